@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(corral VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+option(CORRAL_WERROR "Treat compiler warnings as errors" OFF)
+option(CORRAL_TESTS "Build the tests" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Toolchain)
+include(Folder)
+include(Embed)
+
+# In the order of the flow of data: a folder may include only those that it names in USES.
+foreach(folder base protocol policy plan host record confine gateway supervise verify cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()
+
+if(CORRAL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,31 @@
+# Warnings, hardening and linking, the same for every target.
+
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
+                    -Wno-missing-field-initializers -ffunction-sections -fdata-sections
+                    -fstack-protector-strong)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+if(CMAKE_BUILD_TYPE MATCHES "Rel")
+  add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+if(CORRAL_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  set(CORRAL_PLATFORM linux)
+  add_link_options(-pie -Wl,--gc-sections,--as-needed,-z,relro,-z,now)
+  # Loading libstdc++ costs a quarter of a launch, so it is linked in where the distribution allows.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a
+                  OUTPUT_VARIABLE static_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(IS_ABSOLUTE "${static_runtime}")
+    add_link_options(-static-libstdc++ -static-libgcc)
+  endif()
+else()
+  message(FATAL_ERROR "corral has no back end for ${CMAKE_SYSTEM_NAME} yet")
+endif()
+
+# The build tree has the layout of an install, so that corral finds its gateway in both.
+set(CORRAL_BIN_DIR bin)
+set(CORRAL_LIBEXEC_DIR libexec/corral)
+
+find_package(Threads REQUIRED)

@@ -1,0 +1,5 @@
+find_package(fmt REQUIRED)
+corral_folder(base LIBRARIES Threads::Threads)
+# fmt is compiled in (fmt_library.cpp) because each shared library slows the launch.
+get_target_property(fmt_headers fmt::fmt INTERFACE_INCLUDE_DIRECTORIES)
+target_include_directories(corral_base SYSTEM PUBLIC ${fmt_headers})

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/fd.h"
+
+namespace corral {
+
+// One end of a link between two of corral's processes: whole messages, with descriptors.
+class Channel {
+ public:
+  static constexpr std::size_t kMaxBytes = 32768;
+  static constexpr std::size_t kMaxFds = 8;
+
+  // Closed also stands for an error and for a message past the limits.
+  enum class Status { Done, WouldBlock, Closed };
+
+  struct Message {
+    std::string bytes;
+    std::vector<Fd> fds;
+  };
+
+  Channel() = default;
+  explicit Channel(Fd socket) : socket_(std::move(socket)) {}
+  static std::pair<Channel, Channel> make_pair();
+
+  // Both wait unless the descriptor is non-blocking. A message is never empty.
+  Status send(std::string_view bytes, std::span<const int> fds = {}) const;
+  Status receive(Message& message) const;
+
+  [[nodiscard]] int fd() const { return socket_.get(); }
+
+ private:
+  Fd socket_;
+};
+
+}  // namespace corral

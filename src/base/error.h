@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace corral {
+
+// One way out of an error, printed as "  label:  action".
+struct Fix {
+  std::string label;
+  std::string action;
+};
+
+// A reason to refuse or abandon a run. The text may hold anything: printing escapes it.
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& reason, std::vector<Fix> fixes = {})
+      : std::runtime_error(reason), fixes_(std::move(fixes)) {}
+
+  [[nodiscard]] const std::vector<Fix>& fixes() const { return fixes_; }
+
+ private:
+  std::vector<Fix> fixes_;
+};
+
+// A failed system call: "cannot ACTION: strerror".
+class SystemError : public Error {
+ public:
+  SystemError(std::string_view action, int code);
+
+  [[nodiscard]] int code() const { return code_; }
+
+ private:
+  int code_;
+};
+
+// Throws "cannot ACTION SUBJECT: strerror(errno)".
+[[noreturn]] void throw_errno(std::string_view action, std::string_view subject = {});
+
+// Returns a system call's result, or throws if it is negative.
+template <typename Result>
+Result check(Result result, std::string_view action, std::string_view subject = {}) {
+  if (result < 0) throw_errno(action, subject);
+  return result;
+}
+
+}  // namespace corral

@@ -1,0 +1,69 @@
+#include "base/fd.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/error.h"
+
+namespace corral {
+
+void Fd::reset(int number) {
+  if (number_ >= 0) {
+    const int saved = errno;
+    close(number_);
+    errno = saved;
+  }
+  number_ = number;
+}
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  check(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+Fd duplicate(int fd) {
+  return Fd(check(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "duplicate a descriptor"));
+}
+
+void set_nonblocking(int fd, bool nonblocking) {
+  const int flags = check(fcntl(fd, F_GETFL), "read a descriptor's flags");
+  check(fcntl(fd, F_SETFL, nonblocking ? flags | O_NONBLOCK : flags & ~O_NONBLOCK),
+        "set a descriptor's flags");
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(fd, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+    } else if (errno == EAGAIN) {
+      pollfd writable{fd, POLLOUT, 0};
+      poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::optional<std::string> read_all(int fd, std::size_t limit) {
+  std::string text;
+  std::array<char, 4096> buffer{};
+  while (text.size() <= limit) {
+    const ssize_t count = read(fd, buffer.data(), buffer.size());
+    if (count == 0) return text;
+    if (count > 0) {
+      text.append(buffer.data(), count);
+    } else if (errno != EINTR) {
+      return std::nullopt;
+    }
+  }
+  errno = EFBIG;
+  return std::nullopt;
+}
+
+}  // namespace corral

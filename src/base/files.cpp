@@ -1,0 +1,82 @@
+#include "base/files.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <memory>
+
+#include "base/error.h"
+#include "base/path.h"
+
+namespace corral {
+namespace {
+
+FolderEntry::Kind kind_of_entry(int folder, const dirent& entry) {
+  mode_t mode = DTTOIF(entry.d_type);
+  struct stat status {};
+  if (entry.d_type == DT_UNKNOWN &&
+      fstatat(folder, entry.d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+    mode = status.st_mode;
+  }
+  if (S_ISDIR(mode)) return FolderEntry::Kind::Folder;
+  return S_ISLNK(mode) ? FolderEntry::Kind::Link : FolderEntry::Kind::Other;
+}
+
+struct CloseFolder {
+  void operator()(DIR* stream) const { closedir(stream); }
+};
+
+}  // namespace
+
+std::optional<std::string> read_file(const std::string& path, std::size_t limit, int folder) {
+  const Fd file(openat(folder, path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) < 0) return std::nullopt;
+  if (!S_ISREG(status.st_mode)) {
+    errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+    return std::nullopt;
+  }
+  return read_all(file.get(), limit);
+}
+
+void replace_file(int folder, const std::string& name, std::string_view content, mode_t mode) {
+  const std::string draft = name + ".new" + std::to_string(getpid());
+  unlinkat(folder, draft.c_str(), 0);
+  const Fd file(check(openat(folder, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode),
+                      "create", name));
+  if (!write_all(file.get(), content) ||
+      renameat(folder, draft.c_str(), folder, name.c_str()) < 0) {
+    const int code = errno;
+    unlinkat(folder, draft.c_str(), 0);
+    throw SystemError("write " + name, code);
+  }
+}
+
+Fd make_folders(const std::string& path) {
+  constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+  Fd folder(open(path.c_str(), kFlags));
+  if (folder) return folder;
+  if (errno != ENOENT) throw_errno("open", path);
+  make_folders(std::string(parent_of(path)));
+  if (mkdir(path.c_str(), 0700) < 0 && errno != EEXIST) throw_errno("create", path);
+  return Fd(check(open(path.c_str(), kFlags), "open", path));
+}
+
+std::optional<std::vector<FolderEntry>> list_folder(int folder, const std::string& path) {
+  Fd opened(openat(folder, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!opened) return std::nullopt;
+  const std::unique_ptr<DIR, CloseFolder> stream(fdopendir(opened.get()));
+  if (!stream) return std::nullopt;
+  const int fd = opened.release();
+  std::vector<FolderEntry> entries;
+  while (const dirent* entry = readdir(stream.get())) {
+    const std::string_view name = entry->d_name;
+    if (name == "." || name == "..") continue;
+    entries.push_back({std::string(name), kind_of_entry(fd, *entry)});
+  }
+  return entries;
+}
+
+}  // namespace corral

@@ -1,0 +1,42 @@
+#pragma once
+
+// Access to files that a sandbox may have tampered with.
+
+#include <fcntl.h>
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.h"
+
+namespace corral {
+
+// Opens a path with no link in any part of it. A relative path cannot leave `folder`. With
+// O_PATH | O_NOFOLLOW the last part may be a link. An empty Fd, with errno, on failure.
+Fd open_no_links(int folder, const std::string& path, int flags, mode_t mode = 0);
+
+// The content of a regular file, through links. It never waits on a pipe or device. Nothing on
+// failure, with errno: EFBIG past the limit, EISDIR for a folder, EINVAL for a special file.
+std::optional<std::string> read_file(const std::string& path, std::size_t limit,
+                                     int folder = AT_FDCWD);
+
+// Puts a new file in place of `name` in one step, whatever is there now.
+void replace_file(int folder, const std::string& name, std::string_view content,
+                  mode_t mode = 0600);
+
+// Opens a folder that no sandbox can write, making it and its parents with mode 0700 if need be.
+Fd make_folders(const std::string& path);
+
+struct FolderEntry {
+  enum class Kind { Folder, Link, Other };
+  std::string name;
+  Kind kind = Kind::Other;
+};
+
+// The entries of a folder, in no order. Nothing on failure, with errno.
+std::optional<std::vector<FolderEntry>> list_folder(int folder, const std::string& path = ".");
+
+}  // namespace corral

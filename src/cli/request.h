@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/places.h"
+#include "policy/policy.h"
+
+namespace corral {
+
+// What the command line, with the policy files that it leads to, asks for.
+struct Request {
+  Places places;
+  Policy policy;
+  std::vector<std::string> command;  // empty for `corral shell`, explain and verify
+  bool json = false;
+  bool quiet = false;
+};
+
+// Each returns corral's exit status, or throws an Error for 125.
+int run_command(const Request& request);
+int explain_command(const Request& request);
+
+}  // namespace corral

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include <array>
+#include <optional>
+
+#include "base/fd.h"
+
+namespace corral {
+
+// What the command gets as descriptors 0, 1 and 2.
+struct CommandStreams {
+  struct Terminal {
+    termios modes{};
+    winsize size{};
+  };
+
+  // An empty one stands for the sandbox's own terminal.
+  std::array<Fd, 3> streams;
+  // With this the sandbox makes a pty, the command's controlling terminal.
+  std::optional<Terminal> terminal;
+};
+
+}  // namespace corral

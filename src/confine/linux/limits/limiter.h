@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/event_loop.h"
+#include "confine/outcome.h"
+#include "plan/limits.h"
+
+namespace corral {
+
+// Holds a sandbox to its limits. The supervisor makes it and destroys it after the run; init and
+// the command inherit copies. The watching is init's job, so it goes on while corral is suspended.
+class Limiter {
+ public:
+  // Where the command can store things, as paths in the sandbox.
+  struct Storage {
+    std::string temporary;             // on the one tmpfs behind /tmp, /var/tmp and /dev/shm
+    std::vector<std::string> on_disk;  // the private home and the writable grants
+  };
+
+  virtual ~Limiter() = default;
+
+  // What init must keep open. It closes every other descriptor.
+  [[nodiscard]] virtual std::vector<int> descriptors() const = 0;
+
+  // In init, inside the new root, before the command exists. `over` ends the run.
+  virtual void watch(EventLoop& loop, const Storage& storage, std::function<void(Limit)> over) = 0;
+
+  // In init: as fork(). The child is not yet in a cgroup namespace of its own.
+  virtual pid_t fork_command() = 0;
+
+  // In that child, while it still has capabilities: sets what is per process, and checks it.
+  virtual void bind_command() = 0;
+
+  // In init, once every process is reaped: fills in the usage and any limit that was run into.
+  virtual void conclude(Outcome& outcome) = 0;
+};
+
+// `state` is corral's state folder.
+std::unique_ptr<Limiter> make_limiter(const Limits& limits, const std::string& state);
+
+}  // namespace corral

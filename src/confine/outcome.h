@@ -1,0 +1,28 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+namespace corral {
+
+enum class Limit : std::uint8_t { Memory, Cpu, Pids, Fds, Disk, Timeout };
+
+struct Usage {
+  std::chrono::milliseconds cpu{};
+  std::uint64_t peak_memory = 0;
+  std::uint32_t peak_processes = 0;
+};
+
+// How a run ended. A set-up that fails throws instead.
+struct Outcome {
+  enum class Kind : std::uint8_t { Exited, Killed, OverLimit };
+
+  Kind kind = Kind::Exited;
+  int code = 0;  // the exit status, or the signal
+  // With OverLimit, the limit that ended the run. Otherwise one that the command ran into.
+  std::optional<Limit> limit;
+  Usage usage;
+};
+
+}  // namespace corral

@@ -1,0 +1,45 @@
+#pragma once
+
+// The seam between platforms: each back end implements this file.
+
+#include <functional>
+#include <memory>
+
+#include "base/event_loop.h"
+#include "base/fd.h"
+#include "confine/command_streams.h"
+#include "confine/egress.h"
+#include "confine/outcome.h"
+
+namespace corral {
+
+struct Plan;
+
+// A running command with every lock of its plan in force. Destroying it kills all that is inside.
+class Sandbox {
+ public:
+  struct Events {
+    std::function<void()> stopped;              // by job control, as with Ctrl-Z
+    std::function<void(const Outcome&)> ended;  // once, when no process of the command is left
+  };
+
+  virtual ~Sandbox() = default;
+
+  // To the command's process group.
+  virtual void signal(int number) = 0;
+
+  // The master of the sandbox's pty, if one was asked for.
+  virtual Fd take_terminal() = 0;
+
+  // The UDP socket that the sandbox's lookups go to.
+  virtual Fd take_dns_socket() = 0;
+
+  // A new non-blocking TCP socket in the sandbox's network, to reach a server inside.
+  virtual Fd open_socket_inside(int family) = 0;
+};
+
+// Throws, and never starts the command, if any lock cannot be set. No other thread may exist yet.
+std::unique_ptr<Sandbox> launch(const Plan& plan, CommandStreams streams, EventLoop& loop,
+                                Egress& egress, Sandbox::Events events);
+
+}  // namespace corral

@@ -1,0 +1,2 @@
+corral_folder(host USES plan)
+target_compile_definitions(corral_host PRIVATE CORRAL_LIBEXEC_DIR="${CORRAL_LIBEXEC_DIR}")

@@ -1,0 +1,84 @@
+#include "host/find_places.h"
+
+#include <fmt/core.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "host/platform.h"
+#include "host/resolve.h"
+
+namespace corral {
+namespace {
+
+std::string absolute_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr && value[0] == '/' ? normalise(value) : "";
+}
+
+std::string find_home() {
+  std::string home = absolute_variable("HOME");
+  if (home.empty()) {
+    const passwd* account = getpwuid(getuid());
+    if (account != nullptr && account->pw_dir[0] == '/') home = normalise(account->pw_dir);
+  }
+  if (home.empty() || home == "/") {
+    throw Error("HOME does not name a home folder", {{"set it", "HOME=/home/you corral ..."}});
+  }
+  return home;
+}
+
+std::string own_folder(const char* variable, const std::string& fallback) {
+  const std::string base = absolute_variable(variable);
+  return join_path(base.empty() ? fallback : base, "corral");
+}
+
+// The search ends at the home and at shared folders such as /tmp: a repository there, be it the
+// user's dotfiles or one that a sandbox planted, must not widen the project.
+std::string find_project(const std::string& current, const std::string& home) {
+  for (std::string folder = current; !is_within(home, folder); folder = parent_of(folder)) {
+    struct stat status {};
+    if (stat(folder.c_str(), &status) < 0 || (status.st_mode & S_ISVTX) != 0) break;
+    if (lstat(join_path(folder, ".git").c_str(), &status) == 0) return folder;
+  }
+  return current;
+}
+
+// Readable, and short whatever the path. The hash (FNV-1a, 128 bits) tells projects apart.
+std::string state_name(const std::string& project) {
+  __extension__ using Wide = unsigned __int128;
+  Wide hash = Wide{0x6c62272e07bb0142} << 64 | 0x62b821756295c58d;
+  for (const unsigned char byte : project) hash = (hash ^ byte) * (Wide{1} << 88 | 0x13b);
+  std::string name(name_of(project).substr(0, 32));
+  for (char& letter : name) {
+    if (std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '_';
+  }
+  return fmt::format("{}-{:016x}{:016x}", name, static_cast<std::uint64_t>(hash >> 64),
+                     static_cast<std::uint64_t>(hash));
+}
+
+}  // namespace
+
+Places find_places() {
+  std::array<char, PATH_MAX> current{};
+  if (getcwd(current.data(), current.size()) == nullptr) throw_errno("find the current folder");
+  Places places;
+  places.current = current.data();
+  places.named_home = find_home();
+  places.home = resolve(places.named_home).path;
+  places.project = find_project(places.current, places.home);
+  places.config = own_folder("XDG_CONFIG_HOME", join_path(places.home, ".config"));
+  places.state = own_folder("XDG_STATE_HOME", join_path(places.home, ".local/state"));
+  places.project_state = join_path(places.state, "projects/" + state_name(places.project));
+  places.program = own_program();
+  places.gateway = normalise(places.program + "/../../" CORRAL_LIBEXEC_DIR "/corral-gateway");
+  return places;
+}
+
+}  // namespace corral

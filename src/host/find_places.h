@@ -1,0 +1,9 @@
+#pragma once
+
+#include "plan/places.h"
+
+namespace corral {
+
+Places find_places();
+
+}  // namespace corral

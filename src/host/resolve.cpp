@@ -1,0 +1,71 @@
+#include "host/resolve.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kMaxLinks = 40;  // the kernel's own limit
+
+FileKind kind_of_mode(mode_t mode) {
+  if (S_ISDIR(mode)) return FileKind::Folder;
+  if (S_ISLNK(mode)) return FileKind::Link;
+  if (S_ISSOCK(mode)) return FileKind::Socket;
+  return S_ISCHR(mode) || S_ISBLK(mode) ? FileKind::Device : FileKind::File;
+}
+
+void push_names(std::string_view path, std::vector<std::string>& stack) {
+  const std::vector<std::string_view> names = split(path, '/');
+  stack.insert(stack.end(), names.rbegin(), names.rend());
+}
+
+ResolvedPath resolve_name_by_name(const std::string& path) {
+  ResolvedPath result{"/", FileKind::Folder};
+  std::vector<std::string> names;
+  push_names(path, names);
+  while (!names.empty()) {
+    const std::string next = normalise(join_path(result.path, names.back()));
+    names.pop_back();
+    struct stat status {};
+    const bool exists = result.kind != FileKind::Missing && lstat(next.c_str(), &status) == 0;
+    result.kind = exists ? kind_of_mode(status.st_mode) : FileKind::Missing;
+    std::array<char, PATH_MAX> target{};
+    if (result.kind == FileKind::Link && result.links.size() < kMaxLinks &&
+        readlink(next.c_str(), target.data(), target.size() - 1) > 0) {
+      result.links.push_back({next, target.data()});
+      push_names(target.data(), names);
+      if (target[0] == '/') result.path = "/";
+      result.kind = FileKind::Folder;
+      continue;
+    }
+    if (result.kind == FileKind::Link) result.kind = FileKind::Missing;
+    result.path = next;
+  }
+  return result;
+}
+
+}  // namespace
+
+ResolvedPath resolve(const std::string& path) {
+  // Most paths hold no link, and then one lookup answers.
+  if (path.find("/..") == std::string::npos) {
+    const Fd file = open_no_links(AT_FDCWD, path, O_PATH);
+    struct stat status {};
+    if (file && fstat(file.get(), &status) == 0) {
+      return {normalise(path), kind_of_mode(status.st_mode)};
+    }
+    if (!file && errno == ENOENT) return {normalise(path), FileKind::Missing};
+  }
+  return resolve_name_by_name(path);
+}
+
+}  // namespace corral

@@ -1,0 +1,1 @@
+corral_folder(plan USES policy)

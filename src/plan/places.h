@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+namespace corral {
+
+// Where a run starts from, as absolute paths. `current`, `home`, `project` and `program` hold no
+// link.
+struct Places {
+  std::string current;
+  std::string home;
+  std::string named_home;     // as $HOME spells it, links and all
+  std::string project;        // the git work tree around `current`, else `current`
+  std::string config;         // $XDG_CONFIG_HOME/corral, which may not exist
+  std::string state;          // $XDG_STATE_HOME/corral, which may not exist
+  std::string project_state;  // this project's folder under `state`
+  std::string program;        // this binary
+  std::string gateway;        // corral-gateway, found relative to this binary
+};
+
+}  // namespace corral

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+namespace corral {
+
+// Whether the text has `*`, `?` or `[`.
+bool is_glob(std::string_view text);
+
+// One name against `*`, `?`, `[set]` and `\` escapes. `*` matches a leading dot too.
+bool matches_name(std::string_view pattern, std::string_view name);
+
+// A relative path against a pattern in which `**` stands for any number of folders, or none.
+bool matches_path(std::string_view pattern, std::string_view path);
+
+}  // namespace corral

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address.h"
+#include "policy/origin.h"
+
+namespace corral {
+
+struct NetworkRule {
+  enum class Kind {
+    AnyPublic,   // "*"
+    Name,        // example.com
+    Subdomains,  // *.example.com
+    Addresses,   // 10.1.2.0/24:5432
+    Localhost,   // localhost:5432, the host's
+  };
+
+  Kind kind = Kind::Name;
+  std::string name;                  // lower case, without "*." or a final dot
+  Subnet subnet;                     // for Addresses
+  std::vector<std::uint16_t> ports;  // empty: every port
+  bool allow_private = false;
+  std::vector<std::string> methods;  // upper case; empty: any
+  std::vector<std::string> paths;    // empty: any
+  Origin origin;
+
+  // `host` is a lower-case name with no final dot, or an address as text.
+  [[nodiscard]] bool matches_host(std::string_view host) const;
+  [[nodiscard]] bool matches(std::string_view host, std::uint16_t port) const;
+
+  // As the user would write it after --allow.
+  [[nodiscard]] std::string text() const;
+};
+
+struct NetworkPolicy {
+  std::vector<NetworkRule> allow;
+  std::vector<NetworkRule> deny;  // wins over all
+  std::optional<Origin> closed;   // `network: none`, `isolation: strict` or --offline
+};
+
+// Reads `host`, `host:port`, `*.host`, `"*"`, an address or CIDR with a port, `localhost:port`.
+// Throws an Error that names the origin.
+NetworkRule parse_network_rule(std::string_view text, const Origin& origin);
+
+}  // namespace corral

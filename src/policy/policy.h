@@ -1,0 +1,95 @@
+#pragma once
+
+// What the user asked for, after layering. Nothing changes it from here on.
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policy/network.h"
+#include "policy/origin.h"
+
+namespace corral {
+
+// From the most open to the strictest. DenyWrite only takes away: it never makes a path visible.
+enum class Access { ReadWrite, ReadOnly, DenyWrite, Deny };
+
+struct FileRule {
+  Access access = Access::Deny;
+  std::string path;  // absolute and normalised; for a glob, the folder before its first wildcard
+  std::string glob;  // relative to `path`; empty for a plain path
+  Origin origin;
+};
+
+struct FilePolicy {
+  std::vector<FileRule> rules;
+  // Set when the project's default grant is gone: by `mounts`, or by `base: none`.
+  std::optional<Origin> project_replaced;
+  // The first of `mounts`: where a command starts if the current folder is not granted.
+  std::optional<Setting<std::string>> start_folder;
+};
+
+struct EnvPolicy {
+  std::vector<Setting<std::string>> pass;  // names and globs, the defaults among them
+  std::map<std::string, Setting<std::string>> set;
+  std::optional<Origin> whole_list;  // `allow`: the defaults are not in `pass`
+};
+
+// A limit that is not set here gets its default, or none, in the plan.
+struct Resources {
+  std::optional<Setting<std::chrono::milliseconds>> cpu;
+  std::optional<Setting<std::uint32_t>> cpus;
+  std::optional<Setting<std::uint64_t>> memory;
+  std::optional<Setting<std::uint32_t>> max_fds;
+  std::optional<Setting<std::uint32_t>> max_pids;
+  std::optional<Setting<std::uint64_t>> disk;
+  std::optional<Setting<std::chrono::milliseconds>> timeout;
+};
+
+enum class Isolation { Default, Standard, Strict, Network };
+enum class Workspace { Live, Review, ReadOnly };
+
+// A placeholder stands for the value inside; the gateway swaps it on the way to `hosts`.
+struct Secret {
+  enum class Source { Variable, File, Command };
+
+  std::string name;
+  std::vector<NetworkRule> hosts;
+  Source source = Source::Variable;
+  std::vector<std::string> words;  // the variable's name, the file's path, or the command
+  bool optional = false;           // an agent's key: left out if the variable is not set
+  Origin origin;
+};
+
+// From profiles/agents. Its hosts and variables are already in the policy's own lists.
+struct Agent {
+  std::string name;
+  std::vector<NetworkRule> hosts;
+  std::vector<std::string> arguments;             // put before the user's own
+  std::map<std::string, std::string> home_files;  // made in the private home if missing
+  Origin origin;
+};
+
+struct Policy {
+  Setting<Isolation> isolation;
+  Setting<Workspace> workspace;
+  FilePolicy fs;
+  NetworkPolicy network;
+  EnvPolicy env;
+  Resources resources;
+  std::optional<Agent> agent;
+  std::optional<Setting<std::string>> shell;
+  std::vector<Setting<std::string>> sockets;  // absolute
+  std::vector<Setting<std::string>> devices;  // absolute
+  Setting<bool> gpu;
+  Setting<bool> nested;
+  std::vector<Secret> secrets;
+  std::vector<Setting<std::uint16_t>> publish;
+  Setting<bool> ask;
+  std::vector<std::string> files;  // every file that was read, absolute: a sandbox may write none
+};
+
+}  // namespace corral

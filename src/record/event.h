@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace corral {
+
+// One line of a run's log. Its text may come from the sandbox.
+struct Event {
+  enum class Kind { Lookup, Connection, Request, Limit };
+
+  Kind kind = Kind::Connection;
+  bool allowed = true;
+  std::string host;  // a name or an address
+  std::uint16_t port = 0;
+  std::string method;
+  std::string path;
+  std::string rule;    // the rule that decided and its origin, if one did
+  std::string reason;  // why it was denied, or failed
+  std::string fix;     // the flag that would allow it, ready to paste
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+};
+
+class EventSink {
+ public:
+  virtual ~EventSink() = default;
+  virtual void add(const Event& event) = 0;
+};
+
+}  // namespace corral

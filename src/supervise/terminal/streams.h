@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "confine/command_streams.h"
+
+namespace corral {
+
+// Stands between corral's standard streams and the command's. Destroying it restores the terminal.
+class Streams {
+ public:
+  virtual ~Streams() = default;
+
+  virtual CommandStreams take_command_side() = 0;
+
+  // After the launch: starts the relays. `terminal` is the pty's master, if one was asked for.
+  virtual void start(Fd terminal) = 0;
+
+  virtual void resize() = 0;   // on SIGWINCH
+  virtual void suspend() = 0;  // before corral stops itself
+  virtual void resume() = 0;   // on SIGCONT
+
+  // After the command has ended: passes on the last output and restores the terminal.
+  virtual void finish() = 0;
+};
+
+// Starts no thread. Throws if a stream would be a way out of the sandbox.
+std::unique_ptr<Streams> prepare_streams();
+
+}  // namespace corral

@@ -1,0 +1,50 @@
+"""Moves the test process into namespaces of its own, with no route out."""
+
+import ctypes
+import fcntl
+import os
+import socket
+import struct
+from pathlib import Path
+
+CLONE_NEWNS = 0x20000
+CLONE_NEWUSER = 0x10000000
+CLONE_NEWNET = 0x40000000
+MS_BIND = 0x1000
+MS_REC = 0x4000
+MS_PRIVATE = 0x40000
+SIOCSIFFLAGS = 0x8914
+
+IS_ROOT = os.geteuid() == 0
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def checked(result):
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def mount(source, target, kind=None, flags=0, options=None):
+    kind, options = (text and text.encode() for text in (kind, options))
+    checked(libc.mount(os.fsencode(source), os.fsencode(target), kind, flags, options))
+
+
+def unmount(target):
+    checked(libc.umount2(os.fsencode(target), 2))
+
+
+def raise_loopback():
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", 1))
+
+
+def isolate():
+    """This process keeps its capabilities there; an ordinary user's children have none."""
+    uid, gid = os.getuid(), os.getgid()
+    checked(libc.unshare(CLONE_NEWNS | CLONE_NEWNET | (0 if IS_ROOT else CLONE_NEWUSER)))
+    if not IS_ROOT:
+        Path("/proc/self/setgroups").write_text("deny")
+        Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
+        Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
+    mount("none", "/", flags=MS_REC | MS_PRIVATE)
+    raise_loopback()

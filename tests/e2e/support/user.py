@@ -1,0 +1,105 @@
+"""A user with a scratch home and project, who runs commands with and without corral."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+PYTHON = "/usr/bin/python3"
+
+
+class User:
+    def __init__(self, folder, uid, gid, corral):
+        self.uid, self.gid = uid, gid
+        self.folder = folder  # outside the home and the project
+        self.home = folder / "home"
+        self.project = self.home / "project"
+        self.corral_path = corral
+        self.env = {"HOME": str(self.home), "PATH": SYSTEM_PATH, "TERM": "xterm", "LANG": "C.UTF-8"}
+        self.started = []
+        self.own(folder)
+        self.mkdir(self.project)
+
+    def own(self, path):
+        os.chown(path, self.uid, self.gid, follow_symlinks=False)
+        return path
+
+    def mkdir(self, path):
+        path = self.project / path
+        if not path.exists():
+            self.mkdir(path.parent)
+            path.mkdir()
+            self.own(path)
+        return path
+
+    def write(self, path, content="", mode=0o644):
+        """A relative path starts at the project."""
+        path = self.project / path
+        self.mkdir(path.parent)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        path.chmod(mode)
+        return self.own(path)
+
+    def link(self, path, target):
+        path = self.project / path
+        self.mkdir(path.parent)
+        path.symlink_to(target)
+        return self.own(path)
+
+    def start(self, *command, cwd=None, env=None, **options):
+        """Starts a command on the host. It is killed when the test ends."""
+        if os.geteuid() != self.uid:
+            options.update(user=self.uid, group=self.gid, extra_groups=[])
+        for stream in ("stdin", "stdout", "stderr"):
+            options.setdefault(stream, subprocess.PIPE)
+        options.setdefault("text", True)
+        options.setdefault("start_new_session", True)
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            cwd=cwd or self.project,
+            env={**self.env, **(env or {})},
+            **options,
+        )
+        self.started.append(process)
+        return process
+
+    def run(self, *command, input=None, timeout=60, check=False, **options):
+        """Runs a command on the host, unconfined."""
+        process = self.start(*command, **options)
+        out, err = process.communicate(input, timeout)
+        print(f"$ {process.args} -> {process.returncode}\n{err!s:.4000}", file=sys.stderr)
+        result = subprocess.CompletedProcess(process.args, process.returncode, out, err)
+        if check:
+            result.check_returncode()
+        return result
+
+    def sh(self, script, **options):
+        return self.run("sh", "-ec", script, **options)
+
+    def corral(self, *words, **options):
+        return self.run(self.corral_path, *words, **options)
+
+    def confined(self, *command, flags=(), **options):
+        return self.corral("run", *flags, "--", *command, **options)
+
+    def confined_sh(self, script, **options):
+        return self.confined("sh", "-ec", script, **options)
+
+    def start_confined(self, *command, flags=(), **options):
+        return self.start(self.corral_path, "run", *flags, "--", *command, **options)
+
+    def stop_all(self):
+        for process in self.started:
+            process.kill()
+            process.wait()
+            for stream in (process.stdin, process.stdout, process.stderr):
+                if stream and not stream.closed:
+                    try:
+                        stream.close()
+                    except BrokenPipeError:
+                        pass
+
+
+def listing(folder):
+    return sorted(str(path.relative_to(folder)) for path in Path(folder).rglob("*"))

@@ -1,0 +1,15 @@
+# One program for each folder of src/, from the tests in the folder of the same name.
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+foreach(folder ${folders})
+  if(TARGET corral_${folder})
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    add_executable(${folder}_test ${sources})
+    target_compile_options(${folder}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
+    target_link_libraries(${folder}_test PRIVATE corral_${folder} GTest::gtest_main rapidcheck)
+    add_test(NAME unit.${folder} COMMAND ${folder}_test)
+    set_tests_properties(unit.${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+  endif()
+endforeach()
