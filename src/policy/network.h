@@ -29,7 +29,10 @@ struct NetworkRule {
   std::vector<std::string> paths;    // empty: any
   Origin origin;
 
-  // `host` is a lower-case name with no final dot, or an address as text.
+  [[nodiscard]] bool is_http() const { return !methods.empty() || !paths.empty(); }
+
+  // `host` is a lower-case name with no final dot, or an address as text. AnyPublic matches all
+  // but localhost: whether the address is public is for the caller to judge.
   [[nodiscard]] bool matches_host(std::string_view host) const;
   [[nodiscard]] bool matches(std::string_view host, std::uint16_t port) const;
 
@@ -44,7 +47,12 @@ struct NetworkPolicy {
 };
 
 // Reads `host`, `host:port`, `*.host`, `"*"`, an address or CIDR with a port, `localhost:port`.
-// Throws an Error that names the origin.
+// The port may be a list (`22,443`) or `*`. Throws an Error that names the origin.
 NetworkRule parse_network_rule(std::string_view text, const Origin& origin);
+
+// The same for `network_deny`, where no port means every port.
+NetworkRule parse_denied_rule(std::string_view text, const Origin& origin);
+
+std::uint16_t parse_port(std::string_view text, const Origin& origin);
 
 }  // namespace corral

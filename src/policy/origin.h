@@ -1,6 +1,11 @@
 #pragma once
 
 #include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
 
 namespace corral {
 
@@ -17,6 +22,11 @@ struct Origin {
     return line > 0 ? source + ":" + std::to_string(line) : source;
   }
 };
+
+// "egg.yaml:3: reason"
+inline Error error_at(const Origin& origin, std::string_view reason, std::vector<Fix> fixes = {}) {
+  return Error(origin.text().append(": ").append(reason), std::move(fixes));
+}
 
 template <typename Value>
 struct Setting {
