@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# Set-up shared by the scripts. Progress goes to standard error.
+
+source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build_dir=${CORRAL_BUILD:-$source_dir/build}
+npm_prefix=${CORRAL_NPM_PREFIX:-${XDG_CACHE_HOME:-$HOME/.cache}/corral-tests/npm}
+jobs=$(getconf _NPROCESSORS_ONLN)
+
+say() { printf '== %s\n' "$*" >&2; }
+
+die() {
+  printf '%s\n' "$@" >&2
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+package_lines() {
+  local list
+  for list; do grep -Ev '^(#|$)' "$source_dir/scripts/packages/$list.txt"; done | sort -u
+}
+
+is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]; }
+
+is_offered() { LC_ALL=C apt-cache policy "$1" | grep 'Candidate: [0-9]' >/dev/null; }
+
+# install_packages LIST...
+# Each line of scripts/packages/LIST.txt names a package. A path after the name makes the package
+# needless where that file exists; "optional" lets a distribution lack it.
+install_packages() {
+  local name note needed=() optional=()
+  if ! command -v apt-get >/dev/null; then
+    say "no apt-get here: if a step fails, install your system's equivalents of these packages"
+    package_lines "$@" | cut -d' ' -f1 | xargs | fold -s >&2
+    return
+  fi
+  while read -r name note; do
+    if is_installed "$name" || [[ $note == /* && -e $note ]]; then continue; fi
+    if [[ $note == optional ]]; then optional+=("$name"); else needed+=("$name"); fi
+  done < <(package_lines "$@")
+
+  if ((${#needed[@]})); then
+    ((EUID == 0)) || command -v sudo >/dev/null ||
+      die "Packages are missing and there is no sudo. As root, run:" \
+        "  apt-get install ${needed[*]}"
+    as_root apt-get update -qq >&2
+  fi
+  for name in "${optional[@]}"; do
+    if is_offered "$name"; then needed+=("$name"); else say "$name is not offered here"; fi
+  done
+  if ((${#needed[@]})); then
+    say "installing ${needed[*]}"
+    as_root env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -y -qq --no-install-recommends "${needed[@]}" </dev/null >&2
+  fi
+}
+
+# The real agents and srt, as a global npm install in a cache folder.
+install_npm_packages() {
+  local pinned=$source_dir/scripts/packages/npm.txt packages
+  export CORRAL_NPM_PREFIX=$npm_prefix
+  if cmp -s "$pinned" "$npm_prefix/installed.txt"; then return; fi
+  mapfile -t packages <"$pinned"
+  say "installing ${packages[*]} into $npm_prefix"
+  (
+    umask 022 # the tests run these as another user
+    mkdir -p "$npm_prefix"
+    npm install --global --prefix "$npm_prefix" --ignore-scripts --no-audit --no-fund \
+      "${packages[@]}"
+    # The one install script that is needed: it puts Claude Code's binary in place.
+    node "$npm_prefix/lib/node_modules/@anthropic-ai/claude-code/install.cjs"
+  ) </dev/null >&2
+  cp "$pinned" "$npm_prefix/installed.txt"
+}
+
+# configure FOLDER [CMAKE OPTION...]
+configure() {
+  local folder=$1
+  shift
+  if [[ ! -e $folder/CMakeCache.txt ]] && command -v ninja >/dev/null; then set -- -G Ninja "$@"; fi
+  cmake -S "$source_dir" -B "$folder" --log-level=WARNING "$@" >/dev/null
+}
+
+# build [CMAKE OPTION...]
+build() {
+  say "building in $build_dir"
+  configure "$build_dir" "$@"
+  (umask 022 && cmake --build "$build_dir" --parallel "$jobs" >&2)
+}
