@@ -7,7 +7,7 @@ namespace corral {
 
 // One line of a run's log. Its text may come from the sandbox.
 struct Event {
-  enum class Kind { Lookup, Connection, Request, Limit };
+  enum class Kind { Lookup, Connection, Request, Limit, Rule };  // Rule: added while it ran
 
   Kind kind = Kind::Connection;
   bool allowed = true;

@@ -1,0 +1,23 @@
+#pragma once
+
+// A record in words for a terminal. Whatever the record holds, the result is only text.
+
+#include <deque>
+#include <string>
+#include <string_view>
+
+#include "record/format.h"
+#include "record/reader.h"
+
+namespace corral {
+
+// These end in a line end, unless they are empty.
+std::string describe_start(const RunStart& start);
+std::string describe_tally(const Tally& tally);
+std::string describe_end(const RunLog& log);
+std::string describe_briefly(const RunLog& log);  // a row of `corral log --list`
+std::string describe_blocked(const std::deque<Tally>& tallies, std::string_view run_id);
+
+std::string describe_command(const RunStart& start);
+
+}  // namespace corral

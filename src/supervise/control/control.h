@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <list>
+#include <string>
+
+#include "base/channel.h"
+#include "base/event_loop.h"
+#include "plan/places.h"
+#include "record/notices.h"
+#include "record/run_record.h"
+#include "supervise/control/messages.h"
+#include "supervise/control/questions.h"
+#include "supervise/network/network.h"
+
+namespace corral {
+
+// Serves `corral allow` for one run, and holds its questions under --ask. It also gives the record
+// the timer on which repeats are written. The record, the network and the loop must outlive it.
+class Control {
+ public:
+  static constexpr std::size_t kMaxClients = 8;  // one more pushes out the oldest
+  static constexpr std::chrono::seconds kPatience{60};
+
+  // Throws to refuse the launch.
+  Control(const Places& places, RunRecord& record, Network& network, EventLoop& loop, bool ask);
+  Control(const Control&) = delete;
+  Control& operator=(const Control&) = delete;
+  ~Control();
+
+  Network::Ask asker();
+
+ private:
+  struct Client {
+    Channel channel;
+    EventLoop::Wait request;
+  };
+
+  void await_clients();
+  void admit();
+  void serve(std::list<Client>::iterator client);
+  std::string reply_to(const Channel& peer, const Channel::Message& message);
+  void decide(const ControlRequest& request);
+  void announce_question();
+
+  RunRecord& record_;
+  Network& network_;
+  EventLoop& loop_;
+  bool ask_;
+  std::string socket_path_;
+  Fd listener_;
+  EventLoop::Wait admitting_;
+  EventLoop::Wait flushing_;
+  std::list<Client> clients_;
+  Questions questions_;
+  Notices notices_;
+};
+
+}  // namespace corral
