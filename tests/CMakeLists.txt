@@ -1,4 +1,5 @@
 add_subdirectory(unit)
+add_subdirectory(${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/bench)
 
 # The distribution's Python, because that is the one with the distribution's pytest.
 find_program(CORRAL_PYTHON python3 HINTS /usr/bin REQUIRED)

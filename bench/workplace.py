@@ -1,0 +1,85 @@
+"""A scratch home and git project for an ordinary user, with corral and its peers at hand."""
+
+import json
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+ALLOWED_HOST = "api.example.test"  # gives each sandbox a network rule; never contacted
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """Each method gives the words that go before a command."""
+
+    folder: Path
+
+    @property
+    def project(self) -> Path:
+        return self.folder / "home/project"
+
+    def corral(self, *flags: str, install: str = "corral") -> list[str]:
+        program = self.folder / install / "bin/corral"
+        return [str(program), "run", "--allow", ALLOWED_HOST, *flags, "--"]
+
+    def corral_without(self, feature: str) -> list[str]:
+        """The test build, acting as if the kernel lacked `feature`."""
+        return ["env", f"CORRAL_TEST_DROP={feature}", *self.corral(install="testing")]
+
+    def bubblewrap(self) -> list[str]:
+        words = ["/usr/bin/bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
+        words += ["--ro-bind", "/usr", "/usr", "--ro-bind", "/etc", "/etc"]
+        for link in map(Path, ("/bin", "/sbin", "/lib", "/lib64")):
+            if link.is_symlink():
+                words += ["--symlink", os.readlink(link), str(link)]
+        words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+        return [*words, "--bind", str(self.project), str(self.project), "--"]
+
+    def srt(self) -> list[str]:
+        return [str(self.folder / "srt/dist/cli.js"), "--settings", str(self.folder / "srt.json")]
+
+
+def copy_programs(place: Workplace, build: Path, npm: Path) -> None:
+    """The build folder may be out of an ordinary user's reach."""
+    for part in ("bin", "libexec"):
+        shutil.copytree(build / part, place.folder / "corral" / part)
+        shutil.copytree(build / part, place.folder / "testing" / part)
+    shutil.copy(build / "testing/bin/corral", place.folder / "testing/bin")
+    shutil.copy(build / "bench/socket_load", place.project)
+    shutil.copytree(npm / "lib/node_modules/@anthropic-ai/sandbox-runtime", place.folder / "srt")
+    settings = {
+        "network": {"allowedDomains": [ALLOWED_HOST], "deniedDomains": []},
+        "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
+    }
+    (place.folder / "srt.json").write_text(json.dumps(settings))
+
+
+def become_nobody(folder: Path) -> None:
+    nobody = pwd.getpwnam("nobody")
+    subprocess.run(["chown", "-R", f"{nobody.pw_uid}:{nobody.pw_gid}", folder], check=True)
+    os.setgroups([])
+    os.setgid(nobody.pw_gid)
+    os.setuid(nobody.pw_uid)
+
+
+@contextmanager
+def enter_workplace(build: Path, npm: Path) -> Iterator[Workplace]:
+    """Moves this process into the project, for good, and gives up root."""
+    with tempfile.TemporaryDirectory(prefix="corral-bench-", dir="/var/tmp") as folder:
+        place = Workplace(Path(folder))
+        place.project.mkdir(parents=True)
+        copy_programs(place, build, npm)
+        if os.geteuid() == 0:
+            become_nobody(place.folder)
+        os.chdir(place.project)
+        os.environ.clear()
+        os.environ.update(HOME=str(place.project.parent), PATH="/usr/local/bin:/usr/bin:/bin")
+        (place.project.parent / ".gitconfig").write_text("[user]\nname = A\nemail = a@b.test\n")
+        subprocess.run(["git", "init", "--quiet"], check=True)
+        yield place
