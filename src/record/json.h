@@ -20,6 +20,7 @@ class Json {
   static constexpr int kMaxDepth = 64;
 
   Json();  // null
+  // NOLINTBEGIN(google-explicit-constructor): a plain value stands for its JSON
   Json(bool flag);
   Json(double number);
   template <std::signed_integral Number>
@@ -30,6 +31,7 @@ class Json {
   Json(const char* text) : Json(std::string_view(text)) {}
   Json(const std::string& text) : Json(std::string_view(text)) {}
   Json(const std::vector<std::string>& texts);
+  // NOLINTEND(google-explicit-constructor)
 
   static Json array();
   // Members keep their order.

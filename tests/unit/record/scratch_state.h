@@ -15,7 +15,7 @@ namespace corral {
 
 // A state folder of its own for each test.
 class ScratchState : public testing::Test {
- protected:
+ public:
   ScratchState() {
     if (mkdtemp(root_.data()) == nullptr) throw_errno("create", root_);
     places_.project = places_.current = "/home/you/project";
@@ -28,6 +28,7 @@ class ScratchState : public testing::Test {
     remove_tree(temporary.get(), root_.substr(testing::TempDir().size()));
   }
 
+ protected:
   [[nodiscard]] RunLog read_run(const std::string& id = "") const {
     RecordReader reader(find_run(places_, id));
     reader.read_more();
