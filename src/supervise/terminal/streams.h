@@ -21,6 +21,7 @@ class Streams {
   virtual void resume() = 0;   // on SIGCONT
 
   // After the command has ended: passes on the last output and restores the terminal.
+  // Then throws if a stream failed, as on a full disk: the command may never have noticed.
   virtual void finish() = 0;
 };
 

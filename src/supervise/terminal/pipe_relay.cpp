@@ -1,0 +1,123 @@
+#include "supervise/terminal/pipe_relay.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "base/error.h"
+#include "supervise/terminal/output_filter.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kPipeChunk = 65536;
+
+const char* stream_name(int stream) {
+  return std::array{"standard input", "standard output", "standard error"}.at(stream);
+}
+
+// False once `stop` is closed.
+bool await(int fd, short events, int stop) {
+  std::array<pollfd, 2> waits{{{fd, events, 0}, {stop, POLLIN, 0}}};
+  while (poll(waits.data(), waits.size(), -1) < 0) {
+    if (errno != EINTR) throw_errno("wait for a stream");
+  }
+  return waits[1].revents == 0;
+}
+
+bool may_retry() {
+  return errno == EAGAIN || errno == EINTR;
+}
+
+// Returns how much went into the pipe before the command closed it or ended.
+std::size_t fill_pipe(int pipe, std::string_view bytes, int stop) {
+  std::size_t sent = 0;
+  while (sent < bytes.size() && await(pipe, POLLOUT, stop)) {
+    const ssize_t count = write(pipe, bytes.data() + sent, bytes.size() - sent);
+    if (count < 0 && !may_retry()) break;
+    sent += std::max<ssize_t>(count, 0);
+  }
+  return sent;
+}
+
+// `unread` is the command's end of the pipe, kept only if the input can seek.
+void relay_input(Fd pipe, const Fd& unread, int stop) {
+  std::string buffer(kPipeChunk, '\0');
+  off_t taken = 0;
+  off_t sent = 0;
+  while (sent == taken && await(STDIN_FILENO, POLLIN, stop)) {
+    const ssize_t count = read(STDIN_FILENO, buffer.data(), buffer.size());
+    if (count < 0 && may_retry()) continue;
+    // EBADF: it was opened for writing only, as nohup does.
+    if (count == 0 || (count < 0 && errno == EBADF)) break;
+    taken += check(count, "read", stream_name(STDIN_FILENO));
+    sent += static_cast<off_t>(fill_pipe(pipe.get(), {buffer.data(), std::size_t(count)}, stop));
+  }
+  pipe.reset();
+  if (!unread) return;
+  await(-1, 0, stop);
+  int left = 0;
+  ioctl(unread.get(), FIONREAD, &left);
+  // The command can add to its own pipe, but must not wind the file back past where it started.
+  lseek(STDIN_FILENO, std::max<off_t>(sent - left, 0) - taken, SEEK_CUR);
+}
+
+// Leaving closes the pipe, so the command's next write fails as a broken pipe.
+void relay_output(Fd pipe, int stream, int stop) {
+  std::optional<OutputFilter> filter;
+  if (isatty(stream) != 0) filter.emplace().allow_queries(false);
+  std::string buffer(kPipeChunk, '\0');
+  while (true) {
+    const bool running = await(pipe.get(), POLLIN, stop);
+    const ssize_t count = read(pipe.get(), buffer.data(), buffer.size());
+    if (count < 0 && running && may_retry()) continue;
+    if (count <= 0) break;
+    const std::string_view bytes(buffer.data(), count);
+    if (filter ? write_all(stream, filter->feed(bytes)) : write_all(stream, bytes)) continue;
+    if (errno == EPIPE) return;  // the reader has seen enough
+    throw_errno("write the command's", stream_name(stream));
+  }
+  if (filter) write_all(stream, filter->screen().undo());
+}
+
+}  // namespace
+
+PipeRelay::PipeRelay(int stream) : stream_(stream) {
+  Pipe pipe = make_pipe();
+  if (stream != STDIN_FILENO) std::swap(pipe.reader, pipe.writer);
+  command_end_ = std::move(pipe.reader);
+  ends_ = std::make_shared<Ends>();
+  ends_->own = std::move(pipe.writer);
+  set_nonblocking(ends_->own.get(), true);
+  if (stream == STDIN_FILENO && lseek(stream, 0, SEEK_CUR) >= 0) {
+    ends_->unread = duplicate(command_end_.get());
+  }
+}
+
+void PipeRelay::start() {
+  Pipe stop = make_pipe();
+  stop_ = std::move(stop.writer);
+  ends_->stop = std::move(stop.reader);
+  thread_.emplace([stream = stream_, ends = std::move(ends_)] {
+    if (stream == STDIN_FILENO) {
+      relay_input(std::move(ends->own), ends->unread, ends->stop.get());
+    } else {
+      relay_output(std::move(ends->own), stream, ends->stop.get());
+    }
+  });
+}
+
+void PipeRelay::finish() {
+  if (!stop_) return;
+  stop_.reset();
+  if (thread_ && !thread_->wait() && stream_ != STDIN_FILENO) {
+    throw Error(std::string("interrupted before all of the command's ") + stream_name(stream_) +
+                " was written");
+  }
+}
+
+}  // namespace corral

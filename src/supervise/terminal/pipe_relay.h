@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/fd.h"
+#include "supervise/terminal/relay_thread.h"
+
+namespace corral {
+
+// Copies between one of corral's standard streams and a pipe, which the command gets in its place.
+class PipeRelay {
+ public:
+  explicit PipeRelay(int stream);
+
+  Fd take_command_end() { return std::move(command_end_); }
+  void start();
+
+  // Passes on the last output, or gives back unread input. Throws if any data was lost.
+  void finish();
+
+ private:
+  struct Ends {
+    Fd own;
+    Fd unread;
+    Fd stop;
+  };
+
+  int stream_;
+  Fd command_end_;
+  std::shared_ptr<Ends> ends_;  // the thread's
+  Fd stop_;                     // closed to tell the thread that the command has ended
+  std::optional<RelayThread> thread_;
+};
+
+}  // namespace corral
