@@ -180,6 +180,14 @@ std::string NetworkRule::text() const {
   return host;
 }
 
+void mark_private(NetworkRule& rule) {
+  if (rule.kind == Kind::AnyPublic) {
+    throw error_at(rule.origin, "\"*\" never reaches a private address",
+                   {{"name the hosts or the range", "\"*.corp.example\", 10.0.0.0/8:443"}});
+  }
+  rule.allow_private = true;
+}
+
 std::uint16_t parse_port(std::string_view text, const Origin& origin) {
   std::uint16_t port = 0;
   const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), port);

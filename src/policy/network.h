@@ -28,6 +28,7 @@ struct NetworkRule {
   std::vector<std::string> methods;  // upper case; empty: any
   std::vector<std::string> paths;    // empty: any
   Origin origin;
+  std::string preset;  // that it is part of, if any
 
   [[nodiscard]] bool is_http() const { return !methods.empty() || !paths.empty(); }
 
@@ -52,6 +53,9 @@ NetworkRule parse_network_rule(std::string_view text, const Origin& origin);
 
 // The same for `network_deny`, where no port means every port.
 NetworkRule parse_denied_rule(std::string_view text, const Origin& origin);
+
+// Lets the name resolve to a private address. Throws for "*".
+void mark_private(NetworkRule& rule);
 
 std::uint16_t parse_port(std::string_view text, const Origin& origin);
 

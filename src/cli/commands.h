@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cli/options.h"
+
+namespace corral {
+
+// Gets the words around its own name. Returns corral's exit status, or throws an Error for 125.
+using CommandMain = int(const Words& words);
+
+CommandMain trust_main;
+
+}  // namespace corral

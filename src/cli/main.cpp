@@ -1,0 +1,137 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <exception>
+
+#include "base/fd.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "policy/agents.h"
+#include "policy/not_built.h"
+
+namespace corral {
+namespace {
+
+constexpr std::string_view kExamples = R"(Examples:
+  corral claude                                Claude Code, with this project and its own API
+  corral run --allow preset:npm -- npm ci      an install that reaches only the registry
+  corral run --ro ~/data --memory 2GB -- make  one more folder, and a limit
+  corral explain ~/.ssh                        the rule that covers a path
+)";
+
+int run_main(const Words& words) {
+  const Arguments arguments = parse_arguments({.synopsis = "corral run [FLAGS] -- COMMAND...",
+                                               .summary = "Run a command in the sandbox.",
+                                               .flags = run_flags(),
+                                               .takes_command = true,
+                                               .footer = std::string(kExamples)},
+                                              words);
+  if (arguments.operands.empty() || arguments.operands.front().empty()) {
+    throw Error("there is no command to run",
+                {{"name one", "corral run -- make test"}, {"or start a shell", "corral shell"}});
+  }
+  return run_command(make_request(arguments, arguments.operands));
+}
+
+int shell_main(const Words& words) {
+  return run_command(make_request(parse_arguments({.synopsis = "corral shell [FLAGS]",
+                                                   .summary = "Start a shell in the sandbox.",
+                                                   .flags = run_flags()},
+                                                  words)));
+}
+
+int explain_main(const Words& words) {
+  const Arguments arguments =
+      parse_arguments({.synopsis = "corral explain [FLAGS] [PATH|HOST]",
+                       .summary = "Show each rule, where it came from and what enforces it.",
+                       .flags = run_flags(),
+                       .max_operands = 1},
+                      words);
+  Request request = make_request(arguments);
+  request.command = arguments.operands;
+  return explain_command(request);
+}
+
+struct CommandRow {
+  std::string_view name;
+  CommandMain* main;
+  std::string_view summary;
+};
+
+constexpr auto kCommands = std::to_array<CommandRow>({
+    {"run", run_main, "Run a command in the sandbox"},
+    {"shell", shell_main, "Start a shell in the sandbox"},
+    {"explain", explain_main, "Show each rule, where it came from and what enforces it"},
+    {"trust", trust_main, "Trust the project's policy as it is now"},
+});
+
+std::string overview() {
+  std::string text = "Commands:\n";
+  for (const std::string_view agent : agent_names()) {
+    text += fmt::format("  {:10}Run this agent in the sandbox\n", agent);
+  }
+  for (const CommandRow& row : kCommands) text += fmt::format("  {:10}{}\n", row.name, row.summary);
+  return text.append("\n").append(kExamples);
+}
+
+// Help, the version, or the reason why the words name no command.
+int no_command_main(const Words& words) {
+  Usage usage{.synopsis = "corral [FLAGS] AGENT [ARGS]\n       corral COMMAND [FLAGS]",
+              .summary = "corral runs a coding agent, or any command, in a sandbox.",
+              .flags = run_flags(),
+              .takes_command = true,
+              .footer = overview()};
+  usage.flags.push_back({"--version", "", "Show the version"});
+  const Arguments arguments = parse_arguments(usage, words);
+  if (arguments.has("--version")) {
+    write_all(STDOUT_FILENO, "corral " CORRAL_VERSION "\n");
+    return 0;
+  }
+  if (arguments.operands.empty()) {
+    throw Error("name an agent or a command",
+                {{"for example", "corral claude"}, {"to see them all", "corral --help"}});
+  }
+  const std::string& name = arguments.operands.front();
+  refuse_unbuilt_word(name);
+  refuse_unprofiled_agent(name);
+  Names known = agent_names();
+  for (const CommandRow& row : kCommands) known.push_back(row.name);
+  throw Error("unknown command " + in_quotes(name),
+              {suggest(name, known), {"to run a program", "corral run -- " + shell_quote(name)}});
+}
+
+int dispatch(Words words) {
+  const std::size_t at = skip_flags(run_flags(), words);
+  if (at == words.size()) return no_command_main(words);
+  if (words[at] == "--" || has_profile(words[at])) return run_main(words);
+  const auto* row = std::ranges::find(kCommands, words[at], &CommandRow::name);
+  if (row == kCommands.end()) return no_command_main(words);
+  words.erase(words.begin() + static_cast<std::ptrdiff_t>(at));
+  return row->main(words);
+}
+
+// Otherwise the next file opened would become one, and the command would inherit it.
+void open_standard_descriptors() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) check(open("/dev/null", O_RDWR), "open", "/dev/null");
+  }
+}
+
+}  // namespace
+}  // namespace corral
+
+int main(int count, char** words) {
+  try {
+    corral::open_standard_descriptors();
+    return corral::dispatch({words + std::min(count, 1), words + count});
+  } catch (const corral::Error& error) {
+    corral::report(error);
+  } catch (const std::exception& error) {
+    corral::report(error.what());
+  }
+  return corral::kExitRefused;
+}

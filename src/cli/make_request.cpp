@@ -1,0 +1,33 @@
+#include <algorithm>
+
+#include "cli/options.h"
+#include "host/find_places.h"
+#include "host/policy_files.h"
+
+namespace corral {
+
+std::vector<FlagSpec> run_flags() {
+  std::vector<FlagSpec> flags = policy_flags();
+  flags.insert(flags.begin(), {"--policy", "FILE", "Read this file instead of the project's"});
+  flags.push_back({"--yes", "", "Ask for no confirmation"});
+  flags.push_back({"--json", "", "Report as JSON"});
+  flags.push_back({"--quiet", "", "Print only errors and warnings"});
+  return flags;
+}
+
+Request make_request(const Arguments& arguments, Words command) {
+  if (std::ranges::count(arguments.flags, "--policy", &Flag::name) > 1) {
+    throw Error("--policy is given more than once",
+                {{"let one file extend the other", "base: ./other.yaml"}});
+  }
+  Request request;
+  request.places = find_places();
+  request.policy = load_policy(request.places, arguments.value("--policy"), arguments.flags,
+                               command.empty() ? "" : command.front());
+  request.command = std::move(command);
+  request.json = arguments.has("--json");
+  request.quiet = arguments.has("--quiet");
+  return request;
+}
+
+}  // namespace corral

@@ -1,0 +1,152 @@
+#include "cli/options.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "policy/not_built.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kHelpColumn = 26;
+
+bool looks_like_flag(std::string_view word) {
+  return word.size() > 1 && word.starts_with('-') && word != "--";
+}
+
+const FlagSpec* find_flag(const std::vector<FlagSpec>& flags, std::string_view name) {
+  const auto found = std::ranges::find_if(flags, [&](const FlagSpec& flag) {
+    return std::ranges::count(split(flag.name, ','), name) > 0;
+  });
+  return found == flags.end() ? nullptr : &*found;
+}
+
+std::string_view long_name(const FlagSpec& flag) {
+  return split(flag.name, ',').back();
+}
+
+bool takes_value(const std::vector<FlagSpec>& flags, std::string_view word) {
+  const FlagSpec* flag = find_flag(flags, word);
+  return flag != nullptr && !flag->value.empty();
+}
+
+Fix usage_fix(const Usage& usage) {
+  return {"usage", std::string(usage.synopsis.substr(0, usage.synopsis.find('\n')))};
+}
+
+// Stricter than CLI11, which would take the next word for `--env=`, and `--gpu=no` as a switch.
+void check_flag(const Usage& usage, std::string_view word, const std::string* next) {
+  const std::string_view name = word.substr(0, word.find('='));
+  if (name == "-h" || name == "--help") return;
+  const FlagSpec* flag = find_flag(usage.flags, name);
+  if (flag == nullptr) {
+    refuse_unbuilt_word(name);
+    Names known = {"--help"};
+    for (const FlagSpec& other : usage.flags) known.push_back(long_name(other));
+    throw Error("unknown flag " + in_quotes(name), {suggest(name, known), usage_fix(usage)});
+  }
+  const bool joined = name != word;
+  if (flag->value.empty()) {
+    if (joined) throw Error(fmt::format("{} takes no value", name), {usage_fix(usage)});
+  } else if (joined ? word.size() == name.size() + 1
+                    : next == nullptr || next->empty() || next->starts_with("--")) {
+    throw Error(fmt::format("{} needs a value", name),
+                {{"write", fmt::format("{} {}", name, flag->value)}});
+  }
+}
+
+[[noreturn]] void print_help(const Usage& usage, const CLI::App& parser) {
+  std::string text = fmt::format("{}\n\nUsage: {}\n\nFlags:\n", usage.summary, usage.synopsis);
+  for (const CLI::Option* option : parser.get_options()) {
+    text +=
+        fmt::format("  {:{}}{}\n", option->get_name(false, true) + " " + option->get_type_name(),
+                    kHelpColumn, option->get_description());
+  }
+  if (!usage.footer.empty()) text.append("\n").append(usage.footer);
+  write_all(STDOUT_FILENO, text);
+  std::exit(0);
+}
+
+std::vector<Flag> parse_flags(const Usage& usage, Words words) {
+  std::vector<Flag> flags;
+  CLI::App parser;
+  parser.set_help_flag("-h,--help", "Show this help");
+  const bool wants_help = std::ranges::count(words, "--help") + std::ranges::count(words, "-h") > 0;
+  for (const FlagSpec& flag : usage.flags) {
+    const auto is_given = [&](std::string_view word) {
+      return find_flag(usage.flags, word.substr(0, word.find('='))) == &flag;
+    };
+    // Making an option costs more than parsing one.
+    if (!wants_help && std::ranges::none_of(words, is_given)) continue;
+    const std::string name(flag.name);
+    CLI::Option* option = flag.value.empty() ? parser.add_flag(name)
+                                             : parser.add_option(name)->allow_extra_args(false);
+    option->description(std::string(flag.help))->type_name(std::string(flag.value))->take_all();
+  }
+  std::ranges::reverse(words);  // as CLI11 wants them
+  try {
+    parser.parse(words);
+  } catch (const CLI::CallForHelp&) {
+    print_help(usage, parser);
+  } catch (const CLI::ParseError& problem) {
+    throw Error(problem.what(), {usage_fix(usage)});
+  }
+  std::map<const CLI::Option*, std::size_t> taken;
+  for (const CLI::Option* option : parser.parse_order()) {
+    flags.push_back({option->get_name(), option->results().at(taken[option]++)});
+  }
+  return flags;
+}
+
+}  // namespace
+
+bool Arguments::has(std::string_view flag) const {
+  return value(flag).has_value();
+}
+
+std::optional<std::string> Arguments::value(std::string_view flag) const {
+  const auto found = std::ranges::find(flags.rbegin(), flags.rend(), flag, &Flag::name);
+  return found == flags.rend() ? std::nullopt : std::optional(found->value);
+}
+
+std::size_t skip_flags(const std::vector<FlagSpec>& flags, const Words& words) {
+  std::size_t at = 0;
+  while (at < words.size() && looks_like_flag(words[at]))
+    at += takes_value(flags, words[at]) ? 2 : 1;
+  return std::min(at, words.size());
+}
+
+Arguments parse_arguments(const Usage& usage, const Words& words) {
+  Arguments arguments;
+  Words flag_words;
+  bool flags_ended = false;
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    const std::string& word = words[at];
+    if (!flags_ended && word == "--") {
+      flags_ended = true;
+    } else if (flags_ended || !looks_like_flag(word)) {
+      arguments.operands.push_back(word);
+      flags_ended = flags_ended || usage.takes_command;
+    } else {
+      check_flag(usage, word, at + 1 < words.size() ? &words[at + 1] : nullptr);
+      flag_words.push_back(word);
+      if (takes_value(usage.flags, word)) flag_words.push_back(words[++at]);
+    }
+  }
+  if (!flag_words.empty()) arguments.flags = parse_flags(usage, std::move(flag_words));
+  if (!usage.takes_command && arguments.operands.size() > usage.max_operands) {
+    throw Error("unexpected argument " + in_quotes(arguments.operands[usage.max_operands]),
+                {usage_fix(usage)});
+  }
+  return arguments;
+}
+
+}  // namespace corral

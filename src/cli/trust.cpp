@@ -1,0 +1,37 @@
+#include "host/trust.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "host/find_places.h"
+#include "host/policy_files.h"
+
+namespace corral {
+
+int trust_main(const Words& words) {
+  parse_arguments({.synopsis = "corral trust",
+                   .summary = "Trust the project's policy and its bases, as they are now.",
+                   .flags = {{"--yes", "", "Ask for no confirmation"}}},
+                  words);
+  const Places places = find_places();
+  const ProjectPolicy project = inspect_project_policy(places);
+  record_trust(places, project.files);
+
+  std::string text;
+  for (const PolicyText& file : project.files) {
+    text += fmt::format("Trusted {}\n", printable(abbreviate(file.path, places.home)));
+  }
+  for (const Setting<std::string>& widening : project.widenings) {
+    text += fmt::format("  {}  {}\n", printable(widening.origin.text()), printable(widening.value));
+  }
+  text += project.widenings.empty() ? "It only narrows the sandbox, so it did not need trust.\n"
+                                    : "Any edit takes the trust away.\n";
+  write_all(STDOUT_FILENO, text);
+  return 0;
+}
+
+}  // namespace corral

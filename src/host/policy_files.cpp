@@ -1,0 +1,226 @@
+#include "host/policy_files.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "host/limit_facts.h"
+#include "host/trust.h"
+#include "policy/compose.h"
+#include "policy/widening.h"
+
+namespace corral {
+namespace {
+
+using Layers = std::vector<Layer>;
+
+bool has_entry(const std::string& path) {
+  struct stat status {};
+  // A file that cannot be looked at is not thereby absent: reading it gives the error.
+  return lstat(path.c_str(), &status) == 0 || (errno != ENOENT && errno != ENOTDIR);
+}
+
+std::optional<std::string> read_without_links(const std::string& path) {
+  const Fd file = open_no_links(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) < 0) return std::nullopt;
+  if (S_ISREG(status.st_mode)) return read_all(file.get(), kMaxPolicyBytes);
+  errno = EINVAL;
+  return std::nullopt;
+}
+
+Error unreadable_policy(const std::string& where, const std::string& name, int code) {
+  const auto error = [&](std::string_view problem, std::string_view fix) {
+    return Error(fmt::format("{}{}: {}", where, name, problem), {{"fix", std::string(fix)}});
+  };
+  switch (code) {
+    case ENOENT:
+      return error("no such policy file", "check the path, or create the file");
+    case EFBIG:
+      return error("larger than 1 MiB, the limit for a policy", "replace long lists with globs");
+    case ELOOP:
+      return error("the path has a link that corral does not follow",
+                   "put the file itself there, or name it with --policy");
+    case EISDIR:
+    case EINVAL:
+    case ENXIO:
+      return error("not a regular file", "remove it, or put a YAML file there");
+    default:
+      return error(std::generic_category().message(code), "make the policy file readable");
+  }
+}
+
+// The limits that hold where no layer sets one. `disk` also sizes the temporary space.
+Layer default_limits() {
+  const Limits limits = plan_limits({}, find_limit_facts(), false);
+  Layer layer{.resources = limits.resources};
+  layer.resources.disk = {limits.temporary_bytes};
+  return layer;
+}
+
+// The layers so far, and the files that they came from.
+class PolicyStack {
+ public:
+  explicit PolicyStack(const Places& places)
+      : places_(places), folders_{places.home, places.project, places.current, places.config} {
+    const std::string config = join_path(places.config, "config.yaml");
+    if (has_entry(config)) add_own_file(config, Origin::Layer::User);
+  }
+
+  void add_named_file(const std::string& name) {
+    const Origin flag{Origin::Layer::Flag, "--policy"};
+    add_own_file(expand_path(name, flag, folders_), Origin::Layer::Project);
+  }
+
+  // No base is opened before the file that names it is known to be trusted.
+  void add_project_file() {
+    const std::optional<std::string> path = find_project_file();
+    if (!path) return;
+    const PolicyText text{*path, read(*path, "", false)};
+    Layer top = parse(text, Origin::Layer::Project);
+    const std::vector<Setting<std::string>> widenings = widenings_of(top);
+    if (widenings.empty()) {
+      layers_.push_back(std::move(top));
+      return;
+    }
+    TrustRecord record(places_);
+    const bool changed = record.exists();
+    if (!record.next_is(text)) throw untrusted(widenings, changed);
+    add(with_bases(std::move(top), *path, folders_, [&](const std::string& base, const Origin& at) {
+      PolicyText next{base, read_base_of_project(base, at)};
+      if (record.next_is(next)) return std::move(next.content);
+      throw error_at(at, short_name(base, folders_) + " has changed since it was trusted",
+                     {{"read it, then run", "corral trust"}});
+    }));
+  }
+
+  ProjectPolicy inspect_project_file() {
+    const std::optional<std::string> path = find_project_file();
+    if (!path) {
+      throw Error(
+          "there is no corral.yaml or egg.yaml in " + abbreviate(places_.project, places_.home),
+          {{"fix", "run this in the project whose policy you trust"}});
+    }
+    ProjectPolicy project{{{*path, read(*path, "", false)}}};
+    const auto read_next = [&](const std::string& base, const Origin& at) {
+      return project.files.emplace_back(PolicyText{base, read_base_of_project(base, at)}).content;
+    };
+    Layer top = parse(project.files.front(), Origin::Layer::Project);
+    for (const Layer& layer : with_bases(std::move(top), *path, folders_, read_next)) {
+      std::ranges::move(widenings_of(layer), std::back_inserter(project.widenings));
+    }
+    return project;
+  }
+
+  Policy finish(const std::vector<Flag>& flags, std::string_view program) {
+    layers_.push_back(read_flags(flags, folders_));
+    Policy policy = compose_policy(layers_, program);
+    policy.files = std::move(files_);
+    return policy;
+  }
+
+ private:
+  std::string read(const std::string& path, const std::string& where, bool follow_links) {
+    std::optional<std::string> text =
+        follow_links ? read_file(path, kMaxPolicyBytes) : read_without_links(path);
+    const int code = errno;
+    if (!text) throw unreadable_policy(where, short_name(path, folders_), code);
+    if (std::ranges::count(files_, path) == 0) files_.push_back(path);
+    return std::move(*text);
+  }
+
+  // A link in the project could lead to a secret, which an error message might then quote.
+  std::string read_base_of_project(const std::string& path, const Origin& at) {
+    return read(path, at.text() + ": ", !is_within(path, places_.project));
+  }
+
+  [[nodiscard]] Layer parse(const PolicyText& text, Origin::Layer layer) const {
+    return read_layer(text.content, file_origin(layer, text.path, folders_), folders_);
+  }
+
+  void add(Layers layers) { std::ranges::move(layers, std::back_inserter(layers_)); }
+
+  void add_own_file(const std::string& path, Origin::Layer layer) {
+    add(with_bases(parse({path, read(path, "", true)}, layer), path, folders_,
+                   [&](const std::string& base, const Origin& at) {
+                     return read(base, at.text() + ": ", true);
+                   }));
+  }
+
+  // A second file is refused, not passed over: its rules would be lost, or it was planted to hide
+  // those of the first.
+  [[nodiscard]] std::optional<std::string> find_project_file() const {
+    std::optional<std::string> found;
+    for (const char* name : {"corral.yaml", "egg.yaml"}) {
+      const std::string path = join_path(places_.project, name);
+      refuse_misplaced(name);
+      if (!has_entry(path)) continue;
+      if (found) {
+        throw Error("the project has both corral.yaml and egg.yaml",
+                    {{"fix", "remove one"}, {"or choose for this run", "--policy corral.yaml"}});
+      }
+      found = path;
+    }
+    return found;
+  }
+
+  void refuse_misplaced(const std::string& name) const {
+    const std::string here = join_path(places_.current, name);
+    const std::string misspelt = join_path(places_.project, name.substr(0, name.size() - 3) + "ml");
+    const bool in_subfolder = places_.current != places_.project && has_entry(here);
+    if (!in_subfolder && !has_entry(misspelt)) return;
+    const std::string& path = in_subfolder ? here : misspelt;
+    throw Error(
+        short_name(path, folders_) + " looks like a policy, but corral does not read it there",
+        {{"move it to", abbreviate(join_path(places_.project, name), places_.home)},
+         {"or for this run", "--policy " + shell_quote(path)}});
+  }
+
+  [[nodiscard]] std::vector<Setting<std::string>> widenings_of(const Layer& layer) const {
+    Layers below;
+    const Resources& asked = layer.resources;
+    if (asked.memory || asked.max_pids || asked.disk) below.push_back(default_limits());
+    below.insert(below.end(), layers_.begin(), layers_.end());
+    return find_widenings(layer, merge_layers(below), folders_);
+  }
+
+  static Error untrusted(const std::vector<Setting<std::string>>& widenings, bool changed) {
+    const Setting<std::string>& first = widenings.front();
+    const std::string more =
+        widenings.size() > 1 ? fmt::format(" (and {} more)", widenings.size() - 1) : "";
+    return error_at(first.origin,
+                    fmt::format("this file {}, and it {}{}",
+                                changed ? "has changed since it was trusted" : "is not trusted",
+                                first.value, more),
+                    {{"read it, then run", "corral trust"}});
+  }
+
+  const Places& places_;
+  Folders folders_;
+  Layers layers_;
+  std::vector<std::string> files_;
+};
+
+}  // namespace
+
+Policy load_policy(const Places& places, const std::optional<std::string>& named_file,
+                   const std::vector<Flag>& flags, std::string_view program) {
+  PolicyStack stack(places);
+  if (named_file) {
+    stack.add_named_file(*named_file);
+  } else {
+    stack.add_project_file();
+  }
+  return stack.finish(flags, program);
+}
+
+ProjectPolicy inspect_project_policy(const Places& places) {
+  return PolicyStack(places).inspect_project_file();
+}
+
+}  // namespace corral

@@ -1,0 +1,29 @@
+#pragma once
+
+// Finds and reads the files that a policy is made of.
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/places.h"
+#include "policy/flags.h"
+#include "policy/policy.h"
+
+namespace corral {
+
+// The user's config.yaml, then `named_file` or else the project's own file, then the flags.
+// `program` is the command's first word, or empty.
+Policy load_policy(const Places& places, const std::optional<std::string>& named_file,
+                   const std::vector<Flag>& flags, std::string_view program);
+
+struct ProjectPolicy {
+  std::vector<PolicyText> files;  // the project's own first, then its bases
+  std::vector<Setting<std::string>> widenings;
+};
+
+// The project's file as it is now, trusted or not. Throws if there is none or it is not valid.
+ProjectPolicy inspect_project_policy(const Places& places);
+
+}  // namespace corral

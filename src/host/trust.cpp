@@ -1,0 +1,48 @@
+#include "host/trust.h"
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/path.h"
+
+namespace corral {
+namespace {
+
+constexpr std::string_view kTrustHeader = "corral-trust 1\n";
+
+// Each section can have a chain of its own.
+constexpr std::size_t kMaxTrustBytes = (kSectionCount * kMaxBaseDepth + 2) * kMaxPolicyBytes;
+
+// Apart from the project's own state, so that `corral clean` leaves it.
+std::string trust_folder(const Places& places) {
+  return join_path(places.state, "trust");
+}
+
+std::string trust_entry(const PolicyText& file) {
+  return fmt::format("{} {}\n{}\n{}\n", file.path.size(), file.content.size(), file.path,
+                     file.content);
+}
+
+}  // namespace
+
+void record_trust(const Places& places, const std::vector<PolicyText>& files) {
+  std::string record(kTrustHeader);
+  for (const PolicyText& file : files) record += trust_entry(file);
+  replace_file(make_folders(trust_folder(places)).get(), std::string(name_of(places.project_state)),
+               record);
+}
+
+TrustRecord::TrustRecord(const Places& places) {
+  const std::optional<std::string> record =
+      read_file(join_path(trust_folder(places), name_of(places.project_state)), kMaxTrustBytes);
+  if (record && record->starts_with(kTrustHeader)) stored_ = record->substr(kTrustHeader.size());
+}
+
+bool TrustRecord::next_is(const PolicyText& file) {
+  const std::string entry = trust_entry(file);
+  if (stored_.compare(position_, entry.size(), entry) != 0) return false;
+  position_ += entry.size();
+  return true;
+}
+
+}  // namespace corral

@@ -1,0 +1,216 @@
+#include "policy/compose.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/agents.h"
+#include "policy/glob.h"
+
+namespace corral {
+namespace {
+
+constexpr std::uint16_t kTlsPort = 443;
+
+// The setting because of which no host is allowed that the user did not write.
+using Restriction = std::optional<Setting<std::string>>;
+
+Restriction find_restriction(const Policy& policy) {
+  const Setting<Isolation>& isolation = policy.isolation;
+  if (isolation.value == Isolation::Strict) return {{"isolation: strict", isolation.origin}};
+  if (const std::optional<Origin>& closed = policy.network.closed) {
+    return {{closed->layer == Origin::Layer::Flag ? "--offline" : "network: none", *closed}};
+  }
+  if (isolation.value == Isolation::Standard) return {{"isolation: standard", isolation.origin}};
+  return std::nullopt;
+}
+
+// Drops what lower layers allowed. From its own layer on, a rule is a contradiction.
+void apply_strict(Policy& policy) {
+  const Origin& strict = policy.isolation.origin;
+  const auto refuse_if_later = [&](const Origin& origin) {
+    if (origin.rank < strict.rank) return;
+    throw error_at(
+        origin, fmt::format("\"isolation: strict\" ({}) allows no network", strict.text()),
+        {{"fix", "remove this rule"}, {"or in " + strict.source, "isolation: standard"}});
+  };
+  for (const NetworkRule& rule : policy.network.allow) refuse_if_later(rule.origin);
+  for (const Setting<std::uint16_t>& port : policy.publish) refuse_if_later(port.origin);
+  for (const Secret& secret : policy.secrets) refuse_if_later(secret.origin);
+  if (policy.ask.value) refuse_if_later(policy.ask.origin);
+  policy.network.allow.clear();
+  policy.publish.clear();
+  policy.network.closed = strict;
+}
+
+void settle_network(Policy& policy) {
+  NetworkPolicy& network = policy.network;
+  const Origin& level = policy.isolation.origin;
+  if (policy.isolation.value == Isolation::Strict) apply_strict(policy);
+  if (policy.isolation.value == Isolation::Network &&
+      (!network.closed || network.closed->rank < level.rank)) {
+    network.allow.push_back(parse_network_rule("*", level));
+  }
+  if (network.closed && network.closed->layer == Origin::Layer::Flag) policy.ask = {};
+  if (!network.allow.empty() || policy.ask.value) network.closed.reset();
+}
+
+// The first of `rules` that covers `host`, which may itself be a wildcard or a subnet.
+const NetworkRule* covering(const std::vector<NetworkRule>& rules, const NetworkRule& host) {
+  std::string name = host.name;
+  if (host.kind == NetworkRule::Kind::Subdomains) name.insert(0, "*.");
+  if (host.kind == NetworkRule::Kind::Addresses) name = host.subnet.address.text();
+  const std::uint16_t port = host.ports.empty() ? kTlsPort : host.ports.front();
+  const auto found = std::ranges::find_if(
+      rules, [&](const NetworkRule& rule) { return rule.matches(name, port); });
+  return found == rules.end() ? nullptr : &*found;
+}
+
+// Whether the host can be reached, once it is allowed if need be. A rule that the user wrote for
+// it is left to decide alone, so its methods and paths are not widened.
+bool imply_host(NetworkPolicy& network, const NetworkRule& host, const Restriction& restriction) {
+  if (covering(network.deny, host) != nullptr) return false;
+  if (covering(network.allow, host) != nullptr) return true;
+  if (!restriction) network.allow.push_back(host);
+  return !restriction;
+}
+
+Error unreachable(const Policy& policy, const Restriction& restriction, const NetworkRule& host,
+                  std::string_view who, std::string_view command) {
+  const std::string name = host.text();
+  const std::string needs = fmt::format("{} needs {}", who, name);
+  if (const NetworkRule* denial = covering(policy.network.deny, host)) {
+    return error_at(denial->origin, fmt::format("network_deny covers {}, but {}", name, needs),
+                    {{"fix", "remove that rule"}});
+  }
+  const Setting<std::string> setting = restriction.value_or(Setting<std::string>{});
+  const std::string reason = fmt::format("\"{}\" allows no network, but {}", setting.value, needs);
+  if (setting.origin.layer == Origin::Layer::Flag) {
+    return Error(reason, {{"run it without --offline", fmt::format("corral {}", command)}});
+  }
+  const std::string rule = fmt::format("network: [{}]", name);
+  if (policy.isolation.value == Isolation::Strict) {
+    return error_at(setting.origin, reason,
+                    {{"in " + setting.origin.source, "isolation: standard"}, {"and", rule}});
+  }
+  return error_at(
+      setting.origin, reason,
+      {{"allow it for this run", fmt::format("corral --allow {} {}", shell_quote(name), command)},
+       {"or in " + setting.origin.source, rule}});
+}
+
+void add_secret_hosts(Policy& policy, const Restriction& restriction) {
+  for (const Secret& secret : policy.secrets) {
+    for (const NetworkRule& host : secret.hosts) {
+      if (imply_host(policy.network, host, restriction)) continue;
+      // A later layer may take a secret's host away; the secret is then just not sent.
+      if (restriction && restriction->origin.rank <= secret.origin.rank &&
+          restriction->origin.layer != Origin::Layer::Flag) {
+        throw unreachable(policy, restriction, host, "secret " + secret.name, "...");
+      }
+    }
+  }
+}
+
+void add_agent_keys(Policy& policy, const AgentProfile& profile) {
+  const auto is_listed = [&](const std::string& key) {
+    return std::ranges::any_of(policy.env.pass,
+                               [&](const auto& name) { return matches_name(name.value, key); });
+  };
+  // A whole list that names one of the keys has chosen it over the others.
+  const bool chosen = policy.env.whole_list && std::ranges::any_of(profile.keys, is_listed);
+  for (const std::string& key : profile.keys) {
+    if ((chosen && !is_listed(key)) || policy.env.set.contains(key) ||
+        std::ranges::count(policy.secrets, key, &Secret::name) > 0) {
+      continue;
+    }
+    policy.secrets.push_back({.name = key,
+                              .hosts = profile.api_hosts,
+                              .words = {key},
+                              .optional = true,
+                              .origin = profile.origin});
+  }
+}
+
+void add_agent_variables(EnvPolicy& env, const AgentProfile& profile) {
+  if (env.whole_list) return;
+  for (const auto& [name, value] : profile.set) {
+    if (std::ranges::count(env.pass, name, &Setting<std::string>::value) > 0) continue;
+    env.set.insert({name, {value, profile.origin}});
+  }
+  for (const std::string& name : profile.pass) env.pass.push_back({name, profile.origin});
+}
+
+void add_agent(Policy& policy, const Setting<std::string>& name, std::string_view program,
+               const Restriction& restriction) {
+  const AgentProfile profile = read_agent_profile(name);
+  Agent agent{.name = name.value, .home_files = profile.home_files, .origin = name.origin};
+  if (name_of(program) == name.value) agent.arguments = profile.arguments;
+  for (const NetworkRule& host : profile.api_hosts) {
+    if (imply_host(policy.network, host, restriction)) agent.hosts.push_back(host);
+  }
+  if (agent.hosts.empty()) {
+    throw unreachable(policy, restriction, profile.api_hosts.front(), name.value, name.value);
+  }
+  for (const NetworkRule& host : profile.login_hosts) {
+    if (imply_host(policy.network, host, restriction)) agent.hosts.push_back(host);
+  }
+  add_agent_keys(policy, profile);
+  add_agent_variables(policy.env, profile);
+  policy.agent = std::move(agent);
+}
+
+// --agent, then the command's own name, then a file's `agent`.
+std::optional<Setting<std::string>> choose_agent(const Layer& all, std::string_view program) {
+  const bool by_flag = all.agent && all.agent->origin.layer == Origin::Layer::Flag;
+  if (by_flag || !has_profile(name_of(program))) return all.agent;
+  return {{std::string(name_of(program)), {Origin::Layer::Flag, "command"}}};
+}
+
+void withhold_secrets(Policy& policy) {
+  for (const Secret& secret : policy.secrets) {
+    if (const auto set = policy.env.set.find(secret.name); set != policy.env.set.end()) {
+      throw error_at(
+          set->second.origin,
+          fmt::format("{} is set here, and is a secret at {}", secret.name, secret.origin.text()),
+          {{"fix", "keep one of them"}});
+    }
+    std::erase_if(policy.env.pass, [&](const Setting<std::string>& name) {
+      return name.value == secret.name ||
+             (secret.source == Secret::Source::Variable && name.value == secret.words.front());
+    });
+  }
+}
+
+}  // namespace
+
+Policy compose_policy(std::span<const Layer> layers, std::string_view program) {
+  Layer all = merge_layers(layers);
+  const std::optional<Setting<std::string>> agent = choose_agent(all, program);
+  Policy policy;
+  policy.isolation = all.isolation.value_or(Setting<Isolation>{});
+  policy.workspace = all.workspace.value_or(Setting<Workspace>{});
+  policy.fs = std::move(all.fs);
+  policy.network = std::move(all.network);
+  policy.env = std::move(all.env);
+  policy.resources = std::move(all.resources);
+  policy.shell = std::move(all.shell);
+  policy.sockets = std::move(all.sockets);
+  policy.devices = std::move(all.devices);
+  policy.gpu = std::move(all.gpu);
+  policy.nested = std::move(all.nested);
+  policy.secrets = std::move(all.secrets);
+  policy.publish = std::move(all.publish);
+  policy.ask = std::move(all.ask);
+
+  const Restriction restriction = find_restriction(policy);
+  settle_network(policy);
+  add_secret_hosts(policy, restriction);
+  if (agent) add_agent(policy, *agent, program, restriction);
+  withhold_secrets(policy);
+  return policy;
+}
+
+}  // namespace corral

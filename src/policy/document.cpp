@@ -1,0 +1,236 @@
+#include "policy/document.h"
+
+#include <fmt/core.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/mark.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <sstream>
+
+namespace corral {
+namespace {
+
+Origin at_line(Origin file, int line) {
+  file.line = std::max(line, 1);
+  return file;
+}
+
+Error unquoted_star(const Origin& origin) {
+  return error_at(origin, "YAML reads a value that starts with * as an alias, and there is none",
+                  {{"put the value in quotes", R"("*", "*.example.com", "**/.env")"}});
+}
+
+// Builds the tree from the parser's events, so that a limit stops the parser at once.
+class TreeBuilder final : public YAML::EventHandler {
+ public:
+  explicit TreeBuilder(Origin file) : file_(std::move(file)) {}
+
+  Node take() { return std::move(root_); }
+
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override { ++documents_; }
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (documents_ == 1) add(make(Node::Kind::Null, mark, ""), anchor);
+  }
+
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    Node node = make(Node::Kind::Text, mark, tag);
+    if (value.find('\0') != std::string::npos) {
+      throw error_at(node.origin, "a value holds a NUL byte", {{"fix", "save the file as text"}});
+    }
+    node.value = value;
+    add(std::move(node), anchor);
+  }
+
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end()) {
+      throw error_at(origin_of(mark), "an alias is inside the value that it names",
+                     {{"fix", "write the value out"}});
+    }
+    charge_tree(found->second, origin_of(mark), open_.size());
+    Node copy = found->second;
+    copy.origin = origin_of(mark);
+    add(std::move(copy), YAML::NullAnchor);
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open(make(Node::Kind::List, mark, tag), anchor);
+  }
+
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open(make(Node::Kind::Map, mark, tag), anchor);
+  }
+
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+ private:
+  struct Unfinished {
+    Node node;
+    YAML::anchor_t anchor = YAML::NullAnchor;
+    std::optional<Node> key;  // that waits for its value
+    std::map<std::string, int> key_lines;
+  };
+
+  [[nodiscard]] Origin origin_of(const YAML::Mark& mark) const {
+    return at_line(file_, mark.line + 1);
+  }
+
+  [[nodiscard]] Node make(Node::Kind kind, const YAML::Mark& mark, const std::string& tag) const {
+    Node node{.kind = kind, .origin = origin_of(mark)};
+    if (documents_ > 1) {
+      throw error_at(node.origin, "a second YAML document starts here",
+                     {{"fix", "remove the \"---\" before it"}});
+    }
+    if (tag.size() > 1 && !tag.starts_with("tag:yaml.org,2002:")) {
+      throw error_at(node.origin, "YAML reads a value that starts with ! as a tag",
+                     {{"fix", "put the value in quotes; to exclude, use deny or network_deny"}});
+    }
+    return node;
+  }
+
+  void charge(const Node& node, const Origin& origin, std::size_t depth) {
+    if (depth > kMaxPolicyDepth) {
+      throw error_at(origin, fmt::format("nested more than {} deep", kMaxPolicyDepth),
+                     {{"fix", "check the brackets and the indentation"}});
+    }
+    bytes_ += node.key.size() + node.value.size();
+    if (++values_ > kMaxPolicyValues || bytes_ > kMaxPolicyBytes) {
+      throw error_at(origin,
+                     fmt::format("more than {} values or {} bytes, counting what aliases repeat",
+                                 kMaxPolicyValues, kMaxPolicyBytes),
+                     {{"fix", "replace long lists with globs or wildcards"}});
+    }
+  }
+
+  void charge_tree(const Node& node, const Origin& origin, std::size_t depth) {
+    for (const Node& child : node.children) {
+      charge(child, origin, depth + 1);
+      charge_tree(child, origin, depth + 1);
+    }
+  }
+
+  // A list's items carry its key, for messages.
+  [[nodiscard]] std::string current_key() const {
+    if (open_.empty()) return "";
+    return open_.back().key ? open_.back().key->value : open_.back().node.key;
+  }
+
+  void open(Node node, YAML::anchor_t anchor) {
+    node.key = current_key();
+    charge(node, node.origin, open_.size());
+    open_.push_back({std::move(node), anchor});
+  }
+
+  void close() {
+    Unfinished done = std::move(open_.back());
+    open_.pop_back();
+    place(std::move(done.node), done.anchor);
+  }
+
+  void add(Node node, YAML::anchor_t anchor) {
+    node.key = current_key();
+    charge(node, node.origin, open_.size());
+    place(std::move(node), anchor);
+  }
+
+  void place(Node node, YAML::anchor_t anchor) {
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = node;
+    if (open_.empty()) {
+      root_ = std::move(node);
+      return;
+    }
+    Unfinished& parent = open_.back();
+    if (parent.node.kind == Node::Kind::Map && !parent.key) {
+      check_key(parent, node);
+      parent.key = std::move(node);
+      return;
+    }
+    if (parent.key) node.origin = parent.key->origin;
+    parent.key.reset();
+    parent.node.children.push_back(std::move(node));
+  }
+
+  static void check_key(Unfinished& map, const Node& key) {
+    if (key.kind != Node::Kind::Text) {
+      throw error_at(key.origin, "a key is missing or is not a word", {{"write", "KEY: VALUE"}});
+    }
+    const auto [first, is_new] = map.key_lines.emplace(key.value, key.origin.line);
+    if (!is_new) {
+      throw error_at(key.origin, "repeated key " + in_quotes(key.value),
+                     {{"fix", fmt::format("merge it with the one on line {}", first->second)}});
+    }
+  }
+
+  Origin file_;
+  Node root_;
+  std::vector<Unfinished> open_;
+  std::map<YAML::anchor_t, Node> anchors_;
+  std::size_t values_ = 0;
+  std::size_t bytes_ = 0;
+  int documents_ = 0;
+};
+
+// yaml-cpp misses an unclosed quote if a line break ends the file, and would then read all the
+// later rules as part of one value.
+std::string_view without_final_space(std::string_view text) {
+  constexpr std::string_view kBlank(" \t\r\n\0", 5);
+  const auto zeros = std::ranges::count(text.substr(0, 8), '\0');
+  std::size_t width = 1;  // of a code unit
+  if (zeros > 0) width = zeros > 4 ? 4 : 2;
+  while (text.size() >= width &&
+         text.find_first_not_of(kBlank, text.size() - width) == std::string_view::npos) {
+    text.remove_suffix(width);
+  }
+  return text;
+}
+
+Error syntax_error(const YAML::Exception& problem, const Origin& file) {
+  const Origin origin = at_line(file, problem.mark.line + 1);
+  if (problem.msg.starts_with(YAML::ErrorMsg::UNKNOWN_ANCHOR) ||
+      problem.msg == YAML::ErrorMsg::ALIAS_NOT_FOUND ||
+      problem.msg == YAML::ErrorMsg::CHAR_IN_ALIAS) {
+    return unquoted_star(origin);
+  }
+  return error_at(origin, "not valid YAML: " + problem.msg,
+                  {{"fix", "close each quote and bracket, and indent with spaces"}});
+}
+
+}  // namespace
+
+Node parse_document(std::string_view text, const Origin& file) {
+  std::istringstream stream{std::string(without_final_space(text))};
+  TreeBuilder builder(file);
+  try {
+    YAML::Parser parser(stream);
+    parser.HandleNextDocument(builder);
+    parser.HandleNextDocument(builder);  // may be empty: a closing "---"
+    if (parser) {
+      throw error_at(at_line(file, 1), "there is more after the end of the YAML document",
+                     {{"fix", "remove any stray comma or \"---\""}});
+    }
+  } catch (const YAML::Exception& problem) {
+    throw syntax_error(problem, file);
+  }
+  Node root = builder.take();
+  if (root.kind == Node::Kind::Null) {
+    throw error_at(at_line(file, 1), "the policy is empty",
+                   {{"fix", "remove the file, or write {} in it for the defaults"}});
+  }
+  if (root.kind != Node::Kind::Map) {
+    throw error_at(root.origin, "a policy is a map of keys, with a space after each colon",
+                   {{"for example", "network: [example.com]"}});
+  }
+  return root;
+}
+
+}  // namespace corral

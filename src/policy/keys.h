@@ -1,0 +1,31 @@
+#pragma once
+
+// The readers of the keys that have a shape of their own. Each adds an entry's value to a layer.
+
+#include <vector>
+
+#include "policy/layer.h"
+
+namespace corral {
+
+using KeyReader = void(const Node& entry, const Folders& folders, Layer& layer);
+
+KeyReader read_base;
+
+KeyReader read_fs;
+KeyReader read_mounts;
+KeyReader read_deny;
+
+KeyReader read_network;
+KeyReader read_network_deny;
+
+KeyReader read_env;
+KeyReader read_secrets;
+
+// One item of `network`: a rule as text or as a map, or a preset's rules.
+std::vector<NetworkRule> read_network_item(const Node& item);
+
+// A secret that comes from the variable of its own name.
+Secret make_secret(const std::string& name, const Node& hosts);
+
+}  // namespace corral

@@ -1,0 +1,69 @@
+#include "base/text.h"
+#include "policy/keys.h"
+
+namespace corral {
+namespace {
+
+Access read_access(std::string_view word, const Node& item, std::size_t choices) {
+  const Node access{Node::Kind::Text, item.key, std::string(word), {}, item.origin};
+  return static_cast<Access>(access.choice({kAccessNames.begin(), kAccessNames.begin() + choices}));
+}
+
+void add_file_rules(Access access, std::string_view path, const Origin& origin,
+                    const Folders& folders, Layer& layer) {
+  for (FileRule& rule : parse_file_rules(access, path, origin, folders)) {
+    layer.fs.rules.push_back(std::move(rule));
+  }
+}
+
+// With a space after its colon, YAML reads `deny: PATH` as a map.
+void read_fs_map(const Node& map, const Folders& folders, Layer& layer) {
+  for (const Node& entry : map.entries()) {
+    const Access access = read_access(entry.key, map, kAccessNames.size());
+    for (const Node& path : entry.items()) {
+      add_file_rules(access, path.text(), path.origin, folders, layer);
+    }
+  }
+}
+
+}  // namespace
+
+void read_fs(const Node& entry, const Folders& folders, Layer& layer) {
+  for (const Node& item : entry.items()) {
+    if (item.kind == Node::Kind::Map) {
+      read_fs_map(item, folders, layer);
+      continue;
+    }
+    const std::string_view text = item.text();
+    const std::size_t colon = text.find(':');
+    if (colon == std::string_view::npos || colon == 0) {
+      throw error_at(item.origin, in_quotes(text) + " does not say what to do with the path",
+                     {{"start it with", "ro:, rw:, deny: or deny-write:"}});
+    }
+    add_file_rules(read_access(text.substr(0, colon), item, kAccessNames.size()),
+                   trim(text.substr(colon + 1)), item.origin, folders, layer);
+  }
+}
+
+void read_mounts(const Node& entry, const Folders& folders, Layer& layer) {
+  layer.fs.project_replaced = entry.origin;
+  for (const Node& item : entry.items()) {
+    const std::string_view text = trim(item.text());
+    const std::size_t colon = text.rfind(':');
+    if (colon == std::string_view::npos || colon + 1 == text.size()) {
+      throw error_at(item.origin, in_quotes(text) + " does not say whether it is writable",
+                     {{"end it with", ":rw or :ro"}});
+    }
+    add_file_rules(read_access(text.substr(colon + 1), item, 2), trim(text.substr(0, colon)),
+                   item.origin, folders, layer);
+    if (!layer.fs.start_folder) layer.fs.start_folder = {layer.fs.rules.back().path, item.origin};
+  }
+}
+
+void read_deny(const Node& entry, const Folders& folders, Layer& layer) {
+  for (const Node& item : entry.items()) {
+    add_file_rules(Access::Deny, trim(item.text()), item.origin, folders, layer);
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,133 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "policy/keys.h"
+#include "policy/presets.h"
+
+namespace corral {
+namespace {
+
+constexpr std::string_view kPresetPrefix = "preset:";
+
+// The name in `preset:NAME`, which YAML reads as a map if a space follows the colon.
+std::optional<std::string> preset_named(const Node& item) {
+  if (item.kind == Node::Kind::Map) {
+    const Node* name = item.children.size() == 1 ? item.find("preset") : nullptr;
+    return name != nullptr ? std::optional(lowercase(name->text())) : std::nullopt;
+  }
+  const std::string text = lowercase(trim(item.text()));
+  if (!text.starts_with(kPresetPrefix)) return std::nullopt;
+  return std::string(trim(std::string_view(text).substr(kPresetPrefix.size())));
+}
+
+// An empty list would have to mean either all or none.
+std::span<const Node> some_items(const Node& list) {
+  if (list.items().empty()) {
+    throw error_at(list.origin, in_quotes(list.key) + " is an empty list",
+                   {{"fix", "name at least one, or remove the key"}});
+  }
+  return list.items();
+}
+
+std::string read_method(const Node& item) {
+  const Names methods = {"get",     "head",  "post",     "put",       "patch", "delete",
+                         "options", "trace", "propfind", "proppatch", "mkcol", "copy",
+                         "move",    "lock",  "unlock",   "report",    "query"};
+  std::string method(methods[item.choice(methods)]);
+  for (char& letter : method) letter = static_cast<char>(letter - 'a' + 'A');
+  return method;
+}
+
+std::string read_url_path(const Node& item) {
+  const std::string& path = item.text();
+  const bool spaced = std::ranges::any_of(path, [](unsigned char byte) { return byte <= ' '; });
+  if (!path.starts_with('/') || spaced || path.find_first_of("?#") != std::string::npos) {
+    throw error_at(item.origin,
+                   in_quotes(path) + " must start with / and hold no query, fragment or space",
+                   {{"for example", "\"/v2/**\""}});
+  }
+  return path;
+}
+
+NetworkRule read_host_and_ports(const Node& map) {
+  std::string text(trim(map.require("host").text()));
+  const Node* ports = map.find("ports");
+  if (ports == nullptr) return parse_network_rule(text, map.origin);
+  if (!parse_denied_rule(text, map.origin).ports.empty()) {
+    throw error_at(ports->origin, "both \"host\" and \"ports\" name a port",
+                   {{"fix", "keep one of them"}});
+  }
+  if (text.find(':') != std::string::npos && !text.starts_with('[')) text = '[' + text + ']';
+  char separator = ':';
+  for (const Node& port : some_items(*ports)) text += std::exchange(separator, ',') + port.text();
+  return parse_network_rule(text, map.origin);
+}
+
+NetworkRule read_rule_map(const Node& map) {
+  map.check_keys({"host", "ports", "private", "methods", "paths"});
+  NetworkRule rule = read_host_and_ports(map);
+  if (const Node* is_private = map.find("private"); is_private != nullptr && is_private->truth()) {
+    mark_private(rule);
+  }
+  if (const Node* methods = map.find("methods")) {
+    for (const Node& item : some_items(*methods)) rule.methods.push_back(read_method(item));
+  }
+  if (const Node* paths = map.find("paths")) {
+    for (const Node& item : some_items(*paths)) rule.paths.push_back(read_url_path(item));
+  }
+  return rule;
+}
+
+// As a host's name, each of these words would silently mean something else.
+void refuse_keyword(const Node& item) {
+  for (const std::string_view word :
+       {"none", "all", "any", "true", "false", "yes", "no", "on", "off", "non", "noen", "nonee"}) {
+    if (!item.is(word)) continue;
+    throw error_at(
+        item.origin, in_quotes(item.value) + " is not a network rule",
+        {{"for no network", "network: none"}, {"for any public host", "network: \"*\""}});
+  }
+}
+
+}  // namespace
+
+std::vector<NetworkRule> read_network_item(const Node& item) {
+  if (const auto preset = preset_named(item)) return preset_rules(*preset, item.origin);
+  if (item.kind == Node::Kind::Map) return {read_rule_map(item)};
+  refuse_keyword(item);
+  return {parse_network_rule(item.text(), item.origin)};
+}
+
+void read_network(const Node& entry, const Folders& /*folders*/, Layer& layer) {
+  const std::span<const Node> items = entry.items();
+  if (items.size() == 1 && items[0].is("none") && entry.origin.layer != Origin::Layer::Flag) {
+    layer.network.closed = entry.origin;
+    return;
+  }
+  for (const Node& item : items) {
+    for (NetworkRule& rule : read_network_item(item)) {
+      if (layer.network.allow.size() == kMaxPolicyValues) {
+        throw error_at(item.origin, "too many network rules", {{"fix", "name each preset once"}});
+      }
+      layer.network.allow.push_back(std::move(rule));
+    }
+  }
+}
+
+void read_network_deny(const Node& entry, const Folders& /*folders*/, Layer& layer) {
+  for (const Node& item : entry.items()) {
+    if (preset_named(item) || item.kind == Node::Kind::Map) {
+      throw error_at(item.origin, "network_deny takes hosts, not presets or maps",
+                     {{"for example", "network_deny: [example.com, \"*.example.org:22\"]"}});
+    }
+    refuse_keyword(item);
+    NetworkRule rule = parse_denied_rule(item.text(), item.origin);
+    layer.network.deny.push_back(rule);
+    if (rule.kind == NetworkRule::Kind::AnyPublic) {
+      rule.kind = NetworkRule::Kind::Localhost;
+      layer.network.deny.push_back(rule);
+    }
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,78 @@
+#include "policy/not_built.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+struct Unbuilt {
+  std::string_view key;
+  std::string_view value;  // empty: any that asks for something
+  std::string_view words;  // its flags and commands
+  std::string_view meanwhile;
+};
+
+constexpr auto kUnbuilt = std::to_array<Unbuilt>({
+    {"workspace", "review", "--review diff apply discard undo",
+     "commit first and review with git, or use workspace: readonly"},
+    {"runtime", "gvisor", "", "use the native runtime"},
+    {"sudo", "", "--sudo", "install system packages on the host"},
+    {"scan", "", "scan", "hide files that hold secrets: --deny '**/.env*'"},
+    {"packages", "", "", "allow a registry: --allow preset:npm"},
+    {"github", "", "--repo --branch", "fetch with --allow preset:github, and push from the host"},
+    {"local_ports", "", "", "a server inside can bind any port; --publish shows it on the host"},
+    {"dangerously_skip_permissions", "", "", "corral claude --dangerously-skip-permissions"},
+    {"agent_settings", "", "", "corral --ro FILE claude --settings FILE"},
+    {"audit", "", "", "record the terminal with script(1)"},
+    {"trace", "", "learn", "corral explain PATH says which rule covers a path"},
+    {"", "", "--name --detach ps exec attach stop", "keep a run going in tmux or screen"},
+    {"", "", "init", "write corral.yaml, then run corral trust"},
+    {"", "", "export verify", "corral explain --json shows the rules and what enforces them"},
+});
+
+bool asks_for_nothing(const Node& entry) {
+  if (entry.kind == Node::Kind::List || entry.kind == Node::Kind::Map)
+    return entry.children.empty();
+  return entry.is("false") || entry.is("no") || entry.is("off");
+}
+
+std::vector<Fix> ways_round(const Unbuilt& feature) {
+  return {{"for now", std::string(feature.meanwhile)}};
+}
+
+}  // namespace
+
+void refuse_unbuilt_setting(const Node& entry) {
+  for (const Unbuilt& feature : kUnbuilt) {
+    if (feature.key.empty() || feature.key != entry.key) continue;
+    if (feature.value.empty() ? asks_for_nothing(entry) : !entry.is(feature.value)) continue;
+    std::vector<Fix> fixes = ways_round(feature);
+    fixes.insert(fixes.begin(), {"fix", "remove it"});
+    throw error_at(entry.origin,
+                   fmt::format("\"{}{}{}\" is not built yet", feature.key,
+                               feature.value.empty() ? "" : ": ", feature.value),
+                   fixes);
+  }
+}
+
+void refuse_unbuilt_word(std::string_view word) {
+  for (const Unbuilt& feature : kUnbuilt) {
+    if (std::ranges::count(split(feature.words, ' '), word) == 0) continue;
+    throw Error(in_quotes(word) + " is not built yet", ways_round(feature));
+  }
+}
+
+Names unbuilt_keys() {
+  Names keys;
+  for (const Unbuilt& feature : kUnbuilt) {
+    if (!feature.key.empty() && feature.value.empty()) keys.push_back(feature.key);
+  }
+  return keys;
+}
+
+}  // namespace corral

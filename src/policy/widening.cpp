@@ -1,0 +1,100 @@
+#include "policy/widening.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/path.h"
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+using Widenings = std::vector<Setting<std::string>>;
+
+std::string rule_in_words(const NetworkRule& rule) {
+  std::string text = rule.text();
+  if (!rule.preset.empty()) text += " (preset:" + rule.preset + ")";
+  if (!rule.methods.empty()) text.append(" ").append(join(rule.methods, ","));
+  if (!rule.paths.empty()) text.append(" ").append(join(rule.paths, " "));
+  return rule.allow_private ? text + ", at a private address too" : text;
+}
+
+std::string secret_in_words(const Secret& secret) {
+  constexpr std::array<std::string_view, 3> kSources = {"variable", "file",
+                                                        "output on the host of"};
+  std::vector<std::string> hosts(secret.hosts.size());
+  std::ranges::transform(secret.hosts, hosts.begin(), &NetworkRule::text);
+  std::vector<std::string> words(secret.words.size());
+  std::ranges::transform(secret.words, words.begin(), shell_quote);
+  return fmt::format("sends the {} {} to {}", kSources.at(static_cast<std::size_t>(secret.source)),
+                     join(words, " "), join(hosts, ", "));
+}
+
+// `ro:` counts too: it shows what was absent.
+void add_fs_widenings(const FilePolicy& fs, const Folders& folders, Widenings& found) {
+  for (const FileRule& rule : fs.rules) {
+    if (rule.access >= Access::DenyWrite) continue;
+    found.push_back(
+        {fmt::format("lets the sandbox {} {}", rule.access == Access::ReadWrite ? "write" : "read",
+                     join_path(abbreviate(rule.path, folders.home), rule.glob)),
+         rule.origin});
+  }
+  if (fs.project_replaced) found.push_back({"replaces the project's grant", *fs.project_replaced});
+}
+
+void add_env_widenings(const EnvPolicy& env, Widenings& found) {
+  for (const auto& name : env.pass)
+    found.push_back({"passes the variable " + name.value, name.origin});
+  for (const auto& [name, value] : env.set) {
+    found.push_back({fmt::format("sets {}={}", name, value.value), value.origin});
+  }
+  if (env.whole_list) found.push_back({"replaces the list of variables", *env.whole_list});
+}
+
+void add_level_widenings(const Layer& layer, const Layer& below, Widenings& found) {
+  if (const auto& level = layer.isolation) {
+    const bool was_strict = below.isolation && below.isolation->value == Isolation::Strict;
+    if (level->value == Isolation::Network) {
+      found.push_back({"allows any public host", level->origin});
+    } else if (level->value != Isolation::Strict && was_strict) {
+      found.push_back({"lifts \"isolation: strict\"", level->origin});
+    }
+  }
+  if (layer.workspace && below.workspace && layer.workspace->value < below.workspace->value) {
+    found.push_back({"loosens the workspace", layer.workspace->origin});
+  }
+  for_each_limit([&](std::string_view key, auto member) {
+    const auto& limit = layer.resources.*member;
+    const auto& earlier = below.resources.*member;
+    if (limit && earlier && limit->value > earlier->value) {
+      found.push_back({fmt::format("raises {} ({})", key, earlier->origin.text()), limit->origin});
+    }
+  });
+}
+
+}  // namespace
+
+Widenings find_widenings(const Layer& layer, const Layer& below, const Folders& folders) {
+  Widenings found;
+  const auto add = [&](std::string_view verb, const Setting<std::string>& setting) {
+    found.push_back({fmt::format("{} {}", verb, setting.value), setting.origin});
+  };
+  add_fs_widenings(layer.fs, folders, found);
+  add_env_widenings(layer.env, found);
+  add_level_widenings(layer, below, found);
+  for (const Base& base : layer.bases) add("extends", base.name);
+  for (const auto& rule : layer.network.allow) add("allows", {rule_in_words(rule), rule.origin});
+  for (const auto& secret : layer.secrets)
+    found.push_back({secret_in_words(secret), secret.origin});
+  for (const auto& socket : layer.sockets) add("allows the socket", socket);
+  for (const auto& device : layer.devices) add("allows the device", device);
+  for (const auto& port : layer.publish)
+    add("publishes port", {std::to_string(port.value), port.origin});
+  if (layer.agent) add("grants the hosts and keys of", *layer.agent);
+  if (layer.shell) add("sets the shell to", *layer.shell);
+  std::ranges::stable_sort(found, {}, [](const auto& widening) { return widening.origin.line; });
+  return found;
+}
+
+}  // namespace corral
