@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "policy/policy.h"
@@ -29,5 +31,29 @@ struct Provisions {
   // Read-only files by absolute path: under /run/corral, or over a system file that exists.
   std::map<std::string, std::string> files;
 };
+
+inline constexpr std::string_view kCaBundlePath = "/run/corral/ca-bundle.pem";
+inline constexpr std::string_view kJavaTrustStorePath = "/run/corral/java-cacerts.p12";
+
+// Where TLS is opened, or the user has certificates of their own, these name the bundle.
+inline constexpr auto kCaBundleVariables = std::to_array<std::string_view>(
+    {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
+     "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT",
+     "CODEX_CA_CERTIFICATE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NIX_SSL_CERT_FILE"});
+
+// What the command sees in place of a secret. It depends on the name alone.
+std::string placeholder_for(std::string_view secret_name);
+
+// One line of `corral explain`.
+struct NetworkRow {
+  std::string rule;
+  Origin origin;
+  std::string mechanism;
+};
+
+std::vector<NetworkRow> describe(const NetworkPlan& plan);
+
+// The rule with its methods, paths and `private`.
+std::string describe(const NetworkRule& rule);
 
 }  // namespace corral

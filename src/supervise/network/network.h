@@ -16,7 +16,8 @@ namespace corral {
 // the bytes.
 class Network : public Egress {
  public:
-  // Asks the user about a host that no rule names. `port` is 0 for a lookup.
+  // Asks the user about a connection that no rule allows, once at a time for each host and port.
+  // A yes adds a rule for that host and port.
   using Ask = std::function<void(const std::string& host, std::uint16_t port,
                                  std::function<void(bool allowed)> answer)>;
 
@@ -29,7 +30,8 @@ class Network : public Egress {
   // Adds a rule to a running sandbox. Throws if the policy forbids it.
   virtual void allow(const NetworkRule& rule) = 0;
 
-  // After the command has ended: logs what is still open and ends the gateway.
+  // After the command has ended: logs what is still open and ends the gateway. It runs the loop
+  // for a moment, so no handler may call it.
   virtual void finish() = 0;
 };
 

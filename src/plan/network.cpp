@@ -1,0 +1,86 @@
+#include "plan/network.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+std::string allow_mechanism(const NetworkRule& rule) {
+  using Kind = NetworkRule::Kind;
+  if (rule.is_http()) return "gateway: TLS opened, each request checked";
+  switch (rule.kind) {
+    case Kind::Localhost:
+      return "gateway: relayed to the host's loopback";
+    case Kind::Addresses:
+      return "gateway: relayed";
+    default:
+      return fmt::format("gateway: {}TLS server name or HTTP Host checked",
+                         rule.allow_private ? "" : "public addresses only, ");
+  }
+}
+
+NetworkRow secret_row(const Secret& secret) {
+  std::vector<std::string> hosts;
+  hosts.reserve(secret.hosts.size());
+  for (const NetworkRule& host : secret.hosts) hosts.push_back(host.text());
+  return {fmt::format("secret {} for {}{}", secret.name, join(hosts, ", "),
+                      secret.optional ? ", if it is set" : ""),
+          secret.origin,
+          fmt::format("gateway: TLS opened, {} swapped in credential headers",
+                      placeholder_for(secret.name))};
+}
+
+// The first setting that makes the gateway open TLS.
+const Origin* why_tls_is_opened(const NetworkPlan& plan) {
+  for (const auto* rules : {&plan.rules.allow, &plan.rules.deny}) {
+    for (const NetworkRule& rule : *rules) {
+      if (rule.is_http()) return &rule.origin;
+    }
+  }
+  return plan.secrets.empty() ? nullptr : &plan.secrets.front().origin;
+}
+
+}  // namespace
+
+std::string placeholder_for(std::string_view secret_name) {
+  return fmt::format("corral-placeholder-{}", secret_name);
+}
+
+std::string describe(const NetworkRule& rule) {
+  std::string text = rule.text();
+  if (!rule.methods.empty()) text.append(" ").append(join(rule.methods, ","));
+  if (!rule.paths.empty()) text.append(" ").append(join(rule.paths, " "));
+  if (rule.allow_private) text += " private";
+  return text;
+}
+
+std::vector<NetworkRow> describe(const NetworkPlan& plan) {
+  std::vector<NetworkRow> rows;
+  rows.push_back({"no route out", plan.rules.closed.value_or(Origin{}), "network namespace"});
+  for (const NetworkRule& rule : plan.rules.allow) {
+    rows.push_back({"allow " + describe(rule), rule.origin, allow_mechanism(rule)});
+  }
+  for (const NetworkRule& rule : plan.rules.deny) {
+    rows.push_back({"deny " + describe(rule), rule.origin,
+                    rule.is_http() ? allow_mechanism(rule) : "supervisor: never dialled"});
+  }
+  if (plan.ask.value) {
+    rows.push_back({"ask about other hosts", plan.ask.origin, "supervisor: the connection waits"});
+  }
+  for (const Setting<std::uint16_t>& port : plan.publish) {
+    rows.push_back({fmt::format("publish {}", port.value), port.origin,
+                    "gateway: relayed from the host's 127.0.0.1 and ::1"});
+  }
+  for (const Secret& secret : plan.secrets) rows.push_back(secret_row(secret));
+  if (const Origin* origin = why_tls_is_opened(plan)) {
+    const std::vector<std::string> names(kCaBundleVariables.begin(), kCaBundleVariables.end());
+    rows.push_back(
+        {"trust this run's CA where TLS is opened", *origin,
+         fmt::format("Java's trust store, and {} in {}", kCaBundlePath, join(names, ", "))});
+  }
+  return rows;
+}
+
+}  // namespace corral

@@ -1,0 +1,75 @@
+#include "protocol/encoding.h"
+
+#include <array>
+#include <charconv>
+#include <cstdint>
+
+namespace corral {
+namespace {
+
+constexpr std::string_view kBase64Digits =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+constexpr std::uint8_t kNotADigit = 64;
+constexpr std::uint8_t kSpace = 65;
+
+constexpr std::array<std::uint8_t, 256> kBase64Values = [] {
+  std::array<std::uint8_t, 256> values{};
+  values.fill(kNotADigit);
+  for (std::uint8_t value = 0; value < 64; ++value) values[kBase64Digits[value]] = value;
+  values['-'] = 62;
+  values['_'] = 63;
+  for (const char space : {' ', '\t', '\r', '\n'}) values[space] = kSpace;
+  return values;
+}();
+
+}  // namespace
+
+std::string to_base64(std::string_view bytes) {
+  std::string text;
+  text.reserve(bytes.size() / 3 * 4 + 4);
+  std::uint32_t bits = 0;
+  int count = 0;
+  for (const unsigned char byte : bytes) {
+    bits = bits << 8 | byte;
+    for (count += 8; count >= 6; count -= 6) text += kBase64Digits[bits >> (count - 6) & 63];
+  }
+  if (count > 0) text += kBase64Digits[bits << (6 - count) & 63];
+  while (text.size() % 4 != 0) text += '=';
+  return text;
+}
+
+std::optional<std::string> from_base64(std::string_view text) {
+  std::string bytes;
+  bytes.reserve(text.size() / 4 * 3 + 2);
+  std::uint32_t bits = 0;
+  int count = 0;
+  for (const unsigned char digit : text.substr(0, text.find_last_not_of("= \t\r\n") + 1)) {
+    const std::uint8_t value = kBase64Values[digit];
+    if (value == kNotADigit) return std::nullopt;
+    if (value == kSpace) continue;
+    bits = bits << 6 | value;
+    count += 6;
+    if (count < 8) continue;
+    count -= 8;
+    bytes += static_cast<char>(bits >> count);
+  }
+  if (count == 6) return std::nullopt;
+  return bytes;
+}
+
+std::optional<std::string> percent_decode(std::string_view text) {
+  std::string bytes;
+  for (std::size_t index = 0; index < text.size(); ++index) {
+    auto byte = static_cast<std::uint8_t>(text[index]);
+    if (byte == '%') {
+      const std::string_view digits = text.substr(index + 1, 2);
+      const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr;
+      if (end - digits.data() != 2) return std::nullopt;
+      index += 2;
+    }
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+}  // namespace corral

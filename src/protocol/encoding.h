@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace corral {
+
+std::string to_base64(std::string_view bytes);
+
+// Reads the URL alphabet too. Padding is optional, and white space is passed over.
+std::optional<std::string> from_base64(std::string_view text);
+
+// Nothing if a % is not followed by two hexadecimal digits.
+std::optional<std::string> percent_decode(std::string_view text);
+
+}  // namespace corral

@@ -1,0 +1,167 @@
+#pragma once
+
+// All that the supervisor and the gateway can say to each other. Both come from one build.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+namespace corral {
+
+inline constexpr int kGatewayChannelFd = 3;
+
+namespace wire {
+
+using Id = std::uint64_t;
+
+// From the supervisor.
+
+struct ServeDns {  // with the socket
+  auto fields() { return std::tie(); }
+};
+
+struct Answer {
+  Id lookup = 0;
+  std::uint32_t stand_in = 0;  // 0: no such name
+  auto fields() { return std::tie(lookup, stand_in); }
+};
+
+struct MakeAuthority {
+  std::vector<std::string> hosts;  // "example.com", "*.example.com", "10.0.0.0/8" or "*"
+  auto fields() { return std::tie(hosts); }
+};
+
+struct TrustRoots {
+  std::vector<std::string> certificates;  // DER
+  auto fields() { return std::tie(certificates); }
+};
+
+struct RequestRule {
+  bool allows = true;
+  std::vector<std::string> methods;  // empty: any
+  std::vector<std::string> paths;    // empty: any
+  std::string text;
+  auto fields() { return std::tie(allows, methods, paths, text); }
+};
+
+// One connection. It comes with the client's socket, unless the gateway has that already, and then
+// the server's, if there is one.
+struct Carry {
+  enum class Job : std::uint8_t {
+    Relay,         // untouched
+    CheckName,     // the TLS server name or HTTP Host must be `host`
+    CheckAddress,  // they may be anything but `denied_hosts`
+    ServeProxy,    // the client will name its host by CONNECT or SOCKS5
+    Refuse,        // by the policy, for `reason`
+    Fail,          // the server cannot be reached, for `reason`
+  };
+  enum class Via : std::uint8_t { Direct, ProxyTunnel, ProxyRequests };
+
+  Id id = 0;
+  Job job = Job::Refuse;
+  std::string host;
+  std::uint16_t port = 0;
+  std::vector<std::string> denied_hosts;   // "example.com" or "*.example.com"
+  std::vector<RequestRule> request_rules;  // the first match decides; empty: all are allowed
+  std::vector<std::string> placeholders;
+  Via via = Via::Direct;
+  std::string proxy_credential;  // for Basic, encoded
+  std::string reason;
+  std::string fix;
+
+  [[nodiscard]] bool opens_tls() const { return !request_rules.empty() || !placeholders.empty(); }
+  auto fields() {
+    return std::tie(id, job, host, port, denied_hosts, request_rules, placeholders, via,
+                    proxy_credential, reason, fix);
+  }
+};
+
+struct SecretValue {
+  Id id = 0;
+  std::string value;
+  std::uint32_t generation = 0;
+  auto fields() { return std::tie(id, value, generation); }
+};
+
+struct Finish {
+  auto fields() { return std::tie(); }
+};
+
+using Order = std::variant<ServeDns, Answer, MakeAuthority, TrustRoots, Carry, SecretValue, Finish>;
+
+// From the gateway, which has read the sandbox's bytes and is believed no further than it must be.
+
+struct Authority {
+  std::string certificate;  // DER
+  auto fields() { return std::tie(certificate); }
+};
+
+struct Lookup {
+  Id lookup = 0;
+  std::string name;
+  auto fields() { return std::tie(lookup, name); }
+};
+
+struct Dial {  // for a ServeProxy connection
+  Id id = 0;
+  std::string host;
+  std::uint16_t port = 0;
+  auto fields() { return std::tie(id, host, port); }
+};
+
+struct WantSecret {
+  Id id = 0;
+  std::string placeholder;
+  auto fields() { return std::tie(id, placeholder); }
+};
+
+struct SecretRejected {
+  Id id = 0;
+  std::string placeholder;
+  std::uint32_t generation = 0;
+  auto fields() { return std::tie(id, placeholder, generation); }
+};
+
+struct Result {
+  bool allowed = true;
+  std::string reason;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+  auto fields() { return std::tie(allowed, reason, bytes_sent, bytes_received); }
+};
+
+struct RequestEnded {
+  Id id = 0;
+  std::string method;
+  std::string path;
+  std::string rule;
+  bool lacks_rule = false;  // a wider rule would allow it
+  Result result;
+  auto fields() { return std::tie(id, method, path, rule, lacks_rule, result); }
+};
+
+struct Closed {
+  Id id = 0;
+  Result result;
+  auto fields() { return std::tie(id, result); }
+};
+
+struct Fatal {
+  std::string reason;
+  auto fields() { return std::tie(reason); }
+};
+
+using Request =
+    std::variant<Authority, Lookup, Dial, WantSecret, SecretRejected, RequestEnded, Closed, Fatal>;
+
+std::string encode_order(Order order);
+std::string encode_request(Request request);
+std::optional<Order> decode_order(std::string_view bytes);
+std::optional<Request> decode_request(std::string_view bytes);
+
+}  // namespace wire
+}  // namespace corral

@@ -1,0 +1,281 @@
+#include "supervise/network/network.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <list>
+
+#include "base/report.h"
+#include "base/text.h"
+#include "supervise/network/published_port.h"
+#include "supervise/network/stand_ins.h"
+#include "supervise/network/switchboard.h"
+#include "supervise/network/trust_store.h"
+
+namespace corral {
+namespace {
+
+constexpr rlim_t kMaxConnections = 4096;
+constexpr rlim_t kSpareDescriptors = 256;
+constexpr std::size_t kRootBytesPerOrder = Channel::kMaxBytes / 2;
+// For what the command sent just before it ended.
+constexpr std::chrono::seconds kFinishTimeout(2);
+
+Environment host_environment() {
+  Environment variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t equals = text.find('=');
+    if (equals != std::string_view::npos) {
+      variables.emplace(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+  return variables;
+}
+
+bool leads_out(const NetworkPlan& plan) {
+  return !plan.rules.closed && (!plan.rules.allow.empty() || plan.ask.value);
+}
+
+// A bad proxy setting does not stop a run that has no network. `corral allow` then refuses.
+CompanyProxies read_proxies(const NetworkPlan& plan, const Environment& host) {
+  try {
+    return CompanyProxies(host);
+  } catch (const Error&) {
+    if (leads_out(plan)) throw;
+    return {};
+  }
+}
+
+void require_route(const Secret& secret, const NetworkPlan& plan) {
+  for (const NetworkRule& host : secret.hosts) {
+    const auto overlaps = [&](const NetworkRule& rule) {
+      return rule.matches_host(host_pattern(host)) || host.matches_host(host_pattern(rule)) ||
+             host_pattern(rule) == host_pattern(host);
+    };
+    if (std::ranges::any_of(plan.rules.allow, overlaps)) continue;
+    throw error_at(
+        secret.origin,
+        fmt::format("secret {} is for {}, which no rule allows", secret.name, host.text()),
+        {{"allow it", "--allow " + shell_quote(host.text())}});
+  }
+}
+
+const std::vector<Secret>& checked_secrets(const NetworkPlan& plan) {
+  for (const Secret& secret : plan.secrets) {
+    if (!secret.optional && !plan.ask.value && !plan.rules.closed) require_route(secret, plan);
+  }
+  return plan.secrets;
+}
+
+std::vector<std::string> opened_hosts(const NetworkPlan& plan, const Vault& vault) {
+  std::vector<NetworkRule> rules = vault.hosts();
+  std::ranges::copy_if(plan.rules.allow, std::back_inserter(rules), &NetworkRule::is_http);
+  std::ranges::copy_if(plan.rules.deny, std::back_inserter(rules), &NetworkRule::is_http);
+  std::vector<std::string> hosts;
+  for (const NetworkRule& rule : rules) {
+    std::string host = host_pattern(rule);
+    if (std::ranges::count(hosts, host) == 0) hosts.push_back(std::move(host));
+  }
+  return hosts;
+}
+
+// After the launch, so that the command does not inherit the raised limit.
+std::size_t make_room_for_connections() {
+  rlimit files{};
+  check(getrlimit(RLIMIT_NOFILE, &files), "read the descriptor limit");
+  files.rlim_cur = std::max(files.rlim_cur, std::min(files.rlim_max, 4 * kMaxConnections));
+  check(setrlimit(RLIMIT_NOFILE, &files), "raise the descriptor limit");
+  const rlim_t spare = std::min(kSpareDescriptors, files.rlim_cur / 2);
+  return std::min(kMaxConnections, (files.rlim_cur - spare) / 2);
+}
+
+bool is_this_machine(const IpAddress& address) {
+  static const Subnet four = Subnet::parse("127.0.0.0/8").value();
+  static const Subnet six = Subnet::parse("::/127").value();
+  return four.contains(address) || six.contains(address) || address == IpAddress::v4(0);
+}
+
+class GatewayNetwork final : public Network {
+ public:
+  GatewayNetwork(const NetworkPlan& plan, const Places& places, EventLoop& loop, EventSink& log,
+                 const Environment& host)
+      : loop_(loop),
+        log_(log),
+        asks_(plan.ask.value),
+        rules_(plan.rules),
+        vault_(checked_secrets(plan), host, places, loop),
+        gateway_(places.gateway, loop,
+                 {[this](wire::Request& request) { return dispatch(request); },
+                  [this](const std::string& why) { close_network(why); }}),
+        switchboard_({loop, log, rules_, vault_, gateway_}, read_proxies(plan, host)) {
+    if ((leads_out(plan) || !plan.publish.empty()) && access(places.gateway.c_str(), X_OK) < 0) {
+      throw Error(SystemError("run " + places.gateway, errno).what(),
+                  {{"install corral again", "cmake --install build"}});
+    }
+    for (const Setting<std::uint16_t>& port : plan.publish) {
+      const auto same = [&](const PublishedPort& other) {
+        return other.port().value == port.value;
+      };
+      if (std::ranges::none_of(published_, same)) published_.emplace_back(port);
+    }
+    provisions_.environment = vault_.placeholders();
+    if (!plan.rules.closed) opened_hosts_ = opened_hosts(plan, vault_);
+    if (!opened_hosts_.empty()) {
+      prepare_to_open_tls(host);
+    } else if (leads_out(plan) && has_own_roots(host)) {
+      provide_roots(read_roots(host), host, provisions_);
+    }
+  }
+
+  [[nodiscard]] const Provisions& provisions() const override { return provisions_; }
+
+  void attach(Sandbox& sandbox, Ask ask) override {
+    if (!vault_.placeholders().empty()) hide_own_memory();
+    provisions_ = {};
+    switchboard_.start(make_room_for_connections(), asks_ ? std::move(ask) : nullptr);
+    dns_socket_ = sandbox.take_dns_socket();
+    first_lookup_ = loop_.on_readable(dns_socket_.get(), [this] {
+      first_lookup_.cancel();
+      gateway_.send(wire::ServeDns{}, std::move(dns_socket_));
+    });
+    for (PublishedPort& published : published_) {
+      published.serve(loop_, [this, &published, &sandbox](Fd client) {
+        switchboard_.connect_inward(published.port(), std::move(client), sandbox);
+      });
+    }
+  }
+
+  Route route(const Endpoint& destination) override {
+    if (destination.address == IpAddress::v4(kInsideAddress)) return Route::Inside;
+    const HostPort target = target_at(destination);
+    if (is_this_machine(destination.address) && !rules_.names_loopback(target)) {
+      return Route::Inside;
+    }
+    const bool admitted =
+        target.host == kProxyName ? switchboard_.has_room(target) : switchboard_.admits(target);
+    return admitted ? Route::Outside : Route::Refused;
+  }
+
+  void accept(const Endpoint& destination, Fd client) override {
+    const HostPort target = target_at(destination);
+    if (target.host == kProxyName) return switchboard_.serve_proxy(std::move(client));
+    switchboard_.connect(target, std::move(client));
+  }
+
+  void allow(const NetworkRule& rule) override {
+    if (gateway_.lost()) throw Error("the gateway has stopped, so the network stays closed");
+    if (rule.is_http() && std::ranges::count(opened_hosts_, host_pattern(rule)) == 0) {
+      throw Error("a rule with methods or paths needs a new run, as this run's CA lacks its host");
+    }
+    [[maybe_unused]] const CompanyProxies usable(host_environment());
+    rules_.add(rule);
+  }
+
+  void finish() override {
+    finishing_ = true;
+    first_lookup_.cancel();
+    published_.clear();
+    if (!switchboard_.empty() && !gateway_.lost()) {
+      const EventLoop::Wait deadline = loop_.after(kFinishTimeout, [this] { loop_.stop(); });
+      switchboard_.when_settled([this] { gateway_.send(wire::Finish{}); });
+      loop_.run();
+    }
+    gateway_.end();
+    switchboard_.close_all("the command ended first");
+  }
+
+ private:
+  void prepare_to_open_tls(const Environment& host) {
+    gateway_.order_authority(opened_hosts_);
+    std::vector<std::string> roots = read_roots(host);
+    std::string authority = gateway_.await_authority();
+    wire::TrustRoots order;
+    std::size_t size = 0;
+    for (const std::string& root : roots) {
+      order.certificates.push_back(root);
+      if ((size += root.size()) < kRootBytesPerOrder && &root != &roots.back()) continue;
+      gateway_.send(std::exchange(order, {}));
+      size = 0;
+    }
+    roots.push_back(std::move(authority));
+    provide_roots(roots, host, provisions_);
+  }
+
+  [[nodiscard]] HostPort target_at(const Endpoint& destination) const {
+    const IpAddress& address = destination.address;
+    if (const std::string* name = stand_ins_.name_at(address)) return {*name, destination.port};
+    if (address == IpAddress::v4(kProxyAddress)) return {std::string(kProxyName), destination.port};
+    std::string text = address.text();
+    if (text == "127.0.0.1" || text == "::1") text = "localhost";
+    return {std::move(text), destination.port};
+  }
+
+  // The table of what the gateway may ask: a lookup, and what the switchboard has a handler for.
+  bool dispatch(wire::Request& request) {
+    if (const auto* lookup = std::get_if<wire::Lookup>(&request)) return answer(*lookup);
+    return std::visit(
+        [this](const auto& body) {
+          if constexpr (requires { switchboard_.handle(body); }) return switchboard_.handle(body);
+          return false;
+        },
+        request);
+  }
+
+  bool answer(const wire::Lookup& lookup) {
+    if (canonical_host(lookup.name) != lookup.name || IpAddress::parse(lookup.name)) return false;
+    gateway_.send(wire::Answer{lookup.lookup, address_for(lookup.name)});
+    return true;
+  }
+
+  std::uint32_t address_for(const std::string& name) {
+    if (name == kProxyName) return kProxyAddress;
+    if (name == "localhost" || name.ends_with(".localhost")) return 0x7f000001;
+    const Verdict verdict = rules_.judge_lookup(name);
+    // Resolvers give up in seconds, so it is the connection that waits for the user.
+    if (switchboard_.would_ask(verdict)) return stand_ins_.address_for(name);
+    log_.add({.kind = Event::Kind::Lookup,
+              .allowed = verdict.allowed(),
+              .host = name,
+              .rule = verdict.rule,
+              .reason = verdict.reason,
+              .fix = verdict.fix});
+    return verdict.allowed() ? stand_ins_.address_for(name) : 0;
+  }
+
+  void close_network(const std::string& why) {
+    first_lookup_.cancel();
+    dns_socket_.reset();
+    published_.clear();
+    switchboard_.close_all("the gateway stopped");
+    if (finishing_) return loop_.stop();
+    report(fmt::format(
+        "the gateway stopped ({}), so the network is closed for the rest of this run", why));
+  }
+
+  EventLoop& loop_;
+  EventSink& log_;
+  bool asks_;
+  bool finishing_ = false;
+  Rulebook rules_;
+  Vault vault_;
+  GatewayLink gateway_;
+  Switchboard switchboard_;
+  StandIns stand_ins_;
+  std::list<PublishedPort> published_;
+  std::vector<std::string> opened_hosts_;
+  Provisions provisions_;
+  Fd dns_socket_;
+  EventLoop::Wait first_lookup_;
+};
+
+}  // namespace
+
+std::unique_ptr<Network> prepare_network(const NetworkPlan& plan, const Places& places,
+                                         EventLoop& loop, EventSink& log) {
+  return std::make_unique<GatewayNetwork>(plan, places, loop, log, host_environment());
+}
+
+}  // namespace corral

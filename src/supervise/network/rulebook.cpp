@@ -1,0 +1,161 @@
+#include "supervise/network/rulebook.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "plan/network.h"
+#include "supervise/network/special_addresses.h"
+
+namespace corral {
+namespace {
+
+using RuleKind = NetworkRule::Kind;
+
+std::string cite(const NetworkRule& rule) {
+  return fmt::format("{} ({})", describe(rule), rule.origin.text());
+}
+
+Verdict allowed_by(const NetworkRule& rule) {
+  return {Verdict::Kind::Allowed, cite(rule)};
+}
+
+Verdict denied_by(const NetworkRule& rule) {
+  return {Verdict::Kind::Denied, cite(rule), "network_deny forbids it"};
+}
+
+bool reaches_private(const NetworkRule& rule) {
+  return rule.allow_private || rule.kind == RuleKind::Localhost ||
+         (rule.kind == RuleKind::Addresses && names_private_addresses(rule.subnet));
+}
+
+bool has_port(const NetworkRule& rule, std::uint16_t port) {
+  return rule.ports.empty() || std::ranges::find(rule.ports, port) != rule.ports.end();
+}
+
+bool denies_whole(const NetworkRule& deny, const NetworkRule& rule) {
+  const auto port_is_denied = [&](std::uint16_t port) { return has_port(deny, port); };
+  const bool ports =
+      rule.ports.empty() ? deny.ports.empty() : std::ranges::all_of(rule.ports, port_is_denied);
+  return ports && !deny.is_http() && deny.matches_host(host_pattern(rule));
+}
+
+}  // namespace
+
+std::string host_pattern(const NetworkRule& rule) {
+  switch (rule.kind) {
+    case RuleKind::AnyPublic:
+      return "*";
+    case RuleKind::Subdomains:
+      return "*." + rule.name;
+    case RuleKind::Addresses:
+      return rule.subnet.text();
+    default:
+      return rule.name;
+  }
+}
+
+std::string allow_flag(const HostPort& target, bool is_private) {
+  const bool needs_port = (target.port != 0 && !is_web_port(target.port)) ||
+                          target.host == "localhost" || IpAddress::parse(target.host);
+  return fmt::format("{} {}", is_private ? "--allow-private" : "--allow",
+                     shell_quote(needs_port ? target.text() : target.host));
+}
+
+void Rulebook::add(const NetworkRule& rule) {
+  if (policy_.closed) throw error_at(*policy_.closed, "this run's network is closed");
+  for (const NetworkRule& deny : policy_.deny) {
+    if (denies_whole(deny, rule)) {
+      throw error_at(deny.origin, fmt::format("network_deny forbids {}", rule.text()));
+    }
+  }
+  policy_.allow.push_back(rule);
+}
+
+Verdict Rulebook::unknown(const HostPort& target) const {
+  if (policy_.closed) {
+    return {Verdict::Kind::Denied, fmt::format("no network ({})", policy_.closed->text()),
+            "the network is closed"};
+  }
+  return {Verdict::Kind::Unknown, "", "no rule allows it", allow_flag(target, false)};
+}
+
+Verdict Rulebook::judge_lookup(const std::string& name) const {
+  for (const NetworkRule& rule : policy_.deny) {
+    if (!rule.is_http() && rule.ports.empty() && rule.matches_host(name)) return denied_by(rule);
+  }
+  for (const NetworkRule& rule : policy_.allow) {
+    if (!policy_.closed && rule.matches_host(name)) return allowed_by(rule);
+  }
+  return unknown({name});
+}
+
+Verdict Rulebook::judge(const HostPort& target) const {
+  for (const NetworkRule& rule : policy_.deny) {
+    if (!rule.is_http() && rule.matches(target.host, target.port)) return denied_by(rule);
+  }
+  for (const NetworkRule& rule : policy_.allow) {
+    if (!policy_.closed && rule.matches(target.host, target.port)) return allowed_by(rule);
+  }
+  return unknown(target);
+}
+
+Verdict Rulebook::judge_address(const HostPort& target, const IpAddress& address,
+                                std::string_view special) const {
+  const std::string text = address.text();
+  for (const NetworkRule& rule : policy_.deny) {
+    const bool by_address = rule.kind == RuleKind::Addresses || rule.kind == RuleKind::Localhost;
+    if (by_address && !rule.is_http() &&
+        (rule.matches(text, target.port) ||
+         rule.matches(without_nat64(address).text(), target.port))) {
+      return denied_by(rule);
+    }
+  }
+  for (const NetworkRule& rule : policy_.allow) {
+    if ((special.empty() || reaches_private(rule)) && rule.matches(target.host, target.port)) {
+      return allowed_by(rule);
+    }
+  }
+  const bool by_name = text != target.host;
+  return {Verdict::Kind::Denied, "",
+          by_name ? fmt::format("it resolves to {}, {}", text, special)
+                  : fmt::format("it is {}", special),
+          allow_flag(target, by_name)};
+}
+
+bool Rulebook::names_loopback(const HostPort& target) const {
+  return std::ranges::any_of(policy_.allow, [&](const NetworkRule& rule) {
+    const bool named = rule.kind == RuleKind::Localhost ||
+                       (rule.kind == RuleKind::Addresses && names_private_addresses(rule.subnet));
+    return named && rule.matches(target.host, target.port);
+  });
+}
+
+std::vector<wire::RequestRule> Rulebook::request_rules(const HostPort& target,
+                                                       bool is_private) const {
+  std::vector<wire::RequestRule> rules;
+  for (const NetworkRule& rule : policy_.deny) {
+    if (rule.is_http() && rule.matches(target.host, target.port)) {
+      rules.push_back({false, rule.methods, rule.paths, cite(rule)});
+    }
+  }
+  const bool some_are_denied = !rules.empty();
+  for (const NetworkRule& rule : policy_.allow) {
+    if ((is_private && !reaches_private(rule)) || !rule.matches(target.host, target.port)) continue;
+    if (!rule.is_http() && !some_are_denied) return {};
+    rules.push_back({true, rule.methods, rule.paths, cite(rule)});
+  }
+  return rules;
+}
+
+std::vector<std::string> Rulebook::denied_hosts(std::uint16_t port) const {
+  std::vector<std::string> hosts;
+  for (const NetworkRule& rule : policy_.deny) {
+    const bool by_name = rule.kind == RuleKind::Name || rule.kind == RuleKind::Subdomains;
+    if (by_name && has_port(rule, port)) hosts.push_back(host_pattern(rule));
+  }
+  return hosts;
+}
+
+}  // namespace corral

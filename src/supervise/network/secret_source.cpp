@@ -1,0 +1,176 @@
+#include "supervise/network/secret_source.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "protocol/encoding.h"
+#include "record/json.h"
+#include "supervise/network/host_paths.h"
+
+namespace corral {
+namespace {
+
+using WallClock = std::chrono::system_clock;
+using SteadyClock = std::chrono::steady_clock;
+
+constexpr std::size_t kMaxSecretBytes = 8192;
+constexpr std::size_t kMaxSourceBytes = 65536;
+constexpr std::uint64_t kFarFutureSeconds = 1ULL << 32;
+constexpr std::chrono::seconds kCommandTimeout(120);
+constexpr int kExitPollMs = 5;
+
+std::chrono::seconds bounded_seconds(std::uint64_t count) {
+  return std::chrono::seconds(std::min(count, kFarFutureSeconds));
+}
+
+std::optional<WallClock::time_point> jwt_expiry(std::string_view token) {
+  const std::vector<std::string_view> parts = split(token, '.');
+  if (parts.size() != 3) return std::nullopt;
+  const std::optional<Json> claims = Json::parse(from_base64(parts[1]).value_or(""));
+  const std::optional<std::uint64_t> expiry = claims.value_or(Json())["exp"].whole_number();
+  if (!expiry) return std::nullopt;
+  return WallClock::time_point(bounded_seconds(*expiry));
+}
+
+bool has_exited(pid_t child) {
+  siginfo_t info{};
+  return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid != 0;
+}
+
+// It ends with the command and not with the pipe, which an agent that it started may keep open.
+std::optional<std::string> collect_output(pid_t child, int pipe) {
+  const SteadyClock::time_point deadline = SteadyClock::now() + kCommandTimeout;
+  std::string output;
+  std::array<char, 4096> buffer{};
+  pollfd ready{pipe, POLLIN, 0};
+  while (output.size() <= kMaxSourceBytes && SteadyClock::now() < deadline) {
+    const bool exited = has_exited(child);
+    if (poll(&ready, 1, exited ? 0 : kExitPollMs) != 1) {
+      if (exited) return output;
+    } else if (const ssize_t count = ::read(pipe, buffer.data(), buffer.size()); count > 0) {
+      output.append(buffer.data(), count);
+    } else {
+      ready.fd = -1;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string output_of(HelperProgram command, bool may_use_terminal) {
+  Pipe pipe = make_pipe();
+  command.descriptors = {-1, pipe.writer.get(), may_use_terminal ? STDERR_FILENO : -1};
+  command.own_session = !may_use_terminal;
+  const pid_t child = start_helper(command);
+  pipe.writer.reset();
+  const std::optional<std::string> output = collect_output(child, pipe.reader.get());
+  const int status = end_helper(child);
+  if (!output) throw Error("its command printed over 64 KB or ran for over two minutes");
+  if (WIFSIGNALED(status))
+    throw Error(fmt::format("signal {} ended its command", WTERMSIG(status)));
+  if (status != 0) {
+    throw Error(fmt::format("its command exited with status {}", WEXITSTATUS(status)));
+  }
+  return *output;
+}
+
+bool is_in_project(const std::string& path, const Places& places) {
+  return path.starts_with('/') && (is_within(normalise(path), places.project) ||
+                                   is_within(normalise("/" + real_path_of(path)), places.project));
+}
+
+}  // namespace
+
+Token parse_token(std::string_view text, WallClock::time_point now) {
+  Token token{std::string(trim(text))};
+  if (token.value.starts_with('{')) {
+    const Json object = Json::parse(token.value).value_or(Json());
+    token.value = object["token"].text().value_or(object["access_token"].text().value_or(""));
+    if (token.value.empty()) throw Error(R"(its JSON has no "token" or "access_token")");
+    if (const auto lifetime = object["expires_in"].whole_number()) {
+      token.expires = now + bounded_seconds(*lifetime);
+    }
+  }
+  if (token.value.empty()) throw Error("it is empty");
+  if (token.value.size() > kMaxSecretBytes) throw Error("it is longer than 8 KB");
+  if (std::ranges::any_of(token.value,
+                          [](unsigned char byte) { return byte < 32 || byte == 127; })) {
+    throw Error("it has several lines or a control character, which no header can carry");
+  }
+  if (!token.expires) token.expires = jwt_expiry(token.value);
+  return token;
+}
+
+SecretSource::SecretSource(Secret secret, const Environment& host, const Places& places)
+    : secret_(std::move(secret)) {
+  if (secret_.source == Secret::Source::Command) prepare_command(host, places);
+  if (secret_.source == Secret::Source::Variable) {
+    if (const auto found = host.find(secret_.words.at(0)); found != host.end()) {
+      variable_ = found->second;
+    }
+  }
+}
+
+void SecretSource::prepare_command(const Environment& host, const Places& places) {
+  Environment environment = host;
+  std::vector<std::string> folders;
+  for (const std::string_view folder : split(environment["PATH"], ':')) {
+    if (!is_in_project(std::string(folder), places)) folders.emplace_back(folder);
+  }
+  environment["PATH"] = join(folders, ":");
+  environment["PWD"] = "/";
+  for (const auto& [name, value] : environment) {
+    command_.environment.push_back(fmt::format("{}={}", name, value));
+  }
+
+  command_.words = secret_.words;
+  std::string& program = command_.words.at(0);
+  if (program.starts_with("~/")) program.replace(0, 1, places.home);
+  program = program.find('/') == std::string::npos ? find_program(program, environment["PATH"])
+            : program.starts_with('/')             ? program
+                                                   : join_path(places.project, program);
+  if (program.empty()) {
+    throw error_at(secret_.origin, fmt::format("secret {}: {} is not on PATH, outside the project",
+                                               secret_.name, secret_.words[0]));
+  }
+  for (const std::string& word : command_.words) {
+    if (!is_in_project(word, places)) continue;
+    throw error_at(secret_.origin,
+                   fmt::format("secret {}: its command runs unconfined and uses {}, which the "
+                               "sandbox could rewrite",
+                               secret_.name, word),
+                   {{"fix", "move that file out of the project"}});
+  }
+}
+
+std::string SecretSource::read_text(bool may_use_terminal) const {
+  if (secret_.source == Secret::Source::Command) return output_of(command_, may_use_terminal);
+  const std::string& name = secret_.words.at(0);
+  if (secret_.source == Secret::Source::File) {
+    std::optional<std::string> text = read_file(name, kMaxSourceBytes);
+    if (!text) throw_errno("read", name);
+    return std::move(*text);
+  }
+  if (!variable_) {
+    throw Error(fmt::format("${} is not set", name), {{"set it", "export " + name + "=..."}});
+  }
+  return *variable_;
+}
+
+Token SecretSource::read(bool may_use_terminal) const {
+  try {
+    const std::string text = read_text(may_use_terminal);
+    return parse_token(text, WallClock::now());
+  } catch (const Error& error) {
+    throw error_at(secret_.origin, fmt::format("secret {}: {}", secret_.name, error.what()),
+                   error.fixes());
+  }
+}
+
+}  // namespace corral

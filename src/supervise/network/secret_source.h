@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "plan/network.h"
+#include "plan/places.h"
+#include "supervise/network/system_calls.h"
+
+namespace corral {
+
+struct Token {
+  std::string value;
+  std::optional<std::chrono::system_clock::time_point> expires;
+};
+
+// A source's text: the value alone, or JSON with `token` or `access_token` and perhaps
+// `expires_in`. A JWT expires at its `exp`. Throws, and no message holds any of the text.
+Token parse_token(std::string_view text, std::chrono::system_clock::time_point now);
+
+// Where one secret comes from. It owns all that it needs, so a copy can be read on any thread.
+class SecretSource {
+ public:
+  // Throws if the command would run something from the project, which the sandbox can rewrite.
+  SecretSource(Secret secret, const Environment& host, const Places& places);
+
+  // A command may use the terminal, for a passphrase, only before the sandbox has it. Throws.
+  [[nodiscard]] Token read(bool may_use_terminal) const;
+
+  [[nodiscard]] const Secret& secret() const { return secret_; }
+
+ private:
+  [[nodiscard]] std::string read_text(bool may_use_terminal) const;
+  void prepare_command(const Environment& host, const Places& places);
+
+  Secret secret_;
+  std::optional<std::string> variable_;
+  HelperProgram command_;
+};
+
+}  // namespace corral

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/address.h"
+
+namespace corral {
+
+// Why an address is not on the public internet: "a loopback address". Empty if it is.
+std::string_view special_use(const IpAddress& address);
+
+// Whether the subnet is one address, or lies wholly outside the public internet. To write such a
+// rule is to name private addresses on purpose, which 0.0.0.0/0 does not.
+bool names_private_addresses(const Subnet& subnet);
+
+// The IPv4 address that a NAT64 address leads to, else the address itself.
+IpAddress without_nat64(const IpAddress& address);
+
+// The addresses of the host's interfaces, at most a second old.
+class OwnAddresses {
+ public:
+  bool contains(const IpAddress& address);
+
+ private:
+  std::optional<std::chrono::steady_clock::time_point> read_at_;
+  std::vector<IpAddress> addresses_;
+};
+
+}  // namespace corral

@@ -1,0 +1,108 @@
+// What the gateway may ask and tell about a connection that it holds, and the log.
+
+#include <algorithm>
+
+#include "supervise/network/switchboard.h"
+
+namespace corral {
+namespace {
+
+Event event_for(Event::Kind kind, const HostPort& target, const wire::Result& result) {
+  return {.kind = kind,
+          .allowed = result.allowed,
+          .host = target.host,
+          .port = target.port,
+          .reason = result.reason,
+          .bytes_sent = result.bytes_sent,
+          .bytes_received = result.bytes_received};
+}
+
+}  // namespace
+
+bool Switchboard::handle(const wire::Dial& request) {
+  Call* call = find(request.id, Stage::ProxyGreeting);
+  if (call == nullptr || canonical_host(request.host) != request.host || request.port == 0) {
+    return false;
+  }
+  const bool loopback = request.host == "127.0.0.1" || request.host == "::1";
+  call->target = {loopback ? "localhost" : request.host, request.port};
+  judge(*call);
+  return true;
+}
+
+bool Switchboard::handle(const wire::WantSecret& request) {
+  Call* call = find(request.id, Stage::Carried);
+  if (call == nullptr || call->awaits_secret ||
+      std::ranges::count(call->placeholders, request.placeholder) == 0) {
+    return false;
+  }
+  call->awaits_secret = true;
+  const auto deliver = [this, id = request.id](const std::string& value, std::uint32_t generation) {
+    Call* waiting = find(id, Stage::Carried);
+    if (waiting == nullptr) return;
+    waiting->awaits_secret = false;
+    parts_.gateway.send(wire::SecretValue{id, value, generation});
+  };
+  parts_.vault.fetch(request.placeholder, deliver);
+  return true;
+}
+
+bool Switchboard::handle(const wire::SecretRejected& request) {
+  const Call* call = find(request.id, Stage::Carried);
+  if (call == nullptr || std::ranges::count(call->placeholders, request.placeholder) == 0) {
+    return false;
+  }
+  parts_.vault.note_rejected(request.placeholder, request.generation);
+  return true;
+}
+
+bool Switchboard::handle(const wire::RequestEnded& request) {
+  const Call* call = find(request.id, Stage::Carried);
+  if (call == nullptr) return false;
+  Event event = event_for(Event::Kind::Request, call->target, request.result);
+  event.method = request.method;
+  event.path = request.path;
+  event.rule = request.rule.empty() && event.allowed ? call->rule : request.rule;
+  // The user may paste this, so it is never the gateway's text.
+  if (request.lacks_rule) event.fix = allow_flag(call->target, call->is_private);
+  parts_.log.add(event);
+  return true;
+}
+
+bool Switchboard::handle(const wire::Closed& request) {
+  const Call* call = find(request.id, Stage::Carried);
+  if (call == nullptr) call = find(request.id, Stage::ProxyGreeting);
+  if (call == nullptr) return false;
+  record_end(*call, request.result);
+  calls_.erase(request.id);
+  return true;
+}
+
+void Switchboard::close_all(const std::string& reason) {
+  for (const auto& [id, call] : calls_) {
+    if (call.stage == Stage::Asking) {
+      record(call.target,
+             {.reason = "the user did not answer", .fix = allow_flag(call.target, false)});
+    } else {
+      record_end(call, {.reason = reason});
+    }
+  }
+  calls_.clear();
+  questions_.clear();
+}
+
+void Switchboard::record(const HostPort& target, const Verdict& verdict) {
+  Event event = event_for(Event::Kind::Connection, target, {verdict.allowed(), verdict.reason});
+  event.rule = verdict.rule;
+  event.fix = verdict.fix;
+  parts_.log.add(event);
+}
+
+void Switchboard::record_end(const Call& call, const wire::Result& result) {
+  if (call.logged) return;
+  Event event = event_for(Event::Kind::Connection, call.target, result);
+  if (result.allowed) event.rule = call.rule;
+  parts_.log.add(event);
+}
+
+}  // namespace corral

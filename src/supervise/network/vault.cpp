@@ -1,0 +1,108 @@
+#include "supervise/network/vault.h"
+
+#include <algorithm>
+
+#include "base/report.h"
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+// So that a token does not expire on its way to the server.
+constexpr std::chrono::seconds kRenewAhead(30);
+// So that the sandbox cannot make the host run the command in a loop.
+constexpr std::chrono::seconds kRenewalPause(2);
+
+bool is_absent(const Secret& secret, const Environment& host) {
+  if (!secret.optional || secret.source != Secret::Source::Variable) return false;
+  const auto variable = host.find(secret.words.at(0));
+  return variable == host.end() || trim(variable->second).empty();
+}
+
+}  // namespace
+
+Vault::Vault(const std::vector<Secret>& secrets, const Environment& host, const Places& places,
+             EventLoop& loop)
+    : workers_(loop, static_cast<int>(secrets.size())) {
+  for (const Secret& secret : secrets) {
+    if (is_absent(secret, host)) continue;
+    const SecretSource source(secret, host, places);
+    entries_.push_back({source, placeholder_for(secret.name), source.read(true)});
+  }
+}
+
+Environment Vault::placeholders() const {
+  Environment variables;
+  for (const Entry& entry : entries_) variables[entry.source.secret().name] = entry.placeholder;
+  return variables;
+}
+
+std::vector<NetworkRule> Vault::hosts() const {
+  std::vector<NetworkRule> all;
+  for (const Entry& entry : entries_) {
+    std::ranges::copy(entry.source.secret().hosts, std::back_inserter(all));
+  }
+  return all;
+}
+
+std::vector<std::string> Vault::placeholders_for(const HostPort& target) const {
+  const auto names = [&](const NetworkRule& rule) {
+    return rule.matches(target.host, target.port);
+  };
+  std::vector<std::string> found;
+  for (const Entry& entry : entries_) {
+    if (std::ranges::any_of(entry.source.secret().hosts, names)) found.push_back(entry.placeholder);
+  }
+  return found;
+}
+
+Vault::Entry& Vault::entry_for(const std::string& placeholder) {
+  const auto found = std::ranges::find(entries_, placeholder, &Entry::placeholder);
+  if (found == entries_.end()) throw Error("no secret has the placeholder " + placeholder);
+  return *found;
+}
+
+void Vault::fetch(const std::string& placeholder, Deliver deliver) {
+  Entry& entry = entry_for(placeholder);
+  const auto& expires = entry.token.expires;
+  const bool stale =
+      entry.rejected || (expires && *expires - kRenewAhead < std::chrono::system_clock::now());
+  if (!stale || entry.source.secret().source != Secret::Source::Command ||
+      EventLoop::Clock::now() < entry.next_renewal) {
+    return deliver(entry.token.value, entry.generation);
+  }
+  entry.waiting.push_back(std::move(deliver));
+  if (entry.waiting.size() == 1) renew(entry);
+}
+
+void Vault::note_rejected(const std::string& placeholder, std::uint32_t generation) {
+  Entry& entry = entry_for(placeholder);
+  if (generation == entry.generation) entry.rejected = true;
+}
+
+void Vault::renew(Entry& entry) {
+  const bool started = workers_.run([&entry, source = entry.source]() -> EventLoop::Handler {
+    try {
+      return [&entry, token = source.read(false)] { take_renewal(entry, token, ""); };
+    } catch (const Error& error) {
+      return [&entry, why = std::string(error.what())] { take_renewal(entry, std::nullopt, why); };
+    }
+  });
+  if (!started) take_renewal(entry, std::nullopt, "no thread can be started to renew a secret");
+}
+
+void Vault::take_renewal(Entry& entry, std::optional<Token> token, const std::string& failure) {
+  if (!token && !entry.failing) report(failure);
+  entry.failing = !token;
+  entry.next_renewal = EventLoop::Clock::now() + kRenewalPause;
+  if (token) {
+    entry.token = std::move(*token);
+    entry.rejected = false;
+    ++entry.generation;
+  }
+  for (const Deliver& deliver : std::exchange(entry.waiting, {})) {
+    deliver(entry.token.value, entry.generation);
+  }
+}
+
+}  // namespace corral
