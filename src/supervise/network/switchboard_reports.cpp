@@ -70,10 +70,11 @@ bool Switchboard::handle(const wire::RequestEnded& request) {
 }
 
 bool Switchboard::handle(const wire::Closed& request) {
-  const Call* call = find(request.id, Stage::Carried);
-  if (call == nullptr) call = find(request.id, Stage::ProxyGreeting);
-  if (call == nullptr) return false;
-  record_end(*call, request.result);
+  const auto found = calls_.find(request.id);
+  if (found == calls_.end() || found->second.client) return false;
+  // At the end of a run, a proxy's client may still be waiting for the user. close_all() logs it.
+  if (found->second.stage == Stage::Asking) return true;
+  record_end(found->second, request.result);
   calls_.erase(request.id);
   return true;
 }

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace corral {
+
+// Confines the process and obeys the supervisor until it says to finish. Throws if it cannot.
+void run_gateway();
+
+}  // namespace corral

@@ -1,0 +1,305 @@
+#include "gateway/http_relay.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <list>
+
+#include "base/text.h"
+#include "gateway/http_io.h"
+#include "gateway/request_checks.h"
+#include "gateway/supervisor.h"
+#include "protocol/credentials.h"
+
+namespace corral {
+namespace {
+
+using Cause = Refusal::Cause;
+
+constexpr std::size_t kMaxPipelined = 64;
+constexpr std::size_t kMaxScrubbedTexts = 16;
+constexpr std::size_t kMaxLoggedText = 2048;
+constexpr int kSwitchingProtocols = 101;
+constexpr int kUnauthorized = 401;
+
+// One request and its response. It is logged when both tasks have let go of it.
+struct Exchange {
+  Exchange() = default;
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
+  ~Exchange() {
+    if (entry.id != 0) tell_supervisor(std::move(entry));
+  }
+
+  wire::RequestEnded entry;
+  bool asks_upgrade = false;
+  std::vector<wire::SecretRejected> secrets_sent;
+};
+
+// Adds what passes through a stream during its life to a total, however that ends.
+class Meter {
+ public:
+  Meter(const Stream& stream, std::uint64_t& total)
+      : stream_(stream), total_(total), start_(stream.bytes_written()) {}
+  Meter(const Meter&) = delete;
+  Meter& operator=(const Meter&) = delete;
+  ~Meter() { total_ += stream_.bytes_written() - start_; }
+
+ private:
+  const Stream& stream_;
+  std::uint64_t& total_;
+  std::uint64_t start_;
+};
+
+class HttpRelay {
+ public:
+  HttpRelay(Connection& connection, std::size_t already_sent)
+      : connection_(connection),
+        order_(connection.order),
+        client_(connection.client),
+        server_(connection.server),
+        already_sent_(already_sent) {
+    if (order_.via == wire::Carry::Via::ProxyRequests) hide(order_.proxy_credential);
+  }
+
+  Task<> send_requests() {
+    for (bool more = true; more && !upgraded_;) {
+      while (awaited_.size() >= kMaxPipelined) co_await progress_.wait();
+      more = co_await await_request();
+      if (more) more = co_await send_request();
+    }
+    if (refused_) co_return;
+    if (upgraded_) co_await client_.copy_to(server_, Stream::kUntilEnd);
+    co_await server_.end_writing();
+  }
+
+  Task<> return_responses() {
+    std::string apology;
+    try {
+      for (bool more = true; more && !upgraded_;) more = co_await return_response();
+    } catch (const HttpError& error) {
+      const Refusal refusal(Cause::Server, fmt::format("its answer is unusable: {}", error.what()));
+      if (response_begun_) throw Refusal(refusal);
+      awaited_.front()->entry.result.reason = refusal.reason;
+      apology = connection_.response_for(refusal);
+    }
+    if (refused_ && awaited_.empty()) co_return;
+    if (upgraded_) co_await return_upgraded();
+    co_await client_.write(apology);
+    co_await client_.end_writing(server_.ended_cleanly());
+    if (!upgraded_) connection_.end_soon();
+  }
+
+ private:
+  // False at the end. Empty lines between requests are dropped.
+  Task<bool> await_request() {
+    while (true) {
+      const std::string_view bytes = client_.buffered();
+      const std::size_t blank = std::min(bytes.find_first_not_of("\r\n"), bytes.size());
+      client_.consume(blank);
+      already_sent_ -= std::min(already_sent_, blank);
+      if (!client_.buffered().empty()) co_return true;
+      const bool more = co_await client_.fill();
+      if (!more) co_return false;
+    }
+  }
+
+  // False if there are to be no more.
+  Task<bool> send_request() {
+    auto exchange = std::make_shared<Exchange>();
+    HttpReader reader(HttpReader::Kind::Request);
+    std::optional<Refusal> refusal;
+    try {
+      const std::size_t size = co_await read_request_head(connection_, reader);
+      client_.consume(size);
+      if (is_for_another_host(reader.head())) co_return false;
+      co_await prepare(reader.head(), *exchange);
+    } catch (const HttpError& error) {
+      refusal.emplace(Cause::Malformed, error.what());
+    } catch (const Refusal& error) {
+      refusal = error;
+    }
+    if (refusal) {
+      exchange->entry.id = order_.id;
+      exchange->entry.result = {false, refusal->reason};
+      exchange.reset();
+      co_await refuse(connection_.response_for(*refusal, reader.head().method != "HEAD"));
+      co_return false;
+    }
+    awaited_.push_back(exchange);
+    co_await send_message(reader, *exchange);
+    const bool asks_upgrade = exchange->asks_upgrade;
+    exchange.reset();
+    // What follows is HTTP only if the server declines.
+    while (asks_upgrade && !awaited_.empty()) co_await progress_.wait();
+    co_return true;
+  }
+
+  Task<> send_message(HttpReader& reader, Exchange& exchange) {
+    const Meter meter(server_, exchange.entry.result.bytes_sent);
+    std::string head = reader.head().text().substr(std::exchange(already_sent_, 0));
+    try {
+      co_await forward_message(std::move(head), reader, client_, server_);
+    } catch (const HttpError& error) {
+      exchange.entry.result.allowed = false;
+      exchange.entry.result.reason = error.what();
+      throw Refusal(Cause::Malformed, error.what());
+    }
+  }
+
+  Task<> refuse(std::string response) {
+    refused_ = true;
+    while (!awaited_.empty()) co_await progress_.wait();
+    co_await connection_.say_farewell(std::move(response));
+  }
+
+  // A proxy's client reuses its connection for any host, and opens a new one if this one closes.
+  [[nodiscard]] bool is_for_another_host(const HttpHead& request) const {
+    if (!connection_.client_uses_proxy || server_.bytes_read() == 0) return false;
+    const std::optional<RequestTarget> target = RequestTarget::parse(request.target);
+    return target && target->authority && *target->authority != HostPort{order_.host, order_.port};
+  }
+
+  Task<> prepare(HttpHead& request, Exchange& exchange) {
+    wire::RequestEnded& entry = exchange.entry;
+    entry.id = order_.id;
+    entry.method = excerpt(request.method);
+    entry.path = request.target.substr(0, std::min(request.target.find('?'), kMaxLoggedText));
+    const RequestTarget target = check_destination(request, connection_);
+    const Ruling ruling = judge_request(request, target, order_.request_rules);
+    entry.rule = ruling.rule.substr(0, kMaxLoggedText);
+    entry.lacks_rule = !ruling.allowed && ruling.rule.empty();
+    if (entry.lacks_rule) {
+      throw Refusal(Cause::Policy, "no rule allows this method and path", order_.fix);
+    }
+    if (!ruling.allowed) throw Refusal(Cause::Policy, "network_deny forbids this method and path");
+
+    exchange.asks_upgrade = limit_upgrade(request, order_.opens_tls());
+    if (connection_.client_uses_proxy) address_to_server(request, target);
+    if (!order_.placeholders.empty()) co_await swap_secrets(request, exchange);
+    if (order_.via == wire::Carry::Via::ProxyRequests) address_to_proxy(request, target, order_);
+  }
+
+  Task<> swap_secrets(HttpHead& request, Exchange& exchange) {
+    std::vector<Swap> swaps;
+    std::vector<std::uint32_t> generations;
+    for (const std::string& placeholder : order_.placeholders) {
+      wire::SecretValue secret;
+      if (server_.is_tls()) secret = co_await connection_.fetch_secret(placeholder);
+      swaps.push_back({placeholder, secret.value});
+      generations.push_back(secret.generation);
+    }
+    const std::string foreign = swap_credentials(request, swaps);
+    if (!foreign.empty()) {
+      throw Refusal(Cause::Policy, fmt::format("{} holds a credential that is not this run's; send "
+                                               "{} in a header",
+                                               excerpt(foreign), excerpt(swaps[0].placeholder)));
+    }
+    for (std::size_t index = 0; index < swaps.size(); ++index) {
+      const Swap& swap = swaps[index];
+      if (swap.used && !server_.is_tls()) {
+        throw Refusal(Cause::Policy, "a secret is sent only over TLS: use https");
+      }
+      if (swap.used)
+        exchange.secrets_sent.push_back({order_.id, swap.placeholder, generations[index]});
+      for (const std::string& form : swap.encoded) hide(form);
+      hide(swap.value);
+    }
+    limit_for_secret_host(request);
+  }
+
+  void hide(const std::string& text) {
+    if (text.empty() || std::ranges::count(hidden_, text) > 0) return;
+    // Forgetting one could let its echo through.
+    if (hidden_.size() == kMaxScrubbedTexts + order_.placeholders.size()) {
+      throw Refusal(Cause::Policy, "too many different credentials on one connection");
+    }
+    hidden_.push_back(text);
+  }
+
+  // False when the server has no more to say.
+  Task<bool> return_response() {
+    response_begun_ = false;
+    if (server_.buffered().empty()) {
+      const bool more = co_await server_.fill();
+      if (!more) co_return false;
+    }
+    if (awaited_.empty()) co_return false;  // such as a notice that it has waited too long
+    Exchange& exchange = *awaited_.front();
+    using Kind = HttpReader::Kind;
+    HttpReader reader(exchange.entry.method == "HEAD" ? Kind::ResponseWithoutBody : Kind::Response);
+    const std::size_t size = co_await read_head(server_, reader);
+    server_.consume(size);
+    const HttpHead& response = reader.head();
+    check_response(response, exchange);
+    response_begun_ = true;
+    co_await return_message(reader, exchange);
+    upgraded_ = response.status == kSwitchingProtocols;
+    if (response.status >= 200 || upgraded_) {
+      awaited_.pop_front();
+      progress_.notify();
+    }
+    co_return response.body != HttpHead::Body::UntilClose;
+  }
+
+  static void check_response(const HttpHead& response, const Exchange& exchange) {
+    if (response.status == kSwitchingProtocols && !exchange.asks_upgrade) {
+      throw HttpError("it switches protocols unasked");
+    }
+    if (exchange.secrets_sent.empty()) return;
+    if (response.status == kUnauthorized) {
+      for (const wire::SecretRejected& secret : exchange.secrets_sent) tell_supervisor(secret);
+    }
+    const bool has_body = response.body != HttpHead::Body::Sized || response.body_size > 0;
+    for (const HttpField& field : response.fields) {
+      if (has_body && field.name == "content-encoding" && lowercase(field.value) != "identity") {
+        throw HttpError("it is compressed, though asked not to be, and could hide the secret");
+      }
+    }
+  }
+
+  Task<> return_message(HttpReader& reader, Exchange& exchange) {
+    const Meter meter(client_, exchange.entry.result.bytes_received);
+    Scrubber scrubber(hidden_);
+    if (scrubber.empty()) {
+      co_await forward_message(reader.head().text(), reader, server_, client_);
+    } else {
+      co_await forward_scrubbed(reader.head().text(), reader, scrubber, server_, client_);
+    }
+  }
+
+  Task<> return_upgraded() {
+    Scrubber scrubber(hidden_);
+    if (scrubber.empty() || order_.placeholders.empty()) {
+      co_await server_.copy_to(client_, Stream::kUntilEnd);
+    } else {
+      co_await forward_scrubbed_frames(scrubber, server_, client_);
+    }
+  }
+
+  Connection& connection_;
+  const wire::Carry& order_;
+  Stream& client_;
+  Stream& server_;
+  std::size_t already_sent_;
+  std::list<std::shared_ptr<Exchange>> awaited_;
+  std::vector<std::string> hidden_;
+  Signal progress_;
+  bool response_begun_ = false;
+  bool upgraded_ = false;
+  bool refused_ = false;
+};
+
+Task<> download_http(std::shared_ptr<HttpRelay> relay) {
+  co_await relay->return_responses();
+}
+
+}  // namespace
+
+Task<> relay_http(Connection& connection, std::size_t already_sent) {
+  const auto relay = std::make_shared<HttpRelay>(connection, already_sent);
+  connection.start_download(download_http(relay));
+  co_await relay->send_requests();
+}
+
+}  // namespace corral

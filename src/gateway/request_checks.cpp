@@ -1,0 +1,118 @@
+#include "gateway/request_checks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "policy/glob.h"
+
+namespace corral {
+namespace {
+
+bool rule_matches(const wire::RequestRule& rule, std::string_view method, std::string_view path) {
+  const auto names_method = [&](const std::string& listed) {
+    return rule.allows ? listed == method : lowercase(listed) == lowercase(method);
+  };
+  const auto names_path = [&](const std::string& pattern) {
+    return matches_path(std::string_view(pattern).substr(1), path.substr(1));
+  };
+  return (rule.methods.empty() || std::ranges::any_of(rule.methods, names_method)) &&
+         (rule.paths.empty() || std::ranges::any_of(rule.paths, names_path));
+}
+
+// Frameworks obey these in place of the request line.
+void refuse_overrides(const HttpHead& request, const RequestTarget& target) {
+  for (const HttpField& field : request.fields) {
+    std::string name = field.name;
+    std::ranges::replace(name, '_', '-');
+    if (name.ends_with("method-override") || name == "x-http-method" || name == "x-original-url" ||
+        name == "x-rewrite-url") {
+      throw Refusal(Refusal::Cause::Policy, "it hides its method or path in " + excerpt(name));
+    }
+  }
+  if (target.query.starts_with("?_method=") ||
+      target.query.find("&_method=") != std::string::npos) {
+    throw Refusal(Refusal::Cause::Policy, "it hides its method in the parameter _method");
+  }
+}
+
+}  // namespace
+
+RequestTarget check_destination(const HttpHead& request, const Connection& connection) {
+  std::optional<RequestTarget> target = RequestTarget::parse(request.target);
+  if (lowercase(request.method) == "connect") {
+    throw Refusal(Refusal::Cause::Policy, "CONNECT would lead on to another host");
+  }
+  if (!target) throw Refusal(Refusal::Cause::Malformed, "its target is neither a path nor a URL");
+  if (request.count("host") > 1)
+    throw Refusal(Refusal::Cause::Malformed, "it has two Host headers");
+  if (target->authority) connection.check_host("URL's host", target->authority->host);
+  std::optional<std::string> host = "";
+  if (const std::string* header = request.find("host")) {
+    const std::optional<HostPort> named = HostPort::parse(*header);
+    host = named ? std::optional(named->host) : std::nullopt;
+  }
+  connection.check_host("Host header", host);
+  return std::move(*target);
+}
+
+Ruling judge_request(const HttpHead& request, const RequestTarget& target,
+                     const std::vector<wire::RequestRule>& rules) {
+  if (rules.empty()) return {};
+  refuse_overrides(request, target);
+  const std::vector<std::string> readings = readings_of(target.path);
+  if (readings.empty()) {
+    throw Refusal(Refusal::Cause::Malformed, "servers would read its path in different ways");
+  }
+  Ruling ruling;
+  for (const std::string& path : readings) {
+    const auto rule = std::ranges::find_if(rules, [&](const wire::RequestRule& candidate) {
+      return rule_matches(candidate, request.method, path);
+    });
+    if (rule == rules.end()) return {false};
+    if (!rule->allows) return {false, rule->text};
+    if (ruling.rule.empty()) ruling.rule = rule->text;
+  }
+  return ruling;
+}
+
+bool limit_upgrade(HttpHead& request, bool only_websocket) {
+  const std::string* header = request.find("upgrade");
+  if (header == nullptr) return false;
+  const std::string protocol = lowercase(*header);
+  const bool is_stream = protocol == "tcp" || protocol == "spdy/3.1";  // Docker and Kubernetes
+  if (request.count("upgrade") == 1 &&
+      (protocol == "websocket" || (is_stream && !only_websocket))) {
+    return true;
+  }
+  request.remove("upgrade");
+  request.remove("http2-settings");
+  request.remove("connection");
+  return false;
+}
+
+void limit_for_secret_host(HttpHead& request) {
+  request.remove("cookie");
+  request.remove("sec-websocket-extensions");
+  request.set("accept-encoding", "identity");
+}
+
+void address_to_server(HttpHead& request, const RequestTarget& target) {
+  request.set_target(target.path + target.query);
+  request.remove("proxy-connection");
+  request.remove("proxy-authorization");
+}
+
+void address_to_proxy(HttpHead& request, const RequestTarget& target, const wire::Carry& order) {
+  if (!target.path.starts_with('/')) {
+    throw Refusal(Refusal::Cause::Malformed, "a proxy cannot pass on a request for *");
+  }
+  request.set_target(
+      fmt::format("http://{}{}{}", HostPort{order.host}.text(), target.path, target.query));
+  if (!order.proxy_credential.empty()) {
+    request.set("proxy-authorization", "Basic " + order.proxy_credential);
+  }
+}
+
+}  // namespace corral

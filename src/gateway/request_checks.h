@@ -1,0 +1,35 @@
+#pragma once
+
+// What is checked and changed in a request before it goes on. The checks throw Refusal.
+
+#include <string>
+#include <vector>
+
+#include "gateway/connection.h"
+#include "protocol/http.h"
+#include "protocol/request_target.h"
+
+namespace corral {
+
+// The request line and the Host header must both name a host that this connection may reach.
+RequestTarget check_destination(const HttpHead& request, const Connection& connection);
+
+struct Ruling {
+  bool allowed = true;
+  std::string rule;  // empty if none matched, or there are none
+};
+
+Ruling judge_request(const HttpHead& request, const RequestTarget& target,
+                     const std::vector<wire::RequestRule>& rules);
+
+// Takes out an upgrade to a protocol that could carry requests unseen, such as HTTP/2. Returns
+// whether the request still asks for one.
+bool limit_upgrade(HttpHead& request, bool only_websocket);
+
+// Toward a host with a secret: no session of another account, and no answer that cannot be read.
+void limit_for_secret_host(HttpHead& request);
+
+void address_to_server(HttpHead& request, const RequestTarget& target);
+void address_to_proxy(HttpHead& request, const RequestTarget& target, const wire::Carry& order);
+
+}  // namespace corral

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "base/fd.h"
+#include "protocol/gateway_messages.h"
+
+namespace corral {
+
+// Waits while the channel is full, which slows a flood to the supervisor's pace. Ends the process
+// if the supervisor is gone.
+void tell_supervisor(wire::Request request);
+
+// Hands over each order that has arrived. Ends the process if the supervisor is gone.
+void receive_orders(const std::function<void(wire::Order&, std::vector<Fd>&)>& obey);
+
+}  // namespace corral

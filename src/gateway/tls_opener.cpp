@@ -1,0 +1,157 @@
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/address.h"
+#include "gateway/authority.h"
+
+namespace corral {
+namespace {
+
+using Context = Owned<SSL_CTX, SSL_CTX_free>;
+using Session = Owned<SSL, SSL_free>;
+
+constexpr std::array<unsigned char, 9> kHttp1Only = {8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
+constexpr std::size_t kTlsReadAhead = 65536;
+
+Context make_context(const SSL_METHOD* method) {
+  Context context(must(SSL_CTX_new(method)));
+  must(SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION));
+  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+  SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_num_tickets(context.get(), 0);
+  SSL_CTX_set_read_ahead(context.get(), 1);
+  SSL_CTX_set_default_read_buffer_len(context.get(), kTlsReadAhead);
+  return context;
+}
+
+int choose_http1(SSL* /*session*/, const unsigned char** chosen, unsigned char* chosen_size,
+                 const unsigned char* offered, unsigned offered_size, void* /*unused*/) {
+  const int result =
+      SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, kHttp1Only.data(),
+                            kHttp1Only.size(), offered, offered_size);
+  return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+// Parsing a whole system's roots takes longer than many handshakes, so each waits until a server
+// names it as an issuer.
+class LazyRoots {
+ public:
+  void add(std::vector<std::string> roots) {
+    for (std::string& root : roots) roots_.push_back({std::move(root)});
+  }
+
+  static int verify(X509_STORE_CTX* check, void* self) {
+    auto& roots = *static_cast<LazyRoots*>(self);
+    X509_STORE* store = X509_STORE_CTX_get0_store(check);
+    STACK_OF(X509)* chain = X509_STORE_CTX_get0_untrusted(check);
+    bool found = false;
+    for (int index = 0; index < sk_X509_num(chain); ++index) {
+      const unsigned char* name = nullptr;
+      std::size_t size = 0;
+      if (X509_NAME_get0_der(X509_get_issuer_name(sk_X509_value(chain, index)), &name, &size) ==
+          1) {
+        found = roots.load({reinterpret_cast<const char*>(name), size}, store) || found;
+      }
+    }
+    if (!found) roots.load("", store);  // one name can be encoded in several ways
+    return X509_verify_cert(check);
+  }
+
+ private:
+  struct Root {
+    std::string der;
+    bool loaded = false;
+  };
+
+  bool load(std::string_view name, X509_STORE* store) {
+    bool found = false;
+    for (Root& root : roots_) {
+      if (root.der.find(name) == std::string::npos) continue;
+      found = true;
+      if (std::exchange(root.loaded, true)) continue;
+      const auto* cursor = reinterpret_cast<const unsigned char*>(root.der.data());
+      const Certificate certificate(d2i_X509(nullptr, &cursor, std::ssize(root.der)));
+      if (certificate) X509_STORE_add_cert(store, certificate.get());
+      ERR_clear_error();
+    }
+    return found;
+  }
+
+  std::vector<Root> roots_;
+};
+
+}  // namespace
+
+struct TlsOpener::State {
+  Authority authority;
+  LazyRoots roots;
+  Context toward_clients;
+  Context toward_servers;
+
+  // Not before the first connection, as the launch waits for the CA.
+  void make_contexts() {
+    if (toward_servers) return;
+    toward_clients = make_context(TLS_server_method());
+    SSL_CTX_set_alpn_select_cb(toward_clients.get(), choose_http1, nullptr);
+    // Among strong ciphers the fastest, since these bytes never leave the machine.
+    must(SSL_CTX_set_ciphersuites(
+        toward_clients.get(),
+        "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"));
+    SSL_CTX_set_options(toward_clients.get(), SSL_OP_CIPHER_SERVER_PREFERENCE);
+
+    Context context = make_context(TLS_client_method());
+    SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+    SSL_CTX_set_security_level(context.get(), 2);
+    SSL_CTX_set_cert_verify_callback(context.get(), LazyRoots::verify, &roots);
+    must(X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), X509_V_FLAG_PARTIAL_CHAIN));
+    must(SSL_CTX_set_alpn_protos(context.get(), kHttp1Only.data(), kHttp1Only.size()) == 0);
+    toward_servers = std::move(context);
+  }
+};
+
+TlsOpener::TlsOpener(const std::vector<std::string>& hosts) {
+  must(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr));
+  state_ = std::make_unique<State>(State{Authority(hosts)});
+}
+
+TlsOpener::~TlsOpener() = default;
+
+std::string TlsOpener::authority_certificate() const {
+  return state_->authority.certificate_der();
+}
+
+void TlsOpener::trust(std::vector<std::string> roots) {
+  state_->roots.add(std::move(roots));
+}
+
+std::unique_ptr<TlsSession> TlsOpener::pose_as(const std::string& host, int socket,
+                                               std::string_view early) {
+  state_->make_contexts();
+  Session session(must(SSL_new(state_->toward_clients.get())));
+  must(SSL_use_certificate(session.get(), state_->authority.certificate_for(host)));
+  must(SSL_use_PrivateKey(session.get(), state_->authority.server_key()));
+  SSL_set_accept_state(session.get());
+  return std::make_unique<TlsSession>(session.release(), socket, early);
+}
+
+std::unique_ptr<TlsSession> TlsOpener::connect_to(const std::string& host, int socket) {
+  state_->make_contexts();
+  Session session(must(SSL_new(state_->toward_servers.get())));
+  X509_VERIFY_PARAM* checks = SSL_get0_param(session.get());
+  if (IpAddress::parse(host)) {
+    must(X509_VERIFY_PARAM_set1_ip_asc(checks, host.c_str()));
+  } else {
+    X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    must(X509_VERIFY_PARAM_set1_host(checks, host.data(), host.size()));
+    must(SSL_set_tlsext_host_name(session.get(), host.c_str()));
+  }
+  SSL_set_connect_state(session.get());
+  return std::make_unique<TlsSession>(session.release(), socket, "");
+}
+
+}  // namespace corral

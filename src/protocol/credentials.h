@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "protocol/http.h"
+
+namespace corral {
+
+struct Swap {
+  std::string placeholder;
+  std::string value;
+  bool used = false;
+  std::vector<std::string> encoded;  // the Basic credentials that the value went out in
+};
+
+// Puts each value in place of its placeholder, where that is the whole credential of a credential
+// header. Returns where the request holds some other credential, or nothing.
+std::string swap_credentials(HttpHead& request, std::span<Swap> swaps);
+
+}  // namespace corral

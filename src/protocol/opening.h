@@ -1,0 +1,55 @@
+#pragma once
+
+// The first bytes that a client sends.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "protocol/host_name.h"
+
+namespace corral {
+
+enum class Protocol { Undecided, Tls, Http, Other };
+
+// Http is anything that a lenient server might take for an HTTP/1 request. Undecided bytes never
+// include the end of a request line, so no server can act on them yet.
+Protocol recognise(std::string_view bytes);
+
+enum class Parsed { Partly, Whole, Malformed };
+
+struct ClientHello {
+  Parsed parsed = Parsed::Partly;
+  std::string server_name;  // as sent; empty if there is none
+};
+
+// The hello may be spread over any number of records.
+ClientHello read_client_hello(std::string_view bytes);
+
+enum class TlsAlert : std::uint8_t { AccessDenied = 49, InternalError = 80 };
+
+std::string tls_alert(TlsAlert alert);
+
+inline constexpr char kSocksVersion = 5;
+
+struct SocksMessage {
+  Parsed parsed = Parsed::Partly;
+  std::size_t size = 0;
+  HostPort target;  // of a request
+};
+
+// Malformed also stands for a client that insists on a password, and for any command but CONNECT.
+SocksMessage read_socks_greeting(std::string_view bytes);
+SocksMessage read_socks_request(std::string_view bytes);
+
+enum class SocksReply : std::uint8_t {
+  Connected = 0,
+  Denied = 2,
+  Unreachable = 4,
+  Unsupported = 7
+};
+
+std::string socks_greeting_reply(bool accepted);
+std::string socks_reply(SocksReply reply);
+
+}  // namespace corral

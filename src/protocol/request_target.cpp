@@ -1,0 +1,73 @@
+#include "protocol/request_target.h"
+
+#include <algorithm>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "protocol/encoding.h"
+
+namespace corral {
+namespace {
+
+std::string without_dot_segments(std::string_view path) {
+  std::string kept;
+  for (const std::string_view segment : split(path, '/')) {
+    if (segment != ".") kept.append("/").append(segment);
+  }
+  return kept.empty() ? "/" : kept;
+}
+
+// As read by servers that decode twice, take \ for / or drop ;parameters.
+std::string lenient_reading(const std::string& decoded) {
+  std::string text = percent_decode(decoded).value_or(decoded);
+  std::ranges::replace(text, '\\', '/');
+  std::string path;
+  for (const std::string_view segment : split(text, '/')) {
+    path.append("/").append(segment.substr(0, segment.find(';')));
+  }
+  return without_dot_segments(path);
+}
+
+bool has_control_character(std::string_view text) {
+  return std::ranges::any_of(text, [](unsigned char byte) { return byte < ' ' || byte == 127; });
+}
+
+}  // namespace
+
+std::optional<RequestTarget> RequestTarget::parse(std::string_view text) {
+  if (text.find('#') != std::string_view::npos) return std::nullopt;
+  RequestTarget target;
+  if (text != "*" && !text.starts_with('/')) {
+    const std::string scheme = lowercase(text.substr(0, text.find("://")));
+    if ((scheme != "http" && scheme != "https") || scheme.size() == text.size())
+      return std::nullopt;
+    text.remove_prefix(scheme.size() + 3);
+    const std::string_view authority = text.substr(0, text.find_first_of("/?"));
+    target.authority = HostPort::parse(authority);
+    if (!target.authority) return std::nullopt;
+    if (target.authority->port == 0) target.authority->port = scheme == "http" ? 80 : 443;
+    text.remove_prefix(authority.size());
+  }
+  target.path = text.substr(0, text.find('?'));
+  target.query = text.substr(target.path.size());
+  if (target.path.empty()) target.path += '/';
+  return target;
+}
+
+std::vector<std::string> readings_of(std::string_view path) {
+  const std::optional<std::string> decoded = percent_decode(path);
+  if (!decoded || !decoded->starts_with('/')) return {};
+  const std::string literal = without_dot_segments(*decoded);
+  const std::string lenient = lenient_reading(*decoded);
+  if (has_control_character(literal) || has_control_character(lenient)) return {};
+  // How far ".." climbs depends on what a server counts as a segment.
+  const bool climbs = normalise(lenient) != lenient;
+  const bool unclear_segments = lenient != literal || path.find("//") != std::string_view::npos ||
+                                std::ranges::count(path, '/') != std::ranges::count(*decoded, '/');
+  if (climbs && unclear_segments) return {};
+  std::vector<std::string> readings = {normalise(literal), literal, lenient};
+  readings.erase(std::unique(readings.begin(), readings.end()), readings.end());
+  return readings;
+}
+
+}  // namespace corral

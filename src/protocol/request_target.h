@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "protocol/host_name.h"
+
+namespace corral {
+
+// What follows the method in a request line.
+struct RequestTarget {
+  std::optional<HostPort> authority;  // of "http://host/path"
+  std::string path;                   // "*" for OPTIONS *
+  std::string query;                  // with its "?"
+
+  static std::optional<RequestTarget> parse(std::string_view text);
+};
+
+// The paths that a server might take this one for, the normalised one first. The request goes on
+// unchanged, so a rule must allow each. Empty if there is no telling.
+std::vector<std::string> readings_of(std::string_view path);
+
+}  // namespace corral
