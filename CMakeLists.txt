@@ -26,6 +26,8 @@ foreach(folder base protocol policy plan host record confine gateway supervise v
   endif()
 endforeach()
 
+add_subdirectory(packaging)
+
 if(CORRAL_TESTS)
   enable_testing()
   add_subdirectory(tests)

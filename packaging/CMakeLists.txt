@@ -1,0 +1,10 @@
+if(CORRAL_PLATFORM STREQUAL "linux")
+  corral_embed(corral_host apparmor_templates ../packaging/apparmor/corral.in)
+
+  # Made while installing, because `cmake --install --prefix` can change the program's path.
+  install(CODE "
+    get_filename_component(CORRAL_PROGRAM \"\${CMAKE_INSTALL_PREFIX}/${CORRAL_BIN_DIR}/corral\" ABSOLUTE)
+    configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/apparmor/corral.in\"
+                   \"${CMAKE_CURRENT_BINARY_DIR}/corral\" @ONLY)")
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/corral DESTINATION share/corral/apparmor)
+endif()
