@@ -7,6 +7,7 @@ namespace corral {
 // Gets the words around its own name. Returns corral's exit status, or throws an Error for 125.
 using CommandMain = int(const Words& words);
 
+CommandMain doctor_main;
 CommandMain trust_main;
 
 }  // namespace corral

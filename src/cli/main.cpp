@@ -66,6 +66,7 @@ constexpr auto kCommands = std::to_array<CommandRow>({
     {"run", run_main, "Run a command in the sandbox"},
     {"shell", shell_main, "Start a shell in the sandbox"},
     {"explain", explain_main, "Show each rule, where it came from and what enforces it"},
+    {"doctor", doctor_main, "Say what this host offers and what is missing"},
     {"trust", trust_main, "Trust the project's policy as it is now"},
 });
 

@@ -111,7 +111,7 @@ std::vector<Fix> cgroup_fixes(const DiagnosisFacts& facts) {
 }
 
 Finding diagnose_cgroup(const DiagnosisFacts& facts) {
-  if (facts.cgroup) return {.check = "cgroup", .detail = "limits get one from " + *facts.cgroup};
+  if (facts.has_cgroup) return {.check = "cgroup", .detail = "limits get a cgroup v2 of their own"};
   return {
       "cgroup", Status::Note,
       "no cgroup v2 is delegated, so limits hold by rlimits and a watchdog, which can overshoot",

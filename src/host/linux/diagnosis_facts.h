@@ -42,7 +42,7 @@ struct DiagnosisFacts {
 
   bool cgroup_v2 = false;
   bool systemd = false;
-  std::optional<std::string> cgroup;  // where limits would get one from
+  bool has_cgroup = false;  // delegated, or to be had from systemd
 };
 
 DiagnosisFacts gather_diagnosis_facts();
