@@ -8,4 +8,7 @@ set: {DISABLE_AUTOUPDATER: "1", CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"}
 # Its own sandbox needs user namespaces, and a project's settings can turn it on.
 arguments: [--settings, '{"sandbox":{"enabled":false}}']
 home_files:
-  .claude.json: '{"hasCompletedOnboarding":true}'
+  # It asks about each new key, and knows one by its last 20 characters: here, the placeholder's.
+  .claude.json: |
+    {"hasCompletedOnboarding": true,
+     "customApiKeyResponses": {"approved": ["er-ANTHROPIC_API_KEY"], "rejected": []}}

@@ -4,8 +4,10 @@ login_hosts: [auth.openai.com]
 keys: [CODEX_API_KEY]
 pass: []
 set: {}
-# Its own sandbox needs user namespaces, and its daemon copies 400 MB into the home.
-arguments: [--no-daemon, --sandbox, danger-full-access]
+# Its daemon copies 400 MB into the home.
+arguments: [--no-daemon]
 home_files:
+  # Its own sandbox needs user namespaces. The --sandbox flag would clash with the user's flags.
   .codex/config.toml: |
+    sandbox_mode = "danger-full-access"
     check_for_update_on_startup = false

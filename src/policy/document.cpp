@@ -11,6 +11,8 @@
 #include <optional>
 #include <sstream>
 
+#include "policy/encoding.h"
+
 namespace corral {
 namespace {
 
@@ -27,7 +29,7 @@ Error unquoted_star(const Origin& origin) {
 // Builds the tree from the parser's events, so that a limit stops the parser at once.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(Origin file) : file_(std::move(file)) {}
+  TreeBuilder(std::string_view text, Origin file) : text_(text), file_(std::move(file)) {}
 
   Node take() { return std::move(root_); }
 
@@ -42,8 +44,9 @@ class TreeBuilder final : public YAML::EventHandler {
                 const std::string& value) override {
     Node node = make(Node::Kind::Text, mark, tag);
     if (value.find('\0') != std::string::npos) {
-      throw error_at(node.origin, "a value holds a NUL byte", {{"fix", "save the file as text"}});
+      throw error_at(node.origin, "a value holds a NUL byte", {{"fix", "remove the escape"}});
     }
+    if (tag == "?" && !open_.empty()) refuse_folded(node.origin, mark, value);
     node.value = value;
     add(std::move(node), anchor);
   }
@@ -96,6 +99,15 @@ class TreeBuilder final : public YAML::EventHandler {
                      {{"fix", "put the value in quotes; to exclude, use deny or network_deny"}});
     }
     return node;
+  }
+
+  // YAML joins the lines of an unquoted value, so a forgotten dash or comma would make one useless
+  // rule out of two.
+  void refuse_folded(const Origin& origin, const YAML::Mark& mark, const std::string& value) const {
+    const std::string_view source = text_.substr(std::min<std::size_t>(mark.pos, text_.size()));
+    if (source.starts_with(value) || source.starts_with('&')) return;
+    throw error_at(origin, in_quotes(value) + " runs on over more than one line",
+                   {{"fix", "add the missing comma or \"- \", and line the items up"}});
   }
 
   void charge(const Node& node, const Origin& origin, std::size_t depth) {
@@ -171,6 +183,7 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
 
+  std::string_view text_;
   Origin file_;
   Node root_;
   std::vector<Unfinished> open_;
@@ -179,20 +192,6 @@ class TreeBuilder final : public YAML::EventHandler {
   std::size_t bytes_ = 0;
   int documents_ = 0;
 };
-
-// yaml-cpp misses an unclosed quote if a line break ends the file, and would then read all the
-// later rules as part of one value.
-std::string_view without_final_space(std::string_view text) {
-  constexpr std::string_view kBlank(" \t\r\n\0", 5);
-  const auto zeros = std::ranges::count(text.substr(0, 8), '\0');
-  std::size_t width = 1;  // of a code unit
-  if (zeros > 0) width = zeros > 4 ? 4 : 2;
-  while (text.size() >= width &&
-         text.find_first_not_of(kBlank, text.size() - width) == std::string_view::npos) {
-    text.remove_suffix(width);
-  }
-  return text;
-}
 
 Error syntax_error(const YAML::Exception& problem, const Origin& file) {
   const Origin origin = at_line(file, problem.mark.line + 1);
@@ -207,9 +206,13 @@ Error syntax_error(const YAML::Exception& problem, const Origin& file) {
 
 }  // namespace
 
-Node parse_document(std::string_view text, const Origin& file) {
-  std::istringstream stream{std::string(without_final_space(text))};
-  TreeBuilder builder(file);
+Node parse_document(std::string_view bytes, const Origin& file) {
+  std::string text = decode_text(bytes, file);
+  // yaml-cpp misses an unclosed quote if a line break ends the file, and would then read all the
+  // later rules as part of one value.
+  text.erase(text.find_last_not_of(" \t\n") + 1);
+  std::istringstream stream(text);
+  TreeBuilder builder(text, file);
   try {
     YAML::Parser parser(stream);
     parser.HandleNextDocument(builder);

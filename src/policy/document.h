@@ -45,6 +45,6 @@ struct Node {
 };
 
 // Reads one document in UTF-8 or UTF-16, whose top is a map.
-Node parse_document(std::string_view text, const Origin& file);
+Node parse_document(std::string_view bytes, const Origin& file);
 
 }  // namespace corral

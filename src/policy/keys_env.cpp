@@ -7,6 +7,8 @@
 namespace corral {
 namespace {
 
+constexpr std::size_t kMaxSecrets = 256;
+
 std::string variable_name(std::string_view name, const Origin& origin,
                           std::string_view also_allowed = "") {
   const auto fits = [&](char letter) {
@@ -103,6 +105,10 @@ Secret make_secret(const std::string& name, const Node& hosts) {
 }
 
 void read_secrets(const Node& entry, const Folders& folders, Layer& layer) {
+  if (entry.entries().size() > kMaxSecrets) {
+    throw error_at(entry.origin, "more than " + std::to_string(kMaxSecrets) + " secrets",
+                   {{"fix", "keep those that this project uses"}});
+  }
   for (const Node& secret : entry.entries()) layer.secrets.push_back(read_secret(secret, folders));
 }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/text.h"
 #include "policy/keys.h"
 
@@ -62,6 +64,11 @@ void read_mounts(const Node& entry, const Folders& folders, Layer& layer) {
 
 void read_deny(const Node& entry, const Folders& folders, Layer& layer) {
   for (const Node& item : entry.items()) {
+    const std::vector<std::string_view> parts = split(item.text(), ':');
+    if (parts.size() > 1 && std::ranges::count(kAccessNames, lowercase(parts.front())) > 0) {
+      throw error_at(item.origin, "\"deny\" takes plain paths, not " + in_quotes(item.value),
+                     {{"fix", "remove the prefix, or move the rule to fs"}});
+    }
     add_file_rules(Access::Deny, trim(item.text()), item.origin, folders, layer);
   }
 }

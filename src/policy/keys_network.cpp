@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "policy/keys.h"
@@ -80,13 +81,13 @@ NetworkRule read_rule_map(const Node& map) {
 
 // As a host's name, each of these words would silently mean something else.
 void refuse_keyword(const Node& item) {
-  for (const std::string_view word :
-       {"none", "all", "any", "true", "false", "yes", "no", "on", "off", "non", "noen", "nonee"}) {
-    if (!item.is(word)) continue;
-    throw error_at(
-        item.origin, in_quotes(item.value) + " is not a network rule",
-        {{"for no network", "network: none"}, {"for any public host", "network: \"*\""}});
-  }
+  const Names words = {"all", "any", "true", "false", "yes", "no", "on", "off"};
+  const std::string word = lowercase(trim(item.text()));
+  if (std::ranges::count(words, word) == 0 && !nearest_name(word, {"none"})) return;
+  throw error_at(item.origin, in_quotes(item.value) + " is not a network rule",
+                 {{"for no network", "network: none, or --offline"},
+                  {"for any public host", "network: \"*\""},
+                  {"for a host of that name", word + ":443"}});
 }
 
 }  // namespace
@@ -104,13 +105,11 @@ void read_network(const Node& entry, const Folders& /*folders*/, Layer& layer) {
     layer.network.closed = entry.origin;
     return;
   }
+  std::set<std::string> presets;
   for (const Node& item : items) {
-    for (NetworkRule& rule : read_network_item(item)) {
-      if (layer.network.allow.size() == kMaxPolicyValues) {
-        throw error_at(item.origin, "too many network rules", {{"fix", "name each preset once"}});
-      }
+    if (const auto name = preset_named(item); name && !presets.insert(*name).second) continue;
+    for (NetworkRule& rule : read_network_item(item))
       layer.network.allow.push_back(std::move(rule));
-    }
   }
 }
 

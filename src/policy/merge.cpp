@@ -12,7 +12,7 @@ void append(std::vector<Item>& list, const std::vector<Item>& more) {
 
 template <typename Value>
 void append_new(std::vector<Setting<Value>>& list, const std::vector<Setting<Value>>& more) {
-  append(list, more);
+  list.insert(list.begin(), more.begin(), more.end());  // first, so that the later origin is kept
   std::ranges::stable_sort(list, {}, &Setting<Value>::value);
   const auto repeats = std::ranges::unique(list, {}, &Setting<Value>::value);
   list.erase(repeats.begin(), repeats.end());

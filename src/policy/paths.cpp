@@ -17,6 +17,23 @@ struct Anchored {
   std::string_view rest;
 };
 
+// Slips that a file can hold and a shell's word cannot.
+void check_typing(std::string_view text, const Origin& origin) {
+  if (printable(text) != text) {
+    throw error_at(origin, in_quotes(text) + " holds a character that is invisible or not UTF-8",
+                   {{"fix", "save the file as UTF-8, retype the path, or put * in its place"}});
+  }
+  for (const std::string_view mark : {"\u201c", "\u2018", "\u201e", "\u00a0"}) {
+    if (!text.starts_with(mark)) continue;
+    throw error_at(origin, in_quotes(text) + " starts with a curly quote or a no-break space",
+                   {{"fix", "retype it with plain ones"}});
+  }
+  if (text.find(" ~/") != std::string_view::npos || text.find(",~/") != std::string_view::npos) {
+    throw error_at(origin, in_quotes(text) + " looks like more than one path",
+                   {{"write a list", "[PATH, PATH]"}});
+  }
+}
+
 // A denial that silently names nothing protects nothing, so what a shell would expand is refused.
 void check_spelling(std::string_view text, const Origin& origin) {
   if (text.empty()) throw error_at(origin, "the path is empty", {{"for the project", "."}});
@@ -24,6 +41,7 @@ void check_spelling(std::string_view text, const Origin& origin) {
     throw error_at(origin, in_quotes(text) + " is longer than any path",
                    {{"fix", "keep it under 4096 bytes"}});
   }
+  if (origin.layer != Origin::Layer::Flag) check_typing(text, origin);
   if (text.starts_with('$') || (text.starts_with('~') && text != "~" && !text.starts_with("~/"))) {
     throw error_at(origin, in_quotes(text) + ": variables and ~NAME are not expanded",
                    {{"write", "~/PATH, an absolute path, or ./ first if that is its name"}});

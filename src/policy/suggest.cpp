@@ -33,9 +33,9 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
-Fix suggest(std::string_view word, const Names& known) {
+std::optional<std::string_view> nearest_name(std::string_view word, const Names& known) {
   const std::string typed = lowercase(word.substr(0, kLongestQuote));
-  std::string_view nearest;
+  std::optional<std::string_view> nearest;
   std::size_t least = std::max<std::size_t>(typed.size() / 3, 1) + 1;
   for (const std::string_view name : known) {
     const std::size_t distance = edit_distance(typed, name);
@@ -44,7 +44,12 @@ Fix suggest(std::string_view word, const Names& known) {
       nearest = name;
     }
   }
-  if (!nearest.empty()) return {"did you mean", std::string(nearest)};
+  return nearest;
+}
+
+Fix suggest(std::string_view word, const Names& known) {
+  if (const auto nearest = nearest_name(word, known))
+    return {"did you mean", std::string(*nearest)};
   return {"use one of", join({known.begin(), known.end()}, ", ")};
 }
 

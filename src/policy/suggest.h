@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,9 @@
 namespace corral {
 
 using Names = std::vector<std::string_view>;
+
+// The known word that `word` is most likely a slip for.
+std::optional<std::string_view> nearest_name(std::string_view word, const Names& known);
 
 // "did you mean" with the known word nearest to `word`, or all the known words if none is near.
 Fix suggest(std::string_view word, const Names& known);

@@ -1,0 +1,65 @@
+#include "policy/encoding.h"
+
+#include <iconv.h>
+
+#include <cstdint>
+
+namespace corral {
+namespace {
+
+Error not_text(Origin file, int line, std::string_view problem) {
+  file.line = line;
+  return error_at(file, problem, {{"fix", "save the file as UTF-8 text"}});
+}
+
+// As YAML tells them apart: by the mark, or else by the zero byte in an ASCII letter.
+const char* utf16_order(std::string_view bytes) {
+  if (bytes.size() < 2) return nullptr;
+  if (bytes.starts_with("\xff\xfe") || bytes[1] == '\0') return "UTF-16LE";
+  if (bytes.starts_with("\xfe\xff") || bytes[0] == '\0') return "UTF-16BE";
+  return nullptr;
+}
+
+std::string convert_to_utf8(std::string bytes, const char* encoding, const Origin& file) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    throw not_text(file, 1, "this system cannot read UTF-16");
+  }
+  std::string text(bytes.size() * 2, '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  if (unread > 0) throw not_text(file, 1, "neither UTF-8 nor valid UTF-16");
+  text.resize(text.size() - room);
+  return text;
+}
+
+}  // namespace
+
+std::string decode_text(std::string_view bytes, const Origin& file) {
+  std::string converted;
+  if (const char* encoding = utf16_order(bytes)) {
+    converted = convert_to_utf8(std::string(bytes), encoding, file);
+    bytes = converted;
+  }
+  if (bytes.starts_with("\xef\xbb\xbf")) bytes.remove_prefix(3);
+  std::string text;
+  text.reserve(bytes.size());
+  int line = 1;
+  for (std::size_t at = 0; at < bytes.size(); ++at) {
+    if (bytes.substr(at).starts_with("\r\n")) continue;
+    const char letter = bytes[at] == '\r' ? '\n' : bytes[at];
+    if (letter == '\n') {
+      ++line;
+    } else if (static_cast<unsigned char>(letter) < ' ' && letter != '\t') {
+      throw not_text(file, line, "this line holds a control character");
+    }
+    text += letter;
+  }
+  return text;
+}
+
+}  // namespace corral

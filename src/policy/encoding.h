@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "policy/origin.h"
+
+namespace corral {
+
+// A file in UTF-8 or UTF-16 as UTF-8, with no byte order mark and "\n" at the ends of lines.
+// Throws for control characters, at which a YAML parser may stop reading.
+std::string decode_text(std::string_view bytes, const Origin& file);
+
+}  // namespace corral
