@@ -21,6 +21,7 @@ class Limiter {
   struct Storage {
     std::string temporary;             // on the one tmpfs behind /tmp, /var/tmp and /dev/shm
     std::vector<std::string> on_disk;  // the private home and the writable grants
+    std::string home;                  // the one that counts in full; the others, as they grow
   };
 
   virtual ~Limiter() = default;
@@ -36,6 +37,9 @@ class Limiter {
 
   // In that child, while it still has capabilities: sets what is per process, and checks it.
   virtual void bind_command() = 0;
+
+  // In init, when the command has failed, before what it left running is killed.
+  virtual void command_failed() = 0;
 
   // In init, once every process is reaped: fills in the usage and any limit that was run into.
   virtual void conclude(Outcome& outcome) = 0;

@@ -1,0 +1,201 @@
+#include "confine/linux/limits/limiter.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+#include "base/report.h"
+#include "confine/linux/limits/cgroup.h"
+#include "confine/linux/limits/meters.h"
+#include "confine/linux/limits/process_limits.h"
+#include "confine/linux/limits/space.h"
+#include "confine/watchdog/watchdog.h"
+
+namespace corral {
+namespace {
+
+using Seconds = Pacer::Seconds;
+
+constexpr double kGigabyte = 1 << 30;
+constexpr std::uint64_t kUnlimited = UINT64_MAX / 2;
+
+double cpu_count() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+}
+
+// The shares add up to 0.6% of a core, which leaves room for the glances.
+Pacer::Pace pace_for(Limit limit, bool enforced) {
+  if (!enforced) return {1, Seconds(0.25), Seconds(0.25), 0.0005};
+  switch (limit) {
+    case Limit::Memory:
+      return {std::min(cpu_count(), 8.0) * 4 * kGigabyte, Seconds(0.025), Seconds(1), 0.0025};
+    case Limit::Cpu:
+      return {cpu_count() * 1e6, Seconds(0.02), Seconds(0.25), 0.001};
+    case Limit::Disk:
+      return {4 * kGigabyte, Seconds(0.1), Seconds(1), 0.001};
+    default:
+      return {cpu_count() * 20'000, Seconds(0.05), Seconds(1), 0.001};
+  }
+}
+
+std::uint64_t in_microseconds(std::chrono::milliseconds time) {
+  return time.count() * 1000;
+}
+
+class LinuxLimiter final : public Limiter {
+ public:
+  explicit LinuxLimiter(const Limits& limits) : limits_(limits) {
+    make_room_for_processes(limits);
+    if (!limits.cgroup) return;
+    try {
+      cgroup_ = Cgroup::make(*limits.cgroup, limits.resources);
+    } catch (const Error& error) {
+      report(std::string("the watchdog holds this run's limits, not a cgroup: ") + error.what());
+    }
+  }
+
+  [[nodiscard]] std::vector<int> descriptors() const override {
+    return cgroup_ ? cgroup_->descriptors() : std::vector<int>();
+  }
+
+  void watch(EventLoop& loop, const Storage& storage, std::function<void(Limit)> over) override {
+    loop_ = &loop;
+    over_ = std::move(over);
+    proc_ = std::make_unique<Proc>();
+    temporary_ =
+        Fd(check(open(storage.temporary.c_str(), O_PATH | O_CLOEXEC), "open", storage.temporary));
+    const Resources& set = limits_.resources;
+    if (set.memory) watch_memory(set.memory->value);
+    if (set.max_pids) watch_processes(set.max_pids->value);
+    if (set.max_fds) observe(Limit::Fds, make_descriptor_meter(*proc_, set.max_fds->value), 0);
+    if (set.cpu) {
+      const std::uint64_t most = in_microseconds(set.cpu->value);
+      const Fd* stat = cgroup_ ? &cgroup_->cpu_stat() : nullptr;
+      enforce(Limit::Cpu, make_cpu_meter(*proc_, stat, most), most);
+    }
+    if (set.disk) {
+      enforce(Limit::Disk, make_disk_meter(*proc_, temporary_, storage), set.disk->value);
+    }
+    if (set.timeout) deadline_ = loop.after(set.timeout->value, [this] { end(Limit::Timeout); });
+  }
+
+  pid_t fork_command() override { return cgroup_ ? cgroup_->fork_into() : fork(); }
+
+  void bind_command() override {
+    if (cgroup_) cgroup_->join();
+    set_process_limits(limits_, cgroup_ != nullptr);
+  }
+
+  // A shell that cannot fork gives up before the watchdog looks, but its children are still there.
+  void command_failed() override {
+    const auto& max_pids = limits_.resources.max_pids;
+    if (!max_pids || cgroup_ || ended_by_) return;
+    if (make_task_meter(*proc_)->measure() + 1 >= std::max(max_pids->value, 2U)) {
+      ran_into_ = Limit::Pids;
+    }
+  }
+
+  void conclude(Outcome& outcome) override {
+    outcome.usage = usage();
+    if (!ended_by_) ended_by_ = killed_by_kernel(outcome);
+    if (ended_by_) {
+      outcome.kind = Outcome::Kind::OverLimit;
+      outcome.limit = ended_by_;
+    } else if (cgroup_ && cgroup_->refused_a_process()) {
+      outcome.limit = Limit::Pids;
+    } else if (taken_space(temporary_).full) {
+      outcome.limit = Limit::Disk;
+    } else {
+      outcome.limit = ran_into_;
+    }
+    watchdogs_.clear();
+    deadline_.cancel();
+  }
+
+ private:
+  void watch_memory(std::uint64_t most) {
+    if (cgroup_ && cgroup_->holds_swap()) {
+      observe(Limit::Memory, make_memory_meter(*proc_, temporary_, kUnlimited), kUnlimited);
+    } else {
+      enforce(Limit::Memory, make_memory_meter(*proc_, temporary_, most), most);
+    }
+  }
+
+  void watch_processes(std::uint64_t most) {
+    if (cgroup_) {
+      observe(Limit::Pids, make_task_meter(*proc_), kUnlimited);
+    } else if (limits_.kernel_counts_processes) {
+      observe(Limit::Pids, make_task_meter(*proc_), std::max<std::uint64_t>(most - 1, 1));
+    } else {
+      enforce(Limit::Pids, make_task_meter(*proc_), most);
+    }
+  }
+
+  void enforce(Limit limit, std::unique_ptr<Meter> meter, std::uint64_t most) {
+    watchdogs_.try_emplace(limit, *loop_, std::move(meter), most, pace_for(limit, true),
+                           [this, limit] { end(limit); });
+  }
+
+  // For a limit that the kernel holds: only to tell the user of it, and for the record of use.
+  void observe(Limit limit, std::unique_ptr<Meter> meter, std::uint64_t most) {
+    watchdogs_.try_emplace(limit, *loop_, std::move(meter), most, pace_for(limit, false),
+                           [this, limit] { ran_into_ = limit; });
+  }
+
+  void end(Limit limit) {
+    if (ended_by_) return;
+    ended_by_ = limit;
+    over_(limit);
+  }
+
+  [[nodiscard]] std::optional<Limit> killed_by_kernel(const Outcome& outcome) const {
+    if (cgroup_ && cgroup_->ran_out_of_memory()) return Limit::Memory;
+    const auto& cpu = limits_.resources.cpu;
+    const bool killed = outcome.kind == Outcome::Kind::Killed && outcome.code == SIGKILL;
+    if (killed && cpu && outcome.usage.cpu >= cpu->value) return Limit::Cpu;
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::uint64_t peak(Limit limit) const {
+    const auto found = watchdogs_.find(limit);
+    return found == watchdogs_.end() ? 0 : found->second.peak();
+  }
+
+  [[nodiscard]] Usage usage() const {
+    const rusage reaped = reaped_usage();
+    std::uint64_t cpu = std::max(cpu_microseconds(reaped), peak(Limit::Cpu));
+    if (cgroup_) cpu = keyed_number(reread(cgroup_->cpu_stat()), "usage_usec ");
+    const std::uint64_t largest_process = static_cast<std::uint64_t>(reaped.ru_maxrss) * 1024;
+    return {.cpu = std::chrono::milliseconds(cpu / 1000),
+            .peak_memory = std::max(peak(Limit::Memory), largest_process),
+            .peak_processes =
+                static_cast<std::uint32_t>(std::max<std::uint64_t>(peak(Limit::Pids), 1))};
+  }
+
+  Limits limits_;
+  std::unique_ptr<Cgroup> cgroup_;
+
+  // Only in init.
+  EventLoop* loop_ = nullptr;
+  std::function<void(Limit)> over_;
+  std::unique_ptr<Proc> proc_;
+  Fd temporary_;
+  std::map<Limit, Watchdog> watchdogs_;
+  EventLoop::Wait deadline_;
+  std::optional<Limit> ended_by_;
+  std::optional<Limit> ran_into_;
+};
+
+}  // namespace
+
+std::unique_ptr<Limiter> make_limiter(const Limits& limits, const std::string& /*state*/) {
+  return std::make_unique<LinuxLimiter>(limits);
+}
+
+}  // namespace corral

@@ -1,0 +1,246 @@
+// Counts the memory that the kernel cannot take back while the sandbox runs: anonymous and shared
+// pages, in RAM or in swap, and page tables. Cached files are left out.
+
+#include <linux/kcmp.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "base/text.h"
+#include "confine/linux/limits/meters.h"
+#include "confine/linux/limits/space.h"
+
+namespace corral {
+namespace {
+
+constexpr std::uint64_t kKilobyte = 1024;
+constexpr std::uint64_t kBytesPerInode = 1024;
+
+std::uint64_t host_shared_memory() {
+  struct sysinfo host {};
+  sysinfo(&host);
+  return (std::uint64_t{host.sharedram} + host.totalswap - host.freeswap) * host.mem_unit;
+}
+
+std::uint64_t system_v_bytes() {
+  shm_info segments{};
+  if (shmctl(0, SHM_INFO, reinterpret_cast<shmid_ds*>(&segments)) < 0) return 0;
+  return (segments.shm_rss + segments.shm_swp) * getpagesize();
+}
+
+// Where the kernel keeps memfds and shared anonymous mappings.
+dev_t find_anonymous_device() {
+  const Fd file(memfd_create("", MFD_CLOEXEC));
+  struct stat status {};
+  return file && fstat(file.get(), &status) == 0 ? status.st_dev : 0;
+}
+
+struct ProcessMemory {
+  pid_t task = 0;  // a thread that is alive
+  pid_t parent = 0;
+  std::uint64_t tables = 0;
+  std::uint64_t anonymous = 0;  // at first with the pages that it shares since a fork, in full
+  std::uint64_t shared = 0;     // likewise
+};
+
+// What one measurement has found so far.
+struct MemoryTally {
+  std::vector<ProcessMemory> processes;
+  std::uint64_t named = 0;                          // temporary files and System V segments
+  std::map<std::uint64_t, std::uint64_t> open;      // memfds, by inode
+  std::map<std::uint64_t, std::uint64_t> mappings;  // how far each shared object is mapped
+  std::uint64_t host_growth = 0;                    // of shared memory, since the launch
+
+  // How much of a mapping is filled shows only where a process has touched it, and that process may
+  // be gone. So the rest counts as far as the host's shared memory has grown.
+  [[nodiscard]] std::uint64_t total() const {
+    std::uint64_t anonymous = 0;
+    std::uint64_t touched = 0;
+    for (const ProcessMemory& process : processes) {
+      anonymous += process.tables + process.anonymous;
+      touched += process.shared;
+    }
+    std::uint64_t known = named;
+    for (const auto& [inode, bytes] : open) known += bytes;
+    std::uint64_t mapped = 0;
+    for (const auto& [inode, bytes] : mappings) mapped += open.contains(inode) ? 0 : bytes;
+    return anonymous + known + std::min(mapped, excess(std::max(touched, host_growth), known));
+  }
+
+  // True however the processes share their pages.
+  [[nodiscard]] bool surely_above(std::uint64_t limit) const {
+    return std::ranges::any_of(processes, [&](const ProcessMemory& process) {
+      return process.anonymous + std::max(named, process.shared) > limit;
+    });
+  }
+};
+
+class MemoryMeter final : public Meter {
+ public:
+  MemoryMeter(const Proc& proc, const Fd& temporary, std::uint64_t limit)
+      : proc_(proc), round_(proc), temporary_(temporary), limit_(limit) {}
+
+  std::uint64_t hint() override {
+    if (!host_) host_ = proc_.open("meminfo");
+    const std::string text = reread(host_);
+    const auto size = [&text](std::string_view key) { return keyed_number(text, key) * kKilobyte; };
+    return size("AnonPages:") + size("Shmem:") + size("PageTables:") +
+           excess(size("SwapTotal:"), size("SwapFree:"));
+  }
+
+  // Each stage is dearer than the one before, and is taken only if it can change the verdict.
+  std::optional<std::uint64_t> step() override {
+    switch (stage_) {
+      case Stage::Resident:
+        return step_resident();
+      case Stage::Shared:
+        return step_shared();
+      case Stage::Proportional:
+        break;
+    }
+    return step_proportional();
+  }
+
+ private:
+  enum class Stage : std::uint8_t { Resident, Shared, Proportional };
+
+  std::optional<std::uint64_t> step_resident() {
+    if (const std::optional<pid_t> process = round_.next()) {
+      add_process(*process);
+      return std::nullopt;
+    }
+    const Space files = taken_space(temporary_);
+    tally_.named = files.bytes + files.files * kBytesPerInode + system_v_bytes();
+    const std::uint64_t host_shared = host_shared_memory();
+    least_host_shared_ = std::min(least_host_shared_, host_shared);
+    tally_.host_growth = host_shared - least_host_shared_;
+    if (tally_.surely_above(limit_)) return finish(std::max(tally_.total(), limit_ + 1));
+    const bool room_for_all = tally_.total() + host_shared <= limit_ / 2;
+    return room_for_all ? finish(tally_.total()) : enter(Stage::Shared);
+  }
+
+  std::optional<std::uint64_t> step_shared() {
+    if (next_ == tally_.processes.size()) {
+      return tally_.total() <= limit_ ? finish(tally_.total()) : enter(Stage::Proportional);
+    }
+    if (!anonymous_device_) anonymous_device_ = find_anonymous_device();
+    add_shared_objects(tally_.processes[next_++].task, *anonymous_device_);
+    return std::nullopt;
+  }
+
+  std::optional<std::uint64_t> step_proportional() {
+    if (next_ < tally_.processes.size()) {
+      take_own_share(tally_.processes[next_++]);
+      return std::nullopt;
+    }
+    // Shares shift when a process ends during the count, so it takes two counts to end a run.
+    if (tally_.total() <= limit_ || doubting_) return finish(tally_.total());
+    doubting_ = true;
+    tally_ = {};
+    return enter(Stage::Resident);
+  }
+
+  std::optional<std::uint64_t> enter(Stage stage) {
+    stage_ = stage;
+    next_ = 0;
+    return std::nullopt;
+  }
+
+  std::optional<std::uint64_t> finish(std::uint64_t total) {
+    stage_ = Stage::Resident;
+    tally_ = {};
+    doubting_ = false;
+    return total;
+  }
+
+  void add_process(pid_t task) {
+    std::string text = proc_.read(task, "status");
+    if (keyed_number(text, "VmSize:") == 0 && keyed_number(text, "Threads:") > 1) {
+      task = proc_.other_thread(task);
+      text = proc_.read(task, "status");
+    }
+    const auto size = [&text](std::string_view key) { return keyed_number(text, key) * kKilobyte; };
+    tally_.processes.push_back(
+        {.task = task,
+         .parent = static_cast<pid_t>(keyed_number(text, "PPid:")),
+         .tables = size("VmPTE:"),
+         .anonymous = size("RssAnon:") + size("VmSwap:") + size("HugetlbPages:"),
+         .shared = size("RssShmem:")});
+  }
+
+  void add_shared_objects(pid_t task, dev_t device) {
+    for (const struct statx& file : proc_.nameless_files(task)) {
+      if (makedev(file.stx_dev_major, file.stx_dev_minor) != device) continue;
+      tally_.open[file.stx_ino] = allocated_bytes(file);
+    }
+    const std::string maps = proc_.read(task, "maps");
+    for (const std::string_view line : split(maps, '\n')) {
+      if (line.ends_with(" (deleted)") || line.ends_with(']')) add_mapping(line, device);
+    }
+  }
+
+  void add_mapping(std::string_view line, dev_t device) {
+    enum Field : std::uint8_t { Range, Rights, Offset, Device, Inode, Name };
+    const std::vector<std::string_view> fields = split(line, ' ');
+    if (fields.size() <= Name || fields[Name].starts_with("/SYSV")) return;
+    const auto hex_pair = [](std::string_view text, char separator) {
+      return std::pair(leading_number(text, 16),
+                       leading_number(text.substr(text.find(separator) + 1), 16));
+    };
+    if (hex_pair(fields[Device], ':') !=
+        std::pair<std::uint64_t, std::uint64_t>(major(device), minor(device))) {
+      return;
+    }
+    const auto [start, end] = hex_pair(fields[Range], '-');
+    std::uint64_t& extent = tally_.mappings[leading_number(fields[Inode])];
+    // The offset is the command's to choose, so it is kept from overflowing the sum.
+    const std::uint64_t reach = leading_number(fields[Offset], 16) + (end - start);
+    extent = std::max(extent, std::min(reach, limit_ + 1));
+  }
+
+  void take_own_share(ProcessMemory& process) const {
+    // Between vfork and exec, a child shows all of its parent's memory as its own.
+    if (syscall(SYS_kcmp, process.task, process.parent, KCMP_VM, 0, 0) == 0) {
+      process = {};
+      return;
+    }
+    const std::string text = proc_.read(process.task, "smaps_rollup");
+    if (text.empty()) {
+      // It has ended, or it runs a program that it may not read and then counts in full.
+      if (keyed_number(proc_.read(process.task, "status"), "VmSize:") == 0) process = {};
+      return;
+    }
+    const auto size = [&text](std::string_view key) { return keyed_number(text, key) * kKilobyte; };
+    process.anonymous = size("Pss_Anon:") + size("SwapPss:") + size("Private_Hugetlb:");
+    process.shared = size("Pss_Shmem:");
+  }
+
+  const Proc& proc_;
+  Round round_;
+  const Fd& temporary_;
+  std::uint64_t limit_;
+  Fd host_;
+  std::uint64_t least_host_shared_ = host_shared_memory();
+  std::optional<dev_t> anonymous_device_;
+
+  Stage stage_ = Stage::Resident;
+  std::size_t next_ = 0;
+  bool doubting_ = false;
+  MemoryTally tally_;
+};
+
+}  // namespace
+
+std::unique_ptr<Meter> make_memory_meter(const Proc& proc, const Fd& temporary,
+                                         std::uint64_t limit) {
+  return std::make_unique<MemoryMeter>(proc, temporary, limit);
+}
+
+}  // namespace corral

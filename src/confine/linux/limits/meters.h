@@ -1,0 +1,30 @@
+#pragma once
+
+// The watchdog's meters on Linux. They are made in init, before the command exists.
+
+#include <memory>
+
+#include "confine/linux/limits/limiter.h"
+#include "confine/linux/limits/proc.h"
+#include "confine/watchdog/meter.h"
+
+namespace corral {
+
+// In bytes. At or below `limit` the figure may be too high, as only there precision is not needed.
+std::unique_ptr<Meter> make_memory_meter(const Proc& proc, const Fd& temporary,
+                                         std::uint64_t limit);
+
+// In microseconds. `cgroup_stat` is the cgroup's cpu.stat, or null.
+std::unique_ptr<Meter> make_cpu_meter(const Proc& proc, const Fd* cgroup_stat, std::uint64_t limit);
+
+// Processes and threads.
+std::unique_ptr<Meter> make_task_meter(const Proc& proc);
+
+// How many processes have taken the last descriptor that they may have.
+std::unique_ptr<Meter> make_descriptor_meter(const Proc& proc, std::uint64_t max_fds);
+
+// In bytes.
+std::unique_ptr<Meter> make_disk_meter(const Proc& proc, const Fd& temporary,
+                                       const Limiter::Storage& storage);
+
+}  // namespace corral
