@@ -2,6 +2,8 @@
 
 #include <iconv.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 
 namespace corral {
@@ -37,6 +39,26 @@ std::string convert_to_utf8(std::string bytes, const char* encoding, const Origi
   return text;
 }
 
+// What comes along when a policy is pasted from a web page or a chat. YAML's own error would
+// point elsewhere.
+void refuse_paste_marks(std::string_view text, const Origin& file) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kMarks = {{
+      {"\n```", "a Markdown fence"},
+      {"\n\u00a0", "a no-break space"},
+      {":\u00a0", "a no-break space"},
+      {"-\u00a0", "a no-break space"},
+  }};
+  const std::string lines = std::string(1, '\n').append(text);
+  for (const auto& [mark, name] : kMarks) {
+    const std::size_t at = lines.find(mark);
+    if (at == std::string::npos) continue;
+    Origin place = file;
+    place.line = static_cast<int>(std::ranges::count(text.substr(0, at), '\n')) + 1;
+    throw error_at(place, std::string("this line holds ").append(name),
+                   {{"fix", "remove it, or type a plain space"}});
+  }
+}
+
 }  // namespace
 
 std::string decode_text(std::string_view bytes, const Origin& file) {
@@ -59,6 +81,7 @@ std::string decode_text(std::string_view bytes, const Origin& file) {
     }
     text += letter;
   }
+  refuse_paste_marks(text, file);
   return text;
 }
 

@@ -163,6 +163,8 @@ TEST(Reading, EachMistakeNamesItsLineAndAFix) {
       {"deny: \"a\nnetwork: none\n", 2, "quote"},
       {"deny:\n  - a\n    b", 2, "more than one line"},
       {"deny: [a\n  b]", 1, "more than one line"},
+      {"```yaml\ncpus: 1\n```", 1, "Markdown"},
+      {"cpus: 1\ndeny:\u00a0[a]", 2, "no-break space"},
       {"deny: [~]", 1, "\"~\""},
       {"deny:\ncpus: 1", 1, "empty value"},
       {"deny: [!a b]", 1, "tag"},
