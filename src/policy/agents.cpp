@@ -13,15 +13,16 @@ namespace {
 constexpr auto kUnprofiledAgents = std::to_array<std::string_view>(
     {"gemini", "opencode", "copilot", "cursor", "cursor-agent", "aider", "goose", "amp", "ollama"});
 
-std::vector<NetworkRule> profile_hosts(const Node& list, const Origin& origin) {
+std::vector<NetworkRule> profile_hosts(const YamlNode& list, const Origin& origin) {
   std::vector<NetworkRule> hosts;
-  for (const Node& host : list.items()) hosts.push_back(parse_network_rule(host.text(), origin));
+  for (const YamlNode& host : list.items())
+    hosts.push_back(parse_network_rule(host.text(), origin));
   return hosts;
 }
 
-std::map<std::string, std::string> profile_map(const Node& map) {
+std::map<std::string, std::string> profile_map(const YamlNode& map) {
   std::map<std::string, std::string> values;
-  for (const Node& entry : map.entries()) values[entry.key] = entry.text();
+  for (const YamlNode& entry : map.entries()) values[entry.key] = entry.text();
   return values;
 }
 
@@ -55,7 +56,7 @@ AgentProfile read_agent_profile(const Setting<std::string>& name) {
   check_agent(name);
   const Origin origin{Origin::Layer::Agent, "agent " + name.value, 0, 1};
   const std::span<const EmbeddedFile> files = agent_profiles();
-  const Node profile =
+  const YamlNode profile =
       parse_document(std::ranges::find(files, name.value, &EmbeddedFile::name)->text, origin);
   profile.check_keys(
       {"api_hosts", "login_hosts", "keys", "pass", "set", "arguments", "home_files"});

@@ -58,7 +58,7 @@ struct ChainReader {
   }
 };
 
-Base base_of(const Node& node, Sections sections) {
+Base base_of(const YamlNode& node, Sections sections) {
   return {{std::string(trim(node.text())), node.origin}, sections};
 }
 
@@ -68,8 +68,8 @@ Origin file_origin(Origin::Layer layer, std::string_view path, const Folders& fo
   return {layer, short_name(path, folders), 0, static_cast<int>(layer) * kRanksInLayer};
 }
 
-void read_base(const Node& entry, const Folders& /*folders*/, Layer& layer) {
-  if (entry.kind != Node::Kind::Map) {
+void read_base(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
+  if (entry.kind != YamlNode::Kind::Map) {
     layer.bases = {base_of(entry, kAllSections)};
     return;
   }
@@ -77,12 +77,12 @@ void read_base(const Node& entry, const Folders& /*folders*/, Layer& layer) {
   entry.check_keys(keys);
   Sections rest = kAllSections;
   for (const Section section : {kFsSection, kNetworkSection, kEnvSection}) {
-    if (const Node* name = entry.find(keys[section])) {
+    if (const YamlNode* name = entry.find(keys[section])) {
       layer.bases.push_back(base_of(*name, Sections().set(section)));
       rest.reset(section);
     }
   }
-  if (const Node* name = entry.find("name")) layer.bases.push_back(base_of(*name, rest));
+  if (const YamlNode* name = entry.find("name")) layer.bases.push_back(base_of(*name, rest));
 }
 
 std::vector<Layer> with_bases(Layer top, const std::string& path, const Folders& folders,

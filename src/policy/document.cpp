@@ -31,18 +31,18 @@ class TreeBuilder final : public YAML::EventHandler {
  public:
   TreeBuilder(std::string_view text, Origin file) : text_(text), file_(std::move(file)) {}
 
-  Node take() { return std::move(root_); }
+  YamlNode take() { return std::move(root_); }
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override { ++documents_; }
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    if (documents_ == 1) add(make(Node::Kind::Null, mark, ""), anchor);
+    if (documents_ == 1) add(make(YamlNode::Kind::Null, mark, ""), anchor);
   }
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
-    Node node = make(Node::Kind::Text, mark, tag);
+    YamlNode node = make(YamlNode::Kind::Text, mark, tag);
     if (value.find('\0') != std::string::npos) {
       throw error_at(node.origin, "a value holds a NUL byte", {{"fix", "remove the escape"}});
     }
@@ -58,19 +58,19 @@ class TreeBuilder final : public YAML::EventHandler {
                      {{"fix", "write the value out"}});
     }
     charge_tree(found->second, origin_of(mark), open_.size());
-    Node copy = found->second;
+    YamlNode copy = found->second;
     copy.origin = origin_of(mark);
     add(std::move(copy), YAML::NullAnchor);
   }
 
   void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
-    open(make(Node::Kind::List, mark, tag), anchor);
+    open(make(YamlNode::Kind::List, mark, tag), anchor);
   }
 
   void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value /*style*/) override {
-    open(make(Node::Kind::Map, mark, tag), anchor);
+    open(make(YamlNode::Kind::Map, mark, tag), anchor);
   }
 
   void OnSequenceEnd() override { close(); }
@@ -78,9 +78,9 @@ class TreeBuilder final : public YAML::EventHandler {
 
  private:
   struct Unfinished {
-    Node node;
+    YamlNode node;
     YAML::anchor_t anchor = YAML::NullAnchor;
-    std::optional<Node> key;  // that waits for its value
+    std::optional<YamlNode> key;  // that waits for its value
     std::map<std::string, int> key_lines;
   };
 
@@ -88,8 +88,9 @@ class TreeBuilder final : public YAML::EventHandler {
     return at_line(file_, mark.line + 1);
   }
 
-  [[nodiscard]] Node make(Node::Kind kind, const YAML::Mark& mark, const std::string& tag) const {
-    Node node{.kind = kind, .origin = origin_of(mark)};
+  [[nodiscard]] YamlNode make(YamlNode::Kind kind, const YAML::Mark& mark,
+                              const std::string& tag) const {
+    YamlNode node{.kind = kind, .origin = origin_of(mark)};
     if (documents_ > 1) {
       throw error_at(node.origin, "a second YAML document starts here",
                      {{"fix", "remove the \"---\" before it"}});
@@ -110,7 +111,7 @@ class TreeBuilder final : public YAML::EventHandler {
                    {{"fix", "add the missing comma or \"- \", and line the items up"}});
   }
 
-  void charge(const Node& node, const Origin& origin, std::size_t depth) {
+  void charge(const YamlNode& node, const Origin& origin, std::size_t depth) {
     if (depth > kMaxPolicyDepth) {
       throw error_at(origin, fmt::format("nested more than {} deep", kMaxPolicyDepth),
                      {{"fix", "check the brackets and the indentation"}});
@@ -124,8 +125,8 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
 
-  void charge_tree(const Node& node, const Origin& origin, std::size_t depth) {
-    for (const Node& child : node.children) {
+  void charge_tree(const YamlNode& node, const Origin& origin, std::size_t depth) {
+    for (const YamlNode& child : node.children) {
       charge(child, origin, depth + 1);
       charge_tree(child, origin, depth + 1);
     }
@@ -137,7 +138,7 @@ class TreeBuilder final : public YAML::EventHandler {
     return open_.back().key ? open_.back().key->value : open_.back().node.key;
   }
 
-  void open(Node node, YAML::anchor_t anchor) {
+  void open(YamlNode node, YAML::anchor_t anchor) {
     node.key = current_key();
     charge(node, node.origin, open_.size());
     open_.push_back({std::move(node), anchor});
@@ -149,20 +150,20 @@ class TreeBuilder final : public YAML::EventHandler {
     place(std::move(done.node), done.anchor);
   }
 
-  void add(Node node, YAML::anchor_t anchor) {
+  void add(YamlNode node, YAML::anchor_t anchor) {
     node.key = current_key();
     charge(node, node.origin, open_.size());
     place(std::move(node), anchor);
   }
 
-  void place(Node node, YAML::anchor_t anchor) {
+  void place(YamlNode node, YAML::anchor_t anchor) {
     if (anchor != YAML::NullAnchor) anchors_[anchor] = node;
     if (open_.empty()) {
       root_ = std::move(node);
       return;
     }
     Unfinished& parent = open_.back();
-    if (parent.node.kind == Node::Kind::Map && !parent.key) {
+    if (parent.node.kind == YamlNode::Kind::Map && !parent.key) {
       check_key(parent, node);
       parent.key = std::move(node);
       return;
@@ -172,8 +173,8 @@ class TreeBuilder final : public YAML::EventHandler {
     parent.node.children.push_back(std::move(node));
   }
 
-  static void check_key(Unfinished& map, const Node& key) {
-    if (key.kind != Node::Kind::Text) {
+  static void check_key(Unfinished& map, const YamlNode& key) {
+    if (key.kind != YamlNode::Kind::Text) {
       throw error_at(key.origin, "a key is missing or is not a word", {{"write", "KEY: VALUE"}});
     }
     const auto [first, is_new] = map.key_lines.emplace(key.value, key.origin.line);
@@ -185,9 +186,9 @@ class TreeBuilder final : public YAML::EventHandler {
 
   std::string_view text_;
   Origin file_;
-  Node root_;
+  YamlNode root_;
   std::vector<Unfinished> open_;
-  std::map<YAML::anchor_t, Node> anchors_;
+  std::map<YAML::anchor_t, YamlNode> anchors_;
   std::size_t values_ = 0;
   std::size_t bytes_ = 0;
   int documents_ = 0;
@@ -206,7 +207,7 @@ Error syntax_error(const YAML::Exception& problem, const Origin& file) {
 
 }  // namespace
 
-Node parse_document(std::string_view bytes, const Origin& file) {
+YamlNode parse_document(std::string_view bytes, const Origin& file) {
   std::string text = decode_text(bytes, file);
   // yaml-cpp misses an unclosed quote if a line break ends the file, and would then read all the
   // later rules as part of one value.
@@ -224,12 +225,12 @@ Node parse_document(std::string_view bytes, const Origin& file) {
   } catch (const YAML::Exception& problem) {
     throw syntax_error(problem, file);
   }
-  Node root = builder.take();
-  if (root.kind == Node::Kind::Null) {
+  YamlNode root = builder.take();
+  if (root.kind == YamlNode::Kind::Null) {
     throw error_at(at_line(file, 1), "the policy is empty",
                    {{"fix", "remove the file, or write {} in it for the defaults"}});
   }
-  if (root.kind != Node::Kind::Map) {
+  if (root.kind != YamlNode::Kind::Map) {
     throw error_at(root.origin, "a policy is a map of keys, with a space after each colon",
                    {{"for example", "network: [example.com]"}});
   }

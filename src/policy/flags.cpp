@@ -8,27 +8,27 @@ namespace corral {
 namespace {
 
 template <Access Kind>
-void read_path_flag(const Node& flag, const Folders& folders, Layer& layer) {
+void read_path_flag(const YamlNode& flag, const Folders& folders, Layer& layer) {
   for (FileRule& rule : parse_file_rules(Kind, flag.value, flag.origin, folders)) {
     layer.fs.rules.push_back(std::move(rule));
   }
 }
 
-void read_private_flag(const Node& flag, const Folders& /*folders*/, Layer& layer) {
+void read_private_flag(const YamlNode& flag, const Folders& /*folders*/, Layer& layer) {
   for (NetworkRule& rule : read_network_item(flag)) {
     mark_private(rule);
     layer.network.allow.push_back(std::move(rule));
   }
 }
 
-void read_secret_flag(const Node& flag, const Folders& /*folders*/, Layer& layer) {
+void read_secret_flag(const YamlNode& flag, const Folders& /*folders*/, Layer& layer) {
   const std::size_t at = flag.value.find('@');
   // The text is not repeated: it may be the secret itself.
   if (at == std::string::npos || flag.value.find('=') != std::string::npos) {
     throw error_at(flag.origin, "takes the name of a variable and a host",
                    {{"for example", "--secret GITHUB_TOKEN@api.github.com"}});
   }
-  Node host = flag;
+  YamlNode host = flag;
   host.value.erase(0, at + 1);
   Secret secret = make_secret(flag.value.substr(0, at), host);
   const auto earlier = std::ranges::find(layer.secrets, secret.name, &Secret::name);
@@ -40,11 +40,11 @@ void read_secret_flag(const Node& flag, const Folders& /*folders*/, Layer& layer
 }
 
 template <auto Member>
-void read_switch(const Node& flag, const Folders& /*folders*/, Layer& layer) {
+void read_switch(const YamlNode& flag, const Folders& /*folders*/, Layer& layer) {
   layer.*Member = {true, flag.origin};
 }
 
-void read_offline(const Node& flag, const Folders& /*folders*/, Layer& layer) {
+void read_offline(const YamlNode& flag, const Folders& /*folders*/, Layer& layer) {
   layer.network.closed = flag.origin;
 }
 
@@ -100,7 +100,7 @@ Layer read_flags(const std::vector<Flag>& flags, const Folders& folders) {
     for (const PolicyFlag& known : kFlags) {
       if (known.spec.name != flag.name) continue;
       const Origin origin = file_origin(Origin::Layer::Flag, flag.name, folders);
-      known.read({Node::Kind::Text, std::string(known.key), flag.value, {}, origin}, folders,
+      known.read({YamlNode::Kind::Text, std::string(known.key), flag.value, {}, origin}, folders,
                  layer);
     }
   }

@@ -8,7 +8,7 @@
 
 namespace corral {
 
-using KeyReader = void(const Node& entry, const Folders& folders, Layer& layer);
+using KeyReader = void(const YamlNode& entry, const Folders& folders, Layer& layer);
 
 KeyReader read_base;
 
@@ -23,9 +23,9 @@ KeyReader read_env;
 KeyReader read_secrets;
 
 // One item of `network`: a rule as text or as a map, or a preset's rules.
-std::vector<NetworkRule> read_network_item(const Node& item);
+std::vector<NetworkRule> read_network_item(const YamlNode& item);
 
 // A secret that comes from the variable of its own name.
-Secret make_secret(const std::string& name, const Node& hosts);
+Secret make_secret(const std::string& name, const YamlNode& hosts);
 
 }  // namespace corral

@@ -22,8 +22,8 @@ std::string variable_name(std::string_view name, const Origin& origin,
   return std::string(name);
 }
 
-void read_passed(const Node& list, EnvPolicy& env) {
-  for (const Node& item : list.items()) {
+void read_passed(const YamlNode& list, EnvPolicy& env) {
+  for (const YamlNode& item : list.items()) {
     const std::string_view text = item.text();
     const std::size_t equals = text.find('=');
     if (equals == std::string_view::npos) {
@@ -35,24 +35,24 @@ void read_passed(const Node& list, EnvPolicy& env) {
   }
 }
 
-void read_set(const Node& map, EnvPolicy& env) {
-  for (const Node& entry : map.entries()) {
-    const std::string& value = entry.kind == Node::Kind::Text ? entry.value : entry.text();
+void read_set(const YamlNode& map, EnvPolicy& env) {
+  for (const YamlNode& entry : map.entries()) {
+    const std::string& value = entry.kind == YamlNode::Kind::Text ? entry.value : entry.text();
     env.set[variable_name(entry.key, entry.origin)] = {value, entry.origin};
   }
 }
 
-std::vector<std::string> read_secret_command(const Node& command) {
+std::vector<std::string> read_secret_command(const YamlNode& command) {
   std::vector<std::string> words = command.texts();
   if (words.empty() ||
-      (command.kind == Node::Kind::Text && command.value.find(' ') != std::string::npos)) {
+      (command.kind == YamlNode::Kind::Text && command.value.find(' ') != std::string::npos)) {
     throw error_at(command.origin, "\"command\" is a list of words: no shell reads it",
                    {{"for example", "command: [pass, show, example]"}});
   }
   return words;
 }
 
-Secret read_secret(const Node& map, const Folders& folders) {
+Secret read_secret(const YamlNode& map, const Folders& folders) {
   map.check_keys({"hosts", "env", "file", "command"});
   Secret secret = make_secret(map.key, map.require("hosts"));
   secret.origin = map.origin;
@@ -60,12 +60,12 @@ Secret read_secret(const Node& map, const Folders& folders) {
     throw error_at(map.origin, "secret " + secret.name + " has more than one source",
                    {{"keep one of", "env, file, command"}});
   }
-  if (const Node* variable = map.find("env")) {
+  if (const YamlNode* variable = map.find("env")) {
     secret.words = {variable_name(variable->text(), variable->origin)};
-  } else if (const Node* file = map.find("file")) {
+  } else if (const YamlNode* file = map.find("file")) {
     secret.source = Secret::Source::File;
     secret.words = {expand_path(file->text(), file->origin, folders)};
-  } else if (const Node* command = map.find("command")) {
+  } else if (const YamlNode* command = map.find("command")) {
     secret.source = Secret::Source::Command;
     secret.words = read_secret_command(*command);
   }
@@ -74,26 +74,26 @@ Secret read_secret(const Node& map, const Folders& folders) {
 
 }  // namespace
 
-void read_env(const Node& entry, const Folders& /*folders*/, Layer& layer) {
+void read_env(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   if (entry.is("none")) {
     throw error_at(entry.origin, "\"none\" is not a value for env",
                    {{"to pass no variable", "env: {allow: []}"}});
   }
-  if (entry.kind != Node::Kind::Map) {
+  if (entry.kind != YamlNode::Kind::Map) {
     read_passed(entry, layer.env);
     return;
   }
   entry.check_keys({"allow", "set"});
-  if (const Node* allow = entry.find("allow")) {
+  if (const YamlNode* allow = entry.find("allow")) {
     layer.env.whole_list = allow->origin;
     read_passed(*allow, layer.env);
   }
-  if (const Node* set = entry.find("set")) read_set(*set, layer.env);
+  if (const YamlNode* set = entry.find("set")) read_set(*set, layer.env);
 }
 
-Secret make_secret(const std::string& name, const Node& hosts) {
+Secret make_secret(const std::string& name, const YamlNode& hosts) {
   Secret secret{.name = variable_name(name, hosts.origin), .words = {name}, .origin = hosts.origin};
-  for (const Node& host : hosts.items()) {
+  for (const YamlNode& host : hosts.items()) {
     secret.hosts.push_back(parse_network_rule(host.text(), host.origin));
   }
   if (secret.hosts.empty() ||
@@ -104,12 +104,13 @@ Secret make_secret(const std::string& name, const Node& hosts) {
   return secret;
 }
 
-void read_secrets(const Node& entry, const Folders& folders, Layer& layer) {
+void read_secrets(const YamlNode& entry, const Folders& folders, Layer& layer) {
   if (entry.entries().size() > kMaxSecrets) {
     throw error_at(entry.origin, "more than " + std::to_string(kMaxSecrets) + " secrets",
                    {{"fix", "keep those that this project uses"}});
   }
-  for (const Node& secret : entry.entries()) layer.secrets.push_back(read_secret(secret, folders));
+  for (const YamlNode& secret : entry.entries())
+    layer.secrets.push_back(read_secret(secret, folders));
 }
 
 }  // namespace corral

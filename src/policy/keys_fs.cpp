@@ -6,8 +6,8 @@
 namespace corral {
 namespace {
 
-Access read_access(std::string_view word, const Node& item, std::size_t choices) {
-  const Node access{Node::Kind::Text, item.key, std::string(word), {}, item.origin};
+Access read_access(std::string_view word, const YamlNode& item, std::size_t choices) {
+  const YamlNode access{YamlNode::Kind::Text, item.key, std::string(word), {}, item.origin};
   return static_cast<Access>(access.choice({kAccessNames.begin(), kAccessNames.begin() + choices}));
 }
 
@@ -19,10 +19,10 @@ void add_file_rules(Access access, std::string_view path, const Origin& origin,
 }
 
 // With a space after its colon, YAML reads `deny: PATH` as a map.
-void read_fs_map(const Node& map, const Folders& folders, Layer& layer) {
-  for (const Node& entry : map.entries()) {
+void read_fs_map(const YamlNode& map, const Folders& folders, Layer& layer) {
+  for (const YamlNode& entry : map.entries()) {
     const Access access = read_access(entry.key, map, kAccessNames.size());
-    for (const Node& path : entry.items()) {
+    for (const YamlNode& path : entry.items()) {
       add_file_rules(access, path.text(), path.origin, folders, layer);
     }
   }
@@ -30,9 +30,9 @@ void read_fs_map(const Node& map, const Folders& folders, Layer& layer) {
 
 }  // namespace
 
-void read_fs(const Node& entry, const Folders& folders, Layer& layer) {
-  for (const Node& item : entry.items()) {
-    if (item.kind == Node::Kind::Map) {
+void read_fs(const YamlNode& entry, const Folders& folders, Layer& layer) {
+  for (const YamlNode& item : entry.items()) {
+    if (item.kind == YamlNode::Kind::Map) {
       read_fs_map(item, folders, layer);
       continue;
     }
@@ -47,9 +47,9 @@ void read_fs(const Node& entry, const Folders& folders, Layer& layer) {
   }
 }
 
-void read_mounts(const Node& entry, const Folders& folders, Layer& layer) {
+void read_mounts(const YamlNode& entry, const Folders& folders, Layer& layer) {
   layer.fs.project_replaced = entry.origin;
-  for (const Node& item : entry.items()) {
+  for (const YamlNode& item : entry.items()) {
     const std::string_view text = trim(item.text());
     const std::size_t colon = text.rfind(':');
     if (colon == std::string_view::npos || colon + 1 == text.size()) {
@@ -62,8 +62,8 @@ void read_mounts(const Node& entry, const Folders& folders, Layer& layer) {
   }
 }
 
-void read_deny(const Node& entry, const Folders& folders, Layer& layer) {
-  for (const Node& item : entry.items()) {
+void read_deny(const YamlNode& entry, const Folders& folders, Layer& layer) {
+  for (const YamlNode& item : entry.items()) {
     const std::vector<std::string_view> parts = split(item.text(), ':');
     if (parts.size() > 1 && std::ranges::count(kAccessNames, lowercase(parts.front())) > 0) {
       throw error_at(item.origin, "\"deny\" takes plain paths, not " + in_quotes(item.value),

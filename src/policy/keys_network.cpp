@@ -11,9 +11,9 @@ namespace {
 constexpr std::string_view kPresetPrefix = "preset:";
 
 // The name in `preset:NAME`, which YAML reads as a map if a space follows the colon.
-std::optional<std::string> preset_named(const Node& item) {
-  if (item.kind == Node::Kind::Map) {
-    const Node* name = item.children.size() == 1 ? item.find("preset") : nullptr;
+std::optional<std::string> preset_named(const YamlNode& item) {
+  if (item.kind == YamlNode::Kind::Map) {
+    const YamlNode* name = item.children.size() == 1 ? item.find("preset") : nullptr;
     return name != nullptr ? std::optional(lowercase(name->text())) : std::nullopt;
   }
   const std::string text = lowercase(trim(item.text()));
@@ -22,7 +22,7 @@ std::optional<std::string> preset_named(const Node& item) {
 }
 
 // An empty list would have to mean either all or none.
-std::span<const Node> some_items(const Node& list) {
+std::span<const YamlNode> some_items(const YamlNode& list) {
   if (list.items().empty()) {
     throw error_at(list.origin, in_quotes(list.key) + " is an empty list",
                    {{"fix", "name at least one, or remove the key"}});
@@ -30,7 +30,7 @@ std::span<const Node> some_items(const Node& list) {
   return list.items();
 }
 
-std::string read_method(const Node& item) {
+std::string read_method(const YamlNode& item) {
   const Names methods = {"get",     "head",  "post",     "put",       "patch", "delete",
                          "options", "trace", "propfind", "proppatch", "mkcol", "copy",
                          "move",    "lock",  "unlock",   "report",    "query"};
@@ -39,7 +39,7 @@ std::string read_method(const Node& item) {
   return method;
 }
 
-std::string read_url_path(const Node& item) {
+std::string read_url_path(const YamlNode& item) {
   const std::string& path = item.text();
   const bool spaced = std::ranges::any_of(path, [](unsigned char byte) { return byte <= ' '; });
   if (!path.starts_with('/') || spaced || path.find_first_of("?#") != std::string::npos) {
@@ -50,9 +50,9 @@ std::string read_url_path(const Node& item) {
   return path;
 }
 
-NetworkRule read_host_and_ports(const Node& map) {
+NetworkRule read_host_and_ports(const YamlNode& map) {
   std::string text(trim(map.require("host").text()));
-  const Node* ports = map.find("ports");
+  const YamlNode* ports = map.find("ports");
   if (ports == nullptr) return parse_network_rule(text, map.origin);
   if (!parse_denied_rule(text, map.origin).ports.empty()) {
     throw error_at(ports->origin, "both \"host\" and \"ports\" name a port",
@@ -60,27 +60,29 @@ NetworkRule read_host_and_ports(const Node& map) {
   }
   if (text.find(':') != std::string::npos && !text.starts_with('[')) text = '[' + text + ']';
   char separator = ':';
-  for (const Node& port : some_items(*ports)) text += std::exchange(separator, ',') + port.text();
+  for (const YamlNode& port : some_items(*ports))
+    text += std::exchange(separator, ',') + port.text();
   return parse_network_rule(text, map.origin);
 }
 
-NetworkRule read_rule_map(const Node& map) {
+NetworkRule read_rule_map(const YamlNode& map) {
   map.check_keys({"host", "ports", "private", "methods", "paths"});
   NetworkRule rule = read_host_and_ports(map);
-  if (const Node* is_private = map.find("private"); is_private != nullptr && is_private->truth()) {
+  if (const YamlNode* is_private = map.find("private");
+      is_private != nullptr && is_private->truth()) {
     mark_private(rule);
   }
-  if (const Node* methods = map.find("methods")) {
-    for (const Node& item : some_items(*methods)) rule.methods.push_back(read_method(item));
+  if (const YamlNode* methods = map.find("methods")) {
+    for (const YamlNode& item : some_items(*methods)) rule.methods.push_back(read_method(item));
   }
-  if (const Node* paths = map.find("paths")) {
-    for (const Node& item : some_items(*paths)) rule.paths.push_back(read_url_path(item));
+  if (const YamlNode* paths = map.find("paths")) {
+    for (const YamlNode& item : some_items(*paths)) rule.paths.push_back(read_url_path(item));
   }
   return rule;
 }
 
 // As a host's name, each of these words would silently mean something else.
-void refuse_keyword(const Node& item) {
+void refuse_keyword(const YamlNode& item) {
   const Names words = {"all", "any", "true", "false", "yes", "no", "on", "off"};
   const std::string word = lowercase(trim(item.text()));
   if (std::ranges::count(words, word) == 0 && !nearest_name(word, {"none"})) return;
@@ -92,30 +94,30 @@ void refuse_keyword(const Node& item) {
 
 }  // namespace
 
-std::vector<NetworkRule> read_network_item(const Node& item) {
+std::vector<NetworkRule> read_network_item(const YamlNode& item) {
   if (const auto preset = preset_named(item)) return preset_rules(*preset, item.origin);
-  if (item.kind == Node::Kind::Map) return {read_rule_map(item)};
+  if (item.kind == YamlNode::Kind::Map) return {read_rule_map(item)};
   refuse_keyword(item);
   return {parse_network_rule(item.text(), item.origin)};
 }
 
-void read_network(const Node& entry, const Folders& /*folders*/, Layer& layer) {
-  const std::span<const Node> items = entry.items();
+void read_network(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
+  const std::span<const YamlNode> items = entry.items();
   if (items.size() == 1 && items[0].is("none") && entry.origin.layer != Origin::Layer::Flag) {
     layer.network.closed = entry.origin;
     return;
   }
   std::set<std::string> presets;
-  for (const Node& item : items) {
+  for (const YamlNode& item : items) {
     if (const auto name = preset_named(item); name && !presets.insert(*name).second) continue;
     for (NetworkRule& rule : read_network_item(item))
       layer.network.allow.push_back(std::move(rule));
   }
 }
 
-void read_network_deny(const Node& entry, const Folders& /*folders*/, Layer& layer) {
-  for (const Node& item : entry.items()) {
-    if (preset_named(item) || item.kind == Node::Kind::Map) {
+void read_network_deny(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
+  for (const YamlNode& item : entry.items()) {
+    if (preset_named(item) || item.kind == YamlNode::Kind::Map) {
       throw error_at(item.origin, "network_deny takes hosts, not presets or maps",
                      {{"for example", "network_deny: [example.com, \"*.example.org:22\"]"}});
     }

@@ -13,7 +13,7 @@
 namespace corral {
 namespace {
 
-void read_isolation(const Node& entry, const Folders& /*folders*/, Layer& layer) {
+void read_isolation(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   if (entry.is("privileged")) {
     throw error_at(entry.origin,
                    "\"isolation: privileged\" is refused: corral never runs unconfined",
@@ -23,21 +23,21 @@ void read_isolation(const Node& entry, const Folders& /*folders*/, Layer& layer)
   layer.isolation = {static_cast<Isolation>(level), entry.origin};
 }
 
-void read_workspace(const Node& entry, const Folders& /*folders*/, Layer& layer) {
+void read_workspace(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   const std::size_t mode = entry.choice({kWorkspaceNames.begin(), kWorkspaceNames.end()});
   layer.workspace = {static_cast<Workspace>(mode), entry.origin};
 }
 
-void read_runtime(const Node& entry, const Folders& /*folders*/, Layer& /*layer*/) {
+void read_runtime(const YamlNode& entry, const Folders& /*folders*/, Layer& /*layer*/) {
   static_cast<void>(entry.choice({"native", "gvisor"}));  // the second is refused as not built
 }
 
-void read_agent(const Node& entry, const Folders& /*folders*/, Layer& layer) {
+void read_agent(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   layer.agent = {lowercase(trim(entry.text())), entry.origin};
   check_agent(*layer.agent);
 }
 
-void read_shell(const Node& entry, const Folders& folders, Layer& layer) {
+void read_shell(const YamlNode& entry, const Folders& folders, Layer& layer) {
   const std::string_view shell = trim(entry.text());
   const bool is_path = shell.find('/') != std::string_view::npos;
   layer.shell = {is_path ? expand_path(shell, entry.origin, folders) : std::string(shell),
@@ -45,14 +45,14 @@ void read_shell(const Node& entry, const Folders& folders, Layer& layer) {
 }
 
 template <auto Member>
-void read_paths(const Node& entry, const Folders& folders, Layer& layer) {
-  for (const Node& item : entry.items()) {
+void read_paths(const YamlNode& entry, const Folders& folders, Layer& layer) {
+  for (const YamlNode& item : entry.items()) {
     (layer.*Member).push_back({expand_path(item.text(), item.origin, folders), item.origin});
   }
 }
 
-void read_publish(const Node& entry, const Folders& /*folders*/, Layer& layer) {
-  for (const Node& item : entry.items()) {
+void read_publish(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
+  for (const YamlNode& item : entry.items()) {
     layer.publish.push_back({parse_port(trim(item.text()), item.origin), item.origin});
   }
 }
@@ -67,7 +67,7 @@ std::chrono::milliseconds parse_cpu_time(std::string_view text, const Origin& or
 }
 
 template <auto Member, auto Parse>
-void read_limit(const Node& entry, const Folders& /*folders*/, Layer& layer) {
+void read_limit(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   auto& limit = layer.resources.*Member;
   if (limit && entry.origin.layer != Origin::Layer::Flag) {
     throw error_at(
@@ -77,11 +77,11 @@ void read_limit(const Node& entry, const Folders& /*folders*/, Layer& layer) {
   limit = {Parse(entry.text(), entry.origin), entry.origin};
 }
 
-void read_resources(const Node& entry, const Folders& folders, Layer& layer) {
+void read_resources(const YamlNode& entry, const Folders& folders, Layer& layer) {
   Names limits;
   for_each_limit([&](std::string_view key, auto /*member*/) { limits.push_back(key); });
   entry.check_keys(limits);
-  for (const Node& limit : entry.entries()) read_key(limit, folders, layer);
+  for (const YamlNode& limit : entry.entries()) read_key(limit, folders, layer);
 }
 
 struct Key {
@@ -124,14 +124,14 @@ const Key* find_key(std::string_view name) {
 
 }  // namespace
 
-void read_key(const Node& entry, const Folders& folders, Layer& layer) {
+void read_key(const YamlNode& entry, const Folders& folders, Layer& layer) {
   refuse_unbuilt_setting(entry);
   if (const Key* key = find_key(entry.key)) key->read(entry, folders, layer);
 }
 
 Layer read_layer(std::string_view text, const Origin& file, const Folders& folders,
                  Sections sections) {
-  const Node document = parse_document(text, file);
+  const YamlNode document = parse_document(text, file);
   Names known;
   for (const Key& key : kKeys) known.push_back(key.name);
   for (const std::string_view name : unbuilt_keys()) known.push_back(name);
@@ -139,7 +139,7 @@ Layer read_layer(std::string_view text, const Origin& file, const Folders& folde
 
   Layer layer;
   Layer unused;
-  for (const Node& entry : document.entries()) {
+  for (const YamlNode& entry : document.entries()) {
     const Key* key = find_key(entry.key);
     const bool wanted = key == nullptr || key->read == read_base || sections[key->section];
     read_key(entry, folders, wanted ? layer : unused);

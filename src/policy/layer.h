@@ -59,7 +59,7 @@ Layer read_layer(std::string_view text, const Origin& file, const Folders& folde
                  Sections sections = kAllSections);
 
 // Adds one top-level key's value to the layer.
-void read_key(const Node& entry, const Folders& folders, Layer& layer);
+void read_key(const YamlNode& entry, const Folders& folders, Layer& layer);
 
 inline constexpr std::size_t kMaxBaseDepth = 10;
 

@@ -14,8 +14,8 @@ template <typename Value>
 void append_new(std::vector<Setting<Value>>& list, const std::vector<Setting<Value>>& more) {
   list.insert(list.begin(), more.begin(), more.end());  // first, so that the later origin is kept
   std::ranges::stable_sort(list, {}, &Setting<Value>::value);
-  const auto repeats = std::ranges::unique(list, {}, &Setting<Value>::value);
-  list.erase(repeats.begin(), repeats.end());
+  const auto same = [](const auto& one, const auto& other) { return one.value == other.value; };
+  list.erase(std::unique(list.begin(), list.end(), same), list.end());
 }
 
 template <typename Value>

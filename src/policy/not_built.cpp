@@ -35,8 +35,8 @@ constexpr auto kUnbuilt = std::to_array<Unbuilt>({
     {"", "", "export verify", "corral explain --json shows the rules and what enforces them"},
 });
 
-bool asks_for_nothing(const Node& entry) {
-  if (entry.kind == Node::Kind::List || entry.kind == Node::Kind::Map)
+bool asks_for_nothing(const YamlNode& entry) {
+  if (entry.kind == YamlNode::Kind::List || entry.kind == YamlNode::Kind::Map)
     return entry.children.empty();
   return entry.is("false") || entry.is("no") || entry.is("off");
 }
@@ -47,7 +47,7 @@ std::vector<Fix> ways_round(const Unbuilt& feature) {
 
 }  // namespace
 
-void refuse_unbuilt_setting(const Node& entry) {
+void refuse_unbuilt_setting(const YamlNode& entry) {
   for (const Unbuilt& feature : kUnbuilt) {
     if (feature.key.empty() || feature.key != entry.key) continue;
     if (feature.value.empty() ? asks_for_nothing(entry) : !entry.is(feature.value)) continue;

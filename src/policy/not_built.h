@@ -9,7 +9,7 @@
 namespace corral {
 
 // Lets a value through that asks for nothing, such as `sudo: false`.
-void refuse_unbuilt_setting(const Node& entry);
+void refuse_unbuilt_setting(const YamlNode& entry);
 
 // For "--flag" or the name of a command.
 void refuse_unbuilt_word(std::string_view word);

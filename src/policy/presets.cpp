@@ -7,8 +7,8 @@
 namespace corral {
 namespace {
 
-Node parse_preset(const EmbeddedFile& file) {
-  Node preset = parse_document(file.text, {.source = std::string(file.name)});
+YamlNode parse_preset(const EmbeddedFile& file) {
+  YamlNode preset = parse_document(file.text, {.source = std::string(file.name)});
   preset.check_keys({"markers", "network"});
   return preset;
 }
@@ -23,9 +23,9 @@ std::vector<NetworkRule> preset_rules(std::string_view name, const Origin& origi
     for (const EmbeddedFile& other : files) known.push_back(other.name);
     throw error_at(origin, "unknown preset " + in_quotes(name), {suggest(name, known)});
   }
-  const Node preset = parse_preset(*file);
+  const YamlNode preset = parse_preset(*file);
   std::vector<NetworkRule> rules;
-  for (const Node& item : preset.require("network").items()) {
+  for (const YamlNode& item : preset.require("network").items()) {
     NetworkRule& rule = rules.emplace_back(read_network_item(item).front());
     rule.preset = name;
     rule.origin = origin;

@@ -1,5 +1,6 @@
 #include <rapidcheck.h>
 
+#include "base/path.h"
 #include "policy/glob.h"
 #include "policy/units.h"
 #include "support.h"
@@ -87,7 +88,8 @@ TEST(Properties, ADeniedPathIsCoveredByItsOwnName) {
     const std::string whole = "/home/u/p/" + path;
     bool covered = false;
     for (const FileRule& rule : parse_file_rules(Access::Deny, path, {}, test_folders())) {
-      covered = covered || matches_path(rule.path + "/" + rule.glob, whole) || rule.path == whole;
+      covered = covered || (is_within(whole, rule.path) &&
+                            matches_path(rule.glob, relative_to(whole, rule.path)));
     }
     RC_ASSERT(covered);
   }));
