@@ -24,4 +24,7 @@ Fd open_pty_peer(int master);
 // Whether some process is waiting in read() on the terminal, which must be open non-blocking.
 bool has_waiting_reader(int terminal);
 
+// Whether the pty's foreground job is waiting for input in poll(), select() or the like. Slow.
+bool has_waiting_poller(int master, int peer);
+
 }  // namespace corral

@@ -18,11 +18,9 @@ using namespace std::chrono_literals;
 
 // Nothing announces that the command has changed its modes, or that a running job was brought to
 // the foreground. Both are looked for often after activity, and then less often.
-constexpr auto kShortestInterval = 5ms;
+constexpr auto kShortestInterval = 1ms;
 constexpr auto kLongestInterval = 100ms;
-// A command that waits in poll() cannot be told from one that never reads. A line that nobody
-// reads is kept for the shell this long, and then handed over.
-constexpr auto kTypeAheadPatience = 1s;
+constexpr int kRestPerSearch = 20;  // so that searching /proc takes little of a core
 constexpr auto kReplyPatience = 500ms;
 constexpr auto kLongestHandover = 2s;
 
@@ -76,7 +74,7 @@ void TerminalLink::turn(int wake) {
   const short pty_events = events(output_.empty() && !holding_output_, !keys_.empty());
   std::array<pollfd, 3> waits{{
       {wake, POLLIN, 0},
-      {active ? user_.fd() : -1, events(wants_keys() && !keys_waiting_since_, !output_.empty()), 0},
+      {active ? user_.fd() : -1, events(wants_keys() && !keys_left_, !output_.empty()), 0},
       {active && pty_events != 0 ? master_.get() : -1, pty_events, 0},
   }};
   const int timeout = active && !user_.is_raw() ? static_cast<int>(interval_.count()) : -1;
@@ -92,7 +90,7 @@ void TerminalLink::turn(int wake) {
     is_ready(wake, POLLIN, kLongestInterval);  // nobody has the pty open just now
   }
   write_output();
-  if ((waits[1].revents & POLLIN) != 0 || keys_waiting_since_) offer_keys();
+  if ((waits[1].revents & POLLIN) != 0 || keys_left_) offer_keys();
   write_keys();
 }
 
@@ -104,7 +102,7 @@ void TerminalLink::copy_size() {
 void TerminalLink::suspend() {
   const bool stop_job = typed_suspend_ && user_.is_raw();
   give_terminal_back(Clock::now() + kLongestHandover);
-  suspended_ = true;
+  suspended_ = owes_redo_ = true;
   // The raw terminal did not signal the rest of the job, and the shell waits for all of it.
   if (stop_job) kill(0, SIGTSTP);
 }
@@ -140,7 +138,10 @@ void TerminalLink::follow_command() {
     holding_output_ = asked_to_stop_ = false;
     if (!was_foreground) copy_size();
     if (!user_.is_raw() && (interactive_ || command_changed_modes())) take_terminal();
-    if (std::exchange(screen_undone_, false)) output_ += filter_.screen().redo();
+    if (std::exchange(owes_redo_, false)) {
+      output_ += filter_.screen().redo();
+      screen_undone_ = false;
+    }
     return;
   }
   user_.restore();
@@ -153,13 +154,10 @@ void TerminalLink::follow_command() {
 }
 
 void TerminalLink::take_terminal() {
-  // Finished lines first: switching modes would turn a typed end-of-file into a zero byte.
-  while (reads_lines(user_.modes()) && keys_.size() < kTerminalChunk &&
-         is_ready(user_.fd(), POLLIN, 0ms) && read_keys()) {
-  }
+  read_lines();  // switching modes would turn a typed end-of-file into a zero byte
   user_.make_raw();
   interactive_ = true;
-  keys_waiting_since_.reset();
+  keys_left_.reset();
 }
 
 void TerminalLink::give_terminal_back(Clock::time_point deadline) {
@@ -189,19 +187,39 @@ bool TerminalLink::wants_keys() const {
   return foreground_ && keys_.empty();
 }
 
+// Lines that the command does not ask for stay in the terminal, for the shell or a pager.
 void TerminalLink::offer_keys() {
   if (!wants_keys() || !is_ready(user_.fd(), POLLIN, 0ms)) {
-    keys_waiting_since_.reset();
+    keys_left_.reset();
     return;
   }
-  if (!keys_waiting_since_) keys_waiting_since_ = Clock::now();
-  const bool overdue = takes_lines_ || Clock::now() - *keys_waiting_since_ >= kTypeAheadPatience;
-  // A terminal that does not read lines is in the hands of another program, such as a pager.
-  if (user_.is_raw() || command_is_reading() ||
-      (is_input_ && overdue && reads_lines(user_.modes()))) {
-    takes_lines_ = overdue;
-    keys_waiting_since_.reset();
+  int count = 0;
+  ioctl(user_.fd(), FIONREAD, &count);
+  // A command that only glances at its input is never seen waiting. An empty line reaches it.
+  const bool empty_line =
+      is_input_ && reads_lines(user_.modes()) && count == keys_left_.value_or(0) + 1;
+  if (empty_line) {
+    read_lines();
+  } else if (user_.is_raw() || !peer_ || command_awaits_line()) {
     read_keys();
+  } else {
+    keys_left_ = count;
+  }
+}
+
+bool TerminalLink::command_awaits_line() {
+  if (is_ready(peer_.get(), POLLIN, 0ms)) return false;  // it has not taken the last one yet
+  if (command_is_reading()) return true;
+  const auto start = Clock::now();
+  if (keys_left_ && start < next_search_) return false;
+  if (has_waiting_poller(master_.get(), peer_.get())) return true;
+  next_search_ = Clock::now() + kRestPerSearch * (Clock::now() - start);
+  return false;
+}
+
+void TerminalLink::read_lines() {
+  while (reads_lines(user_.modes()) && keys_.size() < kTerminalChunk &&
+         is_ready(user_.fd(), POLLIN, 0ms) && read_keys()) {
   }
 }
 
@@ -209,6 +227,7 @@ bool TerminalLink::read_keys() {
   std::array<char, kTerminalChunk> buffer{};
   const termios modes = user_.modes();
   const ssize_t count = read(user_.fd(), buffer.data(), buffer.size());
+  keys_left_.reset();
   if (count < 0) return false;
   const std::string_view keys(buffer.data(), count);
   keys_ += keys;
@@ -272,6 +291,7 @@ bool TerminalLink::read_output() {
   const std::uint64_t queries = filter_.queries();
   filter_.allow_queries(foreground_);
   output_ = filter_.feed(bytes);
+  screen_undone_ = false;
   if (filter_.queries() != queries && !user_.is_raw()) take_terminal();
   if (adds_returns(user_.modes())) output_ = without_added_returns(output_);
   return true;

@@ -42,6 +42,8 @@ class TerminalLink {
 
   [[nodiscard]] bool wants_keys() const;
   void offer_keys();
+  bool command_awaits_line();
+  void read_lines();
   bool read_keys();
   void note_keys(std::string_view keys);
   void write_keys();
@@ -68,9 +70,10 @@ class TerminalLink {
   bool asked_to_stop_ = false;
   bool suspended_ = false;
   bool screen_undone_ = false;
+  bool owes_redo_ = false;
   bool typed_suspend_ = false;
-  bool takes_lines_ = false;
-  std::optional<Clock::time_point> keys_waiting_since_;
+  std::optional<int> keys_left_;  // how many were last seen waiting in the terminal
+  Clock::time_point next_search_;
   std::chrono::milliseconds interval_;
 
   std::uint64_t settled_queries_ = 0;
