@@ -20,7 +20,8 @@ using namespace std::chrono_literals;
 // the foreground. Both are looked for often after activity, and then less often.
 constexpr auto kShortestInterval = 1ms;
 constexpr auto kLongestInterval = 100ms;
-constexpr int kRestPerSearch = 20;  // so that searching /proc takes little of a core
+constexpr int kRestPerSearch = 20;     // so that searching /proc takes little of a core
+constexpr auto kStopInterval = 500ms;  // an editor that is starting up can miss a signal
 constexpr auto kReplyPatience = 500ms;
 constexpr auto kLongestHandover = 2s;
 
@@ -108,7 +109,7 @@ void TerminalLink::suspend() {
 }
 
 void TerminalLink::resume() {
-  suspended_ = asked_to_stop_ = typed_suspend_ = false;
+  suspended_ = typed_suspend_ = false;
   user_.restore();  // after a SIGSTOP the shell has set its own modes, so start again
   copy_size();
 }
@@ -135,7 +136,7 @@ bool TerminalLink::command_is_reading() const {
 void TerminalLink::follow_command() {
   const bool was_foreground = std::exchange(foreground_, user_.in_foreground());
   if (foreground_) {
-    holding_output_ = asked_to_stop_ = false;
+    holding_output_ = false;
     if (!was_foreground) copy_size();
     if (!user_.is_raw() && (interactive_ || command_changed_modes())) take_terminal();
     if (std::exchange(owes_redo_, false)) {
@@ -147,8 +148,8 @@ void TerminalLink::follow_command() {
   user_.restore();
   // A background job that wants the terminal is stopped, as the kernel would do.
   holding_output_ = command_changed_modes();
-  if (!asked_to_stop_ && (holding_output_ || command_is_reading())) {
-    asked_to_stop_ = true;
+  if (Clock::now() >= next_stop_ && (holding_output_ || command_is_reading())) {
+    next_stop_ = Clock::now() + kStopInterval;
     kill(getpid(), SIGTSTP);
   }
 }

@@ -67,13 +67,13 @@ class TerminalLink {
   bool foreground_;
   bool interactive_ = false;  // the command has had the terminal, and gets it back after fg
   bool holding_output_ = false;
-  bool asked_to_stop_ = false;
   bool suspended_ = false;
   bool screen_undone_ = false;
   bool owes_redo_ = false;
   bool typed_suspend_ = false;
   std::optional<int> keys_left_;  // how many were last seen waiting in the terminal
   Clock::time_point next_search_;
+  Clock::time_point next_stop_;
   std::chrono::milliseconds interval_;
 
   std::uint64_t settled_queries_ = 0;
