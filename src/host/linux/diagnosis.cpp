@@ -79,15 +79,12 @@ Finding diagnose_ptrace(const DiagnosisFacts& facts) {
   if (facts.yama_scope < kNoAttach) {
     return {.check = "ptrace", .detail = "corral may look into the processes that it starts"};
   }
-  const std::string detail = "kernel.yama.ptrace_scope is 3, so ";
-  const std::vector<Fix> fixes{{"find the setting", "grep -r ptrace_scope /etc/sysctl.*"},
-                               {"change it to this and restart", "kernel.yama.ptrace_scope=2"}};
-  if (facts.landlock_sockets) {
-    return {"ptrace", Status::Note, detail + "corral cannot look into the command's processes",
-            "yama", fixes};
-  }
-  return {"ptrace", Status::Problem, detail + "corral cannot check the command's connections",
-          "yama", fixes};
+  return {"ptrace",
+          Status::Problem,
+          "kernel.yama.ptrace_scope is 3, so corral cannot supervise the command's system calls",
+          "yama",
+          {{"find the setting", "grep -r ptrace_scope /etc/sysctl.*"},
+           {"change it to this and restart", "kernel.yama.ptrace_scope=2"}}};
 }
 
 std::vector<Fix> cgroup_fixes(const DiagnosisFacts& facts) {

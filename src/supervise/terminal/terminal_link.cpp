@@ -110,7 +110,7 @@ void TerminalLink::suspend() {
 
 void TerminalLink::resume() {
   suspended_ = typed_suspend_ = false;
-  user_.restore();  // after a SIGSTOP the shell has set its own modes, so start again
+  user_.notice_changes();  // after a SIGSTOP, the shell has set its own
   copy_size();
 }
 

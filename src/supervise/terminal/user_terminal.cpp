@@ -78,6 +78,11 @@ void UserTerminal::restore() {
   change_.reset();
 }
 
+void UserTerminal::notice_changes() {
+  const std::lock_guard lock(mutex_);
+  if (change_ && !have_same_modes(modes(), change_->after)) change_.reset();
+}
+
 bool UserTerminal::is_raw() const {
   const std::lock_guard lock(mutex_);
   return change_.has_value();

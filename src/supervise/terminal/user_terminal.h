@@ -28,6 +28,7 @@ class UserTerminal {
 
   void make_raw();
   void restore();
+  void notice_changes();  // it no longer counts as raw if another program has set its modes
   [[nodiscard]] bool is_raw() const;
 
  private:

@@ -132,8 +132,6 @@ TEST(Diagnosis, MindsYamaOnlyAtScopeThree) {
   EXPECT_EQ(finding_for(facts, "ptrace").status, Finding::Status::Ok);
   facts.yama_scope = 3;
   EXPECT_EQ(finding_for(facts, "ptrace").status, Finding::Status::Problem);
-  facts.landlock_sockets = true;
-  EXPECT_EQ(finding_for(facts, "ptrace").status, Finding::Status::Note);
 }
 
 TEST(Diagnosis, KeepsTheCauseOfAFailedLaunch) {
