@@ -6,6 +6,7 @@ namespace corral {
 
 SystemError::SystemError(std::string_view action, int code)
     : Error("cannot " + std::string(action) + ": " + std::generic_category().message(code)),
+      action_(action),
       code_(code) {}
 
 void throw_errno(std::string_view action, std::string_view subject) {

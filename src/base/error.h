@@ -31,9 +31,11 @@ class SystemError : public Error {
  public:
   SystemError(std::string_view action, int code);
 
+  [[nodiscard]] const std::string& action() const { return action_; }
   [[nodiscard]] int code() const { return code_; }
 
  private:
+  std::string action_;
   int code_;
 };
 

@@ -1,5 +1,6 @@
 #include "base/report.h"
 
+#include <termios.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -21,7 +22,15 @@ std::string render(const Error& error) {
 }
 
 void report(const Error& error) {
-  write_all(STDERR_FILENO, render(error));
+  // While the command has the terminal, a line feed alone does not return the carriage.
+  termios modes{};
+  const bool is_raw = tcgetattr(STDERR_FILENO, &modes) == 0 && (modes.c_oflag & OPOST) == 0;
+  std::string text;
+  for (const char letter : render(error)) {
+    if (letter == '\n' && is_raw) text += '\r';
+    text += letter;
+  }
+  write_all(STDERR_FILENO, text);
 }
 
 void report(std::string_view line) {

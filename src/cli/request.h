@@ -12,7 +12,7 @@ namespace corral {
 struct Request {
   Places places;
   Policy policy;
-  std::vector<std::string> command;  // empty for `corral shell`, explain and verify
+  std::vector<std::string> command;  // empty for a shell; for explain, the path or host asked about
   bool json = false;
   bool quiet = false;
 };

@@ -37,6 +37,10 @@ ResolvedPath resolve_name_by_name(const std::string& path) {
     names.pop_back();
     struct stat status {};
     const bool exists = result.kind != FileKind::Missing && lstat(next.c_str(), &status) == 0;
+    if (!exists && result.kind == FileKind::Folder && errno == EACCES) {
+      result.blocked = true;
+      break;
+    }
     result.kind = exists ? kind_of_mode(status.st_mode) : FileKind::Missing;
     std::array<char, PATH_MAX> target{};
     if (result.kind == FileKind::Link && result.links.size() < kMaxLinks &&

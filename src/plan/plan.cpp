@@ -1,1 +1,232 @@
-#include "plan/places.h"
+#include "plan/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/environment.h"
+#include "plan/mounts.h"
+#include "plan/system_files.h"
+
+namespace corral {
+namespace {
+
+constexpr uid_t kStandInForRoot = 65532;  // by convention "nonroot"
+constexpr int kFirstLandlockWithRenames = 2;
+
+Identity plan_identity(const HostFacts& host) {
+  const Account& account = host.account;
+  if (account.uid != 0) return {Identity::Mode::Same, account.uid, account.gid, account.name};
+  return {host.kernel.id_mapping ? Identity::Mode::Mapped : Identity::Mode::HostRoot,
+          kStandInForRoot, kStandInForRoot, "corral"};
+}
+
+Locks plan_locks(const Policy& policy, const KernelFacts& kernel) {
+  if (policy.nested.value || kernel.landlock_abi < kFirstLandlockWithRenames) {
+    return {.nested = policy.nested.value};
+  }
+  return {kernel.landlock_abi, kernel.landlock_sockets};
+}
+
+bool shows_host_files(const Mount* mount) {
+  return mount != nullptr &&
+         (mount->kind == Mount::Kind::Host || mount->kind == Mount::Kind::Freeze ||
+          mount->kind == Mount::Kind::Pin);
+}
+
+bool is_granted_by_rule(const Policy& policy, const HostFacts& host, std::string_view path) {
+  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
+    if (policy.fs.rules[index].access > Access::ReadOnly) continue;
+    for (const ResolvedPath& where : host.rule_paths[index]) {
+      if (is_within(path, where.path)) return true;
+    }
+  }
+  return false;
+}
+
+std::string plan_start_folder(const Policy& policy, const HostFacts& host, const Plan& plan) {
+  const std::string& current = host.places.current;
+  const Mount* here = mount_at(plan.mounts, current);
+  const auto& first_mount = policy.fs.start_folder;
+  if (shows_host_files(here) && (!first_mount || is_granted_by_rule(policy, host, current))) {
+    return current;
+  }
+  if (first_mount) {
+    const ResolvedPath& folder = host.start_folder;
+    if (folder.kind == FileKind::File) return host.places.home;
+    if (folder.kind == FileKind::Folder) return folder.path;
+    throw Error(fmt::format("{}: the command would start in {}, which does not exist",
+                            first_mount->origin.text(), first_mount->value),
+                {{"create it", "mkdir -p " + shell_quote(first_mount->value)}});
+  }
+  if (here != nullptr && here->kind == Mount::Kind::Hide) {
+    throw Error(fmt::format("the current folder is denied, as part of {}", here->path),
+                {{"see which rule denies it", "corral explain (from another folder)"},
+                 {"or grant it", "--rw " + shell_quote(current)}});
+  }
+  return host.places.home;
+}
+
+std::vector<std::string> plan_command(const Policy& policy, const HostFacts& host, const Plan& plan,
+                                      std::vector<std::string> command) {
+  const bool shell_works =
+      host.shell.kind == FileKind::File && shows_host_files(mount_at(plan.mounts, host.shell.path));
+  if (policy.shell && !shell_works) {
+    throw Error(fmt::format("{}: the shell {} is not a program that the sandbox can see",
+                            policy.shell->origin.text(), policy.shell->value),
+                {{"name one that it can", "shell: /bin/bash"},
+                 {"or grant it", "--ro " + shell_quote(host.shell.path)}});
+  }
+  if (command.empty()) {
+    if (policy.shell) return {policy.shell->value};
+    return {shell_works ? host.environment.at("SHELL") : "/bin/sh"};
+  }
+  if (policy.agent && name_of(command.front()) == policy.agent->name) {
+    command.insert(command.begin() + 1, policy.agent->arguments.begin(),
+                   policy.agent->arguments.end());
+  }
+  return command;
+}
+
+void announce_agent(const Policy& policy, Plan& plan) {
+  if (!policy.agent) return;
+  plan.first_home_files = policy.agent->home_files;
+  plan.rows.push_back({"process", "agent", policy.agent->name, policy.agent->origin, "profile"});
+  std::vector<std::string> hosts;
+  for (const NetworkRule& rule : policy.network.allow) {
+    if (rule.origin.layer == Origin::Layer::Agent) hosts.push_back(rule.text());
+  }
+  if (!hosts.empty()) {
+    plan.notices.push_back({policy.agent->name + " may reach " + join(hosts, ", ")});
+  }
+}
+
+std::string describe_landlock(const Plan& plan, const KernelFacts& kernel) {
+  if (plan.locks.landlock_abi > 0) return fmt::format("ABI {}", plan.locks.landlock_abi);
+  if (plan.locks.nested) return "left out: it forbids the mounts that --nested permits";
+  return kernel.landlock_abi == 0 ? "left out: this kernel lacks it"
+                                  : "left out: ABI 1 breaks renames across folders";
+}
+
+void describe_process(const Policy& policy, const HostFacts& host, Plan& plan) {
+  const auto add = [&](const char* rule, std::string subject, std::string mechanism,
+                       const Origin& origin = {}) {
+    plan.rows.push_back({"process", rule, std::move(subject), origin, std::move(mechanism)});
+  };
+  const std::string user = fmt::format("{} ({})", plan.identity.name, plan.identity.uid);
+  if (plan.identity.mode == Identity::Mode::HostRoot) {
+    add("user", user, "root's id without capabilities: a grant's file system has no id-mapping");
+    plan.notices.push_back(
+        {"a granted file system has no id-mapping, so the command keeps root's id on the host, "
+         "without capabilities; root-only files are hidden in /etc, /usr/local/etc and atop /opt"});
+  } else {
+    add("user", user,
+        plan.identity.mode == Identity::Mode::Mapped ? "unprivileged on the host; id-mapped mounts"
+                                                     : "user namespace");
+  }
+  add("start in", plan.start_folder, "chdir",
+      plan.start_folder != host.places.current && policy.fs.start_folder
+          ? policy.fs.start_folder->origin
+          : Origin{});
+  add("sees", "its own processes", "pid, ipc, uts and cgroup namespaces");
+  add("privileges", "none", "no capabilities, no_new_privs");
+  add("system calls", "an allow-list", "seccomp");
+  add("host sockets", "only those granted",
+      plan.locks.landlock_sockets ? "Landlock" : "the supervisor checks and makes each connection");
+  add("Landlock", "repeats the grants", describe_landlock(plan, host.kernel));
+  if (plan.locks.nested) {
+    add("nested", "user namespaces and mounts", "permitted", policy.nested.origin);
+    plan.notices.push_back(
+        {"--nested is weaker: user namespaces and mounts are permitted, which "
+         "opens more of the kernel, and Landlock is left out",
+         true});
+  }
+}
+
+void describe_the_rest(Plan& plan) {
+  for (NetworkRow& row : describe(plan.network)) {
+    plan.rows.push_back({"network", std::move(row.rule), "", row.origin, std::move(row.mechanism)});
+  }
+  for (LimitRow& row : describe(plan.limits)) {
+    plan.rows.push_back({"resources", std::move(row.key), std::move(row.value), row.origin,
+                         std::move(row.mechanism)});
+  }
+}
+
+void name_known_gaps(const Policy& policy, Plan& plan) {
+  plan.known_gaps.emplace_back(
+      "a denied or guarded file that the host replaces is open for an instant, until it is covered "
+      "again");
+  if (!writable_grants(plan).empty()) {
+    plan.known_gaps.emplace_back(
+        "only guarded files that exist at launch, at the top of a writable folder, are read-only; "
+        "the command can create others, such as .envrc or .git/commondir");
+  }
+  if (std::ranges::any_of(policy.fs.rules,
+                          [](const FileRule& rule) { return !rule.glob.empty(); })) {
+    plan.known_gaps.emplace_back("a glob covers what matches at launch, not files made later");
+  }
+}
+
+}  // namespace
+
+bool path_order(std::string_view left, std::string_view right) {
+  const auto [one, other] = std::ranges::mismatch(left, right);
+  if (other == right.end()) return false;
+  if (one == left.end() || *one == '/') return true;
+  return *other != '/' && *one < *other;
+}
+
+const Mount* mount_at(const std::vector<Mount>& mounts, std::string_view path) {
+  for (; path.size() > 1; path = parent_of(path)) {
+    const auto found = std::ranges::lower_bound(mounts, path, path_order, &Mount::path);
+    if (found != mounts.end() && found->path == path) return &*found;
+  }
+  return nullptr;
+}
+
+std::vector<std::string> writable_grants(const Plan& plan) {
+  std::vector<std::string> paths;
+  for (const Mount& mount : plan.mounts) {
+    if (mount.kind == Mount::Kind::Host && mount.writable) paths.push_back(mount.path);
+  }
+  return paths;
+}
+
+Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::string> command) {
+  Plan plan;
+  plan.places = host.places;
+  for (const std::string& text : host.notices) plan.notices.push_back({text});
+  plan.identity = plan_identity(host);
+  plan.locks = plan_locks(policy, host.kernel);
+  settle_claims(gather_claims(policy, host, plan), plan);
+  plan.start_folder = plan_start_folder(policy, host, plan);
+  plan.command = plan_command(policy, host, plan, std::move(command));
+  plan_environment(policy, host, plan);
+  announce_agent(policy, plan);
+  plan_home_files(host, plan);
+  plan.network = {policy.network, policy.secrets, policy.publish, policy.ask};
+  plan.limits =
+      plan_limits(policy.resources, host.limits, plan.identity.mode == Identity::Mode::HostRoot);
+  describe_the_rest(plan);
+  describe_process(policy, host, plan);
+  name_known_gaps(policy, plan);
+  return plan;
+}
+
+void provide(Plan& plan, const Provisions& provisions) {
+  for (const auto& [name, value] : provisions.environment) plan.environment[name] = value;
+  for (const auto& [path, text] : provisions.files) {
+    const Mount* around = mount_at(plan.mounts, path);
+    if (around != nullptr && around->kind == Mount::Kind::Hide) continue;
+    std::erase_if(plan.mounts,
+                  [&, &name = path](const Mount& other) { return other.path == name; });
+    plan.mounts.insert(std::ranges::lower_bound(plan.mounts, path, path_order, &Mount::path),
+                       {Mount::Kind::Text, path, FileKind::File, false, text});
+  }
+}
+
+}  // namespace corral

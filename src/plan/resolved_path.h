@@ -17,6 +17,9 @@ struct ResolvedPath {
   std::string path;  // free of links; what does not exist is kept as written
   FileKind kind = FileKind::Missing;
   std::vector<Link> links;  // passed on the way
+  // The way ends at `path`, a folder that cannot be searched. A sandbox may have closed it, to
+  // hide a file from one launch and open it afterwards.
+  bool blocked = false;
 };
 
 }  // namespace corral

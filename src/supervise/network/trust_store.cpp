@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <span>
+
 #include <algorithm>
 #include <set>
 

@@ -1,0 +1,60 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/request.h"
+#include "host/make_plan.h"
+#include "record/plan_json.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kWidestColumn = 48;  // a longer cell pushes only its own line along
+
+std::string rule_cell(const Row& row, const Places& places) {
+  const std::string rule = row.area == "network" ? row.rule : fmt::format("{:12}", row.rule) + " ";
+  return printable(rule + abbreviate(row.subject, places.home));
+}
+
+std::string as_table(const Plan& plan) {
+  std::size_t rule_width = 0;
+  std::size_t origin_width = 0;
+  for (const Row& row : plan.rows) {
+    rule_width = std::max(rule_width, std::min(rule_cell(row, plan.places).size(), kWidestColumn));
+    origin_width = std::max(origin_width, std::min(row.origin.text().size(), kWidestColumn));
+  }
+  std::string text;
+  for (const char* area : {"fs", "network", "env", "resources", "process"}) {
+    text += fmt::format("{:{}}  {:{}}  enforced by\n", area, rule_width + 2, "from", origin_width);
+    for (const Row& row : plan.rows) {
+      if (row.area != area) continue;
+      text += fmt::format("  {:{}}  {:{}}  {}\n", rule_cell(row, plan.places), rule_width,
+                          printable(row.origin.text()), origin_width, printable(row.mechanism));
+    }
+    text += "\n";
+  }
+  for (const Notice& notice : plan.notices) text += "Note: " + printable(notice.text) + "\n";
+  for (const std::string& gap : plan.known_gaps) text += "Known gap: " + gap + "\n";
+  return text;
+}
+
+}  // namespace
+
+int explain_command(const Request& request) {
+  if (!request.command.empty()) {
+    throw Error("explaining one path or host is not built yet",
+                {{"see every rule", "corral explain"}});
+  }
+  const Plan plan = make_plan(request.policy, request.places, {});
+  if (!write_all(STDOUT_FILENO, request.json ? to_json(plan).indented() + "\n" : as_table(plan))) {
+    throw_errno("write to standard output");
+  }
+  return 0;
+}
+
+}  // namespace corral

@@ -1,0 +1,10 @@
+corral_folder(confine USES host EXCEPT linux/filters/generate.cpp)
+
+# The seccomp programs are made here, so that a launch neither loads nor runs libseccomp.
+find_library(SECCOMP_LIBRARY seccomp REQUIRED)
+add_executable(generate_filters linux/filters/generate.cpp)
+target_include_directories(generate_filters PRIVATE ${PROJECT_BINARY_DIR}/include/confine)
+target_link_libraries(generate_filters PRIVATE corral_base ${SECCOMP_LIBRARY})
+set(filters ${PROJECT_BINARY_DIR}/generated/filters.cpp)
+add_custom_command(OUTPUT ${filters} COMMAND generate_filters ${filters} DEPENDS generate_filters)
+target_sources(corral_confine PRIVATE ${filters})

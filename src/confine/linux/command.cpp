@@ -1,0 +1,82 @@
+#include "confine/linux/command.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/report.h"
+#include "confine/execute.h"
+#include "confine/linux/descriptors.h"
+#include "confine/linux/landlock.h"
+#include "confine/linux/privileges.h"
+#include "confine/linux/seccomp.h"
+
+namespace corral {
+namespace {
+
+void take_streams(const CommandStreams& streams, const Fd& terminal) {
+  check(setpgid(0, 0), "start a process group");
+  if (terminal) check(tcsetpgrp(terminal.get(), getpid()), "move to the foreground");
+  for (int number = 0; const Fd& stream : streams.streams) {
+    check(dup2(stream ? stream.get() : terminal.get(), number++), "set up the standard streams");
+  }
+}
+
+// The supervisor will fetch the seccomp listener from this process, which takes a debugger's right.
+// No other process is inside yet to use that.
+void introduce_self(const Channel& supervisor) {
+  check(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), "open this process to the supervisor");
+  const Fd self(static_cast<int>(check(syscall(SYS_pidfd_open, getpid(), 0), "open a pidfd")));
+  send_letter(supervisor, InitMessage::Command, 0, std::array{self.get()});
+}
+
+void check_devices(const Plan& plan) {
+  for (const Mount& mount : plan.mounts) {
+    if (mount.kind == Mount::Kind::Device && access(mount.path.c_str(), R_OK) < 0 &&
+        access(mount.path.c_str(), W_OK) < 0) {
+      throw Error("the command's user may not open " + mount.path,
+                  {{"see who may", "ls -l " + mount.path}});
+    }
+  }
+}
+
+void reset_signals() {
+  std::signal(SIGPIPE, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+}  // namespace
+
+void become_command(const CommandSetup& setup) {
+  const Plan& plan = setup.plan;
+  try {
+    take_streams(setup.streams, setup.terminal);
+    introduce_self(setup.supervisor);
+    setup.limiter.bind_command();
+    // The three that stay close on exec.
+    close_all_but({setup.landlock_rules.get(), setup.until_executed.get(), setup.supervisor.fd()});
+    check(unshare(CLONE_NEWCGROUP), "create the cgroup namespace");
+
+    drop_privileges();
+    check(chdir(plan.start_folder.c_str()), "enter", plan.start_folder);
+    check_devices(plan);
+    enforce_landlock(setup.landlock_rules);
+    const Fd listener = install_seccomp(plan);
+
+    send_letter(setup.supervisor, InitMessage::Locked, listener.get());
+    expect_letter(setup.supervisor, InitMessage::Go);
+  } catch (const std::exception& failure) {
+    send_failure(setup.supervisor, failure);
+    _exit(kExitRefused);
+  }
+  reset_signals();
+  execute(plan);
+}
+
+}  // namespace corral

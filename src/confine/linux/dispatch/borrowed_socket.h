@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "base/address.h"
+#include "confine/linux/dispatch/call.h"
+
+namespace corral {
+
+// The supervisor's copy of a socket of the command's. Whatever becomes of the command's descriptor,
+// this stays the socket that was checked.
+class BorrowedSocket {
+ public:
+  explicit BorrowedSocket(const Call& call);  // from the first argument
+
+  [[nodiscard]] int fd() const { return socket_.get(); }
+  [[nodiscard]] int family() const { return family_; }
+  [[nodiscard]] int type() const;
+  [[nodiscard]] bool is_unconnected_tcp() const;
+
+  // Whether its owner expects a call to go on waiting: it is blocking, and within its time-out.
+  [[nodiscard]] bool is_patient() const;
+
+  // Never waits. 0, or a negated errno.
+  [[nodiscard]] int connect(const SocketAddress& address) const;
+
+  Fd release() { return std::move(socket_); }
+
+ private:
+  Fd socket_;
+  int family_ = AF_UNSPEC;
+  std::chrono::steady_clock::time_point borrowed_ = std::chrono::steady_clock::now();
+};
+
+SocketAddress read_address(const Call& call, std::uint64_t pointer, int length);
+
+}  // namespace corral

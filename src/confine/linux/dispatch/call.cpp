@@ -1,0 +1,87 @@
+#include "confine/linux/dispatch/call.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "base/files.h"
+
+namespace corral {
+namespace {
+
+constexpr unsigned kPidfdThread = O_EXCL;  // Linux 6.9
+
+Fd open_pidfd(pid_t process, unsigned flags) {
+  return Fd(static_cast<int>(syscall(SYS_pidfd_open, process, flags)));
+}
+
+}  // namespace
+
+bool Call::repeats(const Call& earlier) const {
+  // Registers past the third argument may hold anything.
+  return thread() == earlier.thread() && number() == earlier.number() &&
+         notice_.data.instruction_pointer == earlier.notice_.data.instruction_pointer &&
+         std::equal(notice_.data.args, notice_.data.args + 3, earlier.notice_.data.args);
+}
+
+void Call::read(std::uint64_t address, void* into, std::size_t size) const {
+  const iovec piece{std::bit_cast<void*>(address), size};
+  read({&piece, 1}, into, size);
+}
+
+void Call::read(std::span<const iovec> pieces, void* into, std::size_t size) const {
+  const iovec local{into, size};
+  if (size > 0 && process_vm_readv(thread(), &local, 1, pieces.data(), pieces.size(), 0) !=
+                      static_cast<ssize_t>(size)) {
+    throw CallFailed{EFAULT};
+  }
+}
+
+void Call::write(std::uint64_t address, const void* from, std::size_t size) const {
+  // This file stays with the process that was confirmed, whoever has its id later.
+  const Fd memory(open(proc_path("mem").c_str(), O_WRONLY | O_CLOEXEC));
+  confirm();
+  if (pwrite(memory.get(), from, size, static_cast<off_t>(address)) != static_cast<ssize_t>(size)) {
+    throw CallFailed{EFAULT};
+  }
+}
+
+Fd Call::open_process() const {
+  if (Fd handle = open_pidfd(thread(), kPidfdThread)) return handle;
+  if (Fd handle = open_pidfd(thread(), 0)) return handle;
+  const std::string status = read_file(proc_path("status"), 1 << 20).value_or("");
+  const std::size_t line = status.find("\nTgid:");
+  if (line == std::string::npos) throw CallFailed{ESRCH};
+  return open_pidfd(static_cast<pid_t>(std::strtol(&status[line + 6], nullptr, 10)), 0);
+}
+
+Fd Call::descriptor(int number) const {
+  Fd copy(static_cast<int>(syscall(SYS_pidfd_getfd, open_process().get(), number, 0)));
+  if (!copy) throw CallFailed{errno};
+  return copy;
+}
+
+std::string Call::proc_path(std::string_view name) const {
+  return fmt::format("/proc/{}/{}", thread(), name);
+}
+
+bool Call::is_only_thread() const {
+  struct stat status {};
+  return stat(proc_path("task").c_str(), &status) == 0 && status.st_nlink == 3;
+}
+
+bool Call::is_waiting() const {
+  return ioctl(listener_, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice_.id) == 0;
+}
+
+void Call::confirm() const {
+  if (!is_waiting()) throw CallFailed{EINTR};
+}
+
+}  // namespace corral

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "confine/linux/dispatch/socket_files.h"
+
+namespace corral {
+
+// Carries out a sendto, a sendmsg or the first message of a sendmmsg, on copies of its arguments.
+Reply send_for(const Call& call, BorrowedSocket socket, SocketFiles& files);
+
+// The kernel judges a netlink message that has an address by its sender's capabilities, and the
+// supervisor has them all in the sandbox's namespaces. Throws unless the address is the kernel's,
+// where a message goes anyway when it has none.
+void require_kernel_address(const SocketAddress& address);
+
+}  // namespace corral

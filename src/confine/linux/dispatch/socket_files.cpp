@@ -1,0 +1,127 @@
+#include "confine/linux/dispatch/socket_files.h"
+
+#include <linux/openat2.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstring>
+
+#include "base/files.h"
+#include "base/path.h"
+
+namespace corral {
+namespace {
+
+constexpr unsigned long kOpenBoundFile = SIOCPROTOPRIVATE;  // SIOCUNIXFILE
+constexpr std::chrono::seconds kBindPatience{5};
+constexpr std::size_t kPathOffset = offsetof(sockaddr_un, sun_path);
+
+std::string path_in(const SocketAddress& address) {
+  const char* path = reinterpret_cast<const char*>(&address.storage) + kPathOffset;
+  return {path, strnlen(path, address.length - kPathOffset)};
+}
+
+Fd open_from(const std::string& start, const std::string& path, std::uint64_t resolve) {
+  Fd folder(open(start.c_str(), O_PATH | O_CLOEXEC));
+  if (!folder || path.empty()) return folder;
+  const open_how how{O_PATH | O_CLOEXEC, 0, resolve};
+  for (int tries = 0;; ++tries) {
+    Fd file(static_cast<int>(syscall(SYS_openat2, folder.get(), path.c_str(), &how, sizeof how)));
+    if (file || errno != EAGAIN || tries == 8) return file;
+  }
+}
+
+// The file that the path means to the caller.
+Fd open_as_caller(const Call& call, const std::string& path) {
+  // Programs get round the length limit on addresses this way.
+  constexpr std::string_view kOwnDescriptors = "/proc/self/fd/";
+  if (path.starts_with(kOwnDescriptors)) {
+    const std::size_t slash = std::min(path.find('/', kOwnDescriptors.size()), path.size());
+    const std::string number = path.substr(kOwnDescriptors.size(), slash - kOwnDescriptors.size());
+    return open_from(call.proc_path("fd/" + number), path.substr(std::min(slash + 1, path.size())),
+                     RESOLVE_BENEATH);
+  }
+  if (path.starts_with('/')) return open_from(call.proc_path("root"), path, RESOLVE_IN_ROOT);
+  Fd file = open_from(call.proc_path("cwd"), path, RESOLVE_BENEATH);
+  std::array<char, PATH_MAX> current{};
+  if (file || errno != EXDEV ||
+      readlink(call.proc_path("cwd").c_str(), current.data(), current.size() - 1) < 0) {
+    return file;
+  }
+  return open_from(call.proc_path("root"), join_path(current.data(), path), RESOLVE_IN_ROOT);
+}
+
+SocketAddress address_of(const Fd& file) {
+  const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+  SocketAddress address;
+  address.storage.ss_family = AF_UNIX;
+  path.copy(reinterpret_cast<char*>(&address.storage) + kPathOffset, path.size());
+  address.length = static_cast<socklen_t>(kPathOffset + path.size() + 1);
+  return address;
+}
+
+}  // namespace
+
+bool names_a_file(const SocketAddress& address) {
+  return address.length > kPathOffset && address.family() == AF_UNIX && !path_in(address).empty();
+}
+
+SocketFiles::SocketFiles(const Plan& plan, EventLoop& loop) : loop_(loop) {
+  for (const Mount& mount : plan.mounts) {
+    if (mount.kind == Mount::Kind::Socket) remember(open_no_links(AT_FDCWD, mount.path, O_PATH));
+  }
+}
+
+void SocketFiles::remember(Fd file) {
+  struct stat status {};
+  if (fstat(file.get(), &status) == 0) files_[{status.st_dev, status.st_ino}] = std::move(file);
+}
+
+void SocketFiles::await_bind(Fd socket) {
+  // One that has a file already may be the host's, passed in as a standard stream.
+  if (Fd(ioctl(socket.get(), kOpenBoundFile)) || errno != ENOENT) return;
+  if (files_.size() + bindings_.size() >= kMaxFiles) {
+    settle_bindings();
+    std::erase_if(files_, [](const auto& entry) {
+      struct stat status {};
+      return fstat(entry.second.get(), &status) < 0 || status.st_nlink == 0;
+    });
+    if (files_.size() + bindings_.size() >= kMaxFiles) throw CallFailed{ENOBUFS};
+  }
+  bindings_.push_back({std::move(socket), EventLoop::Clock::now()});
+  settling_ = loop_.after(std::chrono::milliseconds(1), [this] { settle_bindings(); });
+}
+
+void SocketFiles::settle_bindings() {
+  const auto now = EventLoop::Clock::now();
+  std::erase_if(bindings_, [&](const Binding& binding) {
+    Fd file(ioctl(binding.socket.get(), kOpenBoundFile));
+    if (!file) return now - binding.since > kBindPatience;
+    remember(std::move(file));
+    return true;
+  });
+  if (bindings_.empty()) return settling_.cancel();
+  settling_ = loop_.after(std::chrono::milliseconds(20), [this] { settle_bindings(); });
+}
+
+CheckedAddress SocketFiles::check_address(const Call& call, const SocketAddress& address) {
+  // An abstract name is looked up in the socket's own network namespace.
+  if (!names_a_file(address)) return {address};
+  Fd file = open_as_caller(call, path_in(address));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) < 0) throw CallFailed{errno};
+  if (!S_ISSOCK(status.st_mode))
+    throw CallFailed{status.st_mode == S_IFREG ? EACCES : ECONNREFUSED};
+  settle_bindings();
+  if (!files_.contains({status.st_dev, status.st_ino})) throw CallFailed{EACCES};
+  return {address_of(file), std::move(file)};
+}
+
+}  // namespace corral

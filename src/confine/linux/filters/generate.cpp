@@ -1,0 +1,179 @@
+// Runs at build time, and writes the programs of parts.h as C++.
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/filter.h>
+#include <linux/netlink.h>
+#include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include "base/fd.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "confine/linux/filters/syscalls.h"
+
+namespace corral::filters {
+namespace {
+
+// The kernel reads only the low half of an int, so a rule must not look at the rest.
+scmp_arg_cmp has(unsigned argument, std::uint64_t mask, std::uint64_t value) {
+  return {argument, SCMP_CMP_MASKED_EQ, mask, value};
+}
+
+scmp_arg_cmp is(unsigned argument, std::uint64_t value) {
+  return has(argument, 0xffffffff, value);
+}
+
+scmp_arg_cmp is_not_null(unsigned argument) {
+  return {argument, SCMP_CMP_NE, 0, 0};
+}
+
+class Program {
+ public:
+  explicit Program(std::uint32_t otherwise) : context_(seccomp_init(otherwise), seccomp_release) {
+    require(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
+    if (otherwise != SCMP_ACT_ALLOW) {
+      require(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2));  // a binary tree
+    }
+  }
+
+  void add(std::uint32_t action, std::string_view names,
+           std::initializer_list<scmp_arg_cmp> conditions = {}) {
+    for (const std::string_view name : split(names, ' ')) {
+      const int number = seccomp_syscall_resolve_name(std::string(name).c_str());
+      if (number == __NR_SCMP_ERROR) throw Error(fmt::format("libseccomp does not know {}", name));
+      if (number < 0) continue;
+      require(seccomp_rule_add_array(context_.get(), action, number,
+                                     static_cast<unsigned>(conditions.size()), conditions.begin()));
+    }
+  }
+
+  [[nodiscard]] std::string source(std::string_view name) const {
+    const Fd file(check(memfd_create("filter", 0), "make a file"));
+    require(seccomp_export_bpf(context_.get(), file.get()));
+    lseek(file.get(), 0, SEEK_SET);
+    std::string text =
+        fmt::format("Part {}() {{\n  static constexpr sock_filter kCode[] = {{\n", name);
+    for (sock_filter step{}; read(file.get(), &step, sizeof step) == sizeof step;) {
+      text += fmt::format("      {{{}, {}, {}, {}}},\n", step.code, step.jt, step.jf, step.k);
+    }
+    return text + "  };\n  return kCode;\n}\n";
+  }
+
+ private:
+  static void require(int result) {
+    if (result < 0) throw SystemError("build a seccomp filter", -result);
+  }
+
+  std::unique_ptr<void, void (*)(scmp_filter_ctx)> context_;
+};
+
+constexpr std::uint32_t kRefuse = SCMP_ACT_ERRNO(EPERM);
+
+Program allow_list() {
+  Program program(SCMP_ACT_ERRNO(ENOSYS));
+  for (const char* family : kAllowedFamilies) program.add(SCMP_ACT_ALLOW, family);
+  program.add(SCMP_ACT_ALLOW, kNestingFamily);
+  // No other family: some, such as vsock, take no notice of the network namespace.
+  program.add(SCMP_ACT_ALLOW, "socket socketpair", {is(0, AF_UNIX)});
+  for (const int protocol : {NETLINK_ROUTE, NETLINK_SOCK_DIAG, NETLINK_KOBJECT_UEVENT}) {
+    program.add(SCMP_ACT_ALLOW, "socket", {is(0, AF_NETLINK), is(2, protocol)});
+  }
+  for (const int family : {AF_INET, AF_INET6}) {
+    for (const int protocol : {IPPROTO_IP, IPPROTO_TCP, IPPROTO_UDP}) {
+      program.add(SCMP_ACT_ALLOW, "socket", {is(0, family), is(2, protocol)});
+    }
+  }
+  return program;
+}
+
+Program refusals() {
+  Program program(SCMP_ACT_ALLOW);
+  // Typing into a terminal, and the line disciplines, which load modules.
+  for (const unsigned request : {TIOCSTI, TIOCLINUX, TIOCSETD}) {
+    program.add(kRefuse, "ioctl", {is(1, request)});
+  }
+  // init shares the command's uid, and with lowered limits it could not do its job.
+  program.add(kRefuse, "prlimit64", {is(0, 1)});
+  // A listener of the command's own could answer in the supervisor's place.
+  program.add(kRefuse, "seccomp",
+              {has(1, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER)});
+  // The answer on which programs fall back from MPTCP, SCTP and the like.
+  program.add(SCMP_ACT_ERRNO(EPROTONOSUPPORT), "socket", {{2, SCMP_CMP_GT, IPPROTO_UDP, 0}});
+  // And the one that tells PAM and its like that there is no audit system.
+  program.add(SCMP_ACT_ERRNO(EPROTONOSUPPORT), "socket", {is(0, AF_NETLINK), is(2, NETLINK_AUDIT)});
+  return program;
+}
+
+Program no_nesting() {
+  Program program(SCMP_ACT_ALLOW);
+  program.add(kRefuse, kNestingFamily);
+  // With no capabilities, every other kind of namespace needs this one first.
+  program.add(kRefuse, "clone unshare", {has(0, CLONE_NEWUSER, CLONE_NEWUSER)});
+  return program;
+}
+
+Program fixed_cpus() {
+  Program program(SCMP_ACT_ALLOW);
+  program.add(kRefuse, "sched_setaffinity");
+  return program;
+}
+
+// What the command writes belongs to root on the host, so a set-id bit would be root for anyone.
+Program no_set_id() {
+  Program program(SCMP_ACT_ALLOW);
+  for (const unsigned bit : {S_ISUID, S_ISGID}) {
+    program.add(kRefuse, "chmod fchmod creat mknod", {has(1, bit, bit)});
+    program.add(kRefuse, "fchmodat mknodat", {has(2, bit, bit)});
+    for (const unsigned creates : {O_CREAT, O_TMPFILE}) {
+      program.add(kRefuse, "open", {has(1, creates, creates), has(2, bit, bit)});
+      program.add(kRefuse, "openat", {has(2, creates, creates), has(3, bit, bit)});
+    }
+  }
+  program.add(SCMP_ACT_ERRNO(ENOSYS), "openat2");  // its mode lies in memory
+  return program;
+}
+
+Program notify_connect() {
+  Program program(SCMP_ACT_ALLOW);
+  program.add(SCMP_ACT_NOTIFY, "connect");
+  return program;
+}
+
+Program notify_sockets() {
+  Program program(SCMP_ACT_ALLOW);
+  program.add(SCMP_ACT_NOTIFY, "bind sendmsg sendmmsg");
+  program.add(SCMP_ACT_NOTIFY, "sendto", {is_not_null(4)});
+  program.add(SCMP_ACT_NOTIFY, "clone", {has(0, CLONE_FILES | CLONE_THREAD, CLONE_FILES)});
+  return program;
+}
+
+std::string all_sources() {
+  return "#include \"confine/linux/filters/parts.h\"\nnamespace corral::filters {\n" +
+         allow_list().source("allow_list") + refusals().source("refusals") +
+         no_nesting().source("no_nesting") + fixed_cpus().source("fixed_cpus") +
+         no_set_id().source("no_set_id") + notify_connect().source("notify_connect") +
+         notify_sockets().source("notify_sockets") + "}  // namespace corral::filters\n";
+}
+
+}  // namespace
+}  // namespace corral::filters
+
+int main(int count, char** words) try {
+  if (count != 2) throw corral::Error("usage: generate_filters OUTPUT");
+  const std::string text = corral::filters::all_sources();
+  const corral::Fd output(open(words[1], O_WRONLY | O_CREAT | O_TRUNC, 0644));
+  if (!output || !corral::write_all(output.get(), text)) corral::throw_errno("write", words[1]);
+  return 0;
+} catch (const std::exception& error) {
+  corral::report(error.what());
+  return 1;
+}

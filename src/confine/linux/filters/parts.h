@@ -1,0 +1,21 @@
+#pragma once
+
+// Seccomp programs that generate.cpp makes at build time. A launch chains those it needs.
+
+#include <linux/filter.h>
+
+#include <span>
+
+namespace corral::filters {
+
+using Part = std::span<const sock_filter>;
+
+Part allow_list();      // all else gets ENOSYS
+Part refusals();        // dangerous arguments of allowed calls
+Part no_nesting();      // namespaces and mounts
+Part fixed_cpus();      // under `cpus`
+Part no_set_id();       // when root launches
+Part notify_connect();  // for the network
+Part notify_sockets();  // where Landlock cannot guard the host's sockets
+
+}  // namespace corral::filters

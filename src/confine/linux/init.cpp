@@ -1,0 +1,130 @@
+#include "confine/linux/init.h"
+
+#include <netinet/in.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include "base/report.h"
+#include "confine/linux/command.h"
+#include "confine/linux/descriptors.h"
+#include "confine/linux/inside_network.h"
+#include "confine/linux/landlock.h"
+#include "confine/linux/namespaces.h"
+#include "confine/linux/pty.h"
+#include "confine/linux/reaper.h"
+#include "confine/linux/root/cover_watch.h"
+#include "confine/linux/root/sources.h"
+
+namespace corral {
+namespace {
+
+void close_other_descriptors(const InitSetup& setup) {
+  std::vector<int> kept = setup.limiter.descriptors();
+  kept.push_back(setup.supervisor.setup.fd());
+  kept.push_back(setup.supervisor.control.fd());
+  for (const Fd& fd : setup.streams.streams) kept.push_back(fd.get());
+  for (const Fd& fd : setup.sources) kept.push_back(fd.get());
+  close_all_but(std::move(kept));
+}
+
+// Anyone may read /proc/1/cmdline. The arguments lie just before the environment.
+void forget_arguments_and_environment() {
+  char* const begin = program_invocation_name;
+  char* end = begin;
+  for (char** entry = environ; *entry != nullptr; ++entry) end = std::max(end, *entry);
+  if (end > begin) std::fill(begin, end + std::strlen(end), '\0');
+  std::string_view("corral").copy(begin, end > begin ? end - begin : 0);
+}
+
+void tie_to_supervisor() {
+  // Both are reset by a change of id, so they come after it. Had the supervisor died before this,
+  // its channels would be closed, and that ends init too.
+  check(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "close init to debuggers");
+  check(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0), "tie init to the supervisor");
+  check(setsid(), "start a session");
+  if (getpid() != 1) throw Error("the pid namespace is not a new one");
+}
+
+void hand_over(const InitSetup& setup, const Pty& pty) {
+  const Mount* resolv_conf = mount_at(setup.plan.mounts, "/etc/resolv.conf");
+  const Fd dns = open_dns_socket(resolv_conf != nullptr && resolv_conf->kind == Mount::Kind::Text);
+  Fd tcp = open_inside_socket(AF_INET6);
+  if (!tcp) tcp = open_inside_socket(AF_INET);
+  std::vector<int> fds = {dns.get(), check(tcp.get(), "make a socket")};
+  if (pty.master) fds.push_back(pty.master.get());
+  send_letter(setup.supervisor.setup, InitMessage::Inside, 0, fds);
+}
+
+Limiter::Storage storage_of(const Plan& plan) {
+  Limiter::Storage storage{kTemporaryStore, writable_grants(plan)};
+  const Mount* home = mount_at(plan.mounts, plan.places.home);
+  if (home != nullptr && home->kind == Mount::Kind::Home) {
+    storage.home = home->path;
+    storage.on_disk.push_back(home->path);
+  }
+  return storage;
+}
+
+// Returns once the command has executed or failed, so that until then only it uses `setup`.
+pid_t start_command(InitSetup& setup, const Root& root) {
+  const Pty pty = setup.streams.terminal ? open_controlling_pty(*setup.streams.terminal) : Pty{};
+  hand_over(setup, pty);
+  const Fd landlock_rules = make_landlock_rules(setup.plan, root);
+  Pipe executed = make_pipe();
+  const pid_t command = check(setup.limiter.fork_command(), "start the command");
+  if (command == 0) {
+    become_command({setup.plan, setup.streams, pty.command_side, landlock_rules, executed.writer,
+                    setup.supervisor.setup, setup.limiter});
+  }
+  setup.streams = {};
+  executed.writer.reset();
+  read_all(executed.reader.get(), 0);
+  close_range(STDIN_FILENO, STDERR_FILENO, 0);
+  return command;
+}
+
+void run_init(InitSetup& setup) {
+  const Plan& plan = setup.plan;
+  close_other_descriptors(setup);
+  forget_arguments_and_environment();
+  raise_loopback();
+  check(sethostname(kHostName.data(), kHostName.size()), "name the host");
+  if (setup.sources.empty()) setup.sources = open_sources(plan);
+
+  expect_letter(setup.supervisor.setup, InitMessage::IdsMapped);
+  assume_identity(plan.identity);
+  tie_to_supervisor();
+  permit_low_ports();
+  Root root(plan, std::move(setup.sources));
+  root.enter();
+
+  EventLoop loop;
+  Reaper reaper(loop, setup.supervisor);
+  const CoverWatch covers(root, plan.mounts.size(), loop);
+  setup.limiter.watch(loop, storage_of(plan), [&](Limit limit) { reaper.end_over(limit); });
+  Outcome outcome = reaper.wait_for(start_command(setup, root));
+
+  if (outcome.code != 0) setup.limiter.command_failed();
+  kill_and_reap_all();
+  setup.limiter.conclude(outcome);
+  send_outcome(setup.supervisor.control, outcome);
+  _exit(0);  // the kernel clears up faster than destructors would
+}
+
+}  // namespace
+
+void become_init(InitSetup setup) {
+  try {
+    run_init(setup);
+  } catch (const std::exception& failure) {
+    send_failure(setup.supervisor.setup, failure);
+    send_failure(setup.supervisor.control, failure);
+  }
+  _exit(kExitRefused);  // and with pid 1 goes every process inside
+}
+
+}  // namespace corral

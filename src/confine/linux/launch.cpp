@@ -1,0 +1,125 @@
+// The supervisor's side of a Linux sandbox.
+
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "confine/linux/dispatch/socket_calls.h"
+#include "confine/linux/init.h"
+#include "confine/linux/namespaces.h"
+#include "confine/linux/root/sources.h"
+#include "confine/sandbox.h"
+#include "host/diagnosis.h"
+
+namespace corral {
+namespace {
+
+// Killing pid 1 kills everything in its namespace, and reaping it waits for that.
+class InitProcess {
+ public:
+  InitProcess() = default;
+  InitProcess(const InitProcess&) = delete;
+  InitProcess& operator=(const InitProcess&) = delete;
+  ~InitProcess() {
+    if (pid <= 0) return;
+    kill(pid, SIGKILL);
+    while (waitpid(pid, nullptr, 0) < 0 && errno == EINTR) {
+    }
+  }
+
+  pid_t pid = 0;
+};
+
+// A policy may name thousands of paths, each a descriptor while the root is built.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  check(getrlimit(RLIMIT_NOFILE, &limit), "read the descriptor limit");
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+class LinuxSandbox : public Sandbox {
+ public:
+  LinuxSandbox(const Plan& plan, CommandStreams streams, EventLoop& loop, Egress& egress,
+               Events events)
+      : limiter_(make_limiter(plan.limits, plan.places.state)), events_(std::move(events)) {
+    start_init(plan, std::move(streams));
+    map_ids(init_.pid, plan.identity);
+    send_letter(link_.setup, InitMessage::IdsMapped);
+
+    Letter inside = expect_letter(link_.setup, InitMessage::Inside);
+    dns_ = std::move(inside.fds.at(0));
+    if (inside.fds.size() > 2) terminal_ = std::move(inside.fds[2]);
+    sockets_.emplace(plan, loop, egress, std::move(inside.fds.at(1)));
+    dispatcher_.emplace(take_listener(), loop, sockets_->handlers());
+    news_ = loop.on_readable(link_.control.fd(), [this] { read_news(); });
+    send_letter(link_.setup, InitMessage::Go);
+  }
+
+  void signal(int number) override { send_letter(link_.control, InitMessage::Signal, number); }
+  Fd take_terminal() override { return std::move(terminal_); }
+  Fd take_dns_socket() override { return std::move(dns_); }
+
+  Fd open_socket_inside(int family) override {
+    send_letter(link_.setup, InitMessage::Socket, family);
+    try {
+      Letter answer = expect_letter(link_.setup, InitMessage::Socket);
+      return answer.fds.empty() ? Fd() : std::move(answer.fds.front());
+    } catch (const PeerGone&) {
+      return {};
+    }
+  }
+
+ private:
+  void start_init(const Plan& plan, CommandStreams streams) {
+    raise_descriptor_limit();
+    InitSetup setup{plan, std::move(streams), {}, {}, *limiter_};
+    if (plan.identity.mode == Identity::Mode::Mapped) setup.sources = open_sources(plan);
+    std::tie(link_.setup, setup.supervisor.setup) = Channel::make_pair();
+    std::tie(link_.control, setup.supervisor.control) = Channel::make_pair();
+    init_.pid = fork_into_namespaces();
+    if (init_.pid == 0) become_init(std::move(setup));
+  }
+
+  // Serving a call takes the same right as this, so a host that withholds it is found out now.
+  Fd take_listener() const {
+    const Letter command = expect_letter(link_.setup, InitMessage::Command);
+    const int number = expect_letter(link_.setup, InitMessage::Locked).number();
+    return Fd(static_cast<int>(check(syscall(SYS_pidfd_getfd, command.fds.at(0).get(), number, 0),
+                                     "take the command's seccomp listener")));
+  }
+
+  void read_news() {
+    const Letter letter = receive_letter(link_.control);
+    if (letter.kind == InitMessage::Stopped) return events_.stopped();
+    news_.cancel();
+    events_.ended(letter.outcome());
+  }
+
+  std::unique_ptr<Limiter> limiter_;  // outlives init, whose cgroup it removes
+  InitProcess init_;
+  Events events_;
+  InitLink link_;
+  Fd dns_;
+  Fd terminal_;
+  std::optional<SocketCalls> sockets_;
+  std::optional<Dispatcher> dispatcher_;
+  EventLoop::Wait news_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sandbox> launch(const Plan& plan, CommandStreams streams, EventLoop& loop,
+                                Egress& egress, Sandbox::Events events) {
+  try {
+    return std::make_unique<LinuxSandbox>(plan, std::move(streams), loop, egress,
+                                          std::move(events));
+  } catch (const SystemError& failure) {
+    throw diagnose_launch_failure(failure);
+  }
+}
+
+}  // namespace corral

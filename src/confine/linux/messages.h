@@ -1,0 +1,61 @@
+#pragma once
+
+// What passes between the supervisor and init. Only corral's own code holds these channels: the
+// command's copy of `setup` closes when it executes.
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "base/channel.h"
+#include "base/error.h"
+#include "confine/outcome.h"
+
+namespace corral {
+
+enum class InitMessage : char {
+  // On `setup`, in this order. Each waits for the one before.
+  IdsMapped,  // to init
+  Inside,     // from init: the DNS socket, a TCP socket, and the pty's master if there is one
+  Command,    // from the command: its pidfd
+  Locked,     // from the command: the number of its seccomp listener
+  Go,         // to the command
+  // Later on `setup`: a request, and its answer.
+  Socket,
+  // On `control`.
+  Signal,   // to init
+  Stopped,  // from init
+  Ended,    // from init: the outcome
+  // On either.
+  Failed,
+};
+
+struct InitLink {
+  Channel setup;
+  Channel control;
+};
+
+struct Letter {
+  InitMessage kind = InitMessage::Failed;
+  std::string body;
+  std::vector<Fd> fds;
+
+  [[nodiscard]] int number() const;
+  [[nodiscard]] Outcome outcome() const;
+};
+
+void send_letter(const Channel& channel, InitMessage kind, int number = 0,
+                 std::span<const int> fds = {});
+void send_outcome(const Channel& channel, const Outcome& outcome);
+void send_failure(const Channel& channel, const std::exception& failure);
+
+// Throws the failure that was sent, and PeerGone if the other end is closed.
+Letter receive_letter(const Channel& channel);
+Letter expect_letter(const Channel& channel, InitMessage kind);
+
+class PeerGone : public Error {
+ public:
+  PeerGone() : Error("the sandbox's init process was killed") {}
+};
+
+}  // namespace corral

@@ -1,0 +1,45 @@
+#include "confine/linux/namespaces.h"
+
+#include <fmt/core.h>
+#include <grp.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/error.h"
+#include "base/layers.h"
+#include "host/linux/id_map.h"
+
+namespace corral {
+
+pid_t fork_into_namespaces() {
+  const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
+                              CLONE_NEWUTS | (is_dropped("netns") ? 0 : CLONE_NEWNET);
+  return static_cast<pid_t>(
+      check(syscall(SYS_clone, flags | SIGCHLD, nullptr, nullptr, nullptr, nullptr),
+            "create namespaces"));
+}
+
+uid_t host_user(const Identity& identity) {
+  return identity.mode == Identity::Mode::Mapped ? unprivileged_id() : geteuid();
+}
+
+void map_ids(pid_t init, const Identity& identity) {
+  const gid_t group = identity.mode == Identity::Mode::Mapped ? unprivileged_id() : getegid();
+  write_id_maps(init, fmt::format("{} {} 1", identity.uid, host_user(identity)),
+                fmt::format("{} {} 1", identity.gid, group));
+}
+
+void assume_identity(const Identity& identity) {
+  if (identity.mode == Identity::Mode::Same) return;
+  // The root of a rootless container may not drop its groups, which are an ordinary user's.
+  if (setgroups(0, nullptr) < 0 && (errno != EPERM || identity.mode == Identity::Mode::Mapped)) {
+    throw_errno("drop root's groups");
+  }
+  check(setresgid(identity.gid, identity.gid, identity.gid), "change the group id");
+  check(setresuid(identity.uid, identity.uid, identity.uid), "change the user id");
+}
+
+}  // namespace corral

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "plan/plan.h"
+
+namespace corral {
+
+// As fork(), with the child as pid 1 of new user, mount, pid, network, ipc and uts namespaces.
+pid_t fork_into_namespaces();
+
+// The command's id as the host sees it.
+uid_t host_user(const Identity& identity);
+
+// In the supervisor.
+void map_ids(pid_t init, const Identity& identity);
+
+// In init, once its ids are mapped. It keeps its capabilities, which reach no further than these
+// namespaces.
+void assume_identity(const Identity& identity);
+
+}  // namespace corral

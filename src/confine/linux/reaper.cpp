@@ -1,0 +1,84 @@
+#include "confine/linux/reaper.h"
+
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "confine/linux/inside_network.h"
+
+namespace corral {
+
+Reaper::Reaper(EventLoop& loop, const InitLink& supervisor) : loop_(loop), supervisor_(supervisor) {
+  // Pid 1 never gets a signal that it neither handles nor blocks.
+  sigset_t wanted;
+  sigemptyset(&wanted);
+  for (const int number : {SIGCHLD, SIGHUP, SIGTTOU}) sigaddset(&wanted, number);
+  check(sigprocmask(SIG_SETMASK, &wanted, nullptr), "block signals");
+  signals_.reset(check(signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK), "receive signals"));
+}
+
+Outcome Reaper::wait_for(pid_t command) {
+  command_ = command;
+  const auto signals = loop_.on_readable(signals_.get(), [this] { read_signal(); });
+  const auto sockets = loop_.on_readable(supervisor_.setup.fd(), [this] { serve_socket(); });
+  const auto orders = loop_.on_readable(supervisor_.control.fd(), [this] {
+    const int number = expect_letter(supervisor_.control, InitMessage::Signal).number();
+    // The command may have moved to a group of its own making.
+    const pid_t group = getpgid(command_);
+    kill(group > 1 ? -group : command_, number);
+  });
+  while (!outcome_) loop_.run();
+  return *outcome_;
+}
+
+void kill_and_reap_all() {
+  // One kill reaches all: the kernel lets no fork complete once it has begun.
+  kill(-1, SIGKILL);
+  while (waitpid(-1, nullptr, __WALL) > 0 || errno == EINTR) {
+  }
+}
+
+void Reaper::end_over(Limit limit) {
+  kill(-1, SIGKILL);
+  end({Outcome::Kind::OverLimit, SIGKILL, limit});
+}
+
+void Reaper::end(const Outcome& outcome) {
+  if (!outcome_) outcome_ = outcome;
+  loop_.stop();
+}
+
+void Reaper::read_signal() {
+  signalfd_siginfo signal{};
+  if (read(signals_.get(), &signal, sizeof signal) != sizeof signal) return;
+  if (signal.ssi_signo == SIGHUP && signal.ssi_code == SI_KERNEL) {
+    // The terminal has gone, and only its session's leader is told.
+    kill(-command_, SIGHUP);
+    kill(-command_, SIGCONT);
+  }
+  // A storm of orphans must not keep the limits from being checked.
+  constexpr int kMaxAtOnce = 256;
+  for (int reaped = 0; reaped < kMaxAtOnce; ++reaped) {
+    int status = 0;
+    const pid_t child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
+    if (child <= 0) return;
+    if (child != command_) continue;
+    if (WIFEXITED(status)) return end({Outcome::Kind::Exited, WEXITSTATUS(status)});
+    if (WIFSIGNALED(status)) return end({Outcome::Kind::Killed, WTERMSIG(status)});
+    // A supervisor that is itself stopped reads nothing, and init must never wait for it.
+    pollfd room{supervisor_.control.fd(), POLLOUT, 0};
+    if (poll(&room, 1, 0) > 0) send_letter(supervisor_.control, InitMessage::Stopped);
+  }
+  kill(getpid(), SIGCHLD);
+}
+
+void Reaper::serve_socket() const {
+  const Fd socket =
+      open_inside_socket(expect_letter(supervisor_.setup, InitMessage::Socket).number());
+  const int number = socket.get();
+  send_letter(supervisor_.setup, InitMessage::Socket, 0, {&number, socket ? 1U : 0U});
+}
+
+}  // namespace corral

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+#include "base/event_loop.h"
+#include "confine/linux/messages.h"
+
+namespace corral {
+
+// init's work while the command runs: it reaps, passes on signals and serves the supervisor.
+class Reaper {
+ public:
+  Reaper(EventLoop& loop, const InitLink& supervisor);
+
+  // Runs the loop until the command ends.
+  Outcome wait_for(pid_t command);
+
+  void end_over(Limit limit);
+
+ private:
+  void read_signal();
+  void serve_socket() const;
+  void end(const Outcome& outcome);
+
+  EventLoop& loop_;
+  const InitLink& supervisor_;
+  Fd signals_;
+  pid_t command_ = 0;
+  std::optional<Outcome> outcome_;
+};
+
+void kill_and_reap_all();
+
+}  // namespace corral

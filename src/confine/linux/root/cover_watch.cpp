@@ -1,0 +1,79 @@
+#include "confine/linux/root/cover_watch.h"
+
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+[[noreturn]] void refuse_unwatched(const std::string& setting) {
+  throw Error("cannot watch the denied and guarded files: " + setting + " is used up",
+              {{"raise it", "sudo sysctl " + setting + "=524288"}});
+}
+
+}  // namespace
+
+CoverWatch::CoverWatch(Root& root, std::size_t mounts, EventLoop& loop)
+    : root_(root), mounts_(mounts), inotify_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
+  if (!inotify_ && errno == EMFILE) refuse_unwatched("fs.inotify.max_user_instances");
+  if (!inotify_) throw_errno("watch the denied and guarded files");
+  refresh(0, mounts);
+  readable_ = loop.on_readable(inotify_.get(), [this] { read_events(); });
+}
+
+void CoverWatch::watch(std::size_t index) {
+  const Root::Position where = root_.position(index);
+  const std::vector<std::string_view> names = split(where.path, '/');
+  int folder = where.folder;
+  Fd held;
+  for (std::size_t depth = 0; depth < names.size() && folder >= 0; ++depth) {
+    const std::string handle = "/proc/self/fd/" + std::to_string(folder);
+    const int watched = inotify_add_watch(inotify_.get(), handle.c_str(), IN_CREATE | IN_MOVED_TO);
+    if (watched < 0) {
+      if (errno == ENOSPC) refuse_unwatched("fs.inotify.max_user_watches");
+      // A folder that init cannot search is closed to the command too.
+      if (!open_no_links(folder, ".", O_PATH)) return;
+      throw SystemError("watch the folder around " + where.path, EACCES);
+    }
+    const std::string name(names[depth]);
+    waiting_[{watched, name}].insert(index);
+    if (depth + 1 == names.size()) return;
+    held = open_no_links(folder, name, O_PATH | O_DIRECTORY);
+    folder = held.get();
+  }
+}
+
+// Watching comes first, so that no change falls between the two.
+void CoverWatch::refresh(std::size_t first, std::size_t end) {
+  for (std::size_t index = first; index < end; ++index) {
+    if (!root_.can_be_replaced(index)) continue;
+    watch(index);
+    root_.restore(index);
+  }
+}
+
+void CoverWatch::read_events() {
+  alignas(inotify_event) std::array<char, 8192> buffer{};
+  const ssize_t count = read(inotify_.get(), buffer.data(), buffer.size());
+  std::set<std::size_t> touched;
+  for (ssize_t offset = 0; offset < count;) {
+    inotify_event event{};
+    std::memcpy(&event, &buffer[offset], sizeof event);
+    if ((event.mask & IN_Q_OVERFLOW) != 0) return refresh(0, mounts_);
+    if (event.len > 0) {
+      const auto found = waiting_.find({event.wd, &buffer[offset + sizeof event]});
+      if (found != waiting_.end()) touched.insert(found->second.begin(), found->second.end());
+    }
+    offset += static_cast<ssize_t>(sizeof event + event.len);
+  }
+  for (const std::size_t index : touched) refresh(index, root_.end_of_subtree(index));
+}
+
+}  // namespace corral

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "base/event_loop.h"
+#include "confine/linux/root/root.h"
+
+namespace corral {
+
+// Covers a path again as soon as the host replaces or creates it. If it cannot, it throws from the
+// loop, which ends the run.
+class CoverWatch {
+ public:
+  CoverWatch(Root& root, std::size_t mounts, EventLoop& loop);
+
+ private:
+  void watch(std::size_t index);
+  void refresh(std::size_t first, std::size_t end);
+  void read_events();
+
+  Root& root_;
+  std::size_t mounts_;
+  Fd inotify_;
+  // By watched folder and name in it: the mounts that lie there or further down.
+  std::map<std::pair<int, std::string>, std::set<std::size_t>> waiting_;
+  EventLoop::Wait readable_;
+};
+
+}  // namespace corral

@@ -1,0 +1,118 @@
+#include "confine/linux/root/private_folder.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdio>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+struct Entry {
+  Fd folder;
+  std::string name;
+
+  Entry(int top, std::string_view path)
+      : folder(make_private_folder(top, parent_of(path))), name(name_of(path)) {}
+};
+
+mode_t mode_of(int folder, const std::string& name) {
+  struct stat status {};
+  return fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 ? status.st_mode : 0;
+}
+
+void move_aside(int folder, const std::string& name) {
+  // An empty file or folder is the mount point of an earlier run.
+  struct stat status {};
+  if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) return;
+  if (S_ISDIR(status.st_mode) ? unlinkat(folder, name.c_str(), AT_REMOVEDIR) == 0
+                              : status.st_size == 0 && unlinkat(folder, name.c_str(), 0) == 0) {
+    return;
+  }
+  const std::string aside = "moved-aside-" + std::to_string(status.st_ino);
+  if (renameat(folder, name.c_str(), folder, aside.c_str()) < 0 && errno != ENOENT) {
+    throw_errno("move aside, in the private home,", name);
+  }
+}
+
+Fd enter_folder(int parent, const std::string& name) {
+  constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+  Fd folder(openat(parent, name.c_str(), kFlags));
+  if (!folder) {
+    if (errno != ENOENT) move_aside(parent, name);
+    if (mkdirat(parent, name.c_str(), 0755) < 0 && errno != EEXIST) throw_errno("create", name);
+    return Fd(check(openat(parent, name.c_str(), kFlags), "open", name));
+  }
+  struct stat status {};
+  if (fstat(folder.get(), &status) == 0 && (status.st_mode & S_IXUSR) == 0) {
+    fchmod(folder.get(), status.st_mode | S_IRWXU);
+  }
+  return folder;
+}
+
+void refresh_file(int home, const std::string& path, const std::string& text) {
+  const Fd old = open_no_links(home, path, O_RDONLY | O_NONBLOCK);
+  if (old && read_all(old.get(), text.size()) == text) return;
+  const Entry entry(home, path);
+  if (S_ISDIR(mode_of(entry.folder.get(), entry.name))) move_aside(entry.folder.get(), entry.name);
+  replace_file(entry.folder.get(), entry.name, text, 0644);
+}
+
+void remove_file(int home, const std::string& path) {
+  // It is gone already if nothing is found even through links.
+  if (faccessat(home, path.c_str(), F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) < 0) return;
+  const Entry entry(home, path);
+  move_aside(entry.folder.get(), entry.name);
+}
+
+}  // namespace
+
+Fd make_private_folder(int top, std::string_view path) {
+  Fd folder;
+  for (const std::string_view name : split(path, '/')) {
+    folder = enter_folder(folder ? folder.get() : top, std::string(name));
+  }
+  return folder ? std::move(folder) : enter_folder(top, ".");
+}
+
+Fd make_private_file(int top, std::string_view path) {
+  const Entry entry(top, path);
+  if (!S_ISREG(mode_of(entry.folder.get(), entry.name))) {
+    move_aside(entry.folder.get(), entry.name);
+    if (mknodat(entry.folder.get(), entry.name.c_str(), S_IFREG | 0644, 0) < 0 && errno != EEXIST) {
+      throw_errno("create", path);
+    }
+  }
+  return Fd(check(openat(entry.folder.get(), entry.name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC),
+                  "open", path));
+}
+
+void make_private_link(int top, std::string_view path, const std::string& target) {
+  const Entry entry(top, path);
+  if (symlinkat(target.c_str(), entry.folder.get(), entry.name.c_str()) == 0) return;
+  std::array<char, PATH_MAX> old{};
+  if (readlinkat(entry.folder.get(), entry.name.c_str(), old.data(), old.size() - 1) > 0 &&
+      target == old.data()) {
+    return;
+  }
+  move_aside(entry.folder.get(), entry.name);
+  check(symlinkat(target.c_str(), entry.folder.get(), entry.name.c_str()), "link", path);
+}
+
+void furnish_home(int home, const Plan& plan) {
+  for (const auto& [path, text] : plan.fresh_home_files) {
+    text ? refresh_file(home, path, *text) : remove_file(home, path);
+  }
+  for (const auto& [path, text] : plan.first_home_files) {
+    if (!open_no_links(home, path, O_PATH)) refresh_file(home, path, text);
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,234 @@
+#include "confine/linux/root/root.h"
+
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/layers.h"
+#include "base/path.h"
+#include "confine/linux/root/mount_api.h"
+#include "confine/linux/root/private_folder.h"
+
+namespace corral {
+namespace {
+
+constexpr unsigned kInert = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
+constexpr const char* kMaxTerminals = "256";  // the machine has 4,096 in all
+
+bool is_folder(int file) {
+  struct stat status {};
+  return fstat(file, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+void write_new_file(int folder, const std::string& name, std::string_view text, mode_t mode) {
+  const Fd file(openat(folder, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!file || !write_all(file.get(), text)) throw_errno("write", name);
+}
+
+void attach_or_throw(const Fd& tree, const Fd& target, std::string_view what) {
+  if (!attach(tree.get(), target.get())) throw_errno("mount", what);
+}
+
+}  // namespace
+
+Root::Root(const Plan& plan, std::vector<Fd> sources) : plan_(plan), nodes_(plan.mounts.size()) {
+  const mode_t users_mask = umask(0);
+  arrange();
+  make_stock();
+  for (std::size_t index = 0; index < nodes_.size(); ++index) {
+    place(index, std::move(sources[index]));
+  }
+  // Only now that every mount point is made.
+  for (std::size_t index = 0; index < nodes_.size(); ++index) {
+    const Mount& mount = plan.mounts[index];
+    if (nodes_[index].is_private && nodes_[index].mount && !mount.writable) {
+      seal_mount(mounted(index), mount.path);
+    }
+  }
+  seal_mount(top(), "/");
+  umask(users_mask);
+}
+
+void Root::arrange() {
+  std::optional<std::size_t> around;
+  for (std::size_t index = 0; index < nodes_.size(); ++index) {
+    const Mount& mount = plan_.mounts[index];
+    while (around && !is_within(mount.path, plan_.mounts[*around].path)) {
+      around = nodes_[*around].parent;
+    }
+    Node& node = nodes_[index];
+    node.parent = around;
+    node.is_private = mount.kind == Mount::Kind::Home || mount.kind == Mount::Kind::Temporary ||
+                      mount.kind == Mount::Kind::Hide ||
+                      (mount.is_cover() && lies_in_private(index));
+    around = index;
+    for (auto outer = around; outer; outer = nodes_[*outer].parent) nodes_[*outer].end = index + 1;
+  }
+}
+
+void Root::make_stock() {
+  top_ = new_file_system("tmpfs", {{"mode", "755"}}, kInert);
+  attach_or_throw(top_, Fd(open("/", O_PATH | O_CLOEXEC)), "the new root");
+  stock_ = make_private_folder(top(), parent_of(kLandlockCanary));
+  write_new_file(stock_.get(), std::string(name_of(kLandlockCanary)), "", 0444);
+  write_new_file(stock_.get(), "file", "", 0);
+  check(mkdirat(stock_.get(), "folder", 0), "create a cover");
+  temporary_ = new_file_system("tmpfs",
+                               {{"mode", "0"},
+                                {"size", std::to_string(plan_.limits.temporary_bytes)},
+                                {"nr_inodes", std::to_string(plan_.limits.temporary_files)}},
+                               kInert);
+  attach_or_throw(temporary_, make_private_folder(stock_.get(), name_of(kTemporaryStore)), "/tmp");
+  check(fchmod(stock_.get(), 0111), "close the stock");
+}
+
+bool Root::lies_in_private(std::size_t index) const {
+  const std::optional<std::size_t> parent = nodes_[index].parent;
+  return !parent || nodes_[*parent].is_private;
+}
+
+Root::Position Root::position(std::size_t index) const {
+  const std::optional<std::size_t> parent = nodes_[index].parent;
+  const std::string_view around = parent ? std::string_view(plan_.mounts[*parent].path) : "/";
+  return {parent ? mounted(*parent) : top(),
+          std::string(relative_to(plan_.mounts[index].path, around))};
+}
+
+bool Root::can_be_replaced(std::size_t index) const {
+  const std::string& path = plan_.mounts[index].path;
+  if (!nodes_[index].parent || is_within(path, "/proc") || is_within(path, "/sys")) return false;
+  return !lies_in_private(index) || (plan_.mounts[index].is_cover() && !nodes_[index].mount_id);
+}
+
+// Empty if nothing is there that the command could reach.
+Fd Root::find_target(std::size_t index) const {
+  const Position where = position(index);
+  if (where.folder < 0) return {};
+  Fd target = open_no_links(where.folder, where.path, O_PATH | O_NOFOLLOW);
+  if (!target && errno != ENOENT && errno != ENOTDIR && errno != ELOOP && errno != EACCES) {
+    throw_errno("open", plan_.mounts[index].path);
+  }
+  return target;
+}
+
+void Root::place(std::size_t index, Fd source) {
+  const Mount& mount = plan_.mounts[index];
+  const Position where = position(index);
+  const bool may_create = lies_in_private(index) && where.folder >= 0;
+  if (mount.kind == Mount::Kind::Link) {
+    if (may_create) make_private_link(where.folder, where.path, mount.source);
+    return;
+  }
+  Fd target;
+  const bool takes_what_is_there = mount.kind == Mount::Kind::Freeze ||
+                                   mount.kind == Mount::Kind::Pin ||
+                                   mount.shape == FileKind::Missing;
+  if (!may_create || (takes_what_is_there && nodes_[index].end == index + 1)) {
+    target = find_target(index);
+  } else if (mount.shape == FileKind::Folder || nodes_[index].end > index + 1) {
+    target = make_private_folder(where.folder, where.path);
+  } else {
+    target = make_private_file(where.folder, where.path);
+  }
+  if (!target && (takes_what_is_there || errno == EACCES) && mount.is_cover()) return;
+  if (!target || !attach_at(index, source ? std::move(source) : make_tree(index, target.get()),
+                            target.get())) {
+    throw_errno("mount", mount.path);
+  }
+  if (mount.path == plan_.places.home && !mount.is_cover()) furnish_home(mounted(index), plan_);
+}
+
+Fd Root::stock_folder(int store, std::size_t index, mode_t mode) const {
+  const std::string name = std::to_string(index);
+  check(mkdirat(store, name.c_str(), mode), "create", plan_.mounts[index].path);
+  return clone_tree(store, name, plan_.mounts[index].path);
+}
+
+Fd Root::make_tree(std::size_t index, int target) {
+  const Mount& mount = plan_.mounts[index];
+  switch (mount.kind) {
+    case Mount::Kind::Temporary:
+      return stock_folder(temporary_.get(), index, mount.path == plan_.places.home ? 0700 : 01777);
+    case Mount::Kind::Processes:
+      return new_file_system("proc", {}, kInert | MOUNT_ATTR_NOEXEC);
+    case Mount::Kind::Terminals:
+      return new_file_system("devpts",
+                             {{"ptmxmode", "666"}, {"mode", "600"}, {"max", kMaxTerminals}},
+                             MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+    case Mount::Kind::Text:
+      write_new_file(stock_.get(), std::to_string(index), mount.source, 0444);
+      return make_cover(Mount::Kind::Freeze,
+                        open_no_links(stock_.get(), std::to_string(index), O_PATH).get(),
+                        mount.path);
+    default:
+      // A private folder with mounts under it is sealed last. A hidden one can be passed through.
+      if (!nodes_[index].is_private || nodes_[index].end == index + 1) {
+        return make_cover(mount.kind, target, mount.path);
+      }
+      return mount.kind == Mount::Kind::Hide ? stock_folder(stock_.get(), index, 0111)
+                                             : clone_tree(target, "", mount.path);
+  }
+}
+
+Fd Root::make_cover(Mount::Kind kind, int target, const std::string& path) const {
+  Fd tree = kind == Mount::Kind::Hide
+                ? clone_tree(stock_.get(), is_folder(target) ? "folder" : "file", path)
+                : clone_tree(target, "", path);
+  if (kind != Mount::Kind::Pin) restrict_tree(tree.get(), MOUNT_ATTR_RDONLY, path);
+  return tree;
+}
+
+bool Root::attach_at(std::size_t index, Fd tree, int target) {
+  if (!attach(tree.get(), target)) return false;
+  Node& node = nodes_[index];
+  node.mount_id = mount_id(tree.get());
+  // A glob may make more covers than there can be descriptors.
+  if (!plan_.mounts[index].is_cover() || node.end > index + 1) node.mount = std::move(tree);
+  return true;
+}
+
+void Root::restore(std::size_t index) {
+  const Mount& mount = plan_.mounts[index];
+  Node& node = nodes_[index];
+  if (mount.kind == Mount::Kind::Link) return;
+  const Fd target = find_target(index);
+  if (!target || (node.mount_id && mount_id(target.get()) == node.mount_id)) return;
+  try {
+    Fd tree;
+    if (mount.kind == Mount::Kind::Text && !is_folder(target.get())) {
+      tree = clone_tree(stock_.get(), std::to_string(index), mount.path);
+    } else if (mount.is_cover()) {
+      tree = make_cover(mount.kind, target.get(), mount.path);
+    } else {
+      // What was mounted from the host is out of reach now, so this errs on the strict side.
+      tree = make_cover(node.is_private ? Mount::Kind::Hide : Mount::Kind::Freeze, target.get(),
+                        mount.path);
+    }
+    if (!attach_at(index, std::move(tree), target.get())) throw_errno("cover", mount.path);
+  } catch (const SystemError& error) {
+    // If it was replaced again meanwhile, another event is on its way.
+    if (error.code() != ENOENT) throw;
+  }
+}
+
+void Root::enter() const {
+  if (is_dropped("mounts")) {
+    // The host's tree stays, with only the kernel's folders from the new one.
+    for (const char* name : {"proc", "dev"}) {
+      attach_or_throw(clone_tree(top(), name, name), Fd(open(join_path("/", name).c_str(), O_PATH)),
+                      name);
+    }
+    return;
+  }
+  check(fchdir(top()), "enter the new root");
+  check(syscall(SYS_pivot_root, ".", "."), "pivot to the new root");
+  check(umount2(".", MNT_DETACH), "let go of the host's root");
+  check(chdir("/"), "enter the new root");
+  if (mount_id(Fd(open("/..", O_PATH | O_CLOEXEC)).get()) != mount_id(top())) {
+    throw Error("the host's root is still reachable after leaving it");
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,37 @@
+#include "confine/linux/root/sources.h"
+
+#include "base/error.h"
+#include "base/files.h"
+#include "confine/linux/root/mount_api.h"
+#include "host/linux/id_map.h"
+
+namespace corral {
+namespace {
+
+Fd open_source(const Mount& mount, const Identity& identity) {
+  // The plan's paths hold no link, so one that appears now was put there since.
+  const std::string& path = mount.kind == Mount::Kind::Home ? mount.source : mount.path;
+  const Fd file = open_no_links(AT_FDCWD, path, O_PATH);
+  if (!file) throw_errno("open", path);
+  Fd tree = clone_tree(file.get(), "", path);
+  restrict_tree(tree.get(),
+                MOUNT_ATTR_NOSUID | (mount.writable ? 0 : MOUNT_ATTR_RDONLY) |
+                    (mount.kind == Mount::Kind::Device ? 0 : MOUNT_ATTR_NODEV),
+                path);
+  if (mount.map_owner && identity.mode == Identity::Mode::Mapped && !map_owner(tree.get())) {
+    throw_errno("map the owner of", path);
+  }
+  return tree;
+}
+
+}  // namespace
+
+std::vector<Fd> open_sources(const Plan& plan) {
+  std::vector<Fd> sources;
+  for (const Mount& mount : plan.mounts) {
+    sources.push_back(mount.kind <= Mount::Kind::Home ? open_source(mount, plan.identity) : Fd());
+  }
+  return sources;
+}
+
+}  // namespace corral

@@ -1,0 +1,72 @@
+#include "confine/linux/seccomp.h"
+
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <vector>
+
+#include "base/error.h"
+#include "base/layers.h"
+#include "confine/linux/filters/parts.h"
+
+namespace corral {
+namespace {
+
+// Linux 5.19: a signal does not restart a call that the supervisor has begun to serve.
+constexpr unsigned kWaitKillable = 1U << 5;
+
+std::vector<filters::Part> choose_parts(const Plan& plan) {
+  std::vector<filters::Part> parts;
+  if (!is_dropped("seccomp")) {
+    parts.push_back(filters::refusals());
+    if (!plan.locks.nested) parts.push_back(filters::no_nesting());
+    if (plan.identity.mode != Identity::Mode::Same) parts.push_back(filters::no_set_id());
+    parts.push_back(filters::allow_list());
+  }
+  if (plan.limits.resources.cpus) parts.push_back(filters::fixed_cpus());
+  if (!plan.locks.landlock_sockets && !is_dropped("socket-checks")) {
+    parts.push_back(filters::notify_sockets());
+  }
+  parts.push_back(filters::notify_connect());
+  return parts;
+}
+
+// One program loads faster than several. Where a part would allow, it jumps to the next.
+std::vector<sock_filter> chain(const std::vector<filters::Part>& parts) {
+  std::vector<sock_filter> program;
+  for (const filters::Part part : parts) {
+    const std::size_t end = program.size() + part.size();
+    for (sock_filter step : part) {
+      if (step.code == (BPF_RET | BPF_K) && step.k == SECCOMP_RET_ALLOW) {
+        step = {BPF_JMP | BPF_JA, 0, 0, static_cast<std::uint32_t>(end - program.size() - 1)};
+      }
+      program.push_back(step);
+    }
+  }
+  program.push_back({BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW});
+  return program;
+}
+
+}  // namespace
+
+Fd install_seccomp(const Plan& plan) {
+  std::vector<sock_filter> code = chain(choose_parts(plan));
+  const sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};
+  const auto install = [&](unsigned flags) {
+    // Before 5.16 a filter turns on a costly mitigation that guards a process only from itself.
+    flags |= SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    return Fd(static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program)));
+  };
+  Fd listener = install(kWaitKillable);
+  if (!listener && errno == EINVAL) listener = install(0);
+  if (!listener) throw_errno("install the seccomp filter");
+
+  // Any kernel answers this with EINVAL.
+  if (!is_dropped("seccomp") && (syscall(SYS_clone3, nullptr, 0) >= 0 || errno != ENOSYS)) {
+    throw Error("the seccomp filter was installed but is not in force");
+  }
+  return listener;
+}
+
+}  // namespace corral

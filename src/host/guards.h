@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/repository.h"
+#include "plan/host_facts.h"
+
+namespace corral {
+
+// Add the entries of profiles/guarded.list that exist.
+void find_guarded_in_folder(const std::string& folder, const Repository& repository,
+                            std::vector<KnownPath>& known);
+void find_guarded_in_home(const std::string& home, std::vector<KnownPath>& known);
+
+}  // namespace corral

@@ -1,0 +1,23 @@
+#include "host/linux/landlock_abi.h"
+
+#include <linux/landlock.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+namespace corral::landlock {
+
+int abi() {
+  return static_cast<int>(std::max(
+      0L, syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION)));
+}
+
+Fd make_ruleset(std::uint64_t file_rights, std::uint64_t scopes) {
+  // Files, network, scopes. An older kernel takes the longer form if the rest is zero.
+  const std::array<std::uint64_t, 3> handled = {file_rights, 0, scopes};
+  return Fd(static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
+}
+
+}  // namespace corral::landlock

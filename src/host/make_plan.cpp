@@ -1,0 +1,36 @@
+#include "host/make_plan.h"
+
+#include "base/files.h"
+#include "host/platform.h"
+#include "host/survey.h"
+#include "host/writable_history.h"
+
+namespace corral {
+
+Plan make_plan(const Policy& policy, const Places& places,
+               const std::vector<std::string>& command) {
+  HostFacts host = survey(policy, places, command);
+  host.kernel.id_mapping = host.account.uid == 0;
+  Plan plan = compile(policy, host, command);
+  if (!host.kernel.id_mapping) return plan;
+
+  // Only a plan says which file systems have to support id-mapping.
+  std::vector<std::string> mapped;
+  for (const Mount& mount : plan.mounts) {
+    if (mount.map_owner && !mount.is_cover()) {
+      mapped.push_back(mount.kind == Mount::Kind::Home ? mount.source : mount.path);
+    }
+  }
+  if (mapped.empty()) mapped.push_back(places.project);
+  if (can_map_owners(mapped)) return plan;
+  host.kernel.id_mapping = false;
+  find_root_only(host.known);
+  return compile(policy, host, command);
+}
+
+void prepare_host(const Plan& plan) {
+  for (const std::string& folder : plan.own_folders) make_folders(folder);
+  extend_writable_history(plan.places.state, writable_grants(plan));
+}
+
+}  // namespace corral

@@ -1,0 +1,194 @@
+#include "host/survey.h"
+
+#include <fmt/core.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "host/expand_glob.h"
+#include "host/git_settings.h"
+#include "host/guards.h"
+#include "host/limit_facts.h"
+#include "host/lists.h"
+#include "host/platform.h"
+#include "host/resolve.h"
+#include "host/toolchains.h"
+#include "host/writable_history.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kMaxAccountFileBytes = 16 << 20;
+
+Environment read_environment() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t equals = text.find('=');
+    if (equals != std::string_view::npos) {
+      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+  return environment;
+}
+
+Account find_account() {
+  Account account{geteuid(), getegid()};
+  account.passwd = read_file("/etc/passwd", kMaxAccountFileBytes).value_or("");
+  account.group = read_file("/etc/group", kMaxAccountFileBytes).value_or("");
+  // getpwuid loads libraries, so it is asked only about users from a directory service.
+  const std::string id = fmt::format(":x:{}:", account.uid);
+  for (const std::string_view line : split(account.passwd, '\n')) {
+    const std::string_view name = line.substr(0, line.find(':'));
+    if (account.name.empty() && line.substr(name.size()).starts_with(id)) account.name = name;
+  }
+  if (account.name.empty()) {
+    const passwd* entry = getpwuid(account.uid);
+    account.name = entry != nullptr ? entry->pw_name : "user";
+  }
+  return account;
+}
+
+// The sandbox has its own / and /run, so a grant of either is a grant of each entry.
+void spread(const std::string& folder, std::vector<ResolvedPath>& paths) {
+  for (const auto& entry : list_folder(AT_FDCWD, folder).value_or(std::vector<FolderEntry>{})) {
+    const std::string path = join_path(folder, entry.name);
+    if (path == "/run") {
+      spread(path, paths);
+    } else if (path != "/run/corral") {
+      paths.push_back(resolve(path));
+    }
+  }
+}
+
+std::vector<ResolvedPath> find_rule_paths(const FileRule& rule) {
+  const bool grants = rule.access <= Access::ReadOnly;
+  if (!rule.glob.empty()) {
+    return expand_glob(rule.path, rule.glob, grants ? GlobUse::Grant : GlobUse::Cover);
+  }
+  if (!grants || (rule.path != "/" && rule.path != "/run")) return {resolve(rule.path)};
+  std::vector<ResolvedPath> paths;
+  spread(rule.path, paths);
+  return paths;
+}
+
+void find_system(HostFacts& host) {
+  for (const std::string_view path : built_in_list("system")) {
+    ResolvedPath where = resolve(std::string(path));
+    if (where.kind != FileKind::Missing && !where.blocked) {
+      host.known.push_back({KnownPath::Role::System, std::move(where)});
+    }
+  }
+  for (const char* name : {"resolv.conf", "hosts", "nsswitch.conf", "passwd", "group"}) {
+    const std::string path = join_path("/etc", name);
+    struct stat status {};
+    if (lstat(path.c_str(), &status) == 0) {
+      host.known.push_back({KnownPath::Role::SystemText, {path, FileKind::File}});
+    }
+  }
+  find_basic_devices(host.known);
+}
+
+void find_own_files(const Policy& policy, HostFacts& host) {
+  const Places& places = host.places;
+  const auto add = [&](KnownPath::Role role, const std::string& path) {
+    host.known.push_back({role, resolve(path)});
+  };
+  const std::string invoked = own_program_as_invoked();
+  ResolvedPath program =
+      resolve(invoked.starts_with('/') ? invoked : join_path(places.current, invoked));
+  if (program.path != places.program) program = resolve(places.program);
+  host.known.push_back({KnownPath::Role::OwnFile, std::move(program)});
+  add(KnownPath::Role::OwnFile, std::string(parent_of(places.gateway)));
+  add(KnownPath::Role::OwnFile, places.config);
+  add(KnownPath::Role::OwnState, places.state);
+  // A later run may be started without the XDG variables.
+  const std::string usual_config = join_path(places.home, ".config/corral");
+  const std::string usual_state = join_path(places.home, ".local/state/corral");
+  if (usual_config != places.config) add(KnownPath::Role::OwnFile, usual_config);
+  if (usual_state != places.state) add(KnownPath::Role::OwnState, usual_state);
+  for (const std::string& file : policy.files) add(KnownPath::Role::Guarded, file);
+  for (const Secret& secret : policy.secrets) {
+    if (secret.source == Secret::Source::File) add(KnownPath::Role::Credential, secret.words.at(0));
+  }
+}
+
+void find_project_files(const Policy& policy, HostFacts& host) {
+  const Places& places = host.places;
+  const Repository repository = find_repository(places.project);
+  for (const std::string& folder : {repository.common_folder, repository.git_folder}) {
+    if (!folder.empty() && !is_within(folder, places.project) &&
+        !is_within(places.home, places.project)) {
+      host.known.push_back({KnownPath::Role::Repository, {folder, FileKind::Folder}});
+    }
+  }
+  if (!repository.unproven.empty()) {
+    host.notices.push_back(
+        fmt::format(".git names {}, which does not point back here; if it is yours: --rw {}",
+                    repository.unproven, shell_quote(repository.unproven)));
+  }
+  find_guarded_in_folder(places.project, repository, host.known);
+  find_guarded_in_home(places.home, host.known);
+
+  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
+    if (policy.fs.rules[index].access != Access::ReadWrite) continue;
+    for (const ResolvedPath& where : host.rule_paths[index]) {
+      if (where.kind == FileKind::Folder && !where.blocked && where.path != places.project) {
+        find_guarded_in_folder(where.path, find_repository(where.path), host.known);
+      }
+    }
+  }
+  host.git = read_git_settings(places, repository.git_folder, host.once_writable);
+}
+
+void find_named_paths(const Policy& policy, HostFacts& host) {
+  for (const FileRule& rule : policy.fs.rules) host.rule_paths.push_back(find_rule_paths(rule));
+  for (const auto& socket : policy.sockets) host.sockets.push_back(resolve(socket.value));
+  for (const auto& device : policy.devices) host.devices.push_back(resolve(device.value));
+  if (policy.fs.start_folder) host.start_folder = resolve(policy.fs.start_folder->value);
+  if (policy.gpu.value && !find_gpus(host.known)) {
+    throw Error(policy.gpu.origin.text() + ": this machine shows no GPU in /dev",
+                {{"load its driver, or name the device", "--device PATH"}});
+  }
+}
+
+std::string variable(const HostFacts& host, const std::string& name) {
+  const auto found = host.environment.find(name);
+  return found == host.environment.end() ? "" : found->second;
+}
+
+ResolvedPath find_shell(const Policy& policy, const HostFacts& host) {
+  const std::string shell = policy.shell ? policy.shell->value : variable(host, "SHELL");
+  if (shell.empty()) return {};
+  if (shell.starts_with('/')) return resolve(shell);
+  const std::string search_path = variable(host, "PATH");
+  for (const std::string_view folder : split(search_path, ':')) {
+    ResolvedPath found = resolve(join_path(folder, shell));
+    if (found.kind == FileKind::File) return found;
+  }
+  return {shell};
+}
+
+}  // namespace
+
+HostFacts survey(const Policy& policy, const Places& places,
+                 const std::vector<std::string>& command) {
+  HostFacts host{places, find_account(), find_kernel_facts(), find_limit_facts(),
+                 read_environment()};
+  host.home = resolve(places.named_home);
+  host.shell = find_shell(policy, host);
+  host.once_writable = read_writable_history(places.state);
+  find_system(host);
+  find_toolchains(places, variable(host, "PATH"), command.empty() ? "" : command.front(),
+                  host.known);
+  find_named_paths(policy, host);
+  find_project_files(policy, host);
+  find_own_files(policy, host);
+  return host;
+}
+
+}  // namespace corral

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/host_facts.h"
+#include "policy/policy.h"
+
+namespace corral {
+
+// Looks up all that the policy and the command depend on. It changes nothing.
+HostFacts survey(const Policy& policy, const Places& places,
+                 const std::vector<std::string>& command);
+
+}  // namespace corral

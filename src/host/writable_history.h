@@ -1,0 +1,15 @@
+#pragma once
+
+// What sandboxes have been able to write. A link found there may be theirs, even years later.
+
+#include <string>
+#include <vector>
+
+namespace corral {
+
+std::vector<std::string> read_writable_history(const std::string& state);
+
+// Adds those of `paths` that it does not cover yet.
+void extend_writable_history(const std::string& state, const std::vector<std::string>& paths);
+
+}  // namespace corral

@@ -1,0 +1,316 @@
+#include "plan/claims.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/system_files.h"
+
+namespace corral {
+namespace {
+
+using Kind = Mount::Kind;
+using Role = KnownPath::Role;
+using Strength = Claim::Strength;
+
+std::string access_word(Access access) {
+  constexpr std::array<const char*, 4> kWords = {"rw", "ro", "deny-write", "deny"};
+  return kWords.at(static_cast<std::size_t>(access));
+}
+
+Origin built_in(std::string what) {
+  return {Origin::Layer::Default, std::move(what)};
+}
+
+bool is_kernel_path(std::string_view path) {
+  return is_within(path, "/proc") || (is_within(path, "/dev") && !is_within(path, "/dev/shm"));
+}
+
+// `**/name` finds a file wherever it is moved under the glob's folder.
+bool follows_moves(std::string_view glob) {
+  return glob.starts_with("**/") && glob.find('/', 3) == std::string_view::npos;
+}
+
+class ClaimGatherer {
+ public:
+  ClaimGatherer(const Policy& policy, const HostFacts& host, Plan& plan)
+      : policy_(policy), host_(host), plan_(plan) {
+    writable_.insert(host.once_writable.begin(), host.once_writable.end());
+    writable_.insert(resolved_state());
+    if (project_is_grantable()) writable_.insert(host.places.project);
+    for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
+      if (policy.fs.rules[index].access != Access::ReadWrite) continue;
+      for (const ResolvedPath& where : host.rule_paths[index]) writable_.insert(where.path);
+    }
+  }
+
+  std::vector<Claim> gather() {
+    add_project();
+    add_private_folders();
+    for (std::size_t index = 0; index < policy_.fs.rules.size(); ++index) {
+      add_rule(policy_.fs.rules[index], host_.rule_paths[index]);
+    }
+    for (std::size_t index = 0; index < policy_.sockets.size(); ++index) {
+      add_special(policy_.sockets[index], host_.sockets[index], FileKind::Socket);
+    }
+    for (std::size_t index = 0; index < policy_.devices.size(); ++index) {
+      add_special(policy_.devices[index], host_.devices[index], FileKind::Device);
+    }
+    for (const KnownPath& known : host_.known) add_known(known);
+    return std::move(claims_);
+  }
+
+ private:
+  [[nodiscard]] std::string resolved_state() const {
+    const auto state = std::ranges::find(host_.known, Role::OwnState, &KnownPath::role);
+    return state == host_.known.end() ? host_.places.state : state->where.path;
+  }
+
+  [[nodiscard]] bool project_is_grantable() const {
+    const std::string& project = host_.places.project;
+    return !is_within(host_.places.home, project) && !is_kernel_path(project) &&
+           !is_within(project, "/sys") && project != "/run";
+  }
+
+  [[nodiscard]] std::string shown(std::string_view path) const {
+    return abbreviate(path, host_.places.home);
+  }
+
+  [[nodiscard]] const Link* planted_link(const ResolvedPath& where) const {
+    for (const Link& link : where.links) {
+      for (std::string_view path = link.path; path != "/"; path = parent_of(path)) {
+        if (writable_.contains(parent_of(path))) return &link;
+      }
+    }
+    return nullptr;
+  }
+
+  std::size_t add_row(std::string rule, std::string subject, const Origin& origin) {
+    plan_.rows.push_back({"fs", std::move(rule), std::move(subject), origin});
+    return plan_.rows.size() - 1;
+  }
+
+  // A path is reached by its usual name only if the links on the way are there too.
+  void add(Claim claim, const ResolvedPath& where) {
+    claim.mount.path = where.path;
+    claim.mount.shape = where.kind;
+    const bool protects = claim.mount.is_cover();
+    for (const Link& link : where.links) {
+      if (protects) claims_.push_back({{Kind::Pin, link.path, FileKind::Link}});
+      if (!protects || (claim.strength == Strength::Named && claim.mount.kind == Kind::Hide)) {
+        claims_.push_back({{Kind::Link, link.path, FileKind::Link, false, link.target}});
+      }
+    }
+    claims_.push_back(std::move(claim));
+  }
+
+  void add_built_in(Mount mount, Strength strength, const std::string& rule,
+                    const std::string& what, const ResolvedPath& where) {
+    const Origin origin = built_in(what);
+    add({std::move(mount), strength, origin, add_row(rule, where.path, origin)}, where);
+  }
+
+  [[nodiscard]] bool project_is_writable() const {
+    return policy_.workspace.value != Workspace::ReadOnly;
+  }
+
+  void add_project() {
+    if (policy_.fs.project_replaced) return;
+    if (!project_is_grantable()) {
+      plan_.notices.push_back({fmt::format(
+          "{0} is not granted as a project: start in a project's folder, or pass --rw {0}",
+          shown(host_.places.project))});
+      return;
+    }
+    const Origin origin = project_is_writable() ? built_in("project") : policy_.workspace.origin;
+    const std::string& project = host_.places.project;
+    add({{.writable = project_is_writable(), .map_owner = true},
+         Strength::Project,
+         origin,
+         add_row(project_is_writable() ? "rw" : "ro", project, origin)},
+        {project, FileKind::Folder});
+  }
+
+  void add_private_folders() {
+    const bool throwaway = policy_.isolation.value == Isolation::Strict;
+    const std::string kept =
+        join_path(resolved_state(),
+                  join_path(relative_to(host_.places.project_state, host_.places.state), "home"));
+    if (!throwaway) plan_.own_folders.push_back(kept);
+    ResolvedPath home = host_.home;
+    home.kind = FileKind::Folder;
+    add_built_in(throwaway ? Mount{.kind = Kind::Temporary, .writable = true}
+                           : Mount{Kind::Home, "", FileKind::Folder, true, kept, true},
+                 Strength::Default, "private", "home", home);
+    for (const char* path : {"/tmp", "/var/tmp", "/dev/shm"}) {
+      add_built_in({.kind = Kind::Temporary, .writable = true}, Strength::Default, "private",
+                   "default", {path, FileKind::Folder});
+    }
+    add_built_in({.kind = Kind::Processes, .writable = true}, Strength::Own, "private", "default",
+                 {"/proc", FileKind::Folder});
+    claims_.push_back({{Kind::Terminals, "/dev/pts", FileKind::Folder, true}, Strength::Own});
+    for (const Link& link :
+         {Link{"/dev/ptmx", "pts/ptmx"}, Link{"/dev/fd", "/proc/self/fd"},
+          Link{"/dev/stdin", "fd/0"}, Link{"/dev/stdout", "fd/1"}, Link{"/dev/stderr", "fd/2"}}) {
+      claims_.push_back({{Kind::Link, link.path, FileKind::Link, false, link.target}});
+    }
+  }
+
+  void refuse_planted_link(const std::string& named, const ResolvedPath& where,
+                           const Origin& origin) const {
+    if (const Link* link = planted_link(where)) {
+      throw Error(fmt::format("{}: {} leads through the link {}, which a sandbox could have made",
+                              origin.text(), shown(named), shown(link->path)),
+                  {{"if you mean where it leads, name that", shell_quote(where.path)}});
+    }
+  }
+
+  void add_rule(const FileRule& rule, const std::vector<ResolvedPath>& matches) {
+    const std::size_t row =
+        add_row(access_word(rule.access), join_path(rule.path, rule.glob), rule.origin);
+    const bool grants = rule.access <= Access::ReadOnly;
+    if (!rule.glob.empty()) {
+      plan_.rows[row].subject += fmt::format(" ({} at launch)", matches.size());
+    }
+    for (const ResolvedPath& where : matches) {
+      if (grants) {
+        add_grant(rule, where, row);
+        continue;
+      }
+      Claim claim{{.kind = rule.access == Access::Deny ? Kind::Hide : Kind::Freeze},
+                  rule.glob.empty() ? Strength::Named : Strength::GlobDeny,
+                  rule.origin,
+                  row};
+      if (follows_moves(rule.glob) && where.links.empty()) claim.movable_under = rule.path;
+      add(std::move(claim), where);
+    }
+  }
+
+  void add_grant(const FileRule& rule, const ResolvedPath& where, std::size_t row) {
+    const bool spread = rule.path == "/" || rule.path == "/run";
+    const bool named = rule.glob.empty() && !spread;
+    const bool writable = rule.access == Access::ReadWrite;
+    if (spread && planted_link(where) != nullptr) return;
+    refuse_planted_link(rule.path, where, rule.origin);
+    if (where.kind == FileKind::Missing || where.blocked) {
+      if (!named) return;
+      plan_.rows[row].mechanism = "nothing to grant: it does not exist";
+      plan_.notices.push_back({fmt::format("{}: {} does not exist, so it is not granted",
+                                           rule.origin.text(), shown(rule.path))});
+      return;
+    }
+    const bool kernel = is_kernel_path(where.path) || (writable && is_within(where.path, "/sys"));
+    if (kernel || where.kind == FileKind::Socket || where.kind == FileKind::Device ||
+        where.path == "/") {
+      if (!named) return;
+      const std::string flag = where.kind == FileKind::Socket ? "--socket " : "--device ";
+      throw Error(fmt::format("{}: {} cannot be granted as a file", rule.origin.text(), where.path),
+                  {{"for a socket or a device",
+                    where.kind == FileKind::Folder ? "--device PATH" : flag + where.path}});
+    }
+    const Strength strength =
+        named ? Strength::Named : (rule.glob.empty() ? Strength::Spread : Strength::GlobGrant);
+    add({{.writable = writable, .map_owner = writable || (!spread && !is_system(where.path))},
+         strength,
+         rule.origin,
+         row},
+        where);
+  }
+
+  [[nodiscard]] bool is_system(std::string_view path) const {
+    return is_within(path, "/sys") || std::ranges::any_of(host_.known, [&](const KnownPath& known) {
+             return known.role == Role::System && is_within(path, known.where.path);
+           });
+  }
+
+  void add_special(const Setting<std::string>& named, const ResolvedPath& where, FileKind kind) {
+    const bool socket = kind == FileKind::Socket;
+    const std::string word = socket ? "socket" : "device";
+    refuse_planted_link(named.value, where, named.origin);
+    if (where.kind != kind) {
+      throw Error(fmt::format("{}: {} is not a {}", named.origin.text(), named.value, word),
+                  {{"check the path", "ls -lL " + shell_quote(named.value)}});
+    }
+    add({{.kind = socket ? Kind::Socket : Kind::Device, .map_owner = socket},
+         Strength::Named,
+         named.origin,
+         add_row(word, named.value, named.origin)},
+        where);
+  }
+
+  void add_known(const KnownPath& known) {
+    const ResolvedPath& where = known.where;
+    switch (known.role) {
+      case Role::System:
+        return add_built_in({}, Strength::Toolchain, "ro", "system", where);
+      case Role::SystemText:
+        return add_system_text(where);
+      case Role::Toolchain:
+        return add_toolchain(where);
+      case Role::Repository:
+        if (policy_.fs.project_replaced) return;
+        return add_built_in({.writable = project_is_writable(), .map_owner = true},
+                            Strength::Project, project_is_writable() ? "rw" : "ro", "git folder",
+                            where);
+      case Role::Guarded:
+        return add_built_in({Kind::Freeze}, Strength::Guard, "deny-write", "guarded", where);
+      case Role::Credential:
+        return add_built_in({Kind::Hide}, Strength::Guard, "deny", "credential", where);
+      case Role::RootOnly:
+        return add_built_in({Kind::Hide}, Strength::Guard, "deny", "root only", where);
+      case Role::RootWritable:
+        return add_built_in({Kind::Freeze}, Strength::Own, "deny-write", "root only", where);
+      case Role::Device:
+        return add({{Kind::Device}}, where);
+      case Role::Gpu:
+        return add({{where.kind == FileKind::Device ? Kind::Device : Kind::Host},
+                    Strength::Default,
+                    policy_.gpu.origin,
+                    add_row("gpu", where.path, policy_.gpu.origin)},
+                   where);
+      case Role::OwnFile:
+        return add_built_in({Kind::Freeze}, Strength::Own, "deny-write", "corral's own", where);
+      case Role::OwnState:
+        return add_built_in({Kind::Hide}, Strength::Own, "deny", "corral's own", where);
+    }
+  }
+
+  void add_system_text(const ResolvedPath& where) {
+    if (auto text = system_text(where.path, host_, plan_.identity)) {
+      add_built_in({.kind = Kind::Text, .source = std::move(*text)}, Strength::Default, "private",
+                   "default", where);
+    }
+  }
+
+  void add_toolchain(const ResolvedPath& where) {
+    if (is_within(host_.places.home, where.path)) return;
+    if (const Link* link = planted_link(where)) {
+      if (is_within(link->path, host_.places.project)) return;
+      plan_.notices.push_back(
+          {fmt::format("{} is a link that a sandbox could have made; to follow it: --ro {}",
+                       shown(link->path), shell_quote(where.path))});
+      return;
+    }
+    add_built_in({.map_owner = !is_system(where.path)}, Strength::Toolchain, "ro", "toolchain",
+                 where);
+  }
+
+  const Policy& policy_;
+  const HostFacts& host_;
+  Plan& plan_;
+  std::set<std::string, std::less<>> writable_;  // by this sandbox or an earlier one
+  std::vector<Claim> claims_;
+};
+
+}  // namespace
+
+std::vector<Claim> gather_claims(const Policy& policy, const HostFacts& host, Plan& plan) {
+  return ClaimGatherer(policy, host, plan).gather();
+}
+
+}  // namespace corral

@@ -1,0 +1,44 @@
+#include "plan/environment.h"
+
+#include <algorithm>
+
+#include "policy/glob.h"
+
+namespace corral {
+namespace {
+
+bool holds_secret(const Policy& policy, const std::string& name) {
+  return std::ranges::any_of(policy.secrets, [&](const Secret& secret) {
+    return secret.name == name || (secret.source == Secret::Source::Variable &&
+                                   !secret.words.empty() && secret.words.front() == name);
+  });
+}
+
+}  // namespace
+
+void plan_environment(const Policy& policy, const HostFacts& host, Plan& plan) {
+  Environment offered = host.environment;
+  offered["HOME"] = host.places.named_home;
+  offered["USER"] = plan.identity.name;
+  if (offered.contains("LOGNAME")) offered["LOGNAME"] = plan.identity.name;
+  if (offered.contains("PWD")) offered["PWD"] = plan.start_folder;
+  offered.emplace("PATH", "/usr/local/bin:/usr/bin:/bin");
+
+  for (const Setting<std::string>& pattern : policy.env.pass) {
+    plan.rows.push_back({"env", "pass", pattern.value, pattern.origin, "environment filter"});
+    for (const auto& [name, value] : offered) {
+      if (matches_name(pattern.value, name) && !holds_secret(policy, name)) {
+        plan.environment[name] = value;
+      }
+    }
+  }
+  const auto set = [&](const std::string& name, const Setting<std::string>& setting) {
+    plan.environment[name] = setting.value;
+    plan.rows.push_back({"env", "set", name, setting.origin, "environment filter"});
+  };
+  if (policy.shell) set("SHELL", *policy.shell);
+  for (const auto& [name, setting] : policy.env.set) set(name, setting);
+  plan.search_path = (plan.environment.contains("PATH") ? plan.environment : offered).at("PATH");
+}
+
+}  // namespace corral

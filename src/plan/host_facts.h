@@ -1,0 +1,78 @@
+#pragma once
+
+// Everything that compiling a plan needs to know about the host.
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "plan/limits.h"
+#include "plan/network.h"
+#include "plan/places.h"
+#include "plan/resolved_path.h"
+
+namespace corral {
+
+struct Account {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::string name;
+  std::string passwd;  // the text of /etc/passwd
+  std::string group;   // and of /etc/group
+};
+
+struct KernelFacts {
+  int landlock_abi = 0;  // 0: no Landlock
+  bool landlock_sockets = false;
+  bool id_mapping = false;  // for root: every grant can be mounted with its owner mapped
+};
+
+// A path that corral has a rule for without being told.
+struct KnownPath {
+  enum class Role {
+    System,
+    SystemText,  // a file that the sandbox has its own version of
+    Toolchain,
+    Repository,  // the git folder of a linked worktree or a submodule
+    Guarded,
+    Credential,
+    RootOnly,      // only root may read it
+    RootWritable,  // a kernel setting
+    Device,
+    Gpu,
+    OwnFile,  // corral's programs and settings
+    OwnState,
+  };
+
+  Role role = Role::System;
+  ResolvedPath where;
+};
+
+struct GitSettings {
+  std::string config;
+  std::string ignore;
+};
+
+struct HostFacts {
+  Places places;
+  Account account;
+  KernelFacts kernel;
+  LimitFacts limits;
+  Environment environment;
+  GitSettings git;
+
+  // In the order of the policy's lists.
+  std::vector<std::vector<ResolvedPath>> rule_paths;
+  std::vector<ResolvedPath> sockets;
+  std::vector<ResolvedPath> devices;
+
+  std::vector<KnownPath> known;
+  ResolvedPath home;
+  ResolvedPath start_folder;
+  ResolvedPath shell;
+  std::vector<std::string> once_writable;  // what earlier sandboxes could write
+  std::vector<std::string> notices;
+};
+
+}  // namespace corral

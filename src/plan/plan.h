@@ -1,0 +1,116 @@
+#pragma once
+
+// Everything about a run, as data. `run`, `explain` and `verify` all work from this.
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/host_facts.h"
+#include "policy/policy.h"
+
+namespace corral {
+
+// One step in building the sandbox's root.
+struct Mount {
+  enum class Kind {
+    Host,       // the host's file or folder, at the same path
+    Device,     // the same, for a device
+    Socket,     // the same, for a socket that may be connected to
+    Home,       // the private home, kept at `source`
+    Temporary,  // an empty folder, gone with the run
+    Text,       // a read-only file that holds `source`
+    Link,       // a symbolic link to `source`
+    Processes,
+    Terminals,
+    // Covers go over whatever is there, and again if the host replaces it.
+    Hide,
+    Freeze,  // read-only
+    Pin,     // cannot be renamed or removed, so that what it leads to stays where the rules look
+  };
+
+  Kind kind = Kind::Host;
+  std::string path;
+  FileKind shape = FileKind::Folder;
+  bool writable = false;
+  std::string source;
+  bool map_owner = false;  // under Identity::Mode::Mapped, its owner's files are the command's
+
+  [[nodiscard]] bool is_cover() const { return kind >= Kind::Hide; }
+  bool operator==(const Mount&) const = default;
+};
+
+// Puts a folder just before what it holds.
+bool path_order(std::string_view left, std::string_view right);
+
+struct Identity {
+  enum class Mode {
+    Same,      // an ordinary user keeps their ids
+    Mapped,    // root launched: the command has an unprivileged id on the host too
+    HostRoot,  // root launched on a file system without id-mapping
+  };
+
+  Mode mode = Mode::Same;
+  uid_t uid = 0;  // as seen inside
+  gid_t gid = 0;
+  std::string name;
+};
+
+struct Locks {
+  int landlock_abi = 0;           // 0: left out
+  bool landlock_sockets = false;  // else the supervisor checks each socket address
+  bool nested = false;
+};
+
+// What `explain` shows of a rule.
+struct Row {
+  std::string area;  // "fs", "env", ...
+  std::string rule;
+  std::string subject;
+  Origin origin;
+  std::string mechanism;
+};
+
+struct Notice {
+  std::string text;
+  bool weakens = false;  // shown even with --quiet
+};
+
+struct Plan {
+  Places places;
+  Identity identity;
+  Locks locks;
+  std::vector<Mount> mounts;  // in path_order
+  // In the private home. Fresh ones are put back at each launch, or removed if they have no text.
+  std::map<std::string, std::optional<std::string>> fresh_home_files;
+  std::map<std::string, std::string> first_home_files;
+  std::vector<std::string> own_folders;  // corral's, to be made on the host before the launch
+  NetworkPlan network;
+  Limits limits;
+  Environment environment;
+  std::vector<std::string> command;
+  std::string search_path;
+  std::string start_folder;
+
+  std::vector<Row> rows;
+  std::vector<Notice> notices;
+  std::vector<std::string> known_gaps;  // windows that the mechanisms leave
+};
+
+// Pure. Throws if this host cannot enforce the policy. An empty command means the shell.
+Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::string> command);
+
+void provide(Plan& plan, const Provisions& provisions);
+
+// The innermost mount around a path, or nothing.
+const Mount* mount_at(const std::vector<Mount>& mounts, std::string_view path);
+
+// The host's files and folders that the command can change.
+std::vector<std::string> writable_grants(const Plan& plan);
+
+inline constexpr std::string_view kHostName = "corral";
+
+}  // namespace corral

@@ -1,0 +1,81 @@
+#include "plan/system_files.h"
+
+#include <fmt/core.h>
+
+#include "base/address.h"
+#include "base/path.h"
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+// ssh and the JVM take the home from here, not from $HOME, and a directory service is out of reach.
+std::optional<std::string> passwd_text(const HostFacts& host, const Identity& identity) {
+  const std::string ids = fmt::format(":x:{}:{}:", identity.uid, identity.gid);
+  const std::string home = ":" + host.places.named_home + ":";
+  std::string others;
+  for (const std::string_view line : split(host.account.passwd, '\n')) {
+    if (!line.starts_with(identity.name + ":")) {
+      others.append(line).append("\n");
+    } else if (line.find(ids) != std::string::npos && line.find(home) != std::string::npos) {
+      return std::nullopt;
+    }
+  }
+  const bool fits = host.places.named_home.find_first_of(":\n") == std::string::npos;
+  return identity.name + ids + (fits ? home : ":/tmp:") + "/bin/sh\n" + others;
+}
+
+std::optional<std::string> group_text(const HostFacts& host, const Identity& identity) {
+  const std::string id = fmt::format(":x:{}:", identity.gid);
+  if (host.account.group.find(id) != std::string::npos) return std::nullopt;
+  return identity.name + id + "\n" + host.account.group;
+}
+
+}  // namespace
+
+std::optional<std::string> system_text(std::string_view path, const HostFacts& host,
+                                       const Identity& identity) {
+  const std::string_view name = name_of(path);
+  if (name == "passwd") return passwd_text(host, identity);
+  if (name == "group") return group_text(host, identity);
+  if (name == "hosts") {
+    return fmt::format("127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 {}\n",
+                       kHostName);
+  }
+  if (name == "resolv.conf") {
+    // The long wait is for --ask, where an answer needs the user.
+    return fmt::format("nameserver {}\noptions timeout:30 attempts:4\n",
+                       IpAddress::v4(kInsideAddress).text());
+  }
+  return "passwd: files\ngroup: files\nhosts: files dns\nnetworks: files\nprotocols: files\n"
+         "services: files\n";
+}
+
+void plan_home_files(const HostFacts& host, Plan& plan) {
+  auto& files = plan.fresh_home_files;
+  for (const char* name : {".bash_profile", ".bash_login", ".bash_logout", ".zshenv", ".zlogin",
+                           ".zlogout", ".config/fish/config.fish", ".config/git/config"}) {
+    files[name] = std::nullopt;
+  }
+  // A login shell's /etc/profile resets PATH, which would lose the toolchains.
+  const auto path = plan.environment.find("PATH");
+  const std::string login =
+      path == plan.environment.end() ? "" : "export PATH=" + shell_quote(path->second) + "\n";
+  const std::string header = "# corral writes this file afresh at each launch.\n";
+  files[".profile"] = files[".zprofile"] = header + login;
+  files[".bashrc"] = header + "PS1='(corral) \\w\\$ '\n";
+  files[".zshrc"] = header + "PS1='(corral) %~%# '\n";
+  files[".gitconfig"] = header + host.git.config;
+  files[".config/git/ignore"] =
+      host.git.ignore.empty() ? std::nullopt : std::optional(host.git.ignore);
+
+  const auto is_not_private = [&](const auto& file) {
+    const Mount* mount = mount_at(plan.mounts, join_path(host.places.home, file.first));
+    return mount == nullptr || mount->path != host.places.home ||
+           (mount->kind != Mount::Kind::Home && mount->kind != Mount::Kind::Temporary);
+  };
+  std::erase_if(files, is_not_private);
+  std::erase_if(plan.first_home_files, is_not_private);
+}
+
+}  // namespace corral

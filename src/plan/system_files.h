@@ -1,0 +1,20 @@
+#pragma once
+
+// The files that a sandbox has in place of the host's.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "plan/plan.h"
+
+namespace corral {
+
+// The text for a file in /etc, or nothing if the host's own will do.
+std::optional<std::string> system_text(std::string_view path, const HostFacts& host,
+                                       const Identity& identity);
+
+// Start-up files and git's settings. The plan has its mounts and environment already.
+void plan_home_files(const HostFacts& host, Plan& plan);
+
+}  // namespace corral

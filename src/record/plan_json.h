@@ -1,0 +1,13 @@
+#pragma once
+
+#include "plan/plan.h"
+#include "record/json.h"
+
+namespace corral {
+
+// The effective rules, as `explain --json` prints them and a run's record keeps them. It holds no
+// variable's value.
+Json to_json(const Plan& plan);
+Json to_json(const Row& row);
+
+}  // namespace corral

@@ -1,0 +1,1 @@
+corral_folder(supervise USES protocol confine record LIBRARIES Threads::Threads)

@@ -1,0 +1,41 @@
+#include "supervise/signals.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+namespace corral {
+
+Signals::Signals(EventLoop& loop, std::function<void(int)> handler) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);  // were it ignored, no child could be waited for
+  sigset_t wanted;
+  sigemptyset(&wanted);
+  for (const int number :
+       {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT, SIGWINCH}) {
+    // One that the caller ignores, as nohup does, stays ignored.
+    struct sigaction inherited {};
+    sigaction(number, nullptr, &inherited);
+    if (inherited.sa_handler != SIG_IGN) sigaddset(&wanted, number);
+  }
+  check(sigprocmask(SIG_BLOCK, &wanted, nullptr), "block signals");
+  source_.reset(check(signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK), "receive signals"));
+  readable_ = loop.on_readable(source_.get(), [this, handle = std::move(handler)] {
+    signalfd_siginfo signal{};
+    if (read(source_.get(), &signal, sizeof signal) == sizeof signal) {
+      handle(static_cast<int>(signal.ssi_signo));
+    }
+  });
+}
+
+void suspend_self() {
+  sigset_t stop;
+  sigemptyset(&stop);
+  sigaddset(&stop, SIGTSTP);
+  raise(SIGTSTP);
+  pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+  pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+}
+
+}  // namespace corral

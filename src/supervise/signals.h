@@ -1,0 +1,24 @@
+#pragma once
+
+#include <csignal>
+#include <functional>
+
+#include "base/event_loop.h"
+
+namespace corral {
+
+// Holds back the signals that corral answers, and gives them to the loop in turn. Threads that
+// start afterwards inherit the mask.
+class Signals {
+ public:
+  Signals(EventLoop& loop, std::function<void(int)> handler);
+
+ private:
+  Fd source_;
+  EventLoop::Wait readable_;
+};
+
+// As Ctrl-Z would. Returns when corral is continued, or at once if no shell could continue it.
+void suspend_self();
+
+}  // namespace corral

@@ -1,0 +1,134 @@
+#include "supervise/supervise.h"
+
+#include <unistd.h>
+
+#include <array>
+
+#include "base/report.h"
+#include "confine/sandbox.h"
+#include "host/make_plan.h"
+#include "record/plan_json.h"
+#include "record/run_record.h"
+#include "supervise/control/control.h"
+#include "supervise/limit_report.h"
+#include "supervise/network/network.h"
+#include "supervise/signals.h"
+#include "supervise/terminal/streams.h"
+
+namespace corral {
+namespace {
+
+// How long a command has to end by itself after corral is told to.
+constexpr std::chrono::seconds kGracePeriod{5};
+
+int exit_status(const Outcome& outcome) {
+  if (outcome.kind == Outcome::Kind::Exited) return outcome.code;
+  if (outcome.kind == Outcome::Kind::Killed) return kExitSignalBase + outcome.code;
+  return outcome.limit == Limit::Timeout ? kExitTimeout : kExitSignalBase + SIGKILL;
+}
+
+RunEnd as_run_end(const Outcome& outcome) {
+  constexpr std::array kKinds = {"exited", "killed", "over-limit"};
+  constexpr std::array kLimits = {"memory", "cpu", "max_pids", "max_fds", "disk", "timeout"};
+  return {exit_status(outcome),
+          kKinds.at(static_cast<std::size_t>(outcome.kind)),
+          outcome.limit ? kLimits.at(static_cast<std::size_t>(*outcome.limit)) : "",
+          outcome.usage.cpu,
+          outcome.usage.peak_memory,
+          outcome.usage.peak_processes};
+}
+
+class Run {
+ public:
+  explicit Run(Plan plan)
+      : plan_(std::move(plan)),
+        record_(plan_.places, plan_.command, to_json(plan_).compact()),
+        // A secret's command may ask for a password, and Ctrl-C must still work then.
+        network_(prepare_network(plan_.network, plan_.places, loop_, record_)),
+        signals_(loop_, [this](int number) { on_signal(number); }),
+        control_(plan_.places, record_, *network_, loop_, plan_.network.ask.value),
+        streams_(prepare_streams()) {}
+
+  void start() {
+    prepare_host(plan_);
+    provide(plan_, network_->provisions());
+    CommandStreams streams = streams_->take_command_side();
+    has_terminal_ = streams.terminal.has_value();
+    sandbox_ = launch(plan_, std::move(streams), loop_, *network_,
+                      {[this] { on_stopped(); }, [this](const Outcome& end) { on_ended(end); }});
+    network_->attach(*sandbox_, control_.asker());
+    streams_->start(sandbox_->take_terminal());
+  }
+
+  int finish(bool quiet) {
+    while (!outcome_) loop_.run();
+    is_over_ = true;
+    grace_.cancel();
+    network_->finish();
+    sandbox_.reset();
+    record_.finish(as_run_end(*outcome_));
+    streams_->finish();
+    if (outcome_->limit) report(explain_limit(*outcome_, plan_.limits));
+    if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
+    return exit_status(*outcome_);
+  }
+
+ private:
+  void on_signal(int number) {
+    if (is_over_) return;
+    if (number == SIGWINCH) return streams_->resize();
+    if (number == SIGCONT) return resume();
+    if (number == SIGTSTP) was_told_to_stop_ = true;
+    if ((number == SIGTERM || number == SIGHUP) && !std::exchange(was_told_to_end_, true)) {
+      grace_ = loop_.after(kGracePeriod, [this] { sandbox_->signal(SIGKILL); });
+    }
+    sandbox_->signal(number);
+  }
+
+  // With nobody there to continue corral, a command that stops itself must not stop it.
+  void on_stopped() {
+    if (!has_terminal_ && !was_told_to_stop_) return;
+    streams_->suspend();
+    suspend_self();
+    resume();
+  }
+
+  void resume() {
+    was_told_to_stop_ = false;
+    streams_->resume();
+    sandbox_->signal(SIGCONT);
+  }
+
+  void on_ended(const Outcome& outcome) {
+    outcome_ = outcome;
+    loop_.stop();
+  }
+
+  Plan plan_;
+  EventLoop loop_;
+  RunRecord record_;
+  std::unique_ptr<Network> network_;
+  Signals signals_;
+  Control control_;
+  std::unique_ptr<Streams> streams_;
+  std::unique_ptr<Sandbox> sandbox_;
+  EventLoop::Wait grace_;
+  std::optional<Outcome> outcome_;
+  bool has_terminal_ = false;
+  bool was_told_to_stop_ = false;
+  bool was_told_to_end_ = false;
+  bool is_over_ = false;
+};
+
+}  // namespace
+
+int supervise(Plan plan, bool quiet) {
+  for (const Notice& notice : plan.notices) {
+    if (notice.weakens || !quiet) report(notice.text);
+  }
+  Run run(std::move(plan));
+  run.start();
+  return run.finish(quiet);
+}
+
+}  // namespace corral
