@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/files.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -27,15 +27,15 @@ class ScratchHome {
  public:
   ScratchHome() {
     const char* parent = std::getenv("TMPDIR");
-    path_ = std::string(parent != nullptr && parent[0] == '/' ? parent : "/tmp") +
-            "/corral-doctor-XXXXXX";
+    path_ = join_path(normalise(parent != nullptr && parent[0] == '/' ? parent : "/tmp"),
+                      "corral-doctor-XXXXXX");
     if (mkdtemp(path_.data()) == nullptr) throw_errno("make the folder", path_);
   }
   ScratchHome(const ScratchHome&) = delete;
   ScratchHome& operator=(const ScratchHome&) = delete;
   ~ScratchHome() {
     try {
-      remove_tree(AT_FDCWD, path_);
+      remove_tree(make_folders(std::string(parent_of(path_))).get(), std::string(name_of(path_)));
     } catch (const Error& error) {
       report(error);
     }

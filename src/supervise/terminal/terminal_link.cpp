@@ -101,6 +101,7 @@ void TerminalLink::copy_size() {
 }
 
 void TerminalLink::suspend() {
+  holding_output_ = holding_output_ && command_changed_modes();
   const bool stop_job = typed_suspend_ && user_.is_raw();
   give_terminal_back(Clock::now() + kLongestHandover);
   suspended_ = owes_redo_ = true;
