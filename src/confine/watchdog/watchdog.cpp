@@ -28,6 +28,13 @@ Watchdog::Watchdog(EventLoop& loop, std::unique_ptr<Meter> meter, std::uint64_t 
   wait(kFirstGlance, &Watchdog::glance);
 }
 
+bool Watchdog::ends_over_limit(std::uint64_t hint_at_start) {
+  timer_.cancel();
+  if (peak_ + meter_->hint() <= hint_at_start + limit_) return false;
+  if (measuring_) meter_->measure();  // that one began too early
+  return meter_->measure() > limit_;
+}
+
 void Watchdog::wait(Pacer::Seconds time, void (Watchdog::*next)()) {
   timer_ = loop_.after(std::chrono::ceil<EventLoop::Clock::duration>(time),
                        [this, next] { (this->*next)(); });
@@ -48,6 +55,7 @@ void Watchdog::measure_some() {
   std::optional<std::uint64_t> used = meter_->step();
   while (!used && EventLoop::Clock::now() < pause_at) used = meter_->step();
   cost_ += own_cpu_time() - cpu_before;
+  measuring_ = !used;
   if (!used) {
     wait({}, &Watchdog::measure_some);
     return;

@@ -19,6 +19,9 @@ class Watchdog {
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
 
+  // For what outlasts the command: a last measurement, if the hint has risen enough to matter.
+  [[nodiscard]] bool ends_over_limit(std::uint64_t hint_at_start);
+
   [[nodiscard]] std::uint64_t peak() const { return peak_; }
 
  private:
@@ -33,6 +36,7 @@ class Watchdog {
   std::function<void()> over_;
   EventLoop::Clock::time_point start_ = EventLoop::Clock::now();
   Pacer::Seconds cost_{};  // of the measurement under way
+  bool measuring_ = false;
   std::uint64_t peak_ = 0;
   EventLoop::Wait timer_;
 };

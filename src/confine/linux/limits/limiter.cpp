@@ -80,7 +80,9 @@ class LinuxLimiter final : public Limiter {
       enforce(Limit::Cpu, make_cpu_meter(*proc_, stat, most), most);
     }
     if (set.disk) {
-      enforce(Limit::Disk, make_disk_meter(*proc_, temporary_, storage), set.disk->value);
+      std::unique_ptr<Meter> meter = make_disk_meter(*proc_, temporary_, storage);
+      disk_hint_at_start_ = meter->hint();
+      enforce(Limit::Disk, std::move(meter), set.disk->value);
     }
     if (set.timeout) deadline_ = loop.after(set.timeout->value, [this] { end(Limit::Timeout); });
   }
@@ -104,6 +106,7 @@ class LinuxLimiter final : public Limiter {
   void conclude(Outcome& outcome) override {
     outcome.usage = usage();
     if (!ended_by_) ended_by_ = killed_by_kernel(outcome);
+    if (!ended_by_ && left_too_much_on_disk()) ended_by_ = Limit::Disk;
     if (ended_by_) {
       outcome.kind = Outcome::Kind::OverLimit;
       outcome.limit = ended_by_;
@@ -162,6 +165,11 @@ class LinuxLimiter final : public Limiter {
     return std::nullopt;
   }
 
+  bool left_too_much_on_disk() {
+    const auto found = watchdogs_.find(Limit::Disk);
+    return found != watchdogs_.end() && found->second.ends_over_limit(disk_hint_at_start_);
+  }
+
   [[nodiscard]] std::uint64_t peak(Limit limit) const {
     const auto found = watchdogs_.find(limit);
     return found == watchdogs_.end() ? 0 : found->second.peak();
@@ -187,6 +195,7 @@ class LinuxLimiter final : public Limiter {
   std::unique_ptr<Proc> proc_;
   Fd temporary_;
   std::map<Limit, Watchdog> watchdogs_;
+  std::uint64_t disk_hint_at_start_ = 0;
   EventLoop::Wait deadline_;
   std::optional<Limit> ended_by_;
   std::optional<Limit> ran_into_;

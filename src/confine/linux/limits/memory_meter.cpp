@@ -122,8 +122,9 @@ class MemoryMeter final : public Meter {
     least_host_shared_ = std::min(least_host_shared_, host_shared);
     tally_.host_growth = host_shared - least_host_shared_;
     if (tally_.surely_above(limit_)) return finish(std::max(tally_.total(), limit_ + 1));
-    const bool room_for_all = tally_.total() + host_shared <= limit_ / 2;
-    return room_for_all ? finish(tally_.total()) : enter(Stage::Shared);
+    const std::uint64_t most_unseen = excess(host_shared, tally_.named);
+    const bool settled = most_unseen <= limit_ / 64 && tally_.total() + most_unseen <= limit_;
+    return settled ? finish(tally_.total()) : enter(Stage::Shared);
   }
 
   std::optional<std::uint64_t> step_shared() {
