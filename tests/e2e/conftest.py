@@ -41,7 +41,7 @@ def scratch():
 def prefix(scratch):
     """A copy of the install that an ordinary user can reach."""
     folder = scratch / "prefix"
-    for part in ("bin", "libexec"):
+    for part in ("bin", "libexec", "testing/bin", "testing/libexec"):
         if (BUILD / part).exists():
             shutil.copytree(BUILD / part, folder / part)
     return folder

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -16,6 +17,7 @@ class User:
         self.home = folder / "home"
         self.project = self.home / "project"
         self.corral_path = corral
+        self.testing_path = corral.parents[1] / "testing/bin/corral"
         self.env = {"HOME": str(self.home), "PATH": SYSTEM_PATH, "TERM": "xterm", "LANG": "C.UTF-8"}
         self.started = []
         self.own(folder)
@@ -89,6 +91,19 @@ class User:
     def start_confined(self, *command, flags=(), **options):
         return self.start(self.corral_path, "run", *flags, "--", *command, **options)
 
+    def drop(self, layers):
+        """From now on, uses the test-only binary with these layers left out."""
+        self.corral_path = self.testing_path
+        self.env["CORRAL_TEST_DROP"] = layers
+
+    def only_unconfined(self, script, **options):
+        """The script must start and then fail in the sandbox, and succeed outside it."""
+        inside = self.confined_sh("echo started; " + script, **options)
+        assert inside.stdout.startswith("started") and inside.returncode != 0, inside
+        options.pop("flags", None)
+        self.sh(script, check=True, **options)
+        return inside
+
     def stop_all(self):
         for process in self.started:
             process.kill()
@@ -99,6 +114,20 @@ class User:
                         stream.close()
                     except BrokenPipeError:
                         pass
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+def ask(shell, line):
+    """Runs a line in a started `sh`, and returns its exit status."""
+    shell.stdin.write(f"({line}) >&2; echo $?\n")
+    shell.stdin.flush()
+    return int(shell.stdout.readline())
 
 
 def listing(folder):
