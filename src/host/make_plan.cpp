@@ -1,5 +1,10 @@
 #include "host/make_plan.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
 #include "base/files.h"
 #include "host/platform.h"
 #include "host/survey.h"
@@ -29,7 +34,11 @@ Plan make_plan(const Policy& policy, const Places& places,
 }
 
 void prepare_host(const Plan& plan) {
-  for (const std::string& folder : plan.own_folders) make_folders(folder);
+  for (const std::string& folder : plan.own_folders) {
+    // An earlier command may have closed its own home.
+    if (access(folder.c_str(), R_OK | X_OK) < 0 && errno == EACCES) chmod(folder.c_str(), S_IRWXU);
+    make_folders(folder);
+  }
   extend_writable_history(plan.places.state, writable_grants(plan));
 }
 
