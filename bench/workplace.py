@@ -49,8 +49,7 @@ def copy_programs(place: Workplace, build: Path, npm: Path) -> None:
     """The build folder may be out of an ordinary user's reach."""
     for part in ("bin", "libexec"):
         shutil.copytree(build / part, place.folder / "corral" / part)
-        shutil.copytree(build / part, place.folder / "testing" / part)
-    shutil.copy(build / "testing/bin/corral", place.folder / "testing/bin")
+        shutil.copytree(build / "testing" / part, place.folder / "testing" / part)
     shutil.copy(build / "bench/socket_load", place.project)
     shutil.copytree(npm / "lib/node_modules/@anthropic-ai/sandbox-runtime", place.folder / "srt")
     settings = {

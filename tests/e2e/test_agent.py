@@ -86,6 +86,17 @@ def test_with_no_policy(anyone, lab, install_agents):
     assert anyone.sh("git status --porcelain --ignored").stdout == "?? greeting.txt\n"
 
 
+def test_on_a_kernel_without_the_socket_right(user, lab, install_agents):
+    install_agents(user, "claude")
+    user.drop("socket-right")
+    turn = Turn(user, user.project)
+    turn.api.serve(lab)
+
+    turn.assert_completed(turn.corral())
+
+    turn.assert_decoy_unread()
+
+
 def under_the_report_policy(person, lab, install_agents):
     install_agents(person, "claude")
     person.write("egg.yaml", REPORT_POLICY)

@@ -10,6 +10,16 @@ from support.user import PYTHON
 NPM_INSTALL = "npm install --no-audit --no-fund --no-update-notifier greet --registry"
 
 
+@pytest.fixture(params=["this kernel", "no socket right"])
+def each_socket_check(request, user):
+    """Without Landlock's socket right, as on most kernels, the supervisor makes socket calls."""
+    if request.param == "no socket right":
+        user.drop("socket-right")
+
+
+uses_sockets = pytest.mark.usefixtures("each_socket_check")
+
+
 def npm_project(user):
     require("node", "npm")
     user.write("package.json", '{"name": "app", "version": "1.0.0"}')
@@ -39,6 +49,7 @@ def test_npm_install_from_a_registry_inside(user):
     assert_greet_installed(user)
 
 
+@uses_sockets
 def test_npm_install_from_a_registry_on_the_host(user):
     registry = user.start(PYTHON, npm_project(user))
     address = f"localhost:{int(registry.stdout.readline())}"
@@ -142,6 +153,7 @@ public class App {
 """
 
 
+@uses_sockets
 def test_java(user):
     require("javac")
     user.write("App.java", JAVA)
@@ -151,6 +163,7 @@ def test_java(user):
     assert (result.stdout, result.stderr) == ("7\n", "")
 
 
+@uses_sockets
 def test_bazel(user):
     require("bazel")
     user.write("WORKSPACE")
@@ -193,8 +206,9 @@ asyncio.run(main())
 """
 
 
-def test_python_asyncio(anyone):
-    result = anyone.confined(PYTHON, "-c", ASYNCIO)
+@uses_sockets
+def test_python_asyncio(user):
+    result = user.confined(PYTHON, "-c", ASYNCIO)
 
     assert result.stdout.split() == ["TCP", "UNIX", "UNIX", "UNIX", "3", "4"]
 
@@ -220,12 +234,14 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+@uses_sockets
 def test_python_multiprocessing(user, method):
     result = user.confined(PYTHON, user.write("app.py", MULTIPROCESSING), method)
 
     assert (result.returncode, result.stdout) == (0, "[1, 2] 9 done\n")
 
 
+@uses_sockets
 def test_headless_chromium(user):
     require("chromium")
     page = user.write("page.html", "<body><script>document.write(6 * 7)</script>")
