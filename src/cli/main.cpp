@@ -20,7 +20,7 @@ constexpr std::string_view kExamples = R"(Examples:
   corral claude                                Claude Code, with this project and its own API
   corral run --allow preset:npm -- npm ci      an install that reaches only the registry
   corral run --ro ~/data --memory 2GB -- make  one more folder, and a limit
-  corral explain ~/.ssh                        the rule that covers a path
+  corral explain                               the rules in force here
 )";
 
 int run_main(const Words& words) {
@@ -46,7 +46,7 @@ int shell_main(const Words& words) {
 
 int explain_main(const Words& words) {
   const Arguments arguments =
-      parse_arguments({.synopsis = "corral explain [FLAGS] [PATH|HOST]",
+      parse_arguments({.synopsis = "corral explain [FLAGS]",
                        .summary = "Show each rule, where it came from and what enforces it.",
                        .flags = run_flags(),
                        .max_operands = 1},

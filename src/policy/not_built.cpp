@@ -29,7 +29,7 @@ constexpr auto kUnbuilt = std::to_array<Unbuilt>({
     {"dangerously_skip_permissions", "", "", "corral claude --dangerously-skip-permissions"},
     {"agent_settings", "", "", "corral --ro FILE claude --settings FILE"},
     {"audit", "", "", "record the terminal with script(1)"},
-    {"trace", "", "learn", "corral explain PATH says which rule covers a path"},
+    {"trace", "", "learn", "corral explain shows the rules in force"},
     {"", "", "--name --detach ps exec attach stop", "keep a run going in tmux or screen"},
     {"", "", "init", "write corral.yaml, then run corral trust"},
     {"", "", "export verify", "corral explain --json shows the rules and what enforces them"},
