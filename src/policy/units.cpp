@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cmath>
 #include <optional>
 
 #include "base/text.h"
@@ -96,7 +95,9 @@ std::chrono::milliseconds parse_duration(std::string_view text, const Origin& or
     throw error_at(origin, in_quotes(text) + " is not a time from 1ms to 3650d",
                    {{"for example", "90s, 2m30s or 1.5h"}});
   }
-  return std::chrono::milliseconds(std::llround(*time));
+  // Not llround(): loading libm would slow every launch.
+  return std::chrono::round<std::chrono::milliseconds>(
+      std::chrono::duration<double, std::milli>(*time));
 }
 
 std::uint32_t parse_count(std::string_view text, const Origin& origin) {
