@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/landlock.h>
 #include <linux/magic.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -20,6 +19,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "host/limit_facts.h"
+#include "host/linux/landlock_abi.h"
 #include "host/platform.h"
 
 namespace corral {
@@ -92,14 +92,6 @@ void gather_namespace_settings(DiagnosisFacts& facts) {
   }
 }
 
-void gather_landlock(DiagnosisFacts& facts) {
-  facts.landlock_abi = static_cast<int>(std::max(
-      0L, syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION)));
-  const std::uint64_t connect_right = 1U << 16;
-  facts.landlock_sockets = static_cast<bool>(Fd(static_cast<int>(
-      syscall(SYS_landlock_create_ruleset, &connect_right, sizeof connect_right, 0))));
-}
-
 void gather_cgroup(DiagnosisFacts& facts) {
   struct statfs system {};
   facts.cgroup_v2 = statfs("/sys/fs/cgroup", &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC;
@@ -125,7 +117,8 @@ DiagnosisFacts gather_diagnosis_facts() {
   facts.seccomp_filtered = prctl(PR_GET_SECCOMP) > 0;
   facts.proc_covers = find_proc_covers();
   gather_namespace_settings(facts);
-  gather_landlock(facts);
+  facts.landlock_abi = landlock::abi();
+  facts.landlock_sockets = static_cast<bool>(landlock::make_ruleset(landlock::kConnectUnix, 0));
   const std::string yama = kernel_text("/proc/sys/kernel/yama/ptrace_scope");
   facts.yama_scope = yama.empty() ? 0 : yama[0] - '0';
   gather_cgroup(facts);
