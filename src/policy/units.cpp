@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
+#include <cstdlib>
 #include <optional>
 
 #include "base/text.h"
@@ -42,11 +42,12 @@ std::string_view take_while(std::string_view& text, std::string_view letters) {
   return taken;
 }
 
+// Not from_chars(), whose library code links libm. corral never leaves the C locale.
 std::optional<double> take_number(std::string_view& text) {
-  const std::string_view digits = take_while(text, "0123456789.");
-  double number = 0;
-  const auto [end, problem] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  if (problem != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
+  const std::string digits(take_while(text, "0123456789."));
+  char* end = nullptr;
+  const double number = std::strtod(digits.c_str(), &end);
+  if (digits.empty() || *end != '\0') return std::nullopt;
   return number;
 }
 
