@@ -8,6 +8,9 @@ namespace corral {
 using CommandMain = int(const Words& words);
 
 CommandMain doctor_main;
+CommandMain allow_main;
+CommandMain clean_main;
+CommandMain log_main;
 CommandMain trust_main;
 
 }  // namespace corral

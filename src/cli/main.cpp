@@ -67,6 +67,9 @@ constexpr auto kCommands = std::to_array<CommandRow>({
     {"shell", shell_main, "Start a shell in the sandbox"},
     {"explain", explain_main, "Show each rule, where it came from and what enforces it"},
     {"doctor", doctor_main, "Say what this host offers and what is missing"},
+    {"log", log_main, "Show what a run did and what was blocked"},
+    {"allow", allow_main, "Let a live run reach a host, or answer its questions"},
+    {"clean", clean_main, "Remove the project's records and private home"},
     {"trust", trust_main, "Trust the project's policy as it is now"},
 });
 

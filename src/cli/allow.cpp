@@ -1,0 +1,122 @@
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "base/report.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/dialogue.h"
+#include "host/find_places.h"
+#include "record/store.h"
+#include "supervise/control/messages.h"
+#include "supervise/control/socket.h"
+
+namespace corral {
+namespace {
+
+constexpr std::chrono::milliseconds kQuestionInterval{200};
+
+struct AllowOptions {
+  bool allow_private = false;
+  bool refuse = false;
+  bool follow = false;
+};
+
+StoredRun find_live_run(const Places& places, const std::string& id) {
+  if (!id.empty()) {
+    StoredRun run = find_run(places, id);
+    if (run.is_live()) return run;
+    throw Error("run " + id + " has ended", {{"for the next run", "corral --allow HOST ..."}});
+  }
+  std::vector<StoredRun> runs = list_runs(places.project_state);
+  std::erase_if(runs, [](const StoredRun& run) { return !run.is_live(); });
+  if (!runs.empty()) return runs.back();
+  throw Error(places.project + " has no live run",
+              {{"for another project's run", "corral allow RUN HOST"},
+               {"for the next run", "corral --allow HOST ..."}});
+}
+
+std::vector<WaitingHost> request_of(const StoredRun& run, const ControlRequest& request) {
+  return decode_reply(exchange_with_run(run, encode_request(request)));
+}
+
+void give_answer(const StoredRun& run, const std::string& rule, bool allowed, bool allow_private) {
+  using Kind = ControlRequest::Kind;
+  request_of(run, {allowed ? Kind::Allow : Kind::Refuse, rule, allowed && allow_private});
+  report(fmt::format("run {} {} {}", run.id(), allowed ? "may now reach" : "is refused", rule));
+}
+
+// One at a time from a fresh list, since an answer or the clock may have settled the next.
+void answer_questions(const StoredRun& run, const AllowOptions& options) {
+  while (true) {
+    const std::vector<WaitingHost> waiting = request_of(run, {});
+    if (waiting.empty() && !options.follow) return report("no host waits in run " + run.id());
+    if (waiting.empty()) {
+      std::this_thread::sleep_for(kQuestionInterval);
+      continue;
+    }
+    const WaitingHost& host = waiting.front();
+    const UserAnswer answer = ask_user(
+        fmt::format("let run {} reach {}{}? It waits {} s more.", run.id(), host.rule,
+                    options.allow_private ? ", even at a private address" : "", host.seconds_left));
+    if (answer == UserAnswer::Gone) return;
+    give_answer(run, host.rule, answer == UserAnswer::Yes, options.allow_private);
+  }
+}
+
+void answer_while_live(const StoredRun& run, const AllowOptions& options) {
+  if (options.follow) report("waiting for questions from run " + run.id());
+  try {
+    answer_questions(run, options);
+  } catch (const Error&) {
+    std::this_thread::sleep_for(kQuestionInterval);  // a run closes its socket before its record
+    if (run.is_live()) throw;
+    report("run " + run.id() + " has ended");
+  }
+}
+
+void list_questions(const StoredRun& run) {
+  const std::vector<WaitingHost> waiting = request_of(run, {});
+  for (const WaitingHost& host : waiting) print_output(printable(host.rule) + "\n");
+  if (waiting.empty()) return report("no host waits in run " + run.id());
+  report(Error("these wait for an answer",
+               {{"to allow one", "corral allow " + run.id() + " HOST"},
+                {"to refuse it", "corral allow " + run.id() + " HOST --refuse"}}));
+}
+
+void check_allow_options(const AllowOptions& options, bool has_host) {
+  if (options.refuse && !has_host) throw Error("--refuse needs a HOST");
+  if (options.refuse && options.allow_private) throw Error("--refuse does not go with --private");
+  if (options.follow && has_host) throw Error("--follow takes no HOST");
+  if (options.follow && !can_ask_user()) throw Error("--follow needs a terminal to ask on");
+}
+
+}  // namespace
+
+int allow_main(const Words& words) {
+  const Arguments arguments = parse_arguments(
+      {.synopsis = "corral allow [FLAGS] [RUN] [HOST]",
+       .summary = "Let a live run reach a host. With no HOST, answer its questions under --ask.",
+       .flags = {{"--private", "", "Let the name resolve to a private or loopback address"},
+                 {"--refuse", "", "Deny a host that waits, and do not ask about it again"},
+                 {"-f,--follow", "", "Ask about each host as it comes, until the run ends"}},
+       .max_operands = 2},
+      words);
+  const AllowOptions options{arguments.has("--private"), arguments.has("--refuse"),
+                             arguments.has("--follow")};
+  const Words& operands = arguments.operands;
+  const bool has_run = operands.size() > 1 || (operands.size() == 1 && is_run_id(operands[0]));
+  const bool has_host = operands.size() > (has_run ? 1U : 0U);
+  check_allow_options(options, has_host);
+  const StoredRun run = find_live_run(find_places(), has_run ? operands[0] : "");
+  if (has_host) {
+    give_answer(run, operands.back(), !options.refuse, options.allow_private);
+  } else if (can_ask_user()) {
+    answer_while_live(run, options);
+  } else {
+    list_questions(run);
+  }
+  return 0;
+}
+
+}  // namespace corral

@@ -1,0 +1,68 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/report.h"
+#include "cli/commands.h"
+#include "cli/dialogue.h"
+#include "host/find_places.h"
+#include "record/store.h"
+
+namespace corral {
+namespace {
+
+struct CleanOptions {
+  bool all = false;
+  bool yes = false;
+};
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+// A private home holds agents' logins and history, which cannot be fetched again as a cache can.
+bool may_remove_homes(const Places& places, const CleanOptions& options, std::size_t homes) {
+  if (options.yes || homes == 0) return options.yes;
+  const std::string what =
+      options.all ? counted(homes, "private home") : "the private home of " + places.project;
+  const std::string with_content = what + ", with the caches and agents' state there";
+  if (!can_ask_user()) {
+    throw Error("this would remove " + with_content,
+                {{"to agree", options.all ? "corral clean --all --yes" : "corral clean --yes"}});
+  }
+  return ask_user("remove " + with_content + "?") == UserAnswer::Yes;
+}
+
+}  // namespace
+
+int clean_main(const Words& words) {
+  const Arguments arguments = parse_arguments(
+      {.synopsis = "corral clean [FLAGS]",
+       .summary = "Remove the project's records and private home, but not a live run's.",
+       .flags = {{"--all", "", "Clean every project"}, {"--yes", "", "Ask for no confirmation"}}},
+      words);
+  const CleanOptions options{arguments.has("--all"), arguments.has("--yes")};
+  const Places places = find_places();
+  const std::vector<std::string> projects =
+      options.all ? list_projects(places) : std::vector{places.project_state};
+  const bool with_homes =
+      may_remove_homes(places, options, std::ranges::count_if(projects, has_private_home));
+  std::size_t records = 0;
+  std::size_t homes = 0;
+  int status = 0;
+  for (const std::string& project : projects) {
+    try {
+      const Cleaned cleaned = clean_project(project, with_homes);
+      records += cleaned.records;
+      homes += cleaned.home ? 1 : 0;
+      if (cleaned.in_use) report("a run is live, so its record and home stay in " + project);
+    } catch (const Error& error) {
+      report(fmt::format("{} is only partly cleaned: {}", project, error.what()));
+      status = kExitRefused;
+    }
+  }
+  report("removed " + counted(records, "record") + " and " + counted(homes, "private home"));
+  return status;
+}
+
+}  // namespace corral

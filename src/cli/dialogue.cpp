@@ -1,0 +1,35 @@
+#include "cli/dialogue.h"
+
+#include <termios.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/text.h"
+
+namespace corral {
+
+void print_output(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text)) throw_errno("write to standard output");
+}
+
+bool can_ask_user() {
+  return isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0;
+}
+
+UserAnswer ask_user(std::string_view question) {
+  tcflush(STDIN_FILENO, TCIFLUSH);
+  write_all(STDERR_FILENO, "corral: " + printable(question) + " [y/N] ");
+  std::array<char, 256> line{};
+  const ssize_t count = read(STDIN_FILENO, line.data(), line.size());
+  if (count <= 0) {
+    write_all(STDERR_FILENO, "\n");
+    return UserAnswer::Gone;
+  }
+  const std::string answer = lowercase(trim({line.data(), static_cast<std::size_t>(count)}));
+  return answer == "y" || answer == "yes" ? UserAnswer::Yes : UserAnswer::No;
+}
+
+}  // namespace corral
