@@ -96,6 +96,9 @@ class LinuxSandbox : public Sandbox {
     const Letter letter = receive_letter(link_.control);
     if (letter.kind == InitMessage::Stopped) return events_.stopped();
     news_.cancel();
+    // init has reaped the last process and is exiting. The kernel takes longer to free its inotify
+    // watches than a whole launch takes, so corral does not wait for that.
+    init_.pid = 0;
     events_.ended(letter.outcome());
   }
 
