@@ -1,6 +1,5 @@
 #include "supervise/terminal/streams.h"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,15 +18,6 @@ namespace {
 
 constexpr std::array kStandardStreams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
 
-// If corral was started without it, the number is free or has gone to a file of corral's own.
-bool is_inherited(int stream) {
-  return fcntl(stream, F_GETFD) == 0;
-}
-
-bool is_terminal(int stream) {
-  return is_inherited(stream) && isatty(stream) != 0;
-}
-
 bool is_same_file(int one, int other) {
   struct stat first {};
   struct stat second {};
@@ -36,7 +26,7 @@ bool is_same_file(int one, int other) {
 }
 
 bool is_same_terminal(int one, int other) {
-  return is_terminal(one) &&
+  return isatty(one) != 0 &&
          (is_same_file(one, other) || (tcgetsid(one) >= 0 && tcgetsid(one) == tcgetsid(other)));
 }
 
@@ -44,7 +34,7 @@ bool is_same_terminal(int one, int other) {
 std::optional<int> find_terminal() {
   std::optional<int> found;
   for (const int stream : kStandardStreams) {
-    if (is_terminal(stream) && (!found || tcgetsid(stream) >= 0 || tcgetsid(*found) < 0)) {
+    if (isatty(stream) != 0 && (!found || tcgetsid(stream) >= 0 || tcgetsid(*found) < 0)) {
       found = stream;
     }
   }
@@ -71,14 +61,8 @@ Fd make_reopenable(Fd pipe, int stream) {
   return pipe;
 }
 
-Fd closed_stream(int stream) {
-  Pipe pipe = make_pipe();
-  return std::move(stream == STDIN_FILENO ? pipe.reader : pipe.writer);
-}
-
 // The stream itself, if holding it gives no power but to read or write it. Otherwise empty.
 Fd pass_directly(int stream) {
-  if (!is_inherited(stream)) return closed_stream(stream);
   struct stat status {};
   check(fstat(stream, &status), "examine a standard stream");
   if (S_ISDIR(status.st_mode)) {
