@@ -4,6 +4,7 @@ import os
 import resource
 
 import pytest
+from support import namespace
 from support.hogs import assert_stopped, assert_survived, hog, no_cgroup, start_waiting
 from support.user import PYTHON
 
@@ -65,6 +66,12 @@ MODEST = {
         libc.prctl(4, 0)
         kept = filled(32)
         for _ in range(4): child(linger)
+    """,
+    "pages gained and then shared": """
+        time.sleep(0.1)
+        kept = filled(32)
+        time.sleep(0.1)
+        for _ in range(4): child(lambda: (filled(2), child(linger), linger()))
     """,
     "a mapped memfd": """
         fd = os.memfd_create('modest'); fill(fd, 36)
@@ -174,15 +181,26 @@ def forks(most):
 
 
 @pytest.mark.core
-def test_max_pids_is_exact(anyone):
-    assert anyone.confined(*hog(forks(20), 0)).stdout.split()[0] == "20"
-    result = anyone.confined(*hog(forks(20), 1), flags=["--max-pids", "10"])
-    if result.returncode == 137:
-        assert anyone.uid == 0  # with no id-mapped mounts the kernel does not count for root
-        assert_stopped(result, "max_pids")
-    else:
-        assert result.stdout.split()[0] == "10"
-        assert "ran into its max_pids limit" in result.stderr
+def test_max_pids_is_exact(user):
+    assert user.confined(*hog(forks(20), 0)).stdout.split()[0] == "20"
+    result = user.confined(*hog(forks(20), 1), flags=["--max-pids", "10"])
+    assert result.stdout.split()[0] == "10"
+    assert "ran into its max_pids limit" in result.stderr
+
+
+def test_max_pids_holds_when_root_launches(root):
+    result = root.confined(*hog(forks(20), 1), flags=["--max-pids", "10"])
+    assert "its max_pids limit" in result.stderr
+    assert result.returncode == 137 or result.stdout.split()[0] == "10"
+
+
+def test_the_watchdog_counts_processes_that_keep_roots_id(root):
+    namespace.mount("ramfs", root.project, "ramfs")  # which no kernel can id-map
+    try:
+        assert_survived(root.confined(*hog(forks(10), 0.3), flags=["--max-pids", "10"]))
+        assert_stopped(root.confined(*hog(forks(11)), flags=["--max-pids", "10"]), "max_pids")
+    finally:
+        namespace.unmount(root.project)
 
 
 def test_max_pids_counts_threads(user):
@@ -221,7 +239,7 @@ def test_the_default_is_4096_processes(user):
 
 
 @pytest.mark.core
-def test_max_fds_holds_and_cannot_be_raised(anyone):
+def test_max_fds_holds_and_cannot_be_raised(user):
     body = """
         libc.setrlimit(7, (ctypes.c_ulong * 2)(200, 200))
         try:
@@ -229,8 +247,8 @@ def test_max_fds_holds_and_cannot_be_raised(anyone):
         except OSError: pass
         print(last + 1)
     """
-    assert int(anyone.confined(*hog(body, 0)).stdout.split()[0]) > 100
-    result = anyone.confined(*hog(body, 0.6), flags=["--max-fds", "32"])
+    assert int(user.confined(*hog(body, 0)).stdout.split()[0]) > 100
+    result = user.confined(*hog(body, 1), flags=["--max-fds", "32"])
     assert result.stdout.split()[0] == "32"
     assert "ran into its max_fds limit: 32" in result.stderr and "--max-fds 64" in result.stderr
 

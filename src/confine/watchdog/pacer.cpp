@@ -5,8 +5,10 @@
 namespace corral {
 namespace {
 
-// Unused CPU share is saved for this long, so a rush for the limit can be followed closely.
-constexpr Pacer::Seconds kSavingTime{10};
+// Unused CPU time is saved up to this much, so a rush for the limit can be followed closely.
+constexpr Pacer::Seconds kMostCredit{0.1};
+// Routine measurements leave this much of it.
+constexpr Pacer::Seconds kReserve{0.05};
 // This far past the limit, the limit matters more than the cost of watching it.
 constexpr double kAlarm = 1.25;
 constexpr Pacer::Seconds kShortestWaitInRush{0.002};
@@ -14,19 +16,20 @@ constexpr Pacer::Seconds kShortestWaitInRush{0.002};
 }  // namespace
 
 Pacer::Pacer(std::uint64_t limit, const Pace& pace)
-    : limit_(static_cast<double>(limit)), pace_(pace), credit_(kSavingTime * pace.cpu_share) {}
+    : limit_(static_cast<double>(limit)), pace_(pace), credit_(kMostCredit) {}
 
 bool Pacer::glance(Seconds now, std::uint64_t hint) {
   const Seconds passed = now - glanced_at_;
   const auto level = static_cast<double>(hint);
-  credit_ = std::min(credit_ + passed * pace_.cpu_share, kSavingTime * pace_.cpu_share);
+  credit_ = std::min(credit_ + passed * pace_.cpu_share, kMostCredit);
   growth_ = ever_measured_ && passed.count() > 0 ? (level - hint_) / passed.count() : 0;
   glanced_at_ = now;
   hint_ = level;
   lowest_hint_ = std::min(lowest_hint_, level);
   if (!ever_measured_ || estimate() > limit_ * kAlarm) return true;
-  const bool wanted = estimate() > limit_ || now - measured_at_ >= pace_.longest_wait;
-  return wanted && credit_.count() > 0;
+  if (estimate() > limit_) return credit_.count() > 0;
+  const bool stale = now - measured_at_ >= pace_.longest_wait || hint_ - lowest_hint_ > limit_ / 8;
+  return stale && credit_ > kReserve;
 }
 
 void Pacer::measured(std::uint64_t used, Seconds cost) {

@@ -62,7 +62,7 @@ TEST(Pacer, CatchesARushWithinOneShortWait) {
 
 TEST(Pacer, KeepsToItsShareNearTheLimitOnABusyHost) {
   const Curve churn = [](double now) { return static_cast<int>(now * 1000) % 100 * 1e6; };
-  EXPECT_LT(simulate(steady(0.99 * kLimit), churn, 0.02).cost, 60 * 0.004);
+  EXPECT_LT(simulate(steady(0.99 * kLimit), churn, 0.02).cost, 60 * 0.005);
 }
 
 TEST(Pacer, ALargeExcessIsCaughtWhateverItCosts) {

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "confine/linux/limits/memory_tally.h"
 #include "confine/linux/limits/meters.h"
 #include "confine/linux/limits/space.h"
 
@@ -22,6 +23,7 @@ namespace {
 
 constexpr std::uint64_t kKilobyte = 1024;
 constexpr std::uint64_t kBytesPerInode = 1024;
+constexpr int kMostRestarts = 8;
 
 std::uint64_t host_shared_memory() {
   struct sysinfo host {};
@@ -42,45 +44,10 @@ dev_t find_anonymous_device() {
   return file && fstat(file.get(), &status) == 0 ? status.st_dev : 0;
 }
 
-struct ProcessMemory {
-  pid_t task = 0;  // a thread that is alive
-  pid_t parent = 0;
-  std::uint64_t tables = 0;
-  std::uint64_t anonymous = 0;  // at first with the pages that it shares since a fork, in full
-  std::uint64_t shared = 0;     // likewise
-};
-
-// What one measurement has found so far.
-struct MemoryTally {
-  std::vector<ProcessMemory> processes;
-  std::uint64_t named = 0;                          // temporary files and System V segments
-  std::map<std::uint64_t, std::uint64_t> open;      // memfds, by inode
-  std::map<std::uint64_t, std::uint64_t> mappings;  // how far each shared object is mapped
-  std::uint64_t host_growth = 0;                    // of shared memory, since the launch
-
-  // How much of a mapping is filled shows only where a process has touched it, and that process may
-  // be gone. So the rest counts as far as the host's shared memory has grown.
-  [[nodiscard]] std::uint64_t total() const {
-    std::uint64_t anonymous = 0;
-    std::uint64_t touched = 0;
-    for (const ProcessMemory& process : processes) {
-      anonymous += process.tables + process.anonymous;
-      touched += process.shared;
-    }
-    std::uint64_t known = named;
-    for (const auto& [inode, bytes] : open) known += bytes;
-    std::uint64_t mapped = 0;
-    for (const auto& [inode, bytes] : mappings) mapped += open.contains(inode) ? 0 : bytes;
-    return anonymous + known + std::min(mapped, excess(std::max(touched, host_growth), known));
-  }
-
-  // True however the processes share their pages.
-  [[nodiscard]] bool surely_above(std::uint64_t limit) const {
-    return std::ranges::any_of(processes, [&](const ProcessMemory& process) {
-      return process.anonymous + std::max(named, process.shared) > limit;
-    });
-  }
-};
+// Between vfork and exec, a child shows all of its parent's memory as its own.
+bool borrows_memory(const ProcessMemory& process) {
+  return syscall(SYS_kcmp, process.task, process.parent, KCMP_VM, 0, 0) == 0;
+}
 
 class MemoryMeter final : public Meter {
  public:
@@ -116,12 +83,15 @@ class MemoryMeter final : public Meter {
       add_process(*process);
       return std::nullopt;
     }
+    last_seen_.clear();
+    for (const ProcessMemory& process : tally_.processes) last_seen_[process.task] = process;
+    hint_when_counted_ = hint();
     const Space files = taken_space(temporary_);
     tally_.named = files.bytes + files.files * kBytesPerInode + system_v_bytes();
     const std::uint64_t host_shared = host_shared_memory();
     least_host_shared_ = std::min(least_host_shared_, host_shared);
     tally_.host_growth = host_shared - least_host_shared_;
-    if (tally_.surely_above(limit_)) return finish(std::max(tally_.total(), limit_ + 1));
+    if (tally_.at_least() > limit_) return finish(std::max(tally_.total(), tally_.at_least()));
     const std::uint64_t most_unseen = excess(host_shared, tally_.named);
     const bool settled = most_unseen <= limit_ / 64 && tally_.total() + most_unseen <= limit_;
     return settled ? finish(tally_.total()) : enter(Stage::Shared);
@@ -137,6 +107,12 @@ class MemoryMeter final : public Meter {
   }
 
   std::optional<std::uint64_t> step_proportional() {
+    // Many busy processes leave init little CPU. Their growth then settles it sooner than this
+    // does.
+    if (restarts_ < kMostRestarts && hint() > hint_when_counted_ + limit_ / 16) {
+      ++restarts_;
+      return start_again();
+    }
     if (next_ < tally_.processes.size()) {
       take_own_share(tally_.processes[next_++]);
       return std::nullopt;
@@ -144,6 +120,10 @@ class MemoryMeter final : public Meter {
     // Shares shift when a process ends during the count, so it takes two counts to end a run.
     if (tally_.total() <= limit_ || doubting_) return finish(tally_.total());
     doubting_ = true;
+    return start_again();
+  }
+
+  std::optional<std::uint64_t> start_again() {
     tally_ = {};
     return enter(Stage::Resident);
   }
@@ -158,6 +138,7 @@ class MemoryMeter final : public Meter {
     stage_ = Stage::Resident;
     tally_ = {};
     doubting_ = false;
+    restarts_ = 0;
     return total;
   }
 
@@ -168,12 +149,17 @@ class MemoryMeter final : public Meter {
       text = proc_.read(task, "status");
     }
     const auto size = [&text](std::string_view key) { return keyed_number(text, key) * kKilobyte; };
-    tally_.processes.push_back(
-        {.task = task,
-         .parent = static_cast<pid_t>(keyed_number(text, "PPid:")),
-         .tables = size("VmPTE:"),
-         .anonymous = size("RssAnon:") + size("VmSwap:") + size("HugetlbPages:"),
-         .shared = size("RssShmem:")});
+    ProcessMemory process{.task = task,
+                          .parent = static_cast<pid_t>(keyed_number(text, "PPid:")),
+                          .tables = size("VmPTE:"),
+                          .anonymous = size("RssAnon:") + size("VmSwap:") + size("HugetlbPages:"),
+                          .shared = size("RssShmem:")};
+    if (borrows_memory(process)) return;
+    const auto before = last_seen_.find(task);
+    if (before != last_seen_.end() && before->second.parent == process.parent) {
+      process.gained = excess(before->second.gained + process.anonymous, before->second.anonymous);
+    }
+    tally_.processes.push_back(process);
   }
 
   void add_shared_objects(pid_t task, dev_t device) {
@@ -207,11 +193,6 @@ class MemoryMeter final : public Meter {
   }
 
   void take_own_share(ProcessMemory& process) const {
-    // Between vfork and exec, a child shows all of its parent's memory as its own.
-    if (syscall(SYS_kcmp, process.task, process.parent, KCMP_VM, 0, 0) == 0) {
-      process = {};
-      return;
-    }
     const std::string text = proc_.read(process.task, "smaps_rollup");
     if (text.empty()) {
       // It has ended, or it runs a program that it may not read and then counts in full.
@@ -234,7 +215,10 @@ class MemoryMeter final : public Meter {
   Stage stage_ = Stage::Resident;
   std::size_t next_ = 0;
   bool doubting_ = false;
+  int restarts_ = 0;
+  std::uint64_t hint_when_counted_ = 0;
   MemoryTally tally_;
+  std::map<pid_t, ProcessMemory> last_seen_;
 };
 
 }  // namespace
