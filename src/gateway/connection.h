@@ -66,6 +66,8 @@ class Connection {
   // Sends these last bytes, and gives the client a moment to read them before the close.
   Task<> say_farewell(std::string bytes);
   void end_soon();
+  // Resets both sides.
+  void abort(const std::exception& error);
 
   [[nodiscard]] std::string response_for(const Refusal& refusal, bool with_body = true) const;
   [[nodiscard]] TlsOpener& tls() const;
@@ -78,7 +80,6 @@ class Connection {
  private:
   Task<> run_upload(Task<> task);
   Task<> run_download(Task<> task);
-  void abort(const std::exception& error);
   void end();
 
   TlsOpener* tls_;

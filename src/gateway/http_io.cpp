@@ -103,8 +103,7 @@ Task<> forward_scrubbed(std::string head, HttpReader& reader, Scrubber& scrubber
       if (reader.done()) break;
     } else {
       const std::size_t size = std::min<std::uint64_t>(left, from.buffered().size());
-      std::string scrubbed = scrubber.feed(from.buffered().substr(0, size));
-      bytes = bytes.empty() ? std::move(scrubbed) : bytes + scrubbed;
+      bytes = scrubber.feed(from.buffered().substr(0, size)).insert(0, bytes);
       from.consume(size);
       if ((left -= size) == 0) break;
     }

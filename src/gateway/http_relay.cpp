@@ -166,13 +166,10 @@ class HttpRelay {
     entry.method = excerpt(request.method);
     entry.path = request.target.substr(0, std::min(request.target.find('?'), kMaxLoggedText));
     const RequestTarget target = check_destination(request, connection_);
-    const Ruling ruling = judge_request(request, target, order_.request_rules);
-    entry.rule = ruling.rule.substr(0, kMaxLoggedText);
-    entry.lacks_rule = !ruling.allowed && ruling.rule.empty();
-    if (entry.lacks_rule) {
-      throw Refusal(Cause::Policy, "no rule allows this method and path", order_.fix);
-    }
-    if (!ruling.allowed) throw Refusal(Cause::Policy, "network_deny forbids this method and path");
+    const std::optional<std::string> rule = rule_allowing(request, target, order_.request_rules);
+    entry.lacks_rule = !rule;
+    if (!rule) throw Refusal(Cause::Policy, "no rule allows this method and path", order_.fix);
+    entry.rule = rule->substr(0, kMaxLoggedText);
 
     exchange.asks_upgrade = limit_upgrade(request, order_.opens_tls());
     if (connection_.client_uses_proxy) address_to_server(request, target);

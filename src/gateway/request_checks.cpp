@@ -11,13 +11,10 @@ namespace corral {
 namespace {
 
 bool rule_matches(const wire::RequestRule& rule, std::string_view method, std::string_view path) {
-  const auto names_method = [&](const std::string& listed) {
-    return rule.allows ? listed == method : lowercase(listed) == lowercase(method);
-  };
   const auto names_path = [&](const std::string& pattern) {
     return matches_path(std::string_view(pattern).substr(1), path.substr(1));
   };
-  return (rule.methods.empty() || std::ranges::any_of(rule.methods, names_method)) &&
+  return (rule.methods.empty() || std::ranges::count(rule.methods, method) > 0) &&
          (rule.paths.empty() || std::ranges::any_of(rule.paths, names_path));
 }
 
@@ -57,24 +54,23 @@ RequestTarget check_destination(const HttpHead& request, const Connection& conne
   return std::move(*target);
 }
 
-Ruling judge_request(const HttpHead& request, const RequestTarget& target,
-                     const std::vector<wire::RequestRule>& rules) {
-  if (rules.empty()) return {};
+std::optional<std::string> rule_allowing(const HttpHead& request, const RequestTarget& target,
+                                         const std::vector<wire::RequestRule>& rules) {
+  if (rules.empty()) return "";
   refuse_overrides(request, target);
   const std::vector<std::string> readings = readings_of(target.path);
   if (readings.empty()) {
     throw Refusal(Refusal::Cause::Malformed, "servers would read its path in different ways");
   }
-  Ruling ruling;
+  std::optional<std::string> first;
   for (const std::string& path : readings) {
     const auto rule = std::ranges::find_if(rules, [&](const wire::RequestRule& candidate) {
       return rule_matches(candidate, request.method, path);
     });
-    if (rule == rules.end()) return {false};
-    if (!rule->allows) return {false, rule->text};
-    if (ruling.rule.empty()) ruling.rule = rule->text;
+    if (rule == rules.end()) return std::nullopt;
+    if (!first) first = rule->text;
   }
-  return ruling;
+  return first;
 }
 
 bool limit_upgrade(HttpHead& request, bool only_websocket) {

@@ -2,6 +2,7 @@
 
 // What is checked and changed in a request before it goes on. The checks throw Refusal.
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,13 +15,9 @@ namespace corral {
 // The request line and the Host header must both name a host that this connection may reach.
 RequestTarget check_destination(const HttpHead& request, const Connection& connection);
 
-struct Ruling {
-  bool allowed = true;
-  std::string rule;  // empty if none matched, or there are none
-};
-
-Ruling judge_request(const HttpHead& request, const RequestTarget& target,
-                     const std::vector<wire::RequestRule>& rules);
+// Nothing if no rule allows it. Empty where there are no rules to ask.
+std::optional<std::string> rule_allowing(const HttpHead& request, const RequestTarget& target,
+                                         const std::vector<wire::RequestRule>& rules);
 
 // Takes out an upgrade to a protocol that could carry requests unseen, such as HTTP/2. Returns
 // whether the request still asks for one.

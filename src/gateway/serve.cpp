@@ -41,20 +41,6 @@ Task<> send_refusal(Connection& connection, Refusal refusal, Protocol protocol) 
   }
 }
 
-Task<> refuse_unread(Connection& connection, Refusal refusal) {
-  Stream& client = connection.client;
-  if (client.buffered().empty() && client.fill_now() == Stream::Got::Nothing) {
-    Wake wake;
-    const bool will_speak = is_web_port(connection.order.port) || client.is_tls();
-    const Timer patience(will_speak ? kClientTimeout : kPatienceToRefuse, wake.trigger());
-    client.socket().when_readable(wake.trigger());
-    co_await wake;
-    client.fill_now();
-  }
-  const Protocol protocol = recognise(client.buffered());
-  co_await send_refusal(connection, refusal, protocol);
-}
-
 // Where only TLS and HTTP are let through. Undecided if the client closes without a word.
 Task<Protocol> await_protocol(Connection& connection) {
   Stream& client = connection.client;
@@ -69,6 +55,15 @@ Task<Protocol> await_protocol(Connection& connection) {
     const bool more = co_await client.fill();
     if (!more) co_return client.buffered().empty() ? Protocol::Undecided : Protocol::Other;
   }
+}
+
+Task<> refuse_unread(Connection& connection, Refusal refusal) {
+  const bool will_speak = is_web_port(connection.order.port) || connection.client.is_tls();
+  Timer patience(will_speak ? kClientTimeout : kPatienceToRefuse,
+                 [&] { connection.abort(refusal); });
+  const Protocol protocol = co_await await_protocol(connection);
+  patience = {};
+  co_await send_refusal(connection, refusal, protocol);
 }
 
 // Where any protocol may be spoken. Either side may be waiting for the other, so bytes that are
@@ -157,8 +152,7 @@ Task<> serve_tls(Connection& connection, std::size_t already_sent) {
   if (failure.empty()) co_return co_await relay_http(connection, 0);
   refusal.emplace(Refusal::Cause::Server, failure);
   connection.note(*refusal);
-  const Protocol protocol = co_await await_protocol(connection);
-  co_await send_refusal(connection, *refusal, protocol);
+  co_await refuse_unread(connection, *refusal);
 }
 
 Task<> inspect(Connection& connection) {
@@ -185,9 +179,9 @@ Task<> inspect(Connection& connection) {
 
 Task<std::optional<Refusal>> reach_server(Connection& connection) {
   const wire::Carry& order = connection.order;
-  if (order.job == Job::Refuse) co_return Refusal(Refusal::Cause::Policy, order.reason, order.fix);
-  if (order.job == Job::Fail) co_return Refusal(Refusal::Cause::Server, order.reason);
   try {
+    if (order.job == Job::Refuse) throw Refusal(Refusal::Cause::Policy, order.reason, order.fix);
+    if (order.job == Job::Fail) throw Refusal(Refusal::Cause::Server, order.reason);
     if (order.via == Via::ProxyTunnel) co_await open_tunnel(connection);
   } catch (const Refusal& refusal) {
     co_return refusal;

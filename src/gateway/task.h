@@ -28,6 +28,7 @@ struct TaskValue<void> {
 template <typename Value = void>
 class [[nodiscard]] Task {
  public:
+  // NOLINTNEXTLINE(readability-identifier-naming): the language looks for this name
   struct promise_type : TaskValue<Value> {
     struct ResumeCaller : std::suspend_always {
       std::coroutine_handle<> caller;

@@ -34,10 +34,8 @@ NetworkRow secret_row(const Secret& secret) {
 
 // The first setting that makes the gateway open TLS.
 const Origin* why_tls_is_opened(const NetworkPlan& plan) {
-  for (const auto* rules : {&plan.rules.allow, &plan.rules.deny}) {
-    for (const NetworkRule& rule : *rules) {
-      if (rule.is_http()) return &rule.origin;
-    }
+  for (const NetworkRule& rule : plan.rules.allow) {
+    if (rule.is_http()) return &rule.origin;
   }
   return plan.secrets.empty() ? nullptr : &plan.secrets.front().origin;
 }
@@ -63,8 +61,7 @@ std::vector<NetworkRow> describe(const NetworkPlan& plan) {
     rows.push_back({"allow " + describe(rule), rule.origin, allow_mechanism(rule)});
   }
   for (const NetworkRule& rule : plan.rules.deny) {
-    rows.push_back({"deny " + describe(rule), rule.origin,
-                    rule.is_http() ? allow_mechanism(rule) : "supervisor: never dialled"});
+    rows.push_back({"deny " + describe(rule), rule.origin, "supervisor: never dialled"});
   }
   if (plan.ask.value) {
     rows.push_back({"ask about other hosts", plan.ask.origin, "supervisor: the connection waits"});

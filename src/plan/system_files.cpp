@@ -43,8 +43,7 @@ std::optional<std::string> system_text(std::string_view path, const HostFacts& h
                        kHostName);
   }
   if (name == "resolv.conf") {
-    // The long wait is for --ask, where an answer needs the user.
-    return fmt::format("nameserver {}\noptions timeout:30 attempts:4\n",
+    return fmt::format("nameserver {}\noptions timeout:3 attempts:5\n",
                        IpAddress::v4(kInsideAddress).text());
   }
   return "passwd: files\ngroup: files\nhosts: files dns\nnetworks: files\nprotocols: files\n"

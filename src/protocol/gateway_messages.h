@@ -41,11 +41,10 @@ struct TrustRoots {
 };
 
 struct RequestRule {
-  bool allows = true;
   std::vector<std::string> methods;  // empty: any
   std::vector<std::string> paths;    // empty: any
   std::string text;
-  auto fields() { return std::tie(allows, methods, paths, text); }
+  auto fields() { return std::tie(methods, paths, text); }
 };
 
 // One connection. It comes with the client's socket, unless the gateway has that already, and then
@@ -66,7 +65,7 @@ struct Carry {
   std::string host;
   std::uint16_t port = 0;
   std::vector<std::string> denied_hosts;   // "example.com" or "*.example.com"
-  std::vector<RequestRule> request_rules;  // the first match decides; empty: all are allowed
+  std::vector<RequestRule> request_rules;  // one must match; empty: all are allowed
   std::vector<std::string> placeholders;
   Via via = Via::Direct;
   std::string proxy_credential;  // for Basic, encoded

@@ -17,6 +17,12 @@ std::optional<wire::Request> read_request(const Channel::Message& message) {
   return message.fds.empty() ? wire::decode_request(message.bytes) : std::nullopt;
 }
 
+std::string cause_of_end(int status) {
+  if (status == 0) return {};
+  return WIFSIGNALED(status) ? fmt::format("signal {} ended it", WTERMSIG(status))
+                             : fmt::format("it exited with status {}", WEXITSTATUS(status));
+}
+
 }  // namespace
 
 GatewayLink::GatewayLink(std::string program, EventLoop& loop, Handlers handlers)
@@ -96,21 +102,21 @@ void GatewayLink::receive() {
   for (int count = 0; count < kRequestsPerTurn && !lost(); ++count) {
     const Channel::Status status = channel_.receive(message);
     if (status == Channel::Status::WouldBlock) return;
-    if (status == Channel::Status::Closed) return lose("");
+    if (status == Channel::Status::Closed) return handlers_.lost(cause_of_end(end()));
     std::optional<wire::Request> request = read_request(message);
     if (request && std::holds_alternative<wire::Fatal>(*request)) {
-      return lose(std::get<wire::Fatal>(*request).reason);
+      end();
+      return handlers_.lost(std::get<wire::Fatal>(*request).reason);
     }
-    if (!request || !handlers_.request(*request)) return lose("it broke the protocol");
+    if (!request || !handlers_.request(*request)) {
+      end();
+      return handlers_.lost("it broke the protocol");
+    }
   }
 }
 
-void GatewayLink::lose(std::string why) {
-  const int status = end();
-  if (why.empty()) {
-    why = WIFSIGNALED(status) ? fmt::format("signal {} ended it", WTERMSIG(status))
-                              : fmt::format("it exited with status {}", WEXITSTATUS(status));
-  }
+void GatewayLink::lose(const std::string& why) {
+  end();
   loss_ = loop_.after({}, [this, why] { handlers_.lost(why); });
 }
 

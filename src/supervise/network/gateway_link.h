@@ -18,8 +18,8 @@ namespace corral {
 class GatewayLink {
  public:
   struct Handlers {
-    std::function<bool(wire::Request&)> request;  // false: it had no business asking that
-    std::function<void(const std::string& why)> lost;
+    std::function<bool(wire::Request&)> request;       // false: it had no business asking that
+    std::function<void(const std::string& why)> lost;  // `why` is empty if it finished as told
   };
 
   GatewayLink(std::string program, EventLoop& loop, Handlers handlers);
@@ -47,7 +47,7 @@ class GatewayLink {
   void start();
   void flush();
   void receive();
-  void lose(std::string why);
+  void lose(const std::string& why);  // tells the owner on the next turn
 
   std::string program_;
   EventLoop& loop_;

@@ -8,7 +8,6 @@
 #include <list>
 
 #include "base/report.h"
-#include "base/text.h"
 #include "supervise/network/published_port.h"
 #include "supervise/network/stand_ins.h"
 #include "supervise/network/switchboard.h"
@@ -49,31 +48,9 @@ CompanyProxies read_proxies(const NetworkPlan& plan, const Environment& host) {
   }
 }
 
-void require_route(const Secret& secret, const NetworkPlan& plan) {
-  for (const NetworkRule& host : secret.hosts) {
-    const auto overlaps = [&](const NetworkRule& rule) {
-      return rule.matches_host(host_pattern(host)) || host.matches_host(host_pattern(rule)) ||
-             host_pattern(rule) == host_pattern(host);
-    };
-    if (std::ranges::any_of(plan.rules.allow, overlaps)) continue;
-    throw error_at(
-        secret.origin,
-        fmt::format("secret {} is for {}, which no rule allows", secret.name, host.text()),
-        {{"allow it", "--allow " + shell_quote(host.text())}});
-  }
-}
-
-const std::vector<Secret>& checked_secrets(const NetworkPlan& plan) {
-  for (const Secret& secret : plan.secrets) {
-    if (!secret.optional && !plan.ask.value && !plan.rules.closed) require_route(secret, plan);
-  }
-  return plan.secrets;
-}
-
 std::vector<std::string> opened_hosts(const NetworkPlan& plan, const Vault& vault) {
   std::vector<NetworkRule> rules = vault.hosts();
   std::ranges::copy_if(plan.rules.allow, std::back_inserter(rules), &NetworkRule::is_http);
-  std::ranges::copy_if(plan.rules.deny, std::back_inserter(rules), &NetworkRule::is_http);
   std::vector<std::string> hosts;
   for (const NetworkRule& rule : rules) {
     std::string host = host_pattern(rule);
@@ -106,7 +83,7 @@ class GatewayNetwork final : public Network {
         log_(log),
         asks_(plan.ask.value),
         rules_(plan.rules),
-        vault_(checked_secrets(plan), host, places, loop),
+        vault_(plan.secrets, host, places, loop),
         gateway_(places.gateway, loop,
                  {[this](wire::Request& request) { return dispatch(request); },
                   [this](const std::string& why) { close_network(why); }}),
@@ -250,7 +227,8 @@ class GatewayNetwork final : public Network {
     dns_socket_.reset();
     published_.clear();
     switchboard_.close_all("the gateway stopped");
-    if (finishing_) return loop_.stop();
+    if (finishing_) loop_.stop();
+    if (finishing_ && why.empty()) return;
     report(fmt::format(
         "the gateway stopped ({}), so the network is closed for the rest of this run", why));
   }

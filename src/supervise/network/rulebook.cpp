@@ -38,7 +38,7 @@ bool denies_whole(const NetworkRule& deny, const NetworkRule& rule) {
   const auto port_is_denied = [&](std::uint16_t port) { return has_port(deny, port); };
   const bool ports =
       rule.ports.empty() ? deny.ports.empty() : std::ranges::all_of(rule.ports, port_is_denied);
-  return ports && !deny.is_http() && deny.matches_host(host_pattern(rule));
+  return ports && deny.matches_host(host_pattern(rule));
 }
 
 }  // namespace
@@ -83,7 +83,7 @@ Verdict Rulebook::unknown(const HostPort& target) const {
 
 Verdict Rulebook::judge_lookup(const std::string& name) const {
   for (const NetworkRule& rule : policy_.deny) {
-    if (!rule.is_http() && rule.ports.empty() && rule.matches_host(name)) return denied_by(rule);
+    if (rule.ports.empty() && rule.matches_host(name)) return denied_by(rule);
   }
   for (const NetworkRule& rule : policy_.allow) {
     if (!policy_.closed && rule.matches_host(name)) return allowed_by(rule);
@@ -93,7 +93,7 @@ Verdict Rulebook::judge_lookup(const std::string& name) const {
 
 Verdict Rulebook::judge(const HostPort& target) const {
   for (const NetworkRule& rule : policy_.deny) {
-    if (!rule.is_http() && rule.matches(target.host, target.port)) return denied_by(rule);
+    if (rule.matches(target.host, target.port)) return denied_by(rule);
   }
   for (const NetworkRule& rule : policy_.allow) {
     if (!policy_.closed && rule.matches(target.host, target.port)) return allowed_by(rule);
@@ -106,9 +106,8 @@ Verdict Rulebook::judge_address(const HostPort& target, const IpAddress& address
   const std::string text = address.text();
   for (const NetworkRule& rule : policy_.deny) {
     const bool by_address = rule.kind == RuleKind::Addresses || rule.kind == RuleKind::Localhost;
-    if (by_address && !rule.is_http() &&
-        (rule.matches(text, target.port) ||
-         rule.matches(without_nat64(address).text(), target.port))) {
+    if (by_address && (rule.matches(text, target.port) ||
+                       rule.matches(without_nat64(address).text(), target.port))) {
       return denied_by(rule);
     }
   }
@@ -135,16 +134,10 @@ bool Rulebook::names_loopback(const HostPort& target) const {
 std::vector<wire::RequestRule> Rulebook::request_rules(const HostPort& target,
                                                        bool is_private) const {
   std::vector<wire::RequestRule> rules;
-  for (const NetworkRule& rule : policy_.deny) {
-    if (rule.is_http() && rule.matches(target.host, target.port)) {
-      rules.push_back({false, rule.methods, rule.paths, cite(rule)});
-    }
-  }
-  const bool some_are_denied = !rules.empty();
   for (const NetworkRule& rule : policy_.allow) {
     if ((is_private && !reaches_private(rule)) || !rule.matches(target.host, target.port)) continue;
-    if (!rule.is_http() && !some_are_denied) return {};
-    rules.push_back({true, rule.methods, rule.paths, cite(rule)});
+    if (!rule.is_http()) return {};
+    rules.push_back({rule.methods, rule.paths, cite(rule)});
   }
   return rules;
 }

@@ -10,10 +10,6 @@ constexpr std::uint32_t kStandInSlots = (1U << kStandInHostBits) - 4;
 
 }  // namespace
 
-bool StandIns::covers(const IpAddress& address) {
-  return address.is_v4() && (address.v4_number() ^ kInsideAddress) >> kStandInHostBits == 0;
-}
-
 std::uint32_t StandIns::address_for(const std::string& name) {
   if (const auto known = addresses_.find(name); known != addresses_.end()) return known->second;
   if (names_.size() == kMaxNames) {

@@ -21,8 +21,6 @@ class StandIns {
  public:
   static constexpr std::size_t kMaxNames = 8192;
 
-  static bool covers(const IpAddress& address);
-
   std::uint32_t address_for(const std::string& name);
   [[nodiscard]] const std::string* name_at(const IpAddress& address) const;
 
