@@ -251,6 +251,14 @@ class Lab:
 
     def name(self, name, *addresses):
         self.names[name] = addresses or (PUBLIC,)
+        self.write_hosts()
+
+    def forget(self, *names):
+        for name in names:
+            del self.names[name]
+        self.write_hosts()
+
+    def write_hosts(self):
         pairs = ((address, host) for host, known in self.names.items() for address in known)
         text = "".join(f"{address} {host}\n" for address, host in pairs)
         self.hosts.write_text(text)
@@ -273,6 +281,24 @@ class Lab:
         self.cleanup.callback(server.stop)
         return server
 
+    def serve_dns(self, address):
+        """A resolver that gives every name its own address. Returns the datagrams that it gets."""
+        heard = []
+
+        class Resolver(socketserver.BaseRequestHandler):
+            def handle(self):
+                query, link = self.request
+                heard.append(query)
+                if len(query) > 16:
+                    link.sendto(dns_answer(query, address), self.client_address)
+
+        with self.on_far_machine():
+            server = socketserver.UDPServer((address, 53), Resolver)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        self.cleanup.callback(server.server_close)
+        self.cleanup.callback(server.shutdown)
+        return heard
+
     def start(self, user, *command, port, address=PUBLIC, **options):
         """Starts a server program on the second machine, and waits until it listens."""
         with self.on_far_machine():
@@ -281,6 +307,14 @@ class Lab:
         wait_for(lambda: process.poll() is not None or is_listening(address, port))
         assert process.poll() is None, f"{command[0]} did not start"
         return process
+
+
+def dns_answer(query, address):
+    question = query[12 : query.index(0, 12) + 5]
+    has_record = question.endswith(b"\0\1\0\1")
+    record = b"\xc0\x0c\0\1\0\1\0\0\0\0\0\4" + socket.inet_aton(address)
+    header = query[:2] + bytes([0x81, 0x80, 0, 1, 0, has_record, 0, 0, 0, 0])
+    return header + question + record * has_record
 
 
 def end_group(process):
