@@ -8,11 +8,17 @@ import subprocess
 from pathlib import Path
 
 import memory
+import network
 import sockets
 import startup
 from workplace import enter_workplace
 
-BENCHMARKS = {"startup": startup.run, "memory": memory.run, "sockets": sockets.run}
+BENCHMARKS = {
+    "startup": startup.run,
+    "memory": memory.run,
+    "sockets": sockets.run,
+    "network": network.run,
+}
 
 
 def describe_machine() -> str:
