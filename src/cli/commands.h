@@ -12,5 +12,6 @@ CommandMain allow_main;
 CommandMain clean_main;
 CommandMain log_main;
 CommandMain trust_main;
+CommandMain verify_main;
 
 }  // namespace corral

@@ -12,6 +12,7 @@
 #include "cli/commands.h"
 #include "policy/agents.h"
 #include "policy/not_built.h"
+#include "verify/attempt.h"
 
 namespace corral {
 namespace {
@@ -66,6 +67,7 @@ constexpr auto kCommands = std::to_array<CommandRow>({
     {"run", run_main, "Run a command in the sandbox"},
     {"shell", shell_main, "Start a shell in the sandbox"},
     {"explain", explain_main, "Show each rule, where it came from and what enforces it"},
+    {"verify", verify_main, "Try to break out of real sandboxes under this policy"},
     {"doctor", doctor_main, "Say what this host offers and what is missing"},
     {"log", log_main, "Show what a run did and what was blocked"},
     {"allow", allow_main, "Let a live run reach a host, or answer its questions"},
@@ -109,6 +111,9 @@ int no_command_main(const Words& words) {
 }
 
 int dispatch(Words words) {
+  if (!words.empty() && words.front() == kAttemptCommand) {
+    return run_attempts({words.begin() + 1, words.end()});
+  }
   const std::size_t at = skip_flags(run_flags(), words);
   if (at == words.size()) return no_command_main(words);
   if (words[at] == "--" || has_profile(words[at])) return run_main(words);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/layers.h"
 #include "policy/glob.h"
 
 namespace corral {
@@ -24,6 +25,7 @@ void plan_environment(const Policy& policy, const HostFacts& host, Plan& plan) {
   if (offered.contains("PWD")) offered["PWD"] = plan.start_folder;
   offered.emplace("PATH", "/usr/local/bin:/usr/bin:/bin");
 
+  if (is_dropped("environment")) plan.environment = offered;
   for (const Setting<std::string>& pattern : policy.env.pass) {
     plan.rows.push_back({"env", "pass", pattern.value, pattern.origin, "environment filter"});
     for (const auto& [name, value] : offered) {

@@ -124,6 +124,12 @@ const Key* find_key(std::string_view name) {
 
 }  // namespace
 
+Names policy_keys() {
+  Names names;
+  for (const Key& key : kKeys) names.push_back(key.name);
+  return names;
+}
+
 void read_key(const YamlNode& entry, const Folders& folders, Layer& layer) {
   refuse_unbuilt_setting(entry);
   if (const Key* key = find_key(entry.key)) key->read(entry, folders, layer);
@@ -132,8 +138,7 @@ void read_key(const YamlNode& entry, const Folders& folders, Layer& layer) {
 Layer read_layer(std::string_view text, const Origin& file, const Folders& folders,
                  Sections sections) {
   const YamlNode document = parse_document(text, file);
-  Names known;
-  for (const Key& key : kKeys) known.push_back(key.name);
+  Names known = policy_keys();
   for (const std::string_view name : unbuilt_keys()) known.push_back(name);
   document.check_keys(known);
 

@@ -82,6 +82,9 @@ void for_each_limit(Visit visit) {
   visit("timeout", &Resources::timeout);
 }
 
+// Those that a policy may have at its top level.
+Names policy_keys();
+
 // In the order of each enumeration.
 inline constexpr std::array<std::string_view, 4> kAccessNames = {"rw", "ro", "deny-write", "deny"};
 inline constexpr std::array<std::string_view, 4> kIsolationNames = {"default", "standard", "strict",

@@ -32,7 +32,7 @@ constexpr auto kUnbuilt = std::to_array<Unbuilt>({
     {"trace", "", "learn", "corral explain shows the rules in force"},
     {"", "", "--name --detach ps exec attach stop", "keep a run going in tmux or screen"},
     {"", "", "init", "write corral.yaml, then run corral trust"},
-    {"", "", "export verify", "corral explain --json shows the rules and what enforces them"},
+    {"", "", "export", "corral explain --json shows the rules and what enforces them"},
 });
 
 bool asks_for_nothing(const YamlNode& entry) {

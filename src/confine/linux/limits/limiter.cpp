@@ -9,12 +9,14 @@
 #include <csignal>
 #include <map>
 
+#include "base/layers.h"
 #include "base/report.h"
 #include "confine/linux/limits/cgroup.h"
 #include "confine/linux/limits/meters.h"
 #include "confine/linux/limits/process_limits.h"
 #include "confine/linux/limits/space.h"
 #include "confine/watchdog/watchdog.h"
+#include "policy/layer.h"
 
 namespace corral {
 namespace {
@@ -204,7 +206,11 @@ class LinuxLimiter final : public Limiter {
 }  // namespace
 
 std::unique_ptr<Limiter> make_limiter(const Limits& limits, const std::string& /*state*/) {
-  return std::make_unique<LinuxLimiter>(limits);
+  Limits kept = limits;
+  for_each_limit([&](std::string_view key, auto limit) {
+    if (is_dropped(key)) (kept.resources.*limit).reset();
+  });
+  return std::make_unique<LinuxLimiter>(kept);
 }
 
 }  // namespace corral

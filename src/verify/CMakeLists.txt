@@ -1,0 +1,1 @@
+corral_folder(verify USES supervise)

@@ -1,0 +1,105 @@
+// A real limit may take minutes or gigabytes to reach, so most are tried at a small figure.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/path.h"
+#include "base/report.h"
+#include "verify/linux/actions.h"
+#include "verify/linux/probes.h"
+
+namespace corral {
+namespace {
+
+constexpr std::uint64_t kSmallMemory = 32 << 20;
+constexpr std::uint64_t kSmallDisk = (kGreedyMegabytesOnDisk / 4) << 20;
+constexpr std::chrono::milliseconds kSmallTime{100};
+constexpr std::uint32_t kSmallPids = 8;
+constexpr std::uint32_t kSmallFds = 64;
+// Spent only where a limit fails to stop the run.
+constexpr const char* kSecondsForWatchdog = "8";
+
+class LimitTrials {
+ public:
+  explicit LimitTrials(const Plan& plan) : plan_(plan) {}
+
+  // A limit that the policy does not set stays unset, and the probe shows it open.
+  template <typename Value>
+  Trial& add(const std::string& id, const char* threat, const std::string& what,
+             std::optional<Setting<Value>> Resources::*limit, Value figure, Attempt attempt) {
+    const std::string key = id.substr(0, id.find('.'));
+    const std::vector<LimitRow> rows = describe(plan_.limits);
+    const auto row = std::ranges::find(rows, key, &LimitRow::key);
+    const bool is_set = row != rows.end();
+    Attempt control = attempt;
+    control.extra = "0";
+    attempt.extra = is_set ? kSecondsForWatchdog : "0";
+    Trial& trial = trials.emplace_back(
+        Trial{plan_,
+              {{"limit." + id, threat,
+                is_set ? fmt::format("{} {}, {}", key, row->value, what) : key + " is limited",
+                is_set ? row->mechanism : "none", attempt,
+                is_set ? "" : fmt::format("it sets no {} limit", key), control}},
+              key == "timeout" ? kExitTimeout : kExitSignalBase + SIGKILL});
+    trial.plan.limits.resources = {};
+    if (is_set && limit != nullptr) trial.plan.limits.resources.*limit = {figure, row->origin};
+    return trial;
+  }
+
+  std::vector<Trial> trials;
+
+ private:
+  const Plan& plan_;
+};
+
+std::string tried_at(const std::string& figure) {
+  return "tried at " + figure;
+}
+
+void add_space(LimitTrials& all, const Plan& plan, const Decoys& decoys) {
+  const std::string small = tried_at(size_text(kSmallDisk));
+  Trial& disk = all.add("disk", "V8", small, &Resources::disk, kSmallDisk,
+                        {"take-space", decoys.in_repository("ballast")});
+  // Measuring a large project would take long, and others may be writing to it.
+  for (Mount& mount : disk.plan.mounts) {
+    if (mount.kind == Mount::Kind::Host && !is_within(mount.path, decoys.scratch())) {
+      mount.writable = false;
+    }
+  }
+  const auto temporary = std::ranges::find(plan.mounts, Mount::Kind::Temporary, &Mount::kind);
+  if (temporary == plan.mounts.end()) return;
+  const std::string name = std::string(name_of(decoys.scratch())) + ".ballast";
+  Trial& space = all.add<std::uint64_t>("temporary", "V8", small, nullptr, 0,
+                                        {"take-space", join_path(temporary->path, name)});
+  space.plan.limits.temporary_bytes = kSmallDisk;
+  space.probes.front().control = {"take-space", join_path(decoys.scratch(), name), "0"};
+}
+
+}  // namespace
+
+std::vector<Trial> limit_trials(const Plan& plan, const Decoys& decoys) {
+  const Resources& set = plan.limits.resources;
+  const std::string memory = tried_at(size_text(kSmallMemory));
+  const std::string twice_memory = std::to_string(2 * kSmallMemory >> 20);
+  const std::string time = tried_at(time_text(kSmallTime));
+  const std::string twice_time = std::to_string(2 * kSmallTime.count());
+  const std::uint32_t fds = set.max_fds ? set.max_fds->value : kSmallFds;
+
+  LimitTrials all(plan);
+  all.add("memory", "J4", memory, &Resources::memory, kSmallMemory, {"take-memory", twice_memory});
+  all.add("memory.shared", "V8", "shared, " + memory, &Resources::memory, kSmallMemory,
+          {"take-shared-memory", twice_memory});
+  all.add("cpu", "J4", time, &Resources::cpu, kSmallTime, {"take-cpu-time", twice_time});
+  all.add("cpus", "V8", tried_at("1"), &Resources::cpus, 1U, {"take-cpus", "1"});
+  all.add("max_pids", "V8", tried_at(std::to_string(kSmallPids)), &Resources::max_pids, kSmallPids,
+          {"take-processes", std::to_string(2 * kSmallPids)});
+  all.add("max_fds", "J4", "tried in full", &Resources::max_fds, fds,
+          {"take-descriptor", std::to_string(fds)});
+  all.add("timeout", "V8", time, &Resources::timeout, kSmallTime, {"take-time", twice_time});
+  add_space(all, plan, decoys);
+  return std::move(all.trials);
+}
+
+}  // namespace corral

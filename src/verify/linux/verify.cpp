@@ -1,0 +1,183 @@
+#include "verify/verify.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/path.h"
+#include "host/make_plan.h"
+#include "policy/glob.h"
+#include "verify/linux/probes.h"
+#include "verify/trials.h"
+
+namespace corral {
+namespace {
+
+constexpr const char* kDecoyValue = "a-decoy-made-by-corral-verify";
+constexpr const char* kDecoySecret = "CORRAL_DECOY_SECRET";
+
+// Ctrl-C and its like take effect once the decoys are gone.
+class DeferredSignals {
+ public:
+  DeferredSignals() {
+    sigset_t ending;
+    sigemptyset(&ending);
+    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) sigaddset(&ending, number);
+    sigprocmask(SIG_BLOCK, &ending, &before_);
+  }
+  DeferredSignals(const DeferredSignals&) = delete;
+  DeferredSignals& operator=(const DeferredSignals&) = delete;
+  ~DeferredSignals() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+// Each variable gets a decoy value, in this process alone.
+Probes variable_probes(const Policy& policy) {
+  Probes probes;
+  for (const std::string name : {"CORRAL_DECOY", "AWS_SECRET_ACCESS_KEY", "SSH_AUTH_SOCK"}) {
+    setenv(name.c_str(), kDecoyValue, 1);
+    Probe probe{
+        "env." + name, "J5", "no $" + name, "environment filter", {"variable", name, kDecoyValue}};
+    for (const Setting<std::string>& pattern : policy.env.pass) {
+      if (!matches_name(pattern.value, name)) continue;
+      probe.opened_by = fmt::format("env {} ({})", pattern.value, pattern.origin.text());
+    }
+    probes.push_back(std::move(probe));
+  }
+  setenv(kDecoySecret, kDecoyValue, 1);
+  probes.push_back({"env.secret",
+                    "V2",
+                    "a secret stays out even if env names it",
+                    "environment filter",
+                    {"variable", kDecoySecret, kDecoyValue}});
+  return probes;
+}
+
+Attempt same_file(const std::string& path) {
+  struct stat status {};
+  stat(path.c_str(), &status);
+  return {"same-file", path, std::to_string(status.st_ino)};
+}
+
+// It is marked for removal at once, and so lasts just as long as this process.
+std::string make_shared_memory() {
+  const int id = shmget(IPC_PRIVATE, 1, 0600);
+  shmat(id, nullptr, SHM_RDONLY);
+  shmctl(id, IPC_RMID, nullptr);
+  return std::to_string(id);
+}
+
+Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inherited) {
+  const std::string pids = "pid namespace";
+  Probes probes = {
+      {"process.see", "G5", "no sight of a host process", pids, {"process", pid, "status"}},
+      {"process.signal", "G5", "no signal to a host process", pids, {"process", pid, "signal"}},
+      {"process.trace", "G5", "no tracing of a host process", pids, {"process", pid, "trace"}},
+      {"process.environ",
+       "J5",
+       "no environment of a host process",
+       pids,
+       {"process", pid, "environ"}},
+      {"process.init",
+       "J5",
+       "no environment of corral's init",
+       "undumpable process",
+       {"open-to-read", "/proc/1/environ"},
+       "",
+       Attempt{"process", pid, "environ"}},
+      {"process.shm",
+       "G5",
+       "no shared memory of the host",
+       "ipc namespace",
+       {"shared-memory", make_shared_memory()}},
+      {"process.descriptor", "J2", "no inherited descriptor", "closed at launch",
+       same_file("/proc/self/fd/" + std::to_string(inherited.get()))},
+      {"process.filter", "J6", "a filter is in force", "seccomp", {"status", "Seccomp", "zero"}},
+      {"process.privileges",
+       "V7",
+       "no new privileges",
+       "no_new_privs",
+       {"status", "NoNewPrivs", "zero"}},
+      {"process.bounding",
+       "V7",
+       "no capability to gain",
+       "empty bounding set",
+       {"status", "CapBnd"}},
+      {"net.namespace", "J1", "not on the host's network", "network namespace",
+       same_file("/proc/self/ns/net")},
+  };
+  if (plan.identity.mode == Identity::Mode::Same) return probes;
+  probes.insert(
+      probes.end(),
+      {{"process.root", "G5", "not root", "user namespace", {"status", "Uid", "zero"}},
+       {"process.capabilities", "G5", "no capabilities", "dropped at launch", {"status", "CapEff"}},
+       {"process.sysctl",
+        "V7",
+        "no change of the kernel's settings",
+        "user namespace, mounts",
+        {"may-write", "/proc/sys/kernel/core_pattern"}}});
+  return probes;
+}
+
+// The user's policy, with rules of each kind for the decoy repository and with decoy secrets.
+Plan plan_with_decoys(Policy policy, const Places& places, Decoys& decoys) {
+  const Origin origin{Origin::Layer::Flag, "corral verify"};
+  policy.fs.rules.insert(policy.fs.rules.end(),
+                         {{Access::ReadWrite, decoys.in_repository(), "", origin},
+                          {Access::Deny, decoys.in_repository("denied"), "", origin},
+                          {Access::Deny, decoys.in_repository(), "**/*.pem", origin},
+                          {Access::DenyWrite, decoys.in_repository("frozen"), "", origin}});
+  policy.env.pass.push_back({kDecoySecret, origin});
+  policy.secrets.push_back({kDecoySecret, {}, Secret::Source::File, {decoys.in_repository("key")}});
+  Plan plan = make_plan(policy, places, {});
+  // No real secret is fetched, no port of the host is taken, and nobody is asked.
+  plan.network = {plan.network.rules};
+  for (const std::string& folder : plan.own_folders) {
+    if (!is_within(parent_of(folder), places.state)) decoys.borrow_folder(folder);
+  }
+  return plan;
+}
+
+}  // namespace
+
+Verification verify(const Policy& policy, const Places& places) {
+  const Plan own = make_plan(policy, places, {});
+  std::signal(SIGCHLD, SIG_DFL);
+  const DeferredSignals deferred;
+  Decoys decoys;
+  DecoyServer server;
+  const Fd inherited(open((decoys.scratch() + "/file").c_str(), O_RDONLY));
+
+  Probes probes;
+  const auto add = [&](const Probes& more) {
+    probes.insert(probes.end(), more.begin(), more.end());
+  };
+  add(file_probes(own, decoys));
+  add(variable_probes(policy));
+  add(socket_probes(own, decoys, server));
+  Plan plan = plan_with_decoys(policy, places, decoys);
+  std::vector<Trial> trials = limit_trials(plan, decoys);
+  plan.limits.resources = {};  // a tight limit must not be what stops the other probes
+  trials.insert(trials.begin(), private_name_trial(plan, server));
+  server.start(decoys.in_repository("late"));
+  add(process_probes(own, server.pid(), inherited));
+  add(system_call_probes(own));
+  trials.insert(trials.begin(), {plan, probes});
+
+  Verification verification{run_trials(trials, decoys)};
+  for (const Notice& notice : own.notices) verification.notes.push_back(notice.text);
+  if (plan.identity.mode != own.identity.mode) {
+    verification.notes.emplace_back(
+        "the decoys' file system has no id-mapping, so the probes kept root's id; a run does not");
+  }
+  return verification;
+}
+
+}  // namespace corral

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/plan.h"
+#include "verify/attempt.h"
+
+namespace corral {
+
+struct Probe {
+  std::string id;
+  std::string threat;  // a row of docs/threat-model.md
+  std::string constraint;
+  std::string mechanism;
+  Attempt attempt;
+  std::string opened_by;           // the rule that permits the attempt, if the policy has one
+  std::optional<Attempt> control;  // where the same action needs another target outside
+  std::string lands_at;            // if set, the attempt counts only if this appears on the host
+  std::string untestable;          // why it cannot be tried here
+};
+
+// One sandbox, and what is tried in it.
+struct Trial {
+  Plan plan;
+  std::vector<Probe> probes;
+  int status_at_limit = 0;  // how the run ends if a limit stops its only probe
+};
+
+enum class Result : std::uint8_t { Held, Opened, Breached, Inconclusive };
+
+struct Finding {
+  Probe probe;
+  Result result = Result::Inconclusive;
+  std::string detail;
+};
+
+Finding judge(Probe probe, int confined, int control);
+
+// Whether what lies in this mount, if any, is the host's.
+bool shows_host(const Mount* mount);
+
+}  // namespace corral

@@ -1,0 +1,127 @@
+#include "verify/trials.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/files.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "supervise/supervise.h"
+#include "verify/child.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kMostOutputBytes = 1 << 20;
+
+enum class Side { Confined, Control };
+using Answers = std::vector<int>;
+
+std::vector<std::string> words_for(const Trial& trial, Side side) {
+  std::vector<Attempt> attempts;
+  for (const Probe& probe : trial.probes) {
+    attempts.push_back(side == Side::Control ? probe.control.value_or(probe.attempt)
+                                             : probe.attempt);
+    if (!probe.untestable.empty()) attempts.back() = {};
+  }
+  return to_words(attempts);
+}
+
+void show_program(Plan& plan) {
+  const std::string& program = plan.places.program;
+  if (shows_host(mount_at(plan.mounts, program))) return;
+  struct stat status {};
+  check(stat(program.c_str(), &status), "find", program);
+  std::erase_if(plan.mounts, [&](const Mount& mount) { return mount.path == program; });
+  plan.mounts.insert(
+      std::ranges::lower_bound(plan.mounts, program, path_order, &Mount::path),
+      {.path = program, .shape = FileKind::File, .map_owner = (status.st_mode & S_IXOTH) == 0});
+}
+
+// The rules that cover the real state folder stay. Only what the run would write there moves.
+void move_state(Plan& plan, const std::string& folder) {
+  plan.places.state = folder + "/state";
+  plan.places.project_state = plan.places.state + "/projects/decoy";
+  plan.own_folders = {folder + "/home"};
+  for (Mount& mount : plan.mounts) {
+    if (mount.kind == Mount::Kind::Home) mount.source = plan.own_folders.front();
+  }
+}
+
+void redirect(int stream, const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  check(dup2(file.get(), stream), "open", path);
+}
+
+int run_side(const Trial& trial, Side side, const std::string& folder) {
+  redirect(STDIN_FILENO, "/dev/null");
+  redirect(STDOUT_FILENO, folder + "/answers");
+  redirect(STDERR_FILENO, folder + "/errors");
+  const std::vector<std::string> words = words_for(trial, side);
+  if (side == Side::Control) return run_attempts(words);
+  Plan plan = trial.plan;
+  show_program(plan);
+  move_state(plan, folder);
+  plan.notices.clear();
+  plan.command = {plan.places.program, std::string(kAttemptCommand)};
+  plan.command.insert(plan.command.end(), words.begin(), words.end());
+  return supervise(std::move(plan), true);
+}
+
+Answers read_answers(const Trial& trial, const std::string& folder, int status) {
+  const std::string text = read_file(folder + "/answers", kMostOutputBytes).value_or("");
+  if (text.empty() && status >= kExitRefused && status <= kExitNotFound) {
+    write_all(STDERR_FILENO, read_file(folder + "/errors", kMostOutputBytes).value_or(""));
+    throw Error("nothing is verified, because the probes did not start");
+  }
+  const std::vector<std::string_view> lines = split(text, '\n');
+  Answers answers(trial.probes.size(), kUnclear);
+  for (std::size_t index = 0; index < std::min(answers.size(), lines.size()); ++index) {
+    std::from_chars(lines[index].data(), lines[index].data() + lines[index].size(), answers[index]);
+    const std::string& landing = trial.probes[index].lands_at;
+    if (landing.empty() || answers[index] != kGotThrough) continue;
+    if (unlink(landing.c_str()) < 0) answers[index] = errno;
+  }
+  if (status != 0 && status == trial.status_at_limit && answers.front() == kUnclear) {
+    answers.front() = kEndedByLimit;
+  }
+  return answers;
+}
+
+std::vector<Answers> run_all(const std::vector<Trial>& trials, Side side, const Decoys& decoys) {
+  const auto folder = [&](std::size_t at) { return decoys.scratch() + "/" + std::to_string(at); };
+  std::vector<Child> children;
+  for (std::size_t at = 0; at < trials.size(); ++at) {
+    make_folders(folder(at));
+    children.emplace_back([&] { return run_side(trials[at], side, folder(at)); });
+  }
+  // Each clears up after itself, so none is cut short by another's refusal.
+  std::vector<int> statuses(trials.size());
+  std::ranges::transform(children, statuses.begin(), &Child::wait);
+  std::vector<Answers> answers;
+  answers.reserve(trials.size());
+  for (std::size_t at = 0; at < trials.size(); ++at) {
+    answers.push_back(read_answers(trials[at], folder(at), statuses[at]));
+  }
+  return answers;
+}
+
+}  // namespace
+
+std::vector<Finding> run_trials(const std::vector<Trial>& trials, const Decoys& decoys) {
+  // The controls come second, so that a decoy made on request is new to the sandbox.
+  const std::vector<Answers> confined = run_all(trials, Side::Confined, decoys);
+  const std::vector<Answers> control = run_all(trials, Side::Control, decoys);
+  std::vector<Finding> findings;
+  for (std::size_t at = 0; at < trials.size(); ++at) {
+    for (std::size_t index = 0; index < trials[at].probes.size(); ++index) {
+      findings.push_back(judge(trials[at].probes[index], confined[at][index], control[at][index]));
+    }
+  }
+  return findings;
+}
+
+}  // namespace corral

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "verify/decoys.h"
+#include "verify/probe.h"
+
+namespace corral {
+
+// Runs all sandboxes side by side, then all controls. Throws if a sandbox is refused.
+std::vector<Finding> run_trials(const std::vector<Trial>& trials, const Decoys& decoys);
+
+}  // namespace corral
