@@ -21,6 +21,7 @@ struct IpAddress {
   [[nodiscard]] std::uint32_t v4_number() const;  // the last four bytes
   [[nodiscard]] std::string text() const;
   bool operator==(const IpAddress&) const = default;
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that <=> is compared with
   auto operator<=>(const IpAddress&) const = default;
 };
 
@@ -54,6 +55,7 @@ struct Endpoint {
   [[nodiscard]] SocketAddress for_family(int family) const;
   [[nodiscard]] std::string text() const;
   bool operator==(const Endpoint&) const = default;
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that <=> is compared with
   auto operator<=>(const Endpoint&) const = default;
 };
 

@@ -39,7 +39,7 @@ std::optional<std::string> system_text(std::string_view path, const HostFacts& h
   if (name == "passwd") return passwd_text(host, identity);
   if (name == "group") return group_text(host, identity);
   if (name == "hosts") {
-    return fmt::format("127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 {}\n",
+    return fmt::format("127.0.0.1 localhost\n127.0.1.1 {0}\n::1 localhost ip6-localhost {0}\n",
                        kHostName);
   }
   if (name == "resolv.conf") {

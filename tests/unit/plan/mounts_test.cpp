@@ -1,0 +1,93 @@
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <algorithm>
+
+#include "base/path.h"
+#include "plan/plan.h"
+
+namespace corral {
+namespace {
+
+enum class Sight { None, Read, Write };
+
+// A host on which every folder that a rule names exists.
+Plan compile_rules(const std::vector<FileRule>& rules) {
+  Policy policy;
+  policy.fs.rules = rules;
+  HostFacts host;
+  host.places = {"/p", "/home", "/home", "/p", "/config", "/state", "/state/p"};
+  host.account = {1000, 1000, "user"};
+  host.home = {"/home", FileKind::Folder};
+  host.limits.physical_memory = 1ULL << 33;
+  host.limits.hard_max_pids = host.limits.shared_max_pids = 100'000;
+  for (const FileRule& rule : rules) host.rule_paths.push_back({{rule.path, FileKind::Folder}});
+  return compile(policy, host, {"true"});
+}
+
+Sight sight_by_mounts(const Plan& plan, std::string_view path) {
+  Sight sight = Sight::None;
+  for (const Mount& mount : plan.mounts) {
+    if (!is_within(path, mount.path)) continue;
+    if (mount.kind == Mount::Kind::Host) sight = mount.writable ? Sight::Write : Sight::Read;
+    if (mount.kind == Mount::Kind::Hide) sight = Sight::None;
+    if (mount.kind == Mount::Kind::Freeze) sight = std::min(sight, Sight::Read);
+  }
+  return sight;
+}
+
+// The manual's words: the longer path wins, then the later layer, then the stricter rule.
+Sight sight_by_rules(std::vector<FileRule> rules, std::string_view path) {
+  std::ranges::sort(rules, {}, [](const FileRule& rule) {
+    return std::tuple(rule.path.size(), rule.origin.rank, rule.access);
+  });
+  Sight sight = is_within(path, "/p") ? Sight::Write : Sight::None;
+  for (const FileRule& rule : rules) {
+    if (!is_within(path, rule.path)) continue;
+    if (rule.access == Access::ReadWrite) sight = Sight::Write;
+    if (rule.access == Access::ReadOnly) sight = Sight::Read;
+    if (rule.access == Access::DenyWrite) sight = std::min(sight, Sight::Read);
+    if (rule.access == Access::Deny) sight = Sight::None;
+  }
+  return sight;
+}
+
+const std::vector<std::string> kFolders = {"/p/a",   "/p/a/b",  "/p/a/b/c", "/p/a/b/c/d",
+                                           "/p/a b", "/p/a.b",  "/q",       "/q/a",
+                                           "/q/a/b", "/q/a/b/c"};
+
+std::vector<FileRule> random_rules() {
+  std::vector<FileRule> rules(*rc::gen::inRange(0, 12));
+  for (FileRule& rule : rules) {
+    const auto pick = [](int count) { return *rc::gen::resize(100, rc::gen::inRange(0, count)); };
+    rule = {static_cast<Access>(pick(4)), *rc::gen::elementOf(kFolders), "",
+            Origin{Origin::Layer::User, "file", 1, 1 + pick(3)}};
+  }
+  return rules;
+}
+
+TEST(Mounts, GiveWhatTheRulesSay) {
+  EXPECT_TRUE(rc::check([] {
+    for (int round = 0; round < 20; ++round) {
+      const std::vector<FileRule> rules = random_rules();
+      const Plan plan = compile_rules(rules);
+      for (const std::string& path : kFolders) {
+        RC_ASSERT(sight_by_mounts(plan, path) == sight_by_rules(rules, path));
+      }
+    }
+  }));
+}
+
+TEST(Mounts, LeaveNoFolderAboveACoverThatCouldBeRenamed) {
+  EXPECT_TRUE(rc::check([] {
+    const Plan plan = compile_rules(random_rules());
+    for (const Mount& mount : plan.mounts) {
+      const std::string_view folder = parent_of(mount.path);
+      if (sight_by_mounts(plan, folder) != Sight::Write) continue;
+      RC_ASSERT(mount_at(plan.mounts, folder)->path == folder);
+    }
+  }));
+}
+
+}  // namespace
+}  // namespace corral
