@@ -7,6 +7,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import limits
 import memory
 import network
 import sockets
@@ -18,6 +19,7 @@ BENCHMARKS = {
     "memory": memory.run,
     "sockets": sockets.run,
     "network": network.run,
+    "limits": limits.run,
 }
 
 
