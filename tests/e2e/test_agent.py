@@ -1,6 +1,5 @@
 """The real Claude Code takes a turn, against a mock API."""
 
-import pytest
 from support.agents import DUMMY_KEY, empty_tmp
 from support.lab import PRIVATE
 from support.messages_api import CLOSING_WORDS, HOST, MessagesApi
