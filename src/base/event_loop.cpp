@@ -59,8 +59,10 @@ void EventLoop::turn() {
   polled_ids_.clear();
   Clock::time_point earliest = Clock::time_point::max();
   for (const auto& [id, entry] : entries_) {
-    polled_.push_back({entry.fd, entry.events, 0});  // poll passes over a timer's -1
-    polled_ids_.push_back(id);
+    if (entry.fd >= 0) {
+      polled_.push_back({entry.fd, entry.events, 0});
+      polled_ids_.push_back(id);
+    }
     earliest = std::min(earliest, entry.due);
   }
   int timeout_ms = -1;
@@ -72,16 +74,20 @@ void EventLoop::turn() {
     if (errno == EINTR) return;
     throw_errno("wait for events");
   }
-  const Clock::time_point now = Clock::now();
-  for (std::size_t index = 0; index < polled_.size() && !stopped_; ++index) {
-    if (polled_[index].fd >= 0 && polled_[index].revents == 0) continue;
-    const auto found = entries_.find(polled_ids_[index]);
-    if (found == entries_.end()) continue;
-    const std::shared_ptr<Handler> handler = found->second.handler;
-    if (found->second.fd < 0) {
-      if (found->second.due > now) continue;
-      entries_.erase(found);
+  ready_.clear();
+  for (std::size_t index = 0; index < polled_.size(); ++index) {
+    if (polled_[index].revents != 0) ready_.push_back(polled_ids_[index]);
+  }
+  if (const Clock::time_point now = Clock::now(); earliest <= now) {
+    for (const auto& [id, entry] : entries_) {
+      if (entry.due <= now) ready_.push_back(id);
     }
+  }
+  for (const std::uint64_t id : ready_) {
+    const auto found = entries_.find(id);
+    if (stopped_ || found == entries_.end()) continue;
+    const std::shared_ptr<Handler> handler = found->second.handler;
+    if (found->second.fd < 0) entries_.erase(found);
     (*handler)();
   }
 }

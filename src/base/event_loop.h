@@ -72,6 +72,7 @@ class EventLoop {
   bool stopped_ = false;
   std::vector<pollfd> polled_;
   std::vector<std::uint64_t> polled_ids_;
+  std::vector<std::uint64_t> ready_;
 
   Pipe wake_;
   std::mutex posted_mutex_;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <memory>
 
@@ -42,8 +43,10 @@ std::optional<std::string> read_file(const std::string& path, std::size_t limit,
 }
 
 void replace_file(int folder, const std::string& name, std::string_view content, mode_t mode) {
-  const std::string draft = name + ".new" + std::to_string(getpid());
-  unlinkat(folder, draft.c_str(), 0);
+  // Random, since every sandbox's init has the same pid.
+  std::uint64_t chance = 0;
+  check(getentropy(&chance, sizeof chance), "get random bytes");
+  const std::string draft = name + ".new" + std::to_string(chance);
   const Fd file(check(openat(folder, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode),
                       "create", name));
   if (!write_all(file.get(), content) ||

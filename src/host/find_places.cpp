@@ -10,6 +10,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/path.h"
 #include "host/platform.h"
 #include "host/resolve.h"
@@ -39,17 +40,6 @@ std::string own_folder(const char* variable, const std::string& fallback) {
   return join_path(base.empty() ? fallback : base, "corral");
 }
 
-// The search ends at the home and at shared folders such as /tmp: a repository there, be it the
-// user's dotfiles or one that a sandbox planted, must not widen the project.
-std::string find_project(const std::string& current, const std::string& home) {
-  for (std::string folder = current; !is_within(home, folder); folder = parent_of(folder)) {
-    struct stat status {};
-    if (stat(folder.c_str(), &status) < 0 || (status.st_mode & S_ISVTX) != 0) break;
-    if (lstat(join_path(folder, ".git").c_str(), &status) == 0) return folder;
-  }
-  return current;
-}
-
 // Readable, and short whatever the path. The hash (FNV-1a, 128 bits) tells projects apart.
 std::string state_name(const std::string& project) {
   __extension__ using Wide = unsigned __int128;
@@ -63,7 +53,50 @@ std::string state_name(const std::string& project) {
                      static_cast<std::uint64_t>(hash));
 }
 
+// It outlasts `corral clean`, as a planted repository would.
+std::string no_repository_mark(const Places& places, const std::string& project) {
+  return join_path(places.state, "no-repository.v1/" + state_name(project));
+}
+
+bool has_dot_git(const std::string& folder) {
+  struct stat status {};
+  return lstat(join_path(folder, ".git").c_str(), &status) == 0;
+}
+
+// The search ends at the home and at shared folders such as /tmp: a repository there, be it the
+// user's dotfiles or one that a sandbox planted, must not widen the project.
+void find_project(Places& places) {
+  places.project = places.current;
+  for (std::string folder = places.current; !is_within(places.home, folder);
+       folder = parent_of(folder)) {
+    struct stat status {};
+    if (stat(folder.c_str(), &status) < 0 || (status.st_mode & S_ISVTX) != 0) return;
+    if (!has_dot_git(folder)) continue;
+    const std::string mark = no_repository_mark(places, folder);
+    const bool is_doubted = folder != places.current && access(mark.c_str(), F_OK) == 0;
+    (is_doubted ? places.doubted_repository : places.project) = folder;
+    return;
+  }
+}
+
+// Under `sudo -E`, root's files in the user's state folder would lock the user out.
+std::string home_for_state(const std::string& home) {
+  struct stat status {};
+  if (geteuid() != 0 || stat(home.c_str(), &status) < 0 || status.st_uid == 0) return home;
+  const passwd* root = getpwuid(0);
+  return root != nullptr ? root->pw_dir : "/root";
+}
+
 }  // namespace
+
+void note_repository(const Places& places) {
+  const std::string mark = no_repository_mark(places, places.project);
+  if (has_dot_git(places.project)) {
+    unlink(mark.c_str());
+  } else if (access(mark.c_str(), F_OK) < 0) {
+    make_folders(mark);
+  }
+}
 
 Places find_places() {
   std::array<char, PATH_MAX> current{};
@@ -72,9 +105,10 @@ Places find_places() {
   places.current = current.data();
   places.named_home = find_home();
   places.home = resolve(places.named_home).path;
-  places.project = find_project(places.current, places.home);
   places.config = own_folder("XDG_CONFIG_HOME", join_path(places.home, ".config"));
-  places.state = own_folder("XDG_STATE_HOME", join_path(places.home, ".local/state"));
+  places.state =
+      own_folder("XDG_STATE_HOME", join_path(home_for_state(places.home), ".local/state"));
+  find_project(places);
   places.project_state = join_path(places.state, "projects/" + state_name(places.project));
   places.program = own_program();
   places.gateway = normalise(places.program + "/../../" CORRAL_LIBEXEC_DIR "/corral-gateway");

@@ -8,6 +8,7 @@
 #include "host/git_config.h"
 #include "host/lists.h"
 #include "host/resolve.h"
+#include "host/writable_history.h"
 #include "policy/glob.h"
 
 namespace corral {
@@ -34,10 +35,7 @@ class GitSettingsReader {
   }
 
  private:
-  [[nodiscard]] bool exposed(std::string_view path) const {
-    return std::ranges::any_of(writable_,
-                               [&](const std::string& folder) { return is_within(path, folder); });
-  }
+  [[nodiscard]] bool exposed(std::string_view path) const { return was_writable(writable_, path); }
 
   [[nodiscard]] std::string locate(std::string_view path, std::string_view from_file) const {
     if (path.starts_with("~/")) return join_path(places_.home, path.substr(2));

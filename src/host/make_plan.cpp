@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/files.h"
+#include "host/find_places.h"
 #include "host/platform.h"
 #include "host/survey.h"
 #include "host/writable_history.h"
@@ -39,6 +40,7 @@ void prepare_host(const Plan& plan) {
     if (access(folder.c_str(), R_OK | X_OK) < 0 && errno == EACCES) chmod(folder.c_str(), S_IRWXU);
     make_folders(folder);
   }
+  note_repository(plan.places);
   extend_writable_history(plan.places.state, writable_grants(plan));
 }
 

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "host/limit_facts.h"
 #include "host/trust.h"
+#include "host/writable_history.h"
 #include "policy/compose.h"
 #include "policy/widening.h"
 
@@ -166,7 +167,27 @@ class PolicyStack {
       }
       found = path;
     }
+    refuse_shadowed(found);
     return found;
+  }
+
+  // A sandbox can make a subfolder a project of its own with `git init`, and so shed the policy.
+  void refuse_shadowed(const std::optional<std::string>& inner) const {
+    for (std::string_view folder = parent_of(places_.project); !is_within(places_.home, folder);
+         folder = parent_of(folder)) {
+      for (const char* name : {"corral.yaml", "egg.yaml"}) {
+        const std::string outer = join_path(folder, name);
+        if (!has_entry(outer) || !was_writable(read_writable_history(places_.state), folder)) {
+          continue;
+        }
+        if (inner && read_without_links(*inner) == read_without_links(outer)) return;
+        throw Error(
+            fmt::format("{} is a project of its own, where {} would not apply",
+                        abbreviate(places_.project, places_.home), abbreviate(outer, places_.home)),
+            {{"start from", "cd " + shell_quote(folder)},
+             {"or name the policy", "--policy " + shell_quote(inner.value_or(outer))}});
+      }
+    }
   }
 
   void refuse_misplaced(const std::string& name) const {

@@ -76,6 +76,25 @@ std::vector<ResolvedPath> find_rule_paths(const FileRule& rule) {
   return paths;
 }
 
+// Root's files seem to be nobody's in a user namespace, and ssh refuses to include such a file.
+void copy_ssh_includes(HostFacts& host) {
+  std::vector<std::string> paths = {"/etc/crypto-policies/back-ends/openssh.config"};
+  const std::string folder = "/etc/ssh/ssh_config.d";
+  for (const auto& entry : list_folder(AT_FDCWD, folder).value_or(std::vector<FolderEntry>{})) {
+    paths.push_back(join_path(folder, entry.name));
+  }
+  for (const std::string& path : paths) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) < 0 || (status.st_mode & S_IROTH) == 0) continue;
+    if (auto text = read_file(path, kMaxAccountFileBytes)) {
+      const std::string place =
+          join_path(resolve(std::string(parent_of(path))).path, name_of(path));
+      host.known.push_back(
+          {KnownPath::Role::SystemCopy, {place, FileKind::File}, std::move(*text)});
+    }
+  }
+}
+
 void find_system(HostFacts& host) {
   for (const std::string_view path : built_in_list("system")) {
     ResolvedPath where = resolve(std::string(path));
@@ -90,6 +109,7 @@ void find_system(HostFacts& host) {
       host.known.push_back({KnownPath::Role::SystemText, {path, FileKind::File}});
     }
   }
+  copy_ssh_includes(host);
   find_basic_devices(host.known);
 }
 
@@ -130,6 +150,12 @@ void find_project_files(const Policy& policy, HostFacts& host) {
     host.notices.push_back(
         fmt::format(".git names {}, which does not point back here; if it is yours: --rw {}",
                     repository.unproven, shell_quote(repository.unproven)));
+  }
+  if (!places.doubted_repository.empty()) {
+    host.notices.push_back(
+        fmt::format("{} became a repository after a sandbox could write it, so only this folder is "
+                    "the project; to accept it, start corral there once",
+                    places.doubted_repository));
   }
   find_guarded_in_folder(places.project, repository, host.known);
   find_guarded_in_home(places.home, host.known);

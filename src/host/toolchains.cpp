@@ -28,11 +28,7 @@ class ToolchainFinder {
     if (!add_listed(relative)) {
       add(entry);
       const std::string_view prefix = parent_of(entry);
-      if (name_of(entry) == "bin" && prefix != home) {
-        for (const char* sibling : {"lib", "lib64", "libexec", "include", "pyvenv.cfg"}) {
-          add(join_path(prefix, sibling));
-        }
-      }
+      if (name_of(entry) == "bin" && prefix != home) add_siblings(prefix);
     }
     for (const FolderEntry& file :
          list_folder(AT_FDCWD, entry).value_or(std::vector<FolderEntry>{})) {
@@ -64,6 +60,15 @@ class ToolchainFinder {
  private:
   [[nodiscard]] bool is_in_project(std::string_view path) const {
     return is_within(path, places_.project) && !is_within(places_.home, places_.project);
+  }
+
+  void add_siblings(std::string_view prefix) {
+    for (const std::string_view line : built_in_list("prefixes")) {
+      const std::vector<std::string_view> words = split(line, ' ');
+      if (access(join_path(prefix, words.front()).c_str(), F_OK) < 0) continue;
+      for (std::size_t index = 1; index < words.size(); ++index)
+        add(join_path(prefix, words[index]));
+    }
   }
 
   bool add_listed(std::string_view relative) {

@@ -26,13 +26,15 @@ std::vector<std::string> read_writable_history(const std::string& state) {
   return {entries.begin(), entries.end()};
 }
 
+bool was_writable(const std::vector<std::string>& history, std::string_view path) {
+  return std::ranges::any_of(history, [&](const std::string& old) { return is_within(path, old); });
+}
+
 void extend_writable_history(const std::string& state, const std::vector<std::string>& paths) {
   const std::vector<std::string> history = read_writable_history(state);
   std::string added;
   for (const std::string& path : paths) {
-    if (std::ranges::none_of(history, [&](const auto& old) { return is_within(path, old); })) {
-      added += '\0' + path + '\0';
-    }
+    if (!was_writable(history, path)) added += '\0' + path + '\0';
   }
   if (added.empty()) return;
   const Fd folder = make_folders(state);

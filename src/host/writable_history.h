@@ -3,11 +3,14 @@
 // What sandboxes have been able to write. A link found there may be theirs, even years later.
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace corral {
 
 std::vector<std::string> read_writable_history(const std::string& state);
+
+bool was_writable(const std::vector<std::string>& history, std::string_view path);
 
 // Adds those of `paths` that it does not cover yet.
 void extend_writable_history(const std::string& state, const std::vector<std::string>& paths);

@@ -42,7 +42,7 @@ class ClaimGatherer {
       : policy_(policy), host_(host), plan_(plan) {
     writable_.insert(host.once_writable.begin(), host.once_writable.end());
     writable_.insert(resolved_state());
-    if (project_is_grantable()) writable_.insert(host.places.project);
+    if (can_be_project(host_.places)) writable_.insert(host.places.project);
     for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
       if (policy.fs.rules[index].access != Access::ReadWrite) continue;
       for (const ResolvedPath& where : host.rule_paths[index]) writable_.insert(where.path);
@@ -52,6 +52,7 @@ class ClaimGatherer {
   std::vector<Claim> gather() {
     add_project();
     add_private_folders();
+    freeze_readonly_workspace();
     for (std::size_t index = 0; index < policy_.fs.rules.size(); ++index) {
       add_rule(policy_.fs.rules[index], host_.rule_paths[index]);
     }
@@ -69,12 +70,6 @@ class ClaimGatherer {
   [[nodiscard]] std::string resolved_state() const {
     const auto state = std::ranges::find(host_.known, Role::OwnState, &KnownPath::role);
     return state == host_.known.end() ? host_.places.state : state->where.path;
-  }
-
-  [[nodiscard]] bool project_is_grantable() const {
-    const std::string& project = host_.places.project;
-    return !is_within(host_.places.home, project) && !is_kernel_path(project) &&
-           !is_within(project, "/sys") && project != "/run";
   }
 
   [[nodiscard]] std::string shown(std::string_view path) const {
@@ -106,6 +101,8 @@ class ClaimGatherer {
         claims_.push_back({{Kind::Link, link.path, FileKind::Link, false, link.target}});
       }
     }
+    // A link to /dev/null holds nothing to protect, and a planted one must not take that away.
+    if (protects && !where.links.empty() && is_kernel_path(where.path)) return;
     claims_.push_back(std::move(claim));
   }
 
@@ -121,7 +118,7 @@ class ClaimGatherer {
 
   void add_project() {
     if (policy_.fs.project_replaced) return;
-    if (!project_is_grantable()) {
+    if (!can_be_project(host_.places)) {
       plan_.notices.push_back({fmt::format(
           "{0} is not granted as a project: start in a project's folder, or pass --rw {0}",
           shown(host_.places.project))});
@@ -134,6 +131,18 @@ class ClaimGatherer {
          origin,
          add_row(project_is_writable() ? "rw" : "ro", project, origin)},
         {project, FileKind::Folder});
+  }
+
+  // Also where it is a rule that grants the project.
+  void freeze_readonly_workspace() {
+    if (project_is_writable()) return;
+    const Origin& origin = policy_.workspace.origin;
+    const ResolvedPath project{host_.places.project, FileKind::Folder};
+    for (const ResolvedPath* where : {&project, &host_.start_folder}) {
+      if (where->kind != FileKind::Folder) continue;
+      add({{Kind::Freeze}, Strength::Named, origin, add_row("deny-write", where->path, origin)},
+          *where);
+    }
   }
 
   void add_private_folders() {
@@ -170,6 +179,15 @@ class ClaimGatherer {
     }
   }
 
+  // /proc is made afresh, so only what is the same in every one can be covered.
+  static void refuse_kernel_cover(const FileRule& rule, const ResolvedPath& where) {
+    const bool is_per_process = is_within(rule.path, "/proc") && !where.links.empty();
+    if (is_per_process || rule.path == "/proc" || rule.path == "/dev" || rule.path == "/dev/pts") {
+      throw Error(fmt::format("{}: {} cannot be covered", rule.origin.text(), rule.path),
+                  {{"fix", "leave this rule out: the sandbox has its own, and not the host's"}});
+    }
+  }
+
   void add_rule(const FileRule& rule, const std::vector<ResolvedPath>& matches) {
     const std::size_t row =
         add_row(access_word(rule.access), join_path(rule.path, rule.glob), rule.origin);
@@ -182,6 +200,7 @@ class ClaimGatherer {
         add_grant(rule, where, row);
         continue;
       }
+      if (rule.glob.empty()) refuse_kernel_cover(rule, where);
       Claim claim{{.kind = rule.access == Access::Deny ? Kind::Hide : Kind::Freeze},
                   rule.glob.empty() ? Strength::Named : Strength::GlobDeny,
                   rule.origin,
@@ -194,7 +213,10 @@ class ClaimGatherer {
   void add_grant(const FileRule& rule, const ResolvedPath& where, std::size_t row) {
     const bool spread = rule.path == "/" || rule.path == "/run";
     const bool named = rule.glob.empty() && !spread;
-    const bool writable = rule.access == Access::ReadWrite;
+    const bool overruled = !project_is_writable() && is_within(where.path, host_.places.project) &&
+                           rule.origin.rank < policy_.workspace.origin.rank;
+    const bool writable = rule.access == Access::ReadWrite && !overruled;
+    if (overruled) plan_.rows[row].rule = "ro";
     if (spread && planted_link(where) != nullptr) return;
     refuse_planted_link(rule.path, where, rule.origin);
     if (where.kind == FileKind::Missing || where.blocked) {
@@ -250,6 +272,8 @@ class ClaimGatherer {
         return add_built_in({}, Strength::Toolchain, "ro", "system", where);
       case Role::SystemText:
         return add_system_text(where);
+      case Role::SystemCopy:
+        return add({{.kind = Kind::Text, .source = known.text}}, where);
       case Role::Toolchain:
         return add_toolchain(where);
       case Role::Repository:
@@ -308,6 +332,13 @@ class ClaimGatherer {
 };
 
 }  // namespace
+
+bool can_be_project(const Places& places) {
+  constexpr std::array<std::string_view, 5> kShared = {"/tmp", "/var", "/var/tmp", "/run",
+                                                       "/dev/shm"};
+  return !is_within(places.home, places.project) && !is_kernel_path(places.project) &&
+         !is_within(places.project, "/sys") && std::ranges::count(kShared, places.project) == 0;
+}
 
 std::vector<Claim> gather_claims(const Policy& policy, const HostFacts& host, Plan& plan) {
   return ClaimGatherer(policy, host, plan).gather();

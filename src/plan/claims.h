@@ -33,6 +33,9 @@ struct Claim {
   std::string movable_under;
 };
 
+// Not the home, a folder above it, or one that the whole machine shares.
+bool can_be_project(const Places& places);
+
 // Adds a row to the plan for each rule, with no mechanism yet.
 std::vector<Claim> gather_claims(const Policy& policy, const HostFacts& host, Plan& plan);
 

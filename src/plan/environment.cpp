@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/layers.h"
+#include "base/text.h"
 #include "policy/glob.h"
 
 namespace corral {
@@ -13,6 +14,12 @@ bool holds_secret(const Policy& policy, const std::string& name) {
     return secret.name == name || (secret.source == Secret::Source::Variable &&
                                    !secret.words.empty() && secret.words.front() == name);
   });
+}
+
+// Inside, the host's proxy is out of reach and not needed, and its address may hold a password.
+bool is_proxy_setting(const std::string& name) {
+  const std::string lower = lowercase(name);
+  return lower == "http_proxy" || lower == "https_proxy" || lower == "all_proxy";
 }
 
 }  // namespace
@@ -29,6 +36,7 @@ void plan_environment(const Policy& policy, const HostFacts& host, Plan& plan) {
   for (const Setting<std::string>& pattern : policy.env.pass) {
     plan.rows.push_back({"env", "pass", pattern.value, pattern.origin, "environment filter"});
     for (const auto& [name, value] : offered) {
+      if (is_proxy_setting(name) && pattern.value != name) continue;
       if (matches_name(pattern.value, name) && !holds_secret(policy, name)) {
         plan.environment[name] = value;
       }

@@ -33,6 +33,7 @@ struct KnownPath {
   enum class Role {
     System,
     SystemText,  // a file that the sandbox has its own version of
+    SystemCopy,  // one that it needs to own, as `text`
     Toolchain,
     Repository,  // the git folder of a linked worktree or a submodule
     Guarded,
@@ -47,6 +48,7 @@ struct KnownPath {
 
   Role role = Role::System;
   ResolvedPath where;
+  std::string text;
 };
 
 struct GitSettings {

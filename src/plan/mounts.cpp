@@ -124,7 +124,11 @@ class Settlement {
     }
     if (mount.kind == Mount::Kind::Text) return ground().kind != Ground::Kind::Host;
     if (mount.kind != Mount::Kind::Host || claim.strength == Strength::Named) return false;
+    const auto is_denied = [](const Ground& outer) {
+      return outer.decided_by != nullptr && outer.decided_by->mount.kind == Mount::Kind::Hide;
+    };
     const bool yields =
+        (claim.strength == Strength::Toolchain && std::ranges::any_of(grounds_, is_denied)) ||
         around->strength == Strength::GlobDeny ||
         (around->strength == Strength::Guard && claim.strength != Strength::Project) ||
         (claim.strength == Strength::Toolchain && around->strength >= Strength::Project &&
@@ -145,7 +149,10 @@ class Settlement {
       if (!hide(claim) && frozen != nullptr) freeze(*frozen);
       return;
     }
-    if (frozen != nullptr && precedence(*frozen) < precedence(claim)) {
+    // A guard protects the host's files, and a private folder holds none.
+    const bool is_idle_guard = frozen != nullptr && frozen->strength == Claim::Strength::Guard &&
+                               claim.mount.kind != Mount::Kind::Host;
+    if (is_idle_guard || (frozen != nullptr && precedence(*frozen) < precedence(claim))) {
       overruled(*frozen, claim);
       frozen = nullptr;
     }
@@ -242,7 +249,6 @@ class Settlement {
       return;
     }
     const bool missing = mount.shape == FileKind::Missing;
-    if (missing && claim.strength == Claim::Strength::Own) plan_.own_folders.push_back(mount.path);
     if (missing && named && on_writable_host()) {
       plan_.notices.push_back(
           {fmt::format("{}: {} does not exist, so the command can create it; from then on it is "
@@ -256,6 +262,11 @@ class Settlement {
 
   void place(const Claim& claim, Ground::Kind kind) {
     if (on_writable_host()) pin_folders_around(claim);
+    // A command could fill a folder and rename it into place before a cover is on it.
+    if (on_writable_host() && claim.strength == Claim::Strength::Own &&
+        claim.mount.shape == FileKind::Missing) {
+      plan_.own_folders.push_back(claim.mount.path);
+    }
     plan_.mounts.push_back(claim.mount);
     if (plan_.mounts.size() + pins_.size() > kMaxMounts) {
       throw Error(

@@ -9,13 +9,14 @@ namespace corral {
 struct Places {
   std::string current;
   std::string home;
-  std::string named_home;     // as $HOME spells it, links and all
-  std::string project;        // the git work tree around `current`, else `current`
-  std::string config;         // $XDG_CONFIG_HOME/corral, which may not exist
-  std::string state;          // $XDG_STATE_HOME/corral, which may not exist
-  std::string project_state;  // this project's folder under `state`
-  std::string program;        // this binary
-  std::string gateway;        // corral-gateway, found relative to this binary
+  std::string named_home;          // as $HOME spells it, links and all
+  std::string project;             // the git work tree around `current`, else `current`
+  std::string config;              // $XDG_CONFIG_HOME/corral, which may not exist
+  std::string state;               // $XDG_STATE_HOME/corral, which may not exist
+  std::string project_state;       // this project's folder under `state`
+  std::string program;             // this binary
+  std::string gateway;             // corral-gateway, found relative to this binary
+  std::string doubted_repository;  // around `current`, but perhaps made by a sandbox
 };
 
 }  // namespace corral

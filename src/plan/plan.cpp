@@ -62,10 +62,10 @@ std::string plan_start_folder(const Policy& policy, const HostFacts& host, const
                             first_mount->origin.text(), first_mount->value),
                 {{"create it", "mkdir -p " + shell_quote(first_mount->value)}});
   }
-  if (here != nullptr && here->kind == Mount::Kind::Hide) {
-    throw Error(fmt::format("the current folder is denied, as part of {}", here->path),
-                {{"see which rule denies it", "corral explain (from another folder)"},
-                 {"or grant it", "--rw " + shell_quote(current)}});
+  const bool is_hidden = here != nullptr && here->kind == Mount::Kind::Hide;
+  if (is_hidden || (can_be_project(host.places) && !policy.fs.project_replaced)) {
+    throw Error(fmt::format("a deny rule covers the current folder, {}", current),
+                {{"narrow the rule, or grant the folder", "--rw " + shell_quote(current)}});
   }
   return host.places.home;
 }
@@ -121,7 +121,8 @@ void describe_process(const Policy& policy, const HostFacts& host, Plan& plan) {
     add("user", user, "root's id without capabilities: a grant's file system has no id-mapping");
     plan.notices.push_back(
         {"a granted file system has no id-mapping, so the command keeps root's id on the host, "
-         "without capabilities; root-only files are hidden in /etc, /usr/local/etc and atop /opt"});
+         "without capabilities; root-only files are hidden in /etc, /usr/local/etc and atop /opt",
+         true});
   } else {
     add("user", user,
         plan.identity.mode == Identity::Mode::Mapped ? "unprivileged on the host; id-mapped mounts"

@@ -279,3 +279,68 @@ def test_explain_names_each_rules_origin_and_mechanism(user):
     assert (rule["rule"], rule["origin"]) == ("deny", "corral.yaml:2") and rule["enforced_by"]
     assert "hunter2" not in text
     assert "corral.yaml:2" in user.corral("explain", check=True).stdout
+
+
+def test_a_command_cannot_shed_the_policy_with_git_init(user):
+    user.write("corral.yaml", 'fs: ["deny:**/.env"]')
+    user.sh("git init -q", check=True)
+    api = user.write("api/.env", "x").parent
+    user.confined_sh("git init -q", cwd=api, check=True)
+    result = user.confined("cat", ".env", cwd=api)
+    assert result.returncode == 125 and "--policy" in result.stderr
+
+
+def test_a_planted_repository_does_not_widen_a_later_run(user):
+    inner = user.mkdir("inner")
+    user.write("other")
+    user.confined_sh("git init -q", check=True)
+    assert "became a repository" in user.only_unconfined("cat ../other", cwd=inner).stderr
+    user.confined("true", check=True)
+    user.confined_sh("cat ../other", cwd=inner, check=True)
+
+
+@pytest.mark.parametrize("grant", ['fs: ["rw:./"]', 'fs: ["rw:./sub"]', 'mounts: ["~/project:rw"]'])
+def test_readonly_workspace_overrides_an_earlier_grant(user, grant):
+    user.mkdir("sub")
+    user.write(user.home / ".config/corral/config.yaml", grant)
+    user.write("corral.yaml", "workspace: readonly")
+    user.only_unconfined("touch sub/made")
+
+
+def test_the_usual_state_folder_cannot_be_planted(user):
+    user.mkdir(user.home / ".local/state")
+    user.only_unconfined(
+        "cd ~/.local/state; mkdir -p x/trust; mv -T x corral",
+        flags=["--rw", "~"],
+        env={"XDG_STATE_HOME": str(user.folder / "state")},
+    )
+
+
+def test_links_cannot_take_away_dev_null_or_tmp(user):
+    user.link(".env", "/dev/null")
+    user.link(".zed", "/tmp")
+    user.confined_sh("echo >/dev/null; touch /tmp/x", flags=["--deny", ".env"], check=True)
+
+
+def test_rules_that_cannot_hold_are_refused(user):
+    for rule in ("~/*", "/proc", "/proc/self/environ"):
+        assert user.confined("true", flags=["--deny", rule]).returncode == 125
+
+
+def test_a_read_only_home(user):
+    user.write("corral.yaml", 'fs: ["deny-write:~"]')
+    user.only_unconfined("touch made; touch ~/made")
+
+
+def test_runs_of_one_project_side_by_side(user):
+    runs = [user.start_confined("true", env={"PATH": f"/usr/bin:/{n}"}) for n in range(40)]
+    assert [run.wait(60) for run in runs] == [0] * 40
+
+
+def test_ssh_accepts_the_systems_included_settings(root, user):
+    folder = root.write("settings/a.conf", "ServerAliveInterval 77\n").parent
+    namespace.mount(folder, "/etc/ssh/ssh_config.d", flags=namespace.MS_BIND)
+    try:
+        assert "serveraliveinterval 77" in user.confined("ssh", "-G", "localhost").stdout
+    finally:
+        namespace.unmount("/etc/ssh/ssh_config.d")

@@ -161,3 +161,15 @@ def test_root_without_id_mapping(root):
         root.only_unconfined("test -w /etc/hostname -o -w /usr")
     finally:
         namespace.unmount(root.project)
+
+
+def test_root_cannot_leave_a_file_capability_under_nested(root):
+    capability = 'b"\\0\\0\\0\\2" + bytes(8) + b"\\10" + bytes(7)'  # CAP_WAKE_ALARM
+    code = f'import os; os.setxattr("file", "security.capability", {capability})'
+    root.write("file")
+    root.only_unconfined(f"unshare -Ur {python(code)}", flags=["--nested"])
+
+
+def test_a_wildcard_passes_no_proxy_setting(user):
+    proxy = {"HTTPS_PROXY": "http://me:hunter2@127.0.0.1:9"}
+    user.only_unconfined("env | grep hunter2", flags=["--env", "*"], env=proxy)

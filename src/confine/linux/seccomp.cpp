@@ -21,7 +21,9 @@ std::vector<filters::Part> choose_parts(const Plan& plan) {
   if (!is_dropped("seccomp")) {
     parts.push_back(filters::refusals());
     if (!plan.locks.nested) parts.push_back(filters::no_nesting());
-    if (plan.identity.mode != Identity::Mode::Same) parts.push_back(filters::no_set_id());
+    const bool is_root = plan.identity.mode != Identity::Mode::Same;
+    if (is_root) parts.push_back(filters::no_set_id());
+    if (is_root && plan.locks.nested) parts.push_back(filters::no_attributes());
     parts.push_back(filters::allow_list());
   }
   if (plan.limits.resources.cpus) parts.push_back(filters::fixed_cpus());

@@ -142,6 +142,13 @@ Program no_set_id() {
   return program;
 }
 
+// The root of a nested namespace could store a file capability, which would hold on the host.
+Program no_attributes() {
+  Program program(SCMP_ACT_ALLOW);
+  program.add(SCMP_ACT_ERRNO(EOPNOTSUPP), "setxattr lsetxattr fsetxattr");
+  return program;
+}
+
 Program notify_connect() {
   Program program(SCMP_ACT_ALLOW);
   program.add(SCMP_ACT_NOTIFY, "connect");
@@ -160,8 +167,9 @@ std::string all_sources() {
   return "#include \"confine/linux/filters/parts.h\"\nnamespace corral::filters {\n" +
          allow_list().source("allow_list") + refusals().source("refusals") +
          no_nesting().source("no_nesting") + fixed_cpus().source("fixed_cpus") +
-         no_set_id().source("no_set_id") + notify_connect().source("notify_connect") +
-         notify_sockets().source("notify_sockets") + "}  // namespace corral::filters\n";
+         no_set_id().source("no_set_id") + no_attributes().source("no_attributes") +
+         notify_connect().source("notify_connect") + notify_sockets().source("notify_sockets") +
+         "}  // namespace corral::filters\n";
 }
 
 }  // namespace

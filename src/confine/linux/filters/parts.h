@@ -15,6 +15,7 @@ Part refusals();        // dangerous arguments of allowed calls
 Part no_nesting();      // namespaces and mounts
 Part fixed_cpus();      // under `cpus`
 Part no_set_id();       // when root launches
+Part no_attributes();   // when root launches with --nested
 Part notify_connect();  // for the network
 Part notify_sockets();  // where Landlock cannot guard the host's sockets
 

@@ -36,14 +36,11 @@ void CoverWatch::watch(std::size_t index) {
   for (std::size_t depth = 0; depth < names.size() && folder >= 0; ++depth) {
     const std::string handle = "/proc/self/fd/" + std::to_string(folder);
     const int watched = inotify_add_watch(inotify_.get(), handle.c_str(), IN_CREATE | IN_MOVED_TO);
-    if (watched < 0) {
-      if (errno == ENOSPC) refuse_unwatched("fs.inotify.max_user_watches");
-      // A folder that init cannot search is closed to the command too.
-      if (!open_no_links(folder, ".", O_PATH)) return;
-      throw SystemError("watch the folder around " + where.path, EACCES);
-    }
+    if (watched < 0 && errno == ENOSPC) refuse_unwatched("fs.inotify.max_user_watches");
+    // A folder that init cannot read is another user's, who alone can replace what is in it.
+    if (watched < 0 && errno != EACCES) throw_errno("watch the folder around", where.path);
     const std::string name(names[depth]);
-    waiting_[{watched, name}].insert(index);
+    if (watched >= 0) waiting_[{watched, name}].insert(index);
     if (depth + 1 == names.size()) return;
     held = open_no_links(folder, name, O_PATH | O_DIRECTORY);
     folder = held.get();

@@ -111,7 +111,10 @@ void furnish_home(int home, const Plan& plan) {
     text ? refresh_file(home, path, *text) : remove_file(home, path);
   }
   for (const auto& [path, text] : plan.first_home_files) {
-    if (!open_no_links(home, path, O_PATH)) refresh_file(home, path, text);
+    // An empty one is the mount point of an earlier run.
+    struct stat status {};
+    const Fd old = open_no_links(home, path, O_PATH);
+    if (fstat(old.get(), &status) < 0 || status.st_size == 0) refresh_file(home, path, text);
   }
 }
 

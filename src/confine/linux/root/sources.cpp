@@ -14,8 +14,10 @@ Fd open_source(const Mount& mount, const Identity& identity) {
   const Fd file = open_no_links(AT_FDCWD, path, O_PATH);
   if (!file) throw_errno("open", path);
   Fd tree = clone_tree(file.get(), "", path);
+  // A read-only home is sealed once it is furnished.
+  const bool is_writable = mount.writable || mount.kind == Mount::Kind::Home;
   restrict_tree(tree.get(),
-                MOUNT_ATTR_NOSUID | (mount.writable ? 0 : MOUNT_ATTR_RDONLY) |
+                MOUNT_ATTR_NOSUID | (is_writable ? 0 : MOUNT_ATTR_RDONLY) |
                     (mount.kind == Mount::Kind::Device ? 0 : MOUNT_ATTR_NODEV),
                 path);
   if (mount.map_owner && identity.mode == Identity::Mode::Mapped && !map_owner(tree.get())) {
