@@ -92,7 +92,7 @@ std::string home_for_state(const std::string& home) {
 void note_repository(const Places& places) {
   const std::string mark = no_repository_mark(places, places.project);
   if (has_dot_git(places.project)) {
-    unlink(mark.c_str());
+    rmdir(mark.c_str());
   } else if (access(mark.c_str(), F_OK) < 0) {
     make_folders(mark);
   }
