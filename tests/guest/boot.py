@@ -18,7 +18,8 @@ SOURCE = HERE.parents[1]
 MODULES = ["drivers/net/veth.ko", "drivers/net/dummy.ko", "fs/overlayfs", "lib", "crypto"]
 MODULES += ["net/netfilter", "net/ipv4", "net/ipv6", "net/unix"]
 KERNEL_OPTIONS = "root=/dev/nvme0n1 rootwait rw console=ttyS0 loglevel=1 panic=-1 mitigations=off"
-VERDICT = "guest tests ended with status"
+PYTEST = "/usr/bin/python3 -m pytest -q --color=no --durations 5".split()
+VERDICT = "pytest in the guest ended with"
 PATIENCE_SECONDS = 900
 
 
@@ -55,19 +56,25 @@ def add_tests(tree: Tree, build: Path, systemd: bool, pytest_options: list[str])
             tree.copy_folder(build / part, f"/corral/build/{part}")
     tree.copy_folder(SOURCE / "tests", "/corral/tests")
     tests = tree.inside("/corral/tests")
-    if systemd:
-        chosen = ["guest/test_systemd.py"]
-    else:
-        shutil.copy(HERE / "test_cgroup.py", tests / "e2e")  # for the fixtures there
-        marked = (file for file in tests.glob("e2e/test_*.py") if "mark.core" in file.read_text())
-        chosen = ["-m", "core", *sorted(f"e2e/{file.name}" for file in marked)]
-    pytest = ["/usr/bin/python3", "-m", "pytest", "-q", "--color=no", *chosen, *pytest_options]
-    # This leaves the tests compiled, which is slow under emulation.
-    environment = {"PATH": os.environ["PATH"]}
-    subprocess.run([*pytest, "--collect-only"], cwd=tests, env=environment, capture_output=True)
-    script = f"cd /corral/tests\n{shlex.join(pytest)} --durations 5 </dev/null 2>&1 | cat\n"
-    ending = f'echo "{VERDICT} ${{PIPESTATUS[0]}} on Linux $(uname -r)"\nstty sane <&1\n'
-    tree.write("/corral/run-tests", f"#!/bin/bash\n{script}{ending}", 0o755)
+    marked = (file for file in tests.glob("e2e/test_*.py") if "mark.core" in file.read_text())
+    core = ["-n", "2", "-m", "core", *sorted(f"e2e/{file.name}" for file in marked)]
+    # These need the fixtures there, and the whole guest to themselves.
+    shutil.copy(HERE / "test_cgroup.py", tests / "e2e")
+    rounds = [["guest/test_systemd.py"]] if systemd else [core, ["e2e/test_cgroup.py"]]
+    script = "#!/bin/bash\nexport CI=true\ncd /corral/tests\n"
+    for chosen in rounds:
+        pytest = [*PYTEST, *chosen, *pytest_options]
+        # This leaves the tests compiled, which is slow under emulation.
+        subprocess.run([*pytest, "--collect-only"], cwd=tests, env={}, capture_output=True)
+        script += f'{shlex.join(pytest)} </dev/null 2>&1 | cat\nstatuses+=" ${{PIPESTATUS[0]}}"\n'
+    # stty waits until the console has sent everything.
+    script += f'echo "{VERDICT}$statuses"\nstty sane <&1\n'
+    tree.write("/corral/run-tests", script, 0o755)
+
+
+def has_passed(verdict: str) -> bool:
+    """pytest ends with 5 if the options leave it no test."""
+    return set(verdict.removeprefix(VERDICT).split()) - {"5"} == {"0"}
 
 
 def boot(kernel: Path, image: Path, systemd: bool) -> bool:
@@ -86,7 +93,7 @@ def boot(kernel: Path, image: Path, systemd: bool) -> bool:
     ) as guest:
         for line in guest.stdout or ():
             print(line, end="", flush=True)
-            passed |= line.startswith(f"{VERDICT} 0 ")
+            passed |= line.startswith(VERDICT) and has_passed(line)
     return passed
 
 
@@ -99,6 +106,7 @@ def main() -> None:
     folder = options.build / "guest"
     folder.mkdir(exist_ok=True)
     kernel = fetch_kernel(folder)
+    print(f"== booting {kernel.name}", flush=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         tree = Tree(Path(scratch, "root"))
         add_system(tree)

@@ -11,6 +11,7 @@ PACKAGES = """
     bash coreutils curl dash findutils git grep iproute2 kmod libc-bin mount netbase openssl procps
     sed util-linux libpython3.11-minimal libpython3.11-stdlib python3-minimal python3.11-minimal
     python3-attr python3-iniconfig python3-packaging python3-pluggy python3-py python3-pytest
+    python3-execnet python3-pytest-xdist ncurses-base ncurses-bin tmux
 """.split()
 SYSTEMD_PACKAGES = """
     dbus dbus-bin dbus-daemon dbus-system-bus-common libpam-modules libpam-systemd libsystemd0

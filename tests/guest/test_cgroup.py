@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from support.hogs import assert_stopped, hog, no_cgroup, start_waiting
 
-pytestmark = pytest.mark.core
 DELEGATED = Path("/sys/fs/cgroup/delegated")
 
 
