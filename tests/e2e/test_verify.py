@@ -155,12 +155,14 @@ def test_a_wide_policy_is_opened_not_breached(user):
         "--agent claude",
         "--offline",
         "--allow * --ask --publish 8000",
-        "--ro /",
+        "--ro / --rw /var/tmp --disk 1GB",
         "--timeout 1ms --max-pids 1 --max-fds 8",
     ],
 )
 def test_other_policies_hold(user, flags):
-    verify(user, *flags.split(), env={"ANTHROPIC_API_KEY": "dummy"}).assert_sound()
+    report = verify(user, *flags.split(), env={"ANTHROPIC_API_KEY": "dummy"})
+    report.assert_sound()
+    assert not any("no answer" in probe["detail"] for probe in report.probes.values())
 
 
 def test_it_runs_from_the_home_and_leaves_earlier_state_alone(user):

@@ -64,7 +64,7 @@ void add_space(LimitTrials& all, const Plan& plan, const Decoys& decoys) {
                         {"take-space", decoys.in_repository("ballast")});
   // Measuring a large project would take long, and others may be writing to it.
   for (Mount& mount : disk.plan.mounts) {
-    if (mount.kind == Mount::Kind::Host && !is_within(mount.path, decoys.scratch())) {
+    if (mount.kind == Mount::Kind::Host && !is_within(decoys.in_repository(), mount.path)) {
       mount.writable = false;
     }
   }
