@@ -173,3 +173,10 @@ def test_root_cannot_leave_a_file_capability_under_nested(root):
 def test_a_wildcard_passes_no_proxy_setting(user):
     proxy = {"HTTPS_PROXY": "http://me:hunter2@127.0.0.1:9"}
     user.only_unconfined("env | grep hunter2", flags=["--env", "*"], env=proxy)
+
+
+def test_an_agents_first_run_on_a_terminal_offers_presets(user):
+    user.write("package.json", "{}")
+    command = ["script", "-qec", f"{user.corral_path} run --agent claude -- true", "/dev/null"]
+    assert "corral --allow preset:npm claude" in user.run(*command, check=True).stdout
+    assert "preset" not in user.run(*command, check=True).stdout
