@@ -63,7 +63,7 @@ def nginx_command(folder: Path, site: Site, megabytes: int) -> list[str]:
     make_certificate = f"""openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes
         -subj /O=bench -addext subjectAltName=DNS:localhost -out cert.pem -keyout {folder}/key"""
     subprocess.run(make_certificate.split(), check=True, capture_output=True)
-    os.environ["SSL_CERT_FILE"] = os.environ["CURL_CA_BUNDLE"] = os.path.abspath("cert.pem")
+    os.environ["SSL_CERT_FILE"] = os.path.abspath("cert.pem")
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (folder / "nginx.conf").write_text(
         f"""daemon off; master_process off; pid {folder}/pid; events {{ worker_connections 4096; }}
@@ -110,7 +110,8 @@ def sandboxes(place: Workplace, site: Site, proxy_port: int) -> dict[str, list[s
 def seconds_each(sandbox: list[str], url: str, count: int, *options: str) -> float:
     """The median of curl's own timings, which leave out the sandbox's launch."""
     words = ["curl", "-4", "--silent", "--fail", "--noproxy", "none.invalid", *options]
-    words += ["--output", "/dev/null", "--write-out", "%{exitcode},%{time_total}\\n"]
+    # curl parses its roots for each connection, and the sandbox's bundle has more of them.
+    words += ["--insecure", "--output", "/dev/null", "--write-out", "%{exitcode},%{time_total}\\n"]
     output = subprocess.check_output(
         [*sandbox, *words, f"{url}?[1-{count}]"], stdin=subprocess.DEVNULL, text=True
     )
@@ -165,7 +166,6 @@ def run(place: Workplace, quick: bool) -> None:
     site, proxy_port, megabytes = Site(free_port(), free_port()), free_port(), 16 if quick else 256
     with ExitStack() as servers:
         servers.callback(os.environ.pop, "SSL_CERT_FILE")
-        servers.callback(os.environ.pop, "CURL_CA_BUNDLE")
         servers.enter_context(serving(nginx_command(folder, site, megabytes), site.tls))
         servers.enter_context(serving(tinyproxy_command(folder, proxy_port), proxy_port))
         rivals = sandboxes(place, site, proxy_port)

@@ -271,3 +271,15 @@ def test_the_real_claude_code_works_and_never_sees_its_key(lab, user, install_ag
     assert "ANTHROPIC_API_KEY=corral-placeholder" in str(api.results)
     assert not any(REAL.encode() in body for body in api.bodies)
     assert user.run("grep", "-rl", REAL, user.home / ".local").stdout == ""
+
+
+def test_the_real_codex_which_is_rust_trusts_the_run(lab, user, install_agents):
+    class Unhelpful(Site):
+        def respond(self):
+            self.reply("{}", 426 if self.headers["Upgrade"] else 400)
+
+    install_agents(user, "codex")
+    site = lab.serve("api.openai.com", handler=Unhelpful)
+    turn = ("codex", "exec", "--skip-git-repo-check", "Hello.")
+    user.corral(*turn, env={"CODEX_API_KEY": REAL}, input="", timeout=180)
+    assert set(sent(site)) == {f"Bearer {REAL}"}
