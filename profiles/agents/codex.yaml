@@ -1,7 +1,7 @@
 # Codex
 api_hosts: [api.openai.com, chatgpt.com]
 login_hosts: [auth.openai.com]
-keys: [CODEX_API_KEY]
+keys: [CODEX_API_KEY, OPENAI_API_KEY]
 pass: []
 set: {}
 # Its daemon copies 400 MB into the home.

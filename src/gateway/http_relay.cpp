@@ -17,7 +17,6 @@ namespace {
 using Cause = Refusal::Cause;
 
 constexpr std::size_t kMaxPipelined = 64;
-constexpr std::size_t kMaxScrubbedTexts = 16;
 constexpr std::size_t kMaxLoggedText = 2048;
 constexpr int kSwitchingProtocols = 101;
 constexpr int kUnauthorized = 401;
@@ -58,9 +57,7 @@ class HttpRelay {
         order_(connection.order),
         client_(connection.client),
         server_(connection.server),
-        already_sent_(already_sent) {
-    if (order_.via == wire::Carry::Via::ProxyRequests) hide(order_.proxy_credential);
-  }
+        already_sent_(already_sent) {}
 
   Task<> send_requests() {
     for (bool more = true; more && !upgraded_;) {
@@ -180,10 +177,14 @@ class HttpRelay {
   Task<> swap_secrets(HttpHead& request, Exchange& exchange) {
     std::vector<Swap> swaps;
     std::vector<std::uint32_t> generations;
+    std::vector<std::string> forms;
     for (const std::string& placeholder : order_.placeholders) {
-      wire::SecretValue secret;
-      if (server_.is_tls()) secret = co_await connection_.fetch_secret(placeholder);
+      wire::SecretValue secret = co_await connection_.fetch_secret(placeholder);
       swaps.push_back({placeholder, secret.value});
+      secret.earlier.push_back(secret.value);
+      for (const std::string& value : secret.earlier) {
+        std::ranges::move(forms_of(value), std::back_inserter(forms));
+      }
       generations.push_back(secret.generation);
     }
     const std::string foreign = swap_credentials(request, swaps);
@@ -199,19 +200,16 @@ class HttpRelay {
       }
       if (swap.used)
         exchange.secrets_sent.push_back({order_.id, swap.placeholder, generations[index]});
-      for (const std::string& form : swap.encoded) hide(form);
-      hide(swap.value);
     }
     limit_for_secret_host(request);
+    hidden_ = std::move(forms);
   }
 
-  void hide(const std::string& text) {
-    if (text.empty() || std::ranges::count(hidden_, text) > 0) return;
-    // Forgetting one could let its echo through.
-    if (hidden_.size() == kMaxScrubbedTexts + order_.placeholders.size()) {
-      throw Refusal(Cause::Policy, "too many different credentials on one connection");
-    }
-    hidden_.push_back(text);
+  [[nodiscard]] Scrubber make_scrubber() const {
+    std::vector<std::string> texts = hidden_;
+    // A proxy's error page may quote the request.
+    if (order_.via == wire::Carry::Via::ProxyRequests) texts.push_back(order_.proxy_credential);
+    return Scrubber(texts);
   }
 
   // False when the server has no more to say.
@@ -257,7 +255,7 @@ class HttpRelay {
 
   Task<> return_message(HttpReader& reader, Exchange& exchange) {
     const Meter meter(client_, exchange.entry.result.bytes_received);
-    Scrubber scrubber(hidden_);
+    Scrubber scrubber = make_scrubber();
     if (scrubber.empty()) {
       co_await forward_message(reader.head().text(), reader, server_, client_);
     } else {
@@ -266,7 +264,7 @@ class HttpRelay {
   }
 
   Task<> return_upgraded() {
-    Scrubber scrubber(hidden_);
+    Scrubber scrubber = make_scrubber();
     if (scrubber.empty() || order_.placeholders.empty()) {
       co_await server_.copy_to(client_, Stream::kUntilEnd);
     } else {

@@ -6,20 +6,32 @@
 
 #include "base/text.h"
 #include "policy/glob.h"
+#include "protocol/encoding.h"
 
 namespace corral {
 namespace {
 
+bool pattern_matches(std::string pattern, std::string_view path) {
+  if (pattern.find('%') == std::string::npos) return matches_path(pattern, path);
+  // An escape stands for itself: %2A is not a wildcard.
+  for (std::size_t at = 0; (at = pattern.find('%', at)) != std::string::npos; ++at) {
+    if (percent_decode_leniently(pattern.substr(at, 3)).find_first_of("*?[\\") == 0)
+      pattern.insert(at++, 1, '\\');
+  }
+  return matches_path(percent_decode_leniently(pattern), path) ||
+         matches_path(decode_within_segments(pattern), path);
+}
+
 bool rule_matches(const wire::RequestRule& rule, std::string_view method, std::string_view path) {
   const auto names_path = [&](const std::string& pattern) {
-    return matches_path(std::string_view(pattern).substr(1), path.substr(1));
+    return pattern_matches(pattern, path);
   };
   return (rule.methods.empty() || std::ranges::count(rule.methods, method) > 0) &&
          (rule.paths.empty() || std::ranges::any_of(rule.paths, names_path));
 }
 
 // Frameworks obey these in place of the request line.
-void refuse_overrides(const HttpHead& request, const RequestTarget& target) {
+void refuse_overrides(const HttpHead& request) {
   for (const HttpField& field : request.fields) {
     std::string name = field.name;
     std::ranges::replace(name, '_', '-');
@@ -28,9 +40,31 @@ void refuse_overrides(const HttpHead& request, const RequestTarget& target) {
       throw Refusal(Refusal::Cause::Policy, "it hides its method or path in " + excerpt(name));
     }
   }
-  if (target.query.starts_with("?_method=") ||
-      target.query.find("&_method=") != std::string::npos) {
+  if (std::ranges::count(parameter_names(request.target), "_method") > 0) {
     throw Refusal(Refusal::Cause::Policy, "it hides its method in the parameter _method");
+  }
+}
+
+// Many servers do not read it, and take it for the next request.
+void refuse_needless_body(const HttpHead& request) {
+  const std::string& method = request.method;
+  const bool reads =
+      method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE";
+  if (reads && (request.body != HttpHead::Body::Sized || request.body_size > 0)) {
+    throw Refusal(Refusal::Cause::Policy, fmt::format("under HTTP rules, {} has no body", method));
+  }
+}
+
+// A proxy in front of the server drops each header that Connection names.
+void refuse_dropped_headers(const HttpHead& request) {
+  for (const HttpField& field : request.fields) {
+    if (field.name != "connection") continue;
+    for (const std::string_view option : split(field.value, ',')) {
+      const std::string name = lowercase(trim(option));
+      if (name == "host" || name == "content-length" || name == "transfer-encoding") {
+        throw Refusal(Refusal::Cause::Malformed, "its Connection header names " + name);
+      }
+    }
   }
 }
 
@@ -44,6 +78,7 @@ RequestTarget check_destination(const HttpHead& request, const Connection& conne
   if (!target) throw Refusal(Refusal::Cause::Malformed, "its target is neither a path nor a URL");
   if (request.count("host") > 1)
     throw Refusal(Refusal::Cause::Malformed, "it has two Host headers");
+  refuse_dropped_headers(request);
   if (target->authority) connection.check_host("URL's host", target->authority->host);
   std::optional<std::string> host = "";
   if (const std::string* header = request.find("host")) {
@@ -57,7 +92,8 @@ RequestTarget check_destination(const HttpHead& request, const Connection& conne
 std::optional<std::string> rule_allowing(const HttpHead& request, const RequestTarget& target,
                                          const std::vector<wire::RequestRule>& rules) {
   if (rules.empty()) return "";
-  refuse_overrides(request, target);
+  refuse_overrides(request);
+  refuse_needless_body(request);
   const std::vector<std::string> readings = readings_of(target.path);
   if (readings.empty()) {
     throw Refusal(Refusal::Cause::Malformed, "servers would read its path in different ways");

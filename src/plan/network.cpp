@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace corral {
@@ -46,6 +48,21 @@ std::string placeholder_for(std::string_view secret_name) {
   return fmt::format("corral-placeholder-{}", secret_name);
 }
 
+const NetworkRule* overriding_rule(const NetworkRule& rule, const NetworkPolicy& rules) {
+  using Kind = NetworkRule::Kind;
+  if (!rule.is_http()) return nullptr;
+  const std::string host = rule.kind == Kind::Addresses    ? rule.subnet.address.text()
+                           : rule.kind == Kind::Subdomains ? "*." + rule.name
+                                                           : rule.name;
+  const auto overrides = [&](const NetworkRule& other) {
+    const auto covers = [&](std::uint16_t port) { return other.matches(host, port); };
+    return !other.is_http() && (other.allow_private || !rule.allow_private) &&
+           (rule.ports.empty() ? covers(0) : std::ranges::all_of(rule.ports, covers));
+  };
+  const auto found = std::ranges::find_if(rules.allow, overrides);
+  return found == rules.allow.end() ? nullptr : &*found;
+}
+
 std::string describe(const NetworkRule& rule) {
   std::string text = rule.text();
   if (!rule.methods.empty()) text.append(" ").append(join(rule.methods, ","));
@@ -58,7 +75,11 @@ std::vector<NetworkRow> describe(const NetworkPlan& plan) {
   std::vector<NetworkRow> rows;
   rows.push_back({"no route out", plan.rules.closed.value_or(Origin{}), "network namespace"});
   for (const NetworkRule& rule : plan.rules.allow) {
-    rows.push_back({"allow " + describe(rule), rule.origin, allow_mechanism(rule)});
+    const NetworkRule* wider = overriding_rule(rule, plan.rules);
+    rows.push_back({"allow " + describe(rule), rule.origin,
+                    wider == nullptr
+                        ? allow_mechanism(rule)
+                        : fmt::format("no effect: {} allows every request", wider->text())});
   }
   for (const NetworkRule& rule : plan.rules.deny) {
     rows.push_back({"deny " + describe(rule), rule.origin, "supervisor: never dialled"});

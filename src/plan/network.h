@@ -23,6 +23,9 @@ struct NetworkPlan {
   std::vector<Secret> secrets;
   std::vector<Setting<std::uint16_t>> publish;
   Setting<bool> ask;
+  Environment passed;                      // the command's, before provisions
+  std::vector<std::string> writable;       // the host's paths that this sandbox can change
+  std::vector<std::string> once_writable;  // and those that earlier ones could
 };
 
 // What is known only once the gateway and the secrets are ready, just before the launch.
@@ -52,6 +55,9 @@ struct NetworkRow {
 };
 
 std::vector<NetworkRow> describe(const NetworkPlan& plan);
+
+// A plain rule that allows every request to all that an HTTP rule names, if there is one.
+const NetworkRule* overriding_rule(const NetworkRule& rule, const NetworkPolicy& rules);
 
 // The rule with its methods, paths and `private`.
 std::string describe(const NetworkRule& rule);

@@ -104,6 +104,18 @@ void announce_agent(const Policy& policy, Plan& plan) {
   }
 }
 
+void plan_network(const Policy& policy, const HostFacts& host, Plan& plan) {
+  plan.network = {policy.network,   policy.secrets,        policy.publish,    policy.ask,
+                  plan.environment, writable_grants(plan), host.once_writable};
+  for (const NetworkRule& rule : policy.network.allow) {
+    const NetworkRule* wider = overriding_rule(rule, policy.network);
+    if (wider == nullptr) continue;
+    plan.notices.push_back({fmt::format("{} ({}) allows every request, so \"{}\" has no effect",
+                                        wider->text(), wider->origin.text(), describe(rule))});
+    break;
+  }
+}
+
 std::string describe_landlock(const Plan& plan, const KernelFacts& kernel) {
   if (plan.locks.landlock_abi > 0) return fmt::format("ABI {}", plan.locks.landlock_abi);
   if (plan.locks.nested) return "left out: it forbids the mounts that --nested permits";
@@ -209,7 +221,7 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan_environment(policy, host, plan);
   announce_agent(policy, plan);
   plan_home_files(host, plan);
-  plan.network = {policy.network, policy.secrets, policy.publish, policy.ask};
+  plan_network(policy, host, plan);
   plan.limits =
       plan_limits(policy.resources, host.limits, plan.identity.mode == Identity::Mode::HostRoot);
   describe_the_rest(plan);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "protocol/encoding.h"
+#include "protocol/request_target.h"
 
 namespace corral {
 namespace {
@@ -29,9 +30,16 @@ bool surely_holds_credential(std::string_view letters) {
                                  "clientsecret", "amzcredential", "googcredential"});
 }
 
-// Such as Idempotency-Key: a placeholder is swapped here, and other values are let through.
+// Such as X-Service-Key: a placeholder is swapped here, and other values are let through.
 bool may_hold_credential(std::string_view letters) {
   return ends_with_any(letters, {"key", "token", "secret", "auth", "password"});
+}
+
+// A server stores these, and could give them back in pieces or to anyone.
+bool holds_data(const HttpField& field, std::string_view letters) {
+  return field.name.find("-meta-") != std::string::npos ||
+         ends_with_any(letters, {"idempotencykey", "idempotencytoken", "websocketkey", "cachekey",
+                                 "partitionkey", "surrogatekey", "routingkey", "objectkey"});
 }
 
 Swap* swap_for(std::string_view text, std::span<Swap> swaps) {
@@ -42,6 +50,13 @@ Swap* swap_for(std::string_view text, std::span<Swap> swaps) {
 // With the token as the user name, a real password beside it could be another account's token.
 bool is_filler_password(std::string_view password) {
   return password.size() <= 1 || password == "x-oauth-basic" || password == "api_token";
+}
+
+// Some APIs take the key as the user name and ignore the password.
+bool looks_like_token(std::string_view user) {
+  constexpr std::size_t kShortestToken = 20;
+  return user.size() >= kShortestToken && user.find('@') == std::string_view::npos &&
+         user.find_first_of("0123456789") != std::string_view::npos;
 }
 
 std::optional<std::string> swapped_basic(std::string_view digits, std::span<Swap> swaps) {
@@ -55,12 +70,11 @@ std::optional<std::string> swapped_basic(std::string_view digits, std::span<Swap
   if (for_password == nullptr && (for_user == nullptr || !is_filler_password(password))) {
     return std::nullopt;
   }
+  if (for_user == nullptr && looks_like_token(user)) return std::nullopt;
   const std::string encoded = to_base64((for_user != nullptr ? for_user->value : user) + ":" +
                                         (for_password != nullptr ? for_password->value : password));
   for (Swap* swap : {for_user, for_password}) {
-    if (swap == nullptr) continue;
-    swap->used = true;
-    swap->encoded.push_back(encoded);
+    if (swap != nullptr) swap->used = true;
   }
   return encoded;
 }
@@ -86,15 +100,10 @@ std::optional<std::string> swapped(std::string_view value, std::span<Swap> swaps
 }
 
 std::string credential_in_query(const HttpHead& request) {
-  const std::size_t start = request.target.find('?');
-  if (start == std::string::npos) return {};
-  std::string query = request.target.substr(start + 1);
-  std::ranges::replace(query, ';', '&');
   const std::string* host = request.find("host");
   const bool is_google =
       host != nullptr && lowercase(*host).find("googleapis.") != std::string::npos;
-  for (const std::string_view pair : split(query, '&')) {
-    const std::string name = percent_decode(pair.substr(0, pair.find('='))).value_or("");
+  for (const std::string& name : parameter_names(request.target)) {
     const std::string letters = letters_of(name);
     if (surely_holds_credential(letters) || (is_google && (name == "key" || name == "$key"))) {
       return "the parameter " + name;
@@ -109,6 +118,12 @@ std::string swap_credentials(HttpHead& request, std::span<Swap> swaps) {
   for (HttpField& field : request.fields) {
     const std::string letters = letters_of(field.name);
     const bool surely = surely_holds_credential(letters);
+    // OpenAI's way to send a key from a browser.
+    if (letters == "secwebsocketprotocol" &&
+        lowercase(field.value).find("api-key") != std::string::npos) {
+      return "the header " + field.name;
+    }
+    if (holds_data(field, letters)) continue;
     if (field.value.empty() || (!surely && !may_hold_credential(letters))) continue;
     if (const std::optional<std::string> value = swapped(field.value, swaps)) {
       field.set_value(*value);
@@ -117,6 +132,17 @@ std::string swap_credentials(HttpHead& request, std::span<Swap> swaps) {
     }
   }
   return credential_in_query(request);
+}
+
+std::vector<std::string> forms_of(const std::string& value) {
+  std::vector<std::string> forms = {value};
+  // Base64 works in threes. A digit at either edge also depends on the text around the value.
+  for (std::size_t before = 0; before < 3; ++before) {
+    const std::size_t first = (before * 8 + 5) / 6;
+    const std::size_t end = (before + value.size()) * 8 / 6;
+    forms.push_back(to_base64(std::string(before, ' ') + value).substr(0, end).erase(0, first));
+  }
+  return forms;
 }
 
 }  // namespace corral

@@ -12,11 +12,13 @@ struct Swap {
   std::string placeholder;
   std::string value;
   bool used = false;
-  std::vector<std::string> encoded;  // the Basic credentials that the value went out in
 };
 
 // Puts each value in place of its placeholder, where that is the whole credential of a credential
 // header. Returns where the request holds some other credential, or nothing.
 std::string swap_credentials(HttpHead& request, std::span<Swap> swaps);
+
+// The value, and what of it shows in any Basic credential that holds it.
+std::vector<std::string> forms_of(const std::string& value);
 
 }  // namespace corral

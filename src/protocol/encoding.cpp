@@ -72,4 +72,15 @@ std::optional<std::string> percent_decode(std::string_view text) {
   return bytes;
 }
 
+std::string percent_decode_leniently(std::string_view text) {
+  std::string bytes;
+  while (!text.empty()) {
+    const std::optional<std::string> escaped =
+        text[0] == '%' ? percent_decode(text.substr(0, 3)) : std::nullopt;
+    bytes += escaped ? escaped->front() : text[0];
+    text.remove_prefix(escaped ? 3 : 1);
+  }
+  return bytes;
+}
+
 }  // namespace corral

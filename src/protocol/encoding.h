@@ -14,4 +14,7 @@ std::optional<std::string> from_base64(std::string_view text);
 // Nothing if a % is not followed by two hexadecimal digits.
 std::optional<std::string> percent_decode(std::string_view text);
 
+// The same, but such a % stands for itself.
+std::string percent_decode_leniently(std::string_view text);
+
 }  // namespace corral

@@ -83,7 +83,8 @@ struct SecretValue {
   Id id = 0;
   std::string value;
   std::uint32_t generation = 0;
-  auto fields() { return std::tie(id, value, generation); }
+  std::vector<std::string> earlier;  // to be scrubbed as well
+  auto fields() { return std::tie(id, value, generation, earlier); }
 };
 
 struct Finish {

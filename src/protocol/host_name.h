@@ -20,7 +20,10 @@ struct HostPort {
   static std::optional<HostPort> parse(std::string_view text);
 
   [[nodiscard]] std::string text() const;
-  auto operator<=>(const HostPort&) const = default;
+  bool operator==(const HostPort&) const = default;
+  bool operator<(const HostPort& other) const {
+    return host == other.host ? port < other.port : host < other.host;
+  }
 };
 
 inline bool is_web_port(std::uint16_t port) {

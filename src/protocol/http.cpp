@@ -129,7 +129,12 @@ std::size_t HttpReader::read_head(std::string_view bytes) {
   if (size == 0) return 0;
   std::string_view text = bytes.substr(0, size);
   check_lines(text);
-  if (parser_->feed(text) != size) throw HttpError("its headers are malformed");
+  // Beast wants the space before a reason phrase even where a server sends none.
+  constexpr std::size_t kBareStatusLine = std::string_view("HTTP/1.1 200").size();
+  std::string fed(text);
+  if (text.starts_with("HTTP/") && text.find('\r') == kBareStatusLine)
+    fed.insert(kBareStatusLine, " ");
+  if (parser_->feed(fed) != fed.size()) throw HttpError("its headers are malformed");
   head_.start_line = take_line(text);
   for (HttpField& field : head_.fields) field.line = take_line(text);
   if (text != kLineEnd) throw HttpError("its headers are malformed");

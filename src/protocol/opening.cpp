@@ -81,7 +81,9 @@ Protocol recognise(std::string_view bytes) {
   if (line_end == std::string_view::npos) return Protocol::Undecided;
   const std::string_view line = trim(bytes.substr(0, line_end));
   if (line == "PRI * HTTP/2.0") return Protocol::Other;
-  const bool has_version = lowercase(line.substr(method.size())).find("http/") != std::string::npos;
+  const std::size_t space = line.find_last_of(" \t");
+  const bool has_version =
+      space != std::string_view::npos && lowercase(line.substr(space + 1)).starts_with("http/");
   return has_version ? Protocol::Http : Protocol::Other;
 }
 

@@ -19,7 +19,7 @@ std::string without_dot_segments(std::string_view path) {
 
 // As read by servers that decode twice, take \ for / or drop ;parameters.
 std::string lenient_reading(const std::string& decoded) {
-  std::string text = percent_decode(decoded).value_or(decoded);
+  std::string text = percent_decode_leniently(decoded);
   std::ranges::replace(text, '\\', '/');
   std::string path;
   for (const std::string_view segment : split(text, '/')) {
@@ -65,9 +65,32 @@ std::vector<std::string> readings_of(std::string_view path) {
   const bool unclear_segments = lenient != literal || path.find("//") != std::string_view::npos ||
                                 std::ranges::count(path, '/') != std::ranges::count(*decoded, '/');
   if (climbs && unclear_segments) return {};
-  std::vector<std::string> readings = {normalise(literal), literal, lenient};
+  std::vector<std::string> readings = {normalise(literal), literal,
+                                       without_dot_segments(decode_within_segments(path)), lenient};
   readings.erase(std::unique(readings.begin(), readings.end()), readings.end());
   return readings;
+}
+
+std::string decode_within_segments(std::string_view path) {
+  std::string decoded;
+  for (const std::string_view segment : split(path, '/')) {
+    decoded += '/';
+    for (const char byte : percent_decode_leniently(segment)) {
+      decoded += byte == '/' ? std::string_view("%2F") : std::string_view(&byte, 1);
+    }
+  }
+  return decoded.empty() ? "/" : decoded;
+}
+
+std::vector<std::string> parameter_names(std::string_view target) {
+  const std::size_t start = target.find('?');
+  std::string query(start == std::string_view::npos ? "" : target.substr(start + 1));
+  std::ranges::replace(query, ';', '&');
+  std::vector<std::string> names;
+  for (const std::string_view pair : split(query, '&')) {
+    names.push_back(percent_decode_leniently(pair.substr(0, pair.find('='))));
+  }
+  return names;
 }
 
 }  // namespace corral

@@ -22,4 +22,10 @@ struct RequestTarget {
 // unchanged, so a rule must allow each. Empty if there is no telling.
 std::vector<std::string> readings_of(std::string_view path);
 
+// The path decoded, but for each %2F: as read by a server that splits it into segments first.
+std::string decode_within_segments(std::string_view path);
+
+// The decoded names in a target's query.
+std::vector<std::string> parameter_names(std::string_view target);
+
 }  // namespace corral

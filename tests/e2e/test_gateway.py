@@ -141,7 +141,7 @@ def test_garbage_and_floods_leave_it_serving(lab, user):
 
 
 def test_connections_past_the_limit_are_refused_until_some_close(lab, user):
-    """A low limit on descriptors lowers the limit on connections, here to 128."""
+    """A low limit on descriptors lowers the limit on connections, here to 85."""
     lab.serve("a.test", handler=Echo, port=7000)
     flood = """
         links = []
@@ -155,8 +155,22 @@ def test_connections_past_the_limit_are_refused_until_some_close(lab, user):
             time.sleep(0.05)
     """
     corral = (user.corral_path, "run", *allow("a.test:7000"), "--", *script(flood))
-    assert user.run("prlimit", "--nofile=512", *corral, check=True).stdout == "128\n"
-    assert denials(user, "connection")[0]["reason"] == "128 connections are open"
+    assert user.run("prlimit", "--nofile=512", *corral, check=True).stdout == "85\n"
+    assert denials(user, "connection")[0]["reason"] == "85 connections are open"
+
+
+def test_many_dials_that_get_no_answer_leave_corral_running(lab, user):
+    lab.serve("a.test", handler=Echo, port=7000)
+    lab.name("silent.test", *(f"44.99.0.{number}" for number in range(9, 15)))
+    flood = """
+        links = [connect("silent.test", 7000) for _ in range(80)]
+        time.sleep(1.2)
+        link = connect("a.test", 7000)
+        link.sendall(b"!")
+        print(link.recv(1))
+    """
+    corral = (user.corral_path, "run", *allow("*.test:7000"), "--", *script(flood))
+    assert user.run("prlimit", "--nofile=512", *corral, check=True).stdout == "b'!'\n"
 
 
 @pytest.mark.slow

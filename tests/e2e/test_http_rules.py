@@ -53,13 +53,15 @@ def test_methods_and_paths(lab, user, port):
     good = ["/v2", "/v2/a?x=/../admin", "/v2/a/../b", "/v2//a", "/%76%32/a", "/v2/@a%2fb"]
     bad = ["/", "/v22", "/v2/../admin", "/v2/%2e%2e/admin", "/v2/..%2fadmin", "/admin/../v2/a"]
     bad += ["/v2/..;/admin", "/v2/..\\admin", "/v2/%252e%252e/admin", "/v2/%00", "/v2/%zz", "*"]
+    bad += ["/v2%2Fa", "/v2/%252e%252e/admin;%25", "/v2/a?%5Fmethod=PUT", "/v2/a?b;_method=PUT"]
     refused = [get(path) for path in bad] + [get("/v2/a", method="POST")]
     refused += [get("/v2/a", "X-HTTP-Method-Override: DELETE\r\n"), get("/v2/a?_method=DELETE")]
+    refused += [get("/v2/a", "Content-Length: 1\r\n") + "x", get("/v2/a", "Connection: Host\r\n")]
     flags = only(user, methods=["GET"], paths=["/v2/**"])
     assert statuses(user, port, [get(path) for path in good], flags) == ["200"] * len(good)
     assert set(statuses(user, port, refused, flags)) == {"400", "403"}
     assert [request.path for request in site.requests] == good
-    assert set(statuses(user, port, refused, allow("a.test"))) == {"200"}
+    assert set(statuses(user, port, refused, None)) == {"200"}
 
 
 def test_each_request_on_a_connection_is_judged_logged_and_explained(lab, user):
@@ -79,6 +81,28 @@ def test_rules_for_one_host_add_up(lab, user):
     requests = [get("/x"), *(get(path, method="POST") for path in ("/x/search", "/x/y/search"))]
     assert statuses(user, 443, requests, flags) == ["200", "200", "403"]
     assert statuses(user, 443, requests, flags + allow("a.test")) == ["200"] * 3
+
+
+def test_a_pattern_may_hold_an_escape(lab, user):
+    lab.serve("a.test")
+    requests = [get(path) for path in ("/p/g%2fx/issues", "/p/g%2Fy/issues")]
+    assert statuses(user, 443, requests, only(user, paths=["/p/g%2Fx/**"])) == ["200", "403"]
+    requests = [get("/*"), get("/x")]
+    assert statuses(user, 443, requests, only(user, paths=["/%2A"])) == ["200", "403"]
+
+
+def test_a_rule_that_a_wider_one_overrides_is_named(user):
+    flags = only(user, methods=["GET"])
+    assert "no effect" not in user.confined("true", flags=flags).stderr
+    assert "no effect" in user.confined("true", flags=flags + allow("*")).stderr
+    assert "no effect" in user.corral("explain", *flags, *allow("*")).stdout
+
+
+def test_ask_does_not_offer_to_lift_a_rule(lab, user):
+    lab.serve("a.test", port=80)
+    flags = [*only(user, ports=[443], methods=["GET"]), "--ask"]
+    result = curl(user, "http://a.test", flags=flags)
+    assert result.returncode == 7 and "--allow a.test:80" in result.stderr
 
 
 def test_a_preset_downloads_and_cannot_publish(lab, user):
@@ -190,7 +214,7 @@ def test_responses_without_a_length_or_a_body(lab, user, port):
                 return self.reply("", 304, Content_Length=5)
             if self.path != "/until-close":
                 return super().respond()
-            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nall of it")
+            self.wfile.write(b"HTTP/1.0 200\r\n\r\nall of it")
             self.close_connection = True
 
     site = lab.serve("a.test", handler=Varied, port=port)

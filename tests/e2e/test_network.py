@@ -91,7 +91,7 @@ def test_wildcards(lab, user, pattern, reached):
 @pytest.mark.parametrize(
     "address",
     ["127.0.0.1", "::1", OWN, net.OWN_6, PRIVATE, net.PRIVATE_6, net.LINK_LOCAL, net.SHARED]
-    + [net.NAT64_PRIVATE, net.SIX_TO_FOUR, net.TEREDO],
+    + [net.NEIGHBOUR_6, net.NAT64_PRIVATE, net.SIX_TO_FOUR, net.TEREDO],
 )
 def test_a_name_with_a_private_address_needs_private(lab, user, address):
     site = lab.serve("a.test", address=address, port=80)
@@ -262,6 +262,9 @@ def test_either_side_may_speak_first_and_half_close(lab, user):
         echo = connect("a.test", 7000)
         echo.sendall(b"PING")
         print(until(echo, b"PING"))
+        log = connect("a.test", 7000)
+        log.sendall(b'<14>web: "GET / HTTP/1.1" 200\\n')
+        assert until(log, b"\\n").startswith(b"<14>")
     """
     answers = python(user, talk, allow("a.test:25,7000"))
     assert answers.splitlines() == ["b'220 ready\\r\\n'", "b'<end>'", "b'PING'"]
@@ -330,6 +333,15 @@ def test_localhost_reaches_that_one_service_of_the_host(lab, user, address):
     flags = allow(f"localhost:{named.port}")
     assert curl(user, *urls, f"localhost:{other.port}", flags=flags).stdout.count("hello") == 3
     assert other.connections == 0
+
+
+def test_a_loopback_range_or_a_name_under_localhost_reaches_the_host(lab, user):
+    port = lab.serve(address="127.0.0.1", handler=Greeter, port=0).port
+    for host, flags in (
+        ("127.0.0.1", allow(f"127.0.0.0/8:{port}")),
+        ("app.localhost", ["--allow-private", f"app.localhost:{port}"]),
+    ):
+        assert python(user, f"print(connect('{host}', {port}).recv(3))", flags) == "b'220'\n"
 
 
 @pytest.mark.parametrize("bind", ["127.0.0.1", "::1", "0.0.0.0"])

@@ -82,9 +82,13 @@ def test_client_fetches(lab, user, client):
 def test_a_jdk_with_its_own_trust_store_trusts_the_run(lab, user):
     lab.serve("a.test")
     command = (*command_for("java", user), "https://a.test/")
-    environment = {"JAVA_HOME": str(user.mkdir(user.folder / "jdk"))}
-    result = user.confined(*command, flags=relayed_and_opened(user)[1], env=environment)
-    assert result.stdout == "hello from a.test\n" and "trustStore=/run/corral" in result.stderr
+    environment = {"JAVA_HOME": str(user.mkdir(user.folder / "jdk")), "JAVA_TOOL_OPTIONS": "-Xss2m"}
+    result = user.confined(
+        *command,
+        flags=[*relayed_and_opened(user)[1], "--env", "JAVA_TOOL_OPTIONS"],
+        env=environment,
+    )
+    assert result.stdout == "hello from a.test\n" and "-Xss2m -Djavax.net.ssl" in result.stderr
 
 
 def make_repository(user, path):

@@ -3,11 +3,13 @@
 import base64
 import gzip
 import json
+import os
+import select
 import time
 from pathlib import Path
 
 import pytest
-from support.lab import Site
+from support.lab import Site, wait_for
 from support.messages_api import CLOSING_WORDS, MessagesApi
 from support.wire import WebSocketSite, allow, curl, gateway_of, policy, python
 
@@ -59,9 +61,12 @@ def test_the_host_gets_the_value_and_the_sandbox_a_stable_placeholder(lab, anyon
 def test_credential_headers_are_swapped_and_nothing_else(lab, user, header, form):
     site = lab.serve("a.test")
     elsewhere = ("-A", PLACEHOLDER, "-d", PLACEHOLDER, f"https://a.test/{PLACEHOLDER}")
+    stored = ("Idempotency-Key", "X-Amz-Meta-Api-Key")
+    elsewhere += tuple(f"-H{name}: {PLACEHOLDER}" for name in stored)
     curl(user, "-H", f"{header}: {form(PLACEHOLDER)}", *elsewhere, flags=SECRET)
     (request,) = site.requests
     assert request.headers[header] == form(REAL)
+    assert [request.headers[name] for name in stored] == [PLACEHOLDER] * 2
     assert request.headers["User-Agent"] == request.body.decode() == request.path[1:] == PLACEHOLDER
 
 
@@ -98,6 +103,8 @@ def test_it_is_sent_only_over_verified_tls(lab, user):
         ["-HX-Api-Key: theirs", *BEARER, "https://a.test"],
         [f"-HAuthorization: Bearer {PLACEHOLDER}, Bearer theirs", "https://a.test"],
         ["-u", f"{PLACEHOLDER}:theirs", "https://a.test"],
+        ["-u", f"sk-0123456789-of-their-own:{PLACEHOLDER}", "https://a.test"],
+        ["-HSec-WebSocket-Protocol: openai-insecure-api-key.theirs", "https://a.test"],
         ["https://a.test/?access_token=theirs"],
     ],
 )
@@ -136,9 +143,9 @@ def test_an_echo_is_scrubbed(lab, user, path, login):
     site = lab.serve("a.test", handler=Parrot)
     words = ("--include", "--compressed", f"https://a.test/{path}")
     answer = curl(user, *login, *words, flags=SECRET).stdout
-    scheme, credential = sent(site)[0].split()
-    assert answer.count(f"{scheme} {'*' * len(credential)}") == 2
-    assert credential[:8] not in answer
+    credential = sent(site)[0].split()[1]
+    assert answer.count("*" * len(REAL)) == 2
+    assert not any(credential[at : at + 8] in answer for at in range(len(credential) - 7))
     assert credential in curl(user, *words).stdout
 
 
@@ -147,6 +154,14 @@ def test_a_later_or_compressed_echo_does_not_get_through(lab, user):
     answer = curl(user, *BEARER, "--compressed", "https://a.test/always-gzip", flags=SECRET).stdout
     assert "compressed" in answer and REAL not in answer
     assert curl(user, "https://a.test/sized", flags=SECRET).stdout == "Bearer " + "*" * len(REAL)
+
+
+@pytest.mark.parametrize("name", ["a", "ab", "abc"])
+def test_a_basic_credential_is_scrubbed_on_any_later_connection(lab, user, name):
+    site = lab.serve("a.test", handler=Parrot)
+    lab.serve("a.test", handler=Parrot, port=80).requests = site.requests
+    use = f"curl -su {name}:$KEY https://a.test/sized; curl -s http://a.test/sized"
+    assert user.confined_sh(use, flags=SECRET).stdout.count("*" * len(REAL)) == 2
 
 
 def test_a_websocket_is_scrubbed_without_holding_a_frame_back(lab, user):
@@ -192,6 +207,33 @@ def test_a_secret_from_another_variable(lab, user):
     assert sent(site) == ["other-value"]
 
 
+def test_a_passed_variable_with_the_same_value_gets_the_placeholder(user):
+    environment = {"ALIAS": REAL, "URL": f"https://git:{REAL}@a.test"}
+    result = user.confined_sh("echo $ALIAS $URL", flags=[*SECRET, "--env", "*"], env=environment)
+    assert result.stdout == f"{PLACEHOLDER} https://git:{PLACEHOLDER}@a.test\n"
+
+
+def test_a_file_is_not_read_through_a_link_that_a_sandbox_could_write(user):
+    other = user.write(user.home / "other-token", REAL)
+    for link, status in ((user.home / "token", 0), (user.project / "token", 125)):
+        flags = from_source(user, file=str(user.link(link, other)))
+        assert user.confined("true", flags=flags).returncode == status
+
+
+def test_a_command_uses_nothing_that_the_sandbox_can_write(user):
+    mint = user.write(user.home / "my tools/mint", "#!/bin/sh\necho a-good-token\n", 0o755)
+    for command in ([str(mint)], ["sh", "-c", f"cd '{mint.parent}'; ./mint"]):
+        flags = from_source(user, command=command)
+        assert user.confined("true", flags=flags).returncode == 0
+        result = user.confined("true", flags=[*flags, "--rw", mint.parent])
+        assert result.returncode == 125 and "sandbox could rewrite" in result.stderr
+    flags = from_source(user, command=["bash", "-c", "echo a-good-token"])
+    for folder, status in ((user.project, 0), (user.home, 125)):
+        startup = user.write(folder / "startup", "exit 1")
+        result = user.confined("true", flags=flags, env={"BASH_ENV": str(startup)})
+        assert result.returncode == status
+
+
 def minting(user, output):
     """A command that prints `output`, with $n counting its runs."""
     counter = user.folder / "runs"
@@ -210,6 +252,30 @@ def test_a_command_runs_again_when_its_token_is_rejected(lab, user):
     flags = from_source(user, command=minting(user, "token-number-$n"))
     user.confined_sh(f"! {REPEAT}; {REPEAT}; {REPEAT}", flags=flags, check=True)
     assert sent(site) == ["token-number-1", "token-number-2", "token-number-2"]
+
+
+def test_an_earlier_token_is_still_scrubbed(lab, user):
+    class Teller(Site):
+        def respond(self):
+            self.reply(self.server.requests[0].headers["Authorization"], 401)
+
+    site = lab.serve("a.test", handler=Teller)
+    flags = from_source(user, command=minting(user, "token-number-$n"))
+    twice = "; ".join([REPEAT.replace("-fs", "-s")] * 2)
+    assert user.confined_sh(twice, flags=flags).stdout == "*" * 28
+    assert sent(site) == ["token-number-1", "token-number-2"]
+
+
+def test_a_renewal_does_not_outlive_corral(lab, user):
+    lab.serve("a.test")
+    mark = user.folder / "mark"
+    renewal = f"if [ -e {mark} ]; then sleep 60 & echo $! >{mark}; wait; fi; : >{mark}"
+    flags = from_source(user, command=["sh", "-c", f"{renewal}; echo {jwt(-1)}"])
+    corral = user.start_confined("sh", "-c", f"{REPEAT} & read end", flags=flags)
+    handle = os.pidfd_open(int(wait_for(lambda: mark.exists() and mark.read_text())))
+    corral.communicate("\n", 60)
+    assert select.select([handle], [], [], 30)[0]
+    os.close(handle)
 
 
 def jwt(seconds_left):
@@ -242,7 +308,7 @@ def test_a_command_runs_again_when_its_token_expires(lab, user, output, run):
         ({"command": ["true"]}, "it is empty"),
         ({"command": ["yes"]}, "over 64 KB"),
         ({"command": ["./mint"]}, "sandbox could rewrite"),
-        ({"command": ["mint"]}, "not on PATH, outside the project"),
+        ({"command": ["mint"]}, "not on PATH, outside writable folders"),
     ],
 )
 def test_a_bad_source_stops_the_launch(user, source, reason):
@@ -273,6 +339,7 @@ def test_the_real_claude_code_works_and_never_sees_its_key(lab, user, install_ag
     assert user.run("grep", "-rl", REAL, user.home / ".local").stdout == ""
 
 
+@pytest.mark.slow
 def test_the_real_codex_which_is_rust_trusts_the_run(lab, user, install_agents):
     class Unhelpful(Site):
         def respond(self):

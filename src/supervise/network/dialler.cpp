@@ -32,6 +32,7 @@ void Dialler::start() {
 
 void Dialler::try_next() {
   while (next_ < endpoints_.size()) {
+    if (attempts_.size() == kMaxAttempts) attempts_.pop_back();  // the best one keeps its chance
     const Endpoint& endpoint = endpoints_[next_++];
     const int family = endpoint.address.is_v4() ? AF_INET : AF_INET6;
     const SocketAddress address = endpoint.for_family(family);

@@ -15,6 +15,8 @@ void send_without_delay(int socket);
 // Connects to the first of some endpoints that answers. Dropping it ends the attempts.
 class Dialler {
  public:
+  static constexpr std::size_t kMaxAttempts = 2;  // at once
+
   struct Result {
     Fd socket;  // empty on failure
     Endpoint endpoint;

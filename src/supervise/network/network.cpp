@@ -1,6 +1,7 @@
 #include "supervise/network/network.h"
 
 #include <fmt/core.h>
+#include <netinet/in.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@ namespace corral {
 namespace {
 
 constexpr rlim_t kMaxConnections = 4096;
+constexpr rlim_t kDescriptorsPerConnection = 1 + Dialler::kMaxAttempts;
 constexpr rlim_t kSpareDescriptors = 256;
 constexpr std::size_t kRootBytesPerOrder = Channel::kMaxBytes / 2;
 // For what the command sent just before it ended.
@@ -66,7 +68,7 @@ std::size_t make_room_for_connections() {
   files.rlim_cur = std::max(files.rlim_cur, std::min(files.rlim_max, 4 * kMaxConnections));
   check(setrlimit(RLIMIT_NOFILE, &files), "raise the descriptor limit");
   const rlim_t spare = std::min(kSpareDescriptors, files.rlim_cur / 2);
-  return std::min(kMaxConnections, (files.rlim_cur - spare) / 2);
+  return std::min(kMaxConnections, (files.rlim_cur - spare) / kDescriptorsPerConnection);
 }
 
 bool is_this_machine(const IpAddress& address) {
@@ -83,7 +85,7 @@ class GatewayNetwork final : public Network {
         log_(log),
         asks_(plan.ask.value),
         rules_(plan.rules),
-        vault_(plan.secrets, host, places, loop),
+        vault_(plan, host, places, loop),
         gateway_(places.gateway, loop,
                  {[this](wire::Request& request) { return dispatch(request); },
                   [this](const std::string& why) { close_network(why); }}),
@@ -98,19 +100,19 @@ class GatewayNetwork final : public Network {
       };
       if (std::ranges::none_of(published_, same)) published_.emplace_back(port);
     }
-    provisions_.environment = vault_.placeholders();
+    provisions_.environment = vault_.placeholders(plan.passed);
     if (!plan.rules.closed) opened_hosts_ = opened_hosts(plan, vault_);
     if (!opened_hosts_.empty()) {
-      prepare_to_open_tls(host);
+      prepare_to_open_tls(host, plan.passed);
     } else if (leads_out(plan) && has_own_roots(host)) {
-      provide_roots(read_roots(host), host, provisions_);
+      provide_roots(read_roots(host), host, plan.passed, provisions_);
     }
   }
 
   [[nodiscard]] const Provisions& provisions() const override { return provisions_; }
 
   void attach(Sandbox& sandbox, Ask ask) override {
-    if (!vault_.placeholders().empty()) hide_own_memory();
+    if (!vault_.empty()) hide_own_memory();
     provisions_ = {};
     switchboard_.start(make_room_for_connections(), asks_ ? std::move(ask) : nullptr);
     dns_socket_ = sandbox.take_dns_socket();
@@ -165,7 +167,7 @@ class GatewayNetwork final : public Network {
   }
 
  private:
-  void prepare_to_open_tls(const Environment& host) {
+  void prepare_to_open_tls(const Environment& host, const Environment& passed) {
     gateway_.order_authority(opened_hosts_);
     std::vector<std::string> roots = read_roots(host);
     std::string authority = gateway_.await_authority();
@@ -178,7 +180,7 @@ class GatewayNetwork final : public Network {
       size = 0;
     }
     roots.push_back(std::move(authority));
-    provide_roots(roots, host, provisions_);
+    provide_roots(roots, host, passed, provisions_);
   }
 
   [[nodiscard]] HostPort target_at(const Endpoint& destination) const {
@@ -209,7 +211,9 @@ class GatewayNetwork final : public Network {
 
   std::uint32_t address_for(const std::string& name) {
     if (name == kProxyName) return kProxyAddress;
-    if (name == "localhost" || name.ends_with(".localhost")) return 0x7f000001;
+    if (name == "localhost" || (name.ends_with(".localhost") && !rules_.names(name))) {
+      return INADDR_LOOPBACK;
+    }
     const Verdict verdict = rules_.judge_lookup(name);
     // Resolvers give up in seconds, so it is the connection that waits for the user.
     if (switchboard_.would_ask(verdict)) return stand_ins_.address_for(name);

@@ -42,7 +42,7 @@ Resolver::Resolver(EventLoop& loop) : workers_(loop, kResolverThreads) {}
 
 void Resolver::resolve(const std::string& host, Done done) {
   if (const std::optional<IpAddress> address = IpAddress::parse(host)) return done({{*address}});
-  if (host == "localhost") {
+  if (host == "localhost" || host.ends_with(".localhost")) {
     return done({{IpAddress::parse("127.0.0.1").value(), IpAddress::parse("::1").value()}});
   }
   const auto cached = cache_.find(host);

@@ -30,6 +30,13 @@ bool reaches_private(const NetworkRule& rule) {
          (rule.kind == RuleKind::Addresses && names_private_addresses(rule.subnet));
 }
 
+// "localhost" stands for 127.0.0.1 too, which a range of loopback addresses names.
+bool applies(const NetworkRule& rule, const HostPort& target) {
+  const bool by_range = target.host == "localhost" && rule.kind == RuleKind::Addresses &&
+                        names_private_addresses(rule.subnet);
+  return rule.matches(by_range ? "127.0.0.1" : target.host, target.port);
+}
+
 bool has_port(const NetworkRule& rule, std::uint16_t port) {
   return rule.ports.empty() || std::ranges::find(rule.ports, port) != rule.ports.end();
 }
@@ -93,12 +100,29 @@ Verdict Rulebook::judge_lookup(const std::string& name) const {
 
 Verdict Rulebook::judge(const HostPort& target) const {
   for (const NetworkRule& rule : policy_.deny) {
-    if (rule.matches(target.host, target.port)) return denied_by(rule);
+    if (applies(rule, target)) return denied_by(rule);
   }
   for (const NetworkRule& rule : policy_.allow) {
-    if (!policy_.closed && rule.matches(target.host, target.port)) return allowed_by(rule);
+    if (!policy_.closed && applies(rule, target)) return allowed_by(rule);
   }
-  return unknown(target);
+  Verdict verdict = unknown(target);
+  // A yes to one of the web's ports covers both, and would lift the rule on the other.
+  const auto is_narrower = [&](const NetworkRule& rule) {
+    return rule.is_http() &&
+           (applies(rule, {target.host, 80}) || applies(rule, {target.host, 443}));
+  };
+  if (is_web_port(target.port) && !policy_.closed &&
+      std::ranges::any_of(policy_.allow, is_narrower)) {
+    verdict.kind = Verdict::Kind::Denied;
+    verdict.fix = "--allow " + shell_quote(target.text());
+  }
+  return verdict;
+}
+
+bool Rulebook::names(const std::string& name) const {
+  return std::ranges::any_of(policy_.allow, [&](const NetworkRule& rule) {
+    return rule.kind != RuleKind::AnyPublic && rule.matches_host(name);
+  });
 }
 
 Verdict Rulebook::judge_address(const HostPort& target, const IpAddress& address,
@@ -112,7 +136,7 @@ Verdict Rulebook::judge_address(const HostPort& target, const IpAddress& address
     }
   }
   for (const NetworkRule& rule : policy_.allow) {
-    if ((special.empty() || reaches_private(rule)) && rule.matches(target.host, target.port)) {
+    if ((special.empty() || reaches_private(rule)) && applies(rule, target)) {
       return allowed_by(rule);
     }
   }
@@ -127,7 +151,7 @@ bool Rulebook::names_loopback(const HostPort& target) const {
   return std::ranges::any_of(policy_.allow, [&](const NetworkRule& rule) {
     const bool named = rule.kind == RuleKind::Localhost ||
                        (rule.kind == RuleKind::Addresses && names_private_addresses(rule.subnet));
-    return named && rule.matches(target.host, target.port);
+    return named && applies(rule, target);
   });
 }
 
@@ -135,7 +159,7 @@ std::vector<wire::RequestRule> Rulebook::request_rules(const HostPort& target,
                                                        bool is_private) const {
   std::vector<wire::RequestRule> rules;
   for (const NetworkRule& rule : policy_.allow) {
-    if ((is_private && !reaches_private(rule)) || !rule.matches(target.host, target.port)) continue;
+    if ((is_private && !reaches_private(rule)) || !applies(rule, target)) continue;
     if (!rule.is_http()) return {};
     rules.push_back({rule.methods, rule.paths, cite(rule)});
   }

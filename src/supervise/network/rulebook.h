@@ -35,6 +35,9 @@ class Rulebook {
   [[nodiscard]] Verdict judge_address(const HostPort& target, const IpAddress& address,
                                       std::string_view special) const;
 
+  // Whether a rule other than "*" allows the name.
+  [[nodiscard]] bool names(const std::string& name) const;
+
   // Whether a rule names this loopback address, which otherwise means the sandbox itself.
   [[nodiscard]] bool names_loopback(const HostPort& target) const;
 

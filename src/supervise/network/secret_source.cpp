@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "base/files.h"
 #include "base/path.h"
@@ -63,13 +64,16 @@ std::optional<std::string> collect_output(pid_t child, int pipe) {
   return std::nullopt;
 }
 
-std::string output_of(HelperProgram command, bool may_use_terminal) {
+std::string output_of(HelperProgram command, bool may_use_terminal, std::atomic<pid_t>& running) {
   Pipe pipe = make_pipe();
   command.descriptors = {-1, pipe.writer.get(), may_use_terminal ? STDERR_FILENO : -1};
   command.own_session = !may_use_terminal;
   const pid_t child = start_helper(command);
   pipe.writer.reset();
+  running = child;
   const std::optional<std::string> output = collect_output(child, pipe.reader.get());
+  running = 0;
+  if (!output && command.own_session) kill(-child, SIGKILL);
   const int status = end_helper(child);
   if (!output) throw Error("its command printed over 64 KB or ran for over two minutes");
   if (WIFSIGNALED(status))
@@ -78,11 +82,6 @@ std::string output_of(HelperProgram command, bool may_use_terminal) {
     throw Error(fmt::format("its command exited with status {}", WEXITSTATUS(status)));
   }
   return *output;
-}
-
-bool is_in_project(const std::string& path, const Places& places) {
-  return path.starts_with('/') && (is_within(normalise(path), places.project) ||
-                                   is_within(normalise("/" + real_path_of(path)), places.project));
 }
 
 }  // namespace
@@ -107,9 +106,18 @@ Token parse_token(std::string_view text, WallClock::time_point now) {
   return token;
 }
 
-SecretSource::SecretSource(Secret secret, const Environment& host, const Places& places)
+SecretSource::SecretSource(Secret secret, const Environment& host, const Places& places,
+                           const WritablePaths& writable)
     : secret_(std::move(secret)) {
-  if (secret_.source == Secret::Source::Command) prepare_command(host, places);
+  if (secret_.source == Secret::Source::Command) prepare_command(host, places, writable);
+  if (secret_.source == Secret::Source::File) {
+    if (const std::string link = writable.doubtful_link(secret_.words.at(0)); !link.empty()) {
+      throw error_at(secret_.origin,
+                     fmt::format("secret {}: {} is a link that a sandbox could have written",
+                                 secret_.name, link),
+                     {{"fix", "name the file itself"}});
+    }
+  }
   if (secret_.source == Secret::Source::Variable) {
     if (const auto found = host.find(secret_.words.at(0)); found != host.end()) {
       variable_ = found->second;
@@ -117,11 +125,17 @@ SecretSource::SecretSource(Secret secret, const Environment& host, const Places&
   }
 }
 
-void SecretSource::prepare_command(const Environment& host, const Places& places) {
+void SecretSource::prepare_command(const Environment& host, const Places& places,
+                                   const WritablePaths& writable) {
+  // Such as PYTHONPATH and BASH_ENV, which choose code too.
   Environment environment = host;
+  std::erase_if(environment, [&](const auto& variable) {
+    return variable.first != "PATH" && !writable.mentioned_in(variable.second).empty();
+  });
   std::vector<std::string> folders;
   for (const std::string_view folder : split(environment["PATH"], ':')) {
-    if (!is_in_project(std::string(folder), places)) folders.emplace_back(folder);
+    if (folder.starts_with('/') && writable.mentioned_in(folder).empty())
+      folders.emplace_back(folder);
   }
   environment["PATH"] = join(folders, ":");
   environment["PWD"] = "/";
@@ -136,21 +150,27 @@ void SecretSource::prepare_command(const Environment& host, const Places& places
             : program.starts_with('/')             ? program
                                                    : join_path(places.project, program);
   if (program.empty()) {
-    throw error_at(secret_.origin, fmt::format("secret {}: {} is not on PATH, outside the project",
-                                               secret_.name, secret_.words[0]));
-  }
-  for (const std::string& word : command_.words) {
-    if (!is_in_project(word, places)) continue;
     throw error_at(secret_.origin,
-                   fmt::format("secret {}: its command runs unconfined and uses {}, which the "
-                               "sandbox could rewrite",
-                               secret_.name, word),
-                   {{"fix", "move that file out of the project"}});
+                   fmt::format("secret {}: {} is not on PATH, outside writable folders",
+                               secret_.name, secret_.words[0]));
   }
+  // Any program may obey files in the home.
+  const std::string path = writable.mentioned_in(join(command_.words, "\n") + "\n" + places.home);
+  if (path.empty()) return;
+  throw error_at(secret_.origin,
+                 fmt::format("secret {}: its command runs unconfined and uses {}, which the "
+                             "sandbox could rewrite",
+                             secret_.name, path),
+                 {{"fix", "move what it uses to a folder that is not granted rw"}});
+}
+
+void SecretSource::abandon() const {
+  if (const pid_t child = *running_; child != 0) kill(-child, SIGKILL);
 }
 
 std::string SecretSource::read_text(bool may_use_terminal) const {
-  if (secret_.source == Secret::Source::Command) return output_of(command_, may_use_terminal);
+  if (secret_.source == Secret::Source::Command)
+    return output_of(command_, may_use_terminal, *running_);
   const std::string& name = secret_.words.at(0);
   if (secret_.source == Secret::Source::File) {
     std::optional<std::string> text = read_file(name, kMaxSourceBytes);

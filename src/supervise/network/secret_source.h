@@ -1,12 +1,15 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "plan/network.h"
 #include "plan/places.h"
 #include "supervise/network/system_calls.h"
+#include "supervise/network/writable_paths.h"
 
 namespace corral {
 
@@ -22,21 +25,27 @@ Token parse_token(std::string_view text, std::chrono::system_clock::time_point n
 // Where one secret comes from. It owns all that it needs, so a copy can be read on any thread.
 class SecretSource {
  public:
-  // Throws if the command would run something from the project, which the sandbox can rewrite.
-  SecretSource(Secret secret, const Environment& host, const Places& places);
+  // Throws if a sandbox could choose which file is read or what the command runs.
+  SecretSource(Secret secret, const Environment& host, const Places& places,
+               const WritablePaths& writable);
 
   // A command may use the terminal, for a passphrase, only before the sandbox has it. Throws.
   [[nodiscard]] Token read(bool may_use_terminal) const;
+
+  // Kills the command, and what it has started, if a copy is running it.
+  void abandon() const;
 
   [[nodiscard]] const Secret& secret() const { return secret_; }
 
  private:
   [[nodiscard]] std::string read_text(bool may_use_terminal) const;
-  void prepare_command(const Environment& host, const Places& places);
+  void prepare_command(const Environment& host, const Places& places,
+                       const WritablePaths& writable);
 
   Secret secret_;
   std::optional<std::string> variable_;
   HelperProgram command_;
+  std::shared_ptr<std::atomic<pid_t>> running_ = std::make_shared<std::atomic<pid_t>>();
 };
 
 }  // namespace corral

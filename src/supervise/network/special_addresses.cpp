@@ -1,9 +1,11 @@
 #include "supervise/network/special_addresses.h"
 
 #include <ifaddrs.h>
+#include <net/if.h>
 #include <netinet/in.h>
 
 #include <algorithm>
+#include <bit>
 
 namespace corral {
 namespace {
@@ -47,6 +49,20 @@ bool is_isatap(const IpAddress& address) {
   return (bytes[8] & ~2) == 0 && bytes[9] == 0 && bytes[10] == 0x5e && bytes[11] == 0xfe;
 }
 
+int local_prefix_bits(const ifaddrs& entry) {
+  constexpr int kWidestSite = 48;
+  constexpr int kOneLink = 64;  // DHCPv6 gives a /128 of it
+  if (entry.ifa_addr->sa_family != AF_INET6) return 128;
+  if (entry.ifa_netmask == nullptr) return kOneLink;
+  int bits = 0;
+  for (const std::uint8_t byte :
+       reinterpret_cast<const sockaddr_in6*>(entry.ifa_netmask)->sin6_addr.s6_addr) {
+    bits += std::popcount(byte);
+  }
+  // The /64 around ::1 would take in all of IPv4.
+  return (entry.ifa_flags & IFF_LOOPBACK) != 0 ? 128 : std::clamp(bits, kWidestSite, kOneLink);
+}
+
 }  // namespace
 
 IpAddress without_nat64(const IpAddress& address) {
@@ -76,17 +92,18 @@ bool OwnAddresses::contains(const IpAddress& address) {
   if (!read_at_ || now - *read_at_ > std::chrono::seconds(1)) {
     ifaddrs* first = nullptr;
     if (getifaddrs(&first) != 0) return true;  // not known to be another's
-    addresses_.clear();
+    subnets_.clear();
     for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
       if (entry->ifa_addr == nullptr) continue;
       if (const auto endpoint = Endpoint::from(entry->ifa_addr, sizeof(sockaddr_in6))) {
-        addresses_.push_back(endpoint->address);
+        subnets_.push_back({endpoint->address, local_prefix_bits(*entry)});
       }
     }
     freeifaddrs(first);
     read_at_ = now;
   }
-  return std::ranges::find(addresses_, without_nat64(address)) != addresses_.end();
+  const IpAddress plain = without_nat64(address);
+  return std::ranges::any_of(subnets_, [&](const Subnet& own) { return own.contains(plain); });
 }
 
 }  // namespace corral

@@ -19,14 +19,15 @@ bool names_private_addresses(const Subnet& subnet);
 // The IPv4 address that a NAT64 address leads to, else the address itself.
 IpAddress without_nat64(const IpAddress& address);
 
-// The addresses of the host's interfaces, at most a second old.
+// The addresses of the host's interfaces, at most a second old. With IPv6 a home or office network
+// has global addresses, so there the interface's whole prefix counts.
 class OwnAddresses {
  public:
   bool contains(const IpAddress& address);
 
  private:
   std::optional<std::chrono::steady_clock::time_point> read_at_;
-  std::vector<IpAddress> addresses_;
+  std::vector<Subnet> subnets_;
 };
 
 }  // namespace corral

@@ -150,7 +150,9 @@ void Switchboard::take_answer(const HostPort& target, bool allowed) {
 
 std::string_view Switchboard::why_private(const IpAddress& address) {
   const std::string_view use = special_use(address);
-  return use.empty() && own_addresses_.contains(address) ? "this machine's own address" : use;
+  return use.empty() && own_addresses_.contains(address)
+             ? "an address of this machine or its network"
+             : use;
 }
 
 void Switchboard::check_addresses(Call& call, const Resolved& resolved) {

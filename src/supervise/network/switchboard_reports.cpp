@@ -37,11 +37,12 @@ bool Switchboard::handle(const wire::WantSecret& request) {
     return false;
   }
   call->awaits_secret = true;
-  const auto deliver = [this, id = request.id](const std::string& value, std::uint32_t generation) {
+  const auto deliver = [this, id = request.id](wire::SecretValue secret) {
     Call* waiting = find(id, Stage::Carried);
     if (waiting == nullptr) return;
     waiting->awaits_secret = false;
-    parts_.gateway.send(wire::SecretValue{id, value, generation});
+    secret.id = id;
+    parts_.gateway.send(std::move(secret));
   };
   parts_.vault.fetch(request.placeholder, deliver);
   return true;

@@ -57,13 +57,16 @@ bool java_ignores(const std::string& system_store, const Environment& host) {
 }
 
 void provide_java_store(const std::vector<std::string>& roots, const Environment& host,
-                        Provisions& provisions) {
+                        const Environment& passed, Provisions& provisions) {
   const std::string system_store = first_that_exists(kSystemJavaStores);
   std::string path = system_store;
   if (java_ignores(system_store, host)) {
     // Only where it is needed, as Java announces this variable at every start.
     path = kJavaTrustStorePath;
-    provisions.environment["JAVA_TOOL_OPTIONS"] = "-Djavax.net.ssl.trustStore=" + path;
+    const std::string name = "JAVA_TOOL_OPTIONS";
+    if (passed.contains(name)) provisions.environment.emplace(name, passed.at(name));
+    std::string& options = provisions.environment[name];
+    options += fmt::format("{}-Djavax.net.ssl.trustStore={}", options.empty() ? "" : " ", path);
   }
   if (!path.empty()) provisions.files[path] = write_java_trust_store(roots);
 }
@@ -90,7 +93,7 @@ std::vector<std::string> read_roots(const Environment& host) {
 }
 
 void provide_roots(const std::vector<std::string>& roots, const Environment& host,
-                   Provisions& provisions) {
+                   const Environment& passed, Provisions& provisions) {
   const std::string& bundle = provisions.files[std::string(kCaBundlePath)] =
       write_pem_certificates(roots);
   for (const std::string_view name : kCaBundleVariables) {
@@ -99,7 +102,7 @@ void provide_roots(const std::vector<std::string>& roots, const Environment& hos
   // For apt, wget and whatever else reads no variable or runs with an empty environment.
   const std::string system_bundle = first_that_exists(kSystemBundles);
   if (!system_bundle.empty()) provisions.files[system_bundle] = bundle;
-  provide_java_store(roots, host, provisions);
+  provide_java_store(roots, host, passed, provisions);
 }
 
 }  // namespace corral

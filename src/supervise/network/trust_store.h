@@ -15,6 +15,6 @@ std::vector<std::string> read_roots(const Environment& host);
 
 // Makes the clients inside trust exactly these.
 void provide_roots(const std::vector<std::string>& roots, const Environment& host,
-                   Provisions& provisions);
+                   const Environment& passed, Provisions& provisions);
 
 }  // namespace corral

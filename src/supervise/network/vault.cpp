@@ -4,6 +4,7 @@
 
 #include "base/report.h"
 #include "base/text.h"
+#include "protocol/scrubber.h"
 
 namespace corral {
 namespace {
@@ -13,6 +14,16 @@ constexpr std::chrono::seconds kRenewAhead(30);
 // So that the sandbox cannot make the host run the command in a loop.
 constexpr std::chrono::seconds kRenewalPause(2);
 
+constexpr std::size_t kMaxEarlierTokens = 16;
+constexpr std::size_t kMaxEarlierBytes = 20000;  // they must fit one message with the current one
+
+void remember(std::vector<std::string>& earlier, const std::string& value) {
+  earlier.push_back(value);
+  while (earlier.size() > kMaxEarlierTokens || join(earlier, "").size() > kMaxEarlierBytes) {
+    earlier.erase(earlier.begin());
+  }
+}
+
 bool is_absent(const Secret& secret, const Environment& host) {
   if (!secret.optional || secret.source != Secret::Source::Variable) return false;
   const auto variable = host.find(secret.words.at(0));
@@ -21,18 +32,34 @@ bool is_absent(const Secret& secret, const Environment& host) {
 
 }  // namespace
 
-Vault::Vault(const std::vector<Secret>& secrets, const Environment& host, const Places& places,
+Vault::Vault(const NetworkPlan& plan, const Environment& host, const Places& places,
              EventLoop& loop)
-    : workers_(loop, static_cast<int>(secrets.size())) {
-  for (const Secret& secret : secrets) {
+    : workers_(loop, static_cast<int>(plan.secrets.size())) {
+  for (const Secret& secret : plan.secrets) {
     if (is_absent(secret, host)) continue;
-    const SecretSource source(secret, host, places);
+    const SecretSource source(secret, host, places, WritablePaths(plan, places));
     entries_.push_back({source, placeholder_for(secret.name), source.read(true)});
   }
 }
 
-Environment Vault::placeholders() const {
+Vault::~Vault() {
+  for (const Entry& entry : entries_) entry.source.abandon();
+}
+
+Environment Vault::placeholders(const Environment& passed) const {
   Environment variables;
+  for (const Entry& entry : entries_) {
+    const std::string& value = entry.token.value;
+    if (value.size() < Scrubber::kShortestSecret) continue;
+    for (const auto& [name, original] : passed) {
+      if (original.find(value) == std::string::npos) continue;
+      std::string& text = variables.try_emplace(name, original).first->second;
+      for (std::size_t at = 0; (at = text.find(value, at)) != std::string::npos;
+           at += entry.placeholder.size()) {
+        text.replace(at, value.size(), entry.placeholder);
+      }
+    }
+  }
   for (const Entry& entry : entries_) variables[entry.source.secret().name] = entry.placeholder;
   return variables;
 }
@@ -69,7 +96,7 @@ void Vault::fetch(const std::string& placeholder, Deliver deliver) {
       entry.rejected || (expires && *expires - kRenewAhead < std::chrono::system_clock::now());
   if (!stale || entry.source.secret().source != Secret::Source::Command ||
       EventLoop::Clock::now() < entry.next_renewal) {
-    return deliver(entry.token.value, entry.generation);
+    return deliver(entry.current());
   }
   entry.waiting.push_back(std::move(deliver));
   if (entry.waiting.size() == 1) renew(entry);
@@ -96,12 +123,13 @@ void Vault::take_renewal(Entry& entry, std::optional<Token> token, const std::st
   entry.failing = !token;
   entry.next_renewal = EventLoop::Clock::now() + kRenewalPause;
   if (token) {
+    if (token->value != entry.token.value) remember(entry.earlier, entry.token.value);
     entry.token = std::move(*token);
     entry.rejected = false;
     ++entry.generation;
   }
   for (const Deliver& deliver : std::exchange(entry.waiting, {})) {
-    deliver(entry.token.value, entry.generation);
+    deliver(entry.current());
   }
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "protocol/gateway_messages.h"
 #include "protocol/host_name.h"
 #include "supervise/network/secret_source.h"
 #include "supervise/network/workers.h"
@@ -14,13 +15,17 @@ namespace corral {
 // The real values of a run's secrets. A command's token is renewed when it expires or is rejected.
 class Vault {
  public:
-  using Deliver = std::function<void(const std::string& value, std::uint32_t generation)>;
+  using Deliver = std::function<void(wire::SecretValue)>;  // its id is left to the caller
 
   // Reads every secret, or throws. An optional one whose variable is not set is left out.
-  Vault(const std::vector<Secret>& secrets, const Environment& host, const Places& places,
-        EventLoop& loop);
+  Vault(const NetworkPlan& plan, const Environment& host, const Places& places, EventLoop& loop);
+  Vault(const Vault&) = delete;
+  Vault& operator=(const Vault&) = delete;
+  ~Vault();
 
-  [[nodiscard]] Environment placeholders() const;
+  [[nodiscard]] bool empty() const { return entries_.empty(); }
+  // Each secret's own variable, and each passed one that holds the same value under another name.
+  [[nodiscard]] Environment placeholders(const Environment& passed) const;
   [[nodiscard]] std::vector<NetworkRule> hosts() const;
   [[nodiscard]] std::vector<std::string> placeholders_for(const HostPort& target) const;
 
@@ -38,6 +43,11 @@ class Vault {
     bool failing = false;
     EventLoop::Clock::time_point next_renewal;
     std::vector<Deliver> waiting;
+    std::vector<std::string> earlier;  // oldest first; they may still be valid
+
+    [[nodiscard]] wire::SecretValue current() const {
+      return {0, token.value, generation, earlier};
+    }
   };
 
   Entry& entry_for(const std::string& placeholder);

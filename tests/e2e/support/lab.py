@@ -25,12 +25,13 @@ from support import namespace
 from support.namespace import checked, libc
 
 # The second machine.
-PUBLIC, PUBLIC_6 = "44.99.0.2", "2a0f:99::2"
+PUBLIC, PUBLIC_6 = "44.99.0.2", "2a0f:98::2"
+NEIGHBOUR_6 = "2a0f:99::2"  # global, but on the same network as OWN_6
 PRIVATE, PRIVATE_6 = "10.99.0.2", "fd99::2"
 LINK_LOCAL, SHARED = "169.254.99.2", "100.64.99.2"
 NAT64_PRIVATE, SIX_TO_FOUR, TEREDO = "64:ff9b::a63:2", "2002:a63:2::2", "2001:0:99::2"
 FAR_ADDRESSES = (PUBLIC, PUBLIC_6, PRIVATE, PRIVATE_6, LINK_LOCAL, SHARED)
-FAR_ADDRESSES += (NAT64_PRIVATE, SIX_TO_FOUR, TEREDO)
+FAR_ADDRESSES += (NEIGHBOUR_6, NAT64_PRIVATE, SIX_TO_FOUR, TEREDO)
 # The machine that runs corral, and an address on its network that never answers.
 OWN, OWN_6 = "44.99.0.1", "2a0f:99::1"
 SILENT = "44.99.0.9"
@@ -91,7 +92,7 @@ def far_network():
         ip(f"link add far type veth peer name near netns /proc/self/fd/{near}", pass_fds=[near])
         set_up_link("far", FAR_ADDRESSES)
     set_up_link("near", (OWN, OWN_6))
-    ip(*(f"route add {address} dev near" for address in FAR_ADDRESSES[2:]))
+    ip(*(f"route add {address} dev near" for address in FAR_ADDRESSES[1:]))
     return far
 
 
