@@ -86,11 +86,11 @@ std::string overview() {
 
 // Help, the version, or the reason why the words name no command.
 int no_command_main(const Words& words) {
-  Usage usage{.synopsis = "corral [FLAGS] AGENT [ARGS]\n       corral COMMAND [FLAGS]",
-              .summary = "corral runs a coding agent, or any command, in a sandbox.",
-              .flags = run_flags(),
-              .takes_command = true,
-              .footer = overview()};
+  CommandUsage usage{.synopsis = "corral [FLAGS] AGENT [ARGS]\n       corral COMMAND [FLAGS]",
+                     .summary = "corral runs a coding agent, or any command, in a sandbox.",
+                     .flags = run_flags(),
+                     .takes_command = true,
+                     .footer = overview()};
   usage.flags.push_back({"--version", "", "Show the version"});
   const Arguments arguments = parse_arguments(usage, words);
   if (arguments.has("--version")) {

@@ -38,12 +38,12 @@ bool takes_value(const std::vector<FlagSpec>& flags, std::string_view word) {
   return flag != nullptr && !flag->value.empty();
 }
 
-Fix usage_fix(const Usage& usage) {
+Fix usage_fix(const CommandUsage& usage) {
   return {"usage", std::string(usage.synopsis.substr(0, usage.synopsis.find('\n')))};
 }
 
 // Stricter than CLI11, which would take the next word for `--env=`, and `--gpu=no` as a switch.
-void check_flag(const Usage& usage, std::string_view word, const std::string* next) {
+void check_flag(const CommandUsage& usage, std::string_view word, const std::string* next) {
   const std::string_view name = word.substr(0, word.find('='));
   if (name == "-h" || name == "--help") return;
   const FlagSpec* flag = find_flag(usage.flags, name);
@@ -63,7 +63,7 @@ void check_flag(const Usage& usage, std::string_view word, const std::string* ne
   }
 }
 
-[[noreturn]] void print_help(const Usage& usage, const CLI::App& parser) {
+[[noreturn]] void print_help(const CommandUsage& usage, const CLI::App& parser) {
   std::string text = fmt::format("{}\n\nUsage: {}\n\nFlags:\n", usage.summary, usage.synopsis);
   for (const CLI::Option* option : parser.get_options()) {
     text +=
@@ -75,7 +75,7 @@ void check_flag(const Usage& usage, std::string_view word, const std::string* ne
   std::exit(0);
 }
 
-std::vector<Flag> parse_flags(const Usage& usage, Words words) {
+std::vector<Flag> parse_flags(const CommandUsage& usage, Words words) {
   std::vector<Flag> flags;
   CLI::App parser;
   parser.set_help_flag("-h,--help", "Show this help");
@@ -124,7 +124,7 @@ std::size_t skip_flags(const std::vector<FlagSpec>& flags, const Words& words) {
   return std::min(at, words.size());
 }
 
-Arguments parse_arguments(const Usage& usage, const Words& words) {
+Arguments parse_arguments(const CommandUsage& usage, const Words& words) {
   Arguments arguments;
   Words flag_words;
   bool flags_ended = false;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The command line. Each command describes itself with a Usage and parses its own words.
+// The command line. Each command describes itself with a CommandUsage and parses its own words.
 
 #include <cstddef>
 #include <optional>
@@ -15,7 +15,7 @@ namespace corral {
 
 using Words = std::vector<std::string>;
 
-struct Usage {
+struct CommandUsage {
   std::string_view synopsis;  // "corral log [RUN]"
   std::string_view summary;
   std::vector<FlagSpec> flags;  // a name may have a short form first: "-f,--follow"
@@ -33,7 +33,7 @@ struct Arguments {
 };
 
 // Throws an Error for any misuse. For --help, prints the help and exits.
-Arguments parse_arguments(const Usage& usage, const Words& words);
+Arguments parse_arguments(const CommandUsage& usage, const Words& words);
 
 // The position of the first word that is neither one of `flags` nor the value of one. It may be
 // that of "--", or the end.

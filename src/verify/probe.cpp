@@ -4,9 +4,9 @@
 
 namespace corral {
 
-Finding judge(Probe probe, int confined, int control) {
+ProbeFinding judge(Probe probe, int confined, int control) {
   const auto finding = [&](Result result, std::string detail) {
-    return Finding{std::move(probe), result, std::move(detail)};
+    return ProbeFinding{std::move(probe), result, std::move(detail)};
   };
   if (!probe.untestable.empty()) return finding(Result::Inconclusive, probe.untestable);
   if (confined == kGotThrough) {

@@ -31,13 +31,13 @@ struct Trial {
 
 enum class Result : std::uint8_t { Held, Opened, Breached, Inconclusive };
 
-struct Finding {
+struct ProbeFinding {
   Probe probe;
   Result result = Result::Inconclusive;
   std::string detail;
 };
 
-Finding judge(Probe probe, int confined, int control);
+ProbeFinding judge(Probe probe, int confined, int control);
 
 // Whether what lies in this mount, if any, is the host's.
 bool shows_host(const Mount* mount);

@@ -27,12 +27,12 @@ constexpr auto kResultWords = std::to_array<ResultWords>({
 }  // namespace
 
 std::size_t Verification::count(Result result) const {
-  return std::ranges::count(findings, result, &Finding::result);
+  return std::ranges::count(findings, result, &ProbeFinding::result);
 }
 
 std::string as_table(const Verification& verification) {
   std::size_t width = 0;
-  for (const Finding& finding : verification.findings) {
+  for (const ProbeFinding& finding : verification.findings) {
     width = std::max(width, printable(finding.probe.constraint).size());
   }
   std::string text =
@@ -41,7 +41,7 @@ std::string as_table(const Verification& verification) {
   for (const ResultWords& words : kResultWords) {
     const std::size_t count = verification.count(words.result);
     totals.push_back(fmt::format("{} {}", count, lowercase(words.shown)));
-    for (const Finding& finding : verification.findings) {
+    for (const ProbeFinding& finding : verification.findings) {
       if (finding.result != words.result) continue;
       const Probe& probe = finding.probe;
       const bool is_settled = words.result == Result::Held || words.result == Result::Breached;
@@ -61,7 +61,7 @@ std::string as_json(const Verification& verification) {
     summary.set(words.name, verification.count(words.result));
   }
   Json probes = Json::array();
-  for (const Finding& finding : verification.findings) {
+  for (const ProbeFinding& finding : verification.findings) {
     probes.push(Json::object(
         {{"id", finding.probe.id},
          {"threat", finding.probe.threat},

@@ -111,11 +111,11 @@ std::vector<Answers> run_all(const std::vector<Trial>& trials, Side side, const 
 
 }  // namespace
 
-std::vector<Finding> run_trials(const std::vector<Trial>& trials, const Decoys& decoys) {
+std::vector<ProbeFinding> run_trials(const std::vector<Trial>& trials, const Decoys& decoys) {
   // The controls come second, so that a decoy made on request is new to the sandbox.
   const std::vector<Answers> confined = run_all(trials, Side::Confined, decoys);
   const std::vector<Answers> control = run_all(trials, Side::Control, decoys);
-  std::vector<Finding> findings;
+  std::vector<ProbeFinding> findings;
   for (std::size_t at = 0; at < trials.size(); ++at) {
     for (std::size_t index = 0; index < trials[at].probes.size(); ++index) {
       findings.push_back(judge(trials[at].probes[index], confined[at][index], control[at][index]));

@@ -8,6 +8,6 @@
 namespace corral {
 
 // Runs all sandboxes side by side, then all controls. Throws if a sandbox is refused.
-std::vector<Finding> run_trials(const std::vector<Trial>& trials, const Decoys& decoys);
+std::vector<ProbeFinding> run_trials(const std::vector<Trial>& trials, const Decoys& decoys);
 
 }  // namespace corral

@@ -8,7 +8,7 @@
 namespace corral {
 
 struct Verification {
-  std::vector<Finding> findings;
+  std::vector<ProbeFinding> findings;
   std::vector<std::string> notes;
 
   [[nodiscard]] std::size_t count(Result result) const;

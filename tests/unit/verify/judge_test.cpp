@@ -24,7 +24,7 @@ TEST(Judge, SuccessIsABreachUnlessARuleOpensIt) {
 }
 
 TEST(Table, KeepsAPathFromSteeringTheTerminal) {
-  const Finding finding = judge({.opened_by = "rw /a\x1b[2J"}, kGotThrough, kGotThrough);
+  const ProbeFinding finding = judge({.opened_by = "rw /a\x1b[2J"}, kGotThrough, kGotThrough);
   const Verification verification{{finding}, {"note\x1b[2J"}};
   EXPECT_EQ(as_table(verification).find('\x1b'), std::string::npos);
   EXPECT_EQ(as_json(verification).find('\x1b'), std::string::npos);
