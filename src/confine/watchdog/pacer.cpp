@@ -12,6 +12,7 @@ constexpr Pacer::Seconds kReserve{0.05};
 // This far past the limit, the limit matters more than the cost of watching it.
 constexpr double kAlarm = 1.25;
 constexpr Pacer::Seconds kShortestWaitInRush{0.002};
+constexpr Pacer::Seconds kCostOfGlance{100e-6};  // most of it is waking up
 
 }  // namespace
 
@@ -22,6 +23,7 @@ bool Pacer::glance(Seconds now, std::uint64_t hint) {
   const Seconds passed = now - glanced_at_;
   const auto level = static_cast<double>(hint);
   credit_ = std::min(credit_ + passed * pace_.cpu_share, kMostCredit);
+  if (passed < pace_.shortest_wait) credit_ -= kCostOfGlance;
   growth_ = ever_measured_ && passed.count() > 0 ? (level - hint_) / passed.count() : 0;
   glanced_at_ = now;
   hint_ = level;

@@ -31,18 +31,18 @@ double cpu_count() {
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
 }
 
-// The shares add up to 0.6% of a core, which leaves room for the glances.
+// The shares add up to 0.4% of a core, which leaves room for the glances.
 Pacer::Pace pace_for(Limit limit, bool enforced) {
-  if (!enforced) return {1, Seconds(0.25), Seconds(0.25), 0.0005};
+  if (!enforced) return {1, Seconds(0.25), Seconds(0.25), 0.0003};
   switch (limit) {
     case Limit::Memory:
-      return {std::min(cpu_count(), 8.0) * 4 * kGigabyte, Seconds(0.025), Seconds(1), 0.0025};
+      return {std::min(cpu_count(), 8.0) * 4 * kGigabyte, Seconds(0.025), Seconds(1), 0.002};
     case Limit::Cpu:
-      return {cpu_count() * 1e6, Seconds(0.02), Seconds(0.25), 0.001};
+      return {cpu_count() * 1e6, Seconds(0.02), Seconds(0.25), 0.0005};
     case Limit::Disk:
-      return {4 * kGigabyte, Seconds(0.1), Seconds(1), 0.001};
+      return {4 * kGigabyte, Seconds(0.1), Seconds(1), 0.0006};
     default:
-      return {cpu_count() * 20'000, Seconds(0.05), Seconds(1), 0.001};
+      return {cpu_count() * 20'000, Seconds(0.05), Seconds(1), 0.0006};
   }
 }
 
