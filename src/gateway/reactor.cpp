@@ -5,6 +5,8 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "base/error.h"
+
 namespace corral {
 namespace {
 
@@ -25,8 +27,11 @@ struct WhileAlive {
   std::weak_ptr<void> owner;
   Callback callback;
 
-  void operator()(const boost::system::error_code& /*code*/) const {
-    if (!owner.expired()) callback();
+  void operator()(const boost::system::error_code& code) const {
+    if (owner.expired()) return;
+    // A wait that fails at once would otherwise be tried again for ever.
+    if (code) throw SystemError("wait for a socket", code.value());
+    callback();
   }
 };
 

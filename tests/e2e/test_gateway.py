@@ -52,6 +52,14 @@ def test_it_starts_at_the_first_lookup_confined_and_dies_with_corral(lab, anyone
     os.close(handle)
 
 
+def test_it_sleeps_while_its_connections_are_idle(lab, user):
+    lab.serve("a.test", handler=Echo, port=7000)
+    idle = 'link = connect("a.test", 7000); link.send(b"\\0"); print(link.recv(1)); input()'
+    corral = user.start_confined(*script(idle), flags=allow("a.test:7000"))
+    assert corral.stdout.readline() == "b'\\x00'\n"
+    wait_for(lambda: status_of(gateway_of(corral))["State"] == "S (sleeping)")
+
+
 def test_killing_it_closes_the_network_and_the_command_goes_on(lab, user):
     site = lab.serve("a.test", port=80)
     steps = f"curl -s a.test {PUBLIC} | wc -l; read go; curl -s a.test {PUBLIC} | wc -l; exit 3"

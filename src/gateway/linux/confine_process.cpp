@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 #include <malloc.h>
 #include <seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -62,6 +63,7 @@ void install_filter() {
   allow(SCMP_SYS(sendmsg), {lacks(2, MSG_FASTOPEN)});
   allow(SCMP_SYS(setsockopt), {equals(1, SOL_SOCKET), equals(2, SO_LINGER)});
   allow(SCMP_SYS(fcntl), {equals(1, F_SETPIPE_SZ)});
+  allow(SCMP_SYS(ioctl), {equals(1, FIONBIO)});  // Asio does this before its first wait
   allow(SCMP_SYS(mmap), {lacks(2, PROT_EXEC)});
   succeed(seccomp_load(filter.get()));  // which sets no_new_privs
 }
