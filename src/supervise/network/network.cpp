@@ -135,6 +135,7 @@ class GatewayNetwork final : public Network {
     }
     const bool admitted =
         target.host == kProxyName ? switchboard_.has_room(target) : switchboard_.admits(target);
+    routed_outside_ = routed_outside_ || admitted;
     return admitted ? Route::Outside : Route::Refused;
   }
 
@@ -157,6 +158,11 @@ class GatewayNetwork final : public Network {
     finishing_ = true;
     first_lookup_.cancel();
     published_.clear();
+    if (routed_outside_) {
+      // One more turn: the command's last connection may not have come to accept() yet.
+      const EventLoop::Wait turn = loop_.after({}, [this] { loop_.stop(); });
+      loop_.run();
+    }
     if (!switchboard_.empty() && !gateway_.lost()) {
       const EventLoop::Wait deadline = loop_.after(kFinishTimeout, [this] { loop_.stop(); });
       switchboard_.when_settled([this] { gateway_.send(wire::Finish{}); });
@@ -241,6 +247,7 @@ class GatewayNetwork final : public Network {
   EventSink& log_;
   bool asks_;
   bool finishing_ = false;
+  bool routed_outside_ = false;
   Rulebook rules_;
   Vault vault_;
   GatewayLink gateway_;
