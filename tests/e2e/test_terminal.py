@@ -62,7 +62,7 @@ def test_bash_has_its_own_terminal_with_job_control(anyone):
     tmux.expect_line("going-2")
     tmux.press("C-z")
     tmux.expect("Stopped")
-    tmux.expect_prompt("in$")
+    tmux.wait(lambda: tmux.lines()[-1].endswith("in$"))  # the echo of ^Z can come this late
     tmux.type("exec sh -c 'exit 7'")
     tmux.expect_prompt()
     assert tmux.run("(exit $?)") == 7
