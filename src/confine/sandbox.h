@@ -21,6 +21,8 @@ class Sandbox {
   struct Events {
     std::function<void()> stopped;              // by job control, as with Ctrl-Z
     std::function<void(const Outcome&)> ended;  // once, when no process of the command is left
+    // If set, called while the sandbox is being built. If it throws, the command never starts.
+    std::function<void()> starting;
   };
 
   virtual ~Sandbox() = default;

@@ -18,6 +18,12 @@ std::string timestamp_now() {
 }
 
 // Not parsed, to save the launch that time. Valid JSON has line ends only between its tokens.
+Error unrecordable(const SystemError& cause) {
+  return Error(fmt::format("this run cannot be recorded: {}", cause.what()),
+               {{"if the disk is full", "corral clean --all"},
+                {"or keep records elsewhere", "XDG_STATE_HOME=/some/folder corral ..."}});
+}
+
 std::string policy_line(std::string policy) {
   std::ranges::replace(policy, '\n', ' ');
   return R"({"type":"policy","policy":)" + (policy.empty() ? "null" : policy) + "}";
@@ -25,14 +31,19 @@ std::string policy_line(std::string policy) {
 
 }  // namespace
 
-RunRecord::RunRecord(const Places& places, const std::vector<std::string>& command,
-                     std::string effective_policy_json) {
+RunRecord::RunRecord(const Places& places, const std::vector<std::string>& command) {
   try {
-    open_record(places, command, std::move(effective_policy_json));
+    open_record(places, command);
   } catch (const SystemError& error) {
-    throw Error(fmt::format("this run cannot be recorded: {}", error.what()),
-                {{"if the disk is full", "corral clean --all"},
-                 {"or keep records elsewhere", "XDG_STATE_HOME=/some/folder corral ..."}});
+    throw unrecordable(error);
+  }
+}
+
+void RunRecord::add_policy(std::string effective_policy_json) {
+  try {
+    write_head(policy_line(std::move(effective_policy_json)));
+  } catch (const SystemError& error) {
+    throw unrecordable(error);
   }
 }
 
@@ -44,20 +55,22 @@ RunRecord::~RunRecord() {
   }
 }
 
-void RunRecord::open_record(const Places& places, const std::vector<std::string>& command,
-                            std::string policy) {
+void RunRecord::open_record(const Places& places, const std::vector<std::string>& command) {
   const std::string time = timestamp_now();
   claim_ = claim_run(places.project_state, time);
   id_ = claim_.stored.id();
   const RunStart start{id_, time, places.project, places.current, scrub(command)};
-  const std::string head =
-      start_line(start).compact() + "\n" + policy_line(std::move(policy)) + "\n";
+  write_head(start_line(start).compact());
+}
+
+void RunRecord::write_head(const std::string& line) {
+  const std::string head = line + "\n";
   if (!write_all(claim_.record.get(), head)) {
     const int code = errno;
     unlink(stored().record_path().c_str());
     throw SystemError("write " + stored().record_path(), code);
   }
-  bytes_written_ = head.size();
+  bytes_written_ += head.size();
 }
 
 void RunRecord::add(const Event& event) {

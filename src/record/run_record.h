@@ -24,13 +24,15 @@ class RunRecord : public EventSink {
   // Past this many repeat lines, totals are written only at the end.
   static constexpr std::size_t kMaxRepeatLines = 20000;
 
-  // Throws to refuse the launch. The policy is stored as it is given: it must hold no variable's
-  // value and no secret.
-  RunRecord(const Places& places, const std::vector<std::string>& command,
-            std::string effective_policy_json);
+  // Throws to refuse the launch.
+  RunRecord(const Places& places, const std::vector<std::string>& command);
   RunRecord(const RunRecord&) = delete;
   RunRecord& operator=(const RunRecord&) = delete;
   ~RunRecord() override;  // without finish(), the run is recorded as failed
+
+  // Before any event. It is stored as it is given, so it must hold no variable's value and no
+  // secret. Throws to refuse the launch.
+  void add_policy(std::string effective_policy_json);
 
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] const StoredRun& stored() const { return claim_.stored; }
@@ -47,8 +49,8 @@ class RunRecord : public EventSink {
   [[nodiscard]] std::string blocked_summary() const;
 
  private:
-  void open_record(const Places& places, const std::vector<std::string>& command,
-                   std::string policy);
+  void open_record(const Places& places, const std::vector<std::string>& command);
+  void write_head(const std::string& line);
   bool write_new_tallies();
   bool write_repeats();
   bool append(const Json& line);

@@ -42,11 +42,10 @@ class Run {
  public:
   explicit Run(Plan plan)
       : plan_(std::move(plan)),
-        record_(plan_.places, plan_.command, to_json(plan_).compact()),
+        record_(plan_.places, plan_.command),
         // A secret's command may ask for a password, and Ctrl-C must still work then.
         network_(prepare_network(plan_.network, plan_.places, loop_, record_)),
         signals_(loop_, [this](int number) { on_signal(number); }),
-        control_(plan_.places, record_, *network_, loop_, plan_.network.ask.value),
         streams_(prepare_streams()) {}
 
   void start() {
@@ -55,8 +54,9 @@ class Run {
     CommandStreams streams = streams_->take_command_side();
     has_terminal_ = streams.terminal.has_value();
     sandbox_ = launch(plan_, std::move(streams), loop_, *network_,
-                      {[this] { on_stopped(); }, [this](const Outcome& end) { on_ended(end); }});
-    network_->attach(*sandbox_, control_.asker());
+                      {[this] { on_stopped(); }, [this](const Outcome& end) { on_ended(end); },
+                       [this] { on_starting(); }});
+    network_->attach(*sandbox_, control_->asker());
     streams_->start(sandbox_->take_terminal());
   }
 
@@ -74,6 +74,12 @@ class Run {
   }
 
  private:
+  // What can be done on another core while init works.
+  void on_starting() {
+    record_.add_policy(to_json(plan_).compact());
+    control_.emplace(plan_.places, record_, *network_, loop_, plan_.network.ask.value);
+  }
+
   void on_signal(int number) {
     if (is_over_) return;
     if (number == SIGWINCH) return streams_->resize();
@@ -109,7 +115,7 @@ class Run {
   RunRecord record_;
   std::unique_ptr<Network> network_;
   Signals signals_;
-  Control control_;
+  std::optional<Control> control_;
   std::unique_ptr<Streams> streams_;
   std::unique_ptr<Sandbox> sandbox_;
   EventLoop::Wait grace_;

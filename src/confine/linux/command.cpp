@@ -1,6 +1,7 @@
 #include "confine/linux/command.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -11,6 +12,7 @@
 #include "base/report.h"
 #include "confine/execute.h"
 #include "confine/linux/descriptors.h"
+#include "confine/linux/inside_network.h"
 #include "confine/linux/landlock.h"
 #include "confine/linux/privileges.h"
 #include "confine/linux/seccomp.h"
@@ -18,20 +20,35 @@
 namespace corral {
 namespace {
 
-void take_streams(const CommandStreams& streams, const Fd& terminal) {
-  check(setpgid(0, 0), "start a process group");
-  if (terminal) check(tcsetpgrp(terminal.get(), getpid()), "move to the foreground");
+// The supervisor will fetch the seccomp listener from this process, and init will join its network.
+// Both take a debugger's right, and no other process is inside yet to use that.
+void hand_over(const CommandSetup& setup) {
+  check(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), "open this process to the supervisor");
+  const Fd self(static_cast<int>(check(syscall(SYS_pidfd_open, getpid(), 0), "open a pidfd")));
+  const Mount* resolv_conf = mount_at(setup.plan.mounts, "/etc/resolv.conf");
+  const Fd dns = open_dns_socket(resolv_conf != nullptr && resolv_conf->kind == Mount::Kind::Text);
+  Fd tcp = open_inside_socket(AF_INET6);
+  if (!tcp) tcp = open_inside_socket(AF_INET);
+  send_letter(setup.supervisor, InitMessage::Inside, 0,
+              std::array{self.get(), dns.get(), check(tcp.get(), "make a socket")});
+  send_letter(setup.init, InitMessage::Inside, 0, std::array{self.get()});
+}
+
+void take_streams(const CommandStreams& streams) {
   for (int number = 0; const Fd& stream : streams.streams) {
-    check(dup2(stream ? stream.get() : terminal.get(), number++), "set up the standard streams");
+    if (stream) check(dup2(stream.get(), number), "set up the standard streams");
+    ++number;
   }
 }
 
-// The supervisor will fetch the seccomp listener from this process, which takes a debugger's right.
-// No other process is inside yet to use that.
-void introduce_self(const Channel& supervisor) {
-  check(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), "open this process to the supervisor");
-  const Fd self(static_cast<int>(check(syscall(SYS_pidfd_open, getpid(), 0), "open a pidfd")));
-  send_letter(supervisor, InitMessage::Command, 0, std::array{self.get()});
+void take_terminal(const CommandStreams& streams, const Letter& from_init) {
+  check(setpgid(0, 0), "start a process group");
+  const int terminal = from_init.fds.empty() ? -1 : from_init.fds.front().get();
+  if (terminal >= 0) check(tcsetpgrp(terminal, getpid()), "move to the foreground");
+  for (int number = 0; const Fd& stream : streams.streams) {
+    if (!stream) check(dup2(terminal, number), "attach the terminal");
+    ++number;
+  }
 }
 
 void check_devices(const Plan& plan) {
@@ -56,18 +73,21 @@ void reset_signals() {
 void become_command(const CommandSetup& setup) {
   const Plan& plan = setup.plan;
   try {
-    take_streams(setup.streams, setup.terminal);
-    introduce_self(setup.supervisor);
+    create_network(setup.kernel_settings);
+    hand_over(setup);
+    take_streams(setup.streams);
     setup.limiter.bind_command();
     // The three that stay close on exec.
-    close_all_but({setup.landlock_rules.get(), setup.until_executed.get(), setup.supervisor.fd()});
+    close_all_but({setup.landlock_rules.get(), setup.init.fd(), setup.supervisor.fd()});
     check(unshare(CLONE_NEWCGROUP), "create the cgroup namespace");
-
     drop_privileges();
+    const Fd listener = install_seccomp(plan);
+
+    // init's pivot has moved this process into the new root too.
+    take_terminal(setup.streams, expect_letter(setup.init, InitMessage::RootReady));
     check(chdir(plan.start_folder.c_str()), "enter", plan.start_folder);
     check_devices(plan);
     enforce_landlock(setup.landlock_rules);
-    const Fd listener = install_seccomp(plan);
 
     send_letter(setup.supervisor, InitMessage::Locked, listener.get());
     expect_letter(setup.supervisor, InitMessage::Go);

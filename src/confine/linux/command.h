@@ -10,14 +10,15 @@ namespace corral {
 struct CommandSetup {
   const Plan& plan;
   const CommandStreams& streams;
-  const Fd& terminal;
-  const Fd& landlock_rules;
-  const Fd& until_executed;  // init waits for this to close
+  const Fd& landlock_rules;  // init fills it in meanwhile
+  const Fd& kernel_settings;
+  const Channel& init;
   const Channel& supervisor;
   Limiter& limiter;
 };
 
-// In init's child: sets the locks that are per process, then executes the command.
+// In init's child: makes the network and sets the locks that are per process while init builds the
+// root, then executes the command.
 [[noreturn]] void become_command(const CommandSetup& setup);
 
 }  // namespace corral

@@ -1,6 +1,6 @@
 #include "confine/linux/init.h"
 
-#include <netinet/in.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -49,16 +49,6 @@ void tie_to_supervisor() {
   if (getpid() != 1) throw Error("the pid namespace is not a new one");
 }
 
-void hand_over(const InitSetup& setup, const Pty& pty) {
-  const Mount* resolv_conf = mount_at(setup.plan.mounts, "/etc/resolv.conf");
-  const Fd dns = open_dns_socket(resolv_conf != nullptr && resolv_conf->kind == Mount::Kind::Text);
-  Fd tcp = open_inside_socket(AF_INET6);
-  if (!tcp) tcp = open_inside_socket(AF_INET);
-  std::vector<int> fds = {dns.get(), check(tcp.get(), "make a socket")};
-  if (pty.master) fds.push_back(pty.master.get());
-  send_letter(setup.supervisor.setup, InitMessage::Inside, 0, fds);
-}
-
 Limiter::Storage storage_of(const Plan& plan) {
   Limiter::Storage storage{kTemporaryStore, writable_grants(plan)};
   const Mount* home = mount_at(plan.mounts, plan.places.home);
@@ -69,45 +59,55 @@ Limiter::Storage storage_of(const Plan& plan) {
   return storage;
 }
 
-// Returns once the command has executed or failed, so that until then only it uses `setup`.
-pid_t start_command(InitSetup& setup, const Root& root) {
-  const Pty pty = setup.streams.terminal ? open_controlling_pty(*setup.streams.terminal) : Pty{};
-  hand_over(setup, pty);
-  const Fd landlock_rules = make_landlock_rules(setup.plan, root);
-  Pipe executed = make_pipe();
-  const pid_t command = check(setup.limiter.fork_command(), "start the command");
-  if (command == 0) {
-    become_command({setup.plan, setup.streams, pty.command_side, landlock_rules, executed.writer,
+struct Child {
+  pid_t pid = 0;
+  Channel channel;
+};
+
+Child fork_command(InitSetup& setup, const Fd& landlock_rules) {
+  const Fd kernel_settings(check(open("/proc/sys", O_PATH | O_CLOEXEC), "open /proc/sys"));
+  auto [here, there] = Channel::make_pair();
+  const pid_t pid = check(setup.limiter.fork_command(), "start the command");
+  if (pid == 0) {
+    become_command({setup.plan, setup.streams, landlock_rules, kernel_settings, there,
                     setup.supervisor.setup, setup.limiter});
   }
-  setup.streams = {};
-  executed.writer.reset();
-  read_all(executed.reader.get(), 0);
+  setup.streams.streams = {};
+  return {pid, std::move(here)};
+}
+
+void release_command(const InitSetup& setup, const Channel& command) {
+  join_network(expect_letter(command, InitMessage::Inside).fds.at(0));
+  const Pty pty = setup.streams.terminal ? open_controlling_pty(*setup.streams.terminal) : Pty{};
+  send_letter(setup.supervisor.setup, InitMessage::RootReady, pty.master);
+  send_letter(command, InitMessage::RootReady, pty.command_side);
+  // Until it has executed or failed, and so closed its end, `setup` is the command's to read.
+  read_all(command.fd(), 0);
   close_range(STDIN_FILENO, STDERR_FILENO, 0);
-  return command;
 }
 
 void run_init(InitSetup& setup) {
   const Plan& plan = setup.plan;
   close_other_descriptors(setup);
   forget_arguments_and_environment();
-  raise_loopback();
   check(sethostname(kHostName.data(), kHostName.size()), "name the host");
-  if (setup.sources.empty()) setup.sources = open_sources(plan);
+  EventLoop loop;
+  Reaper reaper(loop, setup.supervisor);
+  const Fd landlock_rules = make_landlock_ruleset(plan.locks);
 
   expect_letter(setup.supervisor.setup, InitMessage::IdsMapped);
   assume_identity(plan.identity);
   tie_to_supervisor();
-  permit_low_ports();
-  Root root(plan, std::move(setup.sources));
-  root.enter();
+  const Child command = fork_command(setup, landlock_rules);
 
-  EventLoop loop;
-  Reaper reaper(loop, setup.supervisor);
+  Root root(plan, setup.sources.empty() ? open_sources(plan) : std::move(setup.sources));
+  root.enter();
+  add_landlock_rules(landlock_rules, plan, root);
   const CoverWatch covers(root, plan.mounts.size(), loop);
   setup.limiter.watch(loop, storage_of(plan), [&](Limit limit) { reaper.end_over(limit); });
-  Outcome outcome = reaper.wait_for(start_command(setup, root));
+  release_command(setup, command.channel);
 
+  Outcome outcome = reaper.wait_for(command.pid);
   if (outcome.code != 0) setup.limiter.command_failed();
   kill_and_reap_all();
   setup.limiter.conclude(outcome);

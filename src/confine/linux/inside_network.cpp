@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 
 #include <cstring>
@@ -32,10 +33,7 @@ void set_alias(int handle, unsigned long what, std::uint32_t address) {
   check(ioctl(handle, what, &request), "give the loopback device its address");
 }
 
-}  // namespace
-
 void raise_loopback() {
-  if (is_dropped("netns")) return;
   const Fd handle = open_udp_socket();
   ifreq request = request_for("lo");
   check(ioctl(handle.get(), SIOCGIFFLAGS, &request), "find the loopback device");
@@ -47,10 +45,19 @@ void raise_loopback() {
   check(ioctl(handle.get(), SIOCSIFFLAGS, &request), "bring up the loopback device");
 }
 
-void permit_low_ports() {
+}  // namespace
+
+void create_network(const Fd& kernel_settings) {
   if (is_dropped("netns")) return;
-  const Fd setting(open("/proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC));
-  if (!setting || !write_all(setting.get(), "0")) throw_errno("permit ports below 1024");
+  check(unshare(CLONE_NEWNET), "create namespaces");
+  raise_loopback();
+  const Fd first_port(
+      openat(kernel_settings.get(), "net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC));
+  if (!first_port || !write_all(first_port.get(), "0")) throw_errno("permit ports below 1024");
+}
+
+void join_network(const Fd& process) {
+  if (!is_dropped("netns")) check(setns(process.get(), CLONE_NEWNET), "join the sandbox's network");
 }
 
 Fd open_dns_socket(bool has_resolv_conf) {

@@ -36,12 +36,18 @@ std::uint64_t rights_of(const Mount& mount) {
 
 }  // namespace
 
-Fd make_landlock_rules(const Plan& plan, const Root& root) {
-  if (plan.locks.landlock_abi == 0 || is_dropped("landlock")) return {};
-  const std::uint64_t handled = handled_rights(plan.locks);
+Fd make_landlock_ruleset(const Locks& locks) {
+  if (locks.landlock_abi == 0 || is_dropped("landlock")) return {};
   Fd ruleset = landlock::make_ruleset(
-      handled, plan.locks.landlock_abi >= 6 ? landlock::kScopeAbstractSocketsAndSignals : 0);
+      handled_rights(locks),
+      locks.landlock_abi >= 6 ? landlock::kScopeAbstractSocketsAndSignals : 0);
   if (!ruleset) throw_errno("make a Landlock ruleset");
+  return ruleset;
+}
+
+void add_landlock_rules(const Fd& ruleset, const Plan& plan, const Root& root) {
+  if (!ruleset) return;
+  const std::uint64_t handled = handled_rights(plan.locks);
   const auto allow = [&](int file, std::uint64_t rights, std::string_view path) {
     const landlock_path_beneath_attr rule{rights & handled, file};
     if (rule.allowed_access == 0) return;
@@ -55,13 +61,12 @@ Fd make_landlock_rules(const Plan& plan, const Root& root) {
     if (mount.is_cover() || root.mounted(index) < 0) continue;
     allow(root.mounted(index), rights_of(mount), mount.path);
   }
-  return ruleset;
 }
 
 void enforce_landlock(const Fd& ruleset) {
   if (!ruleset) return;
   check(syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "enforce the Landlock rules");
-  if (Fd(open(kLandlockCanary, O_RDONLY | O_CLOEXEC))) {
+  if (Fd(open(kLandlockCanary, O_RDONLY | O_CLOEXEC)) || errno != EACCES) {
     throw Error("the Landlock rules were accepted but are not in force");
   }
 }

@@ -6,8 +6,11 @@
 
 namespace corral {
 
-// The plan's grants once more, as a Landlock ruleset. Empty if the plan leaves Landlock out.
-Fd make_landlock_rules(const Plan& plan, const Root& root);
+// Allows nothing yet. Empty if the plan leaves Landlock out.
+Fd make_landlock_ruleset(const Locks& locks);
+
+// The plan's grants once more.
+void add_landlock_rules(const Fd& ruleset, const Plan& plan, const Root& root);
 
 // Binds this process by the ruleset, and tries it.
 void enforce_landlock(const Fd& ruleset);

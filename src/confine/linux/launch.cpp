@@ -50,11 +50,14 @@ class LinuxSandbox : public Sandbox {
     map_ids(init_.pid, plan.identity);
     send_letter(link_.setup, InitMessage::IdsMapped);
 
+    if (events_.starting) events_.starting();
+
     Letter inside = expect_letter(link_.setup, InitMessage::Inside);
-    dns_ = std::move(inside.fds.at(0));
-    if (inside.fds.size() > 2) terminal_ = std::move(inside.fds[2]);
-    sockets_.emplace(plan, loop, egress, std::move(inside.fds.at(1)));
-    dispatcher_.emplace(take_listener(), loop, sockets_->handlers());
+    dns_ = std::move(inside.fds.at(1));
+    sockets_.emplace(plan, loop, egress, std::move(inside.fds.at(2)));
+    Letter ready = expect_letter(link_.setup, InitMessage::RootReady);
+    if (!ready.fds.empty()) terminal_ = std::move(ready.fds.front());
+    dispatcher_.emplace(take_listener(inside.fds.at(0)), loop, sockets_->handlers());
     news_ = loop.on_readable(link_.control.fd(), [this] { read_news(); });
     send_letter(link_.setup, InitMessage::Go);
   }
@@ -85,10 +88,9 @@ class LinuxSandbox : public Sandbox {
   }
 
   // Serving a call takes the same right as this, so a host that withholds it is found out now.
-  Fd take_listener() const {
-    const Letter command = expect_letter(link_.setup, InitMessage::Command);
+  Fd take_listener(const Fd& command) const {
     const int number = expect_letter(link_.setup, InitMessage::Locked).number();
-    return Fd(static_cast<int>(check(syscall(SYS_pidfd_getfd, command.fds.at(0).get(), number, 0),
+    return Fd(static_cast<int>(check(syscall(SYS_pidfd_getfd, command.get(), number, 0),
                                      "take the command's seccomp listener")));
   }
 

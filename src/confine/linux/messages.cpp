@@ -59,6 +59,11 @@ void send_letter(const Channel& channel, InitMessage kind, int number, std::span
   }
 }
 
+void send_letter(const Channel& channel, InitMessage kind, const Fd& if_any) {
+  const int number = if_any.get();
+  send_letter(channel, kind, 0, {&number, if_any ? 1U : 0U});
+}
+
 void send_outcome(const Channel& channel, const Outcome& outcome) {
   write_all(channel.fd(), encode_letter(InitMessage::Ended, outcome));
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-// What passes between the supervisor and init. Only corral's own code holds these channels: the
-// command's copy of `setup` closes when it executes.
+// What passes between the supervisor, init and the command. Only corral's own code holds these
+// channels: the command's ends close when it executes.
 
 #include <initializer_list>
 #include <string>
@@ -14,10 +14,10 @@
 namespace corral {
 
 enum class InitMessage : char {
-  // On `setup`, in this order. Each waits for the one before.
+  // In this order, on `setup` unless they pass between init and the command.
   IdsMapped,  // to init
-  Inside,     // from init: the DNS socket, a TCP socket, and the pty's master if there is one
-  Command,    // from the command: its pidfd
+  Inside,     // from the command: its pidfd, and for the supervisor a DNS and a TCP socket
+  RootReady,  // from init, with an end of the pty for each if there is one
   Locked,     // from the command: the number of its seccomp listener
   Go,         // to the command
   // Later on `setup`: a request, and its answer.
@@ -46,6 +46,7 @@ struct Letter {
 
 void send_letter(const Channel& channel, InitMessage kind, int number = 0,
                  std::span<const int> fds = {});
+void send_letter(const Channel& channel, InitMessage kind, const Fd& if_any);
 void send_outcome(const Channel& channel, const Outcome& outcome);
 void send_failure(const Channel& channel, const std::exception& failure);
 

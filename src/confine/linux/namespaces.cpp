@@ -9,14 +9,13 @@
 #include <csignal>
 
 #include "base/error.h"
-#include "base/layers.h"
 #include "host/linux/id_map.h"
 
 namespace corral {
 
 pid_t fork_into_namespaces() {
-  const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
-                              CLONE_NEWUTS | (is_dropped("netns") ? 0 : CLONE_NEWNET);
+  const unsigned long flags =
+      CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS;
   return static_cast<pid_t>(
       check(syscall(SYS_clone, flags | SIGCHLD, nullptr, nullptr, nullptr, nullptr),
             "create namespaces"));

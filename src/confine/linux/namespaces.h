@@ -6,7 +6,7 @@
 
 namespace corral {
 
-// As fork(), with the child as pid 1 of new user, mount, pid, network, ipc and uts namespaces.
+// As fork(), with the child as pid 1 of new user, mount, pid, ipc and uts namespaces.
 pid_t fork_into_namespaces();
 
 // The command's id as the host sees it.

@@ -77,8 +77,7 @@ void Reaper::read_signal() {
 void Reaper::serve_socket() const {
   const Fd socket =
       open_inside_socket(expect_letter(supervisor_.setup, InitMessage::Socket).number());
-  const int number = socket.get();
-  send_letter(supervisor_.setup, InitMessage::Socket, 0, {&number, socket ? 1U : 0U});
+  send_letter(supervisor_.setup, InitMessage::Socket, socket);
 }
 
 }  // namespace corral

@@ -47,7 +47,8 @@ class FileSizeCap {
 };
 
 TEST_F(RunRecordTest, KeepsCommandPolicyOutcomeAndUsage) {
-  RunRecord record(places_, {"make", "all"}, "{\n  \"network\": \"none\"\n}");
+  RunRecord record(places_, {"make", "all"});
+  record.add_policy("{\n  \"network\": \"none\"\n}");
   EXPECT_EQ(read_run().outcome(), "running");
   record.finish({137, "over-limit", "memory", std::chrono::milliseconds(1500), 1 << 30, 7});
 
@@ -66,7 +67,7 @@ TEST_F(RunRecordTest, KeepsCommandPolicyOutcomeAndUsage) {
 
 TEST_F(RunRecordTest, OnlyItsOwnerCanReadIt) {
   const mode_t mask = umask(0);
-  const RunRecord record(places_, {"true"}, "{}");
+  const RunRecord record(places_, {"true"});
   umask(mask);
   for (const std::string& path : {places_.state, places_.project_state,
                                   places_.project_state + "/runs", record.stored().record_path()}) {
@@ -77,12 +78,12 @@ TEST_F(RunRecordTest, OnlyItsOwnerCanReadIt) {
 }
 
 TEST_F(RunRecordTest, ARunThatThrowsIsFailedAndAKilledOneInterrupted) {
-  { const RunRecord dropped(places_, {"true"}, "{}"); }
+  { const RunRecord dropped(places_, {"true"}); }
   EXPECT_EQ(read_run().outcome(), "failed");
 
   const pid_t child = fork();
   if (child == 0) {
-    RunRecord record(places_, {"sleep"}, "{}");
+    RunRecord record(places_, {"sleep"});
     record.add(download("example.com"));
     raise(SIGKILL);
   }
@@ -92,7 +93,7 @@ TEST_F(RunRecordTest, ARunThatThrowsIsFailedAndAKilledOneInterrupted) {
 }
 
 TEST_F(RunRecordTest, RepeatsAreCountedAndWrittenOnAFlush) {
-  RunRecord record(places_, {"curl"}, "{}");
+  RunRecord record(places_, {"curl"});
   int backlogs = 0;
   record.on_backlog([&] { ++backlogs; });
   record.add(download("example.com", 10));
@@ -111,7 +112,7 @@ TEST_F(RunRecordTest, RepeatsAreCountedAndWrittenOnAFlush) {
 }
 
 TEST_F(RunRecordTest, EndlessRepeatsStopGrowingTheFileButStillCount) {
-  RunRecord record(places_, {"poll"}, "{}");
+  RunRecord record(places_, {"poll"});
   const auto repeat = [&](std::size_t times) {
     for (; times > 0; --times) {
       record.add(download("example.com"));
@@ -149,7 +150,7 @@ TEST(Ledger, LongTextMeetsTheCapSooner) {
 TEST_F(RunRecordTest, EveryEventAndByteIsAccountedFor) {
   using Step = std::tuple<bool, std::uint8_t, std::string, std::uint32_t>;
   EXPECT_TRUE(rc::check([&](const std::vector<Step>& steps) {
-    RunRecord record(places_, {"x"}, "{}");
+    RunRecord record(places_, {"x"});
     std::uint64_t bytes = 0;
     for (const auto& [allowed, choice, text, size] : steps) {
       record.add({.kind = static_cast<Event::Kind>(choice % 5),
@@ -173,8 +174,7 @@ TEST_F(RunRecordTest, EveryEventAndByteIsAccountedFor) {
 }
 
 TEST_F(RunRecordTest, StoresNeitherVariablesValuesNorQueries) {
-  RunRecord record(places_, {"env", "key=hunter2", "TOKEN=hunter2", "--env=a=hunter2", "--x=kept"},
-                   "{}");
+  RunRecord record(places_, {"env", "key=hunter2", "TOKEN=hunter2", "--env=a=hunter2", "--x=kept"});
   record.add({.kind = Event::Kind::Request, .host = "example.com", .path = "/a?token=hunter2"});
   EXPECT_FALSE(mentions(content_of(record.stored()), "hunter2"));
   EXPECT_EQ(read_run().start.command,
@@ -183,8 +183,8 @@ TEST_F(RunRecordTest, StoresNeitherVariablesValuesNorQueries) {
 }
 
 TEST_F(RunRecordTest, AHugeCommandIsCut) {
-  const RunRecord long_word(places_, {std::string(1 << 20, 'a'), "b"}, "{}");
-  const RunRecord many_words(places_, std::vector<std::string>(100000), "{}");
+  const RunRecord long_word(places_, {std::string(1 << 20, 'a'), "b"});
+  const RunRecord many_words(places_, std::vector<std::string>(100000));
   EXPECT_LT(content_of(long_word.stored()).size(), 10000U);
   EXPECT_LT(content_of(many_words.stored()).size(), 30000U);
 }
@@ -192,7 +192,7 @@ TEST_F(RunRecordTest, AHugeCommandIsCut) {
 TEST_F(RunRecordTest, NoRoomForTheRecordRefusesTheLaunchAndLeavesNothing) {
   const std::string reason = refusal_of([&] {
     const FileSizeCap cap(10);
-    const RunRecord record(places_, {"true"}, "{}");
+    const RunRecord record(places_, {"true"});
   });
   EXPECT_TRUE(mentions(reason, "cannot be recorded")) << reason;
   EXPECT_TRUE(list_runs(places_.project_state).empty());
@@ -201,7 +201,7 @@ TEST_F(RunRecordTest, NoRoomForTheRecordRefusesTheLaunchAndLeavesNothing) {
 TEST_F(RunRecordTest, AFullDiskIsSaidOnceAndTheRecordCatchesUp) {
   testing::internal::CaptureStderr();
   {
-    RunRecord record(places_, {std::string(1000, 'a')}, "{}");
+    RunRecord record(places_, {std::string(1000, 'a')});
     {
       const FileSizeCap cap(content_of(record.stored()).size() + 20);
       for (const char* host : {"a", "b", "a"}) record.add(download(host));
@@ -220,7 +220,7 @@ TEST_F(RunRecordTest, AFullDiskIsSaidOnceAndTheRecordCatchesUp) {
 }
 
 TEST_F(RunRecordTest, TheReaderNamesADamagedLineAndReadsOn) {
-  RunRecord record(places_, {"x"}, "{}");
+  RunRecord record(places_, {"x"});
   append_to(record.stored(), "{\"type\":\"lookup\"}\nnonsense\n{\"type\":\"from-the-future\"}\n");
   record.add(download("example.com"));
   append_to(record.stored(), "{\"type\":\"unfinis");
@@ -239,7 +239,7 @@ TEST_F(RunRecordTest, TheReaderRefusesALaterFormat) {
 TEST_F(RunRecordTest, OneChangedByteSpoilsAtMostTwoLines) {
   std::string whole;
   {
-    RunRecord record(places_, {"x"}, "{}");
+    RunRecord record(places_, {"x"});
     for (const char* host : {"a", "b", "c", "d", "a"}) record.add(download(host));
     record.finish({0, "exited"});
     whole = content_of(record.stored());

@@ -35,9 +35,9 @@ TEST_F(StoreTest, FindsTheLatestRunOrAnyProjectsById) {
 }
 
 TEST_F(StoreTest, OldRecordsGoButNeverALiveOne) {
-  const RunRecord live(places_, {"agent"}, "{}");
+  const RunRecord live(places_, {"agent"});
   // One launch in 16 prunes: that none of the last 400 does is a chance in 10^11.
-  for (std::size_t count = 0; count < kKeptRecords + 450; ++count) RunRecord(places_, {"x"}, "{}");
+  for (std::size_t count = 0; count < kKeptRecords + 450; ++count) RunRecord(places_, {"x"});
   const std::vector<StoredRun> runs = list_runs(places_.project_state);
   EXPECT_GT(runs.size(), kKeptRecords);
   EXPECT_LT(runs.size(), kKeptRecords + 403);

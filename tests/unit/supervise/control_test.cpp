@@ -36,7 +36,7 @@ class NetworkThatKeepsRules : public Network {
 class ControlTest : public ScratchState {
  protected:
   void start(bool ask) {
-    record_ = std::make_unique<RunRecord>(places_, std::vector<std::string>{"agent"}, "{}");
+    record_ = std::make_unique<RunRecord>(places_, std::vector<std::string>{"agent"});
     control_ = std::make_unique<Control>(places_, *record_, network_, loop_, ask);
   }
 

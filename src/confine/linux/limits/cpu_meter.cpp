@@ -30,25 +30,13 @@ class CgroupCpuMeter final : public Meter {
   const Fd& stat_;
 };
 
-// A clock that every descendant inherits and that runs from the command's exec. Many distributions
-// allow it only to root; then it is empty.
-Fd open_task_clock() {
-  perf_event_attr clock{};
-  clock.size = sizeof clock;
-  clock.type = PERF_TYPE_SOFTWARE;
-  clock.config = PERF_COUNT_SW_TASK_CLOCK;
-  clock.disabled = clock.enable_on_exec = clock.inherit = 1;
-  clock.exclude_kernel = clock.exclude_hv = 1;  // asked of users; this clock runs there regardless
-  return Fd(
-      static_cast<int>(syscall(SYS_perf_event_open, &clock, 0, -1, -1, PERF_FLAG_FD_CLOEXEC)));
-}
-
 // Takes the highest of three counts, each of which can only miss time. The kernel adds a child's
 // time to its parent's, unless the parent ignores SIGCHLD. What was seen of each process covers
 // those children if they live long enough, and the task clock covers them all.
 class TreeCpuMeter final : public Meter {
  public:
-  TreeCpuMeter(const Proc& proc, std::uint64_t limit) : proc_(proc), round_(proc), limit_(limit) {}
+  TreeCpuMeter(const Proc& proc, Fd clock, std::uint64_t limit)
+      : proc_(proc), round_(proc), limit_(limit), clock_(std::move(clock)) {}
 
   std::uint64_t hint() override { return time_on_all_cpus(); }
 
@@ -94,7 +82,7 @@ class TreeCpuMeter final : public Meter {
   const Proc& proc_;
   Round round_;
   std::uint64_t limit_;
-  Fd clock_ = open_task_clock();
+  Fd clock_;
   bool under_way_ = false;
   bool doubting_ = false;
   std::uint64_t with_children_ = 0;
@@ -105,10 +93,21 @@ class TreeCpuMeter final : public Meter {
 
 }  // namespace
 
-std::unique_ptr<Meter> make_cpu_meter(const Proc& proc, const Fd* cgroup_stat,
+Fd open_task_clock() {
+  perf_event_attr clock{};
+  clock.size = sizeof clock;
+  clock.type = PERF_TYPE_SOFTWARE;
+  clock.config = PERF_COUNT_SW_TASK_CLOCK;
+  clock.disabled = clock.enable_on_exec = clock.inherit = 1;
+  clock.exclude_kernel = clock.exclude_hv = 1;  // asked of users; this clock runs there regardless
+  return Fd(
+      static_cast<int>(syscall(SYS_perf_event_open, &clock, 0, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
+std::unique_ptr<Meter> make_cpu_meter(const Proc& proc, const Fd* cgroup_stat, Fd task_clock,
                                       std::uint64_t limit) {
   if (cgroup_stat != nullptr) return std::make_unique<CgroupCpuMeter>(*cgroup_stat);
-  return std::make_unique<TreeCpuMeter>(proc, limit);
+  return std::make_unique<TreeCpuMeter>(proc, std::move(task_clock), limit);
 }
 
 }  // namespace corral

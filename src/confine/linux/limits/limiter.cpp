@@ -79,7 +79,7 @@ class LinuxLimiter final : public Limiter {
     if (set.cpu) {
       const std::uint64_t most = in_microseconds(set.cpu->value);
       const Fd* stat = cgroup_ ? &cgroup_->cpu_stat() : nullptr;
-      enforce(Limit::Cpu, make_cpu_meter(*proc_, stat, most), most);
+      enforce(Limit::Cpu, make_cpu_meter(*proc_, stat, std::move(task_clock_), most), most);
     }
     if (set.disk) {
       std::unique_ptr<Meter> meter = make_disk_meter(*proc_, temporary_, storage);
@@ -89,7 +89,11 @@ class LinuxLimiter final : public Limiter {
     if (set.timeout) deadline_ = loop.after(set.timeout->value, [this] { end(Limit::Timeout); });
   }
 
-  pid_t fork_command() override { return cgroup_ ? cgroup_->fork_into() : fork(); }
+  pid_t fork_command() override {
+    if (cgroup_) return cgroup_->fork_into();
+    if (limits_.resources.cpu) task_clock_ = open_task_clock();
+    return fork();
+  }
 
   void bind_command() override {
     if (cgroup_) cgroup_->join();
@@ -196,6 +200,7 @@ class LinuxLimiter final : public Limiter {
   std::function<void(Limit)> over_;
   std::unique_ptr<Proc> proc_;
   Fd temporary_;
+  Fd task_clock_;
   std::map<Limit, Watchdog> watchdogs_;
   std::uint64_t disk_hint_at_start_ = 0;
   EventLoop::Wait deadline_;

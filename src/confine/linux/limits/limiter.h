@@ -29,7 +29,8 @@ class Limiter {
   // What init must keep open. It closes every other descriptor.
   [[nodiscard]] virtual std::vector<int> descriptors() const = 0;
 
-  // In init, inside the new root, before the command exists. `over` ends the run.
+  // In init, inside the new root, after fork_command() and before the command executes. `over` ends
+  // the run.
   virtual void watch(EventLoop& loop, const Storage& storage, std::function<void(Limit)> over) = 0;
 
   // In init: as fork(). The child is not yet in a cgroup namespace of its own.

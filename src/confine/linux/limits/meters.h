@@ -14,8 +14,13 @@ namespace corral {
 std::unique_ptr<Meter> make_memory_meter(const Proc& proc, const Fd& temporary,
                                          std::uint64_t limit);
 
+// A clock that every descendant inherits and that runs from the command's exec. Many distributions
+// allow it only to root; then it is empty.
+Fd open_task_clock();
+
 // In microseconds. `cgroup_stat` is the cgroup's cpu.stat, or null.
-std::unique_ptr<Meter> make_cpu_meter(const Proc& proc, const Fd* cgroup_stat, std::uint64_t limit);
+std::unique_ptr<Meter> make_cpu_meter(const Proc& proc, const Fd* cgroup_stat, Fd task_clock,
+                                      std::uint64_t limit);
 
 // Processes and threads.
 std::unique_ptr<Meter> make_task_meter(const Proc& proc);

@@ -84,7 +84,8 @@ Fd make_private_folder(int top, std::string_view path) {
 
 Fd make_private_file(int top, std::string_view path) {
   const Entry entry(top, path);
-  if (!S_ISREG(mode_of(entry.folder.get(), entry.name))) {
+  if (mknodat(entry.folder.get(), entry.name.c_str(), S_IFREG | 0644, 0) < 0 &&
+      !S_ISREG(mode_of(entry.folder.get(), entry.name))) {
     move_aside(entry.folder.get(), entry.name);
     if (mknodat(entry.folder.get(), entry.name.c_str(), S_IFREG | 0644, 0) < 0 && errno != EEXIST) {
       throw_errno("create", path);
