@@ -14,6 +14,12 @@ endif()
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   set(CORRAL_PLATFORM linux)
   add_link_options(-pie -Wl,--gc-sections,--as-needed,-z,relro,-z,now)
+  # A packed relocation table is a few pages less to read at each launch.
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -Wl,--fatal-warnings,-z,pack-relative-relocs CORRAL_PACKS_RELOCATIONS)
+  if(CORRAL_PACKS_RELOCATIONS)
+    add_link_options(-Wl,-z,pack-relative-relocs)
+  endif()
   # Loading libstdc++ costs a quarter of a launch, so it is linked in where the distribution allows.
   execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a
                   OUTPUT_VARIABLE static_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
