@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "host/environment.h"
 #include "host/expand_glob.h"
 #include "host/git_settings.h"
 #include "host/guards.h"
@@ -23,18 +24,6 @@ namespace corral {
 namespace {
 
 constexpr std::size_t kMaxAccountFileBytes = 16 << 20;
-
-Environment read_environment() {
-  Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::size_t equals = text.find('=');
-    if (equals != std::string_view::npos) {
-      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
-    }
-  }
-  return environment;
-}
 
 Account find_account() {
   Account account{geteuid(), getegid()};
@@ -204,7 +193,7 @@ ResolvedPath find_shell(const Policy& policy, const HostFacts& host) {
 HostFacts survey(const Policy& policy, const Places& places,
                  const std::vector<std::string>& command) {
   HostFacts host{places, find_account(), find_kernel_facts(), find_limit_facts(),
-                 read_environment()};
+                 host_environment()};
   host.home = resolve(places.named_home);
   host.shell = find_shell(policy, host);
   host.once_writable = read_writable_history(places.state);

@@ -115,7 +115,9 @@ def test_a_second_terminal_is_filtered_too(user):
     ends = [*pty.openpty(), *pty.openpty()]
     try:
         script = r"printf 'a\033]52;c;aGk=\007b' | tee /dev/stderr"
-        user.confined("sh", "-c", script, flags=["--quiet"], stdout=ends[1], stderr=ends[3])
+        user.confined(
+            "sh", "-c", script, flags=["--quiet"], stdout=ends[1], stderr=ends[3], check=True
+        )
         assert [os.read(master, 99) for master in ends[::2]] == [b"ab", b"ab"]
     finally:
         for end in ends:

@@ -34,20 +34,11 @@ void hand_over(const CommandSetup& setup) {
   send_letter(setup.init, InitMessage::Inside, 0, std::array{self.get()});
 }
 
-void take_streams(const CommandStreams& streams) {
-  for (int number = 0; const Fd& stream : streams.streams) {
-    if (stream) check(dup2(stream.get(), number), "set up the standard streams");
-    ++number;
-  }
-}
-
-void take_terminal(const CommandStreams& streams, const Letter& from_init) {
+void take_streams(const CommandStreams& streams, const Fd& terminal) {
   check(setpgid(0, 0), "start a process group");
-  const int terminal = from_init.fds.empty() ? -1 : from_init.fds.front().get();
-  if (terminal >= 0) check(tcsetpgrp(terminal, getpid()), "move to the foreground");
+  if (terminal) check(tcsetpgrp(terminal.get(), getpid()), "move to the foreground");
   for (int number = 0; const Fd& stream : streams.streams) {
-    if (!stream) check(dup2(terminal, number), "attach the terminal");
-    ++number;
+    check(dup2(stream ? stream.get() : terminal.get(), number++), "set up the standard streams");
   }
 }
 
@@ -75,7 +66,7 @@ void become_command(const CommandSetup& setup) {
   try {
     create_network(setup.kernel_settings);
     hand_over(setup);
-    take_streams(setup.streams);
+    take_streams(setup.streams, setup.terminal);
     setup.limiter.bind_command();
     // The three that stay close on exec.
     close_all_but({setup.landlock_rules.get(), setup.init.fd(), setup.supervisor.fd()});
@@ -84,7 +75,7 @@ void become_command(const CommandSetup& setup) {
     const Fd listener = install_seccomp(plan);
 
     // init's pivot has moved this process into the new root too.
-    take_terminal(setup.streams, expect_letter(setup.init, InitMessage::RootReady));
+    expect_letter(setup.init, InitMessage::RootReady);
     check(chdir(plan.start_folder.c_str()), "enter", plan.start_folder);
     check_devices(plan);
     enforce_landlock(setup.landlock_rules);

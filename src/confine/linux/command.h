@@ -10,6 +10,7 @@ namespace corral {
 struct CommandSetup {
   const Plan& plan;
   const CommandStreams& streams;
+  const Fd& terminal;
   const Fd& landlock_rules;  // init fills it in meanwhile
   const Fd& kernel_settings;
   const Channel& init;

@@ -64,23 +64,23 @@ struct Child {
   Channel channel;
 };
 
-Child fork_command(InitSetup& setup, const Fd& landlock_rules) {
+Child fork_command(InitSetup& setup, const Fd& terminal, const Fd& landlock_rules) {
   const Fd kernel_settings(check(open("/proc/sys", O_PATH | O_CLOEXEC), "open /proc/sys"));
   auto [here, there] = Channel::make_pair();
   const pid_t pid = check(setup.limiter.fork_command(), "start the command");
   if (pid == 0) {
-    become_command({setup.plan, setup.streams, landlock_rules, kernel_settings, there,
+    become_command({setup.plan, setup.streams, terminal, landlock_rules, kernel_settings, there,
                     setup.supervisor.setup, setup.limiter});
   }
   setup.streams.streams = {};
   return {pid, std::move(here)};
 }
 
-void release_command(const InitSetup& setup, const Channel& command) {
+void release_command(const InitSetup& setup, const Channel& command, Pty pty) {
   join_network(expect_letter(command, InitMessage::Inside).fds.at(0));
-  const Pty pty = setup.streams.terminal ? open_controlling_pty(*setup.streams.terminal) : Pty{};
   send_letter(setup.supervisor.setup, InitMessage::RootReady, pty.master);
-  send_letter(command, InitMessage::RootReady, pty.command_side);
+  send_letter(command, InitMessage::RootReady);
+  pty = {};
   // Until it has executed or failed, and so closed its end, `setup` is the command's to read.
   read_all(command.fd(), 0);
   close_range(STDIN_FILENO, STDERR_FILENO, 0);
@@ -98,14 +98,19 @@ void run_init(InitSetup& setup) {
   expect_letter(setup.supervisor.setup, InitMessage::IdsMapped);
   assume_identity(plan.identity);
   tie_to_supervisor();
-  const Child command = fork_command(setup, landlock_rules);
+  Fd terminals = make_terminal_file_system();
+  const auto& users_terminal = setup.streams.terminal;
+  Pty pty = users_terminal ? open_controlling_pty(terminals, *users_terminal) : Pty{};
+  const Child command = fork_command(setup, pty.command_side, landlock_rules);
 
-  Root root(plan, setup.sources.empty() ? open_sources(plan) : std::move(setup.sources));
+  if (setup.sources.empty()) setup.sources = open_sources(plan);
+  setup.sources.at(mount_at(plan.mounts, "/dev/pts") - plan.mounts.data()) = std::move(terminals);
+  Root root(plan, std::move(setup.sources));
   root.enter();
   add_landlock_rules(landlock_rules, plan, root);
   const CoverWatch covers(root, plan.mounts.size(), loop);
   setup.limiter.watch(loop, storage_of(plan), [&](Limit limit) { reaper.end_over(limit); });
-  release_command(setup, command.channel);
+  release_command(setup, command.channel, std::move(pty));
 
   Outcome outcome = reaper.wait_for(command.pid);
   if (outcome.code != 0) setup.limiter.command_failed();

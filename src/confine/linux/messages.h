@@ -17,7 +17,7 @@ enum class InitMessage : char {
   // In this order, on `setup` unless they pass between init and the command.
   IdsMapped,  // to init
   Inside,     // from the command: its pidfd, and for the supervisor a DNS and a TCP socket
-  RootReady,  // from init, with an end of the pty for each if there is one
+  RootReady,  // from init, with the pty's master for the supervisor if there is one
   Locked,     // from the command: the number of its seccomp listener
   Go,         // to the command
   // Later on `setup`: a request, and its answer.

@@ -5,13 +5,20 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "confine/linux/root/mount_api.h"
 
 namespace corral {
 
-Pty open_controlling_pty(const CommandStreams::Terminal& like) {
+Fd make_terminal_file_system() {
+  constexpr const char* kMaxTerminals = "256";  // the machine has 4,096 in all
+  return new_file_system("devpts", {{"ptmxmode", "666"}, {"mode", "600"}, {"max", kMaxTerminals}},
+                         MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+}
+
+Pty open_controlling_pty(const Fd& file_system, const CommandStreams::Terminal& like) {
   constexpr int kFlags = O_RDWR | O_NOCTTY | O_CLOEXEC;
   Pty pty;
-  pty.master.reset(check(open("/dev/ptmx", kFlags), "open a terminal"));
+  pty.master.reset(check(openat(file_system.get(), "ptmx", kFlags), "open a terminal"));
   check(unlockpt(pty.master.get()), "unlock the terminal");
   pty.command_side.reset(check(ioctl(pty.master.get(), TIOCGPTPEER, kFlags), "open the terminal"));
   const int terminal = pty.command_side.get();

@@ -9,7 +9,10 @@ struct Pty {
   Fd command_side;
 };
 
-// In init, which leads a session: a terminal from the sandbox's own /dev/pts, to control it.
-Pty open_controlling_pty(const CommandStreams::Terminal& like);
+// The sandbox's own /dev/pts, not attached yet.
+Fd make_terminal_file_system();
+
+// In init, which leads a session. Only a child forked afterwards is controlled by it too.
+Pty open_controlling_pty(const Fd& file_system, const CommandStreams::Terminal& like);
 
 }  // namespace corral

@@ -9,6 +9,7 @@
 #include <list>
 
 #include "base/report.h"
+#include "host/environment.h"
 #include "supervise/network/published_port.h"
 #include "supervise/network/stand_ins.h"
 #include "supervise/network/switchboard.h"
@@ -23,18 +24,6 @@ constexpr rlim_t kSpareDescriptors = 256;
 constexpr std::size_t kRootBytesPerOrder = Channel::kMaxBytes / 2;
 // For what the command sent just before it ended.
 constexpr std::chrono::seconds kFinishTimeout(2);
-
-Environment host_environment() {
-  Environment variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::size_t equals = text.find('=');
-    if (equals != std::string_view::npos) {
-      variables.emplace(text.substr(0, equals), text.substr(equals + 1));
-    }
-  }
-  return variables;
-}
 
 bool leads_out(const NetworkPlan& plan) {
   return !plan.rules.closed && (!plan.rules.allow.empty() || plan.ask.value);

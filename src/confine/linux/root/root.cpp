@@ -15,7 +15,6 @@ namespace corral {
 namespace {
 
 constexpr unsigned kInert = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
-constexpr const char* kMaxTerminals = "256";  // the machine has 4,096 in all
 
 bool is_folder(int file) {
   struct stat status {};
@@ -153,10 +152,6 @@ Fd Root::make_tree(std::size_t index, int target) {
       return stock_folder(temporary_.get(), index, mount.path == plan_.places.home ? 0700 : 01777);
     case Mount::Kind::Processes:
       return new_file_system("proc", {}, kInert | MOUNT_ATTR_NOEXEC);
-    case Mount::Kind::Terminals:
-      return new_file_system("devpts",
-                             {{"ptmxmode", "666"}, {"mode", "600"}, {"max", kMaxTerminals}},
-                             MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
     case Mount::Kind::Text:
       write_new_file(stock_.get(), std::to_string(index), mount.source, 0444);
       return make_cover(Mount::Kind::Freeze,

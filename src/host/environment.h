@@ -1,0 +1,9 @@
+#pragma once
+
+#include "plan/network.h"
+
+namespace corral {
+
+Environment host_environment();
+
+}  // namespace corral
