@@ -1,5 +1,4 @@
-find_package(CLI11 REQUIRED)
-corral_folder(cli USES host record supervise verify LIBRARIES CLI11::CLI11 EXCEPT main.cpp)
+corral_folder(cli USES host record supervise verify EXCEPT main.cpp)
 
 add_executable(corral main.cpp)
 target_compile_definitions(corral PRIVATE CORRAL_VERSION="${PROJECT_VERSION}")

@@ -3,9 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <cstdlib>
 
@@ -42,10 +39,9 @@ Fix usage_fix(const CommandUsage& usage) {
   return {"usage", std::string(usage.synopsis.substr(0, usage.synopsis.find('\n')))};
 }
 
-// Stricter than CLI11, which would take the next word for `--env=`, and `--gpu=no` as a switch.
-void check_flag(const CommandUsage& usage, std::string_view word, const std::string* next) {
+// Strict on purpose: `--env=` must not take the next word, nor `--gpu=no` count as a switch.
+Flag read_flag(const CommandUsage& usage, std::string_view word, const std::string* next) {
   const std::string_view name = word.substr(0, word.find('='));
-  if (name == "-h" || name == "--help") return;
   const FlagSpec* flag = find_flag(usage.flags, name);
   if (flag == nullptr) {
     refuse_unbuilt_word(name);
@@ -61,49 +57,21 @@ void check_flag(const CommandUsage& usage, std::string_view word, const std::str
     throw Error(fmt::format("{} needs a value", name),
                 {{"write", fmt::format("{} {}", name, flag->value)}});
   }
+  if (flag->value.empty()) return {std::string(long_name(*flag)), "true"};
+  return {std::string(long_name(*flag)),
+          joined ? std::string(word.substr(name.size() + 1)) : *next};
 }
 
-[[noreturn]] void print_help(const CommandUsage& usage, const CLI::App& parser) {
+[[noreturn]] void print_help(const CommandUsage& usage) {
   std::string text = fmt::format("{}\n\nUsage: {}\n\nFlags:\n", usage.summary, usage.synopsis);
-  for (const CLI::Option* option : parser.get_options()) {
-    text +=
-        fmt::format("  {:{}}{}\n", option->get_name(false, true) + " " + option->get_type_name(),
-                    kHelpColumn, option->get_description());
+  text += fmt::format("  {:{}}Show this help\n", "-h,--help", kHelpColumn);
+  for (const FlagSpec& flag : usage.flags) {
+    text += fmt::format("  {:{}}{}\n", fmt::format("{} {}", flag.name, flag.value), kHelpColumn,
+                        flag.help);
   }
   if (!usage.footer.empty()) text.append("\n").append(usage.footer);
   write_all(STDOUT_FILENO, text);
   std::exit(0);
-}
-
-std::vector<Flag> parse_flags(const CommandUsage& usage, Words words) {
-  std::vector<Flag> flags;
-  CLI::App parser;
-  parser.set_help_flag("-h,--help", "Show this help");
-  const bool wants_help = std::ranges::count(words, "--help") + std::ranges::count(words, "-h") > 0;
-  for (const FlagSpec& flag : usage.flags) {
-    const auto is_given = [&](std::string_view word) {
-      return find_flag(usage.flags, word.substr(0, word.find('='))) == &flag;
-    };
-    // Making an option costs more than parsing one.
-    if (!wants_help && std::ranges::none_of(words, is_given)) continue;
-    const std::string name(flag.name);
-    CLI::Option* option = flag.value.empty() ? parser.add_flag(name)
-                                             : parser.add_option(name)->allow_extra_args(false);
-    option->description(std::string(flag.help))->type_name(std::string(flag.value))->take_all();
-  }
-  std::ranges::reverse(words);  // as CLI11 wants them
-  try {
-    parser.parse(words);
-  } catch (const CLI::CallForHelp&) {
-    print_help(usage, parser);
-  } catch (const CLI::ParseError& problem) {
-    throw Error(problem.what(), {usage_fix(usage)});
-  }
-  std::map<const CLI::Option*, std::size_t> taken;
-  for (const CLI::Option* option : parser.parse_order()) {
-    flags.push_back({option->get_name(), option->results().at(taken[option]++)});
-  }
-  return flags;
 }
 
 }  // namespace
@@ -126,7 +94,6 @@ std::size_t skip_flags(const std::vector<FlagSpec>& flags, const Words& words) {
 
 Arguments parse_arguments(const CommandUsage& usage, const Words& words) {
   Arguments arguments;
-  Words flag_words;
   bool flags_ended = false;
   for (std::size_t at = 0; at < words.size(); ++at) {
     const std::string& word = words[at];
@@ -135,13 +102,14 @@ Arguments parse_arguments(const CommandUsage& usage, const Words& words) {
     } else if (flags_ended || !looks_like_flag(word)) {
       arguments.operands.push_back(word);
       flags_ended = flags_ended || usage.takes_command;
+    } else if (word == "-h" || word == "--help") {
+      print_help(usage);
     } else {
-      check_flag(usage, word, at + 1 < words.size() ? &words[at + 1] : nullptr);
-      flag_words.push_back(word);
-      if (takes_value(usage.flags, word)) flag_words.push_back(words[++at]);
+      arguments.flags.push_back(
+          read_flag(usage, word, at + 1 < words.size() ? &words[at + 1] : nullptr));
+      if (takes_value(usage.flags, word)) ++at;
     }
   }
-  if (!flag_words.empty()) arguments.flags = parse_flags(usage, std::move(flag_words));
   if (!usage.takes_command && arguments.operands.size() > usage.max_operands) {
     throw Error("unexpected argument " + in_quotes(arguments.operands[usage.max_operands]),
                 {usage_fix(usage)});

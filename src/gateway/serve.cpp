@@ -155,6 +155,12 @@ Task<> serve_tls(Connection& connection, std::size_t already_sent) {
   co_await refuse_unread(connection, *refusal);
 }
 
+// The usual way through a firewall, as with ssh.github.com:443. No web server there can mistake it.
+bool is_ssh_on_https_port(const Connection& connection) {
+  return connection.order.port == 443 && !connection.order.opens_tls() &&
+         !connection.client_uses_proxy && connection.client.buffered().starts_with("SSH-2.0-");
+}
+
 Task<> inspect(Connection& connection) {
   const wire::Carry& order = connection.order;
   const bool web_only = order.opens_tls() || connection.client_uses_proxy ||
@@ -170,7 +176,7 @@ Task<> inspect(Connection& connection) {
     co_await serve_tls(connection, sent);
   } else if (protocol == Protocol::Http) {
     co_await relay_http(connection, sent);
-  } else if (!web_only) {
+  } else if (!web_only || is_ssh_on_https_port(connection)) {
     co_await relay_untouched(connection, sent);
   } else if (protocol == Protocol::Other) {
     throw Refusal(Refusal::Cause::Policy, "it speaks neither TLS nor HTTP/1");

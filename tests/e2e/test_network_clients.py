@@ -107,19 +107,21 @@ def test_git_clones_over_https(lab, user):
         assert (user.project / str(number) / "file").read_text() == "text\n"
 
 
-def test_git_clones_over_ssh(lab, user):
+@pytest.mark.parametrize("port", [22, 443])
+def test_git_clones_over_ssh(lab, user, port):
     require("ssh")
     make_repository(user, user.folder / "x.git")
     for key in (user.folder / "host_key", user.project / "key"):
         user.run("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key, check=True)
     settings = [f"AuthorizedKeysFile={user.project}/key.pub", "StrictModes=no", "PidFile=none"]
-    sshd = ["/usr/sbin/sshd", "-Def", "/dev/null", "-h", user.folder / "host_key"]
+    sshd = ["/usr/sbin/sshd", "-Def", "/dev/null", "-h", user.folder / "host_key", "-p", port]
     lab.name("a.test")
-    lab.start(user, *sshd, *(f"-o{setting}" for setting in settings), port=22)
+    lab.start(user, *sshd, *(f"-o{setting}" for setting in settings), port=port)
     ssh = "core.sshCommand=ssh -F none -i key -oStrictHostKeyChecking=no -oUserKnownHostsFile=hosts"
+    ssh += f" -p {port}"
     url = f"{pwd.getpwuid(user.uid).pw_name}@a.test:{user.folder}/x.git"
-    assert user.confined("git", "-c", ssh, "clone", url, flags=allow("a.test")).returncode != 0
-    user.confined("git", "-c", ssh, "clone", url, flags=allow("a.test:22"), check=True)
+    assert user.confined("git", "-c", ssh, "clone", url, flags=allow("a.test:80")).returncode != 0
+    user.confined("git", "-c", ssh, "clone", url, flags=allow(f"a.test:{port}"), check=True)
     assert (user.project / "x/file").read_text() == "text\n"
 
 

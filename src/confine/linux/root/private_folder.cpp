@@ -16,11 +16,14 @@ namespace corral {
 namespace {
 
 struct Entry {
-  Fd folder;
+  Fd made;
+  int folder;
   std::string name;
 
   Entry(int top, std::string_view path)
-      : folder(make_private_folder(top, parent_of(path))), name(name_of(path)) {}
+      : made(parent_of(path).empty() ? Fd() : make_private_folder(top, parent_of(path))),
+        folder(made ? made.get() : top),
+        name(name_of(path)) {}
 };
 
 mode_t mode_of(int folder, const std::string& name) {
@@ -61,15 +64,15 @@ void refresh_file(int home, const std::string& path, const std::string& text) {
   const Fd old = open_no_links(home, path, O_RDONLY | O_NONBLOCK);
   if (old && read_all(old.get(), text.size()) == text) return;
   const Entry entry(home, path);
-  if (S_ISDIR(mode_of(entry.folder.get(), entry.name))) move_aside(entry.folder.get(), entry.name);
-  replace_file(entry.folder.get(), entry.name, text, 0644);
+  if (S_ISDIR(mode_of(entry.folder, entry.name))) move_aside(entry.folder, entry.name);
+  replace_file(entry.folder, entry.name, text, 0644);
 }
 
 void remove_file(int home, const std::string& path) {
   // It is gone already if nothing is found even through links.
   if (faccessat(home, path.c_str(), F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) < 0) return;
   const Entry entry(home, path);
-  move_aside(entry.folder.get(), entry.name);
+  move_aside(entry.folder, entry.name);
 }
 
 }  // namespace
@@ -84,27 +87,27 @@ Fd make_private_folder(int top, std::string_view path) {
 
 Fd make_private_file(int top, std::string_view path) {
   const Entry entry(top, path);
-  if (mknodat(entry.folder.get(), entry.name.c_str(), S_IFREG | 0644, 0) < 0 &&
-      !S_ISREG(mode_of(entry.folder.get(), entry.name))) {
-    move_aside(entry.folder.get(), entry.name);
-    if (mknodat(entry.folder.get(), entry.name.c_str(), S_IFREG | 0644, 0) < 0 && errno != EEXIST) {
+  if (mknodat(entry.folder, entry.name.c_str(), S_IFREG | 0644, 0) < 0 &&
+      !S_ISREG(mode_of(entry.folder, entry.name))) {
+    move_aside(entry.folder, entry.name);
+    if (mknodat(entry.folder, entry.name.c_str(), S_IFREG | 0644, 0) < 0 && errno != EEXIST) {
       throw_errno("create", path);
     }
   }
-  return Fd(check(openat(entry.folder.get(), entry.name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC),
-                  "open", path));
+  return Fd(check(openat(entry.folder, entry.name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC), "open",
+                  path));
 }
 
 void make_private_link(int top, std::string_view path, const std::string& target) {
   const Entry entry(top, path);
-  if (symlinkat(target.c_str(), entry.folder.get(), entry.name.c_str()) == 0) return;
+  if (symlinkat(target.c_str(), entry.folder, entry.name.c_str()) == 0) return;
   std::array<char, PATH_MAX> old{};
-  if (readlinkat(entry.folder.get(), entry.name.c_str(), old.data(), old.size() - 1) > 0 &&
+  if (readlinkat(entry.folder, entry.name.c_str(), old.data(), old.size() - 1) > 0 &&
       target == old.data()) {
     return;
   }
-  move_aside(entry.folder.get(), entry.name);
-  check(symlinkat(target.c_str(), entry.folder.get(), entry.name.c_str()), "link", path);
+  move_aside(entry.folder, entry.name);
+  check(symlinkat(target.c_str(), entry.folder, entry.name.c_str()), "link", path);
 }
 
 void furnish_home(int home, const Plan& plan) {
