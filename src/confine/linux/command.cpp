@@ -73,17 +73,20 @@ void become_command(const CommandSetup& setup) {
     check(unshare(CLONE_NEWCGROUP), "create the cgroup namespace");
     drop_privileges();
     const Fd listener = install_seccomp(plan);
-
-    // init's pivot has moved this process into the new root too.
-    expect_letter(setup.init, InitMessage::RootReady);
-    check(chdir(plan.start_folder.c_str()), "enter", plan.start_folder);
-    check_devices(plan);
-    enforce_landlock(setup.landlock_rules);
-
     send_letter(setup.supervisor, InitMessage::Locked, listener.get());
     expect_letter(setup.supervisor, InitMessage::Go);
   } catch (const std::exception& failure) {
     send_failure(setup.supervisor, failure);
+    _exit(kExitRefused);
+  }
+  try {
+    // init's pivot moves this process into the new root too.
+    expect_letter(setup.init, InitMessage::RootReady);
+    check(chdir(plan.start_folder.c_str()), "enter", plan.start_folder);
+    check_devices(plan);
+    enforce_landlock(setup.landlock_rules);
+  } catch (const std::exception& failure) {
+    send_failure(setup.init, failure);
     _exit(kExitRefused);
   }
   reset_signals();

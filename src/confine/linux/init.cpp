@@ -78,11 +78,11 @@ Child fork_command(InitSetup& setup, const Fd& terminal, const Fd& landlock_rule
 
 void release_command(const InitSetup& setup, const Channel& command, Pty pty) {
   join_network(expect_letter(command, InitMessage::Inside).fds.at(0));
-  send_letter(setup.supervisor.setup, InitMessage::RootReady, pty.master);
   send_letter(command, InitMessage::RootReady);
+  send_letter(setup.supervisor.control, InitMessage::RootReady, pty.master);
   pty = {};
-  // Until it has executed or failed, and so closed its end, `setup` is the command's to read.
-  read_all(command.fd(), 0);
+  // Until it has executed, and so closed its end, `setup` is the command's to read.
+  expect_silence(command);
   close_range(STDIN_FILENO, STDERR_FILENO, 0);
 }
 
@@ -95,7 +95,11 @@ void run_init(InitSetup& setup) {
   Reaper reaper(loop, setup.supervisor);
   const Fd landlock_rules = make_landlock_ruleset(plan.locks);
 
-  expect_letter(setup.supervisor.setup, InitMessage::IdsMapped);
+  if (plan.identity.mode == Identity::Mode::Same) {
+    map_own_ids(plan.identity);
+  } else {
+    expect_letter(setup.supervisor.setup, InitMessage::IdsMapped);
+  }
   assume_identity(plan.identity);
   tie_to_supervisor();
   Fd terminals = make_terminal_file_system();

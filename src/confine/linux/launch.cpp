@@ -47,19 +47,22 @@ class LinuxSandbox : public Sandbox {
                Events events)
       : limiter_(make_limiter(plan.limits, plan.places.state)), events_(std::move(events)) {
     start_init(plan, std::move(streams));
-    map_ids(init_.pid, plan.identity);
-    send_letter(link_.setup, InitMessage::IdsMapped);
+    if (plan.identity.mode != Identity::Mode::Same) {
+      map_ids(init_.pid, plan.identity);
+      send_letter(link_.setup, InitMessage::IdsMapped);
+    }
 
     if (events_.starting) events_.starting();
 
     Letter inside = expect_letter(link_.setup, InitMessage::Inside);
     dns_ = std::move(inside.fds.at(1));
     sockets_.emplace(plan, loop, egress, std::move(inside.fds.at(2)));
-    Letter ready = expect_letter(link_.setup, InitMessage::RootReady);
-    if (!ready.fds.empty()) terminal_ = std::move(ready.fds.front());
     dispatcher_.emplace(take_listener(inside.fds.at(0)), loop, sockets_->handlers());
     news_ = loop.on_readable(link_.control.fd(), [this] { read_news(); });
     send_letter(link_.setup, InitMessage::Go);
+
+    Letter ready = expect_letter(link_.control, InitMessage::RootReady);
+    if (!ready.fds.empty()) terminal_ = std::move(ready.fds.front());
   }
 
   void signal(int number) override { send_letter(link_.control, InitMessage::Signal, number); }
@@ -90,8 +93,11 @@ class LinuxSandbox : public Sandbox {
   // Serving a call takes the same right as this, so a host that withholds it is found out now.
   Fd take_listener(const Fd& command) const {
     const int number = expect_letter(link_.setup, InitMessage::Locked).number();
-    return Fd(static_cast<int>(check(syscall(SYS_pidfd_getfd, command.get(), number, 0),
-                                     "take the command's seccomp listener")));
+    Fd listener(static_cast<int>(syscall(SYS_pidfd_getfd, command.get(), number, 0)));
+    // If the command has died, init has failed and says why.
+    if (!listener && (errno == ESRCH || errno == EBADF)) receive_letter(link_.control);
+    if (!listener) throw_errno("take the command's seccomp listener");
+    return listener;
   }
 
   void read_news() {

@@ -90,6 +90,11 @@ Letter receive_letter(const Channel& channel) {
   return letter;
 }
 
+void expect_silence(const Channel& channel) {
+  Channel::Message message;
+  if (channel.receive(message) == Channel::Status::Done) rethrow_failure(message.bytes.substr(1));
+}
+
 Letter expect_letter(const Channel& channel, InitMessage kind) {
   Letter letter = receive_letter(channel);
   if (letter.kind != kind) throw Error("the sandbox's set-up went out of order");

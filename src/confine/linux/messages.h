@@ -15,17 +15,17 @@ namespace corral {
 
 enum class InitMessage : char {
   // In this order, on `setup` unless they pass between init and the command.
-  IdsMapped,  // to init
+  IdsMapped,  // to init, when root launches
   Inside,     // from the command: its pidfd, and for the supervisor a DNS and a TCP socket
-  RootReady,  // from init, with the pty's master for the supervisor if there is one
   Locked,     // from the command: the number of its seccomp listener
   Go,         // to the command
   // Later on `setup`: a request, and its answer.
   Socket,
   // On `control`.
-  Signal,   // to init
-  Stopped,  // from init
-  Ended,    // from init: the outcome
+  RootReady,  // from init, with the pty's master if there is one; the command is told too
+  Signal,     // to init
+  Stopped,    // from init
+  Ended,      // from init: the outcome
   // On either.
   Failed,
 };
@@ -53,6 +53,8 @@ void send_failure(const Channel& channel, const std::exception& failure);
 // Throws the failure that was sent, and PeerGone if the other end is closed.
 Letter receive_letter(const Channel& channel);
 Letter expect_letter(const Channel& channel, InitMessage kind);
+
+void expect_silence(const Channel& channel);  // until the other end closes
 
 class PeerGone : public Error {
  public:

@@ -27,8 +27,13 @@ uid_t host_user(const Identity& identity) {
 
 void map_ids(pid_t init, const Identity& identity) {
   const gid_t group = identity.mode == Identity::Mode::Mapped ? unprivileged_id() : getegid();
-  write_id_maps(init, fmt::format("{} {} 1", identity.uid, host_user(identity)),
+  write_id_maps(std::to_string(init), fmt::format("{} {} 1", identity.uid, host_user(identity)),
                 fmt::format("{} {} 1", identity.gid, group));
+}
+
+void map_own_ids(const Identity& identity) {
+  write_id_maps("self", fmt::format("{0} {0} 1", identity.uid),
+                fmt::format("{0} {0} 1", identity.gid));
 }
 
 void assume_identity(const Identity& identity) {

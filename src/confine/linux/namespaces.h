@@ -12,8 +12,9 @@ pid_t fork_into_namespaces();
 // The command's id as the host sees it.
 uid_t host_user(const Identity& identity);
 
-// In the supervisor.
+// In the supervisor when root launches. A user's init can do it itself, and need not wait.
 void map_ids(pid_t init, const Identity& identity);
+void map_own_ids(const Identity& identity);
 
 // In init, once its ids are mapped. It keeps its capabilities, which reach no further than these
 // namespaces.

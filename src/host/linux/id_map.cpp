@@ -37,7 +37,7 @@ Fd make_mapping(uid_t user, gid_t group) {
   if (holder < 0) return {};
   Fd mapping;
   try {
-    write_id_maps(holder, owner_map(user), owner_map(group));
+    write_id_maps(std::to_string(holder), owner_map(user), owner_map(group));
     mapping.reset(open(fmt::format("/proc/{}/ns/user", holder).c_str(), O_RDONLY | O_CLOEXEC));
   } catch (const SystemError&) {
     mapping.reset();  // root of a container that has no ids to spare
@@ -66,7 +66,7 @@ bool map_owner(int tree) {
          mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change) == 0;
 }
 
-void write_id_maps(pid_t process, const std::string& users, const std::string& groups) {
+void write_id_maps(std::string_view process, const std::string& users, const std::string& groups) {
   const auto write_map = [&](const char* name, const std::string& text) {
     const Fd file(open(fmt::format("/proc/{}/{}", process, name).c_str(), O_WRONLY | O_CLOEXEC));
     if (!file || !write_all(file.get(), text)) throw_errno("write the user namespace's", name);

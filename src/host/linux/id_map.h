@@ -17,6 +17,7 @@ uid_t unprivileged_id();
 // Makes the owner of a detached mount's top unprivileged_id(). False, with errno, if it cannot.
 bool map_owner(int tree);
 
-void write_id_maps(pid_t process, const std::string& users, const std::string& groups);
+// `process` is its name in /proc.
+void write_id_maps(std::string_view process, const std::string& users, const std::string& groups);
 
 }  // namespace corral

@@ -13,7 +13,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstddef>
 #include <memory>
+#include <set>
+#include <vector>
 
 #include "base/fd.h"
 #include "base/report.h"
@@ -36,24 +39,50 @@ scmp_arg_cmp is_not_null(unsigned argument) {
   return {argument, SCMP_CMP_NE, 0, 0};
 }
 
+std::vector<int> numbers_of(std::string_view names) {
+  std::vector<int> numbers;
+  for (const std::string_view name : split(names, ' ')) {
+    const int number = seccomp_syscall_resolve_name(std::string(name).c_str());
+    if (number == __NR_SCMP_ERROR) throw Error(fmt::format("libseccomp does not know {}", name));
+    if (number >= 0) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+// Allows these calls, and falls through for all others. libseccomp would test each number in turn,
+// and the kernel compiles the program at every launch.
+std::vector<sock_filter> allow_ranges(const std::set<std::uint32_t>& numbers) {
+  std::vector<sock_filter> code = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
+                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 1, 0),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+                                   BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+  for (const std::uint32_t first : numbers) {
+    if (numbers.contains(first - 1)) continue;
+    std::uint32_t last = first;
+    while (numbers.contains(last + 1)) ++last;
+    code.push_back(BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, last, 2, 0));
+    code.push_back(BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, first, 0, 1));
+    code.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+  }
+  return code;
+}
+
 class Program {
  public:
   explicit Program(std::uint32_t otherwise) : context_(seccomp_init(otherwise), seccomp_release) {
     require(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
-    if (otherwise != SCMP_ACT_ALLOW) {
-      require(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2));  // a binary tree
-    }
   }
 
   void add(std::uint32_t action, std::string_view names,
            std::initializer_list<scmp_arg_cmp> conditions = {}) {
-    for (const std::string_view name : split(names, ' ')) {
-      const int number = seccomp_syscall_resolve_name(std::string(name).c_str());
-      if (number == __NR_SCMP_ERROR) throw Error(fmt::format("libseccomp does not know {}", name));
-      if (number < 0) continue;
+    for (const int number : numbers_of(names)) {
       require(seccomp_rule_add_array(context_.get(), action, number,
                                      static_cast<unsigned>(conditions.size()), conditions.begin()));
     }
+  }
+
+  void allow_always(std::string_view names) {
+    for (const int number : numbers_of(names)) always_allowed_.insert(number);
   }
 
   [[nodiscard]] std::string source(std::string_view name) const {
@@ -62,7 +91,11 @@ class Program {
     lseek(file.get(), 0, SEEK_SET);
     std::string text =
         fmt::format("Part {}() {{\n  static constexpr sock_filter kCode[] = {{\n", name);
-    for (sock_filter step{}; read(file.get(), &step, sizeof step) == sizeof step;) {
+    std::vector<sock_filter> code;
+    if (!always_allowed_.empty()) code = allow_ranges(always_allowed_);
+    for (sock_filter step{}; read(file.get(), &step, sizeof step) == sizeof step;)
+      code.push_back(step);
+    for (const sock_filter& step : code) {
       text += fmt::format("      {{{}, {}, {}, {}}},\n", step.code, step.jt, step.jf, step.k);
     }
     return text + "  };\n  return kCode;\n}\n";
@@ -74,14 +107,15 @@ class Program {
   }
 
   std::unique_ptr<void, void (*)(scmp_filter_ctx)> context_;
+  std::set<std::uint32_t> always_allowed_;
 };
 
 constexpr std::uint32_t kRefuse = SCMP_ACT_ERRNO(EPERM);
 
 Program allow_list() {
   Program program(SCMP_ACT_ERRNO(ENOSYS));
-  for (const char* family : kAllowedFamilies) program.add(SCMP_ACT_ALLOW, family);
-  program.add(SCMP_ACT_ALLOW, kNestingFamily);
+  for (const char* family : kAllowedFamilies) program.allow_always(family);
+  program.allow_always(kNestingFamily);
   // No other family: some, such as vsock, take no notice of the network namespace.
   program.add(SCMP_ACT_ALLOW, "socket socketpair", {is(0, AF_UNIX)});
   for (const int protocol : {NETLINK_ROUTE, NETLINK_SOCK_DIAG, NETLINK_KOBJECT_UEVENT}) {
