@@ -221,6 +221,7 @@ TEST_F(RunRecordTest, AFullDiskIsSaidOnceAndTheRecordCatchesUp) {
 
 TEST_F(RunRecordTest, TheReaderNamesADamagedLineAndReadsOn) {
   RunRecord record(places_, {"x"});
+  record.add_policy("{}");
   append_to(record.stored(), "{\"type\":\"lookup\"}\nnonsense\n{\"type\":\"from-the-future\"}\n");
   record.add(download("example.com"));
   append_to(record.stored(), "{\"type\":\"unfinis");
