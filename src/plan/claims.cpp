@@ -210,6 +210,13 @@ class ClaimGatherer {
     }
   }
 
+  [[noreturn]] static void refuse_special_grant(const ResolvedPath& where, const Origin& origin) {
+    const std::string flag = where.kind == FileKind::Socket ? "--socket " : "--device ";
+    throw Error(fmt::format("{}: {} cannot be granted as a file", origin.text(), where.path),
+                {{"for a socket or a device",
+                  flag + (where.kind == FileKind::Folder ? "PATH" : shell_quote(where.path))}});
+  }
+
   void add_grant(const FileRule& rule, const ResolvedPath& where, std::size_t row) {
     const bool spread = rule.path == "/" || rule.path == "/run";
     const bool named = rule.glob.empty() && !spread;
@@ -230,10 +237,7 @@ class ClaimGatherer {
     if (kernel || where.kind == FileKind::Socket || where.kind == FileKind::Device ||
         where.path == "/") {
       if (!named) return;
-      const std::string flag = where.kind == FileKind::Socket ? "--socket " : "--device ";
-      throw Error(fmt::format("{}: {} cannot be granted as a file", rule.origin.text(), where.path),
-                  {{"for a socket or a device",
-                    where.kind == FileKind::Folder ? "--device PATH" : flag + where.path}});
+      refuse_special_grant(where, rule.origin);
     }
     const Strength strength =
         named ? Strength::Named : (rule.glob.empty() ? Strength::Spread : Strength::GlobGrant);
