@@ -9,7 +9,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+# A launch runs most of its code once, so fewer pages beat faster loops. The gateway differs.
+set(CMAKE_CXX_FLAGS_RELEASE "-Os")
 
 option(CORRAL_WERROR "Treat compiler warnings as errors" OFF)
 option(CORRAL_TESTS "Build the tests" OFF)

@@ -12,3 +12,4 @@ target_link_libraries(corral-gateway PRIVATE corral_gateway)
 set_target_properties(corral-gateway PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CORRAL_LIBEXEC_DIR})
 install(TARGETS corral-gateway DESTINATION ${CORRAL_LIBEXEC_DIR})
+target_compile_options(corral_gateway PRIVATE $<$<CONFIG:Release>:-O2>)

@@ -102,11 +102,12 @@ void run_init(InitSetup& setup) {
   }
   assume_identity(plan.identity);
   tie_to_supervisor();
-  Fd terminals = make_terminal_file_system();
   const auto& users_terminal = setup.streams.terminal;
+  Fd terminals = users_terminal ? make_terminal_file_system() : Fd();
   Pty pty = users_terminal ? open_controlling_pty(terminals, *users_terminal) : Pty{};
   const Child command = fork_command(setup, pty.command_side, landlock_rules);
 
+  if (!terminals) terminals = make_terminal_file_system();
   if (setup.sources.empty()) setup.sources = open_sources(plan);
   setup.sources.at(mount_at(plan.mounts, "/dev/pts") - plan.mounts.data()) = std::move(terminals);
   Root root(plan, std::move(setup.sources));
