@@ -15,6 +15,11 @@ BUILD = Path(os.environ.get("CORRAL_BUILD", SOURCE / "build"))
 TESTER_ID = 61000
 
 
+def pytest_configure(config):
+    if not namespace.IS_ROOT and not hasattr(config, "workerinput"):
+        namespace.gain_capabilities()
+
+
 def remove_tree(folder):
     subprocess.run(["chmod", "-R", "u+rwX", folder], check=False)
     shutil.rmtree(folder)

@@ -14,6 +14,8 @@ MS_BIND = 0x1000
 MS_REC = 0x4000
 MS_PRIVATE = 0x40000
 SIOCSIFFLAGS = 0x8914
+CAPABILITY_VERSION_3 = 0x20080522
+PR_CAP_AMBIENT, AMBIENT_RAISE, AMBIENT_CLEAR_ALL = 47, 2, 4
 
 IS_ROOT = os.geteuid() == 0
 libc = ctypes.CDLL(None, use_errno=True)
@@ -38,13 +40,25 @@ def raise_loopback():
         fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", 1))
 
 
+def gain_capabilities():
+    """For an ordinary user, before any thread starts. pytest's workers inherit them."""
+    uid, gid = os.getuid(), os.getgid()
+    checked(libc.unshare(CLONE_NEWUSER))
+    Path("/proc/self/setgroups").write_text("deny")
+    Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
+    Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
+    header, sets = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
+    checked(libc.capget(header, sets))
+    sets[2], sets[5] = sets[1], sets[4]  # what is permitted becomes inheritable
+    checked(libc.capset(header, sets))
+    for number in range(int(Path("/proc/sys/kernel/cap_last_cap").read_text()) + 1):
+        checked(libc.prctl(PR_CAP_AMBIENT, AMBIENT_RAISE, number, 0, 0))
+
+
 def isolate():
     """This process keeps its capabilities there; an ordinary user's children have none."""
-    uid, gid = os.getuid(), os.getgid()
-    checked(libc.unshare(CLONE_NEWNS | CLONE_NEWNET | (0 if IS_ROOT else CLONE_NEWUSER)))
+    checked(libc.unshare(CLONE_NEWNS | CLONE_NEWNET))
     if not IS_ROOT:
-        Path("/proc/self/setgroups").write_text("deny")
-        Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
-        Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
+        checked(libc.prctl(PR_CAP_AMBIENT, AMBIENT_CLEAR_ALL, 0, 0, 0))
     mount("none", "/", flags=MS_REC | MS_PRIVATE)
     raise_loopback()
