@@ -61,4 +61,5 @@ def isolate():
     if not IS_ROOT:
         checked(libc.prctl(PR_CAP_AMBIENT, AMBIENT_CLEAR_ALL, 0, 0, 0))
     mount("none", "/", flags=MS_REC | MS_PRIVATE)
+    mount("none", "/dev/shm", "tmpfs")  # servers that are killed leave their segments there
     raise_loopback()
