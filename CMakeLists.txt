@@ -12,6 +12,10 @@ endif()
 # A launch runs most of its code once, so fewer pages beat faster loops. The gateway differs.
 set(CMAKE_CXX_FLAGS_RELEASE "-Os")
 
+# The standard headers cost more to compile than most of our files, so files share them.
+option(CMAKE_UNITY_BUILD "Compile several sources of a folder as one unit" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 24 CACHE STRING "The most sources in one unit")
+
 option(CORRAL_WERROR "Treat compiler warnings as errors" OFF)
 option(CORRAL_TESTS "Build the tests" OFF)
 
@@ -21,7 +25,8 @@ include(Folder)
 include(Embed)
 
 # In the order of the flow of data: a folder may include only those that it names in USES.
-foreach(folder base protocol policy plan host record confine gateway supervise verify cli)
+foreach(folder base protocol policy plan host record workspace confine gateway broker supervise
+               verify cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
     add_subdirectory(src/${folder})
   endif()

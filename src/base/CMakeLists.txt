@@ -5,3 +5,5 @@ get_target_property(fmt_headers fmt::fmt INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(corral_base SYSTEM PUBLIC ${fmt_headers})
 # At -Os its one ceil() is a call, which would load libm.
 set_source_files_properties(fmt_library.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+# The tests' own build replaces this one object.
+set_source_files_properties(layers.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

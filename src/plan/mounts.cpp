@@ -13,6 +13,8 @@
 namespace corral {
 namespace {
 
+using Strength = Claim::Strength;
+
 // The kernel allows 100,000 mounts in a namespace by default, the host's own included.
 constexpr std::size_t kMaxMounts = 90'000;
 
@@ -112,7 +114,6 @@ class Settlement {
 
   // The longer path wins, except in these cases.
   bool gives_way(const Claim& claim) {
-    using Strength = Claim::Strength;
     const Mount& mount = claim.mount;
     const Claim* around = ground().decided_by;
     if (around == nullptr || mount.is_cover() || mount.kind == Mount::Kind::Link) return false;

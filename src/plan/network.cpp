@@ -10,12 +10,11 @@ namespace corral {
 namespace {
 
 std::string allow_mechanism(const NetworkRule& rule) {
-  using Kind = NetworkRule::Kind;
   if (rule.is_http()) return "gateway: TLS opened, each request checked";
   switch (rule.kind) {
-    case Kind::Localhost:
+    case NetworkRule::Kind::Localhost:
       return "gateway: relayed to the host's loopback";
-    case Kind::Addresses:
+    case NetworkRule::Kind::Addresses:
       return "gateway: relayed";
     default:
       return fmt::format("gateway: {}TLS server name or HTTP Host checked",
@@ -49,11 +48,10 @@ std::string placeholder_for(std::string_view secret_name) {
 }
 
 const NetworkRule* overriding_rule(const NetworkRule& rule, const NetworkPolicy& rules) {
-  using Kind = NetworkRule::Kind;
   if (!rule.is_http()) return nullptr;
-  const std::string host = rule.kind == Kind::Addresses    ? rule.subnet.address.text()
-                           : rule.kind == Kind::Subdomains ? "*." + rule.name
-                                                           : rule.name;
+  const std::string host = rule.kind == NetworkRule::Kind::Addresses    ? rule.subnet.address.text()
+                           : rule.kind == NetworkRule::Kind::Subdomains ? "*." + rule.name
+                                                                        : rule.name;
   const auto overrides = [&](const NetworkRule& other) {
     const auto covers = [&](std::uint16_t port) { return other.matches(host, port); };
     return !other.is_http() && (other.allow_private || !rule.allow_private) &&
