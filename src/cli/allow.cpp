@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "host/find_places.h"
-#include "record/store.h"
+#include "record/names.h"
 #include "supervise/control/messages.h"
 #include "supervise/control/socket.h"
 
@@ -22,18 +22,19 @@ struct AllowOptions {
   bool follow = false;
 };
 
-StoredRun find_live_run(const Places& places, const std::string& id) {
-  if (!id.empty()) {
-    StoredRun run = find_run(places, id);
-    if (run.is_live()) return run;
-    throw Error("run " + id + " has ended", {{"for the next run", "corral --allow HOST ..."}});
+// A name has no dot, so only a host of one label could be taken for one.
+bool names_a_run(const Places& places, const std::string& word) {
+  return is_run_id(word) || find_named_run(places, word);
+}
+
+StoredRun find_run_to_widen(const Places& places, const std::string& id) {
+  try {
+    return find_live_run(places, id);
+  } catch (const Error& error) {
+    std::vector<Fix> fixes = error.fixes();
+    fixes.push_back({"for the next run", "corral --allow HOST ..."});
+    throw Error(error.what(), std::move(fixes));
   }
-  std::vector<StoredRun> runs = list_runs(places.project_state);
-  std::erase_if(runs, [](const StoredRun& run) { return !run.is_live(); });
-  if (!runs.empty()) return runs.back();
-  throw Error(places.project + " has no live run",
-              {{"for another project's run", "corral allow RUN HOST"},
-               {"for the next run", "corral --allow HOST ..."}});
 }
 
 std::vector<WaitingHost> request_of(const StoredRun& run, const ControlRequest& request) {
@@ -104,11 +105,13 @@ int allow_main(const Words& words) {
       words);
   const AllowOptions options{arguments.has("--private"), arguments.has("--refuse"),
                              arguments.has("--follow")};
+  const Places places = find_places();
   const Words& operands = arguments.operands;
-  const bool has_run = operands.size() > 1 || (operands.size() == 1 && is_run_id(operands[0]));
+  const bool has_run =
+      operands.size() > 1 || (operands.size() == 1 && names_a_run(places, operands[0]));
   const bool has_host = operands.size() > (has_run ? 1U : 0U);
   check_allow_options(options, has_host);
-  const StoredRun run = find_live_run(find_places(), has_run ? operands[0] : "");
+  const StoredRun run = find_run_to_widen(places, has_run ? operands[0] : "");
   if (has_host) {
     give_answer(run, operands.back(), !options.refuse, options.allow_private);
   } else if (can_ask_user()) {

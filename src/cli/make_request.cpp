@@ -3,12 +3,14 @@
 #include "cli/options.h"
 #include "host/find_places.h"
 #include "host/policy_files.h"
+#include "record/names.h"
 
 namespace corral {
 
 std::vector<FlagSpec> run_flags() {
   std::vector<FlagSpec> flags = policy_flags();
   flags.insert(flags.begin(), {"--policy", "FILE", "Read this file instead of the project's"});
+  flags.push_back({"--name", "NAME", "Call the run this, wherever a RUN is asked for"});
   flags.push_back({"--yes", "", "Ask for no confirmation"});
   flags.push_back({"--json", "", "Report as JSON"});
   flags.push_back({"--quiet", "", "Print only errors and warnings"});
@@ -21,6 +23,8 @@ Request make_request(const Arguments& arguments, Words command) {
                 {{"let one file extend the other", "base: ./other.yaml"}});
   }
   Request request;
+  request.name = arguments.value("--name").value_or("");
+  if (arguments.has("--name")) check_run_name(request.name);
   request.places = find_places();
   request.policy = load_policy(request.places, arguments.value("--policy"), arguments.flags,
                                command.empty() ? "" : command.front());

@@ -13,6 +13,7 @@ struct Request {
   Places places;
   Policy policy;
   std::vector<std::string> command;  // empty for a shell; for explain, the path or host asked about
+  std::string name;                  // the run's, or empty
   bool json = false;
   bool quiet = false;
 };

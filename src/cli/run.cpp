@@ -37,6 +37,7 @@ void offer_presets(const Policy& policy, Plan& plan) {
 
 int run_command(const Request& request) {
   Plan plan = make_plan(request.policy, request.places, request.command);
+  plan.run_name = request.name;
   offer_presets(request.policy, plan);
   return supervise(std::move(plan), request.quiet);
 }

@@ -94,6 +94,7 @@ struct Plan {
   std::vector<std::string> command;
   std::string search_path;
   std::string start_folder;
+  std::string run_name;  // from --name, or empty
 
   std::vector<Row> rows;
   std::vector<Notice> notices;

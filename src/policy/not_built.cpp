@@ -30,7 +30,7 @@ constexpr auto kUnbuilt = std::to_array<Unbuilt>({
     {"agent_settings", "", "", "corral --ro FILE claude --settings FILE"},
     {"audit", "", "", "record the terminal with script(1)"},
     {"trace", "", "learn", "corral explain shows the rules in force"},
-    {"", "", "--name --detach ps exec attach stop", "keep a run going in tmux or screen"},
+    {"", "", "--detach ps exec attach stop", "keep a run going in tmux or screen"},
     {"", "", "init", "write corral.yaml, then run corral trust"},
     {"", "", "export", "corral explain --json shows the rules and what enforces them"},
 });

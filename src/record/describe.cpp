@@ -91,6 +91,10 @@ bool is_network_denial(const Event& event) {
   return !event.allowed && event.kind != Event::Kind::Limit && event.kind != Event::Kind::Rule;
 }
 
+std::string name_in_brackets(const RunStart& start) {
+  return start.name.empty() ? "" : " (" + printable(start.name) + ")";
+}
+
 std::string shortened(std::string text, std::size_t limit) {
   return text.size() > limit ? text.substr(0, limit - 3) + "..." : std::move(text);
 }
@@ -105,7 +109,8 @@ std::string describe_command(const RunStart& start) {
 }
 
 std::string describe_start(const RunStart& start) {
-  return fmt::format("run {}: {}\nstarted {} in {}\n", printable(start.id), describe_command(start),
+  return fmt::format("run {}{}: {}\nstarted {} in {}\n", printable(start.id),
+                     name_in_brackets(start), describe_command(start),
                      in_local_time(start.time, "%F %T %Z"), printable(start.folder));
 }
 
@@ -140,9 +145,10 @@ std::string describe_end(const RunLog& log) {
 }
 
 std::string describe_briefly(const RunLog& log) {
-  return fmt::format(
-      "{}  {:19}  {:16}  {}\n", printable(log.start.id), in_local_time(log.start.time, "%F %T"),
-      log.damaged_lines > 0 ? "damaged" : outcome_in_words(log), describe_command(log.start));
+  return fmt::format("{}  {:19}  {:16}  {}{}\n", printable(log.start.id),
+                     in_local_time(log.start.time, "%F %T"),
+                     log.damaged_lines > 0 ? "damaged" : outcome_in_words(log),
+                     describe_command(log.start), name_in_brackets(log.start));
 }
 
 std::string describe_blocked(const std::deque<Tally>& tallies, std::string_view run_id) {

@@ -71,13 +71,15 @@ std::optional<Event::Kind> parse_kind(std::string_view name) {
 }
 
 Json start_line(const RunStart& start) {
-  return Json::object({{"type", "run"},
-                       {"version", kRecordVersion},
-                       {"id", start.id},
-                       {"time", start.time},
-                       {"project", start.project},
-                       {"folder", start.folder},
-                       {"command", start.command}});
+  Json line = Json::object({{"type", "run"},
+                            {"version", kRecordVersion},
+                            {"id", start.id},
+                            {"time", start.time},
+                            {"project", start.project},
+                            {"folder", start.folder},
+                            {"command", start.command}});
+  if (!start.name.empty()) line.set("name", start.name);
+  return line;
 }
 
 RunStart parse_start(const Json& line) {
@@ -86,6 +88,7 @@ RunStart parse_start(const Json& line) {
   for (const Json& word : line["command"].items()) {
     start.command.push_back(word.text().value_or(""));
   }
+  start.name = line["name"].text().value_or("");
   return start;
 }
 

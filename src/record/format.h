@@ -22,6 +22,7 @@ struct RunStart {
   std::string project;
   std::string folder;
   std::vector<std::string> command;
+  std::string name;  // from --name
 };
 
 struct RunEnd {

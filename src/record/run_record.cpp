@@ -8,6 +8,7 @@
 
 #include "base/report.h"
 #include "record/describe.h"
+#include "record/names.h"
 #include "record/scrub.h"
 
 namespace corral {
@@ -31,9 +32,10 @@ std::string policy_line(std::string policy) {
 
 }  // namespace
 
-RunRecord::RunRecord(const Places& places, const std::vector<std::string>& command) {
+RunRecord::RunRecord(const Places& places, const std::vector<std::string>& command,
+                     const std::string& name) {
   try {
-    open_record(places, command);
+    open_record(places, command, name);
   } catch (const SystemError& error) {
     throw unrecordable(error);
   }
@@ -55,11 +57,13 @@ RunRecord::~RunRecord() {
   }
 }
 
-void RunRecord::open_record(const Places& places, const std::vector<std::string>& command) {
+void RunRecord::open_record(const Places& places, const std::vector<std::string>& command,
+                            const std::string& name) {
+  const Fd reserved = name.empty() ? Fd() : reserve_run_name(places, name);
   const std::string time = timestamp_now();
   claim_ = claim_run(places.project_state, time);
   id_ = claim_.stored.id();
-  const RunStart start{id_, time, places.project, places.current, scrub(command)};
+  const RunStart start{id_, time, places.project, places.current, scrub(command), name};
   write_head(start_line(start).compact());
 }
 

@@ -25,7 +25,8 @@ class RunRecord : public EventSink {
   static constexpr std::size_t kMaxRepeatLines = 20000;
 
   // Throws to refuse the launch.
-  RunRecord(const Places& places, const std::vector<std::string>& command);
+  RunRecord(const Places& places, const std::vector<std::string>& command,
+            const std::string& name = "");
   RunRecord(const RunRecord&) = delete;
   RunRecord& operator=(const RunRecord&) = delete;
   ~RunRecord() override;  // without finish(), the run is recorded as failed
@@ -49,7 +50,8 @@ class RunRecord : public EventSink {
   [[nodiscard]] std::string blocked_summary() const;
 
  private:
-  void open_record(const Places& places, const std::vector<std::string>& command);
+  void open_record(const Places& places, const std::vector<std::string>& command,
+                   const std::string& name);
   void write_head(const std::string& line);
   bool write_new_tallies();
   bool write_repeats();

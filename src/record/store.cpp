@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "record/names.h"
 #include "record/remove_tree.h"
 
 namespace corral {
@@ -148,6 +149,16 @@ std::vector<std::string> list_projects(const Places& places) {
   return projects;
 }
 
+std::vector<StoredRun> list_all_runs(const Places& places) {
+  std::vector<StoredRun> runs;
+  for (const std::string& project : list_projects(places)) {
+    if (access(join_path(project, kRunsFolder).c_str(), R_OK | X_OK) < 0) continue;
+    for (StoredRun& run : list_runs(project)) runs.push_back(std::move(run));
+  }
+  std::ranges::sort(runs, {}, &StoredRun::name);
+  return runs;
+}
+
 StoredRun find_run(const Places& places, std::string_view id) {
   const std::vector<StoredRun> own = list_runs(places.project_state);
   if (id.empty()) {
@@ -157,11 +168,9 @@ StoredRun find_run(const Places& places, std::string_view id) {
   if (const auto found = std::ranges::find(own, id, &StoredRun::id); found != own.end()) {
     return *found;
   }
-  for (const std::string& project : list_projects(places)) {
-    if (access(join_path(project, kRunsFolder).c_str(), R_OK | X_OK) < 0) continue;
-    for (const StoredRun& run : list_runs(project)) {
-      if (run.id() == id) return run;
-    }
+  if (const std::optional<StoredRun> named = find_named_run(places, id)) return *named;
+  for (const StoredRun& run : list_all_runs(places)) {
+    if (run.id() == id) return run;
   }
   throw Error(fmt::format("there is no run \"{}\"", id),
               {{"list this project's runs", "corral log --list"}});

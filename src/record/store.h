@@ -50,7 +50,11 @@ std::vector<StoredRun> list_runs(const std::string& project_state);
 // The state folder of every project.
 std::vector<std::string> list_projects(const Places& places);
 
-// That run, of any project, or with no id this project's latest. Throws if there is none.
+// Of every project, oldest first.
+std::vector<StoredRun> list_all_runs(const Places& places);
+
+// The run with that id or name, of any project, or with neither this project's latest. Throws if
+// there is none.
 StoredRun find_run(const Places& places, std::string_view id);
 
 // Removes all but the newest `keep` records, and never a live run's. Returns how many went.

@@ -42,7 +42,7 @@ class Run {
  public:
   explicit Run(Plan plan)
       : plan_(std::move(plan)),
-        record_(plan_.places, plan_.command),
+        record_(plan_.places, plan_.command, plan_.run_name),
         // A secret's command may ask for a password, and Ctrl-C must still work then.
         network_(prepare_network(plan_.network, plan_.places, loop_, record_)),
         signals_(loop_, [this](int number) { on_signal(number); }),

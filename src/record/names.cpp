@@ -1,0 +1,102 @@
+#include "record/names.h"
+
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/path.h"
+#include "record/json.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kMaxRunName = 64;
+constexpr std::size_t kMaxFirstLine = std::size_t{1} << 20;
+
+bool is_letter_or_digit(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0;
+}
+
+bool is_run_name(std::string_view word) {
+  const auto fits = [](char letter) {
+    return is_letter_or_digit(letter) || letter == '-' || letter == '_';
+  };
+  return !word.empty() && word.size() <= kMaxRunName && is_letter_or_digit(word.front()) &&
+         std::ranges::all_of(word, fits) && !is_run_id(word);
+}
+
+std::string first_line_of(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
+  std::string text;
+  std::string piece(1024, '\0');
+  while (text.find('\n') == std::string::npos && text.size() < kMaxFirstLine) {
+    const ssize_t count = read(file.get(), piece.data(), piece.size());
+    if (count <= 0) break;
+    text.append(piece, 0, count);
+  }
+  return text.substr(0, text.find('\n'));
+}
+
+std::optional<StoredRun> latest_named(const std::vector<StoredRun>& runs, std::string_view name) {
+  const auto found = std::ranges::find(runs.rbegin(), runs.rend(), name, name_given_to);
+  return found == runs.rend() ? std::nullopt : std::optional(*found);
+}
+
+}  // namespace
+
+void check_run_name(std::string_view name) {
+  if (is_run_name(name)) return;
+  throw Error(fmt::format("--name: \"{}\" {}", name.substr(0, 2 * kMaxRunName),
+                          is_run_id(name) ? "would be taken for a run's id" : "is not a name"),
+              {{"use up to 64 letters, digits, - and _", "--name fix-login"}});
+}
+
+Fd reserve_run_name(const Places& places, std::string_view name) {
+  Fd projects = make_folders(std::string(parent_of(places.project_state)));
+  while (flock(projects.get(), LOCK_EX) < 0) {
+    if (errno != EINTR) throw_errno("lock", parent_of(places.project_state));
+  }
+  if (const std::optional<StoredRun> other = latest_named(list_live_runs(places), name)) {
+    throw Error(fmt::format("run {} is live, and has the name {}", other->id(), name),
+                {{"choose another", fmt::format("--name {}-2", name)},
+                 {"or end that run", fmt::format("corral stop {}", name)}});
+  }
+  return projects;
+}
+
+std::string name_given_to(const StoredRun& run) {
+  return Json::parse(first_line_of(run.record_path())).value_or(Json())["name"].text().value_or("");
+}
+
+std::optional<StoredRun> find_named_run(const Places& places, std::string_view name) {
+  if (!is_run_name(name)) return std::nullopt;
+  if (auto own = latest_named(list_runs(places.project_state), name)) return own;
+  return latest_named(list_all_runs(places), name);
+}
+
+std::vector<StoredRun> list_live_runs(const Places& places) {
+  std::vector<StoredRun> runs = list_all_runs(places);
+  std::erase_if(runs, [](const StoredRun& run) { return !run.is_live(); });
+  return runs;
+}
+
+StoredRun find_live_run(const Places& places, std::string_view id_or_name) {
+  const Fix list{"list the live runs", "corral ps"};
+  std::vector<StoredRun> runs = list_live_runs(places);
+  std::erase_if(runs, [&](const StoredRun& run) {
+    if (id_or_name.empty()) return run.project_state != places.project_state;
+    return run.id() != id_or_name && name_given_to(run) != id_or_name;
+  });
+  if (!runs.empty()) return runs.back();
+  if (id_or_name.empty()) throw Error(places.project + " has no live run", {list});
+  const StoredRun ended = find_run(places, id_or_name);
+  throw Error(fmt::format("run {} has ended", id_or_name),
+              {{"see how", "corral log " + ended.id()}, list});
+}
+
+}  // namespace corral

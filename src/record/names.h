@@ -1,0 +1,34 @@
+#pragma once
+
+// A run may have a name, which stands for its id. No two live runs of a user share one.
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "record/store.h"
+
+namespace corral {
+
+// Throws unless the word can be told from an id, a host, a path and a flag.
+void check_run_name(std::string_view name);
+
+// Throws if a live run has the name. No other run can take any name until the result is dropped,
+// which is the time to write the record's first line.
+Fd reserve_run_name(const Places& places, std::string_view name);
+
+// Empty if the run has none, or its record cannot be read.
+std::string name_given_to(const StoredRun& run);
+
+// The latest run of that name in this project, or else in any.
+std::optional<StoredRun> find_named_run(const Places& places, std::string_view name);
+
+// Of every project, oldest first.
+std::vector<StoredRun> list_live_runs(const Places& places);
+
+// The live run with that id or name, or with neither this project's latest. Throws if there is
+// none.
+StoredRun find_live_run(const Places& places, std::string_view id_or_name);
+
+}  // namespace corral
