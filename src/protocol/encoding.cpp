@@ -38,6 +38,16 @@ std::string to_base64(std::string_view bytes) {
   return text;
 }
 
+std::string to_base64_url(std::string_view bytes) {
+  std::string text = to_base64(bytes);
+  std::erase(text, '=');
+  for (char& digit : text) {
+    if (digit == '+') digit = '-';
+    if (digit == '/') digit = '_';
+  }
+  return text;
+}
+
 std::optional<std::string> from_base64(std::string_view text) {
   std::string bytes;
   bytes.reserve(text.size() / 4 * 3 + 2);

@@ -7,6 +7,7 @@
 namespace corral {
 
 std::string to_base64(std::string_view bytes);
+std::string to_base64_url(std::string_view bytes);  // without padding, as in a JWT
 
 // Reads the URL alphabet too. Padding is optional, and white space is passed over.
 std::optional<std::string> from_base64(std::string_view text);

@@ -14,6 +14,7 @@ constexpr std::chrono::seconds kRenewAhead(30);
 // So that the sandbox cannot make the host run the command in a loop.
 constexpr std::chrono::seconds kRenewalPause(2);
 
+constexpr int kMostRenewalsAtOnce = 8;
 constexpr std::size_t kMaxEarlierTokens = 16;
 constexpr std::size_t kMaxEarlierBytes = 20000;  // they must fit one message with the current one
 
@@ -30,20 +31,31 @@ bool is_absent(const Secret& secret, const Environment& host) {
   return variable == host.end() || trim(variable->second).empty();
 }
 
+Holding holding_for(const SecretSource& source) {
+  const Secret& secret = source.secret();
+  Holding holding{placeholder_for(secret.name), {secret.name}, secret.hosts, source.read(true)};
+  if (secret.source == Secret::Source::Command) {
+    holding.renew = [source](const Token& /*stale*/) { return source.read(false); };
+    holding.abandon = [source] { source.abandon(); };
+  }
+  return holding;
+}
+
 }  // namespace
 
 Vault::Vault(const NetworkPlan& plan, const Environment& host, const Places& places,
              EventLoop& loop)
-    : workers_(loop, static_cast<int>(plan.secrets.size())) {
+    : workers_(loop, kMostRenewalsAtOnce) {
   for (const Secret& secret : plan.secrets) {
     if (is_absent(secret, host)) continue;
-    const SecretSource source(secret, host, places, WritablePaths(plan, places));
-    entries_.push_back({source, placeholder_for(secret.name), source.read(true)});
+    add(holding_for(SecretSource(secret, host, places, WritablePaths(plan, places))));
   }
 }
 
 Vault::~Vault() {
-  for (const Entry& entry : entries_) entry.source.abandon();
+  for (const Entry& entry : entries_) {
+    if (entry.abandon) entry.abandon();
+  }
 }
 
 Environment Vault::placeholders(const Environment& passed) const {
@@ -60,14 +72,16 @@ Environment Vault::placeholders(const Environment& passed) const {
       }
     }
   }
-  for (const Entry& entry : entries_) variables[entry.source.secret().name] = entry.placeholder;
+  for (const Entry& entry : entries_) {
+    for (const std::string& name : entry.variables) variables[name] = entry.placeholder;
+  }
   return variables;
 }
 
 std::vector<NetworkRule> Vault::hosts() const {
   std::vector<NetworkRule> all;
   for (const Entry& entry : entries_) {
-    std::ranges::copy(entry.source.secret().hosts, std::back_inserter(all));
+    std::ranges::copy(entry.hosts, std::back_inserter(all));
   }
   return all;
 }
@@ -78,7 +92,7 @@ std::vector<std::string> Vault::placeholders_for(const HostPort& target) const {
   };
   std::vector<std::string> found;
   for (const Entry& entry : entries_) {
-    if (std::ranges::any_of(entry.source.secret().hosts, names)) found.push_back(entry.placeholder);
+    if (std::ranges::any_of(entry.hosts, names)) found.push_back(entry.placeholder);
   }
   return found;
 }
@@ -94,8 +108,7 @@ void Vault::fetch(const std::string& placeholder, Deliver deliver) {
   const auto& expires = entry.token.expires;
   const bool stale =
       entry.rejected || (expires && *expires - kRenewAhead < std::chrono::system_clock::now());
-  if (!stale || entry.source.secret().source != Secret::Source::Command ||
-      EventLoop::Clock::now() < entry.next_renewal) {
+  if (!stale || !entry.renew || EventLoop::Clock::now() < entry.next_renewal) {
     return deliver(entry.current());
   }
   entry.waiting.push_back(std::move(deliver));
@@ -108,13 +121,15 @@ void Vault::note_rejected(const std::string& placeholder, std::uint32_t generati
 }
 
 void Vault::renew(Entry& entry) {
-  const bool started = workers_.run([&entry, source = entry.source]() -> EventLoop::Handler {
-    try {
-      return [&entry, token = source.read(false)] { take_renewal(entry, token, ""); };
-    } catch (const Error& error) {
-      return [&entry, why = std::string(error.what())] { take_renewal(entry, std::nullopt, why); };
-    }
-  });
+  const bool started =
+      workers_.run([&entry, next = entry.renew, stale = entry.token]() -> EventLoop::Handler {
+        try {
+          return [&entry, token = next(stale)] { take_renewal(entry, token, ""); };
+        } catch (const Error& error) {
+          return
+              [&entry, why = std::string(error.what())] { take_renewal(entry, std::nullopt, why); };
+        }
+      });
   if (!started) take_renewal(entry, std::nullopt, "no thread can be started to renew a secret");
 }
 

@@ -12,7 +12,19 @@
 
 namespace corral {
 
-// The real values of a run's secrets. A command's token is renewed when it expires or is rejected.
+// One real value, and where it may go.
+struct Holding {
+  std::string placeholder;
+  std::vector<std::string> variables;  // set to the placeholder inside
+  std::vector<NetworkRule> hosts;
+  Token token;
+  // Gives the next token when this one expires or is rejected, or throws. It runs on another
+  // thread and may outlive the run, so it must own all that it uses. Empty for a fixed value.
+  std::function<Token(const Token& stale)> renew;
+  std::function<void()> abandon;  // called at the end of the run, if set
+};
+
+// The real values of a run's secrets, each renewed when it expires or is rejected.
 class Vault {
  public:
   using Deliver = std::function<void(wire::SecretValue)>;  // its id is left to the caller
@@ -23,21 +35,21 @@ class Vault {
   Vault& operator=(const Vault&) = delete;
   ~Vault();
 
+  // Before the launch.
+  void add(Holding holding) { entries_.push_back({std::move(holding)}); }
+
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   // Each secret's own variable, and each passed one that holds the same value under another name.
   [[nodiscard]] Environment placeholders(const Environment& passed) const;
   [[nodiscard]] std::vector<NetworkRule> hosts() const;
   [[nodiscard]] std::vector<std::string> placeholders_for(const HostPort& target) const;
 
-  // Delivers at once, or after the command has run again. If that fails the old value stands.
+  // Delivers at once, or after a renewal. If that fails the old value stands.
   void fetch(const std::string& placeholder, Deliver deliver);
   void note_rejected(const std::string& placeholder, std::uint32_t generation);
 
  private:
-  struct Entry {
-    SecretSource source;
-    std::string placeholder;
-    Token token;
+  struct Entry : Holding {
     std::uint32_t generation = 0;
     bool rejected = false;
     bool failing = false;
