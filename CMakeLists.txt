@@ -15,6 +15,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-Os")
 # The standard headers cost more to compile than most of our files, so files share them.
 option(CMAKE_UNITY_BUILD "Compile several sources of a folder as one unit" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 24 CACHE STRING "The most sources in one unit")
+# In a shared unit GCC takes each source for a header.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 option(CORRAL_WERROR "Treat compiler warnings as errors" OFF)
 option(CORRAL_TESTS "Build the tests" OFF)

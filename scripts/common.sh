@@ -3,7 +3,9 @@
 
 source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_dir=${CORRAL_BUILD:-$source_dir/build}
-npm_prefix=${CORRAL_NPM_PREFIX:-${XDG_CACHE_HOME:-$HOME/.cache}/corral-tests/npm}
+cache_dir=${XDG_CACHE_HOME:-$HOME/.cache}/corral-tests
+npm_prefix=${CORRAL_NPM_PREFIX:-$cache_dir/npm}
+conda_prefix=${CORRAL_CONDA_PREFIX:-$cache_dir/conda}
 jobs=$(getconf _NPROCESSORS_ONLN)
 
 say() { printf '== %s\n' "$*" >&2; }
@@ -57,22 +59,42 @@ install_packages() {
   fi
 }
 
-# The real agents and srt, as a global npm install in a cache folder.
+# install_npm_packages LIST...
+# The real agents and their peers, as a global npm install in a cache folder.
 install_npm_packages() {
-  local pinned=$source_dir/scripts/packages/npm.txt packages
+  local list packages
   export CORRAL_NPM_PREFIX=$npm_prefix
-  if cmp -s "$pinned" "$npm_prefix/installed.txt"; then return; fi
-  mapfile -t packages <"$pinned"
-  say "installing ${packages[*]} into $npm_prefix"
-  (
-    umask 022 # the tests run these as another user
-    mkdir -p "$npm_prefix"
-    npm install --global --prefix "$npm_prefix" --ignore-scripts --no-audit --no-fund \
-      "${packages[@]}"
-    # The one install script that is needed: it puts Claude Code's binary in place.
-    node "$npm_prefix/lib/node_modules/@anthropic-ai/claude-code/install.cjs"
-  ) </dev/null >&2
-  cp "$pinned" "$npm_prefix/installed.txt"
+  for list; do
+    mapfile -t packages < <(package_lines "$list")
+    if [[ ${packages[*]} == "$(cat "$npm_prefix/$list.installed" 2>/dev/null)" ]]; then continue; fi
+    say "installing ${packages[*]} into $npm_prefix"
+    (
+      umask 022 # the tests run these as another user
+      mkdir -p "$npm_prefix"
+      npm install --global --prefix "$npm_prefix" --ignore-scripts --no-audit --no-fund \
+        "${packages[@]}"
+      # The one install script that is needed: it puts Claude Code's binary in place.
+      node "$npm_prefix/lib/node_modules/@anthropic-ai/claude-code/install.cjs"
+    ) </dev/null >&2
+    echo "${packages[*]}" >"$npm_prefix/$list.installed"
+  done
+}
+
+# install_conda_packages LIST
+# Programs that Debian lacks, from conda-forge, in $CORRAL_CONDA_PREFIX/LIST/bin.
+install_conda_packages() {
+  local packages folder=$conda_prefix/$1
+  export CORRAL_CONDA_PREFIX=$conda_prefix
+  mapfile -t packages < <(package_lines "$1")
+  if [[ ${packages[*]} == "$(cat "$folder.installed" 2>/dev/null)" ]]; then return; fi
+  command -v micromamba >/dev/null ||
+    die "micromamba is missing, and is needed to install ${packages[*]}. To get it, see" \
+      "  https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+  say "installing ${packages[*]} into $folder"
+  rm -rf "$folder"
+  (umask 022 && micromamba create --yes --quiet --prefix "$folder" --override-channels \
+    --channel conda-forge "${packages[@]}") </dev/null >&2
+  echo "${packages[*]}" >"$folder.installed"
 }
 
 # configure FOLDER [CMAKE OPTION...]
