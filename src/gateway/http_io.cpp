@@ -9,28 +9,6 @@ namespace {
 
 using Body = HttpHead::Body;
 
-// Some servers merge trailers into the headers, which have been checked by then.
-void check_request_trailers(HttpReader& reader) {
-  if (reader.head().status != 0) return;
-  for (const HttpField& field : reader.trailers()) {
-    if (field.name.find("checksum") == std::string::npos && !field.name.ends_with("digest")) {
-      throw HttpError("it has a trailer that is not a checksum");
-    }
-  }
-}
-
-// Returns how many of the bytes it read, and adds their content to `content` if that is wanted.
-std::size_t read_chunks(HttpReader& reader, std::string_view bytes, std::string* content) {
-  std::size_t size = 0;
-  while (!reader.done()) {
-    const HttpReader::Piece piece = reader.read_chunked(bytes.substr(size));
-    if (piece.size == 0) break;
-    size += piece.size;
-    if (content != nullptr) *content += piece.content;
-  }
-  return size;
-}
-
 std::string as_chunk(const std::string& content) {
   return content.empty() ? "" : fmt::format("{:x}\r\n{}\r\n", content.size(), content);
 }
@@ -52,6 +30,27 @@ std::uint64_t size_of_body(const HttpHead& head) {
 }
 
 }  // namespace
+
+// Some servers merge trailers into the headers, which have been checked by then.
+void check_request_trailers(HttpReader& reader) {
+  if (reader.head().status != 0) return;
+  for (const HttpField& field : reader.trailers()) {
+    if (field.name.find("checksum") == std::string::npos && !field.name.ends_with("digest")) {
+      throw HttpError("it has a trailer that is not a checksum");
+    }
+  }
+}
+
+std::size_t read_chunks(HttpReader& reader, std::string_view bytes, std::string* content) {
+  std::size_t size = 0;
+  while (!reader.done()) {
+    const HttpReader::Piece piece = reader.read_chunked(bytes.substr(size));
+    if (piece.size == 0) break;
+    size += piece.size;
+    if (content != nullptr) *content += piece.content;
+  }
+  return size;
+}
 
 Task<std::size_t> read_head(Stream& from, HttpReader& reader) {
   while (true) {

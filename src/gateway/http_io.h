@@ -8,6 +8,10 @@
 
 namespace corral {
 
+// Returns how many of the bytes it read, and adds their content to `content` if that is wanted.
+std::size_t read_chunks(HttpReader& reader, std::string_view bytes, std::string* content);
+void check_request_trailers(HttpReader& reader);
+
 // Returns the head's size, and leaves it in the buffer.
 Task<std::size_t> read_head(Stream& from, HttpReader& reader);
 

@@ -8,8 +8,9 @@
 #include "base/text.h"
 #include "gateway/http_io.h"
 #include "gateway/request_checks.h"
+#include "gateway/request_filter.h"
+#include "gateway/secret_swap.h"
 #include "gateway/supervisor.h"
-#include "protocol/credentials.h"
 
 namespace corral {
 namespace {
@@ -33,6 +34,10 @@ struct Exchange {
   wire::RequestEnded entry;
   bool asks_upgrade = false;
   std::vector<wire::SecretRejected> secrets_sent;
+  std::optional<OwnAnswer> answer;  // a filter's, in place of the server's
+  // Of a filter's own request, whose response is kept for it.
+  std::optional<WholeResponse> kept;
+  std::size_t most_kept = 0;
 };
 
 // Adds what passes through a stream during its life to a total, however that ends.
@@ -50,14 +55,15 @@ class Meter {
   std::uint64_t start_;
 };
 
-class HttpRelay {
+class HttpRelay final : FilteredServer {
  public:
   HttpRelay(Connection& connection, std::size_t already_sent)
       : connection_(connection),
         order_(connection.order),
         client_(connection.client),
         server_(connection.server),
-        already_sent_(already_sent) {}
+        already_sent_(already_sent),
+        filter_(filter_for(order_)) {}
 
   Task<> send_requests() {
     for (bool more = true; more && !upgraded_;) {
@@ -105,12 +111,13 @@ class HttpRelay {
   Task<bool> send_request() {
     auto exchange = std::make_shared<Exchange>();
     HttpReader reader(HttpReader::Kind::Request);
+    HeldBody body(client_, reader);
     std::optional<Refusal> refusal;
     try {
       const std::size_t size = co_await read_request_head(connection_, reader);
       client_.consume(size);
       if (is_for_another_host(reader.head())) co_return false;
-      co_await prepare(reader.head(), *exchange);
+      co_await prepare(reader.head(), body, *exchange);
     } catch (const HttpError& error) {
       refusal.emplace(Cause::Malformed, error.what());
     } catch (const Refusal& error) {
@@ -123,8 +130,13 @@ class HttpRelay {
       co_await refuse(connection_.response_for(*refusal, reader.head().method != "HEAD"));
       co_return false;
     }
+    if (exchange->answer) {
+      co_await body.discard_rest();
+      co_await give_answer(*exchange->answer, exchange->entry);
+      co_return true;
+    }
     awaited_.push_back(exchange);
-    co_await send_message(reader, *exchange);
+    co_await send_message(reader, body, *exchange);
     const bool asks_upgrade = exchange->asks_upgrade;
     exchange.reset();
     // What follows is HTTP only if the server declines.
@@ -132,9 +144,10 @@ class HttpRelay {
     co_return true;
   }
 
-  Task<> send_message(HttpReader& reader, Exchange& exchange) {
+  Task<> send_message(HttpReader& reader, HeldBody& body, Exchange& exchange) {
     const Meter meter(server_, exchange.entry.result.bytes_sent);
     std::string head = reader.head().text().substr(std::exchange(already_sent_, 0));
+    head += body.release();
     try {
       co_await forward_message(std::move(head), reader, client_, server_);
     } catch (const HttpError& error) {
@@ -144,9 +157,22 @@ class HttpRelay {
     }
   }
 
+  Task<> await_responses() {
+    while (!awaited_.empty()) co_await progress_.wait();
+  }
+
+  Task<> give_answer(const OwnAnswer& answer, wire::RequestEnded& entry) {
+    std::string bytes = own_response_head(answer.status, answer.content_type, answer.body.size());
+    if (entry.method != "HEAD") bytes += make_scrubber().scrub(answer.body);
+    entry.result = {answer.refusal.empty(), answer.refusal.substr(0, kMaxLoggedText), 0,
+                    bytes.size()};
+    co_await await_responses();
+    co_await client_.write(bytes);
+  }
+
   Task<> refuse(std::string response) {
     refused_ = true;
-    while (!awaited_.empty()) co_await progress_.wait();
+    co_await await_responses();
     co_await connection_.say_farewell(std::move(response));
   }
 
@@ -157,52 +183,63 @@ class HttpRelay {
     return target && target->authority && *target->authority != HostPort{order_.host, order_.port};
   }
 
-  Task<> prepare(HttpHead& request, Exchange& exchange) {
-    wire::RequestEnded& entry = exchange.entry;
+  void open_entry(const HttpHead& request, wire::RequestEnded& entry) const {
     entry.id = order_.id;
     entry.method = excerpt(request.method);
     entry.path = request.target.substr(0, std::min(request.target.find('?'), kMaxLoggedText));
-    const RequestTarget target = check_destination(request, connection_);
-    const std::optional<std::string> rule = rule_allowing(request, target, order_.request_rules);
-    entry.lacks_rule = !rule;
-    if (!rule) throw Refusal(Cause::Policy, "no rule allows this method and path", order_.fix);
-    entry.rule = rule->substr(0, kMaxLoggedText);
+  }
 
+  Task<> prepare(HttpHead& request, HeldBody& body, Exchange& exchange) {
+    wire::RequestEnded& entry = exchange.entry;
+    open_entry(request, entry);
+    const RequestTarget target = check_destination(request, connection_);
+    FilteredRequest judged{request, target, body,
+                           rule_allowing(request, target, order_.request_rules)};
+    if (filter_) exchange.answer = co_await pass_filter(judged);
+    entry.rule = judged.rule.value_or("").substr(0, kMaxLoggedText);
+    if (exchange.answer) co_return;
+    entry.lacks_rule = !judged.rule;
+    if (!judged.rule) {
+      throw Refusal(Cause::Policy, "no rule allows this method and path", order_.fix);
+    }
     exchange.asks_upgrade = limit_upgrade(request, order_.opens_tls());
+    co_await address(request, target, exchange);
+  }
+
+  Task<> address(HttpHead& request, const RequestTarget& target, Exchange& exchange) {
     if (connection_.client_uses_proxy) address_to_server(request, target);
-    if (!order_.placeholders.empty()) co_await swap_secrets(request, exchange);
+    if (!order_.placeholders.empty()) {
+      hidden_ = co_await swap_secrets(connection_, request, exchange.secrets_sent);
+    }
     if (order_.via == wire::Carry::Via::ProxyRequests) address_to_proxy(request, target, order_);
   }
 
-  Task<> swap_secrets(HttpHead& request, Exchange& exchange) {
-    std::vector<Swap> swaps;
-    std::vector<std::uint32_t> generations;
-    std::vector<std::string> forms;
-    for (const std::string& placeholder : order_.placeholders) {
-      wire::SecretValue secret = co_await connection_.fetch_secret(placeholder);
-      swaps.push_back({placeholder, secret.value});
-      secret.earlier.push_back(secret.value);
-      for (const std::string& value : secret.earlier) {
-        std::ranges::move(forms_of(value), std::back_inserter(forms));
-      }
-      generations.push_back(secret.generation);
+  Task<std::optional<OwnAnswer>> pass_filter(FilteredRequest& request) {
+    refuse_disguises(request.head);
+    // The filter may need the body before the server has seen the head.
+    if (request.head.find("expect") != nullptr) {
+      request.head.remove("expect");
+      co_await await_responses();
+      co_await client_.write("HTTP/1.1 100 Continue\r\n\r\n");
     }
-    const std::string foreign = swap_credentials(request, swaps);
-    if (!foreign.empty()) {
-      throw Refusal(Cause::Policy, fmt::format("{} holds a credential that is not this run's; send "
-                                               "{} in a header",
-                                               excerpt(foreign), excerpt(swaps[0].placeholder)));
-    }
-    for (std::size_t index = 0; index < swaps.size(); ++index) {
-      const Swap& swap = swaps[index];
-      if (swap.used && !server_.is_tls()) {
-        throw Refusal(Cause::Policy, "a secret is sent only over TLS: use https");
-      }
-      if (swap.used)
-        exchange.secrets_sent.push_back({order_.id, swap.placeholder, generations[index]});
-    }
-    limit_for_secret_host(request);
-    hidden_ = std::move(forms);
+    co_return co_await filter_->judge(request, *this);
+  }
+
+  Task<WholeResponse> ask(HttpHead request, std::string body, std::size_t limit) override {
+    const auto exchange = std::make_shared<Exchange>();
+    open_entry(request, exchange->entry);
+    exchange->entry.rule = "asked by corral";
+    exchange->most_kept = limit;
+    if (!body.empty()) request.set("content-length", std::to_string(body.size()));
+    const std::optional<RequestTarget> target = RequestTarget::parse(request.target);
+    if (!target) throw HttpError("its target is not a path");
+    co_await address(request, *target, *exchange);
+    awaited_.push_back(exchange);
+    body.insert(0, request.text());
+    exchange->entry.result.bytes_sent = body.size();
+    co_await server_.write(body);
+    co_await await_responses();
+    co_return std::move(exchange->kept).value_or(WholeResponse{});
   }
 
   [[nodiscard]] Scrubber make_scrubber() const {
@@ -227,8 +264,12 @@ class HttpRelay {
     server_.consume(size);
     const HttpHead& response = reader.head();
     check_response(response, exchange);
-    response_begun_ = true;
-    co_await return_message(reader, exchange);
+    response_begun_ = exchange.most_kept == 0;
+    if (response_begun_) {
+      co_await return_message(reader, exchange);
+    } else {
+      co_await keep_message(reader, exchange);
+    }
     upgraded_ = response.status == kSwitchingProtocols;
     if (response.status >= 200 || upgraded_) {
       awaited_.pop_front();
@@ -263,6 +304,13 @@ class HttpRelay {
     }
   }
 
+  Task<> keep_message(HttpReader& reader, Exchange& exchange) {
+    HeldBody body(server_, reader);
+    co_await body.read_whole(exchange.most_kept);
+    exchange.entry.result.bytes_received = body.content().size();
+    exchange.kept = WholeResponse{reader.head(), body.content()};
+  }
+
   Task<> return_upgraded() {
     Scrubber scrubber = make_scrubber();
     if (scrubber.empty() || order_.placeholders.empty()) {
@@ -277,6 +325,7 @@ class HttpRelay {
   Stream& client_;
   Stream& server_;
   std::size_t already_sent_;
+  std::unique_ptr<RequestFilter> filter_;
   std::list<std::shared_ptr<Exchange>> awaited_;
   std::vector<std::string> hidden_;
   Signal progress_;

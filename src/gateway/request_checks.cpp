@@ -89,11 +89,15 @@ RequestTarget check_destination(const HttpHead& request, const Connection& conne
   return std::move(*target);
 }
 
+void refuse_disguises(const HttpHead& request) {
+  refuse_overrides(request);
+  refuse_needless_body(request);
+}
+
 std::optional<std::string> rule_allowing(const HttpHead& request, const RequestTarget& target,
                                          const std::vector<wire::RequestRule>& rules) {
   if (rules.empty()) return "";
-  refuse_overrides(request);
-  refuse_needless_body(request);
+  refuse_disguises(request);
   const std::vector<std::string> readings = readings_of(target.path);
   if (readings.empty()) {
     throw Refusal(Refusal::Cause::Malformed, "servers would read its path in different ways");

@@ -15,6 +15,9 @@ namespace corral {
 // The request line and the Host header must both name a host that this connection may reach.
 RequestTarget check_destination(const HttpHead& request, const Connection& connection);
 
+// What would make a server act on another method, path or request than the one that is judged.
+void refuse_disguises(const HttpHead& request);
+
 // Nothing if no rule allows it. Empty where there are no rules to ask.
 std::optional<std::string> rule_allowing(const HttpHead& request, const RequestTarget& target,
                                          const std::vector<wire::RequestRule>& rules);

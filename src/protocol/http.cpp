@@ -222,6 +222,12 @@ std::string HttpHead::text() const {
   return all.append(kLineEnd).append(kLineEnd);
 }
 
+std::string own_response_head(int status, std::string_view content_type, std::size_t body_size) {
+  const auto phrase = beast::http::obsolete_reason(static_cast<beast::http::status>(status));
+  return fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\n\r\n", status,
+                     plain(phrase), content_type, body_size);
+}
+
 std::string own_response(int status, std::string_view text, bool with_body) {
   const auto phrase = beast::http::obsolete_reason(static_cast<beast::http::status>(status));
   return fmt::format(

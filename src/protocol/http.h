@@ -92,4 +92,7 @@ class HttpReader {
 // A whole plain-text response from corral itself, which closes the connection.
 std::string own_response(int status, std::string_view text, bool with_body = true);
 
+// The head of one of any type, after which the connection stays open.
+std::string own_response_head(int status, std::string_view content_type, std::size_t body_size);
+
 }  // namespace corral

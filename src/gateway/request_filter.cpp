@@ -1,0 +1,21 @@
+#include "gateway/request_filter.h"
+
+#include <fmt/core.h>
+
+namespace corral {
+
+std::unique_ptr<RequestFilter> filter_for(const wire::Carry& /*order*/) {
+  return nullptr;
+}
+
+HttpHead own_request(std::string_view method, std::string_view target, const HttpHead& beside) {
+  HttpHead request{.start_line = fmt::format("{} {} HTTP/1.1", method, target),
+                   .method = std::string(method),
+                   .target = std::string(target)};
+  if (const std::string* host = beside.find("host")) request.set("host", *host);
+  request.set("user-agent", "corral");
+  request.set("accept-encoding", "identity");
+  return request;
+}
+
+}  // namespace corral
