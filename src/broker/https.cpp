@@ -62,17 +62,24 @@ class AnswerReader {
     unread_.erase(0, size);
     const HttpHead& head = reader.head();
     if (head.status < 200) return read(kind);
-    if (head.body == HttpHead::Body::Chunked) return {head.status, read_chunks(reader)};
+    HttpsAnswer answer{head.status, read_body(reader)};
+    for (const HttpField& field : head.fields) answer.headers.emplace_back(field.name, field.value);
+    return answer;
+  }
+
+ private:
+  std::string read_body(HttpReader& reader) {
+    const HttpHead& head = reader.head();
+    if (head.body == HttpHead::Body::Chunked) return read_chunks(reader);
     if (head.body == HttpHead::Body::Sized) {
       while (unread_.size() < head.body_size) need_more();
       unread_.resize(head.body_size);
     } else {
       while (read_more()) continue;
     }
-    return {head.status, unread_};
+    return unread_;
   }
 
- private:
   std::string read_chunks(HttpReader& reader) {
     std::string body;
     while (!reader.done()) {

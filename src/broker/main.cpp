@@ -40,7 +40,11 @@ Json do_request(const Json& job) {
     request.headers.emplace_back(text_in(header["name"]), text_in(header["value"]));
   }
   const HttpsAnswer answer = exchange_over_tls(request, route_in(job));
-  return Json::object({{"status", answer.status}, {"body", answer.body}});
+  Json headers = Json::array();
+  for (const auto& [name, value] : answer.headers) {
+    headers.push(Json::object({{"name", name}, {"value", value}}));
+  }
+  return Json::object({{"status", answer.status}, {"body", answer.body}, {"headers", headers}});
 }
 
 Json do_job(const Json& job) {

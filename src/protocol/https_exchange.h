@@ -18,6 +18,7 @@ struct HttpsRequest {
 struct HttpsAnswer {
   int status = 0;
   std::string body;
+  std::vector<std::pair<std::string, std::string>> headers;  // names in lower case
 };
 
 }  // namespace corral

@@ -42,7 +42,8 @@ def test_it_talks_only_to_a_server_with_a_trusted_certificate_for_the_name(user,
 
     assert "not trusted" in stranger["error"] and "mismatch" in misnamed["error"]
     assert "https://" in plain["error"]
-    assert answer == {"status": 201, "body": "one two"}
+    assert (answer["status"], answer["body"]) == (201, "one two")
+    assert answer["headers"] == [{"name": "transfer-encoding", "value": "chunked"}]
     assert [(seen.path, seen.body) for seen in server.requests] == [("/token?a=1", b"hello")]
 
 

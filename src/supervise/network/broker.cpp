@@ -41,8 +41,13 @@ HttpsAnswer Broker::request(const HttpsRequest& request) const {
                                         {"headers", headers},
                                         {"body", request.body}}),
                           request.url);
-  return {static_cast<int>(answer["status"].whole_number().value_or(0)),
-          answer["body"].text().value_or("")};
+  HttpsAnswer result{static_cast<int>(answer["status"].whole_number().value_or(0)),
+                     answer["body"].text().value_or("")};
+  for (const Json& header : answer["headers"].items()) {
+    result.headers.emplace_back(header["name"].text().value_or(""),
+                                header["value"].text().value_or(""));
+  }
+  return result;
 }
 
 std::string Broker::sign_jwt(const Json& claims, const std::string& pem_key) const {
