@@ -3,8 +3,15 @@ if(CORRAL_PLATFORM STREQUAL "linux")
 
   # Made while installing, because `cmake --install --prefix` can change the program's path.
   install(CODE "
-    get_filename_component(CORRAL_PROGRAM \"\${CMAKE_INSTALL_PREFIX}/${CORRAL_BIN_DIR}/corral\" ABSOLUTE)
+    set(prefix \"\${CMAKE_INSTALL_PREFIX}\")
+    if(DEFINED ENV{CORRAL_PACKAGE_PREFIX})
+      set(prefix \"\$ENV{CORRAL_PACKAGE_PREFIX}\")
+    endif()
+    get_filename_component(CORRAL_PROGRAM \"\${prefix}/${CORRAL_BIN_DIR}/corral\" ABSOLUTE)
     configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/apparmor/corral.in\"
                    \"${CMAKE_CURRENT_BINARY_DIR}/corral\" @ONLY)")
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/corral DESTINATION share/corral/apparmor)
 endif()
+
+include(Manual.cmake)
+include(Packages.cmake)

@@ -10,6 +10,8 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/dialogue.h"
+#include "cli/manual/manual.h"
 #include "policy/agents.h"
 #include "policy/not_built.h"
 #include "verify/attempt.h"
@@ -17,19 +19,11 @@
 namespace corral {
 namespace {
 
-constexpr std::string_view kExamples = R"(Examples:
-  corral claude                                Claude Code, with this project and its own API
-  corral run --allow preset:npm -- npm ci      an install that reaches only the registry
-  corral run --ro ~/data --memory 2GB -- make  one more folder, and a limit
-  corral explain                               the rules in force here
-)";
-
 int run_main(const Words& words) {
   const Arguments arguments = parse_arguments({.synopsis = "corral run [FLAGS] -- COMMAND...",
                                                .summary = "Run a command in the sandbox.",
                                                .flags = run_flags(),
-                                               .takes_command = true,
-                                               .footer = std::string(kExamples)},
+                                               .takes_command = true},
                                               words);
   if (arguments.operands.empty() || arguments.operands.front().empty()) {
     throw Error("there is no command to run",
@@ -81,7 +75,16 @@ std::string overview() {
     text += fmt::format("  {:10}Run this agent in the sandbox\n", agent);
   }
   for (const CommandRow& row : kCommands) text += fmt::format("  {:10}{}\n", row.name, row.summary);
-  return text.append("\n").append(kExamples);
+  return text;
+}
+
+CommandMain no_command_main;
+
+Manual whole_manual() {
+  Manual manual{CORRAL_VERSION, ask_for_help(no_command_main)};
+  for (const CommandRow& row : kCommands)
+    manual.add({std::string(row.name)}, row.main, row.summary);
+  return manual;
 }
 
 // Help, the version, or the reason why the words name no command.
@@ -92,9 +95,14 @@ int no_command_main(const Words& words) {
                      .takes_command = true,
                      .footer = overview()};
   usage.flags.push_back({"--version", "", "Show the version"});
+  usage.flags.push_back({"--generate", "KIND", "Print a file: man, bash, zsh, fish or schema"});
   const Arguments arguments = parse_arguments(usage, words);
   if (arguments.has("--version")) {
     write_all(STDOUT_FILENO, "corral " CORRAL_VERSION "\n");
+    return 0;
+  }
+  if (const auto kind = arguments.value("--generate")) {
+    print_output(generate_file(*kind, whole_manual()));
     return 0;
   }
   if (arguments.operands.empty()) {
@@ -137,6 +145,9 @@ int main(int count, char** words) {
   try {
     corral::open_standard_descriptors();
     return corral::dispatch({words + std::min(count, 1), words + count});
+  } catch (const corral::HelpRequest& request) {
+    corral::write_all(STDOUT_FILENO, corral::help_text(request.help));
+    return 0;
   } catch (const corral::Error& error) {
     corral::report(error);
   } catch (const std::exception& error) {

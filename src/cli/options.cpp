@@ -1,19 +1,15 @@
 #include "cli/options.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
-#include "base/fd.h"
 #include "base/text.h"
+#include "cli/manual/help.h"
 #include "policy/not_built.h"
 
 namespace corral {
 namespace {
-
-constexpr std::size_t kHelpColumn = 26;
 
 bool looks_like_flag(std::string_view word) {
   return word.size() > 1 && word.starts_with('-') && word != "--";
@@ -62,16 +58,19 @@ Flag read_flag(const CommandUsage& usage, std::string_view word, const std::stri
           joined ? std::string(word.substr(name.size() + 1)) : *next};
 }
 
-[[noreturn]] void print_help(const CommandUsage& usage) {
-  std::string text = fmt::format("{}\n\nUsage: {}\n\nFlags:\n", usage.summary, usage.synopsis);
-  text += fmt::format("  {:{}}Show this help\n", "-h,--help", kHelpColumn);
+CommandHelp help_of(const CommandUsage& usage) {
+  CommandHelp help{std::string(usage.synopsis),
+                   std::string(usage.summary),
+                   {{"-h", "--help", "", "Show this help"}},
+                   usage.takes_command,
+                   usage.footer};
   for (const FlagSpec& flag : usage.flags) {
-    text += fmt::format("  {:{}}{}\n", fmt::format("{} {}", flag.name, flag.value), kHelpColumn,
-                        flag.help);
+    const std::vector<std::string_view> names = split(flag.name, ',');
+    help.flags.push_back({std::string(names.size() > 1 ? names.front() : ""),
+                          std::string(names.back()), std::string(flag.value),
+                          std::string(flag.help)});
   }
-  if (!usage.footer.empty()) text.append("\n").append(usage.footer);
-  write_all(STDOUT_FILENO, text);
-  std::exit(0);
+  return help;
 }
 
 }  // namespace
@@ -103,7 +102,7 @@ Arguments parse_arguments(const CommandUsage& usage, const Words& words) {
       arguments.operands.push_back(word);
       flags_ended = flags_ended || usage.takes_command;
     } else if (word == "-h" || word == "--help") {
-      print_help(usage);
+      throw HelpRequest(help_of(usage));
     } else {
       arguments.flags.push_back(
           read_flag(usage, word, at + 1 < words.size() ? &words[at + 1] : nullptr));

@@ -32,7 +32,7 @@ struct Arguments {
   [[nodiscard]] std::optional<std::string> value(std::string_view flag) const;  // its last
 };
 
-// Throws an Error for any misuse. For --help, prints the help and exits.
+// Throws an Error for any misuse. For --help, throws a HelpRequest, so a command calls it first.
 Arguments parse_arguments(const CommandUsage& usage, const Words& words);
 
 // The position of the first word that is neither one of `flags` nor the value of one. It may be

@@ -1,0 +1,27 @@
+# `cpack` in the build folder makes a tarball and, where there is dpkg, a .deb.
+
+set(CPACK_GENERATOR TGZ)
+find_program(CORRAL_DPKG dpkg)
+if(CORRAL_DPKG AND CORRAL_PLATFORM STREQUAL "linux")
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "sandbox for AI coding agents")
+set(CPACK_PACKAGE_CONTACT "The corral project")
+set(CPACK_PACKAGE_FILE_NAME corral-${PROJECT_VERSION}-${CORRAL_PLATFORM}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/EachPackage.cmake)
+set(CPACK_STRIP_FILES ON)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+    "corral runs a coding agent, or any command, with only the files, hosts and
+resources that a policy grants. It needs no daemon, image or root.")
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, git")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/debian/postinst
+                                       ${CMAKE_CURRENT_LIST_DIR}/debian/prerm)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
+                                                GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+include(CPack)

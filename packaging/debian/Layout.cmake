@@ -1,0 +1,4 @@
+set(zsh ${CPACK_TEMPORARY_DIRECTORY}/usr/share/zsh)
+if(EXISTS ${zsh}/site-functions)
+  file(RENAME ${zsh}/site-functions ${zsh}/vendor-completions)
+endif()
