@@ -1,1 +1,1 @@
-corral_folder(supervise USES protocol confine record LIBRARIES Threads::Threads)
+corral_folder(supervise USES protocol workspace LIBRARIES Threads::Threads)

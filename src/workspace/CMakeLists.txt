@@ -1,0 +1,1 @@
+corral_folder(workspace USES confine record)

@@ -1,0 +1,160 @@
+#include "workspace/entry.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "workspace/file_system.h"
+
+namespace corral {
+namespace {
+
+constexpr std::uint64_t kDigestStart = 0xcbf29ce484222325;  // FNV-1a
+
+std::uint64_t add_to_digest(std::uint64_t digest, std::string_view bytes) {
+  for (const unsigned char byte : bytes) digest = (digest ^ byte) * 0x100000001b3;
+  return digest;
+}
+
+TreeEntry::Kind kind_for_mode(mode_t mode) {
+  if (S_ISREG(mode)) return TreeEntry::Kind::File;
+  if (S_ISDIR(mode)) return TreeEntry::Kind::Folder;
+  return S_ISLNK(mode) ? TreeEntry::Kind::Link : TreeEntry::Kind::Special;
+}
+
+bool means_absent(int code) {
+  return code == ENOENT || code == ENOTDIR || code == ELOOP;
+}
+
+}  // namespace
+
+std::uint32_t TreeEntry::usable_mode() const {
+  if (is_folder()) return mode | S_IRWXU;
+  return is_file() ? mode | S_IRUSR : 0;
+}
+
+bool TreeEntry::resembles(const TreeEntry& other) const {
+  return kind == other.kind && usable_mode() == other.usable_mode() && size == other.size;
+}
+
+void TreeEntry::write(ByteWriter& bytes) const {
+  bytes.number(static_cast<std::uint8_t>(kind)).number(mode).number(size).number(modified);
+  bytes.number(changed).number(user).number(group).number(digest);
+}
+
+TreeEntry TreeEntry::read(ByteReader& bytes) {
+  return {static_cast<Kind>(bytes.number<std::uint8_t>()),
+          bytes.number<std::uint32_t>(),
+          bytes.number<std::uint64_t>(),
+          bytes.number<std::uint64_t>(),
+          bytes.number<std::uint64_t>(),
+          bytes.number<std::uint32_t>(),
+          bytes.number<std::uint32_t>(),
+          bytes.number<std::uint64_t>()};
+}
+
+std::string child_path(std::string_view folder, std::string_view name) {
+  return std::string(folder).append(folder.empty() || name.empty() ? "" : "/").append(name);
+}
+
+std::string folder_of(std::string_view path) {
+  const std::size_t slash = path.rfind('/');
+  return std::string(path.substr(0, slash == std::string_view::npos ? 0 : slash));
+}
+
+std::string last_name(std::string_view path) {
+  return std::string(path.substr(path.rfind('/') + 1));
+}
+
+bool is_under(std::string_view path, std::string_view folder) {
+  return folder.empty() ||
+         (path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/'));
+}
+
+Fd open_tree_folder(int top, const std::string& path) {
+  if (top == -1) return {};
+  Fd folder = open_no_links(top, path, O_RDONLY | O_DIRECTORY);
+  if (!folder && !means_absent(errno)) throw_errno("open", path);
+  return folder;
+}
+
+Fd open_tree_file(int top, const std::string& path) {
+  Fd file = open_no_links(top, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) < 0) throw_errno("read", path);
+  if (!S_ISREG(status.st_mode)) throw Error(path + " changed while it was being read");
+  return file;
+}
+
+TreeEntry entry_in(int folder, const std::string& name) {
+  struct stat status {};
+  if (folder == -1) return {};
+  if (fstatat(folder, name.empty() ? "." : name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) {
+    if (!means_absent(errno)) throw_errno("look at", name);
+    return {};
+  }
+  TreeEntry entry{.kind = kind_for_mode(status.st_mode),
+                  .mode = status.st_mode & 0777U,
+                  .modified = modified_time(status),
+                  .changed = changed_time(status),
+                  .user = status.st_uid,
+                  .group = status.st_gid};
+  if (entry.has_content()) entry.size = status.st_size;
+  return entry;
+}
+
+TreeEntry entry_at(int top, const std::string& path) {
+  return entry_in(open_tree_folder(top, folder_of(path)).get(), last_name(path));
+}
+
+std::vector<std::string> names_in(int folder, const std::string& shown) {
+  if (folder == -1) return {};
+  auto entries = list_folder(folder);
+  if (!entries) throw_errno("list", shown);
+  std::vector<std::string> names;
+  for (FolderEntry& entry : *entries) names.push_back(std::move(entry.name));
+  std::ranges::sort(names);
+  return names;
+}
+
+std::optional<std::string> content_at(int top, const std::string& path, std::size_t limit) {
+  const Fd folder = open_tree_folder(top, folder_of(path));
+  const TreeEntry entry = entry_in(folder.get(), last_name(path));
+  if (!entry.has_content() || entry.size > limit) return std::nullopt;
+  if (entry.is_file()) return read_all(open_tree_file(top, path).get(), limit);
+  std::array<char, PATH_MAX> target{};
+  const ssize_t length =
+      check(readlinkat(folder.get(), last_name(path).c_str(), target.data(), target.size()), "read",
+            path);
+  return std::string(target.data(), length);
+}
+
+std::uint64_t digest_of(std::string_view content) {
+  return add_to_digest(kDigestStart, content);
+}
+
+std::uint64_t digest_at(int top, const std::string& path, TreeEntry& entry) {
+  if (entry.digest != 0 || !entry.has_content()) return entry.digest;
+  if (entry.is_link())
+    return entry.digest = digest_of(content_at(top, path, PATH_MAX).value_or(""));
+  const Fd file = open_tree_file(top, path);
+  std::uint64_t digest = kDigestStart;
+  std::array<char, 65536> buffer;
+  while (const auto count = check(read(file.get(), buffer.data(), buffer.size()), "read", path)) {
+    digest = add_to_digest(digest, {buffer.data(), static_cast<std::size_t>(count)});
+  }
+  return entry.digest = digest;
+}
+
+bool holds(int top, const std::string& path, TreeEntry& entry, const TreeEntry& wanted) {
+  return entry.resembles(wanted) &&
+         (!entry.has_content() || digest_at(top, path, entry) == wanted.digest);
+}
+
+}  // namespace corral

@@ -1,0 +1,71 @@
+#pragma once
+
+// Files in a tree that may be hostile. Every path is relative to a descriptor, and no link on it is
+// followed.
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/fd.h"
+
+namespace corral {
+
+// What is at a path.
+struct TreeEntry {
+  enum class Kind : std::uint8_t { Missing, File, Folder, Link, Special };
+
+  Kind kind = Kind::Missing;
+  std::uint32_t mode = 0;  // the nine permission bits
+  std::uint64_t size = 0;
+  std::uint64_t modified = 0;  // in nanoseconds
+  std::uint64_t changed = 0;
+  std::uint32_t user = 0;
+  std::uint32_t group = 0;
+  std::uint64_t digest = 0;  // of a file's content or a link's target; 0 until it is needed
+
+  [[nodiscard]] bool exists() const { return kind != Kind::Missing; }
+  [[nodiscard]] bool is_file() const { return kind == Kind::File; }
+  [[nodiscard]] bool is_folder() const { return kind == Kind::Folder; }
+  [[nodiscard]] bool is_link() const { return kind == Kind::Link; }
+  [[nodiscard]] bool has_content() const { return is_file() || is_link(); }
+
+  // The mode that it is applied with: its owner can always read a file and use a folder.
+  [[nodiscard]] std::uint32_t usable_mode() const;
+  // The same kind, mode and size, and so the same if the content is.
+  [[nodiscard]] bool resembles(const TreeEntry& other) const;
+
+  void write(ByteWriter& bytes) const;
+  static TreeEntry read(ByteReader& bytes);
+};
+
+// Paths within a tree: "" is its top.
+std::string child_path(std::string_view folder, std::string_view name);
+std::string folder_of(std::string_view path);
+std::string last_name(std::string_view path);
+bool is_under(std::string_view path, std::string_view folder);  // or is that folder
+
+// An empty Fd if it is missing, or is not a folder, or lies beyond a link.
+Fd open_tree_folder(int top, const std::string& path);
+Fd open_tree_file(int top, const std::string& path);  // throws unless it is a regular file
+
+TreeEntry entry_in(int folder, const std::string& name);
+TreeEntry entry_at(int top, const std::string& path);
+std::vector<std::string> names_in(int folder, const std::string& shown);  // sorted
+
+// A file's bytes or a link's target. Nothing if it is neither, or is longer than `limit`.
+std::optional<std::string> content_at(int top, const std::string& path, std::size_t limit);
+
+// It tells a file from an edit of it, and is no defence against a crafted one.
+std::uint64_t digest_of(std::string_view content);
+std::uint64_t digest_at(int top, const std::string& path, TreeEntry& entry);  // and keeps it there
+
+// Whether the entry at the path is `wanted`, whose digest is known if it has content.
+bool holds(int top, const std::string& path, TreeEntry& entry, const TreeEntry& wanted);
+
+}  // namespace corral

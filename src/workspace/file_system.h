@@ -1,0 +1,29 @@
+#pragma once
+
+// What staging needs that each platform does in its own way.
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <string>
+
+namespace corral {
+
+// In nanoseconds.
+std::uint64_t modified_time(const struct stat& status);
+std::uint64_t changed_time(const struct stat& status);
+
+// Makes the new file `name` with the content of `source`, as a clone where the file system has
+// them. Its mode is for the caller to set.
+void clone_file(int source, int folder, const std::string& name);
+
+// Puts all that was written to this folder's file system on the disk.
+void sync_file_system(int folder);
+
+// An overlay's marks in its upper folder. Where there are no overlays, there are no marks.
+bool is_whiteout(int folder, const std::string& name);
+bool is_opaque(int folder);
+void make_opaque(int folder);
+void make_whiteout(int folder, const std::string& name);
+
+}  // namespace corral
