@@ -9,10 +9,12 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "host/find_named.h"
 #include "host/limit_facts.h"
 #include "host/trust.h"
 #include "host/writable_history.h"
 #include "policy/compose.h"
+#include "policy/srt/settings.h"
 #include "policy/widening.h"
 
 namespace corral {
@@ -75,7 +77,17 @@ class PolicyStack {
 
   void add_named_file(const std::string& name) {
     const Origin flag{Origin::Layer::Flag, "--policy"};
-    add_own_file(expand_path(name, flag, folders_), Origin::Layer::Project);
+    const std::string path = expand_path(name, flag, folders_);
+    const YamlNode document =
+        parse_document(read(path, "", true), file_origin(Origin::Layer::Project, path, folders_));
+    if (!is_srt_settings(document)) return add_own_file(path, Origin::Layer::Project);
+    Layer layer = read_srt_settings(document, folders_, [&](const Names& names, std::size_t depth) {
+      return find_named(places_.current, names, depth);
+    });
+    // The file only implies a level, which must not lift the user's stricter one.
+    const auto earlier = merge_layers(layers_).isolation;
+    if (earlier && earlier->value == Isolation::Strict) layer.isolation.reset();
+    layers_.push_back(std::move(layer));
   }
 
   // No base is opened before the file that names it is known to be trusted.

@@ -30,6 +30,14 @@ void plan_environment(const Policy& policy, const HostFacts& host, Plan& plan) {
   offered["USER"] = plan.identity.name;
   if (offered.contains("LOGNAME")) offered["LOGNAME"] = plan.identity.name;
   if (offered.contains("PWD")) offered["PWD"] = plan.start_folder;
+  for (const Setting<std::string>& name : policy.env.withheld) {
+    const auto passes_later = [&](const Setting<std::string>& passed) {
+      return passed.value == name.value && passed.origin.rank > name.origin.rank;
+    };
+    if (std::ranges::any_of(policy.env.pass, passes_later)) continue;
+    offered.erase(name.value);
+    plan.rows.push_back({"env", "withhold", name.value, name.origin, "environment filter"});
+  }
   offered.emplace("PATH", "/usr/local/bin:/usr/bin:/bin");
 
   if (is_dropped("environment")) plan.environment = offered;

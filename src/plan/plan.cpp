@@ -212,6 +212,7 @@ std::vector<std::string> writable_grants(const Plan& plan) {
 Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::string> command) {
   Plan plan;
   plan.places = host.places;
+  for (const Remark& remark : policy.remarks) plan.notices.push_back({remark.text, remark.weakens});
   for (const std::string& text : host.notices) plan.notices.push_back({text});
   plan.identity = plan_identity(host);
   plan.locks = plan_locks(policy, host.kernel);

@@ -122,7 +122,9 @@ void add_agent_keys(Policy& policy, const AgentProfile& profile) {
   // A whole list that names one of the keys has chosen it over the others.
   const bool chosen = policy.env.whole_list && std::ranges::any_of(profile.keys, is_listed);
   for (const std::string& key : profile.keys) {
-    if ((chosen && !is_listed(key)) || policy.env.set.contains(key) ||
+    if ((chosen && !is_listed(key)) ||
+        std::ranges::count(policy.env.withheld, key, &Setting<std::string>::value) > 0 ||
+        policy.env.set.contains(key) ||
         std::ranges::count(policy.secrets, key, &Secret::name) > 0) {
       continue;
     }
@@ -204,6 +206,7 @@ Policy compose_policy(std::span<const Layer> layers, std::string_view program) {
   policy.secrets = std::move(all.secrets);
   policy.publish = std::move(all.publish);
   policy.ask = std::move(all.ask);
+  policy.remarks = std::move(all.remarks);
 
   const Restriction restriction = find_restriction(policy);
   settle_network(policy);

@@ -74,6 +74,7 @@ void merge_env(EnvPolicy& all, const EnvPolicy& later) {
     all.pass.clear();
   }
   append(all.pass, later.pass);
+  append(all.withheld, later.withheld);
   for (const Setting<std::string>& name : later.pass) all.set.erase(name.value);
   for (const auto& [name, value] : later.set) all.set[name] = value;
 }
@@ -91,6 +92,7 @@ void merge_layer(Layer& all, const Layer& later) {
   merge_network(all.network, later.network);
   merge_env(all.env, later.env);
   merge_secrets(all.secrets, later.secrets);
+  append(all.remarks, later.remarks);
   for_each_limit([&](std::string_view /*key*/, auto limit) {
     replace_if_set(all.resources.*limit, later.resources.*limit);
   });

@@ -28,7 +28,8 @@ struct NetworkRule {
   std::vector<std::string> methods;  // upper case; empty: any
   std::vector<std::string> paths;    // empty: any
   Origin origin;
-  std::string preset;  // that it is part of, if any
+  bool private_ranges_only = false;  // with allow_private: not this machine, nor link-local
+  std::string preset;                // that it is part of, if any
 
   [[nodiscard]] bool is_http() const { return !methods.empty() || !paths.empty(); }
 

@@ -35,7 +35,8 @@ struct FilePolicy {
 struct EnvPolicy {
   std::vector<Setting<std::string>> pass;  // names and globs, the defaults among them
   std::map<std::string, Setting<std::string>> set;
-  std::optional<Origin> whole_list;  // `allow`: the defaults are not in `pass`
+  std::vector<Setting<std::string>> withheld;  // names that no glob passes
+  std::optional<Origin> whole_list;            // `allow`: the defaults are not in `pass`
 };
 
 // A limit that is not set here gets its default, or none, in the plan.
@@ -73,6 +74,12 @@ struct Agent {
   Origin origin;
 };
 
+// Something about a policy that the user is told at launch.
+struct Remark {
+  std::string text;
+  bool weakens = false;  // shown even with --quiet
+};
+
 struct Policy {
   Setting<Isolation> isolation;
   Setting<Workspace> workspace;
@@ -89,6 +96,7 @@ struct Policy {
   std::vector<Secret> secrets;
   std::vector<Setting<std::uint16_t>> publish;
   Setting<bool> ask;
+  std::vector<Remark> remarks;
   std::vector<std::string> files;  // every file that was read, absolute: a sandbox may write none
 };
 

@@ -68,7 +68,7 @@ _corral() {
       flag=''
     elif ((${valued[(Ie)$word]})); then
       flag=$word
-    elif ((${${offers%%:*}[(Ie)$word]})); then
+    elif [[ ${offers[(I)${(b)word}(|:*)]} != 0 ]]; then
       command=${command:+$command }$word
       _corral_command "$command"
     elif [[ $kind == command && ($word == -- || $word != -?*) ]]; then

@@ -136,7 +136,9 @@ Verdict Rulebook::judge_address(const HostPort& target, const IpAddress& address
     }
   }
   for (const NetworkRule& rule : policy_.allow) {
-    if ((special.empty() || reaches_private(rule)) && applies(rule, target)) {
+    const bool may_reach =
+        rule.private_ranges_only ? special == kPrivateUse : reaches_private(rule);
+    if ((special.empty() || may_reach) && applies(rule, target)) {
       return allowed_by(rule);
     }
   }

@@ -30,10 +30,14 @@ const std::vector<SpecialBlock>& special_blocks() {
       for (const std::string_view text : subnets) all.push_back({known_subnet(text), use});
     };
     add("a loopback address", {"127.0.0.0/8", "0.0.0.0/8", "::/127"});
-    add("a private address", {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10",
-                              "fc00::/7", "fec0::/10"});
+    // Most of these lie in the private ranges, so they come first.
+    add("a cloud platform's address",
+        {"168.63.129.16/32", "100.100.100.200/32", "fd00:ec2::/32", "fd20:ce::254/128",
+         "fd00:c1::a9fe:a9fe/128", "fd00:42::42/128", "fd00:a9fe:a9fe::1/128",
+         "fd00:100::100:200/128"});
+    add(kPrivateUse, {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7",
+                      "fec0::/10"});
     add("a link-local address", {"169.254.0.0/16", "fe80::/10"});
-    add("a cloud platform's address", {"168.63.129.16/32"});
     add("a multicast address", {"224.0.0.0/4", "ff00::/8"});
     add("a tunnel's address", {"192.88.99.0/24", "2001::/32", "2002::/16"});
     add(kReservedUse, {"192.0.0.0/24", "192.0.2.0/24", "198.18.0.0/15", "198.51.100.0/24",

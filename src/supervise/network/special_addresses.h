@@ -9,6 +9,8 @@
 
 namespace corral {
 
+inline constexpr std::string_view kPrivateUse = "a private address";
+
 // Why an address is not on the public internet: "a loopback address". Empty if it is.
 std::string_view special_use(const IpAddress& address);
 

@@ -150,7 +150,7 @@ void Switchboard::take_answer(const HostPort& target, bool allowed) {
 
 std::string_view Switchboard::why_private(const IpAddress& address) {
   const std::string_view use = special_use(address);
-  return use.empty() && own_addresses_.contains(address)
+  return (use.empty() || use == kPrivateUse) && own_addresses_.contains(address)
              ? "an address of this machine or its network"
              : use;
 }
