@@ -3,9 +3,19 @@
 #include <system_error>
 
 namespace corral {
+namespace {
+
+std::vector<Fix> fixes_for(int code) {
+  if (code == EMFILE) return {{"raise the limit on descriptors", "ulimit -n 4096"}};
+  if (code == ENFILE) return {{"raise the machine's limit", "sudo sysctl fs.file-max=2097152"}};
+  return {};
+}
+
+}  // namespace
 
 SystemError::SystemError(std::string_view action, int code)
-    : Error("cannot " + std::string(action) + ": " + std::generic_category().message(code)),
+    : Error("cannot " + std::string(action) + ": " + std::generic_category().message(code),
+            fixes_for(code)),
       action_(action),
       code_(code) {}
 

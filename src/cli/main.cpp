@@ -12,6 +12,7 @@
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "cli/manual/manual.h"
+#include "cli/outcome_report.h"
 #include "policy/agents.h"
 #include "policy/not_built.h"
 #include "verify/attempt.h"
@@ -29,14 +30,15 @@ int run_main(const Words& words) {
     throw Error("there is no command to run",
                 {{"name one", "corral run -- make test"}, {"or start a shell", "corral shell"}});
   }
-  return run_command(make_request(arguments, arguments.operands));
+  return run_and_report(arguments, arguments.operands);
 }
 
 int shell_main(const Words& words) {
-  return run_command(make_request(parse_arguments({.synopsis = "corral shell [FLAGS]",
-                                                   .summary = "Start a shell in the sandbox.",
-                                                   .flags = run_flags()},
-                                                  words)));
+  return run_and_report(parse_arguments({.synopsis = "corral shell [FLAGS]",
+                                         .summary = "Start a shell in the sandbox.",
+                                         .flags = run_flags()},
+                                        words),
+                        {});
 }
 
 int explain_main(const Words& words) {

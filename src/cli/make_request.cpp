@@ -12,7 +12,9 @@ std::vector<FlagSpec> run_flags() {
   flags.insert(flags.begin(), {"--policy", "FILE", "Read this file instead of the project's"});
   flags.push_back({"--name", "NAME", "Call the run this, wherever a RUN is asked for"});
   flags.push_back({"--yes", "", "Ask for no confirmation"});
-  flags.push_back({"--json", "", "Report as JSON"});
+  flags.push_back({"--json", "", "Report as JSON; a run's outcome ends standard error"});
+  flags.push_back({"--json-fd", "N", "Write a run's outcome to this descriptor"});
+  flags.push_back({"--json-file", "FILE", "Write a run's outcome to this file"});
   flags.push_back({"--quiet", "", "Print only errors and warnings"});
   return flags;
 }
@@ -21,6 +23,9 @@ Request make_request(const Arguments& arguments, Words command) {
   if (std::ranges::count(arguments.flags, "--policy", &Flag::name) > 1) {
     throw Error("--policy is given more than once",
                 {{"let one file extend the other", "base: ./other.yaml"}});
+  }
+  if (arguments.has("--json-fd") || arguments.has("--json-file")) {
+    throw Error("only a run has an outcome to write", {{"for standard output", "--json"}});
   }
   Request request;
   request.name = arguments.value("--name").value_or("");

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "plan/places.h"
 #include "policy/policy.h"
+#include "record/store.h"
 
 namespace corral {
 
@@ -16,6 +18,7 @@ struct Request {
   std::string name;                  // the run's, or empty
   bool json = false;
   bool quiet = false;
+  std::function<void(const StoredRun&)> on_record;  // told where the run is recorded
 };
 
 // Each returns corral's exit status, or throws an Error for 125.

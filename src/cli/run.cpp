@@ -39,7 +39,7 @@ int run_command(const Request& request) {
   Plan plan = make_plan(request.policy, request.places, request.command);
   plan.run_name = request.name;
   offer_presets(request.policy, plan);
-  return supervise(std::move(plan), request.quiet);
+  return supervise(std::move(plan), request.quiet, request.on_record);
 }
 
 }  // namespace corral

@@ -48,6 +48,8 @@ class Run {
         signals_(loop_, [this](int number) { on_signal(number); }),
         streams_(prepare_streams()) {}
 
+  [[nodiscard]] const StoredRun& stored() const { return record_.stored(); }
+
   void start() {
     prepare_host(plan_);
     provide(plan_, network_->provisions());
@@ -128,11 +130,12 @@ class Run {
 
 }  // namespace
 
-int supervise(Plan plan, bool quiet) {
+int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>& on_record) {
   for (const Notice& notice : plan.notices) {
     if (notice.weakens || !quiet) report(notice.text);
   }
   Run run(std::move(plan));
+  if (on_record) on_record(run.stored());
   run.start();
   return run.finish(quiet);
 }

@@ -26,7 +26,7 @@ FILE_RULES = {
     "denyWrite": ["frozen"],
 }
 WRITABLE = (
-    "../vault/work/file ../out/file source shown/file node_modules/package/.idea/file".split()
+    "../vault/work/file ../out/file source node_modules/package/.idea/file".split()
 )
 HIDDEN = "../.ssh/key ../vault/closed ../vault/open/inner deep/.env {a,b}".split()
 EXPECTED = {name: "rw" if name in WRITABLE else "" if name in HIDDEN else "r" for name in TREE}

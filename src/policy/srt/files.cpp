@@ -174,11 +174,17 @@ class SrtFiles {
     layer_.fs.rules.push_back({access_at({.path = path}), path, "", origin});
   }
 
-  // A read grant takes no writing away, and denyWrite beats allowWrite whichever is longer.
+  // denyWrite beats allowWrite whichever is longer.
   [[nodiscard]] Access access_at(const FileRule& rule) const {
     const bool is_frozen =
         rule.glob.empty() ? any_covers(frozen_, rule.path) : any_overlaps(frozen_, rule.path);
-    return any_covers(writable_, rule.path) && !is_frozen ? Access::ReadWrite : Access::ReadOnly;
+    // Inside a hidden folder only an allowWrite that is itself inside one counts.
+    const bool is_hidden = any_covers(hidden_, rule.path);
+    const auto makes_writable = [&](const FileRule& other) {
+      return rule_covers(other, rule.path) && (!is_hidden || any_covers(hidden_, other.path));
+    };
+    return !is_frozen && std::ranges::any_of(writable_, makes_writable) ? Access::ReadWrite
+                                                                        : Access::ReadOnly;
   }
 
   void grant(FileRule rule) {

@@ -2,9 +2,12 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from support.user import SYSTEM_PATH
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "corral-tests")
 
 
 def missing(reason):
@@ -16,3 +19,11 @@ def require(*programs):
     for program in programs:
         if not shutil.which(program, path=SYSTEM_PATH):
             missing(f"{program} is not installed in {SYSTEM_PATH}")
+
+
+def conda_program(name):
+    """One that scripts/packages/conda-slow.txt provides."""
+    path = Path(os.environ.get("CORRAL_CONDA_PREFIX") or CACHE / "conda", "conda-slow/bin", name)
+    if not path.exists():
+        missing(f"there is no {path}: scripts/test --slow installs it")
+    return path

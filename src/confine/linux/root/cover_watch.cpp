@@ -22,10 +22,25 @@ namespace {
 
 CoverWatch::CoverWatch(Root& root, std::size_t mounts, EventLoop& loop)
     : root_(root), mounts_(mounts), inotify_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
-  if (!inotify_ && errno == EMFILE) refuse_unwatched("fs.inotify.max_user_instances");
+  if (!inotify_ && errno == EMFILE) {
+    make_pipe();  // throws if it is descriptors that have run out
+    if (!FolderSignals::are_offered()) refuse_unwatched("fs.inotify.max_user_instances");
+    signals_.emplace(loop, [this] { refresh(0, mounts_); });
+    refresh(0, mounts);
+    return;
+  }
   if (!inotify_) throw_errno("watch the denied and guarded files");
   refresh(0, mounts);
   readable_ = loop.on_readable(inotify_.get(), [this] { read_events(); });
+}
+
+bool CoverWatch::watch_name(int folder, const std::string& name, std::size_t index) {
+  if (signals_) return signals_->watch(folder);
+  const std::string handle = "/proc/self/fd/" + std::to_string(folder);
+  const int watched = inotify_add_watch(inotify_.get(), handle.c_str(), IN_CREATE | IN_MOVED_TO);
+  if (watched < 0 && errno == ENOSPC) refuse_unwatched("fs.inotify.max_user_watches");
+  if (watched >= 0) waiting_[{watched, name}].insert(index);
+  return watched >= 0;
 }
 
 void CoverWatch::watch(std::size_t index) {
@@ -34,13 +49,11 @@ void CoverWatch::watch(std::size_t index) {
   int folder = where.folder;
   Fd held;
   for (std::size_t depth = 0; depth < names.size() && folder >= 0; ++depth) {
-    const std::string handle = "/proc/self/fd/" + std::to_string(folder);
-    const int watched = inotify_add_watch(inotify_.get(), handle.c_str(), IN_CREATE | IN_MOVED_TO);
-    if (watched < 0 && errno == ENOSPC) refuse_unwatched("fs.inotify.max_user_watches");
-    // A folder that init cannot read is another user's, who alone can replace what is in it.
-    if (watched < 0 && errno != EACCES) throw_errno("watch the folder around", where.path);
     const std::string name(names[depth]);
-    if (watched >= 0) waiting_[{watched, name}].insert(index);
+    // A folder that init cannot read is another user's, who alone can replace what is in it.
+    if (!watch_name(folder, name, index) && errno != EACCES) {
+      throw_errno("watch the folder around", where.path);
+    }
     if (depth + 1 == names.size()) return;
     held = open_no_links(folder, name, O_PATH | O_DIRECTORY);
     folder = held.get();

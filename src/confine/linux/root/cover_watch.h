@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
 
 #include "base/event_loop.h"
+#include "confine/linux/root/folder_signals.h"
 #include "confine/linux/root/root.h"
 
 namespace corral {
@@ -19,12 +21,14 @@ class CoverWatch {
 
  private:
   void watch(std::size_t index);
+  bool watch_name(int folder, const std::string& name, std::size_t index);
   void refresh(std::size_t first, std::size_t end);
   void read_events();
 
   Root& root_;
   std::size_t mounts_;
   Fd inotify_;
+  std::optional<FolderSignals> signals_;  // where inotify is used up
   // By watched folder and name in it: the mounts that lie there or further down.
   std::map<std::pair<int, std::string>, std::set<std::size_t>> waiting_;
   EventLoop::Wait readable_;

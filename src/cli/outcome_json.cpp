@@ -1,0 +1,68 @@
+#include "cli/outcome_json.h"
+
+#include "base/report.h"
+#include "record/reader.h"
+
+namespace corral {
+namespace {
+
+constexpr int kOutcomeVersion = 1;
+
+Json error_json(const Error& error) {
+  Json fixes = Json::array();
+  for (const Fix& fix : error.fixes()) {
+    fixes.push(Json::object({{"label", fix.label}, {"action", fix.action}}));
+  }
+  return Json::object({{"message", error.what()}, {"fixes", fixes}});
+}
+
+void add_ending(const Ending& ending, Json& outcome) {
+  const RunEnd& end = ending.run;
+  outcome.set("outcome", end.outcome);
+  if (end.outcome == "killed") outcome.set("signal", end.exit_status - kExitSignalBase);
+  if (!end.limit.empty()) outcome.set("limit", end.limit);
+  outcome.set("usage", Json::object({{"elapsed_ms", ending.elapsed.count()},
+                                     {"cpu_ms", end.cpu.count()},
+                                     {"peak_memory", end.peak_memory},
+                                     {"peak_processes", end.peak_processes}}));
+}
+
+void add_record(const StoredRun& run, Json& outcome) {
+  RecordReader reader(run);
+  reader.read_more();
+  const RunLog& log = reader.log();
+  if (!log.ending)
+    throw Error("the run's record has no end",
+                {{"check for a full disk", "df " + run.project_state}});
+  if (log.ending->run.outcome != "failed") add_ending(*log.ending, outcome);
+  Json denials = Json::array();
+  for (const auto& [number, tally] : log.tallies) {
+    if (!tally.event.allowed) denials.push(event_line(tally));
+  }
+  outcome.set("denials", denials);
+}
+
+}  // namespace
+
+Json outcome_json(const RunResult& result) {
+  Json outcome = Json::object({{"version", kOutcomeVersion},
+                               {"outcome", "failed"},
+                               {"exit_status", result.exit_status},
+                               {"run", result.run ? Json(result.run->id()) : Json()},
+                               {"signal", Json()},
+                               {"limit", Json()},
+                               {"error", Json()},
+                               {"usage", Json()},
+                               {"denials", Json::array()},
+                               {"changes", Json()},
+                               {"held", Json::array()}});
+  try {
+    if (result.run) add_record(*result.run, outcome);
+  } catch (const Error& error) {
+    outcome.set("outcome", "failed").set("error", error_json(error));
+  }
+  if (result.error) outcome.set("outcome", "failed").set("error", error_json(*result.error));
+  return outcome;
+}
+
+}  // namespace corral

@@ -1,0 +1,100 @@
+#include "cli/outcome_report.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <optional>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "cli/outcome_json.h"
+#include "host/find_places.h"
+#include "host/resolve.h"
+#include "host/writable_history.h"
+
+namespace corral {
+namespace {
+
+struct OutcomeSink {
+  Fd fd;
+  std::string path;  // if it is a file that the sandbox might otherwise write
+  std::string lead;  // ends a line that the command left open on the same stream
+};
+
+Fd take_outcome_descriptor(const std::string& text) {
+  int number = -1;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const int flags = end == text.data() + text.size() ? fcntl(number, F_GETFL) : -1;
+  if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY) {
+    throw Error(fmt::format("--json-fd: {} is not a descriptor open for writing", in_quotes(text)),
+                {{"for example", "corral run --json-fd 3 -- make 3>outcome.json"}});
+  }
+  Fd own = duplicate(number);
+  if (number > STDERR_FILENO) close(number);  // or a secret's command would inherit it
+  return own;
+}
+
+// An earlier sandbox could have left a link here, to have corral overwrite what it leads to.
+OutcomeSink open_outcome_file(const std::string& name) {
+  const Places places = find_places();
+  const std::string path = name.starts_with('/') ? name : join_path(places.current, name);
+  const ResolvedPath where = resolve(path);
+  const std::vector<std::string> history = read_writable_history(places.state);
+  for (const Link& link : where.links) {
+    if (!is_within(link.path, places.project) && !was_writable(history, link.path)) continue;
+    throw Error(fmt::format("--json-file: {} is a link that a sandbox could have made", link.path),
+                {{"if you mean where it leads, name that", shell_quote(where.path)}});
+  }
+  // /dev/stdout and /dev/fd/N lead to things that have no path.
+  const bool is_stream = is_within(normalise(path), "/dev") && !is_within(where.path, "/dev/shm");
+  constexpr int kFlags = O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+  Fd file = is_stream ? Fd(open(path.c_str(), kFlags | O_APPEND))
+                      : open_no_links(AT_FDCWD, where.path, kFlags | O_CREAT | O_TRUNC, 0666);
+  if (!file) {
+    throw Error(std::string("--json-file: ") + SystemError("write " + name, errno).what(),
+                {{"fix", "name a file in a folder that exists and that you can write"}});
+  }
+  return {std::move(file), is_stream ? "" : where.path};
+}
+
+OutcomeSink take_outcome_sink(Arguments& arguments) {
+  const std::optional<std::string> number = arguments.value("--json-fd");
+  const std::optional<std::string> name = arguments.value("--json-file");
+  if (std::erase_if(arguments.flags,
+                    [](const Flag& flag) { return flag.name.starts_with("--json-"); }) > 1) {
+    throw Error("the outcome goes to one place", {{"keep one of", "--json-fd, --json-file"}});
+  }
+  if (name) return open_outcome_file(*name);
+  if (number) return {take_outcome_descriptor(*number)};
+  return {arguments.has("--json") ? duplicate(STDERR_FILENO) : Fd(), "", "\n"};
+}
+
+}  // namespace
+
+int run_and_report(Arguments arguments, Words command) {
+  const OutcomeSink sink = take_outcome_sink(arguments);
+  if (!sink.fd) return run_command(make_request(arguments, std::move(command)));
+
+  RunResult result{.exit_status = kExitRefused};
+  try {
+    Request request = make_request(arguments, std::move(command));
+    if (!sink.path.empty()) request.policy.files.push_back(sink.path);
+    request.on_record = [&](const StoredRun& run) { result.run = run; };
+    result.exit_status = run_command(request);
+  } catch (const Error& error) {
+    result.error = error;
+  } catch (const std::exception& error) {
+    result.error = Error(error.what());
+  }
+  if (result.error) report(*result.error);
+  if (!write_all(sink.fd.get(), sink.lead + outcome_json(result).compact() + "\n")) {
+    throw_errno("write the outcome");
+  }
+  return result.exit_status;
+}
+
+}  // namespace corral
