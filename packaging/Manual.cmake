@@ -4,6 +4,9 @@ corral_embed(corral_cli example_lists examples.list)
 corral_embed(corral_cli policy_schemas ../packaging/policy.schema.json)
 
 install(FILES policy.schema.json DESTINATION share/corral)
+install(FILES container/seccomp.json container/apparmor DESTINATION share/corral/container)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples DESTINATION share/doc/corral
+        PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/corral)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/corral RENAME copyright)
 

@@ -139,6 +139,11 @@ Error explain_launch_failure(const Error& cause, const DiagnosisFacts& facts) {
       return Error(finding.detail + " (" + cause.what() + ")", finding.fixes);
     }
   }
+  if (const auto* failure = dynamic_cast<const SystemError*>(&cause)) {
+    if (const auto finding = diagnose_failed_call(*failure, facts)) {
+      return Error(finding->detail + " (" + cause.what() + ")", finding->fixes);
+    }
+  }
   std::vector<Fix> fixes = cause.fixes();
   if (fixes.empty()) fixes.push_back({"check this host", "corral doctor"});
   return Error(cause.what(), fixes);

@@ -50,6 +50,8 @@ DiagnosisFacts gather_diagnosis_facts();
 // Pure.
 std::vector<Finding> diagnose(const DiagnosisFacts& facts);
 Finding diagnose_namespaces(const DiagnosisFacts& facts);
+std::optional<Finding> diagnose_failed_call(const SystemError& failure,
+                                            const DiagnosisFacts& facts);
 Error explain_launch_failure(const Error& cause, const DiagnosisFacts& facts);
 
 }  // namespace corral

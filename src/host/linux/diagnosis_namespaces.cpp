@@ -1,10 +1,13 @@
 // Why a sandbox's namespaces and mounts cannot be made. The trial says which step fails and how;
 // a setting is blamed only if it would fail that step in that way.
 
+#include <fmt/core.h>
+
 #include <array>
 #include <cerrno>
 #include <system_error>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "host/linux/diagnosis_facts.h"
 
@@ -45,21 +48,38 @@ std::vector<Fix> sysctl_fixes(const std::vector<std::string>& settings) {
 }
 
 // All that the runtime has to allow, so that the user does not meet one refusal after another.
-Fix container_fix(const std::string& kind) {
+Fix container_fix(const DiagnosisFacts& facts) {
+  const std::string& kind = facts.container;
   if (kind == "kubernetes") {
     return {"in the pod's spec",
-            "hostUsers: false, and securityContext: {procMount: Unmasked, seccompProfile: "
-            "{type: Unconfined}, appArmorProfile: {type: Unconfined}}"};
-  }
-  if (kind == "podman") {
-    return {"start the container with",
-            "podman run --security-opt seccomp=unconfined --security-opt unmask=ALL "
-            "--security-opt label=disable"};
+            "hostUsers: false, procMount: Unmasked, and corral's Localhost profiles, as corral "
+            "export kubernetes writes them"};
   }
   if (kind.starts_with("lxc")) return {"on the host", "lxc config set NAME security.nesting=true"};
-  return {kind == "docker" ? "start the container with" : "in Docker",
-          "docker run --security-opt seccomp=unconfined --security-opt apparmor=unconfined "
-          "--security-opt systempaths=unconfined"};
+  const std::string profiles = fmt::format(
+      "--security-opt seccomp={} --security-opt apparmor=corral-container",
+      shell_quote(normalise("/" + facts.program + "/../../share/corral/container/seccomp.json")));
+  const char* label = "for a container (see containers.md)";
+  if (kind == "podman")
+    return {label,
+            "podman run " + profiles + " --security-opt unmask=ALL --security-opt label=disable"};
+  return {label, "docker run " + profiles + " --security-opt systempaths=unconfined"};
+}
+
+Finding blocked_by_seccomp(const DiagnosisFacts& facts, const std::string& step) {
+  return blocked("seccomp",
+                 "a seccomp filter, as in a container or another sandbox, forbids " + step,
+                 {container_fix(facts),
+                  {"in a systemd unit", "RestrictNamespaces=no SystemCallFilter="},
+                  {"in another sandbox", "run corral outside it"}});
+}
+
+Finding out_of_namespaces(const char* setting) {
+  return blocked("namespaces-exhausted",
+                 "this user has as many namespaces as the host allows, or they nest too deeply",
+                 {{"see those in use", "lsns"},
+                  {"see the limits", "grep . /proc/sys/user/max_*_namespaces"},
+                  {"raise the one reached", fmt::format("sudo sysctl -w user.{}=65536", setting)}});
 }
 
 Blame blame_missing_proc(const DiagnosisFacts& facts) {
@@ -76,13 +96,7 @@ Blame blame_process_limit(const DiagnosisFacts& facts) {
 
 Blame blame_namespace_caps(const DiagnosisFacts& facts) {
   if (facts.trial.error != ENOSPC) return {};
-  if (facts.zero_namespace_caps.empty()) {
-    return blocked("namespaces-exhausted",
-                   "this user has as many namespaces as the host allows, or they nest too deeply",
-                   {{"see those in use", "lsns"},
-                    {"see the limits", "grep . /proc/sys/user/max_*_namespaces"},
-                    {"raise the one reached", "sudo sysctl -w user.max_user_namespaces=65536"}});
-  }
+  if (facts.zero_namespace_caps.empty()) return out_of_namespaces("max_user_namespaces");
   std::vector<std::string> settings = facts.zero_namespace_caps;
   for (std::string& setting : settings) setting += "=16384";
   return blocked(
@@ -139,7 +153,7 @@ Blame blame_covered_proc(const DiagnosisFacts& facts) {
   const std::string& cover = facts.proc_covers.front();
   return blocked("masked-proc",
                  "a mount hides " + cover + ", so the kernel refuses the sandbox its own /proc",
-                 {container_fix(facts.container),
+                 {container_fix(facts),
                   {"in a systemd unit", "ProtectKernelTunables=no ProtectKernelLogs=no"},
                   {"elsewhere", "sudo umount " + shell_quote(cover)}});
 }
@@ -149,19 +163,14 @@ Blame blame_apparmor_profile(const DiagnosisFacts& facts) {
   return blocked(
       "apparmor-profile",
       "the AppArmor profile " + facts.apparmor_label + " forbids " + failed_step(facts.trial),
-      {container_fix(facts.container),
+      {container_fix(facts),
        {"elsewhere, add to the profile", "userns, mount, umount, pivot_root,"}});
 }
 
 Blame blame_seccomp(const DiagnosisFacts& facts) {
   const int error = facts.trial.error;
   if (!facts.seccomp_filtered || (error != EPERM && error != ENOSYS && error != 0)) return {};
-  return blocked(
-      "seccomp",
-      "a seccomp filter, as in a container or another sandbox, forbids " + failed_step(facts.trial),
-      {container_fix(facts.container),
-       {"in a systemd unit", "RestrictNamespaces=no SystemCallFilter="},
-       {"in another sandbox", "run corral outside it"}});
+  return blocked_by_seccomp(facts, failed_step(facts.trial));
 }
 
 Blame blame_initial_ramdisk(const DiagnosisFacts& facts) {
@@ -171,6 +180,22 @@ Blame blame_initial_ramdisk(const DiagnosisFacts& facts) {
 }
 
 }  // namespace
+
+// The trial takes only the first steps, and other sandboxes may have ended since the launch failed.
+std::optional<Finding> diagnose_failed_call(const SystemError& failure,
+                                            const DiagnosisFacts& facts) {
+  if (failure.code() == ENOSPC && failure.action().find("namespace") != std::string::npos) {
+    return out_of_namespaces("max_user_namespaces");
+  }
+  // Until it is attached, each mount counts as a namespace.
+  if (failure.code() == ENOSPC && failure.action().starts_with("mount ")) {
+    return out_of_namespaces("max_mnt_namespaces");
+  }
+  if (facts.seccomp_filtered && (failure.code() == EPERM || failure.code() == ENOSYS)) {
+    return blocked_by_seccomp(facts, "a step of the launch");
+  }
+  return std::nullopt;
+}
 
 Finding diagnose_namespaces(const DiagnosisFacts& facts) {
   const NamespaceTrial& trial = facts.trial;

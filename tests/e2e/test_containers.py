@@ -1,0 +1,95 @@
+"""corral in an unprivileged container, with the profiles of packaging/container."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import SOURCE
+from support.containers import SECCOMP
+from support.tools import missing
+
+pytest_plugins = ["support.containers"]
+
+FOR_SANDBOXES, FOR_COMMANDS = (group["names"] for group in SECCOMP["syscalls"])
+NAMESPACE_FLAGS = 0x7E020000
+ECHO = ("corral", "run", "--", "echo", "ran")
+
+
+def allowing(*groups):
+    return {**SECCOMP, "syscalls": [{"action": "SCMP_ACT_ALLOW", **group} for group in groups]}
+
+
+def forbidding(calls):
+    """As Docker and containerd do: with EPERM, and clone only where it makes a namespace."""
+    mask = {"index": 0, "value": NAMESPACE_FLAGS, "valueTwo": 0, "op": "SCMP_CMP_MASKED_EQ"}
+    rest = [name for name in FOR_SANDBOXES + FOR_COMMANDS if name not in calls]
+    profile = allowing({"names": rest}, {"names": ["clone"], "args": [mask]})
+    if "clone" not in calls:
+        profile = allowing({"names": rest})
+    profile["syscalls"].append({"action": "SCMP_ACT_ERRNO", "names": ["clone3"], "errnoRet": 38})
+    return {**profile, "defaultErrnoRet": 1}
+
+
+def podmans_default():
+    """Its rules for a container with no capability."""
+    path = Path("/usr/share/containers/seccomp.json")
+    if not path.exists():
+        missing("golang-github-containers-common is not installed")
+    rules = json.loads(path.read_text())["syscalls"]
+    rules = [rule for rule in rules if "amd64" in rule["includes"].get("arches", ["amd64"])]
+    rules = [rule for rule in rules if not rule["includes"].get("caps")]
+    return {**SECCOMP, "syscalls": [{**rule, "args": rule["args"] or []} for rule in rules]}
+
+
+def run_with(image, command, **linux):
+    config = image.config(*command)
+    config["linux"].update(linux)
+    return image.run(config)
+
+
+def test_the_profile_allows_just_what_the_sandboxs_own_filter_does():
+    source = (SOURCE / "src/confine/linux/filters/syscalls.h").read_text()
+    families = re.sub("//.*", "", source).split("kAllowedFamilies")[1].split("};")[0]
+    names = set(re.findall(r"\w+", families)) | {"socket", "socketpair"}
+
+    assert set(FOR_COMMANDS) == names - set(FOR_SANDBOXES)
+
+
+@pytest.mark.slow
+def test_verify_passes_with_no_capability(image):
+    result = run_with(image, ["corral", "verify"])
+
+    assert result.returncode == 0 and " 0 breached" in result.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("profile", [lambda: forbidding(FOR_SANDBOXES), podmans_default])
+def test_under_a_default_profile_it_refuses_and_names_ours(image, profile):
+    result = run_with(image, ECHO, seccomp=profile())
+
+    assert (result.returncode, result.stdout) == (125, "")
+    named = re.search(r"seccomp=(\S+)", result.stderr)[1]
+    assert json.loads((image.root / named.lstrip("/")).read_text()) == SECCOMP
+
+
+@pytest.mark.slow
+def test_with_a_masked_proc_it_refuses_and_names_the_fix(image):
+    result = run_with(image, ECHO, maskedPaths=["/proc/keys"], readonlyPaths=["/proc/sys"])
+
+    assert result.returncode == 125 and "systempaths=unconfined" in result.stderr
+
+
+@pytest.mark.slow
+def test_every_call_that_the_profile_adds_is_needed(image):
+    assert run_with(image, ECHO, seccomp=forbidding([])).stdout == "ran\n"
+    for call in FOR_SANDBOXES:
+        result = run_with(image, ECHO, seccomp=forbidding([call]))
+        assert result.returncode == 125 and "seccomp=" in result.stderr, call
+
+
+@pytest.mark.slow
+def test_the_apparmor_profile_compiles():
+    profile = SOURCE / "packaging/container/apparmor"
+    subprocess.run(["/usr/sbin/apparmor_parser", "--skip-kernel-load", "-K", profile], check=True)
