@@ -7,77 +7,141 @@
 namespace corral {
 namespace {
 
-void skip_line(std::string_view& text) {
-  text.remove_prefix(std::min(text.find('\n'), text.size()));
-}
+constexpr std::string_view kSectionLetters =
+    ".-0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+constexpr std::string_view kKeyLetters = kSectionLetters.substr(1);
+constexpr std::string_view kKeyInitials = kSectionLetters.substr(kSectionLetters.find('a'));
 
-char take_letter(std::string_view& text) {
-  if (text.starts_with("\r\n")) text.remove_prefix(1);
-  if (text.empty()) return '\n';
-  const char letter = text.front();
-  text.remove_prefix(1);
-  return letter;
-}
+// Every setting has a copy of its section's name, so a long one could fill the memory.
+constexpr std::size_t kMaxParsedBytes = 8 * kMaxGitFileBytes;
 
-// After the "[".
-void read_header(std::string_view& text, GitSetting& place) {
-  place = {};
-  bool quoted = false;
-  for (char letter = take_letter(text); letter != '\n'; letter = take_letter(text)) {
-    if (letter == '"') {
-      quoted = !quoted;
-    } else if (quoted) {
-      place.subsection += letter == '\\' ? take_letter(text) : letter;
-    } else if (letter == ']') {
-      break;
-    } else {
-      place.section += letter;
-    }
+class GitConfigParser {
+ public:
+  explicit GitConfigParser(std::string_view text) : text_(text) {
+    if (text_.starts_with("\xef\xbb\xbf")) text_.remove_prefix(3);
+    expect(text_.find('\0') == std::string_view::npos);
   }
-  place.section = lowercase(trim(place.section));
-}
 
-std::string_view unescape(char letter) {
-  switch (letter) {
-    case 'n':
-      return "\n";
-    case 't':
-      return "\t";
-    case 'b':
-      return "\b";
-    case '"':
-      return "\"";
-    case '\\':
-      return "\\";
-    default:
-      return "";  // the line goes on
-  }
-}
-
-// After the "=".
-std::string read_value(std::string_view& text) {
-  std::string value;
-  std::string spaces;
-  bool quoted = false;
-  for (char letter = take_letter(text); letter != '\n'; letter = take_letter(text)) {
-    if (!quoted && (letter == '#' || letter == ';')) {
-      skip_line(text);
-    } else if (!quoted && (letter == ' ' || letter == '\t')) {
-      if (!value.empty()) spaces += letter;
-    } else {
-      value += spaces;
-      spaces.clear();
-      if (letter == '"') {
-        quoted = !quoted;
-      } else if (letter == '\\') {
-        value += unescape(take_letter(text));
-      } else {
-        value += letter;
+  std::vector<GitSetting> parse() {
+    std::vector<GitSetting> settings;
+    std::size_t bytes = 0;
+    for (take_all(" \t\r\n"); !text_.empty(); take_all(" \t\r\n")) {
+      if (take_if('[')) {
+        read_header();
+      } else if (text_.front() == '#' || text_.front() == ';') {
+        skip_line();
+      } else if (read_setting()) {
+        bytes += place_.section.size() + place_.subsection.size();
+        if (!expect(bytes < kMaxParsedBytes)) break;
+        settings.push_back(place_);
       }
     }
+    return settings;
   }
-  return value;
-}
+
+  [[nodiscard]] bool was_sound() const { return is_sound_; }
+
+ private:
+  bool expect(bool fact) {
+    is_sound_ = is_sound_ && fact;
+    return fact;
+  }
+
+  void skip_line() { text_.remove_prefix(std::min(text_.find('\n'), text_.size())); }
+
+  std::string_view take_all(std::string_view letters) {
+    const std::string_view taken = text_.substr(0, text_.find_first_not_of(letters));
+    text_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  bool take_if(char letter) {
+    if (!text_.starts_with(letter)) return false;
+    text_.remove_prefix(1);
+    return true;
+  }
+
+  char take_letter() {
+    if (text_.starts_with("\r\n")) text_.remove_prefix(1);
+    if (text_.empty()) return '\n';
+    const char letter = text_.front();
+    text_.remove_prefix(1);
+    expect(letter != '\r');  // versions of git differ on what a lone one is
+    return letter;
+  }
+
+  // After the "[".
+  void read_header() {
+    place_ = {lowercase(take_all(kSectionLetters))};
+    expect(!place_.section.empty());
+    const std::size_t dot = place_.section.find('.');
+    if (!take_all(" \t").empty() && expect(take_if('"'))) {
+      for (char letter = take_letter(); letter != '"'; letter = take_letter()) {
+        if (letter == '\\') letter = take_letter();
+        if (!expect(letter != '\n')) return;
+        place_.subsection += letter;
+      }
+      expect(!place_.subsection.empty() && dot == std::string::npos);
+    } else if (dot != std::string::npos) {
+      place_.subsection = place_.section.substr(dot + 1);
+      place_.section.resize(dot);
+      expect(!place_.subsection.empty() && !place_.section.empty());
+    }
+    if (!expect(take_if(']'))) skip_line();
+  }
+
+  bool read_setting() {
+    expect(kKeyInitials.find(text_.front()) != std::string_view::npos && !place_.section.empty());
+    place_.key = lowercase(take_all(kKeyLetters));
+    take_all(" \t");
+    if (take_if('=')) {
+      place_.value = read_value();
+    } else {
+      place_.value = "true";
+      if (!expect(take_letter() == '\n')) skip_line();
+    }
+    return !place_.key.empty();
+  }
+
+  std::string read_value() {
+    std::string value;
+    std::string spaces;
+    bool quoted = false;
+    for (char letter = take_letter(); letter != '\n'; letter = take_letter()) {
+      if (!quoted && (letter == '#' || letter == ';')) {
+        skip_line();
+      } else if (!quoted && (letter == ' ' || letter == '\t')) {
+        if (!value.empty()) spaces += letter;
+      } else {
+        value += spaces;
+        spaces.clear();
+        if (letter == '"') {
+          quoted = !quoted;
+        } else if (letter == '\\') {
+          value += read_escape();
+        } else {
+          value += letter;
+        }
+      }
+    }
+    expect(!quoted);
+    return value;
+  }
+
+  std::string_view read_escape() {
+    constexpr std::string_view kWritten = "ntb\"\\";
+    constexpr std::string_view kMeant = "\n\t\b\"\\";
+    const char letter = take_letter();
+    const std::size_t at = kWritten.find(letter);
+    if (at != std::string_view::npos) return kMeant.substr(at, 1);
+    expect(letter == '\n');  // the line goes on
+    return "";
+  }
+
+  std::string_view text_;
+  GitSetting place_;
+  bool is_sound_ = true;
+};
 
 std::string git_quote(std::string_view text) {
   std::string quoted = "\"";
@@ -90,31 +154,19 @@ std::string git_quote(std::string_view text) {
 
 }  // namespace
 
+std::string GitSetting::name() const {
+  return section + "." + (subsection.empty() ? "" : subsection + ".") + key;
+}
+
 std::vector<GitSetting> parse_git_config(std::string_view text) {
-  constexpr std::string_view kKeyLetters =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-";
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  std::vector<GitSetting> settings;
-  GitSetting place;
-  while (true) {
-    text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-    if (text.empty()) return settings;
-    if (text.front() == '[') {
-      text.remove_prefix(1);
-      read_header(text, place);
-      continue;
-    }
-    place.key = lowercase(text.substr(0, text.find_first_not_of(kKeyLetters)));
-    text.remove_prefix(std::min(text.find_first_not_of(" \t", place.key.size()), text.size()));
-    if (text.starts_with('=')) {
-      text.remove_prefix(1);
-      place.value = read_value(text);
-    } else {
-      place.value = "true";
-      skip_line(text);
-    }
-    if (!place.key.empty()) settings.push_back(place);
-  }
+  return GitConfigParser(text).parse();
+}
+
+std::optional<std::vector<GitSetting>> parse_git_config_strictly(std::string_view text) {
+  GitConfigParser parser(text);
+  std::vector<GitSetting> settings = parser.parse();
+  if (!parser.was_sound()) return std::nullopt;
+  return settings;
 }
 
 std::string format_git_setting(const GitSetting& setting) {

@@ -2,6 +2,7 @@
 
 // git's configuration format, read without running git.
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,10 +16,16 @@ struct GitSetting {
   std::string subsection;
   std::string key;  // lower case
   std::string value;
+
+  [[nodiscard]] std::string name() const;  // as `git config` spells it
+  bool operator==(const GitSetting&) const = default;
 };
 
 // The settings in order. It passes over a line that it cannot read.
 std::vector<GitSetting> parse_git_config(std::string_view text);
+
+// Nothing unless every line is one that git is known to read in the same way.
+std::optional<std::vector<GitSetting>> parse_git_config_strictly(std::string_view text);
 
 std::string format_git_setting(const GitSetting& setting);
 

@@ -1,0 +1,27 @@
+#pragma once
+
+// Other files that a git config makes git run or obey.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/git_config.h"
+
+namespace corral {
+
+// git's own limit is on the depth, at 10.
+inline constexpr std::size_t kMaxIncludedConfigs = 64;
+
+struct GitReferences {
+  std::vector<std::string> includes;      // absolute, whatever their conditions
+  std::vector<std::string> hook_folders;  // absolute, or relative to where git runs hooks
+};
+
+GitReferences find_git_references(const std::vector<GitSetting>& settings,
+                                  std::string_view config_path, std::string_view home);
+
+// `path` if it is absolute. It is not normalised, as a ".." may follow a link.
+std::string path_from(std::string_view folder, std::string_view path);
+
+}  // namespace corral

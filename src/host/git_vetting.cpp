@@ -1,0 +1,91 @@
+#include "host/git_vetting.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/text.h"
+#include "host/lists.h"
+#include "policy/glob.h"
+
+namespace corral {
+namespace {
+
+bool is_plain_word(std::string_view value) {
+  return lowercase(value).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") ==
+         std::string::npos;
+}
+
+// git runs git-remote-NAME for "NAME::" and for a scheme that it does not know.
+bool is_plain_address(std::string_view value) {
+  constexpr std::array<std::string_view, 6> kSchemes = {"https", "http", "ssh",
+                                                        "git",   "file", "git+ssh"};
+  const auto is_control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
+  if (value.starts_with('-') || std::ranges::any_of(value, is_control)) return false;
+  const std::size_t colon = value.find(':');
+  if (colon == std::string_view::npos || value.find('/') < colon) return true;  // a path
+  std::string_view host = value.substr(0, colon);
+  const std::string_view rest = value.substr(colon);
+  if (rest.starts_with("://")) {
+    if (std::ranges::count(kSchemes, host) == 0) return false;
+    if (host.starts_with("http")) return true;
+    host = rest.substr(3, rest.find('/', 3) - 3);
+  }
+  // ssh may hand the user and the host to a ProxyCommand's shell.
+  return !rest.starts_with("::") && host.find_first_of("`$;&|<>(){}'\"\\% ") == host.npos;
+}
+
+}  // namespace
+
+bool is_harmless(const GitSetting& setting) {
+  static const std::vector<std::string_view> kAllowed = [] {
+    std::vector<std::string_view> lines = built_in_list("git-project-settings");
+    for (const std::string_view line : built_in_list("git-settings")) lines.push_back(line);
+    return lines;
+  }();
+  const std::string name = setting.name();
+  return std::ranges::any_of(kAllowed, [&](std::string_view line) {
+    if (!line.starts_with(setting.section)) return false;
+    if (!matches_name(line.substr(0, line.find(' ')), name)) return false;
+    if (line.ends_with(" url")) return is_plain_address(setting.value);
+    return !line.ends_with(" word") || is_plain_word(setting.value);
+  });
+}
+
+std::vector<GitSetting> risky_settings(std::vector<GitSetting> settings) {
+  std::erase_if(settings, is_harmless);
+  return settings;
+}
+
+std::string name_settings(const std::vector<GitSetting>& settings) {
+  constexpr std::size_t kMostNamed = 4;
+  constexpr std::size_t kLongestName = 80;
+  std::vector<std::string> names;
+  for (const GitSetting& setting : settings) {
+    std::string name = setting.name().substr(0, kLongestName);
+    if (std::ranges::count(names, name) > 0) continue;
+    if (names.size() == kMostNamed) return join(names, ", ") + " and more";
+    names.push_back(std::move(name));
+  }
+  return join(names, ", ");
+}
+
+std::string object_to_config_change(std::string_view before, std::string_view after) {
+  const auto settings = parse_git_config_strictly(after);
+  if (!settings) return "it has a line that corral cannot read as git would";
+  const std::vector<GitSetting> was = risky_settings(parse_git_config(before));
+  const std::vector<GitSetting> now = risky_settings(*settings);
+  if (was == now) return "";
+  // Taking one away counts too: it may be what turns a program off.
+  std::vector<GitSetting> changed;
+  for (const auto& [one, other] : {std::pair(&now, &was), std::pair(&was, &now)}) {
+    std::set<std::string> there;
+    for (const GitSetting& setting : *other) there.insert(format_git_setting(setting));
+    for (const GitSetting& setting : *one) {
+      if (!there.contains(format_git_setting(setting))) changed.push_back(setting);
+    }
+  }
+  return name_settings(changed.empty() ? now : changed) + " could make git run a program";
+}
+
+}  // namespace corral
