@@ -10,6 +10,7 @@
 #include "confine/command_streams.h"
 #include "confine/egress.h"
 #include "confine/outcome.h"
+#include "confine/saved_config.h"
 
 namespace corral {
 
@@ -23,6 +24,7 @@ class Sandbox {
     std::function<void(const Outcome&)> ended;  // once, when no process of the command is left
     // If set, called while the sandbox is being built. If it throws, the command never starts.
     std::function<void()> starting;
+    std::function<void(const SavedConfig&)> saved_config;  // if set
   };
 
   virtual ~Sandbox() = default;

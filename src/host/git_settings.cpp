@@ -1,11 +1,13 @@
 #include "host/git_settings.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "host/git_config.h"
+#include "host/git_references.h"
 #include "host/lists.h"
 #include "host/resolve.h"
 #include "host/writable_history.h"
@@ -65,7 +67,11 @@ class GitSettingsReader {
     if (!text) return;
     trusted = trusted && !exposed(resolve(path).path);
     const std::vector<std::string_view> harmless = built_in_list("git-settings");
-    for (const GitSetting& setting : parse_git_config(*text)) {
+    const std::vector<GitSetting> settings = parse_git_config(*text);
+    GitReferences references = find_git_references(settings, path, places_.home);
+    std::ranges::move(references.includes, std::back_inserter(settings_.includes));
+    std::ranges::move(references.hook_folders, std::back_inserter(settings_.hook_folders));
+    for (const GitSetting& setting : settings) {
       const std::string name = setting.section + "." + setting.key;
       if (is_included(setting, path)) {
         read_config(locate(setting.value, path), trusted);

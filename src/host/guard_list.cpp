@@ -62,10 +62,18 @@ std::vector<std::string_view> guarded_entries(std::string_view prefix) {
 
 std::string fold_case(std::string_view name) {
   // All that Unicode's full case folding turns into ASCII.
-  constexpr auto kFolded = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"\u00df", "ss"}, {"\u017f", "s"}, {"\u1e9e", "ss"}, {"\u212a", "k"}, {"\ufb00", "ff"},
-       {"\ufb01", "fi"}, {"\ufb02", "fl"}, {"\ufb03", "ffi"}, {"\ufb04", "ffl"}, {"\ufb05", "st"},
-       {"\ufb06", "st"}});
+  constexpr auto kFolded =
+      std::to_array<std::pair<std::string_view, std::string_view>>({{"\u00df", "ss"},
+                                                                    {"\u017f", "s"},
+                                                                    {"\u1e9e", "ss"},
+                                                                    {"\u212a", "k"},
+                                                                    {"\ufb00", "ff"},
+                                                                    {"\ufb01", "fi"},
+                                                                    {"\ufb02", "fl"},
+                                                                    {"\ufb03", "ffi"},
+                                                                    {"\ufb04", "ffl"},
+                                                                    {"\ufb05", "st"},
+                                                                    {"\ufb06", "st"}});
   std::string folded = lowercase(name);
   if (std::ranges::all_of(name, [](unsigned char letter) { return letter < 0x80; })) return folded;
   for (const auto& [letter, plain] : kFolded) {

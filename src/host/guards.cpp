@@ -1,30 +1,78 @@
 #include "host/guards.h"
 
+#include <algorithm>
+
+#include "base/files.h"
 #include "base/path.h"
-#include "host/lists.h"
+#include "host/git_references.h"
+#include "host/guard_list.h"
 #include "host/resolve.h"
 
 namespace corral {
 namespace {
 
-void guard_if_present(const std::string& path, std::vector<KnownPath>& known) {
-  ResolvedPath where = resolve(path);
-  if (where.kind != FileKind::Missing || !where.links.empty()) {
-    known.push_back({KnownPath::Role::Guarded, std::move(where)});
-  }
-}
+// Links further in are left to the sweep.
+constexpr std::size_t kMaxGuardedLinks = 256;
 
-void guard_listed(std::string_view prefix, const std::string& folder,
-                  std::vector<KnownPath>& known) {
-  static const std::vector<std::string_view> kListed = built_in_list("guarded");
-  for (const std::string_view entry : kListed) {
-    if (entry.starts_with(prefix)) {
-      guard_if_present(join_path(folder, entry.substr(prefix.size())), known);
+// A hook is often a link to a script elsewhere in the project.
+void guard_links_in(const std::string& folder, std::vector<KnownPath>& known) {
+  std::size_t count = 0;
+  for (const auto& entry : list_folder(AT_FDCWD, folder).value_or(std::vector<FolderEntry>{})) {
+    if (entry.kind != FolderEntry::Kind::Link || ++count > kMaxGuardedLinks) continue;
+    ResolvedPath target = resolve(join_path(folder, entry.name));
+    if (target.kind == FileKind::File) {
+      known.push_back({KnownPath::Role::Guarded, std::move(target)});
     }
   }
 }
 
+void guard_if_present(const std::string& path, std::vector<KnownPath>& known,
+                      KnownPath::Role role = KnownPath::Role::Guarded) {
+  ResolvedPath where = resolve(path);
+  if (where.kind == FileKind::Missing && where.links.empty()) return;
+  if (where.kind == FileKind::Folder) guard_links_in(where.path, known);
+  known.push_back({role, std::move(where)});
+}
+
+void guard_listed(std::string_view prefix, const std::string& folder,
+                  std::vector<KnownPath>& known) {
+  for (const std::string_view entry : guarded_entries(prefix)) {
+    const bool is_config = prefix == "git/" && entry.starts_with("config");
+    guard_if_present(join_path(folder, entry), known,
+                     is_config ? KnownPath::Role::GitConfig : KnownPath::Role::Guarded);
+  }
+}
+
+void guard_hook_folder(const std::string& work_tree, const std::string& named,
+                       std::vector<KnownPath>& known) {
+  const std::string folder = path_from(work_tree, named);
+  const ResolvedPath where = resolve(folder);
+  if (is_within(work_tree, where.path)) return guard_listed("hook/", folder, known);
+  // /dev/null is the usual way to turn hooks off.
+  if (where.kind != FileKind::Device) guard_if_present(folder, known);
+}
+
 }  // namespace
+
+void find_guarded_by_config(const std::string& work_tree, const Repository& repository,
+                            const std::string& home, const GitSettings& users,
+                            std::vector<KnownPath>& known) {
+  for (const std::string& file : users.includes) guard_if_present(file, known);
+  if (repository.git_folder.empty()) return;
+  for (const std::string& folder : users.hook_folders) guard_hook_folder(work_tree, folder, known);
+  std::vector<std::string> configs = {join_path(repository.common_folder, "config"),
+                                      join_path(repository.git_folder, "config.worktree")};
+  for (std::size_t at = 0; at < std::min(configs.size(), kMaxIncludedConfigs); ++at) {
+    const std::string text = read_file(configs[at], kMaxGitFileBytes).value_or("");
+    const GitReferences found = find_git_references(parse_git_config(text), configs[at], home);
+    for (const std::string& folder : found.hook_folders)
+      guard_hook_folder(work_tree, folder, known);
+    for (const std::string& file : found.includes) {
+      guard_if_present(file, known);
+      configs.push_back(file);
+    }
+  }
+}
 
 void find_guarded_in_folder(const std::string& folder, const Repository& repository,
                             std::vector<KnownPath>& known) {

@@ -146,18 +146,22 @@ void find_project_files(const Policy& policy, HostFacts& host) {
                     "the project; to accept it, start corral there once",
                     places.doubted_repository));
   }
-  find_guarded_in_folder(places.project, repository, host.known);
+  host.git = read_git_settings(places, repository.git_folder, host.once_writable);
+  const auto guard = [&](const std::string& folder, const Repository& its_own) {
+    find_guarded_in_folder(folder, its_own, host.known);
+    find_guarded_by_config(folder, its_own, places.home, host.git, host.known);
+  };
+  guard(places.project, repository);
   find_guarded_in_home(places.home, host.known);
 
   for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
     if (policy.fs.rules[index].access != Access::ReadWrite) continue;
     for (const ResolvedPath& where : host.rule_paths[index]) {
       if (where.kind == FileKind::Folder && !where.blocked && where.path != places.project) {
-        find_guarded_in_folder(where.path, find_repository(where.path), host.known);
+        guard(where.path, find_repository(where.path));
       }
     }
   }
-  host.git = read_git_settings(places, repository.git_folder, host.once_writable);
 }
 
 void find_named_paths(const Policy& policy, HostFacts& host) {

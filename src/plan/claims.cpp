@@ -286,6 +286,7 @@ class ClaimGatherer {
                             Strength::Project, project_is_writable() ? "rw" : "ro", "git folder",
                             where);
       case Role::Guarded:
+      case Role::GitConfig:
         return add_built_in({Kind::Freeze}, Strength::Guard, "deny-write", "guarded", where);
       case Role::Credential:
         return add_built_in({Kind::Hide}, Strength::Guard, "deny", "credential", where);

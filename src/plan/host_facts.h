@@ -37,6 +37,7 @@ struct KnownPath {
     Toolchain,
     Repository,  // the git folder of a linked worktree or a submodule
     Guarded,
+    GitConfig,  // guarded too, but harmless settings are saved for the command
     Credential,
     RootOnly,      // only root may read it
     RootWritable,  // a kernel setting
@@ -54,6 +55,8 @@ struct KnownPath {
 struct GitSettings {
   std::string config;
   std::string ignore;
+  std::vector<std::string> includes;      // absolute
+  std::vector<std::string> hook_folders;  // perhaps relative to a work tree
 };
 
 struct HostFacts {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/guard.h"
 #include "plan/host_facts.h"
 #include "policy/policy.h"
 
@@ -88,6 +89,7 @@ struct Plan {
   std::map<std::string, std::optional<std::string>> fresh_home_files;
   std::map<std::string, std::string> first_home_files;
   std::vector<std::string> own_folders;  // corral's, to be made on the host before the launch
+  GuardPlan guard;
   NetworkPlan network;
   Limits limits;
   Environment environment;

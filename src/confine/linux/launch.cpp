@@ -7,6 +7,7 @@
 
 #include <csignal>
 
+#include "confine/linux/dispatch/git_config_saver.h"
 #include "confine/linux/dispatch/socket_calls.h"
 #include "confine/linux/init.h"
 #include "confine/linux/namespaces.h"
@@ -57,7 +58,7 @@ class LinuxSandbox : public Sandbox {
     Letter inside = expect_letter(link_.setup, InitMessage::Inside);
     dns_ = std::move(inside.fds.at(1));
     sockets_.emplace(plan, loop, egress, std::move(inside.fds.at(2)));
-    dispatcher_.emplace(take_listener(inside.fds.at(0)), loop, sockets_->handlers());
+    dispatcher_.emplace(take_listener(inside.fds.at(0)), loop, handlers(plan));
     news_ = loop.on_readable(link_.control.fd(), [this] { read_news(); });
     send_letter(link_.setup, InitMessage::Go);
 
@@ -80,6 +81,12 @@ class LinuxSandbox : public Sandbox {
   }
 
  private:
+  Dispatcher::Handlers handlers(const Plan& plan) {
+    Dispatcher::Handlers all = sockets_->handlers();
+    all.merge(rename_handlers({git_config_saver(plan.guard.vetted_configs, events_.saved_config)}));
+    return all;
+  }
+
   void start_init(const Plan& plan, CommandStreams streams) {
     raise_descriptor_limit();
     InitSetup setup{plan, std::move(streams), {}, {}, *limiter_};

@@ -189,6 +189,12 @@ Program notify_connect() {
   return program;
 }
 
+Program notify_renames() {
+  Program program(SCMP_ACT_ALLOW);
+  program.add(SCMP_ACT_NOTIFY, "rename renameat renameat2");
+  return program;
+}
+
 Program notify_sockets() {
   Program program(SCMP_ACT_ALLOW);
   program.add(SCMP_ACT_NOTIFY, "bind sendmsg sendmmsg");
@@ -202,8 +208,8 @@ std::string all_sources() {
          allow_list().source("allow_list") + refusals().source("refusals") +
          no_nesting().source("no_nesting") + fixed_cpus().source("fixed_cpus") +
          no_set_id().source("no_set_id") + no_attributes().source("no_attributes") +
-         notify_connect().source("notify_connect") + notify_sockets().source("notify_sockets") +
-         "}  // namespace corral::filters\n";
+         notify_renames().source("notify_renames") + notify_connect().source("notify_connect") +
+         notify_sockets().source("notify_sockets") + "}  // namespace corral::filters\n";
 }
 
 }  // namespace

@@ -1,0 +1,77 @@
+#include "confine/linux/dispatch/rename_calls.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <seccomp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "base/path.h"
+
+namespace corral {
+namespace {
+
+// A read must not run on into a page that is not mapped.
+std::string read_callers_path(const Call& call, std::uint64_t address) {
+  std::array<char, 512> piece{};
+  std::string path;
+  while (path.size() < PATH_MAX) {
+    const std::size_t size = piece.size() - (address + path.size()) % piece.size();
+    call.read(address + path.size(), piece.data(), size);
+    auto* const end = std::find(piece.begin(), piece.begin() + size, '\0');
+    path.append(piece.begin(), end);
+    if (end != piece.begin() + size) return path;
+  }
+  throw CallFailed{ENAMETOOLONG};
+}
+
+RenameCall read_rename(const Call& call) {
+  if (call.number() == SCMP_SYS(rename)) {
+    return {AT_FDCWD, read_callers_path(call, call.argument(0)), AT_FDCWD,
+            read_callers_path(call, call.argument(1))};
+  }
+  return {call.int_argument(0), read_callers_path(call, call.argument(1)), call.int_argument(2),
+          read_callers_path(call, call.argument(3)),
+          call.number() == SYS_renameat2 ? static_cast<unsigned>(call.argument(4)) : 0};
+}
+
+}  // namespace
+
+Dispatcher::Handlers rename_handlers(std::vector<RenameHelper> helpers) {
+  const auto handler = [all = std::move(helpers)](const Call& call) {
+    RenameCall rename;
+    try {
+      rename = read_rename(call);
+    } catch (const CallFailed&) {
+      return Reply::proceed();  // a caller may be closed to inspection, and the kernel knows best
+    }
+    for (const RenameHelper& helper : all) {
+      if (auto reply = helper(call, rename)) return std::move(*reply);
+    }
+    return Reply::proceed();
+  };
+  // Where the architecture lacks a call, its number here is negative.
+  return {{SCMP_SYS(rename), handler}, {SCMP_SYS(renameat), handler}, {SYS_renameat2, handler}};
+}
+
+Fd open_for_caller(const Call& call, int folder, const std::string& path) {
+  std::array<char, PATH_MAX> start{};
+  const std::string link = folder == AT_FDCWD ? "cwd" : "fd/" + std::to_string(folder);
+  if (!path.starts_with('/') &&
+      readlink(call.proc_path(link).c_str(), start.data(), start.size() - 1) < 0) {
+    return {};
+  }
+  const std::string absolute = join_path(start.data(), path);
+  const Fd root(open(call.proc_path("root").c_str(), O_PATH | O_CLOEXEC));
+  const open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT};
+  for (int tries = 0;; ++tries) {
+    Fd file(static_cast<int>(syscall(SYS_openat2, root.get(), absolute.c_str(), &how, sizeof how)));
+    if (file || errno != EAGAIN || tries == 8) return file;
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,127 @@
+#include "workspace/guard/known.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/path.h"
+#include "workspace/guard/fields.h"
+
+namespace corral {
+namespace {
+
+constexpr const char* kKnownName = "guarded.v1";
+constexpr std::string_view kKnownFormat = "corral guarded files 1";
+constexpr std::size_t kMaxKnownBytes = 256 << 20;
+
+std::pair<std::string, std::size_t> body_key(const KnownFile& file, const FileBody& body) {
+  return {file.role, std::hash<std::string>()(body.bytes)};
+}
+
+}  // namespace
+
+KnownFiles::KnownFiles(std::string project_state, FileMoment start)
+    : project_state_(std::move(project_state)), start_(start) {
+  load(false);
+  is_saved_ = true;
+}
+
+const KnownFile* KnownFiles::at(const std::string& path) const {
+  const auto found = files_.find(path);
+  return found == files_.end() ? nullptr : &found->second;
+}
+
+bool KnownFiles::has_twin(const KnownFile& file) {
+  make_index();
+  if (stamps_.contains({std::string(name_of(file.role)), file.stamp})) return true;
+  if (!file.body) return false;
+  const auto [first, last] = bodies_.equal_range(body_key(file, *file.body));
+  return std::any_of(first, last, [&](const auto& it) { return it.second.acts_like(*file.body); });
+}
+
+bool KnownFiles::has_setting(const GitSetting& setting) {
+  make_index();
+  return settings_.contains(format_git_setting(setting));
+}
+
+bool KnownFiles::remember(const std::string& path, KnownFile file) {
+  if (files_.size() >= kMaxFiles && !files_.contains(path)) return false;
+  if (file.body) total_bytes_ += file.body->bytes.size();
+  if (total_bytes_ > kMaxTotalBytes && !file.is_git_config) file.body.reset();
+  const bool replaces = files_.contains(path);
+  const KnownFile& stored = files_[path] = std::move(file);
+  is_saved_ = false;
+  // What the user has since taken out of a file must not vouch for its return.
+  is_indexed_ = is_indexed_ && !replaces;
+  if (is_indexed_) index(stored);
+  return true;
+}
+
+void KnownFiles::index(const KnownFile& file) {
+  stamps_.emplace(name_of(file.role), file.stamp);
+  if (!file.body) return;
+  bodies_.emplace(body_key(file, *file.body), *file.body);
+  if (!file.is_git_config) return;
+  for (const GitSetting& setting : parse_git_config(file.body->bytes)) {
+    settings_.insert(format_git_setting(setting));
+  }
+}
+
+void KnownFiles::make_index() {
+  if (std::exchange(is_indexed_, true)) return;
+  stamps_.clear();
+  bodies_.clear();
+  settings_.clear();
+  for (const auto& [path, file] : files_) index(file);
+}
+
+void KnownFiles::forget_unseen() {
+  if (std::erase_if(files_, [](const auto& entry) { return !entry.second.was_seen; }) == 0) return;
+  is_saved_ = false;
+  is_indexed_ = false;
+}
+
+void KnownFiles::load_kept() {
+  load(true);
+}
+
+void KnownFiles::load(bool only_kept) {
+  const std::string bytes =
+      read_file(join_path(project_state_, kKnownName), kMaxKnownBytes).value_or("");
+  for (FieldReader fields(bytes, kKnownFormat); fields.has_more();) {
+    const std::string path = fields.text();
+    KnownFile file{fields.text(), {fields.number(), fields.number(), fields.number()}};
+    FileBody body{fields.text(), static_cast<mode_t>(fields.number())};
+    if (body.mode != 0) file.body = std::move(body);
+    file.is_git_config = fields.number() != 0;
+    file.was_kept = fields.number() != 0;
+    file.was_seen = only_kept;
+    const bool is_recent = file.stamp.changed >= start_;
+    if (fields.is_sound() && (is_recent ? file.was_kept : !only_kept)) {
+      remember(path, std::move(file));
+    }
+  }
+}
+
+void KnownFiles::save(FileMoment settled) {
+  if (is_saved_) return;
+  load_kept();
+  FieldWriter fields(kKnownFormat);
+  for (const auto& [path, file] : files_) {
+    if (file.stamp.changed >= settled && !file.was_kept) continue;
+    fields.text(path).text(file.role);
+    fields.number(file.stamp.inode).number(file.stamp.size).number(file.stamp.changed);
+    fields.text(file.body ? file.body->bytes : "").number(file.body ? file.body->mode : 0);
+    fields.number(file.is_git_config ? 1 : 0).number(file.was_kept ? 1 : 0);
+  }
+  try {
+    replace_file(make_folders(project_state_).get(), kKnownName, fields.bytes());
+    is_saved_ = true;
+  } catch (const SystemError&) {
+    return;  // as on a full disk: with less known, a sweep only holds more
+  }
+}
+
+}  // namespace corral
