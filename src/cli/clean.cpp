@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/report.h"
+#include "cli/clones.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "host/find_places.h"
@@ -39,7 +40,9 @@ int clean_main(const Words& words) {
   const Arguments arguments = parse_arguments(
       {.synopsis = "corral clean [FLAGS]",
        .summary = "Remove the project's records and private home, but not a live run's.",
-       .flags = {{"--all", "", "Clean every project"}, {"--yes", "", "Ask for no confirmation"}}},
+       .flags = {{"--all", "", "Clean every project"},
+                 {"--yes", "", "Ask for no confirmation"},
+                 {"--unpushed", "", "Remove clones that hold unpushed work too"}}},
       words);
   const CleanOptions options{arguments.has("--all"), arguments.has("--yes")};
   const Places places = find_places();
@@ -47,6 +50,7 @@ int clean_main(const Words& words) {
       options.all ? list_projects(places) : std::vector{places.project_state};
   const bool with_homes =
       may_remove_homes(places, options, std::ranges::count_if(projects, has_private_home));
+  clean_clones(places, options.all, !options.yes, arguments.has("--unpushed"));
   std::size_t records = 0;
   std::size_t homes = 0;
   int status = 0;

@@ -15,6 +15,7 @@
 #include "host/platform.h"
 #include "record/json.h"
 #include "record/remove_tree.h"
+#include "supervise/repository/token_findings.h"
 
 namespace corral {
 namespace {
@@ -147,6 +148,7 @@ int doctor_main(const Words& words) {
   }
   std::vector<Finding> findings = examine_host();
   findings.push_back(try_launch());
+  std::ranges::move(examine_tokens(), std::back_inserter(findings));
   const bool ready = std::ranges::count(findings, Finding::Status::Problem, &Finding::status) == 0;
   print_for_doctor(arguments.has("--json") ? findings_as_json(findings, ready)
                                            : findings_as_text(findings));

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cli/clones.h"
 #include "cli/options.h"
 #include "host/find_places.h"
 #include "host/policy_files.h"
@@ -31,9 +32,13 @@ Request make_request(const Arguments& arguments, Words command) {
   request.name = arguments.value("--name").value_or("");
   if (arguments.has("--name")) check_run_name(request.name);
   request.places = find_places();
-  request.policy = load_policy(request.places, arguments.value("--policy"), arguments.flags,
-                               command.empty() ? "" : command.front());
   request.command = std::move(command);
+  if (arguments.has("--repo")) {
+    request_clone(arguments, request);
+  } else {
+    request.policy = load_policy(request.places, arguments.value("--policy"), arguments.flags,
+                                 request.command.empty() ? "" : request.command.front());
+  }
   request.json = arguments.has("--json");
   request.quiet = arguments.has("--quiet");
   return request;

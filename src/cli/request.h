@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@
 #include "record/store.h"
 
 namespace corral {
+
+struct CloneRequest;
 
 // What the command line, with the policy files that it leads to, asks for.
 struct Request {
@@ -19,6 +22,7 @@ struct Request {
   bool json = false;
   bool quiet = false;
   std::function<void(const StoredRun&)> on_record;  // told where the run is recorded
+  std::shared_ptr<CloneRequest> clone;              // for --repo, until the clone is in place
 };
 
 // Each returns corral's exit status, or throws an Error for 125.

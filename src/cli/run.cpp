@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/files.h"
+#include "cli/clones.h"
 #include "cli/request.h"
 #include "host/make_plan.h"
 #include "policy/presets.h"
@@ -36,6 +37,7 @@ void offer_presets(const Policy& policy, Plan& plan) {
 }  // namespace
 
 int run_command(const Request& request) {
+  if (request.clone) return run_in_clone(request, run_command);
   Plan plan = make_plan(request.policy, request.places, request.command);
   plan.run_name = request.name;
   offer_presets(request.policy, plan);

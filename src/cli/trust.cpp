@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "host/find_places.h"
+#include "host/git_origin.h"
 #include "host/policy_files.h"
 
 namespace corral {
@@ -18,6 +19,10 @@ int trust_main(const Words& words) {
                    .flags = {{"--yes", "", "Ask for no confirmation"}}},
                   words);
   const Places places = find_places();
+  if (const std::optional<std::string> origin = trust_origin(places)) {
+    write_all(STDOUT_FILENO, fmt::format("Trusted origin, for --branch: {}\n", *origin));
+    if (!has_project_policy(places)) return 0;
+  }
   const ProjectPolicy project = inspect_project_policy(places);
   record_trust(places, project.files);
 

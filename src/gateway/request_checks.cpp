@@ -26,7 +26,8 @@ bool rule_matches(const wire::RequestRule& rule, std::string_view method, std::s
   const auto names_path = [&](const std::string& pattern) {
     return pattern_matches(pattern, path);
   };
-  return (rule.methods.empty() || std::ranges::count(rule.methods, method) > 0) &&
+  return !rule.left_to_filter &&
+         (rule.methods.empty() || std::ranges::count(rule.methods, method) > 0) &&
          (rule.paths.empty() || std::ranges::any_of(rule.paths, names_path));
 }
 

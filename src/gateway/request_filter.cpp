@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "gateway/repository/repository_filter.h"
+
 namespace corral {
 
-std::unique_ptr<RequestFilter> filter_for(const wire::Carry& /*order*/) {
+std::unique_ptr<RequestFilter> filter_for(const wire::Carry& order) {
+  if (!order.repository.empty()) return make_repository_filter(order.repository.front());
   return nullptr;
 }
 

@@ -40,19 +40,6 @@ std::string own_folder(const char* variable, const std::string& fallback) {
   return join_path(base.empty() ? fallback : base, "corral");
 }
 
-// Readable, and short whatever the path. The hash (FNV-1a, 128 bits) tells projects apart.
-std::string state_name(const std::string& project) {
-  __extension__ using Wide = unsigned __int128;
-  Wide hash = Wide{0x6c62272e07bb0142} << 64 | 0x62b821756295c58d;
-  for (const unsigned char byte : project) hash = (hash ^ byte) * (Wide{1} << 88 | 0x13b);
-  std::string name(name_of(project).substr(0, 32));
-  for (char& letter : name) {
-    if (std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '_';
-  }
-  return fmt::format("{}-{:016x}{:016x}", name, static_cast<std::uint64_t>(hash >> 64),
-                     static_cast<std::uint64_t>(hash));
-}
-
 // It outlasts `corral clean`, as a planted repository would.
 std::string no_repository_mark(const Places& places, const std::string& project) {
   return join_path(places.state, "no-repository.v1/" + state_name(project));
@@ -88,6 +75,26 @@ std::string home_for_state(const std::string& home) {
 }
 
 }  // namespace
+
+// The hash is FNV-1a, of 128 bits.
+std::string state_name(const std::string& project) {
+  __extension__ using Wide = unsigned __int128;
+  Wide hash = Wide{0x6c62272e07bb0142} << 64 | 0x62b821756295c58d;
+  for (const unsigned char byte : project) hash = (hash ^ byte) * (Wide{1} << 88 | 0x13b);
+  std::string name(name_of(project).substr(0, 32));
+  for (char& letter : name) {
+    if (std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '_';
+  }
+  return fmt::format("{}-{:016x}{:016x}", name, static_cast<std::uint64_t>(hash >> 64),
+                     static_cast<std::uint64_t>(hash));
+}
+
+Places with_project(Places places, const std::string& project) {
+  places.project = project;
+  places.project_state = join_path(places.state, "projects/" + state_name(project));
+  places.doubted_repository.clear();
+  return places;
+}
 
 void note_repository(const Places& places) {
   const std::string mark = no_repository_mark(places, places.project);

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "host/find_places.h"
+#include "host/git_origin.h"
 #include "host/platform.h"
 #include "host/survey.h"
 #include "host/writable_history.h"
@@ -41,6 +42,7 @@ void prepare_host(const Plan& plan) {
     make_folders(folder);
   }
   note_repository(plan.places);
+  note_origin(plan.places);
   extend_writable_history(plan.places.state, writable_grants(plan));
 }
 

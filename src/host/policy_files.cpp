@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "host/find_named.h"
+#include "host/git_origin.h"
 #include "host/limit_facts.h"
 #include "host/trust.h"
 #include "host/writable_history.h"
@@ -134,6 +135,7 @@ class PolicyStack {
     layers_.push_back(read_flags(flags, folders_));
     Policy policy = compose_policy(layers_, program);
     policy.files = std::move(files_);
+    settle_repository(policy, places_);
     return policy;
   }
 
@@ -205,7 +207,8 @@ class PolicyStack {
   void refuse_misplaced(const std::string& name) const {
     const std::string here = join_path(places_.current, name);
     const std::string misspelt = join_path(places_.project, name.substr(0, name.size() - 3) + "ml");
-    const bool in_subfolder = places_.current != places_.project && has_entry(here);
+    const bool in_subfolder = places_.current != places_.project &&
+                              is_within(places_.current, places_.project) && has_entry(here);
     if (!in_subfolder && !has_entry(misspelt)) return;
     const std::string& path = in_subfolder ? here : misspelt;
     throw Error(
@@ -250,6 +253,15 @@ Policy load_policy(const Places& places, const std::optional<std::string>& named
     stack.add_project_file();
   }
   return stack.finish(flags, program);
+}
+
+Policy load_user_policy(const Places& places) {
+  return PolicyStack(places).finish({}, "");
+}
+
+bool has_project_policy(const Places& places) {
+  return has_entry(join_path(places.project, "corral.yaml")) ||
+         has_entry(join_path(places.project, "egg.yaml"));
 }
 
 ProjectPolicy inspect_project_policy(const Places& places) {

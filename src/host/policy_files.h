@@ -18,10 +18,15 @@ namespace corral {
 Policy load_policy(const Places& places, const std::optional<std::string>& named_file,
                    const std::vector<Flag>& flags, std::string_view program);
 
+// The user's config.yaml alone.
+Policy load_user_policy(const Places& places);
+
 struct ProjectPolicy {
   std::vector<PolicyText> files;  // the project's own first, then its bases
   std::vector<Setting<std::string>> widenings;
 };
+
+bool has_project_policy(const Places& places);
 
 // The project's file as it is now, trusted or not. Throws if there is none or it is not valid.
 ProjectPolicy inspect_project_policy(const Places& places);

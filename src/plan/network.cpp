@@ -48,7 +48,7 @@ std::string placeholder_for(std::string_view secret_name) {
 }
 
 const NetworkRule* overriding_rule(const NetworkRule& rule, const NetworkPolicy& rules) {
-  if (!rule.is_http()) return nullptr;
+  if (!rule.is_http() || !rule.repository.empty()) return nullptr;
   const std::string host = rule.kind == NetworkRule::Kind::Addresses    ? rule.subnet.address.text()
                            : rule.kind == NetworkRule::Kind::Subdomains ? "*." + rule.name
                                                                         : rule.name;
@@ -65,6 +65,7 @@ std::string describe(const NetworkRule& rule) {
   std::string text = rule.text();
   if (!rule.methods.empty()) text.append(" ").append(join(rule.methods, ","));
   if (!rule.paths.empty()) text.append(" ").append(join(rule.paths, " "));
+  if (!rule.repository.empty()) text.append(" for ").append(rule.repository);
   if (rule.allow_private) text += " private";
   return text;
 }

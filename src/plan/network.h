@@ -26,6 +26,7 @@ struct NetworkPlan {
   Environment passed;                      // the command's, before provisions
   std::vector<std::string> writable;       // the host's paths that this sandbox can change
   std::vector<std::string> once_writable;  // and those that earlier ones could
+  std::optional<RepositoryGrant> repository;
 };
 
 // What is known only once the gateway and the secrets are ready, just before the launch.

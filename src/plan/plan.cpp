@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "plan/environment.h"
 #include "plan/mounts.h"
+#include "plan/repository.h"
 #include "plan/system_files.h"
 
 namespace corral {
@@ -226,6 +227,7 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan.limits =
       plan_limits(policy.resources, host.limits, plan.identity.mode == Identity::Mode::HostRoot);
   describe_the_rest(plan);
+  if (policy.repository) plan_repository(*policy.repository, plan);
   describe_process(policy, host, plan);
   name_known_gaps(policy, plan);
   return plan;

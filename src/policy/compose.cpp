@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/agents.h"
+#include "policy/github.h"
 #include "policy/glob.h"
 
 namespace corral {
@@ -206,6 +207,7 @@ Policy compose_policy(std::span<const Layer> layers, std::string_view program) {
   policy.secrets = std::move(all.secrets);
   policy.publish = std::move(all.publish);
   policy.ask = std::move(all.ask);
+  policy.github = std::move(all.github);
   policy.remarks = std::move(all.remarks);
 
   const Restriction restriction = find_restriction(policy);
@@ -213,6 +215,7 @@ Policy compose_policy(std::span<const Layer> layers, std::string_view program) {
   add_secret_hosts(policy, restriction);
   if (agent) add_agent(policy, *agent, program, restriction);
   withhold_secrets(policy);
+  withhold_token_variables(policy);
   return policy;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "policy/github.h"
 #include "policy/keys.h"
 
 namespace corral {
@@ -71,6 +72,12 @@ constexpr auto kFlags = std::to_array<PolicyFlag>({
     {{"--secret", "NAME@HOST", "Send a variable to a host, and keep it out of the sandbox"},
      "secrets",
      read_secret_flag},
+    {{"--repo", "OWNER/NAME", "Work in a throwaway clone, with a token for it alone"},
+     "",
+     read_repo_flag},
+    {{"--branch", "NAME", "Allow pushes to this branch or glob, and no other"},
+     "",
+     read_branch_flag},
     {{"--ask", "", "Ask before refusing an unknown host"}, "", read_switch<&Layer::ask>},
     {{"--offline", "", "Allow no host, whatever else says so"}, "", read_offline},
     {{"--memory", "SIZE", "Limit the memory of all processes together"}, "memory"},

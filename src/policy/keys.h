@@ -25,6 +25,8 @@ KeyReader read_secrets;
 // One item of `network`: a rule as text or as a map, or a preset's rules.
 std::vector<NetworkRule> read_network_item(const YamlNode& item);
 
+std::vector<std::string> read_secret_command(const YamlNode& command);
+
 // A secret that comes from the variable of its own name.
 Secret make_secret(const std::string& name, const YamlNode& hosts);
 

@@ -42,16 +42,6 @@ void read_set(const YamlNode& map, EnvPolicy& env) {
   }
 }
 
-std::vector<std::string> read_secret_command(const YamlNode& command) {
-  std::vector<std::string> words = command.texts();
-  if (words.empty() ||
-      (command.kind == YamlNode::Kind::Text && command.value.find(' ') != std::string::npos)) {
-    throw error_at(command.origin, "\"command\" is a list of words: no shell reads it",
-                   {{"for example", "command: [pass, show, example]"}});
-  }
-  return words;
-}
-
 Secret read_secret(const YamlNode& map, const Folders& folders) {
   map.check_keys({"hosts", "env", "file", "command"});
   Secret secret = make_secret(map.key, map.require("hosts"));
@@ -73,6 +63,16 @@ Secret read_secret(const YamlNode& map, const Folders& folders) {
 }
 
 }  // namespace
+
+std::vector<std::string> read_secret_command(const YamlNode& command) {
+  std::vector<std::string> words = command.texts();
+  if (words.empty() ||
+      (command.kind == YamlNode::Kind::Text && command.value.find(' ') != std::string::npos)) {
+    throw error_at(command.origin, "\"command\" is a list of words: no shell reads it",
+                   {{"for example", "command: [pass, show, example]"}});
+  }
+  return words;
+}
 
 void read_env(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   if (entry.is("none")) {

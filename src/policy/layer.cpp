@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "policy/agents.h"
+#include "policy/github.h"
 #include "policy/keys.h"
 #include "policy/not_built.h"
 #include "policy/units.h"
@@ -115,6 +116,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"devices", read_paths<&Layer::devices>},
     {"runtime", read_runtime},
     {"shell", read_shell},
+    {"github", read_github},
 });
 
 const Key* find_key(std::string_view name) {

@@ -44,6 +44,7 @@ struct Layer {
   Setting<bool> gpu;
   Setting<bool> nested;
   Setting<bool> ask;
+  GithubSettings github;
   std::vector<Remark> remarks;
 };
 

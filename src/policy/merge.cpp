@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "policy/compose.h"
+#include "policy/github.h"
 
 namespace corral {
 namespace {
@@ -92,6 +93,7 @@ void merge_layer(Layer& all, const Layer& later) {
   merge_network(all.network, later.network);
   merge_env(all.env, later.env);
   merge_secrets(all.secrets, later.secrets);
+  merge_github(all.github, later.github);
   append(all.remarks, later.remarks);
   for_each_limit([&](std::string_view /*key*/, auto limit) {
     replace_if_set(all.resources.*limit, later.resources.*limit);

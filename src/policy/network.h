@@ -30,8 +30,11 @@ struct NetworkRule {
   Origin origin;
   bool private_ranges_only = false;  // with allow_private: not this machine, nor link-local
   std::string preset;                // that it is part of, if any
+  std::string repository;            // if set, it allows only what that repository's grant does
 
-  [[nodiscard]] bool is_http() const { return !methods.empty() || !paths.empty(); }
+  [[nodiscard]] bool is_http() const {
+    return !methods.empty() || !paths.empty() || !repository.empty();
+  }
 
   // `host` is a lower-case name with no final dot, or an address as text. AnyPublic matches all
   // but localhost: whether the address is public is for the caller to judge.

@@ -24,7 +24,6 @@ constexpr auto kUnbuilt = std::to_array<Unbuilt>({
     {"sudo", "", "--sudo", "install system packages on the host"},
     {"scan", "", "scan", "hide files that hold secrets: --deny '**/.env*'"},
     {"packages", "", "", "allow a registry: --allow preset:npm"},
-    {"github", "", "--repo --branch", "fetch with --allow preset:github, and push from the host"},
     {"local_ports", "", "", "a server inside can bind any port; --publish shows it on the host"},
     {"dangerously_skip_permissions", "", "", "corral claude --dangerously-skip-permissions"},
     {"agent_settings", "", "", "corral --ro FILE claude --settings FILE"},

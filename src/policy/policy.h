@@ -11,6 +11,7 @@
 
 #include "policy/network.h"
 #include "policy/origin.h"
+#include "policy/repository.h"
 
 namespace corral {
 
@@ -96,6 +97,8 @@ struct Policy {
   std::vector<Secret> secrets;
   std::vector<Setting<std::uint16_t>> publish;
   Setting<bool> ask;
+  GithubSettings github;
+  std::optional<RepositoryGrant> repository;  // from --repo or --branch
   std::vector<Remark> remarks;
   std::vector<std::string> files;  // every file that was read, absolute: a sandbox may write none
 };

@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/github.h"
 
 namespace corral {
 namespace {
@@ -83,6 +84,7 @@ Widenings find_widenings(const Layer& layer, const Layer& below, const Folders& 
   add_fs_widenings(layer.fs, folders, found);
   add_env_widenings(layer.env, found);
   add_level_widenings(layer, below, found);
+  std::ranges::move(github_widenings(layer.github, below.github), std::back_inserter(found));
   for (const Base& base : layer.bases) add("extends", base.name);
   for (const auto& rule : layer.network.allow) add("allows", {rule_in_words(rule), rule.origin});
   for (const auto& secret : layer.secrets)

@@ -10,6 +10,8 @@
 #include <variant>
 #include <vector>
 
+#include "protocol/repository_scope.h"
+
 namespace corral {
 
 inline constexpr int kGatewayChannelFd = 3;
@@ -44,7 +46,8 @@ struct RequestRule {
   std::vector<std::string> methods;  // empty: any
   std::vector<std::string> paths;    // empty: any
   std::string text;
-  auto fields() { return std::tie(methods, paths, text); }
+  bool left_to_filter = false;  // by itself it allows nothing
+  auto fields() { return std::tie(methods, paths, text, left_to_filter); }
 };
 
 // One connection. It comes with the client's socket, unless the gateway has that already, and then
@@ -71,11 +74,14 @@ struct Carry {
   std::string proxy_credential;  // for Basic, encoded
   std::string reason;
   std::string fix;
+  std::vector<RepositoryScope> repository;  // one or none
 
-  [[nodiscard]] bool opens_tls() const { return !request_rules.empty() || !placeholders.empty(); }
+  [[nodiscard]] bool opens_tls() const {
+    return !request_rules.empty() || !placeholders.empty() || !repository.empty();
+  }
   auto fields() {
     return std::tie(id, job, host, port, denied_hosts, request_rules, placeholders, via,
-                    proxy_credential, reason, fix);
+                    proxy_credential, reason, fix, repository);
   }
 };
 

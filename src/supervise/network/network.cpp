@@ -14,6 +14,7 @@
 #include "supervise/network/stand_ins.h"
 #include "supervise/network/switchboard.h"
 #include "supervise/network/trust_store.h"
+#include "supervise/repository/access.h"
 
 namespace corral {
 namespace {
@@ -78,7 +79,8 @@ class GatewayNetwork final : public Network {
         gateway_(places.gateway, loop,
                  {[this](wire::Request& request) { return dispatch(request); },
                   [this](const std::string& why) { close_network(why); }}),
-        switchboard_({loop, log, rules_, vault_, gateway_}, read_proxies(plan, host)) {
+        switchboard_({loop, log, rules_, vault_, gateway_, plan.repository},
+                     read_proxies(plan, host)) {
     if ((leads_out(plan) || !plan.publish.empty()) && access(places.gateway.c_str(), X_OK) < 0) {
       throw Error(SystemError("run " + places.gateway, errno).what(),
                   {{"install corral again", "cmake --install build"}});
@@ -89,6 +91,7 @@ class GatewayNetwork final : public Network {
       };
       if (std::ranges::none_of(published_, same)) published_.emplace_back(port);
     }
+    if (auto token = repository_token(plan, places)) vault_.add(std::move(*token));
     provisions_.environment = vault_.placeholders(plan.passed);
     if (!plan.rules.closed) opened_hosts_ = opened_hosts(plan, vault_);
     if (!opened_hosts_.empty()) {

@@ -163,7 +163,7 @@ std::vector<wire::RequestRule> Rulebook::request_rules(const HostPort& target,
   for (const NetworkRule& rule : policy_.allow) {
     if ((is_private && !reaches_private(rule)) || !applies(rule, target)) continue;
     if (!rule.is_http()) return {};
-    rules.push_back({rule.methods, rule.paths, cite(rule)});
+    rules.push_back({rule.methods, rule.paths, cite(rule), !rule.repository.empty()});
   }
   return rules;
 }

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "supervise/network/stand_ins.h"
+#include "supervise/repository/access.h"
 
 namespace corral {
 namespace {
@@ -29,7 +30,7 @@ std::vector<Endpoint> at_port(const std::vector<IpAddress>& addresses, std::uint
 }  // namespace
 
 Switchboard::Switchboard(Parts parts, CompanyProxies proxies)
-    : parts_(parts), proxies_(std::move(proxies)), resolver_(parts.loop) {}
+    : parts_(std::move(parts)), proxies_(std::move(proxies)), resolver_(parts_.loop) {}
 
 void Switchboard::start(std::size_t most_connections, Network::Ask ask) {
   most_connections_ = most_connections;
@@ -208,6 +209,7 @@ void Switchboard::carry(Call& call, Fd server, const CompanyProxy* proxy) {
   wire::Carry order;
   order.request_rules = parts_.rules.request_rules(call.target, call.is_private);
   order.placeholders = call.placeholders;
+  order.repository = scopes_for(parts_.repository, call.target, call.placeholders);
   order.job = job_for(call.target, order.opens_tls());
   if (order.job == Job::CheckAddress) {
     order.denied_hosts = parts_.rules.denied_hosts(call.target.port);

@@ -25,6 +25,7 @@ class Switchboard {
     Rulebook& rules;
     Vault& vault;
     GatewayLink& gateway;
+    std::optional<RepositoryGrant> repository;
   };
 
   Switchboard(Parts parts, CompanyProxies proxies);

@@ -1,0 +1,31 @@
+#include "base/git_names.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace corral {
+
+bool is_ref_name(std::string_view name) {
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  const auto is_forbidden = [](char letter) {
+    return static_cast<unsigned char>(letter) <= ' ' ||
+           std::string_view("\x7f~^:?*[\\").find(letter) != std::string_view::npos;
+  };
+  const auto is_bad_level = [](std::string_view level) {
+    return level.starts_with('.') || level.ends_with(".lock");
+  };
+  return !name.empty() && name.size() <= kMaxRefBytes && name != "@" && !name.starts_with('/') &&
+         !name.ends_with('/') && !name.ends_with('.') && !has("//") && !has("..") && !has("@{") &&
+         std::ranges::none_of(name, is_forbidden) &&
+         std::ranges::none_of(split(name, '/'), is_bad_level);
+}
+
+bool is_branch_name(std::string_view name) {
+  const bool is_commit = (name.size() == 40 || name.size() == 64) &&
+                         name.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
+  return is_ref_name(name) && !is_commit && name != "HEAD" && !name.starts_with('-') &&
+         !name.starts_with("refs/") && !name.starts_with("heads/") && !name.starts_with("tags/");
+}
+
+}  // namespace corral

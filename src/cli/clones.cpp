@@ -1,0 +1,188 @@
+#include "cli/clones.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <random>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "cli/dialogue.h"
+#include "host/find_places.h"
+#include "host/git_origin.h"
+#include "host/make_plan.h"
+#include "host/policy_files.h"
+#include "policy/compose.h"
+#include "policy/glob.h"
+#include "supervise/repository/access.h"
+#include "supervise/supervise.h"
+#include "workspace/clone/unpushed.h"
+
+namespace corral {
+namespace {
+
+Policy policy_in_clone(const CloneRequest& asked, const Words& command) {
+  Policy policy = load_policy(asked.places, asked.policy_file, asked.flags,
+                              command.empty() ? "" : command.front());
+  if (const std::optional<Origin>& replaced = policy.fs.project_replaced) {
+    throw error_at(*replaced,
+                   "this takes away the project's grant, which --repo needs for its clone",
+                   {{"fix", "grant other folders with fs: [\"rw:PATH\"]"}});
+  }
+  return policy;
+}
+
+// The user's network and limits, the clone, and nothing else.
+Plan plan_for_git(const Request& request, const Words& words) {
+  Policy policy = compose_policy({}, "");
+  policy.isolation.value = Isolation::Strict;  // for a home that no earlier run has written
+  policy.network = request.policy.network;
+  policy.repository = request.policy.repository;
+  policy.resources.disk = request.policy.resources.disk;
+  policy.env.set["GIT_TERMINAL_PROMPT"] = {"0"};
+  Plan plan = make_plan(policy, request.places, words);
+  plan.notices.clear();
+  return plan;
+}
+
+// In a process of its own, as a launch changes its process for good.
+int run_git(const Request& request, const Words& words) {
+  Plan plan = plan_for_git(request, words);
+  const pid_t child = check(fork(), "start git");
+  if (child == 0) {
+    try {
+      // Standard input and output are the command's.
+      const Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+      dup2(nothing.get(), STDIN_FILENO);
+      dup2(STDERR_FILENO, STDOUT_FILENO);
+      _exit(supervise(std::move(plan), request.quiet));
+    } catch (const Error& error) {
+      report(error);
+    } catch (const std::exception& error) {
+      report(error.what());
+    }
+    _exit(kExitRefused);
+  }
+  int status = -1;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  return status;
+}
+
+void fill_clone(const Request& request, const RepositoryGrant& grant, Clone& clone) {
+  const std::string verbosity = request.quiet ? "--quiet" : "--progress";
+  const std::string tags = fmt::format("remote.origin.fetch=+refs/tags/*:{}/*", kServerTags);
+  if (run_git(request, {"git", "clone", verbosity, "-c", tags, "--", grant.name.url(), "."}) != 0) {
+    throw Error("cannot clone " + grant.name.url(),
+                {{"if it is private, give a token under github.tokens in",
+                  abbreviate(request.places.config, request.places.home) + "/config.yaml"}});
+  }
+  const auto branch = std::ranges::find_if_not(grant.branches, is_glob);
+  if (branch == grant.branches.end()) return;
+  const bool exists = has_remote_branch(request.places, clone.path(), *branch);
+  if (run_git(request, {"git", "switch", verbosity, exists ? "--" : "--create", *branch}) != 0) {
+    throw Error("cannot check out " + *branch);
+  }
+}
+
+void make_clone(const Request& request, const RepositoryGrant& grant, Clone& clone) {
+  repository_token(make_plan(request.policy, request.places, {}).network, request.places);
+  if (!request.quiet) report("cloning " + grant.name.text() + " into " + clone.path());
+  clone.begin_cloning();
+  try {
+    fill_clone(request, grant, clone);
+  } catch (const Error&) {
+    clone.remove();
+    throw;
+  }
+  trust_origin(request.places);
+  clone.begin_work();
+}
+
+void leave_clone(const Request& request, const RepositoryGrant& grant, Clone& clone) {
+  if (clone.is_in_use()) return;
+  const std::string work = request.policy.workspace.value == Workspace::Review
+                               ? "the changes under review"
+                               : unpushed_work(request.places, clone.path());
+  if (work.empty()) return clone.remove();
+  std::string again = "corral --repo " + shell_quote(grant.name.text());
+  for (const std::string& branch : grant.branches) again += " --branch " + shell_quote(branch);
+  report(Error(fmt::format("the clone stays, with {}: {}", work, clone.path()),
+               {{"to go on with it", again + " ..."}, {"to remove it", "corral clean"}}));
+}
+
+}  // namespace
+
+void request_clone(const Arguments& arguments, Request& request) {
+  std::vector<Flag> flags = arguments.flags;
+  if (!arguments.has("--branch")) {
+    const std::string name =
+        request.name.empty() ? fmt::format("{:08x}", std::random_device()()) : request.name;
+    flags.push_back({"--branch", "corral/" + name});
+  }
+  const Places& here = request.places;
+  const GithubSettings asked =
+      read_flags(flags, {here.home, here.project, here.current, here.config}).github;
+  std::vector<std::string> branches;
+  branches.reserve(asked.branches.size());
+  for (const Setting<std::string>& branch : asked.branches) branches.push_back(branch.value);
+  Clone clone =
+      Clone::claim(here, asked.repository.value_or(Setting<RepositoryName>{}).value, branches);
+  const Places places = with_project(here, clone.path());
+  request.clone = std::make_shared<CloneRequest>(
+      CloneRequest{std::move(clone), places, arguments.value("--policy"), std::move(flags)});
+  request.policy = policy_in_clone(*request.clone, request.command);
+  request.places = places;
+  request.places.current = places.project;
+}
+
+int run_in_clone(const Request& request, const std::function<int(const Request&)>& run) {
+  Clone& clone = request.clone->clone;
+  const RepositoryGrant grant = request.policy.repository.value_or(RepositoryGrant{});
+  Request inside = request;
+  inside.clone.reset();
+  if (clone.may_hold_work()) {
+    if (!request.quiet) report("going on in the clone that an earlier run left: " + clone.path());
+  } else {
+    make_clone(request, grant, clone);
+  }
+  try {
+    inside.policy = policy_in_clone(*request.clone, request.command);
+  } catch (const Error& error) {
+    std::vector<Fix> fixes = error.fixes();
+    fixes.insert(fixes.begin(), {"in the clone", "cd " + shell_quote(clone.path())});
+    fixes.push_back({"or use a policy of your own", "--policy FILE"});
+    throw Error(error.what(), fixes);
+  }
+  int status = 0;
+  try {
+    status = run(inside);
+  } catch (const Error&) {
+    leave_clone(inside, grant, clone);
+    throw;
+  }
+  leave_clone(inside, grant, clone);
+  return status;
+}
+
+void clean_clones(const Places& places, bool all, bool may_ask, bool even_unpushed) {
+  for (Clone& clone : Clone::claim_idle(places)) {
+    if (!all && clone.started_from() != places.project && clone.path() != places.project) continue;
+    const std::string work = clone.may_hold_work() ? unpushed_work(places, clone.path()) : "";
+    const std::string what = fmt::format("the clone {}, with {}", clone.path(), work);
+    if (work.empty() || even_unpushed ||
+        (may_ask && can_ask_user() && ask_user("remove " + what + "?") == UserAnswer::Yes)) {
+      clone.remove();
+      report("removed the clone " + clone.path());
+    } else {
+      report(
+          Error("kept " + what, {{"to remove it all the same", all ? "corral clean --all --unpushed"
+                                                                   : "corral clean --unpushed"}}));
+    }
+  }
+}
+
+}  // namespace corral

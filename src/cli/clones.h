@@ -1,0 +1,30 @@
+#pragma once
+
+// --repo: a clone is made before the run, and after it removed unless it holds unpushed work.
+
+#include <functional>
+#include <memory>
+
+#include "cli/options.h"
+#include "workspace/clone/clone.h"
+
+namespace corral {
+
+struct CloneRequest {
+  Clone clone;
+  Places places;  // the clone is the project, and the current folder is still the user's
+  std::optional<std::string> policy_file;
+  std::vector<Flag> flags;  // with a --branch
+};
+
+// Claims a clone's folder, and makes it the request's project. Reads the policy.
+void request_clone(const Arguments& arguments, Request& request);
+
+// Calls `run` with the clone in place, and with its own policy file read.
+int run_in_clone(const Request& request, const std::function<int(const Request&)>& run);
+
+// Removes the idle clones that were started from this project, or all. Unpushed work goes only if
+// the user agrees now, or with `even_unpushed`.
+void clean_clones(const Places& places, bool all, bool may_ask, bool even_unpushed);
+
+}  // namespace corral

@@ -1,0 +1,23 @@
+#pragma once
+
+// A checkout's origin decides what --branch grants, and a sandbox can change it. So the one that a
+// project had before its first run is noted, and only `corral trust` accepts another.
+
+#include <optional>
+#include <string>
+
+#include "plan/places.h"
+#include "policy/policy.h"
+
+namespace corral {
+
+// To be called before a launch. It does nothing if there is a note already.
+void note_origin(const Places& places);
+
+// Returns the origin if it differed from the note.
+std::optional<std::string> trust_origin(const Places& places);
+
+// Grants the repository that --repo names or, for --branch alone, the project's origin. Throws.
+void settle_repository(Policy& policy, const Places& places);
+
+}  // namespace corral

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "plan/plan.h"
+
+namespace corral {
+
+// Sets git and gh up for the repository, and says what the run may do to it.
+void plan_repository(const RepositoryGrant& grant, Plan& plan);
+
+}  // namespace corral

@@ -1,0 +1,99 @@
+#include "supervise/repository/access.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/report.h"
+#include "host/environment.h"
+#include "supervise/repository/github_app.h"
+#include "supervise/repository/tokens.h"
+
+namespace corral {
+namespace {
+
+// No secret can have this name.
+std::string repository_placeholder() {
+  return placeholder_for("repository+token");
+}
+
+void warn_of_workflow_scope(const Broker& broker, const RepositoryGrant& grant,
+                            const Token& token) {
+  if (grant.permissions.at("workflows").value == Permission::Write) return;
+  try {
+    const TokenFacts facts =
+        ask_about_token(broker, grant.name, token.value).value_or(TokenFacts{});
+    if (facts.rejected) report(grant.name.host + " rejects the token");
+    if (!facts.scopes || std::ranges::count(*facts.scopes, "workflow") == 0) return;
+    report(
+        Error("warning: the token has the workflow scope, and a workflow that the command pushes "
+              "runs with the repository's secrets",
+              {{"use a GitHub App or a narrower token", "github: {tokens: ...}"},
+               {"or allow it", "github: {permissions: {workflows: write}}"}}));
+  } catch (const Error& error) {
+    report(fmt::format("cannot learn whether the token may push workflows: {}", error.what()));
+  }
+}
+
+std::optional<Holding> fetch_token(const RepositoryGrant& grant, const TokenSource& source,
+                                   const WritablePaths& writable, const Places& places) {
+  const Environment host = host_environment();
+  const Broker broker(places, host);
+  if (source.kind == TokenSource::Kind::App) {
+    if (const std::string link = writable.doubtful_link(source.key_file); !link.empty()) {
+      throw error_at(source.origin, link + " is a link that a sandbox could have written",
+                     {{"fix", "name the key's file itself"}});
+    }
+    const auto mint = [=](const Token& /*stale*/) { return mint_app_token(broker, grant, source); };
+    return Holding{.token = mint({}), .renew = mint};
+  }
+  std::optional<Holding> holding = read_supplied_token(source, host, places, writable);
+  if (holding) {
+    warn_of_workflow_scope(broker, grant, holding->token);
+  } else {
+    report(Error("there is no token for github.com, so only a public repository can be read",
+                 {{"log in", "gh auth login"}, {"or set one", "export GH_TOKEN=..."}}));
+  }
+  return holding;
+}
+
+}  // namespace
+
+std::optional<Holding> repository_token(const NetworkPlan& plan, const Places& places) {
+  if (!plan.repository || !plan.repository->token) return std::nullopt;
+  const RepositoryGrant& grant = *plan.repository;
+  static const std::optional<Holding> kFetched =
+      fetch_token(grant, *plan.repository->token, WritablePaths(plan, places), places);
+  std::optional<Holding> holding = kFetched;
+  if (!holding) return holding;
+  holding->placeholder = repository_placeholder();
+  holding->variables = {grant.name.api_host() == grant.name.host ? "GH_ENTERPRISE_TOKEN"
+                                                                 : "GH_TOKEN"};
+  std::ranges::copy_if(plan.rules.allow, std::back_inserter(holding->hosts),
+                       [](const NetworkRule& rule) { return !rule.repository.empty(); });
+  return holding;
+}
+
+std::vector<wire::RepositoryScope> scopes_for(const std::optional<RepositoryGrant>& grant,
+                                              const HostPort& target,
+                                              const std::vector<std::string>& placeholders) {
+  if (!grant || target.port != grant->name.port) return {};
+  const RepositoryName& name = grant->name;
+  wire::RepositoryScope scope{.path = name.path,
+                              .ignores_case = name.api_host() != name.host,
+                              .serves_git = target.host == name.host,
+                              .serves_api = target.host == name.api_host(),
+                              .branches = grant->branches};
+  if (!scope.serves_git && !scope.serves_api) return {};
+  for (const auto& [permission, level] : grant->permissions) {
+    if (level.value >= Permission::Read) scope.grants.push_back(permission + ": read");
+    if (level.value == Permission::Write) scope.grants.push_back(permission + ": write");
+  }
+  if (grant->token && std::ranges::count(placeholders, repository_placeholder()) > 0) {
+    scope.placeholder = repository_placeholder();
+    scope.user = grant->token->user;
+  }
+  return {scope};
+}
+
+}  // namespace corral

@@ -1,0 +1,66 @@
+#include "workspace/clone/unpushed.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "confine/tool.h"
+#include "host/resolve.h"
+
+namespace corral {
+namespace {
+
+ToolResult run_git_in_clone(const Places& places, const std::string& clone,
+                            std::vector<std::string> words) {
+  words.insert(words.begin(), {"git", "--git-dir=.git", "--work-tree=.", "--no-optional-locks"});
+  ToolRequest request{.command = std::move(words), .start_folder = clone, .readable = {clone}};
+  // Git LFS needs its store even to compare a file.
+  const ResolvedPath store = resolve(join_path(clone, ".git/lfs"));
+  if (store.kind == FileKind::Folder && store.links.empty()) request.writable = {store.path};
+  return run_confined(places, request);
+}
+
+std::size_t lines_from_git(const Places& places, const std::string& clone,
+                           std::vector<std::string> words) {
+  const ToolResult result = run_git_in_clone(places, clone, std::move(words));
+  if (result.status != 0) throw Error("git failed");
+  return std::ranges::count(result.output, '\n');
+}
+
+}  // namespace
+
+std::string unpushed_work(const Places& places, const std::string& clone) {
+  std::vector<std::string> found;
+  const auto count = [&](std::size_t number, std::string_view noun) {
+    if (number > 0) found.push_back(fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s"));
+  };
+  try {
+    count(lines_from_git(
+              places, clone,
+              {"rev-list", "--all", "--not", "--remotes", fmt::format("--glob={}", kServerTags)}),
+          "unpushed commit");
+    count(lines_from_git(
+              places, clone,
+              {"status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"}),
+          "changed file");
+  } catch (const Error&) {
+    return "files that git cannot account for";
+  }
+  for (const char* kind : {"worktrees", "modules"}) {
+    if (resolve(join_path(clone, ".git") + "/" + kind).kind != FileKind::Missing) {
+      found.emplace_back("other work trees or submodules");
+      break;
+    }
+  }
+  return join(found, " and ");
+}
+
+bool has_remote_branch(const Places& places, const std::string& clone, const std::string& branch) {
+  return run_git_in_clone(places, clone, {"show-ref", "--verify", "refs/remotes/origin/" + branch})
+             .status == 0;
+}
+
+}  // namespace corral

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "plan/places.h"
+
+namespace corral {
+
+// Where a clone keeps a copy of the server's tags, so that its own can be told from them.
+inline constexpr std::string_view kServerTags = "refs/remote-tags";
+
+// What only this clone has, as "2 unpushed commits and 1 changed file". Empty if there is nothing
+// but ignored files. Whatever cannot be told counts as work.
+std::string unpushed_work(const Places& places, const std::string& clone);
+
+bool has_remote_branch(const Places& places, const std::string& clone, const std::string& branch);
+
+}  // namespace corral
