@@ -20,13 +20,17 @@ from workplace import Workplace
 
 IDLE_CONNECTIONS = 2000
 HOLD = """
-import socket, ssl, sys
+import select, socket, ssl, sys
 context, links = ssl.create_default_context(), []
 for _ in range(int(sys.argv[2])):
     link = socket.create_connection(("localhost", int(sys.argv[1])))
     links.append(context.wrap_socket(link, server_hostname="localhost"))
     links[-1].sendall(b"GET /small HTTP/1.1\\r\\nHost: localhost\\r\\n\\r\\n")
     assert links[-1].recv(4096).startswith(b"HTTP/1.1 200")
+closing = select.poll()
+for link in links:
+    closing.register(link, select.POLLRDHUP)
+assert not closing.poll(0)
 print("ready", flush=True)
 sys.stdin.read()
 """
@@ -67,7 +71,7 @@ def nginx_command(folder: Path, site: Site, megabytes: int) -> list[str]:
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (folder / "nginx.conf").write_text(
         f"""daemon off; master_process off; pid {folder}/pid; events {{ worker_connections 4096; }}
-        http {{ access_log off; sendfile on; keepalive_requests 100000;
+        http {{ access_log off; sendfile on; keepalive_requests 100000; keepalive_timeout 1h;
           {"".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)}
           server {{ listen 127.0.0.1:{site.plain}; listen 127.0.0.1:{site.tls} ssl; root {folder};
             ssl_protocols TLSv1.3; ssl_certificate {os.path.abspath("cert.pem")};

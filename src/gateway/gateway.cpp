@@ -87,6 +87,7 @@ class Gateway {
 
   [[noreturn]] void finish() {
     connections_.clear();
+    flush_reports();
     _exit(0);
   }
 

@@ -12,6 +12,9 @@ namespace corral {
 // if the supervisor is gone.
 void tell_supervisor(wire::Request request);
 
+// Reports of what was allowed are held for a moment, in order. This sends them now.
+void flush_reports();
+
 // Hands over each order that has arrived. Ends the process if the supervisor is gone.
 void receive_orders(const std::function<void(wire::Order&, std::vector<Fd>&)>& obey);
 

@@ -23,7 +23,9 @@ Context make_context(const SSL_METHOD* method) {
   SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
   SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
-  SSL_CTX_set_num_tickets(context.get(), 0);
+  // It resumes nothing, but carries the acknowledgement that a client with Nagle's algorithm would
+  // otherwise wait 40 ms for before its first request.
+  SSL_CTX_set_num_tickets(context.get(), 1);
   SSL_CTX_set_read_ahead(context.get(), 1);
   SSL_CTX_set_default_read_buffer_len(context.get(), kTlsReadAhead);
   return context;
@@ -45,8 +47,7 @@ class LazyRoots {
     for (std::string& root : roots) roots_.push_back({std::move(root)});
   }
 
-  static int verify(X509_STORE_CTX* check, void* self) {
-    auto& roots = *static_cast<LazyRoots*>(self);
+  void load_issuers(X509_STORE_CTX* check) {
     X509_STORE* store = X509_STORE_CTX_get0_store(check);
     STACK_OF(X509)* chain = X509_STORE_CTX_get0_untrusted(check);
     bool found = false;
@@ -55,11 +56,10 @@ class LazyRoots {
       std::size_t size = 0;
       if (X509_NAME_get0_der(X509_get_issuer_name(sk_X509_value(chain, index)), &name, &size) ==
           1) {
-        found = roots.load({reinterpret_cast<const char*>(name), size}, store) || found;
+        found = load({reinterpret_cast<const char*>(name), size}, store) || found;
       }
     }
-    if (!found) roots.load("", store);  // one name can be encoded in several ways
-    return X509_verify_cert(check);
+    if (!found) load("", store);  // one name can be encoded in several ways
   }
 
  private:
@@ -85,6 +85,37 @@ class LazyRoots {
   std::vector<Root> roots_;
 };
 
+// A session keeps its server's parsed chain for life, which can outweigh all the rest of it. So
+// sessions with one server share a copy.
+class SharedCertificates {
+ public:
+  void share_chain(X509_STORE_CTX* check) {
+    STACK_OF(X509)* chain = X509_STORE_CTX_get0_untrusted(check);
+    for (int index = 0; index < sk_X509_num(chain); ++index) {
+      X509* own = sk_X509_value(chain, index);
+      X509* shared = find_or_keep(own);
+      X509_up_ref(shared);
+      sk_X509_set(chain, index, shared);
+      if (X509_STORE_CTX_get0_cert(check) == own) X509_STORE_CTX_set_cert(check, shared);
+      X509_free(own);
+    }
+  }
+
+ private:
+  static constexpr std::size_t kMaxKept = 64;
+
+  X509* find_or_keep(X509* certificate) {
+    for (const Certificate& known : kept_) {
+      if (X509_cmp(known.get(), certificate) == 0) return known.get();
+    }
+    if (kept_.size() == kMaxKept) kept_.clear();
+    X509_up_ref(certificate);
+    return kept_.emplace_back(certificate).get();
+  }
+
+  std::vector<Certificate> kept_;
+};
+
 }  // namespace
 
 struct TlsOpener::State {
@@ -92,6 +123,14 @@ struct TlsOpener::State {
   LazyRoots roots;
   Context toward_clients;
   Context toward_servers;
+  SharedCertificates certificates;
+
+  static int verify_server(X509_STORE_CTX* check, void* self) {
+    auto& state = *static_cast<State*>(self);
+    state.certificates.share_chain(check);
+    state.roots.load_issuers(check);
+    return X509_verify_cert(check);
+  }
 
   // Not before the first connection, as the launch waits for the CA.
   void make_contexts() {
@@ -107,7 +146,7 @@ struct TlsOpener::State {
     Context context = make_context(TLS_client_method());
     SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
     SSL_CTX_set_security_level(context.get(), 2);
-    SSL_CTX_set_cert_verify_callback(context.get(), LazyRoots::verify, &roots);
+    SSL_CTX_set_cert_verify_callback(context.get(), verify_server, this);
     must(X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), X509_V_FLAG_PARTIAL_CHAIN));
     must(SSL_CTX_set_alpn_protos(context.get(), kHttp1Only.data(), kHttp1Only.size()) == 0);
     toward_servers = std::move(context);

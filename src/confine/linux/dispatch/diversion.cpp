@@ -1,6 +1,7 @@
 #include "confine/linux/dispatch/diversion.h"
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 
 #include "plan/network.h"
 
@@ -15,12 +16,20 @@ Endpoint own_endpoint(int socket) {
   return Endpoint::from(address.get(), address.length).value_or(Endpoint{});
 }
 
+// This hop is never congested, and pacing it, as BBR would, only costs timers. Anyone may pick
+// Reno.
+void leave_unpaced(int socket) {
+  constexpr std::string_view kPlainest = "reno";
+  setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, kPlainest.data(), kPlainest.size());
+}
+
 }  // namespace
 
 Diversion::Diversion(Fd listener, EventLoop& loop, Egress& egress)
     : listener_(std::move(listener)), loop_(loop), egress_(egress) {}
 
 void Diversion::open() {
+  leave_unpaced(listener_.get());
   // Listening without a bind takes a free port, and shutting down gives it back.
   if (listen(listener_.get(), kMaxPending) < 0) throw CallFailed{errno};
   port_ = own_endpoint(listener_.get()).port;
@@ -41,6 +50,7 @@ SocketAddress Diversion::entrance_for(const BorrowedSocket& socket, const Endpoi
   if (pending_.size() >= kMaxPending) throw CallFailed{ENOBUFS};
   if (port_ == 0) open();
   close_when_idle();
+  leave_unpaced(socket.fd());
   IpAddress address = IpAddress::v4(kInsideAddress);
   if (!destination.address.is_v4())
     address.bytes = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
@@ -49,6 +59,8 @@ SocketAddress Diversion::entrance_for(const BorrowedSocket& socket, const Endpoi
 
 void Diversion::expect(const BorrowedSocket& socket, const Endpoint& destination) {
   pending_[own_endpoint(socket.fd())] = destination;
+  // The handshake is usually over, so the server and the gateway can start before the caller does.
+  accept_all();
 }
 
 void Diversion::accept_all() {
