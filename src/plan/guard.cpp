@@ -91,12 +91,12 @@ void describe_guard(Plan& plan) {
                                                  "at any depth"};
   const Origin origin{Origin::Layer::Default, "guarded"};
   for (const auto& [folder, reach] : plan.guard.roots) {
-    plan.rows.push_back({"guard", "hold", folder, origin,
-                         std::string("sweep of new and changed guarded files ") +
+    plan.rows.push_back({"fs", "sweep", folder, origin,
+                         std::string("holds planted files ") +
                              kSwept.at(static_cast<std::size_t>(reach))});
   }
   for (const std::string& config : plan.guard.vetted_configs) {
-    plan.rows.push_back({"guard", "vet", config, origin, "the supervisor saves harmless settings"});
+    plan.rows.push_back({"fs", "vet", config, origin, "the supervisor saves harmless settings"});
   }
   plan.known_gaps.emplace_back(
       "a guarded file that is new, or below the top of a writable folder, is on the host from when "

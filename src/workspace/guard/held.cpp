@@ -198,6 +198,10 @@ std::vector<HeldFile> list_held(const std::string& project_state) {
   return files;
 }
 
+std::optional<FileBody> read_held(const HeldFile& file) {
+  return place_of_stored(file).read(kMaxCopiedBytes);
+}
+
 void restore_held(const HeldFile& file) {
   make_missing_folders(std::string(parent_of(file.path)));
   const FilePlace place(file.path);

@@ -55,6 +55,9 @@ class Holder {
 // Of all the project's runs, oldest first.
 std::vector<HeldFile> list_held(const std::string& project_state);
 
+// Nothing if it is a folder, a special file, or over 64 MB.
+std::optional<FileBody> read_held(const HeldFile& file);
+
 // Throws, and changes nothing, if something else is in its place. It follows no link.
 void restore_held(const HeldFile& file);
 

@@ -1,0 +1,202 @@
+// Following leads, and dating what they come to. verdicts.cpp judges the contents.
+
+#include "workspace/guard/inspector.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/path.h"
+#include "host/git_references.h"
+#include "host/guard_list.h"
+#include "host/resolve.h"
+
+namespace corral {
+namespace {
+
+std::string folder_around_both(std::string_view base, std::string_view path) {
+  std::string_view folder = parent_of(path);
+  while (folder.size() > 1 && !is_within(base, folder)) folder = parent_of(folder);
+  return std::string(folder);
+}
+
+bool has_entry(const std::string& folder, std::string_view name) {
+  struct stat status {};
+  return lstat(join_path(folder, name).c_str(), &status) == 0;
+}
+
+}  // namespace
+
+Inspector::Inspector(const Baseline& baseline, Unlocker* unlocker, std::size_t most_leads)
+    : baseline_(baseline), unlocker_(unlocker), leads_left_(most_leads) {}
+
+void Inspector::follow(std::vector<Lead> leads) {
+  std::ranges::move(leads, std::back_inserter(waiting_));
+  for (; !waiting_.empty() && leads_left_ > 0; --leads_left_) {
+    const Lead lead = std::move(waiting_.back());
+    waiting_.pop_back();
+    follow_one(lead);
+  }
+  if (!waiting_.empty()) saw_everything_ = false;
+}
+
+void Inspector::follow_one(const Lead& lead) {
+  ResolvedPath where = resolve(lead.path);
+  for (std::string last; where.blocked && unlocker_ != nullptr && where.path != last;) {
+    last = where.path;
+    unlocker_->unlock(last, 0);
+    where = resolve(lead.path);
+  }
+  // Were a planted link followed, it could have the whole project held.
+  for (const Link& link : where.links) {
+    const auto seen = look(lead, link.path);
+    if (seen && !seen->is_users) return static_cast<void>(suspect(*seen, "link"));
+  }
+  if (where.blocked) saw_everything_ = false;
+  if (where.blocked || where.kind == FileKind::Missing) return;
+  const std::string& tree = lead.kind == Lead::Kind::Hook ? lead.base : lead.work_tree;
+  if (!followed_.emplace(where.path, lead.kind, lead.is_new ? "" : tree).second) return;
+  if (where.kind == FileKind::Folder) return enter_folder(lead, where.path);
+  if (lead.kind == Lead::Kind::GitFolder) return;
+  if (const auto seen = look(lead, where.path)) judge_file(*seen);
+}
+
+void Inspector::enter_folder(const Lead& lead, const std::string& folder) {
+  if (lead.kind == Lead::Kind::DotGit || lead.kind == Lead::Kind::GitFolder) {
+    return enter_git_folder(lead, folder);
+  }
+  const auto area = baseline_.territory.area(folder).value_or(GuardPlan::Area::Absent);
+  if (area == GuardPlan::Area::Absent) return;
+  if (area == GuardPlan::Area::Fixed && is_dependency_folder(name_of(folder))) return;
+  if (lead.kind != Lead::Kind::Plain && lead.kind != Lead::Kind::Hook) return;
+  const auto list = [&] {
+    return list_folder(open_no_links(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY).get());
+  };
+  auto entries = list();
+  if (!entries && unlocker_ != nullptr) {
+    unlocker_->unlock(folder, 0);
+    entries = list();
+  }
+  if (!entries) saw_everything_ = false;
+  for (const FolderEntry& entry : std::move(entries).value_or(std::vector<FolderEntry>{})) {
+    if (entry.name.ends_with(".sample") && entry.kind != FolderEntry::Kind::Folder) continue;
+    waiting_.push_back(lead);
+    waiting_.back().path = join_path(folder, entry.name);
+    if (lead.listed.empty()) waiting_.back().listed = folder;
+  }
+}
+
+// A folder that had git's marks before the run was guarded then, whatever it was called.
+void Inspector::enter_git_folder(const Lead& lead, const std::string& folder) {
+  const bool is_marked =
+      has_entry(folder, "HEAD") && (has_entry(folder, "commondir") ||
+                                    (has_entry(folder, "objects") && has_entry(folder, "refs")));
+  Lead inner = lead;
+  inner.base = is_marked ? folder : std::string(parent_of(folder));
+  inner.is_new = false;
+  if (changed_lately(folder)) {
+    for (const char* mark : {"HEAD", "objects", "refs", "commondir"}) {
+      inner.is_new = inner.is_new || changed_lately(join_path(folder, mark));
+    }
+  }
+  inner.is_new_tree = lead.is_new_tree || inner.is_new;
+  for (const auto& [name, kind] :
+       {std::pair("config", Lead::Kind::GitConfig), std::pair("config.worktree", Lead::Kind::GitConfig),
+        std::pair("hooks", Lead::Kind::Hook), std::pair("commondir", Lead::Kind::CommonDir),
+        std::pair("rebase-merge/git-rebase-todo", Lead::Kind::RebaseList)}) {
+    inner.path = join_path(folder, name);
+    inner.kind = kind;
+    waiting_.push_back(inner);
+  }
+  for (const std::string& named : baseline_.territory.plan().hook_folders) {
+    add_hook_leads(inner, named, lead.is_new_tree);
+  }
+}
+
+void Inspector::add_hook_leads(const Lead& from, const std::string& named, bool is_new) {
+  if (from.work_tree.empty() && !named.starts_with('/')) return;
+  const std::string folder = path_from(from.work_tree, named);
+  const std::string target = resolve(folder).path;
+  // A folder that holds the work tree holds more than hooks.
+  const bool holds_more = is_within(from.work_tree, target) || baseline_.territory.is_top(target);
+  for (const std::string_view name :
+       holds_more ? guarded_entries("hook/") : std::vector<std::string_view>{""}) {
+    waiting_.push_back({join_path(folder, name), Lead::Kind::Hook, from.work_tree, "", is_new});
+  }
+}
+
+bool Inspector::changed_lately(const std::string& path) const {
+  struct stat status {};
+  return baseline_.presumption != Presumption::All && lstat(path.c_str(), &status) == 0 &&
+         has_changed_since(status, baseline_.start);
+}
+
+// Renaming a folder leaves the times of its files alone, but marks it and the folder around it.
+bool Inspector::may_have_moved(const Sighting& seen) const {
+  for (std::string folder(parent_of(seen.path)); folder.size() > seen.base.size();
+       folder = parent_of(folder)) {
+    if (changed_lately(folder) && changed_lately(std::string(parent_of(folder)))) return true;
+  }
+  return false;
+}
+
+bool Inspector::is_unchanged(const Sighting& seen, const KnownFile* known) const {
+  const std::optional<FileBody>& body = seen.file.body;
+  if (known != nullptr && known->body && body && body->acts_like(*known->body)) return true;
+  // What these two mean depends on where they lie.
+  if (seen.lead.kind == Lead::Kind::CommonDir) return false;
+  if (seen.lead.kind == Lead::Kind::DotGit && seen.is_recent) return false;
+  // The top is what the user's tools obey, so nothing gets there as a copy from further down.
+  return !baseline_.territory.is_top(seen.base) && baseline_.known.has_twin(seen.file);
+}
+
+std::optional<Inspector::Sighting> Inspector::look(const Lead& lead, const std::string& path) {
+  const Territory& territory = baseline_.territory;
+  const auto area = territory.area(path);
+  if (area == GuardPlan::Area::Absent || (!area && !lead.concerns_git())) return std::nullopt;
+  if (!area && lead.kind == Lead::Kind::Hook) return std::nullopt;
+  const FilePlace place(path);
+  if (place.open_error == EACCES && unlocker_ != nullptr) {
+    unlocker_->unlock(std::string(parent_of(path)), 0);
+    return look_at(lead, FilePlace(path));
+  }
+  return look_at(lead, place);
+}
+
+std::optional<Inspector::Sighting> Inspector::look_at(const Lead& lead, const FilePlace& place) {
+  const auto status = place.status();
+  if (!status && errno != ENOENT) saw_everything_ = false;
+  if (!status) return std::nullopt;
+  const std::string& path = place.path;
+  Sighting seen{lead, path, folder_around_both(lead.base, path)};
+  seen.is_recent = has_changed_since(*status, baseline_.start);
+  const KnownFile* known = baseline_.known.at(path);
+  const bool was_seen = known != nullptr && known->was_seen;
+  if (known != nullptr) baseline_.known.mark_seen(path);
+  if (known != nullptr && known->stamp == FileStamp::of(*status)) {
+    seen.file = *known;
+    seen.is_users = true;
+    if (!seen.file.body && lead.kind != Lead::Kind::Plain) seen.file.body = place.read(kMaxGitFileBytes);
+    return seen;
+  }
+  const bool is_config = lead.kind == Lead::Kind::GitConfig && S_ISREG(status->st_mode);
+  seen.file = {.role = std::string(relative_to(path, seen.base)),
+               .stamp = FileStamp::of(*status),
+               .body = place.read(is_config ? kMaxGitFileBytes : KnownFiles::kMaxBodyBytes),
+               .is_git_config = is_config,
+               .was_seen = true};
+  // It may have been written while it was read.
+  const auto after = place.status();
+  const bool is_steady = after && FileStamp::of(*after) == seen.file.stamp;
+  const auto area = baseline_.territory.area(path);
+  const bool is_old = baseline_.presumption == Presumption::ByAge && is_steady && !was_seen &&
+                      !seen.is_recent && !lead.is_new && !may_have_moved(seen);
+  if (baseline_.presumption == Presumption::All || is_old || area != GuardPlan::Area::Open) {
+    seen.is_users = true;
+    if (area && !baseline_.known.remember(path, seen.file)) saw_everything_ = false;
+  } else {
+    seen.is_users = baseline_.territory.is_lifted(path, lead) || is_unchanged(seen, known);
+  }
+  return seen;
+}
+
+}  // namespace corral

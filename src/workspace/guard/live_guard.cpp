@@ -1,0 +1,119 @@
+#include "workspace/guard/live_guard.h"
+
+#include <algorithm>
+#include <deque>
+#include <iterator>
+#include <optional>
+
+#include "base/layers.h"
+#include "base/path.h"
+#include "workspace/guard/lookout.h"
+
+namespace corral {
+namespace {
+
+// What is listed before the launch, while init builds the root.
+constexpr std::size_t kFoldersBeforeLaunch = 96;
+constexpr std::size_t kEntriesBeforeLaunch = 2000;
+constexpr std::size_t kLeadsBeforeLaunch = 200;
+constexpr off_t kLargestFolderBeforeLaunch = 64 << 10;
+
+// The kernel takes milliseconds to free watches, and a short run has only the sweep to pay for.
+constexpr std::chrono::milliseconds kLookoutDelay{100};
+
+// Submodules' git folders come first, and what seldom holds a guarded file last.
+bool can_wait(std::string_view path, const Territory& territory) {
+  const std::string_view name = name_of(path);
+  return territory.is_bulk(path) && name != ".git" && name != "modules" &&
+         name_of(parent_of(path)) != "modules";
+}
+
+// True if that was the whole tree.
+bool list_before_launch(const Baseline& baseline) {
+  const Territory& territory = baseline.territory;
+  Inspector inspector(baseline, nullptr, kLeadsBeforeLaunch);
+  inspector.follow(territory.standing_leads());
+  const std::vector<std::string> roots = territory.roots();
+  std::deque<std::string> soon(roots.begin(), roots.end());
+  std::deque<std::string> later;
+  std::size_t listed = 0;
+  bool is_whole = true;
+  for (std::size_t count = 0; !soon.empty() || !later.empty(); ++count) {
+    // With more waiting than can be listed, the rest of a .git is not worth the time.
+    const bool is_hopeless = soon.empty() && count + later.size() > kFoldersBeforeLaunch;
+    if (count == kFoldersBeforeLaunch || listed > kEntriesBeforeLaunch || is_hopeless) return false;
+    std::deque<std::string>& queue = soon.empty() ? later : soon;
+    const std::string path = std::move(queue.front());
+    queue.pop_front();
+    const Fd folder = open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+    struct stat status {};
+    const bool is_small = folder && fstat(folder.get(), &status) == 0 &&
+                          status.st_size <= kLargestFolderBeforeLaunch;
+    const auto entries = is_small ? list_folder(folder.get()) : std::nullopt;
+    is_whole = is_whole && entries;
+    if (!entries) continue;
+    listed += entries->size();
+    inspector.follow(territory.leads_in(path, *entries));
+    for (std::string& next : territory.subfolders(path, *entries)) {
+      (can_wait(next, territory) ? later : soon).push_back(std::move(next));
+    }
+  }
+  return is_whole && inspector.saw_everything();
+}
+
+}  // namespace
+
+struct LiveGuard::Parts {
+  Parts(const GuardPlan& plan, const std::string& state, const StoredRun& run)
+      : pending(state, run, plan),
+        territory(plan),
+        known(run.project_state, pending.start()),
+        baseline{territory, known, pending.start(), Presumption::All},
+        holder(run) {}
+
+  PendingSweep pending;
+  Territory territory;
+  KnownFiles known;
+  Baseline baseline;
+  Holder holder;
+  EventLoop::Wait delay;
+  std::optional<Lookout> lookout;
+};
+
+LiveGuard::LiveGuard(const GuardPlan& plan, const std::string& state, const StoredRun& run,
+                     EventLoop& loop, std::function<void()> overwhelmed)
+    : parts_(std::make_unique<Parts>(plan, state, run)) {
+  Parts& it = *parts_;
+  const bool knows_all = list_before_launch(it.baseline);
+  it.baseline.presumption = knows_all ? Presumption::None : Presumption::ByAge;
+  if (knows_all) it.known.forget_unseen();
+  it.known.save(it.pending.oldest_start());
+  if (is_dropped("lookout")) return;
+  it.delay = loop.after(kLookoutDelay, [&it, &loop, end = std::move(overwhelmed)] {
+    it.lookout.emplace(it.baseline, it.holder, it.pending, [&loop, end] { loop.post(end); });
+  });
+}
+
+LiveGuard::~LiveGuard() = default;
+
+SweepResult LiveGuard::finish(const std::string& folder) {
+  Parts& it = *parts_;
+  it.delay.cancel();
+  ChangeListing listing{folder};
+  if (it.lookout) {
+    it.lookout->stop();
+    listing.is_quiet = [&](const struct stat& status) { return it.lookout->is_quiet(status); };
+  }
+  SweepResult result;
+  if (!it.lookout || !it.lookout->saw_no_write()) result = sweep(it.baseline, it.holder, listing);
+  if (it.lookout) {
+    const SweepResult& earlier = it.lookout->result();
+    result.held.insert(result.held.begin(), earlier.held.begin(), earlier.held.end());
+    std::ranges::copy(earlier.problems, std::back_inserter(result.problems));
+  }
+  it.known.save(it.pending.oldest_start());
+  it.pending.settle();
+  return result;
+}
+
+}  // namespace corral

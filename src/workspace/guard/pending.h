@@ -1,0 +1,43 @@
+#pragma once
+
+// A sweep that is owed. While a live run goes on, it holds a lock on a file under sweeps/ in the
+// state folder that says all that its sweep needs. One that nobody holds is a killed run's.
+
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "plan/guard.h"
+#include "record/store.h"
+#include "workspace/guard/file_state.h"
+#include "workspace/guard/sweep.h"
+
+namespace corral {
+
+class PendingSweep {
+ public:
+  // Throws to refuse the launch.
+  PendingSweep(const std::string& state, const StoredRun& run, const GuardPlan& plan);
+
+  [[nodiscard]] FileMoment start() const { return start_; }
+  // The start of the project's oldest run that is not yet swept.
+  [[nodiscard]] FileMoment oldest_start() const { return oldest_start_; }
+
+  void settle();
+
+ private:
+  std::string path_;
+  Fd file_;
+  FileMoment start_ = 0;
+  FileMoment oldest_start_ = 0;
+};
+
+struct LateSweep {
+  std::string run;  // its id
+  SweepResult result;
+};
+
+// For every project.
+std::vector<LateSweep> sweep_after_killed_runs(const std::string& state);
+
+}  // namespace corral
