@@ -15,6 +15,7 @@
 #include "cli/outcome_report.h"
 #include "policy/agents.h"
 #include "policy/not_built.h"
+#include "supervise/guarding.h"
 #include "verify/attempt.h"
 
 namespace corral {
@@ -126,6 +127,7 @@ int dispatch(Words words) {
   }
   const std::size_t at = skip_flags(run_flags(), words);
   if (at == words.size()) return no_command_main(words);
+  finish_owed_sweeps();
   if (words[at] == "--" || has_profile(words[at])) return run_main(words);
   const auto* row = std::ranges::find(kCommands, words[at], &CommandRow::name);
   if (row == kCommands.end()) return no_command_main(words);

@@ -91,9 +91,9 @@ void describe_guard(Plan& plan) {
                                                  "at any depth"};
   const Origin origin{Origin::Layer::Default, "guarded"};
   for (const auto& [folder, reach] : plan.guard.roots) {
-    plan.rows.push_back({"fs", "sweep", folder, origin,
-                         std::string("holds planted files ") +
-                             kSwept.at(static_cast<std::size_t>(reach))});
+    plan.rows.push_back(
+        {"fs", "sweep", folder, origin,
+         std::string("holds planted files ") + kSwept.at(static_cast<std::size_t>(reach))});
   }
   for (const std::string& config : plan.guard.vetted_configs) {
     plan.rows.push_back({"fs", "vet", config, origin, "the supervisor saves harmless settings"});

@@ -88,7 +88,7 @@ std::string_view verdict_of(const Event& event) {
 }
 
 bool is_network_denial(const Event& event) {
-  return !event.allowed && event.kind != Event::Kind::Limit && event.kind != Event::Kind::Rule;
+  return !event.allowed && event.kind <= Event::Kind::Request;
 }
 
 std::string name_in_brackets(const RunStart& start) {

@@ -7,7 +7,8 @@ namespace corral {
 
 // One line of a run's log. Its text may come from the sandbox.
 struct Event {
-  enum class Kind { Lookup, Connection, Request, Limit, Rule };  // Rule: added while it ran
+  // Rule: added while it ran. Guard: a file that was held, or a config that was not saved.
+  enum class Kind { Lookup, Connection, Request, Limit, Rule, Guard };
 
   Kind kind = Kind::Connection;
   bool allowed = true;

@@ -11,8 +11,8 @@
 namespace corral {
 namespace {
 
-constexpr std::array<std::string_view, 5> kKindNames = {"lookup", "connection", "request", "limit",
-                                                        "rule"};
+constexpr std::array<std::string_view, 6> kKindNames = {"lookup", "connection", "request",
+                                                        "limit",  "rule",       "guard"};
 
 struct TextField {
   std::string_view key;

@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "host/find_places.h"
 #include "host/git_config.h"
 #include "workspace/guard/lookout.h"
 
@@ -117,23 +118,31 @@ void Guarding::note(const SavedConfig& change) {
     saved_.try_emplace(change.path, change).first->second.after = change.after;
     return;
   }
-  record_.add({.kind = Event::Kind::Guard, .allowed = false, .path = change.path, .reason = change.objection});
+  record_.add({.kind = Event::Kind::Guard,
+               .allowed = false,
+               .path = change.path,
+               .reason = change.objection});
   if (objections_.size() == kMostObjections) return;
-  objections_.insert(path_to_type(change.path, plan_.places) + " was not saved: " + change.objection);
+  objections_.insert(path_to_type(change.path, plan_.places) +
+                     " was not saved: " + change.objection);
 }
 
 void Guarding::sweep(bool quiet) {
   if (!guard_) return;
   result_ = guard_->finish(quiet ? "" : plan_.places.project);
   for (const HeldFile& file : result_.held) {
-    record_.add({.kind = Event::Kind::Guard, .allowed = false, .path = file.path, .reason = "held: " + file.reason});
+    record_.add({.kind = Event::Kind::Guard,
+                 .allowed = false,
+                 .path = file.path,
+                 .reason = "held: " + file.reason});
   }
 }
 
 // A remote runs nothing, but it is where the user's next push goes.
 void Guarding::report_configs(bool quiet) const {
   for (const std::string& objection : objections_) {
-    report(Error(objection, {{"if you want that", "run the same git command outside the sandbox"}}));
+    report(
+        Error(objection, {{"if you want that", "run the same git command outside the sandbox"}}));
   }
   if (quiet) return;
   std::size_t shown = 0;
@@ -145,7 +154,8 @@ void Guarding::report_configs(bool quiet) const {
                                setting.value.find_first_of(":/") != std::string::npos);
       if (!is_address || std::ranges::count(before, setting) > 0) continue;
       if (++shown > kMostHeldShown) return report("and more: git config --local --list");
-      report(fmt::format("the run set git's {} to {}", setting.name(), setting.value.substr(0, 200)));
+      report(
+          fmt::format("the run set git's {} to {}", setting.name(), setting.value.substr(0, 200)));
     }
   }
 }
@@ -153,7 +163,8 @@ void Guarding::report_configs(bool quiet) const {
 void Guarding::conclude(bool quiet) {
   report_configs(quiet);
   if (was_overwhelmed_) {
-    report(fmt::format("the run was ended: it planted more than {} files that redirect git", Lookout::kMaxHeldOnSight));
+    report(fmt::format("the run was ended: it planted more than {} files that redirect git",
+                       Lookout::kMaxHeldOnSight));
   }
   report_sweep(result_, plan_.places, "these files are held");
   if (plan_.guard.asks && !result_.held.empty() && owns_the_terminal()) {
@@ -161,9 +172,16 @@ void Guarding::conclude(bool quiet) {
   }
 }
 
-void finish_owed_sweeps(const Places& places) {
+void finish_owed_sweeps() {
+  Places places;
+  try {
+    places = find_places();
+  } catch (const Error&) {
+    return;  // a command that needs them says so itself
+  }
   for (const LateSweep& late : sweep_after_killed_runs(places.state)) {
-    report_sweep(late.result, places, "run " + late.run + " was cut short, and these files are now held");
+    report_sweep(late.result, places,
+                 "run " + late.run + " was cut short, and these files are now held");
   }
 }
 

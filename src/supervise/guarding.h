@@ -45,6 +45,6 @@ class Guarding {
 };
 
 // Does the sweeps that killed runs owe, and says what they held.
-void finish_owed_sweeps(const Places& places);
+void finish_owed_sweeps();
 
 }  // namespace corral

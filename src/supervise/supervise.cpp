@@ -10,6 +10,7 @@
 #include "record/plan_json.h"
 #include "record/run_record.h"
 #include "supervise/control/control.h"
+#include "supervise/guarding.h"
 #include "supervise/limit_report.h"
 #include "supervise/network/network.h"
 #include "supervise/signals.h"
@@ -55,9 +56,10 @@ class Run {
     provide(plan_, network_->provisions());
     CommandStreams streams = streams_->take_command_side();
     has_terminal_ = streams.terminal.has_value();
-    sandbox_ = launch(plan_, std::move(streams), loop_, *network_,
-                      {[this] { on_stopped(); }, [this](const Outcome& end) { on_ended(end); },
-                       [this] { on_starting(); }});
+    sandbox_ =
+        launch(plan_, std::move(streams), loop_, *network_,
+               {[this] { on_stopped(); }, [this](const Outcome& end) { on_ended(end); },
+                [this] { on_starting(); }, [this](const SavedConfig& it) { guarding_.note(it); }});
     network_->attach(*sandbox_, control_->asker());
     streams_->start(sandbox_->take_terminal());
   }
@@ -68,10 +70,12 @@ class Run {
     grace_.cancel();
     network_->finish();
     sandbox_.reset();
+    guarding_.sweep(quiet);
     record_.finish(as_run_end(*outcome_));
     streams_->finish();
     if (outcome_->limit) report(explain_limit(*outcome_, plan_.limits));
     if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
+    guarding_.conclude(quiet);
     return exit_status(*outcome_);
   }
 
@@ -80,6 +84,7 @@ class Run {
   void on_starting() {
     record_.add_policy(to_json(plan_).compact());
     control_.emplace(plan_.places, record_, *network_, loop_, plan_.network.ask.value);
+    guarding_.start(loop_, [this] { sandbox_->signal(SIGKILL); });
   }
 
   void on_signal(int number) {
@@ -115,6 +120,7 @@ class Run {
   Plan plan_;
   EventLoop loop_;
   RunRecord record_;
+  Guarding guarding_{plan_, record_};
   std::unique_ptr<Network> network_;
   Signals signals_;
   std::optional<Control> control_;

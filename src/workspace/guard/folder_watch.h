@@ -17,7 +17,7 @@ class FolderWatch {
  public:
   struct Change {
     std::size_t folder = 0;  // from add()
-    std::string name;  // "." for the folder itself
+    std::string name;        // "." for the folder itself
     bool is_folder = false;
   };
 
@@ -26,8 +26,8 @@ class FolderWatch {
   // To poll. It may be -1.
   [[nodiscard]] int fd() const { return source_.get(); }
 
-  // Numbers the folders from 0, and gives one that it has seen the same number. Nothing if it cannot
-  // be watched. A write is told when the file is closed or, if `closely`, at once.
+  // Numbers the folders from 0, and gives one that it has seen the same number. Nothing if it
+  // cannot be watched. A write is told when the file is closed or, if `closely`, at once.
   std::optional<std::size_t> add(int folder, bool closely);
 
   // Takes some of what waits, without blocking. False if changes were lost.

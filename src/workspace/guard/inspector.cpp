@@ -100,8 +100,9 @@ void Inspector::enter_git_folder(const Lead& lead, const std::string& folder) {
   }
   inner.is_new_tree = lead.is_new_tree || inner.is_new;
   for (const auto& [name, kind] :
-       {std::pair("config", Lead::Kind::GitConfig), std::pair("config.worktree", Lead::Kind::GitConfig),
-        std::pair("hooks", Lead::Kind::Hook), std::pair("commondir", Lead::Kind::CommonDir),
+       {std::pair("config", Lead::Kind::GitConfig),
+        std::pair("config.worktree", Lead::Kind::GitConfig), std::pair("hooks", Lead::Kind::Hook),
+        std::pair("commondir", Lead::Kind::CommonDir),
         std::pair("rebase-merge/git-rebase-todo", Lead::Kind::RebaseList)}) {
     inner.path = join_path(folder, name);
     inner.kind = kind;
@@ -175,7 +176,8 @@ std::optional<Inspector::Sighting> Inspector::look_at(const Lead& lead, const Fi
   if (known != nullptr && known->stamp == FileStamp::of(*status)) {
     seen.file = *known;
     seen.is_users = true;
-    if (!seen.file.body && lead.kind != Lead::Kind::Plain) seen.file.body = place.read(kMaxGitFileBytes);
+    if (!seen.file.body && lead.kind != Lead::Kind::Plain)
+      seen.file.body = place.read(kMaxGitFileBytes);
     return seen;
   }
   const bool is_config = lead.kind == Lead::Kind::GitConfig && S_ISREG(status->st_mode);

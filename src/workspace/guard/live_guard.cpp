@@ -47,8 +47,8 @@ bool list_before_launch(const Baseline& baseline) {
     queue.pop_front();
     const Fd folder = open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     struct stat status {};
-    const bool is_small = folder && fstat(folder.get(), &status) == 0 &&
-                          status.st_size <= kLargestFolderBeforeLaunch;
+    const bool is_small =
+        folder && fstat(folder.get(), &status) == 0 && status.st_size <= kLargestFolderBeforeLaunch;
     const auto entries = is_small ? list_folder(folder.get()) : std::nullopt;
     is_whole = is_whole && entries;
     if (!entries) continue;

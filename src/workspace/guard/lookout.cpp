@@ -25,7 +25,10 @@ constexpr milliseconds kShortestPoll{250};
 
 Lookout::Lookout(const Baseline& baseline, Holder& holder, const PendingSweep& pending,
                  std::function<void()> overwhelmed)
-    : baseline_(baseline), holder_(holder), pending_(pending), overwhelmed_(std::move(overwhelmed)) {
+    : baseline_(baseline),
+      holder_(holder),
+      pending_(pending),
+      overwhelmed_(std::move(overwhelmed)) {
   thread_ = std::thread([this] {
     try {
       keep_watch();
@@ -87,7 +90,8 @@ void Lookout::keep_watch() {
 bool Lookout::rest(Clock::duration time, bool until_a_change) {
   std::array<pollfd, 2> sources = {
       {{stop_.reader.get(), POLLIN, 0}, {until_a_change ? watch_.fd() : -1, POLLIN, 0}}};
-  const auto timeout = std::max<milliseconds::rep>(std::chrono::ceil<milliseconds>(time).count(), 0);
+  const auto timeout =
+      std::max<milliseconds::rep>(std::chrono::ceil<milliseconds>(time).count(), 0);
   poll(sources.data(), sources.size(), static_cast<int>(timeout));
   return sources[0].revents == 0;
 }
@@ -126,7 +130,8 @@ void Lookout::take_a_turn() {
         if (next.mapped()) urgent_[std::move(path)] = true;
       }
     } else if (!unwalked_.empty()) {
-      for (std::string& path : visit(unwalked_.front(), leads)) unwalked_.push_back(std::move(path));
+      for (std::string& path : visit(unwalked_.front(), leads))
+        unwalked_.push_back(std::move(path));
       unwalked_.pop_front();
     }
   }

@@ -72,7 +72,8 @@ PendingSweep::PendingSweep(const std::string& state, const StoredRun& run, const
   const std::string prefix = std::string(name_of(run.project_state)) + ".";
   const Fd opened = make_folders(folder);
   path_ = join_path(folder, prefix + run.name);
-  file_.reset(check(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), "create", path_));
+  file_.reset(
+      check(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), "create", path_));
   while (flock(file_.get(), LOCK_EX) < 0) {
     if (errno != EINTR) throw_errno("lock", path_);
   }
@@ -85,7 +86,8 @@ PendingSweep::PendingSweep(const std::string& state, const StoredRun& run, const
     throw SystemError("write " + path_, code);
   }
   for (const FolderEntry& entry : pending_entries(folder)) {
-    if (entry.name.starts_with(prefix) && fstatat(opened.get(), entry.name.c_str(), &status, 0) == 0) {
+    if (entry.name.starts_with(prefix) &&
+        fstatat(opened.get(), entry.name.c_str(), &status, 0) == 0) {
       oldest_start_ = std::min(oldest_start_, change_time(status));
     }
   }
@@ -102,7 +104,8 @@ std::vector<LateSweep> sweep_after_killed_runs(const std::string& state) {
     const std::string path = join_path(folder, entry.name);
     const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     struct stat status {};
-    if (!file || flock(file.get(), LOCK_EX | LOCK_NB) < 0 || fstat(file.get(), &status) < 0) continue;
+    if (!file || flock(file.get(), LOCK_EX | LOCK_NB) < 0 || fstat(file.get(), &status) < 0)
+      continue;
     // An empty one is about to be locked by its run, and one with no name has just been settled.
     if (status.st_size == 0 || status.st_nlink == 0) continue;
     const auto owed = decode_owed(read_all(file.get(), kMaxPendingBytes).value_or(""));

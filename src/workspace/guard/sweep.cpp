@@ -129,7 +129,8 @@ SweepResult sweep(const Baseline& baseline, Holder& holder, const ChangeListing&
     inspector.follow(walk.leads);
     if (inspector.suspects().empty()) break;
     const std::size_t before = result.held.size();
-    look == 0 ? baseline.known.load_kept() : hold_suspects(inspector, false, holder, unlocker, result);
+    look == 0 ? baseline.known.load_kept()
+              : hold_suspects(inspector, false, holder, unlocker, result);
     if (look > 0 && result.held.size() == before) break;
   }
   for (const std::string& path : walk.too_deep) {

@@ -77,7 +77,8 @@ bool Territory::is_top(std::string_view folder) const {
 
 bool Territory::is_lifted(std::string_view path, const Lead& lead) const {
   return std::ranges::any_of(plan_.lifted, [&](const std::string& named) {
-    return named == path || (!lead.listed.empty() && is_within(named, lead.listed) && is_within(path, named));
+    return named == path ||
+           (!lead.listed.empty() && is_within(named, lead.listed) && is_within(path, named));
   });
 }
 

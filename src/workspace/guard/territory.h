@@ -33,7 +33,9 @@ struct Lead {
   bool is_new_tree = false;
   std::string listed;  // the guarded folder that it was found in, if any
 
-  [[nodiscard]] bool concerns_git() const { return kind != Kind::Plain && kind != Kind::RebaseList; }
+  [[nodiscard]] bool concerns_git() const {
+    return kind != Kind::Plain && kind != Kind::RebaseList;
+  }
 };
 
 class Territory {

@@ -84,10 +84,12 @@ void Inspector::judge_config(const Sighting& seen) {
   };
   std::vector<GitSetting> planted;
   std::vector<GitSetting> rest;
-  for (GitSetting& setting : *settings) (is_planted(setting) ? planted : rest).push_back(std::move(setting));
+  for (GitSetting& setting : *settings)
+    (is_planted(setting) ? planted : rest).push_back(std::move(setting));
   if (!planted.empty()) {
     Suspect& found = suspect(seen, "");
-    found = {seen.path, "sets " + name_settings(planted), FileBody{"", seen.file.body->mode}, "", true};
+    found = {seen.path, "sets " + name_settings(planted), FileBody{"", seen.file.body->mode}, "",
+             true};
     for (const GitSetting& setting : rest) found.replacement->bytes += format_git_setting(setting);
     for (const GitSetting& setting : planted) found.settings += format_git_setting(setting);
   }
@@ -98,7 +100,8 @@ void Inspector::judge_config(const Sighting& seen) {
   const GitReferences found = find_git_references(rest, seen.path, baseline_.territory.plan().home);
   for (const std::string& named : found.hook_folders) add_hook_leads(seen.lead, named, is_new);
   for (const std::string& file : found.includes) {
-    waiting_.push_back({file, Lead::Kind::GitConfig, seen.base, seen.lead.work_tree, is_new, is_new});
+    waiting_.push_back(
+        {file, Lead::Kind::GitConfig, seen.base, seen.lead.work_tree, is_new, is_new});
   }
 }
 
@@ -113,8 +116,9 @@ void Inspector::judge_redirection(const Sighting& seen) {
   const std::string target = path_from(folder, named);
 
   // As `git worktree add` and `git submodule` write them.
-  const bool is_usual = is_readable && is_swept_folder(target) &&
-                        (is_dot_git || (named == "../.." && name_of(parent_of(folder)) == "worktrees"));
+  const bool is_usual =
+      is_readable && is_swept_folder(target) &&
+      (is_dot_git || (named == "../.." && name_of(parent_of(folder)) == "worktrees"));
   // A relative path may come to mean a private home when its folder is moved.
   const bool enters_state = is_readable && baseline_.presumption != Presumption::All &&
                             baseline_.territory.area(seen.path) == GuardPlan::Area::Open &&

@@ -35,7 +35,8 @@ std::string name_in_events(int folder) {
   auto* handle = reinterpret_cast<file_handle*>(space.data());
   handle->handle_bytes = MAX_HANDLE_SZ;
   int mount = 0;
-  if (fstatfs(folder, &system) < 0 || name_to_handle_at(folder, "", handle, &mount, AT_EMPTY_PATH) < 0) {
+  if (fstatfs(folder, &system) < 0 ||
+      name_to_handle_at(folder, "", handle, &mount, AT_EMPTY_PATH) < 0) {
     return "";
   }
   return std::string(reinterpret_cast<const char*>(&system.f_fsid), sizeof system.f_fsid)
@@ -46,14 +47,16 @@ std::string name_in_events(int folder) {
 
 FolderWatch::FolderWatch() {
   if (is_dropped("folder-watch")) return;
-  source_.reset(fanotify_init(FAN_CLASS_NOTIF | FAN_CLOEXEC | FAN_NONBLOCK | FAN_REPORT_DFID_NAME, O_RDONLY));
+  source_.reset(
+      fanotify_init(FAN_CLASS_NOTIF | FAN_CLOEXEC | FAN_NONBLOCK | FAN_REPORT_DFID_NAME, O_RDONLY));
 }
 
 std::optional<std::size_t> FolderWatch::add(int folder, bool closely) {
   if (!source_) return std::nullopt;
   std::string name = name_in_events(folder);
   if (name.empty() || (numbers_.size() >= kMaxWatchedFolders && !numbers_.contains(name)) ||
-      fanotify_mark(source_.get(), FAN_MARK_ADD, kWatchedEvents | (closely ? FAN_MODIFY : 0), folder, nullptr) < 0) {
+      fanotify_mark(source_.get(), FAN_MARK_ADD, kWatchedEvents | (closely ? FAN_MODIFY : 0),
+                    folder, nullptr) < 0) {
     return std::nullopt;
   }
   return numbers_.try_emplace(std::move(name), numbers_.size()).first->second;
