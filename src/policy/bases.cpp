@@ -1,3 +1,5 @@
+#include "policy/bases.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,18 +12,6 @@ namespace corral {
 namespace {
 
 constexpr int kRanksInLayer = 100;
-
-std::string base_path(const Setting<std::string>& base, const std::string& child,
-                      const Folders& folders) {
-  const std::string& name = base.value;
-  if (name.starts_with('/') || name.starts_with('~') || name.starts_with('$')) {
-    return expand_path(name, base.origin, folders);
-  }
-  const bool is_path = name.find('/') != std::string::npos || name.ends_with(".yaml") ||
-                       name.ends_with(".yml") || name.ends_with(".json");
-  return normalise(is_path ? join_path(parent_of(child), name)
-                           : join_path(folders.config, "bases/" + name + ".yaml"));
-}
 
 struct ChainReader {
   const Folders& folders;
@@ -63,6 +53,18 @@ Base base_of(const YamlNode& node, Sections sections) {
 }
 
 }  // namespace
+
+std::string base_path(const Setting<std::string>& base, const std::string& child,
+                      const Folders& folders) {
+  const std::string& name = base.value;
+  if (name.starts_with('/') || name.starts_with('~') || name.starts_with('$')) {
+    return expand_path(name, base.origin, folders);
+  }
+  const bool is_path = name.find('/') != std::string::npos || name.ends_with(".yaml") ||
+                       name.ends_with(".yml") || name.ends_with(".json");
+  return normalise(is_path ? join_path(parent_of(child), name)
+                           : join_path(folders.config, "bases/" + name + ".yaml"));
+}
 
 Origin file_origin(Origin::Layer layer, std::string_view path, const Folders& folders) {
   return {layer, short_name(path, folders), 0, static_cast<int>(layer) * kRanksInLayer};

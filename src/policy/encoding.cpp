@@ -61,7 +61,7 @@ void refuse_paste_marks(std::string_view text, const Origin& file) {
 
 }  // namespace
 
-std::string decode_text(std::string_view bytes, const Origin& file) {
+std::string decode_lines(std::string_view bytes, const Origin& file) {
   std::string converted;
   if (const char* encoding = utf16_order(bytes)) {
     converted = convert_to_utf8(std::string(bytes), encoding, file);
@@ -81,6 +81,11 @@ std::string decode_text(std::string_view bytes, const Origin& file) {
     }
     text += letter;
   }
+  return text;
+}
+
+std::string decode_text(std::string_view bytes, const Origin& file) {
+  std::string text = decode_lines(bytes, file);
   refuse_paste_marks(text, file);
   return text;
 }

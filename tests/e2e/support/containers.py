@@ -59,7 +59,7 @@ class Image:
             (folder / name).mkdir(parents=True)
         layers = f"lowerdir={CACHE}/container-root,upperdir={folder}/upper,workdir={folder}/work"
         namespace.mount("overlay", self.root, "overlay", options=layers)
-        for name in ("work", "policy"):
+        for name in ("work", "policy", "policy/corral"):
             (self.root / name).mkdir()
 
     def chroot(self, *command):
@@ -69,7 +69,7 @@ class Image:
     def volume(self, path, files=None, owner=AGENT_ID, writable=True):
         """A new folder to mount at `path`."""
         folder = Path(tempfile.mkdtemp(dir=self.folder))
-        folder.chmod(0o755)
+        folder.chmod(0o777 if writable else 0o755)  # as an emptyDir is
         os.chown(folder, owner, owner)
         for name, text in (files or {}).items():
             (folder / name).write_text(text)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "policy/paths.h"
+
+namespace corral {
+
+// The file that `base:` names in the file at `child`.
+std::string base_path(const Setting<std::string>& base, const std::string& child,
+                      const Folders& folders);
+
+}  // namespace corral
