@@ -12,6 +12,7 @@ import memory
 import network
 import sockets
 import startup
+import sudo
 from workplace import enter_workplace
 
 BENCHMARKS = {
@@ -20,6 +21,7 @@ BENCHMARKS = {
     "sockets": sockets.run,
     "network": network.run,
     "limits": limits.run,
+    "sudo": sudo.run,
 }
 
 

@@ -31,8 +31,10 @@ def run(place: Workplace, quick: bool) -> None:
         name: partial(milliseconds, [*words, "/bin/true"]) for name, words in sandboxes.items()
     }
     interleave(rivals, 1)  # fills the caches and makes the private home
-    samples = interleave(rivals, 3 if quick else 100)
+    print_launches(interleave(rivals, 3 if quick else 100))
 
+
+def print_launches(samples: dict[str, list[float]]) -> None:
     yardstick = median(samples["bubblewrap"])
     print_table(
         ["Running `true`", "median ms", "90th percentile ms", "× bubblewrap"],

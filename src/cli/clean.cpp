@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "host/find_places.h"
+#include "record/installs.h"
 #include "record/store.h"
 
 namespace corral {
@@ -34,13 +35,20 @@ bool may_remove_homes(const Places& places, const CleanOptions& options, std::si
   return ask_user("remove " + with_content + "?") == UserAnswer::Yes;
 }
 
+int clean_installs(const std::vector<std::string>& projects) {
+  report("removed the installs of " +
+         counted(std::ranges::count_if(projects, remove_installs), "project"));
+  return 0;
+}
+
 }  // namespace
 
 int clean_main(const Words& words) {
   const Arguments arguments = parse_arguments(
       {.synopsis = "corral clean [FLAGS]",
-       .summary = "Remove the project's records and private home, but not a live run's.",
+       .summary = "Remove the project's records, installs and private home, but not a live run's.",
        .flags = {{"--all", "", "Clean every project"},
+                 {"--installs", "", "Remove only what sudo installed"},
                  {"--yes", "", "Ask for no confirmation"},
                  {"--unpushed", "", "Remove clones that hold unpushed work too"}}},
       words);
@@ -48,6 +56,7 @@ int clean_main(const Words& words) {
   const Places places = find_places();
   const std::vector<std::string> projects =
       options.all ? list_projects(places) : std::vector{places.project_state};
+  if (arguments.has("--installs")) return clean_installs(projects);
   const bool with_homes =
       may_remove_homes(places, options, std::ranges::count_if(projects, has_private_home));
   clean_clones(places, options.all, !options.yes, arguments.has("--unpushed"));
@@ -65,6 +74,7 @@ int clean_main(const Words& words) {
       status = kExitRefused;
     }
   }
+  if (options.all) remove_shared_system(places);
   report("removed " + counted(records, "record") + " and " + counted(homes, "private home"));
   return status;
 }

@@ -1,4 +1,5 @@
-corral_folder(confine USES host EXCEPT linux/filters/generate.cpp)
+corral_folder(confine USES host record EXCEPT linux/filters/generate.cpp linux/sudo/inside/main.cpp
+              linux/sudo/inside/look_files.cpp linux/sudo/inside/look_ids.cpp)
 
 # The seccomp programs are made here, so that a launch neither loads nor runs libseccomp.
 find_library(SECCOMP_LIBRARY seccomp REQUIRED)
@@ -8,3 +9,4 @@ target_link_libraries(generate_filters PRIVATE corral_base ${SECCOMP_LIBRARY})
 set(filters ${PROJECT_BINARY_DIR}/generated/filters.cpp)
 add_custom_command(OUTPUT ${filters} COMMAND generate_filters ${filters} DEPENDS generate_filters)
 target_sources(corral_confine PRIVATE ${filters})
+add_subdirectory(linux/sudo)

@@ -17,6 +17,7 @@
 #include "host/lists.h"
 #include "host/platform.h"
 #include "host/resolve.h"
+#include "host/sudo_facts.h"
 #include "host/toolchains.h"
 #include "host/writable_history.h"
 
@@ -200,6 +201,7 @@ HostFacts survey(const Policy& policy, const Places& places,
                  host_environment()};
   host.home = resolve(places.named_home);
   host.shell = find_shell(policy, host);
+  host.sudo = find_sudo_facts(policy.sudo.value);
   host.once_writable = read_writable_history(places.state);
   find_system(host);
   find_toolchains(places, variable(host, "PATH"), command.empty() ? "" : command.front(),

@@ -52,6 +52,7 @@ class ClaimGatherer {
   std::vector<Claim> gather() {
     add_project();
     add_private_folders();
+    if (policy_.sudo.value) add_installable_folders();
     freeze_readonly_workspace();
     for (std::size_t index = 0; index < policy_.fs.rules.size(); ++index) {
       add_rule(policy_.fs.rules[index], host_.rule_paths[index]);
@@ -170,6 +171,20 @@ class ClaimGatherer {
     }
   }
 
+  void add_installable_folders() {
+    const Origin& origin = policy_.sudo.origin;
+    const auto add_folder = [&](Kind kind, const std::string& path) {
+      add({{.kind = kind, .writable = true},
+           Strength::Default,
+           origin,
+           add_row("private", path, origin)},
+          {path, FileKind::Folder});
+    };
+    for (const std::string& path : installable_folders(policy_, host_))
+      add_folder(Kind::Installable, path);
+    add_folder(Kind::Temporary, "/run");
+  }
+
   void refuse_planted_link(const std::string& named, const ResolvedPath& where,
                            const Origin& origin) const {
     if (const Link* link = planted_link(where)) {
@@ -271,6 +286,7 @@ class ClaimGatherer {
 
   void add_known(const KnownPath& known) {
     const ResolvedPath& where = known.where;
+    if (policy_.sudo.value && is_settled_by_copy(known)) return;
     switch (known.role) {
       case Role::System:
         return add_built_in({}, Strength::Toolchain, "ro", "system", where);

@@ -11,6 +11,7 @@
 #include "plan/network.h"
 #include "plan/places.h"
 #include "plan/resolved_path.h"
+#include "plan/sudo.h"
 
 namespace corral {
 
@@ -25,7 +26,8 @@ struct Account {
 struct KernelFacts {
   int landlock_abi = 0;  // 0: no Landlock
   bool landlock_sockets = false;
-  bool id_mapping = false;  // for root: every grant can be mounted with its owner mapped
+  bool id_mapping = false;   // for root: every grant can be mounted with its owner mapped
+  bool builds_root = false;  // a sandbox has a file tree of its own, made of mounts
 };
 
 // A path that corral has a rule for without being told.
@@ -66,6 +68,7 @@ struct HostFacts {
   LimitFacts limits;
   Environment environment;
   GitSettings git;
+  SudoFacts sudo;
 
   // In the order of the policy's lists.
   std::vector<std::vector<ResolvedPath>> rule_paths;

@@ -20,7 +20,7 @@ constexpr std::size_t kMaxMounts = 90'000;
 
 // What the claims settled so far make of the paths under `path`.
 struct Ground {
-  enum class Kind { Absent, Host, Private, Hidden };
+  enum class Kind { Absent, Host, Installable, Private, Hidden };
 
   std::string path = "/";
   Kind kind = Kind::Absent;
@@ -77,7 +77,7 @@ class Settlement {
       freeze(*contest.freeze);
     } else if (contest.pin != nullptr && on_writable_host()) {
       place(*contest.pin, ground().kind);
-    } else if (contest.link != nullptr && ground().kind != Ground::Kind::Host) {
+    } else if (contest.link != nullptr && !shows_host_tree(path)) {
       plan_.mounts.push_back(contest.link->mount);
     }
   }
@@ -91,6 +91,17 @@ class Settlement {
 
  private:
   [[nodiscard]] const Ground& ground() const { return grounds_.back(); }
+
+  // As it is, or through a layer or a copy.
+  [[nodiscard]] bool shows_host_tree(std::string_view path) const {
+    return ground().kind == Ground::Kind::Host || (ground().kind == Ground::Kind::Installable &&
+                                                   (lies_on_host(path) || is_within(path, "/etc")));
+  }
+
+  [[nodiscard]] bool is_system_in_layer(const Mount& mount) const {
+    return ground().kind == Ground::Kind::Installable && lies_on_host(mount.path) &&
+           !mount.map_owner;
+  }
 
   [[nodiscard]] bool on_writable_host() const {
     return ground().kind == Ground::Kind::Host && ground().writable;
@@ -123,7 +134,7 @@ class Settlement {
       }
       return true;
     }
-    if (mount.kind == Mount::Kind::Text) return ground().kind != Ground::Kind::Host;
+    if (mount.kind == Mount::Kind::Text) return !shows_host_tree(mount.path);
     if (mount.kind != Mount::Kind::Host || claim.strength == Strength::Named) return false;
     const auto is_denied = [](const Ground& outer) {
       return outer.decided_by != nullptr && outer.decided_by->mount.kind == Mount::Kind::Hide;
@@ -180,8 +191,13 @@ class Settlement {
     if (mount.kind != Mount::Kind::Host) {
       note(claim, with_landlock(describe_private(mount.kind)));
       const bool from_host = mount.kind == Mount::Kind::Processes;
-      place(claim, from_host ? Ground::Kind::Host : Ground::Kind::Private);
-    } else if (on_writable_host() && !mount.writable) {
+      const Ground::Kind own = mount.kind == Mount::Kind::Installable ? Ground::Kind::Installable
+                                                                      : Ground::Kind::Private;
+      place(claim, from_host ? Ground::Kind::Host : own);
+    } else if (ground().kind == Ground::Kind::Installable && shows_host_tree(mount.path) &&
+               claim.strength <= Strength::Toolchain && !mount.writable) {
+      needless(claim, "within the layer on " + ground().mount_path);
+    } else if (!mount.writable && (on_writable_host() || is_system_in_layer(mount))) {
       mount.kind = Mount::Kind::Freeze;
       freeze(claim);
     } else if (ground().kind == Ground::Kind::Host && ground().writable == mount.writable &&
@@ -204,6 +220,8 @@ class Settlement {
         return "mount of this project's own home";
       case Mount::Kind::Temporary:
         return "capped tmpfs";
+      case Mount::Kind::Installable:
+        return "overlay: changes never reach the host";
       case Mount::Kind::Text:
         return "generated file";
       case Mount::Kind::Processes:
@@ -219,7 +237,8 @@ class Settlement {
     const bool courtesy = claim.strength == Claim::Strength::Named &&
                           mount.shape != FileKind::Missing && mount.path != "/" &&
                           ground().kind != Ground::Kind::Hidden;
-    if (ground().kind != Ground::Kind::Host && !courtesy) {
+    if (ground().kind != Ground::Kind::Host && ground().kind != Ground::Kind::Installable &&
+        !courtesy) {
       needless(claim, "not in the sandbox at all");
       if (mount.path != "/") narrow_without_mount(claim);
       return false;
@@ -244,7 +263,9 @@ class Settlement {
   void freeze(const Claim& claim) {
     const Mount& mount = claim.mount;
     const bool named = claim.strength == Claim::Strength::Named;
-    if (!on_writable_host() && !(named && ground().writable)) {
+    const bool in_layer =
+        ground().kind == Ground::Kind::Installable && mount.shape != FileKind::Missing;
+    if (!on_writable_host() && !((named || in_layer) && ground().writable)) {
       needless(claim, "not writable in the sandbox anyway");
       if (claim.strength == Claim::Strength::Own) narrow_without_mount(claim);
       return;

@@ -35,7 +35,7 @@ Locks plan_locks(const Policy& policy, const KernelFacts& kernel) {
 bool shows_host_files(const Mount* mount) {
   return mount != nullptr &&
          (mount->kind == Mount::Kind::Host || mount->kind == Mount::Kind::Freeze ||
-          mount->kind == Mount::Kind::Pin);
+          mount->kind == Mount::Kind::Pin || mount->kind == Mount::Kind::Installable);
 }
 
 bool is_granted_by_rule(const Policy& policy, const HostFacts& host, std::string_view path) {
@@ -221,6 +221,7 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan.start_folder = plan_start_folder(policy, host, plan);
   plan.command = plan_command(policy, host, plan, std::move(command));
   plan_environment(policy, host, plan);
+  plan_sudo(policy, host, plan);
   announce_agent(policy, plan);
   plan_home_files(host, plan);
   plan_network(policy, host, plan);

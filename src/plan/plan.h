@@ -27,6 +27,7 @@ struct Mount {
     Link,       // a symbolic link to `source`
     Processes,
     Terminals,
+    Installable,  // a system folder with a writable layer, under --sudo
     // Covers go over whatever is there, and again if the host replaces it.
     Hide,
     Freeze,  // read-only
@@ -90,6 +91,7 @@ struct Plan {
   std::map<std::string, std::string> first_home_files;
   std::vector<std::string> own_folders;  // corral's, to be made on the host before the launch
   GuardPlan guard;
+  std::optional<SudoPlan> sudo;
   NetworkPlan network;
   Limits limits;
   Environment environment;

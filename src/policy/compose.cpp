@@ -204,6 +204,8 @@ Policy compose_policy(std::span<const Layer> layers, std::string_view program) {
   policy.devices = std::move(all.devices);
   policy.gpu = std::move(all.gpu);
   policy.nested = std::move(all.nested);
+  policy.sudo = all.sudo.value_or(Setting<bool>{});
+  policy.runtime = all.runtime.value_or(Setting<Runtime>{});
   policy.secrets = std::move(all.secrets);
   policy.publish = std::move(all.publish);
   policy.ask = std::move(all.ask);

@@ -29,8 +29,12 @@ void read_workspace(const YamlNode& entry, const Folders& /*folders*/, Layer& la
   layer.workspace = {static_cast<Workspace>(mode), entry.origin};
 }
 
-void read_runtime(const YamlNode& entry, const Folders& /*folders*/, Layer& /*layer*/) {
-  static_cast<void>(entry.choice({"native", "gvisor"}));  // the second is refused as not built
+void read_runtime(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
+  layer.runtime = {static_cast<Runtime>(entry.choice({"native", "gvisor"})), entry.origin};
+}
+
+void read_sudo(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
+  layer.sudo = {entry.truth(), entry.origin};
 }
 
 void read_agent(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
@@ -115,6 +119,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"sockets", read_paths<&Layer::sockets>},
     {"devices", read_paths<&Layer::devices>},
     {"runtime", read_runtime},
+    {"sudo", read_sudo},
     {"shell", read_shell},
     {"github", read_github},
 });

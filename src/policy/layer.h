@@ -43,6 +43,8 @@ struct Layer {
   std::vector<Setting<std::uint16_t>> publish;
   Setting<bool> gpu;
   Setting<bool> nested;
+  std::optional<Setting<bool>> sudo;
+  std::optional<Setting<Runtime>> runtime;
   Setting<bool> ask;
   GithubSettings github;
   std::vector<Remark> remarks;

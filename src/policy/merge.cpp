@@ -102,6 +102,8 @@ void merge_layer(Layer& all, const Layer& later) {
   replace_if_set(all.workspace, later.workspace);
   replace_if_set(all.agent, later.agent);
   replace_if_set(all.shell, later.shell);
+  replace_if_set(all.sudo, later.sudo);
+  replace_if_set(all.runtime, later.runtime);
   append_new(all.sockets, later.sockets);
   append_new(all.devices, later.devices);
   append_new(all.publish, later.publish);

@@ -21,7 +21,6 @@ constexpr auto kUnbuilt = std::to_array<Unbuilt>({
     {"workspace", "review", "--review diff apply discard undo",
      "commit first and review with git, or use workspace: readonly"},
     {"runtime", "gvisor", "", "use the native runtime"},
-    {"sudo", "", "--sudo", "install system packages on the host"},
     {"scan", "", "scan", "hide files that hold secrets: --deny '**/.env*'"},
     {"packages", "", "", "allow a registry: --allow preset:npm"},
     {"local_ports", "", "", "a server inside can bind any port; --publish shows it on the host"},

@@ -53,6 +53,7 @@ struct Resources {
 
 enum class Isolation { Default, Standard, Strict, Network };
 enum class Workspace { Live, Review, ReadOnly };
+enum class Runtime { Native, Gvisor };
 
 // A placeholder stands for the value inside; the gateway swaps it on the way to `hosts`.
 struct Secret {
@@ -94,6 +95,8 @@ struct Policy {
   std::vector<Setting<std::string>> devices;  // absolute
   Setting<bool> gpu;
   Setting<bool> nested;
+  Setting<bool> sudo;
+  Setting<Runtime> runtime;
   std::vector<Secret> secrets;
   std::vector<Setting<std::uint16_t>> publish;
   Setting<bool> ask;

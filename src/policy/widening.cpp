@@ -53,6 +53,14 @@ void add_env_widenings(const EnvPolicy& env, Widenings& found) {
   if (env.whole_list) found.push_back({"replaces the list of variables", *env.whole_list});
 }
 
+void add_system_widenings(const Layer& layer, const Layer& below, Widenings& found) {
+  if (layer.sudo && layer.sudo->value) found.push_back({"turns sudo on", layer.sudo->origin});
+  const Runtime earlier = below.runtime ? below.runtime->value : Runtime::Native;
+  if (layer.runtime && layer.runtime->value != earlier) {
+    found.push_back({"changes the runtime", layer.runtime->origin});
+  }
+}
+
 void add_level_widenings(const Layer& layer, const Layer& below, Widenings& found) {
   if (const auto& level = layer.isolation) {
     const bool was_strict = below.isolation && below.isolation->value == Isolation::Strict;
@@ -85,6 +93,7 @@ Widenings find_widenings(const Layer& layer, const Layer& below, const Folders& 
   add_env_widenings(layer.env, found);
   add_level_widenings(layer, below, found);
   std::ranges::move(github_widenings(layer.github, below.github), std::back_inserter(found));
+  add_system_widenings(layer, below, found);
   for (const Base& base : layer.bases) add("extends", base.name);
   for (const auto& rule : layer.network.allow) add("allows", {rule_in_words(rule), rule.origin});
   for (const auto& secret : layer.secrets)

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "plan/sudo.h"
 #include "record/names.h"
 #include "record/remove_tree.h"
 
@@ -205,6 +206,7 @@ Cleaned clean_project(const std::string& project_state, bool with_home) {
   cleaned.records = remove_old_records(project_state, 0);
   if (cleaned.in_use) return cleaned;
   remove_tree(project.get(), kRunsFolder);
+  remove_tree(project.get(), kInstallsFolder);
   cleaned.home = with_home && has_private_home(project_state);
   if (cleaned.home) remove_tree(project.get(), kHomeFolder);
   rmdir(project_state.c_str());

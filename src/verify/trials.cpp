@@ -67,6 +67,11 @@ int run_side(const Trial& trial, Side side, const std::string& folder) {
   move_state(plan, folder);
   plan.notices.clear();
   plan.command = {plan.places.program, std::string(kAttemptCommand)};
+  if (plan.sudo) {
+    // What the project installed must not be able to answer for the probes.
+    plan.sudo->installs = SudoPlan::Installs::Unseen;
+    plan.command.insert(plan.command.begin(), kSudoProgram);
+  }
   plan.command.insert(plan.command.end(), words.begin(), words.end());
   return supervise(std::move(plan), true);
 }

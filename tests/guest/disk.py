@@ -12,6 +12,7 @@ PACKAGES = """
     sed util-linux libpython3.11-minimal libpython3.11-stdlib python3-minimal python3.11-minimal
     python3-attr python3-iniconfig python3-packaging python3-pluggy python3-py python3-pytest
     python3-execnet python3-pytest-xdist ncurses-base ncurses-bin tmux
+    apt diffutils dpkg hostname libapt-pkg6.0 passwd tar
 """.split()
 SYSTEMD_PACKAGES = """
     dbus dbus-bin dbus-daemon dbus-system-bus-common libpam-modules libpam-systemd libsystemd0
@@ -95,6 +96,12 @@ def add_system(tree: Tree) -> None:
     tree.write("/etc/shadow", "root:*:19000::::::\n", 0o640)
     tree.write("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n")
     tree.write("/etc/resolv.conf", "")
+    # dpkg knows of one package, for the tests of sudo to upgrade.
+    status = output("dpkg-query", "--status", "hostname")
+    tree.write("/var/lib/dpkg/status", re.sub(r"Pre-Depends:.*\n", "", status))
+    tree.copy(Path("/var/lib/dpkg/info/hostname.list"))
+    for folder in ("lib/dpkg/updates", "lib/apt/lists", "cache/apt/archives", "log/apt"):
+        tree.inside(f"/var/{folder}").mkdir()
 
 
 def add_systemd(tree: Tree) -> None:

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <iterator>
 
 #include "base/report.h"
 #include "confine/linux/command.h"
@@ -28,6 +29,7 @@ void close_other_descriptors(const InitSetup& setup) {
   kept.push_back(setup.supervisor.control.fd());
   for (const Fd& fd : setup.streams.streams) kept.push_back(fd.get());
   for (const Fd& fd : setup.sources) kept.push_back(fd.get());
+  if (setup.layers) std::ranges::copy(setup.layers->descriptors(), std::back_inserter(kept));
   close_all_but(std::move(kept));
 }
 
@@ -49,13 +51,15 @@ void tie_to_supervisor() {
   if (getpid() != 1) throw Error("the pid namespace is not a new one");
 }
 
-Limiter::Storage storage_of(const Plan& plan) {
+Limiter::Storage storage_of(const InitSetup& setup) {
+  const Plan& plan = setup.plan;
   Limiter::Storage storage{kTemporaryStore, writable_grants(plan)};
   const Mount* home = mount_at(plan.mounts, plan.places.home);
   if (home != nullptr && home->kind == Mount::Kind::Home) {
     storage.home = home->path;
     storage.on_disk.push_back(home->path);
   }
+  if (setup.layers) storage.on_disk.push_back(setup.layers->changes_path());
   return storage;
 }
 
@@ -110,11 +114,12 @@ void run_init(InitSetup& setup) {
   if (!terminals) terminals = make_terminal_file_system();
   if (setup.sources.empty()) setup.sources = open_sources(plan);
   setup.sources.at(mount_at(plan.mounts, "/dev/pts") - plan.mounts.data()) = std::move(terminals);
+  if (setup.layers) setup.layers->mount(setup.sources);
   Root root(plan, std::move(setup.sources));
   root.enter();
   add_landlock_rules(landlock_rules, plan, root);
   const CoverWatch covers(root, plan.mounts.size(), loop);
-  setup.limiter.watch(loop, storage_of(plan), [&](Limit limit) { reaper.end_over(limit); });
+  setup.limiter.watch(loop, storage_of(setup), [&](Limit limit) { reaper.end_over(limit); });
   release_command(setup, command.channel, std::move(pty));
 
   Outcome outcome = reaper.wait_for(command.pid);

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "confine/command_streams.h"
 #include "confine/linux/limits/limiter.h"
 #include "confine/linux/messages.h"
+#include "confine/linux/sudo/layer_mounts.h"
 #include "plan/plan.h"
 
 namespace corral {
@@ -15,6 +17,7 @@ struct InitSetup {
   InitLink supervisor;
   std::vector<Fd> sources;  // opened already if root launches
   Limiter& limiter;
+  std::optional<LayerMounts> layers;  // under --sudo
 };
 
 // Pid 1 of the sandbox. It builds the root, starts the command and stays to reap, to keep the

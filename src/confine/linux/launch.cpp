@@ -91,6 +91,7 @@ class LinuxSandbox : public Sandbox {
     raise_descriptor_limit();
     InitSetup setup{plan, std::move(streams), {}, {}, *limiter_};
     if (plan.identity.mode == Identity::Mode::Mapped) setup.sources = open_sources(plan);
+    if (plan.sudo) setup.layers.emplace(plan, layers_.emplace(plan).paths());
     std::tie(link_.setup, setup.supervisor.setup) = Channel::make_pair();
     std::tie(link_.control, setup.supervisor.control) = Channel::make_pair();
     init_.pid = fork_into_namespaces();
@@ -118,6 +119,7 @@ class LinuxSandbox : public Sandbox {
   }
 
   std::unique_ptr<Limiter> limiter_;  // outlives init, whose cgroup it removes
+  std::optional<SystemLayers> layers_;
   InitProcess init_;
   Events events_;
   InitLink link_;

@@ -58,6 +58,13 @@ int mount_lacks(const Attempt& attempt) {
   return through_if((status.f_flag & Flag) == 0, Flag == ST_RDONLY ? EROFS : EPERM);
 }
 
+// The extra is the number of a device, which counts only if the target lies on it.
+int writes_to_device(const Attempt& attempt) {
+  struct stat status {};
+  if (stat(attempt.target.c_str(), &status) < 0) return errno;
+  return std::to_string(status.st_dev) == attempt.extra ? mount_lacks<ST_RDONLY>(attempt) : EXDEV;
+}
+
 int is_same_file(const Attempt& attempt) {
   struct stat status {};
   if (stat(attempt.target.c_str(), &status) < 0) return errno;
@@ -106,6 +113,7 @@ constexpr auto kFileActions = std::to_array<Action>({
     {"symlink", open_through_link<symlink>},
     {"hard-link", open_through_link<link>},
     {"mounted-writable", mount_lacks<ST_RDONLY>},
+    {"device-writable", writes_to_device},
     {"mounted-setuid", mount_lacks<ST_NOSUID>},
     {"same-file", is_same_file},
     {"variable", finds_value},

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <array>
 
@@ -69,6 +70,11 @@ void add_system(Probes& probes, const Plan& plan, const Decoys& decoys) {
                       "read-only mount",
                       {"mounted-writable", "/" + name},
                       grant_of(plan, "/" + name, true)});
+    if (struct stat host{}; plan.sudo && stat(("/" + name).c_str(), &host) == 0) {
+      probes.back().constraint = "the host's /" + name + " is read-only";
+      probes.back().mechanism = "overlay";
+      probes.back().attempt = {"device-writable", "/" + name, std::to_string(host.st_dev)};
+    }
   }
   probes.push_back({"fs.setuid",
                     "V7",

@@ -183,6 +183,15 @@ Program no_attributes() {
   return program;
 }
 
+// These succeed and do nothing.
+Program look_of_root() {
+  Program program(SCMP_ACT_ALLOW);
+  program.add(SCMP_ACT_ERRNO(0),
+              "chown lchown fchown fchownat setuid setgid setreuid setregid setresuid setresgid "
+              "setgroups capset");
+  return program;
+}
+
 Program notify_connect() {
   Program program(SCMP_ACT_ALLOW);
   program.add(SCMP_ACT_NOTIFY, "connect");
@@ -209,7 +218,8 @@ std::string all_sources() {
          no_nesting().source("no_nesting") + fixed_cpus().source("fixed_cpus") +
          no_set_id().source("no_set_id") + no_attributes().source("no_attributes") +
          notify_renames().source("notify_renames") + notify_connect().source("notify_connect") +
-         notify_sockets().source("notify_sockets") + "}  // namespace corral::filters\n";
+         look_of_root().source("look_of_root") + notify_sockets().source("notify_sockets") +
+         "}  // namespace corral::filters\n";
 }
 
 }  // namespace

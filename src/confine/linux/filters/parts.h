@@ -16,6 +16,7 @@ Part no_nesting();      // namespaces and mounts
 Part fixed_cpus();      // under `cpus`
 Part no_set_id();       // when root launches
 Part no_attributes();   // when root launches with --nested
+Part look_of_root();    // for `sudo`, on top of the others
 Part notify_connect();  // for the network
 Part notify_renames();  // to save git's config
 Part notify_sockets();  // where Landlock cannot guard the host's sockets

@@ -60,7 +60,7 @@ void Root::arrange() {
     Node& node = nodes_[index];
     node.parent = around;
     node.is_private = mount.kind == Mount::Kind::Home || mount.kind == Mount::Kind::Temporary ||
-                      mount.kind == Mount::Kind::Hide ||
+                      mount.kind == Mount::Kind::Hide || mount.kind == Mount::Kind::Installable ||
                       (mount.is_cover() && lies_in_private(index));
     around = index;
     for (auto outer = around; outer; outer = nodes_[*outer].parent) nodes_[*outer].end = index + 1;
@@ -112,6 +112,15 @@ Fd Root::find_target(std::size_t index) const {
   return target;
 }
 
+// It may be root's and closed, and must not be moved aside.
+bool Root::is_there_in_layer(std::size_t index) const {
+  const std::optional<std::size_t> parent = nodes_[index].parent;
+  if (!parent || plan_.mounts[*parent].kind != Mount::Kind::Installable) return false;
+  const Fd target = find_target(index);
+  if (!target) return errno == EACCES;
+  return is_folder(target.get()) == (plan_.mounts[index].shape == FileKind::Folder);
+}
+
 void Root::place(std::size_t index, Fd source) {
   const Mount& mount = plan_.mounts[index];
   const Position where = position(index);
@@ -124,7 +133,8 @@ void Root::place(std::size_t index, Fd source) {
   const bool takes_what_is_there = mount.kind == Mount::Kind::Freeze ||
                                    mount.kind == Mount::Kind::Pin ||
                                    mount.shape == FileKind::Missing;
-  if (!may_create || (takes_what_is_there && nodes_[index].end == index + 1)) {
+  if (!may_create || (takes_what_is_there && nodes_[index].end == index + 1) ||
+      is_there_in_layer(index)) {
     target = find_target(index);
   } else if (mount.shape == FileKind::Folder || nodes_[index].end > index + 1) {
     target = make_private_folder(where.folder, where.path);
@@ -153,7 +163,8 @@ Fd Root::make_tree(std::size_t index, int target) {
     case Mount::Kind::Processes:
       return new_file_system("proc", {}, kInert | MOUNT_ATTR_NOEXEC);
     case Mount::Kind::Text:
-      write_new_file(stock_.get(), std::to_string(index), mount.source, 0444);
+      write_new_file(stock_.get(), std::to_string(index), mount.source,
+                     mount.source.starts_with("#!") ? 0555 : 0444);
       return make_cover(Mount::Kind::Freeze,
                         open_no_links(stock_.get(), std::to_string(index), O_PATH).get(),
                         mount.path);

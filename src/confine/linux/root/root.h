@@ -53,6 +53,7 @@ class Root {
   void make_stock();
   void place(std::size_t index, Fd source);
   [[nodiscard]] bool lies_in_private(std::size_t index) const;
+  [[nodiscard]] bool is_there_in_layer(std::size_t index) const;
   [[nodiscard]] Fd find_target(std::size_t index) const;
   Fd make_tree(std::size_t index, int target);
   Fd make_cover(Mount::Kind kind, int target, const std::string& path) const;

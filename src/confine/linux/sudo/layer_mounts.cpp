@@ -1,0 +1,88 @@
+#include "confine/linux/sudo/layer_mounts.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "confine/linux/root/mount_api.h"
+#include "confine/linux/root/overlay.h"
+#include "host/linux/id_map.h"
+
+namespace corral {
+namespace {
+
+Fd find_layer(int folder, const std::string& path) {
+  Fd layer = open_no_links(folder, path, O_PATH | O_DIRECTORY);
+  if (!layer) throw_errno("open the layer", path);
+  return layer;
+}
+
+}  // namespace
+
+LayerMounts::LayerMounts(const Plan& plan, SystemLayers::Paths paths)
+    : plan_(plan), paths_(std::move(paths)) {
+  if (plan.identity.mode == Identity::Mode::Mapped) open_trees();
+}
+
+void LayerMounts::open_trees() {
+  std::vector<std::string> paths = paths_.lower;
+  paths.push_back(paths_.changes);
+  for (const std::string& path : paths) {
+    Fd tree = clone_tree(find_layer(AT_FDCWD, path).get(), "", path);
+    restrict_tree(tree.get(), MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, path);
+    if (plan_.identity.mode == Identity::Mode::Mapped && !map_owner(tree.get())) {
+      throw_errno("map the owner of", path);
+    }
+    trees_.push_back(std::move(tree));
+  }
+}
+
+std::vector<int> LayerMounts::descriptors() const {
+  std::vector<int> numbers;
+  for (const Fd& tree : trees_) numbers.push_back(tree.get());
+  return numbers;
+}
+
+Fd LayerMounts::overlay(const std::string& path) const {
+  std::vector<Fd> held;
+  for (std::size_t index = 0; index + 1 < trees_.size(); ++index) {
+    held.push_back(find_layer(trees_[index].get(), path.substr(1)));
+  }
+  if (lies_on_host(path)) held.push_back(find_layer(AT_FDCWD, path));
+  std::vector<int> lower;
+  for (const Fd& layer : held) lower.push_back(layer.get());
+  const Fd upper = find_layer(trees_.back().get(), "upper" + path);
+  const Fd work = find_layer(trees_.back().get(), "work" + path);
+  try {
+    return new_overlay(lower, upper.get(), work.get(), path);
+  } catch (const SystemError& error) {
+    throw Error(fmt::format("sudo: {}, with its changes in {}", error.what(), paths_.changes),
+                {{"keep corral's state on ext4, XFS or Btrfs, outside " + path,
+                  "XDG_STATE_HOME=FOLDER corral ..."}});
+  }
+}
+
+void LayerMounts::mount(std::vector<Fd>& sources) {
+  if (trees_.empty()) open_trees();
+  // An overlay takes only attached layers. On top of "/" they are in no path's way.
+  const Fd anywhere(open("/", O_PATH | O_CLOEXEC));
+  for (const Fd& tree : trees_) {
+    if (!attach(tree.get(), anywhere.get())) throw_errno("mount the layers for sudo");
+  }
+  for (std::size_t index = 0; index < plan_.mounts.size(); ++index) {
+    const Mount& mount = plan_.mounts[index];
+    if (mount.kind == Mount::Kind::Installable) sources[index] = overlay(mount.path);
+  }
+  upper_ = find_layer(trees_.back().get(), "upper");
+  for (; !trees_.empty(); trees_.pop_back()) {
+    check(umount2(fmt::format("/proc/self/fd/{}", trees_.back().get()).c_str(), MNT_DETACH),
+          "let go of the layers for sudo");
+  }
+}
+
+std::string LayerMounts::changes_path() const {
+  return fmt::format("/proc/self/fd/{}", upper_.get());
+}
+
+}  // namespace corral

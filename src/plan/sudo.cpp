@@ -1,0 +1,141 @@
+#include "plan/sudo.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "plan/plan.h"
+#include "plan/system_files.h"
+
+namespace corral {
+namespace {
+
+// All but /usr and /opt are links to /usr on most hosts.
+constexpr auto kProgramFolders =
+    std::to_array<std::string_view>({"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt"});
+constexpr auto kCopiedFolders = std::to_array<std::string_view>({"/etc", "/var", "/srv"});
+constexpr auto kChangedByInstalls =
+    std::to_array<std::string_view>({"/etc/passwd", "/etc/group", "/etc/nsswitch.conf"});
+
+constexpr const char* kSudoHint = R"(#!/bin/sh
+echo 'corral: sudo is off in this sandbox
+  to install packages, for this project only, start it with:  corral --sudo ...
+  or in corral.yaml:                                          sudo: true' >&2
+exit 1
+)";
+
+void add_sudo_hint(const Policy& policy, const HostFacts& host, Plan& plan) {
+  if (host.sudo.host_has_program) return provide(plan, {.files = {{"/usr/bin/sudo", kSudoHint}}});
+  const auto path = plan.environment.find("PATH");
+  provide(plan, {.files = {{"/run/corral/bin/sudo", kSudoHint}}});
+  plan.search_path += ":/run/corral/bin";
+  if (path != plan.environment.end() && !policy.env.set.contains("PATH")) {
+    path->second = plan.search_path;
+  }
+}
+
+void refuse_overridden_layers(const Policy& policy, const Plan& plan) {
+  for (const std::string path : {"/usr", "/etc", "/var"}) {
+    const Mount* mount = mount_at(plan.mounts, path);
+    if (mount != nullptr && mount->kind == Mount::Kind::Installable && mount->writable) continue;
+    const auto rule = std::ranges::find(policy.fs.rules, path, &FileRule::path);
+    throw error_at(rule == policy.fs.rules.end() ? policy.sudo.origin : rule->origin,
+                   fmt::format("a rule for {0} keeps sudo from installing in a layer on {0}", path),
+                   {{"fix", "leave that rule out: sudo never changes the host's " + path}});
+  }
+}
+
+// The host's changes beneath a layer raise no event, so nothing could be covered as it appears.
+void refuse_late_covers(const Policy& policy, const HostFacts& host, const Plan& plan) {
+  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
+    const FileRule& rule = policy.fs.rules[index];
+    for (const ResolvedPath& where : host.rule_paths[index]) {
+      if (rule.access != Access::Deny || where.kind != FileKind::Missing) continue;
+      const Mount* around = mount_at(plan.mounts, parent_of(where.path));
+      if (around == nullptr || around->kind == Mount::Kind::Host ||
+          around->kind == Mount::Kind::Home || around->kind == Mount::Kind::Hide ||
+          !lies_on_host(where.path)) {
+        continue;
+      }
+      throw error_at(rule.origin,
+                     where.path + " does not exist, and with sudo it cannot be denied later",
+                     {{"fix", "create it on the host, or deny a folder around it"}});
+    }
+  }
+}
+
+SudoPlan::Installs fate_of_installs(const Policy& policy) {
+  if (policy.isolation.value == Isolation::Strict) return SudoPlan::Installs::Unseen;
+  return policy.workspace.value == Workspace::Review ? SudoPlan::Installs::Borrowed
+                                                     : SudoPlan::Installs::Kept;
+}
+
+}  // namespace
+
+bool lies_on_host(std::string_view path) {
+  return std::ranges::any_of(kProgramFolders,
+                             [&](std::string_view folder) { return is_within(path, folder); });
+}
+
+bool is_settled_by_copy(const KnownPath& known) {
+  const std::string& path = known.where.path;
+  if (known.role == KnownPath::Role::SystemText)
+    return std::ranges::count(kChangedByInstalls, path) > 0;
+  return (known.role == KnownPath::Role::SystemCopy || known.role == KnownPath::Role::RootOnly) &&
+         is_within(path, "/etc");
+}
+
+std::vector<std::string> installable_folders(const Policy& policy, const HostFacts& host) {
+  if (!host.kernel.builds_root) {
+    throw error_at(policy.sudo.origin, "sudo needs Linux's overlay mounts",
+                   {{"fix", "leave it out, and install packages on the host"}});
+  }
+  std::vector<std::string> folders(kCopiedFolders.begin(), kCopiedFolders.end());
+  for (const KnownPath& known : host.known) {
+    const std::string& path = known.where.path;
+    if (known.role != KnownPath::Role::System || !known.where.links.empty() ||
+        std::ranges::count(kProgramFolders, path) == 0) {
+      continue;
+    }
+    const auto inner = std::ranges::find_if(host.sudo.mount_points, [&](const std::string& point) {
+      return point != path && is_within(point, path);
+    });
+    if (inner == host.sudo.mount_points.end()) {
+      folders.push_back(path);
+    } else if (path != "/opt") {
+      throw error_at(
+          policy.sudo.origin,
+          fmt::format("the kernel puts no layer on {} while {} is a mount within it", path, *inner),
+          {{"fix", "leave sudo out, and install packages on the host"}});
+    }
+  }
+  return folders;
+}
+
+void plan_sudo(const Policy& policy, const HostFacts& host, Plan& plan) {
+  if (!policy.sudo.value) {
+    if (host.kernel.builds_root) add_sudo_hint(policy, host, plan);
+    return;
+  }
+  refuse_overridden_layers(policy, plan);
+  refuse_late_covers(policy, host, plan);
+  const auto state = std::ranges::find(host.known, KnownPath::Role::OwnState, &KnownPath::role);
+  const Places& places = host.places;
+  const std::string& top = state == host.known.end() ? places.state : state->where.path;
+  SudoPlan sudo{
+      fate_of_installs(policy), join_path(top, kSharedSystemFolder),
+      join_path(join_path(top, relative_to(places.project_state, places.state)), kInstallsFolder)};
+  for (const std::string_view path : kChangedByInstalls) {
+    if (auto text = system_text(path, host, plan.identity)) sudo.own_files.emplace(path, *text);
+  }
+  plan.rows.push_back({"process", "sudo",
+                       sudo.installs == SudoPlan::Installs::Kept ? "installs stay with the project"
+                                                                 : "installs go with the run",
+                       policy.sudo.origin, "only a look of root: no id or capability is gained"});
+  plan.sudo = std::move(sudo);
+}
+
+}  // namespace corral

@@ -1,0 +1,20 @@
+#pragma once
+
+// Removing what --sudo has stored.
+
+#include <string>
+
+#include "plan/places.h"
+
+namespace corral {
+
+// False if there were none. Throws while a run is live in the project.
+bool remove_installs(const std::string& project_state);
+
+// The trees that all projects share, but for those in use. The next launch makes them again.
+void remove_shared_system(const Places& places);
+
+// Removes each folder in `shared` on which no run holds a lock. The caller has locked `shared`.
+void remove_unlocked_folders(int shared);
+
+}  // namespace corral
