@@ -21,6 +21,7 @@
 #include "supervise/repository/access.h"
 #include "supervise/supervise.h"
 #include "workspace/clone/unpushed.h"
+#include "workspace/guard/held.h"
 
 namespace corral {
 namespace {
@@ -46,6 +47,7 @@ Plan plan_for_git(const Request& request, const Words& words) {
   policy.env.set["GIT_TERMINAL_PROMPT"] = {"0"};
   Plan plan = make_plan(policy, request.places, words);
   plan.notices.clear();
+  plan.guard = {};  // or it would hold the repository's own files, as new ones
   return plan;
 }
 
@@ -176,6 +178,8 @@ void clean_clones(const Places& places, bool all, bool may_ask, bool even_unpush
     if (work.empty() || even_unpushed ||
         (may_ask && can_ask_user() && ask_user("remove " + what + "?") == UserAnswer::Yes)) {
       clone.remove();
+      std::ranges::for_each(list_held(with_project(places, clone.path()).project_state),
+                            discard_held);
       report("removed the clone " + clone.path());
     } else {
       report(

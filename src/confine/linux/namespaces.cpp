@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <grp.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,9 +17,13 @@ namespace corral {
 pid_t fork_into_namespaces() {
   const unsigned long flags =
       CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS;
-  return static_cast<pid_t>(
+  const auto child = static_cast<pid_t>(
       check(syscall(SYS_clone, flags | SIGCHLD, nullptr, nullptr, nullptr, nullptr),
             "create namespaces"));
+  // A supervisor that has held secrets is not dumpable, and its child could not write its own id
+  // maps. init closes itself again before the command starts.
+  if (child == 0) prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
+  return child;
 }
 
 uid_t host_user(const Identity& identity) {

@@ -8,7 +8,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "confine/tool.h"
+#include "host/find_places.h"
 #include "host/resolve.h"
+#include "workspace/guard/held.h"
 
 namespace corral {
 namespace {
@@ -26,7 +28,7 @@ ToolResult run_git_in_clone(const Places& places, const std::string& clone,
 std::size_t lines_from_git(const Places& places, const std::string& clone,
                            std::vector<std::string> words) {
   const ToolResult result = run_git_in_clone(places, clone, std::move(words));
-  if (result.status != 0) throw Error("git failed");
+  if (result.status != 0) throw Error(result.errors.substr(0, result.errors.find('\n')));
   return std::ranges::count(result.output, '\n');
 }
 
@@ -46,9 +48,10 @@ std::string unpushed_work(const Places& places, const std::string& clone) {
               places, clone,
               {"status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"}),
           "changed file");
-  } catch (const Error&) {
-    return "files that git cannot account for";
+  } catch (const Error& error) {
+    return fmt::format("files that git cannot account for ({:.200})", error.what());
   }
+  count(list_held(with_project(places, clone).project_state).size(), "held file");
   for (const char* kind : {"worktrees", "modules"}) {
     if (resolve(join_path(clone, ".git") + "/" + kind).kind != FileKind::Missing) {
       found.emplace_back("other work trees or submodules");
