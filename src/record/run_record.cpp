@@ -20,9 +20,10 @@ std::string timestamp_now() {
 
 // Not parsed, to save the launch that time. Valid JSON has line ends only between its tokens.
 Error unrecordable(const SystemError& cause) {
-  return Error(fmt::format("this run cannot be recorded: {}", cause.what()),
-               {{"if the disk is full", "corral clean --all"},
-                {"or keep records elsewhere", "XDG_STATE_HOME=/some/folder corral ..."}});
+  const std::string reason = fmt::format("this run cannot be recorded: {}", cause.what());
+  if (!cause.fixes().empty()) return Error(reason, cause.fixes());
+  return Error(reason, {{"if the disk is full", "corral clean --all"},
+                        {"or keep records elsewhere", "XDG_STATE_HOME=/some/folder corral ..."}});
 }
 
 std::string policy_line(std::string policy) {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from conftest import SOURCE
-from support.containers import SECCOMP
+from support.containers import SECCOMP, loaded_apparmor_profiles
 from support.tools import missing
 
 pytest_plugins = ["support.containers"]
@@ -58,6 +58,7 @@ def test_the_profile_allows_just_what_the_sandboxs_own_filter_does():
 
 
 @pytest.mark.slow
+@pytest.mark.crun
 def test_verify_passes_with_no_capability(image):
     result = run_with(image, ["corral", "verify"])
 
@@ -65,6 +66,7 @@ def test_verify_passes_with_no_capability(image):
 
 
 @pytest.mark.slow
+@pytest.mark.crun
 @pytest.mark.parametrize("profile", [lambda: forbidding(FOR_SANDBOXES), podmans_default])
 def test_under_a_default_profile_it_refuses_and_names_ours(image, profile):
     result = run_with(image, ECHO, seccomp=profile())
@@ -75,6 +77,7 @@ def test_under_a_default_profile_it_refuses_and_names_ours(image, profile):
 
 
 @pytest.mark.slow
+@pytest.mark.crun
 def test_with_a_masked_proc_it_refuses_and_names_the_fix(image):
     result = run_with(image, ECHO, maskedPaths=["/proc/keys"], readonlyPaths=["/proc/sys"])
 
@@ -82,6 +85,7 @@ def test_with_a_masked_proc_it_refuses_and_names_the_fix(image):
 
 
 @pytest.mark.slow
+@pytest.mark.crun
 def test_every_call_that_the_profile_adds_is_needed(image):
     assert run_with(image, ECHO, seccomp=forbidding([])).stdout == "ran\n"
     for call in FOR_SANDBOXES:
@@ -93,3 +97,23 @@ def test_every_call_that_the_profile_adds_is_needed(image):
 def test_the_apparmor_profile_compiles():
     profile = SOURCE / "packaging/container/apparmor"
     subprocess.run(["/usr/sbin/apparmor_parser", "--skip-kernel-load", "-K", profile], check=True)
+
+
+@pytest.mark.slow
+@pytest.mark.crun
+def test_apparmor_must_permit_mounting_and_ours_stands_in_for_the_masks(image):
+    if "runtime-default" not in loaded_apparmor_profiles():
+        pytest.skip("only tests/guest/run --containers loads the profiles")
+    results = {}
+    for profile in ("corral-container", "runtime-default"):
+        config = image.config("sh", "-c", "cat /proc/self/attr/current; corral run -- echo ran")
+        config["process"]["apparmorProfile"] = profile
+        results[profile] = image.run(config)
+    assert results["corral-container"].stdout == "corral-container (enforce)\nran\n"
+    assert results["runtime-default"].returncode == 125
+    assert "apparmor=corral-container" in results["runtime-default"].stderr
+
+    config = image.config("cat", "/proc/keys")
+    assert "Permission denied" in image.run(config).stderr
+    del config["process"]["apparmorProfile"]
+    assert image.run(config).returncode == 0

@@ -39,6 +39,7 @@ def test_the_tarball_works_wherever_it_is_unpacked(user, packages):
     assert '"/usr/local/bin/corral"' in (prefix / "share/corral/apparmor/corral").read_text()
 
 
+@pytest.mark.crun
 def test_the_deb_works_on_a_bare_system(image):
     result = image.run(image.config("corral", "doctor"))
 

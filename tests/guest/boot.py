@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import containers
 from disk import Tree, add_system, add_systemd, output
 
 HERE = Path(__file__).resolve().parent
@@ -50,7 +51,8 @@ def add_modules(tree: Tree, kernel: Path) -> None:
     output("depmod", "--basedir", tree.root, modules.name)
 
 
-def add_tests(tree: Tree, build: Path, systemd: bool, pytest_options: list[str]) -> None:
+def add_tests(tree: Tree, options: argparse.Namespace, pytest_options: list[str]) -> None:
+    build = options.build
     for part in ("bin", "libexec", "testing/bin"):
         if (build / part).exists():
             tree.copy_folder(build / part, f"/corral/build/{part}")
@@ -60,8 +62,11 @@ def add_tests(tree: Tree, build: Path, systemd: bool, pytest_options: list[str])
     core = ["-n", "2", "-m", "core", *sorted(f"e2e/{file.name}" for file in marked)]
     # These need the fixtures there, and the whole guest to themselves.
     shutil.copy(HERE / "test_cgroup.py", tests / "e2e")
-    rounds = [["guest/test_systemd.py"]] if systemd else [core, ["e2e/test_cgroup.py"]]
+    rounds = [["guest/test_systemd.py"]] if options.systemd else [core, ["e2e/test_cgroup.py"]]
     script = "#!/bin/bash\nexport CI=true\ncd /corral/tests\n"
+    if options.container_root:
+        containers.add_containers(tree, SOURCE, build, options.container_root)
+        rounds, script = [containers.TESTS], script + containers.SET_UP
     for chosen in rounds:
         pytest = [*PYTEST, *chosen, *pytest_options]
         # This leaves the tests compiled, which is slow under emulation.
@@ -101,6 +106,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/guest/run", allow_abbrev=False)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--systemd", action="store_true")
+    parser.add_argument("--container-root", type=Path, help=argparse.SUPPRESS)
     options, pytest_options = parser.parse_known_args()
     os.umask(0o022)
     folder = options.build / "guest"
@@ -113,7 +119,7 @@ def main() -> None:
         if options.systemd:
             add_systemd(tree)
         add_modules(tree, kernel)
-        add_tests(tree, options.build, options.systemd, pytest_options)
+        add_tests(tree, options, pytest_options)
         tree.copy_libraries()
         tree.make_image(Path(scratch, "disk"))
         if not boot(kernel, Path(scratch, "disk"), options.systemd):

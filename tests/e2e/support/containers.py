@@ -31,6 +31,8 @@ KERNEL_MOUNTS = [
 @pytest.fixture(scope="session")
 def packages(scratch):
     """The folder in which cpack has put the .deb and the tarball."""
+    if made := os.environ.get("CORRAL_PACKAGES"):
+        return Path(made)
     require("dpkg-shlibdeps", "file")
     folder = scratch / "packages"
     subprocess.run(["cpack", "-B", folder], cwd=BUILD, check=True, umask=0o022)
@@ -50,6 +52,11 @@ def image(scratch, packages):
     made.chroot("dpkg", "--install", "/corral.deb")
     yield made
     namespace.unmount(made.root)
+
+
+def loaded_apparmor_profiles():
+    path = Path("/sys/kernel/security/apparmor/profiles")
+    return path.read_text().split() if path.exists() else []
 
 
 class Image:
@@ -80,6 +87,7 @@ class Image:
     def config(self, *command):
         """No capability, no new privilege, a read-only root, and a network with only a loopback."""
         kinds = ("pid", "mount", "ipc", "uts", "network")
+        confined = "corral-container" in loaded_apparmor_profiles()
         return {
             "ociVersion": "1.0.2",
             "root": {"path": str(self.root), "readonly": True},
@@ -90,6 +98,7 @@ class Image:
                 "user": {"uid": AGENT_ID, "gid": AGENT_ID},
                 "capabilities": {"bounding": []},
                 "noNewPrivileges": True,
+                **({"apparmorProfile": "corral-container"} if confined else {}),
             },
             "mounts": KERNEL_MOUNTS + [self.volume(at) for at in ("/work", "/home/agent", "/tmp")],
             "linux": {"namespaces": [{"type": kind} for kind in kinds], "seccomp": SECCOMP},
@@ -108,4 +117,6 @@ class Image:
             timeout=300,
         )
         print(result.stdout, result.stderr)
+        if "cgroups in hybrid mode not supported" in result.stderr:
+            pytest.skip("crun refuses this machine's cgroups: use tests/guest/run --containers")
         return result
