@@ -18,6 +18,9 @@ struct LogOptions {
   bool json = false;
   bool follow = false;
   bool denied = false;
+  bool packages = false;
+
+  [[nodiscard]] bool shows_all() const { return !denied && !packages; }
 };
 
 Json end_as_json(const RunLog& log) {
@@ -26,7 +29,7 @@ Json end_as_json(const RunLog& log) {
 }
 
 void print_start(const RunLog& log, const LogOptions& options) {
-  if (options.denied) return;
+  if (!options.shows_all()) return;
   if (!options.json) return print_output(describe_start(log.start));
   print_output(start_line(log.start).compact() + "\n" +
                Json::object({{"type", "policy"}, {"policy", log.policy}}).compact() + "\n");
@@ -38,13 +41,14 @@ void print_tallies(const RunLog& log, const std::set<std::uint64_t>& numbers,
   for (const std::uint64_t number : numbers) {
     const Tally& tally = log.tallies.at(number);
     if (options.denied && tally.event.allowed) continue;
+    if (options.packages && tally.event.kind != Event::Kind::Package) continue;
     text += options.json ? event_line(tally).compact() + "\n" : describe_tally(tally);
   }
   print_output(text);
 }
 
 void print_end(const RunLog& log, const LogOptions& options) {
-  if (options.denied) return;
+  if (!options.shows_all()) return;
   print_output(options.json ? end_as_json(log).compact() + "\n" : describe_end(log));
 }
 
@@ -101,21 +105,22 @@ int log_main(const Words& words) {
       {.synopsis = "corral log [FLAGS] [RUN]",
        .summary = "Show what a run did and what was blocked. RUN defaults to the project's latest.",
        .flags = {{"--denied", "", "Show only what was denied"},
+                 {"--packages", "", "Show only the packages that were fetched"},
                  {"-f,--follow", "", "Go on until the run ends"},
                  {"--json", "", "Print JSON Lines"},
                  {"--list", "", "List the project's runs"}},
        .max_operands = 1},
       words);
   const LogOptions options{arguments.has("--json"), arguments.has("--follow"),
-                           arguments.has("--denied")};
+                           arguments.has("--denied"), arguments.has("--packages")};
   const std::string id = arguments.operands.empty() ? "" : arguments.operands.front();
   const Places places = find_places();
   if (!arguments.has("--list")) {
     show_run(find_run(places, id), options);
     return 0;
   }
-  if (!id.empty() || options.follow || options.denied) {
-    throw Error("--list takes no RUN, --follow or --denied");
+  if (!id.empty() || options.follow || !options.shows_all()) {
+    throw Error("--list takes no RUN, --follow, --denied or --packages");
   }
   return show_runs(places, options);
 }

@@ -264,6 +264,7 @@ class HttpRelay final : FilteredServer {
     server_.consume(size);
     const HttpHead& response = reader.head();
     check_response(response, exchange);
+    exchange.entry.status = static_cast<std::uint16_t>(response.status);
     response_begun_ = exchange.most_kept == 0;
     if (response_begun_) {
       co_await return_message(reader, exchange);

@@ -2,12 +2,16 @@
 
 #include <fmt/core.h>
 
+#include "gateway/packages/age_filter.h"
 #include "gateway/repository/repository_filter.h"
 
 namespace corral {
 
 std::unique_ptr<RequestFilter> filter_for(const wire::Carry& order) {
   if (!order.repository.empty()) return make_repository_filter(order.repository.front());
+  if (order.min_age_seconds > 0) {
+    return make_age_filter(order.host, std::chrono::seconds(order.min_age_seconds));
+  }
   return nullptr;
 }
 

@@ -22,7 +22,8 @@ struct OwnAnswer {
   int status = 0;
   std::string content_type;
   std::string body;
-  std::string refusal;  // for the log; empty if the request counts as allowed
+  std::string refusal;          // for the log; empty if the request counts as allowed
+  std::shared_ptr<void> lease;  // dropped once the answer is sent
 };
 
 // A request that has not gone on yet. Secrets are swapped after the filter.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -27,6 +28,7 @@ struct NetworkPlan {
   std::vector<std::string> writable;       // the host's paths that this sandbox can change
   std::vector<std::string> once_writable;  // and those that earlier ones could
   std::optional<RepositoryGrant> repository;
+  std::chrono::seconds min_package_age{};
 };
 
 // What is known only once the gateway and the secrets are ready, just before the launch.

@@ -75,13 +75,15 @@ struct Carry {
   std::string reason;
   std::string fix;
   std::vector<RepositoryScope> repository;  // one or none
+  std::uint32_t min_age_seconds = 0;        // of the packages that this registry may give
 
   [[nodiscard]] bool opens_tls() const {
-    return !request_rules.empty() || !placeholders.empty() || !repository.empty();
+    return !request_rules.empty() || !placeholders.empty() || !repository.empty() ||
+           min_age_seconds > 0;
   }
   auto fields() {
     return std::tie(id, job, host, port, denied_hosts, request_rules, placeholders, via,
-                    proxy_credential, reason, fix, repository);
+                    proxy_credential, reason, fix, repository, min_age_seconds);
   }
 };
 
@@ -147,7 +149,8 @@ struct RequestEnded {
   std::string rule;
   bool lacks_rule = false;  // a wider rule would allow it
   Result result;
-  auto fields() { return std::tie(id, method, path, rule, lacks_rule, result); }
+  std::uint16_t status = 0;  // the server's
+  auto fields() { return std::tie(id, method, path, rule, lacks_rule, result, status); }
 };
 
 struct Closed {

@@ -34,6 +34,7 @@ std::string as_one_word(std::string_view text) {
 }
 
 std::string target_of(const Event& event) {
+  if (event.kind == Event::Kind::Package) return as_one_word(event.package);
   std::string target = as_one_word(event.host);
   if (event.port != 0) {
     if (target.find(':') != std::string::npos) target = "[" + target + "]";
@@ -83,6 +84,7 @@ std::string outcome_in_words(const RunLog& log) {
 
 std::string_view verdict_of(const Event& event) {
   if (event.kind == Event::Kind::Limit) return "reached";
+  if (event.kind == Event::Kind::Package) return "fetched";
   if (event.kind == Event::Kind::Rule) return event.allowed ? "added" : "refused";
   return event.allowed ? "allowed" : "denied";
 }

@@ -8,7 +8,7 @@ namespace corral {
 // One line of a run's log. Its text may come from the sandbox.
 struct Event {
   // Rule: added while it ran. Guard: a file that was held, or a config that was not saved.
-  enum class Kind { Lookup, Connection, Request, Limit, Rule, Guard };
+  enum class Kind { Lookup, Connection, Request, Limit, Rule, Guard, Package };
 
   Kind kind = Kind::Connection;
   bool allowed = true;
@@ -21,6 +21,7 @@ struct Event {
   std::string fix;     // the flag that would allow it, ready to paste
   std::uint64_t bytes_sent = 0;
   std::uint64_t bytes_received = 0;
+  std::string package;  // "npm:left-pad@1.3.0"
 };
 
 class EventSink {

@@ -11,20 +11,21 @@
 namespace corral {
 namespace {
 
-constexpr std::array<std::string_view, 6> kKindNames = {"lookup", "connection", "request",
-                                                        "limit",  "rule",       "guard"};
+constexpr std::array<std::string_view, 7> kKindNames = {"lookup", "connection", "request", "limit",
+                                                        "rule",   "guard",      "package"};
 
 struct TextField {
   std::string_view key;
   std::string Event::*member;
 };
 
-constexpr std::array<TextField, 6> kTextFields = {{{"host", &Event::host},
+constexpr std::array<TextField, 7> kTextFields = {{{"host", &Event::host},
                                                    {"method", &Event::method},
                                                    {"path", &Event::path},
                                                    {"rule", &Event::rule},
                                                    {"reason", &Event::reason},
-                                                   {"fix", &Event::fix}}};
+                                                   {"fix", &Event::fix},
+                                                   {"package", &Event::package}}};
 
 std::string text_field(const Json& line, std::string_view key) {
   std::optional<std::string> text = line[key].text();

@@ -10,7 +10,7 @@ bool Ledger::ByEvent::operator()(const Tally* left, const Tally* right) const {
   const auto key = [](const Tally* tally) {
     const Event& event = tally->event;
     return std::tie(event.kind, event.allowed, tally->overflow, event.host, event.port, event.path,
-                    event.method, event.rule, event.reason, event.fix);
+                    event.method, event.rule, event.reason, event.fix, event.package);
   };
   return key(left) < key(right);
 }
@@ -40,10 +40,14 @@ Tally& Ledger::find_or_open(Tally wanted) {
 
 bool Ledger::take_room(const Event& event) {
   Used& used = used_[{event.kind, event.allowed}];
-  if (used.tallies >= kMaxTallies || used.text_bytes >= kMaxTextBytes) return false;
+  // A large project installs thousands.
+  const std::size_t shares = event.kind == Event::Kind::Package ? 10 : 1;
+  if (used.tallies >= shares * kMaxTallies || used.text_bytes >= shares * kMaxTextBytes)
+    return false;
   ++used.tallies;
   used.text_bytes += event.host.size() + event.method.size() + event.path.size() +
-                     event.rule.size() + event.reason.size() + event.fix.size();
+                     event.rule.size() + event.reason.size() + event.fix.size() +
+                     event.package.size();
   return true;
 }
 

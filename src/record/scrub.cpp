@@ -65,7 +65,8 @@ Event scrub(Event event) {
   event.path = event.path.substr(0, event.path.find_first_of("?#"));
   cut(event.host, kMaxHostBytes);
   cut(event.method, kMaxMethodBytes);
-  for (std::string* text : {&event.path, &event.rule, &event.reason}) cut(*text, kMaxTextBytes);
+  for (std::string* text : {&event.path, &event.rule, &event.reason, &event.package})
+    cut(*text, kMaxTextBytes);
   return event;
 }
 

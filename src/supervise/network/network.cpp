@@ -10,6 +10,7 @@
 
 #include "base/report.h"
 #include "host/environment.h"
+#include "protocol/package_paths.h"
 #include "supervise/network/published_port.h"
 #include "supervise/network/stand_ins.h"
 #include "supervise/network/switchboard.h"
@@ -48,6 +49,10 @@ std::vector<std::string> opened_hosts(const NetworkPlan& plan, const Vault& vaul
     std::string host = host_pattern(rule);
     if (std::ranges::count(hosts, host) == 0) hosts.push_back(std::move(host));
   }
+  if (plan.min_package_age.count() > 0 && leads_out(plan)) {
+    hosts.insert(hosts.end(), kNpmHosts.begin(), kNpmHosts.end());
+    hosts.insert(hosts.end(), {std::string(kPypiIndexHost), std::string(kPypiFileHost)});
+  }
   return hosts;
 }
 
@@ -79,7 +84,7 @@ class GatewayNetwork final : public Network {
         gateway_(places.gateway, loop,
                  {[this](wire::Request& request) { return dispatch(request); },
                   [this](const std::string& why) { close_network(why); }}),
-        switchboard_({loop, log, rules_, vault_, gateway_, plan.repository},
+        switchboard_({loop, log, rules_, vault_, gateway_, plan.repository, plan.min_package_age},
                      read_proxies(plan, host)) {
     if ((leads_out(plan) || !plan.publish.empty()) && access(places.gateway.c_str(), X_OK) < 0) {
       throw Error(SystemError("run " + places.gateway, errno).what(),

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "protocol/package_paths.h"
 #include "supervise/network/stand_ins.h"
 #include "supervise/repository/access.h"
 
@@ -210,6 +211,9 @@ void Switchboard::carry(Call& call, Fd server, const CompanyProxy* proxy) {
   order.request_rules = parts_.rules.request_rules(call.target, call.is_private);
   order.placeholders = call.placeholders;
   order.repository = scopes_for(parts_.repository, call.target, call.placeholders);
+  if (dates_its_packages(call.target.host)) {
+    order.min_age_seconds = static_cast<std::uint32_t>(parts_.min_package_age.count());
+  }
   order.job = job_for(call.target, order.opens_tls());
   if (order.job == Job::CheckAddress) {
     order.denied_hosts = parts_.rules.denied_hosts(call.target.port);

@@ -26,6 +26,7 @@ class Switchboard {
     Vault& vault;
     GatewayLink& gateway;
     std::optional<RepositoryGrant> repository;
+    std::chrono::seconds min_package_age;
   };
 
   Switchboard(Parts parts, CompanyProxies proxies);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "protocol/package_paths.h"
 #include "supervise/network/switchboard.h"
 
 namespace corral {
@@ -67,6 +68,14 @@ bool Switchboard::handle(const wire::RequestEnded& request) {
   // The user may paste this, so it is never the gateway's text.
   if (request.lacks_rule) event.fix = allow_flag(call->target, call->is_private);
   parts_.log.add(event);
+  if (request.method == "GET" && request.status == 200) {
+    if (const std::optional<std::string> package = package_fetched(event.host, event.path)) {
+      parts_.log.add({.kind = Event::Kind::Package,
+                      .host = event.host,
+                      .bytes_received = event.bytes_received,
+                      .package = *package});
+    }
+  }
   return true;
 }
 
