@@ -73,8 +73,11 @@ install_npm_packages() {
       mkdir -p "$npm_prefix"
       npm install --global --prefix "$npm_prefix" --ignore-scripts --no-audit --no-fund \
         "${packages[@]}"
-      # The one install script that is needed: it puts Claude Code's binary in place.
+      # The only install scripts that are needed: each puts an agent's binary in place.
       node "$npm_prefix/lib/node_modules/@anthropic-ai/claude-code/install.cjs"
+      if [[ ${packages[*]} == *opencode-ai* ]]; then
+        node "$npm_prefix/lib/node_modules/opencode-ai/postinstall.mjs"
+      fi
     ) </dev/null >&2
     echo "${packages[*]}" >"$npm_prefix/$list.installed"
   done

@@ -1,13 +1,32 @@
 # Codex
 api_hosts: [api.openai.com, chatgpt.com]
 login_hosts: [auth.openai.com]
-keys: [CODEX_API_KEY, OPENAI_API_KEY]
-pass: []
-set: {}
-# Its daemon copies 400 MB into the home.
-arguments: [--no-daemon]
+keys: [CODEX_API_KEY, {name: OPENAI_API_KEY, stored: {.codex/auth.json: OPENAI_API_KEY}}]
+login:
+  file: .codex/auth.json
+  token_url: https://auth.openai.com/oauth/token
+  client_id: app_EMoamEEZ73f0CkXaXp7hrann
+  access_token: tokens.access_token
+  refresh_token: tokens.refresh_token
+  id_token: tokens.id_token
+  refreshed_at: last_refresh
+  keep: [auth_mode, tokens.account_id]
+# Its daemon copies 400 MB into the home. Its analytics and its list of plug-ins are on other hosts.
+arguments: [--no-daemon, -c, analytics.enabled=false, -c, features.plugins=false]
+skip_permissions: [--dangerously-bypass-approvals-and-sandbox, --yolo]
+moved_by: {CODEX_HOME: {.codex: .}}
+settings: .codex/config.toml
+drop:
+  .codex/config.toml: ["[projects.", cli_auth_credentials_store]
 home_files:
   # Its own sandbox needs user namespaces. The --sandbox flag would clash with the user's flags.
   .codex/config.toml: |
     sandbox_mode = "danger-full-access"
     check_for_update_on_startup = false
+with_key:
+  # On a terminal it takes a key only from here.
+  .codex/auth.json: |
+    {"auth_mode": "apikey", "OPENAI_API_KEY": "{key}"}
+instructions: [.codex/AGENTS.md, .codex/AGENTS.override.md]
+setup: [.codex/skills/*, .codex/prompts/*, .codex/agents/*, .codex/hooks.json, .codex/hooks,
+        .agents/skills/*]

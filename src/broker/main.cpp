@@ -12,6 +12,7 @@
 #include "base/report.h"
 #include "broker/crypto.h"
 #include "broker/https.h"
+#include "broker/refresh.h"
 #include "protocol/encoding.h"
 #include "record/json.h"
 
@@ -50,6 +51,7 @@ Json do_request(const Json& job) {
 Json do_job(const Json& job) {
   const std::string kind = text_in(job["job"]);
   if (kind == "request") return do_request(job);
+  if (kind == "refresh") return refresh_login(job, route_in(job));
   if (kind == "sign") {
     const std::string signature = rs256_signature(text_in(job["key"]), text_in(job["text"]));
     return Json::object({{"signature", to_base64(signature)}});

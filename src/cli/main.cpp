@@ -13,6 +13,8 @@
 #include "cli/dialogue.h"
 #include "cli/manual/manual.h"
 #include "cli/outcome_report.h"
+#include "host/agent/agent_home.h"
+#include "host/find_places.h"
 #include "policy/agents.h"
 #include "policy/not_built.h"
 #include "supervise/guarding.h"
@@ -114,11 +116,16 @@ int no_command_main(const Words& words) {
   }
   const std::string& name = arguments.operands.front();
   refuse_unbuilt_word(name);
-  refuse_unprofiled_agent(name);
   Names known = agent_names();
   for (const CommandRow& row : kCommands) known.push_back(row.name);
   throw Error("unknown command " + in_quotes(name),
               {suggest(name, known), {"to run a program", "corral run -- " + shell_quote(name)}});
+}
+
+// One of the user's own, or one of corral's under its program's name.
+bool is_other_agent(const std::string& name) {
+  return !agent_for_program(name, {}).empty() ||
+         access(own_profile_path(find_places(), name).c_str(), F_OK) == 0;
 }
 
 int dispatch(Words words) {
@@ -130,7 +137,8 @@ int dispatch(Words words) {
   finish_owed_sweeps();
   if (words[at] == "--" || has_profile(words[at])) return run_main(words);
   const auto* row = std::ranges::find(kCommands, words[at], &CommandRow::name);
-  if (row == kCommands.end()) return no_command_main(words);
+  if (row == kCommands.end())
+    return is_other_agent(words[at]) ? run_main(words) : no_command_main(words);
   words.erase(words.begin() + static_cast<std::ptrdiff_t>(at));
   return row->main(words);
 }

@@ -146,6 +146,18 @@ void Connection::deliver(wire::SecretValue value) {
   delivered_.notify();
 }
 
+Task<wire::OwnReply> Connection::ask_supervisor(wire::OwnRequest request) {
+  reply_.reset();
+  tell_supervisor(std::move(request));
+  while (!reply_) co_await delivered_.wait();
+  co_return std::move(*reply_);
+}
+
+void Connection::deliver(wire::OwnReply reply) {
+  reply_ = std::move(reply);
+  delivered_.notify();
+}
+
 void Connection::check_host(std::string_view what, const std::optional<std::string>& host) const {
   const auto refuse = [&](std::string_view fault) {
     throw Refusal(Refusal::Cause::Policy, fmt::format("its {} {}", what, fault));

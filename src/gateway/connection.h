@@ -52,8 +52,10 @@ class Connection {
   // Asks the supervisor, and takes its answer as the new order.
   Task<> route_to(HostPort target);
   Task<wire::SecretValue> fetch_secret(std::string placeholder);
+  Task<wire::OwnReply> ask_supervisor(wire::OwnRequest request);
   void deliver(wire::Carry new_order, std::vector<Fd>& sockets);
   void deliver(wire::SecretValue value);
+  void deliver(wire::OwnReply reply);
 
   // Throws a Refusal unless a client on this connection may ask for that host.
   void check_host(std::string_view what, const std::optional<std::string>& host) const;
@@ -90,6 +92,7 @@ class Connection {
   bool awaits_route_ = false;
   bool ended_ = false;
   std::optional<wire::SecretValue> secret_;
+  std::optional<wire::OwnReply> reply_;
   Signal delivered_;
   Timer linger_;
   Task<> upload_;

@@ -70,7 +70,8 @@ class Gateway {
     connection.start_upload(serve(connection));
   }
 
-  void obey(wire::SecretValue& order, std::vector<Fd>& /*fds*/) {
+  template <typename Reply>  // a SecretValue or an OwnReply
+  void obey(Reply& order, std::vector<Fd>& /*fds*/) {
     const auto known = connections_.find(order.id);
     if (known != connections_.end()) known->second.deliver(std::move(order));
   }

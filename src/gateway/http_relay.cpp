@@ -7,6 +7,8 @@
 
 #include "base/text.h"
 #include "gateway/http_io.h"
+#include "gateway/kept_request.h"
+#include "gateway/own_paths.h"
 #include "gateway/request_checks.h"
 #include "gateway/request_filter.h"
 #include "gateway/secret_swap.h"
@@ -34,6 +36,7 @@ struct Exchange {
   wire::RequestEnded entry;
   bool asks_upgrade = false;
   std::vector<wire::SecretRejected> secrets_sent;
+  std::optional<KeptRequest> again;
   std::optional<OwnAnswer> answer;  // a filter's, in place of the server's
   // Of a filter's own request, whose response is kept for it.
   std::optional<WholeResponse> kept;
@@ -69,6 +72,7 @@ class HttpRelay final : FilteredServer {
     for (bool more = true; more && !upgraded_;) {
       while (awaited_.size() >= kMaxPipelined) co_await progress_.wait();
       more = co_await await_request();
+      co_await forgo_replay();
       if (more) more = co_await send_request();
     }
     if (refused_) co_return;
@@ -107,6 +111,12 @@ class HttpRelay final : FilteredServer {
     }
   }
 
+  // Once the client has moved on, a repeated request would come out of order.
+  Task<> forgo_replay() {
+    while (replaying_) co_await progress_.wait();
+    if (!awaited_.empty()) awaited_.back()->again.reset();
+  }
+
   // False if there are to be no more.
   Task<bool> send_request() {
     auto exchange = std::make_shared<Exchange>();
@@ -137,6 +147,7 @@ class HttpRelay final : FilteredServer {
     }
     awaited_.push_back(exchange);
     co_await send_message(reader, body, *exchange);
+    if (exchange->again) exchange->again->is_sent = true;
     const bool asks_upgrade = exchange->asks_upgrade;
     exchange.reset();
     // What follows is HTTP only if the server declines.
@@ -196,6 +207,9 @@ class HttpRelay final : FilteredServer {
     FilteredRequest judged{request, target, body,
                            rule_allowing(request, target, order_.request_rules)};
     if (filter_) exchange.answer = co_await pass_filter(judged);
+    if (!exchange.answer && judged.rule && !order_.own_paths.empty()) {
+      exchange.answer = co_await answer_own_path(connection_, judged);
+    }
     entry.rule = judged.rule.value_or("").substr(0, kMaxLoggedText);
     if (exchange.answer) co_return;
     entry.lacks_rule = !judged.rule;
@@ -203,7 +217,39 @@ class HttpRelay final : FilteredServer {
       throw Refusal(Cause::Policy, "no rule allows this method and path", order_.fix);
     }
     exchange.asks_upgrade = limit_upgrade(request, order_.opens_tls());
+    if (order_.renews_secrets && awaited_.empty() && KeptRequest::can_keep(request)) {
+      exchange.again.emplace(request, target);
+    }
     co_await address(request, target, exchange);
+    if (exchange.secrets_sent.empty() || exchange.asks_upgrade) exchange.again.reset();
+    if (!exchange.again) co_return;
+    co_await body.read_whole(KeptRequest::kMaxBodyBytes);
+    exchange.again->body = body.content();
+    exchange.again->head_as_sent = request.text();
+  }
+
+  // After a 401. True if the request has gone out again with a new token.
+  Task<bool> replay(HttpReader& rejection, Exchange& exchange, KeptRequest& request) {
+    exchange.secrets_sent.clear();
+    co_await address(request.head, request.target, exchange);
+    std::string bytes = request.head.text();
+    if (bytes == request.head_as_sent || !stays_open(rejection.head(), server_)) co_return false;
+    HeldBody body(server_, rejection);
+    co_await body.discard_rest();
+    bytes += request.body;
+    exchange.entry.result.bytes_sent += bytes.size();
+    co_await server_.write(bytes);
+    co_return true;
+  }
+
+  Task<bool> replay_if_rejected(HttpReader& response, Exchange& exchange) {
+    const int status = response.head().status;
+    replaying_ = status == kUnauthorized && exchange.again && exchange.again->is_sent;
+    bool replayed = false;
+    if (replaying_) replayed = co_await replay(response, exchange, *exchange.again);
+    if (status >= 200) exchange.again.reset();
+    if (std::exchange(replaying_, false)) progress_.notify();
+    co_return replayed;
   }
 
   Task<> address(HttpHead& request, const RequestTarget& target, Exchange& exchange) {
@@ -265,6 +311,10 @@ class HttpRelay final : FilteredServer {
     const HttpHead& response = reader.head();
     check_response(response, exchange);
     exchange.entry.status = static_cast<std::uint16_t>(response.status);
+    if (exchange.again) {
+      const bool replayed = co_await replay_if_rejected(reader, exchange);
+      if (replayed) co_return true;
+    }
     response_begun_ = exchange.most_kept == 0;
     if (response_begun_) {
       co_await return_message(reader, exchange);
@@ -331,6 +381,7 @@ class HttpRelay final : FilteredServer {
   std::vector<std::string> hidden_;
   Signal progress_;
   bool response_begun_ = false;
+  bool replaying_ = false;
   bool upgraded_ = false;
   bool refused_ = false;
 };

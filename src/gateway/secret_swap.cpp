@@ -16,6 +16,7 @@ Task<std::vector<std::string>> swap_secrets(Connection& connection, HttpHead& re
   std::vector<std::string> forms;
   for (const std::string& placeholder : connection.order.placeholders) {
     wire::SecretValue secret = co_await connection.fetch_secret(placeholder);
+    if (secret.value.empty()) continue;
     swaps.push_back({placeholder, secret.value});
     secret.earlier.push_back(secret.value);
     for (const std::string& value : secret.earlier) {
@@ -23,6 +24,7 @@ Task<std::vector<std::string>> swap_secrets(Connection& connection, HttpHead& re
     }
     generations.push_back(secret.generation);
   }
+  if (swaps.empty()) co_return forms;
   const std::string foreign = swap_credentials(request, swaps);
   if (!foreign.empty()) {
     throw Refusal(Refusal::Cause::Policy,

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <system_error>
@@ -9,6 +10,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "host/agent/agent_home.h"
 #include "host/find_named.h"
 #include "host/git_origin.h"
 #include "host/limit_facts.h"
@@ -133,13 +135,24 @@ class PolicyStack {
 
   Policy finish(const std::vector<Flag>& flags, std::string_view program) {
     layers_.push_back(read_flags(flags, folders_));
-    Policy policy = compose_policy(layers_, program);
+    Policy policy = compose_policy(layers_, program, agent_lookup());
     policy.files = std::move(files_);
     settle_repository(policy, places_);
     return policy;
   }
 
  private:
+  AgentLookup agent_lookup() {
+    return {[this](std::string_view agent) -> std::optional<Setting<std::string>> {
+              const std::string path = own_profile_path(places_, agent);
+              if (access(path.c_str(), F_OK) < 0) return std::nullopt;
+              return {{read(path, "", true), file_origin(Origin::Layer::User, path, folders_)}};
+            },
+            [this](const AgentProfile& profile, const AgentKey& key) {
+              return find_agent_key(profile, key, places_);
+            }};
+  }
+
   std::string read(const std::string& path, const std::string& where, bool follow_links) {
     std::optional<std::string> text =
         follow_links ? read_file(path, kMaxPolicyBytes) : read_without_links(path);

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "host/agent/survey_agent.h"
 #include "host/environment.h"
 #include "host/expand_glob.h"
 #include "host/git_settings.h"
@@ -208,6 +209,7 @@ HostFacts survey(const Policy& policy, const Places& places,
                   host.known);
   find_named_paths(policy, host);
   find_project_files(policy, host);
+  survey_agent(policy, host);
   find_own_files(policy, host);
   return host;
 }

@@ -295,7 +295,7 @@ class ClaimGatherer {
       case Role::SystemCopy:
         return add({{.kind = Kind::Text, .source = known.text}}, where);
       case Role::Toolchain:
-        return add_toolchain(where);
+        return add_toolchain(where, known.text.empty() ? "toolchain" : known.text);
       case Role::Repository:
         if (policy_.fs.project_replaced) return;
         return add_built_in({.writable = project_is_writable(), .map_owner = true},
@@ -332,7 +332,7 @@ class ClaimGatherer {
     }
   }
 
-  void add_toolchain(const ResolvedPath& where) {
+  void add_toolchain(const ResolvedPath& where, const std::string& what) {
     if (is_within(host_.places.home, where.path)) return;
     if (const Link* link = planted_link(where)) {
       if (is_within(link->path, host_.places.project)) return;
@@ -341,8 +341,7 @@ class ClaimGatherer {
                        shown(link->path), shell_quote(where.path))});
       return;
     }
-    add_built_in({.map_owner = !is_system(where.path)}, Strength::Toolchain, "ro", "toolchain",
-                 where);
+    add_built_in({.map_owner = !is_system(where.path)}, Strength::Toolchain, "ro", what, where);
   }
 
   const Policy& policy_;

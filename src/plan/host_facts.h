@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/agent_facts.h"
 #include "plan/limits.h"
 #include "plan/network.h"
 #include "plan/places.h"
@@ -69,6 +70,7 @@ struct HostFacts {
   Environment environment;
   GitSettings git;
   SudoFacts sudo;
+  AgentFacts agent;
 
   // In the order of the policy's lists.
   std::vector<std::vector<ResolvedPath>> rule_paths;

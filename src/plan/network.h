@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "plan/agent_facts.h"
 #include "policy/policy.h"
 
 namespace corral {
@@ -29,6 +30,7 @@ struct NetworkPlan {
   std::vector<std::string> once_writable;  // and those that earlier ones could
   std::optional<RepositoryGrant> repository;
   std::chrono::seconds min_package_age{};
+  std::optional<LoginPlan> login;
 };
 
 // What is known only once the gateway and the secrets are ready, just before the launch.

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/agent.h"
 #include "plan/environment.h"
 #include "plan/mounts.h"
 #include "plan/repository.h"
@@ -85,24 +86,7 @@ std::vector<std::string> plan_command(const Policy& policy, const HostFacts& hos
     if (policy.shell) return {policy.shell->value};
     return {shell_works ? host.environment.at("SHELL") : "/bin/sh"};
   }
-  if (policy.agent && name_of(command.front()) == policy.agent->name) {
-    command.insert(command.begin() + 1, policy.agent->arguments.begin(),
-                   policy.agent->arguments.end());
-  }
-  return command;
-}
-
-void announce_agent(const Policy& policy, Plan& plan) {
-  if (!policy.agent) return;
-  plan.first_home_files = policy.agent->home_files;
-  plan.rows.push_back({"process", "agent", policy.agent->name, policy.agent->origin, "profile"});
-  std::vector<std::string> hosts;
-  for (const NetworkRule& rule : policy.network.allow) {
-    if (rule.origin.layer == Origin::Layer::Agent) hosts.push_back(rule.text());
-  }
-  if (!hosts.empty()) {
-    plan.notices.push_back({policy.agent->name + " may reach " + join(hosts, ", ")});
-  }
+  return policy.agent ? with_agent_arguments(*policy.agent, std::move(command)) : command;
 }
 
 void plan_network(const Policy& policy, const HostFacts& host, Plan& plan) {
@@ -222,9 +206,10 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan.command = plan_command(policy, host, plan, std::move(command));
   plan_environment(policy, host, plan);
   plan_sudo(policy, host, plan);
-  announce_agent(policy, plan);
   plan_home_files(host, plan);
   plan_network(policy, host, plan);
+  plan_agent(policy, host, plan);
+  plan_audit(policy, plan);
   plan.limits =
       plan_limits(policy.resources, host.limits, plan.identity.mode == Identity::Mode::HostRoot);
   describe_the_rest(plan);

@@ -89,6 +89,8 @@ struct Plan {
   // In the private home. Fresh ones are put back at each launch, or removed if they have no text.
   std::map<std::string, std::optional<std::string>> fresh_home_files;
   std::map<std::string, std::string> first_home_files;
+  // Carried ones are put in place, or removed, only when their text differs from the last launch's.
+  std::map<std::string, std::optional<std::string>> carried_home_files;
   std::vector<std::string> own_folders;  // corral's, to be made on the host before the launch
   GuardPlan guard;
   std::optional<SudoPlan> sudo;
@@ -99,6 +101,7 @@ struct Plan {
   std::string search_path;
   std::string start_folder;
   std::string run_name;  // from --name, or empty
+  bool records_output = false;
 
   std::vector<Row> rows;
   std::vector<Notice> notices;

@@ -68,13 +68,13 @@ void plan_home_files(const HostFacts& host, Plan& plan) {
   files[".config/git/ignore"] =
       host.git.ignore.empty() ? std::nullopt : std::optional(host.git.ignore);
 
-  const auto is_not_private = [&](const auto& file) {
-    const Mount* mount = mount_at(plan.mounts, join_path(host.places.home, file.first));
-    return mount == nullptr || mount->path != host.places.home ||
-           (mount->kind != Mount::Kind::Home && mount->kind != Mount::Kind::Temporary);
-  };
-  std::erase_if(files, is_not_private);
-  std::erase_if(plan.first_home_files, is_not_private);
+  std::erase_if(files, [&](const auto& file) { return !is_in_private_home(plan, file.first); });
+}
+
+bool is_in_private_home(const Plan& plan, std::string_view path) {
+  const Mount* mount = mount_at(plan.mounts, join_path(plan.places.home, path));
+  return mount != nullptr && mount->path == plan.places.home &&
+         (mount->kind == Mount::Kind::Home || mount->kind == Mount::Kind::Temporary);
 }
 
 }  // namespace corral

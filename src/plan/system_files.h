@@ -17,4 +17,7 @@ std::optional<std::string> system_text(std::string_view path, const HostFacts& h
 // Start-up files and git's settings. The plan has its mounts and environment already.
 void plan_home_files(const HostFacts& host, Plan& plan);
 
+// Whether nothing is mounted on this path within the home, or on the way to it.
+bool is_in_private_home(const Plan& plan, std::string_view path);
+
 }  // namespace corral

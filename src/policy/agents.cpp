@@ -3,27 +3,23 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-
-#include "policy/document.h"
 
 namespace corral {
 namespace {
 
-constexpr auto kUnprofiledAgents = std::to_array<std::string_view>(
-    {"gemini", "opencode", "copilot", "cursor", "cursor-agent", "aider", "goose", "amp", "ollama"});
-
-std::vector<NetworkRule> profile_hosts(const YamlNode& list, const Origin& origin) {
-  std::vector<NetworkRule> hosts;
-  for (const YamlNode& host : list.items())
-    hosts.push_back(parse_network_rule(host.text(), origin));
-  return hosts;
+std::optional<Setting<std::string>> own_profile(std::string_view name, const AgentLookup& lookup) {
+  const bool is_name = !name.empty() && name.find('/') == std::string_view::npos;
+  return is_name && lookup.own_profile ? lookup.own_profile(name) : std::nullopt;
 }
 
-std::map<std::string, std::string> profile_map(const YamlNode& map) {
-  std::map<std::string, std::string> values;
-  for (const YamlNode& entry : map.entries()) values[entry.key] = entry.text();
-  return values;
+void check_hosts(const AgentProfile& profile, const Origin& file) {
+  const auto lacks_hosts = [](const AgentKey& key) { return key.hosts.empty(); };
+  if (!profile.api_hosts.empty() ||
+      (!profile.keys.empty() && std::ranges::none_of(profile.keys, lacks_hosts))) {
+    return;
+  }
+  throw error_at(file, "this profile names no host for the agent or for one of its keys",
+                 {{"add", "api_hosts: [api.example.com]"}});
 }
 
 }  // namespace
@@ -38,38 +34,36 @@ bool has_profile(std::string_view name) {
   return std::ranges::count(agent_profiles(), name, &EmbeddedFile::name) > 0;
 }
 
-void refuse_unprofiled_agent(std::string_view name, std::string_view where) {
-  if (std::ranges::count(kUnprofiledAgents, name) == 0) return;
-  throw Error(fmt::format("{}there is no profile for {} yet", where, name),
-              {{"name its host and key yourself",
-                fmt::format("corral run --allow HOST --env KEY_NAME -- {}", name)}});
+std::string agent_for_program(std::string_view name, const AgentLookup& lookup) {
+  if (has_profile(name) || own_profile(name, lookup)) return std::string(name);
+  // Searched as text, so that a launch of any other command parses no profile.
+  const std::string line = fmt::format("\nprogram: {}\n", name);
+  for (const EmbeddedFile& file : agent_profiles()) {
+    if (file.text.find(line) != std::string_view::npos) return std::string(file.name);
+  }
+  return {};
 }
 
-void check_agent(const Setting<std::string>& name) {
-  if (has_profile(name.value)) return;
-  refuse_unprofiled_agent(name.value, name.origin.text() + ": ");
+void check_agent(const Setting<std::string>& name, const AgentLookup& lookup) {
+  if (has_profile(name.value) || own_profile(name.value, lookup)) return;
   throw error_at(name.origin, "unknown agent " + in_quotes(name.value),
-                 {suggest(name.value, agent_names())});
+                 {suggest(name.value, agent_names()),
+                  {"or describe it in", "~/.config/corral/agents/NAME.yaml"}});
 }
 
-AgentProfile read_agent_profile(const Setting<std::string>& name) {
-  check_agent(name);
-  const Origin origin{Origin::Layer::Agent, "agent " + name.value, 0, 1};
-  const std::span<const EmbeddedFile> files = agent_profiles();
-  const YamlNode profile =
-      parse_document(std::ranges::find(files, name.value, &EmbeddedFile::name)->text, origin);
-  profile.check_keys(
-      {"api_hosts", "login_hosts", "keys", "pass", "set", "arguments", "home_files"});
-  return {
-      .api_hosts = profile_hosts(profile.require("api_hosts"), origin),
-      .login_hosts = profile_hosts(profile.require("login_hosts"), origin),
-      .keys = profile.require("keys").texts(),
-      .pass = profile.require("pass").texts(),
-      .set = profile_map(profile.require("set")),
-      .arguments = profile.require("arguments").texts(),
-      .home_files = profile_map(profile.require("home_files")),
-      .origin = origin,
-  };
+AgentProfile read_agent_profile(const Setting<std::string>& name, const AgentLookup& lookup) {
+  check_agent(name, lookup);
+  AgentProfile profile{.name = name.value,
+                       .program = name.value,
+                       .origin = {Origin::Layer::Agent, "agent " + name.value, 0, 1}};
+  for (const EmbeddedFile& file : agent_profiles()) {
+    if (file.name == name.value) extend_profile(profile, parse_document(file.text, profile.origin));
+  }
+  if (const auto own = own_profile(name.value, lookup)) {
+    extend_profile(profile, parse_document(own->value, own->origin));
+    check_hosts(profile, own->origin);
+  }
+  return profile;
 }
 
 }  // namespace corral

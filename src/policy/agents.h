@@ -1,40 +1,38 @@
 #pragma once
 
-// What each coding agent needs, from profiles/agents.
+// Finding an agent's profile: corral's own from profiles/agents, then the user's additions.
 
-#include <map>
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/embedded.h"
-#include "policy/network.h"
+#include "policy/agent_profile.h"
+#include "policy/policy.h"
 #include "policy/suggest.h"
 
 namespace corral {
 
-struct AgentProfile {
-  std::vector<NetworkRule> api_hosts;    // it needs one of them; its keys go to these
-  std::vector<NetworkRule> login_hosts;  // it can work without them
-  std::vector<std::string> keys;         // variables that hold a credential
-  std::vector<std::string> pass;
-  std::map<std::string, std::string> set;
-  std::vector<std::string> arguments;
-  std::map<std::string, std::string> home_files;
-  Origin origin;
+// What the host has to say about agents. Left empty, it has no profile and no key.
+struct AgentLookup {
+  // The user's file for an agent, with the origin that its errors name.
+  std::function<std::optional<Setting<std::string>>(std::string_view name)> own_profile;
+  // Where the key is to be had, if anywhere. Only the source and its words count.
+  std::function<std::optional<Secret>(const AgentProfile&, const AgentKey&)> find_key;
 };
 
 std::span<const EmbeddedFile> agent_profiles();
 Names agent_names();
 bool has_profile(std::string_view name);
 
-// Throws, with the way to run it, for a well-known agent that has no profile.
-void refuse_unprofiled_agent(std::string_view name, std::string_view where = "");
+// The agent that a command of this name starts. Empty if there is none.
+std::string agent_for_program(std::string_view name, const AgentLookup& lookup);
 
 // Throws unless the agent has a profile.
-void check_agent(const Setting<std::string>& name);
+void check_agent(const Setting<std::string>& name, const AgentLookup& lookup);
 
-AgentProfile read_agent_profile(const Setting<std::string>& name);
+AgentProfile read_agent_profile(const Setting<std::string>& name, const AgentLookup& lookup);
 
 }  // namespace corral

@@ -6,7 +6,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/agents.h"
 #include "policy/github.h"
 #include "policy/glob.h"
 
@@ -115,26 +114,40 @@ void add_secret_hosts(Policy& policy, const Restriction& restriction) {
   }
 }
 
-void add_agent_keys(Policy& policy, const AgentProfile& profile) {
-  const auto is_listed = [&](const std::string& key) {
-    return std::ranges::any_of(policy.env.pass,
-                               [&](const auto& name) { return matches_name(name.value, key); });
+// Returns the API hosts. Of the providers that have a key each, only those count whose key is to be
+// had, unless there is none.
+std::vector<NetworkRule> add_agent_keys(Policy& policy, const AgentProfile& profile,
+                                        const AgentLookup& agents) {
+  const auto is_listed = [&](const AgentKey& key) {
+    return std::ranges::any_of(
+        policy.env.pass, [&](const auto& name) { return matches_name(name.value, key.name); });
   };
   // A whole list that names one of the keys has chosen it over the others.
   const bool chosen = policy.env.whole_list && std::ranges::any_of(profile.keys, is_listed);
-  for (const std::string& key : profile.keys) {
-    if ((chosen && !is_listed(key)) ||
-        std::ranges::count(policy.env.withheld, key, &Setting<std::string>::value) > 0 ||
-        policy.env.set.contains(key) ||
-        std::ranges::count(policy.secrets, key, &Secret::name) > 0) {
+  std::vector<NetworkRule> usable;
+  std::vector<NetworkRule> possible;
+  for (const AgentKey& key : profile.keys) {
+    std::ranges::copy(key.hosts, std::back_inserter(possible));
+    const bool is_given = policy.env.set.contains(key.name) ||
+                          std::ranges::count(policy.secrets, key.name, &Secret::name) > 0;
+    if (is_given) std::ranges::copy(key.hosts, std::back_inserter(usable));
+    if (is_given || (chosen && !is_listed(key)) ||
+        std::ranges::count(policy.env.withheld, key.name, &Setting<std::string>::value) > 0) {
       continue;
     }
-    policy.secrets.push_back({.name = key,
-                              .hosts = profile.api_hosts,
-                              .words = {key},
-                              .optional = true,
-                              .origin = profile.origin});
+    const std::optional<Secret> found =
+        agents.find_key ? agents.find_key(profile, key) : std::nullopt;
+    if (found) std::ranges::copy(key.hosts, std::back_inserter(usable));
+    Secret secret = found.value_or(Secret{.words = {key.name}});
+    secret.name = key.name;
+    secret.hosts = key.hosts.empty() ? profile.api_hosts : key.hosts;
+    secret.optional = secret.source == Secret::Source::Variable;
+    secret.origin = profile.origin;
+    policy.secrets.push_back(std::move(secret));
   }
+  std::vector<NetworkRule> hosts = profile.api_hosts;
+  std::ranges::move(usable.empty() ? possible : usable, std::back_inserter(hosts));
+  return hosts;
 }
 
 void add_agent_variables(EnvPolicy& env, const AgentProfile& profile) {
@@ -146,30 +159,55 @@ void add_agent_variables(EnvPolicy& env, const AgentProfile& profile) {
   for (const std::string& name : profile.pass) env.pass.push_back({name, profile.origin});
 }
 
-void add_agent(Policy& policy, const Setting<std::string>& name, std::string_view program,
+std::optional<Setting<std::string>> settings_for(const AgentProfile& profile, const Layer& all) {
+  auto found = all.agent_settings.find(profile.name);
+  if (found == all.agent_settings.end()) found = all.agent_settings.find("");
+  if (found == all.agent_settings.end()) return std::nullopt;
+  if (!profile.settings.empty()) return found->second;
+  throw error_at(found->second.origin, profile.name + " has no settings file",
+                 {{"name the agent that it is for", "agent_settings: {claude: FILE}"}});
+}
+
+void add_agent(Policy& policy, Agent agent, const AgentLookup& agents,
                const Restriction& restriction) {
-  const AgentProfile profile = read_agent_profile(name);
-  Agent agent{.name = name.value, .home_files = profile.home_files, .origin = name.origin};
-  if (name_of(program) == name.value) agent.arguments = profile.arguments;
-  for (const NetworkRule& host : profile.api_hosts) {
+  const AgentProfile& profile = *agent.profile;
+  const std::vector<NetworkRule> api_hosts = add_agent_keys(policy, profile, agents);
+  for (const NetworkRule& host : api_hosts) {
     if (imply_host(policy.network, host, restriction)) agent.hosts.push_back(host);
   }
   if (agent.hosts.empty()) {
-    throw unreachable(policy, restriction, profile.api_hosts.front(), name.value, name.value);
+    throw unreachable(policy, restriction, api_hosts.front(), agent.name, agent.name);
   }
   for (const NetworkRule& host : profile.login_hosts) {
     if (imply_host(policy.network, host, restriction)) agent.hosts.push_back(host);
   }
-  add_agent_keys(policy, profile);
   add_agent_variables(policy.env, profile);
   policy.agent = std::move(agent);
 }
 
 // --agent, then the command's own name, then a file's `agent`.
-std::optional<Setting<std::string>> choose_agent(const Layer& all, std::string_view program) {
-  const bool by_flag = all.agent && all.agent->origin.layer == Origin::Layer::Flag;
-  if (by_flag || !has_profile(name_of(program))) return all.agent;
-  return {{std::string(name_of(program)), {Origin::Layer::Flag, "command"}}};
+std::optional<Agent> choose_agent(const Layer& all, std::string_view program,
+                                  const AgentLookup& agents) {
+  std::optional<Setting<std::string>> name = all.agent;
+  if (name) check_agent(*name, agents);
+  for (const auto& [agent, file] : all.agent_settings) {
+    if (!agent.empty()) check_agent({agent, file.origin}, agents);
+  }
+  const std::string named = agent_for_program(name_of(program), agents);
+  if (!named.empty() && (!name || name->origin.layer != Origin::Layer::Flag)) {
+    name = {named, {Origin::Layer::Flag, "command"}};
+  }
+  if (!name) return std::nullopt;
+  const auto profile = std::make_shared<const AgentProfile>(read_agent_profile(*name, agents));
+  Agent agent{.name = name->value,
+              .profile = profile,
+              .settings = settings_for(*profile, all),
+              .origin = name->origin};
+  if (named == agent.name || name_of(program) == name_of(profile->program))
+    agent.arguments = profile->arguments;
+  if (all.skip_permissions && all.skip_permissions->value)
+    agent.skip_permissions = all.skip_permissions->origin;
+  return agent;
 }
 
 void withhold_secrets(Policy& policy) {
@@ -189,9 +227,10 @@ void withhold_secrets(Policy& policy) {
 
 }  // namespace
 
-Policy compose_policy(std::span<const Layer> layers, std::string_view program) {
+Policy compose_policy(std::span<const Layer> layers, std::string_view program,
+                      const AgentLookup& agents) {
   Layer all = merge_layers(layers);
-  const std::optional<Setting<std::string>> agent = choose_agent(all, program);
+  std::optional<Agent> agent = choose_agent(all, program, agents);
   Policy policy;
   policy.isolation = all.isolation.value_or(Setting<Isolation>{});
   policy.workspace = all.workspace.value_or(Setting<Workspace>{});
@@ -210,12 +249,13 @@ Policy compose_policy(std::span<const Layer> layers, std::string_view program) {
   policy.publish = std::move(all.publish);
   policy.ask = std::move(all.ask);
   policy.github = std::move(all.github);
+  policy.audit = all.audit.value_or(Setting<bool>{});
   policy.remarks = std::move(all.remarks);
 
   const Restriction restriction = find_restriction(policy);
   settle_network(policy);
   add_secret_hosts(policy, restriction);
-  if (agent) add_agent(policy, *agent, program, restriction);
+  if (agent) add_agent(policy, std::move(*agent), agents, restriction);
   withhold_secrets(policy);
   withhold_token_variables(policy);
   return policy;

@@ -3,6 +3,7 @@
 #include <span>
 #include <string_view>
 
+#include "policy/agents.h"
 #include "policy/layer.h"
 #include "policy/policy.h"
 
@@ -13,6 +14,7 @@ Layer merge_layers(std::span<const Layer> layers);
 
 // The policy for a command, with what its agent and its secrets need. `program` is the command's
 // first word, or empty. Throws if the layers contradict each other or leave the agent no host.
-Policy compose_policy(std::span<const Layer> layers, std::string_view program);
+Policy compose_policy(std::span<const Layer> layers, std::string_view program,
+                      const AgentLookup& agents = {});
 
 }  // namespace corral

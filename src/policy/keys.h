@@ -22,6 +22,10 @@ KeyReader read_network_deny;
 KeyReader read_env;
 KeyReader read_secrets;
 
+KeyReader read_skip_permissions;
+KeyReader read_agent_settings;
+KeyReader read_audit;
+
 // One item of `network`: a rule as text or as a map, or a preset's rules.
 std::vector<NetworkRule> read_network_item(const YamlNode& item);
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "policy/agents.h"
 #include "policy/github.h"
 #include "policy/keys.h"
 #include "policy/not_built.h"
@@ -39,7 +38,6 @@ void read_sudo(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) 
 
 void read_agent(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   layer.agent = {lowercase(trim(entry.text())), entry.origin};
-  check_agent(*layer.agent);
 }
 
 void read_shell(const YamlNode& entry, const Folders& folders, Layer& layer) {
@@ -115,6 +113,9 @@ constexpr auto kKeys = std::to_array<Key>({
     {"secrets", read_secrets},
     {"workspace", read_workspace},
     {"agent", read_agent},
+    {"dangerously_skip_permissions", read_skip_permissions},
+    {"agent_settings", read_agent_settings},
+    {"audit", read_audit},
     {"publish", read_publish},
     {"sockets", read_paths<&Layer::sockets>},
     {"devices", read_paths<&Layer::devices>},

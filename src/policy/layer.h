@@ -5,6 +5,7 @@
 #include <array>
 #include <bitset>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -36,6 +37,9 @@ struct Layer {
   EnvPolicy env;
   Resources resources;
   std::optional<Setting<std::string>> agent;
+  std::optional<Setting<bool>> skip_permissions;
+  std::map<std::string, Setting<std::string>> agent_settings;  // by agent; "" stands for any
+  std::optional<Setting<bool>> audit;
   std::optional<Setting<std::string>> shell;
   std::vector<Setting<std::string>> sockets;
   std::vector<Setting<std::string>> devices;

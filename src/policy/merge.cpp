@@ -101,6 +101,10 @@ void merge_layer(Layer& all, const Layer& later) {
   replace_if_set(all.isolation, later.isolation);
   replace_if_set(all.workspace, later.workspace);
   replace_if_set(all.agent, later.agent);
+  replace_if_set(all.skip_permissions, later.skip_permissions);
+  if (later.agent_settings.contains("")) all.agent_settings.clear();
+  for (const auto& [agent, file] : later.agent_settings) all.agent_settings[agent] = file;
+  replace_if_set(all.audit, later.audit);
   replace_if_set(all.shell, later.shell);
   replace_if_set(all.sudo, later.sudo);
   replace_if_set(all.runtime, later.runtime);

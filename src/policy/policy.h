@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -62,17 +63,22 @@ struct Secret {
   std::string name;
   std::vector<NetworkRule> hosts;
   Source source = Source::Variable;
-  std::vector<std::string> words;  // the variable's name, the file's path, or the command
-  bool optional = false;           // an agent's key: left out if the variable is not set
+  // The variable's name, the command, or the file's path and perhaps a field in it.
+  std::vector<std::string> words;
+  bool optional = false;  // an agent's key: left out if the variable is not set
   Origin origin;
 };
+
+struct AgentProfile;
 
 // From profiles/agents. Its hosts and variables are already in the policy's own lists.
 struct Agent {
   std::string name;
   std::vector<NetworkRule> hosts;
-  std::vector<std::string> arguments;             // put before the user's own
-  std::map<std::string, std::string> home_files;  // made in the private home if missing
+  std::vector<std::string> arguments;  // put before the user's own
+  std::shared_ptr<const AgentProfile> profile;
+  std::optional<Origin> skip_permissions;
+  std::optional<Setting<std::string>> settings;  // in place of the user's usual file
   Origin origin;
 };
 
@@ -102,6 +108,7 @@ struct Policy {
   Setting<bool> ask;
   GithubSettings github;
   std::optional<RepositoryGrant> repository;  // from --repo or --branch
+  Setting<bool> audit;
   std::vector<Remark> remarks;
   std::vector<std::string> files;  // every file that was read, absolute: a sandbox may write none
 };

@@ -82,6 +82,18 @@ void add_level_widenings(const Layer& layer, const Layer& below, Widenings& foun
   });
 }
 
+void add_agent_widenings(const Layer& layer, const Layer& below, Widenings& found) {
+  if (layer.skip_permissions && layer.skip_permissions->value) {
+    found.push_back({"turns the agent's permission prompts off", layer.skip_permissions->origin});
+  }
+  for (const auto& [agent, file] : layer.agent_settings) {
+    found.push_back({"gives the agent the settings in " + file.value, file.origin});
+  }
+  if (layer.audit && !layer.audit->value && below.audit && below.audit->value) {
+    found.push_back({"turns the recording off", layer.audit->origin});
+  }
+}
+
 }  // namespace
 
 Widenings find_widenings(const Layer& layer, const Layer& below, const Folders& folders) {
@@ -94,6 +106,7 @@ Widenings find_widenings(const Layer& layer, const Layer& below, const Folders& 
   add_level_widenings(layer, below, found);
   std::ranges::move(github_widenings(layer.github, below.github), std::back_inserter(found));
   add_system_widenings(layer, below, found);
+  add_agent_widenings(layer, below, found);
   for (const Base& base : layer.bases) add("extends", base.name);
   for (const auto& rule : layer.network.allow) add("allows", {rule_in_words(rule), rule.origin});
   for (const auto& secret : layer.secrets)

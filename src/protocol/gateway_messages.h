@@ -70,6 +70,8 @@ struct Carry {
   std::vector<std::string> denied_hosts;   // "example.com" or "*.example.com"
   std::vector<RequestRule> request_rules;  // one must match; empty: all are allowed
   std::vector<std::string> placeholders;
+  bool renews_secrets = false;         // so a rejected request may be worth sending again
+  std::vector<std::string> own_paths;  // which the supervisor answers
   Via via = Via::Direct;
   std::string proxy_credential;  // for Basic, encoded
   std::string reason;
@@ -79,27 +81,37 @@ struct Carry {
 
   [[nodiscard]] bool opens_tls() const {
     return !request_rules.empty() || !placeholders.empty() || !repository.empty() ||
-           min_age_seconds > 0;
+           min_age_seconds > 0 || !own_paths.empty();
   }
   auto fields() {
     return std::tie(id, job, host, port, denied_hosts, request_rules, placeholders, via,
-                    proxy_credential, reason, fix, repository, min_age_seconds);
+                    proxy_credential, reason, fix, repository, min_age_seconds, renews_secrets,
+                    own_paths);
   }
 };
 
 struct SecretValue {
   Id id = 0;
-  std::string value;
+  std::string value;  // empty: there is none yet
   std::uint32_t generation = 0;
   std::vector<std::string> earlier;  // to be scrubbed as well
   auto fields() { return std::tie(id, value, generation, earlier); }
+};
+
+struct OwnReply {
+  Id id = 0;
+  std::uint16_t status = 0;
+  std::string body;    // JSON
+  std::string reason;  // for the log
+  auto fields() { return std::tie(id, status, body, reason); }
 };
 
 struct Finish {
   auto fields() { return std::tie(); }
 };
 
-using Order = std::variant<ServeDns, Answer, MakeAuthority, TrustRoots, Carry, SecretValue, Finish>;
+using Order =
+    std::variant<ServeDns, Answer, MakeAuthority, TrustRoots, Carry, SecretValue, OwnReply, Finish>;
 
 // From the gateway, which has read the sandbox's bytes and is believed no further than it must be.
 
@@ -134,6 +146,14 @@ struct SecretRejected {
   auto fields() { return std::tie(id, placeholder, generation); }
 };
 
+struct OwnRequest {  // for one of `own_paths`
+  Id id = 0;
+  std::string path;
+  std::string body;
+  bool is_form = false;  // else JSON
+  auto fields() { return std::tie(id, path, body, is_form); }
+};
+
 struct Result {
   bool allowed = true;
   std::string reason;
@@ -164,8 +184,8 @@ struct Fatal {
   auto fields() { return std::tie(reason); }
 };
 
-using Request =
-    std::variant<Authority, Lookup, Dial, WantSecret, SecretRejected, RequestEnded, Closed, Fatal>;
+using Request = std::variant<Authority, Lookup, Dial, WantSecret, SecretRejected, OwnRequest,
+                             RequestEnded, Closed, Fatal>;
 
 std::string encode_order(Order order);
 std::string encode_request(Request request);

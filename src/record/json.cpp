@@ -83,6 +83,11 @@ Json& Json::set(std::string_view key, Json member) {
   return *this;
 }
 
+Json& Json::erase(std::string_view key) {
+  value_->tree.erase(std::string(key));
+  return *this;
+}
+
 Json& Json::push(Json item) {
   value_->tree.push_back(std::move(item.value_->tree));
   return *this;
@@ -113,6 +118,21 @@ std::optional<std::uint64_t> Json::whole_number() const {
 
 bool Json::is_true() const {
   return value_->tree.is_boolean() && value_->tree.get<bool>();
+}
+
+bool Json::is_null() const {
+  return value_->tree.is_null();
+}
+
+bool Json::is_object() const {
+  return value_->tree.is_object();
+}
+
+std::vector<std::string> Json::keys() const {
+  std::vector<std::string> result;
+  if (!is_object()) return result;
+  for (const auto& member : value_->tree.items()) result.push_back(member.key());
+  return result;
 }
 
 std::vector<Json> Json::items() const {

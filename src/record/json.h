@@ -45,6 +45,7 @@ class Json {
   ~Json();
 
   Json& set(std::string_view key, Json member);  // on an object
+  Json& erase(std::string_view key);             // on an object
   Json& push(Json item);                         // on an array
 
   // Both are ASCII with no control character but indented()'s line ends, so they are safe on a
@@ -57,6 +58,9 @@ class Json {
   [[nodiscard]] std::optional<std::string> text() const;
   [[nodiscard]] std::optional<std::uint64_t> whole_number() const;
   [[nodiscard]] bool is_true() const;
+  [[nodiscard]] bool is_null() const;
+  [[nodiscard]] bool is_object() const;
+  [[nodiscard]] std::vector<std::string> keys() const;
   [[nodiscard]] std::vector<Json> items() const;
 
  private:

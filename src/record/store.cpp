@@ -97,6 +97,10 @@ std::string StoredRun::record_path() const {
   return join_path(project_state, record_in_project(name));
 }
 
+std::string StoredRun::recording_path() const {
+  return join_path(join_path(project_state, kRunsFolder), name + ".cast");
+}
+
 std::string StoredRun::socket_name() const {
   return name + std::string(kSocketSuffix);
 }
@@ -184,7 +188,9 @@ std::size_t remove_old_records(const std::string& project_state, std::size_t kee
   for (const StoredRun& run : runs) {
     const std::string path = run.record_path();
     const Fd record = open_to_probe(path);  // stays locked until it is gone
-    if (!is_held_by_a_run(record.get()) && unlink(path.c_str()) == 0) ++removed;
+    if (is_held_by_a_run(record.get())) continue;
+    unlink(run.recording_path().c_str());
+    if (unlink(path.c_str()) == 0) ++removed;
   }
   return removed;
 }
@@ -209,6 +215,7 @@ Cleaned clean_project(const std::string& project_state, bool with_home) {
   remove_tree(project.get(), kInstallsFolder);
   cleaned.home = with_home && has_private_home(project_state);
   if (cleaned.home) remove_tree(project.get(), kHomeFolder);
+  if (with_home) remove_tree(project.get(), "logins");
   rmdir(project_state.c_str());
   return cleaned;
 }

@@ -3,6 +3,8 @@
 // Where records lie, and who may remove them. In a project's state folder:
 //
 //   runs/TIME-ID.jsonl   a record; its run holds an exclusive lock on it
+//   runs/TIME-ID.cast    its output, under `audit`
+//   logins/AGENT.json    a login that was made from inside
 //   TIME-ID.sock         a live run's control socket
 //   home/                the private home
 //
@@ -27,6 +29,7 @@ struct StoredRun {
 
   [[nodiscard]] std::string id() const;
   [[nodiscard]] std::string record_path() const;
+  [[nodiscard]] std::string recording_path() const;
   [[nodiscard]] std::string socket_name() const;  // within `project_state`
   [[nodiscard]] bool is_live() const;
 };

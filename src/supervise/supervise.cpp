@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/path.h"
 #include "base/report.h"
 #include "confine/sandbox.h"
 #include "host/make_plan.h"
@@ -14,6 +15,7 @@
 #include "supervise/limit_report.h"
 #include "supervise/network/network.h"
 #include "supervise/signals.h"
+#include "supervise/terminal/recording.h"
 #include "supervise/terminal/streams.h"
 
 namespace corral {
@@ -39,6 +41,12 @@ RunEnd as_run_end(const Outcome& outcome) {
           outcome.usage.peak_processes};
 }
 
+std::shared_ptr<Recording> start_recording(const Plan& plan, const StoredRun& run) {
+  if (!plan.records_output) return nullptr;
+  report("recording to " + abbreviate(run.recording_path(), plan.places.home));
+  return std::make_shared<Recording>(run.recording_path());
+}
+
 class Run {
  public:
   explicit Run(Plan plan)
@@ -47,7 +55,7 @@ class Run {
         // A secret's command may ask for a password, and Ctrl-C must still work then.
         network_(prepare_network(plan_.network, plan_.places, loop_, record_)),
         signals_(loop_, [this](int number) { on_signal(number); }),
-        streams_(prepare_streams()) {}
+        streams_(prepare_streams(start_recording(plan_, record_.stored()))) {}
 
   [[nodiscard]] const StoredRun& stored() const { return record_.stored(); }
 

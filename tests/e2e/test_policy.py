@@ -208,7 +208,7 @@ def test_words_after_the_commands_name_are_its_own(user):
         ("run", "no command"),
         ("expain", "explain"),
         ("ls", "corral run -- ls"),
-        ("gemini", "corral run --allow"),
+        ("gemeni", "gemini"),
         ("diff", "not built yet"),
         ("run --review -- true", "not built yet"),
         ("run --runtime gvisor -- true", "not built yet"),

@@ -250,7 +250,7 @@ def test_a_command_runs_again_when_its_token_is_rejected(lab, user):
 
     site = lab.serve("a.test", handler=Picky)
     flags = from_source(user, command=minting(user, "token-number-$n"))
-    user.confined_sh(f"! {REPEAT}; {REPEAT}; {REPEAT}", flags=flags, check=True)
+    user.confined_sh(f"{REPEAT}; {REPEAT}", flags=flags, check=True)
     assert sent(site) == ["token-number-1", "token-number-2", "token-number-2"]
 
 
@@ -263,7 +263,7 @@ def test_an_earlier_token_is_still_scrubbed(lab, user):
     flags = from_source(user, command=minting(user, "token-number-$n"))
     twice = "; ".join([REPEAT.replace("-fs", "-s")] * 2)
     assert user.confined_sh(twice, flags=flags).stdout == "*" * 28
-    assert sent(site) == ["token-number-1", "token-number-2"]
+    assert sent(site) == ["token-number-1", "token-number-2", "token-number-2"]
 
 
 def test_a_renewal_does_not_outlive_corral(lab, user):

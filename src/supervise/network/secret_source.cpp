@@ -11,7 +11,9 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "protocol/encoding.h"
+#include "host/agent/agent_home.h"
+#include "host/agent/login_file.h"
+#include "host/agent/settings_text.h"
 #include "record/json.h"
 #include "supervise/network/host_paths.h"
 
@@ -29,15 +31,6 @@ constexpr int kExitPollMs = 5;
 
 std::chrono::seconds bounded_seconds(std::uint64_t count) {
   return std::chrono::seconds(std::min(count, kFarFutureSeconds));
-}
-
-std::optional<WallClock::time_point> jwt_expiry(std::string_view token) {
-  const std::vector<std::string_view> parts = split(token, '.');
-  if (parts.size() != 3) return std::nullopt;
-  const std::optional<Json> claims = Json::parse(from_base64(parts[1]).value_or(""));
-  const std::optional<std::uint64_t> expiry = claims.value_or(Json())["exp"].whole_number();
-  if (!expiry) return std::nullopt;
-  return WallClock::time_point(bounded_seconds(*expiry));
 }
 
 bool has_exited(pid_t child) {
@@ -173,9 +166,11 @@ std::string SecretSource::read_text(bool may_use_terminal) const {
     return output_of(command_, may_use_terminal, *running_);
   const std::string& name = secret_.words.at(0);
   if (secret_.source == Secret::Source::File) {
-    std::optional<std::string> text = read_file(name, kMaxSourceBytes);
+    const bool has_field = secret_.words.size() > 1;
+    std::optional<std::string> text =
+        read_file(name, has_field ? kMaxSettingsBytes : kMaxSourceBytes);
     if (!text) throw_errno("read", name);
-    return std::move(*text);
+    return has_field ? stored_value(*text, secret_.words[1]) : std::move(*text);
   }
   if (!variable_) {
     throw Error(fmt::format("${} is not set", name), {{"set it", "export " + name + "=..."}});

@@ -214,6 +214,8 @@ void Switchboard::carry(Call& call, Fd server, const CompanyProxy* proxy) {
   if (dates_its_packages(call.target.host)) {
     order.min_age_seconds = static_cast<std::uint32_t>(parts_.min_package_age.count());
   }
+  order.renews_secrets = parts_.vault.renews_for(call.target);
+  order.own_paths = parts_.vault.own_paths_for(call.target);
   order.job = job_for(call.target, order.opens_tls());
   if (order.job == Job::CheckAddress) {
     order.denied_hosts = parts_.rules.denied_hosts(call.target.port);

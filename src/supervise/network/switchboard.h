@@ -47,6 +47,7 @@ class Switchboard {
   bool handle(const wire::Dial& request);
   bool handle(const wire::WantSecret& request);
   bool handle(const wire::SecretRejected& request);
+  bool handle(const wire::OwnRequest& request);
   bool handle(const wire::RequestEnded& request);
   bool handle(const wire::Closed& request);
 

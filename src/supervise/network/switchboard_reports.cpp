@@ -58,6 +58,19 @@ bool Switchboard::handle(const wire::SecretRejected& request) {
   return true;
 }
 
+bool Switchboard::handle(const wire::OwnRequest& request) {
+  Call* call = find(request.id, Stage::Carried);
+  if (call == nullptr || call->awaits_secret) return false;
+  call->awaits_secret = true;
+  return parts_.vault.serve(call->target, request, [this, id = request.id](wire::OwnReply reply) {
+    Call* waiting = find(id, Stage::Carried);
+    if (waiting == nullptr) return;
+    waiting->awaits_secret = false;
+    reply.id = id;
+    parts_.gateway.send(std::move(reply));
+  });
+}
+
 bool Switchboard::handle(const wire::RequestEnded& request) {
   const Call* call = find(request.id, Stage::Carried);
   if (call == nullptr) return false;

@@ -5,12 +5,11 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "protocol/scrubber.h"
+#include "supervise/network/login.h"
 
 namespace corral {
 namespace {
 
-// So that a token does not expire on its way to the server.
-constexpr std::chrono::seconds kRenewAhead(30);
 // So that the sandbox cannot make the host run the command in a loop.
 constexpr std::chrono::seconds kRenewalPause(2);
 
@@ -29,6 +28,12 @@ bool is_absent(const Secret& secret, const Environment& host) {
   if (!secret.optional || secret.source != Secret::Source::Variable) return false;
   const auto variable = host.find(secret.words.at(0));
   return variable == host.end() || trim(variable->second).empty();
+}
+
+bool is_for(const Holding& holding, const HostPort& target) {
+  return std::ranges::any_of(holding.hosts, [&](const NetworkRule& rule) {
+    return rule.matches(target.host, target.port);
+  });
 }
 
 Holding holding_for(const SecretSource& source) {
@@ -50,6 +55,7 @@ Vault::Vault(const NetworkPlan& plan, const Environment& host, const Places& pla
     if (is_absent(secret, host)) continue;
     add(holding_for(SecretSource(secret, host, places, WritablePaths(plan, places))));
   }
+  if (plan.login) hold_login(*plan.login, plan.rules, places, host, *this);
 }
 
 Vault::~Vault() {
@@ -83,18 +89,45 @@ std::vector<NetworkRule> Vault::hosts() const {
   for (const Entry& entry : entries_) {
     std::ranges::copy(entry.hosts, std::back_inserter(all));
   }
+  for (const OwnUrl& url : own_urls_) all.push_back(url.host);
   return all;
 }
 
 std::vector<std::string> Vault::placeholders_for(const HostPort& target) const {
-  const auto names = [&](const NetworkRule& rule) {
-    return rule.matches(target.host, target.port);
-  };
   std::vector<std::string> found;
   for (const Entry& entry : entries_) {
-    if (std::ranges::any_of(entry.hosts, names)) found.push_back(entry.placeholder);
+    if (is_for(entry, target)) found.push_back(entry.placeholder);
   }
   return found;
+}
+
+bool Vault::renews_for(const HostPort& target) const {
+  return std::ranges::any_of(
+      entries_, [&](const Entry& entry) { return entry.renew && is_for(entry, target); });
+}
+
+std::vector<std::string> Vault::own_paths_for(const HostPort& target) const {
+  std::vector<std::string> paths;
+  for (const OwnUrl& url : own_urls_) {
+    if (url.host.matches(target.host, target.port)) paths.push_back(url.path);
+  }
+  return paths;
+}
+
+bool Vault::serve(const HostPort& target, const wire::OwnRequest& request, const Reply& reply) {
+  const auto found = std::ranges::find_if(own_urls_, [&](const OwnUrl& url) {
+    return url.path == request.path && url.host.matches(target.host, target.port);
+  });
+  if (found != own_urls_.end()) found->serve(request, reply);
+  return found != own_urls_.end();
+}
+
+bool Vault::holds(const std::string& placeholder) const {
+  return std::ranges::count(entries_, placeholder, &Entry::placeholder) > 0;
+}
+
+void Vault::put(const std::string& placeholder, Token token) {
+  take_renewal(entry_for(placeholder), std::move(token), "");
 }
 
 Vault::Entry& Vault::entry_for(const std::string& placeholder) {
@@ -138,7 +171,9 @@ void Vault::take_renewal(Entry& entry, std::optional<Token> token, const std::st
   entry.failing = !token;
   entry.next_renewal = EventLoop::Clock::now() + kRenewalPause;
   if (token) {
-    if (token->value != entry.token.value) remember(entry.earlier, entry.token.value);
+    if (!entry.token.value.empty() && token->value != entry.token.value) {
+      remember(entry.earlier, entry.token.value);
+    }
     entry.token = std::move(*token);
     entry.rejected = false;
     ++entry.generation;

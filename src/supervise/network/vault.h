@@ -24,9 +24,23 @@ struct Holding {
   std::function<void()> abandon;  // called at the end of the run, if set
 };
 
+// An address at which the supervisor answers in the server's place.
+struct OwnUrl {
+  using Reply = std::function<void(wire::OwnReply)>;  // its id is left to the caller
+  using Serve = std::function<void(const wire::OwnRequest&, const Reply&)>;
+
+  NetworkRule host;
+  std::string path;
+  Serve serve;
+};
+
 // The real values of a run's secrets, each renewed when it expires or is rejected.
 class Vault {
  public:
+  // So that a token does not expire on its way to the server.
+  static constexpr std::chrono::seconds kRenewAhead{30};
+
+  using Reply = OwnUrl::Reply;
   using Deliver = std::function<void(wire::SecretValue)>;  // its id is left to the caller
 
   // Reads every secret, or throws. An optional one whose variable is not set is left out.
@@ -37,16 +51,25 @@ class Vault {
 
   // Before the launch.
   void add(Holding holding) { entries_.push_back({std::move(holding)}); }
+  void answer_for(OwnUrl url) { own_urls_.push_back(std::move(url)); }
 
+  [[nodiscard]] bool holds(const std::string& placeholder) const;
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   // Each secret's own variable, and each passed one that holds the same value under another name.
   [[nodiscard]] Environment placeholders(const Environment& passed) const;
   [[nodiscard]] std::vector<NetworkRule> hosts() const;
   [[nodiscard]] std::vector<std::string> placeholders_for(const HostPort& target) const;
+  [[nodiscard]] bool renews_for(const HostPort& target) const;
+  [[nodiscard]] std::vector<std::string> own_paths_for(const HostPort& target) const;
 
   // Delivers at once, or after a renewal. If that fails the old value stands.
   void fetch(const std::string& placeholder, Deliver deliver);
   void note_rejected(const std::string& placeholder, std::uint32_t generation);
+  void put(const std::string& placeholder, Token token);
+
+  // False if the request is not for one of the own addresses.
+  bool serve(const HostPort& target, const wire::OwnRequest& request, const Reply& reply);
+  [[nodiscard]] bool run_aside(Workers::Job job) { return workers_.run(std::move(job)); }
 
  private:
   struct Entry : Holding {
@@ -67,6 +90,7 @@ class Vault {
   static void take_renewal(Entry& entry, std::optional<Token> token, const std::string& failure);
 
   std::list<Entry> entries_;
+  std::vector<OwnUrl> own_urls_;
   Workers workers_;
 };
 

@@ -67,7 +67,8 @@ void relay_input(Fd pipe, const Fd& unread, int stop) {
 }
 
 // Leaving closes the pipe, so the command's next write fails as a broken pipe.
-void relay_output(Fd pipe, int stream, int stop) {
+void relay_output(Fd pipe, int stream, int stop, Recording* recording) {
+  using Source = Recording::Source;
   std::optional<OutputFilter> filter;
   if (isatty(stream) != 0) filter.emplace().allow_queries(false);
   std::string buffer(kPipeChunk, '\0');
@@ -77,6 +78,8 @@ void relay_output(Fd pipe, int stream, int stop) {
     if (count < 0 && running && may_retry()) continue;
     if (count <= 0) break;
     const std::string_view bytes(buffer.data(), count);
+    if (recording != nullptr)
+      recording->add(stream == STDOUT_FILENO ? Source::Output : Source::Errors, bytes);
     if (filter ? write_all(stream, filter->feed(bytes)) : write_all(stream, bytes)) continue;
     if (errno == EPIPE) return;  // the reader has seen enough
     throw_errno("write the command's", stream_name(stream));
@@ -86,11 +89,12 @@ void relay_output(Fd pipe, int stream, int stop) {
 
 }  // namespace
 
-PipeRelay::PipeRelay(int stream) : stream_(stream) {
+PipeRelay::PipeRelay(int stream, std::shared_ptr<Recording> recording) : stream_(stream) {
   Pipe pipe = make_pipe();
   if (stream != STDIN_FILENO) std::swap(pipe.reader, pipe.writer);
   command_end_ = std::move(pipe.reader);
   ends_ = std::make_shared<Ends>();
+  ends_->recording = std::move(recording);
   ends_->own = std::move(pipe.writer);
   set_nonblocking(ends_->own.get(), true);
   if (stream == STDIN_FILENO && lseek(stream, 0, SEEK_CUR) >= 0) {
@@ -106,7 +110,7 @@ void PipeRelay::start() {
     if (stream == STDIN_FILENO) {
       relay_input(std::move(ends->own), ends->unread, ends->stop.get());
     } else {
-      relay_output(std::move(ends->own), stream, ends->stop.get());
+      relay_output(std::move(ends->own), stream, ends->stop.get(), ends->recording.get());
     }
   });
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/fd.h"
+#include "supervise/terminal/recording.h"
 #include "supervise/terminal/relay_thread.h"
 
 namespace corral {
@@ -11,7 +12,7 @@ namespace corral {
 // Copies between one of corral's standard streams and a pipe, which the command gets in its place.
 class PipeRelay {
  public:
-  explicit PipeRelay(int stream);
+  PipeRelay(int stream, std::shared_ptr<Recording> recording);
 
   Fd take_command_end() { return std::move(command_end_); }
   void start();
@@ -24,6 +25,7 @@ class PipeRelay {
     Fd own;
     Fd unread;
     Fd stop;
+    std::shared_ptr<Recording> recording;
   };
 
   int stream_;

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "supervise/terminal/descriptors.h"
 #include "supervise/terminal/pipe_relay.h"
+#include "supervise/terminal/recording.h"
 #include "supervise/terminal/terminal_relay.h"
 
 namespace corral {
@@ -80,7 +81,7 @@ Fd pass_directly(int stream) {
 
 class RelayedStreams final : public Streams {
  public:
-  RelayedStreams() {
+  explicit RelayedStreams(std::shared_ptr<Recording> recording) : recording_(std::move(recording)) {
     const std::optional<int> terminal = find_terminal();
     const auto on_terminal = [&](int stream) {
       return terminal && is_same_terminal(stream, *terminal);
@@ -89,7 +90,8 @@ class RelayedStreams final : public Streams {
       if (!on_terminal(stream)) command_side_.streams.at(stream) = connect(stream);
     }
     if (terminal) {
-      terminal_.emplace(*terminal, on_terminal(STDIN_FILENO), !on_terminal(STDOUT_FILENO));
+      terminal_.emplace(*terminal, on_terminal(STDIN_FILENO), !on_terminal(STDOUT_FILENO),
+                        recording_);
       command_side_.terminal = terminal_->description();
     }
   }
@@ -121,6 +123,7 @@ class RelayedStreams final : public Streams {
 
   void finish() override {
     if (const std::exception_ptr failure = finish_relays()) std::rethrow_exception(failure);
+    if (recording_) recording_->check_whole();
   }
 
  private:
@@ -130,8 +133,9 @@ class RelayedStreams final : public Streams {
     if (stream == STDERR_FILENO && output && is_same_file(STDOUT_FILENO, stream)) {
       return duplicate(output.get());
     }
-    if (Fd direct = pass_directly(stream)) return direct;
-    return make_reopenable(pipes_.emplace_back(stream).take_command_end(), stream);
+    Fd direct = pass_directly(stream);
+    if (direct && (!recording_ || stream == STDIN_FILENO)) return direct;
+    return make_reopenable(pipes_.emplace_back(stream, recording_).take_command_end(), stream);
   }
 
   // Finishes every relay, and returns the first failure.
@@ -149,6 +153,7 @@ class RelayedStreams final : public Streams {
     return failure;
   }
 
+  std::shared_ptr<Recording> recording_;
   CommandStreams command_side_;
   std::optional<TerminalRelay> terminal_;
   std::list<PipeRelay> pipes_;
@@ -156,8 +161,8 @@ class RelayedStreams final : public Streams {
 
 }  // namespace
 
-std::unique_ptr<Streams> prepare_streams() {
-  return std::make_unique<RelayedStreams>();
+std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording) {
+  return std::make_unique<RelayedStreams>(std::move(recording));
 }
 
 }  // namespace corral

@@ -6,6 +6,8 @@
 
 namespace corral {
 
+class Recording;
+
 // Stands between corral's standard streams and the command's. Destroying it restores the terminal.
 class Streams {
  public:
@@ -26,6 +28,6 @@ class Streams {
 };
 
 // Starts no thread. Throws if a stream would be a way out of the sandbox.
-std::unique_ptr<Streams> prepare_streams();
+std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording = nullptr);
 
 }  // namespace corral

@@ -54,12 +54,14 @@ std::string without_added_returns(std::string_view text) {
 
 }  // namespace
 
-TerminalLink::TerminalLink(UserTerminal& user, Fd master, const termios& modes, bool is_input)
+TerminalLink::TerminalLink(UserTerminal& user, Fd master, const termios& modes, bool is_input,
+                           Recording* recording)
     : user_(user),
       master_(std::move(master)),
       peer_(open_pty_peer(master_.get())),
       first_modes_(modes),
       is_input_(is_input),
+      recording_(recording),
       foreground_(user.in_foreground()),
       interactive_(!reads_lines(modes) && is_input),
       interval_(kShortestInterval) {
@@ -97,7 +99,9 @@ void TerminalLink::turn(int wake) {
 
 void TerminalLink::copy_size() {
   winsize size{};
-  if (ioctl(user_.fd(), TIOCGWINSZ, &size) == 0) ioctl(master_.get(), TIOCSWINSZ, &size);
+  if (ioctl(user_.fd(), TIOCGWINSZ, &size) < 0) return;
+  ioctl(master_.get(), TIOCSWINSZ, &size);
+  if (recording_ != nullptr) recording_->note_size(size.ws_col, size.ws_row);
 }
 
 void TerminalLink::suspend() {
@@ -285,6 +289,7 @@ bool TerminalLink::read_output() {
   const ssize_t count = read(master_.get(), buffer.data(), buffer.size());
   if (count <= 0) return false;
   std::string_view bytes(buffer.data(), count);
+  if (recording_ != nullptr) recording_->add(Recording::Source::Terminal, bytes);
   const std::size_t echoed = std::ranges::mismatch(bytes, echo_).in1 - bytes.begin();
   const bool is_echo = echoed == std::min(bytes.size(), echo_.size());
   echo_.erase(0, is_echo ? echoed : echo_.size());

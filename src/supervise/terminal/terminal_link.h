@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "supervise/terminal/output_filter.h"
+#include "supervise/terminal/recording.h"
 #include "supervise/terminal/user_terminal.h"
 
 namespace corral {
@@ -19,7 +20,8 @@ namespace corral {
 class TerminalLink {
  public:
   // `modes` are those that the pty was made with. `is_input`: it is the command's standard input.
-  TerminalLink(UserTerminal& user, Fd master, const termios& modes, bool is_input);
+  TerminalLink(UserTerminal& user, Fd master, const termios& modes, bool is_input,
+               Recording* recording);
 
   // Waits for something to do and does it. Returns early when `wake` is readable.
   void turn(int wake);
@@ -58,6 +60,7 @@ class TerminalLink {
   Fd peer_;
   termios first_modes_;
   bool is_input_;
+  Recording* recording_;  // or null
 
   OutputFilter filter_;
   std::string output_;  // on its way to the terminal

@@ -48,6 +48,7 @@ struct TerminalRelay::Shared {
   }
 
   UserTerminal user;
+  std::shared_ptr<Recording> recording;
   Fd master;  // until the thread takes it
   Pipe requests = make_pipe();
   std::mutex mutex;
@@ -55,10 +56,13 @@ struct TerminalRelay::Shared {
   int suspends_pending = 0;
 };
 
-TerminalRelay::TerminalRelay(int stream, bool is_input, bool in_pipeline)
+TerminalRelay::TerminalRelay(int stream, bool is_input, bool in_pipeline,
+                             std::shared_ptr<Recording> recording)
     : shared_(std::make_shared<Shared>(stream, in_pipeline)),
       description_(shared_->user.describe()),
-      is_input_(is_input) {}
+      is_input_(is_input) {
+  shared_->recording = std::move(recording);
+}
 
 TerminalRelay::~TerminalRelay() {
   shared_->user.restore();
@@ -67,7 +71,8 @@ TerminalRelay::~TerminalRelay() {
 void TerminalRelay::start(Fd master) {
   shared_->master = std::move(master);
   thread_.emplace([shared = shared_, modes = description_.modes, is_input = is_input_] {
-    TerminalLink link(shared->user, std::move(shared->master), modes, is_input);
+    TerminalLink link(shared->user, std::move(shared->master), modes, is_input,
+                      shared->recording.get());
     shared->serve(link);
   });
 }

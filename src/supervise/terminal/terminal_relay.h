@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "confine/command_streams.h"
+#include "supervise/terminal/recording.h"
 #include "supervise/terminal/relay_thread.h"
 
 namespace corral {
@@ -11,7 +12,7 @@ namespace corral {
 // Runs a TerminalLink on a thread, so that a stalled terminal cannot stall the supervisor.
 class TerminalRelay {
  public:
-  TerminalRelay(int stream, bool is_input, bool in_pipeline);
+  TerminalRelay(int stream, bool is_input, bool in_pipeline, std::shared_ptr<Recording> recording);
   TerminalRelay(const TerminalRelay&) = delete;
   TerminalRelay& operator=(const TerminalRelay&) = delete;
   ~TerminalRelay();

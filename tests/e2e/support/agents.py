@@ -1,4 +1,4 @@
-"""The real Claude Code and Codex, as `npm install --global` leaves them in a user's home.
+"""The real agents, as `npm install --global` leaves them in a user's home.
 
 A test module that wants the `install_agents` fixture says `pytest_plugins = ["support.agents"]`.
 """
@@ -14,7 +14,12 @@ from support.tools import missing, require
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 NPM_PREFIX = Path(os.environ.get("CORRAL_NPM_PREFIX") or CACHE / "corral-tests/npm")
-PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
+PACKAGES = {
+    "claude": "@anthropic-ai/claude-code",
+    "codex": "@openai/codex",
+    "gemini": "@google/gemini-cli",
+    "opencode": "opencode-ai",
+}
 DUMMY_KEY = "sk-ant-dummy-key-for-the-mock-api"
 
 
@@ -47,6 +52,8 @@ def install_agents(agent_packages):
         prefix = person.home / ".npm-global"
         modules = prefix / "lib/node_modules"
         for name in names:
+            if not (agent_packages / PACKAGES[name]).exists():
+                missing(f"no {name} in {NPM_PREFIX}: scripts/test --slow installs it")
             package = modules / PACKAGES[name]
             person.mkdir(package.parent)
             link_tree(agent_packages / PACKAGES[name], package)

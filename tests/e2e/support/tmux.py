@@ -52,6 +52,17 @@ class Tmux:
     def press(self, *keys):
         self.command("send-keys", *keys)
 
+    def press_until(self, keys, condition, tries=20):
+        """For a program that drops the keys which come while it is still drawing itself."""
+        for _ in range(tries):
+            self.press(*keys)
+            deadline = time.monotonic() + 8
+            while time.monotonic() < deadline:
+                if condition(self.screen()):
+                    return
+                time.sleep(0.2)
+        raise AssertionError(f"{keys} had no effect\n{self.screen()}")
+
     def type(self, line):
         self.command("send-keys", "-l", line + "\r")
 

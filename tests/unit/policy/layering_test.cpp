@@ -113,8 +113,8 @@ TEST(Agents, EachProfileGivesItsHostsAndKeepsItsKeysOut) {
     const Policy policy = Inputs{.program = "/opt/bin/" + std::string(name)}.policy();
     EXPECT_EQ(policy.agent.value().name, name);
     EXPECT_EQ(texts_of(policy.network.allow), texts_of(policy.agent.value().hosts));
-    EXPECT_FALSE(policy.agent.value().arguments.empty());
-    EXPECT_TRUE(policy.secrets.at(0).optional);
+    EXPECT_FALSE(policy.network.allow.empty());
+    EXPECT_EQ(policy.secrets.size(), policy.agent.value().profile->keys.size());
   }
 }
 

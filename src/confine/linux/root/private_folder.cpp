@@ -75,6 +75,32 @@ void remove_file(int home, const std::string& path) {
   move_aside(entry.folder, entry.name);
 }
 
+std::optional<std::string> read_private(int home, const std::string& path, std::size_t limit) {
+  const Fd file = open_no_links(home, path, O_RDONLY | O_NONBLOCK);
+  return file ? read_all(file.get(), limit) : std::nullopt;
+}
+
+// What the agent changes in its copy lasts until the user's own file changes. It is then kept
+// beside the new copy.
+void carry_file(int home, const std::string& path, const std::optional<std::string>& text) {
+  constexpr std::size_t kMaxCarriedBytes = 128 << 20;
+  const std::string memo = ".local/state/corral-carried.v1/" + path;
+  const std::optional<std::string> last = read_private(home, memo, kMaxCarriedBytes);
+  if (!text && !last) return;
+  const std::optional<std::string> now = read_private(home, path, kMaxCarriedBytes);
+  const bool has_content = now && !now->empty();
+  if (text == last && has_content) return;
+  if (has_content && now != last && now != text) refresh_file(home, path + ".replaced", *now);
+  for (const std::string& target : {path, memo}) {
+    if (text) {
+      refresh_file(home, target, *text);
+    } else {
+      const Entry entry(home, target);
+      unlinkat(entry.folder, entry.name.c_str(), 0);
+    }
+  }
+}
+
 }  // namespace
 
 Fd make_private_folder(int top, std::string_view path) {
@@ -111,6 +137,7 @@ void make_private_link(int top, std::string_view path, const std::string& target
 }
 
 void furnish_home(int home, const Plan& plan) {
+  for (const auto& [path, text] : plan.carried_home_files) carry_file(home, path, text);
   for (const auto& [path, text] : plan.fresh_home_files) {
     text ? refresh_file(home, path, *text) : remove_file(home, path);
   }

@@ -1,0 +1,33 @@
+# opencode
+keys:
+  - name: ANTHROPIC_API_KEY
+    hosts: api.anthropic.com
+    stored: {.local/share/opencode/auth.json: anthropic.key,
+             .config/opencode/opencode.json: provider.anthropic.options.apiKey}
+  - name: OPENAI_API_KEY
+    hosts: api.openai.com
+    stored: {.local/share/opencode/auth.json: openai.key,
+             .config/opencode/opencode.json: provider.openai.options.apiKey}
+  - name: GOOGLE_GENERATIVE_AI_API_KEY
+    hosts: generativelanguage.googleapis.com
+    stored: {.local/share/opencode/auth.json: google.key}
+  - name: OPENROUTER_API_KEY
+    hosts: openrouter.ai
+    stored: {.local/share/opencode/auth.json: openrouter.key}
+  - name: OPENCODE_API_KEY
+    hosts: opencode.ai
+    stored: {.local/share/opencode/auth.json: opencode.key}
+set:
+  OPENCODE_DISABLE_AUTOUPDATE: "1"
+  OPENCODE_DISABLE_MODELS_FETCH: "1"
+  OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
+skip_permissions: [--auto=true, --auto, --yolo, --dangerously-skip-permissions]
+moved_by: {XDG_CONFIG_HOME: {.config: .}, XDG_DATA_HOME: {.local/share: .},
+           XDG_STATE_HOME: {.local/state: .}}
+settings: [.config/opencode/opencode.json, .config/opencode/opencode.jsonc,
+           .config/opencode/tui.json, .local/state/opencode/model.json]
+instructions: .config/opencode/AGENTS.md
+setup: [.config/opencode/agent*, .config/opencode/command*, .config/opencode/skill*,
+        .config/opencode/plugin*, .config/opencode/tool*, .config/opencode/themes,
+        .config/opencode/node_modules, .config/opencode/package*.json,
+        .claude/skills/*, .agents/skills/*]

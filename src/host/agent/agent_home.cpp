@@ -1,0 +1,76 @@
+#include "host/agent/agent_home.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "host/agent/settings_text.h"
+#include "host/environment.h"
+#include "host/resolve.h"
+#include "host/writable_history.h"
+
+namespace corral {
+
+AgentHome::AgentHome(const AgentProfile& profile, const Places& places, const Environment& host)
+    : home_(places.home), writable_(read_writable_history(places.state)) {
+  if (!is_within(places.home, places.project)) writable_.push_back(places.project);
+  for (const auto& [variable, moves] : profile.moved_by) {
+    const auto folder = host.find(variable);
+    if (folder == host.end() || !folder->second.starts_with('/')) continue;
+    for (const auto& [from, to] : moves) moves_[from] = normalise(join_path(folder->second, to));
+  }
+}
+
+std::string AgentHome::locate(std::string_view path) const {
+  for (const auto& [from, to] : moves_) {
+    if (is_within(path, from)) return normalise(to + std::string(path.substr(from.size())));
+  }
+  return join_path(home_, path);
+}
+
+bool AgentHome::is_moved(std::string_view path) const {
+  return locate(path) != join_path(home_, path);
+}
+
+std::string AgentHome::doubtful_link(const ResolvedPath& where) const {
+  for (const Link& link : where.links) {
+    if (was_writable(writable_, parent_of(link.path))) return link.path;
+  }
+  return {};
+}
+
+std::optional<std::string> AgentHome::read(const ResolvedPath& where) const {
+  if (where.kind != FileKind::File || !doubtful_link(where).empty()) return std::nullopt;
+  const Fd file = open_no_links(AT_FDCWD, where.path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+  return file ? read_all(file.get(), kMaxSettingsBytes) : std::nullopt;
+}
+
+bool is_literal_key(std::string_view value) {
+  return !value.empty() && !value.starts_with('$') && !value.starts_with('{') &&
+         !value.starts_with(placeholder_for("")) &&
+         std::ranges::all_of(value, [](char letter) { return letter > ' '; });
+}
+
+std::string own_profile_path(const Places& places, std::string_view agent) {
+  return join_path(places.config, "agents/").append(agent).append(".yaml");
+}
+
+std::optional<Secret> find_agent_key(const AgentProfile& profile, const AgentKey& key,
+                                     const Places& places) {
+  const Environment host = host_environment();
+  if (const auto set = host.find(key.name); set != host.end() && !trim(set->second).empty()) {
+    return Secret{.words = {key.name}};
+  }
+  if (key.stored.empty()) return std::nullopt;
+  const AgentHome home(profile, places, host);
+  for (const auto& [file, field] : key.stored) {
+    const std::string path = home.locate(file);
+    if (is_literal_key(stored_value(home.read(resolve(path)).value_or(""), field))) {
+      return Secret{.source = Secret::Source::File, .words = {path, field}};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace corral

@@ -1,0 +1,181 @@
+#include "host/agent/login_file.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <ctime>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "host/agent/json_fields.h"
+#include "host/agent/keychain.h"
+#include "plan/network.h"
+#include "protocol/encoding.h"
+
+namespace corral {
+namespace {
+
+using std::chrono::seconds;
+using std::chrono::system_clock;
+
+constexpr std::size_t kMaxLoginBytes = 4 << 20;
+constexpr std::size_t kMaxTokenBytes = 8192;
+constexpr std::uint64_t kYear2100 = 4'102'444'800;
+constexpr std::uint64_t kTenYears = 315'360'000;
+constexpr int kOwnLoginVersion = 1;
+
+WallTime time_at(std::uint64_t since_1970) {
+  return WallTime(seconds(std::min(since_1970, kYear2100)));
+}
+
+std::string as_rfc3339(WallTime time) {
+  const std::time_t count = system_clock::to_time_t(time);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&count, &parts))};
+}
+
+std::string usable_token(std::string token) {
+  const bool usable =
+      token.size() <= kMaxTokenBytes && !token.starts_with(placeholder_for("")) &&
+      std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter < 127; });
+  return usable ? std::move(token) : "";
+}
+
+bool write_whole(const Fd& file, const std::string& text) {
+  return file && write_all(file.get(), text) &&
+         ftruncate(file.get(), static_cast<off_t>(text.size())) == 0 && fsync(file.get()) == 0;
+}
+
+void write_login_file(const std::string& path, const std::string& text) {
+  const Fd folder = open_no_links(AT_FDCWD, std::string(parent_of(path)), O_RDONLY | O_DIRECTORY);
+  if (!folder) throw_errno("open the folder of", path);
+  const std::string name(name_of(path));
+  const std::string draft = fmt::format("{}.corral{}", name, getpid());
+  if (write_whole(open_no_links(folder.get(), draft, O_WRONLY | O_CREAT | O_EXCL, 0600), text) &&
+      renameat(folder.get(), draft.c_str(), folder.get(), name.c_str()) == 0) {
+    fsync(folder.get());
+    return;
+  }
+  // The disk is full, or the file is mounted into a container. The old token is spent by now.
+  unlinkat(folder.get(), draft.c_str(), 0);
+  if (!write_whole(open_no_links(folder.get(), name, O_WRONLY | O_NONBLOCK), text)) {
+    throw_errno("write", path);
+  }
+}
+
+}  // namespace
+
+std::string access_placeholder() {
+  return placeholder_for("LOGIN");
+}
+
+std::string refresh_placeholder() {
+  return placeholder_for("REFRESH");
+}
+
+std::optional<WallTime> jwt_expiry(std::string_view token) {
+  const std::vector<std::string_view> parts = split(token, '.');
+  if (parts.size() != 3) return std::nullopt;
+  const std::optional<Json> claims = Json::parse(from_base64(parts[1]).value_or(""));
+  const std::optional<std::uint64_t> expiry = claims.value_or(Json())["exp"].whole_number();
+  return expiry ? std::optional(time_at(*expiry)) : std::nullopt;
+}
+
+LoginFile LoginFile::read(const LoginStore& store, const LoginFields& fields) {
+  std::optional<std::string> text;
+  if (!store.keychain.empty()) {
+    text = read_keychain(store.keychain, store.account);
+  } else if (const Fd file =
+                 open_no_links(AT_FDCWD, store.file, O_RDONLY | O_NONBLOCK | O_NOCTTY)) {
+    text = read_all(file.get(), kMaxLoginBytes);
+  }
+  return LoginFile(fields, Json::parse(text.value_or("")).value_or(Json::object()));
+}
+
+void LoginFile::write(const LoginStore& store) const {
+  if (store.keychain.empty()) return write_login_file(store.file, document_.indented() + "\n");
+  write_keychain(store.keychain, store.account, document_.compact());
+}
+
+std::string LoginFile::access_token() const {
+  return usable_token(text_at(document_, fields_.access_token));
+}
+
+std::string LoginFile::refresh_token() const {
+  return text_at(document_, fields_.refresh_token);
+}
+
+std::optional<WallTime> LoginFile::expiry() const {
+  const auto milliseconds = field_at(document_, field_path(fields_.expires_at)).whole_number();
+  return milliseconds ? time_at(*milliseconds / 1000) : jwt_expiry(access_token());
+}
+
+void LoginFile::take_tokens(const Json& answer) {
+  if (usable_token(text_at(answer, "access_token")).empty()) {
+    throw Error("the server's answer holds no access token");
+  }
+  const auto take = [&](std::string_view member, const std::string& field) {
+    if (!text_at(answer, member).empty()) put_field(document_, field_path(field), answer[member]);
+  };
+  take("access_token", fields_.access_token);
+  take("refresh_token", fields_.refresh_token);
+  take("id_token", fields_.id_token);
+  const WallTime now = system_clock::now();
+  Json expires_at;
+  if (const auto lifetime = answer["expires_in"].whole_number()) {
+    expires_at = 1000 * (system_clock::to_time_t(now) + std::min(*lifetime, kTenYears));
+  }
+  put_field(document_, field_path(fields_.expires_at), expires_at);
+  put_field(document_, field_path(fields_.refreshed_at), as_rfc3339(now));
+}
+
+void LoginFile::set_replaced(const LoginFile& host) {
+  document_.set("corral",
+                Json::object({{"version", kOwnLoginVersion}, {"replaces", host.refresh_token()}}));
+}
+
+bool LoginFile::replaces(const LoginFile& host) const {
+  return !access_token().empty() && (host.access_token().empty() ||
+                                     text_at(document_, "corral.replaces") == host.refresh_token());
+}
+
+// The agent reads its account and plan from the claims. Without its signature it proves nothing.
+Json LoginFile::unsigned_id_token() const {
+  const std::string token = text_at(document_, fields_.id_token);
+  if (split(token, '.').size() != 3) return {};
+  return token.substr(0, token.rfind('.') + 1) + to_base64_url("unsigned");
+}
+
+std::string LoginFile::stand_in(const std::vector<std::string>& keep) const {
+  Json file = Json::object();
+  for (const std::string& field : keep) {
+    put_field(file, field_path(field), field_at(document_, field_path(field)));
+  }
+  put_field(file, field_path(fields_.access_token), access_placeholder());
+  put_field(file, field_path(fields_.refresh_token), refresh_placeholder());
+  put_field(file, field_path(fields_.id_token), unsigned_id_token());
+  put_field(file, field_path(fields_.expires_at), 1000 * kYear2100);
+  put_field(file, field_path(fields_.refreshed_at), as_rfc3339(time_at(kYear2100)));
+  return file.indented() + "\n";
+}
+
+Json LoginFile::stand_in_answer(const Json& real) const {
+  Json answer = Json::object({{"token_type", "Bearer"},
+                              {"access_token", access_placeholder()},
+                              {"refresh_token", refresh_placeholder()},
+                              {"expires_in", kTenYears}});
+  put_field(answer, {"id_token"}, unsigned_id_token());
+  for (const char* member : {"scope", "account", "organization"}) {
+    put_field(answer, {member}, real[member]);
+  }
+  return answer;
+}
+
+}  // namespace corral

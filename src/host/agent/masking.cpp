@@ -1,0 +1,207 @@
+#include "host/agent/masking.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "base/text.h"
+#include "plan/network.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kNoEnd = std::string_view::npos;
+constexpr std::size_t kShortestRandomWord = 24;
+constexpr std::size_t kShortestRandomRun = 16;
+
+bool is_alphanumeric(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0;
+}
+
+bool is_word_letter(char letter) {
+  return is_alphanumeric(letter) || letter == '_' || letter == '-';
+}
+
+bool names_credential(std::string_view name) {
+  constexpr auto kEndings = std::to_array<std::string_view>(
+      {"token", "secret", "password", "passwd", "passphrase", "authorization", "cookie",
+       "credential", "credentials", "apikey", "accesskey", "secretkey", "privatekey", "_key",
+       "_pass", "_pwd", "_pat", "_auth", "_dsn"});
+  std::string lower = lowercase(name);
+  std::ranges::replace(lower, '-', '_');
+  if (lower == "env_key") return false;  // it names a variable
+  return std::ranges::any_of(kEndings, [&](std::string_view end) { return lower.ends_with(end); });
+}
+
+bool is_scheme(std::string_view word) {
+  return word == "Bearer" || word == "bearer" || word == "Basic";
+}
+
+bool holds_no_secret(std::string_view value) {
+  constexpr auto kPlain = std::to_array<std::string_view>({"", "true", "false", "null", "0", "1"});
+  constexpr auto kStarts = std::to_array<std::string_view>({"${", "{env:", "{file:", "/", "~/"});
+  const bool is_variable =
+      value.starts_with('$') &&
+      value.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", 1) == kNoEnd;
+  return is_variable || value.starts_with("$(") || std::ranges::count(kPlain, value) > 0 ||
+         value.starts_with(placeholder_for("")) ||
+         std::ranges::any_of(kStarts,
+                             [&](std::string_view start) { return value.starts_with(start); });
+}
+
+bool looks_random(std::string_view word) {
+  if (word.size() < kShortestRandomWord) return false;
+  std::size_t length = 0;
+  std::size_t digits = 0;
+  for (const char letter : word) {
+    if (!is_alphanumeric(letter)) length = digits = 0;
+    if (is_alphanumeric(letter)) ++length;
+    if (letter >= '0' && letter <= '9') ++digits;
+    if (length >= kShortestRandomRun && digits > 0 && digits < length) return true;
+  }
+  return false;
+}
+
+// Copies the text word by word. It knows no format, so it cannot fail on one.
+class Masker {
+ public:
+  explicit Masker(std::string_view text) : text_(text) {}
+
+  MaskedText run() {
+    while (at_ < text_.size()) {
+      const char letter = text_[at_];
+      if (is_word_letter(letter)) {
+        take_word();
+      } else if (rest().starts_with("://")) {
+        take_url_login();
+      } else {
+        take_mark(letter);
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] std::string_view rest() const { return text_.substr(at_); }
+  [[nodiscard]] char letter_at(std::size_t at) const {
+    return at < text_.size() ? text_[at] : '\n';
+  }
+
+  [[nodiscard]] std::size_t skip(std::size_t from, std::string_view letters) const {
+    return std::min(text_.find_first_not_of(letters, from), text_.size());
+  }
+
+  void copy_until(std::size_t end) {
+    result_.text += text_.substr(at_, end - at_);
+    at_ = end;
+  }
+
+  void mask_until(std::size_t end, std::string_view name) {
+    name.remove_prefix(std::min(name.find_first_not_of('-'), name.size()));
+    result_.text += placeholder_for(name);
+    ++result_.count;
+    at_ = end;
+  }
+
+  void take_mark(char letter) {
+    const bool starts_chunk =
+        at_ == 0 || std::string_view(" \t\n\"'=~").find(text_[at_ - 1]) != kNoEnd;
+    if (letter == '/' && starts_chunk) in_path_ = true;
+    if (std::string_view(" \t\n\"'=?").find(letter) != kNoEnd) in_path_ = false;
+    // The letter of an escape is no part of the next word.
+    copy_until(std::min(at_ + (letter == '\\' ? 2 : 1), text_.size()));
+  }
+
+  void take_url_login() {
+    copy_until(at_ + 3);
+    const std::string_view authority = rest().substr(0, rest().find_first_of("/ \t\n\"'"));
+    const std::size_t sign = authority.rfind('@');
+    const std::size_t colon = authority.find(':');
+    if (sign == kNoEnd || colon > sign ||
+        holds_no_secret(authority.substr(colon + 1, sign - colon - 1)))
+      return;
+    const std::size_t end = at_ + sign;
+    if (looks_random(authority.substr(0, colon))) return mask_until(end, "PASSWORD");
+    copy_until(at_ + colon + 1);
+    mask_until(end, "PASSWORD");
+  }
+
+  void take_word() {
+    const std::string_view rest_now = rest();
+    const std::string_view word =
+        rest_now.substr(0, std::ranges::find_if_not(rest_now, is_word_letter) - rest_now.begin());
+    const std::size_t end = at_ + word.size();
+    const bool is_digest = text_.substr(0, at_).ends_with("sha256:");
+    if (!in_path_ && !is_digest && looks_random(word)) return mask_until(end, "VALUE");
+    const bool in_query = at_ > 0 && (text_[at_ - 1] == '?' || text_[at_ - 1] == '&');
+    copy_until(end);
+    if (is_scheme(word) && letter_at(end) == ' ' && word != "Basic")
+      return mask_value(end + 1, "TOKEN");
+    if (!names_credential(word) && !(in_query && word == "key")) return;
+    if (const std::size_t value = value_after(word); value != kNoEnd) mask_value(value, word);
+  }
+
+  // Where the value starts in `name: value`, `"name" = value`, `--name value` and `"--name",
+  // value`.
+  [[nodiscard]] std::size_t value_after(std::string_view name) const {
+    const std::size_t sign = skip(skip(at_, "\\\"'"), " \t");
+    const char letter = letter_at(sign);
+    const bool is_quoted = letter_at(at_) == '"';
+    if (letter == ':' || letter == '=') return skip(sign + 1, is_quoted ? " \t\n" : " \t");
+    if (!name.starts_with("--")) return kNoEnd;
+    if (letter == ',') return skip(sign + 1, " \t\n");
+    return letter_at(at_) == ' ' ? sign : kNoEnd;
+  }
+
+  [[nodiscard]] std::size_t end_of_quoted(std::size_t at, std::string_view quote) const {
+    while (letter_at(at) != '\n' && !text_.substr(at).starts_with(quote)) {
+      // After \" the enclosing string may end first.
+      if (quote.size() > 1 && text_[at] == '"') break;
+      at += text_[at] == '\\' && quote != "'" ? 2 : 1;
+    }
+    return std::min(at, text_.size());
+  }
+
+  void mask_value(std::size_t start, std::string_view name) {
+    const std::string_view ahead = text_.substr(std::min(start, text_.size()));
+    // Between a quote that closes a string and the text that follows, there is no value.
+    const bool follows_name = letter_at(at_) == '"' || letter_at(at_) == '\'';
+    std::string_view quote;
+    for (const std::string_view form : {"\"", "'", "\\\""}) {
+      if (ahead.starts_with(form)) quote = form;
+    }
+    if (quote.empty() && follows_name) return;  // a number, a list or an object
+    start += quote.size();
+    if (!quote.empty() && std::string_view(",]}\n").find(letter_at(start)) != kNoEnd) return;
+    if (const std::size_t space = text_.find_first_of(" \n", start);
+        space != kNoEnd && is_scheme(text_.substr(start, space - start))) {
+      start = space + 1;
+    }
+    const std::size_t end =
+        quote.empty() ? std::min(text_.find_first_of(" \t\n\"'\\&;,)]}", start), text_.size())
+                      : end_of_quoted(start, quote);
+    const std::string_view value = text_.substr(std::min(start, end), end - std::min(start, end));
+    if (holds_no_secret(value) || value.starts_with("--") || (quote.empty() && is_structure(value)))
+      return;
+    copy_until(start);
+    mask_until(end, name);
+  }
+
+  static bool is_structure(std::string_view bare) {
+    return bare.starts_with('[') || bare.starts_with('{') ||
+           bare.find_first_not_of("0123456789") == kNoEnd;
+  }
+
+  std::string_view text_;
+  std::size_t at_ = 0;
+  bool in_path_ = false;
+  MaskedText result_;
+};
+
+}  // namespace
+
+MaskedText mask_credentials(std::string_view settings) {
+  return Masker(settings).run();
+}
+
+}  // namespace corral

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "plan/host_facts.h"
+#include "policy/policy.h"
+
+namespace corral {
+
+// Finds the user's set-up for the policy's agent, and its login. `host` has the paths of the rules.
+void survey_agent(const Policy& policy, HostFacts& host);
+
+}  // namespace corral

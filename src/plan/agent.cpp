@@ -1,0 +1,136 @@
+#include "plan/agent.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/system_files.h"
+#include "policy/agent_profile.h"
+
+namespace corral {
+namespace {
+
+void announce_hosts(const Policy& policy, const Agent& agent, Plan& plan) {
+  std::vector<std::string> hosts;
+  for (const NetworkRule& rule : policy.network.allow) {
+    if (rule.origin.layer == Origin::Layer::Agent) hosts.push_back(rule.text());
+  }
+  if (!hosts.empty()) plan.notices.push_back({agent.name + " may reach " + join(hosts, ", ")});
+}
+
+void plan_agent_files(const Agent& agent, const HostFacts& host, Plan& plan) {
+  for (const auto& [path, text] : agent.profile->home_files) {
+    if (is_in_private_home(plan, path)) plan.first_home_files[path] = text;
+  }
+  for (const auto& [path, file] : host.agent.files) {
+    if (!is_in_private_home(plan, path)) {
+      if (agent.settings && path == agent.profile->settings.front()) {
+        throw error_at(agent.settings->origin,
+                       fmt::format("a rule grants the host's ~/{}, so it cannot be replaced", path),
+                       {{"fix", "remove that rule: the agent's set-up comes along without it"}});
+      }
+      continue;
+    }
+    plan.carried_home_files[path] = file.text;
+    if (file.source.empty()) continue;
+    std::string how = "copied into the private home";
+    if (file.masked > 0) how += fmt::format(", less {} of its values", file.masked);
+    plan.rows.push_back({"fs", "copy", file.source, agent.profile->origin, std::move(how)});
+  }
+}
+
+// Gives the agent its stand-in for the host's login. False if there is no way to.
+bool place_stand_in(const LoginProfile& profile, const HostFacts& host, LoginPlan& login,
+                    Plan& plan) {
+  if (is_in_private_home(plan, profile.file)) {
+    plan.carried_home_files[profile.file] = host.agent.stand_in;
+    plan.fresh_home_files[profile.file] = host.agent.stand_in;
+    return true;
+  }
+  login.by_variable = !profile.variable.empty();
+  return login.by_variable;
+}
+
+bool is_named_by_grant(const Policy& policy, const HostFacts& host, const std::string& path) {
+  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
+    const FileRule& rule = policy.fs.rules[index];
+    if (rule.access > Access::ReadOnly || !rule.glob.empty()) continue;
+    if (std::ranges::count(host.rule_paths[index], path, &ResolvedPath::path) > 0) return true;
+  }
+  return false;
+}
+
+void plan_login(const Policy& policy, const HostFacts& host, LoginPlan login, Plan& plan) {
+  const Agent& agent = policy.agent.value();
+  const LoginProfile& profile = agent.profile->login.value();
+  const std::string file = abbreviate(login.host.file, host.places.home);
+  if (is_named_by_grant(policy, host, login.host.file)) {
+    plan.notices.push_back({file + " is granted, so the login's real tokens are inside", true});
+    return;
+  }
+  std::string place = "if it logs in from inside";
+  if (login.found == LoginPlan::Found::OnHost) {
+    if (!place_stand_in(profile, host, login, plan)) {
+      plan.notices.push_back(
+          {fmt::format("{} is not logged in: a rule covers the place of {}; remove it, as the "
+                       "agent's set-up comes along without it",
+                       agent.name, file),
+           true});
+      return;
+    }
+    place = login.host.keychain.empty() ? file : "the keychain";
+  } else if (login.found == LoginPlan::Found::MadeInside) {
+    place = "made from inside";
+    plan.notices.push_back(
+        {fmt::format("{} uses the login that was made in this project's sandbox; "
+                     "to end it: rm {}",
+                     agent.name, shell_quote(login.own.file))});
+  }
+  plan.rows.push_back({"network", fmt::format("login of {} ({})", agent.name, place), "",
+                       agent.profile->origin,
+                       "gateway: TLS opened, token added; broker: refreshes it"});
+  plan.network.login = std::move(login);
+}
+
+}  // namespace
+
+std::vector<std::string> with_agent_arguments(const Agent& agent,
+                                              std::vector<std::string> command) {
+  const AgentProfile& profile = *agent.profile;
+  if (command.front() == agent.name) command.front() = profile.program;
+  if (name_of(command.front()) != name_of(profile.program)) return command;
+  const auto is_given = [&](const std::string& flag) {
+    return std::ranges::count(command, flag) > 0;
+  };
+  if (agent.skip_permissions && !profile.skip_permissions.empty() &&
+      std::ranges::none_of(profile.skip_permissions, is_given)) {
+    command.insert(command.begin() + 1, profile.skip_permissions.front());
+  }
+  command.insert(command.begin() + 1, agent.arguments.begin(), agent.arguments.end());
+  return command;
+}
+
+void plan_agent(const Policy& policy, const HostFacts& host, Plan& plan) {
+  if (!policy.agent) return;
+  const Agent& agent = *policy.agent;
+  plan.rows.push_back({"process", "agent", agent.name, agent.origin, "profile"});
+  if (agent.skip_permissions) {
+    const std::vector<std::string>& flags = agent.profile->skip_permissions;
+    plan.rows.push_back({"process", "prompts", "skipped", *agent.skip_permissions,
+                         flags.empty() ? "nothing: this agent has no such flag" : flags.front()});
+  }
+  announce_hosts(policy, agent, plan);
+  plan_agent_files(agent, host, plan);
+  if (host.agent.login) plan_login(policy, host, *host.agent.login, plan);
+}
+
+void plan_audit(const Policy& policy, Plan& plan) {
+  plan.records_output = policy.audit.value;
+  if (!plan.records_output) return;
+  plan.rows.push_back({"process", "audit", "its output", policy.audit.origin,
+                       "supervisor: an asciicast beside the run's record"});
+}
+
+}  // namespace corral

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/plan.h"
+
+namespace corral {
+
+// The command under its program's name, with the profile's arguments, if it is the agent itself.
+std::vector<std::string> with_agent_arguments(const Agent& agent, std::vector<std::string> command);
+
+// The agent's files in the private home and its login. The plan has its mounts and network already.
+void plan_agent(const Policy& policy, const HostFacts& host, Plan& plan);
+
+void plan_audit(const Policy& policy, Plan& plan);
+
+}  // namespace corral
