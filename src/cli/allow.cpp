@@ -97,7 +97,8 @@ void check_allow_options(const AllowOptions& options, bool has_host) {
 int allow_main(const Words& words) {
   const Arguments arguments = parse_arguments(
       {.synopsis = "corral allow [FLAGS] [RUN] [HOST]",
-       .summary = "Let a live run reach a host. With no HOST, answer its questions under --ask.",
+       .summary = "Let a live run reach a host or preset:NAME. With no HOST, answer its questions "
+                  "under --ask.",
        .flags = {{"--private", "", "Let the name resolve to a private or loopback address"},
                  {"--refuse", "", "Deny a host that waits, and do not ask about it again"},
                  {"-f,--follow", "", "Ask about each host as it comes, until the run ends"}},

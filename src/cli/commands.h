@@ -9,7 +9,13 @@ using CommandMain = int(const Words& words);
 
 CommandMain doctor_main;
 CommandMain allow_main;
+CommandMain attach_main;
 CommandMain clean_main;
+CommandMain exec_main;
+CommandMain init_main;
+CommandMain learn_main;
+CommandMain ps_main;
+CommandMain stop_main;
 CommandMain log_main;
 CommandMain trust_main;
 CommandMain verify_main;

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/explain_one.h"
 #include "cli/request.h"
 #include "host/make_plan.h"
 #include "record/plan_json.h"
@@ -46,11 +47,8 @@ std::string as_table(const Plan& plan) {
 }  // namespace
 
 int explain_command(const Request& request) {
-  if (!request.command.empty()) {
-    throw Error("explaining one path or host is not built yet",
-                {{"see every rule", "corral explain"}});
-  }
   const Plan plan = make_plan(request.policy, request.places, {});
+  if (!request.command.empty()) return explain_one(plan, request.command.front(), request.json);
   if (!write_all(STDOUT_FILENO, request.json ? to_json(plan).indented() + "\n" : as_table(plan))) {
     throw_errno("write to standard output");
   }

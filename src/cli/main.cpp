@@ -45,12 +45,12 @@ int shell_main(const Words& words) {
 }
 
 int explain_main(const Words& words) {
-  const Arguments arguments =
-      parse_arguments({.synopsis = "corral explain [FLAGS]",
-                       .summary = "Show each rule, where it came from and what enforces it.",
-                       .flags = run_flags(),
-                       .max_operands = 1},
-                      words);
+  const Arguments arguments = parse_arguments(
+      {.synopsis = "corral explain [FLAGS] [PATH|HOST]",
+       .summary = "Show each rule and what enforces it, or say yes or no for one path or host.",
+       .flags = run_flags(),
+       .max_operands = 1},
+      words);
   Request request = make_request(arguments);
   request.command = arguments.operands;
   return explain_command(request);
@@ -66,6 +66,12 @@ constexpr auto kCommands = std::to_array<CommandRow>({
     {"run", run_main, "Run a command in the sandbox"},
     {"shell", shell_main, "Start a shell in the sandbox"},
     {"explain", explain_main, "Show each rule, where it came from and what enforces it"},
+    {"init", init_main, "Write a short policy for the project's toolchains"},
+    {"learn", learn_main, "Run a command, and propose the paths and hosts that it lacked"},
+    {"ps", ps_main, "List the live runs and what they use"},
+    {"exec", exec_main, "Run a command inside a live run"},
+    {"attach", attach_main, "Join a detached run's terminal"},
+    {"stop", stop_main, "End a live run"},
     {"verify", verify_main, "Try to break out of real sandboxes under this policy"},
     {"doctor", doctor_main, "Say what this host offers and what is missing"},
     {"log", log_main, "Show what a run did and what was blocked"},

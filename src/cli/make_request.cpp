@@ -2,6 +2,7 @@
 
 #include "cli/clones.h"
 #include "cli/options.h"
+#include "cli/project_presets.h"
 #include "host/find_places.h"
 #include "host/policy_files.h"
 #include "record/names.h"
@@ -12,6 +13,7 @@ std::vector<FlagSpec> run_flags() {
   std::vector<FlagSpec> flags = policy_flags();
   flags.insert(flags.begin(), {"--policy", "FILE", "Read this file instead of the project's"});
   flags.push_back({"--name", "NAME", "Call the run this, wherever a RUN is asked for"});
+  flags.push_back({"--detach", "", "Go on in the background, for corral attach"});
   flags.push_back({"--yes", "", "Ask for no confirmation"});
   flags.push_back({"--json", "", "Report as JSON; a run's outcome ends standard error"});
   flags.push_back({"--json-fd", "N", "Write a run's outcome to this descriptor"});
@@ -41,6 +43,9 @@ Request make_request(const Arguments& arguments, Words command) {
   }
   request.json = arguments.has("--json");
   request.quiet = arguments.has("--quiet");
+  request.detach = arguments.has("--detach");
+  request.may_offer = !arguments.has("--yes") && !request.quiet;
+  apply_accepted_presets(request);
   return request;
 }
 

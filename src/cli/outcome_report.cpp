@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <optional>
 
@@ -76,6 +77,11 @@ OutcomeSink take_outcome_sink(Arguments& arguments) {
 }  // namespace
 
 int run_and_report(Arguments arguments, Words command) {
+  const auto asks_for_json = [](const Flag& flag) { return flag.name.starts_with("--json"); };
+  if (arguments.has("--detach") && std::ranges::any_of(arguments.flags, asks_for_json)) {
+    throw Error("a detached run has no outcome yet when corral exits",
+                {{"wait for it instead", "corral log --json --follow RUN"}});
+  }
   const OutcomeSink sink = take_outcome_sink(arguments);
   if (!sink.fd) return run_command(make_request(arguments, std::move(command)));
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/channel.h"
 #include "plan/places.h"
 #include "policy/policy.h"
 #include "record/store.h"
@@ -21,12 +22,15 @@ struct Request {
   std::string name;                  // the run's, or empty
   bool json = false;
   bool quiet = false;
+  bool detach = false;
+  const Channel* console = nullptr;                 // once it is detached
+  bool may_offer = false;                           // to allow more than was asked for
   std::function<void(const StoredRun&)> on_record;  // told where the run is recorded
   std::shared_ptr<CloneRequest> clone;              // for --repo, until the clone is in place
 };
 
 // Each returns corral's exit status, or throws an Error for 125.
-int run_command(const Request& request);
+int run_command(Request request);
 int explain_command(const Request& request);
 
 }  // namespace corral

@@ -1,47 +1,36 @@
-#include <fmt/core.h>
-#include <unistd.h>
+#include <utility>
 
-#include <algorithm>
-
-#include "base/files.h"
 #include "cli/clones.h"
+#include "cli/project_presets.h"
 #include "cli/request.h"
 #include "host/make_plan.h"
-#include "policy/presets.h"
+#include "supervise/detach/detach.h"
 #include "supervise/supervise.h"
 
 namespace corral {
 namespace {
 
-// On an agent's first run in a project, says how to let it fetch the project's packages.
-void offer_presets(const Policy& policy, Plan& plan) {
-  if (!policy.agent || policy.network.closed || isatty(STDERR_FILENO) == 0 ||
-      access(plan.places.project_state.c_str(), F_OK) == 0) {
-    return;
-  }
-  const auto entries = list_folder(AT_FDCWD, plan.places.project);
-  if (!entries) return;
-  std::vector<std::string> names(entries->size());
-  std::ranges::transform(*entries, names.begin(), &FolderEntry::name);
-  std::string flags;
-  for (const std::string& preset : presets_for(names)) {
-    if (std::ranges::count(policy.network.allow, preset, &NetworkRule::preset) == 0) {
-      flags += "--allow preset:" + preset + " ";
-    }
-  }
-  if (flags.empty()) return;
-  plan.notices.push_back({fmt::format("to let it download this project's packages: corral {}{}",
-                                      flags, policy.agent->name)});
+int run_request(const Request& request) {
+  if (request.clone) return run_in_clone(request, run_request);
+  Plan plan = make_plan(request.policy, request.places, request.command);
+  plan.run_name = request.name;
+  plan.network.presets_may_come =
+      request.policy.agent || !request.name.empty() || request.console != nullptr;
+  return supervise(std::move(plan), request.quiet, request.on_record, request.console);
 }
 
 }  // namespace
 
-int run_command(const Request& request) {
-  if (request.clone) return run_in_clone(request, run_command);
-  Plan plan = make_plan(request.policy, request.places, request.command);
-  plan.run_name = request.name;
-  offer_presets(request.policy, plan);
-  return supervise(std::move(plan), request.quiet, request.on_record);
+int run_command(Request request) {
+  if (std::exchange(request.may_offer, false)) offer_presets(request);
+  if (std::exchange(request.detach, false)) {
+    const auto run = [&](const Channel& console) {
+      request.console = &console;
+      return run_request(request);
+    };
+    return detach(run, request.quiet);
+  }
+  return run_request(request);
 }
 
 }  // namespace corral

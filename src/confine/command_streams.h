@@ -21,6 +21,13 @@ struct CommandStreams {
   std::array<Fd, 3> streams;
   // With this the sandbox makes a pty, the command's controlling terminal.
   std::optional<Terminal> terminal;
+  // If set, the back end gives it to start_spawner() once the locks are set.
+  Fd guests;
+};
+
+struct Pty {
+  Fd master;
+  Fd command_side;
 };
 
 }  // namespace corral

@@ -14,6 +14,12 @@ struct Usage {
   std::uint32_t peak_processes = 0;
 };
 
+struct CurrentUse {
+  std::chrono::milliseconds cpu{};  // so far
+  std::uint64_t memory = 0;
+  std::uint32_t processes = 0;  // and threads
+};
+
 // How a run ended. A set-up that fails throws instead.
 struct Outcome {
   enum class Kind : std::uint8_t { Exited, Killed, OverLimit };

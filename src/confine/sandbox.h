@@ -4,11 +4,14 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
+#include "base/error.h"
 #include "base/event_loop.h"
 #include "base/fd.h"
 #include "confine/command_streams.h"
 #include "confine/egress.h"
+#include "confine/file_access.h"
 #include "confine/outcome.h"
 #include "confine/saved_config.h"
 
@@ -25,6 +28,7 @@ class Sandbox {
     // If set, called while the sandbox is being built. If it throws, the command never starts.
     std::function<void()> starting;
     std::function<void(const SavedConfig&)> saved_config;  // if set
+    std::function<void(const FileAccess&)> accessed;       // set if the plan has `trace`
   };
 
   virtual ~Sandbox() = default;
@@ -40,6 +44,15 @@ class Sandbox {
 
   // A new non-blocking TCP socket in the sandbox's network, to reach a server inside.
   virtual Fd open_socket_inside(int family) = 0;
+
+  // For `corral ps`. Nothing if the back end cannot tell.
+  virtual std::optional<CurrentUse> current_use() { return std::nullopt; }
+
+  // For `corral exec`: one more terminal that the sandbox may use.
+  virtual Pty open_terminal() {
+    throw Error("this runtime cannot give a command a terminal later",
+                {{"go without", "corral exec RUN -- COMMAND </dev/null 2>&1 | cat"}});
+  }
 };
 
 // Throws, and never starts the command, if any lock cannot be set. No other thread may exist yet.

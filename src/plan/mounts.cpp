@@ -112,6 +112,7 @@ class Settlement {
     if (!claim.row) return;
     std::string& noted = plan_.rows[*claim.row].mechanism;
     if (takes_effect || noted.empty()) noted = std::move(mechanism);
+    if (takes_effect) plan_.rows[*claim.row].paths.push_back(claim.mount.path);
   }
 
   // corral's own rules are shown only where they matter.

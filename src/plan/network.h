@@ -31,6 +31,7 @@ struct NetworkPlan {
   std::optional<RepositoryGrant> repository;
   std::chrono::seconds min_package_age{};
   std::optional<LoginPlan> login;
+  bool presets_may_come = false;  // by `corral allow`, so the CA must cover their hosts
 };
 
 // What is known only once the gateway and the secrets are ready, just before the launch.

@@ -135,6 +135,7 @@ void describe_process(const Policy& policy, const HostFacts& host, Plan& plan) {
   add("host sockets", "only those granted",
       plan.locks.landlock_sockets ? "Landlock" : "the supervisor checks and makes each connection");
   add("Landlock", "repeats the grants", describe_landlock(plan, host.kernel));
+  if (plan.trace) add("trace", "file accesses", "seccomp: each is recorded", policy.trace.origin);
   if (plan.locks.nested) {
     add("nested", "user namespaces and mounts", "permitted", policy.nested.origin);
     plan.notices.push_back(
@@ -197,6 +198,7 @@ std::vector<std::string> writable_grants(const Plan& plan) {
 Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::string> command) {
   Plan plan;
   plan.places = host.places;
+  plan.trace = policy.trace.value;
   for (const Remark& remark : policy.remarks) plan.notices.push_back({remark.text, remark.weakens});
   for (const std::string& text : host.notices) plan.notices.push_back({text});
   plan.identity = plan_identity(host);

@@ -74,6 +74,7 @@ struct Row {
   std::string subject;
   Origin origin;
   std::string mechanism;
+  std::vector<std::string> paths;  // of the mounts that a rule on files led to
 };
 
 struct Notice {
@@ -100,6 +101,7 @@ struct Plan {
   std::vector<std::string> command;
   std::string search_path;
   std::string start_folder;
+  bool trace = false;
   std::string run_name;  // from --name, or empty
   bool records_output = false;
 

@@ -248,6 +248,7 @@ Policy compose_policy(std::span<const Layer> layers, std::string_view program,
   policy.secrets = std::move(all.secrets);
   policy.publish = std::move(all.publish);
   policy.ask = std::move(all.ask);
+  policy.trace = all.trace.value_or(Setting<bool>{});
   policy.github = std::move(all.github);
   policy.audit = all.audit.value_or(Setting<bool>{});
   policy.remarks = std::move(all.remarks);

@@ -40,6 +40,10 @@ void read_agent(const YamlNode& entry, const Folders& /*folders*/, Layer& layer)
   layer.agent = {lowercase(trim(entry.text())), entry.origin};
 }
 
+void read_trace(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
+  layer.trace = {entry.truth(), entry.origin};
+}
+
 void read_shell(const YamlNode& entry, const Folders& folders, Layer& layer) {
   const std::string_view shell = trim(entry.text());
   const bool is_path = shell.find('/') != std::string_view::npos;
@@ -122,6 +126,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"runtime", read_runtime},
     {"sudo", read_sudo},
     {"shell", read_shell},
+    {"trace", read_trace},
     {"github", read_github},
 });
 

@@ -50,6 +50,7 @@ struct Layer {
   std::optional<Setting<bool>> sudo;
   std::optional<Setting<Runtime>> runtime;
   Setting<bool> ask;
+  std::optional<Setting<bool>> trace;
   GithubSettings github;
   std::vector<Remark> remarks;
 };

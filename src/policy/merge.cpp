@@ -106,6 +106,7 @@ void merge_layer(Layer& all, const Layer& later) {
   for (const auto& [agent, file] : later.agent_settings) all.agent_settings[agent] = file;
   replace_if_set(all.audit, later.audit);
   replace_if_set(all.shell, later.shell);
+  replace_if_set(all.trace, later.trace);
   replace_if_set(all.sudo, later.sudo);
   replace_if_set(all.runtime, later.runtime);
   append_new(all.sockets, later.sockets);

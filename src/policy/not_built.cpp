@@ -24,9 +24,6 @@ constexpr auto kUnbuilt = std::to_array<Unbuilt>({
     {"scan", "", "scan", "hide files that hold secrets: --deny '**/.env*'"},
     {"packages", "", "", "allow a registry: --allow preset:npm"},
     {"local_ports", "", "", "a server inside can bind any port; --publish shows it on the host"},
-    {"trace", "", "learn", "corral explain shows the rules in force"},
-    {"", "", "--detach ps exec attach stop", "keep a run going in tmux or screen"},
-    {"", "", "init", "write corral.yaml, then run corral trust"},
     {"", "", "export", "corral explain --json shows the rules and what enforces them"},
 });
 

@@ -106,6 +106,7 @@ struct Policy {
   std::vector<Secret> secrets;
   std::vector<Setting<std::uint16_t>> publish;
   Setting<bool> ask;
+  Setting<bool> trace;
   GithubSettings github;
   std::optional<RepositoryGrant> repository;  // from --repo or --branch
   Setting<bool> audit;

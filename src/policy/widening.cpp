@@ -116,6 +116,9 @@ Widenings find_widenings(const Layer& layer, const Layer& below, const Folders& 
   for (const auto& port : layer.publish)
     add("publishes port", {std::to_string(port.value), port.origin});
   if (layer.agent) add("grants the hosts and keys of", *layer.agent);
+  if (layer.trace && !layer.trace->value && below.trace && below.trace->value) {
+    add("turns off", {"trace", layer.trace->origin});
+  }
   if (layer.shell) add("sets the shell to", *layer.shell);
   std::ranges::stable_sort(found, {}, [](const auto& widening) { return widening.origin.line; });
   return found;

@@ -50,14 +50,46 @@ std::string reason_of(const Event& event) {
   return "not a host name";
 }
 
-std::string in_local_time(const std::string& time, const char* format) {
+std::optional<std::time_t> parse_timestamp(const std::string& time) {
   std::tm parts{};
-  if (strptime(time.c_str(), "%Y-%m-%dT%H:%M:%S", &parts) == nullptr) return "?";
-  const std::time_t seconds = timegm(&parts);
-  if (localtime_r(&seconds, &parts) == nullptr) return "?";
+  if (strptime(time.c_str(), "%Y-%m-%dT%H:%M:%S", &parts) == nullptr) return std::nullopt;
+  return timegm(&parts);
+}
+
+std::string in_local_time(const std::string& time, const char* format) {
+  const std::optional<std::time_t> seconds = parse_timestamp(time);
+  std::tm parts{};
+  if (!seconds || localtime_r(&*seconds, &parts) == nullptr) return "?";
   std::array<char, 64> text{};
   return {text.data(), std::strftime(text.data(), text.size(), format, &parts)};
 }
+
+std::string outcome_in_words(const RunLog& log) {
+  if (!log.ending) return log.outcome();
+  const RunEnd& end = log.ending->run;
+  return fmt::format("{} ({})", printable(end.outcome), end.exit_status);
+}
+
+std::string_view verdict_of(const Event& event) {
+  if (event.kind == Event::Kind::Limit) return "reached";
+  if (event.kind == Event::Kind::Package) return "fetched";
+  if (event.kind == Event::Kind::Rule) return event.allowed ? "added" : "refused";
+  return event.allowed ? "allowed" : "denied";
+}
+
+bool is_network_denial(const Event& event) {
+  return !event.allowed && event.kind != Event::Kind::File && event.kind <= Event::Kind::Request;
+}
+
+std::string name_in_brackets(const RunStart& start) {
+  return start.name.empty() ? "" : " (" + printable(start.name) + ")";
+}
+
+std::string shortened(std::string text, std::size_t limit) {
+  return text.size() > limit ? text.substr(0, limit - 3) + "..." : std::move(text);
+}
+
+}  // namespace
 
 std::string in_units(std::uint64_t bytes) {
   constexpr std::array<std::string_view, 4> kUnits = {"KB", "MB", "GB", "TB"};
@@ -76,32 +108,10 @@ std::string in_units(std::chrono::milliseconds time) {
   return fmt::format("{} h {} min", seconds / 3600, seconds / 60 % 60);
 }
 
-std::string outcome_in_words(const RunLog& log) {
-  if (!log.ending) return log.outcome();
-  const RunEnd& end = log.ending->run;
-  return fmt::format("{} ({})", printable(end.outcome), end.exit_status);
+std::string time_since(const std::string& time) {
+  const std::optional<std::time_t> then = parse_timestamp(time);
+  return then ? in_units(std::chrono::seconds(std::time(nullptr) - *then)) : "?";
 }
-
-std::string_view verdict_of(const Event& event) {
-  if (event.kind == Event::Kind::Limit) return "reached";
-  if (event.kind == Event::Kind::Package) return "fetched";
-  if (event.kind == Event::Kind::Rule) return event.allowed ? "added" : "refused";
-  return event.allowed ? "allowed" : "denied";
-}
-
-bool is_network_denial(const Event& event) {
-  return !event.allowed && event.kind <= Event::Kind::Request;
-}
-
-std::string name_in_brackets(const RunStart& start) {
-  return start.name.empty() ? "" : " (" + printable(start.name) + ")";
-}
-
-std::string shortened(std::string text, std::size_t limit) {
-  return text.size() > limit ? text.substr(0, limit - 3) + "..." : std::move(text);
-}
-
-}  // namespace
 
 std::string describe_command(const RunStart& start) {
   std::vector<std::string> words;

@@ -19,5 +19,8 @@ std::string describe_briefly(const RunLog& log);  // a row of `corral log --list
 std::string describe_blocked(const std::deque<Tally>& tallies, std::string_view run_id);
 
 std::string describe_command(const RunStart& start);
+std::string in_units(std::uint64_t bytes);
+std::string in_units(std::chrono::milliseconds time);
+std::string time_since(const std::string& time);  // of a timestamp()
 
 }  // namespace corral

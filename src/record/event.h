@@ -8,7 +8,8 @@ namespace corral {
 // One line of a run's log. Its text may come from the sandbox.
 struct Event {
   // Rule: added while it ran. Guard: a file that was held, or a config that was not saved.
-  enum class Kind { Lookup, Connection, Request, Limit, Rule, Guard, Package };
+  // File: under `trace`. Exec: a command of `corral exec`.
+  enum class Kind { Lookup, Connection, Request, Limit, Rule, Guard, Package, File, Exec };
 
   Kind kind = Kind::Connection;
   bool allowed = true;

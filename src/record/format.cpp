@@ -11,8 +11,8 @@
 namespace corral {
 namespace {
 
-constexpr std::array<std::string_view, 7> kKindNames = {"lookup", "connection", "request", "limit",
-                                                        "rule",   "guard",      "package"};
+constexpr auto kKindNames = std::to_array<std::string_view>(
+    {"lookup", "connection", "request", "limit", "rule", "guard", "package", "file", "exec"});
 
 struct TextField {
   std::string_view key;

@@ -40,8 +40,9 @@ Tally& Ledger::find_or_open(Tally wanted) {
 
 bool Ledger::take_room(const Event& event) {
   Used& used = used_[{event.kind, event.allowed}];
-  // A large project installs thousands.
-  const std::size_t shares = event.kind == Event::Kind::Package ? 10 : 1;
+  // A large project installs thousands of packages, and reads as many files.
+  const std::size_t shares =
+      event.kind == Event::Kind::Package || event.kind == Event::Kind::File ? 10 : 1;
   if (used.tallies >= shares * kMaxTallies || used.text_bytes >= shares * kMaxTextBytes)
     return false;
   ++used.tallies;

@@ -69,8 +69,14 @@ Fd reserve_run_name(const Places& places, std::string_view name) {
   return projects;
 }
 
+RunStart read_start(const StoredRun& run) try {
+  return parse_start(Json::parse(first_line_of(run.record_path())).value_or(Json()));
+} catch (const Error&) {
+  return {};
+}
+
 std::string name_given_to(const StoredRun& run) {
-  return Json::parse(first_line_of(run.record_path())).value_or(Json())["name"].text().value_or("");
+  return read_start(run).name;
 }
 
 std::optional<StoredRun> find_named_run(const Places& places, std::string_view name) {

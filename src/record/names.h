@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "record/format.h"
 #include "record/store.h"
 
 namespace corral {
@@ -18,7 +19,8 @@ void check_run_name(std::string_view name);
 // which is the time to write the record's first line.
 Fd reserve_run_name(const Places& places, std::string_view name);
 
-// Empty if the run has none, or its record cannot be read.
+// Both are empty if the record cannot be read.
+RunStart read_start(const StoredRun& run);
 std::string name_given_to(const StoredRun& run);
 
 // The latest run of that name in this project, or else in any.

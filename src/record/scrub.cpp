@@ -62,7 +62,8 @@ Event scrub(Event event) {
   if (!is_safe_to_paste(event.fix) || !(event.host.empty() || is_plain_host(event.host))) {
     event.fix = {};
   }
-  event.path = event.path.substr(0, event.path.find_first_of("?#"));
+  if (event.kind != Event::Kind::File)
+    event.path = event.path.substr(0, event.path.find_first_of("?#"));
   cut(event.host, kMaxHostBytes);
   cut(event.method, kMaxMethodBytes);
   for (std::string* text : {&event.path, &event.rule, &event.reason, &event.package})

@@ -101,6 +101,10 @@ std::string StoredRun::recording_path() const {
   return join_path(join_path(project_state, kRunsFolder), name + ".cast");
 }
 
+std::string StoredRun::output_path() const {
+  return fmt::format("{}/{}/{}.out", project_state, kRunsFolder, name);
+}
+
 std::string StoredRun::socket_name() const {
   return name + std::string(kSocketSuffix);
 }
@@ -190,6 +194,7 @@ std::size_t remove_old_records(const std::string& project_state, std::size_t kee
     const Fd record = open_to_probe(path);  // stays locked until it is gone
     if (is_held_by_a_run(record.get())) continue;
     unlink(run.recording_path().c_str());
+    unlink(run.output_path().c_str());
     if (unlink(path.c_str()) == 0) ++removed;
   }
   return removed;
@@ -210,6 +215,7 @@ Cleaned clean_project(const std::string& project_state, bool with_home) {
   if (cleaned.in_use && errno != EWOULDBLOCK) throw_errno("lock", project_state);
   remove_dead_sockets(project_state);
   cleaned.records = remove_old_records(project_state, 0);
+  unlinkat(project.get(), kPresetAnswersFile, 0);
   if (cleaned.in_use) return cleaned;
   remove_tree(project.get(), kRunsFolder);
   remove_tree(project.get(), kInstallsFolder);

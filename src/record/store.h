@@ -5,7 +5,9 @@
 //   runs/TIME-ID.jsonl   a record; its run holds an exclusive lock on it
 //   runs/TIME-ID.cast    its output, under `audit`
 //   logins/AGENT.json    a login that was made from inside
+//   runs/TIME-ID.out     the last output of a detached run
 //   TIME-ID.sock         a live run's control socket
+//   presets              which presets the user lets agents use
 //   home/                the private home
 //
 // Every run also holds a shared lock on the folder itself. Locks end with their process, so a
@@ -22,6 +24,7 @@
 namespace corral {
 
 inline constexpr std::size_t kKeptRecords = 100;
+inline constexpr const char* kPresetAnswersFile = "presets";
 
 struct StoredRun {
   std::string project_state;
@@ -30,6 +33,7 @@ struct StoredRun {
   [[nodiscard]] std::string id() const;
   [[nodiscard]] std::string record_path() const;
   [[nodiscard]] std::string recording_path() const;
+  [[nodiscard]] std::string output_path() const;
   [[nodiscard]] std::string socket_name() const;  // within `project_state`
   [[nodiscard]] bool is_live() const;
 };

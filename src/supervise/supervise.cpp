@@ -11,6 +11,9 @@
 #include "record/plan_json.h"
 #include "record/run_record.h"
 #include "supervise/control/control.h"
+#include "supervise/control/visits.h"
+#include "supervise/detach/detach.h"
+#include "supervise/file_trace.h"
 #include "supervise/guarding.h"
 #include "supervise/limit_report.h"
 #include "supervise/network/network.h"
@@ -49,8 +52,9 @@ std::shared_ptr<Recording> start_recording(const Plan& plan, const StoredRun& ru
 
 class Run {
  public:
-  explicit Run(Plan plan)
+  Run(Plan plan, const Channel* console)
       : plan_(std::move(plan)),
+        console_(console),
         record_(plan_.places, plan_.command, plan_.run_name),
         // A secret's command may ask for a password, and Ctrl-C must still work then.
         network_(prepare_network(plan_.network, plan_.places, loop_, record_)),
@@ -64,10 +68,14 @@ class Run {
     provide(plan_, network_->provisions());
     CommandStreams streams = streams_->take_command_side();
     has_terminal_ = streams.terminal.has_value();
+    visits_.prepare(plan_, streams);
     sandbox_ =
         launch(plan_, std::move(streams), loop_, *network_,
                {[this] { on_stopped(); }, [this](const Outcome& end) { on_ended(end); },
-                [this] { on_starting(); }, [this](const SavedConfig& it) { guarding_.note(it); }});
+                [this] { on_starting(); }, [this](const SavedConfig& it) { guarding_.note(it); },
+                [this](const FileAccess& access) { on_accessed(access); }});
+    control_->on_visit([this](const auto& request) { return visits_.answer(request, *sandbox_); });
+    if (console_ != nullptr) announce_start(*console_, record_.stored());
     network_->attach(*sandbox_, control_->asker());
     streams_->start(sandbox_->take_terminal());
   }
@@ -93,6 +101,10 @@ class Run {
     record_.add_policy(to_json(plan_).compact());
     control_.emplace(plan_.places, record_, *network_, loop_, plan_.network.ask.value);
     guarding_.start(loop_, [this] { sandbox_->signal(SIGKILL); });
+  }
+
+  void on_accessed(const FileAccess& access) {
+    if (const std::optional<Event> event = file_event(plan_, access)) record_.add(*event);
   }
 
   void on_signal(int number) {
@@ -126,11 +138,13 @@ class Run {
   }
 
   Plan plan_;
+  const Channel* console_;
   EventLoop loop_;
   RunRecord record_;
   Guarding guarding_{plan_, record_};
   std::unique_ptr<Network> network_;
   Signals signals_;
+  Visits visits_{record_, console_};
   std::optional<Control> control_;
   std::unique_ptr<Streams> streams_;
   std::unique_ptr<Sandbox> sandbox_;
@@ -144,11 +158,12 @@ class Run {
 
 }  // namespace
 
-int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>& on_record) {
+int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>& on_record,
+              const Channel* console) {
   for (const Notice& notice : plan.notices) {
     if (notice.weakens || !quiet) report(notice.text);
   }
-  Run run(std::move(plan));
+  Run run(std::move(plan), console);
   if (on_record) on_record(run.stored());
   run.start();
   return run.finish(quiet);

@@ -2,12 +2,15 @@
 
 #include <functional>
 
+#include "base/channel.h"
 #include "plan/plan.h"
 #include "record/store.h"
 
 namespace corral {
 
-// Runs the plan from launch to the last message, and returns corral's exit status.
-int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>& on_record = {});
+// Runs the plan from launch to the last message, and returns corral's exit status. `console` is
+// the link that detach() gives.
+int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>& on_record = {},
+              const Channel* console = nullptr);
 
 }  // namespace corral

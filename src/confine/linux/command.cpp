@@ -16,6 +16,7 @@
 #include "confine/linux/landlock.h"
 #include "confine/linux/privileges.h"
 #include "confine/linux/seccomp.h"
+#include "confine/spawner.h"
 
 namespace corral {
 namespace {
@@ -52,6 +53,14 @@ void check_devices(const Plan& plan) {
   }
 }
 
+// Nothing else is inside yet, so the spawner is closed to debuggers before anything could try.
+void leave_spawner(const Plan& plan, const Fd& guests) {
+  start_spawner(plan, guests, [&] {
+    close_all_but({guests.get()});
+    check(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "close the spawner to debuggers");
+  });
+}
+
 void reset_signals() {
   std::signal(SIGPIPE, SIG_DFL);
   sigset_t none;
@@ -68,8 +77,9 @@ void become_command(const CommandSetup& setup) {
     hand_over(setup);
     take_streams(setup.streams, setup.terminal);
     setup.limiter.bind_command();
-    // The three that stay close on exec.
-    close_all_but({setup.landlock_rules.get(), setup.init.fd(), setup.supervisor.fd()});
+    // Those that stay close on exec.
+    close_all_but({setup.landlock_rules.get(), setup.init.fd(), setup.supervisor.fd(),
+                   setup.streams.guests.get()});
     check(unshare(CLONE_NEWCGROUP), "create the cgroup namespace");
     drop_privileges();
     const Fd listener = install_seccomp(plan);
@@ -89,6 +99,7 @@ void become_command(const CommandSetup& setup) {
     send_failure(setup.init, failure);
     _exit(kExitRefused);
   }
+  if (setup.streams.guests) leave_spawner(plan, setup.streams.guests);
   reset_signals();
   execute(plan);
 }

@@ -27,6 +27,7 @@ void close_other_descriptors(const InitSetup& setup) {
   std::vector<int> kept = setup.limiter.descriptors();
   kept.push_back(setup.supervisor.setup.fd());
   kept.push_back(setup.supervisor.control.fd());
+  kept.push_back(setup.streams.guests.get());
   for (const Fd& fd : setup.streams.streams) kept.push_back(fd.get());
   for (const Fd& fd : setup.sources) kept.push_back(fd.get());
   if (setup.layers) std::ranges::copy(setup.layers->descriptors(), std::back_inserter(kept));
@@ -77,6 +78,7 @@ Child fork_command(InitSetup& setup, const Fd& terminal, const Fd& landlock_rule
                     setup.supervisor.setup, setup.limiter});
   }
   setup.streams.streams = {};
+  setup.streams.guests.reset();
   return {pid, std::move(here)};
 }
 
@@ -96,7 +98,7 @@ void run_init(InitSetup& setup) {
   forget_arguments_and_environment();
   check(sethostname(kHostName.data(), kHostName.size()), "name the host");
   EventLoop loop;
-  Reaper reaper(loop, setup.supervisor);
+  Reaper reaper(loop, setup.supervisor, setup.limiter);
   const Fd landlock_rules = make_landlock_ruleset(plan.locks);
 
   if (plan.identity.mode == Identity::Mode::Same) {

@@ -7,6 +7,7 @@
 
 #include <csignal>
 
+#include "confine/linux/dispatch/file_calls.h"
 #include "confine/linux/dispatch/git_config_saver.h"
 #include "confine/linux/dispatch/socket_calls.h"
 #include "confine/linux/init.h"
@@ -71,19 +72,35 @@ class LinuxSandbox : public Sandbox {
   Fd take_dns_socket() override { return std::move(dns_); }
 
   Fd open_socket_inside(int family) override {
-    send_letter(link_.setup, InitMessage::Socket, family);
     try {
-      Letter answer = expect_letter(link_.setup, InitMessage::Socket);
+      Letter answer = ask_init(InitMessage::Socket, family);
       return answer.fds.empty() ? Fd() : std::move(answer.fds.front());
     } catch (const PeerGone&) {
       return {};
     }
   }
 
+  std::optional<CurrentUse> current_use() override { return ask_init(InitMessage::Use).use(); }
+
+  Pty open_terminal() override {
+    Letter answer = ask_init(InitMessage::Terminal);
+    if (answer.fds.empty()) throw SystemError("open a terminal in the sandbox", answer.number());
+    return {std::move(answer.fds.at(0)), std::move(answer.fds.at(1))};
+  }
+
  private:
+  // init answers only once the command has executed, which may itself be waiting for the
+  // dispatcher.
+  Letter ask_init(InitMessage kind, int number = 0) {
+    send_letter(link_.setup, kind, number);
+    if (dispatcher_) dispatcher_->serve_until_readable(link_.setup.fd());
+    return expect_letter(link_.setup, kind);
+  }
+
   Dispatcher::Handlers handlers(const Plan& plan) {
     Dispatcher::Handlers all = sockets_->handlers();
     all.merge(rename_handlers({git_config_saver(plan.guard.vetted_configs, events_.saved_config)}));
+    if (plan.trace) observe_file_calls(all, events_.accessed);
     return all;
   }
 

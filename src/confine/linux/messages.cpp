@@ -49,6 +49,10 @@ Outcome Letter::outcome() const {
   return decode_body<Outcome>(body);
 }
 
+CurrentUse Letter::use() const {
+  return decode_body<CurrentUse>(body);
+}
+
 // A peer that is gone is noticed by the next receive.
 void send_letter(const Channel& channel, InitMessage kind, int number, std::span<const int> fds) {
   // Under the filter, sendmsg may wait for the supervisor, which would be waiting for this.
@@ -66,6 +70,10 @@ void send_letter(const Channel& channel, InitMessage kind, const Fd& if_any) {
 
 void send_outcome(const Channel& channel, const Outcome& outcome) {
   write_all(channel.fd(), encode_letter(InitMessage::Ended, outcome));
+}
+
+void send_use(const Channel& channel, const CurrentUse& use) {
+  write_all(channel.fd(), encode_letter(InitMessage::Use, use));
 }
 
 void send_failure(const Channel& channel, const std::exception& failure) {

@@ -19,8 +19,10 @@ enum class InitMessage : char {
   Inside,     // from the command: its pidfd, and for the supervisor a DNS and a TCP socket
   Locked,     // from the command: the number of its seccomp listener
   Go,         // to the command
-  // Later on `setup`: a request, and its answer.
+  // Later on `setup`: requests, and their answers.
   Socket,
+  Terminal,  // both sides of a pty, or an errno
+  Use,
   // On `control`.
   RootReady,  // from init, with the pty's master if there is one; the command is told too
   Signal,     // to init
@@ -42,12 +44,14 @@ struct Letter {
 
   [[nodiscard]] int number() const;
   [[nodiscard]] Outcome outcome() const;
+  [[nodiscard]] CurrentUse use() const;
 };
 
 void send_letter(const Channel& channel, InitMessage kind, int number = 0,
                  std::span<const int> fds = {});
 void send_letter(const Channel& channel, InitMessage kind, const Fd& if_any);
 void send_outcome(const Channel& channel, const Outcome& outcome);
+void send_use(const Channel& channel, const CurrentUse& use);
 void send_failure(const Channel& channel, const std::exception& failure);
 
 // Throws the failure that was sent, and PeerGone if the other end is closed.

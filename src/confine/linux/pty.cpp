@@ -15,12 +15,17 @@ Fd make_terminal_file_system() {
                          MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
 }
 
-Pty open_controlling_pty(const Fd& file_system, const CommandStreams::Terminal& like) {
+Pty open_pty(const Fd& file_system) {
   constexpr int kFlags = O_RDWR | O_NOCTTY | O_CLOEXEC;
   Pty pty;
   pty.master.reset(check(openat(file_system.get(), "ptmx", kFlags), "open a terminal"));
   check(unlockpt(pty.master.get()), "unlock the terminal");
   pty.command_side.reset(check(ioctl(pty.master.get(), TIOCGPTPEER, kFlags), "open the terminal"));
+  return pty;
+}
+
+Pty open_controlling_pty(const Fd& file_system, const CommandStreams::Terminal& like) {
+  Pty pty = open_pty(file_system);
   const int terminal = pty.command_side.get();
   check(tcsetattr(terminal, TCSANOW, &like.modes), "set the terminal's modes");
   check(ioctl(terminal, TIOCSWINSZ, &like.size), "set the terminal's size");

@@ -4,13 +4,10 @@
 
 namespace corral {
 
-struct Pty {
-  Fd master;
-  Fd command_side;
-};
-
 // The sandbox's own /dev/pts, not attached yet.
 Fd make_terminal_file_system();
+
+Pty open_pty(const Fd& file_system);
 
 // In init, which leads a session. Only a child forked afterwards is controlled by it too.
 Pty open_controlling_pty(const Fd& file_system, const CommandStreams::Terminal& like);

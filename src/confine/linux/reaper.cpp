@@ -4,13 +4,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 
+#include "base/files.h"
 #include "confine/linux/inside_network.h"
+#include "confine/linux/pty.h"
 
 namespace corral {
 
-Reaper::Reaper(EventLoop& loop, const InitLink& supervisor) : loop_(loop), supervisor_(supervisor) {
+Reaper::Reaper(EventLoop& loop, const InitLink& supervisor, Limiter& limiter)
+    : loop_(loop), supervisor_(supervisor), limiter_(limiter) {
   // Pid 1 never gets a signal that it neither handles nor blocks.
   sigset_t wanted;
   sigemptyset(&wanted);
@@ -22,7 +26,7 @@ Reaper::Reaper(EventLoop& loop, const InitLink& supervisor) : loop_(loop), super
 Outcome Reaper::wait_for(pid_t command) {
   command_ = command;
   const auto signals = loop_.on_readable(signals_.get(), [this] { read_signal(); });
-  const auto sockets = loop_.on_readable(supervisor_.setup.fd(), [this] { serve_socket(); });
+  const auto requests = loop_.on_readable(supervisor_.setup.fd(), [this] { serve_request(); });
   const auto orders = loop_.on_readable(supervisor_.control.fd(), [this] {
     const int number = expect_letter(supervisor_.control, InitMessage::Signal).number();
     // The command may have moved to a group of its own making.
@@ -74,10 +78,22 @@ void Reaper::read_signal() {
   kill(getpid(), SIGCHLD);
 }
 
-void Reaper::serve_socket() const {
-  const Fd socket =
-      open_inside_socket(expect_letter(supervisor_.setup, InitMessage::Socket).number());
-  send_letter(supervisor_.setup, InitMessage::Socket, socket);
+void Reaper::serve_request() const {
+  const Letter request = receive_letter(supervisor_.setup);
+  if (request.kind == InitMessage::Use) return send_use(supervisor_.setup, limiter_.current_use());
+  if (request.kind == InitMessage::Terminal) return serve_terminal();
+  send_letter(supervisor_.setup, InitMessage::Socket, open_inside_socket(request.number()));
+}
+
+// The command may have taken every terminal, and that must not end the run.
+void Reaper::serve_terminal() const {
+  try {
+    const Pty pty = open_pty(open_no_links(AT_FDCWD, "/dev/pts", O_PATH | O_DIRECTORY));
+    send_letter(supervisor_.setup, InitMessage::Terminal, 0,
+                std::array{pty.master.get(), pty.command_side.get()});
+  } catch (const SystemError& failure) {
+    send_letter(supervisor_.setup, InitMessage::Terminal, failure.code());
+  }
 }
 
 }  // namespace corral

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/event_loop.h"
+#include "confine/linux/limits/limiter.h"
 #include "confine/linux/messages.h"
 
 namespace corral {
@@ -12,7 +13,7 @@ namespace corral {
 // init's work while the command runs: it reaps, passes on signals and serves the supervisor.
 class Reaper {
  public:
-  Reaper(EventLoop& loop, const InitLink& supervisor);
+  Reaper(EventLoop& loop, const InitLink& supervisor, Limiter& limiter);
 
   // Runs the loop until the command ends.
   Outcome wait_for(pid_t command);
@@ -21,11 +22,13 @@ class Reaper {
 
  private:
   void read_signal();
-  void serve_socket() const;
+  void serve_request() const;
+  void serve_terminal() const;
   void end(const Outcome& outcome);
 
   EventLoop& loop_;
   const InitLink& supervisor_;
+  Limiter& limiter_;
   Fd signals_;
   pid_t command_ = 0;
   std::optional<Outcome> outcome_;

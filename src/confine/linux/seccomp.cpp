@@ -31,6 +31,7 @@ std::vector<filters::Part> choose_parts(const Plan& plan) {
     parts.push_back(filters::notify_sockets());
   }
   if (!plan.guard.vetted_configs.empty()) parts.push_back(filters::notify_renames());
+  if (plan.trace) parts.push_back(filters::notify_paths());
   parts.push_back(filters::notify_connect());
   return parts;
 }

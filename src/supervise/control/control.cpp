@@ -4,7 +4,11 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/path.h"
+#include "base/text.h"
+#include "policy/presets.h"
 #include "supervise/control/socket.h"
 
 namespace corral {
@@ -16,6 +20,13 @@ constexpr std::chrono::milliseconds kAdmitAgainAfter{200};
 bool has_hung_up(const Channel& peer) {
   pollfd state{peer.fd(), POLLIN, 0};
   return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP) != 0;
+}
+
+std::vector<NetworkRule> rules_named_by(std::string_view text) {
+  constexpr std::string_view kPreset = "preset:";
+  const Origin origin{Origin::Layer::Flag, "corral allow"};
+  if (!lowercase(text).starts_with(kPreset)) return {parse_network_rule(text, origin)};
+  return preset_rules(lowercase(text.substr(kPreset.size())), origin);
 }
 
 }  // namespace
@@ -80,12 +91,15 @@ void Control::serve(std::list<Client>::iterator client) {
   if (status == Channel::Status::WouldBlock) return;
   // A user who gave up on a suspended run was told that it failed, so it must not happen later.
   if (status == Channel::Status::Done && !has_hung_up(client->channel)) {
-    client->channel.send(reply_to(client->channel, message));
+    const Channel::Message reply = reply_to(client->channel, message);
+    std::vector<int> fds(reply.fds.size());
+    std::ranges::transform(reply.fds, fds.begin(), &Fd::get);
+    client->channel.send(reply.bytes, fds);
   }
   clients_.erase(client);
 }
 
-std::string Control::reply_to(const Channel& peer, const Channel::Message& message) {
+Channel::Message Control::reply_to(const Channel& peer, const Channel::Message& message) {
   try {
     if (!is_from_the_user(peer, message)) {
       throw Error(
@@ -93,24 +107,36 @@ std::string Control::reply_to(const Channel& peer, const Channel::Message& messa
           "that it was not started in");
     }
     const ControlRequest request = decode_request(message.bytes);
+    if (request.kind >= ControlRequest::Kind::Status) return visit_(request);
     if (request.kind != ControlRequest::Kind::Waiting) decide(request);
-    return encode_reply(questions_.waiting());
+    return {encode_reply(questions_.waiting())};
   } catch (const Error& error) {
-    return encode_reply(error);
+    return {encode_reply(error)};
   }
 }
 
 void Control::decide(const ControlRequest& request) {
   const bool allowed = request.kind == ControlRequest::Kind::Allow;
   if (!allowed && !ask_) throw Error("this run asks nothing: it was started without --ask");
-  NetworkRule rule = parse_network_rule(request.rule, {Origin::Layer::Flag, "corral allow"});
-  rule.allow_private |= request.allow_private;
-  if (allowed) network_.allow(rule);
-  record_.add({.kind = Event::Kind::Rule,
-               .allowed = allowed,
-               .rule = rule.text(),
-               .reason = rule.allow_private ? "private addresses too" : ""});
-  questions_.settle(rule, allowed);
+  // A preset counts if any of its hosts can be allowed, as it would at launch.
+  std::optional<Error> refusal;
+  bool has_effect = false;
+  for (NetworkRule& rule : rules_named_by(request.rule)) {
+    rule.allow_private |= request.allow_private;
+    try {
+      if (allowed) network_.allow(rule);
+    } catch (const Error& error) {
+      refusal = error;
+      continue;
+    }
+    has_effect = true;
+    record_.add({.kind = Event::Kind::Rule,
+                 .allowed = allowed,
+                 .rule = rule.preset.empty() ? rule.text() : describe(rule),
+                 .reason = rule.allow_private ? "private addresses too" : ""});
+    questions_.settle(rule, allowed);
+  }
+  if (refusal && !has_effect) throw Error(*refusal);
 }
 
 }  // namespace corral

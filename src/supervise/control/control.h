@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <list>
 #include <string>
 
@@ -16,7 +17,7 @@
 
 namespace corral {
 
-// Serves `corral allow` for one run, and holds its questions under --ask. It also gives the record
+// Serves one run's control socket, and holds its questions under --ask. It also gives the record
 // the timer on which repeats are written. The record, the network and the loop must outlive it.
 class Control {
  public:
@@ -31,6 +32,10 @@ class Control {
 
   Network::Ask asker();
 
+  // The handler answers the requests that are not about hosts, or throws.
+  using Visit = std::function<Channel::Message(const ControlRequest&)>;
+  void on_visit(Visit handler) { visit_ = std::move(handler); }
+
  private:
   struct Client {
     Channel channel;
@@ -40,7 +45,7 @@ class Control {
   void await_clients();
   void admit();
   void serve(std::list<Client>::iterator client);
-  std::string reply_to(const Channel& peer, const Channel::Message& message);
+  Channel::Message reply_to(const Channel& peer, const Channel::Message& message);
   void decide(const ControlRequest& request);
   void announce_question();
 
@@ -48,6 +53,7 @@ class Control {
   Network& network_;
   EventLoop& loop_;
   bool ask_;
+  Visit visit_;
   std::string socket_path_;
   Fd listener_;
   EventLoop::Wait admitting_;

@@ -2,6 +2,9 @@
 
 // A run's control socket. Its path may be longer than a socket address can hold.
 
+#include <sys/types.h>
+
+#include <chrono>
 #include <optional>
 
 #include "base/channel.h"
@@ -16,7 +19,16 @@ Fd listen_for_control(const StoredRun& run);
 std::optional<Channel> accept_control(int listener);
 
 // Sends one message and waits for the reply. Throws if none comes in time.
-std::string exchange_with_run(const StoredRun& run, std::string_view message);
+Channel::Message ask_run(const StoredRun& run, std::string_view message,
+                         std::chrono::seconds patience = std::chrono::seconds(10));
+
+inline std::string exchange_with_run(const StoredRun& run, std::string_view message) {
+  return ask_run(run, message).bytes;
+}
+
+// The process that listens on the socket, even if it is suspended. Nothing if none does, or if it
+// cannot be seen from here.
+std::optional<pid_t> find_supervisor(const StoredRun& run);
 
 // Whether a message came from this user, outside any sandbox. No sandbox can see the socket; this
 // holds if one does, as when it was launched with another XDG_STATE_HOME and granted this one.

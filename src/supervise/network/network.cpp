@@ -9,7 +9,9 @@
 #include <list>
 
 #include "base/report.h"
+#include "base/text.h"
 #include "host/environment.h"
+#include "policy/presets.h"
 #include "protocol/package_paths.h"
 #include "supervise/network/published_port.h"
 #include "supervise/network/stand_ins.h"
@@ -44,6 +46,10 @@ CompanyProxies read_proxies(const NetworkPlan& plan, const Environment& host) {
 std::vector<std::string> opened_hosts(const NetworkPlan& plan, const Vault& vault) {
   std::vector<NetworkRule> rules = vault.hosts();
   std::ranges::copy_if(plan.rules.allow, std::back_inserter(rules), &NetworkRule::is_http);
+  for (const EmbeddedFile& preset : preset_profiles()) {
+    if (!plan.presets_may_come) break;
+    std::ranges::move(preset_rules(preset.name, {}), std::back_inserter(rules));
+  }
   std::vector<std::string> hosts;
   for (const NetworkRule& rule : rules) {
     std::string host = host_pattern(rule);
@@ -145,7 +151,10 @@ class GatewayNetwork final : public Network {
   void allow(const NetworkRule& rule) override {
     if (gateway_.lost()) throw Error("the gateway has stopped, so the network stays closed");
     if (rule.is_http() && std::ranges::count(opened_hosts_, host_pattern(rule)) == 0) {
-      throw Error("a rule with methods or paths needs a new run, as this run's CA lacks its host");
+      throw Error(
+          "a rule with methods or paths needs a new run, as this run's CA lacks its host",
+          {{"to allow every request instead", "corral allow RUN " + shell_quote(rule.text())},
+           {"a run can take presets if it has a name", "--name NAME"}});
     }
     [[maybe_unused]] const CompanyProxies usable(host_environment());
     rules_.add(rule);

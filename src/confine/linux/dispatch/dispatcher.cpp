@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
+#include <array>
 
 namespace corral {
 namespace {
@@ -27,6 +28,13 @@ Dispatcher::~Dispatcher() {
   if (parked_.empty()) return;
   const StallGuard::Armed armed(guard_);
   parked_.clear();
+}
+
+void Dispatcher::serve_until_readable(int fd) {
+  std::array<pollfd, 2> waits{{{fd, POLLIN, 0}, {listener_.get(), POLLIN, 0}}};
+  while (waits[0].revents == 0 && (waits[1].revents & ~POLLIN) == 0) {
+    if (poll(waits.data(), waits.size(), -1) > 0 && waits[1].revents == POLLIN) receive();
+  }
 }
 
 void Dispatcher::receive() {

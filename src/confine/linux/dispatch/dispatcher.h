@@ -24,6 +24,9 @@ class Dispatcher {
   Dispatcher& operator=(const Dispatcher&) = delete;
   ~Dispatcher();
 
+  // For a wait outside the loop, during which calls must still be served.
+  void serve_until_readable(int fd);
+
  private:
   struct Parked {
     Call call;

@@ -22,6 +22,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "confine/linux/filters/syscalls.h"
+#include "confine/linux/filters/traced_calls.h"
 
 namespace corral::filters {
 namespace {
@@ -79,6 +80,10 @@ class Program {
       require(seccomp_rule_add_array(context_.get(), action, number,
                                      static_cast<unsigned>(conditions.size()), conditions.begin()));
     }
+  }
+
+  void add(std::uint32_t action, int number) {
+    require(seccomp_rule_add_array(context_.get(), action, number, 0, nullptr));
   }
 
   void allow_always(std::string_view names) {
@@ -204,6 +209,12 @@ Program notify_renames() {
   return program;
 }
 
+Program notify_paths() {
+  Program program(SCMP_ACT_ALLOW);
+  for (const TracedCall& call : kTracedCalls) program.add(SCMP_ACT_NOTIFY, call.number);
+  return program;
+}
+
 Program notify_sockets() {
   Program program(SCMP_ACT_ALLOW);
   program.add(SCMP_ACT_NOTIFY, "bind sendmsg sendmmsg");
@@ -218,8 +229,8 @@ std::string all_sources() {
          no_nesting().source("no_nesting") + fixed_cpus().source("fixed_cpus") +
          no_set_id().source("no_set_id") + no_attributes().source("no_attributes") +
          notify_renames().source("notify_renames") + notify_connect().source("notify_connect") +
-         look_of_root().source("look_of_root") + notify_sockets().source("notify_sockets") +
-         "}  // namespace corral::filters\n";
+         look_of_root().source("look_of_root") + notify_paths().source("notify_paths") +
+         notify_sockets().source("notify_sockets") + "}  // namespace corral::filters\n";
 }
 
 }  // namespace

@@ -100,6 +100,16 @@ class LinuxLimiter final : public Limiter {
     set_process_limits(limits_, cgroup_ != nullptr);
   }
 
+  CurrentUse current_use() override {
+    const auto& memory = limits_.resources.memory;
+    const Fd* stat = cgroup_ ? &cgroup_->cpu_stat() : nullptr;
+    const std::uint64_t cpu =
+        std::max(make_cpu_meter(*proc_, stat, {}, kUnlimited)->measure(), peak(Limit::Cpu));
+    return {std::chrono::milliseconds(cpu / 1000),
+            make_memory_meter(*proc_, temporary_, memory ? memory->value : kUnlimited)->measure(),
+            static_cast<std::uint32_t>(make_task_meter(*proc_)->measure())};
+  }
+
   // A shell that cannot fork gives up before the watchdog looks, but its children are still there.
   void command_failed() override {
     const auto& max_pids = limits_.resources.max_pids;

@@ -39,6 +39,9 @@ class Limiter {
   // In that child, while it still has capabilities: sets what is per process, and checks it.
   virtual void bind_command() = 0;
 
+  // In init, after watch(): measures afresh.
+  virtual CurrentUse current_use() = 0;
+
   // In init, when the command has failed, before what it left running is killed.
   virtual void command_failed() = 0;
 

@@ -18,8 +18,7 @@ namespace {
 // Only a process in a pid namespace can open it, so a descriptor for it proves where its sender
 // is. Looking up the peer's pid instead would race with the reuse of that pid.
 constexpr const char* kOwnPidNamespace = "/proc/self/ns/pid";
-constexpr int kControlBacklog = 16;
-constexpr timeval kReplyTime{10, 0};
+constexpr int kControlBacklog = SOMAXCONN;  // each `ps` leaves one waiting on a suspended run
 
 class ControlAddress {
  public:
@@ -61,10 +60,12 @@ std::optional<Channel> accept_control(int listener) {
   return Channel(std::move(peer));
 }
 
-std::string exchange_with_run(const StoredRun& run, std::string_view message) {
+Channel::Message ask_run(const StoredRun& run, std::string_view message,
+                         std::chrono::seconds patience) {
+  const timeval limit{patience.count(), 0};
   const Channel channel(make_control_socket(0));
   for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO}) {
-    check(setsockopt(channel.fd(), SOL_SOCKET, option, &kReplyTime, sizeof kReplyTime),
+    check(setsockopt(channel.fd(), SOL_SOCKET, option, &limit, sizeof limit),
           "set a socket's time limit");
   }
   check(connect(channel.fd(), ControlAddress(run).get(), sizeof(sockaddr_un)), "reach run",
@@ -76,7 +77,17 @@ std::string exchange_with_run(const StoredRun& run, std::string_view message) {
     throw Error(fmt::format("run {} did not answer", run.id()),
                 {{"if it is suspended", "resume it with fg, and try again"}});
   }
-  return std::move(reply.bytes);
+  return reply;
+}
+
+std::optional<pid_t> find_supervisor(const StoredRun& run) {
+  const Fd link = make_control_socket(SOCK_NONBLOCK);
+  ucred listener{};
+  socklen_t length = sizeof listener;
+  const bool is_known = connect(link.get(), ControlAddress(run).get(), sizeof(sockaddr_un)) == 0 &&
+                        getsockopt(link.get(), SOL_SOCKET, SO_PEERCRED, &listener, &length) == 0 &&
+                        listener.pid > 0;
+  return is_known ? std::optional(listener.pid) : std::nullopt;
 }
 
 bool is_from_the_user(const Channel& peer, const Channel::Message& message) {

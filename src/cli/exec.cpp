@@ -1,0 +1,25 @@
+#include "cli/commands.h"
+#include "host/find_places.h"
+#include "record/names.h"
+#include "supervise/guest.h"
+
+namespace corral {
+
+int exec_main(const Words& words) {
+  const Arguments arguments = parse_arguments(
+      {.synopsis = "corral exec [RUN] [-- COMMAND...]",
+       .summary = "Run a command, or a shell, inside a live run, under its locks and limits.",
+       .takes_command = true},
+      words);
+  Words command = arguments.operands;
+  std::string id;
+  if (!command.empty() && words.front() != "--") {
+    id = command.front();
+    const bool has_dashes = command.size() > 1 && command[1] == "--";
+    command.erase(command.begin(), command.begin() + (has_dashes ? 2 : 1));
+  }
+  if (!command.empty() && command.front().empty()) throw Error("the command is an empty word");
+  return run_guest(find_live_run(find_places(), id), command);
+}
+
+}  // namespace corral

@@ -1,0 +1,201 @@
+#include "cli/explain_one.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "cli/dialogue.h"
+#include "host/credential_stores.h"
+#include "host/resolve.h"
+#include "plan/sight.h"
+#include "record/json.h"
+#include "supervise/network/rulebook.h"
+#include "supervise/network/special_addresses.h"
+
+namespace corral {
+namespace {
+
+struct Explanation {
+  std::string_view kind;  // "path" or "host"
+  std::string subject;
+  std::string_view access;  // none, read, write; none, some, all
+  std::string sentence;     // what follows the subject
+  std::string rule;
+  std::string mechanism;
+  std::string fix;
+  std::vector<std::string> notes;
+
+  [[nodiscard]] bool is_yes() const { return access != "none"; }
+};
+
+std::string grant_flag(const Sight& sight, FileKind kind) {
+  const char* flag = sight.kind == Sight::Kind::ReadOnly ? "--rw " : "--ro ";
+  if (kind == FileKind::Socket) flag = "--socket ";
+  if (kind == FileKind::Device) flag = "--device ";
+  return flag + shell_quote(sight.path);
+}
+
+// A socket or a device within a grant is seen there, and still cannot be used.
+bool is_only_seen(const Sight& sight, FileKind kind) {
+  return sight.shows_the_hosts() && (kind == FileKind::Socket || kind == FileKind::Device) &&
+         sight.mount->kind != Mount::Kind::Socket && sight.mount->kind != Mount::Kind::Device;
+}
+
+std::string sentence_for(const Sight& sight, const Places& places) {
+  switch (sight.kind) {
+    case Sight::Kind::Absent:
+      return "is not in the sandbox, as no rule grants it";
+    case Sight::Kind::Private:
+      return fmt::format("of the host is not in the sandbox, which has a {} of its own",
+                         sight.mount->path == places.home ? "home" : sight.mount->path);
+    case Sight::Kind::Denied:
+      return "is denied";
+    case Sight::Kind::ReadOnly:
+      return "can be read, but not written";
+    default:
+      return "can be read and written";
+  }
+}
+
+void advise_on_path(const Plan& plan, const Sight& sight, FileKind kind, Explanation& answer) {
+  const bool is_own = sight.row != nullptr && sight.row->origin.source == "corral's own";
+  const bool is_kernels = is_within(sight.path, "/proc") || is_within(sight.path, "/dev/pts");
+  const bool can_be_granted = !is_own && !is_kernels && !is_within(sight.path, plan.places.state) &&
+                              sight.path != "/" && sight.path != "/dev";
+  if (answer.access == "write" || !can_be_granted) return;
+  if (kind == FileKind::Missing) {
+    answer.notes.emplace_back("it does not exist on the host");
+    return;
+  }
+  answer.fix = grant_flag(sight, kind);
+  if (answer.is_yes()) return;
+  if (const auto store = credential_store_at(sight.path, plan.places.home)) {
+    answer.notes.push_back(
+        fmt::format("warning: {} may hold credentials", abbreviate(*store, plan.places.home)));
+  }
+}
+
+Explanation explain_path(const Plan& plan, const std::string& path) {
+  const ResolvedPath where = resolve(path);
+  const Sight sight = sight_of(plan, path, where);
+  Explanation answer{"path", normalise(path), "none", sentence_for(sight, plan.places)};
+  if (is_only_seen(sight, where.kind)) {
+    answer.sentence = "can be seen, but a socket or a device must be granted by name";
+  } else if (sight.shows_the_hosts()) {
+    answer.access = sight.kind == Sight::Kind::Writable ? "write" : "read";
+  }
+  if (sight.path != answer.subject) {
+    answer.notes.push_back("it leads to " + abbreviate(sight.path, plan.places.home));
+  }
+  if (sight.row != nullptr) {
+    answer.rule = cite_row(*sight.row, plan.places);
+    answer.mechanism = sight.row->mechanism;
+  }
+  advise_on_path(plan, sight, where.kind, answer);
+  return answer;
+}
+
+Verdict judge_without_lookup(const Rulebook& rules, const HostPort& target) {
+  const Verdict verdict = rules.judge(target);
+  const std::optional<IpAddress> address = IpAddress::parse(target.host);
+  if (!verdict.allowed() || !address) return verdict;
+  return rules.judge_address(target, *address, special_use(*address));
+}
+
+Explanation explain_host(const Plan& plan, const HostPort& target) {
+  const Rulebook rules(plan.network.rules);
+  const Verdict verdict = judge_without_lookup(rules, target);
+  Explanation answer{"host", target.text(), "none", "is blocked: " + verdict.reason, verdict.rule,
+                     "",     verdict.fix};
+  if (verdict.kind == Verdict::Kind::Unknown && plan.network.ask.value) {
+    answer.notes.emplace_back("under --ask, you would be asked");
+  }
+  if (target.host == "localhost") {
+    answer.notes.emplace_back("this is the host's; the sandbox can always reach its own");
+  }
+  if (!verdict.allowed()) return answer;
+  std::vector<std::string> limits;
+  for (const wire::RequestRule& rule : rules.request_rules(target, false)) {
+    limits.push_back(rule.text);
+  }
+  answer.access = limits.empty() ? "all" : "some";
+  answer.sentence = limits.empty() ? "can be reached" : "can be reached, with these requests only";
+  if (!limits.empty()) answer.rule = join(limits, "; ");
+  const bool may_be_private = std::ranges::any_of(plan.network.rules.allow, [&](const auto& rule) {
+    return rule.allow_private && rule.matches(target.host, target.port);
+  });
+  if (!may_be_private && target.host != "localhost" && !IpAddress::parse(target.host)) {
+    answer.notes.emplace_back("the name was not looked up: it must lead to a public address");
+  }
+  return answer;
+}
+
+// HOST, HOST:PORT or a URL. A word with no dot or port is not one, but for localhost.
+std::optional<HostPort> as_host(std::string_view word) {
+  const std::size_t scheme = word.find("://");
+  const std::uint16_t usual_port = lowercase(word).starts_with("http://") ? 80 : 443;
+  if (scheme != std::string_view::npos) word.remove_prefix(scheme + 3);
+  word = word.substr(0, word.find_first_of("/?#"));
+  if (scheme != std::string_view::npos) word.remove_prefix(word.rfind('@') + 1);
+  std::optional<HostPort> target = HostPort::parse(word);
+  if (!target && scheme != std::string_view::npos) {
+    throw Error("the URL names no host", {{"for example", "corral explain https://example.com/"}});
+  }
+  const bool is_bare = scheme == std::string_view::npos && word != "localhost" &&
+                       word.find_first_of(".:") == std::string_view::npos;
+  if (!target || is_bare) return std::nullopt;
+  if (target->port == 0) target->port = usual_port;
+  return target;
+}
+
+Explanation explain_subject(const Plan& plan, const std::string& word) {
+  const Places& places = plan.places;
+  if (word.empty()) throw Error("the path or host is an empty word");
+  if (word.starts_with('/')) return explain_path(plan, word);
+  if (word == "~" || word.starts_with("~/"))
+    return explain_path(plan, places.home + word.substr(1));
+  const std::string first = join_path(places.current, word.substr(0, word.find('/')));
+  const bool is_file = word.starts_with('.') || resolve(first).kind != FileKind::Missing;
+  const std::optional<HostPort> target = is_file ? std::nullopt : as_host(word);
+  return target ? explain_host(plan, *target) : explain_path(plan, join_path(places.current, word));
+}
+
+std::string explanation_in_words(const Explanation& answer, const Places& places) {
+  const std::string subject = answer.kind == "host" ? "the host " + answer.subject
+                                                    : abbreviate(answer.subject, places.home);
+  std::string text = fmt::format("{}: {} {}\n", answer.is_yes() ? "yes" : "no", printable(subject),
+                                 printable(answer.sentence));
+  const auto add = [&](std::string_view label, const std::string& value) {
+    if (!value.empty()) text += fmt::format("  {:14}{}\n", label, printable(value));
+  };
+  add("rule:", answer.rule);
+  add("enforced by:", answer.mechanism);
+  add(answer.is_yes() ? "to write:" : "to allow:", answer.fix);
+  for (const std::string& note : answer.notes) add("note:", note);
+  return text;
+}
+
+Json explanation_as_json(const Explanation& answer) {
+  return Json::object({{"version", 1},
+                       {answer.kind, answer.subject},
+                       {"allowed", answer.is_yes()},
+                       {"access", answer.access},
+                       {"reason", answer.sentence},
+                       {"rule", answer.rule},
+                       {"fix", answer.fix},
+                       {"notes", answer.notes}});
+}
+
+}  // namespace
+
+int explain_one(const Plan& plan, const std::string& subject, bool json) {
+  const Explanation answer = explain_subject(plan, subject);
+  print_output(json ? explanation_as_json(answer).indented() + "\n"
+                    : explanation_in_words(answer, plan.places));
+  return answer.is_yes() ? 0 : 1;
+}
+
+}  // namespace corral

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "plan/plan.h"
+
+namespace corral {
+
+// Prints whether the plan lets the command reach a path or host, and why. Returns 0 for a yes and 1
+// for a no.
+int explain_one(const Plan& plan, const std::string& subject, bool json);
+
+}  // namespace corral

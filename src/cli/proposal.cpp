@@ -1,0 +1,190 @@
+#include "cli/proposal.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "host/credential_stores.h"
+#include "host/resolve.h"
+#include "plan/sight.h"
+#include "policy/presets.h"
+#include "record/scrub.h"
+
+namespace corral {
+namespace {
+
+// More entries of one folder than this become the folder, so that the lines stay readable.
+constexpr std::size_t kMostSiblings = 8;
+
+enum class Need { Look, Read, Write };
+using Needs = std::map<std::string, Need>;
+
+// Tools look for their caches and settings in the home, and make them if they are missing.
+bool was_made_inside(const Plan& plan, const std::string& path, const std::set<std::string>& made) {
+  const Mount* mount = mount_at(plan.mounts, path);
+  if (mount == nullptr || mount->kind != Mount::Kind::Home) return made.contains(path);
+  const std::string kept = join_path(mount->source, relative_to(path, mount->path));
+  return static_cast<bool>(open_no_links(AT_FDCWD, kept, O_RDONLY | O_NONBLOCK));
+}
+
+void raise_need(Needs& needs, const std::string& path, Need need) {
+  needs[path] = std::max(needs[path], need);
+}
+
+Needs needs_in(const Plan& plan, const RunLog& log) {
+  std::set<std::string> made;
+  for (const auto& [number, tally] : log.tallies) {
+    if (tally.event.allowed && tally.event.method == "write") made.insert(tally.event.path);
+  }
+  Needs needs;
+  for (const auto& [number, tally] : log.tallies) {
+    const Event& event = tally.event;
+    if (event.kind != Event::Kind::File || event.allowed || !event.path.starts_with('/')) continue;
+    const bool exists = resolve(event.path).kind != FileKind::Missing;
+    if (event.method == "write") {
+      // What the user cannot write is no concern of the policy's.
+      const std::string path(exists ? event.path : parent_of(event.path));
+      if (access(path.c_str(), W_OK) == 0) raise_need(needs, path, Need::Write);
+    } else if (exists && !was_made_inside(plan, event.path, made)) {
+      raise_need(needs, event.path, event.method == "look" ? Need::Look : Need::Read);
+    }
+  }
+  return needs;
+}
+
+bool is_system_or_toolchain(const Sight& sight) {
+  return sight.kind == Sight::Kind::ReadOnly && !sight.mount->is_cover() && sight.row != nullptr &&
+         sight.row->origin.layer == Origin::Layer::Default;
+}
+
+bool is_among_settings(const std::string& path, const Places& places) {
+  return is_within(path, places.home) && !is_within(path, places.project) &&
+         relative_to(path, places.home).starts_with('.');
+}
+
+std::string warning_for(const Plan& plan, const std::string& path, Need need) {
+  const Places& places = plan.places;
+  const ResolvedPath where = resolve(path);
+  const Sight sight = sight_of(plan, path, where);
+  if (need == Need::Write && is_system_or_toolchain(sight)) return "the host runs what lies there";
+  if (const auto store = credential_store_at(path, places.home)) {
+    return abbreviate(*store, places.home) + " may hold credentials";
+  }
+  if (is_within(path, places.state) || is_within(path, places.config)) return "it is corral's own";
+  const bool is_covered = sight.mount != nullptr && sight.mount->is_cover();
+  if (is_covered && sight.row != nullptr) return "it would undo " + cite_row(*sight.row, places);
+  if (where.kind == FileKind::Socket) return "its server acts outside the sandbox";
+  if (where.kind == FileKind::Device) return "it is a device";
+  if (is_within(places.home, where.path) || parent_of(where.path) == "/" ||
+      is_within(where.path, "/dev")) {
+    return "it is very wide";
+  }
+  if (need == Need::Write && is_among_settings(where.path, places)) {
+    return "the host may run or obey what is written there";
+  }
+  const bool is_plain = printable(path) == path && path.find_first_of("*?[]{}\\\"$") == path.npos;
+  return is_plain ? "" : "its name has to be escaped";
+}
+
+// A folder that was only looked up is the way to something else, if anything within it was wanted.
+void drop_folders_on_the_way(Needs& needs) {
+  std::erase_if(needs, [&](const auto& entry) {
+    const auto within = needs.lower_bound(entry.first + "/");
+    return entry.second == Need::Look && within != needs.end() &&
+           is_within(within->first, entry.first);
+  });
+}
+
+void gather_siblings(const Plan& plan, Needs& needs) {
+  std::map<std::pair<std::string, Need>, std::size_t> counts;
+  for (const auto& [path, need] : needs) {
+    ++counts[{std::string(parent_of(path)), std::max(need, Need::Read)}];
+  }
+  for (const auto& [key, count] : counts) {
+    if (count > kMostSiblings && warning_for(plan, key.first, key.second).empty()) {
+      raise_need(needs, key.first, key.second);
+    }
+  }
+}
+
+Proposed propose_path(const Plan& plan, const std::string& path, Need need) {
+  const FileKind kind = resolve(path).kind;
+  Proposed proposed{need == Need::Write ? "--rw" : "--ro", path, "", warning_for(plan, path, need)};
+  if (kind == FileKind::Socket) proposed.flag = "--socket";
+  if (kind == FileKind::Device) proposed.flag = "--device";
+  if (kind == FileKind::Folder && need == Need::Look) {
+    proposed.remark = "only looked for: name less of it if you can";
+  }
+  return proposed;
+}
+
+// A folder sorts before what it holds.
+void propose_paths(const Plan& plan, const RunLog& log, std::vector<Proposed>& all) {
+  Needs needs = needs_in(plan, log);
+  drop_folders_on_the_way(needs);
+  gather_siblings(plan, needs);
+  Needs granted;
+  for (const auto& [path, need] : needs) {
+    const auto covers = [&, &inner = path, wanted = need](const auto& outer) {
+      return is_within(inner, outer.first) && std::max(outer.second, Need::Read) >= wanted;
+    };
+    if (std::ranges::any_of(granted, covers)) continue;
+    all.push_back(propose_path(plan, path, need));
+    if (all.back().warning.empty()) granted[path] = need;
+  }
+}
+
+// A preset can only download, which makes it smaller than a plain rule for one of its hosts.
+std::optional<std::string> preset_for_host(const Plan& plan, const Event& event) {
+  for (const EmbeddedFile& preset : preset_profiles()) {
+    if (std::ranges::count(plan.network.rules.allow, preset.name, &NetworkRule::preset) > 0)
+      continue;
+    for (const NetworkRule& rule : preset_rules(preset.name, {})) {
+      if (rule.matches(event.host, event.port == 0 ? 443 : event.port)) {
+        return "preset:" + std::string(preset.name);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+Proposed propose_host(const Plan& plan, const Event& event) {
+  if (!is_safe_to_paste(event.fix)) {
+    return {"--allow", event.host, "", event.rule.empty() ? event.reason : "against " + event.rule};
+  }
+  const std::size_t space = event.fix.find(' ');
+  Proposed proposed{event.fix.substr(0, space), event.fix.substr(space + 1)};
+  std::erase(proposed.subject, '\'');
+  if (proposed.flag != "--allow" || event.host == "localhost" || IpAddress::parse(event.host)) {
+    proposed.warning = "it may be this machine or its local network";
+  } else if (event.kind == Event::Kind::Request) {
+    proposed.warning = "it would allow every request, and not only this " + event.method;
+  } else if (const std::optional<std::string> preset = preset_for_host(plan, event)) {
+    proposed.subject = *preset;
+    proposed.remark = "downloads only";
+  }
+  return proposed;
+}
+
+}  // namespace
+
+std::vector<Proposed> propose_additions(const Plan& plan, const RunLog& log) {
+  std::vector<Proposed> all;
+  propose_paths(plan, log, all);
+  std::set<std::string> hosts;
+  for (const auto& [number, tally] : log.tallies) {
+    const Event& event = tally.event;
+    if (event.allowed || !is_plain_host(event.host)) continue;
+    Proposed proposed = propose_host(plan, event);
+    if (hosts.insert(proposed.subject).second) all.push_back(std::move(proposed));
+  }
+  return all;
+}
+
+}  // namespace corral

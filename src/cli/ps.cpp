@@ -1,0 +1,141 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/dialogue.h"
+#include "host/find_places.h"
+#include "record/describe.h"
+#include "record/names.h"
+#include "supervise/control/messages.h"
+#include "supervise/control/socket.h"
+
+namespace corral {
+namespace {
+
+using SampleClock = std::chrono::steady_clock;
+
+constexpr std::chrono::milliseconds kBetweenSamples{250};
+constexpr std::chrono::seconds kSamplePatience{2};
+
+struct LiveRow {
+  StoredRun run;
+  RunStart start;
+  std::optional<RunStatus> status;  // nothing if it is suspended, or older than `ps`
+  SampleClock::time_point sampled;
+  std::int64_t cpu_percent = 0;
+
+  [[nodiscard]] const CurrentUse* use() const {
+    return status && status->use ? &*status->use : nullptr;
+  }
+
+  [[nodiscard]] std::string_view state() const {
+    if (!status) return "silent";
+    return status->is_detached ? "detached" : "running";
+  }
+};
+
+void take_sample(LiveRow& row) {
+  const LiveRow before = row;
+  try {
+    row.status = decode_status(
+        ask_run(row.run, encode_request({ControlRequest::Kind::Status}), kSamplePatience).bytes);
+  } catch (const Error&) {
+    row.status.reset();
+  }
+  row.sampled = SampleClock::now();
+  if (row.use() == nullptr || before.use() == nullptr) return;
+  const auto spent = std::max(row.use()->cpu - before.use()->cpu, std::chrono::milliseconds());
+  row.cpu_percent = 100 * spent / (row.sampled - before.sampled);
+}
+
+std::vector<LiveRow> sample_live_runs(const Places& places) {
+  std::vector<LiveRow> rows;
+  for (const StoredRun& run : list_live_runs(places)) {
+    take_sample(rows.emplace_back(LiveRow{run, read_start(run)}));
+  }
+  for (LiveRow& row : rows) {
+    if (row.use() == nullptr) continue;
+    std::this_thread::sleep_until(row.sampled + kBetweenSamples);
+    take_sample(row);
+  }
+  std::erase_if(rows, [](const LiveRow& row) { return !row.run.is_live(); });
+  return rows;
+}
+
+Json row_as_json(const LiveRow& row) {
+  Json line = Json::object({{"version", 1},
+                            {"id", row.run.id()},
+                            {"state", row.state()},
+                            {"time", row.start.time},
+                            {"project", row.start.project},
+                            {"command", row.start.command}});
+  if (!row.start.name.empty()) line.set("name", row.start.name);
+  if (const CurrentUse* use = row.use()) {
+    line.set("cpu_ms", use->cpu.count())
+        .set("cpu_percent", row.cpu_percent)
+        .set("memory", use->memory)
+        .set("processes", use->processes);
+  }
+  return line;
+}
+
+Words row_as_cells(const LiveRow& row, const Places& places) {
+  Words cells = {row.run.id(), row.start.name.empty() ? "-" : printable(row.start.name),
+                 std::string(row.state()), time_since(row.start.time)};
+  if (const CurrentUse* use = row.use()) {
+    cells.insert(cells.end(), {fmt::format("{}%", row.cpu_percent), in_units(use->cpu),
+                               in_units(use->memory), std::to_string(use->processes)});
+  } else {
+    cells.insert(cells.end(), 4, "-");
+  }
+  cells.push_back(printable(abbreviate(row.start.project, places.home)));
+  cells.push_back(describe_command(row.start));
+  return cells;
+}
+
+std::string in_columns(const std::vector<Words>& lines) {
+  std::vector<std::size_t> widths(lines.front().size() - 1);
+  for (const Words& cells : lines) {
+    for (std::size_t at = 0; at < widths.size(); ++at) {
+      widths[at] = std::max(widths[at], cells[at].size());
+    }
+  }
+  std::string text;
+  for (const Words& cells : lines) {
+    for (std::size_t at = 0; at < widths.size(); ++at) {
+      text += fmt::format("{:{}}  ", cells[at], widths[at]);
+    }
+    text += cells.back() + "\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+int ps_main(const Words& words) {
+  const Arguments arguments =
+      parse_arguments({.synopsis = "corral ps [FLAGS]",
+                       .summary = "List your live runs, in every project, and what they use now.",
+                       .flags = {{"--json", "", "Print JSON Lines"}}},
+                      words);
+  const Places places = find_places();
+  const std::vector<LiveRow> rows = sample_live_runs(places);
+  if (arguments.has("--json")) {
+    for (const LiveRow& row : rows) print_output(row_as_json(row).compact() + "\n");
+  } else if (rows.empty()) {
+    report("no run is live");
+  } else {
+    std::vector<Words> lines = {
+        {"RUN", "NAME", "STATE", "UP", "CPU", "CPU TIME", "MEMORY", "PIDS", "PROJECT", "COMMAND"}};
+    for (const LiveRow& row : rows) lines.push_back(row_as_cells(row, places));
+    print_output(in_columns(lines));
+  }
+  return 0;
+}
+
+}  // namespace corral

@@ -1,0 +1,110 @@
+#include "confine/linux/dispatch/file_calls.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstddef>
+#include <optional>
+#include <set>
+
+#include "base/path.h"
+#include "confine/linux/filters/traced_calls.h"
+
+namespace corral {
+namespace {
+
+using FileObserver = std::function<void(const FileAccess&)>;
+
+// In pieces that end where a page may, as the next one need not be mapped.
+std::string read_traced_path(const Call& call, std::uint64_t address) {
+  constexpr std::size_t kPiece = 512;
+  std::string path;
+  while (path.find('\0') == std::string::npos) {
+    if (path.size() > PATH_MAX) throw CallFailed{ENAMETOOLONG};
+    const std::size_t known = path.size();
+    path.resize(known + kPiece - (address + known) % kPiece);
+    call.read(address + known, &path[known], path.size() - known);
+  }
+  return path.substr(0, path.find('\0'));
+}
+
+std::string read_proc_link(const Call& call, const std::string& name) {
+  std::array<char, PATH_MAX> target{};
+  const ssize_t size = readlink(call.proc_path(name).c_str(), target.data(), target.size());
+  if (size <= 0 || target[0] != '/') throw CallFailed{EBADF};
+  return {target.data(), static_cast<std::size_t>(size)};
+}
+
+bool exists_under(const Fd& root, std::string_view path) {
+  const open_how how{.flags = O_PATH | O_CLOEXEC,
+                     .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+  const Fd file(static_cast<int>(
+      syscall(SYS_openat2, root.get(), std::string(path).c_str(), &how, sizeof how)));
+  return file || (errno != ENOENT && errno != EACCES);
+}
+
+void tell_of_path(const Call& call, FileAccess::Use use, int folder, std::string path,
+                  const FileObserver& told) {
+  if (path.empty()) return;  // the call is on a descriptor
+  if (!path.starts_with('/')) {
+    const std::string start = folder == AT_FDCWD ? "cwd" : "fd/" + std::to_string(folder);
+    path = join_path(read_proc_link(call, start), path);
+  }
+  const Fd root(open(call.proc_path("root").c_str(), O_PATH | O_CLOEXEC));
+  if (!root) return;
+  call.confirm();
+  const bool exists = exists_under(root, path);
+  told({use, path, exists, exists || exists_under(root, parent_of(normalise(path)))});
+}
+
+FileAccess::Use use_of_open(const Call& call, const TracedCall& traced) {
+  std::uint64_t flags = call.argument(traced.open_flags);
+  if (traced.number == SYS_openat2) call.read(flags, &flags, sizeof flags);
+  if ((flags & O_PATH) != 0) return FileAccess::Use::Look;
+  const bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)) != 0;
+  return writes ? FileAccess::Use::Write : FileAccess::Use::Read;
+}
+
+void tell_of_connect(const Call& call, const FileObserver& told) {
+  sockaddr_un address{};
+  call.read(call.argument(1), &address, std::min<std::size_t>(call.argument(2), sizeof address));
+  if (address.sun_family != AF_UNIX) return;
+  const std::string_view name(address.sun_path, sizeof address.sun_path);
+  tell_of_path(call, FileAccess::Use::Connect, AT_FDCWD,
+               std::string(name.substr(0, name.find('\0'))), told);
+}
+
+// A call that cannot be read is the kernel's to refuse.
+void tell_of_call(const Call& call, const FileObserver& told) try {
+  if (call.number() == SYS_connect) return tell_of_connect(call, told);
+  for (const TracedCall& traced : kTracedCalls) {
+    if (traced.number != call.number()) continue;
+    tell_of_path(call,
+                 traced.open_flags == TracedCall::kNone ? traced.use : use_of_open(call, traced),
+                 traced.folder == TracedCall::kNone ? AT_FDCWD : call.int_argument(traced.folder),
+                 read_traced_path(call, call.argument(traced.path)), told);
+  }
+} catch (const CallFailed&) {
+  return;
+}
+
+}  // namespace
+
+void observe_file_calls(Dispatcher::Handlers& handlers, const FileObserver& told) {
+  std::set<int> numbers = {SYS_connect};
+  for (const TracedCall& traced : kTracedCalls) numbers.insert(traced.number);
+  for (const int number : numbers) {
+    handlers[number] = [told, next = handlers[number]](const Call& call) {
+      tell_of_call(call, told);
+      return next ? next(call) : Reply::proceed();
+    };
+  }
+}
+
+}  // namespace corral

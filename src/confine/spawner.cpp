@@ -1,0 +1,202 @@
+#include "confine/spawner.h"
+
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <list>
+#include <optional>
+
+#include "base/bytes.h"
+#include "base/event_loop.h"
+#include "base/report.h"
+#include "confine/execute.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kGuestDescriptors = 4;  // and perhaps a terminal
+
+bool write_byte(int fd, int value) {
+  return write_all(fd, std::string(1, static_cast<char>(value)));
+}
+
+std::optional<GuestRequest> decode_guest_request(Channel::Message message) {
+  GuestRequest request;
+  ByteReader reader(message.bytes);
+  for (auto words = reader.number<std::uint32_t>(); words > 0 && reader.ok(); --words) {
+    request.command.emplace_back(reader.sized());
+  }
+  std::vector<Fd>& fds = message.fds;
+  if (!reader.ok() || fds.size() < kGuestDescriptors) return std::nullopt;
+  request.streams = {std::move(fds[0]), std::move(fds[1]), std::move(fds[2])};
+  request.answers = std::move(fds[3]);
+  if (fds.size() > kGuestDescriptors) request.terminal = std::move(fds.back());
+  return request;
+}
+
+std::string shell_for_guest(const Plan& plan) {
+  const auto shell = plan.environment.find("SHELL");
+  const bool works = shell != plan.environment.end() && access(shell->second.c_str(), X_OK) == 0;
+  return works ? shell->second : "/bin/sh";
+}
+
+[[noreturn]] void become_guest(Plan plan, const GuestRequest& request) {
+  // A user who gave up waiting was told that it did not start.
+  if (!write_byte(request.answers.get(), 0)) _exit(kExitRefused);
+  try {
+    for (int number = 0; const Fd& stream : request.streams) {
+      check(dup2(stream.get(), number++), "set up the standard streams");
+    }
+    check(setsid(), "start a session");
+    if (request.terminal) {
+      check(ioctl(request.terminal.get(), TIOCSCTTY, 0), "take control of the terminal");
+    }
+    check(chdir(plan.start_folder.c_str()), "enter", plan.start_folder);
+  } catch (const Error& error) {
+    report(error);
+    _exit(kExitRefused);
+  }
+  std::signal(SIGCHLD, SIG_DFL);
+  std::signal(SIGPIPE, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  plan.command = request.command.empty() ? std::vector{shell_for_guest(plan)} : request.command;
+  execute(plan);
+}
+
+class Spawner {
+ public:
+  Spawner(const Plan& plan, Fd requests) : plan_(plan), supervisor_(std::move(requests)) {}
+
+  void serve() {
+    // The standard streams are a pipe that the handler writes to. They must not stay the command's,
+    // whose readers wait for their end, nor be free for a descriptor that arrives.
+    const Pipe deaths = make_pipe();
+    set_nonblocking(deaths.writer.get(), true);
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+      check(dup2(deaths.writer.get(), stream), "let go of the standard streams");
+    }
+    hear_of_deaths();
+    const auto reaping = loop_.on_readable(deaths.reader.get(), [&] { reap(deaths.reader); });
+    const auto admitting = loop_.on_readable(supervisor_.fd(), [this] { admit(); });
+    loop_.run();
+  }
+
+ private:
+  struct Guest {
+    Channel user;
+    EventLoop::Wait listening;
+    Fd answers;
+    pid_t pid = 0;
+  };
+  using Guests = std::list<Guest>;
+
+  static void hear_of_deaths() {
+    struct sigaction wake {};
+    wake.sa_handler = [](int) {
+      const int saved = errno;
+      [[maybe_unused]] const ssize_t count = write(STDOUT_FILENO, "x", 1);
+      errno = saved;
+    };
+    check(sigaction(SIGCHLD, &wake, nullptr), "handle a signal");
+    sigset_t deaths;
+    sigemptyset(&deaths);
+    sigaddset(&deaths, SIGCHLD);
+    sigprocmask(SIG_UNBLOCK, &deaths, nullptr);
+  }
+
+  // A message is also cut short when the descriptors have run out, so only an empty one is the end.
+  void admit() {
+    Channel::Message message;
+    supervisor_.receive(message);
+    if (message.bytes.empty()) return loop_.stop();
+    if (message.fds.empty()) return;
+    const auto guest = guests_.insert(guests_.end(), {Channel(std::move(message.fds.front()))});
+    guest->listening = loop_.on_readable(guest->user.fd(), [this, guest] { listen_to(guest); });
+  }
+
+  void listen_to(Guests::iterator guest) {
+    Channel::Message message;
+    const bool is_there = guest->user.receive(message) == Channel::Status::Done;
+    if (guest->pid > 0) {
+      const int number = is_there ? message.bytes.front() : SIGKILL;
+      // It has no group of its own just after the fork.
+      if (kill(-guest->pid, number) < 0) kill(guest->pid, number);
+    } else if (is_there) {
+      start(*guest, decode_guest_request(std::move(message)));
+    }
+    if (!is_there || guest->pid <= 0) guests_.erase(guest);
+  }
+
+  void start(Guest& guest, std::optional<GuestRequest> request) const {
+    if (!request) return;
+    guest.pid = fork();
+    if (guest.pid == 0) become_guest(plan_, *request);
+    if (guest.pid < 0) write_byte(request->answers.get(), errno);
+    guest.answers = std::move(request->answers);
+  }
+
+  void reap(const Fd& deaths) {
+    std::array<char, 64> marks{};
+    if (read(deaths.get(), marks.data(), marks.size()) < 0) return;
+    int status = 0;
+    for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
+      const auto guest = std::ranges::find(guests_, child, &Guest::pid);
+      if (guest == guests_.end()) continue;
+      write_byte(guest->answers.get(),
+                 WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status));
+      guests_.erase(guest);
+    }
+  }
+
+  const Plan& plan_;
+  Channel supervisor_;
+  EventLoop loop_;
+  Guests guests_;
+};
+
+// It forks once more, so that the command has no child that it did not make.
+int fork_spawner(const Plan& plan, int requests, const std::function<void()>& seal) try {
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  check(setsid(), "start a session");
+  seal();
+  if (check(fork(), "start the spawner") == 0) Spawner(plan, Fd(requests)).serve();
+  return 0;
+} catch (const std::exception&) {
+  return kExitRefused;
+}
+
+}  // namespace
+
+void send_guest_request(const Channel& spawner, const GuestRequest& request) {
+  ByteWriter writer;
+  writer.number(static_cast<std::uint32_t>(request.command.size()));
+  for (const std::string& word : request.command) writer.sized(word);
+  if (writer.bytes().size() > Channel::kMaxBytes) {
+    throw Error("the command is longer than 32 KB",
+                {{"give a script on standard input", "corral exec RUN -- sh < FILE"}});
+  }
+  std::vector<int> fds;
+  for (const Fd& stream : request.streams) fds.push_back(stream.get());
+  fds.push_back(request.answers.get());
+  if (request.terminal) fds.push_back(request.terminal.get());
+  if (spawner.send(writer.bytes(), fds) != Channel::Status::Done) {
+    throw Error("the run did not take the command");
+  }
+}
+
+// If a limit leaves no room for it, the run goes on without, and `corral exec` says so.
+void start_spawner(const Plan& plan, const Fd& requests, const std::function<void()>& seal) {
+  const pid_t middle = fork();
+  if (middle == 0) _exit(fork_spawner(plan, requests.get(), seal));
+  while (middle > 0 && waitpid(middle, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,37 @@
+#pragma once
+
+// `corral exec` starts a guest in a live run. Its parent is the spawner: a process that the command
+// leaves behind once every lock is set. So a guest inherits the very locks and limits that hold the
+// command, and nothing is set up twice.
+//
+// The supervisor hands the spawner one channel for each guest. The first message on it is a
+// GuestRequest, each later one is a signal's number in a byte, and closing it kills the guest. The
+// spawner answers on a plain pipe, as sending on a socket may need the supervisor's help: a byte
+// that is 0 or fork's errno, and at the end a byte with the exit status.
+
+#include <array>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/channel.h"
+#include "plan/plan.h"
+
+namespace corral {
+
+struct GuestRequest {
+  std::vector<std::string> command;  // empty for a shell
+  std::array<Fd, 3> streams;
+  Fd answers;
+  Fd terminal;  // to become its controlling terminal, if set
+};
+
+// Throws if the command is too long or the spawner has gone.
+void send_guest_request(const Channel& spawner, const GuestRequest& request);
+
+// In the command's process, after the last lock and before it executes. `seal` is called in a copy
+// of the process. It must close every descriptor above 2 but `requests`, and keep the rest of the
+// sandbox from reading that copy's memory, which is the supervisor's.
+void start_spawner(const Plan& plan, const Fd& requests, const std::function<void()>& seal);
+
+}  // namespace corral

@@ -1,0 +1,70 @@
+#include "plan/sight.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/path.h"
+
+namespace corral {
+namespace {
+
+// Pins and links change nothing about what lies under them.
+const Mount* deciding_mount(const Plan& plan, std::string_view path) {
+  const Mount* mount = mount_at(plan.mounts, path);
+  while (mount != nullptr &&
+         (mount->kind == Mount::Kind::Pin || mount->kind == Mount::Kind::Link)) {
+    mount = mount_at(plan.mounts, parent_of(mount->path));
+  }
+  return mount;
+}
+
+Sight::Kind kind_under(const Plan& plan, const Mount* mount) {
+  if (mount == nullptr) return Sight::Kind::Absent;
+  switch (mount->kind) {
+    case Mount::Kind::Host:
+      return mount->writable ? Sight::Kind::Writable : Sight::Kind::ReadOnly;
+    case Mount::Kind::Device:
+    case Mount::Kind::Socket:
+      return Sight::Kind::Writable;
+    case Mount::Kind::Hide:
+      return Sight::Kind::Denied;
+    case Mount::Kind::Freeze:
+      return std::min(kind_under(plan, deciding_mount(plan, parent_of(mount->path))),
+                      Sight::Kind::ReadOnly);
+    default:
+      return Sight::Kind::Private;
+  }
+}
+
+Sight sight_without_links(const Plan& plan, const std::string& path) {
+  const Mount* mount = deciding_mount(plan, path);
+  Sight sight{kind_under(plan, mount), path, mount};
+  if (mount == nullptr) return sight;
+  const auto row = std::ranges::find_if(plan.rows, [&](const Row& candidate) {
+    return std::ranges::find(candidate.paths, mount->path) != candidate.paths.end();
+  });
+  if (row != plan.rows.end()) sight.row = &*row;
+  return sight;
+}
+
+}  // namespace
+
+Sight sight_of(const Plan& plan, const std::string& path, const ResolvedPath& where) {
+  for (const Link& link : where.links) {
+    const Mount* own = mount_at(plan.mounts, link.path);
+    if (own != nullptr && own->kind == Mount::Kind::Link && own->path == link.path) continue;
+    Sight sight = sight_without_links(plan, link.path);
+    if (sight.shows_the_hosts()) continue;
+    sight.path = normalise(path);
+    return sight;
+  }
+  return sight_without_links(plan, where.blocked ? normalise(path) : where.path);
+}
+
+std::string cite_row(const Row& row, const Places& places) {
+  return fmt::format("{} {} ({})", row.rule, abbreviate(row.subject, places.home),
+                     row.origin.text());
+}
+
+}  // namespace corral
