@@ -10,6 +10,7 @@
 #include "plan/agent.h"
 #include "plan/environment.h"
 #include "plan/mounts.h"
+#include "plan/packages.h"
 #include "plan/repository.h"
 #include "plan/system_files.h"
 
@@ -210,6 +211,7 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan_sudo(policy, host, plan);
   plan_home_files(host, plan);
   plan_network(policy, host, plan);
+  plan_packages(policy, plan);
   plan_agent(policy, host, plan);
   plan_audit(policy, plan);
   plan.limits =

@@ -238,6 +238,7 @@ Policy compose_policy(std::span<const Layer> layers, std::string_view program,
   policy.network = std::move(all.network);
   policy.env = std::move(all.env);
   policy.resources = std::move(all.resources);
+  policy.packages = std::move(all.packages);
   policy.shell = std::move(all.shell);
   policy.sockets = std::move(all.sockets);
   policy.devices = std::move(all.devices);

@@ -21,6 +21,7 @@ KeyReader read_network_deny;
 
 KeyReader read_env;
 KeyReader read_secrets;
+KeyReader read_packages;
 
 KeyReader read_skip_permissions;
 KeyReader read_agent_settings;

@@ -115,6 +115,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"disk", read_limit<&Resources::disk, parse_size>},
     {"timeout", read_limit<&Resources::timeout, parse_duration>},
     {"secrets", read_secrets},
+    {"packages", read_packages},
     {"workspace", read_workspace},
     {"agent", read_agent},
     {"dangerously_skip_permissions", read_skip_permissions},

@@ -36,6 +36,7 @@ struct Layer {
   NetworkPolicy network;
   EnvPolicy env;
   Resources resources;
+  PackagePolicy packages;
   std::optional<Setting<std::string>> agent;
   std::optional<Setting<bool>> skip_permissions;
   std::map<std::string, Setting<std::string>> agent_settings;  // by agent; "" stands for any

@@ -98,6 +98,8 @@ void merge_layer(Layer& all, const Layer& later) {
   for_each_limit([&](std::string_view /*key*/, auto limit) {
     replace_if_set(all.resources.*limit, later.resources.*limit);
   });
+  replace_if_set(all.packages.scripts, later.packages.scripts);
+  replace_if_set(all.packages.min_age, later.packages.min_age);
   replace_if_set(all.isolation, later.isolation);
   replace_if_set(all.workspace, later.workspace);
   replace_if_set(all.agent, later.agent);

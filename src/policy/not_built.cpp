@@ -22,7 +22,6 @@ constexpr auto kUnbuilt = std::to_array<Unbuilt>({
      "commit first and review with git, or use workspace: readonly"},
     {"runtime", "gvisor", "", "use the native runtime"},
     {"scan", "", "scan", "hide files that hold secrets: --deny '**/.env*'"},
-    {"packages", "", "", "allow a registry: --allow preset:npm"},
     {"local_ports", "", "", "a server inside can bind any port; --publish shows it on the host"},
     {"", "", "export", "corral explain --json shows the rules and what enforces them"},
 });

@@ -52,6 +52,11 @@ struct Resources {
   std::optional<Setting<std::chrono::milliseconds>> timeout;
 };
 
+struct PackagePolicy {
+  std::optional<Setting<bool>> scripts;
+  std::optional<Setting<std::chrono::seconds>> min_age;  // 0: none
+};
+
 enum class Isolation { Default, Standard, Strict, Network };
 enum class Workspace { Live, Review, ReadOnly };
 enum class Runtime { Native, Gvisor };
@@ -95,6 +100,7 @@ struct Policy {
   NetworkPolicy network;
   EnvPolicy env;
   Resources resources;
+  PackagePolicy packages;
   std::optional<Agent> agent;
   std::optional<Setting<std::string>> shell;
   std::vector<Setting<std::string>> sockets;  // absolute

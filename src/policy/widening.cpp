@@ -94,6 +94,15 @@ void add_agent_widenings(const Layer& layer, const Layer& below, Widenings& foun
   }
 }
 
+void add_package_widenings(const PackagePolicy& own, const PackagePolicy& below, Widenings& found) {
+  if (own.scripts && own.scripts->value && below.scripts && !below.scripts->value) {
+    found.push_back({"turns install scripts back on", own.scripts->origin});
+  }
+  if (own.min_age && below.min_age && own.min_age->value < below.min_age->value) {
+    found.push_back({"lowers the age that packages must have", own.min_age->origin});
+  }
+}
+
 }  // namespace
 
 Widenings find_widenings(const Layer& layer, const Layer& below, const Folders& folders) {
@@ -104,6 +113,7 @@ Widenings find_widenings(const Layer& layer, const Layer& below, const Folders& 
   add_fs_widenings(layer.fs, folders, found);
   add_env_widenings(layer.env, found);
   add_level_widenings(layer, below, found);
+  add_package_widenings(layer.packages, below.packages, found);
   std::ranges::move(github_widenings(layer.github, below.github), std::back_inserter(found));
   add_system_widenings(layer, below, found);
   add_agent_widenings(layer, below, found);

@@ -1,0 +1,61 @@
+#include "plan/packages.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <span>
+
+namespace corral {
+namespace {
+
+using ToolSetting = std::pair<std::string_view, std::string_view>;
+
+// Yarn 1 reads npm's, and later ones refuse a YARN_ variable that they do not know.
+constexpr auto kWithoutScripts = std::to_array<ToolSetting>({
+    {"npm_config_ignore_scripts", "true"},
+    {"pnpm_config_ignore_scripts", "true"},
+    {"YARN_ENABLE_SCRIPTS", "false"},
+    {"PIP_ONLY_BINARY", ":all:"},
+    {"UV_NO_BUILD", "1"},
+});
+
+constexpr auto kFromCacheAlone = std::to_array<ToolSetting>({
+    {"npm_config_offline", "true"},
+    {"pnpm_config_offline", "true"},
+    {"UV_OFFLINE", "1"},
+    {"CARGO_NET_OFFLINE", "true"},
+    {"GOPROXY", "off"},
+});
+
+void set_for_tools(std::span<const ToolSetting> settings, const Origin& origin,
+                   const Policy& policy, Plan& plan) {
+  for (const auto& [view, value] : settings) {
+    const std::string name(view);
+    if (policy.env.set.contains(name)) continue;
+    plan.environment[name] = value;
+    plan.rows.push_back({"packages", "set", fmt::format("{}={}", name, value), origin,
+                         "a setting of the tool, not a lock"});
+  }
+}
+
+}  // namespace
+
+void plan_packages(const Policy& policy, Plan& plan) {
+  const PackagePolicy& packages = policy.packages;
+  if (packages.scripts && !packages.scripts->value) {
+    set_for_tools(kWithoutScripts, packages.scripts->origin, policy, plan);
+  }
+  const std::optional<Origin>& closed = policy.network.closed;
+  if (closed && closed->layer == Origin::Layer::Flag) {
+    set_for_tools(kFromCacheAlone, *closed, policy, plan);
+  }
+  if (packages.min_age && packages.min_age->value.count() > 0) {
+    plan.network.min_package_age = packages.min_age->value;
+    const std::chrono::duration<double, std::ratio<86400>> days = packages.min_age->value;
+    plan.rows.push_back({"packages", "min_age", fmt::format("{:.3g} days", days.count()),
+                         packages.min_age->origin,
+                         "gateway: newer versions refused on npm's and PyPI's public registries"});
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "plan/plan.h"
+
+namespace corral {
+
+// The settings of package managers that `packages` and --offline stand for, and the gateway's rule.
+void plan_packages(const Policy& policy, Plan& plan);
+
+}  // namespace corral

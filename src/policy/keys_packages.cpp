@@ -1,0 +1,27 @@
+#include "policy/keys.h"
+#include "policy/units.h"
+
+namespace corral {
+
+void read_packages(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
+  entry.check_keys({"scripts", "min_age"});
+  if (const YamlNode* scripts = entry.find("scripts")) {
+    layer.packages.scripts = {scripts->truth(), scripts->origin};
+  }
+  const YamlNode* age = entry.find("min_age");
+  if (age == nullptr) return;
+  if (age->is("0") || age->is("off") || age->is("false")) {
+    layer.packages.min_age = {{}, age->origin};
+    return;
+  }
+  // Seconds, as elsewhere, would quietly hold nothing back.
+  if (age->text().find_first_not_of("0123456789. ") == std::string::npos) {
+    throw error_at(age->origin, "min_age is a time, and " + in_quotes(age->text()) + " has no unit",
+                   {{"for days", "min_age: " + age->text() + "d"}});
+  }
+  layer.packages.min_age = {
+      std::chrono::ceil<std::chrono::seconds>(parse_duration(age->text(), age->origin)),
+      age->origin};
+}
+
+}  // namespace corral
