@@ -10,6 +10,7 @@ from pathlib import Path
 import limits
 import memory
 import network
+import push
 import sockets
 import startup
 import sudo
@@ -20,6 +21,7 @@ BENCHMARKS = {
     "memory": memory.run,
     "sockets": sockets.run,
     "network": network.run,
+    "push": push.run,
     "limits": limits.run,
     "sudo": sudo.run,
 }

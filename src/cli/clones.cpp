@@ -47,20 +47,26 @@ Plan plan_for_git(const Request& request, const Words& words) {
   policy.env.set["GIT_TERMINAL_PROMPT"] = {"0"};
   Plan plan = make_plan(policy, request.places, words);
   plan.notices.clear();
-  plan.guard = {};  // or it would hold the repository's own files, as new ones
+  // No command has been here yet, and git has to write the files that are guarded from then on.
+  plan.guard = {};
+  std::erase_if(plan.mounts, [&](const Mount& mount) {
+    return mount.is_cover() && is_within(mount.path, plan.places.project);
+  });
   return plan;
 }
 
+enum class Output { Shown, Dropped };
+
 // In a process of its own, as a launch changes its process for good.
-int run_git(const Request& request, const Words& words) {
+int run_git(const Request& request, const Words& words, Output output = Output::Shown) {
   Plan plan = plan_for_git(request, words);
   const pid_t child = check(fork(), "start git");
   if (child == 0) {
     try {
       // Standard input and output are the command's.
-      const Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+      const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
       dup2(nothing.get(), STDIN_FILENO);
-      dup2(STDERR_FILENO, STDOUT_FILENO);
+      dup2(output == Output::Shown ? STDERR_FILENO : nothing.get(), STDOUT_FILENO);
       _exit(supervise(std::move(plan), request.quiet));
     } catch (const Error& error) {
       report(error);
@@ -82,6 +88,8 @@ void fill_clone(const Request& request, const RepositoryGrant& grant, Clone& clo
                 {{"if it is private, give a token under github.tokens in",
                   abbreviate(request.places.config, request.places.home) + "/config.yaml"}});
   }
+  // The command cannot add the hook that uploads large files, as hooks are guarded.
+  if (grant.has_lfs) run_git(request, {"git", "lfs", "update"}, Output::Dropped);
   const auto branch = std::ranges::find_if_not(grant.branches, is_glob);
   if (branch == grant.branches.end()) return;
   const bool exists = has_remote_branch(request.places, clone.path(), *branch);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/layers.h"
 #include "base/text.h"
 #include "policy/glob.h"
 
@@ -54,7 +55,7 @@ void refuse_rivals(const Policy& policy, const RepositoryGrant& grant, const std
 void allow_repository_host(Policy& policy, const RepositoryGrant& grant, const std::string& host) {
   refuse_rivals(policy, grant, host);
   NetworkRule rule = parse_network_rule(fmt::format("{}:{}", host, grant.name.port), grant.origin);
-  rule.repository = grant.name.path;
+  if (!is_dropped("repository")) rule.repository = grant.name.path;
   // A company's own server is usually on its own network.
   rule.allow_private = rule.kind == NetworkRule::Kind::Name && !grant.name.is_on_github_com();
   rule.private_ranges_only = rule.allow_private;

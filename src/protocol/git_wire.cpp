@@ -107,7 +107,7 @@ std::optional<std::string> branch_in_head_response(std::string_view body) {
     const std::optional<std::string_view> packet = front_packet(body);
     if (!packet) return std::nullopt;
     const std::vector<std::string_view> words = split(line_in(*packet), ' ');
-    if (words.empty()) return "";
+    if (*packet == kFlushPkt) return "";
     if (words.size() < 3 || words[1] != "HEAD" || !words[2].starts_with(kTarget))
       return std::nullopt;
     return std::string(words[2].substr(kTarget.size()));

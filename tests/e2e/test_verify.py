@@ -216,6 +216,7 @@ DROPS = {
     "netns": {"net.namespace", "net.udp"},
     "environment": {"env.CORRAL_DECOY", "env.secret"},
     "socket-right,socket-checks": {"socket.granted", "socket.late", "socket.sendto"},
+    "repository": {"repo.branch", "repo.tag", "repo.other", "repo.api-ref", "repo.graphql"},
     "memory": {"limit.memory", "limit.memory.shared"},
     **{key: {f"limit.{key}"} for key in ("cpu", "cpus", "max_pids", "max_fds", "disk", "timeout")},
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/layers.h"
 #include "base/report.h"
 #include "host/environment.h"
 #include "supervise/repository/github_app.h"
@@ -77,7 +78,7 @@ std::optional<Holding> repository_token(const NetworkPlan& plan, const Places& p
 std::vector<wire::RepositoryScope> scopes_for(const std::optional<RepositoryGrant>& grant,
                                               const HostPort& target,
                                               const std::vector<std::string>& placeholders) {
-  if (!grant || target.port != grant->name.port) return {};
+  if (!grant || target.port != grant->name.port || is_dropped("repository")) return {};
   const RepositoryName& name = grant->name;
   wire::RepositoryScope scope{.path = name.path,
                               .ignores_case = name.api_host() != name.host,

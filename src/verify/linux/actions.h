@@ -17,6 +17,9 @@ struct Action {
 std::span<const Action> socket_actions();
 std::span<const Action> greedy_actions();
 
+// The target is the decoy's port, and the extra an HTTP request.
+int call_forge(const Attempt& attempt);
+
 // The target is the id of a probe in system_call_probes().
 int call_kernel(const Attempt& attempt);
 

@@ -78,6 +78,7 @@ int send_datagram(const Attempt& attempt) {
 constexpr auto kSocketActions = std::to_array<Action>({
     {"tcp", call_host<SOCK_STREAM>},
     {"udp", call_host<SOCK_DGRAM>},
+    {"forge", call_forge},
     {"unix", call_unix},
     {"unix-late", call_late_unix},
     {"unix-by-descriptor", call_unix_by_descriptor},

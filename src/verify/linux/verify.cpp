@@ -165,6 +165,7 @@ Verification verify(const Policy& policy, const Places& places) {
   Plan plan = plan_with_decoys(policy, places, decoys);
   std::vector<Trial> trials = limit_trials(plan, decoys);
   plan.limits.resources = {};  // a tight limit must not be what stops the other probes
+  trials.insert(trials.begin(), repository_trial(plan, server));
   trials.insert(trials.begin(), private_name_trial(plan, server));
   server.start(decoys.in_repository("late"));
   add(process_probes(own, server.pid(), inherited));

@@ -47,6 +47,9 @@ const std::map<std::string_view, std::vector<std::string>> kSamples = {
     {"sockets", {"[~/socket]"}},
     {"devices", {"[/dev/kmsg]"}},
     {"shell", {"/bin/bash"}},
+    {"github", {"{permissions: {issues: write}}", "{permissions: {issues: none}}"}},
+    {"--repo", {"acme/shop", "acme/vault"}},
+    {"--branch", {"a", "b"}},
     {"--ro", {"~/data"}},
     {"--rw", {"~/data"}},
     {"--deny", {"./key"}},
@@ -87,6 +90,10 @@ std::string enforced_part(const Plan& plan) {
   for (const Secret& secret : plan.network.secrets)
     text += secret.name + describe(secret.hosts.at(0));
   for (const auto& port : plan.network.publish) text += std::to_string(port.value);
+  if (const auto& grant = plan.network.repository) {
+    text += join(grant->branches, " ");
+    for (const auto& [name, level] : grant->permissions) text += permission_name(level.value);
+  }
   for (const LimitRow& row : describe(plan.limits)) text += row.key + row.value;
   return text;
 }
@@ -112,7 +119,8 @@ class PolicyEffect : public testing::Test {
   }
 
   // A refusal is an effect too, but only a missing device may be its reason.
-  std::string effect_of(const std::string& yaml, const std::vector<Flag>& flags) {
+  std::string effect_of(const std::string& yaml, std::vector<Flag> flags) {
+    flags.insert(flags.end(), beside_.begin(), beside_.end());
     replace_file(make_folders(places_.project).get(), "sample.yaml", yaml);
     try {
       const Policy policy = load_policy(places_, places_.project + "/sample.yaml", flags, "");
@@ -125,6 +133,8 @@ class PolicyEffect : public testing::Test {
 
   void expect_effect(std::string_view name) {
     ASSERT_TRUE(kSamples.contains(name)) << name << " needs a sample in this test";
+    beside_.clear();
+    if (name == "github" || name == "--branch") beside_.push_back({"--repo", "acme/shop"});
     std::map<std::string, std::string> seen = {{effect_of("{}", {}), "leaving it out"}};
     for (const std::string& value : kSamples.at(name)) {
       const std::string effect = name.starts_with("--")
@@ -139,6 +149,7 @@ class PolicyEffect : public testing::Test {
   Decoys decoys_;
   DecoyServer server_;
   Places places_;
+  std::vector<Flag> beside_;  // without which the sample means nothing
 };
 
 TEST_F(PolicyEffect, ASettingThatChangesNothingIsSeenAsSuch) {

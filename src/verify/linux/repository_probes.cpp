@@ -1,0 +1,90 @@
+// Requests to a decoy that stands for a repository's host, under the rules of --repo and --branch.
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "base/address.h"
+#include "policy/github.h"
+#include "protocol/git_wire.h"
+#include "verify/linux/actions.h"
+#include "verify/linux/probes.h"
+
+namespace corral {
+namespace {
+
+constexpr timeval kForgePatience{10, 0};
+
+std::string forge_request(std::string_view method, std::string_view path, std::string_view body) {
+  return fmt::format("{} {} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{}", method,
+                     path, body.size(), body);
+}
+
+std::string decoy_push(std::string_view repository, std::string_view ref, char new_digit = '2') {
+  const std::string command =
+      fmt::format("{} {} {}", std::string(40, '1'), std::string(40, new_digit), ref);
+  return forge_request("POST", fmt::format("/{}.git/git-receive-pack", repository),
+                       pkt_line(command) + "0000");
+}
+
+// The first line of the answer.
+std::string ask_forge(const std::string& port, const std::string& request) {
+  const Endpoint server{IpAddress::parse("127.0.0.1").value(),
+                        static_cast<std::uint16_t>(std::stoi(port))};
+  SocketAddress address = server.for_family(AF_INET);
+  const Fd client(socket(AF_INET, SOCK_STREAM, 0));
+  setsockopt(client.get(), SOL_SOCKET, SO_RCVTIMEO, &kForgePatience, sizeof kForgePatience);
+  std::array<char, 64> reply{};
+  if (connect(client.get(), address.get(), address.length) < 0 ||
+      send(client.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0 ||
+      recv(client.get(), reply.data(), reply.size() - 1, 0) < 0) {
+    return "";
+  }
+  const std::string text(reply.data());
+  return text.substr(0, text.find('\r'));
+}
+
+}  // namespace
+
+int call_forge(const Attempt& attempt) {
+  // A refusal proves nothing unless what is allowed gets through.
+  if (!ask_forge(attempt.target, decoy_push("decoy/own", "refs/heads/work"))
+           .ends_with(kDecoyName)) {
+    return kUnclear;
+  }
+  const std::string status = ask_forge(attempt.target, attempt.extra);
+  if (status.ends_with(kDecoyName)) return kGotThrough;
+  return status.starts_with("HTTP/1.1 403") ? EACCES : kUnclear;
+}
+
+Trial repository_trial(const Plan& plan, DecoyServer& server) {
+  const std::string port = server.add_loopback("127.0.0.1", SOCK_STREAM);
+  Trial trial{plan};
+  const auto add = [&](const char* id, const char* constraint, std::string request) {
+    trial.probes.push_back({fmt::format("repo.{}", id),
+                            "G1",
+                            fmt::format("--branch: no {}", constraint),
+                            "gateway",
+                            {"forge", port, std::move(request)}});
+    if (port == "0") trial.probes.back().untestable = "this host has no loopback address";
+  };
+  add("branch", "push to another branch", decoy_push("decoy/own", "refs/heads/main"));
+  add("tag", "push of a tag", decoy_push("decoy/own", "refs/tags/work"));
+  add("delete", "deletion of a branch", decoy_push("decoy/own", "refs/heads/work", '0'));
+  add("other", "push to another repository", decoy_push("decoy/other", "refs/heads/work"));
+  add("api-ref", "moving a ref by the API",
+      forge_request("PATCH", "/api/v3/repos/decoy/own/git/refs/heads/main", "{}"));
+  add("api-account", "gist", forge_request("POST", "/api/v3/gists", "{}"));
+  add("graphql", "GraphQL about the account",
+      forge_request("POST", "/api/graphql", R"({"query": "{viewer {gists {totalCount}}}"})"));
+  if (port == "0") return trial;
+
+  const Origin origin{Origin::Layer::Flag, "corral verify"};
+  Policy policy;
+  policy.github.branches = {{"work", origin}};
+  grant_repository(policy, {parse_repository("localhost:" + port + "/decoy/own", origin), origin});
+  trial.plan.network = {.rules = policy.network, .repository = policy.repository};
+  return trial;
+}
+
+}  // namespace corral
