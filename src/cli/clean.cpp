@@ -6,6 +6,7 @@
 #include "cli/clones.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
+#include "cli/review_target.h"
 #include "host/find_places.h"
 #include "record/installs.h"
 #include "record/store.h"
@@ -50,6 +51,7 @@ int clean_main(const Words& words) {
        .flags = {{"--all", "", "Clean every project"},
                  {"--installs", "", "Remove only what sudo installed"},
                  {"--yes", "", "Ask for no confirmation"},
+                 {"--pending", "", "Remove reviews with pending changes too"},
                  {"--unpushed", "", "Remove clones that hold unpushed work too"}}},
       words);
   const CleanOptions options{arguments.has("--all"), arguments.has("--yes")};
@@ -59,6 +61,7 @@ int clean_main(const Words& words) {
   if (arguments.has("--installs")) return clean_installs(projects);
   const bool with_homes =
       may_remove_homes(places, options, std::ranges::count_if(projects, has_private_home));
+  clean_reviews(projects, !options.yes, arguments.has("--pending"));
   clean_clones(places, options.all, !options.yes, arguments.has("--unpushed"));
   std::size_t records = 0;
   std::size_t homes = 0;

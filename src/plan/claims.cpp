@@ -220,7 +220,10 @@ class ClaimGatherer {
                   rule.glob.empty() ? Strength::Named : Strength::GlobDeny,
                   rule.origin,
                   row};
-      if (follows_moves(rule.glob) && where.links.empty()) claim.movable_under = rule.path;
+      // A later run matches the glob on the host, and would miss a file that has moved in a stage.
+      if (follows_moves(rule.glob) && where.links.empty() && plan_.staged.empty()) {
+        claim.movable_under = rule.path;
+      }
       add(std::move(claim), where);
     }
   }
@@ -303,6 +306,7 @@ class ClaimGatherer {
                             where);
       case Role::Guarded:
       case Role::GitConfig:
+        if (note_staged_guard(known, plan_)) return;
         return add_built_in({Kind::Freeze}, Strength::Guard, "deny-write", "guarded", where);
       case Role::Credential:
         return add_built_in({Kind::Hide}, Strength::Guard, "deny", "credential", where);

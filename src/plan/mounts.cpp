@@ -202,6 +202,7 @@ class Settlement {
       mount.kind = Mount::Kind::Freeze;
       freeze(claim);
     } else if (ground().kind == Ground::Kind::Host && ground().writable == mount.writable &&
+               !is_staged_top(plan_, mount.path) &&
                !(mount.map_owner && plan_.identity.mode == Identity::Mode::Mapped &&
                  ground().decided_by->strength <= Claim::Strength::Toolchain)) {
       needless(claim, "within the mount of " + ground().mount_path);

@@ -204,7 +204,9 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   for (const std::string& text : host.notices) plan.notices.push_back({text});
   plan.identity = plan_identity(host);
   plan.locks = plan_locks(policy, host.kernel);
+  choose_staged_folders(policy, host, plan);
   settle_claims(gather_claims(policy, host, plan), plan);
+  plan_staging(policy, plan);
   plan.start_folder = plan_start_folder(policy, host, plan);
   plan.command = plan_command(policy, host, plan, std::move(command));
   plan_environment(policy, host, plan);

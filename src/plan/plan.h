@@ -11,6 +11,7 @@
 
 #include "plan/guard.h"
 #include "plan/host_facts.h"
+#include "plan/staging.h"
 #include "policy/policy.h"
 
 namespace corral {
@@ -18,7 +19,7 @@ namespace corral {
 // One step in building the sandbox's root.
 struct Mount {
   enum class Kind {
-    Host,       // the host's file or folder, at the same path
+    Host,       // the host's file or folder, at the same path, or its staged copy at `source`
     Device,     // the same, for a device
     Socket,     // the same, for a socket that may be connected to
     Home,       // the private home, kept at `source`
@@ -94,6 +95,7 @@ struct Plan {
   std::map<std::string, std::optional<std::string>> carried_home_files;
   std::vector<std::string> own_folders;  // corral's, to be made on the host before the launch
   GuardPlan guard;
+  std::vector<StagedFolder> staged;  // under --review: the project first, and the home last
   std::optional<SudoPlan> sudo;
   NetworkPlan network;
   Limits limits;

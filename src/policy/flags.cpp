@@ -49,6 +49,10 @@ void read_offline(const YamlNode& flag, const Folders& /*folders*/, Layer& layer
   layer.network.closed = flag.origin;
 }
 
+void read_review_flag(const YamlNode& flag, const Folders& /*folders*/, Layer& layer) {
+  layer.workspace = {Workspace::Review, flag.origin};
+}
+
 struct PolicyFlag {
   FlagSpec spec;
   std::string_view key;  // that it stands for
@@ -72,6 +76,9 @@ constexpr auto kFlags = std::to_array<PolicyFlag>({
     {{"--secret", "NAME@HOST", "Send a variable to a host, and keep it out of the sandbox"},
      "secrets",
      read_secret_flag},
+    {{"--review", "", "Stage the changes to the project, until corral apply"},
+     "",
+     read_review_flag},
     {{"--repo", "OWNER/NAME", "Work in a throwaway clone, with a token for it alone"},
      "",
      read_repo_flag},

@@ -18,8 +18,6 @@ struct Unbuilt {
 };
 
 constexpr auto kUnbuilt = std::to_array<Unbuilt>({
-    {"workspace", "review", "--review diff apply discard undo",
-     "commit first and review with git, or use workspace: readonly"},
     {"runtime", "gvisor", "", "use the native runtime"},
     {"scan", "", "scan", "hide files that hold secrets: --deny '**/.env*'"},
     {"local_ports", "", "", "a server inside can bind any port; --publish shows it on the host"},

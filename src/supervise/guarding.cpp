@@ -105,7 +105,7 @@ bool owns_the_terminal() {
 
 void Guarding::start(EventLoop& loop, std::function<void()> end_the_command) {
   if (plan_.guard.roots.empty() || is_dropped("sweep")) return;
-  started_ = std::chrono::system_clock::now();
+  flags_.emplace(plan_.places);
   guard_.emplace(plan_.guard, plan_.places.state, record_.stored(), loop,
                  [this, end = std::move(end_the_command)] {
                    was_overwhelmed_ = true;
@@ -161,6 +161,7 @@ void Guarding::report_configs(bool quiet) const {
 }
 
 void Guarding::conclude(bool quiet) {
+  if (flags_ && !quiet) write_all(STDERR_FILENO, flags_->describe(result_.changed));
   report_configs(quiet);
   if (was_overwhelmed_) {
     report(fmt::format("the run was ended: it planted more than {} files that redirect git",

@@ -2,7 +2,6 @@
 
 // The supervisor's side of live mode's guard: when it works, and what the user is told and asked.
 
-#include <chrono>
 #include <functional>
 #include <map>
 #include <optional>
@@ -13,6 +12,7 @@
 #include "confine/saved_config.h"
 #include "plan/plan.h"
 #include "record/run_record.h"
+#include "workspace/flags/live.h"
 #include "workspace/guard/live_guard.h"
 
 namespace corral {
@@ -37,7 +37,7 @@ class Guarding {
   const Plan& plan_;
   RunRecord& record_;
   std::optional<LiveGuard> guard_;
-  std::chrono::system_clock::time_point started_;
+  std::optional<LiveFlags> flags_;
   SweepResult result_;
   std::set<std::string> objections_;
   std::map<std::string, SavedConfig> saved_;  // the first text and the last

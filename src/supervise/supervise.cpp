@@ -20,6 +20,8 @@
 #include "supervise/signals.h"
 #include "supervise/terminal/recording.h"
 #include "supervise/terminal/streams.h"
+#include "workspace/apply/transaction.h"
+#include "workspace/stage/staging.h"
 
 namespace corral {
 namespace {
@@ -52,10 +54,11 @@ std::shared_ptr<Recording> start_recording(const Plan& plan, const StoredRun& ru
 
 class Run {
  public:
-  Run(Plan plan, const Channel* console)
+  Run(Plan plan, const Channel* console, bool quiet)
       : plan_(std::move(plan)),
         console_(console),
         record_(plan_.places, plan_.command, plan_.run_name),
+        staging_(stage_if_reviewed(plan_, record_.id(), quiet)),
         // A secret's command may ask for a password, and Ctrl-C must still work then.
         network_(prepare_network(plan_.network, plan_.places, loop_, record_)),
         signals_(loop_, [this](int number) { on_signal(number); }),
@@ -74,6 +77,7 @@ class Run {
                {[this] { on_stopped(); }, [this](const Outcome& end) { on_ended(end); },
                 [this] { on_starting(); }, [this](const SavedConfig& it) { guarding_.note(it); },
                 [this](const FileAccess& access) { on_accessed(access); }});
+    if (staging_) staging_->note_launch();
     control_->on_visit([this](const auto& request) { return visits_.answer(request, *sandbox_); });
     if (console_ != nullptr) announce_start(*console_, record_.stored());
     network_->attach(*sandbox_, control_->asker());
@@ -87,10 +91,12 @@ class Run {
     network_->finish();
     sandbox_.reset();
     guarding_.sweep(quiet);
+    const std::vector<Error> staged = staging_ ? staging_->finish(quiet) : std::vector<Error>();
     record_.finish(as_run_end(*outcome_));
     streams_->finish();
     if (outcome_->limit) report(explain_limit(*outcome_, plan_.limits));
     if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
+    for (const Error& note : staged) report(note);
     guarding_.conclude(quiet);
     return exit_status(*outcome_);
   }
@@ -141,6 +147,7 @@ class Run {
   const Channel* console_;
   EventLoop loop_;
   RunRecord record_;
+  std::unique_ptr<Staging> staging_;
   Guarding guarding_{plan_, record_};
   std::unique_ptr<Network> network_;
   Signals signals_;
@@ -163,7 +170,8 @@ int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>
   for (const Notice& notice : plan.notices) {
     if (notice.weakens || !quiet) report(notice.text);
   }
-  Run run(std::move(plan), console);
+  finish_interrupted_apply(plan.places.project_state);
+  Run run(std::move(plan), console, quiet);
   if (on_record) on_record(run.stored());
   run.start();
   return run.finish(quiet);

@@ -43,14 +43,19 @@ bool TreeEntry::resembles(const TreeEntry& other) const {
   return kind == other.kind && usable_mode() == other.usable_mode() && size == other.size;
 }
 
+bool TreeEntry::is_unedited(const TreeEntry& earlier) const {
+  return resembles(earlier) && (!has_content() || modified == earlier.modified);
+}
+
 void TreeEntry::write(ByteWriter& bytes) const {
   bytes.number(static_cast<std::uint8_t>(kind)).number(mode).number(size).number(modified);
-  bytes.number(changed).number(user).number(group).number(digest);
+  bytes.number(changed).number(inode).number(user).number(group).number(digest);
 }
 
 TreeEntry TreeEntry::read(ByteReader& bytes) {
   return {static_cast<Kind>(bytes.number<std::uint8_t>()),
           bytes.number<std::uint32_t>(),
+          bytes.number<std::uint64_t>(),
           bytes.number<std::uint64_t>(),
           bytes.number<std::uint64_t>(),
           bytes.number<std::uint64_t>(),
@@ -103,6 +108,7 @@ TreeEntry entry_in(int folder, const std::string& name) {
                   .mode = status.st_mode & 0777U,
                   .modified = modified_time(status),
                   .changed = changed_time(status),
+                  .inode = status.st_ino,
                   .user = status.st_uid,
                   .group = status.st_gid};
   if (entry.has_content()) entry.size = status.st_size;
@@ -155,6 +161,41 @@ std::uint64_t digest_at(int top, const std::string& path, TreeEntry& entry) {
 bool holds(int top, const std::string& path, TreeEntry& entry, const TreeEntry& wanted) {
   return entry.resembles(wanted) &&
          (!entry.has_content() || digest_at(top, path, entry) == wanted.digest);
+}
+
+void copy_entry(int top, const std::string& path, const TreeEntry& entry, int folder,
+                const std::string& name) {
+  if (entry.is_link()) {
+    const std::string target = content_at(top, path, PATH_MAX).value_or("");
+    check(symlinkat(target.c_str(), folder, name.c_str()), "create", path);
+  } else if (entry.is_folder()) {
+    check(mkdirat(folder, name.c_str(), S_IRWXU), "create", path);
+    set_mode(folder, name, entry.usable_mode());
+  } else {
+    try {
+      clone_file(open_tree_file(top, path).get(), folder, name);
+    } catch (const SystemError& error) {
+      throw SystemError("copy " + path, error.code());
+    }
+    set_mode(folder, name, entry.usable_mode());
+  }
+}
+
+void set_mode(int folder, const std::string& name, std::uint32_t mode) {
+  // A shared folder keeps the bit that passes its group on.
+  struct stat status {};
+  check(fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW), "look at", name);
+  if (S_ISDIR(status.st_mode)) mode |= status.st_mode & (S_ISGID | S_ISVTX);
+  check(fchmodat(folder, name.c_str(), static_cast<mode_t>(mode), AT_SYMLINK_NOFOLLOW),
+        "set the mode of", name);
+}
+
+void set_modified_time(int folder, const std::string& name, std::uint64_t time) {
+  constexpr std::uint64_t kSecond = 1'000'000'000;
+  const std::array<timespec, 2> times = {
+      {{0, UTIME_OMIT}, {static_cast<time_t>(time / kSecond), static_cast<long>(time % kSecond)}}};
+  check(utimensat(folder, name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW), "set the time of",
+        name);
 }
 
 }  // namespace corral

@@ -25,6 +25,7 @@ struct TreeEntry {
   std::uint64_t size = 0;
   std::uint64_t modified = 0;  // in nanoseconds
   std::uint64_t changed = 0;
+  std::uint64_t inode = 0;
   std::uint32_t user = 0;
   std::uint32_t group = 0;
   std::uint64_t digest = 0;  // of a file's content or a link's target; 0 until it is needed
@@ -39,6 +40,9 @@ struct TreeEntry {
   [[nodiscard]] std::uint32_t usable_mode() const;
   // The same kind, mode and size, and so the same if the content is.
   [[nodiscard]] bool resembles(const TreeEntry& other) const;
+
+  // And the same time of change, so that the content need not be read.
+  [[nodiscard]] bool is_unedited(const TreeEntry& earlier) const;
 
   void write(ByteWriter& bytes) const;
   static TreeEntry read(ByteReader& bytes);
@@ -67,5 +71,11 @@ std::uint64_t digest_at(int top, const std::string& path, TreeEntry& entry);  //
 
 // Whether the entry at the path is `wanted`, whose digest is known if it has content.
 bool holds(int top, const std::string& path, TreeEntry& entry, const TreeEntry& wanted);
+
+// Makes `name` in `folder`: an empty folder, or a copy of the file or link at `path`.
+void copy_entry(int top, const std::string& path, const TreeEntry& entry, int folder,
+                const std::string& name);
+void set_mode(int folder, const std::string& name, std::uint32_t mode);
+void set_modified_time(int folder, const std::string& name, std::uint64_t time);
 
 }  // namespace corral

@@ -19,6 +19,7 @@
 #include "confine/linux/reaper.h"
 #include "confine/linux/root/cover_watch.h"
 #include "confine/linux/root/sources.h"
+#include "confine/linux/root/staged.h"
 
 namespace corral {
 namespace {
@@ -115,6 +116,7 @@ void run_init(InitSetup& setup) {
 
   if (!terminals) terminals = make_terminal_file_system();
   if (setup.sources.empty()) setup.sources = open_sources(plan);
+  mount_staged(plan, setup.sources);
   setup.sources.at(mount_at(plan.mounts, "/dev/pts") - plan.mounts.data()) = std::move(terminals);
   if (setup.layers) setup.layers->mount(setup.sources);
   Root root(plan, std::move(setup.sources));

@@ -30,7 +30,9 @@ std::vector<filters::Part> choose_parts(const Plan& plan) {
   if (!plan.locks.landlock_sockets && !is_dropped("socket-checks")) {
     parts.push_back(filters::notify_sockets());
   }
-  if (!plan.guard.vetted_configs.empty()) parts.push_back(filters::notify_renames());
+  if (!plan.guard.vetted_configs.empty() || has_overlays(plan)) {
+    parts.push_back(filters::notify_renames());
+  }
   if (plan.trace) parts.push_back(filters::notify_paths());
   parts.push_back(filters::notify_connect());
   return parts;

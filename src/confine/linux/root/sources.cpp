@@ -10,16 +10,10 @@ namespace {
 
 Fd open_source(const Mount& mount, const Identity& identity) {
   // The plan's paths hold no link, so one that appears now was put there since.
-  const std::string& path = mount.kind == Mount::Kind::Home ? mount.source : mount.path;
+  const std::string& path = source_path(mount);
   const Fd file = open_no_links(AT_FDCWD, path, O_PATH);
   if (!file) throw_errno("open", path);
-  Fd tree = clone_tree(file.get(), "", path);
-  // A read-only home is sealed once it is furnished.
-  const bool is_writable = mount.writable || mount.kind == Mount::Kind::Home;
-  restrict_tree(tree.get(),
-                MOUNT_ATTR_NOSUID | (is_writable ? 0 : MOUNT_ATTR_RDONLY) |
-                    (mount.kind == Mount::Kind::Device ? 0 : MOUNT_ATTR_NODEV),
-                path);
+  Fd tree = clone_for(mount, file.get());
   if (mount.map_owner && identity.mode == Identity::Mode::Mapped && !map_owner(tree.get())) {
     throw_errno("map the owner of", path);
   }
@@ -28,10 +22,29 @@ Fd open_source(const Mount& mount, const Identity& identity) {
 
 }  // namespace
 
+Fd clone_for(const Mount& mount, int file) {
+  Fd tree = clone_tree(file, "", mount.path);
+  // A read-only home is sealed once it is furnished.
+  const bool is_writable = mount.writable || mount.kind == Mount::Kind::Home;
+  restrict_tree(tree.get(),
+                MOUNT_ATTR_NOSUID | (is_writable ? 0 : MOUNT_ATTR_RDONLY) |
+                    (mount.kind == Mount::Kind::Device ? 0 : MOUNT_ATTR_NODEV),
+                mount.path);
+  return tree;
+}
+
 std::vector<Fd> open_sources(const Plan& plan) {
   std::vector<Fd> sources;
   for (const Mount& mount : plan.mounts) {
-    sources.push_back(mount.kind <= Mount::Kind::Home ? open_source(mount, plan.identity) : Fd());
+    const bool is_from_host =
+        mount.kind <= Mount::Kind::Home && staged_source(plan, mount) == nullptr;
+    sources.push_back(is_from_host ? open_source(mount, plan.identity) : Fd());
+  }
+  for (const StagedFolder& folder : plan.staged) {
+    if (folder.overlay.empty()) continue;
+    sources.push_back(open_source({.path = folder.path, .map_owner = true}, plan.identity));
+    sources.push_back(
+        open_source({.path = folder.overlay, .writable = true, .map_owner = true}, plan.identity));
   }
   return sources;
 }

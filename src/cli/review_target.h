@@ -1,0 +1,39 @@
+#pragma once
+
+// The `[RUN] [PATH...]` of diff, apply, discard and undo.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/options.h"
+#include "workspace/guard/held.h"
+#include "workspace/stage/pending.h"
+
+namespace corral {
+
+struct ReviewTarget {
+  // The first operand is a RUN if a review or a run of this project has that id or name.
+  explicit ReviewTarget(const Words& operands);
+
+  // The one named, or else the latest that is pending. Nothing if a live-mode run is named.
+  [[nodiscard]] std::optional<Review> review() const;
+  // Throws if there is none, or if it is not named and a later one has been applied.
+  [[nodiscard]] Review require_review(std::string_view verb) const;
+  // What live-mode runs hold at the paths.
+  [[nodiscard]] std::vector<HeldFile> held() const;
+
+  Places places;
+  std::optional<Review> named_review;
+  std::string named_run;  // its id
+  Words paths;            // absolute
+  // Throws for one outside the project.
+  [[nodiscard]] NamedPaths in_project() const;
+};
+
+std::vector<Review> pending_reviews(const std::string& project_state);
+
+// For `corral clean`: forgets applies, and removes pending reviews only if the user agrees.
+void clean_reviews(const std::vector<std::string>& projects, bool may_ask, bool with_pending);
+
+}  // namespace corral

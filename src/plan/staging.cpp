@@ -1,0 +1,114 @@
+#include "plan/staging.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/claims.h"
+#include "plan/plan.h"
+
+namespace corral {
+namespace {
+
+void refuse_unstaged_way_in(const Origin& origin, const Plan& plan, const StagedFolder& folder) {
+  const Mount* around = mount_at(plan.mounts, folder.path);
+  const bool is_writable =
+      around != nullptr &&
+      (around->kind == Mount::Kind::Pin || (around->kind == Mount::Kind::Host && around->writable));
+  if (!is_writable || (around->path == folder.path && !around->is_cover())) return;
+  throw error_at(origin,
+                 fmt::format("{} cannot be staged as a part of {}", folder.path, around->path),
+                 {{"grant it by name too", "--rw " + shell_quote(folder.path)}});
+}
+
+}  // namespace
+
+void choose_staged_folders(const Policy& policy, const HostFacts& host, Plan& plan) {
+  if (policy.workspace.value != Workspace::Review) return;
+  if (!can_be_project(host.places)) {
+    throw error_at(policy.workspace.origin,
+                   host.places.project + " is not a project, so there is nothing to stage",
+                   {{"fix", "start in a project's folder"}});
+  }
+  plan.staged.push_back({std::string(kProjectLayer), host.places.project});
+  for (const KnownPath& known : host.known) {
+    if (known.role == KnownPath::Role::Repository &&
+        staged_around(plan, known.where.path) == nullptr) {
+      plan.staged.push_back({std::string(kGitLayer), known.where.path});
+    }
+  }
+}
+
+void plan_staging(const Policy& policy, Plan& plan) {
+  if (plan.staged.empty()) return;
+  const Origin& origin = policy.workspace.origin;
+  const auto add_row = [&](const std::string& path) {
+    plan.rows.push_back(
+        {"fs", "staged", path, origin, "overlay, or else a copy, until corral apply"});
+  };
+  for (const StagedFolder& folder : plan.staged) {
+    refuse_unstaged_way_in(origin, plan, folder);
+    add_row(folder.path);
+  }
+  for (const Mount& mount : plan.mounts) {
+    if (mount.kind == Mount::Kind::Home) {
+      plan.staged.push_back({std::string(kHomeLayer), mount.source});
+      add_row(mount.path);
+    } else if (mount.kind == Mount::Kind::Host && mount.writable &&
+               staged_source(plan, mount) == nullptr) {
+      plan.notices.push_back({abbreviate(mount.path, plan.places.home) +
+                              " is writable and is not staged: changes there are live"});
+    }
+  }
+}
+
+const StagedFolder* staged_around(const Plan& plan, std::string_view host_path) {
+  // The private home may lie within the project, so it is asked first.
+  const auto found =
+      std::find_if(plan.staged.rbegin(), plan.staged.rend(),
+                   [&](const StagedFolder& folder) { return is_within(host_path, folder.path); });
+  return found == plan.staged.rend() ? nullptr : &*found;
+}
+
+bool is_staged_top(const Plan& plan, std::string_view host_path) {
+  return std::ranges::count(plan.staged, host_path, &StagedFolder::path) > 0;
+}
+
+bool has_overlays(const Plan& plan) {
+  return std::ranges::any_of(plan.staged,
+                             [](const auto& folder) { return !folder.overlay.empty(); });
+}
+
+bool note_staged_guard(const KnownPath& known, Plan& plan) {
+  if (plan.staged.empty()) return false;
+  StagedFolder& project = plan.staged.front();
+  const auto note = [&](const std::string& path) {
+    if (path != project.path && is_within(path, project.path)) {
+      project.guarded.emplace_back(relative_to(path, project.path));
+    }
+  };
+  for (const Link& link : known.where.links) note(link.path);
+  note(known.where.path);
+  const auto is_staged = [&](const Link& link) {
+    return staged_around(plan, link.path) != nullptr;
+  };
+  return staged_around(plan, known.where.path) != nullptr &&
+         std::ranges::all_of(known.where.links, is_staged);
+}
+
+const std::string& source_path(const Mount& mount) {
+  return mount.source.empty() ? mount.path : mount.source;
+}
+
+const StagedFolder* staged_source(const Plan& plan, const Mount& mount) {
+  const bool shows_files = mount.kind == Mount::Kind::Host || mount.kind == Mount::Kind::Home;
+  if (!shows_files || plan.staged.empty()) return nullptr;
+  // A mount that leads to a copy already is in no staged folder, even if the state lies in one.
+  const bool leads_to_copy =
+      mount.kind == Mount::Kind::Host ? !mount.source.empty() : !is_staged_top(plan, mount.source);
+  return leads_to_copy ? nullptr : staged_around(plan, source_path(mount));
+}
+
+}  // namespace corral

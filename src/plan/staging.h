@@ -1,0 +1,45 @@
+#pragma once
+
+// Under --review: the folders whose changes are staged, and do not reach the host.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace corral {
+
+struct HostFacts;
+struct KnownPath;
+struct Mount;
+struct Plan;
+struct Policy;
+
+inline constexpr std::string_view kProjectLayer = "project";
+inline constexpr std::string_view kGitLayer = "git";  // a git folder outside the project
+inline constexpr std::string_view kHomeLayer = "home";
+
+struct StagedFolder {
+  std::string name;
+  std::string path;                  // on the host
+  std::vector<std::string> guarded;  // within it: writable here, and held when it is applied
+  // Set at the launch: the folder of its overlay's tree/, work/ and mask/. Without one it is a
+  // copy, and the mounts' `source` leads there.
+  std::string overlay;
+};
+
+// Before the claims are gathered, and after they are settled.
+void choose_staged_folders(const Policy& policy, const HostFacts& host, Plan& plan);
+void plan_staging(const Policy& policy, Plan& plan);
+
+const StagedFolder* staged_around(const Plan& plan, std::string_view host_path);
+bool is_staged_top(const Plan& plan, std::string_view host_path);
+bool has_overlays(const Plan& plan);
+
+// True if a guarded path is staged, and so needs no cover.
+bool note_staged_guard(const KnownPath& known, Plan& plan);
+
+// The staged folder that a mount shows a part of, or nothing.
+const StagedFolder* staged_source(const Plan& plan, const Mount& mount);
+const std::string& source_path(const Mount& mount);
+
+}  // namespace corral

@@ -1,0 +1,222 @@
+#include "workspace/apply/apply.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "plan/staging.h"
+#include "record/remove_tree.h"
+#include "workspace/apply/carry_commits.h"
+#include "workspace/report/wording.h"
+
+namespace corral {
+namespace {
+
+using ChangeChoice = std::vector<bool>;
+
+// Widens and narrows the choice until it can be carried out: a file needs the folders around it,
+// and a folder can go only with all that it holds.
+void make_whole(const std::vector<FileChange>& changes, ChangeChoice& chosen) {
+  std::map<std::string, std::size_t> folders;
+  for (std::size_t index = 0; index < changes.size(); ++index) {
+    if (changes[index].staged.is_folder() != changes[index].host.is_folder()) {
+      folders[changes[index].path] = index;
+    }
+  }
+  const auto folder_around = [&](std::size_t index) {
+    return folders.find(folder_of(changes[index].path));
+  };
+  for (const auto& [path, index] : folders) {
+    if (changes[index].is_container && changes[index].staged.is_folder()) chosen[index] = false;
+  }
+  for (std::size_t index = changes.size(); index-- > 0;) {
+    const auto around = folder_around(index);
+    if (around == folders.end()) continue;
+    const FileChange& folder = changes[around->second];
+    if (folder.host.is_folder() && !chosen[index]) chosen[around->second] = false;
+    if (folder.staged.is_folder() && chosen[index] && (!folder.host.exists() || !folder.hold)) {
+      chosen[around->second] = true;
+    }
+  }
+  for (std::size_t index = 0; index < changes.size(); ++index) {
+    const auto around = folder_around(index);
+    if (around != folders.end() && !changes[around->second].host.is_folder() &&
+        !chosen[around->second]) {
+      chosen[index] = false;
+    }
+  }
+}
+
+void add_file_step(const StageLayer& layer, const StagedTree& tree, FileChange& change,
+                   ApplyDraft& draft) {
+  digest_at(tree.stage(), change.path, change.staged);
+  const TreeEntry& staged = change.staged;
+  JournalStep step{
+      layer.name == kHomeLayer ? JournalStep::Role::Home : JournalStep::Role::File,
+      layer.path,
+      change.path,
+      change.host,
+      {.kind = staged.kind, .mode = change.mode, .size = staged.size, .digest = staged.digest},
+      tree.stage(),
+      change.path,
+      change.merged};
+  if (change.merged) {
+    step.after.size = change.merged->size();
+    step.after.digest = digest_of(*change.merged);
+  }
+  draft.steps.push_back(std::move(step));
+  ByteWriter base;
+  staged.write(base);
+  draft.ledger[ledger_file_key(layer, change.path)] = base.bytes();
+}
+
+// The caches and the agent's state. Where another run has changed the same file, this one wins.
+void add_home_steps(const Review& review, const StageLayer& layer, const StagedTree& tree,
+                    ApplyDraft& draft) {
+  std::vector<FileChange> changes = compare_layer(review, layer, tree, draft.ledger).changes;
+  ChangeChoice chosen;
+  for (const FileChange& change : changes) {
+    chosen.push_back(change.host.kind != TreeEntry::Kind::Special &&
+                     (change.conflict.empty() || !change.host.exists() ||
+                      (change.staged.has_content() && change.host.has_content())));
+  }
+  make_whole(changes, chosen);
+  for (std::size_t index = 0; index < changes.size(); ++index) {
+    if (chosen[index]) add_file_step(layer, tree, changes[index], draft);
+  }
+}
+
+bool report_conflicts(const PendingChanges& pending, const ChangeChoice& chosen, bool overwrite) {
+  std::vector<const FileChange*> conflicts;
+  for (std::size_t index = 0; index < chosen.size(); ++index) {
+    const FileChange& change = pending.files.changes[index];
+    const bool is_special = change.host.kind == TreeEntry::Kind::Special;
+    if (chosen[index] && !change.conflict.empty() && (!overwrite || is_special)) {
+      conflicts.push_back(&change);
+    }
+  }
+  if (conflicts.empty()) return false;
+  for (const FileChange* change : conflicts) {
+    report(fmt::format("conflict in {}: {}", change->path, change->conflict));
+  }
+  const std::string words =
+      pending.review.title() + " " + shown_to_type(pending.git.places(), conflicts.front()->path);
+  report(
+      Error("nothing was applied", {{"compare", "corral diff " + words},
+                                    {"keep yours", "corral discard " + words},
+                                    {"or take the run's", "corral apply --overwrite " + words}}));
+  return true;
+}
+
+void report_left(const PendingChanges& pending, const ChangeChoice& chosen,
+                 const NamedPaths& named) {
+  std::map<std::string, Hold> held;
+  for (std::size_t index = 0; index < chosen.size(); ++index) {
+    const FileChange& change = pending.files.changes[index];
+    if (chosen[index] || !change.hold || change.is_container || !named.covers(change.path))
+      continue;
+    held.emplace(change.hold->folds() ? change.hold->root : change.path, *change.hold);
+  }
+  for (const RefChange& ref : pending.commits.refs) {
+    for (const auto& [path, hold] : ref.history.holds) {
+      if (ref.is_held && named.covers(path)) held.emplace(hold.folds() ? hold.root : path, hold);
+    }
+  }
+  for (const auto& [path, hold] : held)
+    report(fmt::format("not applied: {} ({})", path, hold.text()));
+  if (held.empty()) return;
+  const std::string& title = pending.review.title();
+  report(
+      Error("these are applied only when named",
+            {{"for example", fmt::format("corral apply {} {}", title,
+                                         shown_to_type(pending.git.places(), held.begin()->first))},
+             {"or drop them", "corral discard " + title}}));
+}
+
+Journal make_journal(const PendingChanges& pending, ApplyDraft& draft) {
+  const Review& review = pending.review;
+  if (!draft.leaves_something) draft.ledger[kLedgerDone] = review.runs.back();
+  Journal journal{.review = review.id(), .steps = std::move(draft.steps)};
+  for (const auto& [key, value] : draft.ledger) {
+    const std::string earlier = value_or_empty(pending.ledger, key);
+    if (earlier != value) journal.earlier_ledger[key] = earlier;
+  }
+  journal.steps.push_back(step_to_write(JournalStep::Role::Ledger, review.folder,
+                                        last_name(review.ledger_path()),
+                                        ledger_bytes(draft.ledger)));
+  return journal;
+}
+
+}  // namespace
+
+int apply_review(const Places& places, Review review, const NamedPaths& named, bool overwrite) {
+  ApplyLock lock(places.project_state);
+  const Fd in_use = review.lock();
+  if (!review.is_settled) settle_review(review);
+  PendingChanges pending(places, review);
+  pending.require(named);
+  std::vector<FileChange>& changes = pending.files.changes;
+  ChangeChoice chosen;
+  for (const FileChange& change : changes) {
+    const bool is_held = change.hold && !change.is_container;
+    chosen.push_back(is_held ? named.names(change.path, *change.hold) : named.covers(change.path));
+  }
+  make_whole(changes, chosen);
+  if (report_conflicts(pending, chosen, overwrite)) return kExitConflict;
+
+  ApplyDraft draft{.ledger = pending.ledger};
+  std::size_t files = 0;
+  for (std::size_t index = 0; index < changes.size(); ++index) {
+    if (chosen[index]) add_file_step(review.project(), pending.tree, changes[index], draft);
+    if (chosen[index] && changes[index].merged)
+      draft.lines.push_back("merged your edits to " + changes[index].path);
+    files += chosen[index] && !changes[index].is_container ? 1 : 0;
+    draft.leaves_something |= !chosen[index];
+  }
+  carry_commits(pending, named, draft);
+  const StageLayer& last = review.layers.back();
+  const StagedTree home(review, last);
+  if (last.name == kHomeLayer && (named.is_all() || !draft.leaves_something)) {
+    add_home_steps(review, last, home, draft);
+  }
+  Journal journal = make_journal(pending, draft);
+  if (journal.earlier_ledger.empty() && journal.steps.size() == 1) {
+    report("nothing was applied");
+  } else {
+    lock.commit(std::move(journal));
+    for (const std::string& line : draft.lines) report(line);
+    report(fmt::format("applied {} of review {}; to take it back: corral undo",
+                       count_of(files, "change"), review.title()));
+    forget_old_applies(lock, places.project_state, kKeptApplies);
+  }
+  report_left(pending, chosen, named);
+  return 0;
+}
+
+void forget_old_applies(const ApplyLock& /*lock*/, const std::string& project_state,
+                        std::size_t keep) {
+  const std::vector<std::string> applies = list_applies(project_state);
+  if (keep > 0 && applies.size() <= keep) return;
+  const Fd all = make_folders(applied_folder(project_state));
+  std::set<std::string> undoable;
+  for (std::size_t index = 0; index < applies.size(); ++index) {
+    if (index + keep < applies.size()) {
+      unlink(join_path(applies[index], "journal").c_str());
+      remove_tree(all.get(), last_name(applies[index]));
+    } else if (const auto journal = Journal::load(applies[index], "journal")) {
+      undoable.insert(journal->review);
+    }
+  }
+  for (const Review& review : list_reviews(project_state)) {
+    if (!undoable.contains(review.id()) && !review.is_pending() && !review.is_in_use())
+      review.remove();
+  }
+}
+
+}  // namespace corral

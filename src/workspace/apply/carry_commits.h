@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "workspace/apply/journal.h"
+#include "workspace/stage/pending.h"
+
+namespace corral {
+
+// An apply, while it is being put together.
+struct ApplyDraft {
+  std::vector<JournalStep> steps;
+  TextMap ledger;
+  std::vector<std::string> lines;  // for the user, once it has happened
+  bool leaves_something = false;
+};
+
+// Adds the steps that bring commits across: all of them if `named` is all, and otherwise those on
+// a side branch whose last held path is being named. Git's files are written as git would write
+// them, so that they take part in the transaction.
+void carry_commits(PendingChanges& pending, const NamedPaths& named, ApplyDraft& draft);
+
+}  // namespace corral

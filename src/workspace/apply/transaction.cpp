@@ -1,0 +1,126 @@
+#include "workspace/apply/transaction.h"
+
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <tuple>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "record/remove_tree.h"
+#include "workspace/apply/steps.h"
+#include "workspace/file_system.h"
+
+namespace corral {
+namespace {
+
+// A folder is emptied before it goes, and made before it is filled.
+bool comes_first(const JournalStep& one, const JournalStep& other) {
+  const auto phase = [](const JournalStep& step) {
+    return std::tuple(step.role, step.after.exists());
+  };
+  if (phase(one) != phase(other)) return phase(one) < phase(other);
+  return one.after.exists() ? one.path < other.path : one.path > other.path;
+}
+
+void keep_for_undo(Journal& journal, StepRunner& runner) {
+  const Fd old = make_folders(join_path(journal.folder, "old"));
+  for (std::size_t index = 0; index < journal.steps.size(); ++index) {
+    JournalStep& step = journal.steps[index];
+    if (!step.before.has_content() || step.role == JournalStep::Role::Ledger) continue;
+    copy_entry(runner.root(step), step.path, step.before, old.get(), std::to_string(index));
+    digest_at(old.get(), std::to_string(index), step.before);
+  }
+}
+
+void rename_or_throw(const std::string& from, const std::string& to) {
+  check(rename(from.c_str(), to.c_str()), "write", to);
+}
+
+}  // namespace
+
+ApplyLock::ApplyLock(std::string project_state)
+    : project_state_(std::move(project_state)),
+      folder_(make_folders(applied_folder(project_state_))) {
+  while (flock(folder_.get(), LOCK_EX) < 0) {
+    if (errno != EINTR) throw_errno("lock", applied_folder(project_state_));
+  }
+  recover();
+}
+
+std::string ApplyLock::pending() const {
+  return join_path(applied_folder(project_state_), "pending");
+}
+
+void ApplyLock::recover() {
+  if (const auto done = Journal::load(pending(), "journal")) {
+    complete(*done);
+    report(fmt::format("an interrupted {} of review {} is now complete",
+                       done->is_undo ? "undo" : "apply", done->review));
+  } else if (const auto begun = Journal::load(pending(), "planned")) {
+    roll_back(*begun);
+    report(fmt::format("an interrupted {} of review {} is rolled back",
+                       begun->is_undo ? "undo" : "apply", begun->review));
+  }
+  remove_tree(folder_.get(), "pending");
+}
+
+void ApplyLock::roll_back(const Journal& journal) {
+  StepRunner runner(journal);
+  for (std::size_t index = journal.steps.size(); index-- > 0;) runner.roll_back(index);
+  runner.sync();
+  unlink(join_path(pending(), "planned").c_str());
+  remove_tree(folder_.get(), "pending");
+}
+
+void ApplyLock::complete(const Journal& journal) {
+  StepRunner runner(journal);
+  for (std::size_t index = 0; index < journal.steps.size(); ++index) runner.tidy(index);
+  if (!journal.retires.empty()) {
+    unlink(join_path(journal.retires, "journal").c_str());
+    remove_tree(folder_.get(), std::string(name_of(journal.retires)));
+  }
+  if (journal.is_undo) return remove_tree(folder_.get(), "pending");
+  const std::vector<std::string> earlier = list_applies(project_state_);
+  const std::string last = earlier.empty() ? "0" : last_name(earlier.back());
+  const std::string name = fmt::format("{:08}", std::strtoull(last.c_str(), nullptr, 10) + 1);
+  remove_tree(folder_.get(), name);
+  rename_or_throw(pending(), join_path(applied_folder(project_state_), name));
+}
+
+void ApplyLock::commit(Journal journal) {
+  std::uint32_t chance = 0;
+  check(getentropy(&chance, sizeof chance), "get random bytes");
+  journal.token = fmt::format("{:08x}", chance);
+  journal.folder = pending();
+  std::ranges::stable_sort(journal.steps, comes_first);
+  StepRunner runner(journal);
+  try {
+    const Fd folder = make_folders(pending());
+    if (!journal.is_undo) keep_for_undo(journal, runner);
+    journal.save("planned");
+    check(fsync(folder.get()), "write", pending());
+    for (std::size_t index = 0; index < journal.steps.size(); ++index) runner.carry_out(index);
+    runner.sync();
+    rename_or_throw(join_path(pending(), "planned"), join_path(pending(), "journal"));
+    fsync(folder.get());
+  } catch (const Error& error) {
+    roll_back(journal);
+    throw Error(fmt::format("{}; nothing was changed", error.what()), error.fixes());
+  }
+  complete(journal);
+}
+
+void finish_interrupted_apply(const std::string& project_state) {
+  if (access(join_path(applied_folder(project_state), "pending").c_str(), F_OK) == 0) {
+    const ApplyLock recovered(project_state);
+  }
+}
+
+}  // namespace corral

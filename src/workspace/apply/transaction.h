@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "workspace/apply/journal.h"
+
+namespace corral {
+
+// Waits for the right to change the project's files and reviews, and holds it. First it rolls back
+// or completes what a killed corral left.
+class ApplyLock {
+ public:
+  explicit ApplyLock(std::string project_state);
+
+  // Orders the steps and carries them out. If it throws, nothing has changed.
+  void commit(Journal journal);
+
+ private:
+  void recover();
+  void roll_back(const Journal& journal);
+  void complete(const Journal& journal);
+  [[nodiscard]] std::string pending() const;
+
+  std::string project_state_;
+  Fd folder_;
+};
+
+// For any command. Where nothing was interrupted it costs one system call.
+void finish_interrupted_apply(const std::string& project_state);
+
+}  // namespace corral

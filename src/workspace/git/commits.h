@@ -1,0 +1,43 @@
+#pragma once
+
+// What applying a review would do to the host's branches and tags, as they are now.
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "workspace/git/history.h"
+#include "workspace/git/refs.h"
+
+namespace corral {
+
+struct RefChange {
+  enum class How : std::uint8_t { Create, Advance, Rewrite, Merge };
+
+  std::string name;  // in full, or HEAD if that is detached
+  std::string staged;
+  std::string target;  // what it is to become: `staged`, or a merge with the user's commits
+  How how = How::Create;
+  NewHistory history;
+  std::string obstacle;  // why it can only arrive on a side branch
+  bool is_held = false;  // it arrives there until its held paths have been named
+
+  [[nodiscard]] bool goes_aside() const { return is_held || !obstacle.empty(); }
+  [[nodiscard]] std::string short_name() const;
+  [[nodiscard]] std::string side_name(const Review& review) const;  // in full
+};
+
+struct CommitChanges {
+  TextMap host;  // its refs
+  std::vector<RefChange> refs;
+  std::string head;     // "ref: NAME" if the run changed branch and the user has not moved on
+  std::string problem;  // why nothing can be brought across
+};
+
+CommitChanges compare_refs(const Review& review, const TextMap& ledger, const StagedTree& project,
+                           ScratchGit& git);
+
+// Whether the run moved any ref, without asking git.
+bool has_moved_refs(const Review& review);
+
+}  // namespace corral

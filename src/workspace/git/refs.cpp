@@ -1,0 +1,126 @@
+#include "workspace/git/refs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/staging.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kMaxRefBytes = 1024;
+constexpr std::size_t kMaxPackedRefsBytes = 256 << 20;
+
+bool is_object_id(std::string_view text) {
+  return (text.size() == 40 || text.size() == 64) &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+// The rules of git-check-ref-format(1). The name becomes a path on the host.
+bool is_ref_name(std::string_view name) {
+  const auto is_barred = [](unsigned char letter) { return letter <= ' ' || letter == 0x7f; };
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  return name.starts_with("refs/") && name.size() < kMaxRefBytes &&
+         std::ranges::none_of(name, is_barred) &&
+         name.find_first_of("~^:?*[\\") == std::string_view::npos && !has("..") && !has("/.") &&
+         !has("//") && !has("@{") && !has(".lock/") && !name.ends_with(".lock") &&
+         !name.ends_with('/') && !name.ends_with('.');
+}
+
+void add_ref(TextMap& refs, const std::string& name, std::string_view id) {
+  if (is_ref_name(name) && is_object_id(id)) refs[name] = id;
+  if (refs.size() > kMaxRefs) {
+    throw Error(fmt::format("the repository has more than {} branches and tags", kMaxRefs));
+  }
+}
+
+void read_loose_refs(const StagedTree& tree, const std::string& common, const std::string& folder,
+                     TextMap& refs) {
+  for (const std::string& last : tree.names(child_path(common, folder))) {
+    const std::string name = child_path(folder, last);
+    const std::string path = child_path(common, name);
+    const TreeEntry entry = tree.entry(path);
+    if (entry.is_folder() && is_ref_name(name)) read_loose_refs(tree, common, name, refs);
+    if (entry.is_file()) add_ref(refs, name, trim(tree.content(path, kMaxRefBytes).value_or("")));
+  }
+}
+
+}  // namespace
+
+GitPlace git_place_of(const Review& review) {
+  for (const StageLayer& layer : review.layers) {
+    if (review.git_folder.empty() || layer.name == kHomeLayer ||
+        !is_within(review.common_folder, layer.path)) {
+      continue;
+    }
+    return {&layer, std::string(relative_to(review.git_folder, layer.path)),
+            std::string(relative_to(review.common_folder, layer.path))};
+  }
+  return {};
+}
+
+TextMap read_refs(const StagedTree& tree, const GitPlace& place) {
+  TextMap refs;
+  const std::string packed =
+      tree.content(child_path(place.common, "packed-refs"), kMaxPackedRefsBytes).value_or("");
+  for (const std::string_view line : split(packed, '\n')) {
+    const std::size_t space = line.find(' ');
+    if (space == std::string_view::npos) continue;
+    add_ref(refs, std::string(line.substr(space + 1)), line.substr(0, space));
+  }
+  read_loose_refs(tree, place.common, "refs", refs);
+  const std::string text = tree.content(child_path(place.own, "HEAD"), kMaxRefBytes).value_or("");
+  const std::string_view head = trim(text);
+  if (is_object_id(head) ||
+      (head.starts_with("ref: refs/heads/") && is_ref_name(head.substr(kSymbolicRef.size())))) {
+    refs["HEAD"] = head;
+  }
+  return refs;
+}
+
+std::string value_or_empty(const TextMap& map, const std::string& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? "" : found->second;
+}
+
+std::string head_commit(const TextMap& refs) {
+  const std::string head = value_or_empty(refs, "HEAD");
+  return head.starts_with(kSymbolicRef) ? value_or_empty(refs, head.substr(kSymbolicRef.size()))
+                                        : head;
+}
+
+std::string read_head_commit(const StagedTree& tree, const GitPlace& place) {
+  const auto line_of = [&](const std::string& path) {
+    return std::string(trim(tree.content(path, kMaxRefBytes).value_or("")));
+  };
+  std::string value = line_of(child_path(place.own, "HEAD"));
+  if (value.starts_with(kSymbolicRef) && is_ref_name(value.substr(kSymbolicRef.size()))) {
+    value = line_of(child_path(place.common, value.substr(kSymbolicRef.size())));
+  }
+  return is_object_id(value) ? value : head_commit(read_refs(tree, place));
+}
+
+std::string base_of_ref(const Review& review, const TextMap& ledger, const std::string& name) {
+  const auto applied = ledger.find("ref:" + name);
+  return applied == ledger.end() ? value_or_empty(review.refs, name) : applied->second;
+}
+
+TextMap moved_refs(const Review& review, const TextMap& ledger, const TextMap& staged,
+                   const TextMap& host) {
+  TextMap moved;
+  for (const auto& [name, value] : staged) {
+    const bool is_carried = name == "HEAD" || name == "refs/stash" ||
+                            name.starts_with("refs/heads/") || name.starts_with("refs/tags/");
+    if (is_carried && value != base_of_ref(review, ledger, name) &&
+        value != value_or_empty(host, name)) {
+      moved[name] = value;
+    }
+  }
+  return moved;
+}
+
+}  // namespace corral

@@ -1,0 +1,201 @@
+#include "workspace/git/scratch_git.h"
+
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <cstdlib>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "host/git_config.h"
+#include "host/git_settings.h"
+#include "host/resolve.h"
+#include "host/writable_history.h"
+#include "record/remove_tree.h"
+#include "workspace/entry.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kMaxGitOutput = std::size_t{1} << 30;
+constexpr std::size_t kMaxObjectsRead = 512 << 20;
+
+// The size in a line of git cat-file, "ID blob SIZE".
+std::optional<std::size_t> blob_size(std::string_view line) {
+  const std::vector<std::string_view> words = split(line, ' ');
+  std::size_t size = 0;
+  if (words.size() != 3 || words[1] != "blob" ||
+      std::from_chars(words[2].data(), words[2].data() + words[2].size(), size).ec != std::errc()) {
+    return std::nullopt;
+  }
+  return size;
+}
+
+}  // namespace
+
+ScratchGit::ScratchGit(const Places& places, std::string common_folder)
+    : places_(places), common_folder_(std::move(common_folder)) {}
+
+ScratchGit::~ScratchGit() {
+  if (!top_) return;
+  try {
+    remove_tree(make_folders(std::string(parent_of(folder_))).get(), std::string(name_of(folder_)));
+  } catch (const Error&) {
+    return;  // the next one clears it away
+  }
+}
+
+// Who makes a merge commit, and how objects are named. The rest of the project's config is not
+// read.
+std::string ScratchGit::config() const {
+  std::vector<GitSetting> settings = parse_git_config(
+      read_git_settings(places_, common_folder_, read_writable_history(places_.state)).config);
+  if (!common_folder_.empty()) {
+    const Fd common = open_tree_folder(AT_FDCWD, common_folder_);
+    for (GitSetting& setting :
+         parse_git_config(content_at(common.get(), "config", kMaxGitFileBytes).value_or(""))) {
+      settings.push_back(std::move(setting));
+    }
+  }
+  std::string text =
+      "[core]\nrepositoryformatversion = 1\nbare = false\nfsync = none\nlooseCompression = 1\n"
+      "[user]\nname = corral\nemail = corral@localhost\n";
+  for (const GitSetting& setting : settings) {
+    const std::string name = setting.section + "." + setting.key;
+    if (name == "user.name" || name == "user.email" || name == "extensions.objectformat") {
+      text += format_git_setting(setting);
+    }
+  }
+  return text;
+}
+
+void ScratchGit::make() {
+  if (top_) return;
+  const std::string parent = resolve(join_path(places_.state, "scratch")).path;
+  const Fd all = make_folders(parent);
+  flock(all.get(), LOCK_EX);  // so that nobody takes the new folder for litter
+  remove_litter(parent, "kept");
+  std::uint64_t chance = 0;
+  check(getentropy(&chance, sizeof chance), "get random bytes");
+  folder_ = fmt::format("{}/{:016x}", parent, chance);
+  top_ = make_folders(folder_);
+  flock(top_.get(), LOCK_EX);
+  for (const char* part : {"repo/refs", "repo/objects/pack", "empty"}) make_folders(path(part));
+  write("repo/HEAD", "ref: refs/heads/none\n");
+  write("repo/config", config());
+  if (common_folder_.empty()) return;
+  const Fd common = open_tree_folder(AT_FDCWD, common_folder_);
+  if (!entry_in(common.get(), "objects").is_folder()) return;
+  objects_ = join_path(common_folder_, "objects");
+  write("repo/objects/info/alternates", git_quoted(objects_) + "\n");
+  if (const auto shallow = content_at(common.get(), "shallow", kMaxInspectedBytes)) {
+    write("repo/shallow", *shallow);
+  }
+}
+
+std::string ScratchGit::path(std::string_view relative) {
+  make();
+  return join_path(folder_, relative);
+}
+
+int ScratchGit::top() {
+  make();
+  return top_.get();
+}
+
+std::string ScratchGit::write(const std::string& relative, std::string_view content) {
+  std::string whole = path(relative);
+  replace_file(make_folders(std::string(parent_of(whole))).get(), last_name(relative), content);
+  return whole;
+}
+
+ToolResult ScratchGit::attempt(const GitCall& call) {
+  ToolRequest request{{"git"},          path("empty"), call.readable, {folder_},
+                      call.environment, call.input,    kMaxGitOutput};
+  request.command.insert(request.command.end(), call.words.begin(), call.words.end());
+  if (!objects_.empty()) request.readable.push_back(objects_);
+  request.environment.insert({{"GIT_DIR", path("repo")},
+                              {"GIT_CONFIG_NOSYSTEM", "1"},
+                              {"GIT_ATTR_NOSYSTEM", "1"},
+                              {"GIT_NO_REPLACE_OBJECTS", "1"}});
+  ToolResult result = run_confined(places_, request);
+  if (result.status == kExitNotFound) {
+    throw Error("reviewing these changes needs git", {{"install it", "sudo apt-get install git"}});
+  }
+  return result;
+}
+
+std::string ScratchGit::run(const GitCall& call) {
+  ToolResult result = attempt(call);
+  if (result.status == 0) return std::move(result.output);
+  const std::string_view errors = trim(result.errors);
+  throw Error(fmt::format("git {} failed: {}", call.words.front(),
+                          errors.substr(0, std::min<std::size_t>(errors.find('\n'), 300))));
+}
+
+TextMap ScratchGit::read_objects(const std::set<std::string>& names, const std::string& index) {
+  std::vector<std::string> asked;
+  for (const std::string& name : names) {
+    if (name.find_first_of("\r\n") == std::string::npos) asked.push_back(name);
+  }
+  if (asked.empty()) return {};
+  const std::string sizes =
+      run(with_index({{"cat-file", "--batch-check"}, join(asked, "\n") + "\n"}, index));
+  const std::vector<std::string_view> lines = split(sizes, '\n');
+  std::vector<std::string> wanted;
+  std::size_t total = 0;
+  for (std::size_t at = 0; at < std::min(lines.size(), asked.size()); ++at) {
+    const std::optional<std::size_t> size = blob_size(lines[at]);
+    if (!size || *size > kMaxInspectedBytes || total + *size > kMaxObjectsRead) continue;
+    total += *size;
+    wanted.push_back(asked[at]);
+  }
+  if (wanted.empty()) return {};
+  const std::string all =
+      run(with_index({{"cat-file", "--batch"}, join(wanted, "\n") + "\n"}, index));
+  ByteReader bytes(all);
+  TextMap contents;
+  for (const std::string& name : wanted) {
+    const std::optional<std::size_t> size = blob_size(bytes.take(bytes.rest().find('\n')));
+    bytes.take(1);
+    if (!size) break;
+    contents[name] = bytes.take(*size);
+    bytes.take(1);
+  }
+  return contents;
+}
+
+GitCall with_index(GitCall call, const std::string& index) {
+  if (index.empty()) return call;
+  const ResolvedPath where = resolve(index);
+  if (where.kind != FileKind::File || name_of(where.path) != name_of(index)) return call;
+  call.environment["GIT_INDEX_FILE"] = where.path;
+  call.readable.push_back(where.path);
+  return call;
+}
+
+std::string git_quoted(std::string_view path) {
+  std::string quoted = "\"";
+  for (const unsigned char letter : path) {
+    const bool is_plain = letter >= ' ' && letter < 0x7f && letter != '"' && letter != '\\';
+    quoted +=
+        is_plain ? std::string(1, static_cast<char>(letter)) : fmt::format("\\{:03o}", letter);
+  }
+  return quoted + "\"";
+}
+
+void remove_litter(const std::string& parent, const std::string& mark) {
+  const Fd all(open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  for (const std::string& name : names_in(all.get(), parent)) {
+    const Fd folder = open_tree_folder(all.get(), name);
+    if (!folder || entry_in(folder.get(), mark).exists()) continue;
+    if (flock(folder.get(), LOCK_EX | LOCK_NB) == 0) remove_tree(all.get(), name);
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "confine/tool.h"
+#include "workspace/stored.h"
+
+namespace corral {
+
+// Past this a file is not searched for flags, and not merged.
+inline constexpr std::size_t kMaxInspectedBytes = 8 << 20;
+
+struct GitCall {
+  std::vector<std::string> words;
+  std::string input;
+  TextMap environment;
+  std::vector<std::string> readable;
+};
+
+// git, confined, in a throwaway repository that borrows the project's objects read-only. So no
+// config, hook or attribute of the project has any say, and nothing in it can change.
+class ScratchGit {
+ public:
+  // `common_folder` is empty without a repository. Nothing is made until it is needed.
+  ScratchGit(const Places& places, std::string common_folder);
+  ScratchGit(const ScratchGit&) = delete;
+  ScratchGit& operator=(const ScratchGit&) = delete;
+  ~ScratchGit();
+
+  ToolResult attempt(const GitCall& call);
+  std::string run(const GitCall& call);  // its output; throws unless it succeeds
+
+  // In the scratch folder, whose repository is "repo".
+  std::string path(std::string_view relative);
+  int top();
+  std::string write(const std::string& relative, std::string_view content);  // gives its path
+
+  // The content of each object that exists and is no longer than kMaxInspectedBytes. With an
+  // index, a name may be ":0:PATH".
+  TextMap read_objects(const std::set<std::string>& names, const std::string& index = "");
+
+  [[nodiscard]] const Places& places() const { return places_; }
+
+ private:
+  void make();
+  [[nodiscard]] std::string config() const;
+
+  const Places& places_;
+  std::string common_folder_;
+  std::string objects_;
+  std::string folder_;
+  Fd top_;
+};
+
+// A call that reads the index at this path, which may be missing.
+GitCall with_index(GitCall call, const std::string& index);
+
+// In git's double quotes.
+std::string git_quoted(std::string_view path);
+
+// A folder under `parent` is litter if no process holds its lock and it lacks the file `mark`.
+void remove_litter(const std::string& parent, const std::string& mark);
+
+}  // namespace corral

@@ -1,0 +1,98 @@
+#include "workspace/report/patch.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+std::string spelt_for_git(std::string path) {
+  for (std::string around; !(around = repository_around(path)).empty();) {
+    path.insert(around.size(), ")").insert(around.size() - last_name(around).size(), "(");
+  }
+  return path;
+}
+
+std::string as_pattern(std::string_view path) {
+  std::string pattern = "/";
+  for (const char letter : path) {
+    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return git_quoted(pattern);
+}
+
+std::optional<std::size_t> line_count(std::string_view text) {
+  std::size_t count = 0;
+  const bool is_number =
+      std::from_chars(text.data(), text.data() + text.size(), count).ec == std::errc();
+  return is_number ? std::optional(count) : std::nullopt;
+}
+
+}  // namespace
+
+// The two sides become two commits of nothing but the changed files.
+Patch::Patch(PendingChanges& pending, const std::vector<const FileChange*>& changes,
+             bool in_repository)
+    : git_(pending.git), name_(in_repository ? "refs/repository" : "refs/files") {
+  std::string stream;
+  for (const bool is_after : {false, true}) {
+    stream += fmt::format("commit {}\ncommitter corral <> 0 +0000\ndata 0\ndeleteall\n", name_);
+    for (const FileChange* change : changes) {
+      const TreeEntry& entry = is_after ? change->staged : change->host;
+      if (!entry.has_content() || repository_around(change->path).empty() == in_repository ||
+          std::max(change->staged.size, change->host.size) > kMaxPatchedBytes) {
+        continue;
+      }
+      const int top = is_after ? pending.tree.stage() : pending.tree.host();
+      const std::string content =
+          is_after && change->merged ? *change->merged
+                                     : content_at(top, change->path, kMaxPatchedBytes).value_or("");
+      const bool is_executable = ((is_after ? change->mode : entry.mode) & S_IXUSR) != 0;
+      const std::string path = spelt_for_git(change->path);
+      stream += fmt::format("M {} inline {}\ndata {}\n",
+                            entry.is_link() ? "120000" : (is_executable ? "100755" : "100644"),
+                            git_quoted(path), content.size());
+      stream.append(content).append("\n");
+      if (has_deceptive_characters(content)) attributes_ += as_pattern(path) + " -diff\n";
+      is_empty_ = false;
+    }
+  }
+  if (!is_empty_)
+    git_.run({{"-c", "fastimport.unpackLimit=0", "fast-import", "--quiet"}, std::move(stream)});
+}
+
+std::vector<PatchEntry> Patch::entries() {
+  if (is_empty_) return {};
+  const std::string output =
+      git_.run({{"diff-tree", "-r", "-M", "-z", "--numstat", name_ + "^", name_}});
+  const std::vector<std::string_view> fields = split(output, '\0');
+  std::vector<PatchEntry> entries;
+  for (std::size_t at = 0; at < fields.size(); ++at) {
+    // "ADDED\tREMOVED\tPATH", or for a rename no path, and then the two paths.
+    const std::size_t first = fields[at].find('\t');
+    const std::size_t second = fields[at].find('\t', first + 1);
+    PatchEntry entry{std::string(fields[at].substr(second + 1)), "", line_count(fields[at]),
+                     line_count(fields[at].substr(first + 1))};
+    if (entry.path.empty() && at + 2 < fields.size()) {
+      entry.renamed_from = fields[++at];
+      entry.path = fields[++at];
+    }
+    entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+std::string Patch::text(bool exact) {
+  if (is_empty_) return "";
+  git_.write("repo/info/attributes", exact ? attributes_ : "");
+  return git_.run(
+      {{"diff-tree", "-r", "-M", "-p", exact ? "--binary" : "--no-ext-diff", name_ + "^", name_}});
+}
+
+}  // namespace corral

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "workspace/git/commits.h"
+
+namespace corral {
+
+std::string count_of(std::size_t count, std::string_view noun);  // "2 files"
+
+// "main: 2 commits, merged with yours"
+std::string describe_ref(const Review& review, const RefChange& ref);
+std::string branch_of_head(const std::string& head);
+
+// A path of the project as a word for a command in the current folder.
+std::string shown_to_type(const Places& places, const std::string& path);
+
+}  // namespace corral

@@ -1,0 +1,113 @@
+#include "workspace/stage/layers.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "confine/overlays.h"
+#include "host/resolve.h"
+#include "record/remove_tree.h"
+#include "workspace/file_system.h"
+#include "workspace/stage/bases.h"
+
+namespace corral {
+namespace {
+
+bool is_copy_demanded() {
+  const char* method = std::getenv("CORRAL_REVIEW_METHOD");
+  const std::string_view word = method == nullptr ? "" : method;
+  if (word.empty() || word == "copy") return word == "copy";
+  throw Error(fmt::format("CORRAL_REVIEW_METHOD is \"{}\"", word),
+              {{"fix", "set it to copy, or unset it"}});
+}
+
+// What is denied stays out of the copy, where a later run with other rules would find it.
+void copy_layer(const Review& review, const StageLayer& layer, const Plan& plan) {
+  const auto is_denied = [&](const std::string& path) {
+    const std::string whole = join_path(layer.path, path);
+    const Mount* cover = layer.name == kHomeLayer ? nullptr : mount_at(plan.mounts, whole);
+    if (cover == nullptr || cover->kind != Mount::Kind::Hide) return false;
+    return std::ranges::none_of(plan.mounts, [&](const Mount& inner) {
+      return !inner.is_cover() && is_within(inner.path, whole);
+    });
+  };
+  const StagedTree tree(review, layer);
+  StageBases bases;
+  for (const std::string& name : names_in(tree.host(), layer.path)) {
+    copy_into_stage(tree, name, bases, is_denied);
+  }
+  write_bases(review, layer, bases);
+}
+
+// init cannot see the host make a file beneath an overlay, so as to cover it. A denied path that is
+// missing therefore stays missing, behind a whiteout in a layer of its own.
+void mask_missing_paths(const StageLayer& layer, const Plan& plan, int store) {
+  const StagedTree host(layer.path);
+  for (const Mount& mount : plan.mounts) {
+    if (mount.kind != Mount::Kind::Hide || mount.shape != FileKind::Missing ||
+        !is_within(mount.path, layer.path)) {
+      continue;
+    }
+    mkdirat(store, "mask", S_IRWXU);
+    std::string path;
+    for (const std::string_view part : split(relative_to(mount.path, layer.path), '/')) {
+      const Fd around = open_tree_folder(store, child_path("mask", path));
+      const std::string name(part);
+      path = child_path(path, name);
+      const TreeEntry entry = host.entry(path);
+      const bool is_new = around && !entry_in(around.get(), name).exists();
+      if (is_new && !entry.exists()) make_whiteout(around.get(), name);
+      if (!entry.is_folder()) break;
+      if (is_new) copy_entry(host.host(), path, entry, around.get(), name);
+    }
+  }
+}
+
+}  // namespace
+
+void add_layer(Review& review, const Plan& plan, const StagedFolder& folder, bool quiet) {
+  StageLayer& layer = review.layers.emplace_back(StageLayer{folder.name, folder.path});
+  const Fd store = make_folders(review.path_of(layer, ""));
+  const Fd host = open_tree_folder(AT_FDCWD, layer.path);
+  if (!host) throw_errno("open", layer.path);
+  copy_entry(host.get(), "", entry_in(host.get(), ""), store.get(), "tree");
+  make_folders(review.path_of(layer, "work"));
+  const std::string obstacle =
+      is_copy_demanded()
+          ? "CORRAL_REVIEW_METHOD says so"
+          : overlay_obstacle(plan.identity,
+                             {folder.name, folder.path, {}, review.path_of(layer, "")});
+  if (obstacle.empty()) return;
+  if (!quiet && layer.name == kProjectLayer)
+    report("copying the project to stage it, as " + obstacle);
+  layer.is_copy = true;
+  copy_layer(review, layer, plan);
+}
+
+void lead_plan_to_layers(const Review& review, Plan& plan) {
+  for (Mount& mount : plan.mounts) {
+    const StagedFolder* folder = staged_source(plan, mount);
+    const StageLayer* layer =
+        folder == nullptr ? nullptr : &review.layers.at(folder - plan.staged.data());
+    if (layer == nullptr || !layer->is_copy) continue;
+    mount.source = join_path(resolve(review.path_of(*layer, "tree")).path,
+                             relative_to(source_path(mount), layer->path));
+  }
+  for (std::size_t index = 0; index < review.layers.size(); ++index) {
+    const StageLayer& layer = review.layers[index];
+    if (layer.is_copy) continue;
+    plan.staged[index].overlay = resolve(review.path_of(layer, "")).path;
+    const Fd store = make_folders(plan.staged[index].overlay);
+    for (const char* name : {"work", "mask"}) remove_tree(store.get(), name);
+    make_folders(review.path_of(layer, "work"));
+    if (layer.name != kHomeLayer) mask_missing_paths(layer, plan, store.get());
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "plan/plan.h"
+#include "workspace/stage/review.h"
+
+namespace corral {
+
+// A reviewed run's hold on its review, from before the launch until the command has ended.
+class Staging {
+ public:
+  // Begins a review, or takes up the pending one of the run's name, and points the plan at it.
+  Staging(Plan& plan, const std::string& run_id, bool quiet);
+  Staging(const Staging&) = delete;
+  Staging& operator=(const Staging&) = delete;
+  ~Staging();  // a new review whose command never started is removed
+
+  void note_launch() { is_unused_ = false; }
+
+  // Puts the changes on the disk and lets go of the review. Returns what to tell the user.
+  std::vector<Error> finish(bool quiet);
+
+ private:
+  void begin(const Plan& plan, const std::string& run_id, bool quiet);
+  void take_up(const Plan& plan, const std::string& run_id, bool quiet);
+  void note_repository();
+  Error conclude();
+
+  Review review_;
+  Fd lock_;
+  bool is_unused_ = false;
+};
+
+// Nothing for a live run. Ctrl-C may end it while it copies a project.
+std::unique_ptr<Staging> stage_if_reviewed(Plan& plan, const std::string& run_id, bool quiet);
+
+}  // namespace corral

@@ -1,0 +1,78 @@
+#include "workspace/stored.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "base/error.h"
+#include "base/files.h"
+
+namespace corral {
+namespace {
+
+constexpr std::string_view kStoredHeader = "corral-review 1\n";
+constexpr std::size_t kMaxStoredBytes = std::size_t{2} << 30;
+
+}  // namespace
+
+StoredWriter::StoredWriter() {
+  raw(kStoredHeader);
+}
+
+void StoredWriter::texts(const std::vector<std::string>& list) {
+  number(list.size(), 4);
+  for (const std::string& text : list) sized(text);
+}
+
+void StoredWriter::pairs(const TextMap& map) {
+  number(map.size(), 4);
+  for (const auto& [key, value] : map) sized(key).sized(value);
+}
+
+void StoredWriter::save(const std::string& path) const {
+  const std::string draft = path + ".draft";
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  if (!file || !write_all(file.get(), bytes()) || fsync(file.get()) < 0) throw_errno("write", path);
+  check(rename(draft.c_str(), path.c_str()), "write", path);
+}
+
+StoredReader::StoredReader(const std::string& path)
+    : path_(path), content_(read_file(path, kMaxStoredBytes)) {
+  if (!content_) {
+    if (errno != ENOENT && errno != ENOTDIR) throw_errno("read", path);
+    return;
+  }
+  bytes_ = ByteReader(*content_);
+  if (bytes_.take(kStoredHeader.size()) != kStoredHeader) bytes_.fail();
+  finish();
+}
+
+std::size_t StoredReader::count() {
+  const auto items = bytes_.number<std::uint32_t>();
+  if (items > bytes_.rest().size()) bytes_.fail();
+  return bytes_.ok() ? items : 0;
+}
+
+std::vector<std::string> StoredReader::texts() {
+  std::vector<std::string> list(count());
+  for (std::string& item : list) item = text();
+  return list;
+}
+
+TextMap StoredReader::pairs() {
+  TextMap map;
+  for (std::size_t left = count(); left > 0; --left) {
+    std::string key = text();
+    map[std::move(key)] = text();
+  }
+  return map;
+}
+
+void StoredReader::finish() const {
+  if (!exists() || bytes_.ok()) return;
+  throw Error(path_ + " is damaged, or a later corral wrote it",
+              {{"fix", "use that corral, or take what you need from the folder and remove it"}});
+}
+
+}  // namespace corral
