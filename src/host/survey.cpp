@@ -123,6 +123,9 @@ void find_own_files(const Policy& policy, HostFacts& host) {
   if (usual_config != places.config) add(KnownPath::Role::OwnFile, usual_config);
   if (usual_state != places.state) add(KnownPath::Role::OwnState, usual_state);
   for (const std::string& file : policy.files) add(KnownPath::Role::Guarded, file);
+  for (const TokenSource& token : policy.github.tokens) {
+    if (!token.key_file.empty()) add(KnownPath::Role::Credential, token.key_file);
+  }
   for (const Secret& secret : policy.secrets) {
     if (secret.source == Secret::Source::File) add(KnownPath::Role::Credential, secret.words.at(0));
   }
