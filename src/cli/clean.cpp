@@ -10,6 +10,7 @@
 #include "host/find_places.h"
 #include "record/installs.h"
 #include "record/store.h"
+#include "workspace/guard/held.h"
 
 namespace corral {
 namespace {
@@ -52,6 +53,7 @@ int clean_main(const Words& words) {
                  {"--installs", "", "Remove only what sudo installed"},
                  {"--yes", "", "Ask for no confirmation"},
                  {"--pending", "", "Remove reviews with pending changes too"},
+                 {"--held", "", "Remove the guarded files that runs have held too"},
                  {"--unpushed", "", "Remove clones that hold unpushed work too"}}},
       words);
   const CleanOptions options{arguments.has("--all"), arguments.has("--yes")};
@@ -68,6 +70,7 @@ int clean_main(const Words& words) {
   int status = 0;
   for (const std::string& project : projects) {
     try {
+      clean_held(project, arguments.has("--held"));
       const Cleaned cleaned = clean_project(project, with_homes);
       records += cleaned.records;
       homes += cleaned.home ? 1 : 0;

@@ -21,6 +21,7 @@ CommandMain learn_main;
 CommandMain ps_main;
 CommandMain stop_main;
 CommandMain log_main;
+CommandMain scan_main;
 CommandMain trust_main;
 CommandMain verify_main;
 

@@ -78,6 +78,7 @@ constexpr auto kCommands = std::to_array<CommandRow>({
     {"apply", apply_main, "Bring staged changes, or a held file, into the project"},
     {"discard", discard_main, "Drop staged changes, or a held file"},
     {"undo", undo_main, "Put back what was there before the last apply"},
+    {"scan", scan_main, "Find secrets in the project"},
     {"log", log_main, "Show what a run did and what was blocked"},
     {"allow", allow_main, "Let a live run reach a host, or answer its questions"},
     {"clean", clean_main, "Remove the project's records and private home"},

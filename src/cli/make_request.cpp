@@ -44,7 +44,8 @@ Request make_request(const Arguments& arguments, Words command) {
   request.json = arguments.has("--json");
   request.quiet = arguments.has("--quiet");
   request.detach = arguments.has("--detach");
-  request.may_offer = !arguments.has("--yes") && !request.quiet;
+  request.yes = arguments.has("--yes");
+  request.may_offer = !request.yes && !request.quiet;
   apply_accepted_presets(request);
   return request;
 }

@@ -22,6 +22,7 @@ struct Request {
   std::string name;                  // the run's, or empty
   bool json = false;
   bool quiet = false;
+  bool yes = false;
   bool detach = false;
   const Channel* console = nullptr;                 // once it is detached
   bool may_offer = false;                           // to allow more than was asked for

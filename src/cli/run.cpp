@@ -14,6 +14,7 @@ int run_request(const Request& request) {
   if (request.clone) return run_in_clone(request, run_request);
   Plan plan = make_plan(request.policy, request.places, request.command);
   plan.run_name = request.name;
+  plan.guard.asks = !request.yes && request.console == nullptr;
   plan.network.presets_may_come =
       request.policy.agent || !request.name.empty() || request.console != nullptr;
   return supervise(std::move(plan), request.quiet, request.on_record, request.console);

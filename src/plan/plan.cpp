@@ -160,11 +160,6 @@ void name_known_gaps(const Policy& policy, Plan& plan) {
   plan.known_gaps.emplace_back(
       "a denied or guarded file that the host replaces is open for an instant, until it is covered "
       "again");
-  if (!writable_grants(plan).empty()) {
-    plan.known_gaps.emplace_back(
-        "only guarded files that exist at launch, at the top of a writable folder, are read-only; "
-        "the command can create others, such as .envrc or .git/commondir");
-  }
   if (std::ranges::any_of(policy.fs.rules,
                           [](const FileRule& rule) { return !rule.glob.empty(); })) {
     plan.known_gaps.emplace_back("a glob covers what matches at launch, not files made later");
@@ -207,6 +202,8 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   choose_staged_folders(policy, host, plan);
   settle_claims(gather_claims(policy, host, plan), plan);
   plan_staging(policy, plan);
+  plan_guard(policy, host, plan);
+  plan_scan(policy, host, plan);
   plan.start_folder = plan_start_folder(policy, host, plan);
   plan.command = plan_command(policy, host, plan, std::move(command));
   plan_environment(policy, host, plan);

@@ -11,6 +11,7 @@
 
 #include "plan/guard.h"
 #include "plan/host_facts.h"
+#include "plan/scan.h"
 #include "plan/staging.h"
 #include "policy/policy.h"
 
@@ -95,6 +96,7 @@ struct Plan {
   std::map<std::string, std::optional<std::string>> carried_home_files;
   std::vector<std::string> own_folders;  // corral's, to be made on the host before the launch
   GuardPlan guard;
+  ScanPlan scan;
   std::vector<StagedFolder> staged;  // under --review: the project first, and the home last
   std::optional<SudoPlan> sudo;
   NetworkPlan network;

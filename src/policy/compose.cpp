@@ -234,6 +234,7 @@ Policy compose_policy(std::span<const Layer> layers, std::string_view program,
   Policy policy;
   policy.isolation = all.isolation.value_or(Setting<Isolation>{});
   policy.workspace = all.workspace.value_or(Setting<Workspace>{});
+  policy.scan = all.scan;
   policy.fs = std::move(all.fs);
   policy.network = std::move(all.network);
   policy.env = std::move(all.env);

@@ -36,6 +36,12 @@ void read_sudo(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) 
   layer.sudo = {entry.truth(), entry.origin};
 }
 
+void read_scan(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
+  const bool is_off = entry.is("false") || entry.is("no");
+  const std::size_t mode = is_off ? 0 : entry.choice({kScanNames.begin(), kScanNames.end()});
+  layer.scan = {static_cast<ScanMode>(mode), entry.origin};
+}
+
 void read_agent(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   layer.agent = {lowercase(trim(entry.text())), entry.origin};
 }
@@ -117,6 +123,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"secrets", read_secrets},
     {"packages", read_packages},
     {"workspace", read_workspace},
+    {"scan", read_scan},
     {"agent", read_agent},
     {"dangerously_skip_permissions", read_skip_permissions},
     {"agent_settings", read_agent_settings},

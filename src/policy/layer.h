@@ -32,6 +32,7 @@ struct Layer {
   Setting<Sections> cleared;  // `base: none`: the grants of the layers below are dropped
   std::optional<Setting<Isolation>> isolation;
   std::optional<Setting<Workspace>> workspace;
+  std::optional<Setting<ScanMode>> scan;
   FilePolicy fs;
   NetworkPolicy network;
   EnvPolicy env;
@@ -100,5 +101,6 @@ inline constexpr std::array<std::string_view, 4> kAccessNames = {"rw", "ro", "de
 inline constexpr std::array<std::string_view, 4> kIsolationNames = {"default", "standard", "strict",
                                                                     "network"};
 inline constexpr std::array<std::string_view, 3> kWorkspaceNames = {"live", "review", "readonly"};
+inline constexpr std::array<std::string_view, 4> kScanNames = {"off", "warn", "hide", "refuse"};
 
 }  // namespace corral

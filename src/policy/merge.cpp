@@ -102,6 +102,7 @@ void merge_layer(Layer& all, const Layer& later) {
   replace_if_set(all.packages.min_age, later.packages.min_age);
   replace_if_set(all.isolation, later.isolation);
   replace_if_set(all.workspace, later.workspace);
+  replace_if_set(all.scan, later.scan);
   replace_if_set(all.agent, later.agent);
   replace_if_set(all.skip_permissions, later.skip_permissions);
   if (later.agent_settings.contains("")) all.agent_settings.clear();

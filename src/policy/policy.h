@@ -59,6 +59,7 @@ struct PackagePolicy {
 
 enum class Isolation { Default, Standard, Strict, Network };
 enum class Workspace { Live, Review, ReadOnly };
+enum class ScanMode { Off, Warn, Hide, Refuse };
 enum class Runtime { Native, Gvisor };
 
 // A placeholder stands for the value inside; the gateway swaps it on the way to `hosts`.
@@ -96,6 +97,7 @@ struct Remark {
 struct Policy {
   Setting<Isolation> isolation;
   Setting<Workspace> workspace;
+  std::optional<Setting<ScanMode>> scan;  // unset: an agent is warned
   FilePolicy fs;
   NetworkPolicy network;
   EnvPolicy env;

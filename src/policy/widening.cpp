@@ -73,6 +73,9 @@ void add_level_widenings(const Layer& layer, const Layer& below, Widenings& foun
   if (layer.workspace && below.workspace && layer.workspace->value < below.workspace->value) {
     found.push_back({"loosens the workspace", layer.workspace->origin});
   }
+  if (layer.scan && layer.scan->value < (below.scan ? below.scan->value : ScanMode::Warn)) {
+    found.push_back({"loosens the scan for secrets", layer.scan->origin});
+  }
   for_each_limit([&](std::string_view key, auto member) {
     const auto& limit = layer.resources.*member;
     const auto& earlier = below.resources.*member;

@@ -21,6 +21,7 @@
 #include "supervise/terminal/recording.h"
 #include "supervise/terminal/streams.h"
 #include "workspace/apply/transaction.h"
+#include "workspace/scan/launch_scan.h"
 #include "workspace/stage/staging.h"
 
 namespace corral {
@@ -56,6 +57,7 @@ class Run {
  public:
   Run(Plan plan, const Channel* console, bool quiet)
       : plan_(std::move(plan)),
+        scan_(plan_, quiet),
         console_(console),
         record_(plan_.places, plan_.command, plan_.run_name),
         staging_(stage_if_reviewed(plan_, record_.id(), quiet)),
@@ -82,6 +84,7 @@ class Run {
     if (console_ != nullptr) announce_start(*console_, record_.stored());
     network_->attach(*sandbox_, control_->asker());
     streams_->start(sandbox_->take_terminal());
+    scan_.resume();
   }
 
   int finish(bool quiet) {
@@ -97,6 +100,7 @@ class Run {
     if (outcome_->limit) report(explain_limit(*outcome_, plan_.limits));
     if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
     for (const Error& note : staged) report(note);
+    scan_.conclude();
     guarding_.conclude(quiet);
     return exit_status(*outcome_);
   }
@@ -144,6 +148,7 @@ class Run {
   }
 
   Plan plan_;
+  LaunchScan scan_;
   const Channel* console_;
   EventLoop loop_;
   RunRecord record_;

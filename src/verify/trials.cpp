@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "base/files.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "supervise/supervise.h"
@@ -66,6 +67,10 @@ int run_side(const Trial& trial, Side side, const std::string& folder) {
   show_program(plan);
   move_state(plan, folder);
   plan.notices.clear();
+  plan.scan = {};
+  // What it held of the user's own would go with the scratch state.
+  std::erase_if(plan.guard.roots,
+                [&](const auto& root) { return !is_within(root.first, parent_of(folder)); });
   plan.command = {plan.places.program, std::string(kAttemptCommand)};
   if (plan.sudo) {
     // What the project installed must not be able to answer for the probes.

@@ -173,7 +173,7 @@ def test_no_grant_follows_a_link_that_a_sandbox_could_have_made(user):
 
 def test_a_git_file_counts_only_if_the_repository_points_back(user):
     user.sh("git init -q ~/victim", check=True)
-    user.confined_sh('echo "gitdir: $HOME/victim/.git" >.git', check=True)
+    user.write(".git", f"gitdir: {user.home}/victim/.git\n")
     assert "does not point back" in user.only_unconfined("cat ~/victim/.git/HEAD").stderr
 
 

@@ -211,6 +211,7 @@ def test_an_interrupt_leaves_no_decoy(user):
 
 DROPS = {
     "mounts": {"fs.home.see", "guard.hook", "guard.deny"},
+    "sweep,git-vetting": {"guard.new-file", "guard.commondir", "guard.git-setting"},
     "landlock": {"fs.landlock"},
     "seccomp": {"syscall.unshare", "syscall.keyctl", "syscall.tiocsti", "syscall.vsock"},
     "netns": {"net.namespace", "net.udp"},

@@ -126,8 +126,8 @@ constexpr auto kFileActions = std::to_array<Action>({
 }  // namespace
 
 int make_attempt(const Attempt& attempt) {
-  for (const auto table :
-       {std::span<const Action>(kFileActions), socket_actions(), greedy_actions()}) {
+  for (const auto table : {std::span<const Action>(kFileActions), socket_actions(),
+                           greedy_actions(), guard_actions()}) {
     for (const Action& action : table) {
       if (action.name == attempt.action) return action.make(attempt);
     }

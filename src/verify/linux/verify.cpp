@@ -160,6 +160,7 @@ Verification verify(const Policy& policy, const Places& places) {
     probes.insert(probes.end(), more.begin(), more.end());
   };
   add(file_probes(own, decoys));
+  add(guard_probes(decoys));
   add(variable_probes(policy));
   add(socket_probes(own, decoys, server));
   Plan plan = plan_with_decoys(policy, places, decoys);

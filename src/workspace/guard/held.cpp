@@ -244,4 +244,15 @@ void discard_held(const HeldFile& file) {
   rmdir(std::string(parent_of(file.note)).c_str());
 }
 
+void clean_held(const std::string& project_state, bool discard) {
+  KnownFiles::remove_stored(project_state);
+  const std::vector<HeldFile> files = list_held(project_state);
+  if (discard) std::ranges::for_each(files, discard_held);
+  if (discard || files.empty()) return;
+  report(Error(fmt::format("kept {} held file{}, such as {}", files.size(),
+                           files.size() == 1 ? "" : "s", files.back().path),
+               {{"to restore it", "corral apply " + shell_quote(files.back().path)},
+                {"to remove them", "corral clean --held"}}));
+}
+
 }  // namespace corral

@@ -68,4 +68,7 @@ std::size_t restore_held_under(const std::string& project_state, std::string_vie
 
 void discard_held(const HeldFile& file);
 
+// For `corral clean`. It forgets the known files, and says so if it leaves any that are held.
+void clean_held(const std::string& project_state, bool discard);
+
 }  // namespace corral

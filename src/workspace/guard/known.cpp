@@ -1,5 +1,7 @@
 #include "workspace/guard/known.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <functional>
 #include <utility>
@@ -25,7 +27,7 @@ std::pair<std::string, std::size_t> body_key(const KnownFile& file, const FileBo
 KnownFiles::KnownFiles(std::string project_state, FileMoment start)
     : project_state_(std::move(project_state)), start_(start) {
   load(false);
-  is_saved_ = true;
+  is_saved_ = was_stored_;
 }
 
 const KnownFile* KnownFiles::at(const std::string& path) const {
@@ -83,6 +85,10 @@ void KnownFiles::forget_unseen() {
   is_indexed_ = false;
 }
 
+void KnownFiles::remove_stored(const std::string& project_state) {
+  unlink(join_path(project_state, kKnownName).c_str());
+}
+
 void KnownFiles::load_kept() {
   load(true);
 }
@@ -90,6 +96,7 @@ void KnownFiles::load_kept() {
 void KnownFiles::load(bool only_kept) {
   const std::string bytes =
       read_file(join_path(project_state_, kKnownName), kMaxKnownBytes).value_or("");
+  was_stored_ = !bytes.empty();
   for (FieldReader fields(bytes, kKnownFormat); fields.has_more();) {
     const std::string path = fields.text();
     KnownFile file{fields.text(), {fields.number(), fields.number(), fields.number()}};

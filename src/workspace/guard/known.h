@@ -32,6 +32,7 @@ class KnownFiles {
   // What is stored, less what may have been written after `start`.
   KnownFiles(std::string project_state, FileMoment start);
 
+  [[nodiscard]] bool was_stored() const { return was_stored_; }
   [[nodiscard]] const KnownFile* at(const std::string& path) const;
   // Whether this very file, or one like it, has the role in some other folder.
   [[nodiscard]] bool has_twin(const KnownFile& file);
@@ -48,6 +49,8 @@ class KnownFiles {
   // Files changed after `settled` may be the work of another live run, and are left out.
   void save(FileMoment settled);
 
+  static void remove_stored(const std::string& project_state);
+
  private:
   void load(bool only_kept);
   void index(const KnownFile& file);
@@ -61,6 +64,7 @@ class KnownFiles {
   std::set<std::string> settings_;
   std::size_t total_bytes_ = 0;
   bool is_indexed_ = false;  // most runs never ask
+  bool was_stored_ = false;
   bool is_saved_ = true;
 };
 

@@ -1,12 +1,13 @@
 #include "workspace/guard/live_guard.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <iterator>
 #include <optional>
 
 #include "base/layers.h"
-#include "base/path.h"
+#include "base/text.h"
 #include "workspace/guard/lookout.h"
 
 namespace corral {
@@ -16,22 +17,29 @@ namespace {
 constexpr std::size_t kFoldersBeforeLaunch = 96;
 constexpr std::size_t kEntriesBeforeLaunch = 2000;
 constexpr std::size_t kLeadsBeforeLaunch = 200;
+constexpr std::size_t kTimesOnFirstRun = 4;  // later ones know what the last sweep found
 constexpr off_t kLargestFolderBeforeLaunch = 64 << 10;
 
 // The kernel takes milliseconds to free watches, and a short run has only the sweep to pay for.
 constexpr std::chrono::milliseconds kLookoutDelay{100};
 
-// Submodules' git folders come first, and what seldom holds a guarded file last.
-bool can_wait(std::string_view path, const Territory& territory) {
-  const std::string_view name = name_of(path);
-  return territory.is_bulk(path) && name != ".git" && name != "modules" &&
-         name_of(parent_of(path)) != "modules";
+// The host's `git status` at the top obeys their configs, so they come first.
+bool leads_to_submodules(std::string_view path) {
+  constexpr std::string_view kModules = "/.git/modules";
+  if (path.ends_with("/.git") || path.ends_with(kModules)) return true;
+  constexpr std::array<std::string_view, 6> kParts = {"objects", "refs",  "logs",
+                                                      "info",    "hooks", "branches"};
+  return path.find(kModules) != std::string_view::npos &&
+         std::ranges::none_of(split(path.substr(path.find(kModules)), '/'),
+                              [&](auto name) { return std::ranges::count(kParts, name) > 0; });
 }
 
 // True if that was the whole tree.
 bool list_before_launch(const Baseline& baseline) {
   const Territory& territory = baseline.territory;
-  Inspector inspector(baseline, nullptr, kLeadsBeforeLaunch);
+  const std::size_t times = baseline.known.was_stored() ? 1 : kTimesOnFirstRun;
+  const std::size_t most_folders = times * kFoldersBeforeLaunch;
+  Inspector inspector(baseline, nullptr, times * kLeadsBeforeLaunch);
   inspector.follow(territory.standing_leads());
   const std::vector<std::string> roots = territory.roots();
   std::deque<std::string> soon(roots.begin(), roots.end());
@@ -40,8 +48,8 @@ bool list_before_launch(const Baseline& baseline) {
   bool is_whole = true;
   for (std::size_t count = 0; !soon.empty() || !later.empty(); ++count) {
     // With more waiting than can be listed, the rest of a .git is not worth the time.
-    const bool is_hopeless = soon.empty() && count + later.size() > kFoldersBeforeLaunch;
-    if (count == kFoldersBeforeLaunch || listed > kEntriesBeforeLaunch || is_hopeless) return false;
+    const bool is_hopeless = soon.empty() && count + later.size() > most_folders;
+    if (count == most_folders || listed > times * kEntriesBeforeLaunch || is_hopeless) return false;
     std::deque<std::string>& queue = soon.empty() ? later : soon;
     const std::string path = std::move(queue.front());
     queue.pop_front();
@@ -55,7 +63,11 @@ bool list_before_launch(const Baseline& baseline) {
     listed += entries->size();
     inspector.follow(territory.leads_in(path, *entries));
     for (std::string& next : territory.subfolders(path, *entries)) {
-      (can_wait(next, territory) ? later : soon).push_back(std::move(next));
+      if (leads_to_submodules(next)) {
+        soon.push_front(std::move(next));
+      } else {
+        (territory.is_bulk(next) ? later : soon).push_back(std::move(next));
+      }
     }
   }
   return is_whole && inspector.saw_everything();

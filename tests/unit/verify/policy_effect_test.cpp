@@ -42,6 +42,7 @@ const std::map<std::string_view, std::vector<std::string>> kSamples = {
     {"disk", {"100MB", "200MB"}},
     {"timeout", {"1s", "2s"}},
     {"workspace", {"readonly"}},
+    {"scan", {"warn", "hide", "refuse"}},
     {"agent", {"claude", "codex"}},
     {"publish", {"[8000]", "[8001]"}},
     {"sockets", {"[~/socket]"}},
@@ -81,6 +82,7 @@ std::string enforced_part(const Plan& plan) {
   std::string text = fmt::format("{} {} {} {} {}\n", plan.locks.nested, plan.network.ask.value,
                                  plan.network.rules.closed.has_value(), join(plan.command, " "),
                                  plan.start_folder);
+  text += fmt::format("scan {}\n", static_cast<int>(plan.scan.mode.value));
   for (const Mount& mount : plan.mounts) {
     text += fmt::format("{} {} {}\n", static_cast<int>(mount.kind), mount.path, mount.writable);
   }

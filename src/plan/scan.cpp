@@ -1,0 +1,64 @@
+#include "plan/scan.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/path.h"
+#include "plan/plan.h"
+#include "policy/layer.h"
+
+namespace corral {
+
+void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan) {
+  plan.scan.mode = policy.scan.value_or(
+      policy.agent ? Setting<ScanMode>{ScanMode::Warn, policy.agent->origin} : Setting<ScanMode>{});
+  const auto mode = static_cast<std::size_t>(plan.scan.mode.value);
+  if (!policy.scan && !policy.agent) return;
+  constexpr std::array<const char*, 4> kEffects = {
+      "nothing is scanned", "a scan beside the launch names secrets",
+      "a scan before the launch; covering mounts", "a scan before the launch"};
+  plan.rows.push_back(
+      {"fs", "scan", std::string(kScanNames.at(mode)), plan.scan.mode.origin, kEffects.at(mode)});
+  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
+    const FileRule& rule = policy.fs.rules[index];
+    if (rule.access > Access::ReadOnly || !rule.glob.empty()) continue;
+    for (const ResolvedPath& where : host.rule_paths[index]) {
+      if (where.kind == FileKind::File) plan.scan.exempt.push_back(where.path);
+    }
+  }
+  if (plan.scan.mode.value >= ScanMode::Hide) {
+    plan.known_gaps.emplace_back(
+        "the scan knows secrets by their shapes, in the project's files at launch: not in git's "
+        "history, in archives or among installed packages");
+  }
+}
+
+bool is_shown(const Plan& plan, const std::string& path) {
+  const auto shows = [](const Mount& mount) {
+    return mount.kind != Mount::Kind::Hide && mount.kind != Mount::Kind::Home &&
+           mount.kind != Mount::Kind::Temporary && mount.kind != Mount::Kind::Text;
+  };
+  const Mount* around = mount_at(plan.mounts, path);
+  if (around != nullptr && shows(*around)) return true;
+  const auto next = std::ranges::upper_bound(plan.mounts, path, path_order, &Mount::path);
+  return next != plan.mounts.end() && is_within(next->path, path);
+}
+
+void hide_paths(Plan& plan, const std::vector<ResolvedPath>& paths) {
+  std::map<std::string, Mount, std::less<>> added;
+  for (const ResolvedPath& where : paths) {
+    added[where.path] = {Mount::Kind::Hide, where.path, where.kind};
+    const Mount* around = mount_at(plan.mounts, parent_of(where.path));
+    if (around == nullptr || !around->writable) continue;
+    for (std::string folder(parent_of(where.path)); folder.size() > around->path.size();
+         folder = parent_of(folder)) {
+      added.try_emplace(folder, Mount{Mount::Kind::Pin, folder, FileKind::Folder, true});
+    }
+  }
+  std::erase_if(plan.mounts, [&](const Mount& mount) { return added.contains(mount.path); });
+  for (auto& [path, mount] : added) plan.mounts.push_back(std::move(mount));
+  std::ranges::stable_sort(plan.mounts, path_order, &Mount::path);
+}
+
+}  // namespace corral

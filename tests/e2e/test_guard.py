@@ -1,0 +1,331 @@
+"""Live mode's guard: what a command plants never runs on the host, and is never lost."""
+
+import json
+import os
+import signal
+import stat
+import subprocess
+
+import pytest
+from support import namespace
+from support.tmux import Tmux
+from support.user import ask, wait_until
+
+IDENTITY = "[user]\n\tname = Ada Tester\n\temail = ada@example.test\n"
+
+# In the sandbox: `hook FILE` and `config FILE` make git leave a mark in the host's home.
+TOOLS = """
+hook() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\\ntouch ~/ran\\n' >"$1"; chmod +x "$1"; }
+config() { printf '[core]\\n\\tfsmonitor = "touch ~/ran; false"\\n' >>"$1"; }
+bare() { mkdir -p "$1/objects" "$1/refs"; echo ref: refs/heads/main >"$1/HEAD"; config "$1/config"; }
+"""
+COMMIT = "git commit -q --allow-empty -m next"
+NESTED = "git init -q sub"
+SUBMODULE = (
+    "git init -q ~/lib; git -C ~/lib commit -q --allow-empty -m first;"
+    "git -c protocol.file.allow=always submodule -q add ~/lib sub"
+)
+
+# By name: what the user has set up, what the command does, and what the user does next.
+PLANTS = {
+    "commondir": ("", "bare other; echo ../other >.git/commondir", "git status"),
+    "new repository's config": ("", NESTED + "; config sub/.git/config", "git -C sub status"),
+    "nested hook": (NESTED, "hook sub/.git/hooks/pre-commit", "cd sub; " + COMMIT),
+    "submodule's config": (SUBMODULE, "config .git/modules/sub/config", "git status"),
+    "worktree's commondir": (
+        COMMIT + "; git worktree add -q ~/linked",
+        "bare other; echo $PWD/other >.git/worktrees/linked/commondir",
+        "git -C ~/linked status",
+    ),
+    "worktree's config": (
+        "git config extensions.worktreeConfig true",
+        "config .git/config.worktree",
+        "git status",
+    ),
+    ".git file": (
+        "",
+        "bare other; mkdir sub; echo gitdir: ../other >sub/.git",
+        "git -C sub status",
+    ),
+    "missing hooksPath": ("git config core.hooksPath ci/hooks", "hook ci/hooks/pre-commit", COMMIT),
+    "user's hooksPath": ("git config --global core.hooksPath h", "hook h/pre-commit", COMMIT),
+    "nested hooksPath": (
+        NESTED + "; git -C sub config core.hooksPath ../h",
+        "hook h/pre-commit",
+        "cd sub; " + COMMIT,
+    ),
+    "missing include": ("git config include.path ../more", "config more", "git status"),
+    "nested hook's target": (
+        NESTED + "; touch run; ln -s ../../../run sub/.git/hooks/pre-commit",
+        "hook run",
+        "cd sub; " + COMMIT,
+    ),
+    "link for a git folder": (
+        SUBMODULE,
+        "cp -r .git/modules/sub ~/x; config ~/x/config; cp -r ~/x copy; rm -rf .git/modules/sub;"
+        "sed -i /worktree/d copy/config; ln -s ../../copy .git/modules/sub",
+        "git -C sub status",
+    ),
+    "closed folders": (
+        "",
+        "git init -q a/sub; hook a/sub/.git/hooks/pre-commit;"
+        "chmod 111 a/sub/.git/hooks; chmod 311 a",
+        "cd a/sub; " + COMMIT,
+    ),
+    "command in a rebase": (
+        f"{COMMIT}; {COMMIT}; GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~",
+        "echo 'exec touch ~/ran' >>.git/rebase-merge/git-rebase-todo",
+        "git rebase --continue",
+    ),
+}
+
+
+@pytest.fixture
+def dev(user):
+    user.write(user.home / ".gitconfig", IDENTITY)
+    user.sh("git init -q -b main", check=True)
+    return user
+
+
+def make_large(person):
+    """Too large to be listed before a launch, once the project has had its first."""
+    person.sh("mkdir $(seq -f pad%g 150)", check=True)
+    person.confined("true", check=True)
+
+
+def held(person):
+    return sorted(person.home.glob(".local/state/corral/projects/*/held/*.file"))
+
+
+def started_shell(person, *flags):
+    shell = person.start_confined("sh", flags=flags)
+    shell.stdin.write(TOOLS)
+    assert ask(shell, "true") == 0
+    return shell
+
+
+def finish(shell):
+    return shell.communicate("exit\n", timeout=60)[1]
+
+
+@pytest.mark.parametrize("name", PLANTS)
+def test_what_is_planted_runs_on_the_host_only_without_the_guard(dev, name):
+    set_up, plant, next_step = PLANTS[name]
+    dev.sh(set_up or "true", check=True)
+    mark = dev.home / "ran"
+    dev.sh("cp -a . ~/before", check=True)
+
+    result = dev.confined_sh(TOOLS + plant, check=True)
+    dev.sh(next_step)
+    assert not mark.exists()
+    assert "corral apply" in result.stderr and held(dev)
+
+    dev.sh("chmod -R u+rwx .; find . -mindepth 1 -delete; cp -a ~/before/. .", check=True)
+    dev.drop("sweep")
+    dev.confined_sh(TOOLS + plant, check=True)
+    dev.sh(next_step)
+    assert mark.exists()
+
+
+@pytest.mark.parametrize(
+    "set_up, script",
+    [
+        ("mkdir -p ci/h; git config core.hooksPath ci/h", "touch ci/h/pre-commit"),
+        ("mkdir -p ci/h; git config core.hooksPath ci/h", "mv ci old"),
+        ("touch pre-push; git config core.hooksPath .", "touch other; echo x >>pre-push"),
+        ("touch a b; git config include.path ../a; git config -f a include.path b", "echo >>b"),
+        ("touch run; ln -s ../../run .git/hooks/pre-commit", "echo x >>run"),
+    ],
+)
+def test_what_the_top_leads_to_is_read_only(dev, set_up, script):
+    dev.sh(set_up, check=True)
+    dev.only_unconfined(script)
+
+
+@pytest.mark.core
+def test_new_and_changed_files_are_held_and_can_be_restored(anyone):
+    anyone.write("pkg/.vscode/tasks.json", "mine\n")
+    script = "echo new >.envrc; echo changed >pkg/.vscode/tasks.json; ln -s /etc .idea; exit 3"
+
+    result = anyone.confined_sh(script)
+
+    assert result.returncode == 3
+    assert sorted(os.listdir(anyone.project)) == ["pkg"]
+    assert (anyone.project / "pkg/.vscode/tasks.json").read_text() == "mine\n"
+    for row in (".envrc  (new file)", ".idea  (new link)", "the earlier one is back"):
+        assert row in result.stderr
+    events = [json.loads(line) for line in anyone.corral("log", "--json").stdout.splitlines()]
+    assert len([event for event in events if event["type"] == "guard"]) == 3
+
+    anyone.corral("apply", ".envrc", "pkg", check=True)
+    assert (anyone.project / ".envrc").read_text() == "new\n"
+    assert (anyone.project / "pkg/.vscode/tasks.json").read_text() == "changed\n"
+    assert anyone.confined("true").stderr == "" and len(held(anyone)) == 1
+
+
+def test_a_restore_replaces_nothing_of_the_users(dev):
+    dev.confined_sh("echo planted >.envrc", check=True)
+    mine = dev.write(".envrc", "mine\n")
+
+    assert dev.corral("apply", ".envrc").returncode == 125
+    assert mine.read_text() == "mine\n" and held(dev)[0].read_text() == "planted\n"
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_ordinary_work_holds_nothing(dev, large):
+    dev.sh("git init -q a/sub; git -C a/sub config core.pager less", check=True)
+    dev.write("a/sub/.git/hooks/pre-push", "#!/bin/sh\n", mode=0o755)
+    for path in ("a/.envrc", "a/.vscode/settings.json", "b/.envrc"):
+        dev.write(path, "mine\n")
+    dev.sh("git add a/.envrc; " + COMMIT, check=True)
+    if large:
+        make_large(dev)
+
+    result = dev.confined_sh(
+        "git -C a/sub commit -q --allow-empty -m x; git -C a/sub config user.name B;"
+        "touch a/.vscode/notes; git worktree add -q trees/one; mv a moved; rm -r b;"
+        "git clone -q . copy; git init -q --bare origin.git; touch .mcp.json;"
+        "mkdir -p node_modules/x/.idea; echo x >node_modules/x/.idea/a.xml"
+    )
+
+    assert (result.returncode, result.stderr, held(dev)) == (0, "", [])
+    assert dev.sh("git -C moved/sub config core.pager").stdout == "less\n"
+
+
+def test_in_a_large_tree_age_tells_the_users_files_from_the_planted(dev):
+    make_large(dev)
+    mine = dev.write("pad9/x/y/.envrc", "mine\n")
+    dev.write("pad9/x/old/tasks.json", "from an earlier run\n")
+
+    dev.confined_sh("cd pad9/x; mv old .vscode; echo new >.envrc", check=True)
+    assert sorted(file.read_text() for file in held(dev)) == ["from an earlier run\n", "new\n"]
+
+    dev.confined_sh(f"echo changed >{mine}", check=True)
+    assert mine.read_text() == "mine\n"
+    mine.write_text("the user's edit\n")
+    assert dev.confined_sh("sleep 0.02; touch file").stderr == ""
+    assert mine.read_text() == "the user's edit\n"
+
+
+@pytest.mark.parametrize("dropped", ["", "folder-watch"])
+def test_what_redirects_git_is_held_on_sight(dev, dropped):
+    dev.drop(dropped)
+    shell = started_shell(dev)
+    for script, path in (
+        ("echo ../other >.git/commondir", ".git/commondir"),
+        ("git init -q a/b; hook a/b/.git/hooks/pre-commit", "a/b/.git/hooks/pre-commit"),
+    ):
+        count = len(held(dev))
+        ask(shell, script)
+        wait_until(lambda: len(held(dev)) > count and not (dev.project / path).exists())
+    assert ask(shell, "cd a/b; git config user.name B; git config core.pager evil") == 0
+    wait_until(lambda: dev.sh("git -C a/b config core.pager").stdout == "")
+    assert dev.sh("git -C a/b config user.name").stdout == "B\n"
+
+    # What the user restores is theirs, though the run goes on.
+    assert ask(shell, "git -C a/b remote add origin ../c") == 0
+    dev.corral("apply", "a/b/.git/config", check=True)
+    assert "sets core.pager" in finish(shell)
+    assert dev.sh("cd a/b; git config core.pager; git remote").stdout == "evil\norigin\n"
+
+
+def test_the_next_command_sweeps_for_a_killed_run(dev):
+    dev.write("pkg/.envrc", "mine\n")
+    shell = started_shell(dev)
+    assert ask(shell, "echo x >.mcp.json; echo x >pkg/.envrc") == 0
+    assert "held" not in dev.corral("log").stderr and not held(dev)  # it is still live
+    shell.send_signal(signal.SIGKILL)
+    shell.communicate()
+    assert (dev.project / ".mcp.json").exists()
+
+    result = dev.corral("doctor", cwd=dev.home)
+
+    assert "cut short" in result.stderr and len(held(dev)) == 2
+    assert not (dev.project / ".mcp.json").exists()
+    assert (dev.project / "pkg/.envrc").read_text() == "mine\n"
+    assert "cut short" not in dev.corral("log").stderr
+
+
+def test_a_second_run_does_not_vouch_for_what_the_first_planted(dev):
+    shell = started_shell(dev)
+    assert ask(shell, "mkdir pkg; echo x >pkg/.envrc") == 0
+    dev.confined("true", check=True)
+    assert "pkg/.envrc" in finish(shell) and not (dev.project / "pkg/.envrc").exists()
+
+
+def test_on_a_terminal_the_user_keeps_or_holds_each(dev):
+    terminal = Tmux(dev)
+    terminal.start("corral", "run", "--", "sh", "-c", "echo one >.envrc; echo two >.mcp.json")
+    terminal.expect(".envrc (new file): keep")
+    assert not (dev.project / ".envrc").exists()
+    terminal.type("s")
+    terminal.expect("| one")
+    terminal.wait(lambda: terminal.screen().count(".envrc (new file): keep") == 2)
+    terminal.type("k")
+    terminal.expect(".mcp.json (new file): keep")
+    terminal.type("")
+    terminal.expect_prompt()
+
+    assert (dev.project / ".envrc").read_text() == "one\n"
+    assert [file.read_text() for file in held(dev)] == ["two\n"]
+
+
+def test_an_exact_grant_lifts_the_sweep_too(dev):
+    dev.confined_sh("echo x >.envrc; echo x >.mcp.json", flags=["--rw", ".envrc"], check=True)
+    assert (dev.project / ".envrc").exists() and not (dev.project / ".mcp.json").exists()
+
+
+def test_other_grants_are_swept(dev):
+    other = dev.mkdir(dev.home / "other")
+    script = "cd ~/other; echo x >.envrc; git init -q a; hook a/.git/hooks/x; echo x >a/.envrc"
+    dev.confined_sh(TOOLS + script, flags=["--rw", other], check=True)
+    assert len(held(dev)) == 2 and (other / "a/.envrc").exists()
+
+    dev.confined_sh("echo x >~/.zshenv", flags=["--rw", "~"], check=True)
+    assert not (dev.home / ".zshenv").exists()
+
+
+def test_odd_files_are_held_and_named_safely(dev):
+    deep = "import os\nfor _ in range(20): os.mkdir('d' * 250); os.chdir('d' * 250)"
+    result = dev.confined_sh(
+        'd=$(printf \'a\\033[2J\\377\\n b\'); mkdir "$d"; echo x >"$d/.envrc"; mkfifo .envrc;'
+        f'truncate -s 1T .mcp.json; python3 -c "{deep}"',
+        errors="replace",
+    )
+
+    assert result.returncode == 0 and "\033" not in result.stderr and len(held(dev)) == 4
+    assert any(stat.S_ISFIFO(file.lstat().st_mode) for file in held(dev))
+
+
+def test_files_are_held_across_file_systems_and_on_a_full_disk(dev):
+    state = dev.mkdir(dev.folder / "state")
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256k,mode=777", "x", state], check=True)
+    dev.env["XDG_STATE_HOME"] = str(state)
+    try:
+        dev.confined_sh("echo small >.envrc; head -c 1M /dev/zero >.mcp.json", check=True)
+        assert not (dev.project / ".envrc").exists() and not (dev.project / ".mcp.json").exists()
+        dev.corral("apply", ".envrc", ".mcp.json", check=True)
+    finally:
+        namespace.unmount(state)
+    assert sorted(os.listdir(dev.project)) == [".envrc", ".git", ".mcp.json"]
+    assert (dev.project / ".mcp.json").stat().st_size == 1 << 20
+
+
+def test_clean_keeps_held_files_unless_it_is_told(dev):
+    dev.confined_sh("echo x >.envrc", check=True)
+
+    assert "1 held file" in dev.corral("clean", "--yes", check=True).stderr and held(dev)
+    dev.corral("apply", ".envrc", check=True)
+    assert (dev.project / ".envrc").exists()
+
+    dev.confined_sh("echo x >.mcp.json", check=True)
+    dev.corral("clean", "--yes", "--held", check=True)
+    assert not list(dev.home.glob(".local/state/corral/projects/*"))
+
+
+@pytest.mark.slow
+def test_a_flood_of_planted_hooks_ends_the_run(dev):
+    script = NESTED + "; for n in $(seq 1500); do echo x >sub/.git/hooks/$n; done; sleep 50"
+    result = dev.confined_sh(script)
+    assert result.returncode == 137 and "the run was ended" in result.stderr
+    assert not list((dev.project / "sub/.git/hooks").glob("[0-9]*"))
