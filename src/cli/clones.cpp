@@ -12,6 +12,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "cli/dialogue.h"
+#include "cli/project_presets.h"
 #include "host/find_places.h"
 #include "host/git_origin.h"
 #include "host/make_plan.h"
@@ -21,14 +22,22 @@
 #include "supervise/repository/access.h"
 #include "supervise/supervise.h"
 #include "workspace/clone/unpushed.h"
-#include "workspace/guard/held.h"
 
 namespace corral {
 namespace {
 
 Policy policy_in_clone(const CloneRequest& asked, const Words& command) {
-  Policy policy = load_policy(asked.places, asked.policy_file, asked.flags,
-                              command.empty() ? "" : command.front());
+  Policy policy;
+  try {
+    policy = load_policy(asked.places, asked.policy_file, asked.flags,
+                         command.empty() ? "" : command.front());
+  } catch (const Error& error) {
+    if (asked.policy_file || !has_project_policy(asked.places)) throw;
+    std::vector<Fix> fixes = error.fixes();
+    fixes.insert(fixes.begin(), {"go to the clone", "cd " + shell_quote(asked.places.project)});
+    fixes.push_back({"or use a policy of your own", "--policy FILE"});
+    throw Error(error.what(), fixes);
+  }
   if (const std::optional<Origin>& replaced = policy.fs.project_replaced) {
     throw error_at(*replaced,
                    "this takes away the project's grant, which --repo needs for its clone",
@@ -84,9 +93,10 @@ void fill_clone(const Request& request, const RepositoryGrant& grant, Clone& clo
   const std::string verbosity = request.quiet ? "--quiet" : "--progress";
   const std::string tags = fmt::format("remote.origin.fetch=+refs/tags/*:{}/*", kServerTags);
   if (run_git(request, {"git", "clone", verbosity, "-c", tags, "--", grant.name.url(), "."}) != 0) {
-    throw Error("cannot clone " + grant.name.url(),
-                {{"if it is private, give a token under github.tokens in",
-                  abbreviate(request.places.config, request.places.home) + "/config.yaml"}});
+    const std::string config = abbreviate(request.places.config, request.places.home);
+    throw Error(
+        "cannot clone " + grant.name.url(),
+        {{"if it needs another token", "github: {tokens: ...} in " + config + "/config.yaml"}});
   }
   // The command cannot add the hook that uploads large files, as hooks are guarded.
   if (grant.has_lfs) run_git(request, {"git", "lfs", "update"}, Output::Dropped);
@@ -114,9 +124,7 @@ void make_clone(const Request& request, const RepositoryGrant& grant, Clone& clo
 
 void leave_clone(const Request& request, const RepositoryGrant& grant, Clone& clone) {
   if (clone.is_in_use()) return;
-  const std::string work = request.policy.workspace.value == Workspace::Review
-                               ? "the changes under review"
-                               : unpushed_work(request.places, clone.path());
+  const std::string work = unpushed_work(request.places, clone.path());
   if (work.empty()) return clone.remove();
   std::string again = "corral --repo " + shell_quote(grant.name.text());
   for (const std::string& branch : grant.branches) again += " --branch " + shell_quote(branch);
@@ -159,14 +167,10 @@ int run_in_clone(const Request& request, const std::function<int(const Request&)
   } else {
     make_clone(request, grant, clone);
   }
-  try {
-    inside.policy = policy_in_clone(*request.clone, request.command);
-  } catch (const Error& error) {
-    std::vector<Fix> fixes = error.fixes();
-    fixes.insert(fixes.begin(), {"in the clone", "cd " + shell_quote(clone.path())});
-    fixes.push_back({"or use a policy of your own", "--policy FILE"});
-    throw Error(error.what(), fixes);
-  }
+  inside.policy = policy_in_clone(*request.clone, request.command);
+  inside.policy.trace = request.policy.trace;  // corral learn sets it
+  apply_accepted_presets(inside);
+  if (inside.may_offer && inside.console == nullptr) offer_presets(inside);
   int status = 0;
   try {
     status = run(inside);
@@ -186,8 +190,7 @@ void clean_clones(const Places& places, bool all, bool may_ask, bool even_unpush
     if (work.empty() || even_unpushed ||
         (may_ask && can_ask_user() && ask_user("remove " + what + "?") == UserAnswer::Yes)) {
       clone.remove();
-      std::ranges::for_each(list_held(with_project(places, clone.path()).project_state),
-                            discard_held);
+      discard_work_beside(places, clone.path());
       report("removed the clone " + clone.path());
     } else {
       report(

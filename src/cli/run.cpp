@@ -23,7 +23,7 @@ int run_request(const Request& request) {
 }  // namespace
 
 int run_command(Request request) {
-  if (std::exchange(request.may_offer, false)) offer_presets(request);
+  if (request.may_offer && !request.clone) offer_presets(request);
   if (std::exchange(request.detach, false)) {
     const auto run = [&](const Channel& console) {
       request.console = &console;

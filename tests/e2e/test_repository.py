@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.github import TOKEN, GitHub, check_out, configure, sign_in, token_of
-from support.lab import PRIVATE, Site
+from support.lab import PRIVATE, Site, wait_for
 from support.tools import require
 from support.user import ask
 
@@ -32,7 +32,7 @@ def test_a_clone_is_made_pushed_from_and_thrown_away(github, anyone):
     assert "Cloning into" in result.stderr and "may push fix to acme/shop" in result.stderr
     assert "refs/heads/fix" in github.refs() and clones(anyone) == []
     assert {token_of(request) for request in github.requests} == {TOKEN}
-    assert TOKEN not in result.stderr
+    assert TOKEN not in result.stderr and "error" not in result.stderr
     assert anyone.run("grep", "-rl", TOKEN, anyone.home).stdout == ""
 
 
@@ -84,6 +84,36 @@ def test_a_live_or_killed_run_keeps_its_clone(github, user):
     shell.wait()
     (clone,) = clones(user)
     assert (clone / "file").exists()
+
+
+@pytest.mark.slow
+def test_a_review_or_a_held_file_keeps_the_clone(github, user):
+    result = user.confined_sh("echo more >> README", flags=[*REPO, "--review"])
+    assert "1 pending review" in result.stderr
+    user.corral("clean", "--unpushed", check=True)
+    assert "stays, with 1 held file:" in user.confined_sh("echo x > .envrc", flags=REPO).stderr
+
+
+@pytest.mark.slow
+def test_a_detached_run_clones_pushes_and_clears_up(github, user):
+    user.confined_sh(COMMIT + "git push", flags=[*REPO, "--detach"], check=True)
+    wait_for(lambda: "refs/heads/fix" in github.refs() and clones(user) == [])
+
+
+@pytest.mark.slow
+def test_clean_asks_on_a_terminal(github, user):
+    user.confined_sh(COMMIT, flags=REPO)
+    for answer, left in ((b"n\n", 1), (b"y\n", 0)):
+        ours, theirs = os.openpty()
+        clean = user.start(user.corral_path, "clean", stdin=theirs, stderr=theirs)
+        said = b""
+        while b"?" not in said:
+            said += os.read(ours, 4096)
+        os.write(ours, answer)
+        assert b"with 1 unpushed commit?" in said and clean.wait(60) == 0
+        assert len(clones(user)) == left
+        os.close(ours)
+        os.close(theirs)
 
 
 def test_a_failed_clone_leaves_nothing(github, user):

@@ -1,20 +1,17 @@
 """GitHub's API under --branch, with the real gh and with curl."""
 
 import json
-import os
 import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 from support.github import TOKEN, GitHub, check_out, configure
 from support.lab import PRIVATE
-from support.tools import missing, require
+from support.tools import conda_program, require
 
 pytest_plugins = ["support.lab", "support.github"]
 
 BRANCH = ["--branch", "fix", "--branch", "t*"]
-CONDA = Path(os.environ.get("CORRAL_CONDA_PREFIX", Path.home() / ".cache/corral-tests/conda"))
 SHOP = "repos/acme/shop"
 REPOSITORY = 'repository(owner: "acme", name: "shop")'
 
@@ -25,10 +22,7 @@ def gh(request, github, user):
     user.env["GH_NO_UPDATE_NOTIFIER"] = "1"
     if request.param == "debian":
         return require("gh")
-    program = CONDA / "conda-slow/bin/gh"
-    if not program.exists():
-        missing(f"{program} is not installed")
-    shutil.copy(program, user.mkdir(user.home / ".local/bin"))
+    shutil.copy(conda_program("gh"), user.mkdir(user.home / ".local/bin"))
     user.env["PATH"] = f"{user.home}/.local/bin:{user.env['PATH']}"
 
 

@@ -11,6 +11,7 @@
 #include "host/find_places.h"
 #include "host/resolve.h"
 #include "workspace/guard/held.h"
+#include "workspace/stage/review.h"
 
 namespace corral {
 namespace {
@@ -51,7 +52,9 @@ std::string unpushed_work(const Places& places, const std::string& clone) {
   } catch (const Error& error) {
     return fmt::format("files that git cannot account for ({:.200})", error.what());
   }
-  count(list_held(with_project(places, clone).project_state).size(), "held file");
+  const std::string state = with_project(places, clone).project_state;
+  count(list_held(state).size(), "held file");
+  count(std::ranges::count_if(list_reviews(state), &Review::is_pending), "pending review");
   for (const char* kind : {"worktrees", "modules"}) {
     if (resolve(join_path(clone, ".git") + "/" + kind).kind != FileKind::Missing) {
       found.emplace_back("other work trees or submodules");
@@ -59,6 +62,15 @@ std::string unpushed_work(const Places& places, const std::string& clone) {
     }
   }
   return join(found, " and ");
+}
+
+void discard_work_beside(const Places& places, const std::string& clone) {
+  const std::string state = with_project(places, clone).project_state;
+  std::ranges::for_each(list_held(state), discard_held);
+  for (const Review& review : list_reviews(state)) {
+    const Fd lock = review.lock();
+    review.remove();
+  }
 }
 
 bool has_remote_branch(const Places& places, const std::string& clone, const std::string& branch) {

@@ -14,6 +14,9 @@ inline constexpr std::string_view kServerTags = "refs/remote-tags";
 // but ignored files. Whatever cannot be told counts as work.
 std::string unpushed_work(const Places& places, const std::string& clone);
 
+// The clone's held files and reviews, which the next clone in its place must not inherit.
+void discard_work_beside(const Places& places, const std::string& clone);
+
 bool has_remote_branch(const Places& places, const std::string& clone, const std::string& branch);
 
 }  // namespace corral
