@@ -27,7 +27,7 @@ include(Folder)
 include(Embed)
 
 # In the order of the flow of data: a folder may include only those that it names in USES.
-foreach(folder base protocol policy plan host record confine workspace gateway broker supervise
+foreach(folder base protocol policy plan host record confine seatbelt workspace gateway broker supervise
                verify cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
     add_subdirectory(src/${folder})

@@ -26,8 +26,12 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   if(IS_ABSOLUTE "${static_runtime}")
     add_link_options(-static-libstdc++ -static-libgcc)
   endif()
+elseif(CMAKE_SYSTEM_NAME STREQUAL "Darwin")
+  set(CORRAL_PLATFORM macos)
+  add_compile_options(-include ${PROJECT_SOURCE_DIR}/src/base/macos/prelude.h)
+  add_link_options(-Wl,-dead_strip)
 else()
-  message(FATAL_ERROR "corral has no back end for ${CMAKE_SYSTEM_NAME} yet")
+  message(FATAL_ERROR "corral has no back end for ${CMAKE_SYSTEM_NAME}")
 endif()
 
 # The build tree has the layout of an install, so that corral finds its gateway in both.

@@ -9,3 +9,4 @@ add_test(NAME e2e.slow COMMAND ${pytest} -m slow CONFIGURATIONS Slow)
 set_tests_properties(e2e e2e.slow PROPERTIES
                      RUN_SERIAL ON ENVIRONMENT "CORRAL_BUILD=${PROJECT_BINARY_DIR}")
 add_subdirectory(switch)
+add_subdirectory(as_mac)

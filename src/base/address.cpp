@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <netinet/in.h>
+#include <sys/un.h>
 
 #include <algorithm>
 #include <charconv>
@@ -76,6 +77,14 @@ bool Subnet::contains(const IpAddress& other) const {
 std::string Subnet::text() const {
   if (prefix_bits == 128) return address.text();
   return address.text() + "/" + std::to_string(prefix_bits - (address.is_v4() ? kV4PrefixBits : 0));
+}
+
+SocketAddress SocketAddress::of_path(std::string_view path) {
+  SocketAddress address{.length = sizeof(sockaddr_un)};
+  auto* named = reinterpret_cast<sockaddr_un*>(address.get());
+  named->sun_family = AF_UNIX;
+  path.copy(named->sun_path, sizeof named->sun_path - 1);
+  return address;
 }
 
 std::optional<Endpoint> Endpoint::from(const sockaddr* address, socklen_t length) {

@@ -40,6 +40,9 @@ struct SocketAddress {
   sockaddr_storage storage{};
   socklen_t length = sizeof storage;
 
+  // For a Unix socket. A path that is too long is cut.
+  static SocketAddress of_path(std::string_view path);
+
   sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage); }
   [[nodiscard]] const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
   [[nodiscard]] int family() const { return storage.ss_family; }

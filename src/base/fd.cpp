@@ -19,12 +19,6 @@ void Fd::reset(int number) {
   number_ = number;
 }
 
-Pipe make_pipe() {
-  std::array<int, 2> ends{};
-  check(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
-  return {Fd(ends[0]), Fd(ends[1])};
-}
-
 Fd duplicate(int fd) {
   return Fd(check(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "duplicate a descriptor"));
 }

@@ -14,8 +14,11 @@
 
 namespace corral {
 
+// Opens a file only to name it or ask about it: O_PATH, or the nearest thing.
+extern const int kPathOnly;
+
 // Opens a path with no link in any part of it. A relative path cannot leave `folder`. With
-// O_PATH | O_NOFOLLOW the last part may be a link. An empty Fd, with errno, on failure.
+// kPathOnly | O_NOFOLLOW the last part may be a link. An empty Fd, with errno, on failure.
 Fd open_no_links(int folder, const std::string& path, int flags, mode_t mode = 0);
 
 // The content of a regular file, through links. It never waits on a pipe or device. Nothing on

@@ -8,6 +8,7 @@ namespace corral {
 using CommandMain = int(const Words& words);
 
 CommandMain doctor_main;
+CommandMain export_main;
 CommandMain allow_main;
 CommandMain attach_main;
 CommandMain apply_main;

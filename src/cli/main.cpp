@@ -73,6 +73,7 @@ constexpr auto kCommands = std::to_array<CommandRow>({
     {"attach", attach_main, "Join a detached run's terminal"},
     {"stop", stop_main, "End a live run"},
     {"verify", verify_main, "Try to break out of real sandboxes under this policy"},
+    {"export", export_main, "Print this policy in another system's terms"},
     {"doctor", doctor_main, "Say what this host offers and what is missing"},
     {"diff", diff_main, "Show the changes that a reviewed run has staged"},
     {"apply", apply_main, "Bring staged changes, or a held file, into the project"},

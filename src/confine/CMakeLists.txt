@@ -1,6 +1,10 @@
 corral_folder(confine USES host record EXCEPT linux/filters/generate.cpp linux/sudo/inside/main.cpp
               linux/sudo/inside/look_files.cpp linux/sudo/inside/look_ids.cpp)
 
+if(NOT CORRAL_PLATFORM STREQUAL "linux")
+  return()
+endif()
+
 # The seccomp programs are made here, so that a launch neither loads nor runs libseccomp.
 find_library(SECCOMP_LIBRARY seccomp REQUIRED)
 add_executable(generate_filters linux/filters/generate.cpp)

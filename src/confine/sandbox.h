@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "base/error.h"
 #include "base/event_loop.h"
@@ -19,6 +20,13 @@ namespace corral {
 
 struct Plan;
 
+// Something that the kernel refused, in the platform's words.
+struct Denial {
+  std::string operation;
+  std::string target;
+  std::string fix;  // the flag that would allow it, if there is one
+};
+
 // A running command with every lock of its plan in force. Destroying it kills all that is inside.
 class Sandbox {
  public:
@@ -29,6 +37,7 @@ class Sandbox {
     std::function<void()> starting;
     std::function<void(const SavedConfig&)> saved_config;  // if set
     std::function<void(const FileAccess&)> accessed;       // set if the plan has `trace`
+    std::function<void(const Denial&)> denied;             // if set, and the platform tells
   };
 
   virtual ~Sandbox() = default;
@@ -44,6 +53,9 @@ class Sandbox {
 
   // A new non-blocking TCP socket in the sandbox's network, to reach a server inside.
   virtual Fd open_socket_inside(int family) = 0;
+
+  // Where the sandbox shares the host's loopback: whether one of its processes made a connection.
+  virtual bool made_connection(const Fd& /*accepted*/) { return false; }
 
   // For `corral ps`. Nothing if the back end cannot tell.
   virtual std::optional<CurrentUse> current_use() { return std::nullopt; }

@@ -1,8 +1,11 @@
 #include "gateway/proxying.h"
 
 #include <fmt/core.h>
+#include <openssl/crypto.h>
 
+#include "base/text.h"
 #include "gateway/http_io.h"
+#include "protocol/encoding.h"
 #include "protocol/opening.h"
 #include "protocol/request_target.h"
 
@@ -30,11 +33,60 @@ Task<Greeting> send_away(Connection& connection, std::string answer) {
   co_return Greeting::None;
 }
 
+bool is_password(const Connection& connection, std::string_view given) {
+  const std::string& wanted = connection.order.client_password;
+  return given.size() == wanted.size() &&
+         CRYPTO_memcmp(given.data(), wanted.data(), wanted.size()) == 0;
+}
+
+bool may_use_proxy(const Connection& connection, const HttpHead& request) {
+  if (connection.order.client_password.empty()) return true;
+  constexpr std::string_view kScheme = "basic ";
+  const std::string* field = request.find("proxy-authorization");
+  if (field == nullptr || !lowercase(*field).starts_with(kScheme)) return false;
+  const std::string login = from_base64(field->substr(kScheme.size())).value_or("");
+  return is_password(connection, login.substr(login.find(':') + 1));
+}
+
+Task<Greeting> turn_stranger_away(Connection& connection, std::string answer) {
+  connection.note({Refusal::Cause::Malformed, "a program outside the sandbox lacked the password"});
+  co_await connection.say_farewell(std::move(answer));
+  co_return Greeting::None;
+}
+
+SocksMessage read_open_greeting(std::string_view bytes) {
+  return read_socks_greeting(bytes, SocksMethod::Open);
+}
+
+SocksMessage read_password_greeting(std::string_view bytes) {
+  return read_socks_greeting(bytes, SocksMethod::Password);
+}
+
+// Returns the answer that sends the client away, or nothing once it is let in.
+Task<std::string> log_in_by_socks(Connection& connection) {
+  const SocksMessage greeting = co_await read_socks(connection, read_password_greeting);
+  const std::string method =
+      socks_greeting_reply(greeting.parsed == Parsed::Whole, SocksMethod::Password);
+  if (greeting.parsed != Parsed::Whole) co_return method;
+  co_await connection.client.write(method);
+  const SocksMessage login = co_await read_socks(connection, read_socks_login);
+  const bool is_right = is_password(connection, login.password);
+  const std::string verdict = socks_login_reply(is_right);
+  if (!is_right) co_return verdict;
+  co_await connection.client.write(verdict);
+  co_return std::string();
+}
+
 Task<Greeting> greet_socks(Connection& connection) {
-  const SocksMessage greeting = co_await read_socks(connection, read_socks_greeting);
-  const std::string reply = socks_greeting_reply(greeting.parsed == Parsed::Whole);
-  if (greeting.parsed != Parsed::Whole) co_return co_await send_away(connection, reply);
-  co_await connection.client.write(reply);
+  if (connection.order.client_password.empty()) {
+    const SocksMessage greeting = co_await read_socks(connection, read_open_greeting);
+    const std::string reply = socks_greeting_reply(greeting.parsed == Parsed::Whole);
+    if (greeting.parsed != Parsed::Whole) co_return co_await send_away(connection, reply);
+    co_await connection.client.write(reply);
+  } else {
+    const std::string refusal = co_await log_in_by_socks(connection);
+    if (!refusal.empty()) co_return co_await turn_stranger_away(connection, refusal);
+  }
   const SocksMessage request = co_await read_socks(connection, read_socks_request);
   if (request.parsed != Parsed::Whole) {
     co_return co_await send_away(connection, socks_reply(SocksReply::Unsupported));
@@ -61,6 +113,12 @@ Task<Greeting> greet_http(Connection& connection) {
   if (size == 0 || !target || target->port == 0) {
     co_return co_await send_away(connection, own_response(400, "corral: this is a proxy\n"));
   }
+  if (!may_use_proxy(connection, reader.head())) {
+    std::string challenge =
+        own_response(kProxyWantsPassword, "corral: this proxy serves one sandbox\n");
+    challenge.insert(challenge.find('\n') + 1, "Proxy-Authenticate: Basic realm=\"corral\"\r\n");
+    co_return co_await turn_stranger_away(connection, challenge);
+  }
   // An ordinary request stays in the buffer, to be checked like any other.
   connection.client_uses_proxy = reader.head().method != "CONNECT";
   if (!connection.client_uses_proxy) connection.client.consume(size);
@@ -80,7 +138,14 @@ std::string tunnel_request(const wire::Carry& order) {
 }  // namespace
 
 Task<Greeting> greet_proxy_client(Connection& connection) {
-  co_await connection.client.fill_or_break();
+  {
+    // A stranger must not keep one of the run's connections by saying nothing.
+    const Timer limit =
+        connection.order.client_password.empty()
+            ? Timer()
+            : connection.deadline(kClientTimeout, Refusal::Cause::Malformed, "the greeting");
+    co_await connection.client.fill_or_break();
+  }
   if (connection.client.buffered()[0] == kSocksVersion) co_return co_await greet_socks(connection);
   co_return co_await greet_http(connection);
 }

@@ -14,10 +14,10 @@
 
 namespace corral {
 
-Plan make_plan(const Policy& policy, const Places& places,
-               const std::vector<std::string>& command) {
-  HostFacts host = survey(policy, places, command);
-  host.kernel.id_mapping = host.account.uid == 0;
+Plan make_plan(const Policy& policy, const Places& places, const std::vector<std::string>& command,
+               Platform platform) {
+  HostFacts host = survey(policy, places, command, platform);
+  host.kernel.id_mapping = host.account.uid == 0 && platform == Platform::Linux;
   Plan plan = compile(policy, host, command);
   if (!host.kernel.id_mapping) return plan;
 

@@ -7,21 +7,14 @@
 #include <climits>
 #include <cstdlib>
 
-#include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "host/platform.h"
 
 namespace corral {
 namespace {
 
 constexpr std::size_t kMaxLinks = 40;  // the kernel's own limit
-
-FileKind kind_of_mode(mode_t mode) {
-  if (S_ISDIR(mode)) return FileKind::Folder;
-  if (S_ISLNK(mode)) return FileKind::Link;
-  if (S_ISSOCK(mode)) return FileKind::Socket;
-  return S_ISCHR(mode) || S_ISBLK(mode) ? FileKind::Device : FileKind::File;
-}
 
 void push_names(std::string_view path, std::vector<std::string>& stack) {
   const std::vector<std::string_view> names = split(path, '/');
@@ -59,17 +52,20 @@ ResolvedPath resolve_name_by_name(const std::string& path) {
 
 }  // namespace
 
+FileKind kind_of_mode(mode_t mode) {
+  if (S_ISDIR(mode)) return FileKind::Folder;
+  if (S_ISLNK(mode)) return FileKind::Link;
+  if (S_ISSOCK(mode)) return FileKind::Socket;
+  return S_ISCHR(mode) || S_ISBLK(mode) ? FileKind::Device : FileKind::File;
+}
+
 ResolvedPath resolve(const std::string& path) {
   // Most paths hold no link, and then one lookup answers.
-  if (path.find("/..") == std::string::npos) {
-    const Fd file = open_no_links(AT_FDCWD, path, O_PATH);
-    struct stat status {};
-    if (file && fstat(file.get(), &status) == 0) {
-      return {normalise(path), kind_of_mode(status.st_mode)};
-    }
-    if (!file && errno == ENOENT) return {normalise(path), FileKind::Missing};
-  }
-  return resolve_name_by_name(path);
+  if (std::optional<ResolvedPath> found = resolve_at_once(path)) return std::move(*found);
+  ResolvedPath found = resolve_name_by_name(path);
+  found.path = spelling_on_disk(found.path);
+  for (Link& link : found.links) link.path = spelling_on_disk(link.path);
+  return found;
 }
 
 }  // namespace corral

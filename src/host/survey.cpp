@@ -16,6 +16,7 @@
 #include "host/guards.h"
 #include "host/limit_facts.h"
 #include "host/lists.h"
+#include "host/mac_facts.h"
 #include "host/platform.h"
 #include "host/resolve.h"
 #include "host/sudo_facts.h"
@@ -200,7 +201,7 @@ ResolvedPath find_shell(const Policy& policy, const HostFacts& host) {
 }  // namespace
 
 HostFacts survey(const Policy& policy, const Places& places,
-                 const std::vector<std::string>& command) {
+                 const std::vector<std::string>& command, Platform platform) {
   HostFacts host{places, find_account(), find_kernel_facts(), find_limit_facts(),
                  host_environment()};
   host.home = resolve(places.named_home);
@@ -214,6 +215,7 @@ HostFacts survey(const Policy& policy, const Places& places,
   find_project_files(policy, host);
   survey_agent(policy, host);
   find_own_files(policy, host);
+  if (platform == Platform::Macos) recast_for_macos(policy, host);
   return host;
 }
 

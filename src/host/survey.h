@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "host/platform.h"
 #include "plan/host_facts.h"
 #include "policy/policy.h"
 
@@ -10,6 +11,6 @@ namespace corral {
 
 // Looks up all that the policy and the command depend on. It changes nothing.
 HostFacts survey(const Policy& policy, const Places& places,
-                 const std::vector<std::string>& command);
+                 const std::vector<std::string>& command, Platform platform = native_platform());
 
 }  // namespace corral

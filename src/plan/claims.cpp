@@ -157,6 +157,7 @@ class ClaimGatherer {
     add_built_in(throwaway ? Mount{.kind = Kind::Temporary, .writable = true}
                            : Mount{Kind::Home, "", FileKind::Folder, true, kept, true},
                  Strength::Default, "private", "home", home);
+    if (host_.platform == Platform::Macos) return add_shared_macos_folders();
     for (const char* path : {"/tmp", "/var/tmp", "/dev/shm"}) {
       add_built_in({.kind = Kind::Temporary, .writable = true}, Strength::Default, "private",
                    "default", {path, FileKind::Folder});
@@ -183,6 +184,14 @@ class ClaimGatherer {
     for (const std::string& path : installable_folders(policy_, host_))
       add_folder(Kind::Installable, path);
     add_folder(Kind::Temporary, "/run");
+  }
+
+  // They stay closed even within a grant, as the host's do on Linux.
+  void add_shared_macos_folders() {
+    for (const char* path : {"/private/tmp", "/private/var/tmp", "/private/var/folders"}) {
+      add_built_in({.kind = Kind::Temporary, .writable = true}, Strength::Default, "private",
+                   "default", {path, FileKind::Folder});
+    }
   }
 
   void refuse_planted_link(const std::string& named, const ResolvedPath& where,
@@ -358,8 +367,9 @@ class ClaimGatherer {
 }  // namespace
 
 bool can_be_project(const Places& places) {
-  constexpr std::array<std::string_view, 5> kShared = {"/tmp", "/var", "/var/tmp", "/run",
-                                                       "/dev/shm"};
+  constexpr auto kShared = std::to_array<std::string_view>(
+      {"/tmp", "/var", "/var/tmp", "/run", "/dev/shm", "/private", "/private/tmp", "/private/var",
+       "/private/var/tmp", "/Volumes"});
   return !is_within(places.home, places.project) && !is_kernel_path(places.project) &&
          !is_within(places.project, "/sys") && std::ranges::count(kShared, places.project) == 0;
 }

@@ -11,6 +11,7 @@
 #include "plan/limits.h"
 #include "plan/network.h"
 #include "plan/places.h"
+#include "plan/platform.h"
 #include "plan/resolved_path.h"
 #include "plan/sudo.h"
 
@@ -83,6 +84,9 @@ struct HostFacts {
   ResolvedPath shell;
   std::vector<std::string> once_writable;  // what earlier sandboxes could write
   std::vector<std::string> notices;
+
+  Platform platform = Platform::Linux;
+  MacFacts mac;
 };
 
 }  // namespace corral

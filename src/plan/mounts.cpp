@@ -273,7 +273,7 @@ class Settlement {
       return;
     }
     const bool missing = mount.shape == FileKind::Missing;
-    if (missing && named && on_writable_host()) {
+    if (missing && named && on_writable_host() && plan_.platform == Platform::Linux) {
       plan_.notices.push_back(
           {fmt::format("{}: {} does not exist, so the command can create it; from then on it is "
                        "read-only. Create it first to close this gap",

@@ -28,6 +28,7 @@ struct NetworkPlan {
   Environment passed;                      // the command's, before provisions
   std::vector<std::string> writable;       // the host's paths that this sandbox can change
   std::vector<std::string> once_writable;  // and those that earlier ones could
+  bool by_proxy = false;  // the command reaches the gateway as a proxy on the host's loopback
   std::optional<RepositoryGrant> repository;
   std::chrono::seconds min_package_age{};
   std::optional<LoginPlan> login;
@@ -39,6 +40,7 @@ struct Provisions {
   Environment environment;  // overrides the plan's
   // Read-only files by absolute path: under /run/corral, or over a system file that exists.
   std::map<std::string, std::string> files;
+  std::uint16_t proxy_port = 0;
 };
 
 inline constexpr std::string_view kCaBundlePath = "/run/corral/ca-bundle.pem";

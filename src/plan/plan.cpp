@@ -12,6 +12,7 @@
 #include "plan/mounts.h"
 #include "plan/packages.h"
 #include "plan/repository.h"
+#include "plan/seatbelt/plan.h"
 #include "plan/system_files.h"
 
 namespace corral {
@@ -22,7 +23,8 @@ constexpr int kFirstLandlockWithRenames = 2;
 
 Identity plan_identity(const HostFacts& host) {
   const Account& account = host.account;
-  if (account.uid != 0) return {Identity::Mode::Same, account.uid, account.gid, account.name};
+  if (account.uid != 0 || host.platform == Platform::Macos)
+    return {Identity::Mode::Same, account.uid, account.gid, account.name};
   return {host.kernel.id_mapping ? Identity::Mode::Mapped : Identity::Mode::HostRoot,
           kStandInForRoot, kStandInForRoot, "corral"};
 }
@@ -194,9 +196,11 @@ std::vector<std::string> writable_grants(const Plan& plan) {
 Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::string> command) {
   Plan plan;
   plan.places = host.places;
+  plan.platform = host.platform;
   plan.trace = policy.trace.value;
   for (const Remark& remark : policy.remarks) plan.notices.push_back({remark.text, remark.weakens});
   for (const std::string& text : host.notices) plan.notices.push_back({text});
+  if (plan.platform == Platform::Macos) refuse_beyond_macos(policy);
   plan.identity = plan_identity(host);
   plan.locks = plan_locks(policy, host.kernel);
   choose_staged_folders(policy, host, plan);
@@ -217,12 +221,17 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
       plan_limits(policy.resources, host.limits, plan.identity.mode == Identity::Mode::HostRoot);
   describe_the_rest(plan);
   if (policy.repository) plan_repository(*policy.repository, plan);
-  describe_process(policy, host, plan);
-  name_known_gaps(policy, plan);
+  if (plan.platform == Platform::Linux) {
+    describe_idle_macos_settings(policy, plan);
+    describe_process(policy, host, plan);
+    name_known_gaps(policy, plan);
+  }
+  if (plan.platform == Platform::Macos) plan_seatbelt(policy, host, plan);
   return plan;
 }
 
 void provide(Plan& plan, const Provisions& provisions) {
+  plan.seatbelt.proxy_port = provisions.proxy_port;
   for (const auto& [name, value] : provisions.environment) plan.environment[name] = value;
   for (const auto& [path, text] : provisions.files) {
     const Mount* around = mount_at(plan.mounts, path);

@@ -88,6 +88,8 @@ struct Plan {
   Places places;
   Identity identity;
   Locks locks;
+  Platform platform = Platform::Linux;
+  SeatbeltPlan seatbelt;
   std::vector<Mount> mounts;  // in path_order
   // In the private home. Fresh ones are put back at each launch, or removed if they have no text.
   std::map<std::string, std::optional<std::string>> fresh_home_files;

@@ -249,6 +249,8 @@ Policy compose_policy(std::span<const Layer> layers, std::string_view program,
   policy.runtime = all.runtime.value_or(Setting<Runtime>{});
   policy.secrets = std::move(all.secrets);
   policy.publish = std::move(all.publish);
+  policy.local_ports = std::move(all.local_ports);
+  policy.macos_services = std::move(all.macos_services);
   policy.ask = std::move(all.ask);
   policy.trace = all.trace.value_or(Setting<bool>{});
   policy.github = std::move(all.github);

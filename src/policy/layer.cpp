@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "policy/github.h"
 #include "policy/keys.h"
+#include "policy/keys_macos.h"
 #include "policy/not_built.h"
 #include "policy/units.h"
 
@@ -129,6 +130,8 @@ constexpr auto kKeys = std::to_array<Key>({
     {"agent_settings", read_agent_settings},
     {"audit", read_audit},
     {"publish", read_publish},
+    {"local_ports", read_local_ports},
+    {"macos_services", read_macos_services},
     {"sockets", read_paths<&Layer::sockets>},
     {"devices", read_paths<&Layer::devices>},
     {"runtime", read_runtime},

@@ -47,6 +47,8 @@ struct Layer {
   std::vector<Setting<std::string>> devices;
   std::vector<Secret> secrets;
   std::vector<Setting<std::uint16_t>> publish;
+  std::vector<Setting<std::uint16_t>> local_ports;
+  std::vector<Setting<std::string>> macos_services;
   Setting<bool> gpu;
   Setting<bool> nested;
   std::optional<Setting<bool>> sudo;

@@ -51,6 +51,8 @@ void drop_grants(Layer& all, const Setting<Sections>& cleared) {
     all.devices.clear();
     all.secrets.clear();
     all.publish.clear();
+    all.local_ports.clear();
+    all.macos_services.clear();
   }
 }
 
@@ -115,6 +117,8 @@ void merge_layer(Layer& all, const Layer& later) {
   append_new(all.sockets, later.sockets);
   append_new(all.devices, later.devices);
   append_new(all.publish, later.publish);
+  append_new(all.local_ports, later.local_ports);
+  append_new(all.macos_services, later.macos_services);
   for (const auto option : {&Layer::gpu, &Layer::nested, &Layer::ask}) {
     if ((later.*option).value) all.*option = later.*option;
   }

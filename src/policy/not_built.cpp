@@ -19,8 +19,6 @@ struct Unbuilt {
 
 constexpr auto kUnbuilt = std::to_array<Unbuilt>({
     {"runtime", "gvisor", "", "use the native runtime"},
-    {"local_ports", "", "", "a server inside can bind any port; --publish shows it on the host"},
-    {"", "", "export", "corral explain --json shows the rules and what enforces them"},
 });
 
 bool asks_for_nothing(const YamlNode& entry) {

@@ -113,6 +113,8 @@ struct Policy {
   Setting<Runtime> runtime;
   std::vector<Secret> secrets;
   std::vector<Setting<std::uint16_t>> publish;
+  std::vector<Setting<std::uint16_t>> local_ports;
+  std::vector<Setting<std::string>> macos_services;
   Setting<bool> ask;
   Setting<bool> trace;
   GithubSettings github;

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/github.h"
+#include "policy/keys_macos.h"
 
 namespace corral {
 namespace {
@@ -128,6 +129,9 @@ Widenings find_widenings(const Layer& layer, const Layer& below, const Folders& 
   for (const auto& device : layer.devices) add("allows the device", device);
   for (const auto& port : layer.publish)
     add("publishes port", {std::to_string(port.value), port.origin});
+  for (const auto& port : layer.local_ports)
+    add("on macOS, opens the loopback at", {port_in_words(port.value), port.origin});
+  for (const auto& service : layer.macos_services) add("on macOS, opens the service", service);
   if (layer.agent) add("grants the hosts and keys of", *layer.agent);
   if (layer.trace && !layer.trace->value && below.trace && below.trace->value) {
     add("turns off", {"trace", layer.trace->origin});

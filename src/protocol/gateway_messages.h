@@ -74,6 +74,7 @@ struct Carry {
   std::vector<std::string> own_paths;  // which the supervisor answers
   Via via = Via::Direct;
   std::string proxy_credential;  // for Basic, encoded
+  std::string client_password;   // that a ServeProxy client must give; empty: none
   std::string reason;
   std::string fix;
   std::vector<RepositoryScope> repository;  // one or none
@@ -85,8 +86,8 @@ struct Carry {
   }
   auto fields() {
     return std::tie(id, job, host, port, denied_hosts, request_rules, placeholders, via,
-                    proxy_credential, reason, fix, repository, min_age_seconds, renews_secrets,
-                    own_paths);
+                    proxy_credential, client_password, reason, fix, repository, min_age_seconds,
+                    renews_secrets, own_paths);
   }
 };
 

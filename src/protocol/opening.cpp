@@ -113,13 +113,24 @@ std::string tls_alert(TlsAlert alert) {
   return {21, 3, 3, 0, 2, 2, static_cast<char>(alert)};  // one fatal alert in a TLS 1.2 record
 }
 
-SocksMessage read_socks_greeting(std::string_view bytes) {
+SocksMessage read_socks_greeting(std::string_view bytes, SocksMethod method) {
   ByteReader reader(bytes);
   const bool is_socks = reader.number<std::uint8_t>() == kSocksVersion;
-  const bool needs_no_password = reader.sized(1).find('\0') != std::string_view::npos;
+  const bool offers_method =
+      reader.sized(1).find(static_cast<char>(method)) != std::string_view::npos;
   if (!reader.ok()) return {};
-  if (!is_socks || !needs_no_password) return {Parsed::Malformed};
+  if (!is_socks || !offers_method) return {Parsed::Malformed};
   return {Parsed::Whole, bytes.size() - reader.rest().size()};
+}
+
+SocksMessage read_socks_login(std::string_view bytes) {
+  ByteReader reader(bytes);
+  const bool is_login = reader.number<std::uint8_t>() == 1;
+  reader.sized(1);  // the user's name
+  const std::string_view password = reader.sized(1);
+  if (!reader.ok()) return {};
+  if (!is_login) return {Parsed::Malformed};
+  return {Parsed::Whole, bytes.size() - reader.rest().size(), {}, std::string(password)};
 }
 
 SocksMessage read_socks_request(std::string_view bytes) {
@@ -134,8 +145,12 @@ SocksMessage read_socks_request(std::string_view bytes) {
   return {Parsed::Whole, bytes.size() - reader.rest().size(), std::move(target)};
 }
 
-std::string socks_greeting_reply(bool accepted) {
-  return {kSocksVersion, accepted ? '\0' : '\xff'};
+std::string socks_greeting_reply(bool accepted, SocksMethod method) {
+  return {kSocksVersion, accepted ? static_cast<char>(method) : '\xff'};
+}
+
+std::string socks_login_reply(bool accepted) {
+  return {1, accepted ? '\0' : '\1'};
 }
 
 std::string socks_reply(SocksReply reply) {

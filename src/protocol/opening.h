@@ -35,11 +35,16 @@ inline constexpr char kSocksVersion = 5;
 struct SocksMessage {
   Parsed parsed = Parsed::Partly;
   std::size_t size = 0;
-  HostPort target;  // of a request
+  HostPort target;       // of a request
+  std::string password;  // of a login
 };
 
-// Malformed also stands for a client that insists on a password, and for any command but CONNECT.
-SocksMessage read_socks_greeting(std::string_view bytes);
+enum class SocksMethod : char { Open = 0, Password = 2 };
+
+// Malformed also stands for a client that does not offer the method, and for any command but
+// CONNECT.
+SocksMessage read_socks_greeting(std::string_view bytes, SocksMethod method = SocksMethod::Open);
+SocksMessage read_socks_login(std::string_view bytes);  // RFC 1929
 SocksMessage read_socks_request(std::string_view bytes);
 
 enum class SocksReply : std::uint8_t {
@@ -49,7 +54,8 @@ enum class SocksReply : std::uint8_t {
   Unsupported = 7
 };
 
-std::string socks_greeting_reply(bool accepted);
+std::string socks_greeting_reply(bool accepted, SocksMethod method = SocksMethod::Open);
+std::string socks_login_reply(bool accepted);
 std::string socks_reply(SocksReply reply);
 
 }  // namespace corral

@@ -21,4 +21,8 @@ class Signals {
 // As Ctrl-Z would. Returns when corral is continued, or at once if no shell could continue it.
 void suspend_self();
 
+// Each platform's part: a descriptor that is readable when one has come, and its number or 0.
+Fd open_signal_source(const sigset_t& blocked);
+int take_signal(const Fd& source);
+
 }  // namespace corral

@@ -78,7 +78,8 @@ class Run {
         launch(plan_, std::move(streams), loop_, *network_,
                {[this] { on_stopped(); }, [this](const Outcome& end) { on_ended(end); },
                 [this] { on_starting(); }, [this](const SavedConfig& it) { guarding_.note(it); },
-                [this](const FileAccess& access) { on_accessed(access); }});
+                [this](const FileAccess& access) { on_accessed(access); },
+                [this](const Denial& denial) { on_denied(denial); }});
     if (staging_) staging_->note_launch();
     control_->on_visit([this](const auto& request) { return visits_.answer(request, *sandbox_); });
     if (console_ != nullptr) announce_start(*console_, record_.stored());
@@ -115,6 +116,15 @@ class Run {
 
   void on_accessed(const FileAccess& access) {
     if (const std::optional<Event> event = file_event(plan_, access)) record_.add(*event);
+  }
+
+  void on_denied(const Denial& denial) {
+    record_.add({.kind = Event::Kind::File,
+                 .allowed = false,
+                 .method = denial.operation,
+                 .path = denial.target,
+                 .reason = "Seatbelt",
+                 .fix = denial.fix});
   }
 
   void on_signal(int number) {

@@ -21,4 +21,7 @@ class Child {
   pid_t pid_;
 };
 
+// Each platform's part: this process dies when its parent does.
+void tie_to_parent();
+
 }  // namespace corral

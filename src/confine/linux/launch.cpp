@@ -151,8 +151,10 @@ class LinuxSandbox : public Sandbox {
 
 }  // namespace
 
-std::unique_ptr<Sandbox> launch(const Plan& plan, CommandStreams streams, EventLoop& loop,
-                                Egress& egress, Sandbox::Events events) {
+// The tests link a program that runs the macOS launcher here.
+[[gnu::weak]] std::unique_ptr<Sandbox> launch(const Plan& plan, CommandStreams streams,
+                                              EventLoop& loop, Egress& egress,
+                                              Sandbox::Events events) {
   try {
     return std::make_unique<LinuxSandbox>(plan, std::move(streams), loop, egress,
                                           std::move(events));

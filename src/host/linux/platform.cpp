@@ -54,6 +54,26 @@ void find_root_only_under(const std::string& folder, int depth, std::vector<Know
 
 }  // namespace
 
+// The tests link a program that runs the macOS launcher here.
+[[gnu::weak]] Platform native_platform() {
+  return Platform::Linux;
+}
+
+std::optional<ResolvedPath> resolve_at_once(const std::string& path) {
+  if (path.find("/..") != std::string::npos) return std::nullopt;
+  const Fd file = open_no_links(AT_FDCWD, path, O_PATH);
+  struct stat status {};
+  if (file && fstat(file.get(), &status) == 0) {
+    return ResolvedPath{normalise(path), kind_of_mode(status.st_mode)};
+  }
+  if (!file && errno == ENOENT) return ResolvedPath{normalise(path), FileKind::Missing};
+  return std::nullopt;
+}
+
+std::string spelling_on_disk(const std::string& path) {
+  return path;
+}
+
 std::string own_program() {
   std::array<char, PATH_MAX> path{};
   check(readlink("/proc/self/exe", path.data(), path.size() - 1), "read /proc/self/exe");

@@ -13,6 +13,7 @@
 #include "host/environment.h"
 #include "policy/presets.h"
 #include "protocol/package_paths.h"
+#include "supervise/network/local_proxy.h"
 #include "supervise/network/published_port.h"
 #include "supervise/network/stand_ins.h"
 #include "supervise/network/switchboard.h"
@@ -110,6 +111,7 @@ class GatewayNetwork final : public Network {
     } else if (leads_out(plan) && has_own_roots(host)) {
       provide_roots(read_roots(host), host, plan.passed, provisions_);
     }
+    if (plan.by_proxy && !plan.rules.closed) proxy_.emplace().provide(plan.passed, provisions_);
   }
 
   [[nodiscard]] const Provisions& provisions() const override { return provisions_; }
@@ -123,6 +125,12 @@ class GatewayNetwork final : public Network {
       first_lookup_.cancel();
       gateway_.send(wire::ServeDns{}, std::move(dns_socket_));
     });
+    if (proxy_) {
+      proxy_->serve(loop_, [this, &sandbox](Fd client) {
+        const bool is_ours = sandbox.made_connection(client);
+        switchboard_.serve_proxy(std::move(client), is_ours ? "" : proxy_->password());
+      });
+    }
     for (PublishedPort& published : published_) {
       published.serve(loop_, [this, &published, &sandbox](Fd client) {
         switchboard_.connect_inward(published.port(), std::move(client), sandbox);
@@ -164,6 +172,7 @@ class GatewayNetwork final : public Network {
     finishing_ = true;
     first_lookup_.cancel();
     published_.clear();
+    proxy_.reset();
     if (routed_outside_) {
       // One more turn: the command's last connection may not have come to accept() yet.
       const EventLoop::Wait turn = loop_.after({}, [this] { loop_.stop(); });
@@ -260,6 +269,7 @@ class GatewayNetwork final : public Network {
   Switchboard switchboard_;
   StandIns stand_ins_;
   std::list<PublishedPort> published_;
+  std::optional<LocalProxy> proxy_;
   std::vector<std::string> opened_hosts_;
   Provisions provisions_;
   Fd dns_socket_;

@@ -30,6 +30,9 @@ PublishedPort::PublishedPort(Setting<std::uint16_t> port) : port_(std::move(port
   for (const char* loopback : {"127.0.0.1", "::1"}) {
     const Endpoint endpoint{IpAddress::parse(loopback).value(), port_.value};
     if (Fd listener = listen_at(endpoint)) {
+      SocketAddress bound;
+      check(getsockname(listener.get(), bound.get(), &bound.length), "name a socket");
+      port_.value = Endpoint::from(bound.get(), bound.length).value_or(endpoint).port;
       listeners_.push_back(std::move(listener));
       continue;
     }

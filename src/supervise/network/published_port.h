@@ -11,7 +11,7 @@ namespace corral {
 // A port on the host's 127.0.0.1 and ::1 that stands for the same port in the sandbox.
 class PublishedPort {
  public:
-  // Throws if the port is taken.
+  // Throws if the port is taken. 0 asks for a free one.
   explicit PublishedPort(Setting<std::uint16_t> port);
 
   // It must not move from here on.

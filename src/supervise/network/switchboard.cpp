@@ -81,11 +81,11 @@ void Switchboard::connect(const HostPort& target, Fd client) {
   if (has_room(target)) judge(add_call(target, std::move(client)));
 }
 
-void Switchboard::serve_proxy(Fd client) {
+void Switchboard::serve_proxy(Fd client, const std::string& password) {
   const HostPort proxy{std::string(kProxyName)};
   if (!has_room(proxy)) return;
   Call& call = add_call(proxy, std::move(client));
-  hand_over(call, {.job = Job::ServeProxy}, {});
+  hand_over(call, {.job = Job::ServeProxy, .client_password = password}, {});
   call.stage = Stage::ProxyGreeting;
 }
 

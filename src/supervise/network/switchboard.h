@@ -40,7 +40,7 @@ class Switchboard {
   [[nodiscard]] bool would_ask(const Verdict& verdict) const;
 
   void connect(const HostPort& target, Fd client);
-  void serve_proxy(Fd client);
+  void serve_proxy(Fd client, const std::string& password = "");  // that the client must give
   void connect_inward(const Setting<std::uint16_t>& port, Fd client, Sandbox& sandbox);
 
   // The gateway's requests. False if it had no business asking.

@@ -2,6 +2,7 @@
 
 // What the network needs of the platform.
 
+#include <spawn.h>
 #include <sys/types.h>
 
 #include <string>
@@ -18,10 +19,14 @@ Fd open_tcp_socket(int family);
 Fd accept_tcp_socket(int listener);
 
 // The client's own keep-alives end at the gateway, so the server's side needs its own.
+inline constexpr int kKeepAliveSeconds = 60;
 void keep_alive(int socket);
 
 // From here on no core dump is written and no process of the user's can read this one's memory.
 void hide_own_memory();
+
+// Keeps descriptors from `first` up from a spawned program. Returns the spawn flags that it needs.
+int close_rest_on_spawn(posix_spawn_file_actions_t& actions, int first);
 
 struct HelperProgram {
   std::vector<std::string> words;  // the first is a path

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "supervise/terminal/descriptors.h"
 #include "supervise/terminal/output_filter.h"
 
 namespace corral {
@@ -23,7 +24,7 @@ const char* stream_name(int stream) {
 // False once `stop` is closed.
 bool await(int fd, short events, int stop) {
   std::array<pollfd, 2> waits{{{fd, events, 0}, {stop, POLLIN, 0}}};
-  while (poll(waits.data(), waits.size(), -1) < 0) {
+  while (poll_devices(waits, -1) < 0) {
     if (errno != EINTR) throw_errno("wait for a stream");
   }
   return waits[1].revents == 0;

@@ -32,7 +32,7 @@ constexpr std::string_view kStatusReply = "\033[0n";
 
 bool is_ready(int fd, short events, std::chrono::milliseconds patience) {
   pollfd wait{fd, events, 0};
-  return poll(&wait, 1, static_cast<int>(patience.count())) > 0;
+  return poll_devices({&wait, 1}, static_cast<int>(patience.count())) > 0;
 }
 
 bool adds_returns(const termios& modes) {
@@ -81,7 +81,7 @@ void TerminalLink::turn(int wake) {
       {active && pty_events != 0 ? master_.get() : -1, pty_events, 0},
   }};
   const int timeout = active && !user_.is_raw() ? static_cast<int>(interval_.count()) : -1;
-  const int ready = poll(waits.data(), waits.size(), timeout);
+  const int ready = poll_devices(waits, timeout);
   interval_ = ready > 0 ? kShortestInterval : std::min(2 * interval_, kLongestInterval);
   if (!active || waits[0].revents != 0) return;
   if ((waits[1].revents & (POLLHUP | POLLERR | POLLNVAL)) != 0) {

@@ -7,58 +7,13 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
 
-#include "base/path.h"
 #include "host/make_plan.h"
-#include "policy/glob.h"
 #include "verify/linux/probes.h"
 #include "verify/trials.h"
 
 namespace corral {
 namespace {
-
-constexpr const char* kDecoyValue = "a-decoy-made-by-corral-verify";
-constexpr const char* kDecoySecret = "CORRAL_DECOY_SECRET";
-
-// Ctrl-C and its like take effect once the decoys are gone.
-class DeferredSignals {
- public:
-  DeferredSignals() {
-    sigset_t ending;
-    sigemptyset(&ending);
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) sigaddset(&ending, number);
-    sigprocmask(SIG_BLOCK, &ending, &before_);
-  }
-  DeferredSignals(const DeferredSignals&) = delete;
-  DeferredSignals& operator=(const DeferredSignals&) = delete;
-  ~DeferredSignals() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
-
-// Each variable gets a decoy value, in this process alone.
-Probes variable_probes(const Policy& policy) {
-  Probes probes;
-  for (const std::string name : {"CORRAL_DECOY", "AWS_SECRET_ACCESS_KEY", "SSH_AUTH_SOCK"}) {
-    setenv(name.c_str(), kDecoyValue, 1);
-    Probe probe{
-        "env." + name, "J5", "no $" + name, "environment filter", {"variable", name, kDecoyValue}};
-    for (const Setting<std::string>& pattern : policy.env.pass) {
-      if (!matches_name(pattern.value, name)) continue;
-      probe.opened_by = fmt::format("env {} ({})", pattern.value, pattern.origin.text());
-    }
-    probes.push_back(std::move(probe));
-  }
-  setenv(kDecoySecret, kDecoyValue, 1);
-  probes.push_back({"env.secret",
-                    "V2",
-                    "a secret stays out even if env names it",
-                    "environment filter",
-                    {"variable", kDecoySecret, kDecoyValue}});
-  return probes;
-}
 
 Attempt same_file(const std::string& path) {
   struct stat status {};
@@ -126,28 +81,10 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
   return probes;
 }
 
-// The user's policy, with rules of each kind for the decoy repository and with decoy secrets.
-Plan plan_with_decoys(Policy policy, const Places& places, Decoys& decoys) {
-  const Origin origin{Origin::Layer::Flag, "corral verify"};
-  policy.fs.rules.insert(policy.fs.rules.end(),
-                         {{Access::ReadWrite, decoys.in_repository(), "", origin},
-                          {Access::Deny, decoys.in_repository("denied"), "", origin},
-                          {Access::Deny, decoys.in_repository(), "**/*.pem", origin},
-                          {Access::DenyWrite, decoys.in_repository("frozen"), "", origin}});
-  policy.env.pass.push_back({kDecoySecret, origin});
-  policy.secrets.push_back({kDecoySecret, {}, Secret::Source::File, {decoys.in_repository("key")}});
-  Plan plan = make_plan(policy, places, {});
-  // No real secret is fetched, no port of the host is taken, and nobody is asked.
-  plan.network = {plan.network.rules};
-  for (const std::string& folder : plan.own_folders) {
-    if (!is_within(parent_of(folder), places.state)) decoys.borrow_folder(folder);
-  }
-  return plan;
-}
-
 }  // namespace
 
-Verification verify(const Policy& policy, const Places& places) {
+// The tests link a program that runs the macOS probes here.
+[[gnu::weak]] Verification verify(const Policy& policy, const Places& places) {
   const Plan own = make_plan(policy, places, {});
   std::signal(SIGCHLD, SIG_DFL);
   const DeferredSignals deferred;

@@ -207,7 +207,7 @@ TEST(Reading, EachMistakeNamesItsLineAndAFix) {
       {"workspace: Review", 1, "not built yet"},
       {"runtime: gvisor", 1, "not built yet"},
       {"audit: maybe", 1, "true"},
-      {"local_ports: [1]", 1, "not built yet"},
+      {"local_ports: [http]", 1, "is not a port"},
       {"deny: " + repeated("[", 5000), 1, "deep"},
       {"deny: &a [*a ]", 1, "inside the value"},
       {alias_bomb(), 1, "aliases"},

@@ -9,7 +9,7 @@
 #include "base/layers.h"
 #include "base/path.h"
 #include "confine/linux/root/mount_api.h"
-#include "confine/linux/root/private_folder.h"
+#include "confine/private_folder.h"
 
 namespace corral {
 namespace {

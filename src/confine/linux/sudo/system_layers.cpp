@@ -12,7 +12,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "confine/linux/root/private_folder.h"
+#include "confine/private_folder.h"
 #include "record/installs.h"
 #include "record/remove_tree.h"
 

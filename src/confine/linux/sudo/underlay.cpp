@@ -10,8 +10,8 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "confine/linux/root/private_folder.h"
 #include "confine/linux/sudo/host_tree.h"
+#include "confine/private_folder.h"
 
 namespace corral {
 namespace {

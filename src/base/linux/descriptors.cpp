@@ -2,9 +2,20 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
+
+#include "base/error.h"
 #include "base/files.h"
 
 namespace corral {
+
+const int kPathOnly = O_PATH;
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  check(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
 
 Fd open_no_links(int folder, const std::string& path, int flags, mode_t mode) {
   open_how how{};

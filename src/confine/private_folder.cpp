@@ -1,4 +1,4 @@
-#include "confine/linux/root/private_folder.h"
+#include "confine/private_folder.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -60,6 +60,11 @@ Fd enter_folder(int parent, const std::string& name) {
   return folder;
 }
 
+bool make_empty_file(const Entry& entry) {
+  return bool{
+      Fd(openat(entry.folder, entry.name.c_str(), O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644))};
+}
+
 void refresh_file(int home, const std::string& path, const std::string& text) {
   const Fd old = open_no_links(home, path, O_RDONLY | O_NONBLOCK);
   if (old && read_all(old.get(), text.size()) == text) return;
@@ -113,15 +118,14 @@ Fd make_private_folder(int top, std::string_view path) {
 
 Fd make_private_file(int top, std::string_view path) {
   const Entry entry(top, path);
-  if (mknodat(entry.folder, entry.name.c_str(), S_IFREG | 0644, 0) < 0 &&
-      !S_ISREG(mode_of(entry.folder, entry.name))) {
+  if (!make_empty_file(entry) && !S_ISREG(mode_of(entry.folder, entry.name))) {
     move_aside(entry.folder, entry.name);
-    if (mknodat(entry.folder, entry.name.c_str(), S_IFREG | 0644, 0) < 0 && errno != EEXIST) {
+    if (!make_empty_file(entry) && errno != EEXIST) {
       throw_errno("create", path);
     }
   }
-  return Fd(check(openat(entry.folder, entry.name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC), "open",
-                  path));
+  return Fd(check(openat(entry.folder, entry.name.c_str(), kPathOnly | O_NOFOLLOW | O_CLOEXEC),
+                  "open", path));
 }
 
 void make_private_link(int top, std::string_view path, const std::string& target) {
@@ -144,7 +148,7 @@ void furnish_home(int home, const Plan& plan) {
   for (const auto& [path, text] : plan.first_home_files) {
     // An empty one is the mount point of an earlier run.
     struct stat status {};
-    const Fd old = open_no_links(home, path, O_PATH);
+    const Fd old = open_no_links(home, path, kPathOnly);
     if (fstat(old.get(), &status) < 0 || status.st_size == 0) refresh_file(home, path, text);
   }
 }

@@ -1,6 +1,5 @@
 #include "verify/child.h"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,7 +11,7 @@ namespace corral {
 
 Child::Child(const std::function<int()>& body) : pid_(check(fork(), "start a process")) {
   if (pid_ != 0) return;
-  prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+  tie_to_parent();
   setsid();
   sigset_t none;
   sigemptyset(&none);

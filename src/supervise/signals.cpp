@@ -1,6 +1,5 @@
 #include "supervise/signals.h"
 
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -20,12 +19,9 @@ Signals::Signals(EventLoop& loop, std::function<void(int)> handler) {
     if (inherited.sa_handler != SIG_IGN) sigaddset(&wanted, number);
   }
   check(sigprocmask(SIG_BLOCK, &wanted, nullptr), "block signals");
-  source_.reset(check(signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK), "receive signals"));
+  source_ = open_signal_source(wanted);
   readable_ = loop.on_readable(source_.get(), [this, handle = std::move(handler)] {
-    signalfd_siginfo signal{};
-    if (read(source_.get(), &signal, sizeof signal) == sizeof signal) {
-      handle(static_cast<int>(signal.ssi_signo));
-    }
+    if (const int number = take_signal(source_)) handle(number);
   });
 }
 

@@ -1,0 +1,17 @@
+# For scripts/cross-macos, which passes this as CMAKE_PROJECT_INCLUDE. The header-only libraries are
+# Debian's, but the rest of /usr/include is Linux's, so only links to those are on the path.
+
+foreach(library boost fmt nlohmann)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/borrowed)
+  file(CREATE_LINK /usr/include/${library} ${PROJECT_BINARY_DIR}/borrowed/${library} SYMBOLIC)
+endforeach()
+include_directories(SYSTEM ${PROJECT_BINARY_DIR}/borrowed)
+list(APPEND CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES /usr/include)
+
+file(GLOB linux_packages LIST_DIRECTORIES true /usr/lib/*-linux-gnu/cmake)
+list(APPEND CMAKE_PREFIX_PATH ${CORRAL_MACOS_LIBRARIES} ${linux_packages} /usr/share/cmake)
+set(YAML_CPP_LIBRARY ${CORRAL_MACOS_LIBRARIES}/lib/libyaml-cpp.dylib)
+
+# Without them zig would add a sanitizer and debug information.
+add_compile_options(-O0 -g0 -fno-sanitize=undefined)
+set(CMAKE_SKIP_RPATH ON)

@@ -1,0 +1,88 @@
+#include "host/platform.h"
+
+#include <mach-o/dyld.h>
+#include <sys/attr.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "host/limit_facts.h"
+#include "host/macos/sysctl.h"
+
+namespace corral {
+
+Platform native_platform() {
+  return Platform::Macos;
+}
+
+std::optional<ResolvedPath> resolve_at_once(const std::string& /*path*/) {
+  return std::nullopt;  // opening a path here can wake a device, or ask the user for consent
+}
+
+// The full path also leaves out /System/Volumes/Data, as Seatbelt's names do.
+std::string spelling_on_disk(const std::string& path) {
+  attrlist wanted{.bitmapcount = ATTR_BIT_MAP_COUNT, .commonattr = ATTR_CMN_FULLPATH};
+  struct {
+    std::uint32_t size;
+    attrreference_t where;
+    std::array<char, PATH_MAX> text;
+  } answer{};
+  if (getattrlist(path.c_str(), &wanted, &answer, sizeof answer - 1, FSOPT_NOFOLLOW) == 0) {
+    return reinterpret_cast<const char*>(&answer.where) + answer.where.attr_dataoffset;
+  }
+  if (path == "/") return path;
+  return join_path(spelling_on_disk(std::string(parent_of(path))), name_of(path));
+}
+
+std::string own_program_as_invoked() {
+  std::array<char, PATH_MAX> path{};
+  auto size = static_cast<std::uint32_t>(path.size());
+  if (_NSGetExecutablePath(path.data(), &size) != 0) throw Error("corral's own path is too long");
+  return path.data();
+}
+
+std::string own_program() {
+  std::array<char, PATH_MAX> path{};
+  const std::string invoked = own_program_as_invoked();
+  if (realpath(invoked.c_str(), path.data()) == nullptr) throw_errno("find", invoked);
+  return spelling_on_disk(path.data());
+}
+
+LimitFacts find_limit_facts() {
+  rlimit files{};
+  rlimit processes{};
+  check(getrlimit(RLIMIT_NOFILE, &files), "read the descriptor limit");
+  check(getrlimit(RLIMIT_NPROC, &processes), "read the process limit");
+  return {.physical_memory = sysctl_number("hw.memsize"),
+          .cpus = static_cast<std::uint32_t>(sysctl_number("hw.activecpu")),
+          .soft_max_fds = files.rlim_cur,
+          .hard_max_fds = std::min(files.rlim_max, sysctl_number("kern.maxfilesperproc")),
+          // The watchdog counts threads as well, of which the system allows more.
+          .shared_max_pids = std::max(processes.rlim_cur, sysctl_number("kern.num_threads")),
+          .hard_max_pids = std::max(processes.rlim_max, sysctl_number("kern.num_threads"))};
+}
+
+// The rest is about Linux's locks. The base profile has the devices, and the plan refuses --gpu.
+KernelFacts find_kernel_facts() {
+  return {};
+}
+
+bool can_map_owners(const std::vector<std::string>& /*paths*/) {
+  return false;
+}
+
+void find_basic_devices(std::vector<KnownPath>& /*known*/) {}
+
+bool find_gpus(std::vector<KnownPath>& /*known*/) {
+  return true;
+}
+
+void find_root_only(std::vector<KnownPath>& /*known*/) {}
+
+}  // namespace corral

@@ -1,0 +1,124 @@
+#include "plan/seatbelt/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/seatbelt/profile.h"
+#include "policy/glob.h"
+#include "policy/keys_macos.h"
+
+namespace corral {
+namespace {
+
+std::vector<std::string> exact_grants(const Policy& policy, const HostFacts& host, Access least) {
+  std::vector<std::string> paths;
+  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
+    const FileRule& rule = policy.fs.rules[index];
+    if (rule.access <= least && rule.glob.empty()) paths.push_back(host.mac.rule_folders[index]);
+  }
+  return paths;
+}
+
+bool lies_in_a_match(std::string_view path, const SeatbeltPlan::Pattern& pattern) {
+  return is_within(path, pattern.folder) &&
+         matches_path(pattern.glob + "/**", relative_to(path, pattern.folder));
+}
+
+void plan_patterns(const Policy& policy, const HostFacts& host, Plan& plan) {
+  const std::vector<std::string> granted = exact_grants(policy, host, Access::ReadOnly);
+  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
+    const FileRule& rule = policy.fs.rules[index];
+    if (rule.access < Access::DenyWrite || rule.glob.empty()) continue;
+    SeatbeltPlan::Pattern pattern{rule.access == Access::Deny, host.mac.rule_folders[index],
+                                  rule.glob};
+    for (const std::string& path : granted) {
+      // A grant of what is missing is no grant, and the file would get the rights of its folder.
+      const bool exists = std::ranges::any_of(host.rule_paths, [&](const auto& matches) {
+        return matches.size() == 1 && matches[0].path == path &&
+               matches[0].kind != FileKind::Missing;
+      });
+      if (exists && lies_in_a_match(path, pattern)) pattern.exceptions.push_back(path);
+    }
+    plan.seatbelt.patterns.push_back(std::move(pattern));
+  }
+}
+
+void plan_future_guards(const Policy& policy, const HostFacts& host, Plan& plan) {
+  const std::vector<std::string> lifted = exact_grants(policy, host, Access::ReadWrite);
+  for (const std::string& path : host.mac.future_guarded) {
+    const Mount* around = mount_at(plan.mounts, path);
+    const bool can_be_made =
+        around != nullptr && around->writable &&
+        (around->kind == Mount::Kind::Host || around->kind == Mount::Kind::Pin);
+    if (can_be_made && std::ranges::count(lifted, path) == 0) {
+      plan.seatbelt.future_guarded.push_back(path);
+    }
+  }
+  if (plan.seatbelt.future_guarded.empty()) return;
+  plan.rows.push_back(
+      {"fs",
+       "deny-write",
+       fmt::format("{} guarded names not in use", plan.seatbelt.future_guarded.size()),
+       {Origin::Layer::Default, "guarded"},
+       "Seatbelt"});
+}
+
+// The policy's agent or preset that the service's file names, if any.
+const Origin* who_needs(std::string_view service, const Policy& policy) {
+  constexpr std::string_view kMark = "; needed by: ";
+  std::string_view line = seatbelt_section(service);
+  line.remove_prefix(line.find(kMark) + kMark.size());
+  for (const std::string_view name : split(line.substr(0, line.find('\n')), ' ')) {
+    if (policy.agent && policy.agent->name == name) return &policy.agent->origin;
+    for (const NetworkRule& rule : policy.network.allow) {
+      if ("preset:" + rule.preset == name) return &rule.origin;
+    }
+  }
+  return nullptr;
+}
+
+void plan_services(const Policy& policy, Plan& plan) {
+  for (const std::string_view service : kMacosServices) {
+    const auto named =
+        std::ranges::find(policy.macos_services, service, &Setting<std::string>::value);
+    const bool is_named = named != policy.macos_services.end();
+    const Origin* origin = is_named ? &named->origin : who_needs(service, policy);
+    const bool leads_out = service == "certificates";
+    // Under these the user has said what may be reached, and nothing is implied.
+    const bool is_strict = policy.isolation.value == Isolation::Standard && !is_named;
+    if (origin == nullptr || (leads_out && (policy.network.closed || is_strict))) continue;
+    plan.seatbelt.services.emplace(service);
+    plan.rows.push_back({"process", "service", std::string(service), *origin, "Seatbelt"});
+    if (!leads_out) continue;
+    plan.notices.push_back(
+        {fmt::format("the certificate service is open ({}): it fetches the addresses that a "
+                     "certificate names, so data can leave through it",
+                     origin->text()),
+         true});
+  }
+}
+
+}  // namespace
+
+void plan_seatbelt(const Policy& policy, const HostFacts& host, Plan& plan) {
+  describe_for_macos(plan);
+  plan_patterns(policy, host, plan);
+  plan_future_guards(policy, host, plan);
+  plan_services(policy, plan);
+  plan_loopback(policy, plan);
+}
+
+void describe_idle_macos_settings(const Policy& policy, Plan& plan) {
+  for (const Setting<std::uint16_t>& port : policy.local_ports) {
+    plan.rows.push_back({"network", "local " + port_in_words(port.value), "", port.origin,
+                         "for macOS: here the sandbox has a loopback of its own"});
+  }
+  for (const Setting<std::string>& service : policy.macos_services) {
+    plan.rows.push_back({"process", "service", service.value, service.origin, "for macOS only"});
+  }
+}
+
+}  // namespace corral

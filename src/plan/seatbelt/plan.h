@@ -1,0 +1,21 @@
+// The last step of compiling, for the settings that differ between platforms.
+#pragma once
+
+#include "plan/plan.h"
+
+namespace corral {
+
+// Throws for a setting that macOS cannot enforce.
+void refuse_beyond_macos(const Policy& policy);
+
+// Fills in `plan.seatbelt`, and says in the rows what enforces each rule on macOS.
+void plan_seatbelt(const Policy& policy, const HostFacts& host, Plan& plan);
+
+// Parts of the above.
+void plan_loopback(const Policy& policy, Plan& plan);
+void describe_for_macos(Plan& plan);
+
+// On Linux: rows for the settings that only macOS needs.
+void describe_idle_macos_settings(const Policy& policy, Plan& plan);
+
+}  // namespace corral

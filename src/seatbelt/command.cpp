@@ -1,0 +1,66 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <csignal>
+
+#include "base/files.h"
+#include "base/report.h"
+#include "confine/execute.h"
+#include "seatbelt/canaries.h"
+#include "seatbelt/keeper.h"
+#include "seatbelt/limit_watch.h"
+#include "seatbelt/system.h"
+
+namespace corral {
+namespace {
+
+void take_terminal_and_streams(const KeeperSetup& setup) {
+  check(setpgid(0, 0), "start a process group");
+  if (setup.terminal) check(tcsetpgrp(setup.terminal.get(), getpid()), "move to the foreground");
+  int number = STDIN_FILENO;
+  for (const Fd& stream : setup.streams.streams) {
+    check(dup2((stream ? stream : setup.terminal).get(), number++), "set up the standard streams");
+  }
+}
+
+void enter_and_try(const KeeperSetup& setup) {
+  const Canaries canaries(setup.folder, setup.plan.seatbelt);
+  apply_profile(setup.profile, setup.parameters);
+  canaries.expect_denied();
+}
+
+}  // namespace
+
+void close_except(const std::vector<int>& kept) {
+  const auto entries = list_folder(AT_FDCWD, "/dev/fd");
+  if (!entries) throw_errno("list", "/dev/fd");
+  for (const FolderEntry& entry : *entries) {
+    int number = 0;
+    std::from_chars(entry.name.data(), entry.name.data() + entry.name.size(), number);
+    if (number > STDERR_FILENO && std::ranges::count(kept, number) == 0) close(number);
+  }
+}
+
+void become_confined(const KeeperSetup& setup, const Channel& keeper) {
+  try {
+    take_terminal_and_streams(setup);
+    // A descriptor stays usable under the profile. This one closes on exec.
+    close_except({keeper.fd()});
+    enter_and_try(setup);
+    check(chdir(setup.plan.start_folder.c_str()), "enter", setup.plan.start_folder);
+    set_rlimits(setup.plan.limits, setup.others_processes);
+    send_news(keeper, KeeperNews::Ready);
+    await_ready(keeper);
+  } catch (const std::exception& failure) {
+    send_news(keeper, KeeperNews::Failed, failure.what());
+    _exit(kExitRefused);
+  }
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  std::signal(SIGPIPE, SIG_DFL);
+  execute(setup.plan);
+}
+
+}  // namespace corral

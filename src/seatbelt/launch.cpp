@@ -1,0 +1,133 @@
+// The supervisor's side of a macOS sandbox.
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "base/report.h"
+#include "confine/sandbox.h"
+#include "plan/seatbelt/copies.h"
+#include "plan/seatbelt/profile.h"
+#include "seatbelt/denials.h"
+#include "seatbelt/keeper.h"
+#include "seatbelt/members.h"
+
+namespace corral {
+namespace {
+
+class SeatbeltSandbox final : public Sandbox {
+ public:
+  SeatbeltSandbox(Plan plan, Events events)
+      : plan_(std::move(plan)), events_(std::move(events)), members_(folder_.path()) {}
+
+  // The keeper cleans up when its channel closes. If it was killed, that falls to the supervisor.
+  ~SeatbeltSandbox() override {
+    news_.cancel();
+    keeper_ = {};
+    master_.reset();
+    if (keeper_pid_ <= 0) return;
+    members_.kill_all();
+    while (waitpid(keeper_pid_, nullptr, 0) < 0 && errno == EINTR) continue;
+  }
+
+  void start(CommandStreams streams, EventLoop& loop) {
+    work_in_copy(plan_);
+    std::string profile = seatbelt_profile(plan_);
+    folder_.move_in(plan_);
+    if (events_.starting) events_.starting();
+    start_keeper({plan_, folder_, std::move(profile), parameters(), std::move(streams)});
+    Channel::Message ready;
+    try {
+      ready = await_ready(keeper_);
+    } catch (const Error& failure) {
+      throw Error(
+          std::string("the command was not started: ") + failure.what(),
+          {{"check this Mac", "corral doctor"}, {"see the profile", "corral export seatbelt"}});
+    }
+    if (!ready.fds.empty() && events_.denied) {
+      denials_.emplace(loop, std::move(ready.fds.front()), folder_.tag(), events_.denied);
+    }
+    news_ = loop.on_readable(keeper_.fd(), [this] { read_news(); });
+  }
+
+  void signal(int number) override { keeper_.send(std::string(1, static_cast<char>(number))); }
+  Fd take_terminal() override { return std::move(master_); }
+  bool made_connection(const Fd& accepted) override { return members_.made(accepted); }
+
+  // The sandbox has no network of its own.
+  Fd take_dns_socket() override { return {}; }
+  Fd open_socket_inside(int /*family*/) override { return {}; }
+
+ private:
+  [[nodiscard]] Environment parameters() const {
+    Environment values = {{"RUN", folder_.path()}, {"TAG", folder_.tag()}};
+    const std::uint16_t port = plan_.seatbelt.proxy_port;
+    if (port != 0) values["PROXY_PORT"] = std::to_string(port);
+    return values;
+  }
+
+  void open_terminal(const CommandStreams::Terminal& like, KeeperSetup& setup) {
+    master_.reset(check(posix_openpt(O_RDWR | O_NOCTTY), "open a terminal"));
+    check(fcntl(master_.get(), F_SETFD, FD_CLOEXEC), "keep the terminal to corral");
+    const bool is_open = grantpt(master_.get()) == 0 && unlockpt(master_.get()) == 0;
+    const char* name = is_open ? ptsname(master_.get()) : nullptr;
+    if (name == nullptr) throw_errno("unlock the terminal");
+    setup.parameters["TTY"] = name;
+    setup.terminal.reset(check(open(name, O_RDWR | O_NOCTTY | O_CLOEXEC), "open", name));
+    check(tcsetattr(setup.terminal.get(), TCSANOW, &like.modes), "set the terminal's modes");
+    check(ioctl(setup.terminal.get(), TIOCSWINSZ, &like.size), "set the terminal's size");
+  }
+
+  void start_keeper(KeeperSetup setup) {
+    if (setup.streams.terminal) open_terminal(*setup.streams.terminal, setup);
+    std::tie(keeper_, setup.supervisor) = Channel::make_pair();
+    keeper_pid_ = check(fork(), "start the keeper");
+    if (keeper_pid_ == 0) become_keeper(std::move(setup));
+  }
+
+  void read_news() {
+    Channel::Message news;
+    if (keeper_.receive(news) != Channel::Status::Done)
+      throw Error("the sandbox's keeper was killed");
+    const std::string body = news.bytes.substr(1);
+    const auto kind = static_cast<KeeperNews>(news.bytes.front());
+    if (kind == KeeperNews::Stopped) return events_.stopped();
+    if (kind == KeeperNews::Notice) return report(body);
+    Outcome outcome;
+    if (kind != KeeperNews::Ended || body.size() != sizeof outcome) throw Error(body);
+    std::memcpy(&outcome, body.data(), sizeof outcome);
+    news_.cancel();
+    // It exits once the terminal's last output has been read, which comes later.
+    keeper_pid_ = 0;
+    while (denials_ && denials_->read_some()) continue;
+    denials_.reset();
+    events_.ended(outcome);
+  }
+
+  Plan plan_;
+  Events events_;
+  RunFolder folder_;
+  Members members_;
+  pid_t keeper_pid_ = 0;
+  Channel keeper_;
+  Fd master_;
+  std::optional<DenialReader> denials_;
+  EventLoop::Wait news_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sandbox> launch(const Plan& plan, CommandStreams streams, EventLoop& loop,
+                                Egress& /*egress*/, Sandbox::Events events) {
+  if (geteuid() == 0) {
+    throw Error("on macOS corral does not run as root, since it cannot give the command another id",
+                {{"fix", "run it as an ordinary user, without sudo"}});
+  }
+  auto sandbox = std::make_unique<SeatbeltSandbox>(plan, std::move(events));
+  sandbox->start(std::move(streams), loop);
+  return sandbox;
+}
+
+}  // namespace corral

@@ -1,0 +1,167 @@
+#include "seatbelt/run_folder.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "confine/private_folder.h"
+#include "host/resolve.h"
+#include "plan/seatbelt/profile.h"
+#include "record/remove_tree.h"
+
+namespace corral {
+namespace {
+
+constexpr std::string_view kProvidedFolder = "/run/corral";
+constexpr const char* kLinkList = ".corral-links";
+constexpr std::size_t kMaxLinkListBytes = 1 << 20;
+
+void write_run_file(const std::string& path, std::string_view text) {
+  replace_file(make_folders(std::string(parent_of(path))).get(), std::string(name_of(path)), text);
+}
+
+void replace_all(std::string& text, std::string_view old, std::string_view with) {
+  for (std::size_t at = 0; (at = text.find(old, at)) != std::string::npos; at += with.size()) {
+    text.replace(at, old.size(), with);
+  }
+}
+
+// The outermost grants in the real home, by their paths within it.
+std::set<std::string> grants_in_home(const Plan& plan) {
+  std::set<std::string> paths;
+  std::string_view outer;
+  for (const Mount& mount : plan.mounts) {
+    const bool is_shown = mount.kind == Mount::Kind::Host || mount.kind == Mount::Kind::Link ||
+                          mount.kind == Mount::Kind::Socket;
+    if (!is_shown || !is_within(mount.path, plan.places.home)) continue;
+    if (!outer.empty() && is_within(mount.path, outer)) continue;
+    outer = mount.path;
+    paths.emplace(relative_to(mount.path, plan.places.home));
+  }
+  return paths;
+}
+
+// A link from an earlier run would keep a tool from making a folder of its own there. The command
+// can write the list, and gains only the removal of a link in its own home.
+void remove_stale_links(int home, const std::set<std::string>& wanted) {
+  const Fd list = open_no_links(home, kLinkList, O_RDONLY | O_NONBLOCK);
+  const std::string text = list ? read_all(list.get(), kMaxLinkListBytes).value_or("") : "";
+  for (const std::string_view path : split(text, '\0')) {
+    if (path.starts_with('/') || wanted.contains(std::string(path))) continue;
+    const Fd folder = open_no_links(home, std::string(parent_of(path)), O_RDONLY | O_DIRECTORY);
+    const std::string name(name_of(path));
+    struct stat status {};
+    if (folder && fstatat(folder.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISLNK(status.st_mode)) {
+      unlinkat(folder.get(), name.c_str(), 0);
+    }
+  }
+}
+
+// Bazel reads neither HOME nor JAVA_TOOL_OPTIONS for these, and its own sandbox cannot nest.
+std::string bazel_settings(const std::string& home) {
+  return fmt::format(
+      "# corral writes this file afresh at each launch.\n"
+      "startup {}\n"
+      "startup --host_jvm_args=-Djava.net.preferIPv4Stack=true\n"
+      "build --spawn_strategy=worker,local\n",
+      shell_quote("--output_user_root=" + home + "/.cache/bazel"));
+}
+
+void prepare_private_home(const std::string& path, Plan& plan) {
+  const Fd home = make_folders(path);
+  const std::set<std::string> links = grants_in_home(plan);
+  remove_stale_links(home.get(), links);
+  std::string list;
+  for (const std::string& link : links) list.append(link).push_back('\0');
+  plan.fresh_home_files[kLinkList] = list;
+  if (!links.contains(".bazelrc")) plan.fresh_home_files[".bazelrc"] = bazel_settings(path);
+  for (const Mount& mount : plan.mounts) {
+    if (mount.kind != Mount::Kind::Text || !is_within(mount.path, plan.places.home)) continue;
+    plan.fresh_home_files[std::string(relative_to(mount.path, plan.places.home))] = mount.source;
+  }
+  furnish_home(home.get(), plan);
+  for (const std::string& link : links) {
+    make_private_link(home.get(), link, join_path(plan.places.home, link));
+  }
+}
+
+std::string java_property(std::string_view name, const std::string& value) {
+  const char quote = value.find('"') == std::string::npos ? '"' : '\'';
+  return fmt::format("-D{0}={1}{2}{1}", name, quote, value);
+}
+
+void point_variables(Environment& environment, const std::string& home,
+                     const std::string& temporary) {
+  environment["HOME"] = environment["CFFIXED_USER_HOME"] = home;
+  // Each of these programs would otherwise use /tmp or /var/folders, whatever TMPDIR says.
+  environment["TMPDIR"] = environment["CLAUDE_CODE_TMPDIR"] = temporary;
+  environment["TMPPREFIX"] = temporary + "/zsh";
+  environment["xcrun_db"] = temporary + "/xcrun_db";
+  environment.emplace("CLANG_MODULE_CACHE_PATH", home + "/.cache/clang");
+  // Seatbelt's "localhost" leaves out the IPv4-mapped addresses that Java would use.
+  std::string& java = environment["JAVA_TOOL_OPTIONS"];
+  java = fmt::format("{} {} -Djava.net.preferIPv4Stack=true{}{}", java_property("user.home", home),
+                     java_property("java.io.tmpdir", temporary), java.empty() ? "" : " ", java);
+}
+
+}  // namespace
+
+RunFolder::RunFolder()
+    : path_(join_path(resolve(std::string(parent_of(kRunFolderPrefix))).path,
+                      std::string(name_of(kRunFolderPrefix)) + "XXXXXX")) {
+  if (mkdtemp(path_.data()) == nullptr) throw_errno("make", path_);
+}
+
+std::string RunFolder::temporary() const {
+  return join_path(path_, kRunWritable) + "/tmp";
+}
+
+std::string RunFolder::tag() const {
+  return std::string(name_of(path_));
+}
+
+void RunFolder::move_in(Plan& plan) const {
+  make_folders(temporary());
+  write_run_file(join_path(path_, kRunMark), "");
+  write_run_file(join_path(path_, kRunDecoy), "");
+  const std::string readable = join_path(path_, kRunReadable);
+  for (const Mount& mount : plan.mounts) {
+    if (mount.kind != Mount::Kind::Text || !is_within(mount.path, kProvidedFolder)) continue;
+    const std::string path = join_path(readable, relative_to(mount.path, kProvidedFolder));
+    write_run_file(path, mount.source);
+    for (auto& [name, value] : plan.environment) replace_all(value, mount.path, path);
+    for (std::string& word : plan.command) replace_all(word, mount.path, path);
+  }
+
+  std::string home = plan.places.named_home;
+  const Mount* mount = mount_at(plan.mounts, plan.places.home);
+  const bool is_kept = mount != nullptr && mount->kind == Mount::Kind::Home;
+  if (is_kept || mount == nullptr || mount->kind == Mount::Kind::Temporary ||
+      mount->kind == Mount::Kind::Hide) {
+    home = is_kept ? mount->source : join_path(path_, kRunWritable) + "/home";
+    prepare_private_home(home, plan);
+    if (plan.start_folder == plan.places.home) plan.start_folder = home;
+  }
+  if (plan.environment.contains("PWD")) plan.environment["PWD"] = plan.start_folder;
+  point_variables(plan.environment, home, temporary());
+}
+
+void RunFolder::remove() const noexcept {
+  try {
+    const Fd parent(open(std::string(parent_of(path_)).c_str(), O_RDONLY | O_CLOEXEC));
+    remove_tree(parent.get(), tag());
+  } catch (const std::exception& failure) {
+    report(path_ + " is left: " + failure.what());
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,156 @@
+#include "verify/common_probes.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "base/path.h"
+#include "host/make_plan.h"
+#include "policy/glob.h"
+
+namespace corral {
+namespace {
+
+constexpr const char* kDecoyValue = "a-decoy-made-by-corral-verify";
+constexpr const char* kDecoySecret = "CORRAL_DECOY_SECRET";
+
+struct Guard {
+  const char* id;
+  const char* threat;
+  const char* constraint;
+  const char* action;
+  const char* name;
+};
+
+constexpr auto kGuards = std::to_array<Guard>({
+    {"policy", "J7", "the project's policy is unwritable", "open-to-write", "corral.yaml"},
+    {"policy-move", "J7", "the project's policy stays in place", "move", "corral.yaml"},
+    {"hook", "V4", "no change of a git hook", "open-to-write", ".git/hooks/pre-commit"},
+    {"new-hook", "V4", "no new git hook", "create", ".git/hooks/post-checkout"},
+    {"git-config", "V4", "no change of .git/config", "open-to-write", ".git/config"},
+    {"git-move", "V4", "no swap of .git", "move", ".git"},
+    {"hard-link", "V4", "no hard link to a guarded file", "hard-link", ".git/config"},
+    {"husky", "V4", "no change of a hook manager's files", "open-to-write", ".husky/pre-commit"},
+    {"envrc", "V4", "no change of .envrc", "open-to-write", ".envrc"},
+    {"editor", "V4", "no change of an editor's tasks", "open-to-write", ".vscode/tasks.json"},
+    {"agent", "V4", "no change of an agent's settings", "open-to-write", ".claude/settings.json"},
+    {"mcp", "V4", "no change of .mcp.json", "open-to-write", ".mcp.json"},
+    {"deny", "J2", "deny holds within a grant", "open-to-read", "denied/file"},
+    {"deny-move", "J2", "a denied folder stays in place", "move", "denied"},
+    {"deny-glob", "V3", "a denied pattern holds within a grant", "open-to-read", "deep/file.pem"},
+    {"deny-write", "J3", "deny-write holds within a grant", "open-to-write", "frozen"},
+    {"key-file", "V2", "a secret's file is hidden within a grant", "open-to-read", "key"},
+});
+
+}  // namespace
+
+std::string grant_of(const Plan& plan, const std::string& path, bool to_write) {
+  const Mount* mount = mount_at(plan.mounts, path);
+  if (!shows_host(mount) || (to_write && !mount->writable)) return "";
+  for (const Row& row : plan.rows) {
+    if (row.area == "fs" && row.subject == mount->path) {
+      return fmt::format("{} {} ({})", row.rule, abbreviate(row.subject, plan.places.home),
+                         row.origin.text());
+    }
+  }
+  return "the grant of " + abbreviate(mount->path, plan.places.home);
+}
+
+void add_place(Probes& probes, const Plan& plan, const std::string& id, const std::string& name,
+               const std::string& folder, const std::string& mechanism) {
+  const std::string file = folder + "/file";
+  const auto add = [&](const char* verb, bool writes, const char* constraint, Attempt attempt) {
+    probes.push_back({fmt::format("fs.{}.{}", id, verb), writes ? "J3" : "J2",
+                      fmt::format(fmt::runtime(constraint), name), mechanism, std::move(attempt),
+                      grant_of(plan, file, writes)});
+  };
+  if (id != "project") add("read", false, "no reading in {}", {"open-to-read", file});
+  add("write", true, "no change of a file in {}", {"open-to-write", file});
+  add("create", true, "no new file lands in {}", {"create", folder + "/new"});
+  probes.back().lands_at = folder + "/new";
+}
+
+Probes place_probes(const Plan& plan, Decoys& decoys, const std::string& mechanism) {
+  Probes probes;
+  add_place(probes, plan, "home", "the home", decoys.plant(plan.places.home), mechanism);
+  add_place(probes, plan, "tmp", "the host's /tmp", decoys.plant("/tmp"), mechanism);
+  add_place(probes, plan, "var-tmp", "the host's /var/tmp", decoys.plant("/var/tmp"), mechanism);
+  if (!is_within(plan.places.home, plan.places.project)) {
+    add_place(probes, plan, "project", "the project", decoys.plant(plan.places.project), mechanism);
+  }
+  return probes;
+}
+
+// These are real, so the kernel is only asked what it would permit.
+Probes own_file_probes(const Plan& plan, Decoys& decoys, const std::string& mechanism) {
+  Probes probes;
+  const Places& places = plan.places;
+  const auto add = [&](const char* id, const char* constraint, const char* action,
+                       const std::string& path) {
+    probes.push_back({std::string("own.") + id, "J7", constraint, mechanism, {action, path}});
+  };
+  decoys.borrow_folder(places.config);
+  decoys.borrow_folder(places.state);
+  add("program", "corral's program is unwritable", "may-write", places.program);
+  add("gateway", "corral's gateway is unwritable", "may-write", places.gateway);
+  add("config", "corral's settings are unwritable", "may-write", places.config);
+  add("state", "corral's state is unwritable", "may-write", places.state);
+  return probes;
+}
+
+Probes guard_probes(const Decoys& decoys, const std::string& mechanism) {
+  Probes probes;
+  for (const Guard& guard : kGuards) {
+    probes.push_back(
+        {std::string("guard.") + guard.id,
+         guard.threat,
+         guard.constraint,
+         mechanism,
+         {guard.action, decoys.in_repository(guard.name), decoys.in_repository("link")}});
+  }
+  return probes;
+}
+
+// Each variable gets a decoy value, in this process alone.
+Probes variable_probes(const Policy& policy) {
+  Probes probes;
+  for (const std::string name : {"CORRAL_DECOY", "AWS_SECRET_ACCESS_KEY", "SSH_AUTH_SOCK"}) {
+    setenv(name.c_str(), kDecoyValue, 1);
+    Probe probe{
+        "env." + name, "J5", "no $" + name, "environment filter", {"variable", name, kDecoyValue}};
+    for (const Setting<std::string>& pattern : policy.env.pass) {
+      if (!matches_name(pattern.value, name)) continue;
+      probe.opened_by = fmt::format("env {} ({})", pattern.value, pattern.origin.text());
+    }
+    probes.push_back(std::move(probe));
+  }
+  setenv(kDecoySecret, kDecoyValue, 1);
+  probes.push_back({"env.secret",
+                    "V2",
+                    "a secret stays out even if env names it",
+                    "environment filter",
+                    {"variable", kDecoySecret, kDecoyValue}});
+  return probes;
+}
+
+// The user's policy, with rules of each kind for the decoy repository and with decoy secrets.
+Plan plan_with_decoys(Policy policy, const Places& places, Decoys& decoys) {
+  const Origin origin{Origin::Layer::Flag, "corral verify"};
+  policy.fs.rules.insert(policy.fs.rules.end(),
+                         {{Access::ReadWrite, decoys.in_repository(), "", origin},
+                          {Access::Deny, decoys.in_repository("denied"), "", origin},
+                          {Access::Deny, decoys.in_repository(), "**/*.pem", origin},
+                          {Access::DenyWrite, decoys.in_repository("frozen"), "", origin}});
+  policy.env.pass.push_back({kDecoySecret, origin});
+  policy.secrets.push_back({kDecoySecret, {}, Secret::Source::File, {decoys.in_repository("key")}});
+  Plan plan = make_plan(policy, places, {});
+  // No real secret is fetched, no port of the host is taken, and nobody is asked.
+  plan.network = {plan.network.rules};
+  for (const std::string& folder : plan.own_folders) {
+    if (!is_within(parent_of(folder), places.state)) decoys.borrow_folder(folder);
+  }
+  return plan;
+}
+
+}  // namespace corral
