@@ -28,11 +28,29 @@ is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) =
 
 is_offered() { LC_ALL=C apt-cache policy "$1" | grep 'Candidate: [0-9]' >/dev/null; }
 
+is_macos() { [[ $OSTYPE == darwin* ]]; }
+
+# install_formulas LIST...
+# On macOS: the Homebrew formulas in scripts/packages/brew-LIST.txt.
+install_formulas() {
+  local list name
+  command -v brew >/dev/null || die "Homebrew is missing: see https://brew.sh"
+  for list; do
+    for name in $(package_lines "brew-$list"); do
+      brew list --formula "$name" >/dev/null 2>&1 || brew install --quiet "$name" </dev/null >&2
+    done
+  done
+}
+
 # install_packages LIST...
 # Each line of scripts/packages/LIST.txt names a package. A path after the name makes the package
 # needless where that file exists; "optional" lets a distribution lack it.
 install_packages() {
   local name note needed=() optional=()
+  if is_macos; then
+    install_formulas "$@"
+    return
+  fi
   if ! command -v apt-get >/dev/null; then
     say "no apt-get here: if a step fails, install your system's equivalents of these packages"
     package_lines "$@" | cut -d' ' -f1 | xargs | fold -s >&2

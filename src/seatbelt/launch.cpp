@@ -13,6 +13,7 @@
 #include "seatbelt/denials.h"
 #include "seatbelt/keeper.h"
 #include "seatbelt/members.h"
+#include "seatbelt/system.h"
 
 namespace corral {
 namespace {
@@ -55,6 +56,17 @@ class SeatbeltSandbox final : public Sandbox {
   void signal(int number) override { keeper_.send(std::string(1, static_cast<char>(number))); }
   Fd take_terminal() override { return std::move(master_); }
   bool made_connection(const Fd& accepted) override { return members_.made(accepted); }
+
+  std::optional<CurrentUse> current_use() override {
+    CurrentUse sum;
+    for (const pid_t member : Members(folder_.path()).list()) {
+      const ProcessUse use = process_use(member).value_or(ProcessUse{.threads = 0});
+      sum.cpu += std::chrono::floor<std::chrono::milliseconds>(use.cpu + use.reaped_cpu);
+      sum.memory += use.memory;
+      sum.processes += use.threads;
+    }
+    return sum;
+  }
 
   // The sandbox has no network of its own.
   Fd take_dns_socket() override { return {}; }

@@ -121,9 +121,8 @@ class Run {
   void on_denied(const Denial& denial) {
     record_.add({.kind = Event::Kind::File,
                  .allowed = false,
-                 .method = denial.operation,
                  .path = denial.target,
-                 .reason = "Seatbelt",
+                 .reason = "Seatbelt: " + denial.operation,
                  .fix = denial.fix});
   }
 

@@ -14,19 +14,7 @@ namespace {
 constexpr const char* kOpaqueAttribute = "user.overlay.opaque";
 constexpr std::size_t kCopyStride = 1 << 30;
 
-std::uint64_t in_nanoseconds(const timespec& time) {
-  return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
-}
-
 }  // namespace
-
-std::uint64_t modified_time(const struct stat& status) {
-  return in_nanoseconds(status.st_mtim);
-}
-
-std::uint64_t changed_time(const struct stat& status) {
-  return in_nanoseconds(status.st_ctim);
-}
 
 void clone_file(int source, int folder, const std::string& name) {
   const Fd copy(check(openat(folder, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
