@@ -143,12 +143,12 @@ Error Staging::conclude() {
   sync_file_system(lock_.get());
   settle_review(review_);
   const std::string& title = review_.title();
-  report(
-      Error(fmt::format("review {} holds {}{}; the project is as it was", title,
-                        count_of(count, "change"), has_commits ? ", and commits or branches" : ""),
-            {{"see them", "corral diff " + title},
-             {"take them", "corral apply " + title},
-             {"drop them", "corral discard " + title}});
+  return Error(
+      fmt::format("review {} holds {}{}; the project is as it was", title,
+                  count_of(count, "change"), has_commits ? ", and commits or branches" : ""),
+      {{"see them", "corral diff " + title},
+       {"take them", "corral apply " + title},
+       {"drop them", "corral discard " + title}});
 }
 
 }  // namespace corral
