@@ -29,6 +29,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
 elseif(CMAKE_SYSTEM_NAME STREQUAL "Darwin")
   set(CORRAL_PLATFORM macos)
   add_compile_options(-include ${PROJECT_SOURCE_DIR}/src/base/macos/prelude.h)
+  # mode_t and nfds_t are narrower here, and what goes into them fits.
+  add_compile_options(-Wno-implicit-int-conversion -Wno-shorten-64-to-32)
   add_link_options(-Wl,-dead_strip)
 else()
   message(FATAL_ERROR "corral has no back end for ${CMAKE_SYSTEM_NAME}")
