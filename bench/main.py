@@ -7,6 +7,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import fleet
 import limits
 import memory
 import network
@@ -24,6 +25,7 @@ BENCHMARKS = {
     "push": push.run,
     "limits": limits.run,
     "sudo": sudo.run,
+    "fleet": fleet.run,
 }
 
 

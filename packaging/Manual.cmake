@@ -1,6 +1,7 @@
 # The man page, the completions and the docs.
 
 corral_embed(corral_cli example_lists examples.list)
+corral_embed(corral_cli pod_scripts ../packaging/container/start)
 corral_embed(corral_cli policy_schemas ../packaging/policy.schema.json)
 
 install(FILES policy.schema.json DESTINATION share/corral)

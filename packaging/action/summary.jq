@@ -18,5 +18,5 @@ def table($title; $headings; rows):
 table("Blocked"; ["What", "Times", "Why", "To allow"];
       .denials[] | [([.method, .host, .port, .path] | map(values | tostring) | join(" ")),
                     .count, .reason // "", .fix // ""]),
-table("Staged changes"; ["Change", "Path"]; (.changes // [])[] | [.change, .path]),
+table("Staged changes"; ["Change", "Path"]; (.changes.files // [])[] | [.status, .path]),
 table("Held files"; ["Path", "Why"]; .held[] | [.path, .reason])

@@ -1,13 +1,13 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
-#include "base/fd.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/dialogue.h"
+#include "cli/kubernetes/job.h"
 #include "host/make_plan.h"
 #include "plan/seatbelt/profile.h"
 #include "policy/suggest.h"
@@ -15,7 +15,8 @@
 namespace corral {
 namespace {
 
-std::string export_seatbelt(const Request& request) {
+std::string export_seatbelt(const Arguments& arguments, const Words& command) {
+  const Request request = make_request(arguments, command);
   const Plan plan = make_plan(request.policy, request.places, request.command, Platform::Macos);
   for (const Notice& notice : plan.notices) {
     if (notice.weakens || !request.quiet) report(notice.text);
@@ -26,19 +27,47 @@ std::string export_seatbelt(const Request& request) {
 struct ExportFormat {
   std::string_view name;
   std::string_view summary;
-  std::string (*write)(const Request&);
+  std::string (*write)(const Arguments&, const Words& command);
+  std::vector<FlagSpec> (*own_flags)() = nullptr;
 };
 
 constexpr auto kExportFormats = std::to_array<ExportFormat>({
     {"seatbelt", "The profile that confines a run on macOS", export_seatbelt},
+    {"kubernetes", "A Job that runs the command, or a file of tasks, in pods", export_kubernetes,
+     kubernetes_flags},
 });
 
-const ExportFormat& find_export_format(const Words& operands) {
-  Names names;
-  for (const ExportFormat& format : kExportFormats) {
-    if (!operands.empty() && format.name == lowercase(operands.front())) return format;
-    names.push_back(format.name);
+int export_as(const ExportFormat& format, const Words& words) {
+  const std::string synopsis = fmt::format("corral export {} [FLAGS] [-- COMMAND...]", format.name);
+  std::vector<FlagSpec> flags = run_flags();
+  if (format.own_flags != nullptr) {
+    const std::vector<FlagSpec> own = format.own_flags();
+    flags.insert(flags.begin(), own.begin(), own.end());
   }
+  const Arguments arguments = parse_arguments(
+      {.synopsis = synopsis, .summary = format.summary, .flags = flags, .takes_command = true},
+      words);
+  print_output(format.write(arguments, arguments.operands));
+  return 0;
+}
+
+// Help, or the reason why the words name no format.
+[[noreturn]] void refuse_format(const Words& words) {
+  Names names;
+  std::string formats = "Formats:\n";
+  for (const ExportFormat& format : kExportFormats) {
+    names.push_back(format.name);
+    formats += fmt::format("  {:12}{}\n", format.name, format.summary);
+  }
+  const std::string synopsis = fmt::format("corral export {} [FLAGS] [-- COMMAND...]",
+                                           join({names.begin(), names.end()}, "|"));
+  const Words operands = parse_arguments({.synopsis = synopsis,
+                                          .summary = "Print this policy in another system's terms.",
+                                          .flags = run_flags(),
+                                          .takes_command = true,
+                                          .footer = formats},
+                                         words)
+                             .operands;
   if (operands.empty()) throw Error("name a format", {{"for example", "corral export seatbelt"}});
   throw Error("unknown format " + in_quotes(operands.front()), {suggest(operands.front(), names)});
 }
@@ -46,22 +75,14 @@ const ExportFormat& find_export_format(const Words& operands) {
 }  // namespace
 
 int export_main(const Words& words) {
-  std::string formats = "Formats:\n";
+  const std::size_t at = skip_flags(run_flags(), words);
   for (const ExportFormat& format : kExportFormats) {
-    formats += fmt::format("  {:12}{}\n", format.name, format.summary);
+    if (at == words.size() || format.name != lowercase(words[at])) continue;
+    Words rest = words;
+    rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(at));
+    return export_as(format, rest);
   }
-  const Arguments arguments =
-      parse_arguments({.synopsis = "corral export FORMAT [FLAGS] [-- COMMAND...]",
-                       .summary = "Print this policy in another system's terms.",
-                       .flags = run_flags(),
-                       .max_operands = words.size(),
-                       .footer = formats},
-                      words);
-  const ExportFormat& format = find_export_format(arguments.operands);
-  const Request request =
-      make_request(arguments, {arguments.operands.begin() + 1, arguments.operands.end()});
-  if (!write_all(STDOUT_FILENO, format.write(request))) throw_errno("write to standard output");
-  return 0;
+  refuse_format(words);
 }
 
 }  // namespace corral

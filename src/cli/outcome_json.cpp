@@ -2,6 +2,8 @@
 
 #include "base/report.h"
 #include "record/reader.h"
+#include "workspace/guard/held.h"
+#include "workspace/report/diff.h"
 
 namespace corral {
 namespace {
@@ -42,6 +44,22 @@ void add_record(const StoredRun& run, Json& outcome) {
   outcome.set("denials", denials);
 }
 
+Json held_by(const StoredRun& run) {
+  Json files = Json::array();
+  for (const HeldFile& file : list_held(run.project_state)) {
+    if (file.run == run.id())
+      files.push(Json::object({{"path", file.path}, {"reason", file.reason}}));
+  }
+  return files;
+}
+
+Json staged_by(const StoredRun& run, const Places& places) {
+  std::optional<Review> review = find_review(run.project_state, run.id());
+  if (!review) return {};
+  PendingChanges pending(places, std::move(*review));
+  return diff_as_json(DiffView(pending, {}));
+}
+
 }  // namespace
 
 Json outcome_json(const RunResult& result) {
@@ -57,7 +75,11 @@ Json outcome_json(const RunResult& result) {
                                {"changes", Json()},
                                {"held", Json::array()}});
   try {
-    if (result.run) add_record(*result.run, outcome);
+    if (result.run) {
+      add_record(*result.run, outcome);
+      outcome.set("held", held_by(*result.run));
+      outcome.set("changes", staged_by(*result.run, result.places));
+    }
   } catch (const Error& error) {
     outcome.set("outcome", "failed").set("error", error_json(error));
   }

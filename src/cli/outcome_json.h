@@ -12,6 +12,7 @@ struct RunResult {
   int exit_status = 0;
   std::optional<StoredRun> run;  // unless it was refused before it had a record
   std::optional<Error> error;
+  Places places;
 };
 
 Json outcome_json(const RunResult& result);

@@ -77,6 +77,8 @@ COMPLETIONS = [
     ("corral log --den", "corral log --denied"),
     ("corral run --policy tea", "corral run --policy team.yaml"),
     ("corral run --allow preset:np", "corral run --allow preset:npm"),
+    ("corral export kub", "corral export kubernetes"),
+    ("corral export kubernetes --ima", "corral export kubernetes --image"),
     ("corral run --agent cla", "corral run --agent claude"),
     ("corral run --offline -- whoam", "corral run --offline -- whoami"),
 ]
@@ -119,7 +121,9 @@ def closed_maps(schema, wrap=lambda value: value):
 
 
 def explain(user, policy):
-    return user.corral("explain", "--policy", user.write("tried.json", json.dumps(policy)))
+    """As the user's own file, in which every key may stand."""
+    user.write(user.home / ".config/corral/config.yaml", json.dumps(policy))
+    return user.corral("explain")
 
 
 def test_the_schema_has_the_programs_keys(user):

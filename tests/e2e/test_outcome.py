@@ -47,6 +47,17 @@ def test_denials_come_with_the_flag_that_allows_them(user):
     assert (denial["host"], denial["fix"]) == ("a.test", "--allow a.test")
 
 
+def test_changes_are_those_of_a_review_and_a_planted_file_is_held(user):
+    user.write("old")
+    live = outcome_of(user, "echo >.envrc")
+    assert live["changes"] is None
+    assert [file["path"] for file in live["held"]] == [str(user.project / ".envrc")]
+
+    reviewed = outcome_of(user, "rm old; echo >new", "--review")
+    changes = {change["path"]: change["status"] for change in reviewed["changes"]["files"]}
+    assert (changes, reviewed["held"]) == ({"old": "deleted", "new": "added"}, [])
+
+
 def test_a_descriptor_leaves_the_commands_streams_clean_and_is_not_inherited(anyone):
     script = "printf out; printf err >&2; { echo forged >&3; } 2>/dev/null"
     result = anyone.run(
@@ -77,7 +88,10 @@ def test_the_sandbox_cannot_forge_or_redirect_the_file(user):
     assert result.returncode == 125 and precious.read_text() == "kept"
 
 
-@pytest.mark.parametrize("flags", [["--json-fd", "9"], ["--json-fd", "x"], ["--json-file", "a/b"]])
+@pytest.mark.parametrize(
+    "flags",
+    [["--json-fd", "9"], ["--json-fd", "x"], ["--json-file", "a/b"], ["--detach", "--json"]],
+)
 def test_a_place_that_cannot_be_written_stops_the_launch(user, flags):
     result = user.confined("echo", "ran", flags=flags)
 
@@ -110,7 +124,9 @@ def run_step(user, **inputs):
 def test_the_action_runs_a_step_under_a_policy_and_sums_it_up(user):
     user.write("ci policy.yaml", "deny: [private]")
     user.write("private")
-    script = "echo $WORDS; cat private 2>&- || echo ::add-mask::x\ngetent hosts a.test '<b>.test'; :"
+    script = (
+        "echo $WORDS; cat private 2>&- || echo ::add-mask::x\ngetent hosts a.test '<b>.test'; :"
+    )
     flags = "--env WORDS=two words\r\n\n  --timeout 1m"
 
     result, outputs, summary = run_step(user, run=script, policy="ci policy.yaml", flags=flags)
