@@ -5,18 +5,22 @@
 #include <array>
 #include <span>
 
+#include "base/path.h"
+
 namespace corral {
 namespace {
 
 using ToolSetting = std::pair<std::string_view, std::string_view>;
 
-// Yarn 1 reads npm's, and later ones refuse a YARN_ variable that they do not know.
+// Yarn 1 has a variable too, but later ones refuse to start with it. `uv pip` has none.
+constexpr std::string_view kOldYarnSettings = ".yarn/config";
+constexpr std::string_view kOwnSettingsFolder = ".local/state/corral-settings";
+
 constexpr auto kWithoutScripts = std::to_array<ToolSetting>({
     {"npm_config_ignore_scripts", "true"},
     {"pnpm_config_ignore_scripts", "true"},
     {"YARN_ENABLE_SCRIPTS", "false"},
     {"PIP_ONLY_BINARY", ":all:"},
-    {"UV_NO_BUILD", "1"},
 });
 
 constexpr auto kFromCacheAlone = std::to_array<ToolSetting>({
@@ -38,12 +42,22 @@ void set_for_tools(std::span<const ToolSetting> settings, const Origin& origin,
   }
 }
 
+void turn_scripts_off(const Origin& origin, const Policy& policy, Plan& plan) {
+  set_for_tools(kWithoutScripts, origin, policy, plan);
+  const std::string folder = join_path(plan.places.named_home, kOwnSettingsFolder);
+  set_for_tools(std::array{ToolSetting{"XDG_CONFIG_DIRS", folder}}, origin, policy, plan);
+  plan.fresh_home_files[join_path(kOwnSettingsFolder, "uv/uv.toml")] = "no-build = true\n";
+  plan.fresh_home_files[std::string(kOldYarnSettings)] = "--ignore-scripts true\n";
+}
+
 }  // namespace
 
 void plan_packages(const Policy& policy, Plan& plan) {
   const PackagePolicy& packages = policy.packages;
   if (packages.scripts && !packages.scripts->value) {
-    set_for_tools(kWithoutScripts, packages.scripts->origin, policy, plan);
+    turn_scripts_off(packages.scripts->origin, policy, plan);
+  } else {
+    plan.fresh_home_files[std::string(kOldYarnSettings)] = std::nullopt;
   }
   const std::optional<Origin>& closed = policy.network.closed;
   if (closed && closed->layer == Origin::Layer::Flag) {

@@ -185,7 +185,7 @@ def test_more_lists_at_once_than_are_held_all_arrive(user, pypi):
 
 
 def test_pip_builds_no_source_with_scripts_off(user, pypi):
-    script = f"{PIP} raw; ls ~/built"
+    script = f"{PIP} raw || ls ~/built"
     assert under(user, "scripts: false", script).stdout == ""
     assert under(user, "", script).stdout.endswith("built\n")
 
@@ -243,8 +243,8 @@ def test_uv_is_careful_too(user, pypi):
     install = "./uv pip install --python /usr/bin/python3 --no-build-isolation --target site"
     result = under(user, "min_age: 7d", f"{install} greet && cat site/greet.py")
     assert result.stdout == "version = '1.1.0'", result.stderr
-    assert under(user, "scripts: false", f"{install} raw; ls ~/built").stdout == ""
-    assert under(user, "", f"{install} raw; ls ~/built").stdout.endswith("built\n")
+    assert under(user, "scripts: false", f"{install} raw || ls ~/built").stdout == ""
+    assert under(user, "", f"{install} raw || ls ~/built").stdout.endswith("built\n")
 
 
 @pytest.mark.slow
@@ -260,6 +260,6 @@ def test_nothing_is_published_through_the_preset(user, verdaccio):
 def test_offline_installs_from_the_warmed_cache(user, verdaccio):
     assert under(user, "", f"npm install {QUIET_NPM} --no-package-lock greet").returncode == 0
     asked = len(verdaccio.requests)
-    again = under(user, "", "rm -rf node_modules; npm install", "[preset:npm]", "--offline")
+    again = under(user, "", "rm -rf node_modules; npm install --no-update-notifier", "[preset:npm]", "--offline")
     assert again.returncode == 0 and installed(user, "greet") == "1.2.0"
     assert len(verdaccio.requests) == asked and "blocked" not in again.stderr
