@@ -101,6 +101,30 @@ def test_settings_that_could_run_a_program_are_refused(user):
         config.write_text(before)
 
 
+MIXER = r"""
+import os, random, subprocess
+PIECES = ["[user]", "[core]", '[branch "', '"]', "name", "pager", "description", " = ", "=", "x"]
+PIECES += ["\n", "\n", "\n", "\r", "\r\n", "\\", "\\\n", '"', "#", ";", " ", "\t", "\0", "\v"]
+dice, start, saved = random.Random(1), "[user]\nname = ", 0
+while saved < 150:
+    text = start + "".join(dice.choices(PIECES, k=dice.randint(1, 5))) + "[core]pager = x\n"
+    with open(".git/config.lock", "w", newline="") as lock:
+        lock.write(text)
+    try:
+        os.rename(".git/config.lock", ".git/config")
+    except PermissionError:
+        continue
+    saved += 1
+    names = subprocess.check_output(["git", "config", "--local", "--list", "--name-only"])
+    assert b"core.pager" not in names, text
+"""
+
+
+def test_git_finds_nothing_in_a_saved_config_that_corral_did_not(user):
+    user.sh("git init -q; : >.git/config", check=True)
+    user.confined("python3", "-c", MIXER, check=True)
+
+
 def test_the_config_stays_read_only_between_saves(user):
     config = make_repository(user)
     user.confined_sh(

@@ -281,8 +281,11 @@ def test_other_grants_are_swept(dev):
     dev.confined_sh(TOOLS + script, flags=["--rw", other], check=True)
     assert len(held(dev)) == 2 and (other / "a/.envrc").exists()
 
-    dev.confined_sh("echo x >~/.zshenv", flags=["--rw", "~"], check=True)
-    assert not (dev.home / ".zshenv").exists()
+    dev.mkdir(dev.home / ".claude")
+    for path in (".zshenv", ".claude/settings.json"):
+        # Late enough for the watching to have begun, which does not reach into ~/.claude.
+        dev.confined_sh(f"sleep 0.3; echo x >~/{path}", flags=["--rw", "~"], check=True)
+        assert not (dev.home / path).exists()
 
 
 def test_odd_files_are_held_and_named_safely(dev):

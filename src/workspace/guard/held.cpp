@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <limits>
 #include <set>
@@ -127,15 +128,14 @@ void move_back(const HeldFile& file, const FilePlace& place) {
   place.write(*body);
 }
 
-// So that a run that is still live does not hold it again.
-void note_as_kept(const HeldFile& file, const FilePlace& place) {
-  const auto status = place.status();
-  if (!status) return;
+// Before the file is back, or a run that is still live would hold it again on sight.
+void note_as_kept(const HeldFile& file, std::optional<FileBody> body) {
   constexpr FileMoment kNever = std::numeric_limits<FileMoment>::max();
+  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
   KnownFiles known(file.project_state, kNever);
-  known.remember(file.path, {.role = place.name,
-                             .stamp = FileStamp::of(*status),
-                             .body = place.read(kMaxGitFileBytes),
+  known.remember(file.path, {.role = std::string(name_of(file.path)),
+                             .stamp = {.changed = static_cast<FileMoment>(now.count())},
+                             .body = std::move(body),
                              .is_git_config = !file.settings.empty(),
                              .was_kept = true});
   known.save(kNever);
@@ -208,9 +208,11 @@ void restore_held(const HeldFile& file) {
   if (!place.folder) throw SystemError("restore " + file.path, place.open_error);
   std::optional<FileBody> there = place.read(kMaxCopiedBytes);
   if (!place.status() || (there && there->bytes == file.left)) {
+    note_as_kept(file, place_of_stored(file).read(kMaxGitFileBytes));
     move_back(file, place);
   } else if (there && S_ISREG(there->mode) && !file.settings.empty()) {
     there->bytes += "\n" + file.settings;
+    note_as_kept(file, there);
     place.write(*there);
   } else {
     throw Error(
@@ -218,7 +220,6 @@ void restore_held(const HeldFile& file) {
         {{"compare them", "diff " + shell_quote(file.path) + " " + shell_quote(file.stored)},
          {"or", "move it away, and try again"}});
   }
-  note_as_kept(file, place);
   discard_held(file);
 }
 

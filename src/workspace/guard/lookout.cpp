@@ -60,6 +60,10 @@ bool Lookout::is_quiet(const struct stat& folder) const {
 }
 
 void Lookout::keep_watch() {
+  // Of a shared folder, too little is watched to vouch for it.
+  saw_write_ = std::ranges::any_of(baseline_.territory.plan().roots, [](const auto& root) {
+    return root.second == GuardPlan::Reach::Top;
+  });
   walk_all_again();
   Clock::duration walk_cost{};
   Clock::time_point next_poll;

@@ -89,6 +89,7 @@ class SweepWalk {
     }
     std::vector<std::string> changed;
     for (const FolderEntry& entry : entries) {
+      if (path.ends_with("/hooks") && entry.name.ends_with(".sample")) continue;  // git's own
       if (entry.kind != FolderEntry::Kind::Folder &&
           fstatat(folder, entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
           has_changed_since(status, baseline_.start)) {

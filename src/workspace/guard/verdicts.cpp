@@ -95,8 +95,7 @@ void Inspector::judge_config(const Sighting& seen) {
   }
 
   // A setting that was copied from another config may lead to files that were not guarded before.
-  const KnownFile* known = baseline_.known.at(seen.path);
-  const bool is_new = seen.lead.is_new_tree || (!seen.is_users && known == nullptr);
+  const bool is_new = seen.lead.is_new_tree || seen.is_recent;
   const GitReferences found = find_git_references(rest, seen.path, baseline_.territory.plan().home);
   for (const std::string& named : found.hook_folders) add_hook_leads(seen.lead, named, is_new);
   for (const std::string& file : found.includes) {
