@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import fleet
+import guard
 import limits
 import memory
 import network
@@ -24,6 +25,7 @@ BENCHMARKS = {
     "network": network.run,
     "push": push.run,
     "limits": limits.run,
+    "guard": guard.run,
     "sudo": sudo.run,
     "fleet": fleet.run,
 }

@@ -127,7 +127,7 @@ void plan_guard(const Policy& policy, const HostFacts& host, Plan& plan) {
   guard.home = host.places.home;
   const auto state = std::ranges::find(host.known, KnownPath::Role::OwnState, &KnownPath::role);
   guard.state = state == host.known.end() ? host.places.state : state->where.path;
-  find_vetted_configs(policy, host, plan);
+  if (plan.platform == Platform::Linux) find_vetted_configs(policy, host, plan);
   describe_guard(plan);
 }
 
