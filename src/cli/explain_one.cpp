@@ -9,8 +9,10 @@
 #include "base/text.h"
 #include "cli/dialogue.h"
 #include "host/credential_stores.h"
+#include "host/guard_list.h"
 #include "host/resolve.h"
 #include "plan/sight.h"
+#include "plan/staging.h"
 #include "record/json.h"
 #include "supervise/network/rulebook.h"
 #include "supervise/network/special_addresses.h"
@@ -78,6 +80,19 @@ void advise_on_path(const Plan& plan, const Sight& sight, FileKind kind, Explana
   }
 }
 
+void note_where_writes_go(const Plan& plan, const Sight& sight, Explanation& answer) {
+  const std::string& project = plan.places.project;
+  if (sight.mount->kind == Mount::Kind::Installable) {
+    answer.notes.emplace_back(
+        "under --sudo, changes go to the project's layer and not to the host");
+  } else if (staged_around(plan, sight.path) != nullptr) {
+    answer.notes.emplace_back("changes wait for corral apply");
+  } else if (sight.path != project && is_within(sight.path, project) &&
+             is_guarded(relative_to(sight.path, project))) {
+    answer.notes.emplace_back("the name is guarded: a new file there is held for corral apply");
+  }
+}
+
 Explanation explain_path(const Plan& plan, const std::string& path) {
   const ResolvedPath where = resolve(path);
   const Sight sight = sight_of(plan, path, where);
@@ -94,6 +109,7 @@ Explanation explain_path(const Plan& plan, const std::string& path) {
     answer.rule = cite_row(*sight.row, plan.places);
     answer.mechanism = sight.row->mechanism;
   }
+  if (answer.access == "write") note_where_writes_go(plan, sight, answer);
   advise_on_path(plan, sight, where.kind, answer);
   return answer;
 }

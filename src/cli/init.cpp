@@ -23,9 +23,8 @@ constexpr std::string_view kFirstPolicy =
 {}
 
 # Paths outside the project (ro:, rw:), and paths to keep from the command (deny:).
-# fs:
-#   - ro:~/data
-#   - deny:**/.env
+# For example: ["ro:~/data", "deny:**/.env"]
+fs: []
 
 # Variables to pass on, beyond PATH, HOME and the locale.
 # env: [NODE_ENV]

@@ -23,6 +23,7 @@ Sight::Kind kind_under(const Plan& plan, const Mount* mount) {
   if (mount == nullptr) return Sight::Kind::Absent;
   switch (mount->kind) {
     case Mount::Kind::Host:
+    case Mount::Kind::Installable:
       return mount->writable ? Sight::Kind::Writable : Sight::Kind::ReadOnly;
     case Mount::Kind::Device:
     case Mount::Kind::Socket:

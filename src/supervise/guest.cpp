@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/report.h"
@@ -44,6 +45,7 @@ class GuestRun {
     request = {};
     await_start();
     signals_.emplace(loop_, [this](int number) { on_signal(number); });
+    if (side.terminal) master_ = duplicate(reply.fds.at(1).get());
     streams_->start(side.terminal ? std::move(reply.fds.at(1)) : Fd());
   }
 
@@ -82,6 +84,9 @@ class GuestRun {
 
   void on_signal(int number) {
     if (number == SIGWINCH) return streams_->resize();
+    // As if typed on its terminal, where a shell may have put another job in the foreground.
+    const bool is_key = number == SIGINT || number == SIGQUIT;
+    if (is_key && master_ && ioctl(master_.get(), TIOCSIG, number) == 0) return;
     if (number == SIGTSTP) {
       signal(SIGSTOP);  // it leads a session, and so would not hear SIGTSTP
       streams_->suspend();
@@ -101,6 +106,7 @@ class GuestRun {
   std::optional<Signals> signals_;
   Channel spawner_;
   Fd answers_;
+  Fd master_;
   EventLoop::Wait grace_;
   bool was_told_to_end_ = false;
 };

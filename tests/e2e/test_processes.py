@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import namespace
+from support.records import logged, of_type
 from support.user import PYTHON, ask, listing, wait_until
 
 
@@ -46,9 +47,21 @@ def test_no_other_process_gives_up_its_environment(anyone):
 
 
 def test_init_is_out_of_reach(user):
-    for script in ("ls /proc/1/fd", "prlimit --pid 1 --nofile=3", "renice 19 1", "cat /proc/1/mem"):
-        assert user.confined_sh(script).returncode in (1, 2)
-    user.confined_sh("kill -STOP 1 || true; kill -KILL 1 || true", check=True)
+    shell = user.start_confined("sh")
+    shell.stdin.write("sleep 60 & sibling=$!\n")
+    for script in (
+        "ls /proc/{}/fd",
+        "prlimit --pid {} --nofile=3",
+        "renice 19 {}",
+        ": </proc/{}/mem",
+    ):
+        assert ask(shell, script.format("$sibling")) == 0, script
+        assert ask(shell, script.format(1)) != 0, script
+    # A stopped or dead init would never report the end.
+    assert ask(shell, "kill -STOP $sibling && kill -KILL $sibling") == 0
+    ask(shell, "kill -STOP 1; kill -KILL 1")
+    shell.communicate("wait $sibling; exit $?\n", 60)
+    assert shell.returncode == 137 and of_type(logged(user), "end")[0]["outcome"] == "exited"
 
 
 def test_no_descriptor_is_inherited(user):

@@ -28,13 +28,21 @@ Outcome Reaper::wait_for(pid_t command) {
   const auto signals = loop_.on_readable(signals_.get(), [this] { read_signal(); });
   const auto requests = loop_.on_readable(supervisor_.setup.fd(), [this] { serve_request(); });
   const auto orders = loop_.on_readable(supervisor_.control.fd(), [this] {
-    const int number = expect_letter(supervisor_.control, InitMessage::Signal).number();
-    // The command may have moved to a group of its own making.
-    const pid_t group = getpgid(command_);
-    kill(group > 1 ? -group : command_, number);
+    pass_on(expect_letter(supervisor_.control, InitMessage::Signal).number());
   });
   while (!outcome_) loop_.run();
   return *outcome_;
+}
+
+void Reaper::pass_on(int number) const {
+  // Ctrl-C is for the job that a shell has put in the foreground.
+  const bool is_key = number == SIGINT || number == SIGQUIT;
+  const Fd terminal(is_key ? open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1);
+  const pid_t job = terminal ? tcgetpgrp(terminal.get()) : 0;
+  if (job > 1 && kill(-job, number) == 0) return;
+  // The command may have moved to a group of its own making.
+  const pid_t group = getpgid(command_);
+  kill(group > 1 ? -group : command_, number);
 }
 
 void kill_and_reap_all() {

@@ -22,6 +22,7 @@ class Reaper {
 
  private:
   void read_signal();
+  void pass_on(int number) const;
   void serve_request() const;
   void serve_terminal() const;
   void end(const Outcome& outcome);

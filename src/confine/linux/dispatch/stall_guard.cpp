@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "base/layers.h"
 
 namespace corral {
 namespace {
@@ -37,7 +38,7 @@ StallGuard::~StallGuard() {
 }
 
 StallGuard::Armed::Armed(const StallGuard& guard) : timer_(guard.timer_) {
-  set_period(timer_, 20'000'000);
+  if (!is_dropped("stall-guard")) set_period(timer_, 20'000'000);
 }
 
 StallGuard::Armed::~Armed() {
