@@ -335,6 +335,21 @@ def test_a_held_file_is_restored_by_name(user):
     assert (user.project / ".envrc").read_text() == "run\n"
 
 
+def test_a_review_can_be_applied_after_its_home_was_cleaned_away(user):
+    stage(user, "touch file ~/cache")
+    user.corral("clean", "--yes", check=True)
+    user.corral("apply", check=True)
+    assert (user.project / "file").exists()
+
+
+def test_a_new_repository_arrives_without_its_config_and_hooks(user):
+    make_repository(user)
+    stage(user, "git init -q sub; cd sub; git commit -qm one --allow-empty; date > .git/hooks/x")
+    user.corral("apply", "sub/.git", check=True)
+    assert git(user, "-C sub log --format=%s") == "one"
+    assert set(held(user)) == {"sub/.git/config", "sub/.git/hooks/x"}
+
+
 def test_clean_removes_pending_changes_only_when_told(user):
     stage(user, "touch file")
     user.corral("clean", "--all", "--yes", check=True)

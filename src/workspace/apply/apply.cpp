@@ -181,6 +181,7 @@ int apply_review(const Places& places, Review review, const NamedPaths& named, b
   }
   carry_commits(pending, named, draft);
   const StageLayer& last = review.layers.back();
+  if (last.name == kHomeLayer) make_folders(last.path);  // `corral clean` may have removed it
   const StagedTree home(review, last);
   if (last.name == kHomeLayer && (named.is_all() || !draft.leaves_something)) {
     add_home_steps(review, last, home, draft);

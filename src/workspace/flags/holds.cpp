@@ -111,7 +111,11 @@ std::optional<Hold> HoldRules::judge_name(const std::string& path) const {
       return known.size() == part.size() && fold_case(known) == fold_case(part);
     });
   };
-  if (is_guarded(path)) return Hold{Hold::Kind::Guarded, topmost(path, is_guarded)};
+  // Naming a git folder is not naming its config and hooks.
+  const auto is_root = [&](const std::string& part) {
+    return part == path || (is_guarded(part) && repository_around(part) != part);
+  };
+  if (is_guarded(path)) return Hold{Hold::Kind::Guarded, topmost(path, is_root)};
   if (std::string root = topmost(path, is_named); !root.empty()) {
     return Hold{Hold::Kind::Guarded, root};
   }
