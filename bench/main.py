@@ -13,6 +13,7 @@ import limits
 import memory
 import network
 import push
+import review
 import sockets
 import startup
 import sudo
@@ -24,6 +25,7 @@ BENCHMARKS = {
     "sockets": sockets.run,
     "network": network.run,
     "push": push.run,
+    "review": review.run,
     "limits": limits.run,
     "guard": guard.run,
     "sudo": sudo.run,

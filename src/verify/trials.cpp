@@ -50,6 +50,9 @@ void move_state(Plan& plan, const std::string& folder) {
   for (Mount& mount : plan.mounts) {
     if (mount.kind == Mount::Kind::Home) mount.source = plan.own_folders.front();
   }
+  for (StagedFolder& staged : plan.staged) {
+    if (staged.name == kHomeLayer) staged.path = plan.own_folders.front();
+  }
 }
 
 void redirect(int stream, const std::string& path) {

@@ -41,7 +41,6 @@ MISTAKES = {
     "unquoted star": ("cpus: 1\nnetwork: *\n", 2, "in quotes"),
     "empty": ("", 1, "empty"),
     "too deep": ("deny: " + "[" * 2000, 1, "deep"),
-    "not built": ("cpus: 1\nworkspace: review\n", 2, "not built yet"),
     "unconfined": ("isolation: privileged\n", 1, "never runs unconfined"),
     "escape sequence": ('"\\e]0;x\\a": 1\n', 1, "\\x1b]0;x\\x07"),
 }
@@ -209,8 +208,6 @@ def test_words_after_the_commands_name_are_its_own(user):
         ("expain", "explain"),
         ("ls", "corral run -- ls"),
         ("gemeni", "gemini"),
-        ("diff", "not built yet"),
-        ("run --review -- true", "not built yet"),
         ("run --runtime gvisor -- true", "not built yet"),
         ("run --alow a.test -- true", "--allow"),
         ("run --ro -- true", "--ro needs a value"),

@@ -41,7 +41,7 @@ const std::map<std::string_view, std::vector<std::string>> kSamples = {
     {"max_pids", {"50", "60"}},
     {"disk", {"100MB", "200MB"}},
     {"timeout", {"1s", "2s"}},
-    {"workspace", {"readonly"}},
+    {"workspace", {"readonly", "review"}},
     {"scan", {"warn", "hide", "refuse"}},
     {"agent", {"claude", "codex"}},
     {"publish", {"[8000]", "[8001]"}},
@@ -57,6 +57,7 @@ const std::map<std::string_view, std::vector<std::string>> kSamples = {
     {"--socket", {"~/socket"}},
     {"--device", {"/dev/kmsg"}},
     {"--gpu", {""}},
+    {"--review", {""}},
     {"--agent", {"claude"}},
     {"--env", {"SAMPLE", "SAMPLE=other"}},
     {"--allow", {"a.example"}},
@@ -83,6 +84,7 @@ std::string enforced_part(const Plan& plan) {
                                  plan.network.rules.closed.has_value(), join(plan.command, " "),
                                  plan.start_folder);
   text += fmt::format("scan {}\n", static_cast<int>(plan.scan.mode.value));
+  for (const StagedFolder& folder : plan.staged) text += "staged " + folder.path;
   for (const Mount& mount : plan.mounts) {
     text += fmt::format("{} {} {}\n", static_cast<int>(mount.kind), mount.path, mount.writable);
   }
