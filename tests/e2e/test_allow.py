@@ -4,8 +4,9 @@ import os
 import shutil
 
 import pytest
-from support.lab import PRIVATE, wait_for
+from support.lab import PRIVATE
 from support.records import FETCH, LiveRun, logged, of_type, on_terminal, read_until, state_of
+from support.user import wait_until
 
 pytest_plugins = ["support.lab"]
 
@@ -89,7 +90,7 @@ def test_an_unknown_host_waits_for_the_answer(user, lab):
     assert (run.reply(), run.fetch("site.test")) == ("200", "200")
 
     run.send(f"{FETCH} http://other.test/")
-    wait_for(lambda: waiting(user, run) == ["other.test"])
+    wait_until(lambda: waiting(user, run) == ["other.test"])
     user.corral("allow", run.id, "other.test", "--refuse", check=True)
     assert (run.reply(), run.fetch("other.test")) == ("403", "403")
     assert server.connections == 2 and waiting(user, run) == []
@@ -117,6 +118,6 @@ def test_a_full_standard_error_does_not_stall_the_question(user, lab):
     lab.serve("site.test", port=80)
     run = LiveRun(user, "--ask")
     run.send(f"yes >&2 & sleep 0.2; {FETCH} http://site.test/")
-    wait_for(lambda: waiting(user, run) == ["site.test"])
+    wait_until(lambda: waiting(user, run) == ["site.test"])
     user.corral("allow", run.id, "site.test", check=True)
     assert run.reply() == "200"

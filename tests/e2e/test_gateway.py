@@ -7,8 +7,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from support.lab import PUBLIC, wait_for
+from support.lab import PUBLIC
 from support.namespace import IS_ROOT
+from support.user import wait_until
 from support.wire import (
     Echo,
     allow,
@@ -43,7 +44,7 @@ def test_it_starts_at_the_first_lookup_confined_and_dies_with_corral(lab, anyone
     assert "0" not in status["Uid"].split()
     if IS_ROOT:  # no one else may look
         assert Path(f"/proc/{pid}/environ").read_bytes() == b""
-        wait_for(lambda: len(os.listdir(f"/proc/{pid}/fd")) < 12)
+        wait_until(lambda: len(os.listdir(f"/proc/{pid}/fd")) < 12)
         held = {os.path.realpath(each) for each in Path(f"/proc/{pid}/fd").iterdir()}
         assert {each for each in held if not each.startswith("/proc/")} == {"/dev/null"}
     handle = os.pidfd_open(pid)
@@ -57,7 +58,7 @@ def test_it_sleeps_while_its_connections_are_idle(lab, user):
     idle = 'link = connect("a.test", 7000); link.send(b"\\0"); print(link.recv(1)); input()'
     corral = user.start_confined(*script(idle), flags=allow("a.test:7000"))
     assert corral.stdout.readline() == "b'\\x00'\n"
-    wait_for(lambda: status_of(gateway_of(corral))["State"] == "S (sleeping)")
+    wait_until(lambda: status_of(gateway_of(corral))["State"] == "S (sleeping)")
 
 
 def test_killing_it_closes_the_network_and_the_command_goes_on(lab, user):

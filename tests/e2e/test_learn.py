@@ -119,7 +119,8 @@ def test_learn_proposes_the_least_with_which_the_command_works(anyone, lab):
     out = anyone.mkdir(anyone.home / "out")
     script = """failed=0; try() { "$@" || failed=1; }
         try cat ~/data/in\\ put linked; try touch ../out/new; try mkdir -p ~/.cache/tool
-        cat ~/nowhere; try curl -sf https://site.test/; try curl -sf https://pypi.org/; exit $failed"""
+        cat ~/nowhere; try curl -sf https://site.test/; try curl -sf https://pypi.org/
+        exit $failed"""
     first = anyone.corral("learn", "--", "sh", "-c", script)
     assert first.returncode == 1 and "text" not in first.stdout and not (out / "new").exists()
     lines, warned = proposal(first)

@@ -8,9 +8,10 @@ import time
 
 import pytest
 from support import namespace
-from support.lab import Site, wait_for
+from support.lab import Site
 from support.oauth import CODE, SIGNATURE, ChatGptOAuthServer, OAuthServer
 from support.records import state_of
+from support.user import wait_until
 
 pytest_plugins = ["support.lab"]
 
@@ -121,7 +122,7 @@ def test_it_waits_for_the_hosts_agent_and_takes_its_token(user, oauth):
     lock = user.mkdir(user.home / ".claude/.oauth_refresh.lock")
     run = user.start_confined("sh", "-c", CALL, flags=CLAUDE)
     inode = f":{lock.parent.stat().st_ino} "
-    wait_for(lambda: inode in open("/proc/locks").read())
+    wait_until(lambda: inode in open("/proc/locks").read())
 
     oauth.log_in(user)
     lock.rmdir()
@@ -134,13 +135,13 @@ def test_a_run_that_is_killed_during_a_refresh_loses_no_token(user, oauth):
     killed = threading.Event()
     oauth.while_refreshing = lambda: killed.wait(60)
     run = user.start_confined("sh", "-c", CALL, flags=CLAUDE)
-    wait_for(lambda: oauth.grants)
+    wait_until(lambda: oauth.grants)
 
     run.send_signal(signal.SIGKILL)
     run.wait()
     killed.set()
 
-    wait_for(lambda: stored(file)["refreshToken"] == "real-refresh-2")
+    wait_until(lambda: stored(file)["refreshToken"] == "real-refresh-2")
 
 
 def test_a_token_that_could_not_be_stored_is_not_spent(user, oauth):

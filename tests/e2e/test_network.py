@@ -4,8 +4,8 @@ import time
 
 import pytest
 from support import lab as net
-from support.lab import OWN, PRIVATE, PUBLIC, PUBLIC_6, Site, is_listening, wait_for
-from support.user import PYTHON
+from support.lab import OWN, PRIVATE, PUBLIC, PUBLIC_6, Site, is_listening
+from support.user import PYTHON, wait_until
 from support.wire import (
     Echo,
     Greeter,
@@ -355,7 +355,7 @@ def test_a_published_port_answers_on_both_loopbacks_only(lab, user, bind):
         assert curl(user, f"http://{host}:3000").stdout == "dev server"
     assert not is_listening("127.0.0.1", 3001) and not is_listening(OWN, 3000)
     shown.terminate()
-    wait_for(lambda: not is_listening("127.0.0.1", 3000))
+    wait_until(lambda: not is_listening("127.0.0.1", 3000))
 
 
 def test_a_port_that_is_taken_cannot_be_published(lab, user):

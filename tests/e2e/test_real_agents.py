@@ -8,7 +8,8 @@ from support.agents import DUMMY_KEY, empty_tmp
 from support.model_apis import CLOSING_WORDS, AnthropicApi, GeminiApi, ResponsesApi
 from support.oauth import CODE, SIGNATURE, ChatGptOAuthServer, OAuthServer
 from support.records import state_of
-from support.tmux import Tmux, wait_until
+from support.tmux import Tmux
+from support.user import wait_until
 
 pytest_plugins = ["support.lab", "support.agents"]
 pytestmark = pytest.mark.slow
@@ -170,6 +171,27 @@ def test_interactive_with_no_onboarding_or_key_prompt(developer, lab, agent):
     converse(tmux, agent, {})
 
     assert turns_taken(developer) == 2
+
+
+@each(CLAUDE, CODEX)
+def test_detached_and_attached_later(developer, lab, agent):
+    with_key(developer, lab, agent)
+    tmux = Tmux(developer)
+    converse(tmux, agent, agent.first_questions)
+    assert tmux.run(f"clear; corral --detach --name long {agent.name}") == 0
+    try:
+        for visit in range(2):
+            tmux.type("clear; corral attach long")
+            wait_until(lambda: agent.ready in tmux.screen(), tmux.screen, 200)
+            if visit == 0:
+                tmux.press_until(["-l", "Work."], lambda screen: "Work." in screen)
+                tmux.press_until(["Enter"], lambda screen: CLOSING_WORDS in screen)
+            tmux.expect(CLOSING_WORDS)
+            tmux.press("C-\\")
+            tmux.expect("goes on")
+        assert developer.corral("exec", "long", "cat", "answer.txt").stdout == "42\n42\n"
+    finally:
+        developer.corral("stop", "long")
 
 
 def assert_no_token_inside(user, api):

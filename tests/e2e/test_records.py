@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import namespace
-from support.lab import wait_for
 from support.records import (
     FETCH,
     LiveRun,
@@ -20,7 +19,7 @@ from support.records import (
     record_files,
     state_of,
 )
-from support.user import PYTHON, listing
+from support.user import PYTHON, listing, wait_until
 
 pytest_plugins = ["support.lab"]
 
@@ -75,7 +74,7 @@ def test_a_killed_corral_reads_as_interrupted_and_the_next_run_tidies_up(user):
     run.fetch("blocked.test")
     assert logged(user)[-1] == {"type": "end", "outcome": "running"}
     run.process.send_signal(signal.SIGKILL)
-    wait_for(lambda: logged(user)[-1]["outcome"] == "interrupted")
+    wait_until(lambda: logged(user)[-1]["outcome"] == "interrupted")
     assert logged(user, "--denied")[0]["host"] == "blocked.test"
     assert list(state_of(user).glob("projects/*/*.sock"))
     user.confined("true", check=True)
@@ -88,7 +87,7 @@ def test_connections_are_counted_with_their_rule_and_bytes(user, lab):
     run = LiveRun(user, "--allow", "site.test")
     assert [run.fetch("site.test") for _ in range(3)] == ["200"] * 3
     run.fetch("blocked.test")
-    wait_for(lambda: [line["count"] for line in of_type(logged(user), "connection")] == [3])
+    wait_until(lambda: [line["count"] for line in of_type(logged(user), "connection")] == [3])
     run.end()
     (connection,) = of_type(logged(user), "connection")
     assert (connection["host"], connection["port"]) == ("site.test", 80)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 from support.github import TOKEN, GitHub, check_out, configure, sign_in, token_of
-from support.lab import PRIVATE, Site, wait_for
+from support.lab import PRIVATE, Site
 from support.tools import require
-from support.user import ask
+from support.user import ask, wait_until
 
 pytest_plugins = ["support.lab", "support.github"]
 
@@ -97,7 +97,7 @@ def test_a_review_or_a_held_file_keeps_the_clone(github, user):
 @pytest.mark.slow
 def test_a_detached_run_clones_pushes_and_clears_up(github, user):
     user.confined_sh(COMMIT + "git push", flags=[*REPO, "--detach"], check=True)
-    wait_for(lambda: "refs/heads/fix" in github.refs() and clones(user) == [])
+    wait_until(lambda: "refs/heads/fix" in github.refs() and clones(user) == [])
 
 
 @pytest.mark.slow

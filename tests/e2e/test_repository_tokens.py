@@ -5,9 +5,8 @@ import subprocess
 
 import pytest
 from support.github import TOKEN, check_out, configure, stamp, token_of
-from support.lab import wait_for
 from support.tools import require
-from support.user import ask
+from support.user import ask, wait_until
 
 pytest_plugins = ["support.lab", "support.github"]
 
@@ -60,7 +59,7 @@ def test_an_app_mints_a_narrow_token_and_renews_it(github, user, app):
     github.app_token_seconds = 20  # within the margin, so due at once
     shell = user.start_confined("sh", flags=[*BRANCH, "--ro", str(user.home / "keys")])
     assert ask(shell, "cat ~/keys/app.pem") != 0
-    wait_for(lambda: ask(shell, "git ls-remote") == 0 and len(github.minted) > 1)
+    wait_until(lambda: ask(shell, "git ls-remote") == 0 and len(github.minted) > 1)
     assert token_of(github.requests[-1]).startswith("ghs_minted")
     reads = dict.fromkeys(("metadata", "issues", "actions"), "read")
     writes = dict.fromkeys(("contents", "pull_requests"), "write")

@@ -9,8 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
-from support.lab import Site, wait_for
+from support.lab import Site
 from support.messages_api import CLOSING_WORDS, MessagesApi
+from support.user import wait_until
 from support.wire import WebSocketSite, allow, curl, gateway_of, policy, python
 
 pytest_plugins = ["support.lab", "support.agents"]
@@ -272,7 +273,7 @@ def test_a_renewal_does_not_outlive_corral(lab, user):
     renewal = f"if [ -e {mark} ]; then sleep 60 & echo $! >{mark}; wait; fi; : >{mark}"
     flags = from_source(user, command=["sh", "-c", f"{renewal}; echo {jwt(-1)}"])
     corral = user.start_confined("sh", "-c", f"{REPEAT} & read end", flags=flags)
-    handle = os.pidfd_open(int(wait_for(lambda: mark.exists() and mark.read_text())))
+    handle = os.pidfd_open(int(wait_until(lambda: mark.exists() and mark.read_text())))
     corral.communicate("\n", 60)
     assert select.select([handle], [], [], 30)[0]
     os.close(handle)

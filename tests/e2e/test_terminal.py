@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 from support.agents import DUMMY_KEY
 from support.messages_api import CLOSING_WORDS, MessagesApi
-from support.tmux import PROMPT, Tmux, wait_until
-from support.user import PYTHON
+from support.tmux import PROMPT, Tmux
+from support.user import PYTHON, wait_until
 
 pytest_plugins = ["support.agents", "support.lab"]
 

@@ -9,8 +9,8 @@ import subprocess
 
 import pytest
 from support.containers import FIRST_HOST_ID
-from support.lab import wait_for
 from support.tools import conda_program
+from support.user import wait_until
 
 TOKEN = "token-of-the-test-administrator"
 
@@ -46,7 +46,7 @@ def kubectl(scratch):
             for name, flags in (("etcd", etcd), ("kube-apiserver", api))
         ]
     try:
-        wait_for(lambda: call("get", "--raw=/readyz").returncode == 0, 180)
+        wait_until(lambda: call("get", "--raw=/readyz").returncode == 0, 180)
         yield call
     finally:
         for server in servers:

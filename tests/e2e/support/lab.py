@@ -17,12 +17,12 @@ import socketserver
 import ssl
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 import pytest
 from support import namespace
 from support.namespace import checked, libc
+from support.user import wait_until
 
 # The second machine.
 PUBLIC, PUBLIC_6 = "44.99.0.2", "2a0f:98::2"
@@ -212,14 +212,6 @@ class Server(socketserver.ThreadingTCPServer):
         self.socket.close()
 
 
-def wait_for(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "waited too long"
-        time.sleep(0.02)
-    return result
-
-
 def is_listening(address, port):
     with contextlib.suppress(OSError), socket.create_connection((address, port), 5):
         return True
@@ -305,7 +297,7 @@ class Lab:
         with self.on_far_machine():
             process = user.start(*command, stdout=None, stderr=None, **options)
         self.cleanup.callback(end_group, process)
-        wait_for(lambda: process.poll() is not None or is_listening(address, port))
+        wait_until(lambda: process.poll() is not None or is_listening(address, port))
         assert process.poll() is None, f"{command[0]} did not start"
         return process
 

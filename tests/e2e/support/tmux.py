@@ -4,16 +4,9 @@ import shlex
 import time
 
 from support.tools import require
+from support.user import wait_until
 
 PROMPT = "host$"
-
-
-def wait_until(condition, describe=lambda: "", timeout=60):
-    deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out\n{describe()}"
-        time.sleep(0.02)
-    return result
 
 
 class Tmux:

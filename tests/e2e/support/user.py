@@ -116,11 +116,13 @@ class User:
                         pass
 
 
-def wait_until(condition, seconds=30):
+def wait_until(condition, describe=lambda: "", seconds=60):
+    """Returns the condition's first true value. `describe` says what there was instead."""
     deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"it never happened\n{describe()}"
+        time.sleep(0.02)
+    return result
 
 
 def ask(shell, line):

@@ -7,8 +7,8 @@ import socketserver
 import textwrap
 from pathlib import Path
 
-from support.lab import Site, wait_for
-from support.user import PYTHON
+from support.lab import Site
+from support.user import PYTHON, wait_until
 
 # Goes before each script that python() runs.
 PRELUDE = """
@@ -96,7 +96,7 @@ def status_of(pid):
 
 
 def received(server, count=1):
-    wait_for(lambda: len(server.requests) >= count)
+    wait_until(lambda: len(server.requests) >= count)
     return server.requests
 
 
