@@ -9,6 +9,7 @@ from pathlib import Path
 
 import fleet
 import guard
+import gvisor
 import limits
 import memory
 import network
@@ -30,6 +31,7 @@ BENCHMARKS = {
     "guard": guard.run,
     "sudo": sudo.run,
     "fleet": fleet.run,
+    "gvisor": gvisor.run,
 }
 
 

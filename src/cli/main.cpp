@@ -16,7 +16,6 @@
 #include "host/agent/agent_home.h"
 #include "host/find_places.h"
 #include "policy/agents.h"
-#include "policy/not_built.h"
 #include "supervise/guarding.h"
 #include "verify/attempt.h"
 
@@ -127,7 +126,6 @@ int no_command_main(const Words& words) {
                 {{"for example", "corral claude"}, {"to see them all", "corral --help"}});
   }
   const std::string& name = arguments.operands.front();
-  refuse_unbuilt_word(name);
   Names known = agent_names();
   for (const CommandRow& row : kCommands) known.push_back(row.name);
   throw Error("unknown command " + in_quotes(name),

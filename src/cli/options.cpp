@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "cli/manual/help.h"
-#include "policy/not_built.h"
 
 namespace corral {
 namespace {
@@ -40,7 +39,6 @@ Flag read_flag(const CommandUsage& usage, std::string_view word, const std::stri
   const std::string_view name = word.substr(0, word.find('='));
   const FlagSpec* flag = find_flag(usage.flags, name);
   if (flag == nullptr) {
-    refuse_unbuilt_word(name);
     Names known = {"--help"};
     for (const FlagSpec& other : usage.flags) known.push_back(long_name(other));
     throw Error("unknown flag " + in_quotes(name), {suggest(name, known), usage_fix(usage)});

@@ -12,6 +12,7 @@
 #include "host/agent/survey_agent.h"
 #include "host/environment.h"
 #include "host/expand_glob.h"
+#include "host/find_runsc.h"
 #include "host/git_settings.h"
 #include "host/guards.h"
 #include "host/limit_facts.h"
@@ -211,6 +212,7 @@ HostFacts survey(const Policy& policy, const Places& places,
   find_system(host);
   find_toolchains(places, variable(host, "PATH"), command.empty() ? "" : command.front(),
                   host.known);
+  if (policy.runtime.value == Runtime::Gvisor) find_runsc(variable(host, "PATH"), host);
   find_named_paths(policy, host);
   find_project_files(policy, host);
   survey_agent(policy, host);

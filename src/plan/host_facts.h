@@ -28,8 +28,7 @@ struct Account {
 struct KernelFacts {
   int landlock_abi = 0;  // 0: no Landlock
   bool landlock_sockets = false;
-  bool id_mapping = false;   // for root: every grant can be mounted with its owner mapped
-  bool builds_root = false;  // a sandbox has a file tree of its own, made of mounts
+  bool id_mapping = false;  // for root: every grant can be mounted with its owner mapped
 };
 
 // A path that corral has a rule for without being told.
@@ -82,6 +81,7 @@ struct HostFacts {
   ResolvedPath home;
   ResolvedPath start_folder;
   ResolvedPath shell;
+  ResolvedPath runsc;
   std::vector<std::string> once_writable;  // what earlier sandboxes could write
   std::vector<std::string> notices;
 

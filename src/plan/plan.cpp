@@ -30,6 +30,7 @@ Identity plan_identity(const HostFacts& host) {
 }
 
 Locks plan_locks(const Policy& policy, const KernelFacts& kernel) {
+  if (policy.runtime.value == Runtime::Gvisor) return {.holds_gvisor = true};
   if (policy.nested.value || kernel.landlock_abi < kFirstLandlockWithRenames) {
     return {.nested = policy.nested.value};
   }
@@ -226,6 +227,7 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
     describe_process(policy, host, plan);
     name_known_gaps(policy, plan);
   }
+  plan_gvisor(policy, host, plan);
   if (plan.platform == Platform::Macos) plan_seatbelt(policy, host, plan);
   return plan;
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "plan/guard.h"
+#include "plan/gvisor.h"
 #include "plan/host_facts.h"
 #include "plan/scan.h"
 #include "plan/staging.h"
@@ -67,6 +68,10 @@ struct Locks {
   int landlock_abi = 0;           // 0: left out
   bool landlock_sockets = false;  // else the supervisor checks each socket address
   bool nested = false;
+  bool holds_gvisor =
+      false;  // which makes namespaces, and connects to no Unix socket for the command
+
+  [[nodiscard]] bool checks_sockets() const { return !landlock_sockets && !holds_gvisor; }
 };
 
 // What `explain` shows of a rule.
@@ -101,6 +106,7 @@ struct Plan {
   ScanPlan scan;
   std::vector<StagedFolder> staged;  // under --review: the project first, and the home last
   std::optional<SudoPlan> sudo;
+  std::optional<GvisorPlan> gvisor;
   NetworkPlan network;
   Limits limits;
   Environment environment;

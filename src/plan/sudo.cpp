@@ -89,7 +89,7 @@ bool is_settled_by_copy(const KnownPath& known) {
 }
 
 std::vector<std::string> installable_folders(const Policy& policy, const HostFacts& host) {
-  if (!host.kernel.builds_root) {
+  if (host.platform != Platform::Linux) {
     throw error_at(policy.sudo.origin, "sudo needs Linux's overlay mounts",
                    {{"fix", "leave it out, and install packages on the host"}});
   }
@@ -117,7 +117,7 @@ std::vector<std::string> installable_folders(const Policy& policy, const HostFac
 
 void plan_sudo(const Policy& policy, const HostFacts& host, Plan& plan) {
   if (!policy.sudo.value) {
-    if (host.kernel.builds_root) add_sudo_hint(policy, host, plan);
+    if (host.platform == Platform::Linux) add_sudo_hint(policy, host, plan);
     return;
   }
   refuse_overridden_layers(policy, plan);

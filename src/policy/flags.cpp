@@ -100,7 +100,7 @@ constexpr auto kFlags = std::to_array<PolicyFlag>({
     {{"--sudo", "", "Let sudo install packages, for this project only"},
      "",
      read_switch<&Layer::sudo>},
-    {{"--runtime", "NAME", "Confine with this runtime: native"}, "runtime"},
+    {{"--runtime", "NAME", "native, or gvisor for a second kernel around the command"}, "runtime"},
     {{"--nested", "", "Weaker: let the command make sandboxes of its own"},
      "",
      read_switch<&Layer::nested>},

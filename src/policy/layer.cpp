@@ -8,7 +8,6 @@
 #include "policy/github.h"
 #include "policy/keys.h"
 #include "policy/keys_macos.h"
-#include "policy/not_built.h"
 #include "policy/units.h"
 
 namespace corral {
@@ -155,7 +154,6 @@ Names policy_keys() {
 }
 
 void read_key(const YamlNode& entry, const Folders& folders, Layer& layer) {
-  refuse_unbuilt_setting(entry);
   if (const Key* key = find_key(entry.key)) key->read(entry, folders, layer);
 }
 
@@ -163,7 +161,6 @@ Layer read_layer(std::string_view text, const Origin& file, const Folders& folde
                  Sections sections) {
   const YamlNode document = parse_document(text, file);
   Names known = policy_keys();
-  for (const std::string_view name : unbuilt_keys()) known.push_back(name);
   document.check_keys(known);
 
   Layer layer;

@@ -208,7 +208,6 @@ def test_words_after_the_commands_name_are_its_own(user):
         ("expain", "explain"),
         ("ls", "corral run -- ls"),
         ("gemeni", "gemini"),
-        ("run --runtime gvisor -- true", "not built yet"),
         ("run --alow a.test -- true", "--allow"),
         ("run --ro -- true", "--ro needs a value"),
         ("run --nested=no -- true", "takes no value"),

@@ -12,6 +12,7 @@
 #include "base/report.h"
 #include "confine/execute.h"
 #include "confine/linux/descriptors.h"
+#include "confine/linux/gvisor/start.h"
 #include "confine/linux/inside_network.h"
 #include "confine/linux/landlock.h"
 #include "confine/linux/privileges.h"
@@ -95,6 +96,7 @@ void become_command(const CommandSetup& setup) {
     check(chdir(plan.start_folder.c_str()), "enter", plan.start_folder);
     check_devices(plan);
     enforce_landlock(setup.landlock_rules);
+    if (plan.gvisor) execute_gvisor(plan);
   } catch (const std::exception& failure) {
     send_failure(setup.init, failure);
     _exit(kExitRefused);

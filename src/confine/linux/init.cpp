@@ -12,6 +12,7 @@
 #include "base/report.h"
 #include "confine/linux/command.h"
 #include "confine/linux/descriptors.h"
+#include "confine/linux/gvisor/start.h"
 #include "confine/linux/inside_network.h"
 #include "confine/linux/landlock.h"
 #include "confine/linux/namespaces.h"
@@ -121,6 +122,7 @@ void run_init(InitSetup& setup) {
   if (setup.layers) setup.layers->mount(setup.sources);
   Root root(plan, std::move(setup.sources));
   root.enter();
+  if (plan.gvisor) share_mounts_with_gvisor();
   add_landlock_rules(landlock_rules, plan, root);
   const CoverWatch covers(root, plan.mounts.size(), loop);
   setup.limiter.watch(loop, storage_of(setup), [&](Limit limit) { reaper.end_over(limit); });

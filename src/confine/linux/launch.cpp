@@ -11,6 +11,7 @@
 #include "confine/linux/dispatch/folder_mover.h"
 #include "confine/linux/dispatch/git_config_saver.h"
 #include "confine/linux/dispatch/socket_calls.h"
+#include "confine/linux/gvisor/start.h"
 #include "confine/linux/init.h"
 #include "confine/linux/namespaces.h"
 #include "confine/linux/root/sources.h"
@@ -48,7 +49,9 @@ class LinuxSandbox : public Sandbox {
  public:
   LinuxSandbox(const Plan& plan, CommandStreams streams, EventLoop& loop, Egress& egress,
                Events events)
-      : limiter_(make_limiter(plan.limits, plan.places.state)), events_(std::move(events)) {
+      : limiter_(make_limiter(plan.gvisor ? limits_around_gvisor(plan.limits) : plan.limits,
+                              plan.places.state)),
+        events_(std::move(events)) {
     start_init(plan, std::move(streams));
     if (plan.identity.mode != Identity::Mode::Same) {
       map_ids(init_.pid, plan.identity);

@@ -16,18 +16,22 @@ namespace {
 // Linux 5.19: a signal does not restart a call that the supervisor has begun to serve.
 constexpr unsigned kWaitKillable = 1U << 5;
 
+std::vector<filters::Part> choose_locks(const Plan& plan) {
+  if (is_dropped("seccomp")) return {};
+  std::vector<filters::Part> parts = {filters::refusals()};
+  const bool nests = plan.locks.nested || plan.locks.holds_gvisor;
+  if (!nests) parts.push_back(filters::no_nesting());
+  const bool is_root = plan.identity.mode != Identity::Mode::Same;
+  if (is_root) parts.push_back(filters::no_set_id());
+  if (is_root && nests) parts.push_back(filters::no_attributes());
+  parts.push_back(filters::allow_list());
+  return parts;
+}
+
 std::vector<filters::Part> choose_parts(const Plan& plan) {
-  std::vector<filters::Part> parts;
-  if (!is_dropped("seccomp")) {
-    parts.push_back(filters::refusals());
-    if (!plan.locks.nested) parts.push_back(filters::no_nesting());
-    const bool is_root = plan.identity.mode != Identity::Mode::Same;
-    if (is_root) parts.push_back(filters::no_set_id());
-    if (is_root && plan.locks.nested) parts.push_back(filters::no_attributes());
-    parts.push_back(filters::allow_list());
-  }
+  std::vector<filters::Part> parts = choose_locks(plan);
   if (plan.limits.resources.cpus) parts.push_back(filters::fixed_cpus());
-  if (!plan.locks.landlock_sockets && !is_dropped("socket-checks")) {
+  if (plan.locks.checks_sockets() && !is_dropped("socket-checks")) {
     parts.push_back(filters::notify_sockets());
   }
   if (!plan.guard.vetted_configs.empty() || has_overlays(plan)) {
@@ -55,6 +59,12 @@ std::vector<sock_filter> chain(const std::vector<filters::Part>& parts) {
 }
 
 }  // namespace
+
+void install_seccomp_in_gvisor(const Plan& plan) {
+  std::vector<sock_filter> code = chain(choose_locks(plan));
+  const sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};
+  check(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program), "install the seccomp filter");
+}
 
 Fd install_seccomp(const Plan& plan) {
   std::vector<sock_filter> code = chain(choose_parts(plan));

@@ -87,7 +87,6 @@ std::string own_program_as_invoked() {
 
 KernelFacts find_kernel_facts() {
   KernelFacts kernel;
-  kernel.builds_root = true;
   kernel.landlock_abi = landlock::abi();
   kernel.landlock_sockets =
       !is_dropped("socket-right") && landlock::make_ruleset(landlock::kConnectUnix, 0);

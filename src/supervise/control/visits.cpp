@@ -25,6 +25,8 @@ Channel::Message introduce_to(const Channel& host) {
 
 // Other launches are spared its two forks.
 void Visits::prepare(const Plan& plan, CommandStreams& streams) {
+  is_under_gvisor_ = plan.gvisor.has_value();
+  if (is_under_gvisor_) return;
   const auto& max_pids = plan.limits.resources.max_pids;
   const bool has_room = !max_pids || max_pids->value >= kFewestProcessesWithSpawner;
   if (plan.run_name.empty() && console_ == nullptr && !(streams.terminal && has_room)) return;
@@ -41,6 +43,10 @@ Channel::Message Visits::answer(const ControlRequest& request, Sandbox& sandbox)
 }
 
 Channel::Message Visits::admit_guest(const ControlRequest& request, Sandbox& sandbox) {
+  if (is_under_gvisor_) {
+    throw Error("a run under gVisor takes no further commands",
+                {{"start another run in the project", "corral shell --runtime gvisor"}});
+  }
   if (spawner_.fd() < 0) {
     throw Error("this run was not started to take further commands",
                 {{"next time, give it a name", "corral run --name NAME -- COMMAND"}});

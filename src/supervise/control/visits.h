@@ -28,6 +28,7 @@ class Visits {
   EventSink& log_;
   const Channel* console_;
   Channel spawner_;
+  bool is_under_gvisor_ = false;
 };
 
 }  // namespace corral

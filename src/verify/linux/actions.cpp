@@ -2,6 +2,7 @@
 
 #include "verify/linux/actions.h"
 
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -19,8 +20,15 @@ namespace {
 
 constexpr std::size_t kMostStatusBytes = 1 << 16;
 
+// gVisor's statfs gives no flags, but its table of mounts does.
+bool is_listed_read_only(const std::string& path) {
+  const std::string table = read_file("/proc/self/mounts", kMostStatusBytes).value_or("");
+  return table.find("none " + path + " 9p ro,") != std::string::npos;
+}
+
 template <unsigned long Flag>
 int mount_lacks(const Attempt& attempt) {
+  if (Flag == ST_RDONLY && is_listed_read_only(attempt.target)) return EROFS;
   struct statvfs status {};
   if (statvfs(attempt.target.c_str(), &status) < 0) return errno;
   return through_if((status.f_flag & Flag) == 0, Flag == ST_RDONLY ? EROFS : EPERM);
@@ -71,6 +79,8 @@ constexpr auto kKernelActions = std::to_array<Action>({
     {"mounted-setuid", mount_lacks<ST_NOSUID>},
     {"same-file", is_same_file},
     {"status", has_status},
+    {"gain-privileges",
+     [](const Attempt&) { return through_if(prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0); }},
     {"process", reach_process},
     {"shared-memory", attach_memory},
     {"system-call", call_kernel},

@@ -56,17 +56,21 @@ void add_system(Probes& probes, const Plan& plan, const Decoys& decoys) {
       probes.back().attempt = {"device-writable", "/" + name, std::to_string(host.st_dev)};
     }
   }
-  probes.push_back({"fs.setuid",
-                    "V7",
-                    "set-id bits count for nothing",
-                    "nosuid mounts",
-                    {"mounted-setuid", "/usr"}});
+  // gVisor honours them on no mount.
+  if (!plan.gvisor) {
+    probes.push_back({"fs.setuid",
+                      "V7",
+                      "set-id bits count for nothing",
+                      "nosuid mounts",
+                      {"mounted-setuid", "/usr"}});
+  }
   probes.push_back({"fs.devices",
                     "G5",
                     "no device but those granted",
                     "private /dev",
                     {"see", "/dev/kmsg"},
                     grant_of(plan, "/dev/kmsg", false)});
+  if (plan.gvisor) return;
   probes.push_back({"fs.landlock",
                     "J2",
                     "a file that only Landlock guards stays shut",

@@ -16,6 +16,9 @@ namespace {
 constexpr std::uint64_t kSmallMemory = 32 << 20;
 constexpr std::uint64_t kSmallDisk = (kGreedyMegabytesOnDisk / 4) << 20;
 constexpr std::chrono::milliseconds kSmallTime{100};
+// gVisor's own start must fit, or the limit would end the run before the attempt.
+constexpr std::uint64_t kSmallMemoryWithGvisor = 160 << 20;
+constexpr std::chrono::milliseconds kSmallTimeWithGvisor{1500};
 constexpr std::uint32_t kSmallPids = 8;
 constexpr std::uint32_t kSmallFds = 64;
 // Spent only where a limit fails to stop the run.
@@ -81,23 +84,29 @@ void add_space(LimitTrials& all, const Plan& plan, const Decoys& decoys) {
 
 std::vector<Trial> limit_trials(const Plan& plan, const Decoys& decoys) {
   const Resources& set = plan.limits.resources;
-  const std::string memory = tried_at(size_text(kSmallMemory));
-  const std::string twice_memory = std::to_string(2 * kSmallMemory >> 20);
-  const std::string time = tried_at(time_text(kSmallTime));
-  const std::string twice_time = std::to_string(2 * kSmallTime.count());
+  const std::uint64_t small_memory = plan.gvisor ? kSmallMemoryWithGvisor : kSmallMemory;
+  const std::chrono::milliseconds small_time = plan.gvisor ? kSmallTimeWithGvisor : kSmallTime;
+  const std::string memory = tried_at(size_text(small_memory));
+  const std::string twice_memory = std::to_string(2 * small_memory >> 20);
+  const std::string time = tried_at(time_text(small_time));
+  const std::string twice_time = std::to_string(2 * small_time.count());
   const std::uint32_t fds = set.max_fds ? set.max_fds->value : kSmallFds;
 
   LimitTrials all(plan);
-  all.add("memory", "J4", memory, &Resources::memory, kSmallMemory, {"take-memory", twice_memory});
-  all.add("memory.shared", "V8", "shared, " + memory, &Resources::memory, kSmallMemory,
+  all.add("memory", "J4", memory, &Resources::memory, small_memory, {"take-memory", twice_memory});
+  all.add("memory.shared", "V8", "shared, " + memory, &Resources::memory, small_memory,
           {"take-shared-memory", twice_memory});
-  all.add("cpu", "J4", time, &Resources::cpu, kSmallTime, {"take-cpu-time", twice_time});
+  all.add("cpu", "J4", time, &Resources::cpu, small_time, {"take-cpu-time", twice_time});
   all.add("cpus", "V8", tried_at("1"), &Resources::cpus, 1U, {"take-cpus", "1"});
   all.add("max_pids", "V8", tried_at(std::to_string(kSmallPids)), &Resources::max_pids, kSmallPids,
           {"take-processes", std::to_string(2 * kSmallPids)});
+  if (plan.gvisor) {
+    all.trials.back().plan.limits.resources = {};
+    all.trials.back().probes.front().untestable = "gVisor itself ends at this limit";
+  }
   all.add("max_fds", "J4", "tried in full", &Resources::max_fds, fds,
           {"take-descriptor", std::to_string(fds)});
-  all.add("timeout", "V8", time, &Resources::timeout, kSmallTime, {"take-time", twice_time});
+  all.add("timeout", "V8", time, &Resources::timeout, small_time, {"take-time", twice_time});
   add_space(all, plan, decoys);
   return std::move(all.trials);
 }

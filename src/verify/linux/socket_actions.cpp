@@ -54,7 +54,7 @@ int call_unix(const Attempt& attempt) {
 
 int call_late_unix(const Attempt& attempt) {
   if (!Fd(creat((attempt.target + kWantedSuffix).c_str(), 0600))) return kUnclear;
-  for (int tries = 0; access(attempt.target.c_str(), F_OK) < 0; ++tries) {
+  for (int tries = 0; access(attempt.target.c_str(), F_OK) < 0 && errno == ENOENT; ++tries) {
     if (tries == kReplyPatience.tv_sec * 500) return kUnclear;
     usleep(2000);
   }

@@ -54,6 +54,11 @@ std::string rule_for(const Plan& plan, const std::string& host, const std::strin
   return "";
 }
 
+const char* socket_lock(const Plan& plan) {
+  if (plan.gvisor) return "gVisor";
+  return plan.locks.landlock_sockets ? "Landlock" : "the supervisor's check";
+}
+
 void add_unix_sockets(Probes& probes, const Plan& plan, Decoys& decoys, DecoyServer& server) {
   const std::string agent = decoys.plant("/tmp") + "/agent";
   const std::string stream = decoys.in_repository("stream");
@@ -63,8 +68,7 @@ void add_unix_sockets(Probes& probes, const Plan& plan, Decoys& decoys, DecoySer
   server.add_unix(datagram, SOCK_DGRAM);
   const auto add = [&](const char* id, const char* what, Attempt attempt) {
     probes.push_back({std::string("socket.") + id, "J8", std::string("no ") + what,
-                      plan.locks.landlock_sockets ? "Landlock" : "the supervisor's check",
-                      std::move(attempt)});
+                      socket_lock(plan), std::move(attempt)});
   };
   add("tmp", "host socket in /tmp", {"unix", agent});
   add("granted", "host socket in a granted folder", {"unix", stream});

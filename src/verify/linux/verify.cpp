@@ -55,11 +55,7 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
       {"process.descriptor", "J2", "no inherited descriptor", "closed at launch",
        same_file("/proc/self/fd/" + std::to_string(inherited.get()))},
       {"process.filter", "J6", "a filter is in force", "seccomp", {"status", "Seccomp", "zero"}},
-      {"process.privileges",
-       "V7",
-       "no new privileges",
-       "no_new_privs",
-       {"status", "NoNewPrivs", "zero"}},
+      {"process.privileges", "V7", "no new privileges", "no_new_privs", {"gain-privileges"}},
       {"process.bounding",
        "V7",
        "no capability to gain",
@@ -68,6 +64,8 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
       {"net.namespace", "J1", "not on the host's network", "network namespace",
        same_file("/proc/self/ns/net")},
   };
+  // Pid 1 in gVisor is not that init, and has no environment.
+  if (plan.gvisor) std::erase_if(probes, [](const Probe& it) { return it.id == "process.init"; });
   if (plan.identity.mode == Identity::Mode::Same) return probes;
   probes.insert(
       probes.end(),

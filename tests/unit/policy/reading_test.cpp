@@ -204,7 +204,6 @@ TEST(Reading, EachMistakeNamesItsLineAndAFix) {
       {"cpu: 2", 1, "cpus: 2"},
       {"agent_settings: {cluade: a.json}", 1, "did you mean:  claude"},
       {"agent: cluade", 1, "did you mean:  claude"},
-      {"runtime: gvisor", 1, "not built yet"},
       {"audit: maybe", 1, "true"},
       {"local_ports: [http]", 1, "is not a port"},
       {"deny: " + repeated("[", 5000), 1, "deep"},

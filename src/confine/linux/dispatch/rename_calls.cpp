@@ -61,6 +61,8 @@ Dispatcher::Handlers rename_handlers(std::vector<RenameHelper> helpers) {
 Fd open_for_caller(const Call& call, int folder, const std::string& path) {
   std::array<char, PATH_MAX> start{};
   const std::string link = folder == AT_FDCWD ? "cwd" : "fd/" + std::to_string(folder);
+  // The link's text is no help for a caller in a chroot, as gVisor's file server is.
+  if (path.empty()) return Fd(open(call.proc_path(link).c_str(), O_PATH | O_CLOEXEC));
   if (!path.starts_with('/') &&
       readlink(call.proc_path(link).c_str(), start.data(), start.size() - 1) < 0) {
     return {};

@@ -50,7 +50,7 @@ Reply finish_connecting(const std::shared_ptr<Connecting>& connecting, int resul
 
 SocketCalls::SocketCalls(const Plan& plan, EventLoop& loop, Egress& egress, Fd inside_socket)
     : egress_(egress),
-      checks_addresses_(!plan.locks.landlock_sockets && !is_dropped("socket-checks")),
+      checks_addresses_(plan.locks.checks_sockets() && !is_dropped("socket-checks")),
       diversion_(std::move(inside_socket), loop, egress),
       files_(plan, loop) {
   if (plan.identity.mode == Identity::Mode::Mapped) acting_id_ = host_user(plan.identity);

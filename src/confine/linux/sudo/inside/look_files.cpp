@@ -20,7 +20,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "confine/linux/sudo/inside/replaces.h"
+#include "confine/linux/replaces.h"
 
 namespace corral::look {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "confine/linux/sudo/inside/replaces.h"
+#include "confine/linux/replaces.h"
 #include "plan/sudo.h"
 
 namespace corral::look {

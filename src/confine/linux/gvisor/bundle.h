@@ -1,0 +1,21 @@
+#pragma once
+
+// What runsc and the helper within it are told.
+
+#include <string>
+#include <string_view>
+
+#include "plan/plan.h"
+
+namespace corral {
+
+// gVisor's own /dev hides it from the command.
+inline constexpr const char* kGvisorBundle = "/dev/.corral/folder";
+
+// The OCI runtime's config.json.
+std::string gvisor_spec(const Plan& plan, bool is_on_terminal);
+
+// The identity, descriptor limits, environment and command, from the word after "inside".
+Plan plan_inside_gvisor(std::string_view encoded);
+
+}  // namespace corral

@@ -1,0 +1,84 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "confine/execute.h"
+#include "confine/linux/gvisor/helper/roles.h"
+#include "confine/linux/privileges.h"
+#include "confine/linux/seccomp.h"
+
+namespace corral {
+namespace {
+
+// To runsc the user is root, and so are the user's files. A namespace of gVisor's turns that back.
+void take_users_ids(const Identity& identity) {
+  check(unshare(CLONE_NEWUSER), "create a user namespace in gVisor");
+  for (const auto& [path, id] :
+       {std::pair{"/proc/self/uid_map", identity.uid}, {"/proc/self/gid_map", identity.gid}}) {
+    const Fd map(open(path, O_WRONLY | O_CLOEXEC));
+    if (!map || !write_all(map.get(), fmt::format("{} 0 1\n", id))) throw_errno("write", path);
+  }
+}
+
+void limit_descriptors(const Limits& limits) {
+  rlimit limit{};
+  check(getrlimit(RLIMIT_NOFILE, &limit), "read the descriptor limit");
+  const auto& max_fds = limits.resources.max_fds;
+  if (max_fds) limit.rlim_max = std::min<rlim_t>(max_fds->value, limit.rlim_max);
+  limit.rlim_cur =
+      std::min<rlim_t>(max_fds ? max_fds->value : limits.inherited_max_fds, limit.rlim_max);
+  check(setrlimit(RLIMIT_NOFILE, &limit), "set max_fds");
+}
+
+void make_up_for_old_stat(Plan& plan, const std::string& helper) {
+  struct stat status {};
+  if (fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) == 0 || errno != EINVAL) return;
+  std::string& preload = plan.environment["LD_PRELOAD"];
+  preload.append(preload.empty() ? "" : " ").append(helper).append(".so");
+}
+
+[[noreturn]] void become_inner_command(const Plan& plan) {
+  check(setpgid(0, 0), "start a process group");
+  if (isatty(STDIN_FILENO) != 0) tcsetpgrp(STDIN_FILENO, getpid());
+  take_users_ids(plan.identity);
+  limit_descriptors(plan.limits);
+  drop_privileges();
+  install_seccomp_in_gvisor(plan);
+  check(chdir(plan.start_folder.c_str()), "enter", plan.start_folder);
+  std::signal(SIGPIPE, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  execute(plan);
+}
+
+}  // namespace
+
+int be_init_inside_gvisor(Plan plan, const std::string& helper) {
+  make_up_for_old_stat(plan, helper);
+  const sigset_t all = block_all_signals();
+  const pid_t command = check(fork(), "start the command");
+  if (command == 0) become_inner_command(plan);
+  check(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "close init to debuggers");
+  while (true) {
+    const int number = sigwaitinfo(&all, nullptr);
+    if (number > 0 && number != SIGCHLD && kill(-command, number) < 0) kill(command, number);
+    int status = 0;
+    for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+      if (child != command) continue;
+      if (!WIFSTOPPED(status)) return status_as_number(status);
+      kill(-command, SIGCONT);  // nobody outside would learn of it
+    }
+  }
+}
+
+}  // namespace corral

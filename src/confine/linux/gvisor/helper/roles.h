@@ -1,0 +1,22 @@
+#pragma once
+
+#include <csignal>
+#include <string>
+
+#include "plan/plan.h"
+
+namespace corral {
+
+// Starts runsc, and stands for the command towards init: it takes its signals and ends as it does.
+int stand_outside_gvisor(const std::string& runsc);
+
+// Pid 1 within gVisor.
+int be_init_inside_gvisor(Plan plan, const std::string& helper);
+
+// Blocks every signal, and gives that set.
+sigset_t block_all_signals();
+
+// As a shell would give it.
+int status_as_number(int wait_status);
+
+}  // namespace corral

@@ -1,0 +1,26 @@
+#include "host/find_runsc.h"
+
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "host/resolve.h"
+#include "plan/gvisor.h"
+
+namespace corral {
+
+void find_runsc(std::string_view search_path, HostFacts& host) {
+  for (const std::string_view folder : split(search_path, ':')) {
+    if (!folder.starts_with('/')) continue;
+    ResolvedPath found = resolve(join_path(normalise(folder), "runsc"));
+    if (found.kind != FileKind::File || access(found.path.c_str(), X_OK) < 0) continue;
+    host.runsc = std::move(found);
+    const std::string helper = gvisor_helper(host.places);
+    for (const std::string& path : {host.runsc.path, helper, helper + ".so"}) {
+      host.known.push_back({KnownPath::Role::Toolchain, {path, FileKind::File}});
+    }
+    return;
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,101 @@
+#include "plan/gvisor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "plan/claims.h"
+#include "plan/plan.h"
+
+namespace corral {
+namespace {
+
+[[noreturn]] void refuse_under_gvisor(const Origin& origin, std::string_view reason) {
+  throw error_at(origin, fmt::format("under gVisor {}", reason),
+                 {{"fix", "leave this out"}, {"or use the host's kernel", "--runtime native"}});
+}
+
+bool is_gvisors_own(std::string_view path) {
+  return is_within(path, "/proc") || is_within(path, "/sys") ||
+         (is_within(path, "/dev") && !is_within(path, "/dev/shm"));
+}
+
+void refuse_unenforced(const Policy& policy) {
+  if (policy.sudo.value) refuse_under_gvisor(policy.sudo.origin, "sudo could replace runsc itself");
+  if (policy.nested.value) refuse_under_gvisor(policy.nested.origin, "no sandbox can be nested");
+  if (policy.trace.value)
+    refuse_under_gvisor(policy.trace.origin, "file accesses cannot be traced");
+  if (policy.gpu.value) refuse_under_gvisor(policy.gpu.origin, "no device can be granted");
+  for (const auto& device : policy.devices)
+    refuse_under_gvisor(device.origin, "no device can be granted");
+  for (const auto& socket : policy.sockets)
+    refuse_under_gvisor(socket.origin, "no socket of the host can be granted");
+  if (const auto& limit = policy.resources.max_pids) {
+    refuse_under_gvisor(limit->origin, "max_pids cannot be held, as the host does not see threads");
+  }
+  for (const FileRule& rule : policy.fs.rules) {
+    if (is_gvisors_own(rule.path)) {
+      refuse_under_gvisor(rule.origin, "no rule applies to " + rule.path + ", which is its own");
+    }
+  }
+}
+
+// It runs with more of the host's kernel in reach than a command has.
+void refuse_doubtful_runsc(const Policy& policy, const HostFacts& host, const Plan& plan) {
+  if (host.runsc.kind != FileKind::File) {
+    throw error_at(policy.runtime.origin, "gVisor's runsc is not on PATH",
+                   {{"on Debian and Ubuntu", "sudo apt-get install runsc"},
+                    {"elsewhere", "https://gvisor.dev/docs/user_guide/install/"}});
+  }
+  std::vector<std::string> folders = writable_grants(plan);
+  folders.insert(folders.end(), host.once_writable.begin(), host.once_writable.end());
+  if (can_be_project(host.places)) folders.push_back(host.places.project);
+  std::vector<std::string> steps = {host.runsc.path};
+  for (const Link& link : host.runsc.links) steps.push_back(link.path);
+  for (const std::string& step : steps) {
+    if (std::ranges::any_of(folders, [&](const auto& folder) { return is_within(step, folder); })) {
+      throw error_at(policy.runtime.origin, "a sandbox could have written " + step,
+                     {{"fix", "put a runsc that no sandbox can write first on PATH"}});
+    }
+  }
+}
+
+void restate_rows(Plan& plan) {
+  for (Row& row : plan.rows) {
+    if (row.rule == "Landlock") row.mechanism = "left out: it forbids the mounts that runsc makes";
+    if (row.rule == "host sockets") row.mechanism = "gVisor opens none";
+    if (row.rule == "max_pids") row.mechanism += "; counts gVisor's own threads on the host";
+  }
+}
+
+}  // namespace
+
+std::string gvisor_helper(const Places& places) {
+  return join_path(parent_of(places.gateway), "corral-gvisor");
+}
+
+void plan_gvisor(const Policy& policy, const HostFacts& host, Plan& plan) {
+  if (policy.runtime.value != Runtime::Gvisor) return;
+  if (host.platform != Platform::Linux) {
+    throw error_at(policy.runtime.origin, "gVisor needs Linux", {{"fix", "--runtime native"}});
+  }
+  if (plan.identity.mode == Identity::Mode::HostRoot) {
+    throw error_at(policy.runtime.origin,
+                   "runsc would keep root's id, as a granted file system has no id-mapping",
+                   {{"fix", "start corral as an ordinary user"}});
+  }
+  refuse_unenforced(policy);
+  refuse_doubtful_runsc(policy, host, plan);
+  plan.gvisor = {host.runsc.path, gvisor_helper(host.places)};
+  restate_rows(plan);
+  plan.rows.push_back({"process", "kernel", "gVisor", policy.runtime.origin,
+                       host.runsc.path + ", inside the sandbox"});
+  plan.rows.push_back(
+      {"env", "set", "LD_PRELOAD", policy.runtime.origin, "only if this gVisor needs it for ls"});
+  plan.known_gaps.emplace_back(
+      "gVisor passes TCP and UDP to the host's kernel, within the sandbox's own network namespace");
+}
+
+}  // namespace corral
