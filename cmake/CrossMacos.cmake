@@ -15,3 +15,7 @@ set(YAML_CPP_LIBRARY ${CORRAL_MACOS_LIBRARIES}/lib/libyaml-cpp.dylib)
 # Without them zig would add a sanitizer and debug information.
 add_compile_options(-O0 -g0 -fno-sanitize=undefined)
 set(CMAKE_SKIP_RPATH ON)
+
+# Debian's Boost is older than this C++ library, and does not know that std::result_of has gone.
+cmake_language(DEFER CALL target_compile_definitions corral_gateway
+               PRIVATE BOOST_ASIO_HAS_STD_INVOKE_RESULT)

@@ -43,7 +43,8 @@ std::string shell_for_guest(const Plan& plan) {
   return works ? shell->second : "/bin/sh";
 }
 
-[[noreturn]] void become_guest(Plan plan, const GuestRequest& request) {
+[[noreturn]] void become_guest(Plan plan, const GuestRequest& request,
+                               const std::function<void()>& confine) {
   // A user who gave up waiting was told that it did not start.
   if (!write_byte(request.answers.get(), 0)) _exit(kExitRefused);
   try {
@@ -54,6 +55,7 @@ std::string shell_for_guest(const Plan& plan) {
     if (request.terminal) {
       check(ioctl(request.terminal.get(), TIOCSCTTY, 0), "take control of the terminal");
     }
+    if (confine) confine();
     check(chdir(plan.start_folder.c_str()), "enter", plan.start_folder);
   } catch (const Error& error) {
     report(error);
@@ -70,7 +72,8 @@ std::string shell_for_guest(const Plan& plan) {
 
 class Spawner {
  public:
-  Spawner(const Plan& plan, Fd requests) : plan_(plan), supervisor_(std::move(requests)) {}
+  Spawner(const Plan& plan, Fd requests, const std::function<void()>& confine)
+      : plan_(plan), confine_(confine), supervisor_(std::move(requests)) {}
 
   void serve() {
     // The standard streams are a pipe that the handler writes to. They must not stay the command's,
@@ -135,7 +138,7 @@ class Spawner {
   void start(Guest& guest, std::optional<GuestRequest> request) const {
     if (!request) return;
     guest.pid = fork();
-    if (guest.pid == 0) become_guest(plan_, *request);
+    if (guest.pid == 0) become_guest(plan_, *request, confine_);
     if (guest.pid < 0) write_byte(request->answers.get(), errno);
     guest.answers = std::move(request->answers);
   }
@@ -154,19 +157,21 @@ class Spawner {
   }
 
   const Plan& plan_;
+  const std::function<void()>& confine_;
   Channel supervisor_;
   EventLoop loop_;
   Guests guests_;
 };
 
 // It forks once more, so that the command has no child that it did not make.
-int fork_spawner(const Plan& plan, int requests, const std::function<void()>& seal) try {
+int fork_spawner(const Plan& plan, int requests, const std::function<void()>& seal,
+                 const std::function<void()>& confine) try {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
   check(setsid(), "start a session");
   seal();
-  if (check(fork(), "start the spawner") == 0) Spawner(plan, Fd(requests)).serve();
+  if (check(fork(), "start the spawner") == 0) Spawner(plan, Fd(requests), confine).serve();
   return 0;
 } catch (const std::exception&) {
   return kExitRefused;
@@ -192,9 +197,10 @@ void send_guest_request(const Channel& spawner, const GuestRequest& request) {
 }
 
 // If a limit leaves no room for it, the run goes on without, and `corral exec` says so.
-void start_spawner(const Plan& plan, const Fd& requests, const std::function<void()>& seal) {
+void start_spawner(const Plan& plan, const Fd& requests, const std::function<void()>& seal,
+                   const std::function<void()>& confine) {
   const pid_t middle = fork();
-  if (middle == 0) _exit(fork_spawner(plan, requests.get(), seal));
+  if (middle == 0) _exit(fork_spawner(plan, requests.get(), seal, confine));
   while (middle > 0 && waitpid(middle, nullptr, 0) < 0 && errno == EINTR) {
   }
 }

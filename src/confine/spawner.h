@@ -31,7 +31,9 @@ void send_guest_request(const Channel& spawner, const GuestRequest& request);
 
 // In the command's process, after the last lock and before it executes. `seal` is called in a copy
 // of the process. It must close every descriptor above 2 but `requests`, and keep the rest of the
-// sandbox from reading that copy's memory, which is the supervisor's.
-void start_spawner(const Plan& plan, const Fd& requests, const std::function<void()>& seal);
+// sandbox from reading that copy's memory, which is the supervisor's. Where it cannot, the spawner
+// is started outside the locks, and each guest sets them by calling `confine`.
+void start_spawner(const Plan& plan, const Fd& requests, const std::function<void()>& seal,
+                   const std::function<void()>& confine = {});
 
 }  // namespace corral

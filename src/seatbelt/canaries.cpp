@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <netinet/in.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -22,7 +23,9 @@ int error_of(bool worked) {
 
 Canaries::Canaries(const RunFolder& folder, const SeatbeltPlan& plan)
     : decoy_(join_path(folder.path(), kRunDecoy)) {
-  listen_on(SocketAddress::of_path(decoy_ + ".sock"));
+  const std::string socket_path = fmt::format("{}.{}", decoy_, getpid());
+  unlink(socket_path.c_str());
+  listen_on(SocketAddress::of_path(socket_path));
   listen_on(Endpoint{IpAddress::v4(INADDR_LOOPBACK)}.for_family(AF_INET));
   const SocketAddress& bound = listeners_.back().second;
   const std::uint16_t port = Endpoint::from(bound.get(), bound.length).value_or(Endpoint{}).port;

@@ -24,10 +24,11 @@ void take_terminal_and_streams(const KeeperSetup& setup) {
   }
 }
 
-void enter_and_try(const KeeperSetup& setup) {
+void enter_and_try(const KeeperSetup& setup, const Environment& parameters) {
   const Canaries canaries(setup.folder, setup.plan.seatbelt);
-  apply_profile(setup.profile, setup.parameters);
+  apply_profile(setup.profile, parameters);
   canaries.expect_denied();
+  set_rlimits(setup.plan.limits, setup.others_processes);
 }
 
 }  // namespace
@@ -42,14 +43,23 @@ void close_except(const std::vector<int>& kept) {
   }
 }
 
+void confine_guest(const KeeperSetup& setup) {
+  Environment parameters = setup.parameters;
+  parameters.erase("TTY");
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    const char* name = tcgetsid(stream) == getpid() ? ttyname(stream) : nullptr;
+    if (name != nullptr) parameters["TTY"] = name;
+  }
+  enter_and_try(setup, parameters);
+}
+
 void become_confined(const KeeperSetup& setup, const Channel& keeper) {
   try {
     take_terminal_and_streams(setup);
     // A descriptor stays usable under the profile. This one closes on exec.
     close_except({keeper.fd()});
-    enter_and_try(setup);
+    enter_and_try(setup, setup.parameters);
     check(chdir(setup.plan.start_folder.c_str()), "enter", setup.plan.start_folder);
-    set_rlimits(setup.plan.limits, setup.others_processes);
     send_news(keeper, KeeperNews::Ready);
     await_ready(keeper);
   } catch (const std::exception& failure) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
 #include "record/json.h"
 
 namespace corral {
@@ -18,14 +17,8 @@ constexpr auto kIdleTargets = std::to_array<std::string_view>(
     {"com.apple.analyticsd", "com.apple.diagnosticd", "com.apple.cfprefsd", "kern.bootargs",
      "kern.iossupportversion", "kern.willshutdown"});
 
-std::string flag_that_allows(std::string_view operation, std::string_view target) {
-  if (target.starts_with('/')) {
-    if (operation.starts_with("network-outbound")) {
-      return target.ends_with("/mDNSResponder") ? "" : "--socket " + shell_quote(target);
-    }
-    if (operation.starts_with("file-write")) return "--rw " + shell_quote(target);
-    if (operation.starts_with("file-read")) return "--ro " + shell_quote(target);
-  }
+// The sandbox chose the paths, so none is offered for pasting.
+std::string flag_that_allows(std::string_view target) {
   if (target.starts_with("com.apple.trustd")) return "--macos-service certificates";
   return target == "com.apple.FSEvents" ? "--macos-service file_watching" : "";
 }
@@ -51,7 +44,7 @@ std::optional<Denial> read_denial(std::string_view line, std::string_view tag) {
   if (std::ranges::any_of(kIdleTargets, is_idle) || target.find(tag) != std::string_view::npos) {
     return std::nullopt;
   }
-  return Denial{std::string(operation), std::string(target), flag_that_allows(operation, target)};
+  return Denial{std::string(operation), std::string(target), flag_that_allows(target)};
 }
 
 DenialReader::DenialReader(EventLoop& loop, Fd log, std::string tag,

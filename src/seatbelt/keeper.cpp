@@ -10,6 +10,7 @@
 
 #include "base/event_loop.h"
 #include "base/report.h"
+#include "confine/spawner.h"
 #include "seatbelt/limit_watch.h"
 #include "seatbelt/system.h"
 
@@ -60,7 +61,8 @@ class Keeper {
   ~Keeper() { clean_up(); }
 
   void start() {
-    std::vector<int> kept = {setup_.supervisor.fd(), setup_.terminal.get()};
+    std::vector<int> kept = {setup_.supervisor.fd(), setup_.terminal.get(),
+                             setup_.streams.guests.get()};
     for (const Fd& stream : setup_.streams.streams) kept.push_back(stream.get());
     close_except(kept);
     signals_ = catch_keeper_signals();
@@ -68,9 +70,10 @@ class Keeper {
     if (setup_.terminal) check(ioctl(setup_.terminal.get(), TIOCSCTTY, 0), "take the terminal");
     silence_streams();
     const Fd denials = start_denial_log();
+    setup_.others_processes = list_processes().size();
+    if (setup_.streams.guests) leave_spawner(Fd(setup_.streams.guests.release()));
 
     auto [here, there] = Channel::make_pair();
-    setup_.others_processes = list_processes().size();
     command_ = check(fork(), "start the command");
     if (command_ == 0) become_confined(setup_, there);
     there = {};
@@ -101,6 +104,14 @@ class Keeper {
  private:
   // Made late, since start() closes the descriptors that it does not know.
   EventLoop& loop() { return loop_ ? *loop_ : loop_.emplace(); }
+
+  // It has the supervisor's memory, which the profile would let the sandbox read. So it stays
+  // outside, and each guest enters the profile by itself.
+  void leave_spawner(const Fd& guests) const {
+    start_spawner(
+        setup_.plan, guests, [&] { close_except({guests.get()}); },
+        [this] { confine_guest(setup_); });
+  }
 
   Fd start_denial_log() {
     std::vector<std::string> words = denial_log_command(setup_.folder.tag());

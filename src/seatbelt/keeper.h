@@ -37,6 +37,9 @@ struct KeeperSetup {
 // In the keeper's child: enters the profile, tries the canaries, and executes once it is told to.
 [[noreturn]] void become_confined(const KeeperSetup& setup, const Channel& keeper);
 
+// For `corral exec`: puts this process, a session's leader, under the same profile and limits.
+void confine_guest(const KeeperSetup& setup);
+
 void send_news(const Channel& channel, KeeperNews kind, std::string_view body = {},
                const Fd& with = Fd());
 // Throws the failure that comes instead.

@@ -68,6 +68,15 @@ class SeatbeltSandbox final : public Sandbox {
     return sum;
   }
 
+  Pty open_terminal() override {
+    Fd master(check(posix_openpt(O_RDWR | O_NOCTTY), "open a terminal"));
+    check(fcntl(master.get(), F_SETFD, FD_CLOEXEC), "keep the terminal to corral");
+    const bool is_open = grantpt(master.get()) == 0 && unlockpt(master.get()) == 0;
+    const char* name = is_open ? ptsname(master.get()) : nullptr;
+    if (name == nullptr) throw_errno("unlock the terminal");
+    return {std::move(master), Fd(check(open(name, O_RDWR | O_NOCTTY | O_CLOEXEC), "open", name))};
+  }
+
   // The sandbox has no network of its own.
   Fd take_dns_socket() override { return {}; }
   Fd open_socket_inside(int /*family*/) override { return {}; }
@@ -80,20 +89,17 @@ class SeatbeltSandbox final : public Sandbox {
     return values;
   }
 
-  void open_terminal(const CommandStreams::Terminal& like, KeeperSetup& setup) {
-    master_.reset(check(posix_openpt(O_RDWR | O_NOCTTY), "open a terminal"));
-    check(fcntl(master_.get(), F_SETFD, FD_CLOEXEC), "keep the terminal to corral");
-    const bool is_open = grantpt(master_.get()) == 0 && unlockpt(master_.get()) == 0;
-    const char* name = is_open ? ptsname(master_.get()) : nullptr;
-    if (name == nullptr) throw_errno("unlock the terminal");
-    setup.parameters["TTY"] = name;
-    setup.terminal.reset(check(open(name, O_RDWR | O_NOCTTY | O_CLOEXEC), "open", name));
+  void give_terminal(const CommandStreams::Terminal& like, KeeperSetup& setup) {
+    Pty pty = open_terminal();
+    master_ = std::move(pty.master);
+    setup.terminal = std::move(pty.command_side);
+    setup.parameters["TTY"] = ptsname(master_.get());
     check(tcsetattr(setup.terminal.get(), TCSANOW, &like.modes), "set the terminal's modes");
     check(ioctl(setup.terminal.get(), TIOCSWINSZ, &like.size), "set the terminal's size");
   }
 
   void start_keeper(KeeperSetup setup) {
-    if (setup.streams.terminal) open_terminal(*setup.streams.terminal, setup);
+    if (setup.streams.terminal) give_terminal(*setup.streams.terminal, setup);
     std::tie(keeper_, setup.supervisor) = Channel::make_pair();
     keeper_pid_ = check(fork(), "start the keeper");
     if (keeper_pid_ == 0) become_keeper(std::move(setup));

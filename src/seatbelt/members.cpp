@@ -14,6 +14,8 @@ namespace {
 constexpr std::chrono::seconds kLongestCleanUp(10);
 // A process that forks and exits can slip between a listing and the questions about it.
 constexpr int kEmptyRoundsNeeded = 3;
+// A guest of `corral exec` is a stranger until it has entered the profile.
+constexpr unsigned kListingsPerFullOne = 10;
 
 std::optional<Endpoint> end_of(const Fd& socket, decltype(&getsockname) ask) {
   SocketAddress address;
@@ -24,6 +26,7 @@ std::optional<Endpoint> end_of(const Fd& socket, decltype(&getsockname) ask) {
 }  // namespace
 
 std::vector<pid_t> Members::list() {
+  if (++listings_ % kListingsPerFullOne == 0) strangers_.clear();
   std::vector<pid_t> members;
   std::set<pid_t> strangers;
   for (const pid_t process : list_processes()) {

@@ -15,7 +15,7 @@ class Members {
  public:
   explicit Members(std::string run_folder) : run_folder_(std::move(run_folder)) {}
 
-  // Asks only about processes that are new since the last call, or were members then.
+  // Most calls ask only about processes that are new since the last, or were members then.
   std::vector<pid_t> list();
 
   // Whether one of them made this connection to a listener of corral's.
@@ -27,6 +27,7 @@ class Members {
  private:
   std::string run_folder_;
   std::set<pid_t> strangers_;
+  unsigned listings_ = 0;
 };
 
 }  // namespace corral

@@ -182,7 +182,7 @@ void SbplWriter::rule(std::string_view action, const std::vector<std::string>& f
   text_.append(std::exchange(heading_, {})).append("(").append(action);
   for (const std::string& filter : filters) text_.append("\n  ").append(filter);
   // The tag marks this run's denials in the system log.
-  text_ += action.starts_with("deny") ? "\n  (with message tag))\n" : ")\n";
+  text_ += action.starts_with("deny") ? "\n  (with message corral-tag))\n" : ")\n";
 }
 
 void SbplWriter::verbatim(std::string_view text) {
