@@ -37,6 +37,7 @@ def make_tree(project: Path, files: int) -> None:
         (project / f"c/f{number}.c").write_text(f"#include <stdio.h>\nint f{number}(void);\n")
     objects = " ".join(f"f{number}.o" for number in range(C_FILES))
     (project / "c/Makefile").write_text(f"all: {objects}\n")
+    (project / ".gitignore").write_text("*.o\n")
     time.sleep(1)  # or git would read again each file that is as new as its index
     script = "git init -q; git add -A; git -c gc.auto=0 commit -qm tree"
     subprocess.run(["sh", "-ec", script], cwd=project, check=True)

@@ -103,6 +103,15 @@ bool owns_the_terminal() {
 
 }  // namespace
 
+// Left to the next command, the sweep would also hold what the user does to mend the failure.
+Guarding::~Guarding() {
+  try {
+    if (guard_) report_sweep(guard_->finish(""), plan_.places, "these files are held");
+  } catch (const std::exception&) {
+    return;  // it is still owed
+  }
+}
+
 void Guarding::start(EventLoop& loop, std::function<void()> end_the_command) {
   if (plan_.guard.roots.empty() || is_dropped("sweep")) return;
   flags_.emplace(plan_.places);
@@ -130,6 +139,7 @@ void Guarding::note(const SavedConfig& change) {
 void Guarding::sweep(bool quiet) {
   if (!guard_) return;
   result_ = guard_->finish(quiet ? "" : plan_.places.project);
+  guard_.reset();
   for (const HeldFile& file : result_.held) {
     record_.add({.kind = Event::Kind::Guard,
                  .allowed = false,

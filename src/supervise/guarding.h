@@ -20,6 +20,9 @@ namespace corral {
 class Guarding {
  public:
   Guarding(const Plan& plan, RunRecord& record) : plan_(plan), record_(record) {}
+  Guarding(const Guarding&) = delete;
+  Guarding& operator=(const Guarding&) = delete;
+  ~Guarding();  // after the sandbox has gone: it sweeps for a run that failed
 
   // Before the command starts. Throws to refuse the launch.
   void start(EventLoop& loop, std::function<void()> end_the_command);

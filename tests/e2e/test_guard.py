@@ -246,6 +246,21 @@ def test_the_next_command_sweeps_for_a_killed_run(dev):
     assert "cut short" not in dev.corral("log").stderr
 
 
+def test_a_launch_that_fails_owes_no_sweep(dev):
+    closed = dev.mkdir("closed")
+    dev.write("corral.yaml", "mounts: [./closed:rw]")
+    dev.corral("trust", check=True)
+    closed.chmod(0)
+    failed = dev.confined("true")
+    assert failed.returncode == 125 and list(
+        dev.home.glob(".local/state/corral/projects/*/guarded*")
+    )
+
+    closed.chmod(0o755)
+    mine = dev.write("closed/.envrc", "mine\n")
+    assert dev.confined("true").stderr == "" and mine.exists()
+
+
 def test_a_second_run_does_not_vouch_for_what_the_first_planted(dev):
     shell = started_shell(dev)
     assert ask(shell, "mkdir pkg; echo x >pkg/.envrc") == 0

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <ctime>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -15,6 +16,7 @@ namespace {
 
 constexpr const char* kPendingFolder = "sweeps";
 constexpr std::string_view kPendingFormat = "corral pending sweep 1";
+constexpr time_t kLongestPause = 3600;  // in seconds, between making a file and locking it
 constexpr std::size_t kMaxPendingBytes = 512 << 20;
 
 struct OwedSweep {
@@ -107,6 +109,8 @@ std::vector<LateSweep> sweep_after_killed_runs(const std::string& state) {
     if (!file || flock(file.get(), LOCK_EX | LOCK_NB) < 0 || fstat(file.get(), &status) < 0)
       continue;
     // An empty one is about to be locked by its run, and one with no name has just been settled.
+    if (status.st_size == 0 && status.st_ctime + kLongestPause < time(nullptr))
+      unlink(path.c_str());
     if (status.st_size == 0 || status.st_nlink == 0) continue;
     const auto owed = decode_owed(read_all(file.get(), kMaxPendingBytes).value_or(""));
     if (!owed) continue;  // another version's
