@@ -30,7 +30,7 @@ Fd open_clone_folder(const std::string& path) {
   return open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
 }
 
-std::vector<std::string> names_in(const std::string& folder) {
+std::vector<std::string> clone_names_in(const std::string& folder) {
   const Fd opened = open_clone_folder(folder);
   if (!opened && errno == ENOENT) return {};
   const auto entries = opened ? list_folder(opened.get()) : std::nullopt;
@@ -58,7 +58,7 @@ Clone::Clone(const Places& places, const std::string& slot, Fd lock)
   note_ = {note["branches"].text().value_or(""), note["started_from"].text().value_or(""),
            note["is_cloning"].is_true()};
   // Anything but one clone is kept whole, for the user to look at.
-  const std::vector<std::string> names = names_in(slot_folder_);
+  const std::vector<std::string> names = clone_names_in(slot_folder_);
   path_ = names.size() == 1 ? join_path(slot_folder_, names.front()) : slot_folder_;
 }
 
@@ -80,7 +80,7 @@ Clone Clone::claim(const Places& places, const RepositoryName& repository,
                    const std::vector<std::string>& branches) {
   const std::string prefix = slot_prefix(repository);
   const std::string wanted = join(branches, " ");
-  for (const std::string& slot : names_in(clones_folder(places))) {
+  for (const std::string& slot : clone_names_in(clones_folder(places))) {
     std::optional<Clone> kept = slot.starts_with(prefix) ? lock(places, slot) : std::nullopt;
     if (kept && kept->may_hold_work() && kept->note_.branches == wanted) return std::move(*kept);
   }
@@ -99,7 +99,7 @@ Clone Clone::claim(const Places& places, const RepositoryName& repository,
 
 std::vector<Clone> Clone::claim_idle(const Places& places) {
   std::vector<Clone> clones;
-  for (const std::string& slot : names_in(clones_folder(places))) {
+  for (const std::string& slot : clone_names_in(clones_folder(places))) {
     std::optional<Clone> clone = lock(places, slot);
     if (clone && !clone->is_in_use()) clones.push_back(std::move(*clone));
   }
@@ -109,7 +109,7 @@ std::vector<Clone> Clone::claim_idle(const Places& places) {
 bool Clone::may_hold_work() const {
   if (note_.is_cloning) return false;
   try {
-    return !names_in(path_).empty();
+    return !clone_names_in(path_).empty();
   } catch (const Error&) {
     return true;  // the command may have closed the folder
   }
