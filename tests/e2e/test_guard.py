@@ -17,7 +17,7 @@ IDENTITY = "[user]\n\tname = Ada Tester\n\temail = ada@example.test\n"
 TOOLS = """
 hook() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\\ntouch ~/ran\\n' >"$1"; chmod +x "$1"; }
 config() { printf '[core]\\n\\tfsmonitor = "touch ~/ran; false"\\n' >>"$1"; }
-bare() { mkdir -p "$1/objects" "$1/refs"; echo ref: refs/heads/main >"$1/HEAD"; config "$1/config"; }
+bare() { mkdir -p "$1/objects" "$1/refs"; echo ref: refs/heads/a >"$1/HEAD"; config "$1/config"; }
 """
 COMMIT = "git commit -q --allow-empty -m next"
 NESTED = "git init -q sub"
