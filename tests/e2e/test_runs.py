@@ -282,7 +282,7 @@ def test_a_live_run_takes_a_preset(user, lab):
 
 
 def test_a_question_during_a_detached_launch_reaches_the_user(user):
-    asks = "printf 'password: ' >/dev/tty; read word </dev/tty; echo $word | tee typed"
+    asks = "printf 'password: ' >/dev/tty; read word </dev/tty; echo $word | tee ~/typed"
     policy = {"secrets": {"TOKEN": {"hosts": ["site.test"], "command": ["sh", "-c", asks]}}}
     flags = ["--detach", "--policy", user.write(user.home / "p.yaml", json.dumps(policy))]
     tmux = Tmux(user)

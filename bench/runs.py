@@ -1,0 +1,57 @@
+"""What a name, `corral exec` and `trace` cost, beside a plain launch."""
+
+import subprocess
+from functools import partial
+from statistics import median
+
+from measure import interleave, print_table
+from startup import milliseconds
+from workplace import Workplace
+
+READ_MANY_FILES = ["/usr/bin/grep", "-rq", "^last$", "many", "last"]
+
+
+def compare(heading: str, commands: dict[str, list[str]], rounds: int) -> None:
+    rivals = {name: partial(milliseconds, words) for name, words in commands.items()}
+    interleave(rivals, 1)
+    times = {name: median(samples) for name, samples in interleave(rivals, rounds).items()}
+    print_table(
+        [heading, "median ms", "× corral run"],
+        ([name, f"{ms:.1f}", f"{ms / times['corral run']:.2f}"] for name, ms in times.items()),
+    )
+
+
+def compare_starts(place: Workplace, rounds: int) -> None:
+    corral = place.corral()[0]
+    live = [*place.corral("--detach", "--quiet"), "sleep", "600"]
+    run_id = subprocess.check_output(live, text=True).strip()
+    try:
+        commands = {
+            "corral run": [*place.corral(), "/bin/true"],
+            "corral run --name": [*place.corral("--name", "bench"), "/bin/true"],
+            "corral exec": [corral, "exec", run_id, "--", "/bin/true"],
+        }
+        compare("Running `true`", commands, rounds)
+    finally:
+        subprocess.run([corral, "stop", run_id], check=True, capture_output=True)
+
+
+def compare_tracing(place: Workplace, files: int, rounds: int) -> None:
+    folder = place.project / "many"
+    folder.mkdir()
+    for number in range(files):
+        (folder / str(number)).write_text("text\n")
+    (place.project / "last").write_text("last\n")
+    policy = place.folder / "trace.yaml"
+    policy.write_text("trace: true\n")
+    commands = {
+        "corral run": [*place.corral(), *READ_MANY_FILES],
+        "trace: true": [*place.corral("--policy", str(policy)), *READ_MANY_FILES],
+    }
+    compare(f"Reading {files:,} small files", commands, rounds)
+    subprocess.run(["rm", "-r", folder, place.project / "last"], check=True)
+
+
+def run(place: Workplace, quick: bool) -> None:
+    compare_starts(place, 3 if quick else 100)
+    compare_tracing(place, 200 if quick else 5000, 2 if quick else 15)
