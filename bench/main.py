@@ -15,6 +15,7 @@ import memory
 import network
 import push
 import review
+import runs
 import sockets
 import startup
 import sudo
@@ -27,6 +28,7 @@ BENCHMARKS = {
     "network": network.run,
     "push": push.run,
     "review": review.run,
+    "runs": runs.run,
     "limits": limits.run,
     "guard": guard.run,
     "sudo": sudo.run,
