@@ -1,0 +1,2 @@
+# No policy of the user's.
+workspace: live

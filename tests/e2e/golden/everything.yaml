@@ -1,0 +1,6 @@
+fs: ["ro:~/data", "ro:docs", "deny:**/*.pem", "deny:not-yet", "deny-write:*.lock", "rw:keys/a.pem"]
+network: [example.com, "localhost:5432"]
+network_deny: ["localhost:6379"]
+local_ports: [3000]
+publish: [8080]
+macos_services: [certificates, file_watching]
