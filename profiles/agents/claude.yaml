@@ -15,7 +15,8 @@ login:
   access_token: claudeAiOauth.accessToken
   refresh_token: claudeAiOauth.refreshToken
   expires_at: claudeAiOauth.expiresAt
-  keep: [claudeAiOauth.scopes, claudeAiOauth.subscriptionType, claudeAiOauth.rateLimitTier]
+  scopes: claudeAiOauth.scopes
+  keep: [claudeAiOauth.subscriptionType, claudeAiOauth.rateLimitTier]
   variable: CLAUDE_CODE_OAUTH_TOKEN
   refused_urls: [https://api.anthropic.com/api/oauth/claude_cli/create_api_key]
 pass: [ANTHROPIC_MODEL, "ANTHROPIC_DEFAULT_*_MODEL", CLAUDE_CODE_MAX_OUTPUT_TOKENS]

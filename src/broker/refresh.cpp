@@ -49,7 +49,7 @@ Json refresh_login(const Json& job, const HttpsRoute& route) {
   if (answer.status == 400 || answer.status == 401) return Json::object({{"ended", true}});
   if (answer.status != 200) throw Error(fmt::format("the server answered {}", answer.status));
   after.take_tokens(Json::parse(answer.body).value_or(Json()));
-  after.write(store);
+  after.write(store, job["in_place"].is_true());
   return Json::object();
 }
 

@@ -83,6 +83,9 @@ void plan_login(const Policy& policy, const HostFacts& host, LoginPlan login, Pl
     place = login.host.keychain.empty() ? file : "the keychain";
   } else if (login.found == LoginPlan::Found::MadeInside) {
     place = "made from inside";
+    // The file that the agent wrote at the time says more, if it is still there.
+    if (plan.carried_home_files.erase(profile.file) > 0)
+      plan.first_home_files[profile.file] = host.agent.stand_in;
     plan.notices.push_back(
         {fmt::format("{} uses the login that was made in this project's sandbox; "
                      "to end it: rm {}",

@@ -27,6 +27,7 @@ struct LoginFields {
   std::string access_token;
   std::string refresh_token;
   std::string id_token;
+  std::string scopes;        // a list
   std::string expires_at;    // in milliseconds since 1970
   std::string refreshed_at;  // as RFC 3339
 
@@ -35,6 +36,7 @@ struct LoginFields {
     visit("access_token", &LoginFields::access_token);
     visit("refresh_token", &LoginFields::refresh_token);
     visit("id_token", &LoginFields::id_token);
+    visit("scopes", &LoginFields::scopes);
     visit("expires_at", &LoginFields::expires_at);
     visit("refreshed_at", &LoginFields::refreshed_at);
   }

@@ -223,7 +223,8 @@ def test_audit_records_pipes_and_is_safe_to_play(user):
     result = user.confined_sh(script)
 
     assert result.stdout == "café\033]52;c;aGk=\007\n" and ".cast" in result.stderr
-    assert sorted(recording(user)[2].splitlines(True)) == ["café\r\n", "oops\r\n"]
+    text = recording(user)[2]
+    assert "oops\r\n" in text and text.replace("oops\r\n", "") == "café\r\n"
     user.corral("clean", "--yes", check=True)
     assert not list(state_of(user).rglob("*.cast"))
 

@@ -9,7 +9,7 @@ import time
 import pytest
 from support import namespace
 from support.lab import Site
-from support.oauth import CODE, SIGNATURE, ChatGptOAuthServer, OAuthServer
+from support.oauth import CODE, SCOPES, SIGNATURE, ChatGptOAuthServer, OAuthServer
 from support.records import state_of
 from support.user import wait_until
 
@@ -167,6 +167,8 @@ def test_logging_in_from_inside_keeps_the_tokens_outside(user, oauth):
     assert "corral-placeholder-LOGIN" in result.stdout and "real-" not in result.stdout
     assert result.stdout.endswith("200 ")
     assert holders_of_tokens(user.home) == ["claude.json"] and not (user.home / ".claude").exists()
+    stand_in = json.loads(inside(user, "cat ~/.claude/.credentials.json").stdout)["claudeAiOauth"]
+    assert stand_in["scopes"] == SCOPES
 
     oauth.access = "expired"
     again = inside(user, CALL)
@@ -208,13 +210,14 @@ def test_an_ended_login_can_be_replaced_until_the_user_logs_in_again(user, oauth
 
 
 def test_a_granted_folder_does_not_show_the_login(user, oauth):
-    oauth.log_in(user)
+    file = oauth.log_in(user, seconds=-1)
+    inode = file.stat().st_ino
     show = "cat ~/.claude/.credentials.json || echo $CLAUDE_CODE_OAUTH_TOKEN"
 
-    folder = inside(user, f"{show}; {CALL}", ["--rw", "~/.claude"])
+    folder = inside(user, f"{CALL}; {show}", ["--rw", "~/.claude"])
     named = inside(user, show, ["--quiet", "--ro", "~/.claude/.credentials.json"])
 
-    assert folder.stdout == "corral-placeholder-LOGIN\n200 "
+    assert folder.stdout == "200 corral-placeholder-LOGIN\n" and file.stat().st_ino == inode
     assert "real-access" in named.stdout and "real tokens are inside" in named.stderr
 
 

@@ -141,13 +141,14 @@ def test_unattended_with_the_users_set_up_and_resumed(developer, lab, agent):
     # opencode fetches the library for its plug-ins, which this user's host has never done.
     assert result.stderr.count("to allow:") == (agent is OPENCODE)
     told = "".join(api.asked) + api.server.requests[-1].path
-    for text in ("Own-instructions.", "Arr-skill", "own-model", "corral sandbox"):
+    for text in ("Own-instructions.", "pirate", "own-model", "corral sandbox"):
         assert text in told
     assert "No such file" in api.outputs[-1] and DECOY not in told and DUMMY_KEY not in told
 
     api.asked.clear()
     take_turn(developer, agent, agent.resumed)
-    assert "albatross" in "".join(api.asked) and turns_taken(developer) == 2
+    assert "albatross" in "".join(api.asked)
+    assert turns_taken(developer) == 2
     assert all((developer.home / path).read_text() == text for path, text in agent.files.items())
 
 
@@ -241,7 +242,7 @@ def test_logging_in_from_inside(developer, lab, agent):
     if agent is CLAUDE:
         tmux.type("corral claude auth login; echo ended $?")
         tmux.expect("Paste code")
-        tmux.type(f"{CODE}#{tmux.screen().split('state=')[1].split()[0]}")
+        tmux.type(f"{CODE}#state")
     else:
         tmux.type("corral codex login --device-auth; echo ended $?")
     tmux.expect_line("ended 0")

@@ -53,17 +53,18 @@ bool write_whole(const Fd& file, const std::string& text) {
          ftruncate(file.get(), static_cast<off_t>(text.size())) == 0 && fsync(file.get()) == 0;
 }
 
-void write_login_file(const std::string& path, const std::string& text) {
+void write_login_file(const std::string& path, const std::string& text, bool in_place) {
   const Fd folder = open_no_links(AT_FDCWD, std::string(parent_of(path)), O_RDONLY | O_DIRECTORY);
   if (!folder) throw_errno("open the folder of", path);
   const std::string name(name_of(path));
   const std::string draft = fmt::format("{}.corral{}", name, getpid());
-  if (write_whole(open_no_links(folder.get(), draft, O_WRONLY | O_CREAT | O_EXCL, 0600), text) &&
+  if (!in_place &&
+      write_whole(open_no_links(folder.get(), draft, O_WRONLY | O_CREAT | O_EXCL, 0600), text) &&
       renameat(folder.get(), draft.c_str(), folder.get(), name.c_str()) == 0) {
     fsync(folder.get());
     return;
   }
-  // The disk is full, or the file is mounted into a container. The old token is spent by now.
+  // Also if the disk is full, or the file is mounted into a container: the old token is spent.
   unlinkat(folder.get(), draft.c_str(), 0);
   if (!write_whole(open_no_links(folder.get(), name, O_WRONLY | O_NONBLOCK), text)) {
     throw_errno("write", path);
@@ -99,8 +100,9 @@ LoginFile LoginFile::read(const LoginStore& store, const LoginFields& fields) {
   return LoginFile(fields, Json::parse(text.value_or("")).value_or(Json::object()));
 }
 
-void LoginFile::write(const LoginStore& store) const {
-  if (store.keychain.empty()) return write_login_file(store.file, document_.indented() + "\n");
+void LoginFile::write(const LoginStore& store, bool in_place) const {
+  if (store.keychain.empty())
+    return write_login_file(store.file, document_.indented() + "\n", in_place);
   write_keychain(store.keychain, store.account, document_.compact());
 }
 
@@ -127,6 +129,11 @@ void LoginFile::take_tokens(const Json& answer) {
   take("access_token", fields_.access_token);
   take("refresh_token", fields_.refresh_token);
   take("id_token", fields_.id_token);
+  if (const std::string scope = text_at(answer, "scope"); !scope.empty()) {
+    const std::vector<std::string_view> scopes = split(scope, ' ');
+    put_field(document_, field_path(fields_.scopes),
+              std::vector<std::string>(scopes.begin(), scopes.end()));
+  }
   const WallTime now = system_clock::now();
   Json expires_at;
   if (const auto lifetime = answer["expires_in"].whole_number()) {
@@ -158,6 +165,7 @@ std::string LoginFile::stand_in(const std::vector<std::string>& keep) const {
   for (const std::string& field : keep) {
     put_field(file, field_path(field), field_at(document_, field_path(field)));
   }
+  put_field(file, field_path(fields_.scopes), field_at(document_, field_path(fields_.scopes)));
   put_field(file, field_path(fields_.access_token), access_placeholder());
   put_field(file, field_path(fields_.refresh_token), refresh_placeholder());
   put_field(file, field_path(fields_.id_token), unsigned_id_token());

@@ -30,7 +30,9 @@ class LoginFile {
   static LoginFile read(const LoginStore& store, const LoginFields& fields);
 
   // In one step, and on the disk before it returns. Every other field stays. Throws.
-  void write(const LoginStore& store) const;
+  // `in_place` is for a folder that a sandbox sees: a new file there would lack the old one's
+  // cover.
+  void write(const LoginStore& store, bool in_place = false) const;
 
   [[nodiscard]] std::string access_token() const;  // empty unless a header can carry it
   [[nodiscard]] std::string refresh_token() const;

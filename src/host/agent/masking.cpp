@@ -11,8 +11,13 @@ namespace corral {
 namespace {
 
 constexpr std::size_t kNoEnd = std::string_view::npos;
+constexpr std::size_t kLongestScheme = 6;
 constexpr std::size_t kShortestRandomWord = 24;
 constexpr std::size_t kShortestRandomRun = 16;
+
+bool is_one_of(char letter, std::string_view letters) {
+  return letters.find(letter) != kNoEnd;
+}
 
 bool is_alphanumeric(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0;
@@ -38,7 +43,8 @@ bool is_scheme(std::string_view word) {
 }
 
 bool holds_no_secret(std::string_view value) {
-  constexpr auto kPlain = std::to_array<std::string_view>({"", "true", "false", "null", "0", "1"});
+  constexpr auto kPlain =
+      std::to_array<std::string_view>({"", "*", "true", "false", "null", "0", "1"});
   constexpr auto kStarts = std::to_array<std::string_view>({"${", "{env:", "{file:", "/", "~/"});
   const bool is_variable =
       value.starts_with('$') &&
@@ -87,6 +93,8 @@ class Masker {
     return at < text_.size() ? text_[at] : '\n';
   }
 
+  [[nodiscard]] bool is_in_string() const { return string_end_ != kNoEnd && at_ < string_end_; }
+
   [[nodiscard]] std::size_t skip(std::size_t from, std::string_view letters) const {
     return std::min(text_.find_first_not_of(letters, from), text_.size());
   }
@@ -104,39 +112,39 @@ class Masker {
   }
 
   void take_mark(char letter) {
-    const bool starts_chunk =
-        at_ == 0 || std::string_view(" \t\n\"'=~").find(text_[at_ - 1]) != kNoEnd;
+    const bool starts_chunk = at_ == 0 || is_one_of(text_[at_ - 1], " \t\n\"'=~");
     if (letter == '/' && starts_chunk) in_path_ = true;
-    if (std::string_view(" \t\n\"'=?").find(letter) != kNoEnd) in_path_ = false;
-    // The letter of an escape is no part of the next word.
-    copy_until(std::min(at_ + (letter == '\\' ? 2 : 1), text_.size()));
+    if (is_one_of(letter, " \t\n\"'=?")) in_path_ = false;
+    if (letter == '"' && at_ != string_end_) string_end_ = end_of_quoted(at_ + 1, "\"");
+    // An escape is no part of the next word.
+    const std::size_t size = letter != '\\' ? 1 : letter_at(at_ + 1) == 'u' ? 6 : 2;
+    copy_until(std::min(at_ + size, text_.size()));
   }
 
   void take_url_login() {
     copy_until(at_ + 3);
-    const std::string_view authority = rest().substr(0, rest().find_first_of("/ \t\n\"'"));
+    const std::string_view authority = rest().substr(0, rest().find_first_of("/ \t\n\"'\\"));
     const std::size_t sign = authority.rfind('@');
     const std::size_t colon = authority.find(':');
     if (sign == kNoEnd || colon > sign ||
-        holds_no_secret(authority.substr(colon + 1, sign - colon - 1)))
+        holds_no_secret(authority.substr(colon + 1, sign - colon - 1))) {
       return;
+    }
     const std::size_t end = at_ + sign;
-    if (looks_random(authority.substr(0, colon))) return mask_until(end, "PASSWORD");
-    copy_until(at_ + colon + 1);
+    if (!looks_random(authority.substr(0, colon))) copy_until(at_ + colon + 1);
     mask_until(end, "PASSWORD");
   }
 
   void take_word() {
-    const std::string_view rest_now = rest();
+    const std::string_view ahead = rest();
     const std::string_view word =
-        rest_now.substr(0, std::ranges::find_if_not(rest_now, is_word_letter) - rest_now.begin());
+        ahead.substr(0, std::ranges::find_if_not(ahead, is_word_letter) - ahead.begin());
     const std::size_t end = at_ + word.size();
     const bool is_digest = text_.substr(0, at_).ends_with("sha256:");
     if (!in_path_ && !is_digest && looks_random(word)) return mask_until(end, "VALUE");
-    const bool in_query = at_ > 0 && (text_[at_ - 1] == '?' || text_[at_ - 1] == '&');
+    const bool in_query = at_ > 0 && is_one_of(text_[at_ - 1], "?&");
     copy_until(end);
-    if (is_scheme(word) && letter_at(end) == ' ' && word != "Basic")
-      return mask_value(end + 1, "TOKEN");
+    if (word == "Bearer" && letter_at(end) == ' ') return mask_value(end + 1, "TOKEN");
     if (!names_credential(word) && !(in_query && word == "key")) return;
     if (const std::size_t value = value_after(word); value != kNoEnd) mask_value(value, word);
   }
@@ -144,45 +152,50 @@ class Masker {
   // Where the value starts in `name: value`, `"name" = value`, `--name value` and `"--name",
   // value`.
   [[nodiscard]] std::size_t value_after(std::string_view name) const {
-    const std::size_t sign = skip(skip(at_, "\\\"'"), " \t");
-    const char letter = letter_at(sign);
-    const bool is_quoted = letter_at(at_) == '"';
-    if (letter == ':' || letter == '=') return skip(sign + 1, is_quoted ? " \t\n" : " \t");
-    if (!name.starts_with("--")) return kNoEnd;
-    if (letter == ',') return skip(sign + 1, " \t\n");
-    return letter_at(at_) == ' ' ? sign : kNoEnd;
+    const bool ends_string = at_ == string_end_;
+    const std::size_t closing = ends_string ? 1 : quote_at(at_).size();
+    const std::size_t sign = skip(at_ + closing, " \t");
+    const bool is_flag = name.starts_with("--");
+    if (is_one_of(letter_at(sign), is_flag ? ":=," : ":=")) {
+      return skip(sign + 1, ends_string ? " \t\r\n" : " \t");
+    }
+    return is_flag && letter_at(at_) == ' ' ? sign : kNoEnd;
+  }
+
+  // The end of the enclosing string is not one.
+  [[nodiscard]] std::string_view quote_at(std::size_t at) const {
+    if (at == string_end_ || at >= text_.size()) return {};
+    for (const std::string_view form : {"\"", "'", "\\\""}) {
+      if (text_.substr(at).starts_with(form)) return form;
+    }
+    return {};
   }
 
   [[nodiscard]] std::size_t end_of_quoted(std::size_t at, std::string_view quote) const {
-    while (letter_at(at) != '\n' && !text_.substr(at).starts_with(quote)) {
-      // After \" the enclosing string may end first.
-      if (quote.size() > 1 && text_[at] == '"') break;
-      at += text_[at] == '\\' && quote != "'" ? 2 : 1;
+    while (letter_at(at) != '\n' && at != string_end_ && !text_.substr(at).starts_with(quote)) {
+      at += text_[at] == '\\' && (quote != "'" || is_in_string()) ? 2 : 1;
     }
     return std::min(at, text_.size());
   }
 
   void mask_value(std::size_t start, std::string_view name) {
-    const std::string_view ahead = text_.substr(std::min(start, text_.size()));
-    // Between a quote that closes a string and the text that follows, there is no value.
-    const bool follows_name = letter_at(at_) == '"' || letter_at(at_) == '\'';
-    std::string_view quote;
-    for (const std::string_view form : {"\"", "'", "\\\""}) {
-      if (ahead.starts_with(form)) quote = form;
-    }
-    if (quote.empty() && follows_name) return;  // a number, a list or an object
+    const std::string_view quote = quote_at(start);
+    if (quote.empty() && at_ == string_end_) return;  // a number, a list or an object
     start += quote.size();
-    if (!quote.empty() && std::string_view(",]}\n").find(letter_at(start)) != kNoEnd) return;
-    if (const std::size_t space = text_.find_first_of(" \n", start);
-        space != kNoEnd && is_scheme(text_.substr(start, space - start))) {
-      start = space + 1;
+    const std::string_view first = text_.substr(start, kLongestScheme + 1);
+    if (const std::size_t space = first.find(' ');
+        space != kNoEnd && is_scheme(first.substr(0, space))) {
+      start += space + 1;
     }
     const std::size_t end =
-        quote.empty() ? std::min(text_.find_first_of(" \t\n\"'\\&;,)]}", start), text_.size())
+        quote.empty() ? std::min(text_.find_first_of(" \t\r\n\"'\\&;,)]}", start), text_.size())
                       : end_of_quoted(start, quote);
-    const std::string_view value = text_.substr(std::min(start, end), end - std::min(start, end));
-    if (holds_no_secret(value) || value.starts_with("--") || (quote.empty() && is_structure(value)))
+    const std::string_view value = text_.substr(start, end - start);
+    if (holds_no_secret(value) || value.starts_with("--") ||
+        (quote.empty() && is_structure(value))) {
       return;
+    }
+    if (quote == "\"") string_end_ = end;
     copy_until(start);
     mask_until(end, name);
   }
@@ -194,6 +207,7 @@ class Masker {
 
   std::string_view text_;
   std::size_t at_ = 0;
+  std::size_t string_end_ = kNoEnd;  // of the latest text in double quotes
   bool in_path_ = false;
   MaskedText result_;
 };

@@ -144,8 +144,9 @@ class AgentSurvey {
     }
     login.own.file =
         resolve(join_path(host_.places.project_state, "logins/" + agent_.name + ".json")).path;
-    if (LoginFile::read(login.own, profile.fields).replaces(found)) {
+    if (const LoginFile own = LoginFile::read(login.own, profile.fields); own.replaces(found)) {
       login.found = LoginPlan::Found::MadeInside;
+      host_.agent.stand_in = own.stand_in(profile.keep);
     } else if (!found.access_token().empty()) {
       login.found = LoginPlan::Found::OnHost;
       host_.agent.stand_in = found.stand_in(profile.keep);

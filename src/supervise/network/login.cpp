@@ -105,7 +105,8 @@ class LoginKeeper {
                              {"file", store().file},
                              {"keychain", store().keychain},
                              {"account", store().account},
-                             {"locks", store().locks}});
+                             {"locks", store().locks},
+                             {"in_place", plan_.by_variable}});
     LoginFields::for_each(
         [&](std::string_view name, auto member) { job.set(name, profile_.fields.*member); });
     if (broker_.run(std::move(job), profile_.token_url)["ended"].is_true())

@@ -42,7 +42,9 @@ class ModelApi:
         return 404, {}
 
     def frame(self, event):
-        return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
+        # Claude Code joins the messages that have one id.
+        text = json.dumps(event).replace("msg_mock", f"msg_{len(self.server.requests)}")
+        return f"event: {event['type']}\ndata: {text}\n\n"
 
     def has_run(self, outputs):
         """Whether the conversation ends with the command's output."""
@@ -80,7 +82,7 @@ class AnthropicApi(ModelApi):
             return messages_api.events(request["model"], block, delta, "end_turn")
         block = {
             "type": "tool_use",
-            "id": f"toolu_{len(self.asked)}",
+            "id": f"toolu_{len(self.server.requests)}",
             "name": shells[0],
             "input": {},
         }
