@@ -43,7 +43,9 @@ CLAUDE = Agent(
     "--continue -p",
     {
         ".claude/CLAUDE.md": "Own-instructions.",
-        ".claude/settings.json": '{"model": "own-model", "skipDangerousModePermissionPrompt": true}',
+        ".claude/settings.json": json.dumps(
+            {"model": "own-model", "skipDangerousModePermissionPrompt": True}
+        ),
         **skill(".claude/skills"),
     },
     "bypass permissions on",
@@ -58,7 +60,7 @@ CODEX = Agent(
     "exec resume --last",
     {
         ".codex/AGENTS.md": "Own-instructions.",
-        ".codex/config.toml": 'model = "own-model"\n[features]\nenable_request_compression = false\n',
+        ".codex/config.toml": 'model = "own-model"\nfeatures.enable_request_compression = false\n',
         **skill(".codex/skills"),
     },
     "own-model",
