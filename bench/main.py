@@ -10,6 +10,7 @@ from pathlib import Path
 import fleet
 import guard
 import gvisor
+import agents
 import limits
 import memory
 import network
@@ -23,6 +24,7 @@ from workplace import enter_workplace
 
 BENCHMARKS = {
     "startup": startup.run,
+    "agents": agents.run,
     "memory": memory.run,
     "sockets": sockets.run,
     "network": network.run,
