@@ -17,6 +17,7 @@ import network
 import push
 import review
 import runs
+import runs
 import sockets
 import startup
 import sudo
@@ -30,6 +31,7 @@ BENCHMARKS = {
     "network": network.run,
     "push": push.run,
     "review": review.run,
+    "runs": runs.run,
     "runs": runs.run,
     "limits": limits.run,
     "guard": guard.run,
