@@ -17,7 +17,6 @@ import network
 import push
 import review
 import runs
-import runs
 import sockets
 import startup
 import sudo
@@ -31,7 +30,6 @@ BENCHMARKS = {
     "network": network.run,
     "push": push.run,
     "review": review.run,
-    "runs": runs.run,
     "runs": runs.run,
     "limits": limits.run,
     "guard": guard.run,
