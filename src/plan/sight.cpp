@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/path.h"
+#include "base/text.h"
+#include "policy/glob.h"
 
 namespace corral {
 namespace {
@@ -38,6 +40,32 @@ Sight::Kind kind_under(const Plan& plan, const Mount* mount) {
   }
 }
 
+// On macOS, deny globs and guards also cover names that nothing has yet.
+void narrow_by_seatbelt(const Plan& plan, Sight& sight) {
+  const std::string folded = lowercase(sight.path);
+  const auto narrow = [&](Sight::Kind kind, auto is_its_row) {
+    if (sight.kind <= kind) return;
+    sight.kind = kind;
+    const auto row = std::ranges::find_if(plan.rows, is_its_row);
+    sight.row = row == plan.rows.end() ? nullptr : &*row;
+  };
+  for (const std::string& guarded : plan.seatbelt.future_guarded) {
+    if (!is_within(folded, lowercase(guarded)) || !plan.staged.empty()) continue;
+    narrow(Sight::Kind::ReadOnly,
+           [](const Row& row) { return row.subject.ends_with("not in use"); });
+  }
+  for (const SeatbeltPlan::Pattern& pattern : plan.seatbelt.patterns) {
+    const auto is_around = [&](const std::string& folder) { return is_within(sight.path, folder); };
+    if (!is_around(pattern.folder) || std::ranges::any_of(pattern.exceptions, is_around) ||
+        !matches_path(lowercase(pattern.glob) + "/**", relative_to(folded, pattern.folder))) {
+      continue;
+    }
+    narrow(pattern.hides ? Sight::Kind::Denied : Sight::Kind::ReadOnly, [&](const Row& row) {
+      return row.rule.starts_with("deny") && row.subject.find(pattern.glob) != std::string::npos;
+    });
+  }
+}
+
 Sight sight_without_links(const Plan& plan, const std::string& path) {
   const Mount* mount = deciding_mount(plan, path);
   Sight sight{kind_under(plan, mount), path, mount};
@@ -46,6 +74,7 @@ Sight sight_without_links(const Plan& plan, const std::string& path) {
     return std::ranges::find(candidate.paths, mount->path) != candidate.paths.end();
   });
   if (row != plan.rows.end()) sight.row = &*row;
+  narrow_by_seatbelt(plan, sight);
   return sight;
 }
 

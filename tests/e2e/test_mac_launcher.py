@@ -230,6 +230,8 @@ def test_explain_names_no_mechanism_of_linux(mac):
     for word in ("mount", "namespace", "Landlock", "seccomp", "tmpfs", "cgroup"):
         assert word not in text
     assert "has not yet run on a Mac" in text
+    assert "not written" in mac.corral("explain", ".envrc").stdout
+    assert "is denied" in mac.corral("explain", "--deny", "**/*.pem", "new/KEY.PEM").stdout
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ def reaches(profile, port, host="localhost"):
 
 @pytest.mark.parametrize("name", ["default", "everything"])
 def test_golden_profiles(user, name):
-    """CORRAL_UPDATE_GOLDEN=1 rewrites them. The base is left out: it is copied as it stands."""
+    """CORRAL_UPDATE_GOLDEN=1 rewrites them. The base and the guarded names are left out."""
     for path in (".git/HEAD", ".git/config", ".git/hooks/x", "keys/a.pem", "../data/x", "docs/x"):
         user.write(path)
     user.mkdir(".git/objects"), user.mkdir(".git/refs")
@@ -39,6 +39,9 @@ def test_golden_profiles(user, name):
     for real, shown in ((user.folder, "/USER"), (user.folder.parent, "/SCRATCH")):
         text = text.replace(f"/private{real}", shown)
     text = re.sub(r"project-[0-9a-f]{32}", "project-HASH", text)
+    text = re.sub(
+        r"(;; Guarded and read-only.*\n.*\n)(  \(regex .*\n)+", r"\1  ; (the list)\n", text
+    )
     if os.environ.get("CORRAL_UPDATE_GOLDEN"):
         (GOLDEN / f"{name}.sbpl").write_text(text)
     assert text == (GOLDEN / f"{name}.sbpl").read_text()
@@ -191,7 +194,9 @@ def test_an_empty_list_makes_no_rule(user):
         assert rule.filters or not wide, rule
 
 
-@pytest.mark.parametrize("flags", [["--cpus", "1"], ["--disk", "1GB"], ["--nested"], ["--sudo"]])
+@pytest.mark.parametrize(
+    "flags", [["--cpus", "1"], ["--disk", "1GB"], ["--nested"], ["--sudo"], ["--runtime", "gvisor"]]
+)
 def test_what_macos_cannot_enforce_is_refused(user, flags):
     result = user.corral("export", "seatbelt", *flags)
     assert (result.returncode, result.stdout) == (125, "")
