@@ -7,10 +7,10 @@ import re
 import subprocess
 from pathlib import Path
 
+import agents
 import fleet
 import guard
 import gvisor
-import agents
 import limits
 import memory
 import network
