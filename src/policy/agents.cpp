@@ -46,9 +46,9 @@ std::string agent_for_program(std::string_view name, const AgentLookup& lookup) 
 
 void check_agent(const Setting<std::string>& name, const AgentLookup& lookup) {
   if (has_profile(name.value) || own_profile(name.value, lookup)) return;
-  throw error_at(name.origin, "unknown agent " + in_quotes(name.value),
-                 {suggest(name.value, agent_names()),
-                  {"or describe it in", "~/.config/corral/agents/NAME.yaml"}});
+  throw error_at(
+      name.origin, "unknown agent " + in_quotes(name.value),
+      {suggest(name.value, agent_names()), {"or write", "~/.config/corral/agents/NAME.yaml"}});
 }
 
 AgentProfile read_agent_profile(const Setting<std::string>& name, const AgentLookup& lookup) {
