@@ -26,15 +26,17 @@
 namespace corral {
 namespace {
 
-Policy policy_in_clone(const CloneRequest& asked, const Words& command) {
+// Paths in flags still start at the folder that the user is in.
+Policy policy_in_clone(const CloneRequest& asked, const Clone& clone, const Words& command) {
+  const Places places = with_project(asked.started_in, clone.path());
   Policy policy;
   try {
-    policy = load_policy(asked.places, asked.policy_file, asked.flags,
-                         command.empty() ? "" : command.front());
+    policy =
+        load_policy(places, asked.policy_file, asked.flags, command.empty() ? "" : command.front());
   } catch (const Error& error) {
-    if (asked.policy_file || !has_project_policy(asked.places)) throw;
+    if (asked.policy_file || !has_project_policy(places)) throw;
     std::vector<Fix> fixes = error.fixes();
-    fixes.insert(fixes.begin(), {"go to the clone", "cd " + shell_quote(asked.places.project)});
+    fixes.insert(fixes.begin(), {"go to the clone", "cd " + shell_quote(places.project)});
     fixes.push_back({"or use a policy of your own", "--policy FILE"});
     throw Error(error.what(), fixes);
   }
@@ -44,6 +46,23 @@ Policy policy_in_clone(const CloneRequest& asked, const Words& command) {
                    {{"fix", "grant other folders with fs: [\"rw:PATH\"]"}});
   }
   return policy;
+}
+
+// Claims a clone if the request holds none, and makes it the request's project.
+Clone& enter_clone(Request& request) {
+  CloneRequest& asked = *request.clone;
+  const Places& here = asked.started_in;
+  if (!asked.clone) {
+    const GithubSettings named =
+        read_flags(asked.flags, {here.home, here.project, here.current, here.config}).github;
+    std::vector<std::string> branches(named.branches.size());
+    std::ranges::transform(named.branches, branches.begin(), &Setting<std::string>::value);
+    asked.clone =
+        Clone::claim(here, named.repository.value_or(Setting<RepositoryName>{}).value, branches);
+  }
+  request.places = with_project(here, asked.clone->path());
+  request.places.current = request.places.project;
+  return *asked.clone;
 }
 
 // The user's network and limits, the clone, and nothing else.
@@ -141,24 +160,13 @@ void request_clone(const Arguments& arguments, Request& request) {
         request.name.empty() ? fmt::format("{:08x}", std::random_device()()) : request.name;
     flags.push_back({"--branch", "corral/" + name});
   }
-  const Places& here = request.places;
-  const GithubSettings asked =
-      read_flags(flags, {here.home, here.project, here.current, here.config}).github;
-  std::vector<std::string> branches;
-  branches.reserve(asked.branches.size());
-  for (const Setting<std::string>& branch : asked.branches) branches.push_back(branch.value);
-  Clone clone =
-      Clone::claim(here, asked.repository.value_or(Setting<RepositoryName>{}).value, branches);
-  const Places places = with_project(here, clone.path());
   request.clone = std::make_shared<CloneRequest>(
-      CloneRequest{std::move(clone), places, arguments.value("--policy"), std::move(flags)});
-  request.policy = policy_in_clone(*request.clone, request.command);
-  request.places = places;
-  request.places.current = places.project;
+      CloneRequest{request.places, arguments.value("--policy"), std::move(flags)});
+  request.policy = policy_in_clone(*request.clone, enter_clone(request), request.command);
 }
 
-int run_in_clone(const Request& request, const std::function<int(const Request&)>& run) {
-  Clone& clone = request.clone->clone;
+int run_in_clone(Request request, const std::function<int(const Request&)>& run) {
+  Clone& clone = enter_clone(request);
   const RepositoryGrant grant = request.policy.repository.value_or(RepositoryGrant{});
   Request inside = request;
   inside.clone.reset();
@@ -167,7 +175,7 @@ int run_in_clone(const Request& request, const std::function<int(const Request&)
   } else {
     make_clone(request, grant, clone);
   }
-  inside.policy = policy_in_clone(*request.clone, request.command);
+  inside.policy = policy_in_clone(*request.clone, clone, request.command);
   inside.policy.trace = request.policy.trace;  // corral learn sets it
   apply_accepted_presets(inside);
   if (inside.may_offer && inside.console == nullptr) offer_presets(inside);

@@ -11,17 +11,17 @@
 namespace corral {
 
 struct CloneRequest {
-  Clone clone;
-  Places places;  // the clone is the project, and the current folder is still the user's
+  Places started_in;
   std::optional<std::string> policy_file;
-  std::vector<Flag> flags;  // with a --branch
+  std::vector<Flag> flags;     // with a --branch
+  std::optional<Clone> clone;  // run_in_clone() claims one again if this has been dropped
 };
 
 // Claims a clone's folder, and makes it the request's project. Reads the policy.
 void request_clone(const Arguments& arguments, Request& request);
 
 // Calls `run` with the clone in place, and with its own policy file read.
-int run_in_clone(const Request& request, const std::function<int(const Request&)>& run);
+int run_in_clone(Request request, const std::function<int(const Request&)>& run);
 
 // Removes the idle clones that were started from this project, or all. Unpushed work goes only if
 // the user agrees now, or with `even_unpushed`.

@@ -25,6 +25,7 @@ int run_request(const Request& request) {
 int run_command(Request request) {
   if (request.may_offer && !request.clone) offer_presets(request);
   if (std::exchange(request.detach, false)) {
+    if (request.clone) request.clone->clone.reset();  // its lock would not outlast the detaching
     const auto run = [&](const Channel& console) {
       request.console = &console;
       return run_request(request);

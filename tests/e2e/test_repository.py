@@ -36,6 +36,7 @@ def test_a_clone_is_made_pushed_from_and_thrown_away(github, anyone):
     assert anyone.run("grep", "-rl", TOKEN, anyone.home).stdout == ""
 
 
+@pytest.mark.slow
 def test_an_existing_branch_is_checked_out_and_an_unnamed_one_is_made(github, user):
     github.commit("acme/shop", "fix", {"README": "on fix"})
     assert (
@@ -76,6 +77,7 @@ def test_every_kind_of_work_keeps_the_clone(github, user, script):
     assert len(clones(user)) == (0 if script.startswith("kill") else 1)
 
 
+@pytest.mark.slow
 def test_a_live_or_killed_run_keeps_its_clone(github, user):
     shell = user.start_confined("sh", flags=REPO)
     assert ask(shell, COMMIT) == 0
@@ -106,6 +108,7 @@ def test_clean_asks_on_a_terminal(github, user):
     for answer, left in ((b"n\n", 1), (b"y\n", 0)):
         ours, theirs = os.openpty()
         clean = user.start(user.corral_path, "clean", stdin=theirs, stderr=theirs)
+        os.close(theirs)
         said = b""
         while b"?" not in said:
             said += os.read(ours, 4096)
@@ -113,7 +116,6 @@ def test_clean_asks_on_a_terminal(github, user):
         assert b"with 1 unpushed commit?" in said and clean.wait(60) == 0
         assert len(clones(user)) == left
         os.close(ours)
-        os.close(theirs)
 
 
 def test_a_failed_clone_leaves_nothing(github, user):
@@ -121,6 +123,7 @@ def test_a_failed_clone_leaves_nothing(github, user):
     assert result.returncode == 125 and "cannot clone" in result.stderr and clones(user) == []
 
 
+@pytest.mark.slow
 def test_the_clones_own_policy_may_narrow_and_not_widen(github, user):
     github.commit("acme/shop", "fix", {"corral.yaml": "fs: ['deny:README']", "README": ""})
     assert "Permission denied" in user.confined("cat", "README", flags=REPO).stderr
@@ -238,6 +241,7 @@ def test_a_redirect_does_not_carry_the_token(lab, user):
     assert sent == {("shop.git", "0123456789abcdef"), ("vault.git", "")}
 
 
+@pytest.mark.slow
 def test_another_host_gets_only_its_own_token(lab, user):
     sign_in(user)
     server = GitHub(lab, "git.corp.test", address=PRIVATE, port=8443, tls=True)

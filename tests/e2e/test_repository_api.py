@@ -111,6 +111,7 @@ def test_ghs_everyday_commands_are_not_refused(gh, github, user):
     assert {"updatePullRequest", "mergePullRequest", "closePullRequest"} <= set(github.changes)
 
 
+@pytest.mark.slow
 def test_gh_reaches_an_enterprise_server(lab, github, user):
     require("gh")
     server = GitHub(lab, "ghe.test", address=PRIVATE)

@@ -66,6 +66,7 @@ def test_an_app_mints_a_narrow_token_and_renews_it(github, user, app):
     assert github.minted[0] == {"repositories": ["shop"], "permissions": reads | writes}
 
 
+@pytest.mark.slow
 def test_an_app_gets_workflows_only_when_granted_and_fails_clearly(github, user, app):
     check_out(user)
     configure(user, tokens=app, permissions={"workflows": "write", "issues": "none"})
