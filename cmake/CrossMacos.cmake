@@ -19,3 +19,5 @@ set(CMAKE_SKIP_RPATH ON)
 # Debian's Boost is older than this C++ library, and does not know that std::result_of has gone.
 cmake_language(DEFER CALL target_compile_definitions corral_gateway
                PRIVATE BOOST_ASIO_HAS_STD_INVOKE_RESULT)
+cmake_language(DEFER CALL target_compile_definitions corral_protocol
+               PRIVATE BOOST_ASIO_HAS_STD_INVOKE_RESULT)
