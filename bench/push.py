@@ -32,7 +32,9 @@ class ReceivePack(BaseHTTPRequestHandler):
     server: GitServer
 
     def receive_pack(self, *options: str) -> subprocess.Popen[bytes]:
-        words = ["git", "receive-pack", "--stateless-rpc", *options, str(self.server.repository)]
+        # Unpacking would compress each file again, and hide the cost of the way there.
+        words = ["git", "-c", "receive.unpackLimit=1", "receive-pack", "--stateless-rpc", *options]
+        words.append(str(self.server.repository))
         return subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def pieces(self) -> Iterator[bytes]:
@@ -77,7 +79,8 @@ def gateway_peak_kb() -> int:
 
 def start_server(folder: Path) -> GitServer:
     make_certificate = f"""openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes
-        -subj /O=bench -addext subjectAltName=DNS:localhost -out {folder}/cert -keyout {folder}/key"""
+        -subj /O=bench -addext subjectAltName=DNS:localhost
+        -out {folder}/cert -keyout {folder}/key"""
     subprocess.run(make_certificate.split(), check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "cert", folder / "key")

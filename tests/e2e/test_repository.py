@@ -213,7 +213,8 @@ def test_a_compressed_or_malformed_push_is_read_or_refused(github, user):
 @pytest.mark.parametrize("more", [[], ["--allow", "github.com"]])
 def test_the_token_goes_to_no_other_repository(github, user, more):
     check_out(user)
-    paths = """acme/vault.git acme/shop.wiki.git acme/shop2 acme/shop/../vault acme/shop.git/..%2fvault
+    paths = """acme/vault.git acme/shop.wiki.git acme/shop2 acme/shop/../vault
+        acme/shop.git/..%2fvault
         acme/shop.git/%2e%2e/vault acme/shop;/../vault acme%2fvault /acme/vault acme/shop.git.git
         acme/shop/info/lfs/objects/../../../../vault""".split()
     credentials = ["", '-u "x:$GH_TOKEN"', '-H "Authorization: token $GH_TOKEN"']

@@ -100,7 +100,8 @@ def test_gh_sets_a_secret_only_when_granted(gh, github, user):
 @pytest.mark.slow
 def test_ghs_everyday_commands_are_not_refused(gh, github, user):
     github.open_pull("fix", "topic")
-    commands = """pr status|pr list --author octo --label bug|pr view 1 --comments|pr diff 1|pr checks 1
+    commands = """pr status|pr list --author octo --label bug|pr view 1 --comments
+        |pr diff 1|pr checks 1
         |pr ready 1 --undo|pr edit 1 --title new|pr review 1 --comment --body x|pr merge 1 --squash
         |pr close 1|issue view 90 --comments|issue status|repo view|run view 1|workflow list
         |release list|label list""".split(
