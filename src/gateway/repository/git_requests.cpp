@@ -68,6 +68,12 @@ std::string_view branch_of(const RefUpdate& update) {
   return ref.starts_with(kBranchPrefix) ? ref.substr(kBranchPrefix.size()) : "";
 }
 
+bool relies_on_glob(const wire::RepositoryScope& scope, const PushCommands& push) {
+  return std::ranges::any_of(push.updates, [&](const RefUpdate& update) {
+    return match_branch(scope, branch_of(update)) == BranchMatch::ByGlob;
+  });
+}
+
 std::string why_rejected(const wire::RepositoryScope& scope, const RefUpdate& update,
                          std::string_view default_branch) {
   if (update.deletes) return "this run may delete no branch or tag";
@@ -119,11 +125,8 @@ std::optional<GitRoute> find_git_route(const wire::RepositoryScope& scope, std::
 Task<std::optional<OwnAnswer>> judge_git_request(Forge& forge, GitRoute route) {
   if (route.rest == kReceivePack) {
     const PushCommands push = co_await read_push_commands(forge.request());
-    const auto needs_default = [&](const RefUpdate& update) {
-      return match_branch(forge.scope(), branch_of(update)) == BranchMatch::ByGlob;
-    };
     std::string default_branch;
-    if (std::ranges::any_of(push.updates, needs_default)) {
+    if (relies_on_glob(forge.scope(), push)) {
       default_branch = co_await forge.head_branch(route.root);
     }
     std::optional<OwnAnswer> rejection = rejection_of(forge.scope(), push, default_branch);
