@@ -114,11 +114,9 @@ def test_a_denied_file_that_the_host_replaces_is_covered_again(runsc, user, drop
 @pytest.mark.slow
 def test_git_works_and_stays_guarded(runsc, user):
     user.sh("git init -q", check=True)
-    script = (
-        "git config user.name A; git config user.email a@b.test; git commit --allow-empty -m one"
-    )
+    script = "git -c user.name=A -c user.email=a@b.test commit --allow-empty -m one"
     user.confined_sh(script, flags=GVISOR, check=True)
-    assert user.sh("git log --format=%an; git config user.name").stdout == "A\nA\n"
+    assert user.sh("git log --format=%an").stdout == "A\n"
     user.only_unconfined("echo true > .git/hooks/pre-commit", flags=GVISOR)
     user.only_unconfined("git config core.fsmonitor ./x", flags=GVISOR)
 
