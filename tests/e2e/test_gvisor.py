@@ -88,7 +88,8 @@ def test_the_gateway_decides_what_is_reached(runsc, lab, anyone):
 
 @pytest.mark.slow
 def test_a_published_server_is_reached(runsc, user):
-    serve = "import socket; s = socket.create_server(('', 8123)); print(flush=True); s.accept()[0].send(b'hi')"
+    serve = "import socket; s = socket.create_server(('', 8123)); print(flush=True)"
+    serve += "; s.accept()[0].send(b'hi')"
     server = user.start_confined(PYTHON, "-c", serve, flags=[*GVISOR, "--publish", "8123"])
     server.stdout.readline()
     with socket.create_connection(("127.0.0.1", 8123), 60) as client:
