@@ -260,6 +260,12 @@ def test_nothing_is_published_through_the_preset(user, verdaccio):
 def test_offline_installs_from_the_warmed_cache(user, verdaccio):
     assert under(user, "", f"npm install {QUIET_NPM} --no-package-lock greet").returncode == 0
     asked = len(verdaccio.requests)
-    again = under(user, "", "rm -rf node_modules; npm install --no-update-notifier", "[preset:npm]", "--offline")
+    again = under(
+        user,
+        "",
+        "rm -rf node_modules; npm install --no-update-notifier",
+        "[preset:npm]",
+        "--offline",
+    )
     assert again.returncode == 0 and installed(user, "greet") == "1.2.0"
     assert len(verdaccio.requests) == asked and "blocked" not in again.stderr
