@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "host/lists.h"
+#include "host/private_paths.h"
 #include "policy/glob.h"
 
 namespace corral {
@@ -22,6 +23,9 @@ bool is_plain_address(std::string_view value) {
                                                         "git",   "file", "git+ssh"};
   const auto is_control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
   if (value.starts_with('-') || std::ranges::any_of(value, is_control)) return false;
+  // A push to a folder runs its hooks, and no sweep looks in a private home.
+  if (names_project_state(value)) return false;
+  if (value.starts_with("file:") && value.find('%') != std::string_view::npos) return false;
   const std::size_t colon = value.find(':');
   if (colon == std::string_view::npos || value.find('/') < colon) return true;  // a path
   std::string_view host = value.substr(0, colon);

@@ -15,6 +15,12 @@ void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan) {
       policy.agent ? Setting<ScanMode>{ScanMode::Warn, policy.agent->origin} : Setting<ScanMode>{});
   const auto mode = static_cast<std::size_t>(plan.scan.mode.value);
   if (!policy.scan && !policy.agent) return;
+  const Origin& origin = plan.scan.mode.origin;
+  if (policy.agent && plan.scan.mode.value == ScanMode::Off &&
+      origin.layer == Origin::Layer::Project) {
+    plan.notices.push_back(
+        {origin.text() + " turns the warning of secrets off; to look for them: corral scan", true});
+  }
   constexpr std::array<const char*, 4> kEffects = {
       "nothing is scanned", "a scan beside the launch names secrets",
       "a scan before the launch; covering mounts", "a scan before the launch"};

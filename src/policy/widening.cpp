@@ -74,7 +74,7 @@ void add_level_widenings(const Layer& layer, const Layer& below, Widenings& foun
   if (layer.workspace && below.workspace && layer.workspace->value < below.workspace->value) {
     found.push_back({"loosens the workspace", layer.workspace->origin});
   }
-  if (layer.scan && layer.scan->value < (below.scan ? below.scan->value : ScanMode::Warn)) {
+  if (layer.scan && below.scan && layer.scan->value < below.scan->value) {
     found.push_back({"loosens the scan for secrets", layer.scan->origin});
   }
   for_each_limit([&](std::string_view key, auto member) {

@@ -162,7 +162,9 @@ void Guarding::report_configs(bool quiet) const {
       const bool is_address = setting.key.ends_with("url") ||
                               ((setting.key.ends_with("remote") || setting.key == "pushdefault") &&
                                setting.value.find_first_of(":/") != std::string::npos);
-      if (!is_address || std::ranges::count(before, setting) > 0) continue;
+      const bool widens_a_push =
+          setting.section == "remote" && (setting.key == "mirror" || setting.key == "push");
+      if (!(is_address || widens_a_push) || std::ranges::count(before, setting) > 0) continue;
       if (++shown > kMostHeldShown) return report("and more: git config --local --list");
       report(
           fmt::format("the run set git's {} to {}", setting.name(), setting.value.substr(0, 200)));

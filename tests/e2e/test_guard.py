@@ -21,6 +21,10 @@ bare() { mkdir -p "$1/objects" "$1/refs"; echo ref: refs/heads/a >"$1/HEAD"; con
 """
 COMMIT = "git commit -q --allow-empty -m next"
 NESTED = "git init -q sub"
+CONFLICT = (
+    "add() { echo $2 >$1; git add $1; git commit -qm $2; }; add file first; git branch topic;"
+    "add file main; git checkout -q topic; add file topic; add other last"
+)
 SUBMODULE = (
     "git init -q ~/lib; git -C ~/lib commit -q --allow-empty -m first;"
     "git -c protocol.file.allow=always submodule -q add ~/lib sub"
@@ -76,6 +80,21 @@ PLANTS = {
         f"{COMMIT}; {COMMIT}; GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~",
         "echo 'exec touch ~/ran' >>.git/rebase-merge/git-rebase-todo",
         "git rebase --continue",
+    ),
+    "strategy of a rebase": (
+        f"{CONFLICT}; git rebase -q main || git checkout -q main file",
+        "hook git-merge-a/b; echo a/b >.git/rebase-merge/strategy",
+        "git rebase --skip",
+    ),
+    "strategy of a cherry-pick": (
+        f"{CONFLICT}; git checkout -q main; git cherry-pick main..topic || true",
+        "hook git-merge-a/b; git config -f .git/sequencer/opts options.strategy a/b",
+        "git cherry-pick --skip",
+    ),
+    "link that git writes through": (
+        COMMIT,
+        "ln -sf ../../../ran .git/logs/HEAD",
+        COMMIT,
     ),
 }
 
@@ -190,6 +209,68 @@ def test_ordinary_work_holds_nothing(dev, large):
 
     assert (result.returncode, result.stderr, held(dev)) == (0, "", [])
     assert dev.sh("git -C moved/sub config core.pager").stdout == "less\n"
+
+
+@pytest.mark.parametrize(
+    "work", ["touch new; git add new; git commit -qm x", "git checkout -qb other; " + COMMIT]
+)
+def test_work_in_a_repository_that_was_never_seen_holds_nothing(dev, work):
+    make_large(dev)
+    dev.sh(f"git init -q pad9/x/y; cd pad9/x/y; git config core.pager less; {COMMIT}", check=True)
+    dev.write("pad9/x/y/.git/hooks/pre-push", "#!/bin/sh\n", mode=0o755)
+    dev.drop("lookout")
+
+    result = dev.confined_sh("cd pad9/x/y; " + work)
+
+    assert (result.returncode, result.stderr, held(dev)) == (0, "", [])
+
+
+@pytest.mark.parametrize(
+    "first, second",
+    [("rmdir a/objects", "mkdir a/objects"), ("rm a/HEAD", "echo ref: refs/heads/a >a/HEAD")],
+)
+def test_a_repository_that_is_built_over_two_runs_is_held(dev, first, second):
+    make_large(dev)
+    dev.drop("lookout")
+    dev.confined_sh(TOOLS + "bare a; " + first, check=True)
+    dev.confined_sh(second, check=True)
+    assert held(dev) and "fsmonitor" not in (dev.project / "a/config").read_text()
+
+
+# By name: how the command leads the host's `git push origin` into the private home, at $home.
+WAYS_HOME = {
+    "address": "git remote add origin $home/a.git || true",
+    "links": "mkdir node_modules; cd node_modules; ln -s ${home%/*/*} one;"
+    "ln -s one/$(basename ${home%/*})/home two; git remote add origin node_modules/two/a.git",
+    "old kind of remote": "mkdir .git/remotes; echo URL: $home/a.git >.git/remotes/origin",
+}
+
+
+@pytest.mark.parametrize("name", WAYS_HOME)
+def test_a_push_is_not_led_into_the_private_home(dev, name):
+    dev.sh(COMMIT, check=True)
+    dev.confined("true", check=True)
+    (home,) = dev.home.glob(".local/state/corral/projects/*/home")
+    script = f"git init -q --bare ~/a.git; hook ~/a.git/hooks/update; home={home};"
+    for dropped in ("", "git-vetting" if name == "address" else "sweep"):
+        dev.drop(dropped)
+        dev.sh("rm -rf node_modules .git/remotes; git remote remove origin")
+        dev.confined_sh(TOOLS + script + WAYS_HOME[name], check=True)
+        dev.sh("git push origin main")
+        assert (dev.home / "ran").exists() == bool(dropped)
+
+
+def test_a_work_tree_is_not_led_out_of_the_project(dev):
+    dev.sh("mkdir -p a/b out; git init -q a/b; git -C a/b config core.worktree ../../../out")
+    dev.confined_sh("mkdir c; cp -r a/b/.git c; rmdir out; ln -s .. out", check=True)
+
+    assert "worktree" not in (dev.project / "c/.git/config").read_text()
+    assert "worktree" in (dev.project / "a/b/.git/config").read_text()
+    assert not (dev.project / "out").is_symlink()
+
+
+def test_a_change_to_what_a_push_sends_is_named(dev):
+    assert "remote.a.mirror" in dev.confined_sh("git config remote.a.mirror true").stderr
 
 
 def test_in_a_large_tree_age_tells_the_users_files_from_the_planted(dev):

@@ -134,9 +134,14 @@ def test_a_credential_in_gits_config_cannot_be_hidden(user):
     assert result.returncode == 125 and ".git/config:7" in result.stderr
 
 
-def test_a_project_needs_trust_to_loosen_the_scan(user):
+def test_a_project_needs_trust_only_to_loosen_the_users_own_scan(user):
     user.write("notes", TOKEN)
     user.write("corral.yaml", "scan: off")
+    assert user.confined("true", check=True).stderr == ""
+    said = user.confined("true", flags=["--agent", "claude"], check=True).stderr
+    assert "corral.yaml:1 turns the warning of secrets off" in said and "GitHub" not in said
+
+    user.write(user.home / ".config/corral/config.yaml", "scan: warn")
     assert "corral trust" in user.confined("true").stderr
     user.corral("trust", check=True)
     assert "GitHub" not in user.confined("true", flags=["--agent", "claude"], check=True).stderr

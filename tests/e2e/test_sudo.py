@@ -116,6 +116,23 @@ def test_installs_last_for_one_project_until_it_is_cleaned(anybody):
     inside(anybody, "corral-greet", status=127)
 
 
+def test_the_guard_holds_through_sudo(anybody):
+    anybody.sh("git init -q; echo mine >.envrc", check=True)
+    script = """
+        sudo git config user.name B
+        for bad in 'git config core.pager x' 'touch .git/hooks/pre-commit' 'rm .envrc'; do
+          sudo $bad || echo refused
+        done
+        sudo git init -q sub; echo x | sudo tee .mcp.json sub/.git/hooks/pre-commit >/dev/null
+    """
+    result = inside(anybody, script)
+
+    assert result.stdout.split() == ["refused"] * 3
+    assert anybody.sh("git config user.name; git config core.pager").stdout == "B\n"
+    for path in (".mcp.json", "sub/.git/hooks/pre-commit"):
+        assert path in result.stderr and not (anybody.project / path).exists()
+
+
 def test_flags_streams_and_exit_codes(person):
     script = """
         sudo id -u; sudo -n -E -H -- id -un; sudo A=1 -k B=2 sh -c 'echo $A$B $SUDO_USER'

@@ -51,6 +51,7 @@ void Inspector::follow_one(const Lead& lead) {
     const auto seen = look(lead, link.path);
     if (seen && !seen->is_users) return static_cast<void>(suspect(*seen, "link"));
   }
+  if (lead.kind == Lead::Kind::Link) return;
   if (where.blocked) saw_everything_ = false;
   if (where.blocked || where.kind == FileKind::Missing) return;
   const std::string& tree = lead.kind == Lead::Kind::Hook ? lead.base : lead.work_tree;
@@ -85,25 +86,33 @@ void Inspector::enter_folder(const Lead& lead, const std::string& folder) {
   }
 }
 
-// A folder that had git's marks before the run was guarded then, whatever it was called.
+// A folder that had git's marks before the run was guarded then, whatever it was called. So was a
+// .git, and none got that name without a change to the folder around it.
+bool Inspector::may_be_new_git_folder(const std::string& folder) const {
+  if (!changed_lately(folder)) return false;
+  if (name_of(folder) == ".git" && !changed_lately(std::string(parent_of(folder)))) return false;
+  return changed_lately(folder + "/HEAD") || changed_lately(folder + "/refs") ||
+         changed_lately(folder + "/commondir");
+}
+
 void Inspector::enter_git_folder(const Lead& lead, const std::string& folder) {
   const bool is_marked =
       has_entry(folder, "HEAD") && (has_entry(folder, "commondir") ||
                                     (has_entry(folder, "objects") && has_entry(folder, "refs")));
   Lead inner = lead;
   inner.base = is_marked ? folder : std::string(parent_of(folder));
-  inner.is_new = false;
-  if (changed_lately(folder)) {
-    for (const char* mark : {"HEAD", "objects", "refs", "commondir"}) {
-      inner.is_new = inner.is_new || changed_lately(join_path(folder, mark));
-    }
-  }
+  inner.is_new = may_be_new_git_folder(folder);
   inner.is_new_tree = lead.is_new_tree || inner.is_new;
   for (const auto& [name, kind] :
        {std::pair("config", Lead::Kind::GitConfig),
         std::pair("config.worktree", Lead::Kind::GitConfig), std::pair("hooks", Lead::Kind::Hook),
-        std::pair("commondir", Lead::Kind::CommonDir),
-        std::pair("rebase-merge/git-rebase-todo", Lead::Kind::RebaseList)}) {
+        std::pair("commondir", Lead::Kind::CommonDir), std::pair("remotes", Lead::Kind::Plain),
+        std::pair("branches", Lead::Kind::Plain),
+        std::pair("rebase-merge/git-rebase-todo", Lead::Kind::RebaseList),
+        std::pair("rebase-merge/strategy", Lead::Kind::RebaseList),
+        std::pair("sequencer/opts", Lead::Kind::RebaseList)}) {
+    const std::string_view entry = name;
+    if (!has_entry(folder, entry.substr(0, entry.find('/'))) && errno == ENOENT) continue;
     inner.path = join_path(folder, name);
     inner.kind = kind;
     waiting_.push_back(inner);
@@ -140,9 +149,7 @@ bool Inspector::may_have_moved(const Sighting& seen) const {
   return false;
 }
 
-bool Inspector::is_unchanged(const Sighting& seen, const KnownFile* known) const {
-  const std::optional<FileBody>& body = seen.file.body;
-  if (known != nullptr && known->body && body && body->acts_like(*known->body)) return true;
+bool Inspector::is_copy(const Sighting& seen) const {
   // What these two mean depends on where they lie.
   if (seen.lead.kind == Lead::Kind::CommonDir) return false;
   if (seen.lead.kind == Lead::Kind::DotGit && seen.is_recent) return false;
@@ -195,9 +202,13 @@ std::optional<Inspector::Sighting> Inspector::look_at(const Lead& lead, const Fi
   if (baseline_.presumption == Presumption::All || is_old || area != GuardPlan::Area::Open) {
     seen.is_users = true;
     if (area && !baseline_.known.remember(path, seen.file)) saw_everything_ = false;
-  } else {
-    seen.is_users = baseline_.territory.is_lifted(path, lead) || is_unchanged(seen, known);
+    return seen;
   }
+  const bool is_unchanged =
+      known != nullptr && known->body && seen.file.body && seen.file.body->acts_like(*known->body);
+  const bool is_allowed = is_unchanged || baseline_.territory.is_lifted(path, lead);
+  seen.is_copy = !is_allowed && is_copy(seen);
+  seen.is_users = is_allowed || seen.is_copy;
   return seen;
 }
 

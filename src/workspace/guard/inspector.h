@@ -52,6 +52,7 @@ class Inspector {
     KnownFile file;
     bool is_recent = false;
     bool is_users = false;
+    bool is_copy = false;  // it is the user's only as the twin of a file elsewhere
   };
 
   void follow_one(const Lead& lead);
@@ -62,7 +63,8 @@ class Inspector {
   std::optional<Sighting> look(const Lead& lead, const std::string& path);
   std::optional<Sighting> look_at(const Lead& lead, const FilePlace& place);
   [[nodiscard]] bool may_have_moved(const Sighting& seen) const;
-  [[nodiscard]] bool is_unchanged(const Sighting& seen, const KnownFile* known) const;
+  [[nodiscard]] bool is_copy(const Sighting& seen) const;
+  [[nodiscard]] bool may_be_new_git_folder(const std::string& folder) const;
   [[nodiscard]] bool changed_lately(const std::string& path) const;
   [[nodiscard]] bool is_swept_folder(const std::string& named) const;
 

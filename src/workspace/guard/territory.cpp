@@ -1,12 +1,16 @@
 #include "workspace/guard/territory.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <unordered_map>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "host/guard_list.h"
+#include "host/private_paths.h"
 
 namespace corral {
 namespace {
@@ -19,7 +23,8 @@ const typename Map::value_type* innermost_around(const Map& map, std::string_vie
   return nullptr;
 }
 
-enum GitMark : unsigned { kHead = 1, kObjects = 2, kRefs = 4, kCommonDir = 8, kDotGit = 16 };
+// kContents is objects, or what a later run could arm by adding only those.
+enum GitMark : unsigned { kHead = 1, kContents = 2, kRefs = 4, kCommonDir = 8, kDotGit = 16 };
 
 struct NameMeaning {
   unsigned marks = 0;
@@ -28,11 +33,11 @@ struct NameMeaning {
 
 const NameMeaning* meaning_of(std::string_view name) {
   static const auto kMeanings = [] {
-    std::unordered_map<std::string_view, NameMeaning> all = {{"head", {kHead}},
-                                                             {"objects", {kObjects}},
-                                                             {"refs", {kRefs}},
-                                                             {"commondir", {kCommonDir}},
-                                                             {".git", {kDotGit}}};
+    std::unordered_map<std::string_view, NameMeaning> all = {
+        {"head", {kHead}},           {"objects", {kContents}},
+        {"config", {kContents}},     {"config.worktree", {kContents}},
+        {"hooks", {kContents}},      {"refs", {kRefs}},
+        {"commondir", {kCommonDir}}, {".git", {kDotGit}}};
     for (const std::string_view entry : guarded_entries("./")) {
       all[entry.substr(0, entry.find('/'))].entries.push_back(entry);
     }
@@ -40,6 +45,21 @@ const NameMeaning* meaning_of(std::string_view name) {
   }();
   const auto found = kMeanings.find(fold_case(name));
   return found == kMeanings.end() ? nullptr : &found->second;
+}
+
+// git writes through a link in its own folder, and obeys a repository in a private home.
+void add_link_lead(const std::string& folder, const std::string& name, std::vector<Lead>& leads) {
+  constexpr std::string_view kDotGitName = "/.git/";
+  Lead lead{join_path(folder, name), Lead::Kind::Link, folder};
+  if (const std::size_t at = lead.path.rfind(kDotGitName); at != std::string::npos) {
+    lead.base.resize(at + kDotGitName.size() - 1);
+    if (name_of(folder) == "hooks") lead.listed = folder;
+  } else {
+    std::array<char, PATH_MAX> target{};
+    const bool is_read = readlink(lead.path.c_str(), target.data(), target.size() - 1) >= 0;
+    if (is_read && !names_project_state(target.data())) return;
+  }
+  leads.push_back(std::move(lead));
 }
 
 }  // namespace
@@ -113,7 +133,7 @@ std::vector<Lead> Territory::leads_in(const std::string& folder,
   for (const FolderEntry& entry : entries) {
     const NameMeaning* meaning = meaning_of(entry.name);
     if (meaning == nullptr) continue;
-    marks |= meaning->marks;
+    if (meaning->marks != kHead || entry.kind != FolderEntry::Kind::Folder) marks |= meaning->marks;
     // In the host's spelling: only the file system knows whether that is this entry.
     for (const std::string_view listed : meaning->entries) {
       leads.push_back({join_path(folder, listed), Lead::Kind::Plain, folder});
@@ -123,9 +143,12 @@ std::vector<Lead> Territory::leads_in(const std::string& folder,
       (reach(folder) != GuardPlan::Reach::Everything || is_bulk(folder))) {
     leads.clear();
   }
+  for (const FolderEntry& entry : entries) {
+    if (entry.kind == FolderEntry::Kind::Link) add_link_lead(folder, entry.name, leads);
+  }
   const auto has = [&](unsigned wanted) { return (marks & wanted) == wanted; };
   if (has(kDotGit)) leads.push_back({folder + "/.git", Lead::Kind::DotGit, folder, folder});
-  if (has(kHead | kObjects | kRefs) || has(kHead | kCommonDir)) {
+  if (has(kHead | kContents | kRefs) || has(kHead | kCommonDir)) {
     leads.push_back({folder, Lead::Kind::GitFolder, folder, folder});
   }
   return leads;

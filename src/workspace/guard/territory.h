@@ -19,7 +19,8 @@ struct Lead {
     Plain,  // a file, or a folder with all that is in it
     Hook,
     GitConfig,
-    RebaseList,
+    RebaseList,  // or another file of a rebase or cherry-pick that has stopped
+    Link,        // only the links on the way matter
     CommonDir,
     DotGit,  // a git folder, or a file that names one
     GitFolder,
@@ -34,7 +35,7 @@ struct Lead {
   std::string listed;  // the guarded folder that it was found in, if any
 
   [[nodiscard]] bool concerns_git() const {
-    return kind != Kind::Plain && kind != Kind::RebaseList;
+    return kind != Kind::Plain && kind != Kind::RebaseList && kind != Kind::Link;
   }
 };
 

@@ -15,8 +15,16 @@
 namespace corral {
 namespace {
 
-bool runs_a_command(std::string_view rebase_list) {
-  return std::ranges::any_of(split(rebase_list, '\n'), [](std::string_view line) {
+// git runs "git-merge-STRATEGY", and with a slash in it that is a file of the work tree.
+bool runs_a_command(std::string_view name, std::string_view text) {
+  if (name == "strategy") return text.find('/') != std::string_view::npos;
+  if (name == "opts") {
+    const auto options = parse_git_config_strictly(text);
+    return !options || std::ranges::any_of(*options, [](const GitSetting& option) {
+      return option.key == "strategy" && option.value.find('/') != std::string::npos;
+    });
+  }
+  return std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
     line = trim(line);
     return line.starts_with("exec") || line.starts_with('x');
   });
@@ -52,8 +60,8 @@ void Inspector::judge_file(const Sighting& seen) {
     case Lead::Kind::DotGit:
       return judge_redirection(seen);
     case Lead::Kind::RebaseList:
-      if (seen.is_users || (body && !runs_a_command(body->bytes))) return;
-      suspect(seen, "command in a rebase").replacement.reset();
+      if (seen.is_users || (body && !runs_a_command(name_of(seen.lead.path), body->bytes))) return;
+      suspect(seen, "command in a rebase or cherry-pick").replacement.reset();
       return;
     default:
       if (!seen.is_users) suspect(seen, seen.lead.kind == Lead::Kind::Hook ? "git hook" : "file");
@@ -76,8 +84,10 @@ void Inspector::judge_config(const Sighting& seen) {
     return;
   }
   const auto is_planted = [&](const GitSetting& setting) {
-    if (seen.is_users || is_harmless(setting)) return false;
-    if (setting.name() != "core.worktree") return !baseline_.known.has_setting(setting);
+    if (setting.name() != "core.worktree") {
+      return !seen.is_users && !is_harmless(setting) && !baseline_.known.has_setting(setting);
+    }
+    if (seen.is_users && (!seen.is_copy || setting.value.starts_with('/'))) return false;
     // A submodule's. Another folder would have the host's git write there.
     const std::string tree = path_from(parent_of(seen.path), setting.value);
     return !is_swept_folder(tree) || baseline_.territory.is_bulk(resolve(tree).path);
@@ -92,6 +102,12 @@ void Inspector::judge_config(const Sighting& seen) {
              true};
     for (const GitSetting& setting : rest) found.replacement->bytes += format_git_setting(setting);
     for (const GitSetting& setting : planted) found.settings += format_git_setting(setting);
+  }
+
+  for (const GitSetting& setting : rest) {
+    if (setting.name() != "core.worktree") continue;
+    waiting_.push_back(
+        {path_from(parent_of(seen.path), setting.value), Lead::Kind::Link, seen.base});
   }
 
   // A setting that was copied from another config may lead to files that were not guarded before.
