@@ -74,9 +74,19 @@ const std::map<std::string_view, std::vector<std::string>> kSamples = {
     {"--max-pids", {"50"}},
     {"--disk", {"100MB"}},
     {"--timeout", {"1s"}},
-    // Its one value is the default.
-    {"runtime", {}},
-    {"--runtime", {}},
+    {"runtime", {"gvisor"}},
+    {"--runtime", {"gvisor"}},
+    {"sudo", {"true"}},
+    {"--sudo", {""}},
+    {"packages", {"{scripts: false}", "{min_age: 1d}", "{min_age: 2d}"}},
+    {"audit", {"true"}},
+    {"trace", {"true"}},
+    {"dangerously_skip_permissions", {"true"}},
+    {"agent_settings", {"~/settings.json"}},
+    {"local_ports", {"[8000]", "[8001]"}},
+    {"--local-port", {"8000"}},
+    {"macos_services", {"[certificates]", "[file_watching]"}},
+    {"--macos-service", {"certificates"}},
 };
 
 std::string enforced_part(const Plan& plan) {
@@ -84,6 +94,11 @@ std::string enforced_part(const Plan& plan) {
                                  plan.network.rules.closed.has_value(), join(plan.command, " "),
                                  plan.start_folder);
   text += fmt::format("scan {}\n", static_cast<int>(plan.scan.mode.value));
+  text += fmt::format("{} {} {} {} {}\n", plan.sudo.has_value(), plan.gvisor.has_value(),
+                      plan.trace, plan.records_output, plan.network.min_package_age.count());
+  for (const std::string& service : plan.seatbelt.services) text += service;
+  for (const std::uint16_t port : plan.seatbelt.listen_ports) text += std::to_string(port);
+  for (const auto& [path, content] : plan.carried_home_files) text += path + content.value_or("");
   for (const StagedFolder& folder : plan.staged) text += "staged " + folder.path;
   for (const Mount& mount : plan.mounts) {
     text += fmt::format("{} {} {}\n", static_cast<int>(mount.kind), mount.path, mount.writable);
@@ -117,6 +132,7 @@ class PolicyEffect : public testing::Test {
                home + "/bin/corral",
                home + "/libexec/gateway"};
     make_folders(home + "/data");
+    replace_file(make_folders(home).get(), "settings.json", R"({"model": "sample"})");
     server_.add_unix(home + "/socket", SOCK_STREAM);
     setenv("SAMPLE", "value", 1);
     setenv("SHELL", "/bin/sh", 1);
@@ -127,8 +143,9 @@ class PolicyEffect : public testing::Test {
     flags.insert(flags.end(), beside_.begin(), beside_.end());
     replace_file(make_folders(places_.project).get(), "sample.yaml", yaml);
     try {
-      const Policy policy = load_policy(places_, places_.project + "/sample.yaml", flags, "");
-      return enforced_part(make_plan(policy, places_, {}));
+      const Policy policy = load_policy(places_, places_.project + "/sample.yaml", flags, program_);
+      const std::vector<std::string> command(program_.empty() ? 0 : 1, program_);
+      return enforced_part(make_plan(policy, places_, command, platform_));
     } catch (const Error& error) {
       EXPECT_NE(std::string_view(error.what()).find("/dev"), std::string::npos) << error.what();
       return error.what();
@@ -139,6 +156,11 @@ class PolicyEffect : public testing::Test {
     ASSERT_TRUE(kSamples.contains(name)) << name << " needs a sample in this test";
     beside_.clear();
     if (name == "github" || name == "--branch") beside_.push_back({"--repo", "acme/shop"});
+    const bool needs_agent = name == "dangerously_skip_permissions" || name == "agent_settings";
+    program_ = needs_agent ? "claude" : "";
+    const bool is_for_macos = name.find("local") != std::string_view::npos ||
+                              name.find("macos") != std::string_view::npos;
+    platform_ = is_for_macos ? Platform::Macos : Platform::Linux;
     std::map<std::string, std::string> seen = {{effect_of("{}", {}), "leaving it out"}};
     for (const std::string& value : kSamples.at(name)) {
       const std::string effect = name.starts_with("--")
@@ -154,6 +176,8 @@ class PolicyEffect : public testing::Test {
   DecoyServer server_;
   Places places_;
   std::vector<Flag> beside_;  // without which the sample means nothing
+  std::string program_;
+  Platform platform_ = Platform::Linux;
 };
 
 TEST_F(PolicyEffect, ASettingThatChangesNothingIsSeenAsSuch) {
