@@ -69,10 +69,6 @@ OutcomeSink take_outcome_sink(Arguments& arguments) {
                     [](const Flag& flag) { return flag.name.starts_with("--json-"); }) > 1) {
     throw Error("the outcome goes to one place", {{"keep one of", "--json-fd, --json-file"}});
   }
-  if (arguments.has("--detach") && (name || number || arguments.has("--json"))) {
-    throw Error("--detach returns before there is an outcome to report",
-                {{"to wait for it later", "corral log --follow --json RUN"}});
-  }
   if (name) return open_outcome_file(*name);
   if (number) return {take_outcome_descriptor(*number)};
   return {arguments.has("--json") ? duplicate(STDERR_FILENO) : Fd(), "", "\n"};

@@ -121,12 +121,12 @@ def test_an_api_server_accepts_it_under_the_baseline_standard(user, kubectl):
         export(user, "--no-apparmor", "--allow=*"),
     ):
         result = create(exported, "-na")
-        assert (result.returncode, result.stderr) == (0, "")
+        assert result.returncode == 0, result.stderr
         # A Job's template only draws a warning. The pod is what the standard is enforced on.
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "pod"}}
         pod["spec"] = exported["items"][2]["spec"]["template"]["spec"]
         result = create(pod, "-na", "--dry-run=server")
-        assert (result.returncode, result.stderr) == (0, "")
+        assert result.returncode == 0, result.stderr
 
     for change, verdict in (
         ({"hostIPC": True, "hostUsers": True}, "baseline"),

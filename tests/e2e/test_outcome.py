@@ -90,7 +90,7 @@ def test_the_sandbox_cannot_forge_or_redirect_the_file(user):
 
 @pytest.mark.parametrize(
     "flags",
-    [["--json-fd", "9"], ["--json-fd", "x"], ["--json-file", "a/b"], ["--detach", "--json"]],
+    [["--json-fd", "9"], ["--json-fd", "x"], ["--json-file", "a/b"]],
 )
 def test_a_place_that_cannot_be_written_stops_the_launch(user, flags):
     result = user.confined("echo", "ran", flags=flags)

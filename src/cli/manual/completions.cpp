@@ -151,7 +151,7 @@ bool names_files(std::string_view text) {
 Offers offers_of(const CommandHelp& help) {
   Offers offers;
   if (names_files(help.synopsis)) offers.kind = "files";
-  if (help.takes_command) offers.kind = "command";
+  if (help.takes_command && help.choices().empty()) offers.kind = "command";
   for (const std::string& choice : help.choices()) offers.words.push_back({choice});
   for (const FlagHelp& flag : help.flags) {
     offers.flags.push_back({flag.name, flag.meaning});

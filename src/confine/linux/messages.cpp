@@ -91,7 +91,11 @@ void send_failure(const Channel& channel, const std::exception& failure) {
 
 Letter receive_letter(const Channel& channel) {
   Channel::Message message;
-  if (channel.receive(message) != Channel::Status::Done) throw PeerGone();
+  if (channel.receive(message) != Channel::Status::Done) {
+    // The kernel cuts off the descriptors that this process has no room for.
+    if (!message.bytes.empty()) throw SystemError("take over the sandbox's descriptors", EMFILE);
+    throw PeerGone();
+  }
   Letter letter{static_cast<InitMessage>(message.bytes.front()), message.bytes.substr(1),
                 std::move(message.fds)};
   if (letter.kind == InitMessage::Failed) rethrow_failure(letter.body);

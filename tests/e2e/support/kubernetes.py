@@ -30,6 +30,8 @@ def kubectl(scratch):
         " --endpoint-reconciler-type=none --cert-dir=. --token-auth-file=tokens"
         " --service-cluster-ip-range=10.96.0.0/16 --service-account-issuer=https://cluster.test"
         " --service-account-key-file=key.pem --service-account-signing-key-file=key.pem"
+        # Before 1.35, "baseline" allows an unmasked /proc in a user namespace only with this.
+        " --feature-gates=UserNamespacesPodSecurityStandards=true"
     )
     client = [conda_program("kubectl"), "--server=https://127.0.0.1:6443", f"--token={TOKEN}"]
     client += [f"--certificate-authority={folder}/apiserver.crt", "--warnings-as-errors"]
