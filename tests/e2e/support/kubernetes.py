@@ -48,7 +48,7 @@ def kubectl(scratch):
             for name, flags in (("etcd", etcd), ("kube-apiserver", api))
         ]
     try:
-        wait_until(lambda: call("get", "--raw=/readyz").returncode == 0, 180)
+        wait_until(lambda: call("get", "--raw=/readyz").returncode == 0, seconds=180)
         yield call
     finally:
         for server in servers:
