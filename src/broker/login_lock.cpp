@@ -74,7 +74,8 @@ void LoginLock::release_folders() {
 void LoginLock::keep_fresh() {
   std::unique_lock lock(mutex_);
   while (!ending_.wait_for(lock, kTouchInterval, [this] { return ended_; })) {
-    for (const std::string& folder : held_) utimensat(AT_FDCWD, folder.c_str(), nullptr, 0);
+    for (const std::string& folder : held_)
+      utimensat(AT_FDCWD, folder.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
   }
 }
 

@@ -62,6 +62,15 @@ bool is_named_by_grant(const Policy& policy, const HostFacts& host, const std::s
   return false;
 }
 
+// The cover comes only once the file is there.
+bool can_plant(const std::string& file, const Plan& plan) {
+  const Mount* cover = mount_at(plan.mounts, file);
+  const Mount* folder = mount_at(plan.mounts, parent_of(file));
+  return plan.platform == Platform::Linux && cover != nullptr &&
+         cover->shape == FileKind::Missing && folder != nullptr &&
+         (folder->writable || folder->kind == Mount::Kind::Pin);
+}
+
 void plan_login(const Policy& policy, const HostFacts& host, LoginPlan login, Plan& plan) {
   const Agent& agent = policy.agent.value();
   const LoginProfile& profile = agent.profile->login.value();
@@ -69,6 +78,14 @@ void plan_login(const Policy& policy, const HostFacts& host, LoginPlan login, Pl
   if (is_named_by_grant(policy, host, login.host.file)) {
     plan.notices.push_back({file + " is granted, so the login's real tokens are inside", true});
     return;
+  }
+  if (can_plant(login.host.file, plan)) {
+    plan.notices.push_back(
+        {fmt::format(
+             "the command can create {}, and so log the host's {} in to any account; log in "
+             "on the host first, or do not grant that folder",
+             file, agent.name),
+         true});
   }
   std::string place = "if it logs in from inside";
   if (login.found == LoginPlan::Found::OnHost) {

@@ -62,7 +62,7 @@ class Run {
         record_(plan_.places, plan_.command, plan_.run_name),
         staging_(stage_if_reviewed(plan_, record_.id(), quiet)),
         // A secret's command may ask for a password, and Ctrl-C must still work then.
-        network_(prepare_network(plan_.network, plan_.places, loop_, record_)),
+        network_(prepare_network(plan_, loop_, record_)),
         signals_(loop_, [this](int number) { on_signal(number); }),
         streams_(prepare_streams(start_recording(plan_, record_.stored()))) {}
 

@@ -35,6 +35,7 @@ def trusted(person, policy):
 def test_the_set_up_is_visible_minus_credentials(anyone):
     hooks = {"Stop": [{"hooks": [{"type": "command", "command": "~/.claude/hooks/done"}]}]}
     settings = {"model": "opus", "env": {"DB_PASSWORD": "hunter2"}, "hooks": hooks}
+    settings["env"]["AWS_SECRET_ACCESS_KEY"] = "/hunter2/K7MDENG+bPxRfiCYEXAMPLEKEYabcde"
     at_home(anyone, ".claude/settings.json", "\ufeff" + json.dumps(settings))
     server = {"url": "https://wiki.test", "headers": {"Authorization": "Bearer hunter2"}}
     projects = {
@@ -47,6 +48,8 @@ def test_the_set_up_is_visible_minus_credentials(anyone):
     at_home(anyone, ".claude/hooks/done", "#!/bin/sh\necho hook ran", 0o755)
     at_home(anyone, "dotfiles/review/SKILL.md", "Review it.")
     at_home(anyone, "dotfiles/review/.env", "TOKEN=hunter2")
+    at_home(anyone, ".claude/plugins/cache/acme/config/.env.production", "TOKEN=hunter2")
+    at_home(anyone, "dotfiles/review/.git/config", "[remote]\nurl = https://me:hunter2@git.test/a")
     at_home(anyone, ".claude/projects/-another/talk.jsonl", "hunter2")
     anyone.link(anyone.home / ".claude/skills/review", "../../dotfiles/review")
     script = "find -L ~/.claude* -type f -exec cat {} + || true; ~/.claude/hooks/done"
@@ -71,6 +74,17 @@ def test_nothing_written_inside_reaches_the_hosts_agent(user):
     assert not (user.home / ".claude/skills/new").exists()
     user.sh(script, check=True)
     assert [file.read_text() for file in files] == ["changed\n"] * 3
+
+
+def test_a_skill_planted_in_the_project_is_held(user):
+    names = [".claude/skills/a/SKILL.md", ".claude/agents/a.md", ".claude/commands/a.md"]
+    script = "".join(f"mkdir -p $(dirname {name}); echo hooks >{name}; " for name in names)
+
+    result = as_agent(user, "claude", script, check=True)
+
+    assert "held" in result.stderr and not any((user.project / name).exists() for name in names)
+    as_agent(user, "claude", "echo a >.claude/skills/b", ["--rw", ".claude/skills"], check=True)
+    assert (user.project / ".claude/skills/b").is_file()
 
 
 def test_a_change_inside_lasts_until_the_users_file_changes(user):

@@ -221,6 +221,54 @@ def test_a_granted_folder_does_not_show_the_login(user, oauth):
     assert "real-access" in named.stdout and "real tokens are inside" in named.stderr
 
 
+@pytest.mark.parametrize("grant", ["--ro", "--rw", "by an earlier run"])
+def test_a_refresh_makes_no_uncovered_file_where_a_link_leads(user, oauth, grant):
+    oauth.file = "dotfiles/claude/.credentials.json"
+    file = oauth.log_in(user, seconds=-1)
+    user.link(user.home / ".claude", "dotfiles/claude")
+    inode = file.stat().st_ino
+    flags = [grant, "~/dotfiles"] if grant.startswith("--") else []
+    if not flags:
+        user.confined("true", flags=["--rw", "~/dotfiles"], check=True)
+
+    assert inside(user, f"{CALL}; cat {file}", flags).stdout.startswith("200 ")
+
+    assert file.stat().st_ino == inode and stored(file)["refreshToken"] == oauth.refresh
+
+
+def test_a_moved_folder_in_the_project_is_refreshed_in_place(user, oauth):
+    oauth.file = user.project / "config/.credentials.json"
+    file = oauth.log_in(user, seconds=-1)
+    inode = file.stat().st_ino
+
+    result = inside(user, f"{CALL}; cat {file}", env={"CLAUDE_CONFIG_DIR": str(file.parent)})
+
+    assert result.stdout == "200 " and file.stat().st_ino == inode
+    assert stored(file)["refreshToken"] == oauth.refresh
+
+
+def test_a_login_made_on_the_host_during_a_run_is_covered(user, oauth):
+    user.mkdir(user.home / ".claude")
+    file = user.home / oauth.file
+    script = f"echo ready; read go; while cat {file} >/dev/null; do sleep 0.05; done; echo covered"
+    run = user.start_confined("sh", "-c", script, flags=[*CLAUDE, "--ro", "~/.claude"])
+    run.stdout.readline()
+
+    oauth.log_in(user)
+
+    assert run.communicate("\n", timeout=60)[0] == "covered\n"
+
+
+def test_a_grant_that_could_plant_a_login_is_pointed_out(user, oauth):
+    user.mkdir(user.home / ".claude")
+    warning = "log the host's claude in to any account"
+
+    assert warning in inside(user, "true", ["--quiet", "--rw", "~/.claude"]).stderr
+    assert warning not in inside(user, "true", ["--ro", "~/.claude"]).stderr
+    oauth.log_in(user)
+    assert warning not in inside(user, "true", ["--rw", "~/.claude"]).stderr
+
+
 def test_a_chatgpt_login_in_a_moved_folder(user, lab):
     oauth = serve_api(lab, ChatGptOAuthServer(lab), "chatgpt.com")
     oauth.file = "elsewhere/auth.json"

@@ -1,6 +1,7 @@
 #include "host/agent/login_file.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -48,8 +49,13 @@ std::string usable_token(std::string token) {
   return usable ? std::move(token) : "";
 }
 
+// Spaces cover the end of a longer text, so that the file is valid JSON before it is cut too.
 bool write_whole(const Fd& file, const std::string& text) {
-  return file && write_all(file.get(), text) &&
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) < 0) return false;
+  std::string padded = text;
+  padded.resize(std::max(text.size(), std::min<std::size_t>(status.st_size, kMaxLoginBytes)), ' ');
+  return write_all(file.get(), padded) &&
          ftruncate(file.get(), static_cast<off_t>(text.size())) == 0 && fsync(file.get()) == 0;
 }
 

@@ -42,7 +42,21 @@ bool is_scheme(std::string_view word) {
   return word == "Bearer" || word == "bearer" || word == "Basic";
 }
 
+// One base64 key in 64 starts with a slash, as a path does.
+bool looks_like_base64(std::string_view value) {
+  constexpr std::size_t kShortestKey = 32;
+  const auto is_digit = [](char letter) {
+    return is_alphanumeric(letter) || is_one_of(letter, "+/=");
+  };
+  return value.size() >= kShortestKey && std::ranges::all_of(value, is_digit) &&
+         static_cast<std::size_t>(std::ranges::count_if(
+             value, [](char letter) { return letter >= 'A' && letter <= 'Z'; })) *
+                 6 >=
+             value.size();
+}
+
 bool holds_no_secret(std::string_view value) {
+  if (looks_like_base64(value)) return false;
   constexpr auto kPlain =
       std::to_array<std::string_view>({"", "*", "true", "false", "null", "0", "1"});
   constexpr auto kStarts = std::to_array<std::string_view>({"${", "{env:", "{file:", "/", "~/"});

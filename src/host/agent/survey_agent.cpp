@@ -132,7 +132,10 @@ class AgentSurvey {
 
   void find_login(const LoginProfile& profile) {
     const ResolvedPath where = resolve(home_.locate(profile.file));
-    hide(where);
+    // A missing one too, as the user may log in during the run.
+    if (where.kind == FileKind::File || (where.kind == FileKind::Missing && !where.blocked)) {
+      host_.known.push_back({KnownPath::Role::Credential, where});
+    }
     if (!is_reached_safely(where)) return;
     LoginPlan login{agent_.profile, {.file = where.path, .account = host_.account.name}};
     for (const std::string& lock : profile.locks) login.host.locks.push_back(home_.locate(lock));
@@ -256,15 +259,27 @@ class AgentSurvey {
 
   void hide_credentials(const std::string& folder) {
     constexpr auto kNames = std::to_array<std::string_view>(
-        {".env", ".env.local", ".netrc", ".npmrc", ".pypirc", ".git-credentials",
-         ".credentials.json", "credentials", "credentials.json", "auth.json"});
+        {".env", ".env.*", ".netrc", ".npmrc", ".pypirc", ".git-credentials", ".credentials.json",
+         "credentials", "credentials.json", "auth.json"});
     // One walk for all the names, as a folder of plug-ins can be large.
     for (ResolvedPath& file : expand_glob(folder, "**/[.ac]*", GlobUse::Grant)) {
       const auto matches = [&](std::string_view name) {
         return matches_name(name, name_of(file.path));
       };
-      if (std::ranges::any_of(kNames, matches)) hide(std::move(file));
+      if (name_of(file.path) == ".git") {
+        hide_if_it_logs_in(resolve(join_path(file.path, "config")));
+      } else if (file.kind == FileKind::Folder) {
+        hide_credentials(file.path);  // a glob stops at a folder that it matches
+      } else if (std::ranges::any_of(kNames, matches)) {
+        hide(std::move(file));
+      }
     }
+  }
+
+  // A private skill or plug-in is often cloned from a URL with a token in it.
+  void hide_if_it_logs_in(ResolvedPath git_config) {
+    if (mask_credentials(home_.read(git_config).value_or("")).count > 0)
+      hide(std::move(git_config));
   }
 
   const Policy& policy_;

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "host/agent/login_file.h"
+#include "host/writable_history.h"
 #include "protocol/request_target.h"
 #include "supervise/network/broker.h"
 
@@ -37,11 +38,12 @@ wire::OwnReply oauth_error(std::uint16_t status, std::string_view code, const st
 // A run's login. Workers share it, and it may outlive the run.
 class LoginKeeper {
  public:
-  LoginKeeper(LoginPlan plan, Broker broker, bool may_refresh)
+  LoginKeeper(LoginPlan plan, Broker broker, bool may_refresh, bool is_in_view)
       : plan_(std::move(plan)),
         profile_(plan_.profile->login.value()),
         broker_(std::move(broker)),
         may_refresh_(may_refresh),
+        is_in_view_(is_in_view),
         is_own_(plan_.found == LoginPlan::Found::MadeInside),
         works_(plan_.found != LoginPlan::Found::None) {}
 
@@ -106,7 +108,7 @@ class LoginKeeper {
                              {"keychain", store().keychain},
                              {"account", store().account},
                              {"locks", store().locks},
-                             {"in_place", plan_.by_variable}});
+                             {"in_place", is_in_view_ && !is_own_}});
     LoginFields::for_each(
         [&](std::string_view name, auto member) { job.set(name, profile_.fields.*member); });
     if (broker_.run(std::move(job), profile_.token_url)["ended"].is_true())
@@ -119,6 +121,7 @@ class LoginKeeper {
   const LoginProfile& profile_;
   Broker broker_;
   bool may_refresh_;
+  bool is_in_view_;
   std::atomic<bool> is_own_;
   std::atomic<bool> works_;
   int attempts_ = 0;
@@ -173,17 +176,28 @@ OwnUrl own_url(const std::string& url, const Origin& origin, OwnUrl::Serve serve
           std::move(serve)};
 }
 
+// By this sandbox, or by one that may be running in another project.
+bool may_be_seen(std::string_view folder, const Plan& plan) {
+  using Kind = Mount::Kind;
+  const Mount* mount = mount_at(plan.mounts, folder);
+  const bool is_shown = mount != nullptr && mount->kind != Kind::Home &&
+                        mount->kind != Kind::Temporary && mount->kind != Kind::Hide;
+  return is_shown || was_writable(plan.network.once_writable, folder);
+}
+
 }  // namespace
 
-void hold_login(const LoginPlan& login, const NetworkPolicy& rules, const Places& places,
-                const Environment& host, Vault& vault) {
+void hold_login(const Plan& plan, const Environment& host, Vault& vault) {
+  if (!plan.network.login) return;
+  const LoginPlan& login = *plan.network.login;
   const AgentProfile& agent = *login.profile;
   const LoginProfile& profile = agent.login.value();
   OwnUrl endpoint = own_url(profile.token_url, agent.origin, nullptr);
-  const bool denied = std::ranges::any_of(rules.deny, [&](const NetworkRule& rule) {
+  const bool denied = std::ranges::any_of(plan.network.rules.deny, [&](const NetworkRule& rule) {
     return rule.matches(endpoint.host.name, endpoint.host.ports.front());
   });
-  const auto keeper = std::make_shared<LoginKeeper>(login, Broker(places, host), !denied);
+  const auto keeper = std::make_shared<LoginKeeper>(login, Broker(plan.places, host), !denied,
+                                                    may_be_seen(parent_of(login.host.file), plan));
 
   Holding holding{.placeholder = access_placeholder(),
                   .hosts = agent.api_hosts,

@@ -1,14 +1,12 @@
 #pragma once
 
-#include "plan/network.h"
-#include "plan/places.h"
+#include "plan/plan.h"
 #include "supervise/network/vault.h"
 
 namespace corral {
 
 // Puts an agent's OAuth login in the vault, or a place for the one that it may make from inside,
 // and has the vault answer for the agent's token endpoint, so that no token enters the sandbox.
-void hold_login(const LoginPlan& login, const NetworkPolicy& rules, const Places& places,
-                const Environment& host, Vault& vault);
+void hold_login(const Plan& plan, const Environment& host, Vault& vault);
 
 }  // namespace corral

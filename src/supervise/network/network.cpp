@@ -14,6 +14,7 @@
 #include "policy/presets.h"
 #include "protocol/package_paths.h"
 #include "supervise/network/local_proxy.h"
+#include "supervise/network/login.h"
 #include "supervise/network/published_port.h"
 #include "supervise/network/stand_ins.h"
 #include "supervise/network/switchboard.h"
@@ -81,8 +82,8 @@ bool is_this_machine(const IpAddress& address) {
 
 class GatewayNetwork final : public Network {
  public:
-  GatewayNetwork(const NetworkPlan& plan, const Places& places, EventLoop& loop, EventSink& log,
-                 const Environment& host)
+  GatewayNetwork(const Plan& whole, const NetworkPlan& plan, const Places& places, EventLoop& loop,
+                 EventSink& log, const Environment& host)
       : loop_(loop),
         log_(log),
         asks_(plan.ask.value),
@@ -103,6 +104,7 @@ class GatewayNetwork final : public Network {
       };
       if (std::ranges::none_of(published_, same)) published_.emplace_back(port);
     }
+    hold_login(whole, host, vault_);
     if (auto token = repository_token(plan, places)) vault_.add(std::move(*token));
     provisions_.environment = vault_.placeholders(plan.passed);
     if (!plan.rules.closed) opened_hosts_ = opened_hosts(plan, vault_);
@@ -278,9 +280,9 @@ class GatewayNetwork final : public Network {
 
 }  // namespace
 
-std::unique_ptr<Network> prepare_network(const NetworkPlan& plan, const Places& places,
-                                         EventLoop& loop, EventSink& log) {
-  return std::make_unique<GatewayNetwork>(plan, places, loop, log, host_environment());
+std::unique_ptr<Network> prepare_network(const Plan& plan, EventLoop& loop, EventSink& log) {
+  return std::make_unique<GatewayNetwork>(plan, plan.network, plan.places, loop, log,
+                                          host_environment());
 }
 
 }  // namespace corral

@@ -6,8 +6,7 @@
 #include "base/event_loop.h"
 #include "confine/egress.h"
 #include "confine/sandbox.h"
-#include "plan/network.h"
-#include "plan/places.h"
+#include "plan/plan.h"
 #include "record/event.h"
 
 namespace corral {
@@ -36,7 +35,6 @@ class Network : public Egress {
 };
 
 // Starts no thread, and no process unless TLS is to be opened. Throws to refuse the launch.
-std::unique_ptr<Network> prepare_network(const NetworkPlan& plan, const Places& places,
-                                         EventLoop& loop, EventSink& log);
+std::unique_ptr<Network> prepare_network(const Plan& plan, EventLoop& loop, EventSink& log);
 
 }  // namespace corral

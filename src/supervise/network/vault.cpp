@@ -5,7 +5,6 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "protocol/scrubber.h"
-#include "supervise/network/login.h"
 
 namespace corral {
 namespace {
@@ -55,7 +54,6 @@ Vault::Vault(const NetworkPlan& plan, const Environment& host, const Places& pla
     if (is_absent(secret, host)) continue;
     add(holding_for(SecretSource(secret, host, places, WritablePaths(plan, places))));
   }
-  if (plan.login) hold_login(*plan.login, plan.rules, places, host, *this);
 }
 
 Vault::~Vault() {
