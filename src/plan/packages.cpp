@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/path.h"
+#include "plan/system_files.h"
 
 namespace corral {
 namespace {
@@ -46,8 +47,16 @@ void turn_scripts_off(const Origin& origin, const Policy& policy, Plan& plan) {
   set_for_tools(kWithoutScripts, origin, policy, plan);
   const std::string folder = join_path(plan.places.named_home, kOwnSettingsFolder);
   set_for_tools(std::array{ToolSetting{"XDG_CONFIG_DIRS", folder}}, origin, policy, plan);
-  plan.fresh_home_files[join_path(kOwnSettingsFolder, "uv/uv.toml")] = "no-build = true\n";
-  plan.fresh_home_files[std::string(kOldYarnSettings)] = "--ignore-scripts true\n";
+  const auto set_by_file = [&](std::string_view tool, const std::string& path, const char* text) {
+    plan.fresh_home_files[path] = text;
+    if (is_in_private_home(plan, path)) return;
+    plan.notices.push_back(
+        {fmt::format("{}: scripts stay on for {}, as a rule covers the place of ~/{}",
+                     origin.text(), tool, path),
+         true});
+  };
+  set_by_file("uv", join_path(kOwnSettingsFolder, "uv/uv.toml"), "no-build = true\n");
+  set_by_file("Yarn 1", std::string(kOldYarnSettings), "--ignore-scripts true\n");
 }
 
 }  // namespace

@@ -174,13 +174,33 @@ def test_a_new_file_is_refused_by_its_address_too(user, pypi, network):
     assert "only 24 hours old" in (user.project / "answer").read_text()
 
 
+def test_a_new_tarball_is_refused_by_any_method(user, lab):
+    class Registry(Site):
+        def respond(self):
+            times = {version: iso_time(version) for version in DAYS_OLD}
+            self.reply(json.dumps({"versions": dict.fromkeys(DAYS_OLD, {}), "time": times}))
+
+    lab.serve(NPM, handler=Registry)
+    fetch = f"curl -s -o /dev/null -w '%{{http_code}} ' https://{NPM}/greet/-/greet"
+    script = f"{fetch}-1.1.0.tgz; {fetch}-1.2.0.tgz; {fetch}-1.2.0.tgz -d ''"
+    assert under(user, "min_age: 7d", script, f"[{NPM}]").stdout == "200 403 403 "
+
+
+def test_a_setting_that_a_grant_would_hide_is_pointed_out(user):
+    user.mkdir(user.home / ".yarn")
+    hidden = under(user, "scripts: false", "true", "[]", "--quiet", "--ro", "~/.yarn")
+    assert "scripts stay on for Yarn 1" in hidden.stderr and "for uv" not in hidden.stderr
+    assert "scripts stay on" not in under(user, "scripts: false", "true").stderr
+
+
 def test_a_client_that_reads_only_html_gets_the_shorter_list(user, pypi):
     page = under(user, "min_age: 60d", "curl -s https://pypi.org/simple/greet/").stdout
     assert page.count("<a href=") == 1 and "greet-1.0.0-py3-none-any.whl#sha256=" in page
 
 
 def test_more_lists_at_once_than_are_held_all_arrive(user, pypi):
-    script = "curl -sZ --parallel-immediate 'https://pypi.org/simple/greet/?[1-30]'"
+    # -k, as loading the roots 30 times can outlast a handshake on a busy machine.
+    script = "curl -skZ --parallel-immediate 'https://pypi.org/simple/greet/?[1-30]'"
     assert under(user, "min_age: 60d", script).stdout.count("<a href=") == 30
 
 

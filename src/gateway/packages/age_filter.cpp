@@ -91,8 +91,9 @@ class AgeFilter final : public RequestFilter {
       if (is_get && is_list) co_return co_await list_python_files(request, server);
     } else if (const std::optional<std::string> name = npm_package_at(*path)) {
       if (is_get) co_return co_await list_npm_versions(*name, request.head, server);
-    } else if (is_get && (path->ends_with(".tgz") ||
-                          (path->find("/-/") != std::string::npos && !path->starts_with("/-/")))) {
+    } else if (path->ends_with(".tgz") ||
+               (is_get && path->find("/-/") != std::string::npos && !path->starts_with("/-/"))) {
+      // By any method, as a file server may take another for GET.
       co_await check_npm_tarball(*path, request.head, server);
     }
     co_return std::nullopt;
