@@ -12,6 +12,11 @@ std::string_view without_order_mark(std::string_view text) {
   return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
 }
 
+void drop_trailing_comma(std::string& text) {
+  const std::size_t last = text.find_last_not_of(" \t\r\n");
+  if (last != std::string::npos && text[last] == ',') text.resize(last);
+}
+
 // Several agents allow comments and trailing commas in their JSON.
 std::optional<Json> parse_loose_json(std::string_view text) {
   if (std::optional<Json> strict = Json::parse(text)) return strict;
@@ -25,10 +30,7 @@ std::optional<Json> parse_loose_json(std::string_view text) {
       at = pair == "//" ? end : end + 1;
       continue;
     }
-    if (!quoted && (text[at] == '}' || text[at] == ']')) {
-      const std::size_t last = plain.find_last_not_of(" \t\r\n");
-      if (last != std::string::npos && plain[last] == ',') plain.resize(last);
-    }
+    if (!quoted && (text[at] == '}' || text[at] == ']')) drop_trailing_comma(plain);
     if (text[at] == '"') quoted = !quoted;
     if (quoted && text[at] == '\\' && pair.size() == 2) plain += text[at++];
     plain += text[at];

@@ -34,6 +34,14 @@ bool leads_to_submodules(std::string_view path) {
                               [&](auto name) { return std::ranges::count(kParts, name) > 0; });
 }
 
+std::optional<std::vector<FolderEntry>> list_if_small(const std::string& path) {
+  const Fd folder = open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+  struct stat status {};
+  const bool is_small =
+      folder && fstat(folder.get(), &status) == 0 && status.st_size <= kLargestFolderBeforeLaunch;
+  return is_small ? list_folder(folder.get()) : std::nullopt;
+}
+
 // True if that was the whole tree.
 bool list_before_launch(const Baseline& baseline) {
   const Territory& territory = baseline.territory;
@@ -53,11 +61,7 @@ bool list_before_launch(const Baseline& baseline) {
     std::deque<std::string>& queue = soon.empty() ? later : soon;
     const std::string path = std::move(queue.front());
     queue.pop_front();
-    const Fd folder = open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-    struct stat status {};
-    const bool is_small =
-        folder && fstat(folder.get(), &status) == 0 && status.st_size <= kLargestFolderBeforeLaunch;
-    const auto entries = is_small ? list_folder(folder.get()) : std::nullopt;
+    const auto entries = list_if_small(path);
     is_whole = is_whole && entries;
     if (!entries) continue;
     listed += entries->size();

@@ -34,6 +34,17 @@ std::optional<std::size_t> line_count(std::string_view text) {
   return is_number ? std::optional(count) : std::nullopt;
 }
 
+std::string content_of_side(PendingChanges& pending, const FileChange& change, bool is_after) {
+  if (is_after && change.merged) return *change.merged;
+  const int top = is_after ? pending.tree.stage() : pending.tree.host();
+  return content_at(top, change.path, kMaxPatchedBytes).value_or("");
+}
+
+std::string_view git_mode_of(const TreeEntry& entry, mode_t mode) {
+  if (entry.is_link()) return "120000";
+  return (mode & S_IXUSR) != 0 ? "100755" : "100644";
+}
+
 }  // namespace
 
 // The two sides become two commits of nothing but the changed files.
@@ -49,14 +60,10 @@ Patch::Patch(PendingChanges& pending, const std::vector<const FileChange*>& chan
           std::max(change->staged.size, change->host.size) > kMaxPatchedBytes) {
         continue;
       }
-      const int top = is_after ? pending.tree.stage() : pending.tree.host();
-      const std::string content =
-          is_after && change->merged ? *change->merged
-                                     : content_at(top, change->path, kMaxPatchedBytes).value_or("");
-      const bool is_executable = ((is_after ? change->mode : entry.mode) & S_IXUSR) != 0;
+      const std::string content = content_of_side(pending, *change, is_after);
       const std::string path = spelt_for_git(change->path);
       stream += fmt::format("M {} inline {}\ndata {}\n",
-                            entry.is_link() ? "120000" : (is_executable ? "100755" : "100644"),
+                            git_mode_of(entry, is_after ? change->mode : entry.mode),
                             git_quoted(path), content.size());
       stream.append(content).append("\n");
       if (has_deceptive_characters(content)) attributes_ += as_pattern(path) + " -diff\n";

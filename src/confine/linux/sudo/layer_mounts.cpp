@@ -51,6 +51,7 @@ Fd LayerMounts::overlay(const std::string& path) const {
   }
   if (lies_on_host(path)) held.push_back(find_layer(AT_FDCWD, path));
   std::vector<int> lower;
+  lower.reserve(held.size());
   for (const Fd& layer : held) lower.push_back(layer.get());
   const Fd upper = find_layer(trees_.back().get(), "upper" + path);
   const Fd work = find_layer(trees_.back().get(), "work" + path);
