@@ -9,11 +9,24 @@ import pytest
 from conftest import SOURCE
 from support.containers import SECCOMP, loaded_apparmor_profiles
 from support.tools import missing
+from support.user import PYTHON
 
 pytest_plugins = ["support.containers"]
 
 FOR_SANDBOXES, FOR_COMMANDS = (group["names"] for group in SECCOMP["syscalls"])
 NAMESPACE_FLAGS = 0x7E020000
+WITHOUT_CALL = """
+import ctypes, os, sys
+ALLOW, EPERM, MASKED_EQ, NEWUSER = 0x7FFF0000, 0x50001, 7, 0x10000000
+seccomp = ctypes.CDLL("libseccomp.so.2")
+seccomp.seccomp_init.restype = ctypes.c_void_p
+rules = ctypes.c_void_p(seccomp.seccomp_init(ALLOW))
+call = seccomp.seccomp_syscall_resolve_name(sys.argv[1].encode())
+new_user = (ctypes.c_uint64 * 3)(MASKED_EQ << 32, NEWUSER, NEWUSER)
+assert seccomp.seccomp_rule_add_array(rules, EPERM, call, sys.argv[1] == "clone", new_user) == 0
+assert seccomp.seccomp_load(rules) == 0
+os.execv(sys.argv[2], sys.argv[2:])
+"""
 ECHO = ("corral", "run", "--", "echo", "ran")
 
 
@@ -26,8 +39,6 @@ def forbidding(calls):
     mask = {"index": 0, "value": NAMESPACE_FLAGS, "valueTwo": 0, "op": "SCMP_CMP_MASKED_EQ"}
     rest = [name for name in FOR_SANDBOXES + FOR_COMMANDS if name not in calls]
     profile = allowing({"names": rest}, {"names": ["clone"], "args": [mask]})
-    if "clone" not in calls:
-        profile = allowing({"names": rest})
     profile["syscalls"].append({"action": "SCMP_ACT_ERRNO", "names": ["clone3"], "errnoRet": 38})
     return {**profile, "defaultErrnoRet": 1}
 
@@ -85,12 +96,14 @@ def test_with_a_masked_proc_it_refuses_and_names_the_fix(image):
 
 
 @pytest.mark.slow
-@pytest.mark.crun
-def test_every_call_that_the_profile_adds_is_needed(image):
-    assert run_with(image, ECHO, seccomp=forbidding([])).stdout == "ran\n"
-    for call in FOR_SANDBOXES:
-        result = run_with(image, ECHO, seccomp=forbidding([call]))
-        assert result.returncode == 125 and "seccomp=" in result.stderr, call
+@pytest.mark.parametrize("call", FOR_SANDBOXES)
+def test_every_call_that_the_profile_adds_is_needed(user, call):
+    """A launch uses the newer mount calls; doctor tries the old one too."""
+    words = ["doctor"] if call == "mount" else ECHO[1:]
+    result = user.run(PYTHON, "-c", WITHOUT_CALL, call, user.corral_path, *words)
+
+    assert result.returncode == (1 if call == "mount" else 125)
+    assert "seccomp=" in result.stdout + result.stderr
 
 
 @pytest.mark.slow

@@ -4,13 +4,14 @@ from pathlib import Path
 
 from disk import Tree, output
 
-# A runtime's default profile differs from ours in that it forbids mounting.
+# A runtime's default profile differs from ours in that it forbids mounting and changing the root.
 SET_UP = """\
 export XDG_CACHE_HOME=/corral/cache CORRAL_PACKAGES=/corral/packages
 mount -t securityfs securityfs /sys/kernel/security
 profile=/corral/packaging/container/apparmor
 apparmor_parser -K $profile || exit
-sed 's/corral-container/runtime-default/; s/^  mount,/  deny mount,/' $profile | apparmor_parser -K
+sed 's/corral-container/runtime-default/; s/^  mount,/  deny mount,/; /pivot_root,/d' $profile |
+  apparmor_parser -K
 """
 TESTS = ["-m", "crun", *(f"e2e/test_{n}.py" for n in ("containers", "distribution", "kubernetes"))]
 
