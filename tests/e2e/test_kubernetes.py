@@ -1,12 +1,10 @@
 """`corral export kubernetes`: the objects, a real API server's verdict, and the pod under crun."""
 
 import json
-from pathlib import Path
 
 import pytest
 from support.github import TOKEN, GitHub, git
-from support.kubernetes import pod_config
-from support.lab import SYSTEM_BUNDLE
+from support.kubernetes import expand, pod_config
 
 pytest_plugins = ["support.containers", "support.kubernetes", "support.lab"]
 
@@ -15,7 +13,8 @@ TASKS = [
     'a: b\t# {"c": [1]} %s',
 ]
 WHOLE = """\
---name fix-bugs --tasks tasks.txt --parallelism 50 --retries 0 --runtime-class kata --secret KEY@a.test
+--name fix-bugs --tasks tasks.txt --parallelism 50 --retries 0 --runtime-class kata
+--secret KEY@a.test
 --allow preset:npm --allow 10.1.2.0/24:5432 --allow [fd00::1]:22 --allow-private db.corp.test:*
 --memory 1GB --cpus 2 --disk 1GB --timeout 1h --env PASSED --env SET=$(KEY) --deny .env
 """.split()
@@ -159,20 +158,21 @@ def test_the_pod_runs_its_task_under_the_whole_policy(user, image, index):
 
 
 @pytest.mark.slow
-@pytest.mark.crun
-def test_a_pod_pushes_its_results_to_its_own_branch(user, image, lab):
+def test_a_pods_command_pushes_its_results_to_its_own_branch(user, lab):
+    """Outside a container, where it can reach the lab's git server."""
     github = GitHub(lab)
     script = 'printf %s "$0" >result; ! git push -q origin HEAD:agent/fix-0'
     flags = ["--tasks", "tasks.txt", "--repo", "acme/shop", "--branch", "agent/fix"]
-    exported = export(user, *flags, command=["sh", "-c", script])
-    config = pod_config(image, exported, 1, {"GH_TOKEN": TOKEN})
-    # The pod joins the lab: its network, its names and its CA.
-    config["linux"]["namespaces"].remove({"type": "network"})
-    config["mounts"] = [mount for mount in config["mounts"] if mount["type"] != "sysfs"]
-    for path in (SYSTEM_BUNDLE, Path("/etc/hosts")):
-        (image.root / path.relative_to("/")).write_text(path.read_text())
+    config_map, _, job = export(user, *flags, command=["sh", "-c", script])["items"]
+    (container,) = job["spec"]["template"]["spec"]["containers"]
+    for name, text in config_map["data"].items():
+        user.write(user.folder / "policy" / name, text)
+    variables = {each["name"]: each.get("value", TOKEN) for each in container["env"]}
+    env = {name: variables[name] for name in ("CORRAL_BRANCH", "GH_TOKEN")}
+    env |= {"JOB_COMPLETION_INDEX": "1", "PATH": f"{user.corral_path.parent}:{user.env['PATH']}"}
+    words = [expand(word, env) for word in container["args"]]
 
-    result = image.run(config)
+    result = user.run("sh", user.folder / "policy/start", *words, env=env, timeout=120)
 
     assert result.returncode == 0 and TOKEN not in result.stdout + result.stderr
     assert set(github.refs()) == {"refs/heads/trunk", "refs/heads/agent/fix-1"}

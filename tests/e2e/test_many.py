@@ -66,7 +66,8 @@ def test_each_finishes_its_own_work_and_sees_no_other(user, count, instances):
         for number, run in enumerate(runs):
             out, err = run.communicate(timeout=300)
             marks = [f"{folder}/mark-{number}" for folder in (".", "/tmp", "/dev/shm", user.home)]
-            assert out.split() == ["first", str(number), *marks, "3"], err  # with init and exec's helper
+            # The three processes are the command, init and the helper of `corral exec`.
+            assert out.split() == ["first", str(number), *marks, "3"], err
             outcome = json.loads(err.splitlines()[-1])
             assert outcome["exit_status"] == 0
             assert {change["path"] for change in outcome["changes"]["files"]} == {

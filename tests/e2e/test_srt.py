@@ -25,9 +25,7 @@ FILE_RULES = {
     "allowWrite": [".", "~/out/**", "~/vault/work", "frozen/inner", ".bashrc"],
     "denyWrite": ["frozen"],
 }
-WRITABLE = (
-    "../vault/work/file ../out/file source node_modules/package/.idea/file".split()
-)
+WRITABLE = "../vault/work/file ../out/file source node_modules/package/.idea/file".split()
 HIDDEN = "../.ssh/key ../vault/closed ../vault/open/inner deep/.env {a,b}".split()
 EXPECTED = {name: "rw" if name in WRITABLE else "" if name in HIDDEN else "r" for name in TREE}
 
@@ -133,7 +131,7 @@ def test_variables_pass_unless_denied_and_a_masked_one_reaches_only_its_host(lab
     network = {"allowedDomains": ["a.test", "b.test"], "tlsTerminate": {}}
     flags = settings(user, network, {"allowRead": ["~/.netrc"]}, credentials=credentials)
     script = """echo $PLAIN $DENIED $MASKED; cat ~/.netrc || :
-        for host in a b; do curl -so /dev/null -H "Authorization: $MASKED" https://$host.test; done"""
+        for at in a b; do curl -so /dev/null -H "Authorization: $MASKED" https://$at.test; done"""
 
     assert user.confined_sh(script, flags=flags).stdout == "plain corral-placeholder-MASKED\n"
     sent = [request.headers["Authorization"] for request in site.requests]

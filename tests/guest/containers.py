@@ -18,7 +18,6 @@ TESTS = ["-m", "crun", *(f"e2e/test_{n}.py" for n in ("containers", "distributio
 
 def add_containers(tree: Tree, source: Path, build: Path, root: Path) -> None:
     tree.copy_packages(["apparmor", "crun", "golang-github-containers-common"])
-    tree.copy(Path("/etc/ssl/certs/ca-certificates.crt"))
     tree.copy_folder(source / "packaging", "/corral/packaging")
     output("cp", "--archive", root, tree.inside("/corral/cache/corral-tests/container-root"))
     settings = build.resolve() / "CPackConfig.cmake"
