@@ -8,7 +8,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "cli/dialogue.h"
-#include "host/credential_stores.h"
+#include "cli/proposal.h"
 #include "host/guard_list.h"
 #include "host/resolve.h"
 #include "plan/sight.h"
@@ -74,7 +74,7 @@ void advise_on_path(const Plan& plan, const Sight& sight, FileKind kind, Explana
   }
   answer.fix = grant_flag(sight, kind);
   if (answer.is_yes()) return;
-  if (const auto store = credential_store_at(sight.path, plan.places.home)) {
+  if (const auto store = credentials_at(plan, sight.path)) {
     answer.notes.push_back(
         fmt::format("warning: {} may hold credentials", abbreviate(*store, plan.places.home)));
   }

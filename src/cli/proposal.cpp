@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "host/credential_stores.h"
+#include "host/guard_list.h"
 #include "host/resolve.h"
 #include "plan/sight.h"
 #include "policy/presets.h"
@@ -63,9 +64,12 @@ bool is_system_or_toolchain(const Sight& sight) {
          sight.row->origin.layer == Origin::Layer::Default;
 }
 
+// A grant of a guarded file lifts its guard, and in a grant of .git or .claude no name gives it
+// away.
 bool is_among_settings(const std::string& path, const Places& places) {
-  return is_within(path, places.home) && !is_within(path, places.project) &&
-         relative_to(path, places.home).starts_with('.');
+  if (is_within(path, places.project)) return is_guarded(relative_to(path, places.project));
+  const std::string rest(relative_to(path, is_within(path, places.home) ? places.home : "/"));
+  return rest.starts_with('.') || rest.find("/.") != std::string::npos || is_guarded(rest);
 }
 
 std::string warning_for(const Plan& plan, const std::string& path, Need need) {
@@ -73,7 +77,7 @@ std::string warning_for(const Plan& plan, const std::string& path, Need need) {
   const ResolvedPath where = resolve(path);
   const Sight sight = sight_of(plan, path, where);
   if (need == Need::Write && is_system_or_toolchain(sight)) return "the host runs what lies there";
-  if (const auto store = credential_store_at(path, places.home)) {
+  if (const auto store = credentials_at(plan, path)) {
     return abbreviate(*store, places.home) + " may hold credentials";
   }
   if (is_within(path, places.state) || is_within(path, places.config)) return "it is corral's own";
@@ -173,6 +177,15 @@ Proposed propose_host(const Plan& plan, const Event& event) {
 }
 
 }  // namespace
+
+// A grant around a secret's file leaves it hidden, but one that names it does not.
+std::optional<std::string> credentials_at(const Plan& plan, const std::string& path) {
+  for (const Secret& secret : plan.network.secrets) {
+    if (secret.source != Secret::Source::File) continue;
+    if (resolve(secret.words.at(0)).path == resolve(path).path) return path;
+  }
+  return credential_store_at(path, plan.places.home);
+}
 
 std::vector<Proposed> propose_additions(const Plan& plan, const RunLog& log) {
   std::vector<Proposed> all;

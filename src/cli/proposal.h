@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,5 +19,8 @@ struct Proposed {
 
 // The smallest additions to the plan with which a traced run would have been denied nothing.
 std::vector<Proposed> propose_additions(const Plan& plan, const RunLog& log);
+
+// The credential store or secret's file that a grant of `path` would show, if any.
+std::optional<std::string> credentials_at(const Plan& plan, const std::string& path);
 
 }  // namespace corral

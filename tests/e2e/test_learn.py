@@ -155,6 +155,21 @@ def test_learn_only_warns_of_what_is_dangerous(user):
         assert text in warned
 
 
+def test_learn_proposes_no_secrets_file_and_nothing_that_the_host_runs(user):
+    key = user.write(user.home / "keys/plain", "value")
+    policy = {"secrets": {"KEY": {"file": str(key), "hosts": ["site.test"]}}}
+    flags = ["--policy", user.write(user.home / "p.yaml", json.dumps(policy))]
+    names = [".git/hooks/old", ".claude/old", "corral.yaml", "notes"]
+    for name in names:
+        user.write(user.home / "other" / name)
+    script = "cat ~/keys/plain; for name; do tee ~/other/$name </dev/null; done"
+    wanted = [name.replace("old", "new") for name in names]
+    lines, warned = proposal(user.corral("learn", *flags, "--", "sh", "-c", script, "sh", *wanted))
+    assert lines == 'fs:\n  - "rw:~/other/notes"'
+    assert "~/keys/plain may hold" in warned and warned.count("run or obey") == 3
+    assert "credentials" in explained(user, key, *flags)["notes"][0]
+
+
 def test_learn_gathers_many_files_of_one_folder(user):
     names = [user.write(user.home / f"lib/part{number}") for number in range(12)]
     assert proposal(user.corral("learn", "--", "cat", *names))[0] == 'fs:\n  - "ro:~/lib"'
