@@ -83,6 +83,16 @@ def test_denying_the_root_leaves_only_what_is_allowed(user):
     user.only_unconfined("cat /etc/os-release /etc/debian_version", flags=flags)
 
 
+def test_allow_read_reaches_into_the_hosts_temporary_folders_or_says_why_not(user):
+    far = user.write(user.folder / "far", "shown")
+    assert user.confined("cat", far, flags=settings(user)).returncode == 1
+    flags = settings(user, filesystem={"allowRead": [str(far), "/tmp"]})
+    result = user.confined_sh(f"cat {far}; echo more >>{far}", flags=flags)
+
+    assert result.stdout == far.read_text() == "shown"
+    assert result.stderr.count("allowRead has no effect") == 1
+
+
 def test_the_file_does_not_lift_the_users_own_denials(user):
     user.write(user.home / ".config/corral/config.yaml", 'deny: ["~/notes"]\nenv: [KEY]')
     user.write(user.home / "notes")

@@ -62,6 +62,10 @@ bool any_overlaps(const FileRules& rules, std::string_view path) {
   });
 }
 
+bool is_in_tmp(std::string_view path) {
+  return is_within(path, "/tmp") || is_within(path, "/var/tmp");
+}
+
 class SrtFiles {
  public:
   SrtFiles(const YamlNode& document, const Folders& folders, Layer& layer)
@@ -102,14 +106,8 @@ class SrtFiles {
     show_by_default("/");
     show_by_default(folders_.home);
     const std::string& here = folders_.current;
-    const bool is_in_tmp =
-        is_within(parent_of(here), "/tmp") || is_within(parent_of(here), "/var/tmp");
-    if (is_in_tmp && !is_within(here, folders_.home) && !any_covers(writable_, here)) {
-      show_by_default(here);
-    }
-    for (const FileRule& rule : shown_) {
-      if (any_overlaps(hidden_, rule.path)) grant(rule);
-    }
+    if (is_left_out(here) && is_in_tmp(parent_of(here))) show_by_default(here);
+    for (const FileRule& rule : shown_) show(rule);
     for (const FileRule& rule : writable_) grant(rule);
     for (const FileRule& rule : hidden_) hide(rule);
     for (const FileRules* rules : {&frozen_, &credentials_}) {
@@ -172,6 +170,20 @@ class SrtFiles {
     Origin origin = section_.origin;
     origin.rank = 1;
     layer_.fs.rules.push_back({access_at({.path = path}), path, "", origin});
+  }
+
+  // Whether srt shows the host's file there, and the sandbox's own /tmp is in the way.
+  [[nodiscard]] bool is_left_out(const std::string& path) const {
+    return is_in_tmp(path) && !is_within(path, folders_.home) && !any_covers(writable_, path);
+  }
+
+  void show(const FileRule& rule) {
+    if (any_overlaps(hidden_, rule.path)) return grant(rule);
+    if (!is_left_out(rule.path) || is_within(rule.path, folders_.current)) return;
+    if (rule.glob.empty() && is_in_tmp(parent_of(rule.path))) return show_by_default(rule.path);
+    layer_.remarks.push_back({rule.origin.text() +
+                              ": this allowRead has no effect, as /tmp and /var/tmp are the "
+                              "sandbox's own: name a file or a folder in them"});
   }
 
   // denyWrite beats allowWrite whichever is longer.
