@@ -138,7 +138,13 @@ bool is_other_agent(const std::string& name) {
          access(own_profile_path(find_places(), name).c_str(), F_OK) == 0;
 }
 
+int help_main(const Words& words) {
+  const auto* row = std::ranges::find(kCommands, words.back(), &CommandRow::name);
+  return (row == kCommands.end() ? no_command_main : row->main)({"--help"});
+}
+
 int dispatch(Words words) {
+  if (!words.empty() && words.front() == "help") return help_main(words);
   if (!words.empty() && words.front() == kAttemptCommand) {
     return run_attempts({words.begin() + 1, words.end()});
   }

@@ -30,6 +30,11 @@ def test_the_version_is_the_projects(user):
     assert user.corral("--version").stdout == f"corral {version}\n"
 
 
+def test_help_is_also_a_word(user):
+    for words in ([], ["exec"]):
+        assert user.corral("help", *words, check=True).stdout == user.corral(*words, "-h").stdout
+
+
 def test_examples_use_flags_that_exist(user):
     lines = (SOURCE / "profiles/examples.list").read_text().splitlines()
     commands = commands_of(user)
@@ -65,7 +70,7 @@ def press_tab(user, shell, setup, line):
         wait_until(lambda: "ready" in screen())
         for typed, completed in line:
             user.run(*tmux, "send-keys", "C-u", typed, "Tab")
-            wait_until(lambda: completed in screen())
+            wait_until(lambda: completed in screen(), screen)
     finally:
         print(screen())
         user.run(*tmux, "kill-server")
