@@ -27,7 +27,7 @@ std::optional<int> read_answer(const Fd& answers) {
 
 class GuestRun {
  public:
-  explicit GuestRun(const StoredRun& run) : run_(run), streams_(prepare_streams()) {}
+  explicit GuestRun(const StoredRun& run) : run_(run), streams_(prepare_guest_streams()) {}
 
   void start(const std::vector<std::string>& command) {
     CommandStreams side = streams_->take_command_side();

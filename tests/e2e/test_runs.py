@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 from pathlib import Path
 
 import pytest
@@ -71,8 +72,31 @@ def test_a_refused_launch_is_not_detached(user):
 def test_output_that_nobody_reads_neither_stalls_nor_grows(user, detach):
     run = detach(user, "sh", "-c", "yes $(printf %0200d 0) | head -n 11000; echo last")
     user.corral("log", "--follow", run, check=True)
-    lines = user.corral("attach", run, check=True).stdout.splitlines()
+    notice, *lines = user.corral("attach", run, check=True).stdout.splitlines()
+    assert "earlier output was not kept" in notice
     assert lines[-1] == "last" and set(lines[:-1]) == {"0" * 200} and 5000 < len(lines) < 11000
+
+
+def test_output_outlasts_the_process_that_holds_it(user, detach, monkeypatch):
+    run = detach(user, "sh", "-c", "echo important; sleep 60")
+    (saved,) = state_of(user).glob("projects/*/runs/*.out")
+    wait_until(lambda: "important" in saved.read_text())
+    (control,) = state_of(user).glob("projects/*/*.sock")
+    monkeypatch.chdir(control.parent)  # the whole path is too long for an address
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
+        link.connect(control.name)
+        supervisor = link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED)
+    console = re.search(r"PPid:\s+(\d+)", Path(f"/proc/{supervisor}/status").read_text())[1]
+    os.kill(int(console), signal.SIGKILL)
+    wait_until(lambda: run not in live(user))
+    assert user.corral("attach", run).stdout == "important\n"
+
+
+def test_input_that_a_detached_run_does_not_get_is_named(user):
+    for text in ("", "a prompt"):
+        result = user.confined("true", flags=["--detach"], input=text, check=True)
+        assert ("standard input" in result.stderr) == bool(text)
+        user.corral("attach", result.stdout.strip(), check=True)
 
 
 def test_attaching_and_leaving_on_a_terminal(user, detach):
@@ -140,6 +164,32 @@ def test_exec_shares_the_run_and_has_streams_of_its_own(anyone):
     assert run.ask(f"wait {pid}; echo $?") == "143"
     assert anyone.corral("exec", "--", "no-such-program").returncode == 127
     assert len(of_type(logged(anyone), "exec")) == 2
+
+
+def test_the_sandbox_keeps_no_pipe_of_the_caller_of_exec(anyone):
+    run = LiveRun(anyone, "--name", "work")
+    anyone.write(
+        "linger",
+        """exec 3<&0; (trap '' PIPE; until test -e go; do sleep 0.02; done
+        cat <&3 >stolen; echo forged; touch tried) 2>/dev/null &""",
+    )
+    script = """{ until test -e ended; do sleep 0.02; done; echo private; } | {
+        $1 sh linger; touch ended go; until test -e tried; do sleep 0.02; done; cat; } | cat"""
+
+    def outcome(prefix):
+        result = anyone.run("sh", "-c", f"rm -f ended go tried; {script}", "sh", prefix, check=True)
+        return result.stdout, (anyone.project / "stolen").read_text()
+
+    assert outcome("") == ("forged\n", "private\n")
+    assert outcome(f"{anyone.corral_path} exec work --") == ("private\n", "")
+    assert run.ask("echo alive") == "alive"
+
+
+def test_exec_ends_although_a_writer_stays_behind(user):
+    LiveRun(user, "--name", "work")
+    guest = f"{user.corral_path} exec work -- sh -c 'echo first; yes & sleep 0.1'"
+    slowly = "import os, time\nprint(os.read(0, 5))\nwhile os.read(0, 65536): time.sleep(0.01)"
+    assert user.sh(f"{guest} | {PYTHON} -c '{slowly}'", check=True).stdout == "b'first'\n"
 
 
 def verifys_attempts(user):

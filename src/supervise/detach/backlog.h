@@ -13,13 +13,14 @@ class Backlog {
  public:
   static constexpr std::size_t kKeptBytes = std::size_t{1} << 20;  // and up to as much again
 
-  void add(std::string_view output);
+  // Returns whether older output was dropped for it.
+  bool add(std::string_view output);
 
   // Whether nothing was dropped yet.
   [[nodiscard]] bool is_whole() const { return is_whole_; }
 
-  // What was kept, after the modes that the dropped part had left on.
-  [[nodiscard]] std::string replay() const { return dropped_.screen().redo() + text_; }
+  // What was kept, after a word on the dropped part and the modes that it had left on.
+  [[nodiscard]] std::string replay() const;
 
  private:
   std::string text_;

@@ -54,7 +54,7 @@ class Console {
     drain();
     int status = 0;
     waitpid(setup_.supervisor_pid, &status, 0);
-    if (saved_) write_all(saved_.get(), backlog_.replay());
+    save_afresh();  // a disk that was full may have room again
     saved_.reset();
     const int code = WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status);
     tell(ConsoleTag::Ended, std::string(1, static_cast<char>(code)));
@@ -68,10 +68,22 @@ class Console {
     const ssize_t count = read(master(), buffer.data(), buffer.size());
     if (count <= 0) return false;
     const std::string_view output(buffer.data(), count);
-    backlog_.add(output);
+    keep(output);
     tell(ConsoleTag::Output, output);
     if (!viewer_has_terminal_ && keys_.size() < kMaxWaitingKeys) type(answers_to(output));
     return true;
+  }
+
+  // The file keeps up, so that a logout or a kill of this process loses nothing.
+  void keep(std::string_view output) {
+    if (backlog_.add(output)) return save_afresh();
+    if (saved_) write_all(saved_.get(), output);
+  }
+
+  void save_afresh() const {
+    if (!saved_ || lseek(saved_.get(), 0, SEEK_SET) < 0) return;
+    write_all(saved_.get(), backlog_.replay());
+    [[maybe_unused]] const int result = ftruncate(saved_.get(), lseek(saved_.get(), 0, SEEK_CUR));
   }
 
   void drain() {
@@ -93,6 +105,7 @@ class Console {
     const StoredRun run{std::string(reader.sized()), std::string(reader.sized())};
     saved_.reset(open(run.output_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (saved_) flock(saved_.get(), LOCK_EX);
+    save_afresh();
     drain();
     tell(ConsoleTag::Started, run.id());
     dismiss();

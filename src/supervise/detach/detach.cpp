@@ -98,6 +98,11 @@ int become_console(Channel launcher, const DetachedRun& run) {
   return 0;
 }
 
+bool has_unread_input() {
+  int count = 0;
+  return isatty(STDIN_FILENO) == 0 && ioctl(STDIN_FILENO, FIONREAD, &count) == 0 && count > 0;
+}
+
 }  // namespace
 
 int detach(const DetachedRun& run, bool quiet) {
@@ -114,6 +119,10 @@ int detach(const DetachedRun& run, bool quiet) {
     report(
         Error("run " + parting.id + " is detached", {{"to see it", "corral attach " + parting.id},
                                                      {"to end it", "corral stop " + parting.id}}));
+  }
+  if (has_unread_input()) {
+    report(Error("a detached run does not get corral's standard input",
+                 {{"to type it there", "COMMAND | corral attach " + parting.id}}));
   }
   if (!write_all(STDOUT_FILENO, parting.id + "\n")) throw_errno("write to standard output");
   return 0;

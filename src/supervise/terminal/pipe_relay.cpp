@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <string>
 
 #include "base/error.h"
@@ -32,6 +33,12 @@ bool await(int fd, short events, int stop) {
 
 bool may_retry() {
   return errno == EAGAIN || errno == EINTR;
+}
+
+int bytes_waiting(int pipe) {
+  int count = 0;
+  check(ioctl(pipe, FIONREAD, &count), "measure a pipe");
+  return count;
 }
 
 // Returns how much went into the pipe before the command closed it or ended.
@@ -61,8 +68,7 @@ void relay_input(Fd pipe, const Fd& unread, int stop) {
   pipe.reset();
   if (!unread) return;
   await(-1, 0, stop);
-  int left = 0;
-  ioctl(unread.get(), FIONREAD, &left);
+  const int left = bytes_waiting(unread.get());
   // The command can add to its own pipe, but must not wind the file back past where it started.
   lseek(STDIN_FILENO, std::max<off_t>(sent - left, 0) - taken, SEEK_CUR);
 }
@@ -73,11 +79,13 @@ void relay_output(Fd pipe, int stream, int stop, Recording* recording) {
   std::optional<OutputFilter> filter;
   if (isatty(stream) != 0) filter.emplace().allow_queries(false);
   std::string buffer(kPipeChunk, '\0');
-  while (true) {
-    const bool running = await(pipe.get(), POLLIN, stop);
+  std::optional<ssize_t> left;  // at the command's end, as a guest can leave a writer behind
+  while (!left || *left > 0) {
+    if (!left && !await(pipe.get(), POLLIN, stop)) left = bytes_waiting(pipe.get());
     const ssize_t count = read(pipe.get(), buffer.data(), buffer.size());
-    if (count < 0 && running && may_retry()) continue;
+    if (count < 0 && !left && may_retry()) continue;
     if (count <= 0) break;
+    if (left) *left -= count;
     const std::string_view bytes(buffer.data(), count);
     if (recording != nullptr)
       recording->add(stream == STDOUT_FILENO ? Source::Output : Source::Errors, bytes);

@@ -79,9 +79,18 @@ Fd pass_directly(int stream) {
   return status.st_uid == geteuid() ? reopen_unchangeable(stream) : duplicate(stream);
 }
 
+bool is_pipe_or_socket(int stream) {
+  struct stat status {};
+  check(fstat(stream, &status), "examine a standard stream");
+  return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
+}
+
+enum class CallersPipes { Shared, Relayed };
+
 class RelayedStreams final : public Streams {
  public:
-  explicit RelayedStreams(std::shared_ptr<Recording> recording) : recording_(std::move(recording)) {
+  RelayedStreams(std::shared_ptr<Recording> recording, CallersPipes callers_pipes)
+      : recording_(std::move(recording)), callers_pipes_(callers_pipes) {
     const std::optional<int> terminal = find_terminal();
     const auto on_terminal = [&](int stream) {
       return terminal && is_same_terminal(stream, *terminal);
@@ -133,7 +142,8 @@ class RelayedStreams final : public Streams {
     if (stream == STDERR_FILENO && output && is_same_file(STDOUT_FILENO, stream)) {
       return duplicate(output.get());
     }
-    Fd direct = pass_directly(stream);
+    const bool is_kept_out = callers_pipes_ == CallersPipes::Relayed && is_pipe_or_socket(stream);
+    Fd direct = is_kept_out ? Fd() : pass_directly(stream);
     if (direct && (!recording_ || stream == STDIN_FILENO)) return direct;
     return make_reopenable(pipes_.emplace_back(stream, recording_).take_command_end(), stream);
   }
@@ -154,6 +164,7 @@ class RelayedStreams final : public Streams {
   }
 
   std::shared_ptr<Recording> recording_;
+  CallersPipes callers_pipes_;
   CommandStreams command_side_;
   std::optional<TerminalRelay> terminal_;
   std::list<PipeRelay> pipes_;
@@ -162,7 +173,11 @@ class RelayedStreams final : public Streams {
 }  // namespace
 
 std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording) {
-  return std::make_unique<RelayedStreams>(std::move(recording));
+  return std::make_unique<RelayedStreams>(std::move(recording), CallersPipes::Shared);
+}
+
+std::unique_ptr<Streams> prepare_guest_streams() {
+  return std::make_unique<RelayedStreams>(nullptr, CallersPipes::Relayed);
 }
 
 }  // namespace corral

@@ -28,6 +28,10 @@ class Streams {
 };
 
 // Starts no thread. Throws if a stream would be a way out of the sandbox.
-std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording = nullptr);
+std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording);
+
+// For `corral exec`. The sandbox outlives it and would keep a pipe of the caller's, so it gets
+// none.
+std::unique_ptr<Streams> prepare_guest_streams();
 
 }  // namespace corral
