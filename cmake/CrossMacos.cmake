@@ -21,3 +21,7 @@ cmake_language(DEFER CALL target_compile_definitions corral_gateway
                PRIVATE BOOST_ASIO_HAS_STD_INVOKE_RESULT)
 cmake_language(DEFER CALL target_compile_definitions corral_protocol
                PRIVATE BOOST_ASIO_HAS_STD_INVOKE_RESULT)
+
+# zig has the header of Apple's iconv and not the library. conda-forge's has longer names.
+cmake_language(DEFER CALL target_compile_definitions corral_policy
+               PRIVATE iconv=libiconv iconv_open=libiconv_open iconv_close=libiconv_close)

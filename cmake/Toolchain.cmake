@@ -31,6 +31,8 @@ elseif(CMAKE_SYSTEM_NAME STREQUAL "Darwin")
   add_compile_options(-include ${PROJECT_SOURCE_DIR}/src/base/macos/prelude.h)
   # mode_t and nfds_t are narrower here, and what goes into them fits.
   add_compile_options(-Wno-implicit-int-conversion -Wno-shorten-64-to-32)
+  find_library(ICONV_LIBRARY iconv REQUIRED)
+  link_libraries(${ICONV_LIBRARY})
   add_link_options(-Wl,-dead_strip)
 else()
   message(FATAL_ERROR "corral has no back end for ${CMAKE_SYSTEM_NAME}")
