@@ -68,6 +68,7 @@ def test_unpushed_work_stays_until_the_user_agrees(github, user):
         "echo more >> README; git stash -q",
         f"git switch -q --detach; {COMMIT} git tag kept; git switch -q fix",
         "git config status.showUntrackedFiles no || :; touch new",
+        f"{COMMIT} git init -q --bare /tmp/b; git remote add b /tmp/b; git push -q b fix",
         "touch new; rm -rf .git/objects",
         "kill -9 $$",
     ],

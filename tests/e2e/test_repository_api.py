@@ -34,7 +34,7 @@ def mutation(name, /, **members):
     return graphql(f"mutation($i: I!) {{ {name}(input: $i) {{ clientMutationId }} }}", i=members)
 
 
-def statuses(user, calls, confined=True):
+def statuses(user, calls, confined=True, flags=BRANCH):
     """Each call is a method, a path and perhaps a body. One curl makes them all."""
     parts = []
     for method, path, *body in calls:
@@ -44,12 +44,12 @@ def statuses(user, calls, confined=True):
         words.append(f"https://api.github.com/{path}")
         parts.append(shlex.join(words) + ' -H "Authorization: token $GH_TOKEN"')
     script = "curl " + " --next ".join(parts)
-    result = user.confined_sh(script, flags=BRANCH) if confined else user.sh(script)
+    result = user.confined_sh(script, flags=flags) if confined else user.sh(script)
     return [int(status) for status in result.stdout.split()]
 
 
-def assert_judged(github, user, allowed, refused):
-    answers = statuses(user, refused + allowed)
+def assert_judged(github, user, allowed, refused, flags=BRANCH):
+    answers = statuses(user, refused + allowed, flags=flags)
     wanted = [403] * len(refused) + [200] * len(allowed)
     assert len(answers) == len(wanted)
     assert [
@@ -133,6 +133,7 @@ def test_rest_stays_within_the_repository_and_its_branches(github, user):
         ("GET", "repositories/11/pulls"),
         ("POST", f"{SHOP}/pulls", {"head": "fix", "base": "trunk"}),
         ("POST", f"{SHOP}/issues/1/comments", {"body": "on a pull request"}),
+        ("POST", f"{SHOP}/issues/1/assignees", {"assignees": ["octo"]}),
         ("PUT", f"{SHOP}/pulls/2/merge"),
         ("PUT", f"{SHOP}/pulls/1/update-branch"),
         ("POST", f"{SHOP}/git/refs", {"ref": "refs/heads/topic/a"}),
@@ -150,6 +151,8 @@ def test_rest_stays_within_the_repository_and_its_branches(github, user):
         ("DELETE", SHOP),
         ("PATCH", SHOP, {"default_branch": "fix"}),
         ("POST", f"{SHOP}/issues/90/comments", {"body": "on an issue"}),
+        ("POST", f"{SHOP}/issues/1/assignees", {"agent_assignment": {"target_repo": "acme/vault"}}),
+        ("PATCH", f"{SHOP}/issues/1", {"agent_assignment": {"target_repo": "acme/vault"}}),
         ("POST", f"{SHOP}/actions/runs/1/rerun"),
         ("POST", f"{SHOP}/actions/runners/registration-token"),
         ("POST", f"{SHOP}/pulls", {"head": "rival:fix"}),
@@ -174,7 +177,9 @@ def test_graphql_stays_within_the_repository_and_its_branches(github, user):
     github.open_pull("fix", "trunk")
     github.open_pull("other", "fix")
     github.open_pull("fix", "fix", "acme/vault")
+    of_type = f"{{ {REPOSITORY} {{ issue(number: 90) {{ issueType {{ FIELDS }} }} }} }}"
     allowed = [
+        graphql(of_type.replace("FIELDS", "id name description color")),
         graphql(f"{{ viewer {{ login }} {REPOSITORY} {{ issues {{ nodes {{ title }} }} }} }}"),
         graphql('{ node(id: "PR_1") { ... on PullRequest { title author { login } } } }'),
         graphql('{ search(type: ISSUE, query: "is:pr repo:acme/shop") { issueCount } }'),
@@ -185,8 +190,17 @@ def test_graphql_stays_within_the_repository_and_its_branches(github, user):
         graphql("{ viewer { email } }"),
         graphql('{ repository: repository(owner: "acme", name: "vault") { id } }'),
         graphql(f"{{ {REPOSITORY} {{ owner {{ repositories {{ nodes {{ name }} }} }} }} }}"),
+        graphql(of_type.replace("FIELDS", 'issues(repositoryId: "R_22") { nodes { body } }')),
         graphql('{ nodes(ids: ["PR_1", "PR_3"]) { id } }'),
         graphql('{ search(type: ISSUE, query: "repo:acme/shop OR is:pr") { issueCount } }'),
+        *(
+            graphql("query($q: S) { search(type: ISSUE, query: $q) { issueCount } }", q=text)
+            for text in (
+                "repo:acme/shop @acme",
+                '-( ")" repo:acme/shop )',
+                "repo:acme/shop \xa0OR a",
+            )
+        ),
         mutation("createRepository", name="new"),
         mutation("createCommitOnBranch", branch={"branchName": "trunk"}),
         mutation("enablePullRequestAutoMerge", pullRequestId="PR_1"),
@@ -199,6 +213,28 @@ def test_graphql_stays_within_the_repository_and_its_branches(github, user):
         mutation("createIssue", repositoryId="R_11"),
     ]
     assert_judged(github, user, allowed, refused)
+
+
+def test_a_merge_cannot_make_the_server_delete_another_branch(github, user):
+    check_out(user)
+    github.settings["delete_branch_on_merge"] = True
+    github.open_pull("topic", "fix")
+    github.open_pull("release", "fix")
+    allowed, refused = (
+        [("PUT", f"{SHOP}/pulls/{n}/merge"), mutation("mergePullRequest", pullRequestId=f"PR_{n}")]
+        for n in (1, 2)
+    )
+    assert_judged(github, user, allowed, refused)
+
+
+def test_a_branch_that_is_not_text_matches_no_glob(github, user):
+    check_out(user)
+    allowed = [("PUT", f"{SHOP}/contents/a", {"branch": "false"})]
+    refused = [
+        ("PUT", f"{SHOP}/contents/a", {"branch": False}),
+        ("POST", f"{SHOP}/merges", {"base": False}),
+    ]
+    assert_judged(github, user, allowed, refused, ["--branch", "*"])
 
 
 def test_permissions_widen_and_narrow(github, user):

@@ -66,6 +66,13 @@ def test_an_app_mints_a_narrow_token_and_renews_it(github, user, app):
     assert github.minted[0] == {"repositories": ["shop"], "permissions": reads | writes}
 
 
+def test_a_minted_token_follows_the_clones_own_policy(github, user, app):
+    configure(user, tokens=app, permissions={"workflows": "write"})
+    github.commit("acme/shop", "fix", {"corral.yaml": "github: {permissions: {workflows: none}}"})
+    user.confined("git", "ls-remote", flags=["--repo", "acme/shop", *BRANCH], check=True)
+    assert ["workflows" in each["permissions"] for each in github.minted] == [True, False]
+
+
 @pytest.mark.slow
 def test_an_app_gets_workflows_only_when_granted_and_fails_clearly(github, user, app):
     check_out(user)
@@ -92,6 +99,9 @@ def test_a_token_that_may_push_workflows_draws_a_warning(github, user):
     assert warns()
     configure(user, permissions={"workflows": "write"})
     assert not warns()
+    github.commit("acme/shop", "fix", {"corral.yaml": "github: {permissions: {workflows: none}}"})
+    result = user.confined("true", flags=["--repo", "acme/shop", *BRANCH])
+    assert result.stderr.count("workflow scope") == 1
 
 
 def test_doctor_says_which_tokens_are_wide_or_old(github, user, app):

@@ -97,4 +97,15 @@ Task<> Forge::require_writable(std::string branch) {
     refuse_by_scope(fmt::format("it would change \"{}\", and {}", excerpt(branch), why));
 }
 
+Task<> Forge::require_mergeable_head(std::string branch) {
+  if (match_branch(scope_, branch) == BranchMatch::ByName) co_return;
+  const ValueTree repository = co_await get("");
+  if (repository["delete_branch_on_merge"].text == "false") co_return;
+  const std::string why = why_not_writable(scope_, branch, repository["default_branch"].text);
+  if (!why.empty()) {
+    refuse_by_scope(fmt::format("the server may delete \"{}\" once it is merged, and {}",
+                                excerpt(branch), why));
+  }
+}
+
 }  // namespace corral

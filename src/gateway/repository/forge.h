@@ -40,6 +40,8 @@ class Forge {
 
   // Asks the API for the default branch if it must.
   Task<> require_writable(std::string branch);
+  // A repository can be set to delete the head of each pull request that is merged.
+  Task<> require_mergeable_head(std::string branch);
 
  private:
   void authorise(HttpHead& head, Speaks speaks) const;

@@ -6,12 +6,13 @@
 
 namespace corral {
 
-// From within a repository these lead to more of it. Any other field may lead out of it.
+// From within a repository these lead to more of it. Any other field may lead out of it, as
+// `issueType` does: it is the owner's, and lists the issues of any repository.
 inline constexpr std::string_view kFieldsThatStayInside =
     "assignable authors autoMergeRequest baseRef branchProtectionRule checkRunCountsByState "
     "checkRuns checkSuite checkSuites comment commentEdge comments commit commits contexts "
     "defaultBranchRef edges entries files history issue issueComment issueOrPullRequest "
-    "issueTemplates issueType issues label labelable labels languages latestRelease latestReviews "
+    "issueTemplates issues label labelable labels languages latestRelease latestReviews "
     "licenseInfo mergeCommit milestone milestones node nodes object pageInfo parents "
     "potentialMergeCommit primaryLanguage pullRequest pullRequestReview pullRequestTemplates "
     "pullRequests reactionGroups ref refs release releases repositoryTopics reviewRequests "

@@ -61,6 +61,7 @@ GraphqlClaims claims_of(Forge& forge) {
 Task<> judge_graphql_request(Forge& forge) {
   co_await forge.hold_json_body();
   GraphqlClaims claims = claims_of(forge);
+  std::vector<std::string> merged_heads;
   if (!claims.nodes.empty()) {
     const std::string question = owners_request(claims.nodes);
     ValueTree answer = co_await forge.query(question);
@@ -70,9 +71,14 @@ Task<> judge_graphql_request(Forge& forge) {
       std::optional<std::string> branch =
           check_node(forge.scope(), claims.nodes[index], found[index]);
       if (branch) claims.branches.push_back(std::move(*branch));
+      const bool merges = claims.nodes[index].use == NamedNode::Use::MergeInto;
+      if (merges && found[index]["isCrossRepository"].text != "true") {
+        merged_heads.push_back(found[index]["headRefName"].text);
+      }
     }
   }
   for (const std::string& branch : claims.branches) co_await forge.require_writable(branch);
+  for (const std::string& head : merged_heads) co_await forge.require_mergeable_head(head);
   forge.admit(Forge::Speaks::Api);
 }
 

@@ -26,12 +26,14 @@ bool searches_only(const wire::RepositoryScope& scope, std::string_view query) {
   }
   std::string others = std::string(text).replace(at, qualifier.size(), " ");
   const auto breaks_words = [](char letter) {
-    return letter == '(' || letter == ')' || letter == '"';
+    return letter == '(' || letter == ')' || letter == '"' || (letter & 0x80) != 0;
   };
   std::ranges::replace_if(others, breaks_words, ' ');
   const auto occurs = [&](const char* part) { return others.find(part) != std::string::npos; };
+  // "@name" may be read as "user:name", and " - " is what is left of a negated group.
   return std::ranges::none_of(
-      std::initializer_list<const char*>{"repo:", "org:", "user:", "owner:", " or ", " not ", "\\"},
+      std::initializer_list<const char*>{"repo:", "org:", "user:", "owner:", "enterprise:", " @",
+                                         " or ", " not ", " - ", "\\"},
       occurs);
 }
 

@@ -68,13 +68,24 @@ void check_comparison(const wire::RepositoryScope& scope, std::string_view path)
   }
 }
 
-Task<std::string> branch_of_pull(Forge& forge, std::string path, std::string side) {
+// `side` is the end of the pull request that is to move: "base" or "head".
+Task<> check_moved_side(Forge& forge, std::string path, std::string side) {
   const std::string route = "/pulls/" + number_in(path);
   const ValueTree pull = co_await forge.get(route);
   if (!is_scoped_repository(forge.scope(), pull[side]["repo"]["full_name"].text)) {
     refuse_by_scope(fmt::format("no such pull request has its {} in this repository", side));
   }
-  co_return pull[side]["ref"].text;
+  co_await forge.require_writable(pull[side]["ref"].text);
+  const ValueTree& head = pull["head"];
+  if (side == "base" && is_scoped_repository(forge.scope(), head["repo"]["full_name"].text)) {
+    co_await forge.require_mergeable_head(head["ref"].text);
+  }
+}
+
+// A server could take `false` for no branch at all, which means the default one.
+std::string branch_in_member(const ValueTree& member) {
+  if (member.kind != ValueTree::Kind::Text) refuse_by_scope("its branch is not a string");
+  return member.text;
 }
 
 std::string branch_in_ref(std::string_view ref) {
@@ -106,6 +117,9 @@ Task<std::optional<std::string>> check_body(Forge& forge, RouteCheck check, std:
   if (body.kind != ValueTree::Kind::Object) {
     refuse_by_scope("its body is not a JSON object, or repeats a key");
   }
+  if (!body["agent_assignment"].is_null()) {
+    refuse_by_scope("its agent_assignment could set an agent to work in another repository");
+  }
   if (check == RouteCheck::NewPull) check_new_pull(forge.scope(), body);
   if (check == RouteCheck::Review) refuse_approval(body["event"]);
   if (check == RouteCheck::RefInPath) {
@@ -115,27 +129,28 @@ Task<std::optional<std::string>> check_body(Forge& forge, RouteCheck check, std:
   if (check == RouteCheck::RefInBody) co_return branch_in_ref(body["ref"].text);
   // Or the base could change between the check of a merge and the merge.
   const bool retargets = check == RouteCheck::PullEdit && !body["base"].is_null();
-  if (retargets || check == RouteCheck::BaseInBody) co_return body["base"].text;
+  if (retargets || check == RouteCheck::BaseInBody) co_return branch_in_member(body["base"]);
   if (check != RouteCheck::BranchInBody) co_return std::nullopt;
-  if (!body["branch"].is_null()) co_return body["branch"].text;
+  if (!body["branch"].is_null()) co_return branch_in_member(body["branch"]);
   const ValueTree repository = co_await forge.get("");
   co_return repository["default_branch"].text;
 }
 
 Task<> check_route(Forge& forge, const RestRoute& route, std::string path) {
-  if (route.check == RouteCheck::IssueOrPull) {
-    co_return co_await check_issue_or_pull(forge, std::string(route.grant), path);
+  if (route.check == RouteCheck::IssueOrPull || route.check == RouteCheck::IssueOrPullEdit) {
+    co_await check_issue_or_pull(forge, std::string(route.grant), path);
+  } else {
+    require_grant(forge.scope(), route.grant);
   }
-  require_grant(forge.scope(), route.grant);
   std::optional<std::string> branch;
   if (route.check == RouteCheck::NoFork) {
     check_comparison(forge.scope(), path);
-  } else if (route.check != RouteCheck::None) {
+  } else if (route.check != RouteCheck::None && route.check != RouteCheck::IssueOrPull) {
     branch = co_await check_body(forge, route.check, path);
   }
   if (route.check == RouteCheck::PullBase || route.check == RouteCheck::PullHead) {
     const std::string side = route.check == RouteCheck::PullBase ? "base" : "head";
-    branch = co_await branch_of_pull(forge, path, side);
+    co_await check_moved_side(forge, path, side);
   }
   if (branch) co_await forge.require_writable(*branch);
 }

@@ -9,17 +9,19 @@ namespace corral {
 // What must hold beside the grant.
 enum class RouteCheck {
   None,
-  IssueOrPull,   // the number's kind decides which grant counts
-  NoFork,        // the path names no other repository's branch
-  NewPull,       // its head is this repository's
-  PullEdit,      // a new base is writable
-  Review,        // it does not approve
-  PullBase,      // the pull request's base is writable
-  PullHead,      // and here its head
-  RefInPath,     // the branch that the path names is writable
-  RefInBody,     // or the body's "ref"
-  BranchInBody,  // or its "branch", else the default branch
-  BaseInBody,    // or its "base"
+  IssueOrPull,      // the number's kind decides which grant counts
+  IssueOrPullEdit,  // that, and NoAgent
+  NoAgent,          // its body gives no orders to one of GitHub's own agents
+  NoFork,           // the path names no other repository's branch
+  NewPull,          // its head is this repository's
+  PullEdit,         // a new base is writable
+  Review,           // it does not approve
+  PullBase,         // the pull request's base is writable, and its head is that or is kept
+  PullHead,         // its head is writable
+  RefInPath,        // the branch that the path names is writable
+  RefInBody,        // or the body's "ref"
+  BranchInBody,     // or its "branch", else the default branch
+  BaseInBody,       // or its "base"
 };
 
 struct RestRoute {

@@ -58,14 +58,30 @@ std::optional<Holding> fetch_token(const RepositoryGrant& grant, const TokenSour
   return holding;
 }
 
+// One fetch serves the clone and the run, unless the clone's own policy changes the permissions.
+std::optional<Holding> token_in_force(const RepositoryGrant& grant, const TokenSource& source,
+                                      const NetworkPlan& plan, const Places& places) {
+  static std::optional<Permissions> fetched_for;
+  static std::optional<Holding> fetched;
+  const auto is_same = [](const auto& one, const auto& other) {
+    return one.first == other.first && one.second.value == other.second.value;
+  };
+  if (fetched_for && std::ranges::equal(*fetched_for, grant.permissions, is_same)) return fetched;
+  if (!fetched_for || source.kind == TokenSource::Kind::App) {
+    fetched = fetch_token(grant, source, WritablePaths(plan, places), places);
+  } else if (fetched && fetched_for->at("workflows").value == Permission::Write) {
+    warn_of_workflow_scope(Broker(places, host_environment()), grant, fetched->token);
+  }
+  fetched_for = grant.permissions;
+  return fetched;
+}
+
 }  // namespace
 
 std::optional<Holding> repository_token(const NetworkPlan& plan, const Places& places) {
   if (!plan.repository || !plan.repository->token) return std::nullopt;
   const RepositoryGrant& grant = *plan.repository;
-  static const std::optional<Holding> kFetched =
-      fetch_token(grant, *plan.repository->token, WritablePaths(plan, places), places);
-  std::optional<Holding> holding = kFetched;
+  std::optional<Holding> holding = token_in_force(grant, *plan.repository->token, plan, places);
   if (!holding) return holding;
   holding->placeholder = repository_placeholder();
   holding->variables = {grant.name.api_host() == grant.name.host ? "GH_ENTERPRISE_TOKEN"

@@ -41,9 +41,9 @@ std::string unpushed_work(const Places& places, const std::string& clone) {
     if (number > 0) found.push_back(fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s"));
   };
   try {
-    count(lines_from_git(
-              places, clone,
-              {"rev-list", "--all", "--not", "--remotes", fmt::format("--glob={}", kServerTags)}),
+    count(lines_from_git(places, clone,
+                         {"rev-list", "--all", "--not", "--remotes=origin",
+                          fmt::format("--glob={}", kServerTags)}),
           "unpushed commit");
     count(lines_from_git(
               places, clone,

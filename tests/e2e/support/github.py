@@ -41,6 +41,7 @@ class GitHub:
         self.pulls, self.secrets, self.large_files, self.minted = [], {}, {}, []
         self.changes = []  # what the API was asked to change
         self.calls_left = 5000
+        self.settings = {"default_branch": "trunk", "delete_branch_on_merge": False}
         self.app_public_key, self.app_token_seconds = None, 3600
         self.app_permissions = dict(APP_PERMISSIONS)
         for name in REPOSITORIES:
@@ -234,8 +235,7 @@ class GitHubSite(Site):
 
     def in_repository(self, name, path):
         if path == "":
-            about = {"id": REPOSITORIES[name], "full_name": name, "default_branch": "trunk"}
-            return self.json(about)
+            return self.json({"id": REPOSITORIES[name], "full_name": name} | self.github.settings)
         if found := re.fullmatch(r"/pulls/(\d+)", path):
             if not (pull := self.github.node(f"PR_{found[1]}")):
                 return self.json({"message": "Not Found"}, 404)
