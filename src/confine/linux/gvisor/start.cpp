@@ -3,16 +3,40 @@
 #include <fmt/core.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/layers.h"
+#include "base/path.h"
 #include "confine/execute.h"
 #include "confine/linux/gvisor/bundle.h"
+#include "confine/linux/root/mount_api.h"
 #include "host/linux/id_map.h"
 
 namespace corral {
+namespace {
+
+// The program runs on the host's kernel, and its path may lead through the private home, which
+// other runs write. So this takes only a read-only mount, and gives it a path that they cannot
+// reach.
+std::string hold_in_bundle(int bundle, const std::string& path, const std::string& name) {
+  const Fd program = open_no_links(AT_FDCWD, path, O_PATH);
+  struct statvfs system {};
+  if (!program || fstatvfs(program.get(), &system) < 0 || (system.f_flag & ST_RDONLY) == 0) {
+    throw Error("gVisor needs the host's " + path + ", and the sandbox does not show it read-only",
+                {{"fix", "leave out any rule that denies it, or install it outside the home"}});
+  }
+  replace_file(bundle, name, "");
+  if (!attach(clone_tree(program.get(), "", path).get(),
+              open_no_links(bundle, name, O_PATH).get())) {
+    throw_errno("mount", path);
+  }
+  return join_path(kGvisorBundle, name);
+}
+
+}  // namespace
 
 Limits limits_around_gvisor(Limits limits) {
   limits.resources.max_fds.reset();
@@ -35,11 +59,17 @@ void execute_gvisor(const Plan& plan) {
                 fmt::format("0 {} 1", plan.identity.gid));
   check(mount("tmpfs", kGvisorBundle, "tmpfs", MS_NOSUID | MS_NODEV, "mode=700,size=64m"),
         "mount runsc's bundle");
-  replace_file(make_folders(kGvisorBundle).get(), "config.json", spec);
+  const Fd bundle = make_folders(kGvisorBundle);
+  replace_file(bundle.get(), "config.json", spec);
 
   const GvisorPlan& gvisor = plan.gvisor.value();
   Plan helper;
-  helper.command = {gvisor.helper, "outside", gvisor.runsc};
+  // In a launch by root the seccomp filter refuses the call that opens without links.
+  const auto hold = [&](const std::string& path, const std::string& name) {
+    return plan.identity.mode == Identity::Mode::Same ? hold_in_bundle(bundle.get(), path, name)
+                                                      : path;
+  };
+  helper.command = {hold(gvisor.helper, "corral-gvisor"), "outside", hold(gvisor.runsc, "runsc")};
   execute(helper);
 }
 
