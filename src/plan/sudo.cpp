@@ -29,12 +29,14 @@ exit 1
 
 void add_sudo_hint(const Policy& policy, const HostFacts& host, Plan& plan) {
   if (host.sudo.host_has_program) return provide(plan, {.files = {{"/usr/bin/sudo", kSudoHint}}});
+  const std::string folder = "/run/corral/bin";
+  provide(plan, {.files = {{folder + "/sudo", kSudoHint}}});
+  plan.search_path += ":" + folder;
   const auto path = plan.environment.find("PATH");
-  provide(plan, {.files = {{"/run/corral/bin/sudo", kSudoHint}}});
-  plan.search_path += ":/run/corral/bin";
-  if (path != plan.environment.end() && !policy.env.set.contains("PATH")) {
-    path->second = plan.search_path;
-  }
+  if (path == plan.environment.end() || policy.env.set.contains("PATH")) return;
+  path->second = plan.search_path;
+  plan.rows.push_back(
+      {"env", "append", folder + " to PATH", Origin{}, "holds a sudo that says how to turn it on"});
 }
 
 void refuse_overridden_layers(const Policy& policy, const Plan& plan) {
@@ -49,17 +51,20 @@ void refuse_overridden_layers(const Policy& policy, const Plan& plan) {
 }
 
 // The host's changes beneath a layer raise no event, so nothing could be covered as it appears.
+// And where the command could not write without sudo, it could now make the file first.
 void refuse_late_covers(const Policy& policy, const HostFacts& host, const Plan& plan) {
   for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
     const FileRule& rule = policy.fs.rules[index];
     for (const ResolvedPath& where : host.rule_paths[index]) {
-      if (rule.access != Access::Deny || where.kind != FileKind::Missing) continue;
+      if (rule.access < Access::DenyWrite || where.kind != FileKind::Missing) continue;
       const Mount* around = mount_at(plan.mounts, parent_of(where.path));
-      if (around == nullptr || around->kind == Mount::Kind::Host ||
-          around->kind == Mount::Kind::Home || around->kind == Mount::Kind::Hide ||
-          !lies_on_host(where.path)) {
-        continue;
-      }
+      if (around == nullptr) continue;
+      const bool is_lost = rule.access == Access::DenyWrite
+                               ? around->kind == Mount::Kind::Installable
+                               : lies_on_host(where.path) && around->kind != Mount::Kind::Host &&
+                                     around->kind != Mount::Kind::Home &&
+                                     around->kind != Mount::Kind::Hide;
+      if (!is_lost) continue;
       throw error_at(rule.origin,
                      where.path + " does not exist, and with sudo it cannot be denied later",
                      {{"fix", "create it on the host, or deny a folder around it"}});

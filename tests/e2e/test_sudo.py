@@ -78,6 +78,13 @@ def test_without_the_flag_it_says_how_to_turn_it_on(user):
         assert result.returncode == 1 and "corral --sudo" in result.stderr
 
 
+def test_explain_shows_what_the_hint_adds_to_path(user):
+    flags = ["--policy", str(user.write(user.folder / "env.yaml", "env: {allow: [PATH]}\n"))]
+    is_added = "/run/corral/bin" in user.confined("printenv", "PATH", flags=flags).stdout
+    assert is_added != Path("/usr/bin/sudo").exists()
+    assert is_added == ("/run/corral/bin to PATH" in user.corral("explain", *flags).stdout)
+
+
 @pytest.mark.core
 def test_apt_installs_adds_a_user_and_upgrades_the_hosts_package(person):
     with repository(person) as (folder, flags, update):
@@ -181,6 +188,27 @@ def test_a_rule_holds_within_the_layer(person, flags, script):
     refused = inside(person, f"sudo {script} || exit 9", *flags, status=9)
     assert "denied" in refused.stderr or "Read-only" in refused.stderr
     inside(person, f"sudo {script}")
+
+
+def denying_writes(person, path):
+    policy = person.write(person.folder / "frozen.yaml", f"fs: [deny-write: {path}]\n")
+    return ["--policy", str(policy)]
+
+
+@pytest.mark.parametrize("earlier", ["rm /etc/issue", "ln -sf elsewhere /etc/issue"])
+def test_an_earlier_run_cannot_undo_deny_write(person, earlier):
+    inside(person, f"sudo {earlier}")
+    write = "echo new >/etc/issue || exit 9"
+    assert (
+        "Read-only" in inside(person, write, *denying_writes(person, "/etc/issue"), status=9).stderr
+    )
+    inside(person, write)
+
+
+def test_deny_write_for_what_sudo_could_make_is_refused(person):
+    flags = denying_writes(person, "/etc/not-there")
+    assert "cannot be denied later" in inside(person, "true", *flags, status=125).stderr
+    person.confined("true", flags=flags, check=True)
 
 
 def test_what_only_root_may_read_stays_out(anybody):

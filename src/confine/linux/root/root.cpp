@@ -21,6 +21,11 @@ bool is_folder(int file) {
   return fstat(file, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool is_link(int file) {
+  struct stat status {};
+  return fstat(file, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
 void write_new_file(int folder, const std::string& name, std::string_view text, mode_t mode) {
   const Fd file(openat(folder, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file || !write_all(file.get(), text)) throw_errno("write", name);
@@ -118,6 +123,8 @@ bool Root::is_there_in_layer(std::size_t index) const {
   if (!parent || plan_.mounts[*parent].kind != Mount::Kind::Installable) return false;
   const Fd target = find_target(index);
   if (!target) return errno == EACCES;
+  // The host has no link there, and a frozen one would leave what it leads to writable.
+  if (plan_.mounts[index].kind == Mount::Kind::Freeze && is_link(target.get())) return false;
   return is_folder(target.get()) == (plan_.mounts[index].shape == FileKind::Folder);
 }
 
@@ -130,7 +137,10 @@ void Root::place(std::size_t index, Fd source) {
     return;
   }
   Fd target;
-  const bool takes_what_is_there = mount.kind == Mount::Kind::Freeze ||
+  // A layer may lack what the host has, and the command must not be the one to make it.
+  const std::optional<std::size_t> parent = nodes_[index].parent;
+  const bool is_in_layer = parent && plan_.mounts[*parent].kind == Mount::Kind::Installable;
+  const bool takes_what_is_there = (mount.kind == Mount::Kind::Freeze && !is_in_layer) ||
                                    mount.kind == Mount::Kind::Pin ||
                                    mount.shape == FileKind::Missing;
   if (!may_create || (takes_what_is_there && nodes_[index].end == index + 1) ||
