@@ -30,7 +30,8 @@ Character first_character(std::string_view text) {
 bool is_hidden(char32_t code) {
   return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x61c ||
          (code >= 0x200b && code <= 0x200f) || (code >= 0x2028 && code <= 0x202e) ||
-         (code >= 0x2060 && code <= 0x2069) || code == 0xfeff;
+         (code >= 0x2060 && code <= 0x2069) || code == 0xfeff || code == 0xad || code == 0x3164 ||
+         (code >= 0xe0000 && code <= 0xe0fff);
 }
 
 }  // namespace

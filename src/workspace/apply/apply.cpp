@@ -139,6 +139,25 @@ void report_left(const PendingChanges& pending, const ChangeChoice& chosen,
              {"or drop them", "corral discard " + title}}));
 }
 
+// Or a second apply would take what the first held, once the run's rules have replaced the user's.
+void keep_ignored_held(const PendingChanges& pending, const ChangeChoice& chosen,
+                       ApplyDraft& draft) {
+  const auto has_rules = [](const JournalStep& step) {
+    return lowercase(last_name(step.path)) == ".gitignore" || step.path.ends_with("info/exclude");
+  };
+  if (std::ranges::none_of(draft.steps, has_rules)) return;
+  const auto keep = [&](const std::string& path, const Hold& hold) {
+    if (hold.kind == Hold::Kind::Ignored) draft.ledger[ledger_ignored_key(path)] = hold.root;
+  };
+  for (std::size_t index = 0; index < chosen.size(); ++index) {
+    const FileChange& change = pending.files.changes[index];
+    if (!chosen[index] && change.hold) keep(change.path, *change.hold);
+  }
+  for (const RefChange& ref : pending.commits.refs) {
+    for (const auto& [path, hold] : ref.history.holds) keep(path, hold);
+  }
+}
+
 Journal make_journal(const PendingChanges& pending, ApplyDraft& draft) {
   const Review& review = pending.review;
   if (!draft.leaves_something) draft.ledger[kLedgerDone] = review.runs.back();
@@ -180,6 +199,7 @@ int apply_review(const Places& places, Review review, const NamedPaths& named, b
     draft.leaves_something |= !chosen[index];
   }
   carry_commits(pending, named, draft);
+  keep_ignored_held(pending, chosen, draft);
   const StageLayer& last = review.layers.back();
   if (last.name == kHomeLayer) make_folders(last.path);  // `corral clean` may have removed it
   const StagedTree home(review, last);

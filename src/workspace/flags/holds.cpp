@@ -62,6 +62,20 @@ bool changes_install_hooks(const std::string& path, const FileVersion& before,
   return !hooks || (!hooks->empty() && hooks != install_hooks(before));
 }
 
+bool is_git_setting_name(const std::string& part) {
+  static const std::vector<std::string_view> kNames = guarded_entries("git/");
+  return std::ranges::count(kNames, fold_case(last_name(part))) > 0;
+}
+
+// Within a .git, a link can stand in for anything. And a submodule may be named "refs", so a file
+// such as refs/config passes for a branch only by its content.
+bool redirects_git(const std::string& inner, const FileVersion& after) {
+  if (!after.exists || after.is_link) return after.is_link;
+  if (inner.ends_with(".sample") || topmost(inner, is_git_setting_name).empty()) return false;
+  const std::string text = after.content().value_or("?");
+  return trim(text).find_first_not_of("0123456789abcdef") != std::string_view::npos;
+}
+
 // git takes any folder with a HEAD, objects and refs for a repository, and obeys its config.
 bool makes_bare_repository(const std::string& project, const std::string& path,
                            const FileVersion& after) {
@@ -71,8 +85,7 @@ bool makes_bare_repository(const std::string& project, const std::string& path,
            (text.size() >= 40 && text.find_first_not_of("0123456789abcdefABCDEF") >= 40);
   }
   return !topmost(path, [&](const std::string& part) {
-            const std::string name = fold_case(last_name(part));
-            return (name == "config" || name == "hooks" || name == "commondir") &&
+            return is_git_setting_name(part) &&
                    resolve(join_path(project, child_path(folder_of(part), "HEAD"))).kind ==
                        FileKind::File;
           }).empty();
@@ -82,6 +95,7 @@ bool makes_bare_repository(const std::string& project, const std::string& path,
 bool leads_to_listed(const std::string& path, const std::vector<std::string_view>& entries) {
   const std::string name = fold_case(last_name(path));
   return std::ranges::any_of(entries, [&](std::string_view entry) {
+    if (entry.starts_with("**/")) entry.remove_prefix(3);
     return entry.find('/') != std::string_view::npos && entry.substr(0, entry.find('/')) == name;
   });
 }
@@ -133,6 +147,11 @@ std::optional<Hold> HoldRules::judge_link(const std::string& path,
     return Hold{Hold::Kind::Guarded, path};
   }
   if (leads_to_listed(path, flagged_entries("ci"))) return Hold{Hold::Kind::Workflow, path};
+  if (leads_to_listed(path, flagged_entries("install"))) {
+    return Hold{Hold::Kind::InstallScript, path};
+  }
+  // In a commit, git would cut the target short there.
+  if (target.find('\0') != std::string::npos) return Hold{Hold::Kind::OutwardLink, path};
   // A ".." after a name goes wherever that name leads, and it may be a link too.
   const std::vector<std::string_view> names = split(target, '/');
   const auto first_name = std::ranges::find_if(
@@ -153,6 +172,7 @@ std::optional<Hold> HoldRules::judge(const std::string& path, const FileVersion&
   static const std::vector<std::string_view> kInstallers = flagged_entries("install");
   if (auto hold = judge_name(path)) return hold;
   if (std::string root = repository_around(path); !root.empty()) {
+    if (redirects_git(path.substr(root.size()), after)) return Hold{Hold::Kind::Guarded, path};
     return Hold{Hold::Kind::Repository, root};
   }
   if (makes_bare_repository(project_, path, after)) return Hold{Hold::Kind::Guarded, path};

@@ -6,12 +6,27 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "host/guard_list.h"
 #include "host/resolve.h"
 
 namespace corral {
 namespace {
 
 constexpr std::size_t kMaxMovedBranches = 200;
+
+// git looks a short name up among the tags first, then the branches, then the remotes.
+bool hides_ref(const RefChange& made, const std::string& other) {
+  const bool is_tag = made.name.starts_with("refs/tags/");
+  if (!other.ends_with(std::string_view(made.name).substr(made.name.rfind('/') + 1))) return false;
+  return other == "refs/remotes/" + made.short_name() ||
+         (is_tag && other == "refs/heads/" + made.short_name());
+}
+
+// A ref is a file, perhaps on a file system that ignores letter case.
+bool clashes_with_ref(const std::string& name, const std::string& other) {
+  return is_under(name, other) || is_under(other, name) ||
+         (name.size() == other.size() && fold_case(name) == fold_case(other));
+}
 
 class RefComparison {
  public:
@@ -132,16 +147,19 @@ class RefComparison {
     if (is_branch && is_checked_out_elsewhere(std::string(kSymbolicRef) + name)) {
       change.obstacle = "another work tree has it checked out";
     }
+    const bool becomes_head = name == "HEAD" || found_.head == std::string(kSymbolicRef) + name;
+    const std::string from = ours.empty() && becomes_head ? head_commit(found_.host) : ours;
     change.history = inspect_history(review_, project_, git_, {change.target}, found_.host,
-                                     change.obstacle.empty() ? ours : "");
+                                     change.obstacle.empty() ? from : "");
     if (change.how == RefChange::How::Merge)
       change.history.commits.erase(change.history.commits.begin());
     add(std::move(change));
   }
 
   void add(RefChange change) {
+    const bool is_new = change.name != "HEAD" && !found_.host.contains(change.name);
     for (const auto& [name, id] : found_.host) {
-      if (name != change.name && (is_under(name, change.name) || is_under(change.name, name))) {
+      if (is_new && (clashes_with_ref(change.name, name) || hides_ref(change, name))) {
         change.obstacle = "its name clashes with " + name;
       }
     }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/error.h"
 #include "base/text.h"
+#include "workspace/flags/leads.h"
 #include "workspace/git/refs.h"
 #include "workspace/stage/changes.h"
 
@@ -54,13 +56,20 @@ void parse_raw_changes(std::string_view output, std::vector<CommitLine>& commits
   }
 }
 
+// Whether the project's own file shows what was committed. Nothing there shows a submodule's
+// commit.
+bool is_in_files(const StagedTree& project, const CommittedChange& change,
+                 const FileVersion& after) {
+  const TreeEntry entry = project.entry(change.path);
+  if (!after.exists) return change.after.mode != "160000" && !entry.has_content();
+  return entry.has_content() && entry.is_link() == after.is_link &&
+         after.content() == project.content(change.path, kMaxInspectedBytes);
+}
+
 void note_unseen(const StagedTree& project, const CommittedChange& change, const TextMap& blobs,
                  NewHistory& history) {
   const FileVersion after = change.after.in(blobs);
-  if (after.exists ? after.content() == project.content(change.path, kMaxInspectedBytes)
-                   : change.after.mode == "160000" || !project.entry(change.path).has_content()) {
-    return;
-  }
+  if (is_in_files(project, change, after)) return;
   history.unseen.push_back(change.path);
   for (Concern& concern : find_concerns(change.path, change.before.in(blobs), after)) {
     concern.text = "in a commit, " + concern.text;
@@ -116,15 +125,17 @@ NewHistory inspect_history(const Review& review, const StagedTree& project, Scra
                              revisions(tips, without_side_branches(host))}),
                     history.commits, changes);
   std::set<std::string> ids;
+  std::vector<std::string> paths;
   std::vector<std::string> added;
   for (const CommittedChange& change : changes) {
+    paths.push_back(change.path);
     if (change.after.is_blob()) ids.insert(change.after.id);
     if (change.before.is_blob()) ids.insert(change.before.id);
     if (change.before.mode == "000000") added.push_back(change.path);
   }
   const TextMap blobs = git.read_objects(ids);
   const TextMap ignored = find_ignored_in(review, project, git, std::move(added));
-  const HoldRules rules(review.project().path, review.guarded);
+  const HoldRules rules(review.project().path, guarded_by_leads(review, git.places(), paths));
   std::set<std::string> seen;
   for (const CommittedChange& change : changes) {
     if (const auto hold = rules.judge(change.path, change.before.in(blobs), change.after.in(blobs),

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/files.h"
@@ -41,7 +42,9 @@ bool lay_out_rules(ScratchGit& git, const StagedTree& tree, const PathSet& folde
   }
   for (const std::string& folder : folders) {
     const std::string path = child_path(folder, ".gitignore");
-    if (folder.find(".gitignore") != std::string::npos || !tree.entry(path).is_file()) continue;
+    if (std::ranges::count(split(folder, '/'), ".gitignore") > 0 || !tree.entry(path).is_file()) {
+      continue;
+    }
     files["rules/" + path] = tree.content(path, kMaxInspectedBytes).value_or("");
   }
   std::erase_if(files, [](const auto& file) { return !has_rules(file.second); });

@@ -150,13 +150,30 @@ void print_notes(const DiffView& view, DiffPrinter& printer) {
   printer.line("");
 }
 
+// A link with deceptive characters makes all of its patch binary, so such links get their own.
+std::string exact_patch(const DiffView& view) {
+  const auto is_deceptive = [](const FileVersion& side) {
+    return side.is_link && has_deceptive_characters(side.content().value_or(""));
+  };
+  const StagedTree& tree = view.pending.tree;
+  std::vector<const FileChange*> links;
+  std::vector<const FileChange*> rest;
+  for (const FileChange* change : view.shown) {
+    const bool is_apart = is_deceptive(change->before(tree)) || is_deceptive(change->after(tree));
+    (is_apart ? links : rest).push_back(change);
+  }
+  const std::string first = Patch(view.pending, rest, false).text(true);
+  return first + Patch(view.pending, links, false).text(true);
+}
+
 }  // namespace
 
 std::string diff_as_patch(const DiffView& view, DiffStyle style) {
   DiffPrinter printer(style);
   print_notes(view, printer);
   printer.patch(Patch(view.pending, view.shown, true).text(false), style.is_terminal ? "" : "# ");
-  const std::string patch = Patch(view.pending, view.shown, false).text(!style.is_terminal);
+  const std::string patch =
+      style.is_terminal ? Patch(view.pending, view.shown, false).text(false) : exact_patch(view);
   if (!style.is_terminal && !style.has_colour) return printer.output + patch;
   printer.patch(patch);
   return printer.output;

@@ -18,8 +18,15 @@ std::string spelt_for_git(std::string path) {
   return path;
 }
 
+// git passes over a line of attributes of 2,048 bytes, and quoting may take five for a letter.
+constexpr std::size_t kMaxPatternPathBytes = 400;
+
 std::string as_pattern(std::string_view path) {
   std::string pattern = "/";
+  if (path.size() > kMaxPatternPathBytes) {
+    pattern = "**/*";
+    path.remove_prefix(std::max(path.rfind('/') + 1, path.size() - kMaxPatternPathBytes));
+  }
   for (const char letter : path) {
     if (std::string_view("*?[\\").find(letter) != std::string_view::npos) pattern += '\\';
     pattern += letter;
@@ -67,11 +74,13 @@ Patch::Patch(PendingChanges& pending, const std::vector<const FileChange*>& chan
                             git_quoted(path), content.size());
       stream.append(content).append("\n");
       if (has_deceptive_characters(content)) attributes_ += as_pattern(path) + " -diff\n";
+      has_deceptive_link_ |= entry.is_link() && has_deceptive_characters(content);
       is_empty_ = false;
     }
   }
-  if (!is_empty_)
-    git_.run({{"-c", "fastimport.unpackLimit=0", "fast-import", "--quiet"}, std::move(stream)});
+  if (is_empty_) return;
+  git_.run(
+      {{"-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", "--force"}, std::move(stream)});
 }
 
 std::vector<PatchEntry> Patch::entries() {
@@ -98,8 +107,13 @@ std::vector<PatchEntry> Patch::entries() {
 std::string Patch::text(bool exact) {
   if (is_empty_) return "";
   git_.write("repo/info/attributes", exact ? attributes_ : "");
-  return git_.run(
-      {{"diff-tree", "-r", "-M", "-p", exact ? "--binary" : "--no-ext-diff", name_ + "^", name_}});
+  GitCall call{
+      {"diff-tree", "-r", "-M", "-p", exact ? "--binary" : "--no-ext-diff", name_ + "^", name_}};
+  // No attribute applies to a link, so only the whole patch can be made binary.
+  if (exact && has_deceptive_link_) {
+    call.words.insert(call.words.begin(), {"-c", "diff.default.binary=true"});
+  }
+  return git_.run(call);
 }
 
 }  // namespace corral

@@ -36,6 +36,7 @@ class Patch {
   ScratchGit& git_;
   std::string name_;
   std::string attributes_;
+  bool has_deceptive_link_ = false;
   bool is_empty_ = true;
 };
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/path.h"
+#include "workspace/flags/leads.h"
 #include "workspace/git/ignored.h"
 #include "workspace/git/refs.h"
 
@@ -162,6 +163,10 @@ FileChanges compare_layer(const Review& review, const StageLayer& layer, const S
   return found;
 }
 
+std::string ledger_ignored_key(const std::string& path) {
+  return "ignored:" + path;
+}
+
 TextMap find_ignored_in(const Review& review, const StagedTree& tree, ScratchGit& git,
                         std::vector<std::string> paths) {
   std::erase_if(paths, [](const std::string& path) { return !repository_around(path).empty(); });
@@ -169,11 +174,18 @@ TextMap find_ignored_in(const Review& review, const StagedTree& tree, ScratchGit
   TextMap ignored = find_ignored(git, tree, query);
   const auto has_other_rules = [&](const std::string& folder) {
     const std::string rules = child_path(folder, ".gitignore");
-    return tree.content(rules, kMaxInspectedBytes) !=
-           content_at(tree.host(), rules, kMaxInspectedBytes);
+    return tree.entry(rules).kind != entry_at(tree.host(), rules).kind ||
+           tree.content(rules, kMaxInspectedBytes) !=
+               content_at(tree.host(), rules, kMaxInspectedBytes);
   };
   if (std::ranges::any_of(folders_around(query.paths), has_other_rules)) {
     ignored.merge(find_ignored(git, StagedTree(review.project().path), query));
+  }
+  const TextMap ledger = read_ledger(review);
+  for (std::string path : query.paths) {
+    if (path.ends_with('/')) path.pop_back();
+    const auto earlier = ledger.find(ledger_ignored_key(path));
+    if (earlier != ledger.end()) ignored.emplace(path, earlier->second);
   }
   return ignored;
 }
@@ -185,9 +197,9 @@ void weigh_changes(const Review& review, const StagedTree& tree, ScratchGit& git
     const bool is_folder = !change.staged.has_content() && !change.host.has_content();
     paths.push_back(change.path + (is_folder ? "/" : ""));
   }
+  const HoldRules rules(review.project().path, guarded_by_leads(review, git.places(), paths));
   const TextMap ignored = find_ignored_in(review, tree, git, std::move(paths));
   merge_conflicts(review, tree, git, ignored, changes);
-  const HoldRules rules(review.project().path, review.guarded);
   for (FileChange& change : changes) {
     change.hold = rules.judge(change.path, change.before(tree), change.after(tree),
                               value_or_empty(ignored, change.path));

@@ -36,6 +36,9 @@ FileChanges compare_layer(const Review& review, const StageLayer& layer, const S
 void weigh_changes(const Review& review, const StagedTree& tree, ScratchGit& git,
                    std::vector<FileChange>& changes);
 
+// Where the ledger keeps the root of a path that was ignored until the run's rules were applied.
+std::string ledger_ignored_key(const std::string& path);
+
 // The paths that git ignores, by the host's rules or the run's.
 TextMap find_ignored_in(const Review& review, const StagedTree& tree, ScratchGit& git,
                         std::vector<std::string> paths);

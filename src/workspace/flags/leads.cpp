@@ -1,0 +1,111 @@
+#include "workspace/flags/leads.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "host/git_references.h"
+#include "host/git_settings.h"
+#include "host/guard_list.h"
+#include "host/repository.h"
+#include "host/resolve.h"
+#include "host/writable_history.h"
+#include "workspace/git/ignored.h"
+
+namespace corral {
+namespace {
+
+class LeadFollower {
+ public:
+  LeadFollower(const Review& review, const Places& places)
+      : found(review.guarded.begin(), review.guarded.end()),
+        project_(review.project().path),
+        places_(places) {}
+
+  void look_in(const std::string& relative) {
+    static const std::vector<std::string_view> kListed = guarded_entries("./");
+    const std::string folder = normalise(join_path(project_, relative));
+    for (const FolderEntry& entry : entries_of(folder)) {
+      if (entry.name == ".git") follow_repository(folder);
+      for (const std::string_view listed : kListed) {
+        if (is_under(listed, entry.name)) follow(join_path(folder, listed));
+      }
+    }
+  }
+
+  PathSet found;
+
+ private:
+  static std::vector<FolderEntry> entries_of(const std::string& folder) {
+    return list_folder(AT_FDCWD, folder).value_or(std::vector<FolderEntry>{});
+  }
+
+  ResolvedPath note(const std::string& path) {
+    ResolvedPath where = resolve(path);
+    const auto add = [&](const std::string& whole) {
+      if (whole == project_ || !is_within(whole, project_)) return;
+      std::string relative(relative_to(whole, project_));
+      if (!is_guarded(relative)) found.insert(std::move(relative));
+    };
+    for (const Link& link : where.links) add(link.path);
+    add(normalise(where.path));
+    return where;
+  }
+
+  // A hook is often a link to a script elsewhere in the project.
+  void follow(const std::string& path) {
+    const ResolvedPath where = note(path);
+    if (where.kind != FileKind::Folder) return;
+    for (const FolderEntry& entry : entries_of(where.path)) {
+      const std::string inner = join_path(where.path, entry.name);
+      if (entry.kind == FolderEntry::Kind::Link && resolve(inner).kind != FileKind::Folder) {
+        note(inner);
+      }
+    }
+  }
+
+  void follow_hook_folder(const std::string& work_tree, const std::string& named) {
+    const std::string folder = path_from(work_tree, named);
+    if (!is_within(work_tree, resolve(folder).path)) return follow(folder);
+    for (const std::string_view hook : guarded_entries("hook/")) note(join_path(folder, hook));
+  }
+
+  void follow_repository(const std::string& work_tree) {
+    const Repository repository = find_repository(work_tree);
+    // A submodule's git folder is outside its own work tree, and need not point back.
+    const std::string own =
+        repository.git_folder.empty() ? repository.unproven : repository.git_folder;
+    if (own.empty()) return;
+    const std::string common = repository.common_folder.empty() ? own : repository.common_folder;
+    follow(join_path(common, "hooks"));
+    const GitSettings users = read_git_settings(places_, own, read_writable_history(places_.state));
+    for (const std::string& named : users.hook_folders) follow_hook_folder(work_tree, named);
+    std::vector<std::string> configs = {join_path(common, "config"),
+                                        join_path(own, "config.worktree")};
+    configs.insert(configs.end(), users.includes.begin(), users.includes.end());
+    for (std::size_t at = 0; at < std::min(configs.size(), kMaxIncludedConfigs); ++at) {
+      if (note(configs[at]).kind != FileKind::File) continue;
+      const std::string text = read_file(configs[at], kMaxGitFileBytes).value_or("");
+      const GitReferences named =
+          find_git_references(parse_git_config(text), configs[at], places_.home);
+      for (const std::string& folder : named.hook_folders) follow_hook_folder(work_tree, folder);
+      configs.insert(configs.end(), named.includes.begin(), named.includes.end());
+    }
+  }
+
+  const std::string& project_;
+  const Places& places_;
+};
+
+}  // namespace
+
+std::vector<std::string> guarded_by_leads(const Review& review, const Places& places,
+                                          const std::vector<std::string>& paths) {
+  LeadFollower follower(review, places);
+  for (const std::string& folder : folders_around(paths)) follower.look_in(folder);
+  return {follower.found.begin(), follower.found.end()};
+}
+
+}  // namespace corral

@@ -1,0 +1,99 @@
+"""What a staged change may not slip past the reviewer by."""
+
+import pytest
+from support.reviews import changes, git, held, make_repository, snapshot, stage
+
+
+def test_what_git_would_run_is_held_though_it_did_not_exist_at_the_launch(user):
+    make_repository(user)
+    user.sh(
+        """git config core.hooksPath tools/hooks; git config include.path ../local.cfg
+        git init -q sub; git -C sub config core.hooksPath .
+        ln -s ../../check.sh sub/.git/hooks/pre-push; ln -s env.sh src/.envrc""",
+        check=True,
+    )
+    risky = ["tools/hooks/pre-commit", "local.cfg", "sub/pre-commit", "sub/check.sh", "src/env.sh"]
+    stage(user, f"mkdir -p tools/hooks; touch sub/fine {' '.join(risky)}")
+    assert held(user) == dict.fromkeys(risky, "guarded")
+    user.corral("apply", check=True)
+    assert [path for path in [*risky, "sub/fine"] if (user.project / path).exists()] == ["sub/fine"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        ": > .gitignore",
+        pytest.param("ln -sf 'build/\n' .gitignore", marks=pytest.mark.slow),
+    ],
+)
+def test_a_run_cannot_take_a_file_out_of_the_ignored(user, script):
+    make_repository(user)
+    stage(user, script + "; mkdir build; echo x > build/tool")
+    for _ in range(2):
+        assert "not applied: build" in user.corral("apply", check=True).stderr
+    assert not (user.project / "build").exists()
+    user.corral("apply", "build", check=True)
+    assert (user.project / "build/tool").exists()
+
+
+def test_naming_a_git_folder_brings_no_config_and_no_link(user):
+    make_repository(user)
+    stage(
+        user,
+        """mkdir -p .git/modules/refs/hooks; cd .git/modules; ln -s /etc out
+        echo '[core]' > refs/config; echo run > refs/hooks/post-checkout; echo x > refs/data
+        cd ../..; ln -s src .yarn""",
+    )
+    user.corral("apply", ".git/modules", check=True)
+    assert set(snapshot(user.project / ".git/modules")) == {"refs", "refs/data"}
+    assert held(user)[".yarn"] == "install-script"
+
+
+def test_a_new_ref_does_not_hide_one_of_the_users(user):
+    make_repository(user)
+    git(user, "update-ref refs/remotes/origin/main HEAD")
+    stage(
+        user,
+        """new=$(git commit-tree -p HEAD -m theirs HEAD^{tree})
+        git branch origin/main $new; git branch Main $new; git tag main $new""",
+    )
+    assert [bool(ref["side"]) for ref in changes(user)["refs"]] == [True] * 3
+    user.corral("apply", check=True)
+    assert git(user, "log --format=%s main origin/main") == "start"
+
+
+@pytest.mark.slow
+def test_a_merge_on_a_new_branch_does_not_bring_back_a_held_file(user):
+    make_repository(user)
+    user.sh(
+        "touch .envrc; git add .; git commit -qm in; git rm -q .envrc; git commit -qm out",
+        check=True,
+    )
+    stage(user, "git switch -qc fix $(git commit-tree -p @ -p @~ -m merge @~^{tree})")
+    user.corral("apply", check=True)
+    assert git(user, "ls-files .envrc; git branch --show-current") == "main"
+
+
+def test_a_committed_submodule_or_large_file_is_pointed_out(user):
+    make_repository(user)
+    stage(
+        user,
+        """head -c 9000000 /dev/zero > big; git add big; rm big
+        git update-index --add --cacheinfo 160000,$(git rev-parse @),module; git commit -qm x""",
+    )
+    assert changes(user)["refs"][0]["unseen"] == ["big", "module"]
+
+
+def test_a_patch_has_no_control_character_from_a_link_or_a_long_path(user):
+    deep = "/".join(["d" * 200] * 11)
+    stage(
+        user,
+        f"""ln -s "$(printf 'a\\033[2J')" link; mkdir -p {deep}; printf '\\033[2J\\n' > {deep}/file
+        echo readable > plain; printf 'a\\363\\240\\201\\201\\n' > tagged""",
+    )
+    patch = user.corral("diff", check=True).stdout
+    assert "\x1b" not in patch and "\U000e0041" not in patch and "+readable" in patch
+    twin = user.mkdir(user.home / "twin")
+    user.sh("git apply", cwd=twin, input=patch, check=True)
+    user.corral("apply", check=True)
+    assert snapshot(twin) == snapshot(user.project)
