@@ -1,9 +1,9 @@
 """Runs clang-tidy with the sources of each target joined into one translation unit.
 
-Nearly all of clang-tidy's time goes into library headers, so this is several times faster than a
+Most of clang-tidy's time goes into parsing library headers, so this is several times faster than a
 run for each file. The price is that file-local names must be unique within a target.
 
-Usage, from the top of the source tree: tidy.py BUILD_FOLDER FILE...
+Usage, from the top of the source tree: tidy.py CLANG_TIDY BUILD_FOLDER FILE...
 """
 
 import json
@@ -48,11 +48,11 @@ def path_filter(files: list[Path]) -> str:
     return "|".join(re.escape(f"/{file.parent.name}/{file.name}") + "$" for file in files)
 
 
-def tidy(unit: Unit, joined: Path, reported: str) -> bool:
+def tidy(program: str, unit: Unit, joined: Path, reported: str) -> bool:
     joined.write_text("".join(f'#include "{source}"  // NOLINT\n' for source in unit.sources))
     started = time.monotonic()
     result = subprocess.run(
-        ["clang-tidy", "--quiet", "--config-file=.clang-tidy", f"--header-filter={reported}"]
+        [program, "--quiet", "--config-file=.clang-tidy", f"--header-filter={reported}"]
         + [str(joined), "--", *unit.flags, "-Wno-unknown-warning-option"],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -65,14 +65,14 @@ def tidy(unit: Unit, joined: Path, reported: str) -> bool:
 
 
 def main() -> int:
-    build = Path(sys.argv[1])
-    files = [Path(name).resolve() for name in sys.argv[2:]]
+    program, build = sys.argv[1], Path(sys.argv[2])
+    files = [Path(name).resolve() for name in sys.argv[3:]]
     units = find_units(build, {file for file in files if file.suffix == ".cpp"})
     units.sort(key=lambda unit: -len(unit.sources))
     reported = path_filter(files)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         runs = [
-            pool.submit(tidy, unit, build / f"{unit.name}-{index}.cpp", reported)
+            pool.submit(tidy, program, unit, build / f"{unit.name}-{index}.cpp", reported)
             for index, unit in enumerate(units)
         ]
     return 0 if all(run.result() for run in runs) else 1

@@ -115,7 +115,7 @@ Explanation explain_path(const Plan& plan, const std::string& path) {
 }
 
 Verdict judge_without_lookup(const Rulebook& rules, const HostPort& target) {
-  const Verdict verdict = rules.judge(target);
+  Verdict verdict = rules.judge(target);
   const std::optional<IpAddress> address = IpAddress::parse(target.host);
   if (!verdict.allowed() || !address) return verdict;
   return rules.judge_address(target, *address, special_use(*address));

@@ -188,6 +188,7 @@ void send_guest_request(const Channel& spawner, const GuestRequest& request) {
                 {{"give a script on standard input", "corral exec RUN -- sh < FILE"}});
   }
   std::vector<int> fds;
+  fds.reserve(request.streams.size());
   for (const Fd& stream : request.streams) fds.push_back(stream.get());
   fds.push_back(request.answers.get());
   if (request.terminal) fds.push_back(request.terminal.get());

@@ -30,6 +30,7 @@ Connection::Connection(wire::Carry first_order, std::vector<Fd>& sockets, TlsOpe
   if (sockets.size() > 1) server.attach(std::move(sockets[1]));
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): ending the gateway closes the network
 Connection::~Connection() {
   // The tasks report their unfinished requests, which must come first.
   upload_ = {};

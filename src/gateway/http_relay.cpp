@@ -29,6 +29,7 @@ struct Exchange {
   Exchange() = default;
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): ending the gateway closes the network
   ~Exchange() {
     if (entry.id != 0) tell_supervisor(std::move(entry));
   }

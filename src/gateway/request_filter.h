@@ -38,12 +38,11 @@ struct FilteredRequest {
 // The server at the other end of the connection.
 class FilteredServer {
  public:
+  virtual ~FilteredServer() = default;
+
   // Sends a request of the filter's own, with secrets swapped, and reads up to `limit` bytes of
   // the answer. If that fails the client gets a 502, and this never returns.
   virtual Task<WholeResponse> ask(HttpHead request, std::string body, std::size_t limit) = 0;
-
- protected:
-  ~FilteredServer() = default;
 };
 
 // One for each connection.

@@ -34,7 +34,7 @@ std::string origin_url(const Places& places) {
 }
 
 RepositoryName repository_at(const std::string& url) {
-  const Origin origin{Origin::Layer::Flag, "--branch: origin"};
+  Origin origin{Origin::Layer::Flag, "--branch: origin"};
   if (url.find(':') == std::string::npos) {
     throw Error(
         "--branch needs a checkout whose origin is an https or SSH URL",
@@ -88,7 +88,7 @@ void note_origin(const Places& places) {
 }
 
 std::optional<std::string> trust_origin(const Places& places) {
-  const std::string origin = present_origin(places);
+  std::string origin = present_origin(places);
   const std::optional<std::string> noted = read_file(origin_note(places), kMaxGitFileBytes);
   if (origin.empty() || !noted || *noted == origin) return std::nullopt;
   write_origin_note(places, origin);

@@ -71,8 +71,8 @@ std::optional<std::string> swapped_basic(std::string_view digits, std::span<Swap
     return std::nullopt;
   }
   if (for_user == nullptr && looks_like_token(user)) return std::nullopt;
-  const std::string encoded = to_base64((for_user != nullptr ? for_user->value : user) + ":" +
-                                        (for_password != nullptr ? for_password->value : password));
+  std::string encoded = to_base64((for_user != nullptr ? for_user->value : user) + ":" +
+                                  (for_password != nullptr ? for_password->value : password));
   for (Swap* swap : {for_user, for_password}) {
     if (swap != nullptr) swap->used = true;
   }
@@ -95,7 +95,7 @@ std::optional<std::string> swapped(std::string_view value, std::span<Swap> swaps
     return scheme + swap->value;
   }
   if (scheme_name != "basic") return std::nullopt;
-  const std::optional<std::string> encoded = swapped_basic(credential, swaps);
+  std::optional<std::string> encoded = swapped_basic(credential, swaps);
   return encoded ? std::optional(scheme + *encoded) : std::nullopt;
 }
 

@@ -52,7 +52,7 @@ class PolicyBundle {
       return expand_path(*named, {Origin::Layer::Flag, "--policy"}, here_);
     }
     for (const char* name : {"corral.yaml", "egg.yaml"}) {
-      const std::string path = join_path(here_.project, name);
+      std::string path = join_path(here_.project, name);
       if (std::ranges::count(job_.policy.files, path) > 0) return path;
     }
     return std::nullopt;

@@ -14,6 +14,7 @@ class QueuePlace {
   QueuePlace() : place_(queue().insert(queue().end(), this)) {}
   QueuePlace(const QueuePlace&) = delete;
   QueuePlace& operator=(const QueuePlace&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): ending the gateway closes the network
   ~QueuePlace() {
     queue().erase(place_);
     if (queue().size() >= kMaxIndexesHeld) {

@@ -110,6 +110,7 @@ bool Territory::is_bulk(std::string_view folder) const {
 
 std::vector<Lead> Territory::standing_leads() const {
   std::vector<Lead> leads;
+  leads.reserve(plan_.followed.size());
   for (const std::string& file : plan_.followed) {
     leads.push_back({file, Lead::Kind::GitConfig, std::string(parent_of(file))});
   }

@@ -94,8 +94,8 @@ void Inspector::judge_config(const Sighting& seen) {
   };
   std::vector<GitSetting> planted;
   std::vector<GitSetting> rest;
-  for (GitSetting& setting : *settings)
-    (is_planted(setting) ? planted : rest).push_back(std::move(setting));
+  std::ranges::partition_copy(*settings, std::back_inserter(planted), std::back_inserter(rest),
+                              is_planted);
   if (!planted.empty()) {
     Suspect& found = suspect(seen, "");
     found = {seen.path, "sets " + name_settings(planted), FileBody{"", seen.file.body->mode}, "",

@@ -134,6 +134,7 @@ void print_notes(const DiffView& view, DiffPrinter& printer) {
     others.push_back(path + ": a device, pipe or socket, which is never applied");
   }
   std::vector<std::string> concerns;
+  concerns.reserve(view.concerns.size());
   for (const Concern& concern : view.concerns)
     concerns.push_back(concern.place() + ": " + concern.text);
   const Review& review = view.pending.review;
@@ -211,6 +212,7 @@ std::string diff_of_commits(const DiffView& view, DiffStyle style) {
   print_notes(view, printer);
   PendingChanges& pending = view.pending;
   std::vector<std::string> tips;
+  tips.reserve(pending.commits.refs.size());
   for (const RefChange& ref : pending.commits.refs) tips.push_back(ref.staged);
   if (tips.empty()) return printer.output;
   printer.patch(pending.git.run({{"log", "--stdin", "-p", "--cc", "-M", "--reverse"},

@@ -40,6 +40,7 @@ void LayerMounts::open_trees() {
 
 std::vector<int> LayerMounts::descriptors() const {
   std::vector<int> numbers;
+  numbers.reserve(trees_.size());
   for (const Fd& tree : trees_) numbers.push_back(tree.get());
   return numbers;
 }
