@@ -34,7 +34,7 @@ std::string origin_url(const Places& places) {
 }
 
 RepositoryName repository_at(const std::string& url) {
-  Origin origin{Origin::Layer::Flag, "--branch: origin"};
+  const Origin origin{Origin::Layer::Flag, "--branch: origin"};
   if (url.find(':') == std::string::npos) {
     throw Error(
         "--branch needs a checkout whose origin is an https or SSH URL",

@@ -24,6 +24,7 @@ struct Watched {
 Watched simulate(const Curve& use, const Curve& others, double cost) {
   Pacer pacer(static_cast<std::uint64_t>(kLimit), kPace);
   Watched watched;
+  // NOLINTNEXTLINE(bugprone-float-loop-counter): it is the clock
   for (double now = 0.02; now < 60; now += pacer.until_next_glance().count()) {
     ++watched.glances;
     if (!pacer.glance(Seconds(now), static_cast<std::uint64_t>(use(now) + others(now)))) continue;

@@ -166,6 +166,7 @@ int say(std::string_view text) {
 
 int become(std::vector<std::string> command) {
   std::vector<char*> words;
+  words.reserve(command.size() + 1);
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);
   execvp(words.front(), words.data());
