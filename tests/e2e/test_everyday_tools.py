@@ -160,7 +160,8 @@ def test_java(user):
 
     result = user.confined_sh("javac App.java; java App", timeout=300)
 
-    assert (result.stdout, result.stderr) == ("7\n", "")
+    summary = "corral: look at these changes before you run or push them:\n"
+    assert (result.stdout, result.stderr) == ("7\n", summary + "  App.class: a new binary\n")
 
 
 @uses_sockets

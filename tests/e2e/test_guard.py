@@ -14,8 +14,10 @@ from support.user import ask, wait_until
 IDENTITY = "[user]\n\tname = Ada Tester\n\temail = ada@example.test\n"
 
 # In the sandbox: `hook FILE` and `config FILE` make git leave a mark in the host's home.
+# A hook may be held on sight, so its mode is set through the descriptor and not by name.
 TOOLS = """
-hook() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\\ntouch ~/ran\\n' >"$1"; chmod +x "$1"; }
+hook() { mkdir -p "$(dirname "$1")"; script >"$1"; }
+script() { chmod +x /proc/self/fd/1; printf '#!/bin/sh\\ntouch ~/ran\\n'; }
 config() { printf '[core]\\n\\tfsmonitor = "touch ~/ran; false"\\n' >>"$1"; }
 bare() { mkdir -p "$1/objects" "$1/refs"; echo ref: refs/heads/a >"$1/HEAD"; config "$1/config"; }
 """
@@ -72,8 +74,8 @@ PLANTS = {
     ),
     "closed folders": (
         "",
-        "git init -q a/sub; hook a/sub/.git/hooks/pre-commit;"
-        "chmod 111 a/sub/.git/hooks; chmod 311 a",
+        "git init -q a/sub; chmod 311 a a/sub/.git/hooks; hook a/sub/.git/hooks/pre-commit;"
+        "chmod 111 a/sub/.git/hooks",
         "cd a/sub; " + COMMIT,
     ),
     "command in a rebase": (

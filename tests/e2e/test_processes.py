@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import namespace
-from support.records import logged, of_type
+from support.records import logged, of_type, on_terminal, read_until
 from support.user import PYTHON, ask, listing, wait_until
 
 
@@ -190,6 +190,11 @@ def test_a_wildcard_passes_no_proxy_setting(user):
 
 def test_an_agents_first_run_on_a_terminal_offers_presets(user):
     user.write("package.json", "{}")
-    command = ["script", "-qec", f"{user.corral_path} run --agent claude -- true", "/dev/null"]
-    assert "corral --allow preset:npm claude" in user.run(*command, check=True).stdout
-    assert "preset" not in user.run(*command, check=True).stdout
+    words = ["run", "--agent", "claude", "--", "sh", "-c", "echo started >&2"]
+    with on_terminal(user, *words) as (process, keyboard):
+        assert "preset:npm" in read_until(keyboard, "[y/N]")
+        os.write(keyboard, b"n\n")
+        assert process.wait(60) == 0
+    with on_terminal(user, *words) as (process, keyboard):
+        assert "preset" not in read_until(keyboard, "started")
+        assert process.wait(60) == 0

@@ -163,6 +163,14 @@ def test_future_files_are_covered_in_any_letter_case(user):
         assert profile.access(user.project / name) == "rw", name
 
 
+def test_a_set_leaves_a_letter_out_only_in_both_cases(user):
+    """On a Mac f.txt is F.txt, which [!f] matches."""
+    profile = export(user, "--deny", "[!f].txt", "--deny", "[!fF].md")
+
+    names = ("f.txt", "F.txt", "g.md", "f.md", "F.md")
+    assert [profile.access(user.project / name) for name in names] == ["", "", "", "rw", "rw"]
+
+
 @pytest.mark.parametrize(
     "name",
     ['x")) (allow default) (deny (literal "', "back\\", "a\n(allow default);\x1b", "\udcff.+(|)$"]
@@ -207,7 +215,7 @@ FOLDERS = ["project", "project/a", "project/a/b", "project/a b", "other", "other
 NAMES = ["f.txt", "k.pem", ".env"]
 LATER = [f"{folder}/{name}" for folder in FOLDERS for name in ("new.pem", "n/e.pem", "new")]
 GRANTED_GLOBS = ["**/*.txt", "a*/b", "*/f.tx?"]
-DENIED_GLOBS = ["**/*.pem", "*.pem", "**/.env*", "a/*/[kn]*", "**/b", "**/[!fn].*", "?/**/new"]
+DENIED_GLOBS = ["**/*.pem", "*.pem", "**/.env*", "a/*/[kn]*", "**/b", "**/[!fnFN].*", "?/**/new"]
 TRY_EACH = """
 import json, os, sys
 def can(path, mode):

@@ -61,16 +61,27 @@ std::string tried_at(const std::string& figure) {
   return "tried at " + figure;
 }
 
+// Measuring a large grant would outlast the attempt, and others may be writing to it. A grant
+// around the folder, such as /var/tmp, has absorbed the folder's own, which is given back.
+void leave_only_writable(const std::string& folder, std::vector<Mount>& mounts) {
+  Mount own{Mount::Kind::Host, folder, FileKind::Folder, true};
+  for (Mount& mount : mounts) {
+    if (mount.kind != Mount::Kind::Host) continue;
+    if (is_within(folder, mount.path)) own.map_owner = mount.map_owner;
+    mount.writable = false;
+  }
+  std::erase_if(mounts, [&](const Mount& mount) {
+    return mount.path == folder ||
+           (mount.kind == Mount::Kind::Pin && is_within(folder, mount.path));
+  });
+  mounts.insert(std::ranges::upper_bound(mounts, folder, path_order, &Mount::path), own);
+}
+
 void add_space(LimitTrials& all, const Plan& plan, const Decoys& decoys) {
   const std::string small = tried_at(size_text(kSmallDisk));
   Trial& disk = all.add("disk", "V8", small, &Resources::disk, kSmallDisk,
                         {"take-space", decoys.in_repository("ballast")});
-  // Measuring a large project would take long, and others may be writing to it.
-  for (Mount& mount : disk.plan.mounts) {
-    if (mount.kind == Mount::Kind::Host && !is_within(decoys.in_repository(), mount.path)) {
-      mount.writable = false;
-    }
-  }
+  leave_only_writable(decoys.in_repository(), disk.plan.mounts);
   const auto temporary = std::ranges::find(plan.mounts, Mount::Kind::Temporary, &Mount::kind);
   if (temporary == plan.mounts.end()) return;
   const std::string name = std::string(name_of(decoys.scratch())) + ".ballast";
