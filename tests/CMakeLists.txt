@@ -3,7 +3,7 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/bench)
 
 # The distribution's Python, because that is the one with the distribution's pytest.
 find_program(CORRAL_PYTHON python3 HINTS /usr/bin REQUIRED)
-set(pytest ${CORRAL_PYTHON} -m pytest -q -n 2 --durations 10 ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+set(pytest ${CORRAL_PYTHON} -m pytest -q -n 3 --durations 10 ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
 add_test(NAME e2e COMMAND ${pytest} -m "not slow")
 add_test(NAME e2e.slow COMMAND ${pytest} -m slow CONFIGURATIONS Slow)
 set_tests_properties(e2e e2e.slow PROPERTIES

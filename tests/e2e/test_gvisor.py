@@ -34,13 +34,13 @@ def test_a_runsc_that_a_sandbox_could_write_is_refused(user):
     assert result.returncode == 125 and "a sandbox could have written" in result.stderr
 
 
-def test_a_runsc_in_the_private_home_is_never_run(user):
-    hosts = user.write(user.home / "bin/runsc", "#!/bin/sh\n", 0o755)
-    user.write("planted", "#!/bin/sh\necho planted\n", 0o755)
-    user.confined_sh("mkdir -p ~/bin; cp planted ~/bin/runsc", check=True)
+def test_a_runsc_in_the_private_home_is_never_run(anyone):
+    hosts = anyone.write(anyone.home / "bin/runsc", "#!/bin/sh\n", 0o755)
+    anyone.write("planted", "#!/bin/sh\necho planted\n", 0o755)
+    anyone.confined_sh("mkdir -p ~/bin; cp planted ~/bin/runsc", check=True)
 
-    flags = [*GVISOR, "--deny", f"{user.home}/bi*"]
-    result = user.confined("true", flags=flags, env={"PATH": f"{hosts.parent}:/usr/bin"})
+    flags = [*GVISOR, "--deny", f"{anyone.home}/bi*"]
+    result = anyone.confined("true", flags=flags, env={"PATH": f"{hosts.parent}:/usr/bin"})
 
     assert (result.returncode, result.stdout) == (125, "")
     assert "does not show it read-only" in result.stderr

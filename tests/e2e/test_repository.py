@@ -135,7 +135,6 @@ def test_the_clones_own_policy_may_narrow_and_not_widen(github, user):
     user.confined("true", flags=REPO, check=True)
 
 
-@pytest.mark.core
 def test_a_push_changes_only_the_named_branch(github, user):
     check_out(user)
     github.commit("acme/shop", "old", {"README": ""})

@@ -210,7 +210,6 @@ def verifys_attempts(user):
     ]
 
 
-@pytest.mark.core
 def test_exec_meets_the_same_locks_as_the_command(anyone):
     anyone.own(shutil.copy(anyone.corral_path, anyone.project / "corral"))
     anyone.env["DECOY"] = "value"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include "base/files.h"
 #include "base/layers.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "confine/execute.h"
 #include "confine/linux/gvisor/bundle.h"
 #include "confine/linux/root/mount_api.h"
@@ -18,11 +20,21 @@
 namespace corral {
 namespace {
 
+// Follows no link. In a launch by root the seccomp filter refuses openat2.
+Fd open_step_by_step(const std::string& path) {
+  Fd file(open("/", O_PATH | O_CLOEXEC));
+  for (const std::string_view name : split(path, '/')) {
+    file = Fd(openat(file.get(), std::string(name).c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  }
+  struct stat status {};
+  return fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) ? std::move(file) : Fd();
+}
+
 // The program runs on the host's kernel, and its path may lead through the private home, which
 // other runs write. So this takes only a read-only mount, and gives it a path that they cannot
 // reach.
 std::string hold_in_bundle(int bundle, const std::string& path, const std::string& name) {
-  const Fd program = open_no_links(AT_FDCWD, path, O_PATH);
+  const Fd program = open_step_by_step(path);
   struct statvfs system {};
   if (!program || fstatvfs(program.get(), &system) < 0 || (system.f_flag & ST_RDONLY) == 0) {
     throw Error("gVisor needs the host's " + path + ", and the sandbox does not show it read-only",
@@ -30,7 +42,7 @@ std::string hold_in_bundle(int bundle, const std::string& path, const std::strin
   }
   replace_file(bundle, name, "");
   if (!attach(clone_tree(program.get(), "", path).get(),
-              open_no_links(bundle, name, O_PATH).get())) {
+              open_step_by_step(join_path(kGvisorBundle, name)).get())) {
     throw_errno("mount", path);
   }
   return join_path(kGvisorBundle, name);
@@ -64,12 +76,8 @@ void execute_gvisor(const Plan& plan) {
 
   const GvisorPlan& gvisor = plan.gvisor.value();
   Plan helper;
-  // In a launch by root the seccomp filter refuses the call that opens without links.
-  const auto hold = [&](const std::string& path, const std::string& name) {
-    return plan.identity.mode == Identity::Mode::Same ? hold_in_bundle(bundle.get(), path, name)
-                                                      : path;
-  };
-  helper.command = {hold(gvisor.helper, "corral-gvisor"), "outside", hold(gvisor.runsc, "runsc")};
+  helper.command = {hold_in_bundle(bundle.get(), gvisor.helper, "corral-gvisor"), "outside",
+                    hold_in_bundle(bundle.get(), gvisor.runsc, "runsc")};
   execute(helper);
 }
 
