@@ -21,7 +21,7 @@ int call_by_name(const StoredRun& run, const Fd& socket, decltype(&bind) call) {
   sockaddr_un address{.sun_family = AF_UNIX};
   run.socket_name().copy(address.sun_path, sizeof address.sun_path - 1);
   const Fd folder(open(run.project_state.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder || pthread_fchdir_np(folder.get()) < 0) return -1;
+  if (!folder || pthread_fchdir_np(folder.get()) != 0) return -1;
   const int result =
       call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address);
   const int saved = errno;
