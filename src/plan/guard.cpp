@@ -45,6 +45,19 @@ void find_guard_roots(const Policy& policy, const HostFacts& host, Plan& plan) {
   for (const Mount& mount : plan.mounts) {
     if (mount.kind == Mount::Kind::Host && mount.shape == FileKind::Folder) add(mount.path);
   }
+  // A grant needs no mount within one that holds the home, which is swept only at its top.
+  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
+    const FileRule& rule = policy.fs.rules[index];
+    if (rule.access != Access::ReadWrite || !rule.glob.empty()) continue;
+    for (const ResolvedPath& where : host.rule_paths[index]) {
+      const auto sweeps_it = [&](const auto& root) {
+        return root.second != GuardPlan::Reach::Top && is_within(where.path, root.first);
+      };
+      if (where.kind == FileKind::Folder && std::ranges::none_of(plan.guard.roots, sweeps_it)) {
+        add(where.path);
+      }
+    }
+  }
 }
 
 // A cover vouches for a path only if it was there from the start, and its folder cannot be moved.
