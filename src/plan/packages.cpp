@@ -38,7 +38,7 @@ void set_for_tools(std::span<const ToolSetting> settings, const Origin& origin,
     const std::string name(view);
     if (policy.env.set.contains(name)) continue;
     plan.environment[name] = value;
-    plan.rows.push_back({"packages", "set", fmt::format("{}={}", name, value), origin,
+    plan.rows.push_back({"env", "set", fmt::format("{}={}", name, value), origin,
                          "a setting of the tool, not a lock"});
   }
 }
@@ -75,7 +75,7 @@ void plan_packages(const Policy& policy, Plan& plan) {
   if (packages.min_age && packages.min_age->value.count() > 0) {
     plan.network.min_package_age = packages.min_age->value;
     const std::chrono::duration<double, std::ratio<86400>> days = packages.min_age->value;
-    plan.rows.push_back({"packages", "min_age", fmt::format("{:.3g} days", days.count()),
+    plan.rows.push_back({"network", fmt::format("min_age {:.4g} days", days.count()), "",
                          packages.min_age->origin,
                          "gateway: newer versions refused on npm's and PyPI's public registries"});
   }

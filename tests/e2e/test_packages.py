@@ -224,6 +224,13 @@ def test_a_project_may_be_more_careful_but_not_less(user):
         assert result.returncode == (125 if widens else 0) and widens in result.stderr
 
 
+def test_explain_says_which_part_is_a_lock(user):
+    user.write("corral.yaml", "packages: {scripts: false, min_age: 7d}\n")
+    lines = user.corral("explain").stdout.splitlines()
+    assert any("min_age 7 days" in line and "gateway" in line for line in lines)
+    assert any("npm_config_ignore_scripts" in line and "not a lock" in line for line in lines)
+
+
 def test_an_age_needs_a_unit(user):
     result = under(user, "min_age: 7", "true")
     assert result.returncode == 125
