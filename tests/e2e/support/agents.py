@@ -38,7 +38,7 @@ def link_tree(source, target):
 def agent_packages(scratch):
     """On the file system of the scratch homes, so that each of those needs only hard links."""
     require("node")
-    if not (NPM_PREFIX / "installed.txt").exists():
+    if not (NPM_PREFIX / "npm.installed").exists():
         missing(f"no agents in {NPM_PREFIX}: scripts/test installs them")
     link_tree(NPM_PREFIX / "lib/node_modules", scratch / "agents")
     return scratch / "agents"
