@@ -13,18 +13,17 @@ import shutil
 import subprocess
 import tarfile
 import zipfile
-from pathlib import Path
 
 import pytest
+from support.agents import NPM_PREFIX
 from support.lab import PUBLIC, Site, is_listening
-from support.tools import CACHE, conda_program, missing
+from support.tools import conda_program, missing
 from support.user import wait_until
 
 pytest_plugins = ["support.lab"]
 
 NPM, FILES = "registry.npmjs.org", "files.pythonhosted.org"
 JSON_INDEX = "application/vnd.pypi.simple.v1+json"
-NPM_PREFIX = Path(os.environ.get("CORRAL_NPM_PREFIX", CACHE / "npm"))
 DAYS_OLD = {"1.0.0": 400, "1.1.0": 30, "1.2.0": 1}
 PIP = "/usr/bin/python3 -m pip install -q --disable-pip-version-check --no-build-isolation -t site"
 QUIET_NPM = "--no-audit --no-fund --no-update-notifier"

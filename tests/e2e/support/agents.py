@@ -10,10 +10,9 @@ from pathlib import Path
 
 import pytest
 from support import namespace
-from support.tools import missing, require
+from support.tools import CACHE, missing, require
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-NPM_PREFIX = Path(os.environ.get("CORRAL_NPM_PREFIX") or CACHE / "corral-tests/npm")
+NPM_PREFIX = Path(os.environ.get("CORRAL_NPM_PREFIX") or CACHE / "npm")
 PACKAGES = {
     "claude": "@anthropic-ai/claude-code",
     "codex": "@openai/codex",
