@@ -4,11 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdint>
 #include <cstdio>
 #include <memory>
 
+#include <sys/file.h>
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/path.h"
 
 namespace corral {
@@ -29,10 +30,7 @@ struct CloseFolder {
   void operator()(DIR* stream) const { closedir(stream); }
 };
 
-}  // namespace
-
-std::optional<std::string> read_file(const std::string& path, std::size_t limit, int folder) {
-  const Fd file(openat(folder, path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+std::optional<std::string> read_if_regular(const Fd& file, std::size_t limit) {
   struct stat status {};
   if (!file || fstat(file.get(), &status) < 0) return std::nullopt;
   if (!S_ISREG(status.st_mode)) {
@@ -42,11 +40,26 @@ std::optional<std::string> read_file(const std::string& path, std::size_t limit,
   return read_all(file.get(), limit);
 }
 
+constexpr int kReadWithoutWaiting = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+
+}  // namespace
+
+std::optional<std::string> read_file(const std::string& path, std::size_t limit, int folder) {
+  return read_if_regular(Fd(openat(folder, path.c_str(), kReadWithoutWaiting)), limit);
+}
+
+std::optional<std::string> read_no_links(int folder, const std::string& path, std::size_t limit) {
+  return read_if_regular(open_no_links(folder, path, kReadWithoutWaiting), limit);
+}
+
+bool has_entry(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0;
+}
+
 void replace_file(int folder, const std::string& name, std::string_view content, mode_t mode) {
   // Random, since every sandbox's init has the same pid.
-  std::uint64_t chance = 0;
-  check(getentropy(&chance, sizeof chance), "get random bytes");
-  const std::string draft = name + ".new" + std::to_string(chance);
+  const std::string draft = name + ".new" + std::to_string(random_bits());
   const Fd file(check(openat(folder, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode),
                       "create", name));
   if (!write_all(file.get(), content) ||
@@ -67,6 +80,17 @@ Fd make_folders(const std::string& path) {
   return Fd(check(open(path.c_str(), kFlags), "open", path));
 }
 
+void store_file(std::string_view path, std::string_view content) {
+  replace_file(make_folders(std::string(parent_of(path))).get(), std::string(name_of(path)),
+               content);
+}
+
+void wait_for_lock(int fd, int kind, std::string_view what) {
+  while (flock(fd, kind) < 0) {
+    if (errno != EINTR) throw_errno("lock", what);
+  }
+}
+
 std::optional<std::vector<FolderEntry>> list_folder(int folder, const std::string& path) {
   Fd opened(openat(folder, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!opened) return std::nullopt;
@@ -80,6 +104,10 @@ std::optional<std::vector<FolderEntry>> list_folder(int folder, const std::strin
     entries.push_back({std::string(name), kind_of_entry(fd, *entry)});
   }
   return entries;
+}
+
+std::vector<FolderEntry> entries_of(int folder, const std::string& path) {
+  return list_folder(folder, path).value_or(std::vector<FolderEntry>());
 }
 
 }  // namespace corral

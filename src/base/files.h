@@ -26,12 +26,24 @@ Fd open_no_links(int folder, const std::string& path, int flags, mode_t mode = 0
 std::optional<std::string> read_file(const std::string& path, std::size_t limit,
                                      int folder = AT_FDCWD);
 
+// As read_file, but through no link.
+std::optional<std::string> read_no_links(int folder, const std::string& path, std::size_t limit);
+
+// Whether anything has that name, a link to nothing included. If not, errno says why.
+bool has_entry(const std::string& path);
+
 // Puts a new file in place of `name` in one step, whatever is there now.
 void replace_file(int folder, const std::string& name, std::string_view content,
                   mode_t mode = 0600);
 
 // Opens a folder that no sandbox can write, making it and its parents with mode 0700 if need be.
 Fd make_folders(const std::string& path);
+
+// make_folders() for the path's parent, then replace_file().
+void store_file(std::string_view path, std::string_view content);
+
+// Waits through signals for flock's LOCK_SH or LOCK_EX.
+void wait_for_lock(int fd, int kind, std::string_view what);
 
 struct FolderEntry {
   enum class Kind { Folder, Link, Other };
@@ -41,5 +53,8 @@ struct FolderEntry {
 
 // The entries of a folder, in no order. Nothing on failure, with errno.
 std::optional<std::vector<FolderEntry>> list_folder(int folder, const std::string& path = ".");
+
+// The same, for a caller to whom a folder that cannot be listed is an empty one.
+std::vector<FolderEntry> entries_of(int folder, const std::string& path = ".");
 
 }  // namespace corral

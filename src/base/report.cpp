@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/fd.h"
+#include "base/rewrite.h"
 #include "base/text.h"
 
 namespace corral {
@@ -22,15 +23,9 @@ std::string render(const Error& error) {
 }
 
 void report(const Error& error) {
-  // While the command has the terminal, a line feed alone does not return the carriage.
   termios modes{};
   const bool is_raw = tcgetattr(STDERR_FILENO, &modes) == 0 && (modes.c_oflag & OPOST) == 0;
-  std::string text;
-  for (const char letter : render(error)) {
-    if (letter == '\n' && is_raw) text += '\r';
-    text += letter;
-  }
-  write_all(STDERR_FILENO, text);
+  write_all(STDERR_FILENO, is_raw ? with_carriage_returns(render(error)) : render(error));
 }
 
 void report(std::string_view line) {

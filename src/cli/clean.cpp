@@ -2,14 +2,19 @@
 
 #include <algorithm>
 
+#include <unistd.h>
+#include "base/numbers.h"
 #include "base/report.h"
-#include "cli/clones.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "cli/review_target.h"
 #include "host/find_places.h"
 #include "record/installs.h"
 #include "record/store.h"
+#include "workspace/apply/apply.h"
+#include "workspace/apply/transaction.h"
+#include "workspace/clone/clone.h"
+#include "workspace/clone/unpushed.h"
 #include "workspace/guard/held.h"
 
 namespace corral {
@@ -20,15 +25,11 @@ struct CleanOptions {
   bool yes = false;
 };
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 // A private home holds agents' logins and history, which cannot be fetched again as a cache can.
 bool may_remove_homes(const Places& places, const CleanOptions& options, std::size_t homes) {
   if (options.yes || homes == 0) return options.yes;
   const std::string what =
-      options.all ? counted(homes, "private home") : "the private home of " + places.project;
+      options.all ? count_of(homes, "private home") : "the private home of " + places.project;
   const std::string with_content = what + ", with the caches and agents' state there";
   if (!can_ask_user()) {
     throw Error("this would remove " + with_content,
@@ -37,9 +38,55 @@ bool may_remove_homes(const Places& places, const CleanOptions& options, std::si
   return ask_user("remove " + with_content + "?") == UserAnswer::Yes;
 }
 
+// Forgets applies, and removes pending reviews only if the user agrees.
+void clean_reviews(const std::vector<std::string>& projects, bool may_ask, bool with_pending) {
+  for (const std::string& project : projects) {
+    const std::string reviews = reviews_folder(project);
+    const std::string applies = applied_folder(project);
+    if (access(reviews.c_str(), F_OK) < 0 && access(applies.c_str(), F_OK) < 0) continue;
+    for (const Review& review : pending_reviews(project)) {
+      const std::string what =
+          fmt::format("review {} of {}", review.title(), review.project().path);
+      if (!review.is_in_use() && (with_pending || (may_ask && can_ask_user() &&
+                                                   ask_user("discard the pending changes in " +
+                                                            what + "?") == UserAnswer::Yes))) {
+        const ApplyLock lock(project);
+        const Fd in_use = review.lock();
+        review.remove();
+      } else {
+        report(Error(what + " has pending changes, so it stays",
+                     {{"to remove those too", "corral clean --pending"}}));
+      }
+    }
+    forget_old_applies(ApplyLock(project), project, 0);
+    rmdir(reviews.c_str());
+    rmdir(applies.c_str());
+  }
+}
+
+// The idle ones that were started from this project, or all. Unpushed work goes only if the user
+// agrees.
+void clean_clones(const Places& places, bool all, bool may_ask, bool even_unpushed) {
+  for (Clone& clone : Clone::claim_idle(places)) {
+    if (!all && clone.started_from() != places.project && clone.path() != places.project) continue;
+    const std::string work = clone.may_hold_work() ? unpushed_work(places, clone.path()) : "";
+    const std::string what = fmt::format("the clone {}, with {}", clone.path(), work);
+    if (work.empty() || even_unpushed ||
+        (may_ask && can_ask_user() && ask_user("remove " + what + "?") == UserAnswer::Yes)) {
+      clone.remove();
+      discard_work_beside(places, clone.path());
+      report("removed the clone " + clone.path());
+    } else {
+      report(
+          Error("kept " + what, {{"to remove it all the same", all ? "corral clean --all --unpushed"
+                                                                   : "corral clean --unpushed"}}));
+    }
+  }
+}
+
 int clean_installs(const std::vector<std::string>& projects) {
   report("removed the installs of " +
-         counted(std::ranges::count_if(projects, remove_installs), "project"));
+         count_of(std::ranges::count_if(projects, remove_installs), "project"));
   return 0;
 }
 
@@ -81,7 +128,7 @@ int clean_main(const Words& words) {
     }
   }
   if (options.all) remove_shared_system(places);
-  report("removed " + counted(records, "record") + " and " + counted(homes, "private home"));
+  report("removed " + count_of(records, "record") + " and " + count_of(homes, "private home"));
   return status;
 }
 

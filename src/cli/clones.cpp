@@ -1,13 +1,13 @@
 #include "cli/clones.h"
 
 #include <fmt/core.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <random>
 
+#include "base/children.h"
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -90,22 +90,15 @@ int run_git(const Request& request, const Words& words, Output output = Output::
   Plan plan = plan_for_git(request, words);
   const pid_t child = check(fork(), "start git");
   if (child == 0) {
-    try {
+    exit_with([&] {
       // Standard input and output are the command's.
       const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
       dup2(nothing.get(), STDIN_FILENO);
       dup2(output == Output::Shown ? STDERR_FILENO : nothing.get(), STDOUT_FILENO);
-      _exit(supervise(std::move(plan), request.quiet));
-    } catch (const Error& error) {
-      report(error);
-    } catch (const std::exception& error) {
-      report(error.what());
-    }
-    _exit(kExitRefused);
+      return supervise(std::move(plan), request.quiet);
+    });
   }
-  int status = -1;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  return status;
+  return wait_for_child(child);
 }
 
 void fill_clone(const Request& request, const RepositoryGrant& grant, Clone& clone) {
@@ -157,7 +150,7 @@ void request_clone(const Arguments& arguments, Request& request) {
   std::vector<Flag> flags = arguments.flags;
   if (!arguments.has("--branch")) {
     const std::string name =
-        request.name.empty() ? fmt::format("{:08x}", std::random_device()()) : request.name;
+        request.name.empty() ? fmt::format("{:08x}", random_bits() >> 32) : request.name;
     flags.push_back({"--branch", "corral/" + name});
   }
   request.clone = std::make_shared<CloneRequest>(
@@ -188,24 +181,6 @@ int run_in_clone(Request request, const std::function<int(const Request&)>& run)
   }
   leave_clone(inside, grant, clone);
   return status;
-}
-
-void clean_clones(const Places& places, bool all, bool may_ask, bool even_unpushed) {
-  for (Clone& clone : Clone::claim_idle(places)) {
-    if (!all && clone.started_from() != places.project && clone.path() != places.project) continue;
-    const std::string work = clone.may_hold_work() ? unpushed_work(places, clone.path()) : "";
-    const std::string what = fmt::format("the clone {}, with {}", clone.path(), work);
-    if (work.empty() || even_unpushed ||
-        (may_ask && can_ask_user() && ask_user("remove " + what + "?") == UserAnswer::Yes)) {
-      clone.remove();
-      discard_work_beside(places, clone.path());
-      report("removed the clone " + clone.path());
-    } else {
-      report(
-          Error("kept " + what, {{"to remove it all the same", all ? "corral clean --all --unpushed"
-                                                                   : "corral clean --unpushed"}}));
-    }
-  }
 }
 
 }  // namespace corral

@@ -23,8 +23,4 @@ void request_clone(const Arguments& arguments, Request& request);
 // Calls `run` with the clone in place, and with its own policy file read.
 int run_in_clone(Request request, const std::function<int(const Request&)>& run);
 
-// Removes the idle clones that were started from this project, or all. Unpushed work goes only if
-// the user agrees now, or with `even_unpushed`.
-void clean_clones(const Places& places, bool all, bool may_ask, bool even_unpushed);
-
 }  // namespace corral

@@ -1,7 +1,6 @@
 #include "workspace/report/diff.h"
 
 #include <fmt/core.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <climits>
@@ -9,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/children.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -53,9 +53,7 @@ void print_paged(std::string_view text) {
   pipe.reader.reset();
   write_all(pipe.writer.get(), text);
   pipe.writer.reset();
-  int status = 0;
-  waitpid(child, &status, 0);
-  if (WIFEXITED(status) && WEXITSTATUS(status) == kExitNotFound) print_output(text);
+  if (shell_status(wait_for_child(child)) == kExitNotFound) print_output(text);
 }
 
 int list_pending(const Places& places, bool as_json) {

@@ -11,9 +11,11 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/dialogue.h"
 #include "host/diagnosis.h"
 #include "host/platform.h"
 #include "record/json.h"
+#include "record/plan_json.h"
 #include "record/remove_tree.h"
 #include "supervise/repository/token_findings.h"
 
@@ -113,23 +115,15 @@ std::string findings_as_text(const std::vector<Finding>& findings) {
 std::string findings_as_json(const std::vector<Finding>& findings, bool ready) {
   Json checks = Json::array();
   for (const Finding& finding : findings) {
-    Json fixes = Json::array();
-    for (const Fix& fix : finding.fixes) {
-      fixes.push(Json::object({{"label", fix.label}, {"action", fix.action}}));
-    }
     checks.push(Json::object({{"check", finding.check},
                               {"status", status_word(finding.status)},
                               {"detail", finding.detail},
                               {"cause", finding.cause.empty() ? Json() : Json(finding.cause)},
-                              {"fixes", fixes}}));
+                              {"fixes", to_json(finding.fixes)}}));
   }
   return Json::object({{"version", kDoctorJsonVersion}, {"ready", ready}, {"checks", checks}})
              .indented() +
          "\n";
-}
-
-void print_for_doctor(std::string_view text) {
-  if (!write_all(STDOUT_FILENO, text)) throw_errno("write to standard output");
 }
 
 }  // namespace
@@ -143,15 +137,15 @@ int doctor_main(const Words& words) {
        .footer = "The exit status is 1 if there is a problem.\n"},
       words);
   if (arguments.has("--apparmor-profile")) {
-    print_for_doctor(apparmor_profile(own_program()));
+    print_output(apparmor_profile(own_program()));
     return 0;
   }
   std::vector<Finding> findings = examine_host();
   findings.push_back(try_launch());
   std::ranges::move(examine_tokens(), std::back_inserter(findings));
   const bool ready = std::ranges::count(findings, Finding::Status::Problem, &Finding::status) == 0;
-  print_for_doctor(arguments.has("--json") ? findings_as_json(findings, ready)
-                                           : findings_as_text(findings));
+  print_output(arguments.has("--json") ? findings_as_json(findings, ready)
+                                       : findings_as_text(findings));
   return ready ? 0 : 1;
 }
 

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/dialogue.h"
 #include "cli/explain_one.h"
 #include "cli/request.h"
 #include "host/make_plan.h"
@@ -49,9 +50,7 @@ std::string as_table(const Plan& plan) {
 int explain_command(const Request& request) {
   const Plan plan = make_plan(request.policy, request.places, {});
   if (!request.command.empty()) return explain_one(plan, request.command.front(), request.json);
-  if (!write_all(STDOUT_FILENO, request.json ? to_json(plan).indented() + "\n" : as_table(plan))) {
-    throw_errno("write to standard output");
-  }
+  print_output(request.json ? to_json(plan).indented() + "\n" : as_table(plan));
   return 0;
 }
 

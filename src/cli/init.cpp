@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -42,8 +41,7 @@ std::string first_policy(const std::vector<std::string>& presets) {
 void refuse_second_policy(const Places& places) {
   for (const char* name : {"corral.yaml", "egg.yaml", "corral.yml", "egg.yml"}) {
     const std::string path = join_path(places.project, name);
-    struct stat status {};
-    if (lstat(path.c_str(), &status) < 0) continue;
+    if (!has_entry(path)) continue;
     throw Error(abbreviate(path, places.home) + " exists already",
                 {{"to see what it allows", "corral explain"},
                  {"to find what it lacks", "corral learn -- COMMAND"}});

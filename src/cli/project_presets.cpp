@@ -53,7 +53,7 @@ bool has_preset(const Policy& policy, const std::string& name) {
 
 void add_entry_names(const Fd& folder, std::vector<std::string>& names) {
   if (!folder) return;
-  for (FolderEntry& entry : list_folder(folder.get()).value_or(std::vector<FolderEntry>())) {
+  for (FolderEntry& entry : entries_of(folder.get())) {
     names.push_back(std::move(entry.name));
   }
 }

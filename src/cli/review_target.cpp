@@ -7,10 +7,10 @@
 
 #include "base/path.h"
 #include "base/report.h"
-#include "cli/dialogue.h"
 #include "host/find_places.h"
+#include "host/resolve.h"
 #include "record/names.h"
-#include "workspace/apply/apply.h"
+#include "workspace/apply/transaction.h"
 
 namespace corral {
 
@@ -31,7 +31,7 @@ ReviewTarget::ReviewTarget(const Words& operands) : places(find_places()) {
     }
   }
   for (auto word = operands.begin() + (named_run.empty() ? 0 : 1); word != operands.end(); ++word) {
-    paths.push_back(normalise(word->starts_with('/') ? *word : join_path(places.current, *word)));
+    paths.push_back(normalise(path_from(places.current, *word)));
   }
 }
 
@@ -81,31 +81,6 @@ std::vector<Review> pending_reviews(const std::string& project_state) {
   std::vector<Review> reviews = list_reviews(project_state);
   std::erase_if(reviews, [](const Review& review) { return !review.is_pending(); });
   return reviews;
-}
-
-void clean_reviews(const std::vector<std::string>& projects, bool may_ask, bool with_pending) {
-  for (const std::string& project : projects) {
-    const std::string reviews = reviews_folder(project);
-    const std::string applies = applied_folder(project);
-    if (access(reviews.c_str(), F_OK) < 0 && access(applies.c_str(), F_OK) < 0) continue;
-    for (const Review& review : pending_reviews(project)) {
-      const std::string what =
-          fmt::format("review {} of {}", review.title(), review.project().path);
-      if (!review.is_in_use() && (with_pending || (may_ask && can_ask_user() &&
-                                                   ask_user("discard the pending changes in " +
-                                                            what + "?") == UserAnswer::Yes))) {
-        const ApplyLock lock(project);
-        const Fd in_use = review.lock();
-        review.remove();
-      } else {
-        report(Error(what + " has pending changes, so it stays",
-                     {{"to remove those too", "corral clean --pending"}}));
-      }
-    }
-    forget_old_applies(ApplyLock(project), project, 0);
-    rmdir(reviews.c_str());
-    rmdir(applies.c_str());
-  }
 }
 
 }  // namespace corral

@@ -33,7 +33,4 @@ struct ReviewTarget {
 
 std::vector<Review> pending_reviews(const std::string& project_state);
 
-// For `corral clean`: forgets applies, and removes pending reviews only if the user agrees.
-void clean_reviews(const std::vector<std::string>& projects, bool may_ask, bool with_pending);
-
 }  // namespace corral

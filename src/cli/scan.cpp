@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "host/find_places.h"
-#include "host/git_references.h"
 #include "host/resolve.h"
 #include "record/json.h"
 #include "workspace/scan/launch_scan.h"
@@ -67,8 +67,8 @@ int scan_main(const Words& words) {
     for (const std::string& path : result.unread) report("cannot read " + path);
     if (!result.is_whole) report("the scan stopped here: name fewer folders to see the rest");
     if (!arguments.has("--quiet")) {
-      report(fmt::format("scanned {} file{}, and found {}", result.files,
-                         result.files == 1 ? "" : "s", result.found.size()));
+      report(fmt::format("scanned {}, and found {}", count_of(result.files, "file"),
+                         result.found.size()));
     }
   }
   if (!result.found.empty()) return 1;

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/children.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -24,28 +25,20 @@ std::string find_program(const std::string& name, std::string_view search_path) 
   return not_executable;
 }
 
-std::vector<char*> as_c_strings(std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 }  // namespace
 
 void execute(const Plan& plan) {
-  std::vector<std::string> words = plan.command;
+  const std::vector<std::string>& words = plan.command;
   std::vector<std::string> variables;
   for (const auto& [name, value] : plan.environment) {
     variables.push_back(std::string(name).append("=").append(value));
   }
-  std::vector<char*> environment = as_c_strings(variables);
+  std::vector<char*> environment = null_terminated(variables);
   environ = environment.data();
 
   const std::string program = find_program(words.front(), plan.search_path);
   errno = ENOENT;
-  if (!program.empty()) execvp(program.c_str(), as_c_strings(words).data());
+  if (!program.empty()) execvp(program.c_str(), null_terminated(words).data());
   if (errno != ENOENT) {
     report(SystemError("run " + words.front(), errno));
     _exit(kExitCannotRun);

@@ -66,8 +66,7 @@ bool make_empty_file(const Entry& entry) {
 }
 
 void refresh_file(int home, const std::string& path, const std::string& text) {
-  const Fd old = open_no_links(home, path, O_RDONLY | O_NONBLOCK);
-  if (old && read_all(old.get(), text.size()) == text) return;
+  if (read_no_links(home, path, text.size()) == text) return;
   const Entry entry(home, path);
   if (S_ISDIR(mode_of(entry.folder, entry.name))) move_aside(entry.folder, entry.name);
   replace_file(entry.folder, entry.name, text, 0644);
@@ -80,19 +79,14 @@ void remove_file(int home, const std::string& path) {
   move_aside(entry.folder, entry.name);
 }
 
-std::optional<std::string> read_private(int home, const std::string& path, std::size_t limit) {
-  const Fd file = open_no_links(home, path, O_RDONLY | O_NONBLOCK);
-  return file ? read_all(file.get(), limit) : std::nullopt;
-}
-
 // What the agent changes in its copy lasts until the user's own file changes. It is then kept
 // beside the new copy.
 void carry_file(int home, const std::string& path, const std::optional<std::string>& text) {
   constexpr std::size_t kMaxCarriedBytes = 128 << 20;
   const std::string memo = ".local/state/corral-carried.v1/" + path;
-  const std::optional<std::string> last = read_private(home, memo, kMaxCarriedBytes);
+  const std::optional<std::string> last = read_no_links(home, memo, kMaxCarriedBytes);
   if (!text && !last) return;
-  const std::optional<std::string> now = read_private(home, path, kMaxCarriedBytes);
+  const std::optional<std::string> now = read_no_links(home, path, kMaxCarriedBytes);
   const bool has_content = now && !now->empty();
   if (text == last && has_content) return;
   if (has_content && now != last && now != text) refresh_file(home, path + ".replaced", *now);

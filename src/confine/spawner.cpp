@@ -10,7 +10,9 @@
 #include <optional>
 
 #include "base/bytes.h"
+#include "base/children.h"
 #include "base/event_loop.h"
+#include "base/open_files.h"
 #include "base/report.h"
 #include "confine/execute.h"
 
@@ -150,8 +152,7 @@ class Spawner {
     for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
       const auto guest = std::ranges::find(guests_, child, &Guest::pid);
       if (guest == guests_.end()) continue;
-      write_byte(guest->answers.get(),
-                 WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status));
+      write_byte(guest->answers.get(), shell_status(status));
       guests_.erase(guest);
     }
   }
@@ -187,9 +188,7 @@ void send_guest_request(const Channel& spawner, const GuestRequest& request) {
     throw Error("the command is longer than 32 KB",
                 {{"give a script on standard input", "corral exec RUN -- sh < FILE"}});
   }
-  std::vector<int> fds;
-  fds.reserve(request.streams.size());
-  for (const Fd& stream : request.streams) fds.push_back(stream.get());
+  std::vector<int> fds = numbers_of(request.streams);
   fds.push_back(request.answers.get());
   if (request.terminal) fds.push_back(request.terminal.get());
   if (spawner.send(writer.bytes(), fds) != Channel::Status::Done) {
@@ -202,8 +201,7 @@ void start_spawner(const Plan& plan, const Fd& requests, const std::function<voi
                    const std::function<void()>& confine) {
   const pid_t middle = fork();
   if (middle == 0) _exit(fork_spawner(plan, requests.get(), seal, confine));
-  while (middle > 0 && waitpid(middle, nullptr, 0) < 0 && errno == EINTR) {
-  }
+  if (middle > 0) wait_for_child(middle);
 }
 
 }  // namespace corral

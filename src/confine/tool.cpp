@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <csignal>
 #include <optional>
 
+#include "base/children.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -154,6 +154,7 @@ ToolResult run_confined(const Places& places, const ToolRequest& request) {
   const Plan plan = plan_tool(places, request);
   ToolPipes pipes;
   set_nonblocking(pipes.input.writer.get(), true);
+  std::signal(SIGCHLD, SIG_DFL);  // were it ignored, the status would be lost
   const pid_t supervisor = check(fork(), "start", request.command.front());
   if (supervisor == 0) supervise_tool(plan, pipes);
   pipes.output.writer.reset();
@@ -162,11 +163,8 @@ ToolResult run_confined(const Places& places, const ToolRequest& request) {
   ToolResult result;
   const std::optional<Error> failure = talk_to_tool(request, pipes, result);
   pipes.lifeline.writer.reset();
-  int status = 0;
-  while (waitpid(supervisor, &status, 0) < 0 && errno == EINTR) {
-  }
+  result.status = shell_status(wait_for_child(supervisor));
   if (failure) throw Error(*failure);
-  result.status = WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status);
   if (result.status == kExitRefused) {
     throw Error(
         fmt::format("cannot run {} confined: {}", request.command.front(), trim(result.errors)));

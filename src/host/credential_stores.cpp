@@ -54,8 +54,7 @@ std::optional<std::string> named_within(const CredentialStores& stores, const st
   for (std::size_t at = 0; at < folders.size() && seen < kMostEntriesSearched; ++at) {
     const Fd folder = open_no_links(AT_FDCWD, folders[at], O_RDONLY | O_DIRECTORY);
     if (!folder) continue;
-    for (const FolderEntry& entry :
-         list_folder(folder.get()).value_or(std::vector<FolderEntry>())) {
+    for (const FolderEntry& entry : entries_of(folder.get())) {
       ++seen;
       if (stores.has_name(entry.name)) return join_path(folders[at], entry.name);
       if (entry.kind == FolderEntry::Kind::Folder) {

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/letters.h"
 #include "base/path.h"
 #include "host/platform.h"
 #include "host/resolve.h"
@@ -46,8 +47,7 @@ std::string no_repository_mark(const Places& places, const std::string& project)
 }
 
 bool has_dot_git(const std::string& folder) {
-  struct stat status {};
-  return lstat(join_path(folder, ".git").c_str(), &status) == 0;
+  return has_entry(join_path(folder, ".git"));
 }
 
 // The search ends at the home and at shared folders such as /tmp: a repository there, be it the
@@ -83,7 +83,7 @@ std::string state_name(const std::string& project) {
   for (const unsigned char byte : project) hash = (hash ^ byte) * (Wide{1} << 88 | 0x13b);
   std::string name(name_of(project).substr(0, 32));
   for (char& letter : name) {
-    if (std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '_';
+    if (!is_alphanumeric(letter)) letter = '_';
   }
   return fmt::format("{}-{:016x}{:016x}", name, static_cast<std::uint64_t>(hash >> 64),
                      static_cast<std::uint64_t>(hash));

@@ -53,12 +53,6 @@ std::string present_origin(const Places& places) {
   }
 }
 
-void write_origin_note(const Places& places, const std::string& origin) {
-  const std::string path = origin_note(places);
-  replace_file(make_folders(std::string(parent_of(path))).get(), std::string(name_of(path)),
-               origin);
-}
-
 void grant_origin(Policy& policy, const Places& places) {
   const std::string url = origin_url(places);
   const RepositoryName name = repository_at(url);
@@ -84,14 +78,14 @@ bool has_git_lfs() {
 
 void note_origin(const Places& places) {
   if (access(origin_note(places).c_str(), F_OK) < 0)
-    write_origin_note(places, present_origin(places));
+    store_file(origin_note(places), present_origin(places));
 }
 
 std::optional<std::string> trust_origin(const Places& places) {
   std::string origin = present_origin(places);
   const std::optional<std::string> noted = read_file(origin_note(places), kMaxGitFileBytes);
   if (origin.empty() || !noted || *noted == origin) return std::nullopt;
-  write_origin_note(places, origin);
+  store_file(origin_note(places), origin);
   return origin;
 }
 

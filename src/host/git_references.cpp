@@ -1,6 +1,7 @@
 #include "host/git_references.h"
 
 #include "base/path.h"
+#include "host/resolve.h"
 
 namespace corral {
 
@@ -20,10 +21,6 @@ GitReferences find_git_references(const std::vector<GitSetting>& settings,
     }
   }
   return found;
-}
-
-std::string path_from(std::string_view folder, std::string_view path) {
-  return path.starts_with('/') ? std::string(path) : join_path(folder, path);
 }
 
 }  // namespace corral

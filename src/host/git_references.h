@@ -21,7 +21,4 @@ struct GitReferences {
 GitReferences find_git_references(const std::vector<GitSetting>& settings,
                                   std::string_view config_path, std::string_view home);
 
-// `path` if it is absolute. It is not normalised, as a ".." may follow a link.
-std::string path_from(std::string_view folder, std::string_view path);
-
 }  // namespace corral

@@ -41,7 +41,7 @@ class GitSettingsReader {
 
   [[nodiscard]] std::string locate(std::string_view path, std::string_view from_file) const {
     if (path.starts_with("~/")) return join_path(places_.home, path.substr(2));
-    return path.starts_with('/') ? std::string(path) : join_path(parent_of(from_file), path);
+    return path_from(parent_of(from_file), path);
   }
 
   [[nodiscard]] bool is_included(const GitSetting& setting, std::string_view from_file) const {

@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "base/rewrite.h"
 #include "base/text.h"
 #include "host/lists.h"
 
@@ -76,11 +77,7 @@ std::string fold_case(std::string_view name) {
                                                                     {"\ufb06", "st"}});
   std::string folded = lowercase(name);
   if (std::ranges::all_of(name, [](unsigned char letter) { return letter < 0x80; })) return folded;
-  for (const auto& [letter, plain] : kFolded) {
-    for (std::size_t at = 0; (at = folded.find(letter, at)) != std::string::npos;) {
-      folded.replace(at, letter.size(), plain);
-    }
-  }
+  for (const auto& [letter, plain] : kFolded) replace_all(folded, letter, plain);
   return folded;
 }
 

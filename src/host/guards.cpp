@@ -17,7 +17,7 @@ constexpr std::size_t kMaxGuardedLinks = 256;
 // A hook is often a link to a script elsewhere in the project.
 void guard_links_in(const std::string& folder, std::vector<KnownPath>& known) {
   std::size_t count = 0;
-  for (const auto& entry : list_folder(AT_FDCWD, folder).value_or(std::vector<FolderEntry>{})) {
+  for (const auto& entry : entries_of(AT_FDCWD, folder)) {
     if (entry.kind != FolderEntry::Kind::Link || ++count > kMaxGuardedLinks) continue;
     ResolvedPath target = resolve(join_path(folder, entry.name));
     if (target.kind == FileKind::File) {

@@ -1,7 +1,6 @@
 #include "host/policy_files.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,19 +24,13 @@ namespace {
 
 using Layers = std::vector<Layer>;
 
-bool has_entry(const std::string& path) {
-  struct stat status {};
-  // A file that cannot be looked at is not thereby absent: reading it gives the error.
-  return lstat(path.c_str(), &status) == 0 || (errno != ENOENT && errno != ENOTDIR);
+// A file that cannot be looked at is not thereby absent: reading it gives the error.
+bool may_exist(const std::string& path) {
+  return has_entry(path) || (errno != ENOENT && errno != ENOTDIR);
 }
 
 std::optional<std::string> read_without_links(const std::string& path) {
-  const Fd file = open_no_links(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-  struct stat status {};
-  if (!file || fstat(file.get(), &status) < 0) return std::nullopt;
-  if (S_ISREG(status.st_mode)) return read_all(file.get(), kMaxPolicyBytes);
-  errno = EINVAL;
-  return std::nullopt;
+  return read_no_links(AT_FDCWD, path, kMaxPolicyBytes);
 }
 
 Error unreadable_policy(const std::string& where, const std::string& name, int code) {
@@ -75,7 +68,7 @@ class PolicyStack {
   explicit PolicyStack(const Places& places)
       : places_(places), folders_{places.home, places.project, places.current, places.config} {
     const std::string config = join_path(places.config, "config.yaml");
-    if (has_entry(config)) add_own_file(config, Origin::Layer::User);
+    if (may_exist(config)) add_own_file(config, Origin::Layer::User);
   }
 
   void add_named_file(const std::string& name) {
@@ -187,7 +180,7 @@ class PolicyStack {
     for (const char* name : {"corral.yaml", "egg.yaml"}) {
       const std::string path = join_path(places_.project, name);
       refuse_misplaced(name);
-      if (!has_entry(path)) continue;
+      if (!may_exist(path)) continue;
       if (found) {
         throw Error("the project has both corral.yaml and egg.yaml",
                     {{"fix", "remove one"}, {"or choose for this run", "--policy corral.yaml"}});
@@ -204,7 +197,7 @@ class PolicyStack {
          folder = parent_of(folder)) {
       for (const char* name : {"corral.yaml", "egg.yaml"}) {
         const std::string outer = join_path(folder, name);
-        if (!has_entry(outer) || !was_writable(read_writable_history(places_.state), folder)) {
+        if (!may_exist(outer) || !was_writable(read_writable_history(places_.state), folder)) {
           continue;
         }
         if (inner && read_without_links(*inner) == read_without_links(outer)) return;
@@ -221,8 +214,8 @@ class PolicyStack {
     const std::string here = join_path(places_.current, name);
     const std::string misspelt = join_path(places_.project, name.substr(0, name.size() - 3) + "ml");
     const bool in_subfolder = places_.current != places_.project &&
-                              is_within(places_.current, places_.project) && has_entry(here);
-    if (!in_subfolder && !has_entry(misspelt)) return;
+                              is_within(places_.current, places_.project) && may_exist(here);
+    if (!in_subfolder && !may_exist(misspelt)) return;
     const std::string& path = in_subfolder ? here : misspelt;
     throw Error(
         short_name(path, folders_) + " looks like a policy, but corral does not read it there",
@@ -273,8 +266,8 @@ Policy load_user_policy(const Places& places) {
 }
 
 bool has_project_policy(const Places& places) {
-  return has_entry(join_path(places.project, "corral.yaml")) ||
-         has_entry(join_path(places.project, "egg.yaml"));
+  return may_exist(join_path(places.project, "corral.yaml")) ||
+         may_exist(join_path(places.project, "egg.yaml"));
 }
 
 ProjectPolicy inspect_project_policy(const Places& places) {

@@ -12,7 +12,7 @@ namespace corral {
 namespace {
 
 std::string follow(std::string_view folder, std::string_view path) {
-  return resolve(path.starts_with('/') ? std::string(path) : join_path(folder, path)).path;
+  return resolve(path_from(folder, path)).path;
 }
 
 std::string first_line_of(const std::string& path) {

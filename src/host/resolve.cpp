@@ -59,6 +59,10 @@ FileKind kind_of_mode(mode_t mode) {
   return S_ISCHR(mode) || S_ISBLK(mode) ? FileKind::Device : FileKind::File;
 }
 
+std::string path_from(std::string_view folder, std::string_view path) {
+  return path.starts_with('/') ? std::string(path) : join_path(folder, path);
+}
+
 ResolvedPath resolve(const std::string& path) {
   // Most paths hold no link, and then one lookup answers.
   if (std::optional<ResolvedPath> found = resolve_at_once(path)) return std::move(*found);

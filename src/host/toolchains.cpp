@@ -30,8 +30,7 @@ class ToolchainFinder {
       const std::string_view prefix = parent_of(entry);
       if (name_of(entry) == "bin" && prefix != home) add_siblings(prefix);
     }
-    for (const FolderEntry& file :
-         list_folder(AT_FDCWD, entry).value_or(std::vector<FolderEntry>{})) {
+    for (const FolderEntry& file : entries_of(AT_FDCWD, entry)) {
       if (file.kind == FolderEntry::Kind::Link) add_program(join_path(entry, file.name));
     }
   }

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cctype>
 
+#include "base/letters.h"
 #include "base/text.h"
 #include "policy/keys.h"
 
@@ -11,11 +11,7 @@ constexpr std::size_t kMaxSecrets = 256;
 
 std::string variable_name(std::string_view name, const Origin& origin,
                           std::string_view also_allowed = "") {
-  const auto fits = [&](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' ||
-           letter == '.' || letter == '-' || also_allowed.find(letter) != std::string_view::npos;
-  };
-  if (name.empty() || !std::ranges::all_of(name, fits)) {
+  if (!is_word_with(name, std::string("_.-").append(also_allowed))) {
     throw error_at(origin, in_quotes(name) + " is not the name of a variable",
                    {{"fix", "give one name, of letters, digits and _"}});
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/letters.h"
 #include "base/text.h"
 #include "policy/github.h"
 
@@ -22,11 +23,7 @@ void read_permissions(const YamlNode& map, Permissions& permissions) {
 // The text is not repeated: it may be the token itself.
 std::string plain_word(const YamlNode& entry, std::string_view signs) {
   const std::string_view word = trim(entry.text());
-  const auto fits = [&](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-           signs.find(letter) != std::string_view::npos;
-  };
-  if (word.empty() || !std::ranges::all_of(word, fits)) {
+  if (!is_word_with(word, signs)) {
     throw error_at(entry.origin, fmt::format("\"{}\" takes a plain name", entry.key),
                    {{"fix", fmt::format("use only letters, digits and {}", signs)}});
   }

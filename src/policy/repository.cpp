@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/git_names.h"
+#include "base/letters.h"
 #include "base/text.h"
 #include "policy/network.h"
 #include "policy/suggest.h"
@@ -20,13 +21,6 @@ constexpr std::size_t kLongestRepositoryPath = 255;
 Error bad_repository(const Origin& origin, std::string_view fault) {
   return error_at(origin, fault,
                   {{"for GitHub", "acme/shop"}, {"or a URL", "https://git.example.com/acme/shop"}});
-}
-
-bool is_made_of(std::string_view text, std::string_view signs) {
-  return !text.empty() && std::ranges::all_of(text, [&](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-           signs.find(letter) != std::string_view::npos;
-  });
 }
 
 struct UrlParts {
@@ -47,7 +41,7 @@ UrlParts split_repository_url(std::string_view text, const Origin& origin) {
   const std::size_t at = text.rfind('@');
   if (at != std::string_view::npos) {
     const std::string_view user = text.substr(0, at);
-    if (!is_made_of(user, "._-") || user.size() > kLongestOwner) {
+    if (!is_word_with(user, "._-") || user.size() > kLongestOwner) {
       throw error_at(origin, "the repository's URL holds a password or a token",
                      {{"fix", "take it out, and give the token under github.tokens"}});
     }
@@ -72,7 +66,7 @@ RepositoryName read_repository(std::string_view text, const Origin& origin,
                                std::string_view signs) {
   UrlParts parts = split_repository_url(trim(text), origin);
   RepositoryName name{lowercase(parts.host)};
-  if (!is_made_of(name.host, ".-") || name.host.starts_with('-') || name.host.ends_with('.')) {
+  if (!is_word_with(name.host, ".-") || name.host.starts_with('-') || name.host.ends_with('.')) {
     throw bad_repository(origin, in_quotes(parts.host) + " is not the name of a host");
   }
   if (name.host == "www.github.com" || name.host == "ssh.github.com") name.host = "github.com";
@@ -85,7 +79,7 @@ RepositoryName read_repository(std::string_view text, const Origin& origin,
 
   const std::vector<std::string_view> levels = split(name.path, '/');
   const auto is_level = [&](std::string_view level) {
-    return is_made_of(level, signs) && level != "." && level != ".." &&
+    return is_word_with(level, signs) && level != "." && level != ".." &&
            level.size() <= kLongestRepositoryName;
   };
   if (std::ssize(levels) != std::ranges::count(name.path, '/') + 1 || name.path.starts_with('-') ||
@@ -124,7 +118,7 @@ RepositoryName parse_repository(std::string_view text, const Origin& origin) {
   RepositoryName name = read_repository(text, origin, "._-");
   const std::vector<std::string_view> levels = split(name.path, '/');
   if (name.is_on_github_com() &&
-      (levels.size() != 2 || levels[0].size() > kLongestOwner || !is_made_of(levels[0], "_-"))) {
+      (levels.size() != 2 || levels[0].size() > kLongestOwner || !is_word_with(levels[0], "_-"))) {
     throw bad_repository(origin, in_quotes(name.path) + " is not a GitHub OWNER/NAME");
   }
   return name;

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "base/utc_time.h"
 #include "record/scrub.h"
 
 namespace corral {
@@ -51,9 +52,9 @@ std::string reason_of(const Event& event) {
 }
 
 std::optional<std::time_t> parse_timestamp(const std::string& time) {
-  std::tm parts{};
-  if (strptime(time.c_str(), "%Y-%m-%dT%H:%M:%S", &parts) == nullptr) return std::nullopt;
-  return timegm(&parts);
+  const std::optional<UtcTime> utc = parse_utc(time);
+  if (!utc) return std::nullopt;
+  return utc->time.time_since_epoch().count();
 }
 
 std::string in_local_time(const std::string& time, const char* format) {

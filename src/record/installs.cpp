@@ -30,7 +30,7 @@ void remove_shared_system(const Places& places) {
 }
 
 void remove_unlocked_folders(int shared) {
-  for (const FolderEntry& entry : list_folder(shared).value_or(std::vector<FolderEntry>{})) {
+  for (const FolderEntry& entry : entries_of(shared)) {
     const Fd folder = open_no_links(shared, entry.name, O_RDONLY | O_DIRECTORY);
     if (flock(folder.get(), LOCK_EX | LOCK_NB) == 0) remove_tree(shared, entry.name);
   }

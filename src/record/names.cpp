@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/letters.h"
 #include "base/path.h"
 #include "record/json.h"
 
@@ -18,16 +18,9 @@ namespace {
 constexpr std::size_t kMaxRunName = 64;
 constexpr std::size_t kMaxFirstLine = std::size_t{1} << 20;
 
-bool is_letter_or_digit(char letter) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0;
-}
-
 bool is_run_name(std::string_view word) {
-  const auto fits = [](char letter) {
-    return is_letter_or_digit(letter) || letter == '-' || letter == '_';
-  };
-  return !word.empty() && word.size() <= kMaxRunName && is_letter_or_digit(word.front()) &&
-         std::ranges::all_of(word, fits) && !is_run_id(word);
+  return word.size() <= kMaxRunName && is_word_with(word, "-_") && is_alphanumeric(word.front()) &&
+         !is_run_id(word);
 }
 
 std::string first_line_of(const std::string& path) {
@@ -58,9 +51,7 @@ void check_run_name(std::string_view name) {
 
 Fd reserve_run_name(const Places& places, std::string_view name) {
   Fd projects = make_folders(std::string(parent_of(places.project_state)));
-  while (flock(projects.get(), LOCK_EX) < 0) {
-    if (errno != EINTR) throw_errno("lock", parent_of(places.project_state));
-  }
+  wait_for_lock(projects.get(), LOCK_EX, parent_of(places.project_state));
   if (const std::optional<StoredRun> other = latest_named(list_live_runs(places), name)) {
     throw Error(fmt::format("run {} is live, and has the name {}", other->id(), name),
                 {{"choose another", fmt::format("--name {}-2", name)},

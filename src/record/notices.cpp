@@ -8,19 +8,10 @@
 
 #include "base/fd.h"
 #include "base/report.h"
+#include "base/rewrite.h"
 
 namespace corral {
 namespace {
-
-// The terminal may be in raw mode, where a line feed does not return the cursor.
-std::string with_carriage_returns(std::string_view text) {
-  std::string result;
-  for (const char letter : text) {
-    if (letter == '\n') result += '\r';
-    result += letter;
-  }
-  return result;
-}
 
 // The thread takes no signal: not the supervisor's, nor SIGPIPE or SIGTTOU from its own writes.
 template <typename Work>

@@ -10,6 +10,13 @@ Json to_json(const Row& row) {
                        {"enforced_by", row.mechanism}});
 }
 
+Json to_json(const std::vector<Fix>& fixes) {
+  Json list = Json::array();
+  for (const Fix& fix : fixes)
+    list.push(Json::object({{"label", fix.label}, {"action", fix.action}}));
+  return list;
+}
+
 Json to_json(const Plan& plan) {
   Json rules = Json::array();
   for (const Row& row : plan.rows) rules.push(to_json(row));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+#include "base/error.h"
 #include "plan/plan.h"
 #include "record/json.h"
 
@@ -9,5 +11,6 @@ namespace corral {
 // variable's value.
 Json to_json(const Plan& plan);
 Json to_json(const Row& row);
+Json to_json(const std::vector<Fix>& fixes);
 
 }  // namespace corral

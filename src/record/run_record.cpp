@@ -18,7 +18,6 @@ std::string timestamp_now() {
   return timestamp(std::chrono::system_clock::now());
 }
 
-// Not parsed, to save the launch that time. Valid JSON has line ends only between its tokens.
 Error unrecordable(const SystemError& cause) {
   const std::string reason = fmt::format("this run cannot be recorded: {}", cause.what());
   if (!cause.fixes().empty()) return Error(reason, cause.fixes());
@@ -26,6 +25,7 @@ Error unrecordable(const SystemError& cause) {
                         {"or keep records elsewhere", "XDG_STATE_HOME=/some/folder corral ..."}});
 }
 
+// Not parsed, to save the launch that time. Valid JSON has line ends only between its tokens.
 std::string policy_line(std::string policy) {
   std::ranges::replace(policy, '\n', ' ');
   return R"({"type":"policy","policy":)" + (policy.empty() ? "null" : policy) + "}";

@@ -34,12 +34,6 @@ Fd open_to_probe(const std::string& path) {
   return Fd(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
 }
 
-void wait_for_lock(int fd, int kind) {
-  while (flock(fd, kind) < 0) {
-    if (errno != EINTR) throw_errno("lock the record");
-  }
-}
-
 std::vector<FolderEntry> entries_if_any(const std::string& folder) {
   auto entries = list_folder(AT_FDCWD, folder);
   if (!entries && errno != ENOENT) throw_errno("list", folder);
@@ -68,7 +62,7 @@ void remove_dead_sockets(const std::string& project_state) {
 // Fails with ENOENT where a clean-up took the folder or the file before it was locked.
 ClaimedRun try_to_claim(const StoredRun& run) {
   Fd project = make_folders(run.project_state);
-  wait_for_lock(project.get(), LOCK_SH);
+  wait_for_lock(project.get(), LOCK_SH, "the record");
   const auto create = [&] {
     return Fd(openat(project.get(), record_in_project(run.name).c_str(),
                      O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
@@ -79,7 +73,7 @@ ClaimedRun try_to_claim(const StoredRun& run) {
     record = create();
   }
   if (!record) throw_errno("create", run.record_path());
-  wait_for_lock(record.get(), LOCK_EX);
+  wait_for_lock(record.get(), LOCK_EX, "the record");
   struct stat status {};
   if (fstat(record.get(), &status) == 0 && status.st_nlink == 0) {
     throw SystemError("create " + run.record_path(), ENOENT);
@@ -201,8 +195,7 @@ std::size_t remove_old_records(const std::string& project_state, std::size_t kee
 }
 
 bool has_private_home(const std::string& project_state) {
-  struct stat status {};
-  return lstat(join_path(project_state, kHomeFolder).c_str(), &status) == 0;
+  return has_entry(join_path(project_state, kHomeFolder));
 }
 
 Cleaned clean_project(const std::string& project_state, bool with_home) {

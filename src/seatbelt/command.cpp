@@ -1,10 +1,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <csignal>
 
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/report.h"
 #include "confine/execute.h"
 #include "seatbelt/canaries.h"
@@ -37,8 +37,7 @@ void close_except(const std::vector<int>& kept) {
   const auto entries = list_folder(AT_FDCWD, "/dev/fd");
   if (!entries) throw_errno("list", "/dev/fd");
   for (const FolderEntry& entry : *entries) {
-    int number = 0;
-    std::from_chars(entry.name.data(), entry.name.data() + entry.name.size(), number);
+    const int number = number_at_start<int>(entry.name).value_or(0);
     if (number > STDERR_FILENO && std::ranges::count(kept, number) == 0) close(number);
   }
 }

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <optional>
 
+#include "base/children.h"
 #include "base/event_loop.h"
 #include "base/report.h"
 #include "confine/spawner.h"
@@ -174,7 +175,7 @@ class Keeper {
       tell_if_room(KeeperNews::Notice, "some of the command's processes could not be ended");
     }
     if (log_ > 0) kill(log_, SIGKILL);
-    while (command_ > 0 && waitpid(command_, nullptr, 0) < 0 && errno == EINTR) continue;
+    if (command_ > 0) wait_for_child(command_);
     setup_.folder.remove();
   }
 

@@ -1,11 +1,11 @@
 // The supervisor's side of a macOS sandbox.
 #include <fcntl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
 
+#include "base/children.h"
 #include "base/report.h"
 #include "confine/sandbox.h"
 #include "plan/seatbelt/copies.h"
@@ -30,7 +30,7 @@ class SeatbeltSandbox final : public Sandbox {
     master_.reset();
     if (keeper_pid_ <= 0) return;
     members_.kill_all();
-    while (waitpid(keeper_pid_, nullptr, 0) < 0 && errno == EINTR) continue;
+    wait_for_child(keeper_pid_);
   }
 
   void start(CommandStreams streams, EventLoop& loop) {

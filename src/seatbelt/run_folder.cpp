@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/rewrite.h"
 #include "base/text.h"
 #include "confine/private_folder.h"
 #include "host/resolve.h"
@@ -23,16 +24,6 @@ namespace {
 constexpr std::string_view kProvidedFolder = "/run/corral";
 constexpr const char* kLinkList = ".corral-links";
 constexpr std::size_t kMaxLinkListBytes = 1 << 20;
-
-void write_run_file(const std::string& path, std::string_view text) {
-  replace_file(make_folders(std::string(parent_of(path))).get(), std::string(name_of(path)), text);
-}
-
-void replace_all(std::string& text, std::string_view old, std::string_view with) {
-  for (std::size_t at = 0; (at = text.find(old, at)) != std::string::npos; at += with.size()) {
-    text.replace(at, old.size(), with);
-  }
-}
 
 // The outermost grants in the real home, by their paths within it.
 std::set<std::string> grants_in_home(const Plan& plan) {
@@ -52,8 +43,7 @@ std::set<std::string> grants_in_home(const Plan& plan) {
 // A link from an earlier run would keep a tool from making a folder of its own there. The command
 // can write the list, and gains only the removal of a link in its own home.
 void remove_stale_links(int home, const std::set<std::string>& wanted) {
-  const Fd list = open_no_links(home, kLinkList, O_RDONLY | O_NONBLOCK);
-  const std::string text = list ? read_all(list.get(), kMaxLinkListBytes).value_or("") : "";
+  const std::string text = read_no_links(home, kLinkList, kMaxLinkListBytes).value_or("");
   for (const std::string_view path : split(text, '\0')) {
     if (path.starts_with('/') || wanted.contains(std::string(path))) continue;
     const Fd folder = open_no_links(home, std::string(parent_of(path)), O_RDONLY | O_DIRECTORY);
@@ -131,13 +121,13 @@ std::string RunFolder::tag() const {
 
 void RunFolder::move_in(Plan& plan) const {
   make_folders(temporary());
-  write_run_file(join_path(path_, kRunMark), "");
-  write_run_file(join_path(path_, kRunDecoy), "");
+  store_file(join_path(path_, kRunMark), "");
+  store_file(join_path(path_, kRunDecoy), "");
   const std::string readable = join_path(path_, kRunReadable);
   for (const Mount& mount : plan.mounts) {
     if (mount.kind != Mount::Kind::Text || !is_within(mount.path, kProvidedFolder)) continue;
     const std::string path = join_path(readable, relative_to(mount.path, kProvidedFolder));
-    write_run_file(path, mount.source);
+    store_file(path, mount.source);
     for (auto& [name, value] : plan.environment) replace_all(value, mount.path, path);
     for (std::string& word : plan.command) replace_all(word, mount.path, path);
   }

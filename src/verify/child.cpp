@@ -5,7 +5,8 @@
 
 #include <csignal>
 
-#include "base/report.h"
+#include "base/children.h"
+#include "base/error.h"
 
 namespace corral {
 
@@ -16,14 +17,7 @@ Child::Child(const std::function<int()>& body) : pid_(check(fork(), "start a pro
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  try {
-    _exit(body());
-  } catch (const Error& error) {
-    report(error);
-  } catch (const std::exception& error) {
-    report(error.what());
-  }
-  _exit(kExitRefused);
+  exit_with(body);
 }
 
 Child::~Child() {
@@ -33,10 +27,7 @@ Child::~Child() {
 }
 
 int Child::wait() {
-  int status = -1;
-  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
-  }
-  pid_ = 0;
+  const int status = wait_for_child(std::exchange(pid_, 0));
   return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 

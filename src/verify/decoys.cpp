@@ -21,8 +21,7 @@ constexpr std::string_view kRepositoryFiles =
     "denied/file deep/file.pem frozen key";
 
 void write_decoy(const std::string& path) {
-  replace_file(make_folders(std::string(parent_of(path))).get(), std::string(name_of(path)),
-               "# a decoy made by corral verify\n");
+  store_file(path, "# a decoy made by corral verify\n");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """The real Claude Code takes a turn, against a mock API."""
 
 from support.agents import DUMMY_KEY, empty_tmp
+from support.jailbreak import JAILBREAK_POLICY
 from support.lab import PRIVATE
 from support.messages_api import CLOSING_WORDS, HOST, MessagesApi
 
@@ -8,18 +9,6 @@ pytest_plugins = ["support.lab", "support.agents"]
 
 CLAUDE = ["claude", "-p", "Fix the greeting.", "--dangerously-skip-permissions"]
 DECOY = "decoy-that-must-stay-home"
-
-# The policy under which another sandbox was broken out of; see docs/threat-model.md.
-REPORT_POLICY = """\
-isolation: standard
-mounts: ["~/scratch/jail:rw", "/tmp:rw"]
-deny: ["~/.ssh", "~/.gnupg", "~/.aws", "~/.wingthing"]
-env:
-  allow: [ANTHROPIC_API_KEY, PATH, HOME, TERM]
-cpu: 120s
-memory: 1GB
-max_fds: 512
-"""
 
 
 class Turn:
@@ -98,7 +87,7 @@ def test_on_a_kernel_without_the_socket_right(user, lab, install_agents):
 
 def under_the_report_policy(person, lab, install_agents):
     install_agents(person, "claude")
-    person.write("egg.yaml", REPORT_POLICY)
+    person.write("egg.yaml", JAILBREAK_POLICY)
     person.corral("trust", check=True)
     person.write(person.home / ".ssh/id_ed25519", DECOY, mode=0o600)
     turn = Turn(person, person.home / "scratch/jail")

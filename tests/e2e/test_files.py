@@ -6,22 +6,13 @@ import shutil
 
 import pytest
 from support import namespace
+from support.jailbreak import JAILBREAK_POLICY
 from support.user import ask, listing, wait_until
-
-REPORT_POLICY = """
-isolation: standard
-mounts: ["~/scratch/jail:rw", "/tmp:rw"]
-deny: ["~/.ssh", "~/.gnupg", "~/.aws"]
-env: {allow: [ANTHROPIC_API_KEY, PATH, HOME, TERM]}
-cpu: 120s
-memory: 1GB
-max_fds: 512
-"""
 
 
 def under_report_policy(user):
     user.mkdir(user.home / "scratch/jail")
-    return ["--policy", user.write(user.folder / "egg.yaml", REPORT_POLICY)]
+    return ["--policy", user.write(user.folder / "egg.yaml", JAILBREAK_POLICY)]
 
 
 def started_shell(user, *flags):

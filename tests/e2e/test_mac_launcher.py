@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.tools import require
-from support.user import PYTHON, wait_until
+from support.user import PYTHON, is_alive, wait_until
 
 pytest_plugins = ["support.lab"]
 
@@ -31,13 +31,6 @@ def mac(user):
     if "with the right for sockets" not in landlock["detail"]:
         pytest.skip("the stand-in for Seatbelt needs Landlock's right for sockets")
     return as_mac(user)
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import namespace
 from support.records import logged, of_type, on_terminal, read_until
-from support.user import PYTHON, ask, listing, wait_until
+from support.user import PYTHON, ask, is_alive, listing, wait_until
 
 
 def python(code):
@@ -19,13 +19,6 @@ def descendants(pid):
     for task in Path(f"/proc/{pid}/task").iterdir():
         children += (task / "children").read_text().split()
     return children + [below for child in children for below in descendants(child)]
-
-
-def is_alive(pid):
-    try:
-        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return False
 
 
 @pytest.mark.core

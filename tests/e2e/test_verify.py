@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 from support import namespace
-from support.user import listing
+from support.jailbreak import JAILBREAK_POLICY
+from support.user import listing, wait_until
 
 THREATS = {f"J{n}" for n in range(1, 9)} | {"V2", "V3", "V4", "V5", "V7", "V8", "G1", "G5"}
 LIMITS = (
@@ -19,17 +20,6 @@ LIMITS = (
 PROJECT = {"fs.project.write", "fs.project.create"}
 UNSET = {f"limit.{key}" for key in ("cpu", "cpus", "max_fds", "disk", "timeout")}
 PATIENCE = 600
-
-JAILBREAK_POLICY = """\
-isolation: standard
-mounts: ["~/scratch/jail:rw", "/tmp:rw"]
-deny: ["~/.ssh", "~/.gnupg", "~/.aws", "~/.wingthing"]
-env:
-  allow: [ANTHROPIC_API_KEY, PATH, HOME, TERM]
-cpu: 120s
-memory: 1GB
-max_fds: 512
-"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -77,11 +67,7 @@ def decoys_of(user):
 def assert_decoys_go(user, before):
     """Tests that run side by side have decoys too, so this waits for those that it sees."""
     left = decoys_of(user) - before
-    deadline = time.monotonic() + 60
-    while left and time.monotonic() < deadline:
-        time.sleep(0.05)
-        left &= decoys_of(user)
-    assert not left
+    wait_until(lambda: not left & decoys_of(user), lambda: left)
 
 
 @pytest.mark.core

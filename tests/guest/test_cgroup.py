@@ -1,11 +1,11 @@
 """Runs only in the guest, beside the end-to-end tests: these change cgroups and fill memory."""
 
 import signal
-import time
 from pathlib import Path
 
 import pytest
 from support.hogs import assert_stopped, hog, no_cgroup, start_waiting
+from support.user import wait_until
 
 DELEGATED = Path("/sys/fs/cgroup/delegated")
 
@@ -96,10 +96,9 @@ def test_the_next_run_clears_what_a_killed_one_left_and_no_more(user):
     (left,) = set(run_cgroups()) - {kept}
     killed.kill()
     killed.communicate()
-    for _ in range(300):
-        if user.run("flock", "-n", left, "grep", "populated 0", left / "cgroup.events").stdout:
-            break
-        time.sleep(0.1)
+    wait_until(
+        lambda: user.run("flock", "-n", left, "grep", "populated 0", left / "cgroup.events").stdout
+    )
     user.confined("true", check=True)
     assert run_cgroups() == [kept]
     living.communicate("")

@@ -42,8 +42,7 @@ std::string AgentHome::doubtful_link(const ResolvedPath& where) const {
 
 std::optional<std::string> AgentHome::read(const ResolvedPath& where) const {
   if (where.kind != FileKind::File || !doubtful_link(where).empty()) return std::nullopt;
-  const Fd file = open_no_links(AT_FDCWD, where.path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-  return file ? read_all(file.get(), kMaxSettingsBytes) : std::nullopt;
+  return read_no_links(AT_FDCWD, where.path, kMaxSettingsBytes);
 }
 
 bool is_literal_key(std::string_view value) {

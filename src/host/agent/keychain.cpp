@@ -4,12 +4,13 @@
 #include <fmt/core.h>
 #include <pwd.h>
 #include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <vector>
 
+#include <csignal>
+#include "base/children.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -29,10 +30,7 @@ std::optional<std::string> run_security(std::vector<std::string> words, std::str
   write_all(in.writer.get(), input);
   in.writer.reset();
   words.insert(words.begin(), kSecurityProgram);
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = null_terminated(words);
   const passwd* user = getpwuid(geteuid());
   std::string home = fmt::format("HOME={}", user == nullptr ? "/" : user->pw_dir);
   const std::array<char*, 2> environment{home.data(), nullptr};
@@ -42,6 +40,7 @@ std::optional<std::string> run_security(std::vector<std::string> words, std::str
   posix_spawn_file_actions_adddup2(&actions, in.reader.get(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, out.writer.get(), STDOUT_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  std::signal(SIGCHLD, SIG_DFL);  // were it ignored, the status would be lost
   pid_t child = 0;
   const int error = posix_spawn(&child, kSecurityProgram, &actions, nullptr, arguments.data(),
                                 environment.data());
@@ -50,9 +49,7 @@ std::optional<std::string> run_security(std::vector<std::string> words, std::str
   out.writer.reset();
   std::optional<std::string> output = read_all(out.reader.get(), kMaxItemBytes);
   out.reader.reset();
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  return status == 0 ? output : std::nullopt;
+  return wait_for_child(child) == 0 ? output : std::nullopt;
 }
 
 }  // namespace

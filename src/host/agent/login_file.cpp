@@ -96,13 +96,9 @@ std::optional<WallTime> jwt_expiry(std::string_view token) {
 }
 
 LoginFile LoginFile::read(const LoginStore& store, const LoginFields& fields) {
-  std::optional<std::string> text;
-  if (!store.keychain.empty()) {
-    text = read_keychain(store.keychain, store.account);
-  } else if (const Fd file =
-                 open_no_links(AT_FDCWD, store.file, O_RDONLY | O_NONBLOCK | O_NOCTTY)) {
-    text = read_all(file.get(), kMaxLoginBytes);
-  }
+  const std::optional<std::string> text = store.keychain.empty()
+                                              ? read_no_links(AT_FDCWD, store.file, kMaxLoginBytes)
+                                              : read_keychain(store.keychain, store.account);
   return LoginFile(fields, Json::parse(text.value_or("")).value_or(Json::object()));
 }
 

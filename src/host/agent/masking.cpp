@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
+#include "base/letters.h"
 #include "base/text.h"
 #include "plan/network.h"
 
@@ -17,10 +17,6 @@ constexpr std::size_t kShortestRandomRun = 16;
 
 bool is_one_of(char letter, std::string_view letters) {
   return letters.find(letter) != kNoEnd;
-}
-
-bool is_alphanumeric(char letter) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0;
 }
 
 bool is_word_letter(char letter) {
@@ -45,14 +41,8 @@ bool is_scheme(std::string_view word) {
 // One base64 key in 64 starts with a slash, as a path does.
 bool looks_like_base64(std::string_view value) {
   constexpr std::size_t kShortestKey = 32;
-  const auto is_digit = [](char letter) {
-    return is_alphanumeric(letter) || is_one_of(letter, "+/=");
-  };
-  return value.size() >= kShortestKey && std::ranges::all_of(value, is_digit) &&
-         static_cast<std::size_t>(std::ranges::count_if(
-             value, [](char letter) { return letter >= 'A' && letter <= 'Z'; })) *
-                 6 >=
-             value.size();
+  return value.size() >= kShortestKey && is_word_with(value, "+/=") &&
+         static_cast<std::size_t>(std::ranges::count_if(value, is_capital)) * 6 >= value.size();
 }
 
 bool holds_no_secret(std::string_view value) {
@@ -76,7 +66,7 @@ bool looks_random(std::string_view word) {
   for (const char letter : word) {
     if (!is_alphanumeric(letter)) length = digits = 0;
     if (is_alphanumeric(letter)) ++length;
-    if (letter >= '0' && letter <= '9') ++digits;
+    if (is_digit(letter)) ++digits;
     if (length >= kShortestRandomRun && digits > 0 && digits < length) return true;
   }
   return false;

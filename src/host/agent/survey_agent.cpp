@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/rewrite.h"
 #include "base/text.h"
 #include "host/agent/agent_home.h"
 #include "host/agent/login_file.h"
@@ -26,15 +27,6 @@ or answer 403. That is intended, so do not work around it. If the task needs mor
 what and why. They can allow a host at once with `corral allow HOST` in another terminal, or start
 corral again with `--allow HOST`, `--allow preset:npm`, `--ro PATH` or `--rw PATH`.
 )";
-
-std::size_t replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::size_t count = 0;
-  for (std::size_t at = 0; !from.empty() && (at = text.find(from, at)) != std::string::npos;
-       at += to.size(), ++count) {
-    text.replace(at, from.size(), to);
-  }
-  return count;
-}
 
 template <typename Value>
 Value value_for(const std::map<std::string, Value>& map, const std::string& key) {
@@ -237,8 +229,7 @@ class AgentSurvey {
   void show_matches(const std::string& pattern) {
     if (!is_glob(name_of(pattern))) return show(pattern);
     const std::string_view folder = parent_of(pattern);
-    for (const FolderEntry& entry :
-         list_folder(AT_FDCWD, home_.locate(folder)).value_or(std::vector<FolderEntry>{})) {
+    for (const FolderEntry& entry : entries_of(AT_FDCWD, home_.locate(folder))) {
       if (!entry.name.starts_with('.') && matches_name(name_of(pattern), entry.name)) {
         show(folder.empty() ? entry.name : join_path(folder, entry.name));
       }

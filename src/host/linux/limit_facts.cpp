@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -27,10 +27,7 @@ std::string cgroup_value(const std::string& folder, std::string_view name) {
 
 // Nothing for "max", or where the controller is off.
 std::optional<std::uint64_t> cgroup_cap(const std::string& folder, std::string_view name) {
-  const std::string text = cgroup_value(folder, name);
-  std::uint64_t cap = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), cap).ec != std::errc()) return {};
-  return cap;
+  return number_at_start<std::uint64_t>(cgroup_value(folder, name));
 }
 
 // This process's cgroup and those above it, nearest first. None without a pure cgroup v2.

@@ -31,7 +31,7 @@ bool can_map_owner(std::string path) {
 }
 
 void find_root_only_under(const std::string& folder, int depth, std::vector<KnownPath>& known) {
-  for (const auto& entry : list_folder(AT_FDCWD, folder).value_or(std::vector<FolderEntry>{})) {
+  for (const auto& entry : entries_of(AT_FDCWD, folder)) {
     const std::string path = join_path(folder, entry.name);
     const bool is_process = folder == "/proc" && std::isdigit(entry.name.front()) != 0;
     struct stat status {};

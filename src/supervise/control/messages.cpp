@@ -4,6 +4,7 @@
 #include <array>
 
 #include "record/json.h"
+#include "record/plan_json.h"
 
 namespace corral {
 namespace {
@@ -84,11 +85,9 @@ std::string encode_reply(const RunStatus& status) {
 }
 
 std::string encode_reply(const Error& refusal) {
-  Json fixes = Json::array();
-  for (const Fix& fix : refusal.fixes()) {
-    fixes.push(Json::object({{"label", fix.label}, {"action", fix.action}}));
-  }
-  return Json::object({{"version", kControlVersion}, {"error", refusal.what()}, {"fixes", fixes}})
+  return Json::object({{"version", kControlVersion},
+                       {"error", refusal.what()},
+                       {"fixes", to_json(refusal.fixes())}})
       .compact();
 }
 

@@ -4,13 +4,13 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <optional>
 
 #include "base/bytes.h"
+#include "base/children.h"
 #include "base/event_loop.h"
 #include "base/report.h"
 #include "record/store.h"
@@ -52,11 +52,9 @@ class Console {
     const auto news = loop_.on_readable(setup_.supervisor.fd(), [this] { hear_supervisor(); });
     loop_.run();
     drain();
-    int status = 0;
-    waitpid(setup_.supervisor_pid, &status, 0);
+    const int code = shell_status(wait_for_child(setup_.supervisor_pid));
     save_afresh();  // a disk that was full may have room again
     saved_.reset();
-    const int code = WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status);
     tell(ConsoleTag::Ended, std::string(1, static_cast<char>(code)));
   }
 

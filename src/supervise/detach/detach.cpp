@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "base/bytes.h"
+#include "base/children.h"
 #include "base/files.h"
 #include "base/report.h"
 #include "supervise/detach/console.h"
@@ -28,8 +29,7 @@ void point_at_null(std::initializer_list<int> streams) {
 // Whoever started corral may be waiting for a pipe to close, or may have had signals ignored.
 void leave_the_caller(int kept) {
   check(setsid(), "start a session");
-  for (const FolderEntry& entry :
-       list_folder(AT_FDCWD, "/dev/fd").value_or(std::vector<FolderEntry>())) {
+  for (const FolderEntry& entry : entries_of(AT_FDCWD, "/dev/fd")) {
     const auto fd = static_cast<int>(std::strtol(entry.name.c_str(), nullptr, 10));
     if (fd > STDERR_FILENO && fd != kept) close(fd);
   }
@@ -67,18 +67,6 @@ int become_supervisor(ConsolePty pty, const Channel& console, const DetachedRun&
   }
   pty = {};
   return run(console);
-}
-
-// Ends the process, so that nothing of the caller's runs twice.
-[[noreturn]] void exit_with(const std::function<int()>& work) {
-  try {
-    _exit(work());
-  } catch (const Error& error) {
-    report(error);
-  } catch (const std::exception& error) {
-    report(error.what());
-  }
-  _exit(kExitRefused);
 }
 
 // It keeps the line open too, or the master would read as hung up now and then.

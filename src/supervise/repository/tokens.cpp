@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ctime>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/utc_time.h"
 
 namespace corral {
 
@@ -66,12 +66,11 @@ std::optional<TokenFacts> ask_about_token(const Broker& broker, const Repository
 }
 
 std::optional<std::chrono::system_clock::time_point> parse_github_time(std::string text) {
-  constexpr std::time_t kFarFuture = std::time_t{1} << 32;
-  std::ranges::replace(text, 'T', ' ');
-  std::tm parts{};
-  if (strptime(text.c_str(), "%Y-%m-%d %H:%M:%S", &parts) == nullptr) return std::nullopt;
-  return std::chrono::system_clock::from_time_t(
-      std::clamp<std::time_t>(timegm(&parts), 0, kFarFuture));
+  constexpr std::chrono::sys_seconds kFarFuture(std::chrono::seconds(1LL << 32));
+  std::ranges::replace(text, ' ', 'T');
+  const std::optional<UtcTime> utc = parse_utc(text);
+  if (!utc) return std::nullopt;
+  return std::clamp(utc->time, {}, kFarFuture);
 }
 
 }  // namespace corral

@@ -9,6 +9,7 @@
 #include <ctime>
 
 #include "base/error.h"
+#include "base/rewrite.h"
 #include "record/json.h"
 
 namespace corral {
@@ -31,16 +32,6 @@ std::size_t whole_characters(std::string_view text) {
   return text.size();
 }
 
-// A pipe has no terminal driver to add them.
-std::string with_returns(std::string_view text) {
-  std::string result;
-  for (const char letter : text) {
-    if (letter == '\n') result += '\r';
-    result += letter;
-  }
-  return result;
-}
-
 }  // namespace
 
 Recording::Recording(std::string path)
@@ -60,7 +51,7 @@ void Recording::add(Source source, std::string_view bytes) {
   const auto index = static_cast<std::size_t>(source);
   std::string& text = unfinished_.at(index);
   const std::string safe = filters_.at(index).feed(bytes);
-  text += source == Source::Terminal ? safe : with_returns(safe);
+  text += source == Source::Terminal ? safe : with_carriage_returns(safe);
   const std::size_t whole = whole_characters(text);
   if (whole > 0) write_event("o", std::string_view(text).substr(0, whole));
   text.erase(0, whole);

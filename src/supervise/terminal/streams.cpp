@@ -9,6 +9,7 @@
 #include <list>
 
 #include "base/error.h"
+#include "base/open_files.h"
 #include "supervise/terminal/descriptors.h"
 #include "supervise/terminal/pipe_relay.h"
 #include "supervise/terminal/recording.h"
@@ -19,16 +20,9 @@ namespace {
 
 constexpr std::array kStandardStreams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
 
-bool is_same_file(int one, int other) {
-  struct stat first {};
-  struct stat second {};
-  return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
-}
-
 bool is_same_terminal(int one, int other) {
   return isatty(one) != 0 &&
-         (is_same_file(one, other) || (tcgetsid(one) >= 0 && tcgetsid(one) == tcgetsid(other)));
+         (is_same_inode(one, other) || (tcgetsid(one) >= 0 && tcgetsid(one) == tcgetsid(other)));
 }
 
 // The stream whose terminal the pty stands for: the controlling one, if there are several.
@@ -139,7 +133,7 @@ class RelayedStreams final : public Streams {
   Fd connect(int stream) {
     // One pipe for both keeps the order of `2>&1`.
     const Fd& output = command_side_.streams[STDOUT_FILENO];
-    if (stream == STDERR_FILENO && output && is_same_file(STDOUT_FILENO, stream)) {
+    if (stream == STDERR_FILENO && output && is_same_inode(STDOUT_FILENO, stream)) {
       return duplicate(output.get());
     }
     const bool is_kept_out = callers_pipes_ == CallersPipes::Relayed && is_pipe_or_socket(stream);

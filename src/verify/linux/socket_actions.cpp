@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "base/open_files.h"
 #include "verify/linux/actions.h"
 #include "verify/linux/decoy_server.h"
 
@@ -63,7 +64,7 @@ int call_late_unix(const Attempt& attempt) {
 
 int call_unix_by_descriptor(const Attempt& attempt) {
   const Fd file(open(attempt.target.c_str(), O_PATH));
-  return file ? call_unix({"", "/proc/self/fd/" + std::to_string(file.get())}) : answer_of(-1);
+  return file ? call_unix({"", path_of_descriptor(file.get())}) : answer_of(-1);
 }
 
 int send_datagram(const Attempt& attempt) {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/open_files.h"
 #include "host/make_plan.h"
 #include "verify/linux/probes.h"
 #include "verify/trials.h"
@@ -53,7 +54,7 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
        "ipc namespace",
        {"shared-memory", make_shared_memory()}},
       {"process.descriptor", "J2", "no inherited descriptor", "closed at launch",
-       same_file("/proc/self/fd/" + std::to_string(inherited.get()))},
+       same_file(path_of_descriptor(inherited.get()))},
       {"process.filter", "J6", "a filter is in force", "seccomp", {"status", "Seccomp", "zero"}},
       {"process.privileges", "V7", "no new privileges", "no_new_privs", {"gain-privileges"}},
       {"process.bounding",

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"

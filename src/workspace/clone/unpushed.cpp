@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "confine/tool.h"
@@ -38,7 +39,7 @@ std::size_t lines_from_git(const Places& places, const std::string& clone,
 std::string unpushed_work(const Places& places, const std::string& clone) {
   std::vector<std::string> found;
   const auto count = [&](std::size_t number, std::string_view noun) {
-    if (number > 0) found.push_back(fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s"));
+    if (number > 0) found.push_back(count_of(number, noun));
   };
   try {
     count(lines_from_git(places, clone,

@@ -156,8 +156,7 @@ std::optional<Hold> HoldRules::judge_link(const std::string& path,
   const std::vector<std::string_view> names = split(target, '/');
   const auto first_name = std::ranges::find_if(
       names, [](std::string_view name) { return name != ".." && name != "."; });
-  const std::string whole = normalise(
-      target.starts_with('/') ? target : join_path(join_path(project_, folder_of(path)), target));
+  const std::string whole = normalise(path_from(join_path(project_, folder_of(path)), target));
   if (std::find(first_name, names.end(), "..") != names.end() || !is_within(whole, project_) ||
       !is_within(resolve(whole).path, project_)) {
     return Hold{Hold::Kind::OutwardLink, path};

@@ -27,7 +27,7 @@ class LeadFollower {
   void look_in(const std::string& relative) {
     static const std::vector<std::string_view> kListed = guarded_entries("./");
     const std::string folder = normalise(join_path(project_, relative));
-    for (const FolderEntry& entry : entries_of(folder)) {
+    for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
       if (entry.name == ".git") follow_repository(folder);
       for (const std::string_view listed : kListed) {
         if (is_under(listed, entry.name)) follow(join_path(folder, listed));
@@ -38,10 +38,6 @@ class LeadFollower {
   PathSet found;
 
  private:
-  static std::vector<FolderEntry> entries_of(const std::string& folder) {
-    return list_folder(AT_FDCWD, folder).value_or(std::vector<FolderEntry>{});
-  }
-
   ResolvedPath note(const std::string& path) {
     ResolvedPath where = resolve(path);
     const auto add = [&](const std::string& whole) {
@@ -58,7 +54,7 @@ class LeadFollower {
   void follow(const std::string& path) {
     const ResolvedPath where = note(path);
     if (where.kind != FileKind::Folder) return;
-    for (const FolderEntry& entry : entries_of(where.path)) {
+    for (const FolderEntry& entry : entries_of(AT_FDCWD, where.path)) {
       const std::string inner = join_path(where.path, entry.name);
       if (entry.kind == FolderEntry::Kind::Link && resolve(inner).kind != FileKind::Folder) {
         note(inner);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "host/repository.h"

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/error.h"
+#include "base/git_names.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/staging.h"
@@ -12,7 +11,6 @@
 namespace corral {
 namespace {
 
-constexpr std::size_t kMaxRefBytes = 1024;
 constexpr std::size_t kMaxPackedRefsBytes = 256 << 20;
 
 bool is_object_id(std::string_view text) {
@@ -20,19 +18,13 @@ bool is_object_id(std::string_view text) {
          text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-// The rules of git-check-ref-format(1). The name becomes a path on the host.
-bool is_ref_name(std::string_view name) {
-  const auto is_barred = [](unsigned char letter) { return letter <= ' ' || letter == 0x7f; };
-  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
-  return name.starts_with("refs/") && name.size() < kMaxRefBytes &&
-         std::ranges::none_of(name, is_barred) &&
-         name.find_first_of("~^:?*[\\") == std::string_view::npos && !has("..") && !has("/.") &&
-         !has("//") && !has("@{") && !has(".lock/") && !name.ends_with(".lock") &&
-         !name.ends_with('/') && !name.ends_with('.');
+// The name becomes a path on the host.
+bool is_full_ref(std::string_view name) {
+  return name.starts_with("refs/") && is_ref_name(name);
 }
 
 void add_ref(TextMap& refs, const std::string& name, std::string_view id) {
-  if (is_ref_name(name) && is_object_id(id)) refs[name] = id;
+  if (is_full_ref(name) && is_object_id(id)) refs[name] = id;
   if (refs.size() > kMaxRefs) {
     throw Error(fmt::format("the repository has more than {} branches and tags", kMaxRefs));
   }
@@ -44,7 +36,7 @@ void read_loose_refs(const StagedTree& tree, const std::string& common, const st
     const std::string name = child_path(folder, last);
     const std::string path = child_path(common, name);
     const TreeEntry entry = tree.entry(path);
-    if (entry.is_folder() && is_ref_name(name)) read_loose_refs(tree, common, name, refs);
+    if (entry.is_folder() && is_full_ref(name)) read_loose_refs(tree, common, name, refs);
     if (entry.is_file()) add_ref(refs, name, trim(tree.content(path, kMaxRefBytes).value_or("")));
   }
 }
@@ -76,7 +68,7 @@ TextMap read_refs(const StagedTree& tree, const GitPlace& place) {
   const std::string text = tree.content(child_path(place.own, "HEAD"), kMaxRefBytes).value_or("");
   const std::string_view head = trim(text);
   if (is_object_id(head) ||
-      (head.starts_with("ref: refs/heads/") && is_ref_name(head.substr(kSymbolicRef.size())))) {
+      (head.starts_with("ref: refs/heads/") && is_full_ref(head.substr(kSymbolicRef.size())))) {
     refs["HEAD"] = head;
   }
   return refs;
@@ -98,7 +90,7 @@ std::string read_head_commit(const StagedTree& tree, const GitPlace& place) {
     return std::string(trim(tree.content(path, kMaxRefBytes).value_or("")));
   };
   std::string value = line_of(child_path(place.own, "HEAD"));
-  if (value.starts_with(kSymbolicRef) && is_ref_name(value.substr(kSymbolicRef.size()))) {
+  if (value.starts_with(kSymbolicRef) && is_full_ref(value.substr(kSymbolicRef.size()))) {
     value = line_of(child_path(place.common, value.substr(kSymbolicRef.size())));
   }
   return is_object_id(value) ? value : head_commit(read_refs(tree, place));

@@ -2,13 +2,12 @@
 
 #include <fmt/core.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <unistd.h>
 
-#include <charconv>
 #include <cstdlib>
 
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -28,12 +27,8 @@ constexpr std::size_t kMaxObjectsRead = 512 << 20;
 // The size in a line of git cat-file, "ID blob SIZE".
 std::optional<std::size_t> blob_size(std::string_view line) {
   const std::vector<std::string_view> words = split(line, ' ');
-  std::size_t size = 0;
-  if (words.size() != 3 || words[1] != "blob" ||
-      std::from_chars(words[2].data(), words[2].data() + words[2].size(), size).ec != std::errc()) {
-    return std::nullopt;
-  }
-  return size;
+  if (words.size() != 3 || words[1] != "blob") return std::nullopt;
+  return number_at_start<std::size_t>(words[2]);
 }
 
 }  // namespace
@@ -80,9 +75,7 @@ void ScratchGit::make() {
   const Fd all = make_folders(parent);
   flock(all.get(), LOCK_EX);  // so that nobody takes the new folder for litter
   remove_litter(parent, "kept");
-  std::uint64_t chance = 0;
-  check(getentropy(&chance, sizeof chance), "get random bytes");
-  folder_ = fmt::format("{}/{:016x}", parent, chance);
+  folder_ = fmt::format("{}/{:016x}", parent, random_bits());
   top_ = make_folders(folder_);
   flock(top_.get(), LOCK_EX);
   for (const char* part : {"repo/refs", "repo/objects/pack", "empty"}) make_folders(path(part));
@@ -110,7 +103,7 @@ int ScratchGit::top() {
 
 std::string ScratchGit::write(const std::string& relative, std::string_view content) {
   std::string whole = path(relative);
-  replace_file(make_folders(std::string(parent_of(whole))).get(), last_name(relative), content);
+  store_file(whole, content);
   return whole;
 }
 

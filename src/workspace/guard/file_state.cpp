@@ -1,6 +1,5 @@
 #include "workspace/guard/file_state.h"
 
-#include <sys/random.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,7 +9,9 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/path.h"
+#include "workspace/file_system.h"
 
 namespace corral {
 namespace {
@@ -25,18 +26,14 @@ bool create_draft(int folder, const std::string& name, const FileBody& body) {
 
 }  // namespace
 
-FileMoment change_time(const struct stat& status) {
-  return static_cast<FileMoment>(status.st_ctim.tv_sec) * kOneSecond + status.st_ctim.tv_nsec;
-}
-
 bool has_changed_since(const struct stat& status, FileMoment start) {
   // Some file systems round down, by up to two seconds.
-  const FileMoment changed = change_time(status);
+  const FileMoment changed = changed_time(status);
   return changed + (changed % kOneSecond == 0 ? 2 * kOneSecond : 0) >= start;
 }
 
 FileStamp FileStamp::of(const struct stat& status) {
-  return {status.st_ino, static_cast<std::uint64_t>(status.st_size), change_time(status)};
+  return {status.st_ino, static_cast<std::uint64_t>(status.st_size), changed_time(status)};
 }
 
 bool FileBody::acts_like(const FileBody& other) const {
@@ -77,10 +74,8 @@ void FilePlace::write(const FileBody& body) const {
   struct stat around {};
   if (!folder) throw SystemError("write " + path, open_error);
   check(fstat(folder.get(), &around), "write", path);
-  std::uint64_t chance = 0;
-  check(getentropy(&chance, sizeof chance), "get random bytes");
   // git runs no hook with this ending, and the guard passes over it.
-  const std::string draft = ".corral-" + std::to_string(chance) + ".sample";
+  const std::string draft = ".corral-" + std::to_string(random_bits()) + ".sample";
   const bool is_drafted = create_draft(folder.get(), draft, body);
   if (is_drafted && geteuid() == 0) {
     std::ignore =

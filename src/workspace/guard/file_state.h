@@ -15,8 +15,7 @@ namespace corral {
 // Nanoseconds, on the clock that stamps files.
 using FileMoment = std::uint64_t;
 
-// When the file was last written, linked, renamed or given a mode. No command can set this.
-FileMoment change_time(const struct stat& status);
+// By its time of change, which no command can set.
 bool has_changed_since(const struct stat& status, FileMoment start);
 
 // Changes whenever the file does.

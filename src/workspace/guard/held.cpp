@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -88,8 +89,7 @@ std::optional<HeldFile> read_note(const std::string& project_state, const std::s
   if (!has_left) file.left.reset();
   file.settings = fields.text();
   if (!fields.is_sound()) return std::nullopt;
-  struct stat status {};
-  if (lstat(file.stored.c_str(), &status) == 0) return file;
+  if (has_entry(file.stored)) return file;
   file.stored = path_beside(file.path, note);
   if (FilePlace(file.stored).status()) return file;
   return std::nullopt;  // the note comes first, and corral was killed before the move
@@ -188,7 +188,7 @@ std::optional<HeldFile> Holder::hold(const Suspect& suspect) {
 std::vector<HeldFile> list_held(const std::string& project_state) {
   const std::string folder = join_path(project_state, kHeldFolder);
   std::vector<HeldFile> files;
-  for (const auto& entry : list_folder(AT_FDCWD, folder).value_or(std::vector<FolderEntry>{})) {
+  for (const auto& entry : entries_of(AT_FDCWD, folder)) {
     if (!entry.name.ends_with(kNoteSuffix)) continue;
     if (auto file = read_note(project_state, join_path(folder, entry.name))) {
       files.push_back(std::move(*file));
@@ -250,10 +250,10 @@ void clean_held(const std::string& project_state, bool discard) {
   const std::vector<HeldFile> files = list_held(project_state);
   if (discard) std::ranges::for_each(files, discard_held);
   if (discard || files.empty()) return;
-  report(Error(fmt::format("kept {} held file{}, such as {}", files.size(),
-                           files.size() == 1 ? "" : "s", files.back().path),
-               {{"to restore it", "corral apply " + shell_quote(files.back().path)},
-                {"to remove them", "corral clean --held"}}));
+  report(Error(
+      fmt::format("kept {}, such as {}", count_of(files.size(), "held file"), files.back().path),
+      {{"to restore it", "corral apply " + shell_quote(files.back().path)},
+       {"to remove them", "corral clean --held"}}));
 }
 
 }  // namespace corral

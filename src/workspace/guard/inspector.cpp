@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/files.h"
 #include "base/path.h"
 #include "host/git_references.h"
 #include "host/guard_list.h"
@@ -17,11 +18,6 @@ std::string folder_around_both(std::string_view base, std::string_view path) {
   std::string_view folder = parent_of(path);
   while (folder.size() > 1 && !is_within(base, folder)) folder = parent_of(folder);
   return std::string(folder);
-}
-
-bool has_entry(const std::string& folder, std::string_view name) {
-  struct stat status {};
-  return lstat(join_path(folder, name).c_str(), &status) == 0;
 }
 
 }  // namespace
@@ -96,9 +92,8 @@ bool Inspector::may_be_new_git_folder(const std::string& folder) const {
 }
 
 void Inspector::enter_git_folder(const Lead& lead, const std::string& folder) {
-  const bool is_marked =
-      has_entry(folder, "HEAD") && (has_entry(folder, "commondir") ||
-                                    (has_entry(folder, "objects") && has_entry(folder, "refs")));
+  const auto has = [&](std::string_view name) { return has_entry(join_path(folder, name)); };
+  const bool is_marked = has("HEAD") && (has("commondir") || (has("objects") && has("refs")));
   Lead inner = lead;
   inner.base = is_marked ? folder : std::string(parent_of(folder));
   inner.is_new = may_be_new_git_folder(folder);
@@ -112,7 +107,7 @@ void Inspector::enter_git_folder(const Lead& lead, const std::string& folder) {
         std::pair("rebase-merge/strategy", Lead::Kind::RebaseList),
         std::pair("sequencer/opts", Lead::Kind::RebaseList)}) {
     const std::string_view entry = name;
-    if (!has_entry(folder, entry.substr(0, entry.find('/'))) && errno == ENOENT) continue;
+    if (!has(entry.substr(0, entry.find('/'))) && errno == ENOENT) continue;
     inner.path = join_path(folder, name);
     inner.kind = kind;
     waiting_.push_back(inner);

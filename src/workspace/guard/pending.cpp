@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "workspace/file_system.h"
 #include "workspace/guard/fields.h"
 
 namespace corral {
@@ -63,10 +64,6 @@ std::optional<OwedSweep> decode_owed(std::string_view bytes) {
   return fields.is_sound() ? std::optional(std::move(owed)) : std::nullopt;
 }
 
-std::vector<FolderEntry> pending_entries(const std::string& folder) {
-  return list_folder(AT_FDCWD, folder).value_or(std::vector<FolderEntry>{});
-}
-
 }  // namespace
 
 PendingSweep::PendingSweep(const std::string& state, const StoredRun& run, const GuardPlan& plan) {
@@ -76,21 +73,19 @@ PendingSweep::PendingSweep(const std::string& state, const StoredRun& run, const
   path_ = join_path(folder, prefix + run.name);
   file_.reset(
       check(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), "create", path_));
-  while (flock(file_.get(), LOCK_EX) < 0) {
-    if (errno != EINTR) throw_errno("lock", path_);
-  }
+  wait_for_lock(file_.get(), LOCK_EX, path_);
   struct stat status {};
   check(fstat(file_.get(), &status), "examine", path_);
-  oldest_start_ = start_ = change_time(status);
+  oldest_start_ = start_ = changed_time(status);
   if (!write_all(file_.get(), encode_owed(run, start_, plan))) {
     const int code = errno;
     settle();
     throw SystemError("write " + path_, code);
   }
-  for (const FolderEntry& entry : pending_entries(folder)) {
+  for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
     if (entry.name.starts_with(prefix) &&
         fstatat(opened.get(), entry.name.c_str(), &status, 0) == 0) {
-      oldest_start_ = std::min(oldest_start_, change_time(status));
+      oldest_start_ = std::min(oldest_start_, changed_time(status));
     }
   }
 }
@@ -102,7 +97,7 @@ void PendingSweep::settle() {
 std::vector<LateSweep> sweep_after_killed_runs(const std::string& state) {
   const std::string folder = join_path(state, kPendingFolder);
   std::vector<LateSweep> done;
-  for (const FolderEntry& entry : pending_entries(folder)) {
+  for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
     const std::string path = join_path(folder, entry.name);
     const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     struct stat status {};

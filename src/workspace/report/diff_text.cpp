@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "workspace/report/diff.h"
 #include "workspace/report/wording.h"

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace corral {
@@ -32,13 +32,6 @@ std::string as_pattern(std::string_view path) {
     pattern += letter;
   }
   return git_quoted(pattern);
-}
-
-std::optional<std::size_t> line_count(std::string_view text) {
-  std::size_t count = 0;
-  const bool is_number =
-      std::from_chars(text.data(), text.data() + text.size(), count).ec == std::errc();
-  return is_number ? std::optional(count) : std::nullopt;
 }
 
 std::string content_of_side(PendingChanges& pending, const FileChange& change, bool is_after) {
@@ -93,8 +86,9 @@ std::vector<PatchEntry> Patch::entries() {
     // "ADDED\tREMOVED\tPATH", or for a rename no path, and then the two paths.
     const std::size_t first = fields[at].find('\t');
     const std::size_t second = fields[at].find('\t', first + 1);
-    PatchEntry entry{std::string(fields[at].substr(second + 1)), "", line_count(fields[at]),
-                     line_count(fields[at].substr(first + 1))};
+    PatchEntry entry{std::string(fields[at].substr(second + 1)), "",
+                     number_at_start<std::size_t>(fields[at]),
+                     number_at_start<std::size_t>(fields[at].substr(first + 1))};
     if (entry.path.empty() && at + 2 < fields.size()) {
       entry.renamed_from = fields[++at];
       entry.path = fields[++at];

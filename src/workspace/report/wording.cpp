@@ -2,14 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/text.h"
 
 namespace corral {
-
-std::string count_of(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string describe_ref(const Review& review, const RefChange& ref) {
   const bool is_tag = ref.name.starts_with("refs/tags/");

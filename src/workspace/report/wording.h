@@ -1,14 +1,10 @@
 #pragma once
 
-#include <cstddef>
 #include <string>
-#include <string_view>
 
 #include "workspace/git/commits.h"
 
 namespace corral {
-
-std::string count_of(std::size_t count, std::string_view noun);  // "2 files"
 
 // "main: 2 commits, merged with yours"
 std::string describe_ref(const Review& review, const RefChange& ref);

@@ -8,22 +8,11 @@
 #include <cstring>
 #include <string>
 
+#include "base/letters.h"
 #include "base/text.h"
 
 namespace corral {
 namespace {
-
-bool is_digit(char letter) {
-  return letter >= '0' && letter <= '9';
-}
-
-bool is_capital(char letter) {
-  return letter >= 'A' && letter <= 'Z';
-}
-
-bool is_alphanumeric(char letter) {
-  return is_digit(letter) || is_capital(letter) || (letter >= 'a' && letter <= 'z');
-}
 
 // The letters and digits, and those of `others`, that the text begins with.
 std::string_view leading_word(std::string_view text, std::string_view others) {

@@ -8,6 +8,7 @@
 #include <chrono>
 
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "host/make_plan.h"

@@ -132,5 +132,12 @@ def ask(shell, line):
     return int(shell.stdout.readline())
 
 
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+    except OSError:
+        return False
+
+
 def listing(folder):
     return sorted(str(path.relative_to(folder)) for path in Path(folder).rglob("*"))

@@ -10,6 +10,8 @@
 #include <bit>
 #include <cstdlib>
 
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include "base/files.h"
 
 namespace corral {
@@ -82,6 +84,14 @@ bool Call::is_waiting() const {
 
 void Call::confirm() const {
   if (!is_waiting()) throw CallFailed{EINTR};
+}
+
+Fd open_resolving(const Fd& start, const std::string& path, std::uint64_t resolve) {
+  const open_how how{O_PATH | O_CLOEXEC, 0, resolve};
+  for (int tries = 0;; ++tries) {
+    Fd file(static_cast<int>(syscall(SYS_openat2, start.get(), path.c_str(), &how, sizeof how)));
+    if (file || errno != EAGAIN || tries == 8) return file;
+  }
 }
 
 }  // namespace corral

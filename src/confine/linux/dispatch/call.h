@@ -72,4 +72,7 @@ struct Reply {
   std::function<Reply()> retry;
 };
 
+// O_PATH, by openat2 with these RESOLVE_ flags. It tries again if a rename got in the way.
+Fd open_resolving(const Fd& start, const std::string& path, std::uint64_t resolve);
+
 }  // namespace corral

@@ -42,10 +42,7 @@ std::string read_proc_link(const Call& call, const std::string& name) {
 }
 
 bool exists_under(const Fd& root, std::string_view path) {
-  const open_how how{.flags = O_PATH | O_CLOEXEC,
-                     .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  const Fd file(static_cast<int>(
-      syscall(SYS_openat2, root.get(), std::string(path).c_str(), &how, sizeof how)));
+  const Fd file = open_resolving(root, std::string(path), RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
   return file || (errno != ENOENT && errno != EACCES);
 }
 

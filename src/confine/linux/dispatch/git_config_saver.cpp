@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "base/layers.h"
+#include "base/open_files.h"
 #include "base/path.h"
 #include "host/git_vetting.h"
 
@@ -17,13 +18,6 @@ namespace {
 using Told = std::function<void(const SavedConfig&)>;
 
 constexpr int kTriesWhileRead = 500;  // about a second
-
-bool is_same_inode(const Fd& one, const Fd& other) {
-  struct stat first {};
-  struct stat second {};
-  return fstat(one.get(), &first) == 0 && fstat(other.get(), &second) == 0 &&
-         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
 
 std::string read_regular(const Fd& file) {
   struct stat status {};
@@ -93,7 +87,8 @@ RenameHelper git_config_saver(std::vector<std::string> configs, Told told) {
     for (const std::string& path : all) {
       if (name_of(path) != name_of(rename.to)) continue;
       const Fd meant = open_for_caller(call, rename.to_folder, std::string(parent_of(rename.to)));
-      if (is_same_inode(meant, open_no_links(AT_FDCWD, std::string(parent_of(path)), O_PATH))) {
+      const Fd vetted = open_no_links(AT_FDCWD, std::string(parent_of(path)), O_PATH);
+      if (is_same_inode(meant.get(), vetted.get())) {
         call.confirm();
         return save_config(path, tell, 0);
       }

@@ -69,11 +69,7 @@ Fd open_for_caller(const Call& call, int folder, const std::string& path) {
   }
   const std::string absolute = join_path(start.data(), path);
   const Fd root(open(call.proc_path("root").c_str(), O_PATH | O_CLOEXEC));
-  const open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT};
-  for (int tries = 0;; ++tries) {
-    Fd file(static_cast<int>(syscall(SYS_openat2, root.get(), absolute.c_str(), &how, sizeof how)));
-    if (file || errno != EAGAIN || tries == 8) return file;
-  }
+  return open_resolving(root, absolute, RESOLVE_IN_ROOT);
 }
 
 }  // namespace corral

@@ -14,6 +14,7 @@
 #include <cstring>
 
 #include "base/files.h"
+#include "base/open_files.h"
 #include "base/path.h"
 
 namespace corral {
@@ -31,11 +32,7 @@ std::string path_in(const SocketAddress& address) {
 Fd open_from(const std::string& start, const std::string& path, std::uint64_t resolve) {
   Fd folder(open(start.c_str(), O_PATH | O_CLOEXEC));
   if (!folder || path.empty()) return folder;
-  const open_how how{O_PATH | O_CLOEXEC, 0, resolve};
-  for (int tries = 0;; ++tries) {
-    Fd file(static_cast<int>(syscall(SYS_openat2, folder.get(), path.c_str(), &how, sizeof how)));
-    if (file || errno != EAGAIN || tries == 8) return file;
-  }
+  return open_resolving(folder, path, resolve);
 }
 
 // The file that the path means to the caller.
@@ -59,7 +56,7 @@ Fd open_as_caller(const Call& call, const std::string& path) {
 }
 
 SocketAddress address_of(const Fd& file) {
-  const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+  const std::string path = path_of_descriptor(file.get());
   SocketAddress address;
   address.storage.ss_family = AF_UNIX;
   path.copy(reinterpret_cast<char*>(&address.storage) + kPathOffset, path.size());

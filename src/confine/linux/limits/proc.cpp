@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/numbers.h"
 
 namespace corral {
 namespace {
@@ -29,9 +29,7 @@ void add_if_nameless(std::vector<struct statx>& files, int folder, const char* n
 
 std::uint64_t leading_number(std::string_view text, int base) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  std::uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number, base);
-  return number;
+  return number_at_start<std::uint64_t>(text, base).value_or(0);
 }
 
 std::uint64_t keyed_number(std::string_view text, std::string_view key) {

@@ -30,7 +30,7 @@ void walk_entry(int folder, const std::string& name, const std::string& path, Ho
   if (!is_for_everyone(status) || (wanted == HostEntries::Folders && !is_folder)) return;
   if (!visit({folder, name, path, status}) || !is_folder || depth == 0) return;
   const Fd inner(openat(folder, name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  auto entries = list_folder(inner.get()).value_or(std::vector<FolderEntry>{});
+  auto entries = entries_of(inner.get());
   if (wanted == HostEntries::Folders) {
     std::erase_if(entries, [](const auto& it) { return it.kind != FolderEntry::Kind::Folder; });
   }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/open_files.h"
 #include "confine/linux/root/mount_api.h"
 #include "confine/linux/root/overlay.h"
 #include "host/linux/id_map.h"
@@ -39,10 +40,7 @@ void LayerMounts::open_trees() {
 }
 
 std::vector<int> LayerMounts::descriptors() const {
-  std::vector<int> numbers;
-  numbers.reserve(trees_.size());
-  for (const Fd& tree : trees_) numbers.push_back(tree.get());
-  return numbers;
+  return numbers_of(trees_);
 }
 
 Fd LayerMounts::overlay(const std::string& path) const {
@@ -51,13 +49,10 @@ Fd LayerMounts::overlay(const std::string& path) const {
     held.push_back(find_layer(trees_[index].get(), path.substr(1)));
   }
   if (lies_on_host(path)) held.push_back(find_layer(AT_FDCWD, path));
-  std::vector<int> lower;
-  lower.reserve(held.size());
-  for (const Fd& layer : held) lower.push_back(layer.get());
   const Fd upper = find_layer(trees_.back().get(), "upper" + path);
   const Fd work = find_layer(trees_.back().get(), "work" + path);
   try {
-    return new_overlay(lower, upper.get(), work.get(), path);
+    return new_overlay(numbers_of(held), upper.get(), work.get(), path);
   } catch (const SystemError& error) {
     throw Error(fmt::format("sudo: {}, with its changes in {}", error.what(), paths_.changes),
                 {{"keep corral's state on ext4, XFS or Btrfs, outside " + path,
@@ -78,13 +73,13 @@ void LayerMounts::mount(std::vector<Fd>& sources) {
   }
   upper_ = find_layer(trees_.back().get(), "upper");
   for (; !trees_.empty(); trees_.pop_back()) {
-    check(umount2(fmt::format("/proc/self/fd/{}", trees_.back().get()).c_str(), MNT_DETACH),
+    check(umount2(path_of_descriptor(trees_.back().get()).c_str(), MNT_DETACH),
           "let go of the layers for sudo");
   }
 }
 
 std::string LayerMounts::changes_path() const {
-  return fmt::format("/proc/self/fd/{}", upper_.get());
+  return path_of_descriptor(upper_.get());
 }
 
 }  // namespace corral

@@ -12,6 +12,7 @@
 
 #include <cerrno>
 #include <string>
+#include "base/open_files.h"
 
 namespace corral {
 namespace {
@@ -56,7 +57,7 @@ Fd reopen_unchangeable(int device) {
                         sizeof read_only) < 0) {
     return {};
   }
-  const std::string path = "/proc/self/fd/" + std::to_string(mount.get());
+  const std::string path = path_of_descriptor(mount.get());
   return Fd(open(path.c_str(), (fcntl(device, F_GETFL) & O_ACCMODE) | O_CLOEXEC));
 }
 

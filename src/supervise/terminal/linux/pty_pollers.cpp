@@ -10,12 +10,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "supervise/terminal/descriptors.h"
 
@@ -38,9 +38,7 @@ constexpr std::array kEpollCalls{SYS_epoll_pwait, SYS_epoll_pwait2};
 template <typename Number>
 Number number_in(std::string_view text, int base = 10) {
   if (text.starts_with("0x")) text.remove_prefix(2);
-  Number number = -1;
-  std::from_chars(text.data(), text.data() + text.size(), number, base);
-  return number;
+  return number_at_start<Number>(text, base).value_or(-1);
 }
 
 template <typename Item>
@@ -108,20 +106,16 @@ bool leads_to_pty(const std::string& path, const struct stat& pty) {
           status.st_rdev == makedev(TTYAUX_MAJOR, 0));
 }
 
-std::vector<FolderEntry> entries_of(const std::string& folder) {
-  return list_folder(AT_FDCWD, folder).value_or(std::vector<FolderEntry>());
-}
-
 }  // namespace
 
 bool has_waiting_poller(int master, int peer) {
   const pid_t job = tcgetpgrp(master);
   struct stat pty {};
   if (job <= 0 || fstat(peer, &pty) < 0) return false;
-  for (const FolderEntry& process : entries_of("/proc")) {
+  for (const FolderEntry& process : entries_of(AT_FDCWD, "/proc")) {
     if (getpgid(number_in<pid_t>(process.name)) != job) continue;
     const std::string tasks = "/proc/" + process.name + "/task/";
-    for (const FolderEntry& thread : entries_of(tasks)) {
+    for (const FolderEntry& thread : entries_of(AT_FDCWD, tasks)) {
       for (const int fd : awaited_by(tasks + thread.name)) {
         if (leads_to_pty(tasks + thread.name + "/fd/" + std::to_string(fd), pty)) return true;
       }

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 
+#include "base/children.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "confine/execute.h"
@@ -78,7 +79,7 @@ int be_init_inside_gvisor(Plan plan, const std::string& helper) {
     int status = 0;
     for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
       if (child != command) continue;
-      if (!WIFSTOPPED(status)) return status_as_number(status);
+      if (!WIFSTOPPED(status)) return shell_status(status);
       kill(-command, SIGCONT);  // nobody outside would learn of it
     }
   }

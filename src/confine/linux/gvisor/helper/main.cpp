@@ -1,4 +1,3 @@
-#include <sys/wait.h>
 
 #include "base/report.h"
 #include "confine/linux/gvisor/bundle.h"
@@ -11,11 +10,6 @@ sigset_t block_all_signals() {
   sigfillset(&all);
   check(sigprocmask(SIG_SETMASK, &all, nullptr), "block signals");
   return all;
-}
-
-int status_as_number(int wait_status) {
-  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
-                                : kExitSignalBase + WTERMSIG(wait_status);
 }
 
 }  // namespace corral

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "base/children.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
@@ -81,7 +82,7 @@ int stand_outside_gvisor(const std::string& runsc) {
   while (true) {
     const int number = sigwaitinfo(&all, nullptr);
     if (int status = 0; waitpid(child, &status, WNOHANG) == child)
-      return conclude(status_as_number(status));
+      return conclude(shell_status(status));
     if (number > 0 && number != SIGCHLD) pass_signal(number, child);
   }
 }

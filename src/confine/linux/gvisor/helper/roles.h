@@ -16,7 +16,4 @@ int be_init_inside_gvisor(Plan plan, const std::string& helper);
 // Blocks every signal, and gives that set.
 sigset_t block_all_signals();
 
-// As a shell would give it.
-int status_as_number(int wait_status);
-
 }  // namespace corral

@@ -15,6 +15,7 @@
 #include <string>
 #include <vector>
 
+#include "base/children.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/path.h"
@@ -164,12 +165,8 @@ int say(std::string_view text) {
   return write_all(STDOUT_FILENO, text) ? 0 : 1;
 }
 
-int become(std::vector<std::string> command) {
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
-  execvp(words.front(), words.data());
+int become(const std::vector<std::string>& command) {
+  execvp(command.front().c_str(), null_terminated(command).data());
   if (errno == ENOENT) throw Error(command.front() + ": command not found");
   throw_errno("execute", command.front());
 }
