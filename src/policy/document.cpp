@@ -26,6 +26,17 @@ Error unquoted_star(const Origin& origin) {
                   {{"put the value in quotes", R"("*", "*.example.com", "**/.env")"}});
 }
 
+// To YAML, /* a note */ "~/.ssh" is one path, and denying that would protect nothing.
+bool is_comment_of_another_kind(std::string_view text) {
+  return (text.starts_with("//") || text.starts_with("/*")) &&
+         (text.substr(2).starts_with(' ') || text.find('"') != std::string_view::npos);
+}
+
+Error foreign_comment(const Origin& origin) {
+  return error_at(origin, "neither YAML nor JSON has comments with // or /*",
+                  {{"fix", "remove it, or start it with #"}});
+}
+
 // Builds the tree from the parser's events, so that a limit stops the parser at once.
 class TreeBuilder final : public YAML::EventHandler {
  public:
@@ -46,6 +57,7 @@ class TreeBuilder final : public YAML::EventHandler {
     if (value.find('\0') != std::string::npos) {
       throw error_at(node.origin, "a value holds a NUL byte", {{"fix", "remove the escape"}});
     }
+    if (tag == "?" && is_comment_of_another_kind(value)) throw foreign_comment(node.origin);
     if (tag == "?" && !open_.empty()) refuse_folded(node.origin, mark, value);
     node.value = value;
     add(std::move(node), anchor);
@@ -194,6 +206,17 @@ class TreeBuilder final : public YAML::EventHandler {
   int documents_ = 0;
 };
 
+// The parser would stumble further on, over something else.
+void refuse_comment_lines(std::string_view text, const Origin& file) {
+  int number = 1;
+  for (; text.find('\n') != std::string_view::npos; ++number) {
+    if (trim(text.substr(0, text.find('\n'))).starts_with("// ")) {
+      throw foreign_comment(at_line(file, number));
+    }
+    text.remove_prefix(text.find('\n') + 1);
+  }
+}
+
 Error syntax_error(const YAML::Exception& problem, const Origin& file) {
   const Origin origin = at_line(file, problem.mark.line + 1);
   if (problem.msg.starts_with(YAML::ErrorMsg::UNKNOWN_ANCHOR) ||
@@ -212,6 +235,7 @@ YamlNode parse_document(std::string_view bytes, const Origin& file) {
   // yaml-cpp misses an unclosed quote if a line break ends the file, and would then read all the
   // later rules as part of one value.
   text.erase(text.find_last_not_of(" \t\n") + 1);
+  refuse_comment_lines(text, file);
   std::istringstream stream(text);
   TreeBuilder builder(text, file);
   try {

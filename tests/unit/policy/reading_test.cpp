@@ -165,6 +165,8 @@ TEST(Reading, EachMistakeNamesItsLineAndAFix) {
       {"deny: [a\n  b]", 1, "more than one line"},
       {"```yaml\ncpus: 1\n```", 1, "Markdown"},
       {"cpus: 1\ndeny:\u00a0[a]", 2, "no-break space"},
+      {R"({"deny": ["a", /* keys */ "b"]})", 1, "comments"},
+      {"{\n  // keys\n  \"deny\": [\"b\"]\n}", 2, "comments"},
       {"deny: [~]", 1, "\"~\""},
       {"deny:\ncpus: 1", 1, "empty value"},
       {"deny: [!a b]", 1, "tag"},
