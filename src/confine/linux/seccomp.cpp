@@ -74,8 +74,13 @@ Fd install_seccomp(const Plan& plan) {
     flags |= SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
     return Fd(static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program)));
   };
-  Fd listener = install(kWaitKillable);
+  Fd listener = install(is_dropped("patient-calls") ? 0 : kWaitKillable);
   if (!listener && errno == EINVAL) listener = install(0);
+  if (!listener && errno == EBUSY) {
+    throw Error("another program supervises system calls here, and the kernel allows only one",
+                {{"under WSL, in .wslconfig", "networkingMode=nat, then wsl --shutdown"},
+                 {"in a container or sandbox", "turn off its interception of system calls"}});
+  }
   if (!listener) throw_errno("install the seccomp filter");
 
   // Any kernel answers this with EINVAL.

@@ -49,9 +49,12 @@ void Call::write(std::uint64_t address, const void* from, std::size_t size) cons
   // This file stays with the process that was confirmed, whoever has its id later.
   const Fd memory(open(proc_path("mem").c_str(), O_WRONLY | O_CLOEXEC));
   confirm();
-  if (pwrite(memory.get(), from, size, static_cast<off_t>(address)) != static_cast<ssize_t>(size)) {
-    throw CallFailed{EFAULT};
-  }
+  // A caller that is not dumpable has files of the host's root in /proc, but can still be traced.
+  const iovec local{const_cast<void*>(from), size};
+  const iovec remote{std::bit_cast<void*>(address), size};
+  const ssize_t count = memory ? pwrite(memory.get(), from, size, static_cast<off_t>(address))
+                               : process_vm_writev(thread(), &local, 1, &remote, 1, 0);
+  if (count != static_cast<ssize_t>(size)) throw CallFailed{EFAULT};
 }
 
 Fd Call::open_process() const {

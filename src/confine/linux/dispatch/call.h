@@ -62,8 +62,9 @@ struct Reply {
   // A result, or a negated errno.
   static Reply done(std::int64_t result) { return {Kind::Done, result}; }
   // To be tried again when `writable` is, or shortly if that is -1.
-  static Reply later(int writable, std::function<Reply()> retry) {
-    return {Kind::Later, 0, writable, std::move(retry)};
+  // `so_far` is the result of a call that is partly done, should it get no further.
+  static Reply later(int writable, std::function<Reply()> retry, std::int64_t so_far = 0) {
+    return {Kind::Later, so_far, writable, std::move(retry)};
   }
 
   Kind kind = Kind::Proceed;

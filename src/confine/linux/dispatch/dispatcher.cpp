@@ -49,6 +49,10 @@ void Dispatcher::receive() {
   if (ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0) return;
   const Call call(listener_.get(), notice);
 
+  // A thread that calls again has been interrupted in the call that is parked.
+  const auto left = std::ranges::find(parked_, call.thread(),
+                                      [](const auto& entry) { return entry.second.call.thread(); });
+  if (left != parked_.end()) give_up_on(parked_.extract(left).mapped());
   const auto earlier = std::ranges::find(undelivered_, call.thread(),
                                          [](const auto& entry) { return entry.first.thread(); });
   if (earlier != undelivered_.end()) {
@@ -61,23 +65,26 @@ void Dispatcher::receive() {
   attempt(call, [&] { return handler->second(call); });
 }
 
-void Dispatcher::attempt(const Call& call, const std::function<Reply()>& handler) {
+void Dispatcher::attempt(const Call& call, const std::function<Reply()>& handler,
+                         std::int64_t so_far) {
   Reply reply;
   try {
     reply = handler();
   } catch (const CallFailed& failure) {
-    reply = Reply::done(-failure.code);
+    reply = Reply::done(so_far > 0 ? so_far : -failure.code);
   }
   if (reply.kind == Reply::Kind::Later) return park(call, std::move(reply));
   answer(call, reply);
 }
 
 void Dispatcher::park(const Call& call, Reply reply) {
-  if (parked_.size() >= kMaxParked) return answer(call, Reply::done(-ENOBUFS));
+  if (parked_.size() >= kMaxParked) {
+    return answer(call, Reply::done(reply.result > 0 ? reply.result : -ENOBUFS));
+  }
   const auto again = [this, id = call.id()] { resume(id); };
   const bool has_signal = reply.writable >= 0;
   parked_.emplace(call.id(),
-                  Parked{call, std::move(reply.retry),
+                  Parked{call, std::move(reply.retry), reply.result,
                          has_signal ? loop_.on_writable(reply.writable, again) : EventLoop::Wait(),
                          loop_.after(has_signal ? kCheckOnCallerDelay : kRetryDelay, again)});
 }
@@ -85,9 +92,14 @@ void Dispatcher::park(const Call& call, Reply reply) {
 void Dispatcher::resume(std::uint64_t id) {
   const StallGuard::Armed armed(guard_);
   const auto parked = parked_.extract(id);
-  if (parked && parked.mapped().call.is_waiting()) {
-    attempt(parked.mapped().call, parked.mapped().retry);
-  }
+  if (!parked) return;
+  const Parked& it = parked.mapped();
+  it.call.is_waiting() ? attempt(it.call, it.retry, it.so_far) : give_up_on(it);
+}
+
+// Nobody takes this answer now, so it is kept for the call's restart.
+void Dispatcher::give_up_on(const Parked& parked) {
+  if (parked.so_far > 0) answer(parked.call, Reply::done(parked.so_far));
 }
 
 void Dispatcher::answer(const Call& call, const Reply& reply) {

@@ -31,14 +31,16 @@ class Dispatcher {
   struct Parked {
     Call call;
     std::function<Reply()> retry;
+    std::int64_t so_far = 0;
     EventLoop::Wait writable;
     EventLoop::Wait timer;
   };
 
   void receive();
-  void attempt(const Call& call, const std::function<Reply()>& handler);
+  void attempt(const Call& call, const std::function<Reply()>& handler, std::int64_t so_far = 0);
   void park(const Call& call, Reply reply);
   void resume(std::uint64_t id);
+  void give_up_on(const Parked& parked);
   void answer(const Call& call, const Reply& reply);
 
   Fd listener_;

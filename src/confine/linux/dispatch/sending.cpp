@@ -62,8 +62,9 @@ class Sending : public std::enable_shared_from_this<Sending> {
     const bool is_unfinished = error == EAGAIN || (count >= 0 && sent_ < total_ && is_stream_);
     if (is_unfinished && (flags_ & MSG_DONTWAIT) == 0 && socket_.is_patient()) {
       // Poll knows nothing of a receiver that is named anew for each message.
-      return Reply::later(destination_.address.length == 0 ? socket_.fd() : -1,
-                          [self = shared_from_this()] { return self->attempt(); });
+      return Reply::later(
+          destination_.address.length == 0 ? socket_.fd() : -1,
+          [self = shared_from_this()] { return self->attempt(); }, sent_ > 0 ? result() : 0);
     }
     if (count < 0 && sent_ == 0) {
       if (error == EPIPE && (flags_ & MSG_NOSIGNAL) == 0 && call_.is_waiting()) {
@@ -71,13 +72,18 @@ class Sending : public std::enable_shared_from_this<Sending> {
       }
       return Reply::done(-error);
     }
-    if (call_.number() != SYS_sendmmsg) return Reply::done(static_cast<std::int64_t>(sent_));
-    const auto length = static_cast<unsigned>(sent_);
-    call_.write(call_.argument(1) + offsetof(mmsghdr, msg_len), &length, sizeof length);
-    return Reply::done(1);
+    return Reply::done(result());
   }
 
  private:
+  // For what has been sent by now.
+  std::int64_t result() {
+    if (call_.number() != SYS_sendmmsg) return static_cast<std::int64_t>(sent_);
+    const auto length = static_cast<unsigned>(sent_);
+    call_.write(call_.argument(1) + offsetof(mmsghdr, msg_len), &length, sizeof length);
+    return 1;
+  }
+
   void copy_address(const msghdr& header, SocketFiles& files) {
     destination_.address.length = 0;
     if (header.msg_name == nullptr || header.msg_namelen == 0) return;

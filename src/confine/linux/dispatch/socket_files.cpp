@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <climits>
 #include <cstring>
 
@@ -41,8 +42,11 @@ Fd open_as_caller(const Call& call, const std::string& path) {
   constexpr std::string_view kOwnDescriptors = "/proc/self/fd/";
   if (path.starts_with(kOwnDescriptors)) {
     const std::size_t slash = std::min(path.find('/', kOwnDescriptors.size()), path.size());
-    const std::string number = path.substr(kOwnDescriptors.size(), slash - kOwnDescriptors.size());
-    return open_from(call.proc_path("fd/" + number), path.substr(std::min(slash + 1, path.size())),
+    // The caller's own fd/ is closed to the supervisor if the caller is not dumpable.
+    int number = -1;
+    std::from_chars(&path[kOwnDescriptors.size()], &path[slash], number);
+    const Fd copy = call.descriptor(number);
+    return open_from(path_of_descriptor(copy.get()), path.substr(std::min(slash + 1, path.size())),
                      RESOLVE_BENEATH);
   }
   if (path.starts_with('/')) return open_from(call.proc_path("root"), path, RESOLVE_IN_ROOT);
