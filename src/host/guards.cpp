@@ -31,6 +31,9 @@ void guard_if_present(const std::string& path, std::vector<KnownPath>& known,
   ResolvedPath where = resolve(path);
   if (where.kind == FileKind::Missing && where.links.empty()) return;
   if (where.kind == FileKind::Folder) guard_links_in(where.path, known);
+  if (where.kind == FileKind::Folder && path.ends_with("/.husky")) {
+    guard_if_present(path + "/_", known);  // for plan_husky
+  }
   known.push_back({role, std::move(where)});
 }
 

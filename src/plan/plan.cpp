@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "plan/agent.h"
 #include "plan/environment.h"
+#include "plan/husky.h"
 #include "plan/mounts.h"
 #include "plan/packages.h"
 #include "plan/repository.h"
@@ -212,6 +213,7 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan.start_folder = plan_start_folder(policy, host, plan);
   plan.command = plan_command(policy, host, plan, std::move(command));
   plan_environment(policy, host, plan);
+  plan_husky(host, plan);
   plan_sudo(policy, host, plan);
   plan_home_files(host, plan);
   plan_network(policy, host, plan);

@@ -25,7 +25,7 @@ struct Mount {
     Device,     // the same, for a device
     Socket,     // the same, for a socket that may be connected to
     Home,       // the private home, kept at `source`
-    Temporary,  // an empty folder, gone with the run
+    Temporary,  // gone with the run; empty, or with a copy of the files in `source`
     Text,       // a read-only file that holds `source`
     Link,       // a symbolic link to `source`
     Processes,

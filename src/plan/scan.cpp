@@ -43,7 +43,8 @@ void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan) {
 bool is_shown(const Plan& plan, const std::string& path) {
   const auto shows = [](const Mount& mount) {
     return mount.kind != Mount::Kind::Hide && mount.kind != Mount::Kind::Home &&
-           mount.kind != Mount::Kind::Temporary && mount.kind != Mount::Kind::Text;
+           (mount.kind != Mount::Kind::Temporary || !mount.source.empty()) &&
+           mount.kind != Mount::Kind::Text;
   };
   const Mount* around = mount_at(plan.mounts, path);
   if (around != nullptr && shows(*around)) return true;

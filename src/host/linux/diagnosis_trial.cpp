@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,7 +37,13 @@ bool write_setting(const char* path, std::string_view text) {
   attempt(report, TrialStep::Mount,
           [] { return mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0; });
   attempt(report, TrialStep::Proc, [] {
-    return mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) == 0;
+    // The rule for access times must be the host's. The first two flags are the same for statvfs.
+    struct statvfs host {};
+    statvfs("/proc", &host);
+    const unsigned long times =
+        (host.f_flag & (MS_NOATIME | MS_NODIRATIME)) |
+        ((host.f_flag & (ST_NOATIME | ST_RELATIME)) == 0 ? MS_STRICTATIME : 0);
+    return mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC | times, nullptr) == 0;
   });
   attempt(report, TrialStep::Mount, [] {
     return mount("tmpfs", "/proc", "tmpfs", 0, nullptr) == 0 &&

@@ -1,6 +1,7 @@
 #include "confine/linux/root/root.h"
 
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,6 +16,16 @@ namespace corral {
 namespace {
 
 constexpr unsigned kInert = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
+
+// A user namespace may mount /proc only with the host's own rule for access times.
+unsigned access_times_of_proc() {
+  struct statvfs host {};
+  if (statvfs("/proc", &host) < 0) return MOUNT_ATTR_RELATIME;
+  const unsigned folders = (host.f_flag & ST_NODIRATIME) != 0 ? MOUNT_ATTR_NODIRATIME : 0;
+  if ((host.f_flag & ST_NOATIME) != 0) return folders | MOUNT_ATTR_NOATIME;
+  return folders |
+         ((host.f_flag & ST_RELATIME) != 0 ? MOUNT_ATTR_RELATIME : MOUNT_ATTR_STRICTATIME);
+}
 
 bool is_folder(int file) {
   struct stat status {};
@@ -168,10 +179,14 @@ Fd Root::stock_folder(int store, std::size_t index, mode_t mode) const {
 Fd Root::make_tree(std::size_t index, int target) {
   const Mount& mount = plan_.mounts[index];
   switch (mount.kind) {
-    case Mount::Kind::Temporary:
-      return stock_folder(temporary_.get(), index, mount.path == plan_.places.home ? 0700 : 01777);
+    case Mount::Kind::Temporary: {
+      Fd folder =
+          stock_folder(temporary_.get(), index, mount.path == plan_.places.home ? 0700 : 01777);
+      if (!mount.source.empty()) copy_small_files(target, folder.get());
+      return folder;
+    }
     case Mount::Kind::Processes:
-      return new_file_system("proc", {}, kInert | MOUNT_ATTR_NOEXEC);
+      return new_file_system("proc", {}, kInert | MOUNT_ATTR_NOEXEC | access_times_of_proc());
     case Mount::Kind::Text:
       write_new_file(stock_.get(), std::to_string(index), mount.source,
                      mount.source.starts_with("#!") ? 0555 : 0444);
