@@ -1,6 +1,7 @@
 #include "host/git_settings.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <iterator>
 
 #include "base/files.h"
@@ -27,8 +28,11 @@ class GitSettingsReader {
   GitSettings read() {
     const std::string own_folder = join_path(parent_of(places_.config), "git");
     ignore_file_ = join_path(own_folder, "ignore");
+    read_config("/etc/gitconfig", true);
+    read_named_config("GIT_CONFIG_SYSTEM");
     read_config(join_path(own_folder, "config"), true);
     read_config(join_path(places_.home, ".gitconfig"), true);
+    read_named_config("GIT_CONFIG_GLOBAL");
     const ResolvedPath ignore = resolve(ignore_file_);
     if (std::ranges::none_of(ignore.links, [&](const Link& link) { return exposed(link.path); })) {
       settings_.ignore = read_file(ignore.path, kMaxGitFileBytes).value_or("");
@@ -58,6 +62,14 @@ class GitSettingsReader {
     pattern = pattern.find_first_of("~/") == 0 ? locate(pattern, from_file) : "**/" + pattern;
     return any_case ? matches_path(lowercase(pattern), lowercase(git_folder_))
                     : matches_path(pattern, git_folder_);
+  }
+
+  // The usual files count as well, since the user's next git may run without the variable.
+  void read_named_config(const char* variable) {
+    const char* path = std::getenv(variable);
+    if (path == nullptr || path[0] != '/' || is_within(path, "/dev")) return;
+    settings_.includes.emplace_back(path);
+    read_config(path, true);
   }
 
   // A file that a sandbox could have written must not name another whose text is carried in.

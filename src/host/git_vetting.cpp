@@ -52,6 +52,7 @@ bool is_harmless(const GitSetting& setting) {
     if (!line.starts_with(setting.section)) return false;
     if (!matches_name(line.substr(0, line.find(' ')), name)) return false;
     if (line.ends_with(" url")) return is_plain_address(setting.value);
+    if (line.ends_with(" false")) return setting.value == "false";
     return !line.ends_with(" word") || is_plain_word(setting.value);
   });
 }

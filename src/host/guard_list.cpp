@@ -24,7 +24,11 @@ bool is_guarded_in_git_folder(PathNames names) {
   if (names.back().ends_with(".sample")) return false;
   if (names.front() != "modules" && names.front() != "worktrees") return is_listed(names.front());
   const auto listed = std::ranges::find_if(names, is_listed);
-  return listed != names.end() && std::find(names.begin(), listed, "refs") == listed;
+  if (listed == names.end()) return false;
+  // A branch or tag, as in modules/NAME/refs/heads/config. The name itself may be "refs".
+  constexpr std::ptrdiff_t kPartsBeforeBranch = 4;
+  return listed - names.begin() < kPartsBeforeBranch ||
+         std::find(names.begin() + 2, listed - 1, "refs") == listed - 1;
 }
 
 bool begins_with_entry(PathNames names) {

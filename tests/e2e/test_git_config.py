@@ -70,6 +70,7 @@ RISKY = [
     "git config core.pager more",
     "git config --unset core.pager",
     "git config core.worktree /",
+    "git config core.bare true",
     "git config alias.st '!x'",
     "git config include.path ../x",
     "git config filter.a.clean x",

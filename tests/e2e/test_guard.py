@@ -60,6 +60,38 @@ PLANTS = {
         "hook h/pre-commit",
         "cd sub; " + COMMIT,
     ),
+    "hooksPath by the user's name": (
+        "git config core.hooksPath '~'$(id -un)/project/h",
+        "hook h/pre-commit",
+        # The scratch home is not the one that git would find for that name.
+        'git -c core.hooksPath="$HOME/project/h" commit --allow-empty -m x',
+    ),
+    "copied hooksPath": (
+        "git config core.hooksPath ci/h",
+        NESTED + "; git -C sub config core.hooksPath ci/h; hook sub/ci/h/pre-commit",
+        "cd sub; " + COMMIT,
+    ),
+    "copied hooksPath of a push": (
+        f"git config core.hooksPath ci/h; {COMMIT}",
+        NESTED + "; git -C sub config core.hooksPath ci/h; hook sub/.git/ci/h/update",
+        "git push -q sub main:pushed",
+    ),
+    "copied hooksPath in another work tree": (
+        "git config core.hooksPath ci/h",
+        NESTED + "; hook other/ci/h/pre-commit; cd sub;"
+        "git config core.hooksPath ci/h; git config core.worktree ../../other",
+        "cd sub; " + COMMIT,
+    ),
+    "hooksPath in a new worktree": (
+        f"git config core.hooksPath ci/h; {COMMIT}",
+        "git worktree add -q tree; hook tree/ci/h/pre-commit",
+        "cd tree; " + COMMIT,
+    ),
+    "hooksPath from a subfolder, once git thinks it bare": (
+        f"git config core.hooksPath ci/h; git config extensions.worktreeConfig true; {COMMIT}",
+        "git config --worktree core.bare true; hook src/ci/h/reference-transaction",
+        "cd src; git branch other",
+    ),
     "missing include": ("git config include.path ../more", "config more", "git status"),
     "nested hook's target": (
         NESTED + "; touch run; ln -s ../../../run sub/.git/hooks/pre-commit",
@@ -163,6 +195,15 @@ def test_what_the_top_leads_to_is_read_only(dev, set_up, script):
     dev.only_unconfined(script)
 
 
+@pytest.mark.parametrize("variable", ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"])
+def test_a_config_that_a_variable_names_counts(dev, variable):
+    dev.env[variable] = str(dev.write("settings", "[core]\nhooksPath = h\n[pull]\nff = only\n"))
+    dev.mkdir("h")
+    assert dev.confined("git", "config", "pull.ff").stdout == "only\n"
+    dev.only_unconfined("touch h/pre-commit")
+    dev.only_unconfined("echo >>settings")
+
+
 @pytest.mark.core
 def test_new_and_changed_files_are_held_and_can_be_restored(anyone):
     anyone.write("pkg/.vscode/tasks.json", "mine\n")
@@ -206,6 +247,7 @@ def test_ordinary_work_holds_nothing(dev, large):
         "git -C a/sub commit -q --allow-empty -m x; git -C a/sub config user.name B;"
         "touch a/.vscode/notes; git worktree add -q trees/one; mv a moved; rm -r b;"
         "git clone -q . copy; git init -q --bare origin.git; touch .mcp.json;"
+        "git clone -q --bare . node_modules/all; git -C node_modules/all worktree add -q ../two;"
         "mkdir -p node_modules/x/.idea; echo x >node_modules/x/.idea/a.xml"
     )
 

@@ -51,7 +51,7 @@ void Inspector::follow_one(const Lead& lead) {
   if (where.blocked) saw_everything_ = false;
   if (where.blocked || where.kind == FileKind::Missing) return;
   const std::string& tree = lead.kind == Lead::Kind::Hook ? lead.base : lead.work_tree;
-  if (!followed_.emplace(where.path, lead.kind, lead.is_new ? "" : tree).second) return;
+  if (!followed_.emplace(where.path, lead.kind, tree, lead.is_new).second) return;
   if (where.kind == FileKind::Folder) return enter_folder(lead, where.path);
   if (lead.kind == Lead::Kind::GitFolder) return;
   if (const auto seen = look(lead, where.path)) judge_file(*seen);

@@ -70,6 +70,8 @@ class Inspector {
 
   void judge_file(const Sighting& seen);
   void judge_config(const Sighting& seen);
+  [[nodiscard]] bool is_planted(const Sighting& seen, const GitSetting& setting) const;
+  void follow_work_tree(const Sighting& seen, const std::string& named);
   void judge_redirection(const Sighting& seen);
   Suspect& suspect(const Sighting& seen, std::string_view what);
 
@@ -77,7 +79,7 @@ class Inspector {
   Unlocker* unlocker_;
   std::size_t leads_left_;
   std::vector<Lead> waiting_;
-  std::set<std::tuple<std::string, Lead::Kind, std::string>> followed_;
+  std::set<std::tuple<std::string, Lead::Kind, std::string, bool>> followed_;
   std::map<std::string, Suspect> suspects_;
   bool saw_everything_ = true;
 };

@@ -48,6 +48,13 @@ bool KnownFiles::has_setting(const GitSetting& setting) {
   return settings_.contains(format_git_setting(setting));
 }
 
+bool KnownFiles::has_changed_file() const {
+  return std::ranges::any_of(files_, [&](const auto& entry) {
+    const auto status = FilePlace(entry.first).status();
+    return status && has_changed_since(*status, start_);
+  });
+}
+
 bool KnownFiles::remember(const std::string& path, KnownFile file) {
   if (files_.size() >= kMaxFiles && !files_.contains(path)) return false;
   if (file.body) total_bytes_ += file.body->bytes.size();

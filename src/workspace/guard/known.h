@@ -37,6 +37,7 @@ class KnownFiles {
   // Whether this very file, or one like it, has the role in some other folder.
   [[nodiscard]] bool has_twin(const KnownFile& file);
   [[nodiscard]] bool has_setting(const GitSetting& setting);
+  [[nodiscard]] bool has_changed_file() const;  // on the disk, since the start
 
   // False if there is no room.
   bool remember(const std::string& path, KnownFile file);

@@ -121,7 +121,10 @@ SweepResult LiveGuard::finish(const std::string& folder) {
     listing.is_quiet = [&](const struct stat& status) { return it.lookout->is_quiet(status); };
   }
   SweepResult result;
-  if (!it.lookout || !it.lookout->saw_no_write()) result = sweep(it.baseline, it.holder, listing);
+  // truncate(2) opens no file, and so passes the lookout by.
+  if (!it.lookout || !it.lookout->saw_no_write() || it.known.has_changed_file()) {
+    result = sweep(it.baseline, it.holder, listing);
+  }
   if (it.lookout) {
     const SweepResult& earlier = it.lookout->result();
     result.held.insert(result.held.begin(), earlier.held.begin(), earlier.held.end());

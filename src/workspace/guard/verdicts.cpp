@@ -9,6 +9,7 @@
 #include "host/git_references.h"
 #include "host/git_vetting.h"
 #include "host/guard_list.h"
+#include "host/repository.h"
 #include "host/resolve.h"
 #include "workspace/guard/inspector.h"
 
@@ -75,6 +76,34 @@ bool Inspector::is_swept_folder(const std::string& named) const {
          baseline_.territory.is_walked(where.path);
 }
 
+bool Inspector::is_planted(const Sighting& seen, const GitSetting& setting) const {
+  if (seen.is_users && !seen.is_copy) return false;
+  const std::string folder(parent_of(seen.path));
+  const std::string name = setting.name();
+  if (name == "core.bare" && !is_harmless(setting)) {
+    // Told that a work tree is none, git takes core.hooksPath from whichever folder it is run in.
+    const Repository repository = find_repository(seen.lead.work_tree);
+    return repository.git_folder == folder || repository.unproven == folder;
+  }
+  if (name != "core.worktree") {
+    return !seen.is_users && !is_harmless(setting) && !baseline_.known.has_setting(setting);
+  }
+  if (seen.is_users && setting.value.starts_with('/')) return false;
+  // A submodule's. Another folder would have the host's git write there.
+  const std::string tree = path_from(folder, setting.value);
+  return !is_swept_folder(tree) || baseline_.territory.is_bulk(resolve(tree).path);
+}
+
+// git runs the repository's hooks from there.
+void Inspector::follow_work_tree(const Sighting& seen, const std::string& named) {
+  const std::string folder(parent_of(seen.path));
+  const std::string tree = path_from(folder, named);
+  waiting_.push_back({tree, Lead::Kind::Link, seen.base});
+  if (!name_of(seen.path).starts_with("config")) return;  // an included file cannot set it
+  waiting_.push_back({folder, Lead::Kind::GitFolder, folder, resolve(tree).path, false,
+                      seen.lead.is_new_tree || !seen.is_users});
+}
+
 void Inspector::judge_config(const Sighting& seen) {
   const std::string text = seen.file.body ? seen.file.body->bytes : "";
   std::optional<std::vector<GitSetting>> settings =
@@ -83,19 +112,10 @@ void Inspector::judge_config(const Sighting& seen) {
     suspect(seen, "git config that corral cannot read");
     return;
   }
-  const auto is_planted = [&](const GitSetting& setting) {
-    if (setting.name() != "core.worktree") {
-      return !seen.is_users && !is_harmless(setting) && !baseline_.known.has_setting(setting);
-    }
-    if (seen.is_users && (!seen.is_copy || setting.value.starts_with('/'))) return false;
-    // A submodule's. Another folder would have the host's git write there.
-    const std::string tree = path_from(parent_of(seen.path), setting.value);
-    return !is_swept_folder(tree) || baseline_.territory.is_bulk(resolve(tree).path);
-  };
   std::vector<GitSetting> planted;
   std::vector<GitSetting> rest;
   std::ranges::partition_copy(*settings, std::back_inserter(planted), std::back_inserter(rest),
-                              is_planted);
+                              [&](const GitSetting& setting) { return is_planted(seen, setting); });
   if (!planted.empty()) {
     Suspect& found = suspect(seen, "");
     found = {seen.path, "sets " + name_settings(planted), FileBody{"", seen.file.body->mode}, "",
@@ -105,9 +125,7 @@ void Inspector::judge_config(const Sighting& seen) {
   }
 
   for (const GitSetting& setting : rest) {
-    if (setting.name() != "core.worktree") continue;
-    waiting_.push_back(
-        {path_from(parent_of(seen.path), setting.value), Lead::Kind::Link, seen.base});
+    if (setting.name() == "core.worktree") follow_work_tree(seen, setting.value);
   }
 
   // A setting that was copied from another config may lead to files that were not guarded before.

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "host/git_references.h"
 #include "host/git_vetting.h"
 
 namespace corral {
@@ -12,7 +13,9 @@ TEST(GuardList, KnowsGuardedPathsAtAnyDepthAndInAnyCase) {
   for (const char* path :
        {".envrc", "a/b/.ENVRC", "a/.vscode/tasks.json", ".husky/_/h", "sub/.git", ".git/config",
         "a/.git/hooks/pre-push", ".git/modules/a/b/config", ".git/worktrees/w/commondir",
-        ".git/con\ufb01g", "node_modules/x/.git/hooks/y"}) {
+        ".git/con\ufb01g", "node_modules/x/.git/hooks/y", ".git/modules/refs/config",
+        ".git/modules/refs/heads/hooks/x", ".git/modules/a/refs/config",
+        ".git/worktrees/refs/commondir"}) {
     EXPECT_TRUE(is_guarded(path)) << path;
   }
   for (const char* path :
@@ -29,6 +32,21 @@ TEST(GitVetting, AnAddressIsHarmlessOnlyIfGitNeedsNoHelperForIt) {
   }
   for (const char* url : {"ext::sh", "x://a", "-oProxyCommand=x", "`x`:a", "ssh://a;x/b", "a\nb"}) {
     EXPECT_FALSE(is_harmless({"remote", "a.b", "url", url})) << url;
+  }
+}
+
+TEST(GitVetting, ASettingThatMovesHooksOrRefsIsNotHarmless) {
+  EXPECT_TRUE(is_harmless({"core", "", "bare", "false"}));
+  EXPECT_FALSE(is_harmless({"core", "", "bare", "1"}));
+  EXPECT_TRUE(is_harmless({"extensions", "", "refstorage", "reftable"}));
+  EXPECT_FALSE(is_harmless({"extensions", "", "refstorage", "files:///elsewhere"}));
+}
+
+TEST(GitReferences, PathsAreExpandedAsGitDoes) {
+  for (const char* path : {"~/h", "~ada/h", ":(optional)~/h", "/home/ada/h"}) {
+    EXPECT_EQ(
+        find_git_references({{"core", "", "hookspath", path}}, "/c", "/home/ada").hook_folders,
+        std::vector<std::string>{"/home/ada/h"});
   }
 }
 
