@@ -53,8 +53,8 @@ def command_for(client, user):
         return ("./fetch",)
     require("node" if client == "node" else "curl")
     return {
-        "curl": ("curl", "-sS"),
-        "bare curl": ("env", "-i", "/usr/bin/curl", "-sS"),
+        "curl": ("curl", "-sSL"),
+        "bare curl": ("env", "-i", "/usr/bin/curl", "-sSL"),
         "node": ("node", "-e", NODE),
         "python": (PYTHON, "-c", STRICT_PYTHON),
     }[client]
@@ -71,12 +71,21 @@ def relayed_and_opened(user):
 def test_client_fetches(lab, user, client):
     """The server's CA is known only by the user's own SSL_CERT_FILE."""
     company = lab.other_ca("company-ca")
-    lab.serve("a.test", ca=company)
-    command = (*command_for(client, user), "https://a.test/")
-    for flags in relayed_and_opened(user):
+
+    class Redirect(Site):
+        def respond(self):
+            if self.headers["Host"] == "a.test":
+                return super().respond()
+            self.reply("", 302, Location="https://a.test/")
+
+    lab.serve("a.test", "b.a.test", handler=Redirect, ca=company)
+    command = (*command_for(client, user), "https://b.a.test/")
+    both = ["a.test", "b.a.test"]
+    opened = policy(user, network=[{"host": host, "paths": ["/**"]} for host in both])
+    for flags in (allow(*both), opened):
         result = user.confined(*command, flags=flags, env={"SSL_CERT_FILE": str(company.path)})
         assert result.stdout == "hello from a.test\n"
-    assert "hello" not in user.confined(*command, flags=allow("a.test")).stdout
+    assert "hello" not in user.confined(*command, flags=allow(*both)).stdout
 
 
 def test_a_jdk_with_its_own_trust_store_trusts_the_run(lab, user):

@@ -254,3 +254,19 @@ def test_logging_in_from_inside(developer, lab, agent):
     assert oauth.grants == ["authorization_code", "refresh_token"]
     assert_no_token_inside(developer, api)
     assert not (developer.home / oauth.file).exists()
+
+
+@each(CLAUDE, CODEX)
+def test_its_own_sandbox_is_turned_off(developer, lab, agent):
+    """The user's settings turn it on, and nothing skips the permissions."""
+    (developer.home / ".config/corral/config.yaml").unlink()
+    sandbox = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+    settings = {"sandbox": sandbox, "permissions": {"allow": ["Bash"]}}
+    developer.write(developer.home / ".claude/settings.json", json.dumps(settings))
+    codex = 'sandbox_mode = "workspace-write"\n' + CODEX.files[".codex/config.toml"]
+    developer.write(developer.home / ".codex/config.toml", codex)
+    developer.env[agent.key] = DUMMY_KEY
+    agent.api(lab, "make -s", lambda headers: DUMMY_KEY in str(headers))
+    developer.write("Makefile", "all:; echo 42 >answer.txt\n")
+    take_turn(developer, agent, agent.unattended)
+    assert turns_taken(developer) == 1

@@ -13,6 +13,8 @@ CLONE_NEWNET = 0x40000000
 MS_BIND = 0x1000
 MS_REC = 0x4000
 MS_PRIVATE = 0x40000
+AT_FDCWD, AT_SYMLINK_NOFOLLOW = -100, 0x100
+OPEN_TREE_CLONE, MOVE_MOUNT_F_EMPTY_PATH, UMOUNT_NOFOLLOW = 1, 4, 8
 SIOCSIFFLAGS = 0x8914
 CAPABILITY_VERSION_3 = 0x20080522
 PR_CAP_AMBIENT, AMBIENT_RAISE, AMBIENT_CLEAR_ALL = 47, 2, 4
@@ -31,8 +33,16 @@ def mount(source, target, kind=None, flags=0, options=None):
     checked(libc.mount(os.fsencode(source), os.fsencode(target), kind, flags, options))
 
 
-def unmount(target):
-    checked(libc.umount2(os.fsencode(target), 2))
+def mount_link(link, target):
+    """Makes the file `target` seem to be that symbolic link."""
+    tree = libc.open_tree(AT_FDCWD, os.fsencode(link), OPEN_TREE_CLONE | AT_SYMLINK_NOFOLLOW)
+    checked(tree)
+    checked(libc.move_mount(tree, b"", AT_FDCWD, os.fsencode(target), MOVE_MOUNT_F_EMPTY_PATH))
+    os.close(tree)
+
+
+def unmount(target, flags=0):
+    checked(libc.umount2(os.fsencode(target), 2 | flags))
 
 
 def raise_loopback():
