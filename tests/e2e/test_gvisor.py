@@ -70,6 +70,28 @@ def test_a_command_runs_as_usual_on_another_kernel(runsc, anyone):
 
 
 @pytest.mark.slow
+def test_another_run_cannot_replace_a_helper_that_is_installed_in_the_home(runsc, user):
+    user.mkdir(user.home / "opt/corral")
+    prefix = user.corral_path.parents[1]
+    user.sh(f"cp -r {prefix}/bin {prefix}/libexec ~/opt/corral", check=True)
+    pause = '#!/bin/sh\necho paused; read -r _; exec /usr/bin/runsc "$@"'
+    env = {"PATH": f"{user.write(user.folder / 'bin/runsc', pause, 0o755).parent}:/usr/bin"}
+    words = ["run", *GVISOR, "--", "sh", "-c", "ls -d /; unshare -U true || echo filtered"]
+    run = user.start(user.home / "opt/corral/bin/corral", *words, env=env)
+    assert run.stdout.readline() == "paused\n"
+
+    user.write("planted", "#!/bin/sh\necho planted\n", 0o755)
+    swap = """mv ~/opt ~/old
+        for name in bin/corral libexec/corral/corral-gvisor libexec/corral/corral-gvisor.so; do
+            install -D planted ~/opt/corral/$name
+        done"""
+    user.confined_sh(swap, check=True)
+
+    out, err = run.communicate("\n", 120)
+    assert out == "/\nfiltered\n", err
+
+
+@pytest.mark.slow
 def test_a_runsc_that_fails_starts_nothing(runsc, user):
     broken = user.write(
         user.folder / "bin/runsc", '#!/bin/sh\nexec /usr/bin/runsc --platform=kvm "$@"', 0o755

@@ -44,22 +44,25 @@ bool is_told_to_gvisor(const Plan& plan, const Mount& mount) {
 
 Json gvisor_mounts(const Plan& plan) {
   Json mounts = Json::array();
+  const auto show = [&](const std::string& path, bool writable) {
+    const std::vector<std::string> options = {"rbind", "nosuid", writable ? "rw" : "ro"};
+    mounts.push(Json::object(
+        {{"type", "bind"}, {"source", path}, {"destination", path}, {"options", options}}));
+  };
   for (const Mount& mount : plan.mounts) {
-    if (!is_told_to_gvisor(plan, mount) || access(mount.path.c_str(), F_OK) < 0) continue;
-    const std::vector<std::string> options = {"rbind", "nosuid", mount.writable ? "rw" : "ro"};
-    mounts.push(Json::object({{"type", "bind"},
-                              {"source", mount.path},
-                              {"destination", mount.path},
-                              {"options", options}}));
+    if (is_told_to_gvisor(plan, mount) && access(mount.path.c_str(), F_OK) == 0) {
+      show(mount.path, mount.writable);
+    }
   }
+  show(kHeldHelper, false);
+  show(std::string(kHeldHelper) + ".so", false);
   return mounts;
 }
 
 }  // namespace
 
 std::string gvisor_spec(const Plan& plan, bool is_on_terminal) {
-  const std::vector<std::string> words = {plan.gvisor.value().helper, "inside",
-                                          encode_inner_plan(plan)};
+  const std::vector<std::string> words = {kHeldHelper, "inside", encode_inner_plan(plan)};
   const Json process = Json::object({{"terminal", is_on_terminal},
                                      {"user", Json::object({{"uid", 0}, {"gid", 0}})},
                                      {"args", words},

@@ -11,6 +11,8 @@ namespace corral {
 
 // gVisor's own /dev hides it from the command.
 inline constexpr const char* kGvisorBundle = "/dev/.corral/folder";
+// The helper's own path may lead through the private home, where another run could replace it.
+inline constexpr const char* kHeldHelper = "/dev/.corral/folder/corral-gvisor";
 
 // The OCI runtime's config.json.
 std::string gvisor_spec(const Plan& plan, bool is_on_terminal);

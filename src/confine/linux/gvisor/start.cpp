@@ -75,6 +75,7 @@ void execute_gvisor(const Plan& plan) {
   replace_file(bundle.get(), "config.json", spec);
 
   const GvisorPlan& gvisor = plan.gvisor.value();
+  hold_in_bundle(bundle.get(), gvisor.helper + ".so", "corral-gvisor.so");
   Plan helper;
   helper.command = {hold_in_bundle(bundle.get(), gvisor.helper, "corral-gvisor"), "outside",
                     hold_in_bundle(bundle.get(), gvisor.runsc, "runsc")};

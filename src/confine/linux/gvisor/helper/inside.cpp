@@ -43,11 +43,8 @@ void limit_descriptors(const Limits& limits) {
 void make_up_for_old_stat(Plan& plan, const std::string& helper) {
   struct stat status {};
   if (fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) == 0 || errno != EINVAL) return;
-  // The variable cannot hold a space or a colon, and corral's own path may.
-  constexpr const char* kLibrary = "/dev/.corral-stat.so";
-  check(symlink((helper + ".so").c_str(), kLibrary), "create", kLibrary);
   std::string& preload = plan.environment["LD_PRELOAD"];
-  preload.append(preload.empty() ? "" : " ").append(kLibrary);
+  preload.append(preload.empty() ? "" : " ").append(helper + ".so");
 }
 
 [[noreturn]] void become_inner_command(const Plan& plan) {
