@@ -23,18 +23,21 @@ def assert_refused(result, *words):
     assert all(word in result.stderr for word in words), result
 
 
-@pytest.mark.parametrize("kind", ["user", "net", "mnt", "pid"])
-def test_the_sandbox_that_finds_no_namespace_left_says_so(user, kind):
+@pytest.mark.parametrize(
+    "kind, flag",
+    [*((kind, "--yes") for kind in ("user", "net", "mnt", "pid")), ("user", "--review")],
+)
+def test_the_sandbox_that_finds_no_namespace_left_names_the_limit(user, kind, flag):
+    """One sandbox takes several mount namespaces, so there the first is refused too."""
     *limit, corral, _ = limited(user, f"max_{kind}_namespaces", 1)
-    script = (
-        'sleep 60 | "$0" run -- sh -c "echo; cat" | { read -r _; "$0" run -- echo ran; echo $?; }'
-    )
+    second = f'read -r _; "$0" run {flag} -- echo ran; echo $?'
+    script = f'sleep 60 | "$0" run -- sh -c "echo; cat" | {{ {second}; }}'
     shell = user.start(*limit, "sh", "-c", script, corral)
 
     status = shell.stdout.readline()
     os.killpg(shell.pid, 9)
 
-    assert status == "125\n" and "as many namespaces as the host allows" in shell.stderr.read()
+    assert status == "125\n" and f"sysctl -w user.max_{kind}_namespaces=" in shell.stderr.read()
 
 
 def test_without_an_inotify_instance_a_replaced_file_is_still_covered_again(user):

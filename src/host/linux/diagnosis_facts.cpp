@@ -86,9 +86,9 @@ void gather_namespace_settings(DiagnosisFacts& facts) {
   facts.apparmor_label = kernel_text("/proc/self/attr/apparmor/current");
   for (const std::string kind : {"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"}) {
     const std::string name = "max_" + kind + "_namespaces";
-    if (kernel_text("/proc/sys/user/" + name) == "0") {
-      facts.zero_namespace_caps.push_back("user." + name);
-    }
+    const std::string cap = kernel_text("/proc/sys/user/" + name);
+    if (cap == "0") facts.zero_namespace_caps.push_back("user." + name);
+    if (!cap.empty()) facts.namespace_caps[kind] = std::strtol(cap.c_str(), nullptr, 10);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +36,7 @@ struct DiagnosisFacts {
   std::string apparmor_label;
   bool userns_switched_off = false;              // by Debian's kernel.unprivileged_userns_clone
   std::vector<std::string> zero_namespace_caps;  // as sysctl names them
+  std::map<std::string, long> namespace_caps;    // by kind
 
   int landlock_abi = 0;
   bool landlock_sockets = false;

@@ -3,8 +3,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <system_error>
 
 #include "base/path.h"
@@ -74,12 +76,35 @@ Finding blocked_by_seccomp(const DiagnosisFacts& facts, const std::string& step)
                   {"in another sandbox", "run corral outside it"}});
 }
 
-Finding out_of_namespaces(const char* setting) {
+// The kernel does not say which kind ran out. A sandbox takes one of each, so the lowest cap is the
+// likeliest. A container shows no cap of its own, and is held to the host's.
+Fix raise_namespace_caps(const DiagnosisFacts& facts, std::string_view known_kind) {
+  constexpr long kGenerous = 65536;
+  std::map<long, std::vector<std::string>> kinds_by_cap;
+  for (const auto& [kind, cap] : facts.namespace_caps) {
+    if (cap < INT_MAX / 2 && (known_kind.empty() || kind == known_kind)) {
+      kinds_by_cap[cap].push_back(kind);
+    }
+  }
+  if (kinds_by_cap.empty()) {
+    return {"on the host, raise the one reached",
+            fmt::format("sudo sysctl -w user.max_{}_namespaces={}",
+                        known_kind.empty() ? "user" : known_kind, kGenerous)};
+  }
+  const auto& [cap, kinds] = *kinds_by_cap.begin();
+  std::string command = "sudo sysctl -w";
+  for (const std::string& kind : kinds) {
+    command += fmt::format(" user.max_{}_namespaces={}", kind, std::max(2 * cap, kGenerous));
+  }
+  return {"raise the limit", command};
+}
+
+Finding out_of_namespaces(const DiagnosisFacts& facts, std::string_view known_kind = "") {
   return blocked("namespaces-exhausted",
                  "this user has as many namespaces as the host allows, or they nest too deeply",
                  {{"see those in use", "lsns"},
                   {"see the limits", "grep . /proc/sys/user/max_*_namespaces"},
-                  {"raise the one reached", fmt::format("sudo sysctl -w user.{}=65536", setting)}});
+                  raise_namespace_caps(facts, known_kind)});
 }
 
 Blame blame_missing_proc(const DiagnosisFacts& facts) {
@@ -96,7 +121,7 @@ Blame blame_process_limit(const DiagnosisFacts& facts) {
 
 Blame blame_namespace_caps(const DiagnosisFacts& facts) {
   if (facts.trial.error != ENOSPC) return {};
-  if (facts.zero_namespace_caps.empty()) return out_of_namespaces("max_user_namespaces");
+  if (facts.zero_namespace_caps.empty()) return out_of_namespaces(facts);
   std::vector<std::string> settings = facts.zero_namespace_caps;
   for (std::string& setting : settings) setting += "=16384";
   return blocked(
@@ -185,11 +210,11 @@ Blame blame_initial_ramdisk(const DiagnosisFacts& facts) {
 std::optional<Finding> diagnose_failed_call(const SystemError& failure,
                                             const DiagnosisFacts& facts) {
   if (failure.code() == ENOSPC && failure.action().find("namespace") != std::string::npos) {
-    return out_of_namespaces("max_user_namespaces");
+    return out_of_namespaces(facts);
   }
   // Until it is attached, each mount counts as a namespace.
   if (failure.code() == ENOSPC && failure.action().starts_with("mount ")) {
-    return out_of_namespaces("max_mnt_namespaces");
+    return out_of_namespaces(facts, "mnt");
   }
   if (facts.seccomp_filtered && (failure.code() == EPERM || failure.code() == ENOSYS)) {
     return blocked_by_seccomp(facts, "a step of the launch");

@@ -16,6 +16,7 @@
 #include "confine/linux/root/overlay.h"
 #include "confine/linux/root/sources.h"
 #include "confine/overlays.h"
+#include "host/diagnosis.h"
 
 namespace corral {
 namespace {
@@ -137,7 +138,11 @@ std::string overlay_obstacle(const Identity& identity, const StagedFolder& folde
   if (setxattr(join_path(folder.overlay, "work").c_str(), "user.corral", "y", 1, 0) < 0) {
     return "the state folder's file system has no extended attributes";
   }
-  return can_mount_overlay(identity, folder) ? "" : "the kernel refuses an overlay there";
+  try {
+    return can_mount_overlay(identity, folder) ? "" : "the kernel refuses an overlay there";
+  } catch (const SystemError& failure) {
+    throw diagnose_launch_failure(failure);  // these are the first namespaces of such a run
+  }
 }
 
 }  // namespace corral
