@@ -169,7 +169,10 @@ int run_in_clone(Request request, const std::function<int(const Request&)>& run)
     make_clone(request, grant, clone);
   }
   inside.policy = policy_in_clone(*request.clone, clone, request.command);
-  inside.policy.trace = request.policy.trace;  // corral learn sets it
+  inside.policy.trace = request.policy.trace;             // corral learn sets it
+  for (const std::string& file : request.policy.files) {  // --json-file adds one, to guard it
+    if (std::ranges::count(inside.policy.files, file) == 0) inside.policy.files.push_back(file);
+  }
   apply_accepted_presets(inside);
   if (inside.may_offer && inside.console == nullptr) offer_presets(inside);
   int status = 0;

@@ -7,7 +7,10 @@ import subprocess
 
 import pytest
 from conftest import SOURCE
+from support.github import TOKEN, GitHub
 from support.tools import conda_program, require
+
+pytest_plugins = ["support.lab"]
 
 FIELDS = "version outcome exit_status run signal limit error usage denials changes held".split()
 
@@ -88,6 +91,15 @@ def test_the_sandbox_cannot_forge_or_redirect_the_file(user):
     assert result.returncode == 125 and precious.read_text() == "kept"
 
 
+def test_the_file_is_out_of_reach_of_a_run_in_a_clone_too(user, lab):
+    GitHub(lab)
+    report = user.mkdir(user.home / "reports") / "outcome.json"
+    flags = ["--repo", "acme/shop", "--rw", report.parent, "--json-file", report]
+    script = f"echo >{report.parent}/other; rm {report}"
+
+    user.only_unconfined(script, flags=flags, env={"GH_TOKEN": TOKEN})
+
+
 @pytest.mark.parametrize(
     "flags",
     [["--json-fd", "9"], ["--json-fd", "x"], ["--json-file", "a/b"]],
@@ -124,15 +136,13 @@ def run_step(user, **inputs):
 def test_the_action_runs_a_step_under_a_policy_and_sums_it_up(user):
     user.write("ci policy.yaml", "deny: [private]")
     user.write("private")
-    script = (
-        "echo $WORDS; cat private 2>&- || echo ::add-mask::x\ngetent hosts a.test '<b>.test'; :"
-    )
-    flags = "--env WORDS=two words\r\n\n  --timeout 1m"
+    script = "echo $WORDS $MORE; cat private 2>&- || echo ::add-mask::x\ngetent hosts a.test '<b>.test'; :"
+    flags = "--env WORDS=two words\r\n\n  --timeout  1m\n--env=MORE=and a third"
 
     result, outputs, summary = run_step(user, run=script, policy="ci policy.yaml", flags=flags)
 
     pause, *lines, resume = result.stdout.splitlines()
-    assert lines[:2] == ["two words", "::add-mask::x"]
+    assert lines[:2] == ["two words and a third", "::add-mask::x"]
     assert resume == f"::{pause.removeprefix('::stop-commands::')}::"
     assert (result.returncode, outputs["outcome"], outputs["exit-status"]) == (2, "exited", "2")
     assert json.loads(open(outputs["report"]).read())["denials"]
