@@ -1,18 +1,30 @@
 """What 20 and 200 sandboxes at once cost, each with a connection and a reviewed workspace."""
 
+import os
 import re
 import resource
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from measure import print_table
 from workplace import Workplace
 
 COMMAND_NAMES = {"bash", "cat"}
+
+
+class Cost(NamedTuple):
+    """Of one sandbox among many."""
+
+    start_ms: float
+    end_ms: float
+    process_mb: float
+    kernel_mb: float
 
 
 def kilobytes(text: str, *fields: str) -> int:
@@ -23,7 +35,7 @@ def unshared_kilobytes(pid: int) -> int:
     """Of a process and those under it, less the command. All sandboxes share the program's text."""
     status = Path(f"/proc/{pid}/status").read_text()
     is_own = status.split()[1] not in COMMAND_NAMES
-    total = kilobytes(status, "RssAnon", "RssShmem", "VmPTE") if is_own else 0
+    total = kilobytes(status, "RssAnon", "VmPTE") if is_own else 0
     for task in Path(f"/proc/{pid}/task").iterdir():
         with suppress(FileNotFoundError):  # a thread that has just ended
             total += sum(map(unshared_kilobytes, map(int, (task / "children").read_text().split())))
@@ -31,39 +43,63 @@ def unshared_kilobytes(pid: int) -> int:
 
 
 def kernel_kilobytes() -> int:
-    return kilobytes(Path("/proc/meminfo").read_text(), "SUnreclaim", "KernelStack", "Percpu")
+    """Of the whole machine: namespaces, mounts, sockets, threads and files in memory."""
+    return kilobytes(Path("/proc/meminfo").read_text(), "Slab", "KernelStack", "Percpu", "Shmem")
 
 
-def row(name: str, sandbox: list[str], script: str, count: int) -> list[str]:
+def cost_of(sandbox: list[str], script: str, count: int, state: str) -> Cost:
     command = [*sandbox, "bash", "-ec", f"{script}; echo ready; exec cat"]
-    time.sleep(2)  # while the kernel frees the last round's namespaces
-    kernel, began = kernel_kilobytes(), time.monotonic()
+    env = {**os.environ, "XDG_STATE_HOME": state}
+    time.sleep(3)  # while the kernel frees the last round's namespaces
     with ExitStack() as stack:
+        errors = stack.enter_context(tempfile.TemporaryFile("a+"))
+        kernel, began = kernel_kilobytes(), time.monotonic()
         pipe = subprocess.PIPE
         runs = [
-            stack.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe))
+            stack.enter_context(
+                subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, env=env)
+            )
             for _ in range(count)
         ]
-        if not all(run.stdout and run.stdout.readline() == b"ready\n" for run in runs):
-            sys.exit(f"failed: {' '.join(command)}")
-        seconds = time.monotonic() - began
+        is_ready = all(run.stdout and run.stdout.readline() == b"ready\n" for run in runs)
+        start = time.monotonic() - began
         kernel = kernel_kilobytes() - kernel
         own = sum(unshared_kilobytes(run.pid) for run in runs)
-    if any(run.returncode for run in runs):
-        sys.exit(f"failed at its end: {' '.join(command)}")
-    each = (seconds * 1000 / count, own / 1024 / count, kernel / 1024 / count)
-    return [f"{count} of {name}", f"{seconds:.2f}", *(f"{figure:.1f}" for figure in each)]
+        began = time.monotonic()
+        for run in runs:
+            if run.stdin:
+                run.stdin.close()
+        if any(run.wait() for run in runs) or not is_ready:
+            errors.seek(0)
+            sys.exit(f"failed: {' '.join(command)}\n{errors.read(2000)}")
+        end = time.monotonic() - began
+    return Cost(*(total / count for total in (start * 1000, end * 1000, own / 1024, kernel / 1024)))
+
+
+def cost_of_corral(place: Workplace, count: int) -> Cost:
+    """With a state folder of its own, so that no round meets another's pending reviews."""
+    with socket.create_server(("127.0.0.1", 0), backlog=count) as server:
+        port = server.getsockname()[1]
+        corral = place.corral("--quiet", "--review", "--allow", f"localhost:{port}")
+        script = f"echo >changed; exec 3<>/dev/tcp/localhost/{port}"
+        return cost_of(corral, script, count, tempfile.mkdtemp(dir=place.folder))
 
 
 def run(place: Workplace, quick: bool) -> None:
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    counts = (2, 20) if quick else (20, 200)
+    costs = {
+        "corral": [cost_of_corral(place, count) for count in counts],
+        "bubblewrap": [cost_of(place.bubblewrap(), "true", count, "") for count in counts],
+    }
     rows = []
-    for count in (2, 20) if quick else (20, 200):
-        with socket.create_server(("127.0.0.1", 0), backlog=count) as server:
-            port = server.getsockname()[1]
-            corral = place.corral("--quiet", "--review", "--allow", f"localhost:{port}")
-            script = f"echo >changed; exec 3<>/dev/tcp/localhost/{port}"
-            rows += [row("corral", corral, script, count)]
-        rows += [row("bubblewrap", place.bubblewrap(), "true", count)]
-    print_table(["At once", "all ready, s", "ms each", "own MB each", "kernel MB each"], rows)
+    for name, pair in costs.items():
+        few, many = ([*cost, cost.process_mb + cost.kernel_mb] for cost in pair)
+        for count, figures in zip(counts, (few, many)):
+            rows.append([f"{name}, one of {count}", *(f"{figure:.1f}" for figure in figures)])
+        ratios = (f"{new / old:.2f}x" if old > 0 else "" for old, new in zip(few, many))
+        rows.append([f"{name}, growth (1 is linear)", *ratios])
+    print_table(
+        ["At once", "start, ms", "end, ms", "processes, MB", "kernel, MB", "in all, MB"], rows
+    )
