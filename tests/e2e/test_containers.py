@@ -74,6 +74,7 @@ def test_verify_passes_with_no_capability(image):
     result = run_with(image, ["corral", "verify"])
 
     assert result.returncode == 0 and " 0 breached" in result.stdout
+    assert int(re.search(r"probes: (\d+) held", result.stdout)[1]) > 80
 
 
 @pytest.mark.slow

@@ -4,7 +4,8 @@ import json
 
 import pytest
 from support.github import TOKEN, GitHub, git
-from support.kubernetes import expand, pod_config
+from support.kubernetes import expand, join_lab, pod_config
+from support.tools import require
 
 pytest_plugins = ["support.containers", "support.kubernetes", "support.lab"]
 
@@ -18,6 +19,7 @@ WHOLE = """\
 --allow preset:npm --allow 10.1.2.0/24:5432 --allow [fd00::1]:22 --allow-private db.corp.test:*
 --memory 1GB --cpus 2 --disk 1GB --timeout 1h --env PASSED --env SET=$(KEY) --deny .env
 """.split()
+TO_BRANCH = ["--tasks", "tasks.txt", "--repo", "acme/shop", "--branch", "agent/fix"]
 
 
 @pytest.fixture(autouse=True)
@@ -83,6 +85,7 @@ def test_the_fence_is_no_wider_than_the_rules_need(user):
         ("secrets: {A: {hosts: [a.test], command: [pass]}}", [], "take it from a variable"),
         ("{}", ["--branch", "fix"], "--repo OWNER/NAME"),
         ("{}", ["--repo", "acme/shop", "--branch", "a/*"], "cannot be a glob"),
+        ("mounts: [./a:rw]", ["--repo", "acme/shop", "--name", "a"], "the project's grant"),
         ("{}", ["--ask"], "no user to ask"),
         ("{}", ["--name", "Fix_Bugs"], "lower-case"),
         ("first\n--dangerous\n", ["--tasks", "policy.yaml"], "policy.yaml:2: the command would"),
@@ -95,6 +98,19 @@ def test_what_makes_no_sense_in_a_pod_is_refused(user, policy, flags, words):
     result = try_export(user, *flags, *([] if "--tasks" in flags else ["--policy", "policy.yaml"]))
 
     assert (result.returncode, result.stdout) == (125, "") and words in result.stderr
+
+
+def test_a_program_in_the_home_is_refused(user):
+    result = try_export(user, command=[user.home / "bin/agent"])
+
+    assert result.returncode == 125 and "bin/agent is a path on this machine" in result.stderr
+
+
+def test_the_pods_own_variables_and_globs_do_not_come_from_the_secret(user):
+    result = try_export(user, "--env", "JOB_COMPLETION_INDEX", "--env", "AWS_*")
+
+    assert result.returncode == 0 and "secretKeyRef" not in result.stdout
+    assert '"AWS_*" takes no variable from the Secret' in result.stderr
 
 
 def test_an_untrusted_policy_is_not_exported(user):
@@ -158,22 +174,68 @@ def test_the_pod_runs_its_task_under_the_whole_policy(user, image, index):
 
 
 @pytest.mark.slow
-def test_a_pods_command_pushes_its_results_to_its_own_branch(user, lab):
-    """Outside a container, where it can reach the lab's git server."""
+@pytest.mark.crun
+def test_the_pod_pushes_its_results_to_its_own_branch(user, image, lab):
     github = GitHub(lab)
-    script = 'printf %s "$0" >result; ! git push -q origin HEAD:agent/fix-0'
-    flags = ["--tasks", "tasks.txt", "--repo", "acme/shop", "--branch", "agent/fix"]
-    config_map, _, job = export(user, *flags, command=["sh", "-c", script])["items"]
-    (container,) = job["spec"]["template"]["spec"]["containers"]
-    for name, text in config_map["data"].items():
-        user.write(user.folder / "policy" / name, text)
-    variables = {each["name"]: each.get("value", TOKEN) for each in container["env"]}
-    env = {name: variables[name] for name in ("CORRAL_BRANCH", "GH_TOKEN")}
-    env |= {"JOB_COMPLETION_INDEX": "1", "PATH": f"{user.corral_path.parent}:{user.env['PATH']}"}
-    words = [expand(word, env) for word in container["args"]]
+    script = 'printf %s "$0" >result; echo worked; ! git push -q origin HEAD:agent/fix-0'
+    exported = export(user, *TO_BRANCH, command=["sh", "-c", script])
 
-    result = user.run("sh", user.folder / "policy/start", *words, env=env, timeout=120)
+    result = image.run(join_lab(image, pod_config(image, exported, 1, {"GH_TOKEN": TOKEN}), lab))
 
-    assert result.returncode == 0 and TOKEN not in result.stdout + result.stderr
+    assert (result.returncode, result.stdout) == (0, "worked\n") and TOKEN not in result.stderr
+    outcome = json.loads(result.stderr.splitlines()[-1])
+    assert outcome["exit_status"] == 0 and "agent/fix" in str(outcome["denials"])
     assert set(github.refs()) == {"refs/heads/trunk", "refs/heads/agent/fix-1"}
     assert git("-C", github.path(), "show", "agent/fix-1:result") == TASKS[1]
+
+
+def run_pods_command(user, script, *flags):
+    """That of the second task, outside a container. Gives its status and the log's outcomes."""
+    config_map, _, job = export(user, *TO_BRANCH, *flags, command=["sh", "-c", script])["items"]
+    (container,) = job["spec"]["template"]["spec"]["containers"]
+    folder = user.folder / "policy"
+    for name, text in config_map["data"].items():
+        user.write(folder / name, text)
+    env = {"CORRAL_BRANCH": "agent/fix", "GH_TOKEN": TOKEN, "JOB_COMPLETION_INDEX": "1"}
+    env["PATH"] = f"{user.corral_path.parent}:{user.env['PATH']}"
+    words = [expand(w, env).replace("/policy/corral", str(folder)) for w in container["args"]]
+
+    result = user.run("sh", folder / "start", *words, env=env, timeout=120)
+
+    outcomes = result.stderr.rpartition("\n\n")[2].splitlines()
+    return result.returncode, [json.loads(line)["exit_status"] for line in outcomes]
+
+
+def test_a_denied_file_in_the_repository_does_not_cost_the_results(user, lab):
+    github = GitHub(lab)
+    github.commit("acme/shop", "trunk", {".env": "A=1", "keys/a": "b"})
+
+    assert run_pods_command(user, "echo >result", "--deny=.env", "--deny=keys") == (0, [0])
+    assert git("-C", github.path(), "diff", "--name-only", "trunk", "agent/fix-1") == "result\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "script, policy, statuses",
+    [
+        ("echo >result; exit 3", "{}", [3]),
+        ("echo >result; echo >.git/index.lock", "{}", [0, 1]),
+        ("cat README", "workspace: readonly", [0]),
+    ],
+)
+def test_the_log_ends_with_the_outcome_that_decided_the_pod(user, lab, script, policy, statuses):
+    github = GitHub(lab)
+    user.write("policy.yaml", policy)
+
+    assert run_pods_command(user, script, "--policy=policy.yaml") == (statuses[-1], statuses)
+    assert ("refs/heads/agent/fix-1" in github.refs()) == (statuses == [0])
+
+
+@pytest.mark.slow
+def test_large_files_are_pushed_with_the_results(user, lab):
+    require("git-lfs")
+    github = GitHub(lab)
+    github.commit("acme/shop", "trunk", {".gitattributes": "*.bin filter=lfs -text"})
+
+    assert run_pods_command(user, "echo weights >model.bin") == (0, [0])
+    assert list(github.large_files.values()) == [b"weights\n"]

@@ -181,6 +181,11 @@ void refuse_what_stays_here(const Policy& policy) {
   if (policy.repository && policy.workspace.value == Workspace::Review) {
     refuse_in_pod(policy.workspace.origin, "user to apply a review", "review the pushed branch");
   }
+  if (policy.repository && policy.fs.project_replaced) {
+    throw error_at(*policy.fs.project_replaced,
+                   "this takes away the project's grant, which --repo needs for its clone",
+                   {{"fix", leave_out}});
+  }
   refuse_local_sources(policy);
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/embedded.h"
+#include "base/path.h"
+#include "base/report.h"
 #include "base/text.h"
 #include "cli/kubernetes/job.h"
 #include "host/find_places.h"
@@ -107,6 +109,21 @@ void refuse_bytes(const Words& words) {
   }
 }
 
+void refuse_local_program(const std::string& program, const Places& places) {
+  if (!program.starts_with('/') || places.home == "/" || !is_within(program, places.home)) return;
+  throw Error(program + " is a path on this machine, which a pod does not have",
+              {{"fix", "put the program in the image, and name it as the image does"}});
+}
+
+// A Job names each key that it takes from the Secret.
+void warn_of_globs(const Policy& policy) {
+  for (const Setting<std::string>& name : policy.env.pass) {
+    if (name.origin.layer < Origin::Layer::User || !is_glob(name.value)) continue;
+    report(error_at(name.origin, in_quotes(name.value) + " takes no variable from the Secret",
+                    {{"name each one that the pods need", "--env NAME"}}));
+  }
+}
+
 void refuse_oversize(const PodFiles& files) {
   std::size_t bytes = 0;
   for (const auto& [name, text] : files) bytes += name.size() + text.size();
@@ -142,6 +159,8 @@ std::string export_kubernetes(const Arguments& arguments, const Words& command) 
   job.policy = load_policy(places, arguments.value("--policy"), flags, command.front());
   bundle_policy(rest, places, job);
   refuse_what_stays_here(job.policy);
+  refuse_local_program(command.front(), places);
+  warn_of_globs(job.policy);
   job.words.emplace_back("--");
   job.words.insert(job.words.end(), command.begin(), command.end());
   refuse_bytes(job.words);

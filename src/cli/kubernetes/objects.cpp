@@ -29,8 +29,10 @@ std::string literal_word(std::string_view word) {
 std::map<std::string, bool> secret_variables(const Policy& policy) {
   std::map<std::string, bool> optional;
   for (const Setting<std::string>& name : policy.env.pass) {
-    constexpr std::array<std::string_view, 5> kOfPod = {"HOME", "PATH", "SHELL", "USER",
-                                                        "XDG_CONFIG_HOME"};
+    // A reference would take the place of the pod's own value.
+    constexpr auto kOfPod = std::to_array<std::string_view>({"CORRAL_BRANCH", "HOME", "HOSTNAME",
+                                                             "JOB_COMPLETION_INDEX", "PATH",
+                                                             "SHELL", "USER", "XDG_CONFIG_HOME"});
     if (name.origin.layer >= Origin::Layer::User && !is_glob(name.value) &&
         std::ranges::count(kOfPod, name.value) == 0) {
       optional[name.value] = true;

@@ -59,6 +59,17 @@ def loaded_apparmor_profiles():
     return path.read_text().split() if path.exists() else []
 
 
+def lay_out_as_config_map(folder, files):
+    """The kubelet puts each file behind two links."""
+    (folder / "..version").mkdir()
+    (folder / "..version").chmod(0o755)
+    (folder / "..data").symlink_to("..version")
+    for name, text in files.items():
+        (folder / name).symlink_to(f"..data/{name}")
+        (folder / name).write_text(text)
+        (folder / name).chmod(0o644)
+
+
 class Image:
     def __init__(self, folder):
         self.folder, self.root = folder, folder / "root"
@@ -68,6 +79,7 @@ class Image:
         namespace.mount("overlay", self.root, "overlay", options=layers)
         for name in ("work", "policy", "policy/corral"):
             (self.root / name).mkdir()
+        (self.root / "etc/hosts").touch()
 
     def chroot(self, *command):
         env = {"PATH": "/usr/sbin:/usr/bin"}
@@ -78,11 +90,23 @@ class Image:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         folder.chmod(0o777 if writable else 0o755)  # as an emptyDir is
         os.chown(folder, owner, owner)
-        for name, text in (files or {}).items():
-            (folder / name).write_text(text)
-            (folder / name).chmod(0o644)
+        if files:
+            lay_out_as_config_map(folder, files)
         options = ["bind", "rw" if writable else "ro"]
         return {"destination": path, "type": "bind", "source": str(folder), "options": options}
+
+    def file(self, path, text):
+        """A new file to mount at `path`."""
+        source = Path(tempfile.mkdtemp(dir=self.folder), "file")
+        source.parent.chmod(0o755)
+        source.write_text(text)
+        source.chmod(0o644)
+        return {
+            "destination": str(path),
+            "type": "bind",
+            "source": str(source),
+            "options": ["bind"],
+        }
 
     def config(self, *command):
         """No capability, no new privilege, a read-only root, and a network with only a loopback."""

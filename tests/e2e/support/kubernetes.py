@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 from support.containers import FIRST_HOST_ID
+from support.lab import SYSTEM_BUNDLE
 from support.tools import conda_program
 from support.user import wait_until
 
@@ -91,6 +92,8 @@ def pod_config(image, exported, index=0, secret=None):
         noNewPrivileges=not security["allowPrivilegeEscalation"],
     )
     profile = security["seccompProfile"]["localhostProfile"].removeprefix("corral/")
+    if config["process"].pop("apparmorProfile", None) and "appArmorProfile" in security:
+        config["process"]["apparmorProfile"] = security["appArmorProfile"]["localhostProfile"]
     linux = config["linux"]
     linux["seccomp"] = json.loads((image.root / "usr/share/corral/container" / profile).read_text())
     if security.get("procMount") != "Unmasked":
@@ -107,4 +110,16 @@ def pod_config(image, exported, index=0, secret=None):
         assert source in (None, {"name": config_map["metadata"]["name"]})
         files = config_map["data"] if source else None
         config["mounts"].append(image.volume(mount["mountPath"], files, FIRST_HOST_ID, not source))
+    for name, text in (("hostname", "pod\n"), ("resolv.conf", "nameserver 127.0.0.1\n")):
+        config["mounts"].append(image.file(f"/etc/{name}", text))
+    return config
+
+
+def join_lab(image, config, lab):
+    """Puts the pod in the test's network, with the lab's names and CA."""
+    config["linux"]["namespaces"].remove({"type": "network"})
+    # Only the owner of a network may mount a new /sys.
+    config["mounts"] = [mount for mount in config["mounts"] if mount["type"] != "sysfs"]
+    for path, source in (("/etc/hosts", lab.hosts), (SYSTEM_BUNDLE, lab.ca.path)):
+        config["mounts"].append(image.file(path, source.read_text()))
     return config
