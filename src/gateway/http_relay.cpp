@@ -143,7 +143,7 @@ class HttpRelay final : FilteredServer {
     }
     if (exchange->answer) {
       co_await body.discard_rest();
-      co_await give_answer(*exchange->answer, exchange->entry);
+      co_await give_answer(std::move(exchange));
       co_return true;
     }
     awaited_.push_back(exchange);
@@ -173,11 +173,14 @@ class HttpRelay final : FilteredServer {
     while (!awaited_.empty()) co_await progress_.wait();
   }
 
-  Task<> give_answer(const OwnAnswer& answer, wire::RequestEnded& entry) {
+  Task<> give_answer(std::shared_ptr<Exchange> exchange) {
+    const OwnAnswer& answer = exchange->answer.value();
+    wire::RequestEnded& entry = exchange->entry;
     std::string bytes = own_response_head(answer.status, answer.content_type, answer.body.size());
     if (entry.method != "HEAD") bytes += make_scrubber().scrub(answer.body);
     entry.result = {answer.refusal.empty(), answer.refusal.substr(0, kMaxLoggedText), 0,
                     bytes.size()};
+    exchange.reset();  // logged first: once it has the answer, the command may end
     co_await await_responses();
     co_await client_.write(bytes);
   }

@@ -177,8 +177,11 @@ std::string describe_blocked(const std::deque<Tally>& tallies, std::string_view 
     if (!is_network_denial(event)) continue;
     overflowed |= tally.overflow;
     const bool has_fix = is_safe_to_paste(event.fix);
-    // One row for each flag, and where there is none, for each host.
-    if (tally.overflow || !seen.insert(has_fix ? event.fix : " " + event.host).second) continue;
+    // One row for each flag. Where there is none, for each host and each reason to refuse a
+    // request.
+    const std::string reason = event.kind == Event::Kind::Request ? event.reason : "";
+    const std::string key = has_fix ? event.fix : " " + event.host + " " + reason;
+    if (tally.overflow || !seen.insert(key).second) continue;
     rows.push_back({shortened(target_of(event), kSummaryColumn),
                     has_fix ? "to allow: " + event.fix : reason_of(event)});
   }

@@ -3,15 +3,19 @@
 import json
 import shlex
 import shutil
+import threading
 
 import pytest
+from support import wire
 from support.github import TOKEN, GitHub, check_out, configure
 from support.lab import PRIVATE
 from support.tools import conda_program, require
+from support.user import wait_until
 
 pytest_plugins = ["support.lab", "support.github"]
 
 BRANCH = ["--branch", "fix", "--branch", "t*"]
+API = "https://api.github.com"
 SHOP = "repos/acme/shop"
 REPOSITORY = 'repository(owner: "acme", name: "shop")'
 
@@ -252,3 +256,32 @@ def test_permissions_widen_and_narrow(github, user):
         mutation("addComment", subjectId="PR_1"),
     ]
     assert_judged(github, user, allowed, refused)
+
+
+def test_the_summary_has_each_reason_for_which_a_host_was_refused(github, user):
+    check_out(user)
+    query = json.dumps(mutation("deleteRepository", repositoryId="x")[2])
+    script = f"curl -X DELETE {API}/{SHOP}; curl -d {shlex.quote(query)} {API}/graphql"
+    summary = user.confined_sh(f"({script}) >/dev/null 2>&1", flags=BRANCH).stderr
+    assert SHOP in summary and "deleteRepository" in summary
+
+
+def test_a_refusal_is_logged_before_the_command_can_hear_it_and_end(github, user):
+    """Here its answer waits behind a slow one."""
+    check_out(user)
+    may_answer = threading.Event()
+    github.graphql = lambda request: may_answer.wait(60) and {}
+    body = json.dumps({"query": "{ viewer { login } }"})
+    head = "HTTP/1.1\r\nHost: api.github.com\r\nAuthorization: token TOKEN\r\n"
+    both = f"POST /graphql {head}Content-Length: {len(body)}\r\n\r\n{body}DELETE /{SHOP} {head}\r\n"
+    send = f"""
+        link = connect("api.github.com", 443, tls=True)
+        link.sendall({both!r}.replace("TOKEN", os.environ["GH_TOKEN"]).encode())
+        print("sent"); input()"""
+    run = user.start_confined(*wire.script(send), flags=BRANCH)
+    assert run.stdout.readline() == "sent\n"
+    try:
+        refused = wait_until(lambda: wire.denials(user, "request"), seconds=30)
+    finally:
+        may_answer.set()
+    assert [event["method"] for event in refused] == ["DELETE"]
