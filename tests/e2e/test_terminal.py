@@ -430,3 +430,21 @@ def test_killing_corral_leaves_a_plain_commands_terminal_as_it_was(bare):
     terminal.process.kill()
     terminal.process.wait()
     assert termios.tcgetattr(terminal.slave)[3] & termios.ICANON
+
+
+def test_leaving_a_detached_run_leaves_no_reply_for_the_shell(user):
+    asks = r"stty -echo; echo ready; read go; printf '\033[6nasked'; sleep 600"
+    run = user.confined("sh", "-c", asks, flags=["--detach"], check=True).stdout.strip()
+    then_read = f"stty raw -echo; {user.corral_path} attach; echo left; head -c 4; echo end"
+    terminal = BareTerminal(user, "sh", "-c", then_read)
+    try:
+        terminal.read_until(b"ready")
+        os.write(terminal.master, b"\r")
+        terminal.read_until(b"\033[6nasked")
+        os.write(terminal.master, b"\034")
+        terminal.read_until(b"\033[5n")
+        os.write(terminal.master, b"\033[1;1R\033[0nmine")
+        assert terminal.read_until(b"end\n").endswith(b"left\nmineend\n")
+    finally:
+        terminal.close()
+        user.corral("stop", run)

@@ -13,6 +13,7 @@
 #include "supervise/detach/backlog.h"
 #include "supervise/detach/messages.h"
 #include "supervise/signals.h"
+#include "supervise/terminal/replies.h"
 #include "supervise/terminal/user_terminal.h"
 
 namespace corral {
@@ -41,6 +42,12 @@ class Display {
   void put_back() const {
     const std::string undo = filter_.screen().undo();
     if (is_terminal_) write_all(stream_, undo + (is_mid_line_ ? "\r\n" : ""));
+  }
+
+  void discard_replies(TerminalReplies& replies, int terminal) {
+    if (filter_.queries() > 0 && write_all(stream_, TerminalReplies::last_query(filter_))) {
+      replies.discard(terminal, filter_);
+    }
   }
 
   [[nodiscard]] bool is_terminal() const { return is_terminal_; }
@@ -77,7 +84,9 @@ class Viewer {
 
   ~Viewer() {
     display_.put_back();
-    if (terminal_) terminal_->restore();
+    if (!terminal_) return;
+    if (terminal_->in_foreground()) display_.discard_replies(replies_, terminal_->fd());
+    terminal_->restore();
   }
 
   Parting view() {
@@ -157,6 +166,7 @@ class Viewer {
     if (count < 0 && errno == EAGAIN) return;
     if (count <= 0) return terminal_ ? part({Parting::Kind::Left}) : typing_.cancel();
     const std::string_view keys(buffer.data(), count);
+    replies_.note(keys);
     std::size_t end = std::string_view::npos;
     for (const std::string_view key : kLeaveKeys) {
       if (terminal_ && !is_launching_) end = std::min(end, keys.find(key));
@@ -185,6 +195,7 @@ class Viewer {
   Display display_;
   Signals signals_;
   std::optional<UserTerminal> terminal_;
+  TerminalReplies replies_;
   EventLoop::Wait typing_;
   EventLoop::Wait prompt_;
   bool is_launching_ = false;

@@ -22,13 +22,10 @@ constexpr auto kShortestInterval = 1ms;
 constexpr auto kLongestInterval = 100ms;
 constexpr int kRestPerSearch = 20;     // so that searching /proc takes little of a core
 constexpr auto kStopInterval = 500ms;  // an editor that is starting up can miss a signal
-constexpr auto kReplyPatience = 500ms;
 constexpr auto kLongestHandover = 2s;
 
 constexpr std::size_t kTerminalChunk = 4096;
 constexpr std::size_t kMostLeftInPty = 64;  // chunks; a pty holds about 17
-constexpr std::string_view kStatusQuery = "\033[5n";
-constexpr std::string_view kStatusReply = "\033[0n";
 
 bool is_ready(int fd, short events, std::chrono::milliseconds patience) {
   pollfd wait{fd, events, 0};
@@ -175,7 +172,7 @@ void TerminalLink::give_terminal_back(Clock::time_point deadline) {
   if (!std::exchange(screen_undone_, true)) output_ += filter_.screen().undo();
   const bool expect_replies =
       foreground_ && user_.is_raw() && filter_.queries() != settled_queries_;
-  if (expect_replies) output_ += filter_.feed("\030") + filter_.feed(kStatusQuery);
+  if (expect_replies) output_ += TerminalReplies::last_query(filter_);
   flush_output(deadline);
   if (expect_replies) discard_replies();
   user_.restore();
@@ -253,14 +250,7 @@ void TerminalLink::note_keys(std::string_view keys) {
   if (keys.find(static_cast<char>(first_modes_.c_cc[VSUSP])) != std::string_view::npos) {
     typed_suspend_ = true;
   }
-  for (const char key : keys) {
-    if (key != kStatusReply[status_reply_matched_]) status_reply_matched_ = 0;
-    if (key == kStatusReply[status_reply_matched_]) ++status_reply_matched_;
-    if (status_reply_matched_ == kStatusReply.size()) {
-      status_reply_matched_ = 0;
-      ++status_replies_;
-    }
-  }
+  replies_.note(keys);
 }
 
 void TerminalLink::write_keys() {
@@ -269,16 +259,8 @@ void TerminalLink::write_keys() {
   if (count >= 0 || errno != EAGAIN) keys_.erase(0, count >= 0 ? count : keys_.size());
 }
 
-// A terminal answers in order, so once it has answered corral's own query no reply is left.
 void TerminalLink::discard_replies() {
-  const auto deadline = Clock::now() + kLongestHandover;
-  char byte = 0;
-  while (status_replies_ < filter_.status_queries() && Clock::now() < deadline &&
-         is_ready(user_.fd(), POLLIN, kReplyPatience) && read(user_.fd(), &byte, 1) == 1) {
-    note_keys({&byte, 1});
-  }
-  if (status_replies_ < filter_.status_queries()) tcflush(user_.fd(), TCIFLUSH);
-  status_replies_ = filter_.status_queries();
+  replies_.discard(user_.fd(), filter_);
   // Modes that send events come back on with the screen.
   if (filter_.screen().redo().empty()) settled_queries_ = filter_.queries();
 }

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "supervise/terminal/output_filter.h"
 #include "supervise/terminal/recording.h"
+#include "supervise/terminal/replies.h"
 #include "supervise/terminal/user_terminal.h"
 
 namespace corral {
@@ -80,8 +81,7 @@ class TerminalLink {
   std::chrono::milliseconds interval_;
 
   std::uint64_t settled_queries_ = 0;
-  std::uint64_t status_replies_ = 0;
-  std::size_t status_reply_matched_ = 0;
+  TerminalReplies replies_;
 };
 
 }  // namespace corral
