@@ -357,3 +357,12 @@ def test_clean_removes_pending_changes_only_when_told(user):
     user.corral("clean", "--yes", "--pending", check=True)
     assert not changes(user)["files"]
     assert not os.listdir(user.home / ".local/state/corral/projects")
+
+
+@pytest.mark.slow
+def test_diff_leaves_out_the_largest_files_past_its_total_until_they_are_named(user):
+    stage(user, "for n in $(seq 10 49); do truncate -s 90M big$n; done; echo seen >small")
+    within_1_gb = ["prlimit", f"--as={1 << 30}", user.corral_path, "diff"]
+    patch = user.run(*within_1_gb, check=True, timeout=300).stdout
+    assert "+seen\n" in patch and patch.count("too large beside the others") == 38
+    assert "GIT binary patch" in user.run(*within_1_gb, "big49", check=True, timeout=300).stdout

@@ -3,6 +3,7 @@
 // What `corral diff` prints.
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,8 @@ struct DiffView {
 
   PendingChanges& pending;
   std::vector<const FileChange*> shown;
+  std::vector<const FileChange*> patched;   // those of them that a patch has room for
+  std::set<const FileChange*> crowded_out;  // the largest, which would fit alone
   std::map<std::string, Fold> folds;
   std::vector<Concern> concerns;
   bool has_commits = true;

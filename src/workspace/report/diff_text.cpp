@@ -11,6 +11,7 @@ namespace corral {
 namespace {
 
 constexpr std::size_t kMaxListedCommits = 20;
+constexpr std::size_t kMaxDiffText = std::size_t{1} << 30;  // with its escapes and colours
 constexpr std::size_t kWidestPathColumn = 60;
 constexpr std::string_view kBold = "1";
 constexpr std::string_view kRed = "31";
@@ -31,6 +32,9 @@ class DiffPrinter {
       text.remove_prefix(tab + 1);
     }
     output.append(printable(text)).append(is_painted ? "\x1b[m\n" : "\n");
+    if (output.size() <= kMaxDiffText) return;
+    throw Error("the diff is longer than 1 GB", {{"list the files", "corral diff --stat"},
+                                                 {"and name some", "corral diff PATH..."}});
   }
 
   void section(std::string_view title, const std::vector<std::string>& items,
@@ -127,7 +131,9 @@ void print_notes(const DiffView& view, DiffPrinter& printer) {
   for (const FileChange* change : view.shown) {
     if (!change->conflict.empty()) conflicts.push_back(change->path + ": " + change->conflict);
     if (change->merged) merged.push_back(change->path);
-    if (const std::string note = beyond_a_patch(*change); !note.empty()) {
+    if (view.crowded_out.contains(change)) {
+      others.push_back(change->path + ": too large beside the others, so name it alone");
+    } else if (const std::string note = beyond_a_patch(*change); !note.empty()) {
       others.push_back(change->path + ": " + note);
     }
   }
@@ -160,12 +166,13 @@ std::string exact_patch(const DiffView& view) {
   const StagedTree& tree = view.pending.tree;
   std::vector<const FileChange*> links;
   std::vector<const FileChange*> rest;
-  for (const FileChange* change : view.shown) {
+  for (const FileChange* change : view.patched) {
     const bool is_apart = is_deceptive(change->before(tree)) || is_deceptive(change->after(tree));
     (is_apart ? links : rest).push_back(change);
   }
-  const std::string first = Patch(view.pending, rest, false).text(true);
-  return first + Patch(view.pending, links, false).text(true);
+  std::string text = Patch(view.pending, rest, false).text(true);
+  text += Patch(view.pending, links, false).text(true);
+  return text;
 }
 
 }  // namespace
@@ -173,12 +180,12 @@ std::string exact_patch(const DiffView& view) {
 std::string diff_as_patch(const DiffView& view, DiffStyle style) {
   DiffPrinter printer(style);
   print_notes(view, printer);
-  printer.patch(Patch(view.pending, view.shown, true).text(false), style.is_terminal ? "" : "# ");
-  const std::string patch =
-      style.is_terminal ? Patch(view.pending, view.shown, false).text(false) : exact_patch(view);
-  if (!style.is_terminal && !style.has_colour) return printer.output + patch;
+  printer.patch(Patch(view.pending, view.patched, true).text(false), style.is_terminal ? "" : "# ");
+  std::string patch =
+      style.is_terminal ? Patch(view.pending, view.patched, false).text(false) : exact_patch(view);
+  if (!style.is_terminal && !style.has_colour) return std::move(patch.insert(0, printer.output));
   printer.patch(patch);
-  return printer.output;
+  return std::move(printer.output);
 }
 
 std::string diff_as_stat(const DiffView& view, DiffStyle style) {

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -8,6 +9,9 @@
 
 namespace corral {
 namespace {
+
+// Of the files before and after. Any one change that a patch takes at all fits.
+constexpr std::uint64_t kMaxPatchedTotal = 2 * kMaxPatchedBytes;
 
 Json line_count_json(const std::optional<std::size_t>& count) {
   return count ? Json(*count) : Json();
@@ -55,6 +59,23 @@ Json ref_json(const Review& review, const RefChange& ref) {
                        {"unseen", ref.history.unseen}});
 }
 
+// The largest go, so that a run cannot hide a small change behind large files.
+std::set<const FileChange*> find_crowded_out(std::vector<const FileChange*> changes) {
+  const auto size_of = [](const FileChange* change) {
+    return change->staged.size + change->host.size;
+  };
+  std::erase_if(changes, [](const FileChange* change) {
+    return std::max(change->staged.size, change->host.size) > kMaxPatchedBytes;
+  });
+  std::ranges::stable_sort(changes, {}, size_of);
+  std::set<const FileChange*> left_out;
+  std::uint64_t total = 0;
+  for (const FileChange* change : changes) {
+    if ((total += size_of(change)) > kMaxPatchedTotal) left_out.insert(change);
+  }
+  return left_out;
+}
+
 }  // namespace
 
 DiffView::DiffView(PendingChanges& changes, const NamedPaths& named)
@@ -72,6 +93,9 @@ DiffView::DiffView(PendingChanges& changes, const NamedPaths& named)
       concerns.push_back(std::move(concern));
     }
   }
+  crowded_out = find_crowded_out(shown);
+  patched = shown;
+  std::erase_if(patched, [&](const FileChange* change) { return crowded_out.contains(change); });
   for (const RefChange& ref : pending.commits.refs) {
     for (const Concern& concern : ref.history.concerns) {
       if (named.covers(concern.path)) concerns.push_back(concern);
@@ -82,7 +106,7 @@ DiffView::DiffView(PendingChanges& changes, const NamedPaths& named)
 std::vector<std::pair<const FileChange*, PatchEntry>> DiffView::counted() const {
   std::map<std::string, PatchEntry> entries;
   std::set<std::string> old_names;
-  for (PatchEntry& entry : Patch(pending, shown, false).entries()) {
+  for (PatchEntry& entry : Patch(pending, patched, false).entries()) {
     old_names.insert(entry.renamed_from);
     entries[entry.path] = std::move(entry);
   }
