@@ -98,11 +98,12 @@ std::optional<std::vector<FolderEntry>> list_folder(int folder, const std::strin
   if (!stream) return std::nullopt;
   const int fd = opened.release();
   std::vector<FolderEntry> entries;
-  while (const dirent* entry = readdir(stream.get())) {
+  for (errno = 0; const dirent* entry = readdir(stream.get()); errno = 0) {
     const std::string_view name = entry->d_name;
     if (name == "." || name == "..") continue;
     entries.push_back({std::string(name), kind_of_entry(fd, *entry)});
   }
+  if (errno != 0) return std::nullopt;  // half a listing would leave files uncovered
   return entries;
 }
 

@@ -7,6 +7,7 @@
 #include <climits>
 #include <cstdlib>
 
+#include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "host/platform.h"
@@ -21,6 +22,13 @@ void push_names(std::string_view path, std::vector<std::string>& stack) {
   stack.insert(stack.end(), names.rbegin(), names.rend());
 }
 
+// A kernel that is short of memory has not said that the path is missing.
+bool read_target(const std::string& link, std::array<char, PATH_MAX>& target) {
+  if (readlink(link.c_str(), target.data(), target.size() - 1) > 0) return true;
+  if (errno == ENOMEM) throw_errno("look at", link);
+  return false;
+}
+
 ResolvedPath resolve_name_by_name(const std::string& path) {
   ResolvedPath result{"/", FileKind::Folder};
   std::vector<std::string> names;
@@ -30,6 +38,7 @@ ResolvedPath resolve_name_by_name(const std::string& path) {
     names.pop_back();
     struct stat status {};
     const bool exists = result.kind != FileKind::Missing && lstat(next.c_str(), &status) == 0;
+    if (!exists && result.kind == FileKind::Folder && errno == ENOMEM) throw_errno("look at", next);
     if (!exists && result.kind == FileKind::Folder && errno == EACCES) {
       result.blocked = true;
       break;
@@ -37,7 +46,7 @@ ResolvedPath resolve_name_by_name(const std::string& path) {
     result.kind = exists ? kind_of_mode(status.st_mode) : FileKind::Missing;
     std::array<char, PATH_MAX> target{};
     if (result.kind == FileKind::Link && result.links.size() < kMaxLinks &&
-        readlink(next.c_str(), target.data(), target.size() - 1) > 0) {
+        read_target(next, target)) {
       result.links.push_back({next, target.data()});
       push_names(target.data(), names);
       if (target[0] == '/') result.path = "/";

@@ -4,14 +4,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
+
+#include "base/error.h"
 
 namespace corral::landlock {
 
 int abi() {
-  return static_cast<int>(std::max(
-      0L, syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION)));
+  const long version =
+      syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+  // Not built in, switched off, or withheld by a container's filter. No other error means "none".
+  if (version < 0 && (errno == ENOSYS || errno == EOPNOTSUPP || errno == EPERM)) return 0;
+  return static_cast<int>(check(version, "ask for Landlock's version"));
 }
 
 Fd make_ruleset(std::uint64_t file_rights, std::uint64_t scopes) {
