@@ -19,6 +19,7 @@ class FolderWatch {
     std::size_t folder = 0;  // from add()
     std::string name;        // "." for the folder itself
     bool is_folder = false;
+    bool is_gone = false;  // `folder` was removed, and its number is never given again
   };
 
   FolderWatch();
@@ -26,7 +27,7 @@ class FolderWatch {
   // To poll. It may be -1.
   [[nodiscard]] int fd() const { return source_.get(); }
 
-  // Numbers the folders from 0, and gives one that it has seen the same number. Nothing if it
+  // Numbers the folders, and gives one that it has seen the same number. Nothing if it
   // cannot be watched. A write is told when the file is closed or, if `closely`, at once.
   std::optional<std::size_t> add(int folder, bool closely);
 
@@ -36,6 +37,7 @@ class FolderWatch {
  private:
   Fd source_;
   std::map<std::string, std::size_t> numbers_;  // by the platform's name for the folder
+  std::size_t next_number_ = 0;
 };
 
 }  // namespace corral

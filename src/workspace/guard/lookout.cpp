@@ -56,7 +56,7 @@ void Lookout::stop() {
 
 bool Lookout::is_quiet(const struct stat& folder) const {
   const auto number = numbers_.find({folder.st_dev, folder.st_ino});
-  return !has_lost_changes_ && number != numbers_.end() && watched_[number->second].is_quiet;
+  return !has_lost_changes_ && number != numbers_.end() && watched_.at(number->second).is_quiet;
 }
 
 void Lookout::keep_watch() {
@@ -109,6 +109,10 @@ bool Lookout::read_changes() {
   std::vector<FolderWatch::Change> changes;
   if (!watch_.take(changes)) has_lost_changes_ = owes_a_walk_ = saw_write_ = true;
   for (const FolderWatch::Change& change : changes) {
+    if (change.is_gone) {
+      forget(change.folder);
+      continue;
+    }
     Watched& folder = watched_.at(change.folder);
     folder.is_quiet = false;
     saw_write_ = true;
@@ -123,6 +127,13 @@ bool Lookout::read_changes() {
     }
   }
   return !changes.empty();
+}
+
+// Or a long run's temporary folders would use up memory, and in the end all the watches.
+void Lookout::forget(std::size_t number) {
+  const auto heir = numbers_.find(watched_.at(number).inode);
+  if (heir != numbers_.end() && heir->second == number) numbers_.erase(heir);
+  watched_.erase(number);
 }
 
 void Lookout::take_a_turn() {
@@ -164,12 +175,12 @@ std::vector<std::string> Lookout::visit(const std::string& path, std::vector<Lea
   const auto number = is_open ? watch_.add(folder.get(), name_of(path) == "hooks") : std::nullopt;
   const auto entries = is_open ? list_folder(folder.get()) : std::nullopt;
   if (is_open && !number) is_watching_all_ = false;
-  if (number == watched_.size()) {
+  if (number && !watched_.contains(*number)) {
     // Once the sweep is certain, what it would not list need not be dated.
     const bool is_quiet = entries && !(saw_write_ && territory.is_bulk(path)) &&
                           !has_changed_since(status, baseline_.start) &&
                           !has_changed_file(folder.get(), *entries);
-    watched_.push_back({path, is_quiet});
+    watched_[*number] = {path, {status.st_dev, status.st_ino}, is_quiet};
     saw_write_ = saw_write_ || !is_quiet;
   }
   if (number) {
@@ -181,7 +192,7 @@ std::vector<std::string> Lookout::visit(const std::string& path, std::vector<Lea
     return {};
   }
   for (Lead& lead : territory.leads_in(path, *entries)) {
-    if (lead.concerns_git()) watch_.add(folder.get(), true);
+    if (number && lead.concerns_git()) watch_.add(folder.get(), true);
     leads.push_back(std::move(lead));
   }
   return territory.subfolders(path, *entries);

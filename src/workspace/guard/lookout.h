@@ -41,14 +41,18 @@ class Lookout {
  private:
   using Clock = std::chrono::steady_clock;
 
+  using Inode = std::pair<dev_t, ino_t>;
+
   struct Watched {
     std::string path;
+    Inode inode;
     bool is_quiet = true;
   };
 
   void keep_watch();
   bool rest(Clock::duration time, bool until_a_change);
   bool read_changes();
+  void forget(std::size_t number);
   void walk_all_again();
   void take_a_turn();
   std::vector<std::string> visit(const std::string& path, std::vector<Lead>& leads);
@@ -60,8 +64,8 @@ class Lookout {
   std::function<void()> overwhelmed_;
 
   FolderWatch watch_;
-  std::vector<Watched> watched_;
-  std::map<std::pair<dev_t, ino_t>, std::size_t> numbers_;
+  std::map<std::size_t, Watched> watched_;
+  std::map<Inode, std::size_t> numbers_;
   std::map<std::string, bool> urgent_;  // to be looked at next, perhaps with their subfolders
   std::deque<std::string> unwalked_;
   SweepResult result_;

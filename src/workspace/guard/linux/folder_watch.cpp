@@ -18,8 +18,8 @@ namespace corral {
 namespace {
 
 constexpr std::size_t kMaxWatchedFolders = 100'000;
-constexpr std::uint64_t kWatchedEvents =
-    FAN_CREATE | FAN_MOVED_TO | FAN_ATTRIB | FAN_CLOSE_WRITE | FAN_ONDIR | FAN_EVENT_ON_CHILD;
+constexpr std::uint64_t kWatchedEvents = FAN_CREATE | FAN_MOVED_TO | FAN_ATTRIB | FAN_CLOSE_WRITE |
+                                         FAN_DELETE_SELF | FAN_ONDIR | FAN_EVENT_ON_CHILD;
 
 template <typename Header>
 Header header_of(std::string_view bytes) {
@@ -59,7 +59,7 @@ std::optional<std::size_t> FolderWatch::add(int folder, bool closely) {
                     folder, nullptr) < 0) {
     return std::nullopt;
   }
-  return numbers_.try_emplace(std::move(name), numbers_.size()).first->second;
+  return numbers_.try_emplace(std::move(name), next_number_++).first->second;
 }
 
 bool FolderWatch::take(std::vector<Change>& changes) {
@@ -81,7 +81,10 @@ bool FolderWatch::take(std::vector<Change>& changes) {
     const auto folder = numbers_.find(std::string(record.substr(0, length)));
     const std::string_view name = record.substr(length, record.find('\0', length) - length);
     const bool is_folder = (event.mask & FAN_ONDIR) != 0;
-    if (folder != numbers_.end()) {
+    if (folder != numbers_.end() && (event.mask & FAN_DELETE_SELF) != 0 && name == ".") {
+      changes.push_back({.folder = folder->second, .is_gone = true});
+      numbers_.erase(folder);
+    } else if (folder != numbers_.end()) {
       changes.push_back({folder->second, std::string(name), is_folder});
     } else if (name != ".") {  // a subfolder's own change comes under its own name
       is_whole = false;
