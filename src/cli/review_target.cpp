@@ -42,6 +42,10 @@ std::optional<Review> ReviewTarget::review() const {
 }
 
 Review ReviewTarget::require_review(std::string_view verb) const {
+  if (named_run.empty() && has_damaged_review(places.project_state)) {
+    throw Error("the damaged review may be the latest, so name the one that you mean",
+                {{"to list the others", "corral diff --list"}});
+  }
   if (std::optional<Review> found = review()) {
     if (named_review || list_reviews(places.project_state).back().id() == found->id())
       return std::move(*found);

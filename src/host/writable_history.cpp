@@ -1,6 +1,10 @@
 #include "host/writable_history.h"
 
+#include <sys/file.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -11,17 +15,37 @@ namespace corral {
 namespace {
 
 // The name carries the format's version. The file holds paths, each between NUL bytes, so that
-// runs can append side by side and a torn entry spoils no other.
+// an entry that a crash has torn spoils no later one.
 constexpr const char* kHistoryName = "writable.v1";
 constexpr std::size_t kMaxHistoryBytes = 16 << 20;
+
+// With less history, more links would be trusted. So damage is an error.
+bool is_whole_history(std::string_view text) {
+  const auto is_path = [](std::string_view entry) { return entry.starts_with('/'); };
+  return (text.empty() || text.ends_with('\0')) &&
+         std::ranges::all_of(split(text, '\0'), is_path) &&
+         text.find(std::string(8, '\0')) == std::string_view::npos;
+}
+
+std::optional<std::string> read_between_writes(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file || flock(file.get(), LOCK_SH) < 0) return std::nullopt;
+  return read_all(file.get(), kMaxHistoryBytes);
+}
 
 }  // namespace
 
 std::vector<std::string> read_writable_history(const std::string& state) {
   const std::string path = join_path(state, kHistoryName);
-  const std::optional<std::string> text = read_file(path, kMaxHistoryBytes);
+  std::optional<std::string> text = read_file(path, kMaxHistoryBytes);
+  if (text && !is_whole_history(*text)) text = read_between_writes(path);
   if (!text && errno != ENOENT) throw_errno("read", path);
   if (!text) return {};
+  if (!is_whole_history(*text)) {
+    throw Error(
+        path + " is damaged: it lists the folders where a sandbox could have left a link",
+        {{"look for such links in the paths that you grant, then", "rm " + shell_quote(path)}});
+  }
   const std::vector<std::string_view> entries = split(*text, '\0');
   return {entries.begin(), entries.end()};
 }
@@ -40,7 +64,13 @@ void extend_writable_history(const std::string& state, const std::vector<std::st
   const Fd folder = make_folders(state);
   const Fd file(
       openat(folder.get(), kHistoryName, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600));
-  if (!file || !write_all(file.get(), added)) throw_errno("write", join_path(state, kHistoryName));
+  const std::string path = join_path(state, kHistoryName);
+  if (!file || flock(file.get(), LOCK_EX) < 0) throw_errno("write", path);
+  const off_t size = check(lseek(file.get(), 0, SEEK_END), "write", path);
+  if (write_all(file.get(), added)) return;
+  const int code = errno;
+  std::ignore = ftruncate(file.get(), size);
+  throw SystemError("write " + path, code);
 }
 
 }  // namespace corral

@@ -4,9 +4,10 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <set>
 
-#include "base/error.h"
 #include "base/files.h"
+#include "base/report.h"
 
 namespace corral {
 namespace {
@@ -73,6 +74,11 @@ void StoredReader::finish() const {
   if (!exists() || bytes_.ok()) return;
   throw Error(path_ + " is damaged, or a later corral wrote it",
               {{"fix", "use that corral, or take what you need from the folder and remove it"}});
+}
+
+void report_damage(const Error& damage) {
+  static std::set<std::string> said;
+  if (said.insert(damage.what()).second) report(damage);
 }
 
 }  // namespace corral

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/error.h"
 
 namespace corral {
 
@@ -44,5 +45,8 @@ class StoredReader {
   std::optional<std::string> content_;
   ByteReader bytes_{""};
 };
+
+// One command may come by a damaged file several times, and says so only the first.
+void report_damage(const Error& damage);
 
 }  // namespace corral

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import shutil
 import signal
 
@@ -153,3 +154,21 @@ def test_a_full_disk_changes_nothing_and_the_apply_works_later(user, full):
         assert (user.project / "z").stat().st_size == 100000
     finally:
         namespace.unmount(small)
+
+
+@pytest.mark.parametrize("name", ["n" * 250, "taken"], ids=["long", "taken"])
+def test_a_rollback_keeps_both_versions_of_a_file_that_was_edited_since(user, name):
+    tools.require("strace")
+    user.write(name, "old\n")
+    user.write("taken.before-corral", "from an earlier crash\n")
+    stage(user, f"echo new >{name}")
+    kill = ["-e", "trace=syncfs", "-e", "inject=syncfs:signal=KILL"]
+    user.run("strace", "-o", "/dev/null", *kill, user.corral_path, "apply")
+    user.sh(f"echo mine >>{name}", check=True)
+    said = user.corral("diff", "--list", check=True).stderr
+    kept = re.search(r"what was there is (\S+)", said)[1]
+    assert {path.name: path.read_text() for path in user.project.iterdir()} == {
+        name: "new\nmine\n",
+        kept: "old\n",
+        "taken.before-corral": "from an earlier crash\n",
+    }

@@ -225,14 +225,19 @@ void forget_old_applies(const ApplyLock& /*lock*/, const std::string& project_st
                         std::size_t keep) {
   const std::vector<std::string> applies = list_applies(project_state);
   if (keep > 0 && applies.size() <= keep) return;
-  const Fd all = make_folders(applied_folder(project_state));
   std::set<std::string> undoable;
   for (std::size_t index = 0; index < applies.size(); ++index) {
     if (index + keep < applies.size()) {
       unlink(join_path(applies[index], "journal").c_str());
-      remove_tree(all.get(), last_name(applies[index]));
-    } else if (const auto journal = Journal::load(applies[index], "journal")) {
-      undoable.insert(journal->review);
+      remove_tree(make_folders(applied_folder(project_state)).get(), last_name(applies[index]));
+      continue;
+    }
+    try {
+      if (const auto journal = Journal::load(applies[index], "journal")) {
+        undoable.insert(journal->review);
+      }
+    } catch (const Error& error) {
+      report_damage(error);  // it cannot be undone, and must not fail each later apply
     }
   }
   for (const Review& review : list_reviews(project_state)) {

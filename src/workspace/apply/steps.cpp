@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdio>
 #include <tuple>
 
@@ -123,11 +124,14 @@ void StepRunner::roll_back(std::size_t index) {
   const bool gives_way = !now.exists() || (is_ours && now.has_content() && old.has_content()) ||
                          (is_ours && remove_one(folder, site.name));
   if (!old.exists()) return;
-  rename_within(folder, site.aside, gives_way ? site.name : site.name + ".before-corral");
-  if (!gives_way) {
-    report(fmt::format("{0} was edited since, so it stays; what was there is {0}.before-corral",
-                       step.path));
+  if (gives_way) return rename_within(folder, site.aside, site.name);
+  std::string kept = site.name + ".before-corral";
+  if (kept.size() > NAME_MAX || entry_in(folder, kept).exists()) {
+    kept = fmt::format("{}-{}.before-corral", journal_.token, index);
   }
+  rename_within(folder, site.aside, kept);
+  report(fmt::format("{} was edited since, so it stays; what was there is {}", step.path,
+                     child_path(folder_of(step.path), kept)));
 }
 
 void StepRunner::tidy(std::size_t index) {

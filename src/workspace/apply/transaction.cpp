@@ -45,9 +45,15 @@ void rename_or_throw(const std::string& from, const std::string& to) {
 
 }  // namespace
 
-ApplyLock::ApplyLock(std::string project_state)
-    : project_state_(std::move(project_state)),
-      folder_(make_folders(applied_folder(project_state_))) {
+ApplyLock::ApplyLock(std::string project_state) : project_state_(std::move(project_state)) {
+  try {
+    folder_ = make_folders(applied_folder(project_state_));
+  } catch (const SystemError& error) {
+    // With no such folder no apply is under way, and a discard must be able to make room.
+    if (error.code() != ENOSPC && error.code() != EDQUOT) throw;
+    no_room_ = error.code();
+    return;
+  }
   while (flock(folder_.get(), LOCK_EX) < 0) {
     if (errno != EINTR) throw_errno("lock", applied_folder(project_state_));
   }
@@ -95,6 +101,7 @@ void ApplyLock::complete(const Journal& journal) {
 }
 
 void ApplyLock::commit(Journal journal) {
+  if (!folder_) throw SystemError("create " + applied_folder(project_state_), no_room_);
   std::uint32_t chance = 0;
   check(getentropy(&chance, sizeof chance), "get random bytes");
   journal.token = fmt::format("{:08x}", chance);

@@ -22,7 +22,8 @@ class ApplyLock {
   [[nodiscard]] std::string pending() const;
 
   std::string project_state_;
-  Fd folder_;
+  Fd folder_;  // empty if there was no room to make it
+  int no_room_ = 0;
 };
 
 // For any command. Where nothing was interrupted it costs one system call.

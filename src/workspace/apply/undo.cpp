@@ -62,9 +62,20 @@ class Reversal {
                                (now.is_folder() && step.after.is_folder()) ||
                                (!now.exists() && step.role == JournalStep::Role::File);
     if (step.is_checked() && !is_as_applied) return conflicts.push_back(step.path);
+    if (step.before.has_content()) check_copy(index);
     if (step.before.is_folder()) coming_.insert(join_path(step.root, step.path));
     steps.push_back(
         {step.role, step.root, step.path, now, step.before, old_.get(), std::to_string(index)});
+  }
+
+  void check_copy(std::size_t index) const {
+    const JournalStep& step = applied_.steps[index];
+    const std::string name = std::to_string(index);
+    TreeEntry copy = entry_in(old_.get(), name);
+    if (copy.exists() && digest_at(old_.get(), name, copy) == step.before.digest) return;
+    throw Error(fmt::format("{}/old/{}, the earlier {}, is damaged; nothing was undone",
+                            applied_.folder, name, step.path),
+                {{"undo the others by name", "corral undo PATH..."}});
   }
 
   void provide_folder(const JournalStep& step) {

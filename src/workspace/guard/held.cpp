@@ -19,6 +19,7 @@
 #include "record/remove_tree.h"
 #include "workspace/guard/fields.h"
 #include "workspace/guard/known.h"
+#include "workspace/stored.h"
 
 namespace corral {
 namespace {
@@ -63,20 +64,25 @@ bool put_replacement(const FilePlace& place, const Suspect& suspect) {
   }
 }
 
-// A config is linked and then replaced, so that git never finds it missing.
+// It is linked and then replaced, so that neither git nor a kill finds the path missing.
 bool move_to_record(const FilePlace& place, const Suspect& suspect, const std::string& stored) {
   const int folder = place.folder.get();
   const char* name = place.name.c_str();
   const bool is_linked =
-      !suspect.settings.empty() && linkat(folder, name, AT_FDCWD, stored.c_str(), 0) == 0;
-  if (!is_linked && renameat(folder, name, AT_FDCWD, stored.c_str()) == 0) {
-    put_replacement(place, suspect);
-    return true;
-  }
+      suspect.replacement && linkat(folder, name, AT_FDCWD, stored.c_str(), 0) == 0;
+  if (!is_linked && renameat(folder, name, AT_FDCWD, stored.c_str()) == 0) return true;
   if (!is_linked && !copy_to_record(place, stored)) return false;
   if (put_replacement(place, suspect) || unlinkat(folder, name, 0) == 0) return true;
   unlink(stored.c_str());
   return false;
+}
+
+// On a full disk there may be room only now that the suspect has gone, or not even now.
+HeldFile fill_place(const FilePlace& place, const Suspect& suspect, HeldFile file) {
+  if (!suspect.replacement || place.status() || put_replacement(place, suspect)) return file;
+  file.left.reset();
+  file.reason += "; the earlier one could not be put back";
+  return file;
 }
 
 std::optional<HeldFile> read_note(const std::string& project_state, const std::string& note) {
@@ -88,6 +94,10 @@ std::optional<HeldFile> read_note(const std::string& project_state, const std::s
   file.left = fields.text();
   if (!has_left) file.left.reset();
   file.settings = fields.text();
+  if (!fields.is_sound() && has_entry(file.stored)) {
+    report_damage(Error(note + " is damaged, so the place of a held file is not known",
+                        {{"the file is", file.stored}, {"to remove it", "corral clean --held"}}));
+  }
   if (!fields.is_sound()) return std::nullopt;
   if (has_entry(file.stored)) return file;
   file.stored = path_beside(file.path, note);
@@ -171,13 +181,14 @@ std::optional<HeldFile> Holder::hold(const Suspect& suspect) {
                 stored_path(note), run_.project_state, note};
   if (suspect.replacement) file.left = suspect.replacement->bytes;
   file.settings = suspect.settings;
-  if (access(note.c_str(), F_OK) == 0 && move_to_record(place, suspect, file.stored)) return file;
+  if (access(note.c_str(), F_OK) == 0 && move_to_record(place, suspect, file.stored)) {
+    return fill_place(place, suspect, std::move(file));
+  }
 
   file.stored = path_beside(suspect.path, note);
   const std::string name(name_of(file.stored));
   if (renameat(place.folder.get(), place.name.c_str(), place.folder.get(), name.c_str()) == 0) {
-    put_replacement(place, suspect);
-    return file;
+    return fill_place(place, suspect, std::move(file));
   }
   const int code = errno;
   unlink(note.c_str());
@@ -248,7 +259,11 @@ void discard_held(const HeldFile& file) {
 void clean_held(const std::string& project_state, bool discard) {
   KnownFiles::remove_stored(project_state);
   const std::vector<HeldFile> files = list_held(project_state);
-  if (discard) std::ranges::for_each(files, discard_held);
+  if (discard) {
+    std::ranges::for_each(files, discard_held);
+    const Fd project(open(project_state.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (project) remove_tree(project.get(), kHeldFolder);  // with those whose notes are damaged
+  }
   if (discard || files.empty()) return;
   report(Error(
       fmt::format("kept {}, such as {}", count_of(files.size(), "held file"), files.back().path),

@@ -1,14 +1,21 @@
 #include "workspace/guard/pending.h"
 
+#include <fmt/core.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
+#include <chrono>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/path.h"
+#include "base/utc_time.h"
+#include "host/find_places.h"
+#include "host/resolve.h"
+#include "plan/claims.h"
+#include "record/names.h"
 #include "workspace/file_system.h"
 #include "workspace/guard/fields.h"
 
@@ -17,7 +24,6 @@ namespace {
 
 constexpr const char* kPendingFolder = "sweeps";
 constexpr std::string_view kPendingFormat = "corral pending sweep 1";
-constexpr time_t kLongestPause = 3600;  // in seconds, between making a file and locking it
 constexpr std::size_t kMaxPendingBytes = 512 << 20;
 
 struct OwedSweep {
@@ -64,6 +70,49 @@ std::optional<OwedSweep> decode_owed(std::string_view bytes) {
   return fields.is_sound() ? std::optional(std::move(owed)) : std::nullopt;
 }
 
+// The file's name is the project's and the run's: PROJECT.DATE.FRACTION-ID.
+std::optional<StoredRun> run_that_owes(const std::string& state, const std::string& name) {
+  const std::size_t last = name.rfind('.');
+  const std::size_t dot = last == std::string::npos || last == 0 ? last : name.rfind('.', last - 1);
+  if (dot == std::string::npos || !is_run_id(name.substr(name.rfind('-') + 1))) return std::nullopt;
+  return StoredRun{join_path(state, "projects/" + name.substr(0, dot)), name.substr(dot + 1)};
+}
+
+// The run's record still tells its project and when it began, though not its other grants.
+std::optional<OwedSweep> owed_by_record(const StoredRun& run) {
+  constexpr std::chrono::milliseconds kLagOfFileTimes{10};
+  const RunStart start = read_start(run);
+  const std::optional<UtcTime> began = parse_utc(start.time, "%Y-%m-%dT%H:%M:%S.");
+  if (!began || !start.project.starts_with('/')) return std::nullopt;
+  const std::chrono::microseconds fraction(number_at_start<int>(began->rest).value_or(0));
+  const std::chrono::nanoseconds moment = began->time.time_since_epoch() + fraction;
+  const Places places = with_project(find_places(), start.project);
+  using Reach = GuardPlan::Reach;
+  return OwedSweep{
+      run,
+      static_cast<FileMoment>((moment - kLagOfFileTimes).count()),
+      {.roots = {{start.project, can_be_project(places) ? Reach::Everything : Reach::Top}},
+       .areas = {{start.project, GuardPlan::Area::Open}},
+       .home = places.home,
+       .state = resolve(places.state).path}};
+}
+
+SweepResult sweep_as_owed(const OwedSweep& owed) {
+  const Territory territory(owed.plan);
+  KnownFiles known(owed.run.project_state, owed.start);
+  Holder holder(owed.run);
+  return sweep({territory, known, owed.start}, holder);
+}
+
+SweepResult sweep_despite_damage(const StoredRun& run, const std::string& path) {
+  const std::optional<OwedSweep> owed = owed_by_record(run);
+  SweepResult result = owed ? sweep_as_owed(*owed) : SweepResult();
+  result.problems.push_back(
+      fmt::format("{} was damaged, so of the folders that run {} could write, {} was swept", path,
+                  run.id(), owed ? "only " + owed->plan.roots.begin()->first : "none"));
+  return result;
+}
+
 }  // namespace
 
 PendingSweep::PendingSweep(const std::string& state, const StoredRun& run, const GuardPlan& plan) {
@@ -103,16 +152,14 @@ std::vector<LateSweep> sweep_after_killed_runs(const std::string& state) {
     struct stat status {};
     if (!file || flock(file.get(), LOCK_EX | LOCK_NB) < 0 || fstat(file.get(), &status) < 0)
       continue;
-    // An empty one is about to be locked by its run, and one with no name has just been settled.
-    if (status.st_size == 0 && status.st_ctime + kLongestPause < time(nullptr))
-      unlink(path.c_str());
-    if (status.st_size == 0 || status.st_nlink == 0) continue;
-    const auto owed = decode_owed(read_all(file.get(), kMaxPendingBytes).value_or(""));
-    if (!owed) continue;  // another version's
-    const Territory territory(owed->plan);
-    KnownFiles known(owed->run.project_state, owed->start);
-    Holder holder(owed->run);
-    done.push_back({owed->run.id(), sweep({territory, known, owed->start}, holder)});
+    if (status.st_nlink == 0) continue;  // it has just been settled
+    if (const auto owed = decode_owed(read_all(file.get(), kMaxPendingBytes).value_or(""))) {
+      done.push_back({owed->run.id(), sweep_as_owed(*owed)});
+    } else {
+      const std::optional<StoredRun> run = run_that_owes(state, entry.name);
+      if (!run || run->is_live()) continue;  // a live one is about to lock and write it
+      done.push_back({run->id(), sweep_despite_damage(*run, path)});
+    }
     unlink(path.c_str());
   }
   return done;

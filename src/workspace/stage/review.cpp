@@ -8,7 +8,6 @@
 
 #include "base/files.h"
 #include "base/path.h"
-#include "base/report.h"
 #include "record/remove_tree.h"
 #include "workspace/entry.h"
 
@@ -32,7 +31,22 @@ std::optional<Review> read_review(const std::string& folder) {
   review.refs = stored.pairs();
   if (review.runs.empty() || review.layers.empty()) stored.bytes().fail();
   stored.finish();
+  read_ledger(review);  // without it, nothing tells what is still pending
   return review;
+}
+
+std::vector<Review> read_reviews(const std::string& project_state, bool& has_damaged) {
+  const std::string parent = reviews_folder(project_state);
+  std::vector<Review> reviews;
+  for (const std::string& name : names_in(open_review_folder(parent).get(), parent)) {
+    try {
+      if (auto review = read_review(join_path(parent, name))) reviews.push_back(std::move(*review));
+    } catch (const Error& error) {
+      report_damage(error);
+      has_damaged = true;
+    }
+  }
+  return reviews;
 }
 
 }  // namespace
@@ -115,17 +129,16 @@ std::string reviews_folder(const std::string& project_state) {
 }
 
 std::vector<Review> list_reviews(const std::string& project_state) {
-  const std::string parent = reviews_folder(project_state);
-  std::vector<Review> reviews;
-  for (const std::string& name : names_in(open_review_folder(parent).get(), parent)) {
-    try {
-      if (auto review = read_review(join_path(parent, name))) reviews.push_back(std::move(*review));
-    } catch (const Error& error) {
-      report(error);
-    }
-  }
+  bool has_damaged = false;
+  std::vector<Review> reviews = read_reviews(project_state, has_damaged);
   std::ranges::sort(reviews, {}, &Review::started);
   return reviews;
+}
+
+bool has_damaged_review(const std::string& project_state) {
+  bool has_damaged = false;
+  read_reviews(project_state, has_damaged);
+  return has_damaged;
 }
 
 std::optional<Review> find_review(const std::string& project_state, std::string_view word) {

@@ -64,6 +64,7 @@ std::string reviews_folder(const std::string& project_state);
 
 // Oldest first. One that cannot be read is reported and left out.
 std::vector<Review> list_reviews(const std::string& project_state);
+bool has_damaged_review(const std::string& project_state);
 
 // The latest with that name, or that a run of that id took part in.
 std::optional<Review> find_review(const std::string& project_state, std::string_view word);

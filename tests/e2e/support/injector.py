@@ -1,0 +1,185 @@
+"""Tracers that stop a program at a system call, or make one call of one descendant fail.
+
+strace counts calls in each process apart, so its Nth `openat` would fail in all of them at once.
+"""
+
+import collections
+import contextlib
+import ctypes
+import errno
+import functools
+import os
+import platform
+import re
+import signal
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from support.namespace import libc
+
+TRACE_ME, POKE_USER, CONTINUE, DETACH, TO_NEXT_CALL = 0, 6, 7, 17, 24
+SET_OPTIONS, GET_EVENT_MESSAGE, GET_CALL = 0x4200, 0x4201, 0x420E
+OPTIONS = 0x10001F  # mark calls; follow fork, vfork, clone and exec; kill all if the tracer dies
+MARK_CALLS = 1
+EXEC_EVENT, CALL_STOP, ENTRY = 4, signal.SIGTRAP | 0x80, 1
+ANY_TRACEE = 0x40000000 | 0x20000000  # __WALL | __WNOTHREAD
+RESULT_REGISTER, NUMBER_REGISTER = 10 * 8, 15 * 8  # in x86-64's user_regs_struct
+CALL_TABLES = "/usr/include/x86_64-linux-gnu/asm/unistd_64.h", "/usr/include/asm/unistd_64.h"
+
+ptrace = ctypes.CFUNCTYPE(*[ctypes.c_long] * 5)(("ptrace", libc))
+
+
+class CallInfo(ctypes.Structure):
+    _fields_ = [
+        ("stage", ctypes.c_uint8),
+        ("where", ctypes.c_uint64 * 2),
+        ("number", ctypes.c_uint64),
+        ("arguments", ctypes.c_uint64 * 6),
+    ]
+
+
+class Call(NamedTuple):
+    task: str  # "0" is the program, and "0.2" the second process or thread that it starts
+    name: str
+    count: int  # among the task's calls of that name
+    position: int  # among all the task's calls
+
+
+@functools.cache
+def call_names():
+    if platform.machine() != "x86_64":
+        pytest.skip("the injector knows only the registers of x86-64")
+    header = next(filter(Path.exists, map(Path, CALL_TABLES))).read_text()
+    return {int(number): name for name, number in re.findall(r"__NR_(\w+) (\d+)", header)}
+
+
+def path_among(pid, arguments):
+    """For the reader of a failed test."""
+    for address in arguments[:2]:
+        with contextlib.suppress(OSError, ValueError), open(f"/proc/{pid}/mem", "rb", 0) as memory:
+            memory.seek(address)
+            if text := re.match(rb"([ -~]{2,})\0", memory.read(256)):
+                return text[1].decode()
+    with contextlib.suppress(OSError):
+        return os.readlink(f"/proc/{pid}/fd/{arguments[0]}")
+    return ""
+
+
+class Trace:
+    """Runs the command to the end of its last descendant, and lists in `calls` what they call
+    until one of them has executed another program. With a `fault`, only its task is watched, and that call fails.
+    """
+
+    def __init__(self, user, command, fault=None, code=errno.ENOMEM, seconds=60):
+        self.names = call_names()
+        self.fault, self.code = fault, code
+        self.calls, self.failed, self.subject, self.hung = [], None, "", False
+        self.is_watching, self.failing = True, None
+        self.counts, self.info = collections.Counter(), CallInfo()
+        self.process = user.start(*command, preexec_fn=lambda: ptrace(TRACE_ME, 0, 0, 0))
+        self.tasks, self.stopped_once = {self.process.pid: "0"}, set()
+        watchdog = threading.Timer(seconds, self.give_up)
+        watchdog.start()
+        try:
+            while self.tasks:
+                self.on_change(*os.waitpid(-1, ANY_TRACEE))
+        finally:
+            watchdog.cancel()
+        self.stderr = self.process.communicate()[1]
+        self.status = self.process.returncode
+        user.started.remove(self.process)
+
+    def give_up(self):
+        self.hung = True
+        for pid in list(self.tasks):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+    def resume(self, pid, number=0):
+        matters = not self.fault or self.tasks.get(pid) == self.fault.task
+        ptrace(TO_NEXT_CALL if self.is_watching and matters else CONTINUE, pid, 0, number)
+
+    def on_change(self, pid, status):
+        if not os.WIFSTOPPED(status):
+            self.tasks.pop(pid, None)
+            if pid == self.process.pid:
+                self.process.returncode = os.waitstatus_to_exitcode(status)
+        elif pid not in self.stopped_once:
+            self.stopped_once.add(pid)
+            ptrace(SET_OPTIONS, pid, 0, OPTIONS)
+            if pid in self.tasks:  # or else it waits for its parent to name it
+                self.resume(pid)
+        elif os.WSTOPSIG(status) == CALL_STOP:
+            self.on_call(pid)
+            self.resume(pid)
+        elif event := status >> 16:
+            self.on_exec() if event == EXEC_EVENT else self.on_birth(pid)
+            self.resume(pid)
+        else:
+            self.resume(pid, os.WSTOPSIG(status))
+
+    def on_exec(self):
+        self.is_watching = self.failing is not None
+
+    def on_birth(self, parent):
+        child = ctypes.c_ulong()
+        if ptrace(GET_EVENT_MESSAGE, parent, 0, ctypes.addressof(child)) < 0:
+            return
+        task = self.tasks[parent]
+        self.counts[task, "children"] += 1
+        self.tasks[child.value] = f"{task}.{self.counts[task, 'children']}"
+        if child.value in self.stopped_once:
+            self.resume(child.value)
+
+    def on_call(self, pid):
+        if pid == self.failing:
+            ptrace(POKE_USER, pid, RESULT_REGISTER, -self.code)
+            self.is_watching, self.failing = False, None
+        if not self.is_watching or self.failed:
+            return
+        info = self.info
+        if ptrace(GET_CALL, pid, ctypes.sizeof(info), ctypes.addressof(info)) < 0:
+            return
+        if info.stage != ENTRY:
+            return
+        task, name = self.tasks[pid], self.names.get(info.number, str(info.number))
+        self.counts[task, name] += 1
+        self.counts[task] += 1
+        call = Call(task, name, self.counts[task, name], self.counts[task])
+        self.calls.append(call)
+        if self.fault and call[:3] == self.fault[:3]:
+            self.fail(pid, call)
+
+    def fail(self, pid, call):
+        self.failed, self.failing = call, pid
+        self.subject = path_among(pid, self.info.arguments)
+        if call.name != "close":  # which frees the descriptor, whatever it returns
+            harmless = next(number for number, name in self.names.items() if name == "getppid")
+            ptrace(POKE_USER, pid, NUMBER_REGISTER, harmless)
+
+
+class Stepper:
+    """Starts a command, and lets its first thread go on a system call at a time."""
+
+    def __init__(self, user, *command):
+        self.process = user.start(*command, preexec_fn=lambda: ptrace(TRACE_ME, 0, 0, 0))
+        os.waitpid(self.process.pid, 0)
+        ptrace(SET_OPTIONS, self.process.pid, 0, MARK_CALLS)
+
+    def step(self, calls):
+        """Returns how many it made, which is fewer if it has ended."""
+        pid, stops, number = self.process.pid, 0, 0
+        while stops < 2 * calls and self.process.returncode is None:  # into each, and out of it
+            ptrace(TO_NEXT_CALL, pid, 0, number)
+            status = os.waitpid(pid, 0)[1]
+            if not os.WIFSTOPPED(status):
+                self.process.returncode = os.waitstatus_to_exitcode(status)
+            number = 0 if os.WSTOPSIG(status) == CALL_STOP else os.WSTOPSIG(status)
+            stops += number == 0
+        return stops // 2
+
+    def release(self):
+        if self.process.returncode is None:
+            ptrace(DETACH, self.process.pid, 0, 0)
