@@ -11,6 +11,7 @@
 #include <optional>
 #include <sstream>
 
+#include "base/text.h"
 #include "policy/encoding.h"
 
 namespace corral {
@@ -208,8 +209,8 @@ class TreeBuilder final : public YAML::EventHandler {
 
 // The parser would stumble further on, over something else.
 void refuse_comment_lines(std::string_view text, const Origin& file) {
-  int number = 1;
-  for (; text.find('\n') != std::string_view::npos; ++number) {
+  if (!text.starts_with('{')) return;  // a block of text may hold such a line
+  for (int number = 1; text.find('\n') != std::string_view::npos; ++number) {
     if (trim(text.substr(0, text.find('\n'))).starts_with("// ")) {
       throw foreign_comment(at_line(file, number));
     }
