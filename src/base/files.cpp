@@ -1,11 +1,9 @@
 #include "base/files.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
-#include <memory>
 
 #include <sys/file.h>
 #include "base/error.h"
@@ -14,21 +12,6 @@
 
 namespace corral {
 namespace {
-
-FolderEntry::Kind kind_of_entry(int folder, const dirent& entry) {
-  mode_t mode = DTTOIF(entry.d_type);
-  struct stat status {};
-  if (entry.d_type == DT_UNKNOWN &&
-      fstatat(folder, entry.d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
-    mode = status.st_mode;
-  }
-  if (S_ISDIR(mode)) return FolderEntry::Kind::Folder;
-  return S_ISLNK(mode) ? FolderEntry::Kind::Link : FolderEntry::Kind::Other;
-}
-
-struct CloseFolder {
-  void operator()(DIR* stream) const { closedir(stream); }
-};
 
 std::optional<std::string> read_if_regular(const Fd& file, std::size_t limit) {
   struct stat status {};
@@ -92,19 +75,7 @@ void wait_for_lock(int fd, int kind, std::string_view what) {
 }
 
 std::optional<std::vector<FolderEntry>> list_folder(int folder, const std::string& path) {
-  Fd opened(openat(folder, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!opened) return std::nullopt;
-  const std::unique_ptr<DIR, CloseFolder> stream(fdopendir(opened.get()));
-  if (!stream) return std::nullopt;
-  const int fd = opened.release();
-  std::vector<FolderEntry> entries;
-  for (errno = 0; const dirent* entry = readdir(stream.get()); errno = 0) {
-    const std::string_view name = entry->d_name;
-    if (name == "." || name == "..") continue;
-    entries.push_back({std::string(name), kind_of_entry(fd, *entry)});
-  }
-  if (errno != 0) return std::nullopt;  // half a listing would leave files uncovered
-  return entries;
+  return read_folder(Fd(openat(folder, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
 }
 
 std::vector<FolderEntry> entries_of(int folder, const std::string& path) {

@@ -57,4 +57,7 @@ std::optional<std::vector<FolderEntry>> list_folder(int folder, const std::strin
 // The same, for a caller to whom a folder that cannot be listed is an empty one.
 std::vector<FolderEntry> entries_of(int folder, const std::string& path = ".");
 
+// The same for a folder that was opened to read, and has not been read yet.
+std::optional<std::vector<FolderEntry>> read_folder(const Fd& opened);
+
 }  // namespace corral

@@ -7,6 +7,9 @@ namespace corral {
 // Gets the words around its own name. Returns corral's exit status, or throws an Error for 125.
 using CommandMain = int(const Words& words);
 
+CommandMain run_main;
+CommandMain shell_main;
+CommandMain explain_main;
 CommandMain doctor_main;
 CommandMain export_main;
 CommandMain allow_main;

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "cli/explain_one.h"
 #include "cli/request.h"
@@ -45,13 +46,25 @@ std::string as_table(const Plan& plan) {
   return text;
 }
 
-}  // namespace
-
-int explain_command(const Request& request) {
+int explain_request(const Request& request) {
   const Plan plan = make_plan(request.policy, request.places, {});
   if (!request.command.empty()) return explain_one(plan, request.command.front(), request.json);
   print_output(request.json ? to_json(plan).indented() + "\n" : as_table(plan));
   return 0;
+}
+
+}  // namespace
+
+int explain_main(const Words& words) {
+  const Arguments arguments = parse_arguments(
+      {.synopsis = "corral explain [FLAGS] [PATH|HOST]",
+       .summary = "Show each rule and what enforces it, or say yes or no for one path or host.",
+       .flags = run_flags(),
+       .max_operands = 1},
+      words);
+  Request request = make_request(arguments);
+  request.command = arguments.operands;
+  return explain_request(request);
 }
 
 }  // namespace corral

@@ -4,15 +4,16 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <exception>
 
 #include "base/fd.h"
 #include "base/report.h"
+#include "base/stages.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "cli/manual/manual.h"
-#include "cli/outcome_report.h"
 #include "host/agent/agent_home.h"
 #include "host/find_places.h"
 #include "policy/agents.h"
@@ -21,39 +22,6 @@
 
 namespace corral {
 namespace {
-
-int run_main(const Words& words) {
-  const Arguments arguments = parse_arguments({.synopsis = "corral run [FLAGS] -- COMMAND...",
-                                               .summary = "Run a command in the sandbox.",
-                                               .flags = run_flags(),
-                                               .takes_command = true},
-                                              words);
-  if (arguments.operands.empty() || arguments.operands.front().empty()) {
-    throw Error("there is no command to run",
-                {{"name one", "corral run -- make test"}, {"or start a shell", "corral shell"}});
-  }
-  return run_and_report(arguments, arguments.operands);
-}
-
-int shell_main(const Words& words) {
-  return run_and_report(parse_arguments({.synopsis = "corral shell [FLAGS]",
-                                         .summary = "Start a shell in the sandbox.",
-                                         .flags = run_flags()},
-                                        words),
-                        {});
-}
-
-int explain_main(const Words& words) {
-  const Arguments arguments = parse_arguments(
-      {.synopsis = "corral explain [FLAGS] [PATH|HOST]",
-       .summary = "Show each rule and what enforces it, or say yes or no for one path or host.",
-       .flags = run_flags(),
-       .max_operands = 1},
-      words);
-  Request request = make_request(arguments);
-  request.command = arguments.operands;
-  return explain_command(request);
-}
 
 struct CommandRow {
   std::string_view name;
@@ -166,20 +134,27 @@ void open_standard_descriptors() {
   }
 }
 
+int run_program(Words words) {
+  try {
+    open_standard_descriptors();
+    std::signal(SIGCHLD, SIG_DFL);  // were it ignored, no child could be waited for
+    return dispatch(std::move(words));
+  } catch (const HelpRequest& request) {
+    write_all(STDOUT_FILENO, help_text(request.help));
+    return 0;
+  } catch (const Error& error) {
+    report(error);
+  } catch (const std::exception& error) {
+    report(error.what());
+  }
+  return kExitRefused;
+}
+
 }  // namespace
 }  // namespace corral
 
 int main(int count, char** words) {
-  try {
-    corral::open_standard_descriptors();
-    return corral::dispatch({words + std::min(count, 1), words + count});
-  } catch (const corral::HelpRequest& request) {
-    corral::write_all(STDOUT_FILENO, corral::help_text(request.help));
-    return 0;
-  } catch (const corral::Error& error) {
-    corral::report(error);
-  } catch (const std::exception& error) {
-    corral::report(error.what());
-  }
-  return corral::kExitRefused;
+  corral::end_stage("supervisor: load the program");
+  // No output is buffered, and the kernel clears up faster than destructors would.
+  _exit(corral::run_program({words + std::min(count, 1), words + count}));
 }

@@ -30,8 +30,7 @@ struct Request {
   std::shared_ptr<CloneRequest> clone;              // for --repo, until the clone is in place
 };
 
-// Each returns corral's exit status, or throws an Error for 125.
+// Returns corral's exit status, or throws an Error for 125.
 int run_command(Request request);
-int explain_command(const Request& request);
 
 }  // namespace corral

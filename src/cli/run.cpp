@@ -1,6 +1,9 @@
 #include <utility>
 
+#include "base/stages.h"
 #include "cli/clones.h"
+#include "cli/commands.h"
+#include "cli/outcome_report.h"
 #include "cli/project_presets.h"
 #include "cli/request.h"
 #include "host/make_plan.h"
@@ -12,6 +15,7 @@ namespace {
 
 int run_request(const Request& request) {
   if (request.clone) return run_in_clone(request, run_request);
+  end_stage("supervisor: read flags and policy");
   Plan plan = make_plan(request.policy, request.places, request.command);
   plan.run_name = request.name;
   plan.guard.asks = !request.yes && request.console == nullptr;
@@ -33,6 +37,27 @@ int run_command(Request request) {
     return detach(run, request.quiet);
   }
   return run_request(request);
+}
+
+int run_main(const Words& words) {
+  const Arguments arguments = parse_arguments({.synopsis = "corral run [FLAGS] -- COMMAND...",
+                                               .summary = "Run a command in the sandbox.",
+                                               .flags = run_flags(),
+                                               .takes_command = true},
+                                              words);
+  if (arguments.operands.empty() || arguments.operands.front().empty()) {
+    throw Error("there is no command to run",
+                {{"name one", "corral run -- make test"}, {"or start a shell", "corral shell"}});
+  }
+  return run_and_report(arguments, arguments.operands);
+}
+
+int shell_main(const Words& words) {
+  return run_and_report(parse_arguments({.synopsis = "corral shell [FLAGS]",
+                                         .summary = "Start a shell in the sandbox.",
+                                         .flags = run_flags()},
+                                        words),
+                        {});
 }
 
 }  // namespace corral

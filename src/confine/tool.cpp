@@ -154,7 +154,6 @@ ToolResult run_confined(const Places& places, const ToolRequest& request) {
   const Plan plan = plan_tool(places, request);
   ToolPipes pipes;
   set_nonblocking(pipes.input.writer.get(), true);
-  std::signal(SIGCHLD, SIG_DFL);  // were it ignored, the status would be lost
   const pid_t supervisor = check(fork(), "start", request.command.front());
   if (supervisor == 0) supervise_tool(plan, pipes);
   pipes.output.writer.reset();

@@ -1,9 +1,12 @@
 #include "host/guards.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "host/git_references.h"
 #include "host/guard_list.h"
 #include "host/resolve.h"
@@ -37,9 +40,29 @@ void guard_if_present(const std::string& path, std::vector<KnownPath>& known,
   known.push_back({role, std::move(where)});
 }
 
+// The names in a folder, folded. Nothing if it is closed, or if asking for each would be quicker.
+std::optional<std::vector<std::string>> folded_names_in(const std::string& folder) {
+  constexpr off_t kLargestListed = 8 << 10;
+  const Fd opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  struct stat status {};
+  if (!opened || fstat(opened.get(), &status) < 0 || status.st_size > kLargestListed) return {};
+  const std::optional<std::vector<FolderEntry>> entries = read_folder(opened);
+  if (!entries) return {};
+  std::vector<std::string> names;
+  names.reserve(entries->size());
+  for (const FolderEntry& entry : *entries) names.push_back(fold_case(entry.name));
+  return names;
+}
+
 void guard_listed(std::string_view prefix, const std::string& folder,
                   std::vector<KnownPath>& known) {
-  for (const std::string_view entry : guarded_entries(prefix)) {
+  // Few of the list exist in any one folder, and a listing rules out the rest at once.
+  constexpr std::size_t kFewEntries = 8;
+  const std::vector<std::string_view> entries = guarded_entries(prefix);
+  const auto names = entries.size() > kFewEntries ? folded_names_in(folder) : std::nullopt;
+  for (const std::string_view entry : entries) {
+    const std::string first = lowercase(entry.substr(0, entry.find('/')));
+    if (names && std::ranges::count(*names, first) == 0) continue;
     const bool is_config = prefix == "git/" && entry.starts_with("config");
     guard_if_present(join_path(folder, entry), known,
                      is_config ? KnownPath::Role::GitConfig : KnownPath::Role::Guarded);

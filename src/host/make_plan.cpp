@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/files.h"
+#include "base/stages.h"
 #include "host/find_places.h"
 #include "host/git_origin.h"
 #include "host/platform.h"
@@ -17,8 +18,10 @@ namespace corral {
 Plan make_plan(const Policy& policy, const Places& places, const std::vector<std::string>& command,
                Platform platform) {
   HostFacts host = survey(policy, places, command, platform);
+  end_stage("supervisor: survey the host");
   host.kernel.id_mapping = host.account.uid == 0 && platform == Platform::Linux;
   Plan plan = compile(policy, host, command);
+  end_stage("supervisor: compile the plan");
   if (!host.kernel.id_mapping) return plan;
 
   // Only a plan says which file systems have to support id-mapping.

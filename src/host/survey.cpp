@@ -48,7 +48,7 @@ Account find_account() {
 
 // The sandbox has its own / and /run, so a grant of either is a grant of each entry.
 void spread(const std::string& folder, std::vector<ResolvedPath>& paths) {
-  for (const auto& entry : list_folder(AT_FDCWD, folder).value_or(std::vector<FolderEntry>{})) {
+  for (const auto& entry : entries_of(AT_FDCWD, folder)) {
     const std::string path = join_path(folder, entry.name);
     if (path == "/run") {
       spread(path, paths);
@@ -73,7 +73,7 @@ std::vector<ResolvedPath> find_rule_paths(const FileRule& rule) {
 void copy_ssh_includes(HostFacts& host) {
   std::vector<std::string> paths = {"/etc/crypto-policies/back-ends/openssh.config"};
   const std::string folder = "/etc/ssh/ssh_config.d";
-  for (const auto& entry : list_folder(AT_FDCWD, folder).value_or(std::vector<FolderEntry>{})) {
+  for (const auto& entry : entries_of(AT_FDCWD, folder)) {
     paths.push_back(join_path(folder, entry.name));
   }
   for (const std::string& path : paths) {

@@ -66,7 +66,11 @@ Json Json::array() {
 
 Json Json::object(std::initializer_list<std::pair<std::string_view, Json>> members) {
   Json result(Value{Tree::object()});
-  for (const auto& [key, member] : members) result.set(key, member);
+  // The library copies every member, with all that it holds, each time an object grows.
+  constexpr std::size_t kSpareRoom = 4;
+  auto& map = result.value_->tree.get_ref<Tree::object_t&>();
+  map.reserve(members.size() + kSpareRoom);
+  for (const auto& [key, member] : members) map[std::string(key)] = member.value_->tree;
   return result;
 }
 

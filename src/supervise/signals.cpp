@@ -8,7 +8,6 @@ namespace corral {
 
 Signals::Signals(EventLoop& loop, std::function<void(int)> handler) {
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGCHLD, SIG_DFL);  // were it ignored, no child could be waited for
   sigset_t wanted;
   sigemptyset(&wanted);
   for (const int number :

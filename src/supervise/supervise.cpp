@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/report.h"
+#include "base/stages.h"
 #include "confine/sandbox.h"
 #include "host/make_plan.h"
 #include "record/plan_json.h"
@@ -74,12 +75,7 @@ class Run {
     CommandStreams streams = streams_->take_command_side();
     has_terminal_ = streams.terminal.has_value();
     visits_.prepare(plan_, streams);
-    sandbox_ =
-        launch(plan_, std::move(streams), loop_, *network_,
-               {[this] { on_stopped(); }, [this](const Outcome& end) { on_ended(end); },
-                [this] { on_starting(); }, [this](const SavedConfig& it) { guarding_.note(it); },
-                [this](const FileAccess& access) { on_accessed(access); },
-                [this](const Denial& denial) { on_denied(denial); }});
+    sandbox_ = launch(plan_, std::move(streams), loop_, *network_, sandbox_events());
     if (staging_) staging_->note_launch();
     control_->on_visit([this](const auto& request) { return visits_.answer(request, *sandbox_); });
     if (console_ != nullptr) announce_start(*console_, record_.stored());
@@ -90,11 +86,13 @@ class Run {
 
   int finish(bool quiet) {
     while (!outcome_) loop_.run();
+    end_stage("supervisor: wait for the command");
     is_over_ = true;
     grace_.cancel();
     network_->finish();
     sandbox_.reset();
     guarding_.sweep(quiet);
+    end_stage("supervisor: sweep");
     const std::vector<Error> staged = staging_ ? staging_->finish(quiet) : std::vector<Error>();
     record_.finish(as_run_end(*outcome_));
     streams_->finish();
@@ -107,6 +105,15 @@ class Run {
   }
 
  private:
+  Sandbox::Events sandbox_events() {
+    return {.stopped = [this] { on_stopped(); },
+            .ended = [this](const Outcome& outcome) { on_ended(outcome); },
+            .starting = [this] { on_starting(); },
+            .saved_config = [this](const SavedConfig& change) { guarding_.note(change); },
+            .accessed = [this](const FileAccess& access) { on_accessed(access); },
+            .denied = [this](const Denial& denial) { on_denied(denial); }};
+  }
+
   // What can be done on another core while init works.
   void on_starting() {
     record_.add_policy(to_json(plan_).compact());

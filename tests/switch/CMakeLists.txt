@@ -1,5 +1,6 @@
-# corral with a switch that leaves out layers. It is never installed.
-add_executable(corral_testing ${PROJECT_SOURCE_DIR}/src/cli/main.cpp drop_layers.cpp)
+# corral with switches that leave out layers and time stages. It is never installed.
+add_executable(corral_testing ${PROJECT_SOURCE_DIR}/src/cli/main.cpp drop_layers.cpp
+               time_stages.cpp)
 target_compile_definitions(corral_testing PRIVATE CORRAL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(corral_testing PRIVATE corral_cli)
 set_target_properties(corral_testing PROPERTIES OUTPUT_NAME corral

@@ -5,9 +5,12 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
+#include <memory>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/folder_entry.h"
 #include "base/path.h"
 
 namespace corral {
@@ -42,6 +45,22 @@ Fd open_no_links(int folder, const std::string& path, int flags, mode_t mode) {
   const Fd parent = open_no_links(folder, std::string(parent_of(path)), O_RDONLY | O_DIRECTORY);
   if (!parent) return {};
   return Fd(openat(parent.get(), std::string(name_of(path)).c_str(), plain | O_SYMLINK));
+}
+
+std::optional<std::vector<FolderEntry>> read_folder(const Fd& opened) {
+  if (!opened) return std::nullopt;
+  Fd copy(fcntl(opened.get(), F_DUPFD_CLOEXEC, 0));
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(copy ? fdopendir(copy.get()) : nullptr,
+                                                   closedir);
+  if (!stream) return std::nullopt;
+  const int folder = copy.release();
+  std::vector<FolderEntry> entries;
+  while (true) {
+    errno = 0;
+    const dirent* entry = readdir(stream.get());
+    if (entry == nullptr) return errno == 0 ? std::optional(std::move(entries)) : std::nullopt;
+    add_folder_entry(folder, entry->d_name, entry->d_type, entries);
+  }
 }
 
 }  // namespace corral

@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "base/report.h"
+#include "base/stages.h"
 #include "confine/execute.h"
 #include "confine/linux/descriptors.h"
 #include "confine/linux/gvisor/start.h"
@@ -73,9 +74,11 @@ void reset_signals() {
 
 void become_command(const CommandSetup& setup) {
   const Plan& plan = setup.plan;
+  Fd listener;
   try {
     create_network(setup.kernel_settings);
     hand_over(setup);
+    end_stage("command: make the network");
     take_streams(setup.streams, setup.terminal);
     setup.limiter.bind_command();
     // Those that stay close on exec.
@@ -83,9 +86,9 @@ void become_command(const CommandSetup& setup) {
                    setup.streams.guests.get()});
     check(unshare(CLONE_NEWCGROUP), "create the cgroup namespace");
     drop_privileges();
-    const Fd listener = install_seccomp(plan);
+    listener = install_seccomp(plan);
+    end_stage("command: drop privileges, seccomp");
     send_letter(setup.supervisor, InitMessage::Locked, listener.get());
-    expect_letter(setup.supervisor, InitMessage::Go);
   } catch (const std::exception& failure) {
     send_failure(setup.supervisor, failure);
     _exit(kExitRefused);
@@ -96,6 +99,9 @@ void become_command(const CommandSetup& setup) {
     check(chdir(plan.start_folder.c_str()), "enter", plan.start_folder);
     check_devices(plan);
     enforce_landlock(setup.landlock_rules);
+    // By now the run is on record, the guard knows the project, and the listener is served.
+    expect_letter(setup.supervisor, InitMessage::Go);
+    listener.reset();
     if (plan.gvisor) execute_gvisor(plan);
   } catch (const std::exception& failure) {
     send_failure(setup.init, failure);
@@ -103,6 +109,7 @@ void become_command(const CommandSetup& setup) {
   }
   if (setup.streams.guests) leave_spawner(plan, setup.streams.guests);
   reset_signals();
+  end_stage("command: wait for the root, Landlock");
   execute(plan);
 }
 

@@ -10,6 +10,7 @@
 #include <iterator>
 
 #include "base/report.h"
+#include "base/stages.h"
 #include "confine/linux/command.h"
 #include "confine/linux/descriptors.h"
 #include "confine/linux/gvisor/start.h"
@@ -54,6 +55,27 @@ void tie_to_supervisor() {
   if (getpid() != 1) throw Error("the pid namespace is not a new one");
 }
 
+void take_identity(const InitSetup& setup) {
+  const Identity& identity = setup.plan.identity;
+  if (identity.mode == Identity::Mode::Same) {
+    map_own_ids(identity);
+  } else {
+    expect_letter(setup.supervisor.setup, InitMessage::IdsMapped);
+  }
+  assume_identity(identity);
+}
+
+// A mount for each place in the plan that shows something made elsewhere.
+std::vector<Fd> gather_sources(InitSetup& setup, Fd terminals) {
+  const Plan& plan = setup.plan;
+  std::vector<Fd> sources = setup.sources.empty() ? open_sources(plan) : std::move(setup.sources);
+  mount_staged(plan, sources);
+  sources.at(mount_at(plan.mounts, "/dev/pts") - plan.mounts.data()) =
+      terminals ? std::move(terminals) : make_terminal_file_system();
+  if (setup.layers) setup.layers->mount(sources);
+  return sources;
+}
+
 Limiter::Storage storage_of(const InitSetup& setup) {
   const Plan& plan = setup.plan;
   Limiter::Storage storage{kTemporaryStore, writable_grants(plan)};
@@ -94,6 +116,14 @@ void release_command(const InitSetup& setup, const Channel& command, Pty pty) {
   close_range(STDIN_FILENO, STDERR_FILENO, 0);
 }
 
+[[noreturn]] void conclude_run(const InitSetup& setup, Outcome outcome) {
+  if (outcome.code != 0) setup.limiter.command_failed();
+  kill_and_reap_all();
+  setup.limiter.conclude(outcome);
+  send_outcome(setup.supervisor.control, outcome);
+  _exit(0);  // the kernel clears up faster than destructors would
+}
+
 void run_init(InitSetup& setup) {
   const Plan& plan = setup.plan;
   close_other_descriptors(setup);
@@ -101,39 +131,31 @@ void run_init(InitSetup& setup) {
   check(sethostname(kHostName.data(), kHostName.size()), "name the host");
   EventLoop loop;
   Reaper reaper(loop, setup.supervisor, setup.limiter);
-  const Fd landlock_rules = make_landlock_ruleset(plan.locks);
-
-  if (plan.identity.mode == Identity::Mode::Same) {
-    map_own_ids(plan.identity);
-  } else {
-    expect_letter(setup.supervisor.setup, InitMessage::IdsMapped);
-  }
-  assume_identity(plan.identity);
+  take_identity(setup);
   tie_to_supervisor();
+  end_stage("init: take an identity");
+
+  // The command locks itself on another core meanwhile, and waits to be released.
+  const Fd landlock_rules = make_landlock_ruleset(plan.locks);
   const auto& users_terminal = setup.streams.terminal;
   Fd terminals = users_terminal ? make_terminal_file_system() : Fd();
   Pty pty = users_terminal ? open_controlling_pty(terminals, *users_terminal) : Pty{};
   const Child command = fork_command(setup, pty.command_side, landlock_rules);
+  end_stage("init: fork the command");
 
-  if (!terminals) terminals = make_terminal_file_system();
-  if (setup.sources.empty()) setup.sources = open_sources(plan);
-  mount_staged(plan, setup.sources);
-  setup.sources.at(mount_at(plan.mounts, "/dev/pts") - plan.mounts.data()) = std::move(terminals);
-  if (setup.layers) setup.layers->mount(setup.sources);
-  Root root(plan, std::move(setup.sources));
-  root.enter();
-  if (plan.gvisor) share_mounts_with_gvisor();
+  Root root(plan, gather_sources(setup, std::move(terminals)));
+  end_stage("init: build the root");
   add_landlock_rules(landlock_rules, plan, root);
   const CoverWatch covers(root, plan.mounts.size(), loop);
+  end_stage("init: Landlock rules and watches");
+  // As late as can be: an unmount waits for whatever the other cores are doing in the kernel.
+  root.enter();
+  if (plan.gvisor) share_mounts_with_gvisor();
   setup.limiter.watch(loop, storage_of(setup), [&](Limit limit) { reaper.end_over(limit); });
-  release_command(setup, command.channel, std::move(pty));
+  end_stage("init: enter the root");
 
-  Outcome outcome = reaper.wait_for(command.pid);
-  if (outcome.code != 0) setup.limiter.command_failed();
-  kill_and_reap_all();
-  setup.limiter.conclude(outcome);
-  send_outcome(setup.supervisor.control, outcome);
-  _exit(0);  // the kernel clears up faster than destructors would
+  release_command(setup, command.channel, std::move(pty));
+  conclude_run(setup, reaper.wait_for(command.pid));
 }
 
 }  // namespace

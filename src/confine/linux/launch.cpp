@@ -2,11 +2,12 @@
 
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include "base/children.h"
+#include "base/stages.h"
 #include "confine/linux/dispatch/file_calls.h"
 #include "confine/linux/dispatch/folder_mover.h"
 #include "confine/linux/dispatch/git_config_saver.h"
@@ -30,8 +31,7 @@ class InitProcess {
   ~InitProcess() {
     if (pid <= 0) return;
     kill(pid, SIGKILL);
-    while (waitpid(pid, nullptr, 0) < 0 && errno == EINTR) {
-    }
+    wait_for_child(pid);
   }
 
   pid_t pid = 0;
@@ -59,6 +59,7 @@ class LinuxSandbox : public Sandbox {
     }
 
     if (events_.starting) events_.starting();
+    end_stage("supervisor: record the plan, list guarded files");
 
     Letter inside = expect_letter(link_.setup, InitMessage::Inside);
     dns_ = std::move(inside.fds.at(1));
@@ -116,18 +117,24 @@ class LinuxSandbox : public Sandbox {
     if (plan.sudo) setup.layers.emplace(plan, layers_.emplace(plan).paths());
     std::tie(link_.setup, setup.supervisor.setup) = Channel::make_pair();
     std::tie(link_.control, setup.supervisor.control) = Channel::make_pair();
+    end_stage("supervisor: open the record");
     init_.pid = fork_into_namespaces();
     if (init_.pid == 0) become_init(std::move(setup));
+    end_stage("supervisor: clone init");
   }
 
   // Serving a call takes the same right as this, so a host that withholds it is found out now.
   Fd take_listener(const Fd& command) const {
     const int number = expect_letter(link_.setup, InitMessage::Locked).number();
     Fd listener(static_cast<int>(syscall(SYS_pidfd_getfd, command.get(), number, 0)));
-    // If the command has died, init has failed and says why.
-    if (!listener && (errno == ESRCH || errno == EBADF)) receive_letter(link_.control);
-    if (!listener) throw_errno("take the command's seccomp listener");
-    return listener;
+    if (listener) return listener;
+    const int code = errno;
+    // If the command has died, init says why: at once, or after reporting the root ready.
+    if (code == ESRCH || code == EBADF) {
+      expect_letter(link_.control, InitMessage::RootReady);
+      receive_letter(link_.control);
+    }
+    throw SystemError("take the command's seccomp listener", code);
   }
 
   void read_news() {

@@ -40,7 +40,6 @@ std::optional<std::string> run_security(std::vector<std::string> words, std::str
   posix_spawn_file_actions_adddup2(&actions, in.reader.get(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, out.writer.get(), STDOUT_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  std::signal(SIGCHLD, SIG_DFL);  // were it ignored, the status would be lost
   pid_t child = 0;
   const int error = posix_spawn(&child, kSecurityProgram, &actions, nullptr, arguments.data(),
                                 environment.data());

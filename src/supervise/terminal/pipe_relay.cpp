@@ -16,7 +16,7 @@
 namespace corral {
 namespace {
 
-constexpr std::size_t kPipeChunk = 65536;
+using PipeChunk = std::array<char, 65536>;  // left unset, so that only what is read touches a page
 
 const char* stream_name(int stream) {
   return std::array{"standard input", "standard output", "standard error"}.at(stream);
@@ -54,7 +54,7 @@ std::size_t fill_pipe(int pipe, std::string_view bytes, int stop) {
 
 // `unread` is the command's end of the pipe, kept only if the input can seek.
 void relay_input(Fd pipe, const Fd& unread, int stop) {
-  std::string buffer(kPipeChunk, '\0');
+  PipeChunk buffer;
   off_t taken = 0;
   off_t sent = 0;
   while (sent == taken && await(STDIN_FILENO, POLLIN, stop)) {
@@ -78,7 +78,7 @@ void relay_output(Fd pipe, int stream, int stop, Recording* recording) {
   using Source = Recording::Source;
   std::optional<OutputFilter> filter;
   if (isatty(stream) != 0) filter.emplace().allow_queries(false);
-  std::string buffer(kPipeChunk, '\0');
+  PipeChunk buffer;
   std::optional<ssize_t> left;  // at the command's end, as a guest can leave a writer behind
   while (!left || *left > 0) {
     if (!left && !await(pipe.get(), POLLIN, stop)) left = bytes_waiting(pipe.get());

@@ -41,6 +41,18 @@ void read_loose_refs(const StagedTree& tree, const std::string& common, const st
   }
 }
 
+TextMap read_packed_refs(const StagedTree& tree, const std::string& common) {
+  TextMap refs;
+  const std::string packed =
+      tree.content(child_path(common, "packed-refs"), kMaxPackedRefsBytes).value_or("");
+  for (const std::string_view line : split(packed, '\n')) {
+    const std::size_t space = line.find(' ');
+    if (space == std::string_view::npos) continue;
+    add_ref(refs, std::string(line.substr(space + 1)), line.substr(0, space));
+  }
+  return refs;
+}
+
 }  // namespace
 
 GitPlace git_place_of(const Review& review) {
@@ -56,14 +68,7 @@ GitPlace git_place_of(const Review& review) {
 }
 
 TextMap read_refs(const StagedTree& tree, const GitPlace& place) {
-  TextMap refs;
-  const std::string packed =
-      tree.content(child_path(place.common, "packed-refs"), kMaxPackedRefsBytes).value_or("");
-  for (const std::string_view line : split(packed, '\n')) {
-    const std::size_t space = line.find(' ');
-    if (space == std::string_view::npos) continue;
-    add_ref(refs, std::string(line.substr(space + 1)), line.substr(0, space));
-  }
+  TextMap refs = read_packed_refs(tree, place.common);
   read_loose_refs(tree, place.common, "refs", refs);
   const std::string text = tree.content(child_path(place.own, "HEAD"), kMaxRefBytes).value_or("");
   const std::string_view head = trim(text);
@@ -89,11 +94,12 @@ std::string read_head_commit(const StagedTree& tree, const GitPlace& place) {
   const auto line_of = [&](const std::string& path) {
     return std::string(trim(tree.content(path, kMaxRefBytes).value_or("")));
   };
-  std::string value = line_of(child_path(place.own, "HEAD"));
-  if (value.starts_with(kSymbolicRef) && is_full_ref(value.substr(kSymbolicRef.size()))) {
-    value = line_of(child_path(place.common, value.substr(kSymbolicRef.size())));
-  }
-  return is_object_id(value) ? value : head_commit(read_refs(tree, place));
+  const std::string head = line_of(child_path(place.own, "HEAD"));
+  if (!head.starts_with(kSymbolicRef)) return is_object_id(head) ? head : "";
+  const std::string branch = head.substr(kSymbolicRef.size());
+  if (!is_full_ref(branch)) return "";
+  const std::string loose = line_of(child_path(place.common, branch));
+  return is_object_id(loose) ? loose : value_or_empty(read_packed_refs(tree, place.common), branch);
 }
 
 std::string base_of_ref(const Review& review, const TextMap& ledger, const std::string& name) {

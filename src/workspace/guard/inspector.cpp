@@ -66,7 +66,7 @@ void Inspector::enter_folder(const Lead& lead, const std::string& folder) {
   if (area == GuardPlan::Area::Fixed && is_dependency_folder(name_of(folder))) return;
   if (lead.kind != Lead::Kind::Plain && lead.kind != Lead::Kind::Hook) return;
   const auto list = [&] {
-    return list_folder(open_no_links(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY).get());
+    return read_folder(open_no_links(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY));
   };
   auto entries = list();
   if (!entries && unlocker_ != nullptr) {
@@ -98,6 +98,8 @@ void Inspector::enter_git_folder(const Lead& lead, const std::string& folder) {
   inner.base = is_marked ? folder : std::string(parent_of(folder));
   inner.is_new = may_be_new_git_folder(folder);
   inner.is_new_tree = lead.is_new_tree || inner.is_new;
+  // Only the configs, and the way to them, mean something else for another work tree.
+  const bool was_entered = !entered_git_folders_.insert(folder).second;
   for (const auto& [name, kind] :
        {std::pair("config", Lead::Kind::GitConfig),
         std::pair("config.worktree", Lead::Kind::GitConfig), std::pair("hooks", Lead::Kind::Hook),
@@ -106,6 +108,7 @@ void Inspector::enter_git_folder(const Lead& lead, const std::string& folder) {
         std::pair("rebase-merge/git-rebase-todo", Lead::Kind::RebaseList),
         std::pair("rebase-merge/strategy", Lead::Kind::RebaseList),
         std::pair("sequencer/opts", Lead::Kind::RebaseList)}) {
+    if (was_entered && kind != Lead::Kind::GitConfig && kind != Lead::Kind::CommonDir) continue;
     const std::string_view entry = name;
     if (!has(entry.substr(0, entry.find('/'))) && errno == ENOENT) continue;
     inner.path = join_path(folder, name);

@@ -80,6 +80,7 @@ class Inspector {
   std::size_t leads_left_;
   std::vector<Lead> waiting_;
   std::set<std::tuple<std::string, Lead::Kind, std::string, bool>> followed_;
+  std::set<std::string> entered_git_folders_;
   std::map<std::string, Suspect> suspects_;
   bool saw_everything_ = true;
 };

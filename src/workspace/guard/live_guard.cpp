@@ -39,7 +39,7 @@ std::optional<std::vector<FolderEntry>> list_if_small(const std::string& path) {
   struct stat status {};
   const bool is_small =
       folder && fstat(folder.get(), &status) == 0 && status.st_size <= kLargestFolderBeforeLaunch;
-  return is_small ? list_folder(folder.get()) : std::nullopt;
+  return is_small ? read_folder(folder) : std::nullopt;
 }
 
 // True if that was the whole tree.

@@ -173,7 +173,7 @@ std::vector<std::string> Lookout::visit(const std::string& path, std::vector<Lea
   struct stat status {};
   const bool is_open = folder && fstat(folder.get(), &status) == 0;
   const auto number = is_open ? watch_.add(folder.get(), name_of(path) == "hooks") : std::nullopt;
-  const auto entries = is_open ? list_folder(folder.get()) : std::nullopt;
+  const auto entries = is_open ? read_folder(folder) : std::nullopt;
   if (is_open && !number) is_watching_all_ = false;
   if (number && !watched_.contains(*number)) {
     // Once the sweep is certain, what it would not list need not be dated.

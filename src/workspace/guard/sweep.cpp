@@ -47,7 +47,7 @@ class SweepWalk {
     Fd folder;
     const auto list = [&] {
       folder = open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-      return folder ? list_folder(folder.get()) : std::nullopt;
+      return read_folder(folder);
     };
     auto entries = list();
     if (!entries && errno == EACCES) {

@@ -13,7 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <set>
 #include <vector>
@@ -50,21 +52,52 @@ std::vector<int> numbers_of(std::string_view names) {
   return numbers;
 }
 
-// Allows these calls, and falls through for all others. libseccomp would test each number in turn,
-// and the kernel compiles the program at every launch.
+// A binary search of the numbers at which the answer changes. Each step is one comparison, which
+// leads to another or to one of the two exits.
+class NumberSearch {
+ public:
+  explicit NumberSearch(const std::set<std::uint32_t>& allowed) {
+    for (const std::uint32_t number : allowed) {
+      if (!allowed.contains(number - 1)) edges_.push_back(number);
+      if (!allowed.contains(number + 1)) edges_.push_back(number + 1);
+    }
+  }
+
+  // Ends with the exit that allows. The other is whatever comes next.
+  [[nodiscard]] std::vector<sock_filter> code() const {
+    std::vector<sock_filter> steps;
+    add_steps(0, edges_.size(), steps);
+    steps.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+    return steps;
+  }
+
+ private:
+  // For a number that has passed the edges before `first`, and none from `end` on.
+  void add_steps(std::size_t first, std::size_t end, std::vector<sock_filter>& steps) const {
+    if (first == end) return;
+    const std::size_t middle = (first + end) / 2;
+    const std::size_t next = steps.size() + 1;
+    const auto to_exit = [&](std::size_t passed) { return edges_.size() + 1 - passed % 2 - next; };
+    const std::size_t above = middle + 1 == end ? to_exit(end) : middle - first;
+    const std::size_t below = first == middle ? to_exit(first) : 0;
+    if (std::max(above, below) > UINT8_MAX) throw Error("the allow-list has too many ranges");
+    steps.push_back(BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, edges_[middle],
+                             static_cast<std::uint8_t>(above), static_cast<std::uint8_t>(below)));
+    add_steps(first, middle, steps);
+    add_steps(middle + 1, end, steps);
+  }
+
+  std::vector<std::uint32_t> edges_;
+};
+
+// Allows these calls, and falls through for all others. libseccomp's program would be several times
+// as long, and at every launch the kernel compiles it and tries each number on it.
 std::vector<sock_filter> allow_ranges(const std::set<std::uint32_t>& numbers) {
   std::vector<sock_filter> code = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
                                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 1, 0),
                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
                                    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
-  for (const std::uint32_t first : numbers) {
-    if (numbers.contains(first - 1)) continue;
-    std::uint32_t last = first;
-    while (numbers.contains(last + 1)) ++last;
-    code.push_back(BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, last, 2, 0));
-    code.push_back(BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, first, 0, 1));
-    code.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
-  }
+  for (const sock_filter& step : NumberSearch(numbers).code()) code.push_back(step);
   return code;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/open_files.h"
 #include "base/text.h"
 
 namespace corral {
@@ -34,26 +35,26 @@ CoverWatch::CoverWatch(Root& root, std::size_t mounts, EventLoop& loop)
   readable_ = loop.on_readable(inotify_.get(), [this] { read_events(); });
 }
 
-bool CoverWatch::watch_name(int folder, const std::string& name, std::size_t index) {
-  if (signals_) return signals_->watch(folder);
-  const std::string handle = "/proc/self/fd/" + std::to_string(folder);
+int CoverWatch::watch_folder(int folder) {
+  if (signals_) return signals_->watch(folder) ? 0 : -1;
+  const std::string handle = path_of_descriptor(folder);
   const int watched = inotify_add_watch(inotify_.get(), handle.c_str(), IN_CREATE | IN_MOVED_TO);
   if (watched < 0 && errno == ENOSPC) refuse_unwatched("fs.inotify.max_user_watches");
-  if (watched >= 0) waiting_[{watched, name}].insert(index);
-  return watched >= 0;
+  return watched;
 }
 
-void CoverWatch::watch(std::size_t index) {
+void CoverWatch::watch(std::size_t index, Watched& last) {
   const Root::Position where = root_.position(index);
   const std::vector<std::string_view> names = split(where.path, '/');
   int folder = where.folder;
   Fd held;
   for (std::size_t depth = 0; depth < names.size() && folder >= 0; ++depth) {
     const std::string name(names[depth]);
+    const int number = depth == 0 && folder == last.folder ? last.number : watch_folder(folder);
     // A folder that init cannot read is another user's, who alone can replace what is in it.
-    if (!watch_name(folder, name, index) && errno != EACCES) {
-      throw_errno("watch the folder around", where.path);
-    }
+    if (number < 0 && errno != EACCES) throw_errno("watch the folder around", where.path);
+    if (number >= 0 && !signals_) waiting_[{number, name}].insert(index);
+    if (depth == 0) last = number >= 0 ? Watched{folder, number} : Watched{};
     if (depth + 1 == names.size()) return;
     held = open_no_links(folder, name, O_PATH | O_DIRECTORY);
     folder = held.get();
@@ -62,9 +63,10 @@ void CoverWatch::watch(std::size_t index) {
 
 // Watching comes first, so that no change falls between the two.
 void CoverWatch::refresh(std::size_t first, std::size_t end) {
+  Watched last;
   for (std::size_t index = first; index < end; ++index) {
     if (!root_.can_be_replaced(index)) continue;
-    watch(index);
+    watch(index, last);
     root_.restore(index);
   }
 }

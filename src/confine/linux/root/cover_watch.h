@@ -20,8 +20,14 @@ class CoverWatch {
   CoverWatch(Root& root, std::size_t mounts, EventLoop& loop);
 
  private:
-  void watch(std::size_t index);
-  bool watch_name(int folder, const std::string& name, std::size_t index);
+  // The mount around the last cover, which the next one often shares.
+  struct Watched {
+    int folder = -1;
+    int number = -1;
+  };
+
+  int watch_folder(int folder);  // the watch's number, or -1 with errno
+  void watch(std::size_t index, Watched& last);
   void refresh(std::size_t first, std::size_t end);
   void read_events();
 

@@ -44,8 +44,8 @@ void seal_mount(int mount, std::string_view what) {
   change_mount(mount, {.attr_set = MOUNT_ATTR_RDONLY}, 0, what);
 }
 
-bool attach(int tree, int target) {
-  return move_mount(tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+bool attach(int tree, int folder, const char* path) {
+  return move_mount(tree, "", folder, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
 }
 
 std::optional<std::uint64_t> mount_id(int file) {

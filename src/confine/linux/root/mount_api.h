@@ -26,7 +26,7 @@ void restrict_tree(int tree, std::uint64_t attributes, std::string_view what);
 // Makes the one mount read-only, and leaves those under it as they are.
 void seal_mount(int mount, std::string_view what);
 
-bool attach(int tree, int target);  // false, with errno
+bool attach(int tree, int folder, const char* path = "");  // false, with errno
 
 // The id of the mount whose top this is, if it is one.
 std::optional<std::uint64_t> mount_id(int file);

@@ -46,6 +46,19 @@ void attach_or_throw(const Fd& tree, const Fd& target, std::string_view what) {
   if (!attach(tree.get(), target.get())) throw_errno("mount", what);
 }
 
+// Makes the link, or a place to mount on, with the folders that lead to it.
+void make_in_top(int top, const std::string& path, const Mount& mount) {
+  const auto make = [&] {
+    if (mount.kind == Mount::Kind::Link) return symlinkat(mount.source.c_str(), top, path.c_str());
+    return mount.shape == FileKind::Folder ? mkdirat(top, path.c_str(), 0755)
+                                           : mknodat(top, path.c_str(), S_IFREG | 0644, 0);
+  };
+  if (make() == 0) return;
+  if (errno != ENOENT || parent_of(path).empty()) throw_errno("create", "/" + path);
+  make_in_top(top, std::string(parent_of(path)), {});
+  check(make(), "create", "/" + path);
+}
+
 }  // namespace
 
 Root::Root(const Plan& plan, std::vector<Fd> sources) : plan_(plan), nodes_(plan.mounts.size()) {
@@ -53,7 +66,15 @@ Root::Root(const Plan& plan, std::vector<Fd> sources) : plan_(plan), nodes_(plan
   arrange();
   make_stock();
   for (std::size_t index = 0; index < nodes_.size(); ++index) {
-    place(index, std::move(sources[index]));
+    const Mount& mount = plan.mounts[index];
+    if (lies_in_top(index)) {
+      place_in_top(index, std::move(sources[index]));
+    } else {
+      place(index, std::move(sources[index]));
+    }
+    if (mount.path == plan.places.home && !mount.is_cover() && mounted(index) >= 0) {
+      furnish_home(mounted(index), plan);
+    }
   }
   // Only now that every mount point is made.
   for (std::size_t index = 0; index < nodes_.size(); ++index) {
@@ -86,16 +107,21 @@ void Root::arrange() {
 void Root::make_stock() {
   top_ = new_file_system("tmpfs", {{"mode", "755"}}, kInert);
   attach_or_throw(top_, Fd(open("/", O_PATH | O_CLOEXEC)), "the new root");
-  stock_ = make_private_folder(top(), parent_of(kLandlockCanary));
-  write_new_file(stock_.get(), std::string(name_of(kLandlockCanary)), "", 0444);
-  write_new_file(stock_.get(), "file", "", 0);
+  const std::string stock(relative_to(parent_of(kLandlockCanary), "/"));
+  make_in_top(top(), stock, {});
+  stock_.reset(check(openat(top(), stock.c_str(), O_RDONLY | O_CLOEXEC), "open the stock"));
+  const std::string canary(name_of(kLandlockCanary));
+  check(mknodat(stock_.get(), canary.c_str(), S_IFREG | 0444, 0), "create the canary");
+  check(mknodat(stock_.get(), "file", S_IFREG, 0), "create a cover");
   check(mkdirat(stock_.get(), "folder", 0), "create a cover");
   temporary_ = new_file_system("tmpfs",
                                {{"mode", "0"},
                                 {"size", std::to_string(plan_.limits.temporary_bytes)},
                                 {"nr_inodes", std::to_string(plan_.limits.temporary_files)}},
                                kInert);
-  attach_or_throw(temporary_, make_private_folder(stock_.get(), name_of(kTemporaryStore)), "/tmp");
+  const std::string store(name_of(kTemporaryStore));
+  check(mkdirat(stock_.get(), store.c_str(), 0755), "create", kTemporaryStore);
+  if (!attach(temporary_.get(), stock_.get(), store.c_str())) throw_errno("mount", "/tmp");
   check(fchmod(stock_.get(), 0111), "close the stock");
 }
 
@@ -139,6 +165,25 @@ bool Root::is_there_in_layer(std::size_t index) const {
   return is_folder(target.get()) == (plan_.mounts[index].shape == FileKind::Folder);
 }
 
+// A link or a mount above it would be its parent, so its path holds only folders made here.
+bool Root::lies_in_top(std::size_t index) const {
+  const Mount& mount = plan_.mounts[index];
+  const bool is_leaf = nodes_[index].end == index + 1;
+  return !nodes_[index].parent && !mount.is_cover() &&
+         (mount.shape == FileKind::Folder || (is_leaf && mount.shape != FileKind::Missing));
+}
+
+// Most mounts lie there, and need none of the care that place() takes.
+void Root::place_in_top(std::size_t index, Fd source) {
+  const Mount& mount = plan_.mounts[index];
+  const std::string path(relative_to(mount.path, "/"));
+  make_in_top(top(), path, mount);
+  if (mount.kind == Mount::Kind::Link) return;
+  Fd tree = source ? std::move(source) : make_tree(index, -1);
+  if (!attach(tree.get(), top(), path.c_str())) throw_errno("mount", mount.path);
+  nodes_[index].mount = std::move(tree);
+}
+
 void Root::place(std::size_t index, Fd source) {
   const Mount& mount = plan_.mounts[index];
   const Position where = position(index);
@@ -167,7 +212,6 @@ void Root::place(std::size_t index, Fd source) {
                             target.get())) {
     throw_errno("mount", mount.path);
   }
-  if (mount.path == plan_.places.home && !mount.is_cover()) furnish_home(mounted(index), plan_);
 }
 
 Fd Root::stock_folder(int store, std::size_t index, mode_t mode) const {
@@ -187,12 +231,14 @@ Fd Root::make_tree(std::size_t index, int target) {
     }
     case Mount::Kind::Processes:
       return new_file_system("proc", {}, kInert | MOUNT_ATTR_NOEXEC | access_times_of_proc());
-    case Mount::Kind::Text:
-      write_new_file(stock_.get(), std::to_string(index), mount.source,
+    case Mount::Kind::Text: {
+      const std::string name = std::to_string(index);
+      write_new_file(stock_.get(), name, mount.source,
                      mount.source.starts_with("#!") ? 0555 : 0444);
-      return make_cover(Mount::Kind::Freeze,
-                        open_no_links(stock_.get(), std::to_string(index), O_PATH).get(),
-                        mount.path);
+      Fd tree = clone_tree(stock_.get(), name, mount.path);
+      restrict_tree(tree.get(), MOUNT_ATTR_RDONLY, mount.path);
+      return tree;
+    }
     default:
       // A private folder with mounts under it is sealed last. A hidden one can be passed through.
       if (!nodes_[index].is_private || nodes_[index].end == index + 1) {

@@ -52,6 +52,8 @@ class Root {
   void arrange();
   void make_stock();
   void place(std::size_t index, Fd source);
+  void place_in_top(std::size_t index, Fd source);
+  [[nodiscard]] bool lies_in_top(std::size_t index) const;
   [[nodiscard]] bool lies_in_private(std::size_t index) const;
   [[nodiscard]] bool is_there_in_layer(std::size_t index) const;
   [[nodiscard]] Fd find_target(std::size_t index) const;
