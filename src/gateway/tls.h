@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-struct ssl_st;
+#include "gateway/packed_session.h"
 
 namespace corral {
 
@@ -25,10 +25,13 @@ class TlsSession {
   enum class Ending { None, Clean, Cut };
 
   // `early` was read from the socket before the session began.
-  TlsSession(ssl_st* session, int socket, std::string_view early);
+  TlsSession(ssl_ctx_st* context, int socket, std::string_view early);
   TlsSession(const TlsSession&) = delete;
   TlsSession& operator=(const TlsSession&) = delete;
-  ~TlsSession();
+  ~TlsSession() = default;
+
+  // To be set up before the handshake.
+  ssl_st* settings() { return session_.get(); }
 
   // False if more must arrive first.
   bool shake_hands();
@@ -43,7 +46,7 @@ class TlsSession {
  private:
   struct Transport;
 
-  ssl_st* session_;
+  PackedSession session_;
   int socket_;
   std::string early_;
   std::string output_;

@@ -6,13 +6,13 @@
 #include <utility>
 
 #include "base/address.h"
+#include "base/bytes.h"
 #include "gateway/authority.h"
 
 namespace corral {
 namespace {
 
 using Context = Owned<SSL_CTX, SSL_CTX_free>;
-using Session = Owned<SSL, SSL_free>;
 
 constexpr std::array<unsigned char, 9> kHttp1Only = {8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
 constexpr std::size_t kTlsReadAhead = 65536;
@@ -37,6 +37,22 @@ int choose_http1(SSL* /*session*/, const unsigned char** chosen, unsigned char* 
       SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, kHttp1Only.data(),
                             kHttp1Only.size(), offered, offered_size);
   return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+// A session keeps both key shares for life. A pair on a NIST curve takes 4 KB more than one on
+// X25519, and more time than the round trip that asks a client for the other.
+int choose_x25519(SSL* session, int* /*alert*/, void* /*unused*/) {
+  constexpr std::uint16_t kX25519 = 29;
+  const unsigned char* bytes = nullptr;
+  std::size_t size = 0;
+  // Before TLS 1.3 the groups limit the certificate's curve too, so those clients are left alone.
+  if (SSL_client_hello_get0_ext(session, TLSEXT_TYPE_key_share, &bytes, &size) == 1 &&
+      SSL_client_hello_get0_ext(session, TLSEXT_TYPE_supported_groups, &bytes, &size) == 1) {
+    ByteReader groups(ByteReader({reinterpret_cast<const char*>(bytes), size}).sized(2));
+    while (groups.ok() && groups.number<std::uint16_t>() != kX25519) continue;
+    if (groups.ok()) SSL_set1_groups_list(session, "X25519");
+  }
+  return SSL_CLIENT_HELLO_SUCCESS;
 }
 
 // Parsing a whole system's roots takes longer than many handshakes, so each waits until a server
@@ -137,6 +153,7 @@ struct TlsOpener::State {
     if (toward_servers) return;
     toward_clients = make_context(TLS_server_method());
     SSL_CTX_set_alpn_select_cb(toward_clients.get(), choose_http1, nullptr);
+    SSL_CTX_set_client_hello_cb(toward_clients.get(), choose_x25519, nullptr);
     // Among strong ciphers the fastest, since these bytes never leave the machine.
     must(SSL_CTX_set_ciphersuites(
         toward_clients.get(),
@@ -154,6 +171,7 @@ struct TlsOpener::State {
 };
 
 TlsOpener::TlsOpener(const std::vector<std::string>& hosts) {
+  PackedSession::take_over_allocation();
   must(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr));
   state_ = std::make_unique<State>(State{Authority(hosts)});
 }
@@ -171,26 +189,26 @@ void TlsOpener::trust(std::vector<std::string> roots) {
 std::unique_ptr<TlsSession> TlsOpener::pose_as(const std::string& host, int socket,
                                                std::string_view early) {
   state_->make_contexts();
-  Session session(must(SSL_new(state_->toward_clients.get())));
-  must(SSL_use_certificate(session.get(), state_->authority.certificate_for(host)));
-  must(SSL_use_PrivateKey(session.get(), state_->authority.server_key()));
-  SSL_set_accept_state(session.get());
-  return std::make_unique<TlsSession>(session.release(), socket, early);
+  auto session = std::make_unique<TlsSession>(state_->toward_clients.get(), socket, early);
+  must(SSL_use_certificate(session->settings(), state_->authority.certificate_for(host)));
+  must(SSL_use_PrivateKey(session->settings(), state_->authority.server_key()));
+  SSL_set_accept_state(session->settings());
+  return session;
 }
 
 std::unique_ptr<TlsSession> TlsOpener::connect_to(const std::string& host, int socket) {
   state_->make_contexts();
-  Session session(must(SSL_new(state_->toward_servers.get())));
-  X509_VERIFY_PARAM* checks = SSL_get0_param(session.get());
+  auto session = std::make_unique<TlsSession>(state_->toward_servers.get(), socket, "");
+  X509_VERIFY_PARAM* checks = SSL_get0_param(session->settings());
   if (IpAddress::parse(host)) {
     must(X509_VERIFY_PARAM_set1_ip_asc(checks, host.c_str()));
   } else {
     X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     must(X509_VERIFY_PARAM_set1_host(checks, host.data(), host.size()));
-    must(SSL_set_tlsext_host_name(session.get(), host.c_str()));
+    must(SSL_set_tlsext_host_name(session->settings(), host.c_str()));
   }
-  SSL_set_connect_state(session.get());
-  return std::make_unique<TlsSession>(session.release(), socket, "");
+  SSL_set_connect_state(session->settings());
+  return session;
 }
 
 }  // namespace corral

@@ -43,24 +43,20 @@ struct TlsSession::Transport {
   }
 };
 
-TlsSession::TlsSession(SSL* session, int socket, std::string_view early)
-    : session_(session), socket_(socket), early_(early) {
+TlsSession::TlsSession(SSL_CTX* context, int socket, std::string_view early)
+    : session_(context), socket_(socket), early_(early) {
   BIO* bio = must(BIO_new(Transport::method()));
   BIO_set_data(bio, this);
   BIO_set_init(bio, 1);
-  SSL_set_bio(session_, bio, bio);
-}
-
-TlsSession::~TlsSession() {
-  SSL_free(session_);
+  SSL_set_bio(session_.get(), bio, bio);
 }
 
 bool TlsSession::shake_hands() {
   ERR_clear_error();
-  const int result = SSL_do_handshake(session_);
+  const int result = SSL_do_handshake(session_.get());
   if (result == 1) return true;
-  if (SSL_get_error(session_, result) == SSL_ERROR_WANT_READ) return false;
-  const long verdict = SSL_get_verify_result(session_);
+  if (SSL_get_error(session_.get(), result) == SSL_ERROR_WANT_READ) return false;
+  const long verdict = SSL_get_verify_result(session_.get());
   throw TlsError(verdict == X509_V_OK ? openssl_error() : X509_verify_cert_error_string(verdict));
 }
 
@@ -68,11 +64,11 @@ std::size_t TlsSession::read(std::span<char> space) {
   std::size_t total = 0;
   while (total < space.size() && ending_ == Ending::None) {
     std::size_t count = 0;
-    if (SSL_read_ex(session_, space.data() + total, space.size() - total, &count) == 1) {
+    if (SSL_read_ex(session_.get(), space.data() + total, space.size() - total, &count) == 1) {
       total += count;
       continue;
     }
-    const int error = SSL_get_error(session_, 0);
+    const int error = SSL_get_error(session_.get(), 0);
     if (error == SSL_ERROR_WANT_READ) break;
     ending_ = error == SSL_ERROR_ZERO_RETURN ? Ending::Clean : Ending::Cut;
     ERR_clear_error();
@@ -84,11 +80,11 @@ void TlsSession::write(std::string_view bytes) {
   constexpr std::size_t kRoomForRecordHeaders = 256;
   output_.reserve(output_.size() + bytes.size() + kRoomForRecordHeaders);
   std::size_t count = 0;
-  must(SSL_write_ex(session_, bytes.data(), bytes.size(), &count));
+  must(SSL_write_ex(session_.get(), bytes.data(), bytes.size(), &count));
 }
 
 void TlsSession::close() {
-  SSL_shutdown(session_);
+  SSL_shutdown(session_.get());
   ERR_clear_error();
 }
 
