@@ -221,6 +221,17 @@ def test_a_file_is_not_read_through_a_link_that_a_sandbox_could_write(user):
         assert user.confined("true", flags=flags).returncode == status
 
 
+def test_no_rule_shows_a_secrets_file(user):
+    file = user.write(user.home / "keys/token", REAL)
+    flags = from_source(user, file=str(file))
+    assert user.confined("cat", file, flags=["--ro", file]).stdout == REAL
+    around = user.confined("cat", file, flags=[*flags, "--ro", file.parent])
+    assert (around.returncode, around.stdout) == (1, "")
+    for rule in (["--ro", file], ["--rw", file], ["--ro", user.link(user.home / "link", file)]):
+        result = user.confined("cat", file, flags=flags + rule)
+        assert result.returncode == 125 and "a rule shows to the sandbox" in result.stderr
+
+
 def test_a_command_uses_nothing_that_the_sandbox_can_write(user):
     mint = user.write(user.home / "my tools/mint", "#!/bin/sh\necho a-good-token\n", 0o755)
     for command in ([str(mint)], ["sh", "-c", f"cd '{mint.parent}'; ./mint"]):

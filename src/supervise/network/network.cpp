@@ -16,6 +16,7 @@
 #include "supervise/network/local_proxy.h"
 #include "supervise/network/login.h"
 #include "supervise/network/published_port.h"
+#include "supervise/network/secret_files.h"
 #include "supervise/network/stand_ins.h"
 #include "supervise/network/switchboard.h"
 #include "supervise/network/trust_store.h"
@@ -24,7 +25,7 @@
 namespace corral {
 namespace {
 
-constexpr rlim_t kMaxConnections = 4096;
+constexpr rlim_t kMaxConnections = Switchboard::kMaxConnections;
 constexpr rlim_t kDescriptorsPerConnection = 1 + Dialler::kMaxAttempts;
 constexpr rlim_t kSpareDescriptors = 256;
 constexpr std::size_t kRootBytesPerOrder = Channel::kMaxBytes / 2;
@@ -210,9 +211,9 @@ class GatewayNetwork final : public Network {
     const IpAddress& address = destination.address;
     if (const std::string* name = stand_ins_.name_at(address)) return {*name, destination.port};
     if (address == IpAddress::v4(kProxyAddress)) return {std::string(kProxyName), destination.port};
-    std::string text = address.text();
-    if (text == "127.0.0.1" || text == "::1") text = "localhost";
-    return {std::move(text), destination.port};
+    static const IpAddress six = IpAddress::parse("::1").value();
+    const bool is_localhost = address == IpAddress::v4(INADDR_LOOPBACK) || address == six;
+    return {is_localhost ? "localhost" : address.text(), destination.port};
   }
 
   // The table of what the gateway may ask: a lookup, and what the switchboard has a handler for.
@@ -281,6 +282,7 @@ class GatewayNetwork final : public Network {
 }  // namespace
 
 std::unique_ptr<Network> prepare_network(const Plan& plan, EventLoop& loop, EventSink& log) {
+  refuse_visible_secret_files(plan);
   return std::make_unique<GatewayNetwork>(plan, plan.network, plan.places, loop, log,
                                           host_environment());
 }

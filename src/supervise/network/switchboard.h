@@ -19,6 +19,8 @@ namespace corral {
 // dialled, handed to the gateway, and logged once when it ends.
 class Switchboard {
  public:
+  static constexpr std::size_t kMaxConnections = 4096;
+
   struct Parts {
     EventLoop& loop;
     EventSink& log;

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "plan/plan.h"
+
+namespace corral {
+
+// A secret's file is hidden, but a rule for its exact path would show it. Throws if one does.
+void refuse_visible_secret_files(const Plan& plan);
+
+}  // namespace corral
