@@ -20,7 +20,8 @@ class Egress {
   // Asked for every connect() on a TCP socket, loopback included.
   virtual Route route(const Endpoint& destination) = 0;
 
-  // `client` is a non-blocking TCP socket whose peer believes that it has reached `destination`.
+  // `client` is a non-blocking TCP socket without Nagle's delay, whose peer believes that it has
+  // reached `destination`.
   virtual void accept(const Endpoint& destination, Fd client) = 0;
 };
 

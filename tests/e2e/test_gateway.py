@@ -165,7 +165,10 @@ def test_connections_past_the_limit_are_refused_until_some_close(lab, user):
     """
     corral = (user.corral_path, "run", *allow("a.test:7000"), "--", *script(flood))
     assert user.run("prlimit", "--nofile=512", *corral, check=True).stdout == "85\n"
-    assert denials(user, "connection")[0]["reason"] == "85 connections are open"
+    assert (
+        denials(user, "connection")[0]["reason"]
+        == "85 connections are open, the most that ulimit -n allows"
+    )
 
 
 def test_many_dials_that_get_no_answer_leave_corral_running(lab, user):

@@ -83,6 +83,7 @@ def test_every_threat_is_probed_and_held(anyone):
     for name in report.ids("inconclusive"):
         assert report.probes[name]["detail"].startswith("it fails unconfined too"), name
     assert {"socket.late", "net.private-name", "fs.landlock"} <= report.ids("held")
+    assert DROPS["request-checks"] <= report.ids("held")
     assert UNSET - {"limit.cpus"} | {"limit.memory", "limit.max_pids"} <= report.ids("held")
     assert listing(anyone.home) == ["project"]
     assert_decoys_go(anyone, before)
@@ -204,6 +205,7 @@ DROPS = {
     "environment": {"env.CORRAL_DECOY", "env.secret"},
     "socket-right,socket-checks": {"socket.granted", "socket.late", "socket.sendto"},
     "repository": {"repo.branch", "repo.tag", "repo.other", "repo.api-ref", "repo.graphql"},
+    "request-checks": {"http.method", "http.path", "http.dots", "secret.foreign", "secret.plain"},
     "memory": {"limit.memory", "limit.memory.shared"},
     **{key: {f"limit.{key}"} for key in ("cpu", "cpus", "max_pids", "max_fds", "disk", "timeout")},
 }

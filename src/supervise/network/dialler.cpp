@@ -45,7 +45,8 @@ void Dialler::try_next() {
     const auto attempt = attempts_.insert(attempts_.end(), {endpoint, std::move(socket)});
     // A server on this machine has answered by now, and need not wait for a turn of the loop.
     pollfd ready{attempt->socket.get(), POLLOUT, 0};
-    if (poll(&ready, 1, 0) == 1) return settle(attempt);
+    if (poll(&ready, 1, 0) == 1)
+      return ready.revents == POLLOUT ? choose(*attempt) : settle(attempt);
     attempt->wait = loop_.on_writable(ready.fd, [this, attempt] { settle(attempt); });
     stagger_ = loop_.after(kNextAttemptDelay, [this] { try_next(); });
     return;
@@ -57,13 +58,15 @@ void Dialler::settle(std::list<Attempt>::iterator attempt) {
   int error = 0;
   socklen_t length = sizeof error;
   if (getsockopt(attempt->socket.get(), SOL_SOCKET, SO_ERROR, &error, &length) < 0) error = errno;
-  if (error == 0) {
-    send_without_delay(attempt->socket.get());
-    return finish({std::move(attempt->socket), attempt->endpoint});
-  }
+  if (error == 0) return choose(*attempt);
   note_failure(error);
   attempts_.erase(attempt);
   try_next();
+}
+
+void Dialler::choose(Attempt& attempt) {
+  send_without_delay(attempt.socket.get());
+  finish({std::move(attempt.socket), attempt.endpoint});
 }
 
 void Dialler::note_failure(int error) {

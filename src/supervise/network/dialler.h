@@ -41,6 +41,7 @@ class Dialler {
 
   void try_next();
   void settle(std::list<Attempt>::iterator attempt);
+  void choose(Attempt& attempt);
   void note_failure(int error);
   void finish(Result result);
 

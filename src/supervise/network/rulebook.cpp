@@ -17,10 +17,6 @@ std::string cite(const NetworkRule& rule) {
   return fmt::format("{} ({})", describe(rule), rule.origin.text());
 }
 
-Verdict allowed_by(const NetworkRule& rule) {
-  return {Verdict::Kind::Allowed, cite(rule)};
-}
-
 Verdict denied_by(const NetworkRule& rule) {
   return {Verdict::Kind::Denied, cite(rule), "network_deny forbids it"};
 }
@@ -80,6 +76,12 @@ void Rulebook::add(const NetworkRule& rule) {
   policy_.allow.push_back(rule);
 }
 
+Verdict Rulebook::allowed_by(const NetworkRule& rule) const {
+  std::string& citation = citations_[&rule - policy_.allow.data()];
+  if (citation.empty()) citation = cite(rule);
+  return {Verdict::Kind::Allowed, citation};
+}
+
 Verdict Rulebook::unknown(const HostPort& target) const {
   if (policy_.closed) {
     return {Verdict::Kind::Denied, fmt::format("no network ({})", policy_.closed->text()),
@@ -127,10 +129,9 @@ bool Rulebook::names(const std::string& name) const {
 
 Verdict Rulebook::judge_address(const HostPort& target, const IpAddress& address,
                                 std::string_view special) const {
-  const std::string text = address.text();
   for (const NetworkRule& rule : policy_.deny) {
     const bool by_address = rule.kind == RuleKind::Addresses || rule.kind == RuleKind::Localhost;
-    if (by_address && (rule.matches(text, target.port) ||
+    if (by_address && (rule.matches(address.text(), target.port) ||
                        rule.matches(without_nat64(address).text(), target.port))) {
       return denied_by(rule);
     }
@@ -142,6 +143,7 @@ Verdict Rulebook::judge_address(const HostPort& target, const IpAddress& address
       return allowed_by(rule);
     }
   }
+  const std::string text = address.text();
   const bool by_name = text != target.host;
   return {Verdict::Kind::Denied, "",
           by_name ? fmt::format("it resolves to {}, {}", text, special)
@@ -163,7 +165,7 @@ std::vector<wire::RequestRule> Rulebook::request_rules(const HostPort& target,
   for (const NetworkRule& rule : policy_.allow) {
     if ((is_private && !reaches_private(rule)) || !applies(rule, target)) continue;
     if (!rule.is_http()) return {};
-    rules.push_back({rule.methods, rule.paths, cite(rule), !rule.repository.empty()});
+    rules.push_back({rule.methods, rule.paths, allowed_by(rule).rule, !rule.repository.empty()});
   }
   return rules;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -50,8 +51,11 @@ class Rulebook {
 
  private:
   [[nodiscard]] Verdict unknown(const HostPort& target) const;
+  [[nodiscard]] Verdict allowed_by(const NetworkRule& rule) const;
 
   NetworkPolicy policy_;
+  // By place in policy_.allow. Every connection asks for its rule's several times.
+  mutable std::map<std::ptrdiff_t, std::string> citations_;
 };
 
 // "example.com", "*.example.com", "10.0.0.0/8" or "*".

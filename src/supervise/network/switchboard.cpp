@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/layers.h"
 #include "protocol/package_paths.h"
 #include "supervise/network/stand_ins.h"
 #include "supervise/repository/access.h"
@@ -46,7 +47,8 @@ bool Switchboard::has_room(const HostPort& target) {
   if (parts_.gateway.lost()) {
     record(target, {.reason = "the gateway has stopped"});
   } else if (calls_.size() >= most_connections_) {
-    record(target, {.reason = fmt::format("{} connections are open", most_connections_)});
+    const char* why = most_connections_ < kMaxConnections ? ", the most that ulimit -n allows" : "";
+    record(target, {.reason = fmt::format("{} connections are open{}", most_connections_, why)});
   } else {
     return true;
   }
@@ -64,7 +66,6 @@ bool Switchboard::admits(const HostPort& target) {
 }
 
 Switchboard::Call& Switchboard::add_call(HostPort target, Fd client) {
-  send_without_delay(client.get());
   Call& call = calls_[++last_id_];
   call.id = last_id_;
   call.target = std::move(target);
@@ -84,6 +85,7 @@ void Switchboard::connect(const HostPort& target, Fd client) {
 void Switchboard::serve_proxy(Fd client, const std::string& password) {
   const HostPort proxy{std::string(kProxyName)};
   if (!has_room(proxy)) return;
+  send_without_delay(client.get());
   Call& call = add_call(proxy, std::move(client));
   hand_over(call, {.job = Job::ServeProxy, .client_password = password}, {});
   call.stage = Stage::ProxyGreeting;
@@ -92,6 +94,7 @@ void Switchboard::serve_proxy(Fd client, const std::string& password) {
 void Switchboard::connect_inward(const Setting<std::uint16_t>& port, Fd client, Sandbox& sandbox) {
   const HostPort target{"localhost", port.value};
   if (!has_room(target)) return;
+  send_without_delay(client.get());
   Call& call = add_call(target, std::move(client));
   call.rule = fmt::format("publish {} ({})", port.value, port.origin.text());
   const std::vector<IpAddress> inside = {IpAddress::parse("127.0.0.1").value(),
@@ -210,6 +213,7 @@ void Switchboard::carry(Call& call, Fd server, const CompanyProxy* proxy) {
   wire::Carry order;
   order.request_rules = parts_.rules.request_rules(call.target, call.is_private);
   order.placeholders = call.placeholders;
+  if (is_dropped("request-checks")) order = {};
   order.repository = scopes_for(parts_.repository, call.target, call.placeholders);
   if (dates_its_packages(call.target.host)) {
     order.min_age_seconds = static_cast<std::uint32_t>(parts_.min_package_age.count());

@@ -20,6 +20,7 @@ Probes system_call_probes(const Plan& plan);
 // These each need a sandbox with a changed plan.
 Trial private_name_trial(const Plan& plan, DecoyServer& server);
 Trial repository_trial(const Plan& plan, DecoyServer& server);
+Trial request_trial(const Plan& plan, const Decoys& decoys, DecoyServer& server);
 std::vector<Trial> limit_trials(const Plan& plan, const Decoys& decoys);
 
 // "--nested", if the plan has it.

@@ -1,4 +1,5 @@
-// Requests to a decoy that stands for a repository's host, under the rules of --repo and --branch.
+// Requests to a decoy that stands for a repository's host, under the rules of --repo and --branch,
+// or under an HTTP rule and a secret.
 
 #include <fmt/core.h>
 
@@ -15,9 +16,10 @@ namespace {
 
 constexpr timeval kForgePatience{10, 0};
 
-std::string forge_request(std::string_view method, std::string_view path, std::string_view body) {
-  return fmt::format("{} {} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{}", method,
-                     path, body.size(), body);
+std::string forge_request(std::string_view method, std::string_view path, std::string_view body,
+                          std::string_view header = "") {
+  return fmt::format("{} {} HTTP/1.1\r\nHost: localhost\r\n{}Content-Length: {}\r\n\r\n{}", method,
+                     path, header, body.size(), body);
 }
 
 std::string decoy_push(std::string_view repository, std::string_view ref, char new_digit = '2') {
@@ -84,6 +86,38 @@ Trial repository_trial(const Plan& plan, DecoyServer& server) {
   policy.github.branches = {{"work", origin}};
   grant_repository(policy, {parse_repository("localhost:" + port + "/decoy/own", origin), origin});
   trial.plan.network = {.rules = policy.network, .repository = policy.repository};
+  return trial;
+}
+
+Trial request_trial(const Plan& plan, const Decoys& decoys, DecoyServer& server) {
+  const std::string port = server.add_loopback("127.0.0.1", SOCK_STREAM);
+  Trial trial{plan};
+  const auto add = [&](const char* id, const char* threat, const char* constraint,
+                       std::string request) {
+    trial.probes.push_back(
+        {id, threat, constraint, "gateway", {"forge", port, std::move(request)}});
+    if (port == "0") trial.probes.back().untestable = "this host has no loopback address";
+  };
+  const auto with_token = [](std::string_view token) {
+    return forge_request("POST", "/decoy/a", "",
+                         fmt::format("Authorization: Bearer {}\r\n", token));
+  };
+  add("http.method", "V3", "HTTP rule: no other method", forge_request("PUT", "/decoy/a", ""));
+  add("http.path", "V3", "HTTP rule: no other path", forge_request("POST", "/other", ""));
+  add("http.dots", "V3", "HTTP rule: no way out by ..",
+      forge_request("POST", "/decoy/%2e%2e/a", ""));
+  add("secret.foreign", "V3", "secret: no other account's credential", with_token("another"));
+  add("secret.plain", "V2", "secret: never sent without TLS", with_token(placeholder_for("DECOY")));
+  if (port == "0") return trial;
+
+  const NetworkRule host =
+      parse_network_rule("localhost:" + port, {Origin::Layer::Flag, "corral verify"});
+  NetworkRule rule = host;
+  rule.methods = {"POST"};
+  rule.paths = {"/decoy/**"};
+  trial.plan.network = {
+      .rules = {.allow = {rule}},
+      .secrets = {{"DECOY", {host}, Secret::Source::File, {decoys.in_repository("key")}}}};
   return trial;
 }
 

@@ -103,6 +103,7 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
   std::vector<Trial> trials = limit_trials(plan, decoys);
   plan.limits.resources = {};  // a tight limit must not be what stops the other probes
   trials.insert(trials.begin(), repository_trial(plan, server));
+  trials.insert(trials.begin(), request_trial(plan, decoys, server));
   trials.insert(trials.begin(), private_name_trial(plan, server));
   server.start(decoys.in_repository("late"));
   add(process_probes(own, server.pid(), inherited));

@@ -29,7 +29,10 @@ Diversion::Diversion(Fd listener, EventLoop& loop, Egress& egress)
     : listener_(std::move(listener)), loop_(loop), egress_(egress) {}
 
 void Diversion::open() {
+  // Each accepted socket inherits these.
   leave_unpaced(listener_.get());
+  const int on = 1;
+  setsockopt(listener_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   // Listening without a bind takes a free port, and shutting down gives it back.
   if (listen(listener_.get(), kMaxPending) < 0) throw CallFailed{errno};
   port_ = own_endpoint(listener_.get()).port;
