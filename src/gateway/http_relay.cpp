@@ -144,7 +144,8 @@ class HttpRelay final : FilteredServer {
     if (exchange->answer) {
       co_await body.discard_rest();
       co_await give_answer(std::move(exchange));
-      co_return true;
+      if (reader.head().is_last()) co_await refuse("");
+      co_return !refused_;
     }
     awaited_.push_back(exchange);
     co_await send_message(reader, body, *exchange);
@@ -180,6 +181,7 @@ class HttpRelay final : FilteredServer {
     if (entry.method != "HEAD") bytes += make_scrubber().scrub(answer.body);
     entry.result = {answer.refusal.empty(), answer.refusal.substr(0, kMaxLoggedText), 0,
                     bytes.size()};
+    const std::shared_ptr<void> lease = answer.lease;
     exchange.reset();  // logged first: once it has the answer, the command may end
     co_await await_responses();
     co_await client_.write(bytes);
@@ -270,7 +272,7 @@ class HttpRelay final : FilteredServer {
     if (request.head.find("expect") != nullptr) {
       request.head.remove("expect");
       co_await await_responses();
-      co_await client_.write("HTTP/1.1 100 Continue\r\n\r\n");
+      if (!request.head.is_http_1_0()) co_await client_.write("HTTP/1.1 100 Continue\r\n\r\n");
     }
     co_return co_await filter_->judge(request, *this);
   }

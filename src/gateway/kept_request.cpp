@@ -1,7 +1,5 @@
 #include "gateway/kept_request.h"
 
-#include "base/text.h"
-
 namespace corral {
 namespace {
 
@@ -28,11 +26,7 @@ KeptRequest::~KeptRequest() {
 }
 
 bool stays_open(const HttpHead& response, Stream& server) {
-  const std::string* connection = response.find("connection");
-  if (response.body == HttpHead::Body::UntilClose || !response.start_line.starts_with("HTTP/1.1") ||
-      (connection != nullptr && lowercase(*connection).find("close") != std::string::npos)) {
-    return false;
-  }
+  if (response.is_last()) return false;
   Stream::Got got = Stream::Got::Bytes;
   while (got == Stream::Got::Bytes && !server.is_full()) got = server.fill_now();
   return got != Stream::Got::End;

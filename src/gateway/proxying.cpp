@@ -89,7 +89,7 @@ Task<Greeting> greet_socks(Connection& connection) {
   }
   const SocksMessage request = co_await read_socks(connection, read_socks_request);
   if (request.parsed != Parsed::Whole) {
-    co_return co_await send_away(connection, socks_reply(SocksReply::Unsupported));
+    co_return co_await send_away(connection, socks_reply(request.refusal));
   }
   co_await connection.route_to(request.target);
   co_return Greeting::Socks;
@@ -165,15 +165,18 @@ Task<> open_tunnel(Connection& connection) {
   constexpr Refusal::Cause kCause = Refusal::Cause::Server;
   const Timer limit = connection.deadline(kServerTimeout, kCause, "the proxy's answer");
   const std::string request = tunnel_request(connection.order);
-  HttpReader reader(HttpReader::Kind::ResponseWithoutBody);
+  int status = 0;
   try {
     co_await connection.server.write(request);
-    const std::size_t size = co_await read_head(connection.server, reader);
-    connection.server.consume(size);
+    while (status < 200) {
+      HttpReader reader(HttpReader::Kind::ResponseWithoutBody);
+      const std::size_t size = co_await read_head(connection.server, reader);
+      connection.server.consume(size);
+      status = reader.head().status;
+    }
   } catch (const std::exception&) {
     throw Refusal(kCause, "the proxy did not answer in HTTP");
   }
-  const int status = reader.head().status;
   if (status == kProxyWantsPassword) {
     throw Refusal(kCause, "the proxy answered 407: check the user and password in HTTPS_PROXY");
   }

@@ -58,13 +58,9 @@ void refuse_needless_body(const HttpHead& request) {
 
 // A proxy in front of the server drops each header that Connection names.
 void refuse_dropped_headers(const HttpHead& request) {
-  for (const HttpField& field : request.fields) {
-    if (field.name != "connection") continue;
-    for (const std::string_view option : split(field.value, ',')) {
-      const std::string name = lowercase(trim(option));
-      if (name == "host" || name == "content-length" || name == "transfer-encoding") {
-        throw Refusal(Refusal::Cause::Malformed, "its Connection header names " + name);
-      }
+  for (const std::string& name : request.connection_options()) {
+    if (name == "host" || name == "content-length" || name == "transfer-encoding") {
+      throw Refusal(Refusal::Cause::Malformed, "its Connection header names " + name);
     }
   }
 }
@@ -80,6 +76,9 @@ RequestTarget check_destination(const HttpHead& request, const Connection& conne
   if (request.count("host") > 1)
     throw Refusal(Refusal::Cause::Malformed, "it has two Host headers");
   refuse_dropped_headers(request);
+  if (target->is_https && connection.client_uses_proxy && !connection.server.is_tls()) {
+    throw Refusal(Refusal::Cause::Malformed, "an https URL would go unencrypted: use CONNECT");
+  }
   if (target->authority) connection.check_host("URL's host", target->authority->host);
   std::optional<std::string> host = "";
   if (const std::string* header = request.find("host")) {
@@ -125,7 +124,11 @@ bool limit_upgrade(HttpHead& request, bool only_websocket) {
   }
   request.remove("upgrade");
   request.remove("http2-settings");
+  std::vector<std::string> options = request.connection_options();
+  std::erase(options, "upgrade");
+  std::erase(options, "http2-settings");
   request.remove("connection");
+  if (!options.empty()) request.set("connection", join(options, ", "));
   return false;
 }
 

@@ -143,7 +143,15 @@ Task<> Stream::start_tls(std::unique_ptr<TlsSession> session) {
   consume(buffered().size());
   tls_ = std::move(session);
   while (true) {
-    const bool done = tls_->shake_hands();
+    bool done = false;
+    try {
+      done = tls_->shake_hands();
+    } catch (const TlsError&) {
+      // The alert that tells the peer why, if the socket takes it at once.
+      const std::string alert = std::exchange(tls_->output(), {});
+      send(socket_.fd(), alert.data(), alert.size(), 0);
+      throw;
+    }
     co_await send_tls_output();
     if (done) co_return;
     co_await socket_.readable();

@@ -6,15 +6,48 @@
 namespace corral {
 namespace {
 
-constexpr std::uint16_t kResponseAndOpcode = 0xf800;
+constexpr std::uint16_t kIsResponse = 0x8000;
+constexpr std::uint16_t kOpcode = 0x7800;
 constexpr std::uint16_t kRecursionDesired = 0x0100;
 constexpr std::uint16_t kAnswerFlags = 0x8480;  // a response, authoritative, recursion available
-constexpr std::uint16_t kNoSuchName = 3;
-constexpr std::uint32_t kInternetAddressRecord = 0x00010001;  // type A, class IN
+constexpr unsigned kNoSuchName = 3;
+constexpr std::uint16_t kAddressType = 1;
+constexpr std::uint16_t kInternetClass = 1;
+constexpr std::uint16_t kAnyTypeOrClass = 255;
+constexpr std::uint16_t kEdnsType = 41;
+constexpr std::uint16_t kDnssecOk = 0x8000;
+constexpr std::uint16_t kLargestDatagram = 512;
 constexpr std::uint16_t kPointerToQuestion = 0xc00c;
 constexpr std::uint32_t kTimeToLive = 30;
 constexpr std::size_t kMaxWireLabel = 63;  // more would be a compression pointer
 constexpr std::size_t kMaxWireName = 255;
+
+void read_question(ByteReader& reader, DnsQuery& query) {
+  const std::string_view start = reader.rest();
+  std::string name;
+  bool dot_in_label = false;
+  for (std::string_view label = reader.sized(1); !label.empty(); label = reader.sized(1)) {
+    dot_in_label = dot_in_label || label.find('.') != std::string_view::npos;
+    name.append(label) += '.';
+    if (label.size() > kMaxWireLabel || name.size() >= kMaxWireName) reader.fail();
+  }
+  const auto type = reader.number<std::uint16_t>();
+  const auto record_class = reader.number<std::uint16_t>();
+  if (!reader.ok()) return;
+  query.wants_ipv4 = (type == kAddressType || type == kAnyTypeOrClass) &&
+                     (record_class == kInternetClass || record_class == kAnyTypeOrClass);
+  query.question = start.substr(0, start.size() - reader.rest().size());
+  if (!dot_in_label) query.name = canonical_host(name).value_or("");
+}
+
+// Resolvers put it straight after the question. Its options are passed over, as unknown ones are.
+void read_edns(ByteReader reader, DnsQuery& query) {
+  if (reader.number<std::uint32_t>(3) != kEdnsType) return;  // the root's name, and the type
+  reader.take(3);                                            // a datagram size, and a code
+  const auto version = reader.number<std::uint8_t>();
+  query.echoed_edns_flags = reader.number<std::uint16_t>() & kDnssecOk;
+  if (version != 0) query.fault = DnsQuery::Fault::BadVersion;
+}
 
 }  // namespace
 
@@ -23,35 +56,40 @@ std::optional<DnsQuery> DnsQuery::parse(std::string_view datagram) {
   DnsQuery query;
   query.id = reader.number<std::uint16_t>();
   const auto flags = reader.number<std::uint16_t>();
-  if ((flags & kResponseAndOpcode) != 0 || reader.number<std::uint16_t>() != 1) return std::nullopt;
-  query.wants_recursion = (flags & kRecursionDesired) != 0;
-  reader.take(6);  // the counts of the other sections
+  const auto questions = reader.number<std::uint16_t>();
+  reader.take(4);  // the counts of the sections that only a response fills
+  const auto additional_records = reader.number<std::uint16_t>();
+  if (!reader.ok() || (flags & kIsResponse) != 0) return std::nullopt;
+  query.echoed_flags = flags & (kOpcode | kRecursionDesired);
 
-  const std::string_view question = reader.rest();
-  std::string name;
-  bool dot_in_label = false;
-  for (std::string_view label = reader.sized(1); !label.empty(); label = reader.sized(1)) {
-    dot_in_label = dot_in_label || label.find('.') != std::string_view::npos;
-    name.append(label) += '.';
-    if (label.size() > kMaxWireLabel || name.size() >= kMaxWireName) return std::nullopt;
+  if (questions == 1) read_question(reader, query);
+  if (query.question.empty()) {
+    query.fault = Fault::Malformed;
+  } else if (additional_records > 0) {
+    read_edns(reader, query);
   }
-  query.wants_ipv4 = reader.number<std::uint32_t>() == kInternetAddressRecord;
-  if (!reader.ok()) return std::nullopt;
-  query.question = question.substr(0, question.size() - reader.rest().size());
-  if (!dot_in_label) query.name = canonical_host(name).value_or("");
+  if ((flags & kOpcode) != 0) query.fault = Fault::NotImplemented;
+  if (query.fault != Fault::None) query.name.clear();
   return query;
 }
 
 std::string DnsQuery::answer(std::uint32_t address) const {
-  const bool has_record = address != 0 && wants_ipv4;
-  const unsigned flags =
-      kAnswerFlags | (wants_recursion ? kRecursionDesired : 0) | (address == 0 ? kNoSuchName : 0);
+  auto code = static_cast<unsigned>(fault);
+  if (code == 0 && address == 0) code = kNoSuchName;
+  const bool has_record = code == 0 && wants_ipv4;
   ByteWriter writer;
-  writer.number(id).number(flags, 2).number(1U, 2).number(has_record ? 1U : 0U, 2).number(0U, 4);
+  writer.number(id).number(kAnswerFlags | echoed_flags | code % 16, 2);
+  for (const bool has_entry : {!question.empty(), has_record, false, !!echoed_edns_flags}) {
+    writer.number(has_entry ? 1U : 0U, 2);
+  }
   writer.raw(question);
   if (has_record) {
-    writer.number(kPointerToQuestion).number(kInternetAddressRecord).number(kTimeToLive);
-    writer.number(sizeof address, 2).number(address);
+    writer.number(kPointerToQuestion).number(kAddressType).number(kInternetClass);
+    writer.number(kTimeToLive).number(sizeof address, 2).number(address);
+  }
+  if (echoed_edns_flags) {
+    writer.number(kEdnsType, 3).number(kLargestDatagram).number(code / 16, 1).number(0U, 1);
+    writer.number(*echoed_edns_flags).sized("", 2);
   }
   return writer.bytes();
 }

@@ -8,13 +8,18 @@
 namespace corral {
 
 struct DnsQuery {
-  std::uint16_t id = 0;
-  bool wants_recursion = false;
-  bool wants_ipv4 = false;
-  std::string name;      // canonical; empty if it is not a host name
-  std::string question;  // as it was sent, letter case and all
+  // Response codes, from RFC 1035 and RFC 6891.
+  enum class Fault : std::uint8_t { None = 0, Malformed = 1, NotImplemented = 4, BadVersion = 16 };
 
-  // Nothing unless it is a standard query with one question.
+  std::uint16_t id = 0;
+  std::uint16_t echoed_flags = 0;
+  Fault fault = Fault::None;
+  bool wants_ipv4 = false;
+  std::string name;      // canonical; empty if it is not a host name, or there is a fault
+  std::string question;  // as it was sent, letter case and all; empty if it cannot be read
+  std::optional<std::uint16_t> echoed_edns_flags;  // if it uses EDNS
+
+  // Nothing for what gets no answer: a response, or less than a header.
   static std::optional<DnsQuery> parse(std::string_view datagram);
 
   // With address 0 there is no such name. A question for any other record gets an empty answer.

@@ -74,6 +74,7 @@ void PushReader::add_command(std::string_view line) {
       !is_object_id(parts[1]) || parts[0].size() != parts[1].size() || !is_ref_name(parts[2])) {
     throw GitWireError("a command is malformed");
   }
+  commands_.uses_sha256 = parts[0].size() == 64;
   commands_.updates.push_back(
       {std::string(parts[2]), parts[1].find_first_not_of('0') == std::string_view::npos});
 }
@@ -96,21 +97,27 @@ std::string push_rejection(const PushCommands& push, const std::vector<std::stri
   return bands += kFlushPkt;
 }
 
-std::string head_request() {
-  return pkt_line("command=ls-refs\n") + "0001" + pkt_line("symrefs\n") +
+std::string head_request(bool uses_sha256) {
+  // A server takes silence for SHA-1, and an old one does not know the word.
+  const std::string format = uses_sha256 ? pkt_line("object-format=sha256\n") : "";
+  return pkt_line("command=ls-refs\n") + format + "0001" + pkt_line("symrefs\n") +
          pkt_line("ref-prefix HEAD\n") + std::string(kFlushPkt);
 }
 
 std::optional<std::string> branch_in_head_response(std::string_view body) {
   constexpr std::string_view kTarget = "symref-target:refs/heads/";
   try {
-    const std::optional<std::string_view> packet = front_packet(body);
-    if (!packet) return std::nullopt;
-    const std::vector<std::string_view> words = split(line_in(*packet), ' ');
-    if (*packet == kFlushPkt) return "";
-    if (words.size() < 3 || words[1] != "HEAD" || !words[2].starts_with(kTarget))
-      return std::nullopt;
-    return std::string(words[2].substr(kTarget.size()));
+    if (body.starts_with(kFlushPkt)) return "";
+    // A server may list more than it was asked for.
+    for (auto packet = front_packet(body); packet && *packet != kFlushPkt;
+         packet = front_packet(body = body.substr(packet->size()))) {
+      const std::vector<std::string_view> words = split(line_in(*packet), ' ');
+      if (words.size() < 3 || words[1] != "HEAD") continue;
+      for (const std::string_view word : words) {
+        if (word.starts_with(kTarget)) return std::string(word.substr(kTarget.size()));
+      }
+    }
+    return std::nullopt;
   } catch (const GitWireError&) {
     return std::nullopt;
   }

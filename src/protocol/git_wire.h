@@ -28,6 +28,7 @@ struct RefUpdate {
 struct PushCommands {
   std::vector<RefUpdate> updates;
   std::vector<std::string> capabilities;
+  bool uses_sha256 = false;
 
   [[nodiscard]] bool asks_for(std::string_view capability) const;
 };
@@ -52,7 +53,7 @@ std::string push_rejection(const PushCommands& push, const std::vector<std::stri
 std::string pkt_line(std::string_view payload);
 
 // An upload-pack request, in version 2, for the branch that HEAD names.
-std::string head_request();
+std::string head_request(bool uses_sha256);
 
 // That branch, or an empty name if the repository has no commit. Nothing for any other answer.
 std::optional<std::string> branch_in_head_response(std::string_view body);

@@ -28,6 +28,29 @@ void skip_ignored(std::string_view& text) {
   }
 }
 
+// The specification's BlockStringValue: no shared indentation, and no blank line at either end.
+std::string block_value(std::string_view raw) {
+  constexpr std::size_t kNone = std::string_view::npos;
+  std::string text;
+  std::size_t indent = kNone;
+  std::vector<std::string_view> lines = {take_front(raw, raw.find_first_of("\r\n"))};
+  while (!raw.empty()) {
+    take_front(raw, raw.starts_with("\r\n") ? 2 : 1);
+    lines.push_back(take_front(raw, raw.find_first_of("\r\n")));
+    indent = std::min(indent, lines.back().find_first_not_of(" \t"));
+  }
+  std::size_t end = 0;
+  for (std::string_view& line : lines) {
+    const bool is_blank = line.find_first_not_of(" \t") == kNone;
+    if (is_blank && text.empty()) continue;
+    if (&line != lines.data()) take_front(line, indent);
+    text.append(line) += '\n';
+    if (!is_blank) end = text.size() - 1;
+  }
+  text.resize(end);
+  return text;
+}
+
 std::string take_block_text(std::string_view& text) {
   text.remove_prefix(kBlockQuote.size());
   const std::string_view content = take_front(text, text.find(kBlockQuote));
@@ -35,14 +58,17 @@ std::string take_block_text(std::string_view& text) {
   if (text.empty() || text.starts_with('"') || content.ends_with('\\')) {
     throw GraphqlError("a block string has an escaped or unclear end");
   }
-  return std::string(content);
+  return block_value(content);
 }
 
-// Its escapes are JSON's.
+// Its escapes are JSON's, but a tab needs none.
 std::string take_quoted_text(std::string_view& text) {
-  std::size_t end = 1;
-  while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
-  std::optional<ValueTree> value = read_json(take_front(text, end + 1));
+  std::string json(take_front(text, 1));
+  while (!text.empty() && !text.starts_with('"')) {
+    const std::string_view piece = take_front(text, text.starts_with('\\') ? 2 : 1);
+    json += piece == "\t" ? "\\t" : piece;
+  }
+  std::optional<ValueTree> value = read_json(json += take_front(text, 1));
   if (!value) throw GraphqlError("a string is malformed");
   return std::move(value->text);
 }

@@ -45,7 +45,7 @@ std::optional<HostPort> HostPort::parse(std::string_view text) {
 
   HostPort result{std::move(*canonical)};
   const std::string_view rest = text.substr(host.size() + (bracketed ? 2 : 0));
-  if (rest.empty()) return result;
+  if (rest.empty() || rest == ":") return result;  // RFC 3986 lets a port be empty
   const char* last = rest.data() + rest.size();
   const auto [stop, error] = std::from_chars(rest.data() + 1, last, result.port);
   if (rest[0] != ':' || error != std::errc{} || stop != last || result.port == 0) {

@@ -73,7 +73,10 @@ class HttpReader::BeastParser final : public Parser, beast::http::basic_parser<k
     reader_.head_.method = plain(method);
     reader_.head_.target = plain(target);
   }
-  void on_response_impl(int status, Text, int, Code&) override { reader_.head_.status = status; }
+  void on_response_impl(int status, Text, int, Code&) override {
+    if (status < 100) throw HttpError("its status is under 100");
+    reader_.head_.status = status;
+  }
   void on_field_impl(beast::http::field, Text name, Text value, Code&) override {
     auto& fields = this->is_header_done() ? reader_.trailers_ : reader_.head_.fields;
     if (fields.size() == kMaxFields) throw HttpError("it has over 512 headers");
@@ -199,6 +202,26 @@ const std::string* HttpHead::find(std::string_view name) const {
 
 std::size_t HttpHead::count(std::string_view name) const {
   return std::ranges::count(fields, name, &HttpField::name);
+}
+
+std::vector<std::string> HttpHead::connection_options() const {
+  std::vector<std::string> options;
+  for (const HttpField& field : fields) {
+    if (field.name != "connection") continue;
+    for (const std::string_view option : split(field.value, ',')) {
+      options.push_back(lowercase(trim(option)));
+    }
+  }
+  return options;
+}
+
+bool HttpHead::is_http_1_0() const {
+  return status == 0 ? start_line.ends_with(" HTTP/1.0") : start_line.starts_with("HTTP/1.0");
+}
+
+bool HttpHead::is_last() const {
+  return is_http_1_0() || body == Body::UntilClose ||
+         std::ranges::count(connection_options(), "close") > 0;
 }
 
 void HttpHead::remove(std::string_view name) {

@@ -41,6 +41,10 @@ struct HttpHead {
   // Names are in lower case.
   [[nodiscard]] const std::string* find(std::string_view name) const;
   [[nodiscard]] std::size_t count(std::string_view name) const;
+  [[nodiscard]] std::vector<std::string> connection_options() const;  // in lower case
+  [[nodiscard]] bool is_http_1_0() const;
+  // Whether the connection is to close after this exchange.
+  [[nodiscard]] bool is_last() const;
   void remove(std::string_view name);
   void set(std::string_view name, std::string_view value);
   void set_target(std::string_view text);

@@ -50,7 +50,8 @@ ClientHello read_hello_body(std::string_view body) {
   return hello;
 }
 
-std::string read_socks_host(ByteReader& reader) {
+// Nothing for an unknown kind of address, and empty for a bad name.
+std::optional<std::string> read_socks_host(ByteReader& reader) {
   switch (static_cast<SocksAddress>(reader.number<std::uint8_t>())) {
     case SocksAddress::V4:
       return IpAddress::v4(reader.number<std::uint32_t>()).text();
@@ -62,7 +63,7 @@ std::string read_socks_host(ByteReader& reader) {
       return address.text();
     }
   }
-  return {};
+  return std::nullopt;
 }
 
 }  // namespace
@@ -138,10 +139,15 @@ SocksMessage read_socks_request(std::string_view bytes) {
   const bool is_socks = reader.number<std::uint8_t>() == kSocksVersion;
   const bool connects = reader.number<std::uint8_t>() == kSocksConnect;
   reader.take(1);  // reserved
-  HostPort target{read_socks_host(reader)};
+  const std::optional<std::string> host = read_socks_host(reader);
+  if (!host && reader.ok()) {
+    return {.parsed = Parsed::Malformed, .refusal = SocksReply::UnknownAddressType};
+  }
+  HostPort target{host.value_or("")};
   target.port = reader.number<std::uint16_t>();
   if (!reader.ok()) return {};
-  if (!is_socks || !connects || target.host.empty() || target.port == 0) return {Parsed::Malformed};
+  if (!connects) return {.parsed = Parsed::Malformed, .refusal = SocksReply::UnknownCommand};
+  if (!is_socks || target.host.empty() || target.port == 0) return {Parsed::Malformed};
   return {Parsed::Whole, bytes.size() - reader.rest().size(), std::move(target)};
 }
 

@@ -32,11 +32,21 @@ std::string tls_alert(TlsAlert alert);
 
 inline constexpr char kSocksVersion = 5;
 
+enum class SocksReply : std::uint8_t {
+  Connected = 0,
+  Failed = 1,
+  Denied = 2,
+  Unreachable = 4,
+  UnknownCommand = 7,
+  UnknownAddressType = 8
+};
+
 struct SocksMessage {
   Parsed parsed = Parsed::Partly;
   std::size_t size = 0;
-  HostPort target;       // of a request
-  std::string password;  // of a login
+  HostPort target;                          // of a request
+  std::string password;                     // of a login
+  SocksReply refusal = SocksReply::Failed;  // for a request that is Malformed
 };
 
 enum class SocksMethod : char { Open = 0, Password = 2 };
@@ -46,13 +56,6 @@ enum class SocksMethod : char { Open = 0, Password = 2 };
 SocksMessage read_socks_greeting(std::string_view bytes, SocksMethod method = SocksMethod::Open);
 SocksMessage read_socks_login(std::string_view bytes);  // RFC 1929
 SocksMessage read_socks_request(std::string_view bytes);
-
-enum class SocksReply : std::uint8_t {
-  Connected = 0,
-  Denied = 2,
-  Unreachable = 4,
-  Unsupported = 7
-};
 
 std::string socks_greeting_reply(bool accepted, SocksMethod method = SocksMethod::Open);
 std::string socks_login_reply(bool accepted);

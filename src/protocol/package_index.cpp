@@ -4,11 +4,10 @@
 
 #include <array>
 #include <charconv>
-#include <chrono>
-#include <ctime>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "base/utc_time.h"
 #include "protocol/package_paths.h"
 
 namespace corral {
@@ -111,34 +110,20 @@ std::string as_link(const IndexJson& file) {
   return fmt::format("{}>{}</a><br>\n", link, as_html_text(text_in(file, "filename")));
 }
 
-std::optional<UnixSeconds> parse_time(std::string_view text, const char* format,
-                                      std::string& rest) {
-  const std::string whole(text);
-  std::tm parts{};
-  const char* end = strptime(whole.c_str(), format, &parts);
-  if (end == nullptr) return std::nullopt;
-  rest = end;
-  // Not by timegm, which wants the time zone's file.
-  using namespace std::chrono;
-  const sys_days date = year(parts.tm_year + 1900) / (parts.tm_mon + 1) / parts.tm_mday;
-  return (date.time_since_epoch() + hours(parts.tm_hour) + minutes(parts.tm_min) +
-          seconds(parts.tm_sec))
-      .count();
-}
-
 }  // namespace
 
 std::optional<UnixSeconds> parse_iso_time(std::string_view text) {
-  std::string rest;
-  const std::optional<UnixSeconds> time = parse_time(text, "%Y-%m-%dT%H:%M:%S", rest);
-  rest.erase(0, rest.find_first_not_of(".0123456789"));
-  return rest == "Z" || rest == "+00:00" ? time : std::nullopt;
+  std::optional<UtcTime> read = parse_utc(text);
+  if (!read) return std::nullopt;
+  const std::string& zone = read->rest.erase(0, read->rest.find_first_not_of(".0123456789"));
+  if (zone != "Z" && zone != "+00:00") return std::nullopt;
+  return read->time.time_since_epoch().count();
 }
 
 std::optional<UnixSeconds> parse_http_time(std::string_view text) {
-  std::string rest;
-  const std::optional<UnixSeconds> time = parse_time(text, "%a, %d %b %Y %H:%M:%S", rest);
-  return rest == " GMT" ? time : std::nullopt;
+  const std::optional<UtcTime> read = parse_utc(text, "%a, %d %b %Y %H:%M:%S");
+  if (!read || read->rest != " GMT") return std::nullopt;
+  return read->time.time_since_epoch().count();
 }
 
 std::optional<AgedIndex> age_npm_index(std::string_view json, UnixSeconds cutoff) {

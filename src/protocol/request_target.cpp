@@ -32,6 +32,23 @@ bool has_control_character(std::string_view text) {
   return std::ranges::any_of(text, [](unsigned char byte) { return byte < ' ' || byte == 127; });
 }
 
+std::vector<std::string> readings_as_path(std::string_view path) {
+  const std::optional<std::string> decoded = percent_decode(path);
+  if (!decoded || !decoded->starts_with('/')) return {};
+  const std::string literal = without_dot_segments(*decoded);
+  const std::string lenient = lenient_reading(*decoded);
+  if (has_control_character(literal) || has_control_character(lenient)) return {};
+  // How far ".." climbs depends on what a server counts as a segment.
+  const bool climbs = normalise(lenient) != lenient;
+  const bool unclear_segments = lenient != literal || path.find("//") != std::string_view::npos ||
+                                std::ranges::count(path, '/') != std::ranges::count(*decoded, '/');
+  if (climbs && unclear_segments) return {};
+  std::vector<std::string> readings = {normalise(literal), literal,
+                                       without_dot_segments(decode_within_segments(path)), lenient};
+  readings.erase(std::unique(readings.begin(), readings.end()), readings.end());
+  return readings;
+}
+
 }  // namespace
 
 std::optional<RequestTarget> RequestTarget::parse(std::string_view text) {
@@ -46,6 +63,7 @@ std::optional<RequestTarget> RequestTarget::parse(std::string_view text) {
     target.authority = HostPort::parse(authority);
     if (!target.authority) return std::nullopt;
     if (target.authority->port == 0) target.authority->port = scheme == "http" ? 80 : 443;
+    target.is_https = scheme == "https";
     text.remove_prefix(authority.size());
   }
   target.path = text.substr(0, text.find('?'));
@@ -55,19 +73,16 @@ std::optional<RequestTarget> RequestTarget::parse(std::string_view text) {
 }
 
 std::vector<std::string> readings_of(std::string_view path) {
-  const std::optional<std::string> decoded = percent_decode(path);
-  if (!decoded || !decoded->starts_with('/')) return {};
-  const std::string literal = without_dot_segments(*decoded);
-  const std::string lenient = lenient_reading(*decoded);
-  if (has_control_character(literal) || has_control_character(lenient)) return {};
-  // How far ".." climbs depends on what a server counts as a segment.
-  const bool climbs = normalise(lenient) != lenient;
-  const bool unclear_segments = lenient != literal || path.find("//") != std::string_view::npos ||
-                                std::ranges::count(path, '/') != std::ranges::count(*decoded, '/');
-  if (climbs && unclear_segments) return {};
-  std::vector<std::string> readings = {normalise(literal), literal,
-                                       without_dot_segments(decode_within_segments(path)), lenient};
-  readings.erase(std::unique(readings.begin(), readings.end()), readings.end());
+  std::vector<std::string> readings = readings_as_path(path);
+  // To a server that resolves it as a URL reference, "//v2/admin" is /admin on the host v2.
+  constexpr std::string_view kSlashes = "/\\";
+  if (readings.empty() || path.find_first_of(kSlashes, 1) != 1) return readings;
+  const std::size_t end = path.find_first_of(kSlashes, path.find_first_not_of(kSlashes));
+  std::string rest = "/";
+  if (end != std::string_view::npos) rest += path.substr(end + 1);
+  const std::vector<std::string> more = readings_as_path(rest);
+  if (more.empty()) return {};
+  readings.insert(readings.end(), more.begin(), more.end());
   return readings;
 }
 

@@ -14,6 +14,7 @@ struct RequestTarget {
   std::optional<HostPort> authority;  // of "http://host/path"
   std::string path;                   // "*" for OPTIONS *
   std::string query;                  // with its "?"
+  bool is_https = false;
 
   static std::optional<RequestTarget> parse(std::string_view text);
 };

@@ -68,12 +68,12 @@ Task<ValueTree> Forge::query(std::string body) {
   co_return json_in(response);
 }
 
-Task<std::string> Forge::head_branch(std::string root) {
+Task<std::string> Forge::head_branch(std::string root, bool uses_sha256) {
   HttpHead head = own_request("POST", root + "/git-upload-pack", request_.head);
   head.set("content-type", "application/x-git-upload-pack-request");
   head.set("accept", "application/x-git-upload-pack-result");
   head.set("git-protocol", "version=2");
-  const std::string body = head_request();
+  const std::string body = head_request(uses_sha256);
   const WholeResponse response = co_await ask(head, body, Speaks::Git);
   std::optional<std::string> branch = branch_in_head_response(response.body);
   if (response.head.status != 200 || !branch) {

@@ -36,7 +36,7 @@ class Forge {
   Task<ValueTree> get(std::string route);
   Task<ValueTree> query(std::string body);
   // `root` is the path before /git-upload-pack.
-  Task<std::string> head_branch(std::string root);
+  Task<std::string> head_branch(std::string root, bool uses_sha256);
 
   // Asks the API for the default branch if it must.
   Task<> require_writable(std::string branch);

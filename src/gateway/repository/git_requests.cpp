@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/git_names.h"
+#include "base/letters.h"
 #include "base/path.h"
 #include "policy/glob.h"
 #include "protocol/git_wire.h"
@@ -35,11 +36,7 @@ constexpr auto kGitEndpoints = std::to_array<GitEndpoint>({
 });
 
 bool is_plain_path(std::string_view path) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '/' || letter == '-' || letter == '_' ||
-           letter == '=';
-  };
-  return path.starts_with('/') && normalise(path) == path && std::ranges::all_of(path, is_plain);
+  return path.starts_with('/') && normalise(path) == path && is_word_with(path, "/-_=");
 }
 
 Task<PushCommands> read_push_commands(FilteredRequest& request) {
@@ -127,7 +124,7 @@ Task<std::optional<OwnAnswer>> judge_git_request(Forge& forge, GitRoute route) {
     const PushCommands push = co_await read_push_commands(forge.request());
     std::string default_branch;
     if (relies_on_glob(forge.scope(), push)) {
-      default_branch = co_await forge.head_branch(route.root);
+      default_branch = co_await forge.head_branch(route.root, push.uses_sha256);
     }
     std::optional<OwnAnswer> rejection = rejection_of(forge.scope(), push, default_branch);
     if (rejection) co_return rejection;

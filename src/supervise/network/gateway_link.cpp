@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/error.h"
+#include "base/open_files.h"
 #include "supervise/network/system_calls.h"
 
 namespace corral {
@@ -81,8 +82,7 @@ bool GatewayLink::send(wire::Order order, Fd first, Fd second) {
 
 void GatewayLink::flush() {
   for (; !queue_.empty(); queue_.pop_front()) {
-    std::vector<int> numbers;
-    for (const Fd& fd : queue_.front().fds) numbers.push_back(fd.get());
+    const std::vector<int> numbers = numbers_of(queue_.front().fds);
     const Channel::Status status = channel_.send(queue_.front().bytes, numbers);
     if (status == Channel::Status::Done) continue;
     if (status == Channel::Status::WouldBlock) {

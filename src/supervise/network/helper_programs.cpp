@@ -1,21 +1,14 @@
 #include <fcntl.h>
-#include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 
+#include "base/children.h"
 #include "base/error.h"
 #include "supervise/network/system_calls.h"
 
 namespace corral {
 namespace {
-
-std::vector<char*> null_terminated(const std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 // Returns the spawn flags that this needs.
 int place_descriptors(posix_spawn_file_actions_t& actions, const std::vector<int>& descriptors) {
@@ -64,9 +57,7 @@ pid_t start_helper(const HelperProgram& program) {
 
 int end_helper(pid_t helper) {
   kill(helper, SIGKILL);
-  int status = 0;
-  while (waitpid(helper, &status, 0) < 0 && errno == EINTR) continue;
-  return status;
+  return std::max(0, wait_for_child(helper));
 }
 
 }  // namespace corral

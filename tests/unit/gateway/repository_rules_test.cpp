@@ -45,6 +45,17 @@ TEST(GraphqlRules, VariablesAndDefaultsAreFollowed) {
       "AB");
 }
 
+TEST(GraphqlRules, AStringIsJudgedByTheValueThatTheServerGets) {
+  const auto value_of = [](const std::string& literal) {
+    return verdict_on("mutation { addComment(input: {subjectId: " + literal + "}) { a } }");
+  };
+  const std::string quotes = R"(""")";
+  EXPECT_EQ(value_of(quotes + " \n\t\n   A\r\n\r  B\n " + quotes), " A\n\nB");
+  EXPECT_EQ(value_of(quotes + " A\n  B" + quotes), " A\nB");
+  EXPECT_EQ(value_of("\"A\tB\""), "A\tB");
+  EXPECT_EQ(value_of("\"A\\\tB\""), "unreadable");
+}
+
 TEST(GraphqlRules, WhatServersCouldReadOtherwiseIsRefused) {
   for (const char* query :
        {"{viewer{login}} {viewer{email}}", "subscription{a}", "{viewer{login #\remail\n}}",

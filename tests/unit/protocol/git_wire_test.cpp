@@ -75,6 +75,9 @@ TEST(GitWire, FindsTheBranchThatHeadNames) {
   EXPECT_EQ(branch_in_head_response(pkt_line(head + " symref-target:refs/heads/a/b\n") + "0000"),
             "a/b");
   EXPECT_EQ(branch_in_head_response("0000"), "");
+  EXPECT_EQ(branch_in_head_response(pkt_line("1 refs/heads/b symref-target:refs/heads/b\n") +
+                                    pkt_line(head + " peeled:1 symref-target:refs/heads/c\n")),
+            "c");
   for (const std::string& other :
        {pkt_line(head), pkt_line("\n"), std::string("<html>"), std::string()}) {
     EXPECT_EQ(branch_in_head_response(other), std::nullopt) << other;

@@ -71,6 +71,20 @@ TEST(Http, AHeadKeepsItsBytesButForWhatIsChanged) {
   EXPECT_EQ(reader.head().text(), "GET /other HTTP/1.1\r\nX-Key: new\r\nb:  c\r\n\r\n");
 }
 
+TEST(Http, AResponseWithNoStatusOrTwoLengthsIsRefused) {
+  for (const char* text : {"HTTP/1.1 000 A\r\n\r\n", "HTTP/1.1 099 A\r\n\r\n",
+                           "HTTP/1.1 200 A\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n"}) {
+    EXPECT_THROW(HttpReader(HttpReader::Kind::Response).read_head(text), HttpError) << text;
+  }
+}
+
+TEST(Paths, AfterTwoSlashesTheFirstSegmentMayBeAHost) {
+  for (const char* path : {"//v2/admin", "///v2/admin", "/\\v2\\admin"}) {
+    EXPECT_EQ(readings_of(path).back(), "/admin") << path;
+  }
+  EXPECT_EQ(readings_of("//v2"), (std::vector<std::string>{"/v2", "/"}));
+}
+
 TEST(Paths, EveryReadingIsGiven) {
   using Readings = std::vector<std::string>;
   EXPECT_EQ(readings_of("/a/./%62//"), Readings{"/a/b"});

@@ -70,6 +70,12 @@ TEST(Socks, ReadsEachKindOfAddress) {
   EXPECT_EQ(read_socks_request("\5\3\0\3\1A\0\x50"s).parsed, Parsed::Malformed);  // UDP
 }
 
+TEST(Socks, EachRefusalHasItsOwnCode) {
+  EXPECT_EQ(read_socks_request("\5\3\0\3\1A\0\x50"s).refusal, SocksReply::UnknownCommand);
+  EXPECT_EQ(read_socks_request("\5\1\0\2"s).refusal, SocksReply::UnknownAddressType);
+  EXPECT_EQ(read_socks_request("\5\1\0\3\1*\0\x50"s).refusal, SocksReply::Failed);
+}
+
 std::string query_for(const std::string& labels, char type = 1) {
   return "\x12\x34\1\0\0\1\0\0\0\0\0\0"s + labels + "\0\0"s + type + "\0\1"s;
 }
@@ -88,7 +94,32 @@ TEST(Dns, AnswersWithTheQuestionAsItWasAsked) {
 TEST(Dns, OddLabelsAreNoName) {
   EXPECT_EQ(DnsQuery::parse(query_for("\6a.test")).value().name, "");
   EXPECT_EQ(DnsQuery::parse(query_for("\3a\0b\4test"s)).value().name, "");
-  EXPECT_FALSE(DnsQuery::parse(query_for("\xc0\x0c")));
+}
+
+TEST(Dns, AQueryThatCannotBeServedIsToldSo) {
+  EXPECT_EQ(DnsQuery::parse(query_for("\xc0\x0c")).value().answer(0),
+            "\x12\x34\x85\x81\0\0\0\0\0\0\0\0"s);
+  std::string update = query_for("\1a");
+  update[2] = 5 << 3;
+  EXPECT_EQ(DnsQuery::parse(update).value().name, "");
+  EXPECT_EQ(DnsQuery::parse(update).value().answer(0).substr(2, 2), "\xac\x84");
+  EXPECT_FALSE(DnsQuery::parse(DnsQuery::parse(update).value().answer(0)));
+}
+
+TEST(Dns, AQuestionForAnyRecordGetsTheAddress) {
+  EXPECT_TRUE(DnsQuery::parse(query_for("\1a", '\xff')).value().answer(7).ends_with('\7'));
+}
+
+TEST(Dns, EdnsIsAnsweredInKindAndOnlyInVersionZero) {
+  std::string query = query_for("\1a") + "\0\0\x29\x10\0\0\0\x80\0\0\0"s;
+  query[11] = 1;
+  const std::string answer = DnsQuery::parse(query).value().answer(7);
+  EXPECT_EQ(answer.substr(3, 9), "\x80\0\1\0\1\0\0\0\1"s);
+  EXPECT_TRUE(answer.ends_with("\7\0\0\x29\2\0\0\0\x80\0\0\0"s));
+  query[query.size() - 5] = 1;
+  const std::string refusal = DnsQuery::parse(query).value().answer(0);
+  EXPECT_EQ(refusal.substr(3, 9), "\x80\0\1\0\0\0\0\0\1"s);
+  EXPECT_TRUE(refusal.ends_with("\x29\2\0\1\0\x80\0\0\0"s));
 }
 
 TEST(HostName, HasOneSpellingAndIsNeverANumber) {
@@ -97,7 +128,8 @@ TEST(HostName, HasOneSpellingAndIsNeverANumber) {
   for (const char* text : {"", ".", "a..b", "a.b..", "127.1", "0x7f000001", "a b", "-a", "*.a"}) {
     EXPECT_FALSE(canonical_host(text)) << text;
   }
-  for (const char* text : {"a:", "a:0", "a:65536", "a:1x", "[::1", "[::1]x", "[a]", "u@a"}) {
+  EXPECT_EQ(HostPort::parse("a:"), HostPort{"a"});
+  for (const char* text : {"a::", "a:0", "a:65536", "a:1x", "[::1", "[::1]x", "[a]", "u@a"}) {
     EXPECT_FALSE(HostPort::parse(text)) << text;
   }
 }

@@ -45,6 +45,13 @@ TEST(SpecialUse, KnowsEveryFormOfAnAddressThatIsNotPublic) {
   }
 }
 
+TEST(SpecialUse, ARuleForAReservedRangeNamesItOnPurpose) {
+  for (const char* text : {"64:ff9b:1::/48", "100::/64", "5f00::/16"}) {
+    EXPECT_TRUE(names_private_addresses(Subnet::parse(text).value())) << text;
+  }
+  EXPECT_FALSE(names_private_addresses(Subnet::parse("::/0").value()));
+}
+
 TEST(StandIns, AForgottenNamesAddressLeadsNowhere) {
   StandIns table;
   const IpAddress first = IpAddress::v4(table.address_for("first"));
