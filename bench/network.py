@@ -3,11 +3,12 @@
 import json
 import os
 import resource
+import shlex
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,10 +16,16 @@ from pathlib import Path
 from statistics import median
 
 from measure import interleave, print_table
-from memory import process_tree
+from memory import process_tree, write_script
 from workplace import Workplace
 
+Rivals = dict[str, list[str]]
+
 IDLE_CONNECTIONS = 2000
+NEW_CONNECTIONS = {"HTTP": 800, "TLS": 25}
+# These would take most of the run, so they get a share of the work.
+SLOW = {"tinyproxy", "srt"}
+SLOW_SHARE = 8
 HOLD = """
 import select, socket, ssl, sys
 context, links = ssl.create_default_context(), []
@@ -42,6 +49,14 @@ class Site:
     tls: int
 
 
+@dataclass(frozen=True)
+class Timing:
+    """Seconds for one transfer."""
+
+    by_clock: float  # the mean, with curl's work between transfers
+    by_curl: float  # the median of its time_total
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
@@ -63,7 +78,8 @@ def serving(command: list[str], port: int) -> Iterator[None]:
 
 def nginx_command(folder: Path, site: Site, megabytes: int) -> list[str]:
     (folder / "small").write_text("hello\n")
-    (folder / "large").write_bytes(os.urandom(1 << 20) * megabytes)
+    for size in (megabytes, megabytes // SLOW_SHARE):
+        (folder / str(size)).write_bytes(os.urandom(1 << 20) * size)
     make_certificate = f"""openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes
         -subj /O=bench -addext subjectAltName=DNS:localhost -out cert.pem -keyout {folder}/key"""
     subprocess.run(make_certificate.split(), check=True, capture_output=True)
@@ -92,7 +108,7 @@ def corral_with(place: Workplace, name: str, **keys: object) -> list[str]:
     return place.corral("--policy", str(path))
 
 
-def sandboxes(place: Workplace, site: Site, proxy_port: int) -> dict[str, list[str]]:
+def sandboxes(place: Workplace, site: Site, proxy_port: int) -> Rivals:
     hosts = [f"localhost:{site.plain}", f"localhost:{site.tls}"]
     srt_settings = json.loads((place.folder / "srt.json").read_text())
     srt_settings["network"]["allowedDomains"].append("localhost")
@@ -111,46 +127,85 @@ def sandboxes(place: Workplace, site: Site, proxy_port: int) -> dict[str, list[s
     }
 
 
-def seconds_each(sandbox: list[str], url: str, count: int, *options: str) -> float:
-    """The median of curl's own timings, which leave out the sandbox's launch."""
+def curl_words(url: str, count: int, *options: str) -> list[str]:
     words = ["curl", "-4", "--silent", "--fail", "--noproxy", "none.invalid", *options]
     # curl parses its roots for each connection, and the sandbox's bundle has more of them.
     words += ["--insecure", "--output", "/dev/null", "--write-out", "%{exitcode},%{time_total}\\n"]
-    output = subprocess.check_output(
-        [*sandbox, *words, f"{url}?[1-{count}]"], stdin=subprocess.DEVNULL, text=True
-    )
-    transfers = [line.split(",") for line in output.split()]
-    if [status for status, _ in transfers] != ["0"] * count:
+    return [*words, f"{url}?[1-{count}]"]
+
+
+def time_transfers(sandbox: list[str], url: str, count: int, *options: str) -> Timing:
+    """The clock is read inside the sandbox, and curl's start-up is taken off by a shorter run."""
+    warm_up = shlex.join(curl_words(url.rpartition("/")[0] + "/small", 1, *options))
+    transfers = shlex.join(curl_words(url, count, *options))
+    clock = "clock+=($EPOCHREALTIME)"
+    lines = [f"{warm_up} >/dev/null", clock] * 2
+    lines += [f"times=$({transfers})", clock, 'echo "${clock[@]/,/.}" "$times"']
+    command = [*sandbox, "bash", str(write_script("; ".join(lines)))]
+    output = subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True).split()
+    start, after_one, end = map(float, output[:3])
+    results = [line.split(",") for line in output[3:]]
+    if [status for status, _ in results] != ["0"] * count:
         sys.exit(f"a transfer failed under {' '.join(sandbox)}")
-    return median(float(seconds) for _, seconds in transfers)
+    by_clock = (end - after_one - (after_one - start)) / (count - 1)
+    return Timing(by_clock, median(float(seconds) for _, seconds in results))
 
 
-def medians(
-    rivals: dict[str, list[str]], rounds: int, url: str, count: int, *options: str
-) -> list[float]:
-    runs = {
-        name: partial(seconds_each, each, url, count, *options) for name, each in rivals.items()
+def medians(runs: dict[str, Callable[[], Timing]], rounds: int) -> list[Timing]:
+    timings: dict[str, list[Timing]] = {name: [] for name in runs}
+
+    def sample(name: str) -> float:
+        timings[name].append(runs[name]())
+        return timings[name][-1].by_clock
+
+    clocks = interleave({name: partial(sample, name) for name in runs}, rounds)
+    return [
+        Timing(median(clocks[name]), median(each.by_curl for each in timings[name]))
+        for name in runs
+    ]
+
+
+def rates(title: str, per_second: list[float]) -> list[str]:
+    return [title, *(f"{each:,.0f} ({each / per_second[0]:.2f}×)" for each in per_second)]
+
+
+def delays(title: str, timings: list[Timing]) -> list[str]:
+    return [title, *(f"{each.by_curl * 1000:.2f}" for each in timings)]
+
+
+def download_row(rivals: Rivals, rounds: int, scheme: str, url: str, megabytes: int) -> list[str]:
+    sizes = {name: megabytes // SLOW_SHARE if name in SLOW else megabytes for name in rivals}
+    runs: dict[str, Callable[[], Timing]] = {
+        name: partial(time_transfers, words, f"{url}/{sizes[name]}", 2)
+        for name, words in rivals.items()
     }
-    return [median(samples) for samples in interleave(runs, rounds).values()]
+    speeds = [size / each.by_curl for size, each in zip(sizes.values(), medians(runs, rounds))]
+    return rates(f"{scheme} download, MB/s", speeds)
 
 
-def rates(title: str, units: int, seconds: list[float]) -> list[str]:
-    return [title, *(f"{units / each:,.0f} ({seconds[0] / each:.2f}×)" for each in seconds)]
+def small_requests(
+    rivals: Rivals, rounds: int, url: str, count: int, *options: str
+) -> list[Timing]:
+    counts = {name: max(20, count // SLOW_SHARE) if name == "srt" else count for name in rivals}
+    runs: dict[str, Callable[[], Timing]] = {
+        name: partial(time_transfers, words, f"{url}/small", counts[name], *options)
+        for name, words in rivals.items()
+    }
+    return medians(runs, rounds)
 
 
-def speed_rows(
-    rivals: dict[str, list[str]], site: Site, megabytes: int, quick: bool
-) -> Iterator[list[str]]:
-    measure = partial(medians, rivals, 1 if quick else 5)
-    count = 20 if quick else 300
+def speed_rows(rivals: Rivals, site: Site, megabytes: int, quick: bool) -> Iterator[list[str]]:
+    rounds = 1 if quick else 5
     urls = {"HTTP": f"http://localhost:{site.plain}", "TLS": f"https://localhost:{site.tls}"}
-    for name, url in urls.items():
-        yield rates(f"{name} download, MB/s", megabytes, measure(f"{url}/large", 2))
-    for name, url in urls.items():
-        fresh = measure(f"{url}/small", count, "--header", "Connection: close", "--no-sessionid")
-        yield rates(f"New {name} connections a second", 1, fresh)
-    kept = measure(f"{urls['TLS']}/small", count)
-    yield ["Request on an open TLS connection, ms", *(f"{each * 1000:.2f}" for each in kept)]
+    for scheme, url in urls.items():
+        yield download_row(rivals, rounds, scheme, url, megabytes)
+    for scheme, count in NEW_CONNECTIONS.items():
+        closing = ("--header", "Connection: close", "--no-sessionid")
+        fresh = small_requests(rivals, rounds, urls[scheme], 20 if quick else count, *closing)
+        yield rates(f"New {scheme} connections a second", [1 / each.by_clock for each in fresh])
+        yield delays(f"Request on a new {scheme} connection, ms", fresh)
+    kept = small_requests(rivals, rounds, urls["TLS"], 20 if quick else 300)
+    yield delays("Request on an open TLS connection, ms", kept)
 
 
 def idle_megabytes(sandbox: list[str], port: int, count: int) -> str:
