@@ -2,11 +2,9 @@
 
 import json
 import shutil
-from functools import partial
 from pathlib import Path
 
-from measure import interleave
-from startup import milliseconds, print_launches
+from startup import compare_launches
 from workplace import Workplace
 
 SKILLS, PLUGIN_FILES, PROJECTS = 30, 1000, 200
@@ -41,11 +39,6 @@ def run(place: Workplace, quick: bool) -> None:
             *agent,
         ],
         "bubblewrap": place.bubblewrap(),
-        "srt": place.srt(),
     }
-    rivals = {
-        name: partial(milliseconds, [*words, "/bin/true"]) for name, words in sandboxes.items()
-    }
-    interleave(rivals, 1)
-    print_launches(interleave(rivals, 3 if quick else 50))
+    compare_launches(sandboxes, 3 if quick else 50)
     shutil.rmtree(folder)

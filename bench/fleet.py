@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from measure import print_table
+from measure import at_most, print_table
 from workplace import Workplace
 
 COMMAND_NAMES = {"bash", "cat"}
@@ -98,8 +98,10 @@ def run(place: Workplace, quick: bool) -> None:
         few, many = ([*cost, cost.process_mb + cost.kernel_mb] for cost in pair)
         for count, figures in zip(counts, (few, many)):
             rows.append([f"{name}, one of {count}", *(f"{figure:.1f}" for figure in figures)])
-        ratios = (f"{new / old:.2f}x" if old > 0 else "" for old, new in zip(few, many))
+        ratios = (f"{new / old:.2f}×" if old > 0 else "" for old, new in zip(few, many))
         rows.append([f"{name}, growth (1 is linear)", *ratios])
     print_table(
         ["At once", "start, ms", "end, ms", "processes, MB", "kernel, MB", "in all, MB"], rows
     )
+    cost = costs["corral"][1]
+    at_most(f"Memory for each of {counts[1]}", cost.process_mb + cost.kernel_mb, 10, " MB")

@@ -1,9 +1,6 @@
 """What --runtime gvisor adds to a launch."""
 
-from functools import partial
-
-from measure import interleave
-from startup import milliseconds, print_launches
+from startup import compare_launches
 from workplace import Workplace
 
 
@@ -13,7 +10,4 @@ def run(place: Workplace, quick: bool) -> None:
         "runsc do": "/usr/bin/runsc --rootless --ignore-cgroups --network=none do".split(),
         "bubblewrap": place.bubblewrap(),
     }
-    rivals = {
-        name: partial(milliseconds, [*words, "/bin/true"]) for name, words in sandboxes.items()
-    }
-    print_launches(interleave(rivals, 3 if quick else 30))
+    compare_launches(sandboxes, 3 if quick else 30)

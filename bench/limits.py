@@ -127,12 +127,12 @@ def watching_cost(place: Workplace, flags: list[str], script: str, seconds: floa
 def run(place: Workplace, quick: bool) -> None:
     rows = []
     for hog in HOGS:
-        samples = [overshoot(place, hog) for _ in range(2 if quick else 15)]
+        samples = [overshoot(place, hog) for _ in range(2 if quick else 9)]
         figures = (statistics.median(samples), max(samples))
         rows.append([hog.name, *(f"{figure:.0f} {hog.unit}" for figure in figures)])
     print_table(["Overshoot", "median", "worst"], rows)
     costs = (
-        [name, f"{watching_cost(place, flags, script, 2 if quick else 30):.2%}"]
+        [name, f"{watching_cost(place, flags, script, 2 if quick else 15):.2%}"]
         for name, flags, script in LOADS
     )
     print_table(["Cost of watching", "of one core"], costs)

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import print_table
+from measure import at_most, print_table
 from workplace import Workplace
 
 WAIT = "echo ready; exec cat"
@@ -67,7 +67,8 @@ def run(place: Workplace, quick: bool) -> None:
         rows = [
             row("corral", place.corral(), WAIT),
             row("corral, connected", connected, f"exec 3<>/dev/tcp/localhost/{port}; {WAIT}"),
-            row("bubblewrap", place.bubblewrap(), WAIT),
-            row("srt", place.srt(), WAIT),
         ]
+    peers = list(place.sandboxes(place.project).items())[2:]
+    rows += [row(name, words, WAIT) for name, words in peers]
+    at_most("The supervisor's memory", float(rows[1][1]), 8, " MB")
     print_table(["Resident memory", "supervisor MB", "all its processes MB", "processes"], rows)

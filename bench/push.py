@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
 
-from measure import interleave, print_table
+from measure import at_least, interleave, print_table
 from memory import process_tree
 from workplace import Workplace
 
@@ -125,6 +125,7 @@ def compare(place: Workplace, folder: Path, server: GitServer, size: int, rounds
     samples = interleave({name: partial(push, words) for name, words in rivals.items()}, rounds)
     shutil.rmtree(checkout)
     direct, confined = median(samples["direct"]), median(samples["corral"])
+    at_least(f"A push of {size:,} MB, beside a direct one", confined / direct, 0.7)
     speeds = [f"{direct:.0f}", f"{confined:.0f}", f"{confined / direct:.2f}×"]
     return [f"{size:,} MB", *speeds, f"{max(peaks) / 1024:.1f}"]
 

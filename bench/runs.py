@@ -2,23 +2,16 @@
 
 import subprocess
 from functools import partial
-from statistics import median
 
-from measure import interleave, print_table
-from startup import milliseconds
+from measure import compare
+from timing import launch
 from workplace import Workplace
 
 READ_MANY_FILES = ["/usr/bin/grep", "-rq", "^last$", "many", "last"]
 
 
-def compare(heading: str, commands: dict[str, list[str]], rounds: int) -> None:
-    rivals = {name: partial(milliseconds, words) for name, words in commands.items()}
-    interleave(rivals, 1)
-    times = {name: median(samples) for name, samples in interleave(rivals, rounds).items()}
-    print_table(
-        [heading, "median ms", "× corral run"],
-        ([name, f"{ms:.1f}", f"{ms / times['corral run']:.2f}"] for name, ms in times.items()),
-    )
+def compare_commands(title: str, commands: dict[str, list[str]], rounds: int) -> None:
+    compare(title, {name: partial(launch, words) for name, words in commands.items()}, rounds)
 
 
 def compare_starts(place: Workplace, rounds: int) -> None:
@@ -31,7 +24,7 @@ def compare_starts(place: Workplace, rounds: int) -> None:
             "corral run --name": [*place.corral("--name", "bench"), "/bin/true"],
             "corral exec": [corral, "exec", run_id, "--", "/bin/true"],
         }
-        compare("Running `true`", commands, rounds)
+        compare_commands("Running `true`", commands, rounds)
     finally:
         subprocess.run([corral, "stop", run_id], check=True, capture_output=True)
 
@@ -48,7 +41,7 @@ def compare_tracing(place: Workplace, files: int, rounds: int) -> None:
         "corral run": [*place.corral(), *READ_MANY_FILES],
         "trace: true": [*place.corral("--policy", str(policy)), *READ_MANY_FILES],
     }
-    compare(f"Reading {files:,} small files", commands, rounds)
+    compare_commands(f"Reading {files:,} small files", commands, rounds)
     subprocess.run(["rm", "-r", folder, place.project / "last"], check=True)
 
 

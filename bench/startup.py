@@ -1,41 +1,22 @@
 """The time from starting a sandbox around `true` until it has exited."""
 
 import os
-import sys
-import time
 from functools import partial
 from statistics import median, quantiles
 
-from measure import interleave, print_table
+from measure import at_most, interleave, print_table
+from projects import project_of
+from timing import launch
 from workplace import Workplace
 
 
-def milliseconds(command: list[str]) -> float:
-    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)]
-    started = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(command[0], command, os.environ, file_actions=quiet), 0)
-    elapsed = time.perf_counter() - started
-    if status != 0:
-        sys.exit(f"failed: {' '.join(command)}")
-    return elapsed * 1000
-
-
-def run(place: Workplace, quick: bool) -> None:
-    sandboxes: dict[str, list[str]] = {
-        "no sandbox": [],
-        "corral": place.corral(),
-        "bubblewrap": place.bubblewrap(),
-        "srt": place.srt(),
-    }
-    rivals = {
-        name: partial(milliseconds, [*words, "/bin/true"]) for name, words in sandboxes.items()
-    }
+def compare_launches(sandboxes: dict[str, list[str]], rounds: int) -> dict[str, float]:
+    """Gives each one's ratio to bubblewrap, which must be among them."""
+    rivals = {name: partial(launch, [*words, "/bin/true"]) for name, words in sandboxes.items()}
     interleave(rivals, 1)  # fills the caches and makes the private home
-    print_launches(interleave(rivals, 3 if quick else 100))
-
-
-def print_launches(samples: dict[str, list[float]]) -> None:
+    samples = interleave(rivals, rounds)
     yardstick = median(samples["bubblewrap"])
+    ratios = {name: median(times) / yardstick for name, times in samples.items()}
     print_table(
         ["Running `true`", "median ms", "90th percentile ms", "× bubblewrap"],
         (
@@ -43,8 +24,22 @@ def print_launches(samples: dict[str, list[float]]) -> None:
                 name,
                 f"{median(times):.1f}",
                 f"{quantiles(times, n=10, method='inclusive')[-1]:.1f}",
-                f"{median(times) / yardstick:.2f}",
+                f"{ratios[name]:.2f}",
             ]
             for name, times in samples.items()
         ),
     )
+    return ratios
+
+
+def run(place: Workplace, quick: bool) -> None:
+    ratios = compare_launches(place.sandboxes(place.project), 3 if quick else 100)
+    at_most("Start-up, beside bubblewrap", ratios["corral"], 0.8)
+    at_most("The same, at the least", ratios["corral"], 1)
+
+    project = project_of(place, 1000)
+    print("In a project of 1,000 files:\n")
+    os.chdir(project)
+    sandboxes = {"corral": place.corral(), "bubblewrap": place.bubblewrap(project)}
+    compare_launches(sandboxes, 3 if quick else 100)
+    os.chdir(place.project)

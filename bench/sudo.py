@@ -1,14 +1,13 @@
 """What --sudo adds to a launch."""
 
-from functools import partial
-
-from measure import interleave
-from startup import milliseconds, print_launches
+from measure import at_most
+from startup import compare_launches
+from timing import launch
 from workplace import Workplace
 
 
 def run(place: Workplace, quick: bool) -> None:
-    first_use = milliseconds([*place.corral("--sudo"), "/bin/true"])
+    first_use = launch([*place.corral("--sudo"), "/bin/true"])
     print(f"The first use of `--sudo` took {first_use / 1000:.1f} s.\n")
     sandboxes = {
         "corral": place.corral(),
@@ -16,7 +15,5 @@ def run(place: Workplace, quick: bool) -> None:
         "corral --sudo, through sudo": [*place.corral("--sudo"), "sudo"],
         "bubblewrap": place.bubblewrap(),
     }
-    rivals = {
-        name: partial(milliseconds, [*words, "/bin/true"]) for name, words in sandboxes.items()
-    }
-    print_launches(interleave(rivals, 3 if quick else 100))
+    ratios = compare_launches(sandboxes, 3 if quick else 100)
+    at_most("Start-up with `--sudo`, beside bubblewrap", ratios["corral --sudo"], 10)
