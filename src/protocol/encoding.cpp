@@ -24,17 +24,17 @@ constexpr std::array<std::uint8_t, 256> kBase64Values = [] {
 
 }  // namespace
 
+// Both directions write in place, as an agent's launch takes every root certificate through them.
 std::string to_base64(std::string_view bytes) {
-  std::string text;
-  text.reserve(bytes.size() / 3 * 4 + 4);
+  std::string text((bytes.size() + 2) / 3 * 4, '=');
+  char* next = text.data();
   std::uint32_t bits = 0;
   int count = 0;
   for (const unsigned char byte : bytes) {
     bits = bits << 8 | byte;
-    for (count += 8; count >= 6; count -= 6) text += kBase64Digits[bits >> (count - 6) & 63];
+    for (count += 8; count >= 6; count -= 6) *next++ = kBase64Digits[bits >> (count - 6) & 63];
   }
-  if (count > 0) text += kBase64Digits[bits << (6 - count) & 63];
-  while (text.size() % 4 != 0) text += '=';
+  if (count > 0) *next = kBase64Digits[bits << (6 - count) & 63];
   return text;
 }
 
@@ -49,8 +49,8 @@ std::string to_base64_url(std::string_view bytes) {
 }
 
 std::optional<std::string> from_base64(std::string_view text) {
-  std::string bytes;
-  bytes.reserve(text.size() / 4 * 3 + 2);
+  std::string bytes(text.size() / 4 * 3 + 2, '\0');
+  char* next = bytes.data();
   std::uint32_t bits = 0;
   int count = 0;
   for (const unsigned char digit : text.substr(0, text.find_last_not_of("= \t\r\n") + 1)) {
@@ -61,9 +61,10 @@ std::optional<std::string> from_base64(std::string_view text) {
     count += 6;
     if (count < 8) continue;
     count -= 8;
-    bytes += static_cast<char>(bits >> count);
+    *next++ = static_cast<char>(bits >> count);
   }
   if (count == 6) return std::nullopt;
+  bytes.resize(next - bytes.data());
   return bytes;
 }
 
