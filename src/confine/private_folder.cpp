@@ -150,6 +150,11 @@ void furnish_home(int home, const Plan& plan) {
   for (const auto& [path, text] : plan.fresh_home_files) {
     text ? refresh_file(home, path, *text) : remove_file(home, path);
   }
+  for (const auto& [path, text] : plan.outdated_home_files) {
+    if (read_no_links(home, path, text.size()) != text) continue;
+    const Entry entry(home, path);
+    unlinkat(entry.folder, entry.name.c_str(), 0);
+  }
   for (const auto& [path, text] : plan.first_home_files) {
     // An empty one is the mount point of an earlier run.
     struct stat status {};

@@ -15,6 +15,7 @@ using ToolSetting = std::pair<std::string_view, std::string_view>;
 
 // Yarn 1 has a variable too, but later ones refuse to start with it. `uv pip` has none.
 constexpr std::string_view kOldYarnSettings = ".yarn/config";
+constexpr const char* kOldYarnWithoutScripts = "--ignore-scripts true\n";
 constexpr std::string_view kOwnSettingsFolder = ".local/state/corral-settings";
 
 constexpr auto kWithoutScripts = std::to_array<ToolSetting>({
@@ -56,7 +57,7 @@ void turn_scripts_off(const Origin& origin, const Policy& policy, Plan& plan) {
          true});
   };
   set_by_file("uv", join_path(kOwnSettingsFolder, "uv/uv.toml"), "no-build = true\n");
-  set_by_file("Yarn 1", std::string(kOldYarnSettings), "--ignore-scripts true\n");
+  set_by_file("Yarn 1", std::string(kOldYarnSettings), kOldYarnWithoutScripts);
 }
 
 }  // namespace
@@ -66,7 +67,7 @@ void plan_packages(const Policy& policy, Plan& plan) {
   if (packages.scripts && !packages.scripts->value) {
     turn_scripts_off(packages.scripts->origin, policy, plan);
   } else {
-    plan.fresh_home_files[std::string(kOldYarnSettings)] = std::nullopt;
+    plan.outdated_home_files[std::string(kOldYarnSettings)] = kOldYarnWithoutScripts;
   }
   const std::optional<Origin>& closed = policy.network.closed;
   if (closed && closed->layer == Origin::Layer::Flag) {

@@ -101,6 +101,7 @@ struct Plan {
   std::map<std::string, std::string> first_home_files;
   // Carried ones are put in place, or removed, only when their text differs from the last launch's.
   std::map<std::string, std::optional<std::string>> carried_home_files;
+  std::map<std::string, std::string> outdated_home_files;  // removed if they hold just that text
   std::vector<std::string> own_folders;  // corral's, to be made on the host before the launch
   GuardPlan guard;
   ScanPlan scan;

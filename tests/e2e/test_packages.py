@@ -295,3 +295,10 @@ def test_offline_installs_from_the_warmed_cache(user, verdaccio):
     )
     assert again.returncode == 0 and installed(user, "greet") == "1.2.0"
     assert len(verdaccio.requests) == asked and "blocked" not in again.stderr
+
+
+def test_yarns_settings_are_removed_only_if_corral_wrote_them(user):
+    show = "cat ~/.yarn/config || true"
+    assert under(user, "scripts: false", show).stdout == "--ignore-scripts true\n"
+    assert under(user, "", f"{show}; echo mine >~/.yarn/config").stdout == ""
+    assert under(user, "", show).stdout == "mine\n"
