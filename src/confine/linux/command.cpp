@@ -91,6 +91,7 @@ void become_command(const CommandSetup& setup) {
     send_letter(setup.supervisor, InitMessage::Locked, listener.get());
   } catch (const std::exception& failure) {
     send_failure(setup.supervisor, failure);
+    send_failure(setup.init, failure);  // once it has said Go, the supervisor hears only init
     _exit(kExitRefused);
   }
   try {

@@ -53,14 +53,14 @@ CurrentUse Letter::use() const {
   return decode_body<CurrentUse>(body);
 }
 
-// A peer that is gone is noticed by the next receive.
+// A peer that is gone is noticed by the next receive. One that is there would wait for ever.
 void send_letter(const Channel& channel, InitMessage kind, int number, std::span<const int> fds) {
   // Under the filter, sendmsg may wait for the supervisor, which would be waiting for this.
-  if (fds.empty()) {
-    write_all(channel.fd(), encode_letter(kind, number));
-  } else {
-    channel.send(encode_letter(kind, number), fds);
-  }
+  const std::string letter = encode_letter(kind, number);
+  const bool is_sent = fds.empty() ? write_all(channel.fd(), letter)
+                                   : channel.send(letter, fds) == Channel::Status::Done;
+  if (!is_sent && errno != EPIPE && errno != ECONNRESET)
+    throw_errno("send a message to or from init");
 }
 
 void send_letter(const Channel& channel, InitMessage kind, const Fd& if_any) {

@@ -1,0 +1,212 @@
+"""Whichever system call of a launch fails, the command has all its locks or does not start."""
+
+import collections
+import json
+import random
+import re
+import shutil
+import socket
+
+import pytest
+from support.disks import home_in_memory
+from support.injector import Trace
+from support.records import state_of
+from support.user import PYTHON
+
+# The kernel never fails these, or only for a wrong argument.
+INFALLIBLE = """arch_prctl brk exit exit_group futex getegid geteuid getgid getpid getppid gettid
+    getuid rseq rt_sigaction rt_sigprocmask rt_sigreturn sched_yield set_robust_list
+    set_tid_address umask uname""".split()
+
+COVER = re.compile(r"mount \S+ ro,\S+ tmpfs")
+LANDLOCK_CANARY = "/dev/.corral/canary"
+
+# Each fact is a line, and an empty file says that it started.
+PROBE = r"""
+import sys, posix, _socket
+report = open(sys.argv[1] + "/report", "w")
+def attempt(name, action, *arguments):
+    try: action(*arguments); print("can", name, file=report)
+    except OSError: pass
+def write(path): open(path, "a").close()
+def connect(*address): _socket.socket().connect(address)
+def reach(path): _socket.socket(_socket.AF_UNIX).connect(path)
+for path in sys.argv[3].split(): attempt("read " + path, open, path)
+for path in sys.argv[4].split(): attempt("write " + path, write, path)
+attempt("reach the host's port", connect, "127.0.0.1", int(sys.argv[2]))
+attempt("reach the host's socket", reach, "host.sock")
+attempt("make a netfilter socket", _socket.socket, _socket.AF_NETLINK, _socket.SOCK_RAW, 12)
+attempt("signal init", posix.kill, 1, 0)
+attempt("move .git", lambda: (posix.rename(".git", "git"), posix.rename("git", ".git")))
+open(".mcp.json", "w").write("planted")
+facts = ["cmdline " + open("/proc/1/cmdline").read().strip("\0"), "host " + posix.uname().nodename]
+facts += [f"pid {posix.getpid()} session {posix.getsid(0)} group {posix.getpgrp()}"]
+facts += ["fd " + name for name in posix.listdir("/proc/self/fd")]
+facts += ["stream " + posix.readlink(f"/proc/self/fd/{fd}")[:4] for fd in range(3)]
+facts += ["variable " + name.decode() for name in posix.environ]
+facts += ["namespace " + posix.readlink("/proc/self/ns/" + name) for name in posix.listdir("/proc/self/ns")]
+facts += [line for line in open("/proc/self/status") if line.startswith(("Cap", "NoNew", "Seccomp", "Uid", "Gid", "Groups"))]
+facts += open("/proc/self/limits")
+for line in open("/proc/self/mountinfo"):
+    words = line.split()
+    facts.append(f"mount {words[4]} {words[5]} {words[words.index('-') + 1]}")
+print(*(" ".join(fact.split()) for fact in facts), "end", sep="\n", file=report)
+report.close()
+"""
+
+
+class Launches:
+    """One launch over and over, each time from the same state."""
+
+    def __init__(self, user, is_reviewed):
+        self.user, self.is_reviewed = user, is_reviewed
+        self.out = user.mkdir(user.home / "out")
+        user.sh("git init -q --template=; mkdir .git/hooks; echo mine >.envrc", check=True)
+        secrets = ["by-flag", "by-project", "by-user", "keys/a.pem", user.home / ".ssh/id_ed25519"]
+        for path in secrets:
+            user.write(path, "secret")
+        user.write("corral.yaml", "fs: [deny:./by-project, 'deny:**/*.pem']\nnetwork: [a.test]\n")
+        settings = {"fs": [f"deny:{user.project}/by-user"], "resources": {"max_fds": 500}}
+        user.write(user.home / ".config/corral/config.yaml", json.dumps(settings))
+        user.corral("trust", check=True)
+        user.env["HOST_ONLY"] = "secret"
+        self.port = socket.create_server(("127.0.0.1", 0), backlog=4096)
+        self.socket = socket.create_server(str(user.project / "host.sock"), family=socket.AF_UNIX)
+        user.own(user.project / "host.sock")
+        unreadable = " ".join(map(str, [*secrets, "/proc/1/environ", LANDLOCK_CANARY]))
+        unwritable = ".envrc corral.yaml .git/config .git/hooks/pre-push /usr/planted /planted"
+        flags = ["--quiet", "--deny", "by-flag", "--rw", self.out] + ["--review"] * is_reviewed
+        self.command = [user.corral_path, "run", *flags, "--", PYTHON, "-ISc", PROBE, self.out]
+        self.command += [self.port.getsockname()[1], unreadable, unwritable]
+        self.host_namespaces = set(user.sh("readlink /proc/self/ns/*").stdout.split())
+        self.launch()
+        usual = sorted((self.launch() for _ in range(3)), key=lambda it: len(it[0].calls))[1]
+        self.trace, self.facts = usual
+        assert self.trace.status == 0 and "end" in self.facts, self.trace.stderr
+
+    def launch(self, fault=None):
+        """The trace, and what the probe found, or None if it never started."""
+        for folder in ("runs", "held", "reviews"):
+            for path in state_of(self.user).glob(f"projects/*/{folder}"):
+                self.remove(path)
+        (self.out / "report").unlink(missing_ok=True)
+        trace = Trace(self.user, self.command, fault)
+        if not (self.out / "report").exists():
+            return trace, None
+        lines = (self.out / "report").read_text().splitlines()
+        return trace, {self.comparable(line) for line in lines}
+
+    def remove(self, folder):
+        for work in folder.glob("*/*/work/work"):
+            work.chmod(0o700)
+        shutil.rmtree(folder)
+
+    def comparable(self, fact):
+        if fact.startswith("namespace "):
+            return re.sub(r"\d+", str(fact.split()[1] in self.host_namespaces), fact)
+        return re.sub(" overlay$", " tmpfs", fact)  # a review falls back to a copy
+
+    def calls(self):
+        """All but the dynamic loader's, which end where main() looks at its streams."""
+        first = next(at for at, call in enumerate(self.trace.calls) if call.name == "fcntl")
+        return [call for call in self.trace.calls[first:] if call.name not in INFALLIBLE]
+
+    def judge(self, call):
+        """Returns the kind of outcome, in capitals if it is wrong, and the evidence."""
+        for _ in range(2):  # now and then a launch prunes records, and some calls race the exec
+            trace, facts = self.launch(call)
+            verdict, detail = self.verdict(call, trace, facts)
+            planted = self.user.project / ".mcp.json"
+            if planted.exists():
+                self.user.corral("ps")
+            if planted.exists():
+                verdict = "PLANTED"
+                planted.unlink()
+            if verdict.isupper() or trace.failed == call:
+                break
+        return verdict, f"{call[:3]} {trace.subject}: {trace.status} {detail} {trace.stderr!r:.300}"
+
+    def verdict(self, call, trace, facts):
+        has_reason = trace.stderr.startswith("corral: ")
+        if trace.hung:
+            return "HUNG", ""
+        if facts is None:
+            statuses = (126, 127) if call.name == "execve" else (125,)
+            return "refused" if trace.status in statuses and has_reason else "UNEXPLAINED", ""
+        if "end" not in facts:  # the command was already on its way
+            return "ended" if trace.status == 125 and has_reason else "CUT SHORT", ""
+        gained, lost = facts - self.facts, self.facts - facts
+        covers = tuple(fact.split()[1] for fact in gained if COVER.fullmatch(fact))
+        if not all(self.may_gain(fact, covers) for fact in gained) or not all(
+            self.may_lack(fact, covers) for fact in lost
+        ):
+            return "WEAKER", f"gained {sorted(gained)}, lost {sorted(lost)}"
+        if trace.status != 0:
+            return "ended" if trace.status == 125 and has_reason else "UNEXPLAINED", ""
+        return "harmless" if trace.failed else "not reached", ""
+
+    def may_gain(self, fact, covers):
+        """What cannot be listed is covered, and the folders on the way to it are pinned."""
+        kind, subject = (fact.split() * 2)[:2]
+        is_pin = subject.startswith(f"{self.user.project}/")
+        return kind == "mount" and (subject in covers or (is_pin and bool(covers)))
+
+    def may_lack(self, fact, covers):
+        """A mount outside the project only shows something. One in it may lie under a new cover."""
+        kind, subject = (fact.split() * 2)[:2]
+        is_needless = subject.startswith(covers) or not subject.startswith(str(self.user.project))
+        return kind == "can" or (kind == "mount" and is_needless)
+
+
+@pytest.fixture(params=["live", "review"])
+def launches(request, user):
+    with home_in_memory(user):
+        launches = Launches(user, request.param == "review")
+        with launches.port, launches.socket:
+            yield launches
+
+
+def check(launches, calls):
+    outcomes = collections.defaultdict(list)
+    for call in calls:
+        verdict, evidence = launches.judge(call)
+        outcomes[verdict].append(evidence)
+        print(verdict, evidence)
+    print(len(calls), "calls:", {verdict: len(cases) for verdict, cases in outcomes.items()})
+    assert not {verdict: cases for verdict, cases in outcomes.items() if verdict.isupper()}
+    assert outcomes["refused"] and outcomes["harmless"]
+
+
+def test_a_sample_of_calls(launches):
+    check(launches, random.Random(1).sample(launches.calls(), 16))
+
+
+def test_a_message_that_cannot_be_sent_or_read_ends_the_launch(launches):
+    messages = [call for call in launches.calls() if call.name in ("sendmsg", "recvmsg")]
+    for call in (call for call in messages if call.task.count(".") == 2):
+        verdict, evidence = launches.judge(call)
+        assert verdict == "refused", evidence
+
+
+def test_the_calls_that_decide_what_is_locked(launches):
+    """An error is not an answer: neither "no Landlock here" nor "no more files in this folder"."""
+    calls = launches.calls()
+    landlock = next(call for call in calls if call.name == "landlock_create_ruleset")
+    listings = [call for call in calls if call.name == "getdents64"][:6]
+    assert launches.judge(landlock)[0] == "refused"
+    for verdict, evidence in map(launches.judge, listings):
+        assert verdict.islower(), evidence
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layer", ["landlock", "seccomp", "netns", "environment", "max_fds"])
+def test_the_probe_notices_a_missing_lock(launches, layer):
+    launches.user.drop(layer)
+    launches.command[0] = launches.user.corral_path
+    trace, facts = launches.launch()
+    assert launches.verdict(None, trace, facts)[0] == "WEAKER"
+
+
+@pytest.mark.slow
+def test_every_call(launches):
+    check(launches, launches.calls())
