@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/rule_paths.h"
 #include "plan/system_files.h"
 #include "policy/agent_profile.h"
 
@@ -53,15 +54,6 @@ bool place_stand_in(const LoginProfile& profile, const HostFacts& host, LoginPla
   return login.by_variable;
 }
 
-bool is_named_by_grant(const Policy& policy, const HostFacts& host, const std::string& path) {
-  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
-    const FileRule& rule = policy.fs.rules[index];
-    if (rule.access > Access::ReadOnly || !rule.glob.empty()) continue;
-    if (std::ranges::count(host.rule_paths[index], path, &ResolvedPath::path) > 0) return true;
-  }
-  return false;
-}
-
 // The cover comes only once the file is there.
 bool can_plant(const std::string& file, const Plan& plan) {
   const Mount* cover = mount_at(plan.mounts, file);
@@ -75,7 +67,7 @@ void plan_login(const Policy& policy, const HostFacts& host, LoginPlan login, Pl
   const Agent& agent = policy.agent.value();
   const LoginProfile& profile = agent.profile->login.value();
   const std::string file = abbreviate(login.host.file, host.places.home);
-  if (is_named_by_grant(policy, host, login.host.file)) {
+  if (is_named_by_rule(policy, host, is_exact_grant, login.host.file)) {
     plan.notices.push_back({file + " is granted, so the login's real tokens are inside", true});
     return;
   }

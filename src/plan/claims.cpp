@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/rule_paths.h"
 #include "plan/system_files.h"
 
 namespace corral {
@@ -43,9 +44,8 @@ class ClaimGatherer {
     writable_.insert(host.once_writable.begin(), host.once_writable.end());
     writable_.insert(resolved_state());
     if (can_be_project(host_.places)) writable_.insert(host.places.project);
-    for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
-      if (policy.fs.rules[index].access != Access::ReadWrite) continue;
-      for (const ResolvedPath& where : host.rule_paths[index]) writable_.insert(where.path);
+    for (const ResolvedPath& where : paths_of_rules(policy, host, is_write_grant)) {
+      writable_.insert(where.path);
     }
   }
 
@@ -215,12 +215,11 @@ class ClaimGatherer {
   void add_rule(const FileRule& rule, const std::vector<ResolvedPath>& matches) {
     const std::size_t row =
         add_row(access_word(rule.access), join_path(rule.path, rule.glob), rule.origin);
-    const bool grants = rule.access <= Access::ReadOnly;
     if (!rule.glob.empty()) {
       plan_.rows[row].subject += fmt::format(" ({} at launch)", matches.size());
     }
     for (const ResolvedPath& where : matches) {
-      if (grants) {
+      if (is_grant(rule)) {
         add_grant(rule, where, row);
         continue;
       }

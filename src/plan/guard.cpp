@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "plan/claims.h"
 #include "plan/plan.h"
+#include "plan/rule_paths.h"
 
 namespace corral {
 namespace {
@@ -46,16 +47,12 @@ void find_guard_roots(const Policy& policy, const HostFacts& host, Plan& plan) {
     if (mount.kind == Mount::Kind::Host && mount.shape == FileKind::Folder) add(mount.path);
   }
   // A grant needs no mount within one that holds the home, which is swept only at its top.
-  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
-    const FileRule& rule = policy.fs.rules[index];
-    if (rule.access != Access::ReadWrite || !rule.glob.empty()) continue;
-    for (const ResolvedPath& where : host.rule_paths[index]) {
-      const auto sweeps_it = [&](const auto& root) {
-        return root.second != GuardPlan::Reach::Top && is_within(where.path, root.first);
-      };
-      if (where.kind == FileKind::Folder && std::ranges::none_of(plan.guard.roots, sweeps_it)) {
-        add(where.path);
-      }
+  for (const ResolvedPath& where : paths_of_rules(policy, host, is_exact_write_grant)) {
+    const auto sweeps_it = [&](const auto& root) {
+      return root.second != GuardPlan::Reach::Top && is_within(where.path, root.first);
+    };
+    if (where.kind == FileKind::Folder && std::ranges::none_of(plan.guard.roots, sweeps_it)) {
+      add(where.path);
     }
   }
 }
@@ -80,20 +77,15 @@ bool is_under_root(const GuardPlan& guard, std::string_view path) {
 
 // A rule of the user's that makes a config read-only is meant to the letter.
 void find_vetted_configs(const Policy& policy, const HostFacts& host, Plan& plan) {
-  const auto is_named = [&](const std::string& path) {
-    for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
-      if (policy.fs.rules[index].access == Access::ReadWrite) continue;
-      if (std::ranges::count(host.rule_paths[index], path, &ResolvedPath::path) > 0) return true;
-    }
-    return false;
-  };
+  const RuleTest forbids_writing = [](const FileRule& rule) { return !is_write_grant(rule); };
   for (const KnownPath& known : host.known) {
     const std::string& path = known.where.path;
     if (known.role != KnownPath::Role::GitConfig || known.where.kind != FileKind::File) continue;
     const Mount* cover = mount_at(plan.mounts, path);
     if (cover != nullptr && cover->path == path && cover->kind == Mount::Kind::Freeze &&
         is_writable_on_host(mount_at(plan.mounts, parent_of(path))) &&
-        is_under_root(plan.guard, path) && !is_staged_path(policy, host, path) && !is_named(path)) {
+        is_under_root(plan.guard, path) && !is_staged_path(policy, host, path) &&
+        !is_named_by_rule(policy, host, forbids_writing, path)) {
       plan.guard.vetted_configs.push_back(path);
     }
   }
@@ -130,10 +122,8 @@ void plan_guard(const Policy& policy, const HostFacts& host, Plan& plan) {
     if (area) guard.areas.emplace(mount.path, *area);
   }
   for (const auto& [folder, reach] : guard.roots) guard.areas[folder] = GuardPlan::Area::Open;
-  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
-    const FileRule& rule = policy.fs.rules[index];
-    if (rule.access != Access::ReadWrite || !rule.glob.empty()) continue;
-    for (const ResolvedPath& where : host.rule_paths[index]) guard.lifted.push_back(where.path);
+  for (const ResolvedPath& where : paths_of_rules(policy, host, is_exact_write_grant)) {
+    guard.lifted.push_back(where.path);
   }
   guard.followed = host.git.includes;
   guard.hook_folders = host.git.hook_folders;

@@ -13,6 +13,7 @@
 #include "plan/mounts.h"
 #include "plan/packages.h"
 #include "plan/repository.h"
+#include "plan/rule_paths.h"
 #include "plan/seatbelt/plan.h"
 #include "plan/system_files.h"
 
@@ -44,21 +45,11 @@ bool shows_host_files(const Mount* mount) {
           mount->kind == Mount::Kind::Pin || mount->kind == Mount::Kind::Installable);
 }
 
-bool is_granted_by_rule(const Policy& policy, const HostFacts& host, std::string_view path) {
-  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
-    if (policy.fs.rules[index].access > Access::ReadOnly) continue;
-    for (const ResolvedPath& where : host.rule_paths[index]) {
-      if (is_within(path, where.path)) return true;
-    }
-  }
-  return false;
-}
-
 std::string plan_start_folder(const Policy& policy, const HostFacts& host, const Plan& plan) {
   const std::string& current = host.places.current;
   const Mount* here = mount_at(plan.mounts, current);
   const auto& first_mount = policy.fs.start_folder;
-  if (shows_host_files(here) && (!first_mount || is_granted_by_rule(policy, host, current))) {
+  if (shows_host_files(here) && (!first_mount || is_within_rule(policy, host, is_grant, current))) {
     return current;
   }
   if (first_mount) {

@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "plan/plan.h"
+#include "plan/rule_paths.h"
 #include "policy/layer.h"
 
 namespace corral {
@@ -26,12 +27,8 @@ void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan) {
       "a scan before the launch; covering mounts", "a scan before the launch"};
   plan.rows.push_back(
       {"fs", "scan", std::string(kScanNames.at(mode)), plan.scan.mode.origin, kEffects.at(mode)});
-  for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
-    const FileRule& rule = policy.fs.rules[index];
-    if (rule.access > Access::ReadOnly || !rule.glob.empty()) continue;
-    for (const ResolvedPath& where : host.rule_paths[index]) {
-      if (where.kind == FileKind::File) plan.scan.exempt.push_back(where.path);
-    }
+  for (const ResolvedPath& where : paths_of_rules(policy, host, is_exact_grant)) {
+    if (where.kind == FileKind::File) plan.scan.exempt.push_back(where.path);
   }
   if (plan.scan.mode.value >= ScanMode::Hide) {
     plan.known_gaps.emplace_back(

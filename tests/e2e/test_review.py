@@ -366,3 +366,14 @@ def test_diff_leaves_out_the_largest_files_past_its_total_until_they_are_named(u
     patch = user.run(*within_1_gb, check=True, timeout=300).stdout
     assert "+seen\n" in patch and patch.count("too large beside the others") == 38
     assert "GIT binary patch" in user.run(*within_1_gb, "big49", check=True, timeout=300).stdout
+
+
+def test_an_ignored_sigchld_does_not_cost_the_overlay(user):
+    """Some servers ignore it, and what they start inherits that."""
+    stage(user, "touch plain")
+    usual = changes(user)["method"]
+    ignoring = ["env", "--ignore-signal=CHLD", user.corral_path]
+    user.run(*ignoring, "run", *REVIEW, "--", "touch", "made", check=True)
+
+    staged = changes(user)
+    assert ([file["path"] for file in staged["files"]], staged["method"]) == (["made"], usual)

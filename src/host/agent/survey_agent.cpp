@@ -15,6 +15,7 @@
 #include "host/agent/settings_text.h"
 #include "host/expand_glob.h"
 #include "host/resolve.h"
+#include "plan/rule_paths.h"
 #include "policy/glob.h"
 
 namespace corral {
@@ -83,14 +84,8 @@ class AgentSurvey {
   }
 
   [[nodiscard]] bool is_denied(const std::string& path) const {
-    for (std::size_t index = 0; index < policy_.fs.rules.size(); ++index) {
-      const auto covers = [&](const ResolvedPath& denied) { return is_within(path, denied.path); };
-      if (policy_.fs.rules[index].access == Access::Deny &&
-          std::ranges::any_of(host_.rule_paths[index], covers)) {
-        return true;
-      }
-    }
-    return false;
+    const RuleTest denies = [](const FileRule& rule) { return rule.access == Access::Deny; };
+    return is_within_rule(policy_, host_, denies, path);
   }
 
   // Where one of the user's files is, if it is to come along. The host's agent obeys it, so it is
@@ -112,14 +107,8 @@ class AgentSurvey {
   }
 
   [[nodiscard]] bool is_writable(const std::string& path) const {
-    for (std::size_t index = 0; index < policy_.fs.rules.size(); ++index) {
-      const auto covers = [&](const ResolvedPath& grant) { return is_within(path, grant.path); };
-      if (policy_.fs.rules[index].access == Access::ReadWrite &&
-          std::ranges::any_of(host_.rule_paths[index], covers)) {
-        return true;
-      }
-    }
-    return is_within(path, host_.places.project);
+    return is_within_rule(policy_, host_, is_write_grant, path) ||
+           is_within(path, host_.places.project);
   }
 
   void find_login(const LoginProfile& profile) {

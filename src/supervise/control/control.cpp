@@ -4,8 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <algorithm>
-
+#include "base/open_files.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/presets.h"
@@ -92,9 +91,7 @@ void Control::serve(std::list<Client>::iterator client) {
   // A user who gave up on a suspended run was told that it failed, so it must not happen later.
   if (status == Channel::Status::Done && !has_hung_up(client->channel)) {
     const Channel::Message reply = reply_to(client->channel, message);
-    std::vector<int> fds(reply.fds.size());
-    std::ranges::transform(reply.fds, fds.begin(), &Fd::get);
-    client->channel.send(reply.bytes, fds);
+    client->channel.send(reply.bytes, numbers_of(reply.fds));
   }
   clients_.erase(client);
 }

@@ -85,7 +85,6 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
 // The tests link a program that runs the macOS probes here.
 [[gnu::weak]] Verification verify(const Policy& policy, const Places& places) {
   const Plan own = make_plan(policy, places, {});
-  std::signal(SIGCHLD, SIG_DFL);
   const DeferredSignals deferred;
   Decoys decoys;
   DecoyServer server;

@@ -105,7 +105,6 @@ std::vector<Trial> mac_limit_trials(const Plan& plan) {
 
 Verification verify(const Policy& policy, const Places& places) {
   const Plan own = make_plan(policy, places, {});
-  std::signal(SIGCHLD, SIG_DFL);
   const DeferredSignals deferred;
   Decoys decoys;
   std::vector<Fd> listeners;

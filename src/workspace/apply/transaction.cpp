@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <tuple>
 
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "record/remove_tree.h"
@@ -54,9 +54,7 @@ ApplyLock::ApplyLock(std::string project_state) : project_state_(std::move(proje
     no_room_ = error.code();
     return;
   }
-  while (flock(folder_.get(), LOCK_EX) < 0) {
-    if (errno != EINTR) throw_errno("lock", applied_folder(project_state_));
-  }
+  wait_for_lock(folder_.get(), LOCK_EX, applied_folder(project_state_));
   recover();
 }
 
@@ -102,9 +100,7 @@ void ApplyLock::complete(const Journal& journal) {
 
 void ApplyLock::commit(Journal journal) {
   if (!folder_) throw SystemError("create " + applied_folder(project_state_), no_room_);
-  std::uint32_t chance = 0;
-  check(getentropy(&chance, sizeof chance), "get random bytes");
-  journal.token = fmt::format("{:08x}", chance);
+  journal.token = fmt::format("{:08x}", random_bits() >> 32);
   journal.folder = pending();
   std::ranges::stable_sort(journal.steps, comes_first);
   StepRunner runner(journal);

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/children.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
@@ -93,10 +93,7 @@ bool can_mount_overlay(const Identity& identity, const StagedFolder& folder) {
   if (child == 0) try_as_init(plan, std::move(sources), std::move(mapped));
   map_ids(child, identity);
   mapped.writer.reset();
-  int status = 1;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return status == 0;
+  return wait_for_child(child) == 0;
 }
 
 }  // namespace
