@@ -1,8 +1,10 @@
 #include <fmt/core.h>
+#include <sys/file.h>
 
 #include <algorithm>
 
 #include <unistd.h>
+#include "base/files.h"
 #include "base/numbers.h"
 #include "base/report.h"
 #include "cli/commands.h"
@@ -15,6 +17,7 @@
 #include "workspace/apply/transaction.h"
 #include "workspace/clone/clone.h"
 #include "workspace/clone/unpushed.h"
+#include "workspace/git/scratch_git.h"
 #include "workspace/guard/held.h"
 
 namespace corral {
@@ -39,6 +42,14 @@ bool may_remove_homes(const Places& places, const CleanOptions& options, std::si
 }
 
 // Forgets applies, and removes pending reviews only if the user agrees.
+// Those of runs that were killed as they set up. One may hold a copy of the whole project.
+void remove_unfinished_reviews(const std::string& reviews) {
+  const Fd all(open(reviews.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!all) return;
+  wait_for_lock(all.get(), LOCK_EX, reviews);  // a run holds it until its own folder is locked
+  remove_litter(reviews, "about");
+}
+
 void clean_reviews(const std::vector<std::string>& projects, bool may_ask, bool with_pending) {
   for (const std::string& project : projects) {
     const std::string reviews = reviews_folder(project);
@@ -59,6 +70,7 @@ void clean_reviews(const std::vector<std::string>& projects, bool may_ask, bool 
       }
     }
     forget_old_applies(ApplyLock(project), project, 0);
+    remove_unfinished_reviews(reviews);
     rmdir(reviews.c_str());
     rmdir(applies.c_str());
   }

@@ -1,21 +1,12 @@
 """A damaged file in the state folder is named, loses nothing else, and widens nothing."""
 
-import random
-import re
 import shutil
 
 import pytest
+from support.damage import DAMAGES
 from support.disks import home_in_memory
 from support.records import LiveRun, state_of
 from support.reviews import snapshot, stage
-
-DAMAGES = {
-    "cut": lambda old: old[: len(old) // 2],
-    "garbage": lambda old: random.Random(1).randbytes(200),
-    "empty": lambda old: b"",
-    "zeros": lambda old: bytes(len(old)),
-    "later": lambda old: re.sub(rb'( |"version":)1\b', rb"\g<1>9", old, count=1),
-}
 
 
 @pytest.fixture(
@@ -75,6 +66,19 @@ def test_a_link_in_a_folder_that_was_writable_is_still_not_followed(user, damage
     assert_names(result, path)
     path.unlink()
     assert user.confined("cat", private, flags=["--ro", shared / "link"]).stdout == "secret"
+
+
+def test_an_answer_about_presets_allows_nothing(user, damage):
+    user.confined("true", check=True)
+    (project,) = state_of(user).glob("projects/*")
+    user.write(project / "presets", "corral-presets 1\nnpm yes\n")
+
+    def is_allowed():
+        return "registry.npmjs.org" in user.corral("explain", "--agent", "claude").stdout
+
+    assert is_allowed()
+    damage("projects/*/presets")
+    assert not is_allowed()
 
 
 def test_a_record_hides_no_other(user, damage):
@@ -156,3 +160,12 @@ def test_no_run_starts_on_an_apply_that_cannot_be_rolled_back(user, damage):
     assert_names(user.confined("true"), path)
     assert (pending / "old/0").read_text() == "mine\n"
     shutil.rmtree(pending)
+
+
+def test_clean_removes_what_a_killed_launch_had_begun(user):
+    stage(user, "echo new >a.txt")
+    (project,) = state_of(user).glob("projects/*")
+    next(project.glob("reviews/*/about")).unlink()
+    user.write(project / "guarded.v1.new123")
+    user.corral("clean", "--yes", check=True)
+    assert not project.exists()

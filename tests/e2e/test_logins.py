@@ -8,6 +8,7 @@ import time
 
 import pytest
 from support import namespace
+from support.damage import DAMAGES
 from support.lab import Site
 from support.oauth import CODE, SCOPES, SIGNATURE, ChatGptOAuthServer, OAuthServer
 from support.records import state_of
@@ -177,6 +178,17 @@ def test_logging_in_from_inside_keeps_the_tokens_outside(user, oauth):
 
     user.corral("clean", "--yes", check=True)
     assert holders_of_tokens(user.home) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("damage", ["cut", "garbage", "empty"])
+def test_a_damaged_login_counts_as_none_and_can_be_made_again(user, oauth, damage):
+    inside(user, LOG_IN, check=True)
+    (file,) = state_of(user).glob("projects/*/logins/claude.json")
+    file.write_bytes(DAMAGES[damage](file.read_bytes()))
+    assert inside(user, CALL).stdout == "401 "
+    again = inside(user, f"{LOG_IN}; {CALL}").stdout
+    assert again.endswith("200 ") and "real-" not in again
 
 
 @pytest.mark.parametrize("held", ["login", "key"])

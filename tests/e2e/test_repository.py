@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
+from support.damage import DAMAGES
 from support.github import TOKEN, GitHub, check_out, configure, sign_in, token_of
 from support.lab import PRIVATE, Site
 from support.tools import require
@@ -117,6 +118,17 @@ def test_clean_asks_on_a_terminal(github, user):
         assert b"with 1 unpushed commit?" in said and clean.wait(60) == 0
         assert len(clones(user)) == left
         os.close(ours)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_clone_with_a_damaged_note_keeps_its_work(github, user, damage):
+    user.confined_sh(COMMIT, flags=REPO, check=True)
+    (clone,), (note,) = clones(user), user.home.glob(".local/state/corral/clones.v1/*")
+    note.write_bytes(DAMAGES[damage](note.read_bytes()))
+    user.confined("true", flags=REPO, check=True)
+    user.corral("clean", "--all", "--yes", check=True)
+    assert (clone / "file").exists()
 
 
 def test_a_failed_clone_leaves_nothing(github, user):

@@ -93,7 +93,10 @@ void KnownFiles::forget_unseen() {
 }
 
 void KnownFiles::remove_stored(const std::string& project_state) {
-  unlink(join_path(project_state, kKnownName).c_str());
+  // With the drafts that killed runs have left.
+  for (const FolderEntry& entry : entries_of(AT_FDCWD, project_state)) {
+    if (entry.name.starts_with(kKnownName)) unlink(join_path(project_state, entry.name).c_str());
+  }
 }
 
 void KnownFiles::load_kept() {
