@@ -136,7 +136,8 @@ def run_step(user, **inputs):
 def test_the_action_runs_a_step_under_a_policy_and_sums_it_up(user):
     user.write("ci policy.yaml", "deny: [private]")
     user.write("private")
-    script = "echo $WORDS $MORE; cat private 2>&- || echo ::add-mask::x\ngetent hosts a.test '<b>.test'; :"
+    script = "echo $WORDS $MORE; cat private 2>&- || echo ::add-mask::x\n"
+    script += "getent hosts a.test '<b>.test'; :"
     flags = "--env WORDS=two words\r\n\n  --timeout  1m\n--env=MORE=and a third"
 
     result, outputs, summary = run_step(user, run=script, policy="ci policy.yaml", flags=flags)

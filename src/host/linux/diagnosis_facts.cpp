@@ -16,6 +16,7 @@
 
 #include "base/embedded.h"
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "host/limit_facts.h"
@@ -88,7 +89,7 @@ void gather_namespace_settings(DiagnosisFacts& facts) {
     const std::string name = "max_" + kind + "_namespaces";
     const std::string cap = kernel_text("/proc/sys/user/" + name);
     if (cap == "0") facts.zero_namespace_caps.push_back("user." + name);
-    if (!cap.empty()) facts.namespace_caps[kind] = std::strtol(cap.c_str(), nullptr, 10);
+    if (const auto count = number_at_start<long>(cap)) facts.namespace_caps[kind] = *count;
   }
 }
 
