@@ -1,6 +1,5 @@
 """The record of a run, `corral log` and `corral clean`."""
 
-import contextlib
 import json
 import os
 import re
@@ -8,7 +7,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import namespace
+from support.disks import filled, small_disk
 from support.records import (
     FETCH,
     LiveRun,
@@ -22,21 +21,6 @@ from support.records import (
 from support.user import PYTHON, listing, wait_until
 
 pytest_plugins = ["support.lab"]
-
-
-@contextlib.contextmanager
-def small_disk(user, folder):
-    namespace.mount("none", user.mkdir(folder), "tmpfs", options="size=256k,mode=0700")
-    try:
-        yield user.own(folder)
-    finally:
-        namespace.unmount(folder)
-
-
-def fill(disk):
-    with pytest.raises(OSError), open(disk / "filler", "wb", buffering=0) as filler:
-        for _ in range(100):
-            filler.write(bytes(4096))
 
 
 def private_homes(user):
@@ -185,8 +169,8 @@ def test_a_record_that_cannot_be_written_refuses_the_launch(user):
     with small_disk(user, user.folder / "disk") as disk:
         env = {"XDG_STATE_HOME": str(disk)}
         user.confined("true", env=env, check=True)
-        fill(disk)
-        result = user.confined("touch", "ran", env=env)
+        with filled(disk):
+            result = user.confined("touch", "ran", env=env)
     assert result.returncode == 125 and "No space left" in result.stderr
     assert not (user.project / "ran").exists()
 
@@ -195,9 +179,9 @@ def test_a_disk_that_fills_is_said_once_and_the_run_goes_on(user):
     with small_disk(user, user.folder / "disk") as disk:
         env = {"XDG_STATE_HOME": str(disk)}
         run = LiveRun(user, env=env)
-        fill(disk)
-        assert run.ask("for n in $(seq 30); do getent hosts n$n.test; done; echo on") == "on"
-        said = run.end()
+        with filled(disk):
+            assert run.ask("for n in $(seq 30); do getent hosts n$n.test; done; echo on") == "on"
+            said = run.end()
         assert run.process.returncode == 0
         assert said.count("cannot write the record") == 1 and "--allow n1.test" in said
         assert logged(user, env=env)[-1]["outcome"] == "interrupted"

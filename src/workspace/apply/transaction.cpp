@@ -108,7 +108,7 @@ void ApplyLock::commit(Journal journal) {
     const Fd folder = make_folders(pending());
     if (!journal.is_undo) keep_for_undo(journal, runner);
     journal.save("planned");
-    check(fsync(folder.get()), "write", pending());
+    for (const int around : {folder.get(), folder_.get()}) check(fsync(around), "write", pending());
     for (std::size_t index = 0; index < journal.steps.size(); ++index) runner.carry_out(index);
     runner.sync();
     rename_or_throw(join_path(pending(), "planned"), join_path(pending(), "journal"));
