@@ -15,12 +15,13 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from measure import interleave, print_table
+from measure import at_least, at_most, interleave, print_table
 from memory import process_tree, write_script
 from workplace import Workplace
 
-Rivals = dict[str, list[str]]
+Sandboxes = dict[str, list[str]]
 
+RELAYED, OPENED = 1, slice(2, 4)  # corral's columns
 IDLE_CONNECTIONS = 2000
 NEW_CONNECTIONS = {"HTTP": 800, "TLS": 25}
 # These would take most of the run, so they get a share of the work.
@@ -108,7 +109,7 @@ def corral_with(place: Workplace, name: str, **keys: object) -> list[str]:
     return place.corral("--policy", str(path))
 
 
-def sandboxes(place: Workplace, site: Site, proxy_port: int) -> Rivals:
+def sandboxes(place: Workplace, site: Site, proxy_port: int) -> Sandboxes:
     hosts = [f"localhost:{site.plain}", f"localhost:{site.tls}"]
     srt_settings = json.loads((place.folder / "srt.json").read_text())
     srt_settings["network"]["allowedDomains"].append("localhost")
@@ -173,18 +174,23 @@ def delays(title: str, timings: list[Timing]) -> list[str]:
     return [title, *(f"{each.by_curl * 1000:.2f}" for each in timings)]
 
 
-def download_row(rivals: Rivals, rounds: int, scheme: str, url: str, megabytes: int) -> list[str]:
+def download_row(
+    rivals: Sandboxes, rounds: int, scheme: str, url: str, megabytes: int
+) -> list[str]:
     sizes = {name: megabytes // SLOW_SHARE if name in SLOW else megabytes for name in rivals}
     runs: dict[str, Callable[[], Timing]] = {
         name: partial(time_transfers, words, f"{url}/{sizes[name]}", 2)
         for name, words in rivals.items()
     }
     speeds = [size / each.by_curl for size, each in zip(sizes.values(), medians(runs, rounds))]
+    at_least(f"Relayed {scheme} download, of direct", speeds[RELAYED] / speeds[0], 0.8)
+    if scheme == "TLS":
+        at_least("Opened TLS download, of direct", min(speeds[OPENED]) / speeds[0], 0.5)
     return rates(f"{scheme} download, MB/s", speeds)
 
 
 def small_requests(
-    rivals: Rivals, rounds: int, url: str, count: int, *options: str
+    rivals: Sandboxes, rounds: int, url: str, count: int, *options: str
 ) -> list[Timing]:
     counts = {name: max(20, count // SLOW_SHARE) if name == "srt" else count for name in rivals}
     runs: dict[str, Callable[[], Timing]] = {
@@ -194,7 +200,7 @@ def small_requests(
     return medians(runs, rounds)
 
 
-def speed_rows(rivals: Rivals, site: Site, megabytes: int, quick: bool) -> Iterator[list[str]]:
+def speed_rows(rivals: Sandboxes, site: Site, megabytes: int, quick: bool) -> Iterator[list[str]]:
     rounds = 1 if quick else 5
     urls = {"HTTP": f"http://localhost:{site.plain}", "TLS": f"https://localhost:{site.tls}"}
     for scheme, url in urls.items():
@@ -202,19 +208,23 @@ def speed_rows(rivals: Rivals, site: Site, megabytes: int, quick: bool) -> Itera
     for scheme, count in NEW_CONNECTIONS.items():
         closing = ("--header", "Connection: close", "--no-sessionid")
         fresh = small_requests(rivals, rounds, urls[scheme], 20 if quick else count, *closing)
-        yield rates(f"New {scheme} connections a second", [1 / each.by_clock for each in fresh])
+        made = [1 / each.by_clock for each in fresh]
+        at_least(f"New relayed {scheme} connections, of direct", made[RELAYED] / made[0], 0.6)
+        yield rates(f"New {scheme} connections a second", made)
         yield delays(f"Request on a new {scheme} connection, ms", fresh)
     kept = small_requests(rivals, rounds, urls["TLS"], 20 if quick else 300)
+    added = max(each.by_curl for each in kept[OPENED]) - kept[0].by_curl
+    at_most("Added to a request by opening TLS", added * 1000, 1, " ms")
     yield delays("Request on an open TLS connection, ms", kept)
 
 
-def idle_megabytes(sandbox: list[str], port: int, count: int) -> str:
+def idle_megabytes(sandbox: list[str], port: int, count: int) -> float:
     command = [*sandbox, "/usr/bin/python3", "-c", HOLD, str(port), str(count)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as launched:
         if not launched.stdout or launched.stdout.readline() != b"ready\n":
             sys.exit(f"failed: {' '.join(sandbox)}")
         own = [each for each in process_tree(launched.pid) if each.name != "python3"]
-    return f"{sum(process.megabytes for process in own):.1f}"
+    return sum(process.megabytes for process in own)
 
 
 def run(place: Workplace, quick: bool) -> None:
@@ -230,11 +240,13 @@ def run(place: Workplace, quick: bool) -> None:
         rivals = sandboxes(place, site, proxy_port)
         print_table(["Network", *rivals], speed_rows(rivals, site, megabytes, quick))
         count = 50 if quick else IDLE_CONNECTIONS
+        idle = {
+            name: idle_megabytes(words, site.tls, count)
+            for name, words in rivals.items()
+            if name.startswith("corral")
+        }
+        at_most(f"{count:,} idle connections, relayed or opened", max(idle.values()), 64, " MB")
         print_table(
             [f"{count:,} idle TLS connections", "all corral's processes, MB"],
-            (
-                [name, idle_megabytes(words, site.tls, count)]
-                for name, words in rivals.items()
-                if name.startswith("corral")
-            ),
+            ([name, f"{size:.1f}"] for name, size in idle.items()),
         )
