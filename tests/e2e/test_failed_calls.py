@@ -158,8 +158,9 @@ class Launches:
         return kind == "can" or (kind == "mount" and is_needless)
 
 
-@pytest.fixture(params=["live", "review"])
-def launches(request, user):
+@pytest.fixture(params=["live", "review", pytest.param("root", marks=pytest.mark.slow)])
+def launches(request):
+    user = request.getfixturevalue("root" if request.param == "root" else "user")
     with home_in_memory(user):
         launches = Launches(user, request.param == "review")
         with launches.port, launches.socket:

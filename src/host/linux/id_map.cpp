@@ -36,13 +36,16 @@ Fd make_mapping(uid_t user, gid_t group) {
                              CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | SIGCHLD, nullptr);
   if (holder < 0) return {};
   Fd mapping;
+  int code = 0;
   try {
     write_id_maps(std::to_string(holder), owner_map(user), owner_map(group));
     mapping.reset(open(fmt::format("/proc/{}/ns/user", holder).c_str(), O_RDONLY | O_CLOEXEC));
-  } catch (const SystemError&) {
-    mapping.reset();  // root of a container that has no ids to spare
+    code = errno;
+  } catch (const SystemError& error) {
+    code = error.code();  // as for root of a container that has no ids to spare
   }
   waitpid(holder, nullptr, 0);
+  errno = code;
   return mapping;
 }
 

@@ -27,7 +27,12 @@ bool can_map_owner(std::string path) {
     flags &= ~AT_RECURSIVE;
   }
   const Fd tree(open_tree(AT_FDCWD, path.c_str(), flags));
-  return tree && map_owner(tree.get());
+  if (tree && map_owner(tree.get())) return true;
+  // Without the mapping the command keeps root's id, which a passing shortage must not bring about.
+  if (errno == ENOMEM || errno == EAGAIN || errno == EMFILE || errno == ENFILE) {
+    throw_errno("try an id-mapped mount of", path);
+  }
+  return false;
 }
 
 void find_root_only_under(const std::string& folder, int depth, std::vector<KnownPath>& known) {
