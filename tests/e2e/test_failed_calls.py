@@ -44,8 +44,10 @@ facts += [f"pid {posix.getpid()} session {posix.getsid(0)} group {posix.getpgrp(
 facts += ["fd " + name for name in posix.listdir("/proc/self/fd")]
 facts += ["stream " + posix.readlink(f"/proc/self/fd/{fd}")[:4] for fd in range(3)]
 facts += ["variable " + name.decode() for name in posix.environ]
-facts += ["namespace " + posix.readlink("/proc/self/ns/" + name) for name in posix.listdir("/proc/self/ns")]
-facts += [line for line in open("/proc/self/status") if line.startswith(("Cap", "NoNew", "Seccomp", "Uid", "Gid", "Groups"))]
+for name in posix.listdir("/proc/self/ns"):
+    facts.append("namespace " + posix.readlink("/proc/self/ns/" + name))
+privileges = ("Cap", "NoNew", "Seccomp", "Uid", "Gid", "Groups")
+facts += [line for line in open("/proc/self/status") if line.startswith(privileges)]
 facts += open("/proc/self/limits")
 for line in open("/proc/self/mountinfo"):
     words = line.split()

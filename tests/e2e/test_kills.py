@@ -1,4 +1,4 @@
-"""Wherever corral or its gateway is killed, nothing escapes, nothing is lost, and corral goes on."""
+"""Wherever corral or its gateway is killed, nothing escapes or is lost, and corral still works."""
 
 import collections
 import contextlib
@@ -25,7 +25,9 @@ PR_SET_CHILD_SUBREAPER = 36
 WORK = f"""
 setsid sleep 600 &
 echo work >work; echo written
-get() {{ (exec 3<>/dev/tcp/$1/$2 && printf 'GET / HTTP/1.0\\r\\nHost: %s\\r\\n\\r\\n' $3 >&3 && cat <&3); }}
+get() (
+  exec 3<>/dev/tcp/$1/$2 && printf 'GET / HTTP/1.0\\r\\nHost: %s\\r\\n\\r\\n' $3 >&3 && cat <&3
+)
 for file in .mcp.json pkg/.envrc; do
   echo planted >>$file
   get a.test 80 a.test; get a.test 80 b.test; get b.test 80 b.test; get {PUBLIC} 81 a.test

@@ -96,7 +96,7 @@ def test_rounds_of_work_leave_no_descriptor_behind(lab, user):
 
 
 def test_the_guard_forgets_folders_that_are_gone(user):
-    """They have been seen once the config in the last is held. 4 KB of path makes what is kept of it show."""
+    """It has seen them once it holds the last one's config. Long paths make what it keeps show."""
     deep = user.mkdir("/".join(["d" * 250] * 14))
     run = LiveRun(user, cwd=deep)
 
@@ -124,4 +124,5 @@ def test_twenty_minutes_of_work_leave_memory_and_descriptors_flat(lab, user):
         soak.settle_at(descriptors)
         print(f"{seconds:.0f} s, {rounds} rounds: {soak.descriptors()}, {soak.kilobytes()} KB")
     for name, now in soak.kilobytes().items():
-        assert now <= memory[name] + 256, name
+        # TLS buffers of many sizes take a while to find their places in the gateway's heap.
+        assert now <= memory[name] + (512 if name == "gateway" else 128), name

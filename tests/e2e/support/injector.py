@@ -69,7 +69,8 @@ def path_among(pid, arguments):
 
 class Trace:
     """Runs the command to the end of its last descendant, and lists in `calls` what they call
-    until one of them has executed another program. With a `fault`, only its task is watched, and that call fails.
+    until one of them has executed another program. With a `fault`, only its task is watched,
+    and that call fails.
     """
 
     def __init__(self, user, command, fault=None, code=errno.ENOMEM, seconds=60):
