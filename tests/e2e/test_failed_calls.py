@@ -186,7 +186,9 @@ def test_a_sample_of_calls(launches):
 
 def test_a_message_that_cannot_be_sent_or_read_ends_the_launch(launches):
     messages = [call for call in launches.calls() if call.name in ("sendmsg", "recvmsg")]
-    for call in (call for call in messages if call.task.count(".") == 2):
+    command = [call.task for call in launches.calls() if call.name == "seccomp"][-1]
+    assert any(call.task == command for call in messages)
+    for call in (call for call in messages if call.task == command):
         verdict, evidence = launches.judge(call)
         assert verdict == "refused", evidence
 
@@ -198,6 +200,14 @@ def test_the_calls_that_decide_what_is_locked(launches):
     listings = [call for call in calls if call.name == "getdents64"][:6]
     assert launches.judge(landlock)[0] == "refused"
     for verdict, evidence in map(launches.judge, listings):
+        assert verdict.islower(), evidence
+
+
+def test_the_head_start_is_used_and_may_fail(launches):
+    calls = launches.calls()
+    assert [call.name for call in calls].count("setns") == 2
+    for call in (call for call in calls if call.task == "0.1" and call.name != "close"):
+        verdict, evidence = launches.judge(call)
         assert verdict.islower(), evidence
 
 

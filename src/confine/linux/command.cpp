@@ -23,8 +23,8 @@
 namespace corral {
 namespace {
 
-// The supervisor will fetch the seccomp listener from this process, and init will join its network.
-// Both take a debugger's right, and no other process is inside yet to use that.
+// The supervisor will fetch the seccomp listener from this process. That takes a debugger's right,
+// and no other process is inside yet to use it.
 void hand_over(const CommandSetup& setup) {
   check(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), "open this process to the supervisor");
   const Fd self(static_cast<int>(check(syscall(SYS_pidfd_open, getpid(), 0), "open a pidfd")));
@@ -34,7 +34,6 @@ void hand_over(const CommandSetup& setup) {
   if (!tcp) tcp = open_inside_socket(AF_INET);
   send_letter(setup.supervisor, InitMessage::Inside, 0,
               std::array{self.get(), dns.get(), check(tcp.get(), "make a socket")});
-  send_letter(setup.init, InitMessage::Inside, 0, std::array{self.get()});
 }
 
 void take_streams(const CommandStreams& streams, const Fd& terminal) {
@@ -76,9 +75,9 @@ void become_command(const CommandSetup& setup) {
   const Plan& plan = setup.plan;
   Fd listener;
   try {
-    create_network(setup.kernel_settings);
+    set_up_network(setup.kernel_settings);
     hand_over(setup);
-    end_stage("command: make the network");
+    end_stage("command: set up the network");
     take_streams(setup.streams, setup.terminal);
     setup.limiter.bind_command();
     // Those that stay close on exec.

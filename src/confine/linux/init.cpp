@@ -107,7 +107,6 @@ Child fork_command(InitSetup& setup, const Fd& terminal, const Fd& landlock_rule
 }
 
 void release_command(const InitSetup& setup, const Channel& command, Pty pty) {
-  join_network(expect_letter(command, InitMessage::Inside).fds.at(0));
   send_letter(command, InitMessage::RootReady);
   send_letter(setup.supervisor.control, InitMessage::RootReady, pty.master);
   pty = {};

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <netinet/in.h>
-#include <sched.h>
 #include <sys/ioctl.h>
 
 #include <cstring>
@@ -47,17 +46,12 @@ void raise_loopback() {
 
 }  // namespace
 
-void create_network(const Fd& kernel_settings) {
+void set_up_network(const Fd& kernel_settings) {
   if (is_dropped("netns")) return;
-  check(unshare(CLONE_NEWNET), "create namespaces");
   raise_loopback();
   const Fd first_port(
       openat(kernel_settings.get(), "net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC));
   if (!first_port || !write_all(first_port.get(), "0")) throw_errno("permit ports below 1024");
-}
-
-void join_network(const Fd& process) {
-  if (!is_dropped("netns")) check(setns(process.get(), CLONE_NEWNET), "join the sandbox's network");
 }
 
 Fd open_dns_socket(bool has_resolv_conf) {

@@ -6,9 +6,8 @@
 
 namespace corral {
 
-// Moves this process into a new one. `kernel_settings` is /proc/sys.
-void create_network(const Fd& kernel_settings);
-void join_network(const Fd& process);
+// In the new one. `kernel_settings` is /proc/sys.
+void set_up_network(const Fd& kernel_settings);
 
 Fd open_dns_socket(bool has_resolv_conf);
 Fd open_inside_socket(int family);  // empty if the kernel lacks the family

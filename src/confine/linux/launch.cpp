@@ -13,6 +13,7 @@
 #include "confine/linux/dispatch/git_config_saver.h"
 #include "confine/linux/dispatch/socket_calls.h"
 #include "confine/linux/gvisor/start.h"
+#include "confine/linux/head_start.h"
 #include "confine/linux/init.h"
 #include "confine/linux/namespaces.h"
 #include "confine/linux/root/sources.h"
@@ -118,7 +119,7 @@ class LinuxSandbox : public Sandbox {
     std::tie(link_.setup, setup.supervisor.setup) = Channel::make_pair();
     std::tie(link_.control, setup.supervisor.control) = Channel::make_pair();
     end_stage("supervisor: open the record");
-    init_.pid = fork_into_namespaces();
+    init_.pid = fork_init();
     if (init_.pid == 0) become_init(std::move(setup));
     end_stage("supervisor: clone init");
   }

@@ -16,7 +16,7 @@ namespace corral {
 enum class InitMessage : char {
   // In this order, on `setup` unless they pass between init and the command.
   IdsMapped,  // to init, when root launches
-  Inside,     // from the command: its pidfd, and for the supervisor a DNS and a TCP socket
+  Inside,     // from the command: its pidfd, a DNS socket and a TCP socket
   Locked,     // from the command: the number of its seccomp listener
   Go,         // to the command
   // Later on `setup`: requests, and their answers.

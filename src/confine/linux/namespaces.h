@@ -6,8 +6,11 @@
 
 namespace corral {
 
-// As fork(), with the child as pid 1 of new user, mount, pid, ipc and uts namespaces.
-pid_t fork_into_namespaces();
+// As fork(), with the child as pid 1 of new mount, pid, ipc and uts namespaces, and these flags.
+pid_t clone_with_namespaces(unsigned long more);
+
+// The same in a new user namespace. It throws on failure.
+pid_t fork_into_namespaces(unsigned long more = 0);
 
 // The command's id as the host sees it.
 uid_t host_user(const Identity& identity);
