@@ -63,7 +63,10 @@ std::optional<Subnet> Subnet::parse(std::string_view text) {
   if (error != std::errc{} || end != digits.data() + digits.size() || total > 128) {
     return std::nullopt;
   }
-  return Subnet{*address, total};
+  Subnet subnet{*address, total};
+  // A range wider than all of IPv4 has no IPv4 spelling. This byte's last bit is not part of it.
+  if (address->is_v4() && total < kV4PrefixBits) subnet.address.bytes[kV4Offset - 1] &= 0xfe;
+  return subnet;
 }
 
 bool Subnet::contains(const IpAddress& other) const {

@@ -61,5 +61,14 @@ TEST(Address, BothSpellingsOfIpv4AreOne) {
   EXPECT_FALSE(Subnet::parse("10.0.0.0/33"));
 }
 
+TEST(Address, ARangeWiderThanIpv4ReadsBackFromItsText) {
+  for (const char* text : {"::ffff:0:0/64", "::ffff:10.0.0.1/95"}) {
+    const Subnet subnet = Subnet::parse(text).value();
+    EXPECT_EQ(Subnet::parse(subnet.text()), subnet) << subnet.text();
+    EXPECT_TRUE(subnet.contains(IpAddress::parse("192.0.2.1").value()));
+    EXPECT_FALSE(subnet.contains(IpAddress::parse("fd00::1").value()));
+  }
+}
+
 }  // namespace
 }  // namespace corral
