@@ -20,8 +20,12 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 option(CORRAL_WERROR "Treat compiler warnings as errors" OFF)
 option(CORRAL_TESTS "Build the tests" OFF)
+option(CORRAL_SANITIZE "Build under ASan and UBSan, with the fuzzers" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+if(CORRAL_SANITIZE)
+  include(Sanitize)
+endif()
 include(Toolchain)
 include(Folder)
 include(Embed)

@@ -132,3 +132,13 @@ build() {
   configure "$build_dir" "$@"
   (umask 022 && cmake --build "$build_dir" --parallel "$jobs" >&2)
 }
+
+# build_sanitized FOLDER FLAGS TARGET...
+build_sanitized() {
+  local folder=$1 flags=$2
+  shift 2
+  say "building under ASan and UBSan in $folder"
+  configure "$folder" -DCORRAL_SANITIZE=ON -DCORRAL_TESTS=ON -DCMAKE_CXX_COMPILER=clang++ \
+    -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="$flags" -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+  cmake --build "$folder" --parallel "$jobs" --target "$@" >&2
+}

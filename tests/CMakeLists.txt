@@ -1,4 +1,10 @@
-add_subdirectory(unit)
+# These two run in the sanitized build. Any other builds them only by name.
+add_subdirectory(unit EXCLUDE_FROM_ALL)
+add_subdirectory(fuzz EXCLUDE_FROM_ALL)
+if(CORRAL_SANITIZE)
+  return()
+endif()
+
 add_subdirectory(${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/bench)
 
 # The distribution's Python, because that is the one with the distribution's pytest.

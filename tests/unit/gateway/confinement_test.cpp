@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,16 +18,19 @@
 namespace corral {
 namespace {
 
+constexpr int kDidNotWork = 7;  // a sanitizer exits with 1
+
 // Tries it in a child, whose exit status is 0 only if it worked.
 bool works(const std::function<bool()>& action, bool confined) {
   const pid_t child = fork();
   if (child == 0) {
     if (confined) confine_process();
-    _exit(action() ? 0 : 1);
+    // Before _exit, ASan would make a call that the filter forbids.
+    syscall(SYS_exit_group, action() ? 0 : kDidNotWork);
   }
   int status = 0;
   EXPECT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_TRUE(WIFEXITED(status));
+  EXPECT_TRUE(status == 0 || WEXITSTATUS(status) == kDidNotWork) << status;
   return status == 0;
 }
 

@@ -1,0 +1,129 @@
+// What reaches the supervisor from its other processes, and them from it.
+
+#include "supervise/control/messages.h"
+
+#include <sys/socket.h>
+
+#include <array>
+
+#include "base/bytes.h"
+#include "base/frames.h"
+#include "confine/linux/messages.h"
+#include "protocol/gateway_messages.h"
+#include "seatbelt/denials.h"
+#include "target.h"
+
+namespace corral::fuzz {
+namespace {
+
+template <typename Message>
+bool check_wire(std::string_view bytes, std::optional<Message> (*decode)(std::string_view),
+                std::string (*encode)(Message)) {
+  const std::optional<Message> message = decode(bytes);
+  if (!message) return false;
+  const std::string written = encode(*message);
+  expect(written.size() == bytes.size() && encode(decode(written).value()) == written,
+         "a message survives being written");
+  expect(!decode(written + '\0') && !decode(written.substr(0, written.size() - 1) + "\0\0"s),
+         "only a message of the exact size is taken");
+  return true;
+}
+
+bool check_gateway_request(std::string_view bytes) {
+  return check_wire(bytes, wire::decode_request, wire::encode_request);
+}
+
+bool check_gateway_order(std::string_view bytes) {
+  return check_wire(bytes, wire::decode_order, wire::encode_order);
+}
+
+bool check_control_request(std::string_view bytes) {
+  ControlRequest request;
+  if (!accepts([&] { request = decode_request(bytes); })) return false;
+  const std::string written = encode_request(request);
+  expect(encode_request(decode_request(written)) == written, "a request survives being written");
+  return true;
+}
+
+bool check_control_reply(std::string_view bytes) {
+  std::vector<WaitingHost> waiting;
+  if (!accepts([&] { waiting = decode_reply(bytes); })) return false;
+  const std::string written = encode_reply(waiting);
+  expect(encode_reply(decode_reply(written)) == written, "a reply survives being written");
+  expect(decode_status(encode_reply(decode_status(bytes))).is_detached ==
+             decode_status(bytes).is_detached,
+         "a status survives being written");
+  return true;
+}
+
+bool check_init_letter(std::string_view bytes) {
+  const auto [init, supervisor] = Channel::make_pair();
+  if (init.send(bytes) != Channel::Status::Done || bytes.empty()) return false;
+  Letter letter;
+  if (!accepts([&, &link = supervisor] { letter = receive_letter(link); })) return false;
+  expect(letter.kind != InitMessage::Failed, "a failure is thrown");
+  expect(letter.body == bytes.substr(1), "the body is as sent");
+  expect(
+      accepts([&] { static_cast<void>(letter.number()); }) == (letter.body.size() == sizeof(int)),
+      "a number has its exact size");
+  accepts([&] { static_cast<void>(letter.outcome()); });
+  accepts([&] { static_cast<void>(letter.use()); });
+  return true;
+}
+
+bool check_frames(std::string_view bytes) {
+  std::array<int, 2> ends{};
+  check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
+  const Fd reader(ends[0]);
+  write_all(Fd(ends[1]).get(), bytes.substr(0, Channel::kMaxBytes));
+  ByteWriter framed;
+  for (Channel::Message message; receive_frame(reader.get(), message) == Channel::Status::Done;) {
+    expect(!message.bytes.empty() && message.fds.empty(), "a message has only what was sent");
+    framed.sized(message.bytes, kFrameHeadBytes);
+  }
+  expect(bytes.starts_with(framed.bytes()), "the messages are those that were sent");
+  return !framed.bytes().empty();
+}
+
+bool check_seatbelt_denial(std::string_view line) {
+  const std::optional<Denial> denial = read_denial(line, "TAG");
+  expect(!denial || !contains(denial->operation, " "), "the operation is one word");
+  return denial.has_value();
+}
+
+Target messages_target() {
+  wire::Carry carry{.id = 1, .host = "a.test", .port = 443, .denied_hosts = {"b.test"}};
+  carry.request_rules = {{{"GET"}, {"/a/**"}, "rule"}};
+  carry.repository = {{.path = "a/b", .branches = {"x"}}};
+  const std::string failure = ByteWriter()
+                                  .number(static_cast<std::uint8_t>(InitMessage::Failed))
+                                  .number(0U)
+                                  .sized("reason")
+                                  .bytes();
+  return {{{'r',
+            check_gateway_request,
+            {wire::encode_request(wire::Dial{1, "a.test", 443}),
+             wire::encode_request(wire::RequestEnded{1, "GET", "/", "rule"})}},
+           {'o',
+            check_gateway_order,
+            {wire::encode_order(carry), wire::encode_order(wire::SecretValue{1, "a", 2, {"b"}})}},
+           {'c',
+            check_control_request,
+            {encode_request(ControlRequest{ControlRequest::Kind::Allow, "a.test:22"})}},
+           {'y',
+            check_control_reply,
+            {encode_reply(std::vector<WaitingHost>{{"a.test", 5}}),
+             encode_reply(RunStatus{true, CurrentUse{}})}},
+           {'i', check_init_letter, {"\2\7\0\0\0"s}},
+           {'f', check_frames, {"\0\0\0\2ab\0\0\0\1c"s}},
+           {'d',
+            check_seatbelt_denial,
+            {R"({"eventMessage":"Sandbox: a(1) deny(1) file-read-data /b\nTAG"})"}}},
+          {failure, R"("error":"a",)", R"("fixes":[{"label":"a","action":"b"}],)",
+           "\xff\xff\xff\xff", "18446744073709551615", "com.apple.trustd", "\\u001b"}};
+}
+
+const bool kHasMessages = add_target("messages", messages_target);
+
+}  // namespace
+}  // namespace corral::fuzz
