@@ -3,10 +3,11 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
+#include <cerrno>
 #include <optional>
 #include <utility>
 
@@ -48,9 +49,16 @@ int make_first_namespaces(void* /*unused*/) {
   return 0;
 }
 
+bool reap_maker() {
+  while (waitpid(head_start.maker, nullptr, __WCLONE) < 0) {
+    if (errno != EINTR) return false;
+  }
+  return true;
+}
+
 std::optional<MadeNamespaces> take_head_start() {
   // In a fork of the supervisor the maker is no child, and the descriptors may have been closed.
-  if (head_start.maker <= 0 || wait_for_child(head_start.maker) < 0) return std::nullopt;
+  if (head_start.maker <= 0 || !reap_maker()) return std::nullopt;
   const HeadStart done = std::exchange(head_start, {});
   MadeNamespaces made{Fd(done.user), Fd(done.network)};
   if (!made.user || !made.network || done.most_processes != soft_process_limit()) return {};
@@ -85,8 +93,9 @@ std::optional<MadeNamespaces> take_head_start() {
   if (head_start.maker > 0 || is_dropped("netns")) return;
   alignas(16) static std::array<char, 16384> stack;
   head_start.most_processes = soft_process_limit();
+  // With no exit signal, so that the survey of cgroups can wait for it and for no other child.
   head_start.maker = clone(make_first_namespaces, stack.data() + stack.size(),
-                           CLONE_NEWUSER | CLONE_VM | CLONE_FILES | SIGCHLD, nullptr);
+                           CLONE_NEWUSER | CLONE_VM | CLONE_FILES, nullptr);
 }
 
 pid_t fork_init() {

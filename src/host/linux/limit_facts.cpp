@@ -5,10 +5,12 @@
 #include <sys/resource.h>
 #include <sys/statfs.h>
 #include <sys/sysinfo.h>
+#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -79,10 +81,16 @@ std::optional<CgroupOffer> offer_from_ancestor(const std::vector<std::string>& l
   return {};
 }
 
+// begin_launch() may have a child at work for a moment: the only one that has no exit signal.
+bool is_alone_in(const std::string& cgroup) {
+  siginfo_t ended{};
+  while (waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT | __WCLONE) < 0 && errno == EINTR) continue;
+  return cgroup_value(cgroup, "cgroup.procs") == std::to_string(getpid());
+}
+
 std::optional<CgroupOffer> offer_from_own_unit(const std::string& own) {
   if ((own.ends_with(".scope") || own.ends_with(".service")) && is_delegated(own) &&
-      lists_controllers(own, "cgroup.controllers") &&
-      cgroup_value(own, "cgroup.procs") == std::to_string(getpid())) {
+      lists_controllers(own, "cgroup.controllers") && is_alone_in(own)) {
     return CgroupOffer{CgroupOffer::Kind::Own, own};
   }
   return {};
