@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/path.h"
+#include "plan/rule_paths.h"
 
 namespace corral {
 namespace {
@@ -10,6 +11,15 @@ namespace {
 bool is_frozen(const Plan& plan, const std::string& path) {
   const Mount* cover = mount_at(plan.mounts, path);
   return cover != nullptr && cover->kind == Mount::Kind::Freeze;
+}
+
+// A rule that makes part of the project read-only is meant to the letter.
+bool is_kept_by_rule(const Policy& policy, const HostFacts& host, const std::string& folder) {
+  const RuleTest forbids_writing = [](const FileRule& rule) { return !is_write_grant(rule); };
+  return std::ranges::any_of(
+      paths_of_rules(policy, host, forbids_writing), [&](const ResolvedPath& where) {
+        return is_within(folder, where.path) && !is_within(host.places.project, where.path);
+      });
 }
 
 // A copy, so that the hooks still run for a commit made inside.
@@ -27,7 +37,7 @@ void give_own_copy(const std::string& folder, const Origin& origin, Plan& plan) 
 
 }  // namespace
 
-void plan_husky(const HostFacts& host, Plan& plan) {
+void plan_husky(const Policy& policy, const HostFacts& host, Plan& plan) {
   const Origin origin{Origin::Layer::Default, "husky"};
   const std::string top = join_path(plan.places.project, ".husky");
   bool is_set_up = false;
@@ -38,7 +48,8 @@ void plan_husky(const HostFacts& host, Plan& plan) {
       continue;
     }
     is_set_up = is_set_up || parent_of(where.path) == top;
-    if (plan.platform == Platform::Linux && is_frozen(plan, where.path)) {
+    if (plan.platform == Platform::Linux && is_frozen(plan, where.path) &&
+        !is_kept_by_rule(policy, host, where.path)) {
       give_own_copy(where.path, origin, plan);
     }
   }

@@ -204,7 +204,7 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan.start_folder = plan_start_folder(policy, host, plan);
   plan.command = plan_command(policy, host, plan, std::move(command));
   plan_environment(policy, host, plan);
-  plan_husky(host, plan);
+  plan_husky(policy, host, plan);
   plan_sudo(policy, host, plan);
   plan_home_files(host, plan);
   plan_network(policy, host, plan);

@@ -64,6 +64,13 @@ def test_the_copy_shows_nothing_that_is_denied(user, denied):
     user.only_unconfined("grep touch .husky/_/pre-commit", flags=["--deny", denied])
 
 
+@pytest.mark.parametrize("named", [".husky", ".husky/_"])
+def test_a_read_only_rule_gets_no_writable_copy(user, named):
+    make_project(user)
+    user.sh("sh -e set-up .husky checked", check=True)
+    user.only_unconfined("echo true >>.husky/_/pre-commit", flags=["--ro", named])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("is_set_up", [False, True])
 def test_npm_install_with_the_real_husky(user, is_set_up):
