@@ -37,7 +37,7 @@ class FolderWatch {
  private:
   Fd source_;
   std::map<std::string, std::size_t> numbers_;  // by the platform's name for the folder
-  std::size_t next_number_ = 0;
+  [[maybe_unused]] std::size_t next_number_ = 0;
 };
 
 }  // namespace corral
