@@ -19,10 +19,14 @@ namespace {
 constexpr const char* kHistoryName = "writable.v1";
 constexpr std::size_t kMaxHistoryBytes = 16 << 20;
 
-// With less history, more links would be trusted. So damage is an error.
-bool is_whole_history(std::string_view text) {
+bool is_torn(std::string_view text) {
+  return !text.empty() && !text.ends_with('\0');
+}
+
+// With less history, more links would be trusted. So other damage is an error.
+bool is_history(std::string_view text) {
   const auto is_path = [](std::string_view entry) { return entry.starts_with('/'); };
-  return (text.empty() || text.ends_with('\0')) &&
+  return (text.empty() || text.starts_with('\0')) &&
          std::ranges::all_of(split(text, '\0'), is_path) &&
          text.find(std::string(8, '\0')) == std::string_view::npos;
 }
@@ -33,21 +37,30 @@ std::optional<std::string> read_between_writes(const std::string& path) {
   return read_all(file.get(), kMaxHistoryBytes);
 }
 
-}  // namespace
-
-std::vector<std::string> read_writable_history(const std::string& state) {
+std::string read_history_text(const std::string& state) {
   const std::string path = join_path(state, kHistoryName);
   std::optional<std::string> text = read_file(path, kMaxHistoryBytes);
-  if (text && !is_whole_history(*text)) text = read_between_writes(path);
+  if (text && (is_torn(*text) || !is_history(*text))) text = read_between_writes(path);
   if (!text && errno != ENOENT) throw_errno("read", path);
-  if (!text) return {};
-  if (!is_whole_history(*text)) {
+  if (text && !is_history(*text)) {
     throw Error(
         path + " is damaged: it lists the folders where a sandbox could have left a link",
         {{"look for such links in the paths that you grant, then", "rm " + shell_quote(path)}});
   }
-  const std::vector<std::string_view> entries = split(*text, '\0');
+  return std::move(text).value_or("");
+}
+
+// A full disk may have torn the last path. Whatever it was, it lay in the folder around its stump.
+std::vector<std::string> history_in(std::string_view text) {
+  std::vector<std::string_view> entries = split(text, '\0');
+  if (is_torn(text)) entries.back() = parent_of(entries.back());
   return {entries.begin(), entries.end()};
+}
+
+}  // namespace
+
+std::vector<std::string> read_writable_history(const std::string& state) {
+  return history_in(read_history_text(state));
 }
 
 bool was_writable(const std::vector<std::string>& history, std::string_view path) {
@@ -55,12 +68,14 @@ bool was_writable(const std::vector<std::string>& history, std::string_view path
 }
 
 void extend_writable_history(const std::string& state, const std::vector<std::string>& paths) {
-  const std::vector<std::string> history = read_writable_history(state);
+  const std::string text = read_history_text(state);
+  const std::vector<std::string> history = history_in(text);
   std::string added;
   for (const std::string& path : paths) {
     if (!was_writable(history, path)) added += '\0' + path + '\0';
   }
   if (added.empty()) return;
+  if (is_torn(text)) added += '\0' + history.back() + '\0';
   const Fd folder = make_folders(state);
   const Fd file(
       openat(folder.get(), kHistoryName, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600));

@@ -63,7 +63,12 @@ def test_a_link_in_a_folder_that_was_writable_is_still_not_followed(user, damage
         pytest.skip("an emptied history reads as that of a new user")
     path = damage("writable.v1")
     result = user.confined("cat", private, flags=["--ro", shared / "link"])
-    assert_names(result, path)
+    if damage.kind == "cut":
+        assert result.returncode == 125 and "a sandbox could have made" in result.stderr
+        user.confined("true", flags=["--rw", "/tmp"], check=True)
+        assert user.confined("true", flags=["--ro", shared / "link"]).returncode == 125
+    else:
+        assert_names(result, path)
     path.unlink()
     assert user.confined("cat", private, flags=["--ro", shared / "link"]).stdout == "secret"
 
