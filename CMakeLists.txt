@@ -9,7 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-# A launch runs most of its code once, so fewer pages beat faster loops. The gateway differs.
+# A launch runs most of its code once, so fewer pages beat faster loops. Folders that differ say so.
 set(CMAKE_CXX_FLAGS_RELEASE "-Os")
 
 # The standard headers cost more to compile than most of our files, so files share them.

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <string>
 #include <vector>
+
 #include "base/error.h"
 #include "plan/plan.h"
 #include "record/json.h"
@@ -10,7 +12,8 @@ namespace corral {
 // The effective rules, as `explain --json` prints them and a run's record keeps them. It holds no
 // variable's value.
 Json to_json(const Plan& plan);
-Json to_json(const Row& row);
+std::string to_json_text(const Plan& plan);  // on one line
+
 Json to_json(const std::vector<Fix>& fixes);
 
 }  // namespace corral

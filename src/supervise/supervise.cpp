@@ -116,7 +116,7 @@ class Run {
 
   // What can be done on another core while init works.
   void on_starting() {
-    record_.add_policy(to_json(plan_).compact());
+    record_.add_policy(to_json_text(plan_));
     control_.emplace(plan_.places, record_, *network_, loop_, plan_.network.ask.value);
     guarding_.start(loop_, [this] { sandbox_->signal(SIGKILL); });
   }

@@ -472,3 +472,13 @@ def test_a_flood_of_planted_hooks_ends_the_run(dev):
     result = dev.confined_sh(script)
     assert result.returncode == 137 and "the run was ended" in result.stderr
     assert not list((dev.project / "sub/.git/hooks").glob("[0-9]*"))
+
+
+def test_a_folder_that_was_listed_before_the_launch_is_listed_again_once_changed(dev):
+    dev.drop("lookout")
+    dev.sh("mkdir -p node_modules/left/deep", check=True)
+    dev.confined("true", check=True)
+    dev.confined("git", "init", "-q", "node_modules/left/deep", check=True)
+    hook = "node_modules/left/deep/.git/hooks/pre-commit"
+    dev.confined_sh(f"echo evil >{hook}", check=True)
+    assert not (dev.project / hook).exists()

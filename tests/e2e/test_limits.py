@@ -335,3 +335,9 @@ def test_temporary_space_is_capped_by_default(user):
     size, files = map(int, user.confined(PYTHON, "-c", show).stdout.split())
     assert 0 < size <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
     assert 0 < files <= max(size / 8192, 16384)
+
+
+def test_with_no_limit_the_command_has_its_callers_cores(anyone):
+    """The launch moves it between cores, and must leave it free."""
+    script = "grep Cpus_allowed_list /proc/self/status"
+    assert {anyone.confined_sh(script).stdout for _ in range(10)} == {anyone.sh(script).stdout}

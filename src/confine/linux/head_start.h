@@ -1,7 +1,8 @@
 #pragma once
 
 // Making the network namespace is an eighth of a launch, and owes nothing to the plan. So
-// begin_launch() has it made on another core, with the user namespace that must own it.
+// begin_launch() has it made on another core, with the ipc and uts ones and the user namespace
+// that must own them.
 
 #include <sys/types.h>
 

@@ -12,6 +12,7 @@
 #include "base/report.h"
 #include "base/stages.h"
 #include "confine/linux/command.h"
+#include "confine/linux/cores.h"
 #include "confine/linux/descriptors.h"
 #include "confine/linux/gvisor/start.h"
 #include "confine/linux/inside_network.h"
@@ -96,7 +97,12 @@ struct Child {
 Child fork_command(InitSetup& setup, const Fd& terminal, const Fd& landlock_rules) {
   const Fd kernel_settings(check(open("/proc/sys", O_PATH | O_CLOEXEC), "open /proc/sys"));
   auto [here, there] = Channel::make_pair();
+  const ParentsCore core;
   const pid_t pid = check(setup.limiter.fork_command(), "start the command");
+  // Under `cpus` the command chooses its own cores, and this could undo that.
+  if (!setup.plan.limits.resources.cpus && !core.vacate(pid)) {
+    throw_errno("give the command back its cores");
+  }
   if (pid == 0) {
     become_command({setup.plan, setup.streams, terminal, landlock_rules, kernel_settings, there,
                     setup.supervisor.setup, setup.limiter});

@@ -15,7 +15,7 @@
 namespace corral {
 
 pid_t clone_with_namespaces(unsigned long more) {
-  const unsigned long flags = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | more;
+  const unsigned long flags = CLONE_NEWNS | CLONE_NEWPID | more;
   const auto child =
       static_cast<pid_t>(syscall(SYS_clone, flags | SIGCHLD, nullptr, nullptr, nullptr, nullptr));
   // A supervisor that has held secrets is not dumpable, and its child could not write its own id

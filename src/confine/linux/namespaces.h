@@ -6,7 +6,7 @@
 
 namespace corral {
 
-// As fork(), with the child as pid 1 of new mount, pid, ipc and uts namespaces, and these flags.
+// As fork(), with the child as pid 1 of new mount and pid namespaces, and these flags.
 pid_t clone_with_namespaces(unsigned long more);
 
 // The same in a new user namespace. It throws on failure.

@@ -34,16 +34,18 @@ bool leads_to_submodules(std::string_view path) {
                               [&](auto name) { return std::ranges::count(kParts, name) > 0; });
 }
 
-std::optional<std::vector<FolderEntry>> list_if_small(const std::string& path) {
+std::optional<EarlierListing> list_if_small(const std::string& path) {
   const Fd folder = open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
   struct stat status {};
   const bool is_small =
       folder && fstat(folder.get(), &status) == 0 && status.st_size <= kLargestFolderBeforeLaunch;
-  return is_small ? read_folder(folder) : std::nullopt;
+  auto entries = is_small ? read_folder(folder) : std::nullopt;
+  if (!entries) return std::nullopt;
+  return EarlierListing{status, std::move(*entries)};
 }
 
-// True if that was the whole tree.
-bool list_before_launch(const Baseline& baseline) {
+// True if that was the whole tree. `bulk` gets the folders whose files the sweep need not date.
+bool list_before_launch(const Baseline& baseline, EarlierListings& bulk) {
   const Territory& territory = baseline.territory;
   const std::size_t times = baseline.known.was_stored() ? 1 : kTimesOnFirstRun;
   const std::size_t most_folders = times * kFoldersBeforeLaunch;
@@ -61,18 +63,19 @@ bool list_before_launch(const Baseline& baseline) {
     std::deque<std::string>& queue = soon.empty() ? later : soon;
     const std::string path = std::move(queue.front());
     queue.pop_front();
-    const auto entries = list_if_small(path);
-    is_whole = is_whole && entries;
-    if (!entries) continue;
-    listed += entries->size();
-    inspector.follow(territory.leads_in(path, *entries));
-    for (std::string& next : territory.subfolders(path, *entries)) {
+    std::optional<EarlierListing> folder = list_if_small(path);
+    is_whole = is_whole && folder;
+    if (!folder) continue;
+    listed += folder->entries.size();
+    inspector.follow(territory.leads_in(path, folder->entries));
+    for (std::string& next : territory.subfolders(path, folder->entries)) {
       if (leads_to_submodules(next)) {
         soon.push_front(std::move(next));
       } else {
         (territory.is_bulk(next) ? later : soon).push_back(std::move(next));
       }
     }
+    if (territory.is_bulk(path)) bulk.emplace(path, std::move(*folder));
   }
   return is_whole && inspector.saw_everything();
 }
@@ -92,6 +95,7 @@ struct LiveGuard::Parts {
   KnownFiles known;
   Baseline baseline;
   Holder holder;
+  EarlierListings listings;
   EventLoop::Wait delay;
   std::optional<Lookout> lookout;
 };
@@ -100,7 +104,7 @@ LiveGuard::LiveGuard(const GuardPlan& plan, const std::string& state, const Stor
                      EventLoop& loop, std::function<void()> overwhelmed)
     : parts_(std::make_unique<Parts>(plan, state, run)) {
   Parts& it = *parts_;
-  const bool knows_all = list_before_launch(it.baseline);
+  const bool knows_all = list_before_launch(it.baseline, it.listings);
   it.baseline.presumption = knows_all ? Presumption::None : Presumption::ByAge;
   if (knows_all) it.known.forget_unseen();
   it.known.save(it.pending.oldest_start());
@@ -123,7 +127,7 @@ SweepResult LiveGuard::finish(const std::string& folder) {
   SweepResult result;
   // truncate(2) opens no file, and so passes the lookout by.
   if (!it.lookout || !it.lookout->saw_no_write() || it.known.has_changed_file()) {
-    result = sweep(it.baseline, it.holder, listing);
+    result = sweep(it.baseline, it.holder, listing, it.listings);
   }
   if (it.lookout) {
     const SweepResult& earlier = it.lookout->result();

@@ -34,9 +34,13 @@ void hold_one(const Suspect& suspect, Holder& holder, Unlocker& unlocker, SweepR
 
 class SweepWalk {
  public:
-  SweepWalk(const Baseline& baseline, const ChangeListing& listing, Unlocker& unlocker,
-            SweepResult& result)
-      : baseline_(baseline), listing_(listing), unlocker_(unlocker), result_(result) {}
+  SweepWalk(const Baseline& baseline, const ChangeListing& listing, const EarlierListings& earlier,
+            Unlocker& unlocker, SweepResult& result)
+      : baseline_(baseline),
+        listing_(listing),
+        earlier_(earlier),
+        unlocker_(unlocker),
+        result_(result) {}
 
   std::vector<std::string> visit(const std::string& path) {
     if (path.size() > kLongestSweptPath) {
@@ -49,7 +53,8 @@ class SweepWalk {
       folder = open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
       return read_folder(folder);
     };
-    auto entries = list();
+    auto entries = entries_if_unchanged(path);
+    if (!entries) entries = list();
     if (!entries && errno == EACCES) {
       unlocker_.unlock(path, 0);
       entries = list();
@@ -70,6 +75,18 @@ class SweepWalk {
   std::vector<std::string> too_deep;
 
  private:
+  // Any new, removed or renamed entry would have marked the folder with a time since the start.
+  [[nodiscard]] std::optional<std::vector<FolderEntry>> entries_if_unchanged(
+      const std::string& path) const {
+    const auto found = earlier_.find(path);
+    struct stat now {};
+    if (found == earlier_.end() || lstat(path.c_str(), &now) < 0) return std::nullopt;
+    const struct stat& then = found->second.status;
+    const bool is_same = now.st_dev == then.st_dev && FileStamp::of(now) == FileStamp::of(then);
+    if (!is_same || has_changed_since(now, baseline_.start)) return std::nullopt;
+    return found->second.entries;
+  }
+
   // Another user's folder is closed to the command too, unless it lets anyone drop files in it.
   std::vector<std::string> note_unlisted(const std::string& path, int code) {
     const bool is_gone = code == ENOENT || code == ENOTDIR || code == ELOOP;
@@ -101,6 +118,7 @@ class SweepWalk {
 
   const Baseline& baseline_;
   const ChangeListing& listing_;
+  const EarlierListings& earlier_;
   Unlocker& unlocker_;
   SweepResult& result_;
   std::mutex mutex_;
@@ -115,10 +133,11 @@ void hold_suspects(const Inspector& inspector, bool only_gits, Holder& holder, U
   }
 }
 
-SweepResult sweep(const Baseline& baseline, Holder& holder, const ChangeListing& listing) {
+SweepResult sweep(const Baseline& baseline, Holder& holder, const ChangeListing& listing,
+                  const EarlierListings& earlier) {
   SweepResult result;
   Unlocker unlocker(baseline.territory);
-  SweepWalk walk(baseline, listing, unlocker, result);
+  SweepWalk walk(baseline, listing, earlier, unlocker, result);
   walk_in_parallel(baseline.territory.roots(),
                    [&](const std::string& path) { return walk.visit(path); });
   std::ranges::move(baseline.territory.standing_leads(), std::back_inserter(walk.leads));

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,13 +21,22 @@ struct SweepResult {
   std::vector<std::string> changed;
 };
 
+// A folder as it was listed before the launch.
+struct EarlierListing {
+  struct stat status {};
+  std::vector<FolderEntry> entries;
+};
+
+using EarlierListings = std::map<std::string, EarlierListing>;
+
 struct ChangeListing {
   std::string folder;                                // empty if no list is wanted
   std::function<bool(const struct stat&)> is_quiet;  // a folder in which nothing was written
 };
 
 // Holds every guarded file that the run has planted. No process of the run may be left.
-SweepResult sweep(const Baseline& baseline, Holder& holder, const ChangeListing& listing = {});
+SweepResult sweep(const Baseline& baseline, Holder& holder, const ChangeListing& listing = {},
+                  const EarlierListings& earlier = {});
 
 // Holds all that it suspects, or only those that concern git, and adds them to `result`.
 void hold_suspects(const Inspector& inspector, bool only_gits, Holder& holder, Unlocker& unlocker,
