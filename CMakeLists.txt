@@ -9,7 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-# A launch runs most of its code once, so fewer pages beat faster loops. Folders that differ say so.
+# Most of the code runs once or not at all, so it is built small and quickly, but where noted.
 set(CMAKE_CXX_FLAGS_RELEASE "-Os")
 
 # The standard headers cost more to compile than most of our files, so files share them.
@@ -36,6 +36,11 @@ foreach(folder base protocol policy plan host record confine seatbelt workspace 
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
     add_subdirectory(src/${folder})
   endif()
+endforeach()
+
+# Every launch waits for these. And at -Os the one ceil() in base's fmt is a call, which loads libm.
+foreach(folder base policy plan host record confine)
+  target_compile_options(corral_${folder} PRIVATE $<$<CONFIG:Release>:-O2>)
 endforeach()
 
 add_subdirectory(packaging)

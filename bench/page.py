@@ -73,7 +73,7 @@ class Page:
         sys.exit(f"{self.file.name}: add the lines <!-- {name} --> and <!-- end -->")
 
     def replace(self, name: str, content: str) -> None:
-        self.text = block_pattern(name).sub(lambda _: f"\n{content.strip()}\n\n", self.text)
+        self.text = block_pattern(name).sub(lambda _: f"\n{content.strip()}\n\n", self.text, 1)
 
     def add(self, part: str, tables: str, goals: list[Goal]) -> None:
         self.replace(part, tables)
