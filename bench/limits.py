@@ -129,7 +129,7 @@ def run(place: Workplace, quick: bool) -> None:
     for hog in HOGS:
         samples = [overshoot(place, hog) for _ in range(2 if quick else 9)]
         figures = (statistics.median(samples), max(samples))
-        rows.append([hog.name, *(f"{figure:.0f} {hog.unit}" for figure in figures)])
+        rows.append([hog.name, *(f"{round(figure)} {hog.unit}" for figure in figures)])
     print_table(["Overshoot", "median", "worst"], rows)
     costs = (
         [name, f"{watching_cost(place, flags, script, 2 if quick else 15):.2%}"]

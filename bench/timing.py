@@ -8,18 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 
-def launch(
-    command: list[str], environment: Mapping[str, str] = os.environ, retries: int = 2
-) -> float:
+def launch(command: list[str], environment: Mapping[str, str] = os.environ) -> float:
     """The whole of a short command, with as little of Python's own time as can be."""
     quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
     variables = dict(environment)
     started = time.perf_counter()
     _, status = os.waitpid(os.posix_spawn(command[0], command, variables, file_actions=quiet), 0)
     elapsed = time.perf_counter() - started
-    if status != 0 and retries > 0 and Path(command[0]).name != "corral":
-        print(f"a peer failed, and is tried again: {command[0]}", file=sys.stderr)
-        return launch(command, environment, retries - 1)
     if status != 0:
         sys.exit(f"failed: {' '.join(command)}")
     return elapsed * 1000

@@ -58,7 +58,9 @@ class Workplace:
         return [str(program), "sandbox", "--permission-profile", ":workspace", "--"]
 
     def srt(self) -> list[str]:
-        return [str(self.folder / "srt/dist/cli.js"), "--settings", str(self.folder / "srt.json")]
+        # It leaves sockets named by pid, and fails on another user's in a shared /tmp.
+        words = ["/usr/bin/env", f"TMPDIR={self.folder}", str(self.folder / "srt/dist/cli.js")]
+        return [*words, "--settings", str(self.folder / "srt.json")]
 
     def sandboxes(self, project: Path) -> dict[str, list[str]]:
         """corral and every peer, each to be started in `project` and able to write it."""
