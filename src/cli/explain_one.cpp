@@ -6,11 +6,11 @@
 
 #include "base/path.h"
 #include "base/report.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "cli/dialogue.h"
 #include "cli/proposal.h"
 #include "host/guard_list.h"
-#include "host/resolve.h"
 #include "plan/sight.h"
 #include "plan/staging.h"
 #include "record/json.h"

@@ -11,10 +11,10 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "cli/outcome_json.h"
 #include "host/find_places.h"
-#include "host/resolve.h"
 #include "host/writable_history.h"
 
 namespace corral {

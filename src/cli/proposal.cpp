@@ -9,10 +9,10 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "host/credential_stores.h"
 #include "host/guard_list.h"
-#include "host/resolve.h"
 #include "plan/sight.h"
 #include "policy/presets.h"
 #include "record/scrub.h"

@@ -7,8 +7,8 @@
 
 #include "base/path.h"
 #include "base/report.h"
+#include "base/resolve.h"
 #include "host/find_places.h"
-#include "host/resolve.h"
 #include "record/names.h"
 #include "workspace/apply/transaction.h"
 

@@ -5,11 +5,11 @@
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "host/find_places.h"
-#include "host/resolve.h"
 #include "record/json.h"
 #include "workspace/scan/launch_scan.h"
 

@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/lists.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
-#include "host/lists.h"
-#include "host/resolve.h"
 #include "policy/glob.h"
 
 namespace corral {

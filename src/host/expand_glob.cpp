@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
-#include "host/resolve.h"
 #include "policy/glob.h"
 
 namespace corral {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "plan/resolved_path.h"
+#include "base/resolved_path.h"
 
 namespace corral {
 

@@ -13,8 +13,8 @@
 #include "base/files.h"
 #include "base/letters.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "host/platform.h"
-#include "host/resolve.h"
 
 namespace corral {
 namespace {

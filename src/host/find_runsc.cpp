@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
-#include "host/resolve.h"
 #include "plan/gvisor.h"
 
 namespace corral {

@@ -9,8 +9,8 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "host/git_config.h"
-#include "host/repository.h"
+#include "git/config.h"
+#include "git/repository.h"
 #include "policy/github.h"
 
 namespace corral {

@@ -5,12 +5,12 @@
 #include <iterator>
 
 #include "base/files.h"
+#include "base/lists.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
-#include "host/git_config.h"
-#include "host/git_references.h"
-#include "host/lists.h"
-#include "host/resolve.h"
+#include "git/config.h"
+#include "git/references.h"
 #include "host/writable_history.h"
 #include "policy/glob.h"
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <set>
 
+#include "base/lists.h"
 #include "base/text.h"
-#include "host/lists.h"
 #include "host/private_paths.h"
 #include "policy/glob.h"
 

@@ -5,9 +5,9 @@
 #include <span>
 #include <utility>
 
+#include "base/lists.h"
 #include "base/rewrite.h"
 #include "base/text.h"
-#include "host/lists.h"
 
 namespace corral {
 namespace {

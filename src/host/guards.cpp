@@ -6,10 +6,10 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
-#include "host/git_references.h"
+#include "git/references.h"
 #include "host/guard_list.h"
-#include "host/resolve.h"
 
 namespace corral {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "host/repository.h"
+#include "git/repository.h"
 #include "plan/host_facts.h"
 
 namespace corral {

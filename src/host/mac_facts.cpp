@@ -1,10 +1,10 @@
 #include "host/mac_facts.h"
 
+#include "base/lists.h"
 #include "base/path.h"
+#include "base/resolve.h"
+#include "git/repository.h"
 #include "host/guard_list.h"
-#include "host/lists.h"
-#include "host/repository.h"
-#include "host/resolve.h"
 
 namespace corral {
 namespace {

@@ -2,7 +2,6 @@
 
 // What each platform finds out in its own way.
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,12 +13,6 @@ Platform native_platform();
 
 std::string own_program();
 std::string own_program_as_invoked();  // may be relative, and lead through links
-
-// A path in one lookup, if it holds no link and the platform has such a call.
-std::optional<ResolvedPath> resolve_at_once(const std::string& path);
-
-// A path that holds no link, with what exists of it in the letter case that it has on disk.
-std::string spelling_on_disk(const std::string& path);
 
 KernelFacts find_kernel_facts();
 

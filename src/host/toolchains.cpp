@@ -6,11 +6,11 @@
 #include <set>
 
 #include "base/files.h"
+#include "base/lists.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "host/expand_glob.h"
-#include "host/lists.h"
-#include "host/resolve.h"
 #include "policy/glob.h"
 
 namespace corral {

@@ -1,2 +1,2 @@
-corral_folder(plan USES policy)
+corral_folder(plan USES git policy)
 corral_embed(corral_plan seatbelt_sections "seatbelt/*.sbpl")

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "base/resolved_path.h"
 #include "plan/agent_facts.h"
 #include "plan/limits.h"
 #include "plan/network.h"
 #include "plan/places.h"
 #include "plan/platform.h"
-#include "plan/resolved_path.h"
 #include "plan/sudo.h"
 
 namespace corral {
@@ -62,6 +62,12 @@ struct GitSettings {
   std::vector<std::string> hook_folders;  // perhaps relative to a work tree
 };
 
+// A part of the user's set-up that changes behaviour and is not carried into the sandbox.
+struct LeftBehind {
+  std::string what;
+  std::string fix;  // the flag that brings it along, if there is one
+};
+
 struct HostFacts {
   Places places;
   Account account;
@@ -84,6 +90,7 @@ struct HostFacts {
   ResolvedPath runsc;
   std::vector<std::string> once_writable;  // what earlier sandboxes could write
   std::vector<std::string> notices;
+  std::vector<LeftBehind> left_behind;
 
   Platform platform = Platform::Linux;
   MacFacts mac;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/resolved_path.h"
+#include "base/resolved_path.h"
 #include "policy/policy.h"
 
 namespace corral {

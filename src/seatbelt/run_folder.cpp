@@ -11,10 +11,10 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/resolve.h"
 #include "base/rewrite.h"
 #include "base/text.h"
 #include "confine/private_folder.h"
-#include "host/resolve.h"
 #include "plan/seatbelt/profile.h"
 #include "record/remove_tree.h"
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/path.h"
-#include "host/resolve.h"
+#include "base/resolve.h"
 #include "plan/sight.h"
 
 namespace corral {

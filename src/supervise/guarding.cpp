@@ -12,8 +12,8 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "git/config.h"
 #include "host/find_places.h"
-#include "host/git_config.h"
 #include "workspace/guard/lookout.h"
 
 namespace corral {

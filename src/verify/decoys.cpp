@@ -8,8 +8,8 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/resolve.h"
 #include "base/text.h"
-#include "host/resolve.h"
 #include "record/remove_tree.h"
 
 namespace corral {

@@ -4,10 +4,10 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "host/agent/settings_text.h"
 #include "host/environment.h"
-#include "host/resolve.h"
 #include "host/writable_history.h"
 
 namespace corral {

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/resolved_path.h"
 #include "plan/network.h"
 #include "plan/places.h"
-#include "plan/resolved_path.h"
 #include "policy/agents.h"
 
 namespace corral {

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/rewrite.h"
 #include "base/text.h"
 #include "host/agent/agent_home.h"
@@ -14,7 +15,6 @@
 #include "host/agent/masking.h"
 #include "host/agent/settings_text.h"
 #include "host/expand_glob.h"
-#include "host/resolve.h"
 #include "plan/rule_paths.h"
 #include "policy/glob.h"
 

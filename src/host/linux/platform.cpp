@@ -11,10 +11,10 @@
 #include "base/files.h"
 #include "base/layers.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "host/expand_glob.h"
 #include "host/linux/id_map.h"
 #include "host/linux/landlock_abi.h"
-#include "host/resolve.h"
 
 namespace corral {
 namespace {
@@ -60,21 +60,6 @@ void find_root_only_under(const std::string& folder, int depth, std::vector<Know
 // The tests link a program that runs the macOS launcher here.
 [[gnu::weak]] Platform native_platform() {
   return Platform::Linux;
-}
-
-std::optional<ResolvedPath> resolve_at_once(const std::string& path) {
-  if (path.find("/..") != std::string::npos) return std::nullopt;
-  const Fd file = open_no_links(AT_FDCWD, path, O_PATH);
-  struct stat status {};
-  if (file && fstat(file.get(), &status) == 0) {
-    return ResolvedPath{normalise(path), kind_of_mode(status.st_mode)};
-  }
-  if (!file && errno == ENOENT) return ResolvedPath{normalise(path), FileKind::Missing};
-  return std::nullopt;
-}
-
-std::string spelling_on_disk(const std::string& path) {
-  return path;
 }
 
 std::string own_program() {

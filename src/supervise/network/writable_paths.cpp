@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
-#include "host/resolve.h"
+#include "base/resolve.h"
 
 namespace corral {
 namespace {

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "host/resolve.h"
+#include "base/resolve.h"
 
 namespace corral {
 

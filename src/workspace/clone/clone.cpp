@@ -8,9 +8,9 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "host/find_places.h"
-#include "host/resolve.h"
 #include "record/json.h"
 #include "record/remove_tree.h"
 

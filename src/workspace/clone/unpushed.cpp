@@ -7,10 +7,10 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "confine/tool.h"
 #include "host/find_places.h"
-#include "host/resolve.h"
 #include "workspace/guard/held.h"
 #include "workspace/stage/review.h"
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "base/lists.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "host/guard_list.h"
-#include "host/lists.h"
-#include "host/resolve.h"
 #include "policy/glob.h"
 #include "record/json.h"
 #include "workspace/entry.h"

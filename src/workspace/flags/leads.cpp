@@ -6,11 +6,11 @@
 
 #include "base/files.h"
 #include "base/path.h"
-#include "host/git_references.h"
+#include "base/resolve.h"
+#include "git/references.h"
+#include "git/repository.h"
 #include "host/git_settings.h"
 #include "host/guard_list.h"
-#include "host/repository.h"
-#include "host/resolve.h"
 #include "host/writable_history.h"
 #include "workspace/git/ignored.h"
 

@@ -8,7 +8,7 @@
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "host/repository.h"
+#include "git/repository.h"
 #include "workspace/flags/concerns.h"
 #include "workspace/git/ignored.h"
 #include "workspace/git/output.h"

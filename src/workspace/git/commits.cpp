@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "host/guard_list.h"
-#include "host/resolve.h"
 
 namespace corral {
 namespace {

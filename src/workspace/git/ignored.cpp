@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "host/git_config.h"
+#include "git/config.h"
 #include "host/git_settings.h"
 #include "host/writable_history.h"
 #include "record/remove_tree.h"

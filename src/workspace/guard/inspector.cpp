@@ -7,9 +7,9 @@
 
 #include "base/files.h"
 #include "base/path.h"
-#include "host/git_references.h"
+#include "base/resolve.h"
+#include "git/references.h"
 #include "host/guard_list.h"
-#include "host/resolve.h"
 
 namespace corral {
 namespace {

@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-#include "host/git_config.h"
+#include "git/config.h"
 #include "workspace/guard/file_state.h"
 
 namespace corral {

@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
-#include "host/git_references.h"
+#include "git/references.h"
+#include "git/repository.h"
 #include "host/git_vetting.h"
 #include "host/guard_list.h"
-#include "host/repository.h"
-#include "host/resolve.h"
 #include "workspace/guard/inspector.h"
 
 namespace corral {

@@ -10,9 +10,9 @@
 
 #include "base/path.h"
 #include "base/report.h"
+#include "base/resolve.h"
 #include "base/text.h"
-#include "host/repository.h"
-#include "host/resolve.h"
+#include "git/repository.h"
 #include "plan/claims.h"
 
 namespace corral {

@@ -4,8 +4,8 @@
 #include <cstdlib>
 
 #include "base/git_names.h"
-#include "host/git_config.h"
-#include "host/git_references.h"
+#include "git/config.h"
+#include "git/references.h"
 #include "host/git_vetting.h"
 #include "protocol/git_wire.h"
 #include "protocol/gzip.h"

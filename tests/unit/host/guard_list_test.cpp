@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-#include "host/git_references.h"
+#include "git/references.h"
 #include "host/git_vetting.h"
 
 namespace corral {

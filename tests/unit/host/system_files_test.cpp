@@ -4,9 +4,9 @@
 #include <cstdlib>
 
 #include "base/files.h"
+#include "base/resolve.h"
+#include "git/repository.h"
 #include "host/kernel_tables.h"
-#include "host/repository.h"
-#include "host/resolve.h"
 
 namespace corral {
 namespace {

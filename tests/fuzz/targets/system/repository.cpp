@@ -1,6 +1,6 @@
 // The files of a repository that a sandbox has written, and what git prints about it.
 
-#include "host/repository.h"
+#include "git/repository.h"
 
 #include <fmt/core.h>
 
@@ -8,8 +8,8 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
-#include "host/resolve.h"
 #include "parts.h"
 #include "workspace/git/output.h"
 #include "workspace/git/refs.h"

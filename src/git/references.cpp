@@ -1,9 +1,9 @@
-#include "host/git_references.h"
+#include "git/references.h"
 
 #include <algorithm>
 
 #include "base/path.h"
-#include "host/resolve.h"
+#include "base/resolve.h"
 
 namespace corral {
 namespace {

@@ -1,4 +1,4 @@
-#include "host/resolve.h"
+#include "base/resolve.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "host/platform.h"
 
 namespace corral {
 namespace {

@@ -1,12 +1,12 @@
-#include "host/repository.h"
+#include "git/repository.h"
 
 #include <algorithm>
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
-#include "host/git_config.h"
-#include "host/resolve.h"
+#include "git/config.h"
 
 namespace corral {
 namespace {

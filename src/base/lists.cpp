@@ -1,4 +1,4 @@
-#include "host/lists.h"
+#include "base/lists.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "host/git_config.h"
+#include "git/config.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>

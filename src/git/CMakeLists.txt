@@ -1,0 +1,1 @@
+corral_folder(git USES base)
