@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "agent/json_fields.h"
+#include "agent/login_file.h"
 #include "base/error.h"
 #include "broker/login_lock.h"
-#include "host/agent/json_fields.h"
-#include "host/agent/login_file.h"
 
 namespace corral {
 namespace {

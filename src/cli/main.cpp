@@ -7,6 +7,7 @@
 #include <csignal>
 #include <exception>
 
+#include "agent/agent_home.h"
 #include "base/fd.h"
 #include "base/report.h"
 #include "base/stages.h"
@@ -14,7 +15,6 @@
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "cli/manual/manual.h"
-#include "host/agent/agent_home.h"
 #include "host/find_places.h"
 #include "policy/agents.h"
 #include "supervise/guarding.h"

@@ -1,2 +1,2 @@
-corral_folder(host USES git plan protocol record)
+corral_folder(host USES agent git plan protocol record)
 target_compile_definitions(corral_host PRIVATE CORRAL_LIBEXEC_DIR="${CORRAL_LIBEXEC_DIR}")

@@ -6,10 +6,11 @@
 #include <algorithm>
 #include <system_error>
 
+#include "agent/agent_home.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "host/agent/agent_home.h"
+#include "host/environment.h"
 #include "host/find_named.h"
 #include "host/git_origin.h"
 #include "host/limit_facts.h"
@@ -142,7 +143,9 @@ class PolicyStack {
               return {{read(path, "", true), file_origin(Origin::Layer::User, path, folders_)}};
             },
             [this](const AgentProfile& profile, const AgentKey& key) {
-              return find_agent_key(profile, key, places_);
+              const Environment host = host_environment();
+              const AgentHome home(profile, places_, host, read_writable_history(places_.state));
+              return find_agent_key(key, home, host);
             }};
   }
 

@@ -5,13 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/survey_agent.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/lists.h"
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "host/agent/survey_agent.h"
 #include "host/environment.h"
 #include "host/expand_glob.h"
 #include "host/find_runsc.h"

@@ -6,10 +6,10 @@
 #include <atomic>
 #include <mutex>
 
+#include "agent/login_file.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "host/agent/login_file.h"
 #include "host/writable_history.h"
 #include "protocol/request_target.h"
 #include "supervise/network/broker.h"

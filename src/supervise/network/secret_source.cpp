@@ -8,12 +8,12 @@
 #include <algorithm>
 #include <csignal>
 
+#include "agent/agent_home.h"
+#include "agent/login_file.h"
+#include "agent/settings_text.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "host/agent/agent_home.h"
-#include "host/agent/login_file.h"
-#include "host/agent/settings_text.h"
 #include "record/json.h"
 #include "supervise/network/host_paths.h"
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "agent/masking.h"
+#include "agent/settings_text.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "host/agent/masking.h"
-#include "host/agent/settings_text.h"
 #include "policy/compose.h"
 #include "policy/flags.h"
 #include "policy/srt/settings.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/login_file.h"
 #include "base/bytes.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -10,7 +11,6 @@
 #include "cli/options.h"
 #include "confine/linux/gvisor/bundle.h"
 #include "confine/spawner.h"
-#include "host/agent/login_file.h"
 #include "host/writable_history.h"
 #include "parts.h"
 #include "protocol/encoding.h"

@@ -1,4 +1,4 @@
-#include "host/agent/keychain.h"
+#include "agent/keychain.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

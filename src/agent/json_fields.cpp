@@ -1,4 +1,4 @@
-#include "host/agent/json_fields.h"
+#include "agent/json_fields.h"
 
 #include "base/text.h"
 

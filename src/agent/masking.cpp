@@ -1,4 +1,4 @@
-#include "host/agent/masking.h"
+#include "agent/masking.h"
 
 #include <algorithm>
 #include <array>

@@ -1,9 +1,9 @@
-#include "host/agent/settings_text.h"
+#include "agent/settings_text.h"
 
 #include <algorithm>
 
+#include "agent/json_fields.h"
 #include "base/text.h"
-#include "host/agent/json_fields.h"
 
 namespace corral {
 namespace {

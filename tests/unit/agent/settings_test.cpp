@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-#include "host/agent/masking.h"
-#include "host/agent/settings_text.h"
+#include "agent/masking.h"
+#include "agent/settings_text.h"
 #include "record/json.h"
 
 namespace corral {

@@ -1,4 +1,4 @@
-#include "host/agent/login_file.h"
+#include "agent/login_file.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -9,12 +9,12 @@
 #include <cstdio>
 #include <ctime>
 
+#include "agent/json_fields.h"
+#include "agent/keychain.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "host/agent/json_fields.h"
-#include "host/agent/keychain.h"
 #include "plan/network.h"
 #include "protocol/encoding.h"
 

@@ -1,19 +1,18 @@
-#include "host/agent/agent_home.h"
+#include "agent/agent_home.h"
 
 #include <algorithm>
 
+#include "agent/settings_text.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "host/agent/settings_text.h"
-#include "host/environment.h"
-#include "host/writable_history.h"
 
 namespace corral {
 
-AgentHome::AgentHome(const AgentProfile& profile, const Places& places, const Environment& host)
-    : home_(places.home), writable_(read_writable_history(places.state)) {
+AgentHome::AgentHome(const AgentProfile& profile, const Places& places, const Environment& host,
+                     std::vector<std::string> once_writable)
+    : home_(places.home), writable_(std::move(once_writable)) {
   if (!is_within(places.home, places.project)) writable_.push_back(places.project);
   for (const auto& [variable, moves] : profile.moved_by) {
     const auto folder = host.find(variable);
@@ -35,7 +34,10 @@ bool AgentHome::is_moved(std::string_view path) const {
 
 std::string AgentHome::doubtful_link(const ResolvedPath& where) const {
   for (const Link& link : where.links) {
-    if (was_writable(writable_, parent_of(link.path))) return link.path;
+    const auto holds_link = [&](const std::string& old) {
+      return is_within(parent_of(link.path), old);
+    };
+    if (std::ranges::any_of(writable_, holds_link)) return link.path;
   }
   return {};
 }
@@ -55,14 +57,11 @@ std::string own_profile_path(const Places& places, std::string_view agent) {
   return join_path(places.config, "agents/").append(agent).append(".yaml");
 }
 
-std::optional<Secret> find_agent_key(const AgentProfile& profile, const AgentKey& key,
-                                     const Places& places) {
-  const Environment host = host_environment();
+std::optional<Secret> find_agent_key(const AgentKey& key, const AgentHome& home,
+                                     const Environment& host) {
   if (const auto set = host.find(key.name); set != host.end() && !trim(set->second).empty()) {
     return Secret{.words = {key.name}};
   }
-  if (key.stored.empty()) return std::nullopt;
-  const AgentHome home(profile, places, host);
   for (const auto& [file, field] : key.stored) {
     const std::string path = home.locate(file);
     if (is_literal_key(stored_value(home.read(resolve(path)).value_or(""), field))) {

@@ -17,7 +17,9 @@ inline constexpr std::size_t kMaxSettingsBytes = 64 << 20;
 // Where an agent keeps its files on the host.
 class AgentHome {
  public:
-  AgentHome(const AgentProfile& profile, const Places& places, const Environment& host);
+  // `once_writable` is what earlier sandboxes could write.
+  AgentHome(const AgentProfile& profile, const Places& places, const Environment& host,
+            std::vector<std::string> once_writable);
 
   // The absolute path for one of the profile's, which a variable may have moved.
   [[nodiscard]] std::string locate(std::string_view path) const;
@@ -42,7 +44,7 @@ bool is_literal_key(std::string_view value);
 std::string own_profile_path(const Places& places, std::string_view agent);
 
 // The key's variable if it is set, else the first file in which the agent has stored it.
-std::optional<Secret> find_agent_key(const AgentProfile& profile, const AgentKey& key,
-                                     const Places& places);
+std::optional<Secret> find_agent_key(const AgentKey& key, const AgentHome& home,
+                                     const Environment& host);
 
 }  // namespace corral

@@ -1,20 +1,19 @@
-#include "host/agent/survey_agent.h"
+#include "agent/survey_agent.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 
+#include "agent/agent_home.h"
+#include "agent/login_file.h"
+#include "agent/masking.h"
+#include "agent/settings_text.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/rewrite.h"
 #include "base/text.h"
-#include "host/agent/agent_home.h"
-#include "host/agent/login_file.h"
-#include "host/agent/masking.h"
-#include "host/agent/settings_text.h"
-#include "host/expand_glob.h"
 #include "plan/rule_paths.h"
 #include "policy/glob.h"
 
@@ -42,7 +41,7 @@ class AgentSurvey {
         agent_(agent),
         profile_(*agent.profile),
         host_(host),
-        home_(profile_, host.places, host.environment) {}
+        home_(profile_, host.places, host.environment, host.once_writable) {}
 
   void run() {
     if (profile_.login) find_login(*profile_.login);
@@ -241,17 +240,15 @@ class AgentSurvey {
     constexpr auto kNames = std::to_array<std::string_view>(
         {".env", ".env.*", ".netrc", ".npmrc", ".pypirc", ".git-credentials", ".credentials.json",
          "credentials", "credentials.json", "auth.json"});
-    // One walk for all the names, as a folder of plug-ins can be large.
-    for (ResolvedPath& file : expand_glob(folder, "**/[.ac]*", GlobUse::Grant)) {
-      const auto matches = [&](std::string_view name) {
-        return matches_name(name, name_of(file.path));
-      };
-      if (name_of(file.path) == ".git") {
-        hide_if_it_logs_in(resolve(join_path(file.path, "config")));
-      } else if (file.kind == FileKind::Folder) {
-        hide_credentials(file.path);  // a glob stops at a folder that it matches
+    for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
+      const auto matches = [&](std::string_view name) { return matches_name(name, entry.name); };
+      if (entry.kind == FolderEntry::Kind::Link) continue;
+      if (entry.name == ".git") {
+        hide_if_it_logs_in(resolve(join_path(folder, ".git/config")));
+      } else if (entry.kind == FolderEntry::Kind::Folder) {
+        hide_credentials(join_path(folder, entry.name));
       } else if (std::ranges::any_of(kNames, matches)) {
-        hide(std::move(file));
+        hide(resolve(join_path(folder, entry.name)));
       }
     }
   }

@@ -1,0 +1,1 @@
+corral_folder(agent USES plan protocol record)
