@@ -34,6 +34,7 @@ struct GuardPlan {
   std::vector<std::string> followed;                // what the user's git config includes
   std::vector<std::string> hook_folders;            // and its core.hooksPath
   std::vector<std::string> vetted_configs;          // read-only, but for harmless settings
+  std::vector<std::string> masked_configs;          // git configs shown without their credentials
   bool asks = true;                                 // on a terminal, whether to keep each held file
   std::string home;
   std::string state;  // with no link in it

@@ -2,16 +2,23 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <map>
 
 #include "base/path.h"
 #include "plan/plan.h"
 #include "plan/rule_paths.h"
+#include "policy/glob.h"
 #include "policy/layer.h"
 
 namespace corral {
 
 void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan) {
+  for (const ResolvedPath& where : paths_of_rules(policy, host, is_exact_grant)) {
+    if (where.kind != FileKind::Missing) plan.scan.exempt.push_back(where.path);
+  }
+  std::ranges::copy_if(policy.fs.rules, std::back_inserter(plan.scan.deny_globs),
+                       [](const FileRule& rule) { return !is_grant(rule) && !rule.glob.empty(); });
   plan.scan.mode = policy.scan.value_or(
       policy.agent ? Setting<ScanMode>{ScanMode::Warn, policy.agent->origin} : Setting<ScanMode>{});
   const auto mode = static_cast<std::size_t>(plan.scan.mode.value);
@@ -27,9 +34,6 @@ void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan) {
       "a scan before the launch; covering mounts", "a scan before the launch"};
   plan.rows.push_back(
       {"fs", "scan", std::string(kScanNames.at(mode)), plan.scan.mode.origin, kEffects.at(mode)});
-  for (const ResolvedPath& where : paths_of_rules(policy, host, is_exact_grant)) {
-    if (where.kind == FileKind::File) plan.scan.exempt.push_back(where.path);
-  }
   if (plan.scan.mode.value >= ScanMode::Hide) {
     plan.known_gaps.emplace_back(
         "the scan knows secrets by their shapes, in the project's files at launch: not in git's "
@@ -49,13 +53,32 @@ bool is_shown(const Plan& plan, const std::string& path) {
   return next != plan.mounts.end() && is_within(next->path, path);
 }
 
-void hide_paths(Plan& plan, const std::vector<ResolvedPath>& paths) {
+const FileRule* deny_glob_over(const ScanPlan& scan, std::string_view path) {
+  const FileRule* strictest = nullptr;
+  for (const FileRule& rule : scan.deny_globs) {
+    const auto is_matched = [&](std::string_view inner) {
+      return is_within(inner, rule.path) &&
+             matches_path(rule.glob + "/**", relative_to(inner, rule.path));
+    };
+    const auto lifts = [&](const std::string& granted) {
+      return is_within(path, granted) && is_matched(granted);
+    };
+    if (is_matched(path) && std::ranges::none_of(scan.exempt, lifts) &&
+        (strictest == nullptr || rule.access > strictest->access)) {
+      strictest = &rule;
+    }
+  }
+  return strictest;
+}
+
+void add_covers(Plan& plan, std::vector<Mount> covers, bool pins) {
   std::map<std::string, Mount, std::less<>> added;
-  for (const ResolvedPath& where : paths) {
-    added[where.path] = {Mount::Kind::Hide, where.path, where.kind};
-    const Mount* around = mount_at(plan.mounts, parent_of(where.path));
-    if (around == nullptr || !around->writable) continue;
-    for (std::string folder(parent_of(where.path)); folder.size() > around->path.size();
+  for (Mount& cover : covers) {
+    const std::string path = cover.path;
+    added[path] = std::move(cover);
+    const Mount* around = mount_at(plan.mounts, parent_of(path));
+    if (!pins || around == nullptr || !around->writable) continue;
+    for (std::string folder(parent_of(path)); folder.size() > around->path.size();
          folder = parent_of(folder)) {
       added.try_emplace(folder, Mount{Mount::Kind::Pin, folder, FileKind::Folder, true});
     }

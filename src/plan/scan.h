@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/resolved_path.h"
@@ -9,12 +10,14 @@
 namespace corral {
 
 struct HostFacts;
+struct Mount;
 struct Plan;
 
-// The search for secrets in the project, which the supervisor makes at launch.
+// The search for secrets in the project, at launch and while the command runs.
 struct ScanPlan {
   Setting<ScanMode> mode;
-  std::vector<std::string> exempt;  // files that a grant names
+  std::vector<std::string> exempt;   // files and folders that a grant names
+  std::vector<FileRule> deny_globs;  // they also cover what comes to match during the run
 };
 
 void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan);
@@ -22,7 +25,11 @@ void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan);
 // Whether the command sees the host's file at this path, or something under it.
 bool is_shown(const Plan& plan, const std::string& path);
 
-// As a deny rule on each would.
-void hide_paths(Plan& plan, const std::vector<ResolvedPath>& paths);
+// Adds mounts of the kinds Hide and Text. With `pins`, the folders around them cannot be renamed.
+void add_covers(Plan& plan, std::vector<Mount> covers, bool pins);
+
+// The strictest deny glob that matches the path or a folder around it, unless a grant spells out
+// that match or a path between the two.
+const FileRule* deny_glob_over(const ScanPlan& scan, std::string_view path);
 
 }  // namespace corral

@@ -85,7 +85,10 @@ void hide_or_refuse(Plan& plan, const ScanResult& result) {
     refuse_for_secrets(plan, "there are too many secrets to hide one by one", result.found,
                        {{"hide whole folders", "--deny PATH"}});
   }
-  hide_paths(plan, paths);
+  std::vector<Mount> covers;
+  for (const ResolvedPath& where : paths)
+    covers.push_back({Mount::Kind::Hide, where.path, where.kind});
+  add_covers(plan, std::move(covers), true);
   for (const ResolvedPath& where : paths) {
     plan.rows.push_back({"fs", "deny", where.path, plan.scan.mode.origin, "covering mount"});
   }
@@ -103,7 +106,8 @@ LaunchScan::LaunchScan(Plan& plan, bool quiet) : plan_(plan) {
   const ScanMode mode = plan.scan.mode.value;
   if (mode == ScanMode::Off) return;
   request_.passes_over = [&plan](const std::string& path) {
-    return !is_shown(plan, path) || std::ranges::count(plan.scan.exempt, path) > 0;
+    return !is_shown(plan, path) ||
+           (std::ranges::count(plan.scan.exempt, path) > 0 && resolve(path).kind == FileKind::File);
   };
   request_.paths = paths_to_scan(plan.places.project);
   std::erase_if(request_.paths, request_.passes_over);
