@@ -42,6 +42,10 @@ std::string as_table(const Plan& plan) {
     text += "\n";
   }
   for (const Notice& notice : plan.notices) text += "Note: " + printable(notice.text) + "\n";
+  for (const LeftBehind& item : plan.left_behind) {
+    text += "Left behind: " + printable(item.what);
+    text += (item.fix.empty() ? "" : "; to bring it along: " + printable(item.fix)) + "\n";
+  }
   for (const std::string& gap : plan.known_gaps) text += "Known gap: " + gap + "\n";
   return text;
 }

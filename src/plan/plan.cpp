@@ -193,6 +193,8 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan.trace = policy.trace.value;
   for (const Remark& remark : policy.remarks) plan.notices.push_back({remark.text, remark.weakens});
   for (const std::string& text : host.notices) plan.notices.push_back({text});
+  plan.left_behind = host.left_behind;
+  if (policy.agent) plan.agent = policy.agent->profile;
   if (plan.platform == Platform::Macos) refuse_beyond_macos(policy);
   plan.identity = plan_identity(host);
   plan.locks = plan_locks(policy, host.kernel);

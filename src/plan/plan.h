@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -112,6 +113,7 @@ struct Plan {
   Limits limits;
   Environment environment;
   std::vector<std::string> command;
+  std::shared_ptr<const AgentProfile> agent;
   std::string search_path;
   std::string start_folder;
   bool trace = false;
@@ -120,6 +122,7 @@ struct Plan {
 
   std::vector<Row> rows;
   std::vector<Notice> notices;
+  std::vector<LeftBehind> left_behind;
   std::vector<std::string> known_gaps;  // windows that the mechanisms leave
 };
 

@@ -157,6 +157,7 @@ constexpr auto kProfileKeys = std::to_array<ProfileKey>({
     {"program", read_program},
     {"api_hosts", add_hosts<&AgentProfile::api_hosts>},
     {"login_hosts", add_hosts<&AgentProfile::login_hosts>},
+    {"background_hosts", add_texts<&AgentProfile::background_hosts>},
     {"keys", read_agent_keys},
     {"login", read_login},
     {"pass", add_texts<&AgentProfile::pass>},

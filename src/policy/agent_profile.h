@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "policy/document.h"
+#include "policy/endpoints.h"
 #include "policy/network.h"
 
 namespace corral {
@@ -57,10 +58,12 @@ struct LoginProfile {
 struct AgentProfile {
   std::string name;
   std::string program;
-  std::vector<NetworkRule> api_hosts;    // it needs one of them, or one of a key's own
-  std::vector<NetworkRule> login_hosts;  // it can work without them
+  std::vector<NetworkRule> api_hosts;         // it needs one of them, or one of a key's own
+  std::vector<NetworkRule> login_hosts;       // it can work without them
+  std::vector<std::string> background_hosts;  // it asks them for updates or tips, unbidden
   std::vector<AgentKey> keys;
   std::optional<LoginProfile> login;
+  EndpointSetup endpoints;  // from the user's set-up, and not from a profile's file
 
   std::vector<std::string> pass;
   TextMap set;

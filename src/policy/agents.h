@@ -21,6 +21,10 @@ struct AgentLookup {
   std::function<std::optional<Setting<std::string>>(std::string_view name)> own_profile;
   // Where the key is to be had, if anywhere. Only the source and its words count.
   std::function<std::optional<Secret>(const AgentProfile&, const AgentKey&)> find_key;
+  // Points the profile's hosts and keys at the endpoints that the user has set up. It is given what
+  // the policy says of variables and the settings file that the policy names, if any.
+  std::function<void(AgentProfile&, const EnvPolicy&, const std::optional<Setting<std::string>>&)>
+      find_endpoints;
 };
 
 std::span<const EmbeddedFile> agent_profiles();

@@ -72,7 +72,15 @@ const NetworkRule* covering(const std::vector<NetworkRule>& rules, const Network
 // it is left to decide alone, so its methods and paths are not widened.
 bool imply_host(NetworkPolicy& network, const NetworkRule& host, const Restriction& restriction) {
   if (covering(network.deny, host) != nullptr) return false;
-  if (covering(network.allow, host) != nullptr) return true;
+  const auto decides = [&](const NetworkRule& rule) {
+    if (covering({rule}, host) == nullptr) return false;
+    if (rule.origin.layer == Origin::Layer::Agent) {
+      return !rule.is_http() || (rule.methods == host.methods && rule.paths == host.paths);
+    }
+    // "*" does not reach a company's endpoint at a private address.
+    return restriction || rule.is_http() || rule.allow_private || !host.allow_private;
+  };
+  if (std::ranges::any_of(network.allow, decides)) return true;
   if (!restriction) network.allow.push_back(host);
   return !restriction;
 }
@@ -131,18 +139,25 @@ std::vector<NetworkRule> add_agent_keys(Policy& policy, const AgentProfile& prof
     const bool is_given = policy.env.set.contains(key.name) ||
                           std::ranges::count(policy.secrets, key.name, &Secret::name) > 0;
     if (is_given) std::ranges::copy(key.hosts, std::back_inserter(usable));
-    if (is_given || (chosen && !is_listed(key)) ||
+    const auto paired = profile.endpoints.sources.find(key.name);
+    const bool is_paired = paired != profile.endpoints.sources.end();
+    if (is_given || (chosen && !is_listed(key) && !is_paired) ||
+        profile.endpoints.withheld.contains(key.name) ||
         std::ranges::count(policy.env.withheld, key.name, &Setting<std::string>::value) > 0) {
       continue;
     }
-    const std::optional<Secret> found =
-        agents.find_key ? agents.find_key(profile, key) : std::nullopt;
+    std::optional<Secret> found;
+    if (is_paired) {
+      found = paired->second;
+    } else if (agents.find_key) {
+      found = agents.find_key(profile, key);
+    }
     if (found) std::ranges::copy(key.hosts, std::back_inserter(usable));
     Secret secret = found.value_or(Secret{.words = {key.name}});
     secret.name = key.name;
     secret.hosts = key.hosts.empty() ? profile.api_hosts : key.hosts;
-    secret.optional = secret.source == Secret::Source::Variable;
-    secret.origin = profile.origin;
+    secret.optional = secret.source == Secret::Source::Variable && !secret.value;
+    if (!is_paired) secret.origin = profile.origin;
     policy.secrets.push_back(std::move(secret));
   }
   std::vector<NetworkRule> hosts = profile.api_hosts;
@@ -151,6 +166,13 @@ std::vector<NetworkRule> add_agent_keys(Policy& policy, const AgentProfile& prof
 }
 
 void add_agent_variables(EnvPolicy& env, const AgentProfile& profile) {
+  for (const auto& [name, value] : profile.endpoints.variables) {
+    env.set.insert({name, {value, profile.origin}});
+  }
+  for (const std::string& name : profile.endpoints.withheld) {
+    std::erase_if(env.pass, [&](const Setting<std::string>& each) { return each.value == name; });
+    env.withheld.push_back({name, profile.origin});
+  }
   if (env.whole_list) return;
   for (const auto& [name, value] : profile.set) {
     if (std::ranges::count(env.pass, name, &Setting<std::string>::value) > 0) continue;
@@ -198,11 +220,12 @@ std::optional<Agent> choose_agent(const Layer& all, std::string_view program,
     name = {named, {Origin::Layer::Flag, "command"}};
   }
   if (!name) return std::nullopt;
-  const auto profile = std::make_shared<const AgentProfile>(read_agent_profile(*name, agents));
+  const auto profile = std::make_shared<AgentProfile>(read_agent_profile(*name, agents));
   Agent agent{.name = name->value,
               .profile = profile,
               .settings = settings_for(*profile, all),
               .origin = name->origin};
+  if (agents.find_endpoints) agents.find_endpoints(*profile, all.env, agent.settings);
   if (named == agent.name || name_of(program) == name_of(profile->program))
     agent.arguments = profile->arguments;
   if (all.skip_permissions && all.skip_permissions->value)

@@ -65,6 +65,8 @@ enum class Runtime { Native, Gvisor };
 // A placeholder stands for the value inside; the gateway swaps it on the way to `hosts`.
 struct Secret {
   enum class Source { Variable, File, Command };
+  // What the source holds: a token, keys that sign each request, or a login that earns tokens.
+  enum class Form { Token, AwsKeys, GoogleLogin, AzureLogin };
 
   std::string name;
   std::vector<NetworkRule> hosts;
@@ -73,6 +75,14 @@ struct Secret {
   std::vector<std::string> words;
   bool optional = false;  // an agent's key: left out if the variable is not set
   Origin origin;
+
+  // The rest is for those that corral finds in the user's settings.
+  Form form = Form::Token;
+  std::optional<std::string> value;                // already picked out of the source
+  std::map<std::string, std::string> environment;  // added to the command's
+  std::chrono::seconds lifetime{};                 // after which it is read again; 0: none
+  bool on_demand = false;                          // not read until a request needs it
+  bool plain_http = false;                         // may go without TLS to a private address
 };
 
 struct AgentProfile;

@@ -50,6 +50,15 @@ struct RequestRule {
   auto fields() { return std::tie(methods, paths, text, left_to_filter); }
 };
 
+// How one secret may be used on a connection.
+struct SecretUse {
+  std::string placeholder;
+  std::vector<RequestRule> rules;  // one must match a request that gets it; empty: any may
+  bool plain_http = false;
+  bool signs_for_aws = false;  // the value is "KEY_ID SECRET_KEY [SESSION_TOKEN]"
+  auto fields() { return std::tie(placeholder, rules, plain_http, signs_for_aws); }
+};
+
 // One connection. It comes with the client's socket, unless the gateway has that already, and then
 // the server's, if there is one.
 struct Carry {
@@ -79,6 +88,7 @@ struct Carry {
   std::string fix;
   std::vector<RepositoryScope> repository;  // one or none
   std::uint32_t min_age_seconds = 0;        // of the packages that this registry may give
+  std::vector<SecretUse> secret_uses;       // one for each placeholder
 
   [[nodiscard]] bool opens_tls() const {
     return !request_rules.empty() || !placeholders.empty() || !repository.empty() ||
@@ -87,7 +97,7 @@ struct Carry {
   auto fields() {
     return std::tie(id, job, host, port, denied_hosts, request_rules, placeholders, via,
                     proxy_credential, client_password, reason, fix, repository, min_age_seconds,
-                    renews_secrets, own_paths);
+                    renews_secrets, own_paths, secret_uses);
   }
 };
 

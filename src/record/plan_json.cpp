@@ -29,6 +29,12 @@ void append_notice(std::string& json, const Notice& notice) {
   append_quoted(json, notice.text);
 }
 
+void append_left_behind(std::string& json, const LeftBehind& item) {
+  append_quoted(json += R"({"what":)", item.what);
+  append_quoted(json += R"(,"fix":)", item.fix);
+  json += '}';
+}
+
 template <typename Item, typename Append>
 void append_list(std::string& json, const std::vector<Item>& items, Append append) {
   json += '[';
@@ -47,6 +53,7 @@ std::string to_json_text(const Plan& plan) {
   append_quoted(json += R"({"version":1,"project":)", plan.places.project);
   append_list(json += R"(,"rules":)", plan.rows, append_row);
   append_list(json += R"(,"notes":)", plan.notices, append_notice);
+  append_list(json += R"(,"left_behind":)", plan.left_behind, append_left_behind);
   append_list(json += R"(,"known_gaps":)", plan.known_gaps, append_quoted);
   return json += '}';
 }

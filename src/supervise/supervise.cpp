@@ -16,6 +16,7 @@
 #include "supervise/detach/detach.h"
 #include "supervise/file_trace.h"
 #include "supervise/guarding.h"
+#include "supervise/left_behind.h"
 #include "supervise/limit_report.h"
 #include "supervise/network/network.h"
 #include "supervise/signals.h"
@@ -191,6 +192,7 @@ int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>
   for (const Notice& notice : plan.notices) {
     if (notice.weakens || !quiet) report(notice.text);
   }
+  if (!quiet) report_left_behind(plan);
   finish_interrupted_apply(plan.places.project_state);
   Run run(std::move(plan), console, quiet);
   if (on_record) on_record(run.stored());

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "plan/plan.h"
+
+namespace corral {
+
+// Names what did not come along in a line or two, unless the last launch like it named the same.
+void report_left_behind(const Plan& plan);
+
+}  // namespace corral
