@@ -1,7 +1,7 @@
 # For scripts/cross-macos, which passes this as CMAKE_PROJECT_INCLUDE. The header-only libraries are
 # Debian's, but the rest of /usr/include is Linux's, so only links to those are on the path.
 
-foreach(library boost fmt nlohmann)
+foreach(library boost fmt nlohmann toml++)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/borrowed)
   file(CREATE_LINK /usr/include/${library} ${PROJECT_BINARY_DIR}/borrowed/${library} SYMBOLIC)
 endforeach()
@@ -10,6 +10,7 @@ list(APPEND CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES /usr/include)
 
 file(GLOB linux_packages LIST_DIRECTORIES true /usr/lib/*-linux-gnu/cmake)
 list(APPEND CMAKE_PREFIX_PATH ${CORRAL_MACOS_LIBRARIES} ${linux_packages} /usr/share/cmake)
+set(TOML_HEADERS ${PROJECT_BINARY_DIR}/borrowed)
 set(YAML_CPP_LIBRARY ${CORRAL_MACOS_LIBRARIES}/lib/libyaml-cpp.dylib)
 
 # Without them zig would add a sanitizer and debug information.

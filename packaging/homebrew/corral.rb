@@ -8,6 +8,7 @@ class Corral < Formula
   depends_on "cmake" => :build
   depends_on "fmt" => :build
   depends_on "nlohmann-json" => :build
+  depends_on "tomlplusplus" => :build
   depends_on macos: :ventura
   depends_on "openssl@3"
   depends_on "yaml-cpp"

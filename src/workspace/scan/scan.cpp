@@ -14,8 +14,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "host/guard_list.h"
+#include "protocol/secret_detectors.h"
 #include "workspace/parallel_walk.h"
-#include "workspace/scan/detectors.h"
 
 namespace corral {
 namespace {

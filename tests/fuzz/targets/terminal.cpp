@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "base/text.h"
+#include "protocol/secret_detectors.h"
 #include "supervise/terminal/output_filter.h"
 #include "target.h"
 #include "workspace/flags/concerns.h"
-#include "workspace/scan/detectors.h"
 
 namespace corral::fuzz {
 namespace {

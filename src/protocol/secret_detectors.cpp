@@ -1,4 +1,4 @@
-#include "workspace/scan/detectors.h"
+#include "protocol/secret_detectors.h"
 
 #include <algorithm>
 #include <array>
