@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "base/ending.h"
 #include "base/error.h"
 
 namespace corral {
@@ -30,6 +31,7 @@ void set_nonblocking(int fd, bool nonblocking) {
 }
 
 bool write_all(int fd, std::string_view bytes) {
+  if (fd == STDERR_FILENO) return write_unless_told_to_end(fd, bytes);
   while (!bytes.empty()) {
     const ssize_t count = write(fd, bytes.data(), bytes.size());
     if (count >= 0) {

@@ -8,6 +8,7 @@
 #include <charconv>
 #include <optional>
 
+#include "base/ending.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
@@ -98,7 +99,7 @@ int run_and_report(Arguments arguments, Words command) {
     result.error = Error(error.what());
   }
   if (result.error) report(*result.error);
-  if (!write_all(sink.fd.get(), sink.lead + outcome_json(result).compact() + "\n")) {
+  if (!write_unless_told_to_end(sink.fd.get(), sink.lead + outcome_json(result).compact() + "\n")) {
     throw_errno("write the outcome");
   }
   return result.exit_status;

@@ -6,7 +6,6 @@
 #include "cli/outcome_report.h"
 #include "cli/project_presets.h"
 #include "cli/request.h"
-#include "confine/sandbox.h"
 #include "host/make_plan.h"
 #include "supervise/detach/detach.h"
 #include "supervise/supervise.h"
@@ -17,7 +16,6 @@ namespace {
 int run_request(const Request& request) {
   if (request.clone) return run_in_clone(request, run_request);
   end_stage("supervisor: read flags and policy");
-  begin_launch();
   Plan plan = make_plan(request.policy, request.places, request.command);
   plan.run_name = request.name;
   plan.guard.asks = !request.yes && request.console == nullptr;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -20,6 +21,15 @@ struct CurrentUse {
   std::uint32_t processes = 0;  // and threads
 };
 
+// The processes that outlived the command and had to be ended. Of fixed size, as an outcome travels
+// between processes as its bytes.
+struct Leftovers {
+  using Name = std::array<char, 16>;  // padded with zeros
+
+  std::uint32_t count = 0;
+  std::array<Name, 8> names{};  // of the first few
+};
+
 // How a run ended. A set-up that fails throws instead.
 struct Outcome {
   enum class Kind : std::uint8_t { Exited, Killed, OverLimit };
@@ -29,6 +39,7 @@ struct Outcome {
   // With OverLimit, the limit that ended the run. Otherwise one that the command ran into.
   std::optional<Limit> limit;
   Usage usage;
+  Leftovers leftovers;
 };
 
 }  // namespace corral

@@ -67,9 +67,6 @@ class Sandbox {
   }
 };
 
-// Starts on what needs no plan, to be done while the plan is made. launch() also works without it.
-void begin_launch();
-
 // Throws, and never starts the command, if any lock cannot be set. No other thread may exist yet.
 std::unique_ptr<Sandbox> launch(const Plan& plan, CommandStreams streams, EventLoop& loop,
                                 Egress& egress, Sandbox::Events events);

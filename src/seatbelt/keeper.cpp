@@ -11,6 +11,7 @@
 #include "base/children.h"
 #include "base/event_loop.h"
 #include "base/report.h"
+#include "confine/leftovers.h"
 #include "confine/spawner.h"
 #include "seatbelt/limit_watch.h"
 #include "seatbelt/system.h"
@@ -92,9 +93,7 @@ class Keeper {
     const auto orders = loop().on_readable(setup_.supervisor.fd(), [this] { read_order(); });
     const LimitWatch watch(
         loop(), members_, setup_.plan.limits.resources, !setup_.plan.seatbelt.listen_ports.empty(),
-        {[this](Limit limit) {
-           end({Outcome::Kind::OverLimit, SIGKILL, limit});
-         },
+        {[this](Limit limit) { end_over(limit); },
          [this](const std::string& text) { tell_if_room(KeeperNews::Notice, text); }});
     loop().run();
     clean_up();
@@ -134,13 +133,42 @@ class Keeper {
     loop().stop();
   }
 
+  void end_over(Limit limit) {
+    // The command itself has finished in time.
+    if (leftovers_ && limit == Limit::Timeout) return leftovers_->cut_short();
+    end({Outcome::Kind::OverLimit, SIGKILL, limit});
+  }
+
+  std::vector<NamedProcess> named_members() {
+    std::vector<NamedProcess> named;
+    for (const pid_t member : members_.list()) named.push_back({member, process_name(member)});
+    return named;
+  }
+
+  void command_ended(const Outcome& outcome) {
+    command_ = 0;
+    leftovers_.emplace(
+        loop(), [this] { return named_members(); },
+        [this, outcome](const Leftovers& ended) {
+          Outcome whole = outcome;
+          whole.leftovers = ended;
+          end(whole);
+        });
+    if (was_killed_) leftovers_->cut_short();
+  }
+
   // A supervisor that is itself stopped reads nothing, and the keeper must never wait for it.
   void tell_if_room(KeeperNews kind, std::string_view body = {}) const {
     pollfd room{setup_.supervisor.fd(), POLLOUT, 0};
     if (poll(&room, 1, 0) > 0) send_news(setup_.supervisor, kind, body);
   }
 
-  void signal_command(int number) const {
+  void signal_command(int number) {
+    if (leftovers_) {
+      if (is_ending_signal(number)) leftovers_->cut_short();
+      return;
+    }
+    was_killed_ = was_killed_ || number == SIGKILL;
     const pid_t group = getpgid(command_);
     kill(group > 1 && group != getpgrp() ? -group : command_, number);
   }
@@ -161,11 +189,10 @@ class Keeper {
       signal_command(SIGCONT);
     }
     int status = 0;
-    if (waitpid(command_, &status, WNOHANG | WUNTRACED) != command_) return;
+    if (leftovers_ || waitpid(command_, &status, WNOHANG | WUNTRACED) != command_) return;
     if (WIFSTOPPED(status)) return tell_if_room(KeeperNews::Stopped);
-    command_ = 0;
-    end(WIFEXITED(status) ? Outcome{Outcome::Kind::Exited, WEXITSTATUS(status)}
-                          : Outcome{Outcome::Kind::Killed, WTERMSIG(status)});
+    command_ended(WIFEXITED(status) ? Outcome{Outcome::Kind::Exited, WEXITSTATUS(status)}
+                                    : Outcome{Outcome::Kind::Killed, WTERMSIG(status)});
   }
 
   void clean_up() {
@@ -185,6 +212,8 @@ class Keeper {
   Pipe signals_;
   pid_t command_ = 0;
   pid_t log_ = 0;
+  bool was_killed_ = false;
+  std::optional<LeftoverWait> leftovers_;
   Outcome outcome_;
   bool is_clean_ = false;
 };

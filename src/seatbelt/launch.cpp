@@ -137,8 +137,6 @@ class SeatbeltSandbox final : public Sandbox {
 
 }  // namespace
 
-void begin_launch() {}  // all of it needs the plan
-
 std::unique_ptr<Sandbox> launch(const Plan& plan, CommandStreams streams, EventLoop& loop,
                                 Egress& /*egress*/, Sandbox::Events events) {
   if (geteuid() == 0) {

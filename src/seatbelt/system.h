@@ -25,6 +25,9 @@ std::vector<pid_t> list_processes();
 // can leave its parent, group and session, but not its profile.
 bool is_in_run(pid_t process, const std::string& run_folder);
 
+// Of its program, as `ps -c` shows it. Empty if it has gone.
+std::string process_name(pid_t process);
+
 struct ProcessUse {
   std::uint64_t started = 0;  // with the pid, it names one process for good
   std::uint64_t memory = 0;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/ending.h"
 #include "base/error.h"
 
 namespace corral {
@@ -20,7 +21,9 @@ Signals::Signals(EventLoop& loop, std::function<void(int)> handler) {
   check(sigprocmask(SIG_BLOCK, &wanted, nullptr), "block signals");
   source_ = open_signal_source(wanted);
   readable_ = loop.on_readable(source_.get(), [this, handle = std::move(handler)] {
-    if (const int number = take_signal(source_)) handle(number);
+    const int number = take_signal(source_);
+    if (number == SIGTERM || number == SIGHUP) note_told_to_end();
+    if (number != 0) handle(number);
   });
 }
 

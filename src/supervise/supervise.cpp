@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/stages.h"
+#include "confine/leftovers.h"
 #include "confine/sandbox.h"
 #include "host/make_plan.h"
 #include "record/plan_json.h"
@@ -97,6 +98,7 @@ class Run {
     const std::vector<Error> staged = staging_ ? staging_->finish(quiet) : std::vector<Error>();
     record_.finish(as_run_end(*outcome_));
     streams_->finish();
+    if (outcome_->leftovers.count > 0) report(explain_leftovers(outcome_->leftovers));
     if (outcome_->limit) report(explain_limit(*outcome_, plan_.limits));
     if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
     for (const Error& note : staged) report(note);

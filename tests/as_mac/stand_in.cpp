@@ -148,6 +148,10 @@ bool is_in_run(pid_t process, const std::string& run_folder) {
          mark.rlim_max == mark_of(run_folder) && process_use(process);
 }
 
+std::string process_name(pid_t process) {
+  return std::string(trim(proc_file(process, "comm")));
+}
+
 std::optional<ProcessUse> process_use(pid_t process) {
   const std::string text = proc_file(process, "stat");
   const auto fields = split(std::string_view(text).substr(text.rfind(')') + 1), ' ');

@@ -92,13 +92,6 @@ def test_the_stand_in_itself_does_not_stop_a_launch(user):
     assert (user.project / "started").exists()
 
 
-def test_a_launch_does_without_setns(user):
-    no_setns = re.sub(r"(\nrefuse\(.*)+", '\nrefuse(b"setns", errno.EPERM)', CONTAINER_FILTER)
-    script = "readlink /proc/self/ns/net"
-    inside = user.run(PYTHON, "-c", no_setns, user.corral_path, "run", "--", *script.split())
-    assert inside.returncode == 0 and inside.stdout != user.sh(script).stdout
-
-
 @pytest.mark.parametrize("host", UNFIT_HOSTS)
 def test_doctor_and_a_launch_name_the_same_cause_and_fix(user, host):
     wrapper, cause, advice = UNFIT_HOSTS[host]

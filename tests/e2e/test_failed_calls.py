@@ -219,14 +219,6 @@ def test_the_calls_that_decide_what_is_locked(launches):
         assert verdict.islower(), evidence
 
 
-def test_the_head_start_is_used_and_may_fail(launches):
-    calls = launches.calls()
-    assert [call.name for call in calls].count("setns") == 4
-    for call in (call for call in calls if call.task == "0.1" and call.name != "close"):
-        verdict, evidence = launches.judge(call)
-        assert verdict.islower(), evidence
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("layer", ["landlock", "seccomp", "netns", "environment", "max_fds"])
 def test_the_probe_notices_a_missing_lock(launches, layer):

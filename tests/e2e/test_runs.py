@@ -283,7 +283,7 @@ def test_exec_gives_a_shell_a_terminal_of_the_sandboxs(user):
 def test_the_sandbox_cannot_read_the_spawner_and_gains_nothing_by_killing_it(anyone):
     run = LiveRun(anyone, "--name", "work")
     sibling = run.ask("sleep 60 & echo $!")
-    spawner = run.ask("pgrep -P 1 -x corral")
+    spawner = run.ask("pgrep -P 1 -x corral-spawner")
     for entry in ("environ", "mem", "fd/0"):
         assert run.ask(f"(: </proc/{sibling}/{entry}) 2>/dev/null; echo $?") == "0"
         assert run.ask(f"(: </proc/{spawner}/{entry}) 2>/dev/null; echo $?") != "0"

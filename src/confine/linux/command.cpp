@@ -16,6 +16,7 @@
 #include "confine/linux/gvisor/start.h"
 #include "confine/linux/inside_network.h"
 #include "confine/linux/landlock.h"
+#include "confine/linux/leftovers.h"
 #include "confine/linux/privileges.h"
 #include "confine/linux/seccomp.h"
 #include "confine/spawner.h"
@@ -59,6 +60,7 @@ void leave_spawner(const Plan& plan, const Fd& guests) {
   start_spawner(plan, guests, [&] {
     close_all_but({guests.get()});
     check(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "close the spawner to debuggers");
+    check(prctl(PR_SET_NAME, kSpawnerName, 0, 0, 0), "name the spawner");
   });
 }
 

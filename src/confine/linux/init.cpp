@@ -12,7 +12,6 @@
 #include "base/report.h"
 #include "base/stages.h"
 #include "confine/linux/command.h"
-#include "confine/linux/cores.h"
 #include "confine/linux/descriptors.h"
 #include "confine/linux/gvisor/start.h"
 #include "confine/linux/inside_network.h"
@@ -97,11 +96,7 @@ struct Child {
 Child fork_command(InitSetup& setup, const Fd& terminal, const Fd& landlock_rules) {
   const Fd kernel_settings(check(open("/proc/sys", O_PATH | O_CLOEXEC), "open /proc/sys"));
   auto [here, there] = Channel::make_pair();
-  const ParentsCore core;
   const pid_t pid = check(setup.limiter.fork_command(), "start the command");
-  // Under `cpus` the command chooses its own cores, and this could undo that.
-  const int code = setup.plan.limits.resources.cpus ? 0 : core.vacate(pid);
-  if (code != 0) throw SystemError("give the command back its cores", code);
   if (pid == 0) {
     become_command({setup.plan, setup.streams, terminal, landlock_rules, kernel_settings, there,
                     setup.supervisor.setup, setup.limiter});
@@ -121,7 +116,6 @@ void release_command(const InitSetup& setup, const Channel& command, Pty pty) {
 }
 
 [[noreturn]] void conclude_run(const InitSetup& setup, Outcome outcome) {
-  if (outcome.code != 0) setup.limiter.command_failed();
   kill_and_reap_all();
   setup.limiter.conclude(outcome);
   send_outcome(setup.supervisor.control, outcome);
@@ -150,7 +144,7 @@ void run_init(InitSetup& setup) {
   Root root(plan, gather_sources(setup, std::move(terminals)));
   end_stage("init: build the root");
   add_landlock_rules(landlock_rules, plan, root);
-  const CoverWatch covers(root, plan.mounts.size(), loop);
+  CoverWatch covers(root, plan.mounts.size(), loop);
   end_stage("init: Landlock rules and watches");
   // As late as can be: an unmount waits for whatever the other cores are doing in the kernel.
   root.enter();

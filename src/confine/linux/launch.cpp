@@ -1,5 +1,6 @@
 // The supervisor's side of a Linux sandbox.
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -7,13 +8,13 @@
 #include <csignal>
 
 #include "base/children.h"
+#include "base/layers.h"
 #include "base/stages.h"
 #include "confine/linux/dispatch/file_calls.h"
 #include "confine/linux/dispatch/folder_mover.h"
 #include "confine/linux/dispatch/git_config_saver.h"
 #include "confine/linux/dispatch/socket_calls.h"
 #include "confine/linux/gvisor/start.h"
-#include "confine/linux/head_start.h"
 #include "confine/linux/init.h"
 #include "confine/linux/namespaces.h"
 #include "confine/linux/root/sources.h"
@@ -118,7 +119,8 @@ class LinuxSandbox : public Sandbox {
     std::tie(link_.setup, setup.supervisor.setup) = Channel::make_pair();
     std::tie(link_.control, setup.supervisor.control) = Channel::make_pair();
     end_stage("supervisor: open the record");
-    init_.pid = fork_init();
+    init_.pid = fork_into_namespaces(CLONE_NEWIPC | CLONE_NEWUTS |
+                                     (is_dropped("netns") ? 0 : CLONE_NEWNET));
     if (init_.pid == 0) become_init(std::move(setup));
     end_stage("supervisor: clone init");
   }
@@ -141,9 +143,6 @@ class LinuxSandbox : public Sandbox {
     const Letter letter = receive_letter(link_.control);
     if (letter.kind == InitMessage::Stopped) return events_.stopped();
     news_.cancel();
-    // init has reaped the last process and is exiting. The kernel takes longer to free its inotify
-    // watches than a whole launch takes, so corral does not wait for that.
-    init_.pid = 0;
     events_.ended(letter.outcome());
   }
 

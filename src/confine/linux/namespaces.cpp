@@ -14,18 +14,14 @@
 
 namespace corral {
 
-pid_t clone_with_namespaces(unsigned long more) {
-  const unsigned long flags = CLONE_NEWNS | CLONE_NEWPID | more;
+pid_t fork_into_namespaces(unsigned long more) {
+  const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | more;
   const auto child =
       static_cast<pid_t>(syscall(SYS_clone, flags | SIGCHLD, nullptr, nullptr, nullptr, nullptr));
   // A supervisor that has held secrets is not dumpable, and its child could not write its own id
   // maps. init closes itself again before the command starts.
   if (child == 0) prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
-  return child;
-}
-
-pid_t fork_into_namespaces(unsigned long more) {
-  return check(clone_with_namespaces(CLONE_NEWUSER | more), "create namespaces");
+  return check(child, "create namespaces");
 }
 
 uid_t host_user(const Identity& identity) {

@@ -6,10 +6,8 @@
 
 namespace corral {
 
-// As fork(), with the child as pid 1 of new mount and pid namespaces, and these flags.
-pid_t clone_with_namespaces(unsigned long more);
-
-// The same in a new user namespace. It throws on failure.
+// As fork(), with the child as pid 1 of new user, mount and pid namespaces, and those in `more`.
+// It throws on failure.
 pid_t fork_into_namespaces(unsigned long more = 0);
 
 // The command's id as the host sees it.

@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "confine/linux/inside_network.h"
+#include "confine/linux/leftovers.h"
 #include "confine/linux/pty.h"
 
 namespace corral {
@@ -28,10 +29,29 @@ Outcome Reaper::wait_for(pid_t command) {
   const auto signals = loop_.on_readable(signals_.get(), [this] { read_signal(); });
   const auto requests = loop_.on_readable(supervisor_.setup.fd(), [this] { serve_request(); });
   const auto orders = loop_.on_readable(supervisor_.control.fd(), [this] {
-    pass_on(expect_letter(supervisor_.control, InitMessage::Signal).number());
+    obey(expect_letter(supervisor_.control, InitMessage::Signal).number());
   });
   while (!outcome_) loop_.run();
   return *outcome_;
+}
+
+void Reaper::obey(int signal) {
+  if (leftovers_) {
+    if (is_ending_signal(signal)) leftovers_->cut_short();
+    return;
+  }
+  was_killed_ = was_killed_ || signal == SIGKILL;
+  pass_on(signal);
+}
+
+void Reaper::command_ended(const Outcome& outcome) {
+  limiter_.command_ended(outcome);
+  leftovers_.emplace(loop_, processes_left_inside, [this, outcome](const Leftovers& ended) {
+    Outcome whole = outcome;
+    whole.leftovers = ended;
+    end(whole);
+  });
+  if (was_killed_) leftovers_->cut_short();
 }
 
 void Reaper::pass_on(int number) const {
@@ -53,6 +73,8 @@ void kill_and_reap_all() {
 }
 
 void Reaper::end_over(Limit limit) {
+  // The command itself has finished in time.
+  if (leftovers_ && limit == Limit::Timeout) return leftovers_->cut_short();
   kill(-1, SIGKILL);
   end({Outcome::Kind::OverLimit, SIGKILL, limit});
 }
@@ -76,12 +98,15 @@ void Reaper::read_signal() {
     int status = 0;
     const pid_t child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
     if (child <= 0) return;
-    if (child != command_) continue;
-    if (WIFEXITED(status)) return end({Outcome::Kind::Exited, WEXITSTATUS(status)});
-    if (WIFSIGNALED(status)) return end({Outcome::Kind::Killed, WTERMSIG(status)});
-    // A supervisor that is itself stopped reads nothing, and init must never wait for it.
-    pollfd room{supervisor_.control.fd(), POLLOUT, 0};
-    if (poll(&room, 1, 0) > 0) send_letter(supervisor_.control, InitMessage::Stopped);
+    if (child != command_ || leftovers_) continue;
+    if (WIFSTOPPED(status)) {
+      // A supervisor that is itself stopped reads nothing, and init must never wait for it.
+      pollfd room{supervisor_.control.fd(), POLLOUT, 0};
+      if (poll(&room, 1, 0) > 0) send_letter(supervisor_.control, InitMessage::Stopped);
+    } else {
+      command_ended(WIFEXITED(status) ? Outcome{Outcome::Kind::Exited, WEXITSTATUS(status)}
+                                      : Outcome{Outcome::Kind::Killed, WTERMSIG(status)});
+    }
   }
   kill(getpid(), SIGCHLD);
 }

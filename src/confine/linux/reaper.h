@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/event_loop.h"
+#include "confine/leftovers.h"
 #include "confine/linux/limits/limiter.h"
 #include "confine/linux/messages.h"
 
@@ -15,14 +16,16 @@ class Reaper {
  public:
   Reaper(EventLoop& loop, const InitLink& supervisor, Limiter& limiter);
 
-  // Runs the loop until the command ends.
+  // Runs the loop until the command has ended, and what it left has had its time to finish.
   Outcome wait_for(pid_t command);
 
   void end_over(Limit limit);
 
  private:
   void read_signal();
+  void obey(int signal);
   void pass_on(int number) const;
+  void command_ended(const Outcome& outcome);
   void serve_request() const;
   void serve_terminal() const;
   void end(const Outcome& outcome);
@@ -32,6 +35,8 @@ class Reaper {
   Limiter& limiter_;
   Fd signals_;
   pid_t command_ = 0;
+  bool was_killed_ = false;
+  std::optional<LeftoverWait> leftovers_;
   std::optional<Outcome> outcome_;
 };
 

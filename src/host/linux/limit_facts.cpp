@@ -16,7 +16,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "host/kernel_tables.h"
-#include "host/linux/errand.h"
 
 namespace corral {
 namespace {
@@ -80,7 +79,6 @@ std::optional<CgroupOffer> offer_from_ancestor(const std::vector<std::string>& l
 }
 
 bool is_alone_in(const std::string& cgroup) {
-  let_errand_end();
   return cgroup_value(cgroup, "cgroup.procs") == std::to_string(getpid());
 }
 

@@ -74,6 +74,12 @@ bool is_in_run(pid_t process, const std::string& run_folder) {
          status.pbsi_status != SZOMB;
 }
 
+std::string process_name(pid_t process) {
+  proc_bsdshortinfo status{};
+  if (proc_pidinfo(process, PROC_PIDT_SHORTBSDINFO, 0, &status, sizeof status) <= 0) return "";
+  return {status.pbsi_comm, strnlen(status.pbsi_comm, sizeof status.pbsi_comm)};
+}
+
 std::optional<ProcessUse> process_use(pid_t process) {
   rusage_info_v2 usage{};
   proc_taskinfo task{};

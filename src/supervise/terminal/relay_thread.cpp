@@ -1,22 +1,12 @@
 #include "supervise/terminal/relay_thread.h"
 
-#include <algorithm>
-#include <array>
-#include <chrono>
 #include <csignal>
 #include <utility>
 
+#include "base/ending.h"
+
 namespace corral {
 namespace {
-
-constexpr std::chrono::milliseconds kSignalCheckInterval{250};
-
-bool is_told_to_end() {
-  sigset_t pending;
-  sigpending(&pending);
-  return std::ranges::any_of(std::array{SIGINT, SIGTERM, SIGHUP, SIGQUIT},
-                             [&](int number) { return sigismember(&pending, number) == 1; });
-}
 
 // Otherwise touching the terminal from the background would stop corral, and its watch on the
 // limits with it, while the command ran on.

@@ -110,10 +110,12 @@ class LinuxLimiter final : public Limiter {
             static_cast<std::uint32_t>(make_task_meter(*proc_)->measure())};
   }
 
-  // A shell that cannot fork gives up before the watchdog looks, but its children are still there.
-  void command_failed() override {
+  void command_ended(const Outcome& outcome) override {
+    has_command_ended_ = true;
+    // A shell that cannot fork gives up before the watchdog looks, but its children are still
+    // there.
     const auto& max_pids = limits_.resources.max_pids;
-    if (!max_pids || cgroup_ || ended_by_) return;
+    if (outcome.code == 0 || !max_pids || cgroup_ || ended_by_) return;
     if (make_task_meter(*proc_)->measure() + 1 >= std::max(max_pids->value, 2U)) {
       ran_into_ = Limit::Pids;
     }
@@ -169,7 +171,7 @@ class LinuxLimiter final : public Limiter {
 
   void end(Limit limit) {
     if (ended_by_) return;
-    ended_by_ = limit;
+    if (limit != Limit::Timeout || !has_command_ended_) ended_by_ = limit;
     over_(limit);
   }
 
@@ -214,6 +216,7 @@ class LinuxLimiter final : public Limiter {
   std::map<Limit, Watchdog> watchdogs_;
   std::uint64_t disk_hint_at_start_ = 0;
   EventLoop::Wait deadline_;
+  bool has_command_ended_ = false;
   std::optional<Limit> ended_by_;
   std::optional<Limit> ran_into_;
 };

@@ -42,8 +42,8 @@ class Limiter {
   // In init, after watch(): measures afresh.
   virtual CurrentUse current_use() = 0;
 
-  // In init, when the command has failed, before what it left running is killed.
-  virtual void command_failed() = 0;
+  // In init, when the command has ended, though what it started may still run.
+  virtual void command_ended(const Outcome& outcome) = 0;
 
   // In init, once every process is reaped: fills in the usage and any limit that was run into.
   virtual void conclude(Outcome& outcome) = 0;

@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "confine/linux/cores.h"
 
 namespace corral {
 namespace {
@@ -41,7 +40,7 @@ void keep_to_cpus(int count) {
   check(sched_getaffinity(0, sizeof allowed, &allowed), "read the CPU affinity");
   cpu_set_t chosen;
   CPU_ZERO(&chosen);
-  const int first = current_core();
+  const int first = std::max(sched_getcpu(), 0);
   for (int offset = 0; offset < CPU_SETSIZE && CPU_COUNT(&chosen) < count; ++offset) {
     const int cpu = (first + offset) % CPU_SETSIZE;
     if (CPU_ISSET(cpu, &allowed)) CPU_SET(cpu, &chosen);

@@ -26,6 +26,8 @@ class CoverWatch {
     int number = -1;
   };
 
+  bool use_inotify();  // false if the user has no instance left
+  void change_to_inotify();
   int watch_folder(int folder);  // the watch's number, or -1 with errno
   void watch(std::size_t index, Watched& last);
   void refresh(std::size_t first, std::size_t end);
@@ -33,11 +35,13 @@ class CoverWatch {
 
   Root& root_;
   std::size_t mounts_;
+  EventLoop& loop_;
   Fd inotify_;
-  std::optional<FolderSignals> signals_;  // where inotify is used up
+  std::optional<FolderSignals> signals_;  // at first, and where inotify is used up
   // By watched folder and name in it: the mounts that lie there or further down.
   std::map<std::pair<int, std::string>, std::set<std::size_t>> waiting_;
   EventLoop::Wait readable_;
+  EventLoop::Wait changeover_;
 };
 
 }  // namespace corral

@@ -11,8 +11,8 @@
 
 namespace corral {
 
-// Tells that some watched folder has a new entry, though not which, by dnotify. It stands in for
-// inotify, of which a user has only 128 instances by default.
+// Tells that some watched folder has a new entry, though not which, by dnotify. Unlike inotify, of
+// which a user has 128 instances by default, it has no limit and is quick to close.
 class FolderSignals {
  public:
   static bool are_offered();

@@ -12,8 +12,10 @@
 #include "base/children.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/report.h"
 #include "confine/execute.h"
 #include "confine/linux/gvisor/helper/roles.h"
+#include "confine/linux/leftovers.h"
 #include "confine/linux/privileges.h"
 #include "confine/linux/seccomp.h"
 
@@ -62,6 +64,20 @@ void make_up_for_old_stat(Plan& plan, const std::string& helper) {
   execute(plan);
 }
 
+// gVisor kills all that is inside when its pid 1 exits.
+void wait_for_leftovers() {
+  const auto list = [] {
+    while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
+    return processes_left_inside();
+  };
+  EventLoop loop;
+  const LeftoverWait wait(loop, list, [&](const Leftovers& ended) {
+    if (ended.count > 0) report(explain_leftovers(ended));
+    loop.stop();
+  });
+  loop.run();
+}
+
 }  // namespace
 
 int be_init_inside_gvisor(Plan plan, const std::string& helper) {
@@ -76,7 +92,10 @@ int be_init_inside_gvisor(Plan plan, const std::string& helper) {
     int status = 0;
     for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
       if (child != command) continue;
-      if (!WIFSTOPPED(status)) return shell_status(status);
+      if (!WIFSTOPPED(status)) {
+        wait_for_leftovers();
+        return shell_status(status);
+      }
       kill(-command, SIGCONT);  // nobody outside would learn of it
     }
   }
