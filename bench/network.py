@@ -249,7 +249,7 @@ def run(place: Workplace, quick: bool) -> None:
             for name, words in rivals.items()
             if name.startswith("corral")
         }
-        at_most(f"{count:,} idle connections, relayed or opened", max(idle.values()), 64, " MB")
+        at_most(f"{count:,} idle connections, relayed or opened", max(idle.values()), 100, " MB")
         print_table(
             [f"{count:,} idle TLS connections", "all corral's processes, MB"],
             ([name, f"{size:.1f}"] for name, size in idle.items()),

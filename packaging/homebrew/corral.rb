@@ -9,9 +9,12 @@ class Corral < Formula
   depends_on "fmt" => :build
   depends_on "nlohmann-json" => :build
   depends_on "tomlplusplus" => :build
+  depends_on "brotli"
+  depends_on "libnghttp2"
   depends_on macos: :ventura
   depends_on "openssl@3"
   depends_on "yaml-cpp"
+  depends_on "zstd"
 
   def install
     system "cmake", "-S", ".", "-B", "build", *std_cmake_args

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/report.h"
+#include "base/tcp.h"
 #include "gateway/supervisor.h"
 #include "protocol/http.h"
 
@@ -11,6 +12,7 @@ namespace corral {
 namespace {
 
 constexpr std::chrono::seconds kLinger(2);
+constexpr std::chrono::milliseconds kTimeToReadAnswer(500);
 constexpr std::size_t kExcerptBytes = 256;
 
 bool matches_pattern(std::string_view pattern, std::string_view host) {
@@ -53,20 +55,19 @@ void Connection::start_download(Task<> task) {
 }
 
 Task<> Connection::run_upload(Task<> task) {
-  bool server_stopped_reading = false;
   try {
     co_await task;
   } catch (const Broken& broken) {
     // It may have answered first, as with 413, and the client should get that answer.
-    server_stopped_reading = broken.stream == &server && broken.action == Broken::While::Writing;
-    if (!server_stopped_reading || !downloading_) abort(broken);
+    server_stopped_reading_ = broken.stream == &server && broken.action == Broken::While::Writing;
+    if (!server_stopped_reading_ || !downloading_) abort(broken);
   } catch (const std::exception& error) {
     abort(error);
   }
   uploading_ = false;
   events_.upload_done();
   if (!downloading_) end();
-  if (!server_stopped_reading || ended_) co_return;
+  if (!server_stopped_reading_ || ended_) co_return;
   try {
     co_await client.discard_rest();
   } catch (const Broken& broken) {
@@ -77,6 +78,13 @@ Task<> Connection::run_upload(Task<> task) {
 Task<> Connection::run_download(Task<> task) {
   try {
     co_await task;
+  } catch (const Broken& broken) {
+    if (server_stopped_reading_ && broken.stream == &server) {
+      // The reset would fail the client's next write, and it might then never read the answer.
+      linger_ = Timer(kTimeToReadAnswer, [this, broken] { abort(broken); });
+      co_return;
+    }
+    abort(broken);
   } catch (const std::exception& error) {
     abort(error);
   }
@@ -91,8 +99,8 @@ void Connection::abort(const std::exception& error) {
     note({Refusal::Cause::Server, excerpt(error.what())});
   }
   // A peer must not take a stream that was cut short for a whole one.
-  client.reset_on_close();
-  server.reset_on_close();
+  reset_on_close(client.socket().fd(), true);
+  reset_on_close(server.socket().fd(), true);
   end();
 }
 
@@ -135,28 +143,30 @@ void Connection::deliver(wire::Carry new_order, std::vector<Fd>& sockets) {
   delivered_.notify();
 }
 
-Task<wire::SecretValue> Connection::fetch_secret(std::string placeholder) {
-  secret_.reset();
-  tell_supervisor(wire::WantSecret{order.id, placeholder});
-  while (!secret_) co_await delivered_.wait();
-  co_return std::move(*secret_);
+// The supervisor takes one question at a time about a connection, which may have many streams.
+Task<Connection::Reply> Connection::ask(wire::Request question) {
+  while (awaited_reply_) co_await delivered_.wait();
+  const auto reply = awaited_reply_ = std::make_shared<std::optional<Reply>>();
+  tell_supervisor(std::move(question));
+  while (!*reply) co_await delivered_.wait();
+  co_return std::move(**reply);
 }
 
-void Connection::deliver(wire::SecretValue value) {
-  secret_ = std::move(value);
+void Connection::deliver(Reply reply) {
+  if (awaited_reply_) *std::exchange(awaited_reply_, nullptr) = std::move(reply);
   delivered_.notify();
+}
+
+Task<wire::SecretValue> Connection::fetch_secret(std::string placeholder) {
+  wire::Request question = wire::WantSecret{order.id, std::move(placeholder)};
+  Reply reply = co_await ask(std::move(question));
+  co_return std::get<wire::SecretValue>(std::move(reply));
 }
 
 Task<wire::OwnReply> Connection::ask_supervisor(wire::OwnRequest request) {
-  reply_.reset();
-  tell_supervisor(std::move(request));
-  while (!reply_) co_await delivered_.wait();
-  co_return std::move(*reply_);
-}
-
-void Connection::deliver(wire::OwnReply reply) {
-  reply_ = std::move(reply);
-  delivered_.notify();
+  wire::Request question = std::move(request);
+  Reply reply = co_await ask(std::move(question));
+  co_return std::get<wire::OwnReply>(std::move(reply));
 }
 
 void Connection::check_host(std::string_view what, const std::optional<std::string>& host) const {
@@ -172,7 +182,7 @@ void Connection::check_host(std::string_view what, const std::optional<std::stri
   }
 }
 
-std::string Connection::response_for(const Refusal& refusal, bool with_body) const {
+std::string Connection::explanation_of(const Refusal& refusal) const {
   const bool failed = refusal.cause == Refusal::Cause::Server;
   std::vector<Fix> fixes;
   if (!refusal.fix.empty()) fixes.push_back({"the user can allow it with", refusal.fix});
@@ -180,8 +190,11 @@ std::string Connection::response_for(const Refusal& refusal, bool with_body) con
       fmt::format("the sandbox {} {}: {}", failed ? "could not reach" : "refused this request to",
                   HostPort{order.host, order.port}.text(), refusal.reason),
       std::move(fixes));
-  const int status = failed ? 502 : refusal.cause == Refusal::Cause::Policy ? 403 : 400;
-  return own_response(status, render(error), with_body);
+  return render(error);
+}
+
+std::string Connection::response_for(const Refusal& refusal, bool with_body) const {
+  return own_response(refusal.http_status(), explanation_of(refusal), with_body);
 }
 
 TlsOpener& Connection::tls() const {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "gateway/stream.h"
@@ -22,6 +23,10 @@ struct Refusal : std::exception {
 
   Refusal(Cause why, std::string text, std::string flag = {})
       : cause(why), reason(std::move(text)), fix(std::move(flag)) {}
+
+  [[nodiscard]] int http_status() const {
+    return cause == Cause::Server ? 502 : cause == Cause::Policy ? 403 : 400;
+  }
 
   Cause cause;
   std::string reason;
@@ -48,14 +53,18 @@ class Connection {
   void start_upload(Task<> task);
   void start_download(Task<> task);
   [[nodiscard]] bool is_uploading() const { return uploading_ && !ended_; }
+  // Whether bytes wait for a peer to take them.
+  [[nodiscard]] bool is_backed_up() const {
+    return !ended_ && (client.awaits_room() || server.awaits_room());
+  }
 
   // Asks the supervisor, and takes its answer as the new order.
   Task<> route_to(HostPort target);
   Task<wire::SecretValue> fetch_secret(std::string placeholder);
   Task<wire::OwnReply> ask_supervisor(wire::OwnRequest request);
   void deliver(wire::Carry new_order, std::vector<Fd>& sockets);
-  void deliver(wire::SecretValue value);
-  void deliver(wire::OwnReply reply);
+  using Reply = std::variant<wire::SecretValue, wire::OwnReply>;
+  void deliver(Reply reply);
 
   // Throws a Refusal unless a client on this connection may ask for that host.
   void check_host(std::string_view what, const std::optional<std::string>& host) const;
@@ -71,6 +80,7 @@ class Connection {
   // Resets both sides.
   void abort(const std::exception& error);
 
+  [[nodiscard]] std::string explanation_of(const Refusal& refusal) const;
   [[nodiscard]] std::string response_for(const Refusal& refusal, bool with_body = true) const;
   [[nodiscard]] TlsOpener& tls() const;
 
@@ -82,6 +92,7 @@ class Connection {
  private:
   Task<> run_upload(Task<> task);
   Task<> run_download(Task<> task);
+  Task<Reply> ask(wire::Request question);
   void end();
 
   TlsOpener* tls_;
@@ -89,10 +100,10 @@ class Connection {
   wire::Result result_;
   bool uploading_ = false;
   bool downloading_ = false;
+  bool server_stopped_reading_ = false;
   bool awaits_route_ = false;
   bool ended_ = false;
-  std::optional<wire::SecretValue> secret_;
-  std::optional<wire::OwnReply> reply_;
+  std::shared_ptr<std::optional<Reply>> awaited_reply_;  // it outlives an asker that is cancelled
   Signal delivered_;
   Timer linger_;
   Task<> upload_;

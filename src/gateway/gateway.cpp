@@ -10,12 +10,13 @@
 #include "gateway/platform.h"
 #include "gateway/serve.h"
 #include "gateway/supervisor.h"
+#include "protocol/last_uploads.h"
 
 namespace corral {
 namespace {
 
-// For what the command sent just before it ended.
-constexpr std::chrono::seconds kLastUploads(1);
+// After the command's end, connections that have moved nothing for so long have no more to send.
+constexpr std::chrono::seconds kStillness(1);
 
 class Gateway {
  public:
@@ -77,13 +78,41 @@ class Gateway {
   }
 
   void obey(wire::Finish& /*order*/, std::vector<Fd>& /*fds*/) {
-    finishing_ = Timer(kLastUploads, [this] { finish(); });
+    finish_when_still(kLastUploadsTimeout / kStillness);
     finish_if_quiet();
   }
 
+  [[nodiscard]] std::uint64_t bytes_written() const {
+    std::uint64_t total = 0;
+    for (const auto& [id, connection] : connections_) {
+      total += connection.client.bytes_written() + connection.server.bytes_written();
+    }
+    return total;
+  }
+
+  // Outside, the kernel goes on sending what a command wrote before it ended.
+  void finish_when_still(std::int64_t turns_left) {
+    finishing_ = Timer(kStillness, [this, turns_left, before = bytes_written()] {
+      const auto is_backed_up = [](const auto& entry) { return entry.second.is_backed_up(); };
+      const bool is_busy =
+          bytes_written() != before || std::ranges::any_of(connections_, is_backed_up);
+      if (is_busy && turns_left > 1) {
+        tell_supervisor(wire::StillSending{});
+        return finish_when_still(turns_left - 1);
+      }
+      for (auto& [id, connection] : connections_) {
+        if (!connection.is_backed_up()) continue;
+        connection.abort(Refusal(Refusal::Cause::Server, std::string(kLastUploadCut)));
+      }
+      finish();
+    });
+  }
+
   void finish_if_quiet() {
-    const auto is_uploading = [](const auto& entry) { return entry.second.is_uploading(); };
-    if (finishing_.is_set() && std::ranges::none_of(connections_, is_uploading)) finish();
+    const auto is_busy = [](const auto& entry) {
+      return entry.second.is_uploading() || entry.second.is_backed_up();
+    };
+    if (finishing_.is_set() && std::ranges::none_of(connections_, is_busy)) finish();
   }
 
   [[noreturn]] void finish() {

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "gateway/http_io.h"
-
 namespace corral {
 namespace {
 
@@ -16,47 +14,16 @@ std::size_t& bytes_held_by_all() {
 
 }  // namespace
 
-bool HeldBody::is_whole() const {
-  switch (reader_.head().body) {
-    case HttpHead::Body::Sized:
-      return sized_bytes_ == reader_.head().body_size;
-    case HttpHead::Body::Chunked:
-      return reader_.done();
-    default:
-      return closed_;
-  }
-}
-
-void HeldBody::take_buffered() {
-  std::string_view bytes = from_.buffered();
-  if (reader_.head().body == HttpHead::Body::Chunked) {
-    bytes = bytes.substr(0, read_chunks(reader_, bytes, &content_));
-    check_request_trailers(reader_);
-    if (reader_.head().status == 0) chunks_ += bytes;
-  } else {
-    if (reader_.head().body == HttpHead::Body::Sized) {
-      bytes = bytes.substr(0, reader_.head().body_size - sized_bytes_);
-    }
-    content_ += bytes;
-    sized_bytes_ += bytes.size();
-  }
-  from_.consume(bytes.size());
-}
-
 Task<> HeldBody::read_more(std::size_t limit) {
-  const std::uint64_t before = from_.bytes_consumed();
+  const std::size_t before = content_.size();
   while (!is_whole()) {
-    take_buffered();
-    if (from_.bytes_consumed() != before) break;
-    const bool more = co_await from_.fill();
-    if (!more && reader_.head().body != HttpHead::Body::UntilClose) {
-      throw from_.broken(Broken::While::Reading);
-    }
-    closed_ = !more;
+    content_ += from_.take();
+    if (content_.size() != before || is_whole()) break;
+    co_await from_.await_more();
   }
-  bytes_held_by_all() -= std::exchange(charged_, content_.size() + chunks_.size());
+  bytes_held_by_all() -= std::exchange(charged_, content_.size() + from_.bytes_kept());
   bytes_held_by_all() += charged_;
-  if (std::max(content_.size(), chunks_.size()) > limit) {
+  if (std::max(content_.size(), from_.bytes_kept()) > limit) {
     throw HttpError(fmt::format("over {} KB of its body would have to be read", limit / 1024));
   }
   if (bytes_held_by_all() > kMaxHeldBytes)
@@ -67,25 +34,13 @@ Task<> HeldBody::read_whole(std::size_t limit) {
   while (!is_whole()) co_await read_more(limit);
 }
 
-Task<> HeldBody::discard_rest() {
-  while (!is_whole()) {
-    drop();
-    co_await read_more(Stream::kBufferBytes);
-  }
-}
-
 std::string HeldBody::release() {
-  HttpHead& head = reader_.head();
-  head.body_size -= std::exchange(sized_bytes_, 0);
-  std::string bytes = std::move(head.body == HttpHead::Body::Chunked ? chunks_ : content_);
-  drop();
-  return bytes;
+  bytes_held_by_all() -= std::exchange(charged_, 0);
+  return std::exchange(content_, {});
 }
 
-void HeldBody::drop() {
-  std::string().swap(content_);
-  std::string().swap(chunks_);
-  bytes_held_by_all() -= std::exchange(charged_, 0);
+Task<> discard_rest(BodyReader& body) {
+  for (body.take(); !body.is_whole(); body.take()) co_await body.await_more();
 }
 
 }  // namespace corral

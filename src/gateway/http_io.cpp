@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "gateway/request_checks.h"
+
 namespace corral {
 namespace {
 
@@ -13,15 +15,10 @@ std::string as_chunk(const std::string& content) {
   return content.empty() ? "" : fmt::format("{:x}\r\n{}\r\n", content.size(), content);
 }
 
-std::string scrubbed_chunks(HttpReader& reader, Scrubber& scrubber, Stream& from) {
-  std::string content;
-  from.consume(read_chunks(reader, from.buffered(), &content));
-  content = scrubber.feed(content);
-  if (!reader.done()) return as_chunk(content);
-  std::string bytes = as_chunk(content += scrubber.flush()) + "0\r\n";
-  for (const HttpField& field : reader.trailers()) {
-    bytes += scrubber.scrub(fmt::format("{}: {}\r\n", field.name, field.value));
-  }
+std::string last_chunk(const std::vector<HttpField>& trailers) {
+  std::string bytes = "0\r\n";
+  for (const HttpField& field : trailers)
+    bytes += fmt::format("{}: {}\r\n", field.name, field.value);
   return bytes + "\r\n";
 }
 
@@ -29,18 +26,7 @@ std::uint64_t size_of_body(const HttpHead& head) {
   return head.body == Body::Sized ? head.body_size : Stream::kUntilEnd;
 }
 
-}  // namespace
-
-// Some servers merge trailers into the headers, which have been checked by then.
-void check_request_trailers(HttpReader& reader) {
-  if (reader.head().status != 0) return;
-  for (const HttpField& field : reader.trailers()) {
-    if (field.name.find("checksum") == std::string::npos && !field.name.ends_with("digest")) {
-      throw HttpError("it has a trailer that is not a checksum");
-    }
-  }
-}
-
+// Returns how many of the bytes it read, and adds their content to `content` if that is wanted.
 std::size_t read_chunks(HttpReader& reader, std::string_view bytes, std::string* content) {
   std::size_t size = 0;
   while (!reader.done()) {
@@ -49,7 +35,41 @@ std::size_t read_chunks(HttpReader& reader, std::string_view bytes, std::string*
     size += piece.size;
     if (content != nullptr) *content += piece.content;
   }
+  if (reader.head().status == 0) check_request_trailers(reader.trailers());
   return size;
+}
+
+}  // namespace
+
+bool Http1Body::is_whole() const {
+  if (reader_.head().body == Body::Chunked) return reader_.done();
+  return closed_ || taken_ == size_of_body(reader_.head());
+}
+
+std::string Http1Body::take() {
+  std::string content;
+  std::string_view bytes = from_.buffered();
+  if (reader_.head().body == Body::Chunked) {
+    bytes = bytes.substr(0, read_chunks(reader_, bytes, &content));
+    if (keeps_framing_) chunks_ += bytes;
+  } else {
+    content = bytes = bytes.substr(0, size_of_body(reader_.head()) - taken_);
+    taken_ += bytes.size();
+  }
+  from_.consume(bytes.size());
+  return content;
+}
+
+Task<> Http1Body::await_more() {
+  const bool more = co_await from_.fill();
+  if (!more && reader_.head().body != Body::UntilClose) throw from_.broken(Broken::While::Reading);
+  closed_ = !more;
+}
+
+std::string Http1Body::as_it_came(std::string content) {
+  if (reader_.head().body == Body::Chunked) return std::exchange(chunks_, {});
+  reader_.head().body_size -= std::exchange(taken_, 0);
+  return content;
 }
 
 Task<bool> await_message(Stream& from) {
@@ -93,7 +113,6 @@ Task<> forward_message(std::string head, HttpReader& reader, Stream& from, Strea
   co_await to.write(head);
   while (true) {
     const std::size_t size = read_chunks(reader, from.buffered(), nullptr);
-    check_request_trailers(reader);
     co_await to.write(from.buffered().substr(0, size));
     from.consume(size);
     if (reader.done()) co_return;
@@ -101,29 +120,17 @@ Task<> forward_message(std::string head, HttpReader& reader, Stream& from, Strea
   }
 }
 
-Task<> forward_scrubbed(std::string head, HttpReader& reader, Scrubber& scrubber, Stream& from,
-                        Stream& to) {
-  const Body body = reader.head().body;
-  std::uint64_t left = size_of_body(reader.head());
-  std::string bytes = scrubber.scrub(std::move(head));
+Task<> forward_scrubbed(ScrubbedResponse& response, Stream& to) {
+  const bool is_chunked = response.head().body == Body::Chunked;
+  std::string bytes = response.head().text();
   while (true) {
-    if (body == Body::Chunked) {
-      bytes += scrubbed_chunks(reader, scrubber, from);
-      if (reader.done()) break;
-    } else {
-      const std::size_t size = std::min<std::uint64_t>(left, from.buffered().size());
-      bytes = scrubber.feed(from.buffered().substr(0, size)).insert(0, bytes);
-      from.consume(size);
-      if ((left -= size) == 0) break;
-    }
+    bytes += is_chunked ? as_chunk(response.take()) : response.take();
+    if (is_chunked && response.is_whole()) bytes += last_chunk(response.trailers());
     co_await to.write(bytes);
+    if (response.is_whole()) co_return;
     std::string().swap(bytes);
-    const bool more = co_await from.fill();
-    if (!more && body == Body::UntilClose) break;
-    if (!more) throw from.broken(Broken::While::Reading);
+    co_await response.await_more();
   }
-  bytes += scrubber.flush();
-  co_await to.write(bytes);
 }
 
 Task<> forward_scrubbed_frames(FrameScrubber& scrubber, Stream& from, Stream& to) {

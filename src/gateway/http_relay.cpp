@@ -5,14 +5,8 @@
 #include <algorithm>
 #include <list>
 
-#include "base/text.h"
+#include "gateway/exchange.h"
 #include "gateway/http_io.h"
-#include "gateway/kept_request.h"
-#include "gateway/own_paths.h"
-#include "gateway/request_checks.h"
-#include "gateway/request_filter.h"
-#include "gateway/secret_swap.h"
-#include "gateway/supervisor.h"
 
 namespace corral {
 namespace {
@@ -20,29 +14,6 @@ namespace {
 using Cause = Refusal::Cause;
 
 constexpr std::size_t kMaxPipelined = 64;
-constexpr std::size_t kMaxLoggedText = 2048;
-constexpr int kSwitchingProtocols = 101;
-constexpr int kUnauthorized = 401;
-
-// One request and its response. It is logged when both tasks have let go of it.
-struct Exchange {
-  Exchange() = default;
-  Exchange(const Exchange&) = delete;
-  Exchange& operator=(const Exchange&) = delete;
-  // NOLINTNEXTLINE(bugprone-exception-escape): ending the gateway closes the network
-  ~Exchange() {
-    if (entry.id != 0) tell_supervisor(std::move(entry));
-  }
-
-  wire::RequestEnded entry;
-  bool asks_upgrade = false;
-  std::vector<wire::SecretRejected> secrets_sent;
-  std::optional<KeptRequest> again;
-  std::optional<OwnAnswer> answer;  // a filter's, in place of the server's
-  // Of a filter's own request, whose response is kept for it.
-  std::optional<WholeResponse> kept;
-  std::size_t most_kept = 0;
-};
 
 // Adds what passes through a stream during its life to a total, however that ends.
 class Meter {
@@ -59,7 +30,7 @@ class Meter {
   std::uint64_t start_;
 };
 
-class HttpRelay final : FilteredServer {
+class HttpRelay final : Transport {
  public:
   HttpRelay(Connection& connection, std::size_t already_sent)
       : connection_(connection),
@@ -67,7 +38,7 @@ class HttpRelay final : FilteredServer {
         client_(connection.client),
         server_(connection.server),
         already_sent_(already_sent),
-        filter_(filter_for(order_)) {}
+        rules_(connection) {}
 
   Task<> send_requests() {
     for (bool more = true; more && !upgraded_;) {
@@ -80,7 +51,7 @@ class HttpRelay final : FilteredServer {
     }
     if (refused_) co_return;
     if (upgraded_) co_await client_.copy_to(server_, Stream::kUntilEnd);
-    co_await server_.end_writing();
+    co_await server_.end_writing(client_.ended_cleanly());
   }
 
   Task<> return_responses() {
@@ -114,33 +85,35 @@ class HttpRelay final : FilteredServer {
   Task<bool> send_request() {
     auto exchange = std::make_shared<Exchange>();
     HttpReader reader(HttpReader::Kind::Request);
-    HeldBody body(client_, reader);
+    Http1Body source(client_, reader, true);
+    HeldBody body(source);
     std::optional<Refusal> refusal;
     try {
       const std::size_t size = co_await read_request_head(connection_, reader);
       client_.consume(size);
       if (is_for_another_host(reader.head())) co_return false;
-      co_await prepare(reader.head(), body, *exchange);
+      exchange->may_replay = awaited_.empty();
+      co_await rules_.prepare(reader.head(), body, *exchange, *this);
     } catch (const HttpError& error) {
       refusal.emplace(Cause::Malformed, error.what());
     } catch (const Refusal& error) {
       refusal = error;
     }
     if (refusal) {
-      exchange->entry.id = order_.id;
-      exchange->entry.result = {false, refusal->reason};
+      rules_.note_refusal(*exchange, *refusal);
       exchange.reset();
       co_await refuse(connection_.response_for(*refusal, reader.head().method != "HEAD"));
       co_return false;
     }
     if (exchange->answer) {
-      co_await body.discard_rest();
+      source.stop_keeping();
+      co_await discard_rest(source);
       co_await give_answer(std::move(exchange));
       if (reader.head().is_last()) co_await refuse("");
       co_return !refused_;
     }
     awaited_.push_back(exchange);
-    co_await send_message(reader, body, *exchange);
+    co_await send_message(reader, source.as_it_came(body.release()), *exchange);
     if (exchange->again) exchange->again->is_sent = true;
     const bool asks_upgrade = exchange->asks_upgrade;
     exchange.reset();
@@ -149,10 +122,10 @@ class HttpRelay final : FilteredServer {
     co_return true;
   }
 
-  Task<> send_message(HttpReader& reader, HeldBody& body, Exchange& exchange) {
+  Task<> send_message(HttpReader& reader, std::string start_of_body, Exchange& exchange) {
     const Meter meter(server_, exchange.entry.result.bytes_sent);
     std::string head = reader.head().text().substr(std::exchange(already_sent_, 0));
-    head += body.release();
+    head += std::exchange(start_of_body, {});
     try {
       co_await forward_message(std::move(head), reader, client_, server_);
     } catch (const HttpError& error) {
@@ -167,13 +140,9 @@ class HttpRelay final : FilteredServer {
   }
 
   Task<> give_answer(std::shared_ptr<Exchange> exchange) {
-    const OwnAnswer& answer = exchange->answer.value();
-    wire::RequestEnded& entry = exchange->entry;
+    const OwnAnswer answer = rules_.take_answer(*exchange);
     std::string bytes = own_response_head(answer.status, answer.content_type, answer.body.size());
-    if (entry.method != "HEAD") bytes += make_scrubber().scrub(answer.body);
-    entry.result = {answer.refusal.empty(), answer.refusal.substr(0, kMaxLoggedText), 0,
-                    bytes.size()};
-    const std::shared_ptr<void> lease = answer.lease;
+    if (exchange->entry.method != "HEAD") bytes += answer.body;
     exchange.reset();  // logged first: once it has the answer, the command may end
     co_await await_responses();
     co_await client_.write(bytes);
@@ -192,52 +161,13 @@ class HttpRelay final : FilteredServer {
     return target && target->authority && *target->authority != HostPort{order_.host, order_.port};
   }
 
-  void open_entry(const HttpHead& request, wire::RequestEnded& entry) const {
-    entry.id = order_.id;
-    entry.method = excerpt(request.method);
-    entry.path = request.target.substr(0, std::min(request.target.find('?'), kMaxLoggedText));
-  }
-
-  Task<> prepare(HttpHead& request, HeldBody& body, Exchange& exchange) {
-    wire::RequestEnded& entry = exchange.entry;
-    open_entry(request, entry);
-    const RequestTarget target = check_destination(request, connection_);
-    FilteredRequest judged{request, target, body,
-                           rule_allowing(request, target, order_.request_rules)};
-    if (filter_) exchange.answer = co_await pass_filter(judged);
-    const std::string* own_path =
-        !exchange.answer && judged.rule ? own_path_in(target, order_.own_paths) : nullptr;
-    if (own_path != nullptr) {
-      co_await invite_body(request);
-      exchange.answer = co_await answer_own_path(connection_, *own_path, judged);
-    }
-    entry.rule = judged.rule.value_or("").substr(0, kMaxLoggedText);
-    if (exchange.answer) co_return;
-    entry.lacks_rule = !judged.rule;
-    if (!judged.rule) {
-      throw Refusal(Cause::Policy, "no rule allows this method and path", order_.fix);
-    }
-    exchange.asks_upgrade = limit_upgrade(request, order_.opens_tls());
-    if (order_.renews_secrets && awaited_.empty() && KeptRequest::can_keep(request)) {
-      exchange.again.emplace(request, target);
-    }
-    co_await address(request, target, exchange);
-    if (exchange.secrets_sent.empty() || exchange.asks_upgrade) exchange.again.reset();
-    if (!exchange.again) co_return;
-    co_await body.read_whole(KeptRequest::kMaxBodyBytes);
-    exchange.again->body = body.content();
-    exchange.again->head_as_sent = request.text();
-  }
-
   // After a 401. True if the request has gone out again with a new token.
   Task<bool> replay(HttpReader& rejection, Exchange& exchange, KeptRequest& request) {
-    exchange.secrets_sent.clear();
-    co_await address(request.head, request.target, exchange);
-    std::string bytes = request.head.text();
-    if (bytes == request.head_as_sent || !stays_open(rejection.head(), server_)) co_return false;
-    HeldBody body(server_, rejection);
-    co_await body.discard_rest();
-    bytes += request.body;
+    const bool is_renewed = co_await rules_.renew(exchange);
+    if (!is_renewed || !stays_open(rejection.head(), server_)) co_return false;
+    Http1Body body(server_, rejection);
+    co_await discard_rest(body);
+    const std::string bytes = request.head.text() + request.body;
     exchange.entry.result.bytes_sent += bytes.size();
     co_await server_.write(bytes);
     co_return true;
@@ -253,50 +183,21 @@ class HttpRelay final : FilteredServer {
     co_return replayed;
   }
 
-  Task<> address(HttpHead& request, const RequestTarget& target, Exchange& exchange) {
-    if (connection_.client_uses_proxy) address_to_server(request, target);
-    if (!order_.placeholders.empty()) {
-      hidden_ = co_await swap_secrets(connection_, request, exchange.secrets_sent);
-    }
-    if (order_.via == wire::Carry::Via::ProxyRequests) address_to_proxy(request, target, order_);
-  }
-
-  // For a body that may be needed before any server has seen the head.
-  Task<> invite_body(HttpHead& request) {
-    if (request.find("expect") == nullptr) co_return;
-    request.remove("expect");
+  Task<> invite_body(const HttpHead& request) override {
     co_await await_responses();
     if (!request.is_http_1_0()) co_await client_.write("HTTP/1.1 100 Continue\r\n\r\n");
   }
 
-  Task<std::optional<OwnAnswer>> pass_filter(FilteredRequest& request) {
-    refuse_disguises(request.head);
-    co_await invite_body(request.head);
-    co_return co_await filter_->judge(request, *this);
-  }
-
   Task<WholeResponse> ask(HttpHead request, std::string body, std::size_t limit) override {
     const auto exchange = std::make_shared<Exchange>();
-    open_entry(request, exchange->entry);
-    exchange->entry.rule = "asked by corral";
     exchange->most_kept = limit;
-    if (!body.empty()) request.set("content-length", std::to_string(body.size()));
-    const std::optional<RequestTarget> target = RequestTarget::parse(request.target);
-    if (!target) throw HttpError("its target is not a path");
-    co_await address(request, *target, *exchange);
+    co_await rules_.prepare_own(request, body, *exchange);
     awaited_.push_back(exchange);
     body.insert(0, request.text());
     exchange->entry.result.bytes_sent = body.size();
     co_await server_.write(body);
     co_await await_responses();
     co_return std::move(exchange->kept).value_or(WholeResponse{});
-  }
-
-  [[nodiscard]] Scrubber make_scrubber() const {
-    std::vector<std::string> texts = hidden_;
-    // A proxy's error page may quote the request.
-    if (order_.via == wire::Carry::Via::ProxyRequests) texts.push_back(order_.proxy_credential);
-    return Scrubber(texts);
   }
 
   // False when the server has no more to say.
@@ -309,15 +210,14 @@ class HttpRelay final : FilteredServer {
     const std::size_t size = co_await read_head(server_, reader);
     server_.consume(size);
     const HttpHead& response = reader.head();
-    check_response(response, exchange);
-    exchange.entry.status = static_cast<std::uint16_t>(response.status);
+    rules_.check_response(response, exchange);
     if (exchange.again) {
       const bool replayed = co_await replay_if_rejected(reader, exchange);
       if (replayed) co_return true;
     }
-    response_begun_ = exchange.most_kept == 0;
-    if (response_begun_) {
-      co_await return_message(reader, exchange);
+    bool stays_framed = true;
+    if (exchange.most_kept == 0) {
+      stays_framed = co_await return_message(reader, exchange);
     } else {
       co_await keep_message(reader, exchange);
     }
@@ -326,46 +226,47 @@ class HttpRelay final : FilteredServer {
       awaited_.pop_front();
       progress_.notify();
     }
+    if (!stays_framed) co_return false;
     // HTTP/1.0 has no chunks, so there is no telling where a next response would begin.
     co_return response.body == HttpHead::Body::Sized ||
         (response.body == HttpHead::Body::Chunked && !response.is_http_1_0());
   }
 
-  static void check_response(const HttpHead& response, const Exchange& exchange) {
-    if (response.status == kSwitchingProtocols && !exchange.asks_upgrade) {
-      throw HttpError("it switches protocols unasked");
-    }
-    if (exchange.secrets_sent.empty()) return;
-    if (response.status == kUnauthorized) {
-      for (const wire::SecretRejected& secret : exchange.secrets_sent) tell_supervisor(secret);
-    }
-    const bool has_body = response.body != HttpHead::Body::Sized || response.body_size > 0;
-    for (const HttpField& field : response.fields) {
-      if (has_body && field.name == "content-encoding" && lowercase(field.value) != "identity") {
-        throw HttpError("it is compressed, though asked not to be, and could hide the secret");
-      }
-    }
-  }
-
-  Task<> return_message(HttpReader& reader, Exchange& exchange) {
+  // False if only the connection's end can tell the client where the body ends.
+  Task<bool> return_message(HttpReader& reader, Exchange& exchange) {
     const Meter meter(client_, exchange.entry.result.bytes_received);
-    Scrubber scrubber = make_scrubber();
-    if (scrubber.empty()) {
+    const Hidden hidden = rules_.hidden_in(reader.head(), exchange);
+    if (hidden.texts.empty()) {
+      response_begun_ = true;
       co_await forward_message(reader.head().text(), reader, server_, client_);
-    } else {
-      co_await forward_scrubbed(reader.head().text(), reader, scrubber, server_, client_);
+      co_return true;
     }
+    Http1Body body(server_, reader);
+    ScrubbedResponse response(reader.head(), body, hidden);
+    co_await response.open();
+    HttpHead& head = response.head();
+    if (response.was_decoded() && (exchange.is_http_1_0 || head.is_http_1_0())) {
+      head.body = HttpHead::Body::UntilClose;
+      head.remove("transfer-encoding");
+      head.set("connection", "close");
+    } else if (response.was_decoded()) {
+      head.set("transfer-encoding", "chunked");
+    }
+    response_begun_ = true;
+    co_await forward_scrubbed(response, client_);
+    co_return head.body != HttpHead::Body::UntilClose;
   }
 
   Task<> keep_message(HttpReader& reader, Exchange& exchange) {
-    HeldBody body(server_, reader);
+    Http1Body source(server_, reader);
+    HeldBody body(source);
     co_await body.read_whole(exchange.most_kept);
     exchange.entry.result.bytes_received = body.content().size();
     exchange.kept = WholeResponse{reader.head(), body.content()};
   }
 
   Task<> return_upgraded() {
-    Scrubber scrubber = make_scrubber();
+    Scrubber scrubber(rules_.hidden_texts());
     if (scrubber.empty() || order_.placeholders.empty()) {
       co_await server_.copy_to(client_, Stream::kUntilEnd);
     } else {
@@ -379,9 +280,8 @@ class HttpRelay final : FilteredServer {
   Stream& client_;
   Stream& server_;
   std::size_t already_sent_;
-  std::unique_ptr<RequestFilter> filter_;
+  ExchangeRules rules_;
   std::list<std::shared_ptr<Exchange>> awaited_;
-  std::vector<std::string> hidden_;
   Signal progress_;
   bool response_begun_ = false;
   bool replaying_ = false;

@@ -100,12 +100,12 @@ Timer::Timer(std::chrono::milliseconds delay, Callback callback)
 
 Task<> Signal::wait() {
   Wake wake;
-  sleeper_ = wake.trigger();
+  sleepers_.push_back(wake.trigger());
   co_await wake;
 }
 
 void Signal::notify() {
-  if (sleeper_) post(std::exchange(sleeper_, nullptr));
+  for (Callback& sleeper : std::exchange(sleepers_, {})) post(std::move(sleeper));
 }
 
 Task<> yield() {

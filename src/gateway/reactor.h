@@ -5,6 +5,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "base/fd.h"
 #include "gateway/task.h"
@@ -56,14 +57,14 @@ class Timer {
   std::shared_ptr<State> state_;
 };
 
-// Lets one task wait until another has changed something.
+// Lets tasks wait until another has changed something.
 class Signal {
  public:
   Task<> wait();
   void notify();
 
  private:
-  Callback sleeper_;
+  std::vector<Callback> sleepers_;
 };
 
 // Lets other connections run.

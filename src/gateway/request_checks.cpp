@@ -95,6 +95,14 @@ void refuse_disguises(const HttpHead& request) {
   refuse_needless_body(request);
 }
 
+void check_request_trailers(const std::vector<HttpField>& trailers) {
+  for (const HttpField& field : trailers) {
+    if (field.name.find("checksum") == std::string::npos && !field.name.ends_with("digest")) {
+      throw HttpError("it has a trailer that is not a checksum");
+    }
+  }
+}
+
 void refuse_echo(const HttpHead& request, std::string_view credential) {
   const std::string method = lowercase(request.method);
   if (method == "trace" || method == "track") {
@@ -149,6 +157,8 @@ void limit_for_secret_host(HttpHead& request) {
   request.remove("cookie");
   request.remove("sec-websocket-extensions");
   request.set("accept-encoding", "identity");
+  if (request.find("grpc-accept-encoding") != nullptr)
+    request.set("grpc-accept-encoding", "identity");
 }
 
 void address_to_server(HttpHead& request, const RequestTarget& target) {

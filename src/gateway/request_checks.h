@@ -19,6 +19,9 @@ RequestTarget check_destination(const HttpHead& request, const Connection& conne
 // What would make a server act on another method, path or request than the one that is judged.
 void refuse_disguises(const HttpHead& request);
 
+// Some servers merge trailers into the headers, which have been checked by then. Throws HttpError.
+void check_request_trailers(const std::vector<HttpField>& trailers);
+
 // TRACE, and its twin TRACK, ask for the request back. No credential is added to them.
 void refuse_echo(const HttpHead& request, std::string_view credential);
 

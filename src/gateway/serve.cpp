@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "gateway/http2/relay.h"
 #include "gateway/http_relay.h"
 #include "gateway/proxying.h"
 #include "protocol/opening.h"
@@ -93,7 +94,7 @@ Task<Protocol> watch_protocol(Connection& connection, std::size_t& sent) {
   }
 }
 
-Task<> check_hello(Connection& connection) {
+Task<ClientHello> check_hello(Connection& connection) {
   Stream& client = connection.client;
   Timer limit;
   ClientHello hello = read_client_hello(client.buffered());
@@ -110,11 +111,12 @@ Task<> check_hello(Connection& connection) {
   std::optional<std::string> name = hello.server_name;
   if (!hello.server_name.empty()) name = canonical_host(hello.server_name);
   connection.check_host("TLS server name", name);
+  co_return hello;
 }
 
 // Returns why the server cannot be trusted, if so. The client gets its session in any case, so
 // that it can be told.
-Task<std::string> open_tls(Connection& connection) {
+Task<std::string> open_tls(Connection& connection, bool offers_http2) {
   const std::string& host = connection.order.host;
   Stream& client = connection.client;
   Stream& server = connection.server;
@@ -122,15 +124,17 @@ Task<std::string> open_tls(Connection& connection) {
   Timer limit =
       connection.deadline(kServerTimeout, Refusal::Cause::Server, "the server's TLS handshake");
   try {
-    co_await server.start_tls(connection.tls().connect_to(host, server.socket().fd()));
+    co_await server.start_tls(
+        connection.tls().connect_to(host, server.socket().fd(), offers_http2));
   } catch (const TlsError& error) {
     failure = fmt::format("TLS with the server failed: {}", error.what());
   }
   limit = connection.deadline(kClientTimeout, Refusal::Cause::Malformed, "the TLS handshake");
   try {
-    co_await client.start_tls(
-        connection.tls().pose_as(host, client.socket().fd(), client.buffered()));
+    co_await client.start_tls(connection.tls().pose_as(
+        host, client.socket().fd(), client.buffered(), failure.empty() && server.is_http2()));
   } catch (const TlsError& error) {
+    if (!failure.empty()) throw Refusal(Refusal::Cause::Server, failure);
     throw Refusal(Refusal::Cause::Server,
                   fmt::format("TLS with the client failed, which may not trust this run's CA: {}",
                               error.what()));
@@ -140,8 +144,9 @@ Task<std::string> open_tls(Connection& connection) {
 
 Task<> serve_tls(Connection& connection, std::size_t already_sent) {
   std::optional<Refusal> refusal;
+  ClientHello hello;
   try {
-    co_await check_hello(connection);
+    hello = co_await check_hello(connection);
   } catch (const Refusal& error) {
     refusal = error;
   }
@@ -151,7 +156,8 @@ Task<> serve_tls(Connection& connection, std::size_t already_sent) {
   if (refusal) co_return co_await send_refusal(connection, *refusal, Protocol::Tls);
   if (!connection.order.opens_tls()) co_return co_await relay_untouched(connection, already_sent);
 
-  const std::string failure = co_await open_tls(connection);
+  const std::string failure = co_await open_tls(connection, hello.offers_http2);
+  if (failure.empty() && connection.server.is_http2()) co_return co_await relay_http2(connection);
   if (failure.empty()) co_return co_await relay_http(connection, 0);
   refusal.emplace(Refusal::Cause::Server, failure);
   connection.note(*refusal);
@@ -183,6 +189,9 @@ Task<> inspect(Connection& connection) {
     co_await relay_untouched(connection, sent);
   } else if (protocol == Protocol::Other) {
     throw Refusal(Refusal::Cause::Policy, "it speaks neither TLS nor HTTP/1");
+  } else {
+    co_await connection.server.end_writing();
+    co_await connection.client.end_writing();
   }
 }
 

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/tcp.h"
 #include "gateway/platform.h"
 
 namespace corral {
@@ -30,12 +31,17 @@ Stream::Got Stream::read_into_buffer() {
   if (tls_) {
     count = tls_->read(space);
     if (count == 0 && tls_->ending() == TlsSession::Ending::None) return Got::Nothing;
+    if (count == 0 && tls_->ending() == TlsSession::Ending::Failed) {
+      throw broken(Broken::While::Reading);
+    }
   } else {
     const ssize_t result = recv(socket_.fd(), space.data(), space.size(), 0);
     if (result < 0 && errno == EAGAIN) return Got::Nothing;
     if (result < 0) throw broken(Broken::While::Reading);
     count = result;
   }
+  // The kernel tells of a reset only once. If a write got the news, a read sees a plain end.
+  if (count == 0 && was_reset_ && !(tls_ && ended_cleanly())) throw broken(Broken::While::Reading);
   end_ += count;
   bytes_read_ += count;
   return count == 0 ? Got::End : Got::Bytes;
@@ -73,12 +79,21 @@ Task<> Stream::send_all(std::string_view bytes) {
     const ssize_t count = send(socket_.fd(), bytes.data(), bytes.size(), 0);
     if (count >= 0) {
       bytes.remove_prefix(count);
-    } else if (errno == EAGAIN) {
-      co_await socket_.writable();
     } else {
-      throw broken(Broken::While::Writing);
+      co_await await_room(errno);
     }
   }
+}
+
+Task<> Stream::await_room(int error) {
+  if (error != EAGAIN) {
+    // EPIPE follows a reset that a read has seen, or that came after the peer's own end.
+    was_reset_ = was_reset_ || error != EPIPE;
+    throw broken(Broken::While::Writing);
+  }
+  awaits_room_ = true;
+  co_await socket_.writable();
+  awaits_room_ = false;
 }
 
 Task<> Stream::send_tls_output() {
@@ -91,7 +106,7 @@ Task<> Stream::write(std::string_view bytes) {
   if (bytes.empty()) co_return;
   bytes_written_ += bytes.size();
   if (!tls_) co_return co_await send_all(bytes);
-  if (tls_->ending() == TlsSession::Ending::Cut) throw broken(Broken::While::Writing);
+  if (!ended_cleanly()) throw broken(Broken::While::Writing);
   tls_->write(bytes);
   co_await send_tls_output();
 }
@@ -127,16 +142,13 @@ Task<> Stream::end_writing(bool cleanly) {
     tls_->close();
     co_await send_tls_output();
   }
+  reset_on_close(socket_.fd(), false);
   shutdown(socket_.fd(), SHUT_WR);
 }
 
 bool Stream::ended_cleanly() const {
-  return !tls_ || tls_->ending() != TlsSession::Ending::Cut;
-}
-
-void Stream::reset_on_close() {
-  const linger at_once{1, 0};
-  setsockopt(socket_.fd(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+  return !tls_ || tls_->ending() == TlsSession::Ending::None ||
+         tls_->ending() == TlsSession::Ending::Clean;
 }
 
 Task<> Stream::start_tls(std::unique_ptr<TlsSession> session) {

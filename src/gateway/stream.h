@@ -52,14 +52,19 @@ class Stream {
   Task<> copy_to(Stream& other, std::uint64_t count);
   Task<> discard_rest();
 
-  // Without `cleanly`, a TLS peer can tell that it may not have got everything.
+  // Until this is done, closing the socket resets it, also if the gateway is killed: the supervisor
+  // hands it over so. Without `cleanly`, a TLS peer can tell that it may not have got everything.
   Task<> end_writing(bool cleanly = true);
   [[nodiscard]] bool ended_cleanly() const;
-  void reset_on_close();
+
+  // After a write has failed with `error`: waits if the peer has no room yet, and else throws.
+  Task<> await_room(int error);
+  [[nodiscard]] bool awaits_room() const { return awaits_room_; }
 
   // Throws TlsError. What is buffered must have been given to the session.
   Task<> start_tls(std::unique_ptr<TlsSession> session);
   [[nodiscard]] bool is_tls() const { return tls_ != nullptr; }
+  [[nodiscard]] bool is_http2() const { return tls_ && tls_->chose_http2(); }
 
   [[nodiscard]] Broken broken(Broken::While action) const { return {this, action}; }
   void count_read(std::uint64_t count) { bytes_read_ += count; }
@@ -79,6 +84,8 @@ class Stream {
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
   unsigned reads_in_a_row_ = 0;
+  bool awaits_room_ = false;
+  bool was_reset_ = false;
   std::uint64_t bytes_read_ = 0;
   std::uint64_t bytes_written_ = 0;
 };

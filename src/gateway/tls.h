@@ -10,7 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "gateway/packed_session.h"
+struct ssl_st;
+struct ssl_ctx_st;
 
 namespace corral {
 
@@ -22,7 +23,12 @@ class TlsError : public std::runtime_error {
 // It reads its socket directly, and leaves what is to be sent in output(). All throw TlsError.
 class TlsSession {
  public:
-  enum class Ending { None, Clean, Cut };
+  enum class Ending {
+    None,
+    Clean,
+    Cut,     // the peer closed its socket without close_notify, as many servers do
+    Failed,  // by a reset, an alert or a damaged record
+  };
 
   // `early` was read from the socket before the session began.
   TlsSession(ssl_ctx_st* context, int socket, std::string_view early);
@@ -41,15 +47,17 @@ class TlsSession {
   void close();
 
   std::string& output() { return output_; }
+  [[nodiscard]] bool chose_http2() const;
   [[nodiscard]] Ending ending() const { return ending_; }
 
  private:
   struct Transport;
 
-  PackedSession session_;
+  std::unique_ptr<ssl_st, void (*)(ssl_st*)> session_;
   int socket_;
   std::string early_;
   std::string output_;
+  bool socket_ended_ = false;
   Ending ending_ = Ending::None;
 };
 
@@ -65,8 +73,11 @@ class TlsOpener {
   [[nodiscard]] std::string authority_certificate() const;  // DER
   void trust(std::vector<std::string> roots);
 
-  std::unique_ptr<TlsSession> pose_as(const std::string& host, int socket, std::string_view early);
-  std::unique_ptr<TlsSession> connect_to(const std::string& host, int socket);
+  // Both sides speak the same version of HTTP: the server is offered HTTP/2 if the client offers
+  // it, and the client then gets what the server chose.
+  std::unique_ptr<TlsSession> connect_to(const std::string& host, int socket, bool offer_http2);
+  std::unique_ptr<TlsSession> pose_as(const std::string& host, int socket, std::string_view early,
+                                      bool speak_http2);
 
  private:
   struct State;

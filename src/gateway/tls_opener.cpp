@@ -15,8 +15,8 @@ namespace {
 using Context = Owned<SSL_CTX, SSL_CTX_free>;
 
 // In ALPN's form, each after its length.
-constexpr std::string_view kHttp1Versions = "\10http/1.1\10http/1.0";
-constexpr unsigned kFirstVersionBytes = 9;
+constexpr const char* kHttp1Versions = "\10http/1.1\10http/1.0";
+constexpr const char* kHttp2Version = "\2h2";
 constexpr std::size_t kTlsReadAhead = 65536;
 
 Context make_context(const SSL_METHOD* method) {
@@ -33,15 +33,17 @@ Context make_context(const SSL_METHOD* method) {
   return context;
 }
 
-const unsigned char* http1_versions() {
-  return reinterpret_cast<const unsigned char*>(kHttp1Versions.data());
+const unsigned char* bytes_of(std::string_view versions) {
+  return reinterpret_cast<const unsigned char*>(versions.data());
 }
 
-int choose_http1(SSL* /*session*/, const unsigned char** chosen, unsigned char* chosen_size,
-                 const unsigned char* offered, unsigned offered_size, void* /*unused*/) {
+// A session's application data is the list that it may choose from.
+int choose_version(SSL* session, const unsigned char** chosen, unsigned char* chosen_size,
+                   const unsigned char* offered, unsigned offered_size, void* /*unused*/) {
+  const std::string_view versions = static_cast<const char*>(SSL_get_app_data(session));
   const int result =
-      SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, http1_versions(),
-                            kHttp1Versions.size(), offered, offered_size);
+      SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, bytes_of(versions),
+                            static_cast<unsigned>(versions.size()), offered, offered_size);
   return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
@@ -156,7 +158,7 @@ struct TlsOpener::State {
   void make_contexts() {
     if (toward_servers) return;
     toward_clients = make_context(TLS_server_method());
-    SSL_CTX_set_alpn_select_cb(toward_clients.get(), choose_http1, nullptr);
+    SSL_CTX_set_alpn_select_cb(toward_clients.get(), choose_version, nullptr);
     SSL_CTX_set_client_hello_cb(toward_clients.get(), choose_x25519, nullptr);
     // Among strong ciphers the fastest, since these bytes never leave the machine.
     must(SSL_CTX_set_ciphersuites(
@@ -169,13 +171,11 @@ struct TlsOpener::State {
     SSL_CTX_set_security_level(context.get(), 2);
     SSL_CTX_set_cert_verify_callback(context.get(), verify_server, this);
     must(X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), X509_V_FLAG_PARTIAL_CHAIN));
-    must(SSL_CTX_set_alpn_protos(context.get(), http1_versions(), kFirstVersionBytes) == 0);
     toward_servers = std::move(context);
   }
 };
 
 TlsOpener::TlsOpener(const std::vector<std::string>& hosts) {
-  PackedSession::take_over_allocation();
   must(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr));
   state_ = std::make_unique<State>(State{Authority(hosts)});
 }
@@ -191,16 +191,18 @@ void TlsOpener::trust(std::vector<std::string> roots) {
 }
 
 std::unique_ptr<TlsSession> TlsOpener::pose_as(const std::string& host, int socket,
-                                               std::string_view early) {
+                                               std::string_view early, bool speak_http2) {
   state_->make_contexts();
   auto session = std::make_unique<TlsSession>(state_->toward_clients.get(), socket, early);
   must(SSL_use_certificate(session->settings(), state_->authority.certificate_for(host)));
   must(SSL_use_PrivateKey(session->settings(), state_->authority.server_key()));
+  must(SSL_set_app_data(session->settings(), speak_http2 ? kHttp2Version : kHttp1Versions));
   SSL_set_accept_state(session->settings());
   return session;
 }
 
-std::unique_ptr<TlsSession> TlsOpener::connect_to(const std::string& host, int socket) {
+std::unique_ptr<TlsSession> TlsOpener::connect_to(const std::string& host, int socket,
+                                                  bool offer_http2) {
   state_->make_contexts();
   auto session = std::make_unique<TlsSession>(state_->toward_servers.get(), socket, "");
   X509_VERIFY_PARAM* checks = SSL_get0_param(session->settings());
@@ -211,6 +213,9 @@ std::unique_ptr<TlsSession> TlsOpener::connect_to(const std::string& host, int s
     must(X509_VERIFY_PARAM_set1_host(checks, host.data(), host.size()));
     must(SSL_set_tlsext_host_name(session->settings(), host.c_str()));
   }
+  const std::string_view versions = offer_http2 ? "\2h2\10http/1.1" : "\10http/1.1";
+  must(SSL_set_alpn_protos(session->settings(), bytes_of(versions),
+                           static_cast<unsigned>(versions.size())) == 0);
   SSL_set_connect_state(session->settings());
   return session;
 }

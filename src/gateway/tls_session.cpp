@@ -19,6 +19,7 @@ struct TlsSession::Transport {
     }
     const ssize_t count = recv(session.socket_, space, size, 0);
     if (count < 0 && errno == EAGAIN) BIO_set_retry_read(bio);
+    session.socket_ended_ = count == 0;
     return static_cast<int>(count);
   }
 
@@ -44,7 +45,7 @@ struct TlsSession::Transport {
 };
 
 TlsSession::TlsSession(SSL_CTX* context, int socket, std::string_view early)
-    : session_(context), socket_(socket), early_(early) {
+    : session_(must(SSL_new(context)), SSL_free), socket_(socket), early_(early) {
   BIO* bio = must(BIO_new(Transport::method()));
   BIO_set_data(bio, this);
   BIO_set_init(bio, 1);
@@ -60,6 +61,13 @@ bool TlsSession::shake_hands() {
   throw TlsError(verdict == X509_V_OK ? openssl_error() : X509_verify_cert_error_string(verdict));
 }
 
+bool TlsSession::chose_http2() const {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(session_.get(), &name, &size);
+  return std::string_view(reinterpret_cast<const char*>(name), size) == "h2";
+}
+
 std::size_t TlsSession::read(std::span<char> space) {
   std::size_t total = 0;
   while (total < space.size() && ending_ == Ending::None) {
@@ -70,7 +78,9 @@ std::size_t TlsSession::read(std::span<char> space) {
     }
     const int error = SSL_get_error(session_.get(), 0);
     if (error == SSL_ERROR_WANT_READ) break;
-    ending_ = error == SSL_ERROR_ZERO_RETURN ? Ending::Clean : Ending::Cut;
+    ending_ = error == SSL_ERROR_ZERO_RETURN ? Ending::Clean
+              : socket_ended_                ? Ending::Cut
+                                             : Ending::Failed;
     ERR_clear_error();
   }
   return total;

@@ -195,8 +195,12 @@ struct Fatal {
   auto fields() { return std::tie(reason); }
 };
 
+struct StillSending {  // after Finish
+  auto fields() { return std::tie(); }
+};
+
 using Request = std::variant<Authority, Lookup, Dial, WantSecret, SecretRejected, OwnRequest,
-                             RequestEnded, Closed, Fatal>;
+                             RequestEnded, Closed, Fatal, StillSending>;
 
 std::string encode_order(Order order);
 std::string encode_request(Request request);

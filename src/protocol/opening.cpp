@@ -13,6 +13,7 @@ constexpr std::uint8_t kHandshakeRecord = 22;
 constexpr std::uint8_t kTlsMajorVersion = 3;
 constexpr std::uint8_t kClientHelloType = 1;
 constexpr std::uint16_t kServerNameExtension = 0;
+constexpr std::uint16_t kProtocolsExtension = 16;
 constexpr std::size_t kMaxRecordBytes = 16384;
 constexpr std::size_t kMaxHelloBytes = 32768;
 constexpr std::size_t kVersionAndRandomBytes = 34;
@@ -27,6 +28,12 @@ bool is_method_letter(unsigned char byte) {
   return byte > ' ' && byte < 127;
 }
 
+bool lists_http2(std::string_view extension) {
+  ByteReader names(ByteReader(extension).sized(2));
+  while (names.ok() && names.sized(1) != "h2") continue;
+  return names.ok();
+}
+
 // Two names could be read in two ways, so they are malformed.
 ClientHello read_hello_body(std::string_view body) {
   ByteReader reader(body);
@@ -39,6 +46,7 @@ ClientHello read_hello_body(std::string_view body) {
   while (!extensions.rest().empty()) {
     const auto type = extensions.number<std::uint16_t>();
     ByteReader content(extensions.sized(2));
+    if (type == kProtocolsExtension) hello.offers_http2 = lists_http2(content.rest());
     if (type != kServerNameExtension) continue;
     ByteReader names(content.sized(2));
     const bool is_first_host = names.number<std::uint8_t>() == 0 && hello.server_name.empty();

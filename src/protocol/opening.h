@@ -21,6 +21,7 @@ enum class Parsed { Partly, Whole, Malformed };
 struct ClientHello {
   Parsed parsed = Parsed::Partly;
   std::string server_name;  // as sent; empty if there is none
+  bool offers_http2 = false;
 };
 
 // The hello may be spread over any number of records.

@@ -153,7 +153,7 @@ def test_an_echo_is_scrubbed(lab, user, path, login):
 def test_a_later_or_compressed_echo_does_not_get_through(lab, user):
     lab.serve("a.test", handler=Parrot)
     answer = curl(user, *BEARER, "--compressed", "https://a.test/always-gzip", flags=SECRET).stdout
-    assert "compressed" in answer and REAL not in answer
+    assert answer == "Bearer " + "*" * len(REAL)
     assert curl(user, "https://a.test/sized", flags=SECRET).stdout == "Bearer " + "*" * len(REAL)
 
 

@@ -91,9 +91,7 @@ Task<std::uint64_t> move_in_kernel(Stream& from, Stream& to, std::uint64_t limit
     moved += count;
     from.count_read(count);
     while (!pipe.empty()) {
-      if (pipe.drain(to.socket().fd()) >= 0) continue;
-      if (errno != EAGAIN) throw to.broken(Broken::While::Writing);
-      co_await to.socket().writable();
+      if (pipe.drain(to.socket().fd()) < 0) co_await to.await_room(errno);
     }
     to.count_written(count);
   }

@@ -27,6 +27,9 @@ inline constexpr std::string_view kIdentityFields =
     "owner pageInfo project rebaseMergeAllowed repository resourcePath slug squashMergeAllowed "
     "sshUrl state status title totalCount url viewerPermission";
 
+// Each holds a token for the repository. An alias would get it past the scrubbing of answers.
+inline constexpr std::string_view kTokenFields = "tarballUrl tempCloneToken zipballUrl";
+
 inline constexpr std::string_view kPullRequestMutations =
     "addPullRequestReview addPullRequestReviewComment addPullRequestReviewThread "
     "addPullRequestReviewThreadReply closePullRequest convertPullRequestToDraft createPullRequest "

@@ -155,6 +155,7 @@ class GraphqlChecker {
 
   void check_inside(const GraphqlSelection& field) {
     const std::string& name = field.name;
+    if (has_word(kTokenFields, name)) refuse_by_scope(name + " would give out a token");
     if (field.children.empty()) return;
     if (has_word("pullRequest pullRequests", name)) require_grant(scope_, "pull_requests: read");
     if (has_word("issue issues", name)) require_grant(scope_, "issues: read");

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "host/environment.h"
 #include "policy/presets.h"
+#include "protocol/last_uploads.h"
 #include "protocol/package_paths.h"
 #include "supervise/network/local_proxy.h"
 #include "supervise/network/login.h"
@@ -29,7 +30,7 @@ constexpr rlim_t kMaxConnections = Switchboard::kMaxConnections;
 constexpr rlim_t kDescriptorsPerConnection = 1 + Dialler::kMaxAttempts;
 constexpr rlim_t kSpareDescriptors = 256;
 constexpr std::size_t kRootBytesPerOrder = Channel::kMaxBytes / 2;
-// For what the command sent just before it ended.
+// For the last connections to be dialled, and for each sign of life from the gateway after that.
 constexpr std::chrono::seconds kFinishTimeout(2);
 
 bool leads_out(const NetworkPlan& plan) {
@@ -182,15 +183,22 @@ class GatewayNetwork final : public Network {
       loop_.run();
     }
     if (!switchboard_.empty() && !gateway_.lost()) {
-      const EventLoop::Wait deadline = loop_.after(kFinishTimeout, [this] { loop_.stop(); });
+      const EventLoop::Wait deadline =
+          loop_.after(2 * kFinishTimeout + kLastUploadsTimeout, [this] { loop_.stop(); });
+      wait_for_gateway();
       switchboard_.when_settled([this] { gateway_.send(wire::Finish{}); });
       loop_.run();
     }
+    silence_.cancel();
     gateway_.end();
     switchboard_.close_all("the command ended first");
   }
 
  private:
+  void wait_for_gateway() {
+    silence_ = loop_.after(kFinishTimeout, [this] { loop_.stop(); });
+  }
+
   void prepare_to_open_tls(const Environment& host, const Environment& passed) {
     gateway_.order_authority(opened_hosts_);
     std::vector<std::string> roots = read_roots(host);
@@ -219,6 +227,10 @@ class GatewayNetwork final : public Network {
   // The table of what the gateway may ask: a lookup, and what the switchboard has a handler for.
   bool dispatch(wire::Request& request) {
     if (const auto* lookup = std::get_if<wire::Lookup>(&request)) return answer(*lookup);
+    if (finishing_ && std::holds_alternative<wire::StillSending>(request)) {
+      wait_for_gateway();
+      return true;
+    }
     return std::visit(
         [this](const auto& body) {
           if constexpr (requires { switchboard_.handle(body); }) return switchboard_.handle(body);
@@ -277,6 +289,7 @@ class GatewayNetwork final : public Network {
   Provisions provisions_;
   Fd dns_socket_;
   EventLoop::Wait first_lookup_;
+  EventLoop::Wait silence_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/layers.h"
+#include "base/tcp.h"
 #include "protocol/package_paths.h"
 #include "supervise/network/stand_ins.h"
 #include "supervise/repository/access.h"
@@ -79,11 +80,13 @@ Switchboard::Call* Switchboard::find(wire::Id id, Stage stage) {
 }
 
 void Switchboard::connect(const HostPort& target, Fd client) {
+  reset_on_close(client.get(), true);
   if (has_room(target)) judge(add_call(target, std::move(client)));
 }
 
 void Switchboard::serve_proxy(Fd client, const std::string& password) {
   const HostPort proxy{std::string(kProxyName)};
+  reset_on_close(client.get(), true);
   if (!has_room(proxy)) return;
   send_without_delay(client.get());
   Call& call = add_call(proxy, std::move(client));
@@ -93,6 +96,7 @@ void Switchboard::serve_proxy(Fd client, const std::string& password) {
 
 void Switchboard::connect_inward(const Setting<std::uint16_t>& port, Fd client, Sandbox& sandbox) {
   const HostPort target{"localhost", port.value};
+  reset_on_close(client.get(), true);
   if (!has_room(target)) return;
   send_without_delay(client.get());
   Call& call = add_call(target, std::move(client));
@@ -253,6 +257,7 @@ void Switchboard::hand_over(Call& call, wire::Carry order, Fd server) {
       return turn_away(call, {.reason = "the rules for this host take more than 32 KB"});
     }
   }
+  if (server) reset_on_close(server.get(), true);
   call.stage = Stage::Carried;
   call.dialler.reset();
   parts_.gateway.send(std::move(order), std::move(call.client), std::move(server));

@@ -1,7 +1,11 @@
 // What the gateway may ask and tell about a connection that it holds, and the log.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/report.h"
+#include "protocol/last_uploads.h"
 #include "protocol/package_paths.h"
 #include "supervise/network/switchboard.h"
 
@@ -97,6 +101,10 @@ bool Switchboard::handle(const wire::Closed& request) {
   if (found == calls_.end() || found->second.client) return false;
   // At the end of a run, a proxy's client may still be waiting for the user. close_all() logs it.
   if (found->second.stage == Stage::Asking) return true;
+  if (request.result.reason == kLastUploadCut) {
+    report(fmt::format("the connection with {} was reset: {}", found->second.target.text(),
+                       kLastUploadCut));
+  }
   record_end(found->second, request.result);
   calls_.erase(request.id);
   return true;
