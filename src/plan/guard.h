@@ -31,6 +31,7 @@ struct GuardPlan {
   std::map<std::string, Reach, std::less<>> roots;  // with none, there is no guard
   std::map<std::string, Area, std::less<>> areas;   // the innermost around a path counts
   std::vector<std::string> lifted;                  // named in an `rw:` rule
+  std::vector<std::string> forbidden;               // `deny-write` paths that do not exist
   std::vector<std::string> followed;                // what the user's git config includes
   std::vector<std::string> hook_folders;            // and its core.hooksPath
   std::vector<std::string> vetted_configs;          // read-only, but for harmless settings

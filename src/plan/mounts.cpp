@@ -274,6 +274,8 @@ class Settlement {
     }
     const bool missing = mount.shape == FileKind::Missing;
     if (missing && named && on_writable_host() && plan_.platform == Platform::Linux) {
+      if (!note_staged_guard({.where = {mount.path}}, plan_))
+        plan_.guard.forbidden.push_back(mount.path);
       plan_.notices.push_back(
           {fmt::format("{}: {} does not exist, so the command can create it; from then on it is "
                        "read-only. Create it first to close this gap",
