@@ -13,6 +13,7 @@
 #include "confine/command_streams.h"
 #include "confine/egress.h"
 #include "confine/file_access.h"
+#include "confine/late_covers.h"
 #include "confine/outcome.h"
 #include "confine/saved_config.h"
 
@@ -50,6 +51,10 @@ class Sandbox {
 
   // The UDP socket that the sandbox's lookups go to.
   virtual Fd take_dns_socket() = 0;
+
+  // Nothing unless the plan covers files that appear later, and this back end needs to be told of
+  // them.
+  virtual std::unique_ptr<LateCovers> take_late_covers() { return nullptr; }
 
   // A new non-blocking TCP socket in the sandbox's network, to reach a server inside.
   virtual Fd open_socket_inside(int family) = 0;

@@ -22,6 +22,10 @@ struct ScanPlan {
 
 void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan);
 
+inline bool covers_new_files(const ScanPlan& scan) {
+  return scan.mode.value > ScanMode::Warn || !scan.deny_globs.empty();
+}
+
 // Whether the command sees the host's file at this path, or something under it.
 bool is_shown(const Plan& plan, const std::string& path);
 

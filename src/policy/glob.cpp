@@ -35,4 +35,13 @@ bool matches_path(std::string_view pattern, std::string_view path) {
   return reached.back();
 }
 
+bool may_match_within(std::string_view pattern, std::string_view folder) {
+  const std::vector<std::string_view> parts = split(pattern, '/');
+  const std::vector<std::string_view> names = split(folder, '/');
+  for (std::size_t at = 0; at < parts.size() && at < names.size() && parts[at] != "**"; ++at) {
+    if (!matches_name(parts[at], names[at])) return false;
+  }
+  return true;
+}
+
 }  // namespace corral

@@ -16,6 +16,7 @@
 #include "confine/linux/gvisor/start.h"
 #include "confine/linux/inside_network.h"
 #include "confine/linux/landlock.h"
+#include "confine/linux/late_covers.h"
 #include "confine/linux/namespaces.h"
 #include "confine/linux/pty.h"
 #include "confine/linux/reaper.h"
@@ -30,6 +31,7 @@ void close_other_descriptors(const InitSetup& setup) {
   std::vector<int> kept = setup.limiter.descriptors();
   kept.push_back(setup.supervisor.setup.fd());
   kept.push_back(setup.supervisor.control.fd());
+  kept.push_back(setup.late_covers.fd());
   kept.push_back(setup.streams.guests.get());
   for (const Fd& fd : setup.streams.streams) kept.push_back(fd.get());
   for (const Fd& fd : setup.sources) kept.push_back(fd.get());
@@ -98,6 +100,7 @@ Child fork_command(InitSetup& setup, const Fd& terminal, const Fd& landlock_rule
   auto [here, there] = Channel::make_pair();
   const pid_t pid = check(setup.limiter.fork_command(), "start the command");
   if (pid == 0) {
+    setup.late_covers = {};
     become_command({setup.plan, setup.streams, terminal, landlock_rules, kernel_settings, there,
                     setup.supervisor.setup, setup.limiter});
   }
@@ -148,6 +151,7 @@ void run_init(InitSetup& setup) {
   end_stage("init: Landlock rules and watches");
   // As late as can be: an unmount waits for whatever the other cores are doing in the kernel.
   root.enter();
+  const LateCoverServer late_covers(setup.late_covers, root, loop);
   if (plan.gvisor) share_mounts_with_gvisor();
   setup.limiter.watch(loop, storage_of(setup), [&](Limit limit) { reaper.end_over(limit); });
   end_stage("init: enter the root");

@@ -17,6 +17,7 @@ struct InitSetup {
   InitLink supervisor;
   std::vector<Fd> sources;  // opened already if root launches
   Limiter& limiter;
+  Channel late_covers;                // if the plan has any
   std::optional<LayerMounts> layers;  // under --sudo
 };
 

@@ -16,6 +16,7 @@
 #include "confine/linux/dispatch/socket_calls.h"
 #include "confine/linux/gvisor/start.h"
 #include "confine/linux/init.h"
+#include "confine/linux/late_covers.h"
 #include "confine/linux/namespaces.h"
 #include "confine/linux/root/sources.h"
 #include "confine/sandbox.h"
@@ -76,6 +77,7 @@ class LinuxSandbox : public Sandbox {
   void signal(int number) override { send_letter(link_.control, InitMessage::Signal, number); }
   Fd take_terminal() override { return std::move(terminal_); }
   Fd take_dns_socket() override { return std::move(dns_); }
+  std::unique_ptr<LateCovers> take_late_covers() override { return std::move(late_covers_); }
 
   Fd open_socket_inside(int family) override {
     try {
@@ -118,6 +120,11 @@ class LinuxSandbox : public Sandbox {
     if (plan.sudo) setup.layers.emplace(plan, layers_.emplace(plan).paths());
     std::tie(link_.setup, setup.supervisor.setup) = Channel::make_pair();
     std::tie(link_.control, setup.supervisor.control) = Channel::make_pair();
+    if (covers_new_files(plan.scan)) {
+      auto [here, there] = Channel::make_pair();
+      late_covers_ = ask_for_late_covers(std::move(here), plan.places.project);
+      setup.late_covers = std::move(there);
+    }
     end_stage("supervisor: open the record");
     init_.pid = fork_into_namespaces(CLONE_NEWIPC | CLONE_NEWUTS |
                                      (is_dropped("netns") ? 0 : CLONE_NEWNET));
@@ -153,6 +160,7 @@ class LinuxSandbox : public Sandbox {
   InitLink link_;
   Fd dns_;
   Fd terminal_;
+  std::unique_ptr<LateCovers> late_covers_;
   std::optional<SocketCalls> sockets_;
   std::optional<Dispatcher> dispatcher_;
   EventLoop::Wait news_;

@@ -42,6 +42,19 @@ void write_new_file(int folder, const std::string& name, std::string_view text, 
   if (!file || !write_all(file.get(), text)) throw_errno("write", name);
 }
 
+void write_text_file(int folder, const std::string& name, std::string_view text) {
+  write_new_file(folder, name, text, text.starts_with("#!") ? 0555 : 0444);
+}
+
+bool is_covered_as(const Mount& mount, int target) {
+  struct stat status {};
+  if (!mount_id(target) || fstat(target, &status) < 0) return false;
+  const bool is_hidden = (status.st_mode & ALLPERMS) == 0 && status.st_size == 0;
+  return is_hidden || mount.kind == Mount::Kind::Freeze ||
+         (mount.kind == Mount::Kind::Text &&
+          read_no_links(AT_FDCWD, mount.path, mount.source.size()) == mount.source);
+}
+
 void attach_or_throw(const Fd& tree, const Fd& target, std::string_view what) {
   if (!attach(tree.get(), target.get())) throw_errno("mount", what);
 }
@@ -208,6 +221,10 @@ void Root::place(std::size_t index, Fd source) {
     target = make_private_file(where.folder, where.path);
   }
   if (!target && (takes_what_is_there || errno == EACCES) && mount.is_cover()) return;
+  // A masked file that is gone, or that a review has removed, is covered if it comes back.
+  if (!target && !may_create && mount.kind == Mount::Kind::Text && errno == ENOENT) {
+    return write_text_file(stock_.get(), std::to_string(index), mount.source);
+  }
   if (!target || !attach_at(index, source ? std::move(source) : make_tree(index, target.get()),
                             target.get())) {
     throw_errno("mount", mount.path);
@@ -233,8 +250,7 @@ Fd Root::make_tree(std::size_t index, int target) {
       return new_file_system("proc", {}, kInert | MOUNT_ATTR_NOEXEC | access_times_of_proc());
     case Mount::Kind::Text: {
       const std::string name = std::to_string(index);
-      write_new_file(stock_.get(), name, mount.source,
-                     mount.source.starts_with("#!") ? 0555 : 0444);
+      write_text_file(stock_.get(), name, mount.source);
       Fd tree = clone_tree(stock_.get(), name, mount.path);
       restrict_tree(tree.get(), MOUNT_ATTR_RDONLY, mount.path);
       return tree;
@@ -288,6 +304,40 @@ void Root::restore(std::size_t index) {
     // If it was replaced again meanwhile, another event is on its way.
     if (error.code() != ENOENT) throw;
   }
+}
+
+// The stock is read-only by now. The command may have filled the other store, and then gets no
+// text.
+Fd Root::make_late_text(const Mount& mount, int target) {
+  const std::string name = "late-" + std::to_string(++late_texts_);
+  try {
+    write_text_file(temporary_.get(), name, mount.source);
+  } catch (const SystemError&) {
+    return make_cover(Mount::Kind::Hide, target, mount.path);
+  }
+  Fd tree = clone_tree(temporary_.get(), name, mount.path);
+  restrict_tree(tree.get(), MOUNT_ATTR_RDONLY, mount.path);
+  return tree;
+}
+
+bool Root::cover_late(const Mount& mount) {
+  const Fd target = open_no_links(AT_FDCWD, mount.path, O_PATH);
+  if (!target || is_folder(target.get())) return false;
+  if (is_covered_as(mount, target.get())) return true;
+  try {
+    Fd tree = mount.kind == Mount::Kind::Text ? make_late_text(mount, target.get())
+                                              : make_cover(mount.kind, target.get(), mount.path);
+    const Mount* planned = mount_at(plan_.mounts, mount.path);
+    const bool is_attached =
+        planned != nullptr && planned->path == mount.path
+            ? attach_at(planned - plan_.mounts.data(), std::move(tree), target.get())
+            : attach(tree.get(), target.get());
+    if (!is_attached) throw_errno("cover", mount.path);
+  } catch (const SystemError& error) {
+    if (error.code() != ENOENT) throw;
+    return false;
+  }
+  return true;
 }
 
 void Root::enter() const {

@@ -40,6 +40,10 @@ class Root {
   // The kernel drops a mount when the host replaces the file beneath it. This puts a cover back.
   void restore(std::size_t index);
 
+  // Covers a file that the plan did not know of, or gives a planned one another text. False if
+  // nothing is at its path.
+  bool cover_late(const Mount& mount);
+
  private:
   struct Node {
     std::optional<std::size_t> parent;
@@ -59,6 +63,7 @@ class Root {
   [[nodiscard]] Fd find_target(std::size_t index) const;
   Fd make_tree(std::size_t index, int target);
   Fd make_cover(Mount::Kind kind, int target, const std::string& path) const;
+  Fd make_late_text(const Mount& mount, int target);
   Fd stock_folder(int store, std::size_t index, mode_t mode) const;
   bool attach_at(std::size_t index, Fd tree, int target);
 
@@ -67,6 +72,7 @@ class Root {
   Fd top_;
   Fd stock_;  // what covers and generated files are mounted from
   Fd temporary_;
+  std::size_t late_texts_ = 0;
 };
 
 }  // namespace corral
