@@ -149,6 +149,7 @@ int diff_main(const Words& words) {
   } else {
     text = held_notes(target);
     if (text.empty()) report("nothing is pending in " + target.places.project);
+    if (text.empty()) mention_stranded_review(target.places);
   }
   const bool is_paged = style.is_terminal && !text.empty() && !arguments.has("--no-pager") &&
                         !arguments.has("--json");

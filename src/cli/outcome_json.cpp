@@ -55,7 +55,7 @@ Json held_by(const StoredRun& run) {
 
 Json staged_by(const StoredRun& run, const Places& places) {
   std::optional<Review> review = find_review(run.project_state, run.id());
-  if (!review) return {};
+  if (!review || review->is_home_only) return {};
   PendingChanges pending(places, std::move(*review));
   return diff_as_json(DiffView(pending, {}));
 }

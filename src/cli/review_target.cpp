@@ -10,11 +10,13 @@
 #include "base/resolve.h"
 #include "host/find_places.h"
 #include "record/names.h"
+#include "workspace/apply/moved_project.h"
 #include "workspace/apply/transaction.h"
 
 namespace corral {
 
 ReviewTarget::ReviewTarget(const Words& operands) : places(find_places()) {
+  adopt_moved_reviews(places, operands.empty() ? "" : operands.front());
   finish_interrupted_apply(places.project_state);
   if (operands.empty()) return;
   const std::string& first = operands.front();
@@ -47,12 +49,14 @@ Review ReviewTarget::require_review(std::string_view verb) const {
                 {{"to list the others", "corral diff --list"}});
   }
   if (std::optional<Review> found = review()) {
-    if (named_review || list_reviews(places.project_state).back().id() == found->id())
-      return std::move(*found);
+    std::vector<Review> reviews = list_reviews(places.project_state);
+    std::erase_if(reviews, [](const Review& review) { return review.is_home_only; });
+    if (named_review || reviews.back().id() == found->id()) return std::move(*found);
     throw Error(
         "the latest review is applied already",
         {{"for the one before, name it", fmt::format("corral {} {}", verb, found->title())}});
   }
+  if (named_run.empty()) mention_stranded_review(places);
   throw Error(named_run.empty()
                   ? fmt::format("{} has no staged changes to {}", places.project, verb)
                   : fmt::format("run {} has no staged changes to {}", named_run, verb),
@@ -79,6 +83,16 @@ NamedPaths ReviewTarget::in_project() const {
     named.paths.emplace_back(relative_to(path, places.project));
   }
   return named;
+}
+
+void mention_stranded_review(const Places& places) {
+  const std::vector<Review> stranded = list_stranded_reviews(places);
+  if (stranded.empty()) return;
+  const Review& latest = *std::ranges::max_element(stranded, {}, &Review::started);
+  report(Error(fmt::format("review {} is pending for {}, which is gone", latest.title(),
+                           latest.project().path),
+               {{"if this is that project", "corral diff " + latest.id()},
+                {"to drop all pending reviews", "corral clean --all --pending"}}));
 }
 
 std::vector<Review> pending_reviews(const std::string& project_state) {

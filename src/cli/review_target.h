@@ -31,6 +31,9 @@ struct ReviewTarget {
   [[nodiscard]] NamedPaths in_project() const;
 };
 
+// For a user who finds nothing pending, and may have moved the project to another disk.
+void mention_stranded_review(const Places& places);
+
 std::vector<Review> pending_reviews(const std::string& project_state);
 
 }  // namespace corral

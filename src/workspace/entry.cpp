@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <climits>
 
 #include "base/digest.h"
@@ -26,10 +27,37 @@ bool means_absent(int code) {
   return code == ENOENT || code == ENOTDIR || code == ELOOP;
 }
 
+using ReadBuffer = std::array<char, 65536>;
+
+// The first offset from `offset` on that is in no hole, or `size`.
+std::uint64_t next_data(const Fd& file, std::uint64_t offset, std::uint64_t size) {
+  if (size <= sizeof(ReadBuffer)) return offset;
+  const off_t found = lseek(file.get(), static_cast<off_t>(offset), SEEK_DATA);
+  if (found >= 0) return static_cast<std::uint64_t>(found);
+  return errno == ENXIO ? std::max(offset, size) : offset;
+}
+
+std::string_view read_at(const Fd& file, std::uint64_t offset, ReadBuffer& buffer,
+                         const std::string& path) {
+  const ssize_t count = check(
+      pread(file.get(), buffer.data(), buffer.size(), static_cast<off_t>(offset)), "read", path);
+  return {buffer.data(), static_cast<std::size_t>(count)};
+}
+
+// A zero byte only multiplies the digest by a constant, so a hole multiplies it by a power.
+std::uint64_t add_hole_to_digest(std::uint64_t digest, std::uint64_t length) {
+  for (std::uint64_t factor = add_to_digest(1, {"", 1}); length > 0; length /= 2) {
+    if (length % 2 == 1) digest *= factor;
+    factor *= factor;
+  }
+  return digest;
+}
+
 }  // namespace
 
 std::uint32_t TreeEntry::usable_mode() const {
-  if (is_folder()) return mode | S_IRWXU;
+  constexpr std::uint32_t kEnter = S_IRUSR | S_IXUSR;
+  if (is_folder()) return (mode & kEnter) == kEnter ? mode : mode | S_IRWXU;
   return is_file() ? mode | S_IRUSR : 0;
 }
 
@@ -86,7 +114,8 @@ TreeEntry entry_in(int folder, const std::string& name) {
                   .changed = changed_time(status),
                   .inode = status.st_ino,
                   .user = status.st_uid,
-                  .group = status.st_gid};
+                  .group = status.st_gid,
+                  .links = status.st_nlink};
   if (entry.has_content()) entry.size = status.st_size;
   return entry;
 }
@@ -115,6 +144,23 @@ std::optional<std::string> content_at(int top, const std::string& path, std::siz
   return target;
 }
 
+bool has_same_content(int top, const std::string& path, const TreeEntry& entry, int other_top,
+                      const std::string& other_path) {
+  if (entry.is_link())
+    return content_at(top, path, PATH_MAX) == content_at(other_top, other_path, PATH_MAX);
+  const Fd one = open_tree_file(top, path);
+  const Fd other = open_tree_file(other_top, other_path);
+  ReadBuffer ours;
+  ReadBuffer theirs;
+  for (std::uint64_t at = 0;;) {
+    at = std::min(next_data(one, at, entry.size), next_data(other, at, entry.size));
+    const std::string_view piece = read_at(one, at, ours, path);
+    if (piece != read_at(other, at, theirs, other_path)) return false;
+    if (piece.empty()) return true;
+    at += piece.size();
+  }
+}
+
 std::uint64_t digest_of(std::string_view content) {
   return add_to_digest(kDigestStart, content);
 }
@@ -125,11 +171,14 @@ std::uint64_t digest_at(int top, const std::string& path, TreeEntry& entry) {
     return entry.digest = digest_of(content_at(top, path, PATH_MAX).value_or(""));
   const Fd file = open_tree_file(top, path);
   std::uint64_t digest = kDigestStart;
-  std::array<char, 65536> buffer;
-  while (const auto count = check(read(file.get(), buffer.data(), buffer.size()), "read", path)) {
-    digest = add_to_digest(digest, {buffer.data(), static_cast<std::size_t>(count)});
+  ReadBuffer buffer;
+  for (std::uint64_t at = 0;;) {
+    const std::uint64_t start = next_data(file, at, entry.size);
+    const std::string_view piece = read_at(file, start, buffer, path);
+    digest = add_to_digest(add_hole_to_digest(digest, start - at), piece);
+    if (piece.empty()) return entry.digest = digest;
+    at = start + piece.size();
   }
-  return entry.digest = digest;
 }
 
 bool holds(int top, const std::string& path, TreeEntry& entry, const TreeEntry& wanted) {
@@ -138,19 +187,20 @@ bool holds(int top, const std::string& path, TreeEntry& entry, const TreeEntry& 
 }
 
 void copy_entry(int top, const std::string& path, const TreeEntry& entry, int folder,
-                const std::string& name) {
+                const std::string& name, int attributes) {
   if (entry.is_link()) {
     const std::string target = content_at(top, path, PATH_MAX).value_or("");
     check(symlinkat(target.c_str(), folder, name.c_str()), "create", path);
   } else if (entry.is_folder()) {
     check(mkdirat(folder, name.c_str(), S_IRWXU), "create", path);
-    set_mode(folder, name, entry.usable_mode());
+    set_mode(folder, name, entry.mode | S_IRWXU);
   } else {
     try {
       clone_file(open_tree_file(top, path).get(), folder, name);
     } catch (const SystemError& error) {
       throw SystemError("copy " + path, error.code());
     }
+    if (attributes != -1) copy_attributes(attributes, open_tree_file(folder, name).get());
     set_mode(folder, name, entry.usable_mode());
   }
 }
@@ -165,11 +215,26 @@ void set_mode(int folder, const std::string& name, std::uint32_t mode) {
 }
 
 void set_modified_time(int folder, const std::string& name, std::uint64_t time) {
-  constexpr std::uint64_t kSecond = 1'000'000'000;
+  const std::chrono::nanoseconds since(static_cast<std::int64_t>(time));  // negative before 1970
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(since);
   const std::array<timespec, 2> times = {
-      {{0, UTIME_OMIT}, {static_cast<time_t>(time / kSecond), static_cast<long>(time % kSecond)}}};
+      {{0, UTIME_OMIT},
+       {static_cast<time_t>(seconds.count()), static_cast<long>((since - seconds).count())}}};
   check(utimensat(folder, name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW), "set the time of",
         name);
+}
+
+WritableFolder::WritableFolder(int top, const std::string& path)
+    : folder_(open_tree_folder(top, path)) {
+  struct stat status {};
+  if (!folder_ || fstat(folder_.get(), &status) < 0 || (status.st_mode & S_IWUSR) != 0) return;
+  // In another's folder this fails, and the write that needed it says so.
+  const mode_t mode = status.st_mode & 07777;
+  if (fchmod(folder_.get(), mode | S_IWUSR) == 0) read_only_mode_ = mode;
+}
+
+WritableFolder::~WritableFolder() {
+  if (read_only_mode_) fchmod(folder_.get(), *read_only_mode_);
 }
 
 }  // namespace corral

@@ -30,6 +30,7 @@ struct TreeEntry {
   std::uint32_t user = 0;
   std::uint32_t group = 0;
   std::uint64_t digest = 0;  // of a file's content or a link's target; 0 until it is needed
+  std::uint64_t links = 0;   // how many names it has; not stored
 
   [[nodiscard]] bool exists() const { return kind != Kind::Missing; }
   [[nodiscard]] bool is_file() const { return kind == Kind::File; }
@@ -37,7 +38,8 @@ struct TreeEntry {
   [[nodiscard]] bool is_link() const { return kind == Kind::Link; }
   [[nodiscard]] bool has_content() const { return is_file() || is_link(); }
 
-  // The mode that it is applied with: its owner can always read a file and use a folder.
+  // The mode that it is applied with: its owner can always read a file, and list and enter a
+  // folder.
   [[nodiscard]] std::uint32_t usable_mode() const;
   // The same kind, mode and size, and so the same if the content is.
   [[nodiscard]] bool resembles(const TreeEntry& other) const;
@@ -68,17 +70,39 @@ std::vector<std::string> names_in(int folder, const std::string& shown);  // sor
 // A file's bytes or a link's target. Nothing if it is neither, or is longer than `limit`.
 std::optional<std::string> content_at(int top, const std::string& path, std::size_t limit);
 
-// It tells a file from an edit of it, and is no defence against a crafted one.
+// Whether two files or links of one kind and size have the same bytes. Holes take no time.
+bool has_same_content(int top, const std::string& path, const TreeEntry& entry, int other_top,
+                      const std::string& other_path);
+
+// A checksum. It shows damage and honest edits, but an edit can be crafted to keep it, so what a
+// sandbox wrote is judged by has_same_content().
 std::uint64_t digest_of(std::string_view content);
 std::uint64_t digest_at(int top, const std::string& path, TreeEntry& entry);  // and keeps it there
 
 // Whether the entry at the path is `wanted`, whose digest is known if it has content.
 bool holds(int top, const std::string& path, TreeEntry& entry, const TreeEntry& wanted);
 
-// Makes `name` in `folder`: an empty folder, or a copy of the file or link at `path`.
+// Makes `name` in `folder`: an empty folder that its owner can fill, or a copy of the file or link
+// at `path`. A file takes the extended attributes of the open file `attributes`, if there is one.
 void copy_entry(int top, const std::string& path, const TreeEntry& entry, int folder,
-                const std::string& name);
+                const std::string& name, int attributes = -1);
 void set_mode(int folder, const std::string& name, std::uint32_t mode);
 void set_modified_time(int folder, const std::string& name, std::uint64_t time);
+
+// An open folder that its owner may write in for as long as this lasts, whatever its mode.
+class WritableFolder {
+ public:
+  WritableFolder(int top, const std::string& path);  // empty as open_tree_folder() is
+  WritableFolder(const WritableFolder&) = delete;
+  WritableFolder& operator=(const WritableFolder&) = delete;
+  ~WritableFolder();
+
+  [[nodiscard]] int get() const { return folder_.get(); }
+  explicit operator bool() const { return static_cast<bool>(folder_); }
+
+ private:
+  Fd folder_;
+  std::optional<mode_t> read_only_mode_;
+};
 
 }  // namespace corral

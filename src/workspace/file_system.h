@@ -13,9 +13,15 @@ namespace corral {
 std::uint64_t modified_time(const struct stat& status);
 std::uint64_t changed_time(const struct stat& status);
 
-// Makes the new file `name` with the content of `source`, as a clone where the file system has
-// them. Its mode is for the caller to set.
+// When the open file was made, in nanoseconds. 0 where the file system does not record it.
+std::uint64_t birth_time(int file);
+
+// Makes the new file `name` with the content and the holes of `source`, as a clone where the file
+// system has them. Its mode is for the caller to set.
 void clone_file(int source, int folder, const std::string& name);
+
+// Access lists and the user's extended attributes, as far as the second file can take them.
+void copy_attributes(int from, int to);
 
 // Puts all that was written to this folder's file system on the disk.
 void sync_file_system(int folder);

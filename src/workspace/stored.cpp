@@ -3,17 +3,25 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <set>
 
+#include "base/digest.h"
 #include "base/files.h"
 #include "base/report.h"
 
 namespace corral {
 namespace {
 
-constexpr std::string_view kStoredHeader = "corral-review 1\n";
+constexpr std::string_view kStoredHeader = "corral-review 1.1\n";
+constexpr std::string_view kVersion1Header = "corral-review 1\n";
+constexpr std::size_t kChecksumBytes = 8;
 constexpr std::size_t kMaxStoredBytes = std::size_t{2} << 30;
+
+std::string checksum_of(std::string_view bytes) {
+  return ByteWriter().number(add_to_digest(kDigestStart, bytes)).bytes();
+}
 
 }  // namespace
 
@@ -31,10 +39,15 @@ void StoredWriter::pairs(const TextMap& map) {
   for (const auto& [key, value] : map) sized(key).sized(value);
 }
 
+std::string StoredWriter::with_checksum() const {
+  return bytes() + checksum_of(bytes());
+}
+
 void StoredWriter::save(const std::string& path) const {
   const std::string draft = path + ".draft";
   const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  if (!file || !write_all(file.get(), bytes()) || fsync(file.get()) < 0) throw_errno("write", path);
+  if (!file || !write_all(file.get(), with_checksum()) || fsync(file.get()) < 0)
+    throw_errno("write", path);
   check(rename(draft.c_str(), path.c_str()), "write", path);
 }
 
@@ -44,9 +57,20 @@ StoredReader::StoredReader(const std::string& path)
     if (errno != ENOENT && errno != ENOTDIR) throw_errno("read", path);
     return;
   }
-  bytes_ = ByteReader(*content_);
-  if (bytes_.take(kStoredHeader.size()) != kStoredHeader) bytes_.fail();
+  std::string_view body = *content_;
+  if (is_version_1()) {
+    bytes_ = ByteReader(body.substr(kVersion1Header.size()));
+    return;
+  }
+  body.remove_suffix(std::min(body.size(), kChecksumBytes));
+  bytes_ = ByteReader(body);
+  if (bytes_.take(kStoredHeader.size()) != kStoredHeader || !content_->ends_with(checksum_of(body)))
+    bytes_.fail();
   finish();
+}
+
+bool StoredReader::is_version_1() const {
+  return exists() && content_->starts_with(kVersion1Header);
 }
 
 std::size_t StoredReader::count() {

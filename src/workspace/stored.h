@@ -1,7 +1,7 @@
 #pragma once
 
-// The small files that staging keeps for itself. Each begins with its version. They are not JSON,
-// since a path need not be UTF-8.
+// The small files that staging keeps for itself. Each begins with its version and ends with a
+// checksum. They are not JSON, since a path need not be UTF-8.
 
 #include <map>
 #include <optional>
@@ -20,6 +20,7 @@ class StoredWriter : public ByteWriter {
   StoredWriter();
   void texts(const std::vector<std::string>& list);
   void pairs(const TextMap& map);
+  [[nodiscard]] std::string with_checksum() const;
   // In one step, and on the disk before it returns.
   void save(const std::string& path) const;
 };
@@ -32,6 +33,8 @@ class StoredReader {
   StoredReader& operator=(const StoredReader&) = delete;
 
   [[nodiscard]] bool exists() const { return content_.has_value(); }
+  // Version 1 has no checksum, and lacks the last fields of a review and a journal.
+  [[nodiscard]] bool is_version_1() const;
   ByteReader& bytes() { return bytes_; }
   std::string text() { return std::string(bytes_.sized()); }
   bool flag() { return bytes_.number<std::uint8_t>() != 0; }

@@ -14,6 +14,7 @@
 #include "plan/staging.h"
 #include "record/remove_tree.h"
 #include "workspace/apply/carry_commits.h"
+#include "workspace/apply/times.h"
 #include "workspace/report/wording.h"
 
 namespace corral {
@@ -70,6 +71,12 @@ void add_file_step(const StageLayer& layer, const StagedTree& tree, FileChange& 
   if (change.merged) {
     step.after.size = change.merged->size();
     step.after.digest = digest_of(*change.merged);
+  } else if (staged.has_content()) {
+    step.after.modified = staged.modified;
+    step.sets_time = true;
+    // A held file must not be open to later edits through a name that is not held.
+    const bool may_share = !change.hold || change.hold->kind == Hold::Kind::Ignored;
+    if (staged.is_file() && staged.links > 1 && may_share) step.link_group = staged.inode;
   }
   draft.steps.push_back(std::move(step));
   ByteWriter base;
@@ -162,7 +169,7 @@ void keep_ignored_held(const PendingChanges& pending, const ChangeChoice& chosen
 Journal make_journal(const PendingChanges& pending, ApplyDraft& draft) {
   const Review& review = pending.review;
   if (!draft.leaves_something) draft.ledger[kLedgerDone] = review.runs.back();
-  Journal journal{.review = review.id(), .steps = std::move(draft.steps)};
+  Journal journal{.review = review.id(), .steps = std::move(draft.steps), .head = draft.head};
   for (const auto& [key, value] : draft.ledger) {
     const std::string earlier = value_or_empty(pending.ledger, key);
     if (earlier != value) journal.earlier_ledger[key] = earlier;
@@ -201,6 +208,7 @@ int apply_review(const Places& places, Review review, const NamedPaths& named, b
   }
   carry_commits(pending, named, draft);
   keep_ignored_held(pending, chosen, draft);
+  settle_times(pending, named, draft);
   const StageLayer& last = review.layers.back();
   if (last.name == kHomeLayer) make_folders(last.path);  // `corral clean` may have removed it
   const StagedTree home(review, last);
@@ -216,6 +224,9 @@ int apply_review(const Places& places, Review review, const NamedPaths& named, b
     report(fmt::format("applied {} of review {}; to take it back: corral undo",
                        count_of(files, "change"), review.title()));
     forget_old_applies(lock, places.project_state, kKeptApplies);
+  }
+  for (const std::string& note : pending.commits.not_carried) {
+    if (named.is_all() || !draft.leaves_something) report("not kept: " + note);
   }
   report_left(pending, chosen, named);
   return 0;

@@ -8,6 +8,8 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "workspace/git/index.h"
+#include "workspace/git/reflog.h"
 #include "workspace/report/wording.h"
 
 namespace corral {
@@ -29,7 +31,8 @@ class CommitCarrier {
     std::vector<RefChange*> taken;
     for (RefChange& ref : commits_.refs) {
       accept_named(ref, named);
-      const bool is_aside = value_or_empty(draft_.ledger, "side:" + ref.name) == ref.staged;
+      const bool is_aside =
+          value_or_empty(draft_.ledger, "side:" + ref.ledger_name()) == ref.staged;
       const bool is_taken = is_aside ? !ref.is_held : named.is_all();
       if (is_taken) taken.push_back(&ref);
       draft_.leaves_something |= !is_taken || ref.is_held;
@@ -41,6 +44,10 @@ class CommitCarrier {
     if (!update_index(head_commit(after))) keep_head_still(taken);
     for (const RefChange* ref : taken) move(*ref);
     if (switches) switch_branch(outcome(taken, switches));
+    add_stashes();
+    const TextMap ended = outcome(taken, switches);
+    draft_.head = value_or_empty(ended, "HEAD");
+    add_to_reflog(join_path(place_.own, kHeadLog), head_commit(commits_.host), head_commit(ended));
     add_objects();
   }
 
@@ -67,7 +74,7 @@ class CommitCarrier {
   [[nodiscard]] TextMap outcome(const std::vector<RefChange*>& taken, bool switches) const {
     TextMap refs = commits_.host;
     for (const RefChange* ref : taken) {
-      if (!ref->goes_aside()) refs[ref->name] = ref->target;
+      if (!ref->goes_aside() && !ref->is_loose) refs[ref->name] = ref->target;
     }
     if (!switches || commits_.head.empty()) return refs;
     const std::string branch = commits_.head.substr(kSymbolicRef.size());
@@ -82,24 +89,41 @@ class CommitCarrier {
   bool update_index(const std::string& commit) {
     std::string from = head_commit(commits_.host);
     if (commit == from) return true;
-    if (from.empty()) from = trim(git_.run({{"hash-object", "-w", "-t", "tree", "--stdin"}}));
+    if (from.empty()) from = empty_tree(git_);
     const std::string index = join_path(place_.own, "index");
     if (const TreeEntry entry = host_.entry(index); entry.is_file()) {
       copy_entry(host_.host(), index, entry, git_.top(), "index");
     }
-    if (git_.attempt({{"read-tree", "-m", "-i", from, commit},
-                      "",
-                      {{"GIT_INDEX_FILE", git_.path("index")}}})
-            .status != 0) {
-      return false;
+    const GitCall check_out{
+        {"read-tree", "-m", "-i", from, commit}, "", {{"GIT_INDEX_FILE", git_.path("index")}}};
+    if (git_.attempt(check_out).status != 0) {
+      replace_staged_before_launch(from, commit);
+      if (git_.attempt(check_out).status != 0) return false;
     }
     add_scratch_file(Role::Index, "index", index);
     return true;
   }
 
+  // The run began with what the user had staged by then, and has committed a later version of it.
+  void replace_staged_before_launch(const std::string& from, const std::string& commit) {
+    std::vector<CommitLine> none;
+    std::vector<CommittedChange> changes;
+    parse_raw_changes(git_.run({{"diff-tree", "-r", "-z", "--no-renames", from, commit}}), none,
+                      changes);
+    TextMap at_launch = list_index(git_, review_.index_path(0));
+    TextMap now = list_index(git_, git_.path("index"));
+    TextMap entries;
+    for (const auto& [path, before, after] : changes) {
+      if (now[path] != at_launch[path]) continue;
+      entries[path] = after.mode == "000000" ? "" : after.mode + " " + after.id + " 0";
+    }
+    set_index_entries(git_, git_.path("index"), entries);
+  }
+
   void keep_head_still(const std::vector<RefChange*>& taken) {
     commits_.head.clear();
     for (RefChange* ref : taken) {
+      if (ref->goes_aside()) continue;
       if (ref->name == "HEAD" || std::string(kSymbolicRef) + ref->name == commits_.host["HEAD"]) {
         ref->obstacle = "it would overwrite what you have staged in git";
       }
@@ -107,11 +131,15 @@ class CommitCarrier {
   }
 
   void move(const RefChange& ref) {
-    const std::string side = ref.side_name(review_);
+    const std::string& side = ref.side;
     if (ref.goes_aside()) {
       write_ref(side, ref.staged);
     } else {
-      write_ref(ref.name, ref.target);
+      ref.is_loose ? stashes_.push_back(&ref) : write_ref(ref.name, ref.target);
+      if (ref.name.starts_with("refs/heads/")) {
+        add_to_reflog(join_path(place_.common, "logs/" + ref.name),
+                      value_or_empty(commits_.host, ref.name), ref.target);
+      }
       const std::string path = join_path(place_.common, side);
       if (value_or_empty(commits_.host, side) == ref.staged && host_.entry(path).is_file() &&
           commits_.host["HEAD"] != std::string(kSymbolicRef) + side) {
@@ -119,8 +147,43 @@ class CommitCarrier {
       }
     }
     tips_.push_back(ref.goes_aside() ? ref.staged : ref.target);
-    draft_.ledger[(ref.is_held ? "side:" : "ref:") + ref.name] = ref.staged;
-    draft_.lines.push_back(describe_ref(review_, ref));
+    draft_.ledger[(ref.is_held ? "side:" : "ref:") + ref.ledger_name()] = ref.staged;
+    draft_.lines.push_back(describe_ref(ref));
+  }
+
+  // The list of stashes is the reflog of one ref.
+  void add_stashes() {
+    if (stashes_.empty()) return;
+    const std::string path = join_path(place_.common, kStashLog);
+    std::string log = read_log(path);
+    std::string top = value_or_empty(commits_.host, kStashRef);
+    for (const RefChange* stash : stashes_) {
+      log += reflog_line({top, stash->staged, stash->message}, review_.started);
+      top = stash->staged;
+    }
+    write_ref(kStashRef, top);
+    add_folders(Role::Ref, path);
+    draft_.steps.push_back(step_to_write(Role::Ref, place_.layer->path, path, log));
+  }
+
+  // The reflog keeps git from pruning the commits that a ref has left.
+  void add_to_reflog(const std::string& path, const std::string& from, const std::string& to) {
+    if (from == to || to.empty() || !host_.entry(path).is_file() ||
+        host_.entry(path).size > kMaxReflogBytes)
+      return;
+    const std::string line =
+        reflog_line({from, to, "corral apply " + review_.title()}, review_.started);
+    draft_.steps.push_back(
+        step_to_write(Role::Log, place_.layer->path, path, read_log(path) + line));
+  }
+
+  [[nodiscard]] std::string read_log(const std::string& path) const {
+    if (!host_.entry(path).exists()) return "";
+    if (host_.entry(path).is_file()) {
+      if (auto text = host_.content(path, kMaxReflogBytes)) return *text;
+    }
+    throw Error(path + " is no reflog, or is too long",
+                {{"shorten it", "git reflog expire --all"}});
   }
 
   void switch_branch(const TextMap& after) {
@@ -181,6 +244,7 @@ class CommitCarrier {
   StagedTree host_;
   std::set<std::string> made_;
   std::vector<std::string> tips_;
+  std::vector<const RefChange*> stashes_;
 };
 
 }  // namespace

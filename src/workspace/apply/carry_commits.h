@@ -14,6 +14,7 @@ struct ApplyDraft {
   TextMap ledger;
   std::vector<std::string> lines;  // for the user, once it has happened
   bool leaves_something = false;
+  std::string head;  // as in a Journal
 };
 
 // Adds the steps that bring commits across: all of them if `named` is all, and otherwise those on

@@ -8,7 +8,9 @@
 #include "base/text.h"
 #include "record/remove_tree.h"
 #include "workspace/apply/apply.h"
+#include "workspace/apply/held_signals.h"
 #include "workspace/file_system.h"
+#include "workspace/stage/stage_writer.h"
 
 namespace corral {
 namespace {
@@ -19,7 +21,7 @@ bool open_way_to(const StagedTree& tree, const std::string& path, bool is_copy) 
   std::string at;
   const std::string way = folder_of(path);
   for (const std::string_view part : split(way, '/')) {
-    const Fd around = open_tree_folder(tree.stage(), at);
+    const WritableFolder around(tree.stage(), at);
     const std::string name(part);
     at = join_path(at, name);
     const TreeEntry staged = entry_in(around.get(), name);
@@ -33,6 +35,7 @@ bool open_way_to(const StagedTree& tree, const std::string& path, bool is_copy) 
       remove_tree(around.get(), name);
       copy_entry(tree.host(), at, host, around.get(), name);
       if (staged.exists() && !is_copy) make_opaque(open_tree_folder(around.get(), name).get());
+      set_mode(around.get(), name, host.usable_mode());
     }
     shows_host = shows_host && !is_opaque(open_tree_folder(around.get(), name).get());
   }
@@ -52,15 +55,16 @@ void discard_paths(const Review& review, const NamedPaths& named) {
                   {{"see its changes", "corral diff --stat " + review.title()}});
     }
   }
+  const HeldSignals signals;
   for (const std::string& path : named.paths) {
     const bool shows_host = open_way_to(tree, path, layer.is_copy);
-    if (const Fd folder = open_tree_folder(tree.stage(), folder_of(path))) {
+    if (const WritableFolder folder{tree.stage(), folder_of(path)}) {
       remove_tree(folder.get(), last_name(path));
     }
     // What the run was denied must not come into its reach.
     std::set<std::string> denied;
     for (const auto& [known, base] : bases) {
-      if (base.copy_inode != 0 && !base.is_known) denied.insert(known);
+      if (base.is_denied()) denied.insert(known);
     }
     std::erase_if(bases, [&](const auto& base) { return is_within(base.first, path); });
     std::erase_if(ledger, [&](const auto& entry) {

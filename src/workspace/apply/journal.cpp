@@ -17,7 +17,9 @@ void Journal::save(const std::string& name) const {
     stored.number(static_cast<std::uint8_t>(step.role)).sized(step.root).sized(step.path);
     step.before.write(stored);
     step.after.write(stored);
+    stored.number(step.before.links).number(step.folder_mode);
   }
+  stored.sized(head);
   stored.save(join_path(folder, name));
 }
 
@@ -32,7 +34,11 @@ std::optional<Journal> Journal::load(const std::string& folder, const std::strin
   for (JournalStep& step : journal.steps) {
     step = {static_cast<JournalStep::Role>(stored.bytes().number<std::uint8_t>()), stored.text(),
             stored.text(), TreeEntry::read(stored.bytes()), TreeEntry::read(stored.bytes())};
+    if (stored.is_version_1()) continue;
+    step.before.links = stored.bytes().number<std::uint64_t>();
+    step.folder_mode = stored.bytes().number<std::uint32_t>();
   }
+  if (!stored.is_version_1()) journal.head = stored.text();
   stored.finish();
   return journal;
 }

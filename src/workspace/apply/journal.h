@@ -6,6 +6,8 @@
 //   applied/pending/journal    carried out: recovery tidies up
 //   applied/N/journal          a finished apply, for undo
 //   applied/N/old/STEP         what that step replaced
+//   applied/N/old/STEP.link    the replaced file itself, if it had other names
+//   applied/N/old/STEP.new     what the step wrote, where the stage does not have it
 
 #include <cstdint>
 #include <optional>
@@ -22,10 +24,12 @@ struct JournalStep {
   enum class Role : std::uint8_t {
     Objects,  // never undone: a later commit may need them
     File,
-    Home,  // these two change by themselves, so they are undone whatever they hold by then
+    Home,  // undone unless it has changed since
     Index,
     Ref,
     Ledger,
+    Time,  // only sets a file's time
+    Log,   // a reflog: undone unless it has changed since
   };
 
   Role role = Role::File;
@@ -38,6 +42,12 @@ struct JournalStep {
   int source = -1;
   std::string source_path;
   std::optional<std::string> content;
+  bool sets_time = false;
+  bool links_to_source = false;  // it becomes another name of the source, if it can
+  std::uint64_t link_group = 0;  // steps of one group become names of one file
+
+  // Stored. A read-only folder is writable while a step works in it, and recovery closes it again.
+  std::uint32_t folder_mode = 0;
 
   [[nodiscard]] bool is_checked() const { return role == Role::File || role == Role::Ref; }
 };
@@ -50,6 +60,7 @@ struct Journal {
   TextMap earlier_ledger;  // what the apply overwrote there; empty text for what it added
   std::string retires;     // of an undo: the folder of the apply that is over with it
   bool is_undo = false;
+  std::string head;  // of an apply that replaces the index: git's HEAD afterwards
 
   void save(const std::string& name) const;
   static std::optional<Journal> load(const std::string& folder, const std::string& name);

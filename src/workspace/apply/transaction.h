@@ -12,8 +12,12 @@ class ApplyLock {
  public:
   explicit ApplyLock(std::string project_state);
 
-  // Orders the steps and carries them out. If it throws, nothing has changed.
+  // Orders the steps and carries them out. If it throws, nothing has changed. A signal that ends
+  // corral waits until all is done or rolled back.
   void commit(Journal journal);
+
+  // Makes a finished apply in another folder the project's latest.
+  void take_over(const std::string& folder);
 
  private:
   void recover();

@@ -2,13 +2,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/text.h"
+#include "git/repository.h"
 #include "workspace/apply/apply.h"
+#include "workspace/apply/file_search.h"
 #include "workspace/apply/steps.h"
+#include "workspace/git/index.h"
 
 namespace corral {
 namespace {
@@ -23,11 +28,18 @@ Journal find_apply(const Places& places, const std::string& review_id) {
                                 : "review " + review_id + " has no apply to undo");
 }
 
+bool is_project_step(const JournalStep& step) {
+  return step.role == JournalStep::Role::File || step.role == JournalStep::Role::Time;
+}
+
 class Reversal {
  public:
-  Reversal(const Journal& applied, const NamedPaths& named)
+  Reversal(const Places& places, const Journal& applied, const std::optional<Review>& review,
+           const NamedPaths& named)
       : applied_(applied),
         named_(named),
+        stage_(review ? std::optional(StagedTree(*review, review->project())) : std::nullopt),
+        git_(places, find_repository(places.project).common_folder),
         files_(applied),
         old_(make_folders(join_path(applied.folder, "old"))) {}
 
@@ -42,7 +54,7 @@ class Reversal {
   }
 
   [[nodiscard]] bool is_wanted(const JournalStep& step) const {
-    if (step.role == JournalStep::Role::File) return named_.covers(step.path);
+    if (is_project_step(step)) return named_.covers(step.path);
     return named_.is_all() && step.role != JournalStep::Role::Objects &&
            step.role != JournalStep::Role::Ledger;
   }
@@ -52,20 +64,123 @@ class Reversal {
 
  private:
   void reverse(std::size_t index) {
+    using Role = JournalStep::Role;
     const JournalStep& step = applied_.steps[index];
+    const std::string name = std::to_string(index);
     const int top = files_.root(step);
     if (top == -1) return;  // a private home that has been cleaned away
     TreeEntry now = entry_at(top, step.path);
-    if (holds(top, step.path, now, step.before)) return;
+    JournalStep back{step.role, step.root, step.path, now, step.before, old_.get(), name};
+    back.sets_time = step.before.has_content();
+    if (step.role == Role::Time) {
+      if (now.is_unedited(step.after)) steps.push_back(back);
+      return;
+    }
+    if (is_version(step, now, step.before, old_.get(), name) && !was_rewritten(step, now)) return;
+    if (step.role == Role::Index && has_switched(step)) return;
     // A file that has gone has nothing to lose, but a ref that has gone was packed or deleted.
-    const bool is_as_applied = holds(top, step.path, now, step.after) ||
+    const bool is_as_applied = has_applied_version(index, now) ||
                                (now.is_folder() && step.after.is_folder()) ||
-                               (!now.exists() && step.role == JournalStep::Role::File);
-    if (step.is_checked() && !is_as_applied) return conflicts.push_back(step.path);
+                               (!now.exists() && step.role == Role::File);
+    if (!is_as_applied && step.is_checked()) return conflicts.push_back(step.path);
+    if (!is_as_applied && step.role != Role::Index) return;
     if (step.before.has_content()) check_copy(index);
+    if (!is_as_applied && !keep_staged_since(back)) return conflicts.push_back(step.path);
     if (step.before.is_folder()) coming_.insert(join_path(step.root, step.path));
-    steps.push_back(
-        {step.role, step.root, step.path, now, step.before, old_.get(), std::to_string(index)});
+    if (step.before.is_file() && step.before.links > 1 && step.role == Role::File) rejoin(back);
+    steps.push_back(std::move(back));
+  }
+
+  // The apply made it anew with the same content, as another name of a new file.
+  static bool was_rewritten(const JournalStep& step, const TreeEntry& now) {
+    return step.role == JournalStep::Role::File && now.is_file() &&
+           step.before.digest == step.after.digest && now.is_unedited(step.after);
+  }
+
+  // By its bytes where a sound copy of that version is at hand, as a digest can be forged.
+  bool is_version(const JournalStep& step, TreeEntry& now, const TreeEntry& version, int copy_top,
+                  const std::string& copy_path) {
+    const int top = files_.root(step);
+    if (!holds(top, step.path, now, version)) return false;
+    if (!now.has_content()) return true;
+    TreeEntry copy = entry_at(copy_top, copy_path);
+    return copy.kind != now.kind || copy.size != now.size ||
+           has_same_content(top, step.path, now, copy_top, copy_path) ||
+           digest_at(copy_top, copy_path, copy) != version.digest;
+  }
+
+  bool has_applied_version(std::size_t index, TreeEntry& now) {
+    const JournalStep& step = applied_.steps[index];
+    const std::string kept = std::to_string(index) + ".new";
+    if (step.role == JournalStep::Role::File && stage_ && !entry_in(old_.get(), kept).exists())
+      return is_version(step, now, step.after, stage_->stage(), step.path);
+    return is_version(step, now, step.after, old_.get(), kept);
+  }
+
+  // The index then belongs to the branch that the user is on now.
+  bool has_switched(const JournalStep& index) {
+    const std::string path = join_path(folder_of(index.path), "HEAD");
+    const std::string head = content_at(files_.root(index), path, kMaxInspectedBytes).value_or("");
+    return !applied_.head.empty() && trim(head) != applied_.head;
+  }
+
+  // Takes back only the entries that the apply changed. False if the user has changed one again.
+  bool keep_staged_since(JournalStep& back) {
+    const std::string old = join_path(applied_.folder, "old/" + back.source_path);
+    if (!back.before.is_file() || !has_entry(old + ".new")) return true;
+    copy_entry(files_.root(back), back.path, back.before, git_.top(), "index");
+    const std::string index = git_.path("index");
+    TextMap current = list_index(git_, index);
+    TextMap earlier = list_index(git_, old);
+    TextMap applied = list_index(git_, old + ".new");
+    for (const auto& [path, entry] : earlier) applied.try_emplace(path);
+    TextMap changes;
+    for (const auto& [path, entry] : applied) {
+      if (entry == earlier[path] || current[path] == earlier[path]) continue;
+      if (current[path] != entry) return false;
+      changes[path] = earlier[path];
+    }
+    set_index_entries(git_, index, changes);
+    set_modified_time(git_.top(), "index", back.before.modified);
+    back.after = entry_in(git_.top(), "index");
+    back.source = git_.top();
+    back.source_path = "index";
+    back.sets_time = true;
+    return true;
+  }
+
+  // The file had other names. It becomes one with them again, unless they have been edited.
+  void rejoin(JournalStep& back) {
+    back.link_group = back.after.inode;
+    int top = old_.get();
+    std::string other = back.source_path + ".link";
+    if (!entry_in(top, other).exists()) {
+      top = files_.root(back);
+      other = other_name_of(top, back.after.inode);
+    }
+    const TreeEntry entry = entry_at(top, other);
+    if (!entry.resembles(back.after) ||
+        !has_same_content(top, other, entry, old_.get(), back.source_path))
+      return;
+    back.source = top;
+    back.source_path = other;
+    back.links_to_source = true;
+  }
+
+  std::string other_name_of(int top, std::uint64_t inode) {
+    if (!names_by_inode_) {
+      std::set<std::uint64_t> linked;
+      for (const JournalStep& step : applied_.steps) {
+        if (step.before.is_file() && step.before.links > 1) linked.insert(step.before.inode);
+      }
+      const auto is_linked = [&](const std::string& /*path*/, const TreeEntry& entry) {
+        return linked.contains(entry.inode);
+      };
+      names_by_inode_.emplace();
+      for (const std::string& path : search_files(top, kMaxStagedPaths, is_linked))
+        names_by_inode_->emplace(entry_at(top, path).inode, path);
+    }
+    return (*names_by_inode_)[inode];
   }
 
   void check_copy(std::size_t index) const {
@@ -89,9 +204,12 @@ class Reversal {
 
   const Journal& applied_;
   const NamedPaths& named_;
+  std::optional<StagedTree> stage_;
+  ScratchGit git_;
   StepRunner files_;
   Fd old_;
   std::set<std::string> coming_;
+  std::optional<std::map<std::uint64_t, std::string>> names_by_inode_;
 };
 
 // What is undone becomes pending again.
@@ -119,14 +237,14 @@ int undo_apply(const Places& places, const std::string& review_id, const NamedPa
   const Fd in_use = review ? review->lock() : Fd();
   for (const std::string& name : named.paths) {
     const auto is_there = [&](const JournalStep& step) {
-      return step.role == JournalStep::Role::File && is_within(step.path, name);
+      return is_project_step(step) && is_within(step.path, name);
     };
     if (!name.empty() && std::ranges::none_of(applied.steps, is_there)) {
       throw Error(
           fmt::format("the last apply of review {} did not change {}", applied.review, name));
     }
   }
-  Reversal reversal(applied, named);
+  Reversal reversal(places, applied, review, named);
   reversal.plan();
   for (const std::string& path : reversal.conflicts) report(path + " has changed since the apply");
   if (!reversal.conflicts.empty()) {

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 
+#include "base/git_names.h"
+#include "base/numbers.h"
 #include "base/path.h"
-#include "base/resolve.h"
 #include "base/text.h"
 #include "host/guard_list.h"
+#include "workspace/git/loose_work.h"
+#include "workspace/git/shown_through.h"
 
 namespace corral {
 namespace {
@@ -28,6 +31,12 @@ bool clashes_with_ref(const std::string& name, const std::string& other) {
          (name.size() == other.size() && fold_case(name) == fold_case(other));
 }
 
+std::vector<std::string> left_commits(const RepositoryPair& pair, const TextMap& ledger) {
+  std::vector<std::string> left = find_left_commits(pair.staged, pair.host, pair.place);
+  std::erase_if(left, [&](const std::string& id) { return ledger.contains("ref:" + id); });
+  return left;
+}
+
 class RefComparison {
  public:
   RefComparison(const Review& review, const TextMap& ledger, const StagedTree& project,
@@ -37,19 +46,41 @@ class RefComparison {
         project_(project),
         git_(git),
         found_(found),
-        place_(git_place_of(review)),
-        staged_(review, *place_.layer),
-        host_(place_.layer->path) {}
+        pair_(review) {}
 
   void compare() {
-    found_.host = read_refs(host_, place_);
-    TextMap moved = moved_refs(review_, ledger_, read_refs(staged_, place_), found_.host);
+    found_.host = pair_.host_refs;
+    found_.not_carried = describe_not_carried(pair_, ledger_);
+    TextMap moved = moved_refs(review_, ledger_, pair_.staged_refs, found_.host);
     if (const std::string head = value_or_empty(moved, "HEAD"); head.starts_with(kSymbolicRef)) {
-      if (user_stands_still() && !is_checked_out_elsewhere(head)) found_.head = head;
+      follow_switch(head);
       moved.erase("HEAD");
     }
-    if (moved.empty()) return;
-    import(moved);
+    const std::vector<ReflogEntry> stashes = find_new_stashes(pair_, ledger_);
+    const std::vector<std::string> left = left_commits(pair_, ledger_);
+    std::vector<std::string> loose = left;
+    for (const ReflogEntry& stash : stashes) loose.push_back(stash.new_id);
+    if (!moved.empty() || !loose.empty()) import(moved, loose);
+    add_refs(moved);
+    for (const ReflogEntry& stash : stashes) add_loose(kStashRef, stash.new_id, "", stash.message);
+    add_left_commits(left);
+    add_staged_content();
+  }
+
+ private:
+  void follow_switch(const std::string& head) {
+    const bool is_taken = is_checked_out_elsewhere(head);
+    if (user_stands_still() && !is_taken) {
+      found_.head = head;
+      return;
+    }
+    found_.not_carried.push_back(fmt::format(
+        "the run's switch to {}, as {}; its files arrive on the branch that you are on",
+        RefChange{head.substr(kSymbolicRef.size())}.short_name(),
+        is_taken ? "another work tree has it" : "you have committed or switched since"));
+  }
+
+  void add_refs(const TextMap& moved) {
     std::vector<std::string> tags;
     for (const auto& [name, id] : moved) {
       name.starts_with("refs/tags/") ? tags.push_back(id) : add_branch(name, id);
@@ -65,23 +96,52 @@ class RefComparison {
     }
   }
 
- private:
-  void import(const TextMap& moved) {
-    std::vector<std::string> tips;
-    std::vector<std::string> branch_tips;
+  void add_loose(const std::string& name, const std::string& id, const std::string& obstacle,
+                 const std::string& message = "") {
+    RefChange change{.name = name,
+                     .staged = id,
+                     .target = id,
+                     .obstacle = obstacle,
+                     .is_loose = true,
+                     .message = message};
+    change.history = inspect_history(review_, project_, git_, {id}, found_.host, "");
+    add(std::move(change));
+  }
+
+  void add_left_commits(const std::vector<std::string>& left) {
+    for (const std::string& id : left) {
+      std::string lines = revisions({id}, found_.host);
+      for (const RefChange& ref : found_.refs) lines += "^" + ref.staged + "\n";
+      for (const std::string& other : left) lines += other == id ? "" : "^" + other + "\n";
+      if (!git_.run({{"rev-list", "-1", "--stdin"}, lines}).empty())
+        add_loose("HEAD", id, "the run left it on no branch");
+    }
+  }
+
+  void add_staged_content() {
+    const StagedInGit staged = find_staged_in_git(pair_, project_, git_);
+    if (staged.files > 0) {
+      found_.not_carried.push_back(
+          fmt::format("that the run had staged {} in git: what it did not commit arrives unstaged",
+                      count_of(staged.files, "file")));
+    }
+    if (!is_object_id(staged.commit) || ledger_.contains("ref:" + staged.commit)) return;
+    // Its trees are in the scratch repository already, and the import checks them with the rest.
+    import({}, {staged.commit});
+    add_loose("refs/index", staged.commit, "it has content that was only in git's index");
+  }
+
+  void import(const TextMap& moved, const std::vector<std::string>& loose) {
+    std::vector<std::string> tips = loose;
+    std::vector<std::string> branch_tips = loose;
     for (const auto& [name, id] : moved) {
       tips.push_back(id);
       if (!name.starts_with("refs/tags/")) branch_tips.push_back(id);
     }
     if (branch_tips.size() > kMaxMovedBranches) {
-      throw Error(fmt::format("the run moved more than {} branches", kMaxMovedBranches));
+      throw Error(fmt::format("the run left more than {} branches and stashes", kMaxMovedBranches));
     }
-    const std::string objects = join_path(place_.common, "objects");
-    const bool has_objects =
-        staged_.source_of(objects) == staged_.stage() && staged_.entry(objects).is_folder();
-    import_objects(
-        git_, has_objects ? resolve(review_.path_of(*place_.layer, "tree/" + objects)).path : "",
-        tips, found_.host);
+    import_objects(git_, pair_.staged_objects(), tips, found_.host);
     if (branch_tips.empty()) return;
     const std::string kinds =
         git_.run({{"cat-file", "--batch-check=%(objecttype)"}, join(branch_tips, "\n") + "\n"});
@@ -99,12 +159,13 @@ class RefComparison {
   }
 
   [[nodiscard]] bool is_checked_out_elsewhere(const std::string& head) const {
-    const std::string others = join_path(place_.common, "worktrees");
-    std::vector<std::string> folders = {place_.common};
-    for (const std::string& name : host_.names(others)) folders.push_back(join_path(others, name));
+    const std::string others = join_path(pair_.place.common, "worktrees");
+    std::vector<std::string> folders = {pair_.place.common};
+    for (const std::string& name : pair_.host.names(others))
+      folders.push_back(join_path(others, name));
     return std::ranges::any_of(folders, [&](const std::string& folder) {
-      return folder != place_.own &&
-             trim(host_.content(join_path(folder, "HEAD"), 4096).value_or("")) == head;
+      return folder != pair_.place.own &&
+             trim(pair_.host.content(join_path(folder, "HEAD"), 4096).value_or("")) == head;
     });
   }
 
@@ -118,13 +179,40 @@ class RefComparison {
                                        message, std::string(trim(tree.output))}})));
   }
 
+  // How many commits `tip` has that none of the others has.
+  std::size_t count_beyond(const std::string& tip, const std::vector<std::string>& others) {
+    GitCall call{{"rev-list", "--count", tip, "--not"}};
+    call.words.insert(call.words.end(), others.begin(), others.end());
+    return number_at_start<std::size_t>(git_.attempt(call).output).value_or(0);
+  }
+
+  // A merge would bring back what the user has reset, amended or rebased away.
+  bool builds_on_dropped_commits(const std::string& base, const std::string& ours,
+                                 const std::string& theirs) {
+    const std::size_t dropped = base.empty() ? 0 : count_beyond(base, {ours});
+    return dropped > 0 && count_beyond(base, {ours, theirs}) < dropped;
+  }
+
   // False if the host's branch has it all already.
   bool relate(RefChange& change, const std::string& ours) {
     const std::string counts =
         git_.run({{"rev-list", "--left-right", "--count", ours + "..." + change.staged}});
-    const bool user_moved = ours != base_of_ref(review_, ledger_, change.name);
-    if (user_moved && counts.ends_with("\t0\n")) return false;
-    if (counts.starts_with("0\t")) {
+    const std::string base = base_of_ref(review_, ledger_, change.name);
+    const bool user_moved = ours != base;
+    if (user_moved && counts.ends_with("\t0\n")) {
+      if (!base.empty() && count_beyond(base, {change.staged}) > 0) {
+        found_.not_carried.push_back(
+            fmt::format("the run's reset of {}, as you have moved it since", change.short_name()));
+      }
+      return false;
+    }
+    if (user_moved && builds_on_dropped_commits(base, ours, change.staged)) {
+      change.obstacle = "it builds on commits that you have since rewritten or dropped";
+    } else if (const std::string path =
+                   find_shown_through(review_, git_, base, ours, change.staged);
+               !path.empty()) {
+      change.obstacle = "it took in the " + path + " that you had checked out during the run";
+    } else if (counts.starts_with("0\t")) {
       change.how = RefChange::How::Advance;
     } else if (!user_moved) {
       change.how = RefChange::How::Rewrite;
@@ -142,7 +230,7 @@ class RefComparison {
     const bool is_branch = name.starts_with("refs/heads/");
     const std::string ours = is_branch ? value_or_empty(found_.host, name) : "";
     if (!ours.empty() && !relate(change, ours)) return;
-    if (name == "refs/stash") change.obstacle = "it is the run's stash";
+    if (name.starts_with("refs/notes/")) change.obstacle = "it holds the run's notes";
     if (name == "HEAD" && !user_stands_still()) change.obstacle = "it is on no branch";
     if (is_branch && is_checked_out_elsewhere(std::string(kSymbolicRef) + name)) {
       change.obstacle = "another work tree has it checked out";
@@ -156,8 +244,22 @@ class RefComparison {
     add(std::move(change));
   }
 
+  // A side branch that holds anything but this ref's earlier held commits is never replaced.
+  [[nodiscard]] std::string side_name(const RefChange& change) const {
+    const std::string name = fmt::format("refs/{}/corral/{}/{}",
+                                         change.name.starts_with("refs/tags/") ? "tags" : "heads",
+                                         review_.id(), change.short_name());
+    const std::string there = value_or_empty(found_.host, name);
+    const bool is_free = there.empty() || there == change.staged ||
+                         (there == value_or_empty(ledger_, "side:" + change.name) &&
+                          found_.host["HEAD"] != std::string(kSymbolicRef) + name);
+    return is_free && !change.is_loose ? name : fmt::format("{}-{:.7}", name, change.staged);
+  }
+
   void add(RefChange change) {
-    const bool is_new = change.name != "HEAD" && !found_.host.contains(change.name);
+    change.side = side_name(change);
+    const bool is_new =
+        change.name != "HEAD" && !change.is_loose && !found_.host.contains(change.name);
     for (const auto& [name, id] : found_.host) {
       if (is_new && (clashes_with_ref(change.name, name) || hides_ref(change, name))) {
         change.obstacle = "its name clashes with " + name;
@@ -175,9 +277,7 @@ class RefComparison {
   const StagedTree& project_;
   ScratchGit& git_;
   CommitChanges& found_;
-  GitPlace place_;
-  StagedTree staged_;
-  StagedTree host_;
+  RepositoryPair pair_;
 };
 
 }  // namespace
@@ -187,11 +287,6 @@ std::string RefChange::short_name() const {
     if (name.starts_with(prefix)) return name.substr(prefix.size());
   }
   return "detached";
-}
-
-std::string RefChange::side_name(const Review& review) const {
-  return fmt::format("refs/{}/corral/{}/{}", name.starts_with("refs/tags/") ? "tags" : "heads",
-                     review.id(), short_name());
 }
 
 CommitChanges compare_refs(const Review& review, const TextMap& ledger, const StagedTree& project,
@@ -206,12 +301,21 @@ CommitChanges compare_refs(const Review& review, const TextMap& ledger, const St
   return found;
 }
 
-bool has_moved_refs(const Review& review) {
-  const GitPlace place = git_place_of(review);
-  return place.layer != nullptr && !moved_refs(review, read_ledger(review),
-                                               read_refs(StagedTree(review, *place.layer), place),
-                                               read_refs(StagedTree(place.layer->path), place))
-                                        .empty();
+GitWork find_git_work(const Review& review, const Places& places, bool has_file_changes) {
+  if (git_place_of(review).layer == nullptr) return {};
+  const RepositoryPair pair(review);
+  const TextMap ledger = read_ledger(review);
+  GitWork work{!moved_refs(review, ledger, pair.staged_refs, pair.host_refs).empty() ||
+                   !find_new_stashes(pair, ledger).empty() || !left_commits(pair, ledger).empty(),
+               describe_not_carried(pair, ledger)};
+  if (work.has_commits || has_file_changes) return work;
+  ScratchGit git(places, review.common_folder);
+  const StagedInGit staged = find_staged_in_git(pair, StagedTree(review, review.project()), git);
+  work.has_commits = !staged.commit.empty();
+  if (staged.files > 0 && !work.has_commits)
+    work.not_carried.push_back("that the run had staged " + count_of(staged.files, "file") +
+                               " in git");
+  return work;
 }
 
 }  // namespace corral

@@ -21,10 +21,14 @@ struct RefChange {
   NewHistory history;
   std::string obstacle;  // why it can only arrive on a side branch
   bool is_held = false;  // it arrives there until its held paths have been named
+  // A stash, or a commit that no ref of the run's names. Several can have one `name`.
+  bool is_loose = false;
+  std::string message;  // of a stash
+  std::string side;     // the side branch or tag, in full
 
   [[nodiscard]] bool goes_aside() const { return is_held || !obstacle.empty(); }
   [[nodiscard]] std::string short_name() const;
-  [[nodiscard]] std::string side_name(const Review& review) const;  // in full
+  [[nodiscard]] const std::string& ledger_name() const { return is_loose ? staged : name; }
 };
 
 struct CommitChanges {
@@ -32,12 +36,18 @@ struct CommitChanges {
   std::vector<RefChange> refs;
   std::string head;     // "ref: NAME" if the run changed branch and the user has not moved on
   std::string problem;  // why nothing can be brought across
+  std::vector<std::string> not_carried;  // in words for the user
 };
 
 CommitChanges compare_refs(const Review& review, const TextMap& ledger, const StagedTree& project,
                            ScratchGit& git);
 
-// Whether the run moved any ref, without asking git.
-bool has_moved_refs(const Review& review);
+// For the end of a run. It asks git only if nothing else shows that the run has used it.
+struct GitWork {
+  bool has_commits = false;
+  std::vector<std::string> not_carried;
+};
+
+GitWork find_git_work(const Review& review, const Places& places, bool has_file_changes);
 
 }  // namespace corral

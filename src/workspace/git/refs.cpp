@@ -107,13 +107,16 @@ std::string base_of_ref(const Review& review, const TextMap& ledger, const std::
   return applied == ledger.end() ? value_or_empty(review.refs, name) : applied->second;
 }
 
+bool is_carried_ref(std::string_view name) {
+  return name == "HEAD" || name.starts_with("refs/heads/") || name.starts_with("refs/tags/") ||
+         name.starts_with("refs/notes/");
+}
+
 TextMap moved_refs(const Review& review, const TextMap& ledger, const TextMap& staged,
                    const TextMap& host) {
   TextMap moved;
   for (const auto& [name, value] : staged) {
-    const bool is_carried = name == "HEAD" || name == "refs/stash" ||
-                            name.starts_with("refs/heads/") || name.starts_with("refs/tags/");
-    if (is_carried && value != base_of_ref(review, ledger, name) &&
+    if (is_carried_ref(name) && value != base_of_ref(review, ledger, name) &&
         value != value_or_empty(host, name)) {
       moved[name] = value;
     }

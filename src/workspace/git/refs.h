@@ -29,7 +29,10 @@ std::string head_commit(const TextMap& refs);
 std::string read_head_commit(const StagedTree& tree, const GitPlace& place);  // reads no other ref
 std::string value_or_empty(const TextMap& map, const std::string& key);
 
-// The branches, tags, stash and HEAD that the review's runs have moved and that are not applied.
+// Whether an apply brings it across by its name.
+bool is_carried_ref(std::string_view name);
+
+// The branches, tags, notes and HEAD that the review's runs have moved and that are not applied.
 TextMap moved_refs(const Review& review, const TextMap& ledger, const TextMap& staged,
                    const TextMap& host);
 

@@ -163,6 +163,10 @@ GitCall with_index(GitCall call, const std::string& index) {
   return call;
 }
 
+std::string empty_tree(ScratchGit& git) {
+  return std::string(trim(git.run({{"hash-object", "-w", "-t", "tree", "--stdin"}})));
+}
+
 std::string git_quoted(std::string_view path) {
   std::string quoted = "\"";
   for (const unsigned char letter : path) {

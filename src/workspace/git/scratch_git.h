@@ -59,6 +59,8 @@ class ScratchGit {
 // A call that reads the index at this path, which may be missing.
 GitCall with_index(GitCall call, const std::string& index);
 
+std::string empty_tree(ScratchGit& git);  // its id
+
 // In git's double quotes.
 std::string git_quoted(std::string_view path);
 

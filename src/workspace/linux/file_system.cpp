@@ -1,28 +1,75 @@
 #include "workspace/file_system.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <sys/sendfile.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <tuple>
+
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/text.h"
 
 namespace corral {
 namespace {
 
 constexpr const char* kOpaqueAttribute = "user.overlay.opaque";
-constexpr std::size_t kCopyStride = 1 << 30;
+constexpr off_t kStatBlockBytes = 512;
+
+// The first call clones or copies within a file system, and the second goes on where it stopped.
+void copy_range(int source, int copy, off_t start, off_t end, const std::string& name) {
+  for (const int file : {source, copy}) check(lseek(file, start, SEEK_SET), "write", name);
+  while (start < end) {
+    const auto left = static_cast<std::size_t>(end - start);
+    ssize_t count = copy_file_range(source, nullptr, copy, nullptr, left, 0);
+    if (count <= 0) count = check(sendfile(copy, source, nullptr, left), "write", name);
+    if (count == 0) return;
+    start += count;
+  }
+}
 
 }  // namespace
+
+std::uint64_t birth_time(int file) {
+  struct statx status {};
+  if (statx(file, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 ||
+      (status.stx_mask & STATX_BTIME) == 0) {
+    return 0;
+  }
+  return static_cast<std::uint64_t>(status.stx_btime.tv_sec) * 1'000'000'000 +
+         status.stx_btime.tv_nsec;
+}
 
 void clone_file(int source, int folder, const std::string& name) {
   const Fd copy(check(openat(folder, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
                       "create", name));
-  // The first clones or copies within a file system, and the second goes on from where it stopped.
-  while (copy_file_range(source, nullptr, copy.get(), nullptr, kCopyStride, 0) > 0) {
+  struct stat status {};
+  check(fstat(source, &status), "look at", name);
+  if (status.st_blocks * kStatBlockBytes >= status.st_size) {
+    return copy_range(source, copy.get(), 0, status.st_size, name);
   }
-  while (check(sendfile(copy.get(), source, nullptr, kCopyStride), "write", name) > 0) {
+  for (off_t start = 0; (start = lseek(source, start, SEEK_DATA)) >= 0;) {
+    const off_t end = check(lseek(source, start, SEEK_HOLE), "read", name);
+    copy_range(source, copy.get(), start, end, name);
+    start = end;
+  }
+  if (errno != ENXIO) throw_errno("read", name);  // ENXIO: no data is left
+  check(ftruncate(copy.get(), status.st_size), "write", name);
+}
+
+void copy_attributes(int from, int to) {
+  if (flistxattr(from, nullptr, 0) <= 0) return;
+  std::string names(XATTR_LIST_MAX, '\0');
+  const ssize_t listed = flistxattr(from, names.data(), names.size());
+  names.resize(listed < 0 ? 0 : listed);
+  std::string value(XATTR_SIZE_MAX, '\0');
+  for (const std::string_view entry : split(names, '\0')) {
+    if (!entry.starts_with("user.") && entry != "system.posix_acl_access") continue;
+    const std::string name(entry);
+    const ssize_t size = fgetxattr(from, name.c_str(), value.data(), value.size());
+    if (size >= 0) std::ignore = fsetxattr(to, name.c_str(), value.data(), size, 0);
   }
 }
 

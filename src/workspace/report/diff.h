@@ -28,6 +28,7 @@ struct DiffView {
   std::vector<const FileChange*> shown;
   std::vector<const FileChange*> patched;   // those of them that a patch has room for
   std::set<const FileChange*> crowded_out;  // the largest, which would fit alone
+  std::vector<const BasedPath*> retimed;
   std::map<std::string, Fold> folds;
   std::vector<Concern> concerns;
   bool has_commits = true;

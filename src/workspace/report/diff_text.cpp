@@ -75,7 +75,7 @@ std::vector<std::string> commit_notes(const DiffView& view) {
   if (!commits.problem.empty())
     notes.push_back("they cannot be brought across: " + commits.problem);
   for (const RefChange& ref : commits.refs) {
-    notes.push_back(describe_ref(view.pending.review, ref));
+    notes.push_back(describe_ref(ref));
     const NewHistory& history = ref.history;
     for (std::size_t at = 0; at < std::min(history.commits.size(), kMaxListedCommits); ++at) {
       notes.push_back(
@@ -131,11 +131,18 @@ void print_notes(const DiffView& view, DiffPrinter& printer) {
   for (const FileChange* change : view.shown) {
     if (!change->conflict.empty()) conflicts.push_back(change->path + ": " + change->conflict);
     if (change->merged) merged.push_back(change->path);
+    if (change->host.is_file() && change->host.links > 1 && change->staged.exists())
+      others.push_back(change->path + ": its other hard links stay as they are");
     if (view.crowded_out.contains(change)) {
       others.push_back(change->path + ": too large beside the others, so name it alone");
     } else if (const std::string note = beyond_a_patch(*change); !note.empty()) {
       others.push_back(change->path + ": " + note);
     }
+  }
+  if (!view.retimed.empty()) {
+    others.push_back(fmt::format("only the time has changed of {}, such as {}",
+                                 count_of(view.retimed.size(), "file"),
+                                 view.retimed.front()->path));
   }
   for (const std::string& path : view.pending.files.special) {
     others.push_back(path + ": a device, pipe or socket, which is never applied");
@@ -150,6 +157,7 @@ void print_notes(const DiffView& view, DiffPrinter& printer) {
                   review.is_in_use() ? " so far" : ""),
       kBold);
   printer.section("Commits", commit_notes(view));
+  if (view.has_commits) printer.section("Not kept", view.pending.commits.not_carried, kYellow);
   printer.section("Applied only when named", hold_notes(view), kYellow);
   printer.section("Look closely", concerns, kYellow);
   printer.section("Conflicts", conflicts, kRed);

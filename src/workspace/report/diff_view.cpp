@@ -40,7 +40,7 @@ Json change_json(const FileChange& change, const PatchEntry& entry) {
                        {"conflict", text_or_null(change.conflict)}});
 }
 
-Json ref_json(const Review& review, const RefChange& ref) {
+Json ref_json(const RefChange& ref) {
   constexpr std::array kHows = {"create", "advance", "rewrite", "merge"};
   Json commits = Json::array();
   for (const CommitLine& commit : ref.history.commits) {
@@ -53,7 +53,7 @@ Json ref_json(const Review& review, const RefChange& ref) {
   return Json::object({{"name", ref.name},
                        {"id", ref.staged},
                        {"how", kHows.at(static_cast<std::size_t>(ref.how))},
-                       {"side", text_or_null(ref.goes_aside() ? ref.side_name(review) : "")},
+                       {"side", text_or_null(ref.goes_aside() ? ref.side : "")},
                        {"commits", commits},
                        {"held", held},
                        {"unseen", ref.history.unseen}});
@@ -92,6 +92,9 @@ DiffView::DiffView(PendingChanges& changes, const NamedPaths& named)
          find_concerns(change.path, change.before(pending.tree), change.after(pending.tree))) {
       concerns.push_back(std::move(concern));
     }
+  }
+  for (const BasedPath& file : pending.files.retimed) {
+    if (named.covers(file.path)) retimed.push_back(&file);
   }
   crowded_out = find_crowded_out(shown);
   patched = shown;
@@ -136,8 +139,10 @@ Json diff_as_json(const DiffView& view) {
   }
   Json refs = Json::array();
   for (const RefChange& ref : pending.commits.refs) {
-    if (view.has_commits) refs.push(ref_json(pending.review, ref));
+    if (view.has_commits) refs.push(ref_json(ref));
   }
+  Json retimed = Json::array();
+  for (const BasedPath* file : view.retimed) retimed.push(Json(file->path));
   Json flags = Json::array();
   for (const Concern& concern : view.concerns) {
     flags.push(Json::object({{"path", concern.path},
@@ -153,7 +158,9 @@ Json diff_as_json(const DiffView& view) {
                        {"files", files},
                        {"folded", folded},
                        {"special", pending.files.special},
+                       {"retimed", retimed},
                        {"refs", refs},
+                       {"not_kept", pending.commits.not_carried},
                        {"refs_problem", text_or_null(pending.commits.problem)},
                        {"flags", flags}});
 }

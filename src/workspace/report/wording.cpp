@@ -8,13 +8,14 @@
 
 namespace corral {
 
-std::string describe_ref(const Review& review, const RefChange& ref) {
+std::string describe_ref(const RefChange& ref) {
   const bool is_tag = ref.name.starts_with("refs/tags/");
   std::string text = is_tag
                          ? "tag " + ref.short_name()
                          : ref.short_name() + ": " + count_of(ref.history.commits.size(), "commit");
+  if (!ref.message.empty()) text = "stash: " + ref.message;
   if (ref.goes_aside()) {
-    const RefChange side{ref.side_name(review)};
+    const RefChange side{ref.side};
     return fmt::format("{}, on the side {} {}, {}", text, is_tag ? "tag" : "branch",
                        side.short_name(),
                        ref.is_held ? "until the held files in it are named" : "as " + ref.obstacle);

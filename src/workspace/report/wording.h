@@ -7,7 +7,7 @@
 namespace corral {
 
 // "main: 2 commits, merged with yours"
-std::string describe_ref(const Review& review, const RefChange& ref);
+std::string describe_ref(const RefChange& ref);
 std::string branch_of_head(const std::string& head);
 
 // A path of the project as a word for a command in the current folder.

@@ -1,12 +1,11 @@
 #include "workspace/stage/bases.h"
 
-#include <unistd.h>
-
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "host/guard_list.h"
 #include "plan/staging.h"
+#include "workspace/git/reflog.h"
 
 namespace corral {
 namespace {
@@ -35,57 +34,75 @@ StageBase first_base(const Review& review, const StageLayer& layer, const Staged
 }
 
 bool is_untouched_copy(const StagedPath& found, const StageBase& base) {
-  return found.staged.has_content() && found.staged.inode == base.copy_inode &&
-         found.staged.changed == base.copy_changed &&
+  return found.staged.has_content() && base.is_content_of(found.staged) &&
          found.staged.usable_mode() == base.entry.usable_mode() &&
          found.staged.modified == base.entry.modified;
 }
 
-class StageCopier {
+// Notes and keeps a base's content, from whichever side still has it.
+class BaseKeeper {
  public:
-  StageCopier(StageBases& bases, const std::function<bool(const std::string&)>& is_denied)
-      : bases_(bases), is_denied_(is_denied) {}
+  BaseKeeper(const Review& review, const StageLayer& layer, const RecentFiles& at_launch)
+      : review_(review),
+        layer_(layer),
+        tree_(review, layer),
+        at_launch_(at_launch),
+        originals_(review),
+        is_project_(layer.name == kProjectLayer) {}
 
-  void copy(int host, int stage, const std::string& path) {
-    const std::string name = last_name(path);
-    StageBase base{entry_in(host, name)};
-    if (!base.entry.has_content() && !base.entry.is_folder()) return;
-    const bool is_denied = !base.entry.is_link() && is_denied_(path);
-    base.is_known = !is_denied;
-    if (is_denied && base.entry.is_file()) {
-      replace_file(stage, name, "");
-      set_mode(stage, name, base.entry.usable_mode());
-    } else {
-      copy_or_explain(host, stage, path, base.entry);
+  void settle() {
+    StageBases bases = read_bases(review_, layer_);
+    const TextMap ledger = read_ledger(review_);
+    std::vector<BasedPath> touched = find_touched(review_, layer_, tree_, bases);
+    for (BasedPath& found : touched) {
+      std::optional<StageBase> applied = applied_base(review_, layer_, ledger, found.path);
+      keep(found, applied ? *applied : bases[found.path]);
     }
-    if (base.entry.is_folder() && !is_denied) {
-      const Fd from = open_tree_folder(host, name);
-      const Fd to = open_tree_folder(stage, name);
-      for (const std::string& inner : names_in(from.get(), path)) {
-        copy(from.get(), to.get(), join_path(path, inner));
-      }
-    }
-    set_modified_time(stage, name, base.entry.modified);
-    const TreeEntry made = entry_in(stage, name);
-    base.copy_inode = made.inode;
-    base.copy_changed = made.changed;
-    bases_[path] = base;
+    if (!touched.empty()) write_bases(review_, layer_, bases);
   }
 
  private:
-  static void copy_or_explain(int host, int stage, const std::string& path,
-                              const TreeEntry& entry) {
-    try {
-      copy_entry(host, last_name(path), entry, stage, last_name(path));
-    } catch (const SystemError& error) {
-      if (error.code() != EACCES) throw;
-      throw Error("cannot copy " + path + " for the review: you may not read it",
-                  {{"leave it out", "--deny " + path}});
+  void keep(const BasedPath& found, StageBase& base) {
+    const std::string& path = found.path;
+    const bool is_on_host = base.is_known && found.host.is_unedited(base.entry) &&
+                            (base.entry.digest == 0 || found.host.changed == base.entry.changed);
+    if (!found.staged.has_content()) {
+      return keep_launch_version(found, base, is_on_host);
+    }
+    if (base.is_content_of(found.staged)) {
+      if (!is_on_host) keep_from(tree_.stage(), path, base.entry);
+    } else if (!is_on_host || !base.entry.has_content()) {
+      keep_launch_version(found, base, is_on_host);
+    } else if (found.staged.kind == found.host.kind && found.staged.size == found.host.size &&
+               has_same_content(tree_.stage(), path, found.staged, tree_.host(), path)) {
+      base.note_copy(found.staged);
+    } else {
+      keep_from(tree_.host(), path, base.entry);
     }
   }
 
-  StageBases& bases_;
-  const std::function<bool(const std::string&)>& is_denied_;
+  void keep_from(int top, const std::string& path, TreeEntry& entry) {
+    digest_at(top, path, entry);
+    if (is_project_) originals_.keep_from(top, path, entry);
+  }
+
+  void keep_launch_version(const BasedPath& found, StageBase& base, bool is_on_host) {
+    const auto recent = at_launch_.find(found.path);
+    if (is_on_host || !is_project_ || recent == at_launch_.end() || base.entry.digest != 0) return;
+    const auto& [entry, content] = recent->second;
+    if (base.is_known ? !entry.is_unedited(base.entry) : base.run + 1 != review_.runs.size())
+      return;
+    base.entry = entry;
+    base.entry.digest = digest_of(content);
+    originals_.keep(found.path, content);
+  }
+
+  const Review& review_;
+  const StageLayer& layer_;
+  StagedTree tree_;
+  const RecentFiles& at_launch_;
+  Originals originals_;
+  bool is_project_;
 };
 
 }  // namespace
@@ -126,12 +143,15 @@ std::vector<BasedPath> find_touched(const Review& review, const StageLayer& laye
       known = bases.emplace(found.path, first_base(review, layer, found)).first;
     }
     StageBase& base = known->second;
-    if (is_untouched_copy(found, base)) return false;
-    if (base.copy_inode != 0 && !base.is_known)
-      return false;  // the empty stand-in for a denied path
-    if (base.is_known && base.entry.digest == 0 && found.staged.has_content() &&
-        found.host.is_unedited(base.entry)) {
-      base.entry.digest = digest_at(tree.host(), found.path, found.host);
+    if (base.is_denied()) return false;
+    if (is_untouched_copy(found, base)) {
+      // Where the user has edited it, only the stage still has the base.
+      if (!found.host.is_unedited(base.entry)) touched.push_back({std::move(found), base});
+      return false;
+    }
+    if (layer.is_copy && !review.has_snapshot && found.staged.is_folder() &&
+        base.entry.is_folder() && found.staged.mode == (base.entry.mode | S_IRWXU)) {
+      found.staged.mode = base.entry.mode;
     }
     touched.push_back({std::move(found), base});
     return true;
@@ -139,23 +159,23 @@ std::vector<BasedPath> find_touched(const Review& review, const StageLayer& laye
   return touched;
 }
 
-void settle_review(Review& review) {
-  for (const StageLayer& layer : review.layers) {
-    if (layer.name == kGitLayer) continue;
-    StageBases bases = read_bases(review, layer);
-    if (!find_touched(review, layer, StagedTree(review, layer), bases).empty()) {
-      write_bases(review, layer, bases);
-    }
-  }
-  review.is_settled = true;
-  review.save();
+std::optional<StageBase> applied_base(const Review& review, const StageLayer& layer,
+                                      const TextMap& ledger, const std::string& path) {
+  const auto applied = ledger.find(ledger_file_key(layer, path));
+  if (applied == ledger.end()) return std::nullopt;
+  ByteReader bytes(applied->second);
+  StageBase base{TreeEntry::read(bytes), true, static_cast<std::uint32_t>(review.runs.size() - 1)};
+  base.note_copy(base.entry);
+  return base;
 }
 
-void copy_into_stage(const StagedTree& tree, const std::string& path, StageBases& bases,
-                     const std::function<bool(const std::string&)>& is_denied) {
-  StageCopier(bases, is_denied)
-      .copy(open_tree_folder(tree.host(), folder_of(path)).get(),
-            open_tree_folder(tree.stage(), folder_of(path)).get(), path);
+void settle_review(Review& review, const RecentFiles& at_launch) {
+  for (const StageLayer& layer : review.layers) {
+    if (layer.name != kGitLayer) BaseKeeper(review, layer, at_launch).settle();
+  }
+  if (!review.is_settled) note_shown_commits(review);
+  review.is_settled = true;
+  review.save();
 }
 
 }  // namespace corral

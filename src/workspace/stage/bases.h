@@ -7,17 +7,30 @@
 #include <string>
 #include <vector>
 
+#include "workspace/stage/originals.h"
 #include "workspace/stage/staged_tree.h"
 
 namespace corral {
 
 struct StageBase {
   TreeEntry entry;
-  bool is_known = true;   // false: the host changed it while the run went on
+  // False if the host changed it while the run went on. `entry` is then what it was at the launch
+  // if it has a digest, and otherwise tells nothing.
+  bool is_known = true;
   std::uint32_t run = 0;  // which of the review's
-  // In a copy, these tell that the run has left the file alone.
+  // The staged file has the base's content for as long as it has these.
   std::uint64_t copy_inode = 0;
   std::uint64_t copy_changed = 0;
+
+  [[nodiscard]] bool is_content_of(const TreeEntry& staged) const {
+    return staged.inode == copy_inode && staged.changed == copy_changed;
+  }
+  void note_copy(const TreeEntry& staged) {
+    copy_inode = staged.inode;
+    copy_changed = staged.changed;
+  }
+  // In a copy, an empty file or folder stands in for a denied one.
+  [[nodiscard]] bool is_denied() const { return copy_inode != 0 && !is_known; }
 };
 
 using StageBases = std::map<std::string, StageBase>;
@@ -34,12 +47,11 @@ struct BasedPath : StagedPath {
 std::vector<BasedPath> find_touched(const Review& review, const StageLayer& layer,
                                     const StagedTree& tree, StageBases& bases);
 
-// Notes the bases, so that the user's later edits can be told from the run's. It needs the lock.
-void settle_review(Review& review);
+// Once a path has been applied, what was applied is its base.
+std::optional<StageBase> applied_base(const Review& review, const StageLayer& layer,
+                                      const TextMap& ledger, const std::string& path);
 
-// Copies the host's entry at `path`, with all under it, into the same place in the stage. What
-// `is_denied` is left empty.
-void copy_into_stage(const StagedTree& tree, const std::string& path, StageBases& bases,
-                     const std::function<bool(const std::string&)>& is_denied);
+// Notes the bases, so that the user's later edits can be told from the run's. It needs the lock.
+void settle_review(Review& review, const RecentFiles& at_launch = {});
 
 }  // namespace corral

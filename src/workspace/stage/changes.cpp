@@ -3,37 +3,63 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <map>
+#include <set>
 
 #include "base/path.h"
 #include "workspace/flags/leads.h"
 #include "workspace/git/ignored.h"
 #include "workspace/git/refs.h"
+#include "workspace/stage/merges.h"
 
 namespace corral {
 namespace {
 
-bool is_same_on_both_sides(const StagedTree& tree, StagedPath& found) {
-  return found.staged.resembles(found.host) && digest_at(tree.stage(), found.path, found.staged) ==
-                                                   digest_at(tree.host(), found.path, found.host);
+// A file system that rounds times down has not changed one.
+constexpr std::uint64_t kCoarsestTimeStep = 2'000'000'000;
+
+bool is_same_on_both_sides(const StagedTree& tree, const StagedPath& found) {
+  return found.staged.resembles(found.host) &&
+         (!found.staged.has_content() ||
+          has_same_content(tree.stage(), found.path, found.staged, tree.host(), found.path));
 }
 
-bool is_base(int top, const std::string& path, TreeEntry& entry, const StageBase& base) {
-  return base.is_known && (!entry.has_content() || base.entry.digest != 0) &&
-         holds(top, path, entry, base.entry);
-}
-
-std::string conflict_of(const StagedTree& tree, BasedPath& found) {
+// By its bytes: the run could have crafted an edit that keeps the digest.
+bool has_staged_base(const StagedTree& tree, const Originals& originals, const BasedPath& found) {
   const StageBase& base = found.base;
-  if (base.is_known && found.host.is_unedited(base.entry)) return "";
-  if (is_base(tree.host(), found.path, found.host, base)) return "";
+  if (!base.is_known || !found.staged.resembles(base.entry)) return false;
+  if (!found.staged.has_content() || base.is_content_of(found.staged)) return true;
+  const std::optional<std::string> original = originals.read(found.path, base.entry);
+  return original && original == content_at(tree.stage(), found.path, kMaxInspectedBytes);
+}
+
+bool has_host_base(const StagedTree& tree, const Originals& originals, BasedPath& found) {
+  const TreeEntry& base = found.base.entry;
+  if (!found.base.is_known || !found.host.resembles(base)) return false;
+  // An editor can put a file's time back, but not the time of its last change.
+  if (found.host.is_unedited(base) && (base.digest == 0 || found.host.changed == base.changed))
+    return true;
+  if (const auto original = originals.read(found.path, base))
+    return original == content_at(tree.host(), found.path, kMaxInspectedBytes);
+  return base.digest != 0 && holds(tree.host(), found.path, found.host, base);
+}
+
+bool is_retimed(const BasedPath& found) {
+  return found.staged.is_file() && found.base.is_known &&
+         found.host.is_unedited(found.base.entry) &&
+         found.host.modified - found.staged.modified >= kCoarsestTimeStep &&
+         repository_around(found.path).empty();
+}
+
+std::string conflict_of(const StagedTree& tree, const Originals& originals, BasedPath& found) {
+  const StageBase& base = found.base;
+  if (has_host_base(tree, originals, found)) return "";
   if (!found.host.exists()) {
     return found.staged.is_folder() ? "" : "you deleted it, and the run changed it";
   }
   if (found.host.is_folder() && found.staged.is_folder()) return "";
   if (!found.staged.exists()) return "you changed it, and the run deleted it";
   if (base.is_known && !base.entry.exists()) return "you and the run each made one";
-  return "you both changed it, and git does not hold what it was before";
+  return "you both changed it, and nothing holds what it was before";
 }
 
 // A folder that the run left alone matters only if the user has taken it from under a change.
@@ -63,60 +89,14 @@ void drop_refreshed_indexes(const Review& review, std::vector<FileChange>& chang
   if (std::ranges::none_of(changes, matters)) std::erase_if(changes, is_gits);
 }
 
-// Returns whether there is still a change.
-bool merge_with_base(const StagedTree& tree, ScratchGit& git, FileChange& change,
-                     const std::string& base) {
-  const StageBase& noted = change.base;
-  if (noted.is_known && (!noted.entry.is_file() || noted.entry.size != base.size() ||
-                         (noted.entry.digest != 0 && noted.entry.digest != digest_of(base)))) {
-    return true;  // the user had edits that git was never given
+// The run has given such a file a second name, so both are to arrive as one file.
+std::set<std::uint64_t> find_linked_to_new_names(const std::vector<BasedPath>& touched) {
+  std::set<std::uint64_t> inodes;
+  for (const BasedPath& path : touched) {
+    if (path.staged.is_file() && path.staged.links > 1 && !path.host.exists())
+      inodes.insert(path.staged.inode);
   }
-  const auto ours = change.host.is_file() ? change.before(tree).content() : std::nullopt;
-  const auto theirs = change.staged.is_file() ? change.after(tree).content() : std::nullopt;
-  if (!change.host.exists()) return theirs != base;
-  if (!ours || !theirs) {
-    if (ours == base) change.conflict.clear();
-    return true;
-  }
-  const ToolResult result = git.attempt({{"merge-file", "-p", "-q", git.write("ours", *ours),
-                                          git.write("base", base), git.write("theirs", *theirs)}});
-  if (result.status != 0) {
-    change.conflict = "you and the run changed the same lines";
-    return true;
-  }
-  change.conflict.clear();
-  change.merged = result.output;
-  if (noted.is_known && noted.entry.usable_mode() == change.mode) {
-    change.mode = change.host.usable_mode();
-  }
-  return change.merged != ours || change.mode != change.host.usable_mode();
-}
-
-void merge_conflicts(const Review& review, const StagedTree& tree, ScratchGit& git,
-                     const TextMap& ignored, std::vector<FileChange>& changes) {
-  std::map<std::uint32_t, std::set<std::string>> wanted;
-  for (const FileChange& change : changes) {
-    if (!change.conflict.empty() && !review.git_folder.empty() && !ignored.contains(change.path) &&
-        repository_around(change.path).empty()) {
-      wanted[change.base.run].insert(":0:" + change.path);
-    }
-  }
-  std::map<std::uint32_t, TextMap> bases;
-  for (const auto& [run, names] : wanted)
-    bases[run] = git.read_objects(names, review.index_path(run));
-  std::vector<FileChange> left;
-  for (FileChange& change : changes) {
-    const TextMap& known = bases[change.base.run];
-    const auto base = known.find(":0:" + change.path);
-    if (base == known.end()) {
-      // Something else in its folder changed, and nothing shows that this was ever there.
-      if (!change.base.is_known && !change.host.exists()) change.conflict.clear();
-    } else if (!merge_with_base(tree, git, change, base->second)) {
-      continue;
-    }
-    left.push_back(std::move(change));
-  }
-  changes = std::move(left);
+  return inodes;
 }
 
 }  // namespace
@@ -137,24 +117,24 @@ FileChanges compare_layer(const Review& review, const StageLayer& layer, const S
                           const TextMap& ledger) {
   StageBases bases = read_bases(review, layer);
   FileChanges found;
-  for (BasedPath& path : find_touched(review, layer, tree, bases)) {
+  const Originals originals(review);
+  std::vector<BasedPath> touched = find_touched(review, layer, tree, bases);
+  const std::set<std::uint64_t> linked = find_linked_to_new_names(touched);
+  for (BasedPath& path : touched) {
     if (path.staged.kind == TreeEntry::Kind::Special) {
       found.special.push_back(path.path);
       path.staged = {};
     }
     if (path.host.kind == TreeEntry::Kind::Special && !path.staged.exists()) continue;
-    if (const auto applied = ledger.find(ledger_file_key(layer, path.path));
-        applied != ledger.end()) {
-      ByteReader bytes(applied->second);
-      path.base = {TreeEntry::read(bytes), true,
-                   static_cast<std::uint32_t>(review.runs.size() - 1)};
-    }
+    if (auto applied = applied_base(review, layer, ledger, path.path)) path.base = *applied;
     const bool lacks_folder = path.staged.is_folder() && !path.host.is_folder();
-    if (is_same_on_both_sides(tree, path) ||
-        (!lacks_folder && is_base(tree.stage(), path.path, path.staged, path.base))) {
+    const bool is_same = is_same_on_both_sides(tree, path);
+    if (is_same && !linked.contains(path.staged.inode)) {
+      if (is_retimed(path)) found.retimed.push_back(std::move(path));
       continue;
     }
-    std::string conflict = conflict_of(tree, path);
+    if (!is_same && !lacks_folder && has_staged_base(tree, originals, path)) continue;
+    std::string conflict = is_same ? "" : conflict_of(tree, originals, path);
     const std::uint32_t mode = path.staged.usable_mode();
     found.changes.push_back({std::move(path), std::move(conflict), std::nullopt, mode});
   }
@@ -199,7 +179,7 @@ void weigh_changes(const Review& review, const StagedTree& tree, ScratchGit& git
   }
   const HoldRules rules(review.project().path, guarded_by_leads(review, git.places(), paths));
   const TextMap ignored = find_ignored_in(review, tree, git, std::move(paths));
-  merge_conflicts(review, tree, git, ignored, changes);
+  merge_conflicts(review, tree, git, changes);
   for (FileChange& change : changes) {
     change.hold = rules.judge(change.path, change.before(tree), change.after(tree),
                               value_or_empty(ignored, change.path));

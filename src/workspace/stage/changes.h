@@ -25,6 +25,7 @@ struct FileChange : BasedPath {
 
 struct FileChanges {
   std::vector<FileChange> changes;   // a folder comes just before what it holds
+  std::vector<BasedPath> retimed;    // files of which only the time has changed
   std::vector<std::string> special;  // devices, pipes and sockets
 };
 

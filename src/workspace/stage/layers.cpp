@@ -29,14 +29,7 @@ bool is_copy_demanded() {
 
 // What is denied stays out of the copy, where a later run with other rules would find it.
 void copy_layer(const Review& review, const StageLayer& layer, const Plan& plan) {
-  const auto is_denied = [&](const std::string& path) {
-    const std::string whole = join_path(layer.path, path);
-    const Mount* cover = layer.name == kHomeLayer ? nullptr : mount_at(plan.mounts, whole);
-    if (cover == nullptr || cover->kind != Mount::Kind::Hide) return false;
-    return std::ranges::none_of(plan.mounts, [&](const Mount& inner) {
-      return !inner.is_cover() && is_within(inner.path, whole);
-    });
-  };
+  const DenialTest is_denied = denial_test(plan, layer);
   const StagedTree tree(review, layer);
   StageBases bases;
   for (const std::string& name : names_in(tree.host(), layer.path)) {
@@ -70,6 +63,18 @@ void mask_missing_paths(const StageLayer& layer, const Plan& plan, int store) {
 }
 
 }  // namespace
+
+DenialTest denial_test(const Plan& plan, const StageLayer& layer) {
+  if (layer.name == kHomeLayer) return nullptr;
+  return [mounts = plan.mounts, top = layer.path](const std::string& path) {
+    const std::string whole = join_path(top, path);
+    const Mount* cover = mount_at(mounts, whole);
+    if (cover == nullptr || cover->kind != Mount::Kind::Hide) return false;
+    return std::ranges::none_of(mounts, [&](const Mount& inner) {
+      return !inner.is_cover() && is_within(inner.path, whole);
+    });
+  };
+}
 
 void add_layer(Review& review, const Plan& plan, const StagedFolder& folder, bool quiet) {
   StageLayer& layer = review.layers.emplace_back(StageLayer{folder.name, folder.path});

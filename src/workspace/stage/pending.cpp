@@ -28,6 +28,7 @@ void PendingChanges::require(const NamedPaths& named) const {
   for (const std::string& name : named.paths) {
     bool is_found = name.empty();
     for (const FileChange& change : files.changes) is_found |= is_within(change.path, name);
+    for (const BasedPath& file : files.retimed) is_found |= is_within(file.path, name);
     for (const RefChange& ref : commits.refs) {
       for (const auto& [path, hold] : ref.history.holds) is_found |= is_within(path, name);
     }

@@ -29,23 +29,33 @@ std::optional<Review> read_review(const std::string& folder) {
   review.git_folder = stored.text();
   review.common_folder = stored.text();
   review.refs = stored.pairs();
+  review.first_started = review.started;
+  if (!stored.is_version_1()) {
+    review.stashes = stored.texts();
+    review.first_started = stored.bytes().number<std::uint64_t>();
+    review.identity = stored.text();
+    review.has_snapshot = stored.flag();
+    review.is_home_only = stored.flag();
+    review.shown_commits = stored.texts();
+    review.head_log_size = stored.bytes().number<std::uint64_t>();
+  }
   if (review.runs.empty() || review.layers.empty()) stored.bytes().fail();
   stored.finish();
   read_ledger(review);  // without it, nothing tells what is still pending
   return review;
 }
 
-std::vector<Review> read_reviews(const std::string& project_state, bool& has_damaged) {
+std::vector<Review> read_reviews(const std::string& project_state, std::vector<Error>& damages) {
   const std::string parent = reviews_folder(project_state);
   std::vector<Review> reviews;
   for (const std::string& name : names_in(open_review_folder(parent).get(), parent)) {
     try {
       if (auto review = read_review(join_path(parent, name))) reviews.push_back(std::move(*review));
     } catch (const Error& error) {
-      report_damage(error);
-      has_damaged = true;
+      damages.push_back(error);
     }
   }
+  std::ranges::sort(reviews, {}, &Review::started);
   return reviews;
 }
 
@@ -64,7 +74,7 @@ std::string Review::ledger_path() const {
 }
 
 bool Review::is_pending() const {
-  return read_ledger(*this)[kLedgerDone] != runs.back();
+  return !is_home_only && read_ledger(*this)[kLedgerDone] != runs.back();
 }
 
 bool Review::is_in_use() const {
@@ -82,6 +92,11 @@ void Review::save() const {
   stored.texts(guarded);
   stored.sized(git_folder).sized(common_folder);
   stored.pairs(refs);
+  stored.texts(stashes);
+  stored.number(first_started).sized(identity);
+  stored.number(std::uint8_t{has_snapshot}).number(std::uint8_t{is_home_only});
+  stored.texts(shown_commits);
+  stored.number(head_log_size);
   stored.save(join_path(folder, "about"));
 }
 
@@ -117,7 +132,7 @@ TextMap read_ledger(const Review& review) {
 std::string ledger_bytes(const TextMap& ledger) {
   StoredWriter stored;
   stored.pairs(ledger);
-  return stored.bytes();
+  return stored.with_checksum();
 }
 
 std::string ledger_file_key(const StageLayer& layer, std::string_view path) {
@@ -129,16 +144,22 @@ std::string reviews_folder(const std::string& project_state) {
 }
 
 std::vector<Review> list_reviews(const std::string& project_state) {
-  bool has_damaged = false;
-  std::vector<Review> reviews = read_reviews(project_state, has_damaged);
-  std::ranges::sort(reviews, {}, &Review::started);
+  std::vector<Error> damages;
+  std::vector<Review> reviews = read_reviews(project_state, damages);
+  std::ranges::for_each(damages, report_damage);
   return reviews;
 }
 
+std::vector<Review> list_sound_reviews(const std::string& project_state) {
+  std::vector<Error> damages;
+  return read_reviews(project_state, damages);
+}
+
 bool has_damaged_review(const std::string& project_state) {
-  bool has_damaged = false;
-  read_reviews(project_state, has_damaged);
-  return has_damaged;
+  std::vector<Error> damages;
+  read_reviews(project_state, damages);
+  std::ranges::for_each(damages, report_damage);
+  return !damages.empty();
 }
 
 std::optional<Review> find_review(const std::string& project_state, std::string_view word) {

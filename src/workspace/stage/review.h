@@ -7,6 +7,7 @@
 //   reviews/ID/index.N          git's index when its Nth run began
 //   reviews/ID/LAYER/tree/      an overlay's upper folder, or a whole copy
 //   reviews/ID/LAYER/bases      what the host had at each changed path
+//   reviews/ID/LAYER/originals/ the content of those, for a merge
 //
 // A run, an apply or a discard holds a lock on the review's folder.
 
@@ -38,7 +39,17 @@ struct Review {
   std::vector<std::string> guarded;  // what git's config, links and the policy led to
   std::string git_folder;            // empty without a repository
   std::string common_folder;
-  TextMap refs;  // when the first run began
+  TextMap refs;                      // when the first run began
+  std::vector<std::string> stashes;  // likewise
+  std::uint64_t first_started = 0;
+  std::string identity;  // of the project's folder, which keeps it when it is renamed
+  // False for a review of version 1: its overlay shows the host's git state as that changes, and
+  // in its copy every folder is writable.
+  bool has_snapshot = false;
+  bool is_home_only = false;  // it is not pending, but can be applied by name
+  // The commits that the user had checked out while a run went on. Their files showed through.
+  std::vector<std::string> shown_commits;
+  std::uint64_t head_log_size = 0;  // of the host's reflog of HEAD, when the last run began
 
   [[nodiscard]] const std::string& id() const { return runs.front(); }
   [[nodiscard]] const std::string& title() const { return name.empty() ? id() : name; }
@@ -64,6 +75,7 @@ std::string reviews_folder(const std::string& project_state);
 
 // Oldest first. One that cannot be read is reported and left out.
 std::vector<Review> list_reviews(const std::string& project_state);
+std::vector<Review> list_sound_reviews(const std::string& project_state);  // and reports none
 bool has_damaged_review(const std::string& project_state);
 
 // The latest with that name, or that a run of that id took part in.

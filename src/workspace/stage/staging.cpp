@@ -15,17 +15,35 @@
 #include "git/repository.h"
 #include "host/make_plan.h"
 #include "record/remove_tree.h"
+#include "workspace/apply/moved_project.h"
 #include "workspace/file_system.h"
 #include "workspace/git/commits.h"
 #include "workspace/report/wording.h"
 #include "workspace/stage/changes.h"
+#include "workspace/stage/git_snapshot.h"
 #include "workspace/stage/layers.h"
+#include "workspace/stage/project_identity.h"
 
 namespace corral {
 namespace {
 
+constexpr int kSnapshotAttempts = 5;
+
 std::uint64_t nanoseconds_now() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+TextMap read_host_refs(const Repository& repository) {
+  if (repository.git_folder.empty()) return {};
+  return read_refs(
+      StagedTree(repository.common_folder),
+      {nullptr, std::string(relative_to(repository.git_folder, repository.common_folder)), ""});
+}
+
+bool has_home_changes(const Review& review) {
+  const StageLayer& last = review.layers.back();
+  return last.name == kHomeLayer &&
+         !compare_layer(review, last, StagedTree(review, last), {}).changes.empty();
 }
 
 }  // namespace
@@ -36,7 +54,8 @@ std::unique_ptr<Staging> stage_if_reviewed(Plan& plan, const std::string& run_id
   return std::make_unique<Staging>(plan, run_id, quiet);
 }
 
-Staging::Staging(Plan& plan, const std::string& run_id, bool quiet) {
+Staging::Staging(Plan& plan, const std::string& run_id, bool quiet) : places_(plan.places) {
+  if (!plan.run_name.empty()) adopt_moved_reviews(places_);
   const std::optional<Review> named = find_review(plan.places.project_state, plan.run_name);
   try {
     if (named && named->is_pending()) {
@@ -48,7 +67,9 @@ Staging::Staging(Plan& plan, const std::string& run_id, bool quiet) {
     for (const std::string& path : plan.staged.front().guarded) {
       if (std::ranges::count(review_.guarded, path) == 0) review_.guarded.push_back(path);
     }
-    note_repository();
+    review_.identity = identity_of_folder(plan.places.project);
+    is_denied_ = denial_test(plan, review_.project());
+    note_host_repository(review_, lock_.get());
     lead_plan_to_layers(review_, plan);
     review_.is_settled = false;
     review_.save();
@@ -77,10 +98,34 @@ void Staging::begin(const Plan& plan, const std::string& run_id, bool quiet) {
     lock_ = review_.lock();
   }
   is_unused_ = true;
-  for (const StagedFolder& folder : plan.staged) add_layer(review_, plan, folder, quiet);
+  review_.first_started = review_.started;
+  review_.has_snapshot = true;
+  stage_folders(plan, quiet);
+}
+
+// A commit on the host meanwhile could leave the stage with the old index and the new branch.
+void Staging::stage_folders(const Plan& plan, bool quiet) {
   const Repository repository = find_repository(plan.places.project);
   review_.git_folder = repository.git_folder;
   review_.common_folder = repository.common_folder;
+  for (int attempt = 1;; ++attempt) {
+    const TextMap before = read_host_refs(repository);
+    for (const StagedFolder& folder : plan.staged)
+      add_layer(review_, plan, folder, quiet || attempt > 1);
+    snapshot_repository(review_);
+    if (git_place_of(review_).layer == nullptr ||
+        (head_commit(before) == head_commit(review_.refs) &&
+         value_or_empty(before, "HEAD") == value_or_empty(review_.refs, "HEAD"))) {
+      return;
+    }
+    if (attempt == kSnapshotAttempts) {
+      throw Error("git's HEAD kept moving while the project was staged",
+                  {{"fix", "let git finish, and try again"}});
+    }
+    for (const StageLayer& layer : review_.layers) remove_tree(lock_.get(), layer.name);
+    review_.layers.clear();
+    review_.stashes.clear();
+  }
 }
 
 void Staging::take_up(const Plan& plan, const std::string& run_id, bool quiet) {
@@ -95,35 +140,23 @@ void Staging::take_up(const Plan& plan, const std::string& run_id, bool quiet) {
          {"or use another name", "--name NAME"}});
   }
   settle_review(review_);
+  hide_later_commits(review_, plan.places, denial_test(plan, review_.project()));
   review_.runs.push_back(run_id);
   review_.started = nanoseconds_now();
   if (!quiet) report("going on with the changes of review " + review_.name);
 }
 
-// git replaces its index and never rewrites it, so a second name keeps it as it is now, at no cost.
-void Staging::note_repository() {
-  const GitPlace place = git_place_of(review_);
-  if (place.layer == nullptr) return;
-  const StagedTree host(place.layer->path);
-  if (host.entry(join_path(place.common, "reftable")).exists()) {
-    throw Error("a review cannot bring commits back to a repository that uses reftable",
-                {{"convert it", "git refs migrate --ref-format=files"}});
-  }
-  if (review_.runs.size() == 1) review_.refs = read_refs(host, place);
-  const Fd own = open_tree_folder(host.host(), place.own);
-  const TreeEntry index = entry_in(own.get(), "index");
-  const std::string kept = last_name(review_.index_path(review_.runs.size() - 1));
-  remove_tree(lock_.get(), kept);
-  if (index.is_file() && linkat(own.get(), "index", lock_.get(), kept.c_str(), 0) < 0) {
-    copy_entry(own.get(), "index", index, lock_.get(), kept);
-  }
+void Staging::note_launch() {
+  is_unused_ = false;
+  recent_.emplace(Fd(open(review_.project().path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
+                  review_.started, is_denied_);
 }
 
 std::vector<Error> Staging::finish(bool quiet) {
   std::vector<Error> notes;
   try {
-    const Error summary = conclude();
-    if (!quiet) notes = {summary};
+    notes = conclude();
+    if (quiet) notes.pop_back();
   } catch (const Error& error) {
     notes = {error, Error("what the run changed is kept in review " + review_.title())};
   }
@@ -131,25 +164,50 @@ std::vector<Error> Staging::finish(bool quiet) {
   return notes;
 }
 
-Error Staging::conclude() {
+// The last note is the summary.
+std::vector<Error> Staging::conclude() {
+  const RecentFiles at_launch = recent_ ? recent_->stop() : RecentFiles();
   const StagedTree tree(review_, review_.project());
+  if (tree.host() == -1 || identity_of_folder(review_.project().path) != review_.identity) {
+    sync_file_system(lock_.get());
+    throw Error(review_.project().path + " was moved or removed during the run");
+  }
   const FileChanges files = compare_layer(review_, review_.project(), tree, read_ledger(review_));
-  const auto count =
-      static_cast<std::size_t>(std::ranges::count(files.changes, false, &FileChange::is_container));
-  const bool has_commits = has_moved_refs(review_);
-  if (count == 0 && !has_commits && review_.name.empty()) {
+  const auto count = files.retimed.size() + static_cast<std::size_t>(std::ranges::count(
+                                                files.changes, false, &FileChange::is_container));
+  const GitWork work = find_git_work(review_, places_, count > 0);
+  std::vector<Error> notes;
+  for (const std::string& note : work.not_carried)
+    notes.emplace_back("an apply will not keep " + note);
+  if (count == 0 && !work.has_commits && notes.empty() && review_.name.empty())
+    return {conclude_without_changes()};
+  sync_file_system(lock_.get());
+  settle_review(review_, at_launch);
+  const std::string& title = review_.title();
+  notes.push_back(Error(
+      fmt::format("review {} holds {}{}; the project is as it was", title,
+                  count_of(count, "change"), work.has_commits ? ", and commits or branches" : ""),
+      {{"see them", "corral diff " + title},
+       {"take them", "corral apply " + title},
+       {"drop them", "corral discard " + title}}));
+  return notes;
+}
+
+// An agent's login or history may be all that the run wrote. Only the latest such review is kept.
+Error Staging::conclude_without_changes() {
+  if (!has_home_changes(review_)) {
     review_.remove();
     return Error("the run changed nothing in the project");
   }
+  for (const Review& earlier : list_reviews(places_.project_state)) {
+    if (earlier.is_home_only && !earlier.is_in_use() && read_ledger(earlier).empty())
+      earlier.remove();
+  }
+  review_.is_home_only = true;
   sync_file_system(lock_.get());
   settle_review(review_);
-  const std::string& title = review_.title();
-  return Error(
-      fmt::format("review {} holds {}{}; the project is as it was", title,
-                  count_of(count, "change"), has_commits ? ", and commits or branches" : ""),
-      {{"see them", "corral diff " + title},
-       {"take them", "corral apply " + title},
-       {"drop them", "corral discard " + title}});
+  return Error("the run changed nothing in the project",
+               {{"to keep what it wrote in its private home", "corral apply " + review_.id()}});
 }
 
 }  // namespace corral

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "base/fd.h"
 #include "plan/plan.h"
 #include "workspace/stage/review.h"
+#include "workspace/stage/stage_writer.h"
 
 namespace corral {
 
@@ -20,7 +22,7 @@ class Staging {
   Staging& operator=(const Staging&) = delete;
   ~Staging();  // a new review whose command never started is removed
 
-  void note_launch() { is_unused_ = false; }
+  void note_launch();
 
   // Puts the changes on the disk and lets go of the review. Returns what to tell the user.
   std::vector<Error> finish(bool quiet);
@@ -28,10 +30,14 @@ class Staging {
  private:
   void begin(const Plan& plan, const std::string& run_id, bool quiet);
   void take_up(const Plan& plan, const std::string& run_id, bool quiet);
-  void note_repository();
-  Error conclude();
+  void stage_folders(const Plan& plan, bool quiet);
+  std::vector<Error> conclude();
+  Error conclude_without_changes();
 
+  Places places_;
   Review review_;
+  DenialTest is_denied_;
+  std::optional<RecentFileReader> recent_;
   Fd lock_;
   bool is_unused_ = false;
 };

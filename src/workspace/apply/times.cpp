@@ -1,0 +1,90 @@
+#include "workspace/apply/times.h"
+
+#include <algorithm>
+#include <chrono>
+#include <map>
+#include <utility>
+
+#include "base/text.h"
+#include "workspace/apply/file_search.h"
+#include "workspace/git/ignored.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kMaxNewerFiles = 10'000;
+constexpr std::uint64_t kTimeOrderStep = 1000;  // in nanoseconds
+
+void add_time_steps(PendingChanges& pending, const NamedPaths& named, ApplyDraft& draft,
+                    PathSet& ignored) {
+  std::vector<std::string> paths;
+  for (const BasedPath& file : pending.files.retimed) paths.push_back(file.path);
+  const TextMap roots = find_ignored_in(pending.review, pending.tree, pending.git, paths);
+  for (const BasedPath& file : pending.files.retimed) {
+    const auto root = roots.find(file.path);
+    // A stamp file must not arrive without the outputs that it stands for.
+    const bool is_chosen = root == roots.end()
+                               ? named.covers(file.path) || !draft.leaves_something
+                               : named.names(file.path, {Hold::Kind::Ignored, root->second});
+    if (!is_chosen) continue;
+    if (root != roots.end()) ignored.insert(file.path);
+    JournalStep step{JournalStep::Role::Time, pending.review.project().path, file.path, file.host,
+                     file.host};
+    step.after.modified = file.staged.modified;
+    step.sets_time = true;
+    draft.steps.push_back(std::move(step));
+  }
+}
+
+// A file that git does not track may be a build's output.
+std::string find_output_between(PendingChanges& pending, const ApplyDraft& draft,
+                                std::uint64_t earliest, std::uint64_t now) {
+  PathSet replaced;
+  for (const JournalStep& step : draft.steps) replaced.insert(step.path);
+  const std::vector<std::string> newer = search_files(
+      pending.tree.host(), kMaxNewerFiles, [&](const std::string& path, const TreeEntry& entry) {
+        return entry.modified >= earliest && entry.modified <= now && !replaced.contains(path);
+      });
+  PathSet untracked(newer.begin(), newer.end());
+  if (!newer.empty() && !pending.review.git_folder.empty()) {
+    const std::string index = join_path(pending.review.git_folder, "index");
+    const std::string tracked = pending.git.attempt(with_index({{"ls-files", "-z"}}, index)).output;
+    for (const std::string_view path : split(tracked, '\0')) untracked.erase(std::string(path));
+  }
+  return untracked.empty() ? "" : *untracked.begin();
+}
+
+}  // namespace
+
+void settle_times(PendingChanges& pending, const NamedPaths& named, ApplyDraft& draft) {
+  PathSet ignored;
+  for (const FileChange& change : pending.files.changes) {
+    if (change.hold && change.hold->folds()) ignored.insert(change.path);
+  }
+  if (!pending.files.retimed.empty()) add_time_steps(pending, named, draft, ignored);
+
+  // A time outside the runs was chosen, as by `touch -d` or tar, and stays.
+  const std::uint64_t now =
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  std::multimap<std::uint64_t, JournalStep*> edits;
+  for (JournalStep& step : draft.steps) {
+    const std::uint64_t time = step.after.modified;
+    if (step.sets_time && step.role != JournalStep::Role::Home && !ignored.contains(step.path) &&
+        time >= pending.review.first_started && time <= now) {
+      edits.emplace(time, &step);
+    }
+  }
+  if (edits.empty()) return;
+  const std::string output = find_output_between(pending, draft, edits.begin()->first, now);
+  if (output.empty()) return;
+  std::uint64_t next = now;
+  std::uint64_t previous = 0;
+  for (const auto& [time, step] : edits) {
+    if (std::exchange(previous, time) != time) next += kTimeOrderStep;
+    step->after.modified = next;
+  }
+  draft.lines.push_back("the changed files are dated now, as " + output +
+                        " is newer and may have been built without them");
+}
+
+}  // namespace corral

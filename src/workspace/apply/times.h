@@ -1,0 +1,13 @@
+#pragma once
+
+// The times that applied files get. make and its like judge a build by them.
+
+#include "workspace/apply/carry_commits.h"
+
+namespace corral {
+
+// Adds the steps for files of which the run changed only the time. Then, if the user may have built
+// since the run's edits, it dates those edits now, so that the build does not pass for a fresh one.
+void settle_times(PendingChanges& pending, const NamedPaths& named, ApplyDraft& draft);
+
+}  // namespace corral

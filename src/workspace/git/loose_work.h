@@ -1,0 +1,46 @@
+#pragma once
+
+// What a run leaves in its repository besides branches and tags.
+
+#include <string>
+#include <vector>
+
+#include "workspace/git/reflog.h"
+#include "workspace/git/scratch_git.h"
+
+namespace corral {
+
+// A review's repository on both sides.
+struct RepositoryPair {
+  explicit RepositoryPair(const Review& source);  // which must have a repository
+
+  const Review& review;
+  GitPlace place;
+  StagedTree staged;
+  StagedTree host;
+  TextMap staged_refs;
+  TextMap host_refs;
+
+  // The folder of the objects that the runs may have made, or empty text.
+  [[nodiscard]] std::string staged_objects() const;
+};
+
+// The runs' own that have not been applied, oldest first.
+std::vector<ReflogEntry> find_new_stashes(const RepositoryPair& pair, const TextMap& ledger);
+
+// Whether the runs may have staged content that the host's repository lacks, without asking git.
+bool may_have_staged_content(const RepositoryPair& pair);
+
+struct StagedInGit {
+  std::size_t files = 0;  // with new content
+  std::string commit;     // of the whole index, if some of that content is in no file
+};
+
+// The scratch repository must have the commit that the runs' HEAD is at.
+StagedInGit find_staged_in_git(const RepositoryPair& pair, const StagedTree& project,
+                               ScratchGit& git);
+
+// What no apply brings across, each in words for the user.
+std::vector<std::string> describe_not_carried(const RepositoryPair& pair, const TextMap& ledger);
+
+}  // namespace corral

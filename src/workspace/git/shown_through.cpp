@@ -1,0 +1,60 @@
+#include "workspace/git/shown_through.h"
+
+#include <optional>
+#include <set>
+
+#include "workspace/git/output.h"
+#include "workspace/git/text_merge.h"
+
+namespace corral {
+namespace {
+
+using BlobOrNone = std::optional<std::string>;
+
+bool has_changes_of(ScratchGit& git, const BlobOrNone& base, const BlobOrNone& version,
+                    const BlobOrNone& text) {
+  if (version == text) return true;
+  return version && text && includes_changes(git, base.value_or(""), *version, *text);
+}
+
+bool is_ancestor(ScratchGit& git, const std::string& older, const std::string& newer) {
+  return git.attempt({{"merge-base", "--is-ancestor", older, newer}}).status == 0;
+}
+
+}  // namespace
+
+std::string find_shown_through(const Review& review, ScratchGit& git, const std::string& base,
+                               const std::string& ours, const std::string& theirs) {
+  std::set<std::string> shown(review.shown_commits.begin(), review.shown_commits.end());
+  shown.erase(base);
+  shown.erase(ours);
+  if (shown.empty() || base.empty()) return "";
+  std::vector<CommitLine> none;
+  std::vector<CommittedChange> changes;
+  parse_raw_changes(git.attempt({{"diff-tree", "-r", "-z", "--no-renames", base, theirs}}).output,
+                    none, changes);
+  std::set<std::string> names;
+  for (const CommittedChange& change : changes) {
+    for (const std::string& commit : {base, ours, theirs}) names.insert(commit + ":" + change.path);
+    for (const std::string& commit : shown) names.insert(commit + ":" + change.path);
+  }
+  const TextMap blobs = git.read_objects(names);
+  for (const std::string& commit : shown) {
+    for (const CommittedChange& change : changes) {
+      const auto in = [&](const std::string& tree) {
+        const auto found = blobs.find(tree + ":" + change.path);
+        return found == blobs.end() ? BlobOrNone() : found->second;
+      };
+      if (in(commit) == in(base) || has_changes_of(git, in(base), in(commit), in(ours)) ||
+          !has_changes_of(git, in(base), in(commit), in(theirs))) {
+        continue;
+      }
+      // The run has merged that commit, and so meant to have it.
+      if (is_ancestor(git, commit, theirs) && !is_ancestor(git, commit, base)) break;
+      return change.path;
+    }
+  }
+  return "";
+}
+
+}  // namespace corral

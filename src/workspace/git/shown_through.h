@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "workspace/git/scratch_git.h"
+#include "workspace/stage/review.h"
+
+namespace corral {
+
+// What the user checks out during a run shows through its overlay, where it looks like uncommitted
+// edits that `git commit -a` takes in. This gives a path in which the run's branch, `theirs`, has
+// taken in such a version that the user's, `ours`, does not have; or empty text. Both began at
+// `base`.
+std::string find_shown_through(const Review& review, ScratchGit& git, const std::string& base,
+                               const std::string& ours, const std::string& theirs);
+
+}  // namespace corral

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "workspace/git/scratch_git.h"
+
+namespace corral {
+
+// Both sides' changes to `base`, by git's three-way merge. Nothing if they conflict.
+std::optional<std::string> merge_texts(ScratchGit& git, const std::string& base,
+                                       const std::string& ours, const std::string& theirs);
+
+// Whether `text` has all the changes that lead from `base` to `version`.
+bool includes_changes(ScratchGit& git, const std::string& base, const std::string& version,
+                      const std::string& text);
+
+}  // namespace corral
