@@ -8,12 +8,14 @@
 #include "base/numbers.h"
 #include "base/report.h"
 #include "cli/commands.h"
+#include "cli/deleted_projects.h"
 #include "cli/dialogue.h"
 #include "cli/review_target.h"
 #include "host/find_places.h"
 #include "record/installs.h"
 #include "record/store.h"
 #include "workspace/apply/apply.h"
+#include "workspace/apply/moved_project.h"
 #include "workspace/apply/transaction.h"
 #include "workspace/clone/clone.h"
 #include "workspace/clone/unpushed.h"
@@ -50,14 +52,16 @@ void remove_unfinished_reviews(const std::string& reviews) {
   remove_litter(reviews, "about");
 }
 
-void clean_reviews(const std::vector<std::string>& projects, bool may_ask, bool with_pending) {
+void clean_reviews(const std::vector<std::string>& projects, bool all, bool may_ask,
+                   bool with_pending) {
   for (const std::string& project : projects) {
     const std::string reviews = reviews_folder(project);
     const std::string applies = applied_folder(project);
     if (access(reviews.c_str(), F_OK) < 0 && access(applies.c_str(), F_OK) < 0) continue;
     for (const Review& review : pending_reviews(project)) {
       const std::string what =
-          fmt::format("review {} of {}", review.title(), review.project().path);
+          fmt::format("review {} of {}{}", review.title(), review.project().path,
+                      has_entry(review.project().path) ? "" : " (deleted or moved)");
       if (!review.is_in_use() && (with_pending || (may_ask && can_ask_user() &&
                                                    ask_user("discard the pending changes in " +
                                                             what + "?") == UserAnswer::Yes))) {
@@ -66,7 +70,8 @@ void clean_reviews(const std::vector<std::string>& projects, bool may_ask, bool 
         review.remove();
       } else {
         report(Error(what + " has pending changes, so it stays",
-                     {{"to remove those too", "corral clean --pending"}}));
+                     {{"to remove those too",
+                       all ? "corral clean --all --pending" : "corral clean --pending"}}));
       }
     }
     forget_old_applies(ApplyLock(project), project, 0);
@@ -117,12 +122,14 @@ int clean_main(const Words& words) {
       words);
   const CleanOptions options{arguments.has("--all"), arguments.has("--yes")};
   const Places places = find_places();
+  adopt_moved_reviews(places);
   const std::vector<std::string> projects =
       options.all ? list_projects(places) : std::vector{places.project_state};
   if (arguments.has("--installs")) return clean_installs(projects);
   const bool with_homes =
       may_remove_homes(places, options, std::ranges::count_if(projects, has_private_home));
-  clean_reviews(projects, !options.yes, arguments.has("--pending"));
+  const DeletedProjects deleted(places, options.all);
+  clean_reviews(projects, options.all, !options.yes, arguments.has("--pending"));
   clean_clones(places, options.all, !options.yes, arguments.has("--unpushed"));
   std::size_t records = 0;
   std::size_t homes = 0;
@@ -140,6 +147,8 @@ int clean_main(const Words& words) {
     }
   }
   if (options.all) remove_shared_system(places);
+  if (const std::size_t count = deleted.forget(); count > 0)
+    report("forgot " + count_of(count, "deleted project"));
   report("removed " + count_of(records, "record") + " and " + count_of(homes, "private home"));
   return status;
 }

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/bytes.h"
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/path.h"
 
 namespace corral {
@@ -30,6 +32,26 @@ void record_trust(const Places& places, const std::vector<PolicyText>& files) {
   for (const PolicyText& file : files) record += trust_entry(file);
   replace_file(make_folders(trust_folder(places)).get(), std::string(name_of(places.project_state)),
                record);
+}
+
+std::vector<std::string> list_trusted_files(const Places& places) {
+  std::vector<std::string> paths;
+  for (const FolderEntry& entry : entries_of(AT_FDCWD, trust_folder(places))) {
+    const std::string record =
+        read_file(join_path(trust_folder(places), entry.name), kMaxTrustBytes).value_or("");
+    if (!record.starts_with(kTrustHeader)) continue;
+    for (ByteReader rest(std::string_view(record).substr(kTrustHeader.size()));
+         !rest.rest().empty();) {
+      const std::string_view sizes = rest.take(rest.rest().find('\n'));
+      const auto path_size = number_at_start<std::size_t>(sizes);
+      const auto content_size = number_at_start<std::size_t>(sizes.substr(sizes.find(' ') + 1));
+      if (!path_size || !content_size) break;
+      rest.take(1);
+      paths.emplace_back(rest.take(*path_size));
+      rest.take(*content_size + 2);
+    }
+  }
+  return paths;
 }
 
 TrustRecord::TrustRecord(const Places& places) {

@@ -29,4 +29,7 @@ class TrustRecord {
   std::size_t position_ = 0;
 };
 
+// The paths of the files that are trusted, for any project.
+std::vector<std::string> list_trusted_files(const Places& places);
+
 }  // namespace corral

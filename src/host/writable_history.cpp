@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <tuple>
 
 #include "base/error.h"
@@ -57,6 +58,18 @@ std::vector<std::string> history_in(std::string_view text) {
   return {entries.begin(), entries.end()};
 }
 
+// A shortened history is a new file, so the one that was locked may have been replaced meanwhile.
+Fd lock_history(const std::string& state) {
+  const Fd folder = make_folders(state);
+  for (;;) {
+    Fd file(openat(folder.get(), kHistoryName, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600));
+    struct stat status {};
+    if (!file || flock(file.get(), LOCK_EX) < 0 || fstat(file.get(), &status) < 0)
+      throw_errno("write", join_path(state, kHistoryName));
+    if (status.st_nlink > 0) return file;
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> read_writable_history(const std::string& state) {
@@ -76,17 +89,34 @@ void extend_writable_history(const std::string& state, const std::vector<std::st
   }
   if (added.empty()) return;
   if (is_torn(text)) added += '\0' + history.back() + '\0';
-  const Fd folder = make_folders(state);
-  const Fd file(
-      openat(folder.get(), kHistoryName, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600));
+  const Fd file = lock_history(state);
   const std::string path = join_path(state, kHistoryName);
-  if (!file || flock(file.get(), LOCK_EX) < 0) throw_errno("write", path);
   const off_t size = check(lseek(file.get(), 0, SEEK_END), "write", path);
   // Or a power cut could keep the sandbox's link and lose this.
   if (write_all(file.get(), added) && fsync(file.get()) == 0) return;
   const int code = errno;
   std::ignore = ftruncate(file.get(), size);
   throw SystemError("write " + path, code);
+}
+
+void shorten_writable_history(const std::string& state, const std::set<std::string>& deleted) {
+  const Fd locked = lock_history(state);
+  const std::string text = read_all(locked.get(), kMaxHistoryBytes).value_or("");
+  if (!is_history(text)) return;
+  std::string kept;
+  for (const std::string& path : history_in(text)) {
+    if (!deleted.contains(path) || has_entry(path)) kept += '\0' + path + '\0';
+  }
+  if (text.empty() || kept == text) return;
+  const std::string path = join_path(state, kHistoryName);
+  const std::string draft = path + ".draft";
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  // Where there is no room the longer history stays, which grants nothing.
+  if (!file || !write_all(file.get(), kept) || fsync(file.get()) < 0 ||
+      rename(draft.c_str(), path.c_str()) < 0) {
+    unlink(draft.c_str());
+  }
+  fsync(make_folders(state).get());
 }
 
 }  // namespace corral
