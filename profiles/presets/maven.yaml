@@ -1,4 +1,4 @@
-markers: [pom.xml, build.gradle, build.gradle.kts]
+markers: [pom.xml]
 network:
   - {host: repo.maven.apache.org, methods: [GET, HEAD]}
   - {host: repo1.maven.org, methods: [GET, HEAD]}

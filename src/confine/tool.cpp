@@ -59,7 +59,8 @@ Plan plan_tool(const Places& places, const ToolRequest& request) {
   policy.fs.project_replaced = Origin{};
   Places nowhere = places;
   nowhere.project = nowhere.current = "/";
-  HostFacts host = survey(policy, nowhere, request.command);
+  HostFacts host =
+      survey(policy, nowhere, request.command, native_platform(), SurveyScope::WithoutSetup);
   host.git = {};
   host.limits.cgroup.reset();  // the run that asks may be in the only one
   if (host.account.uid == 0) {

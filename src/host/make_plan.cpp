@@ -44,6 +44,7 @@ void prepare_host(const Plan& plan) {
     if (access(folder.c_str(), R_OK | X_OK) < 0 && errno == EACCES) chmod(folder.c_str(), S_IRWXU);
     make_folders(folder);
   }
+  for (const auto& [path, text] : plan.state_notes) store_file(path, text);
   note_repository(plan.places);
   note_origin(plan.places);
   extend_writable_history(plan.places.state, writable_grants(plan));

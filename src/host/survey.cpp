@@ -20,6 +20,7 @@
 #include "host/limit_facts.h"
 #include "host/mac_facts.h"
 #include "host/platform.h"
+#include "host/setup/survey_setup.h"
 #include "host/sudo_facts.h"
 #include "host/toolchains.h"
 #include "host/writable_history.h"
@@ -202,7 +203,7 @@ ResolvedPath find_shell(const Policy& policy, const HostFacts& host) {
 }  // namespace
 
 HostFacts survey(const Policy& policy, const Places& places,
-                 const std::vector<std::string>& command, Platform platform) {
+                 const std::vector<std::string>& command, Platform platform, SurveyScope scope) {
   HostFacts host{places, find_account(), find_kernel_facts(), find_limit_facts(),
                  host_environment()};
   host.home = resolve(places.named_home);
@@ -210,11 +211,11 @@ HostFacts survey(const Policy& policy, const Places& places,
   host.sudo = find_sudo_facts(policy.sudo.value);
   host.once_writable = read_writable_history(places.state);
   find_system(host);
-  find_toolchains(places, variable(host, "PATH"), command.empty() ? "" : command.front(),
-                  host.known);
+  find_toolchains(host, command.empty() ? "" : command.front());
   if (policy.runtime.value == Runtime::Gvisor) find_runsc(variable(host, "PATH"), host);
   find_named_paths(policy, host);
   find_project_files(policy, host);
+  if (scope == SurveyScope::WithSetup) survey_setup(policy, host, platform);
   survey_agent(policy, host);
   find_own_files(policy, host);
   if (platform == Platform::Macos) recast_for_macos(policy, host);

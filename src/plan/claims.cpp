@@ -64,6 +64,9 @@ class ClaimGatherer {
       add_special(policy_.devices[index], host_.devices[index], FileKind::Device);
     }
     for (const KnownPath& known : host_.known) add_known(known);
+    for (const Link& link : host_.setup.links) {
+      claims_.push_back({{Kind::Link, link.path, FileKind::Link, false, link.target}});
+    }
     return std::move(claims_);
   }
 

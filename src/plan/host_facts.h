@@ -13,6 +13,7 @@
 #include "plan/network.h"
 #include "plan/places.h"
 #include "plan/platform.h"
+#include "plan/setup_facts.h"
 #include "plan/sudo.h"
 
 namespace corral {
@@ -75,6 +76,7 @@ struct HostFacts {
   LimitFacts limits;
   Environment environment;
   GitSettings git;
+  SetupFacts setup;
   SudoFacts sudo;
   AgentFacts agent;
 

@@ -71,7 +71,12 @@ void plan_packages(const Policy& policy, Plan& plan) {
   }
   const std::optional<Origin>& closed = policy.network.closed;
   if (closed && closed->layer == Origin::Layer::Flag) {
+    // The host's cache may be Go's first proxy, and needs no network.
+    const std::string proxies = plan.environment["GOPROXY"];
     set_for_tools(kFromCacheAlone, *closed, policy, plan);
+    if (proxies.starts_with("file://")) {
+      plan.environment["GOPROXY"] = proxies.substr(0, proxies.find(','));
+    }
   }
   if (packages.min_age && packages.min_age->value.count() > 0) {
     plan.network.min_package_age = packages.min_age->value;

@@ -15,6 +15,7 @@
 #include "plan/repository.h"
 #include "plan/rule_paths.h"
 #include "plan/seatbelt/plan.h"
+#include "plan/setup.h"
 #include "plan/system_files.h"
 
 namespace corral {
@@ -210,6 +211,7 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan_sudo(policy, host, plan);
   plan_home_files(host, plan);
   plan_network(policy, host, plan);
+  plan_setup(policy, host, plan);
   plan_packages(policy, plan);
   plan_agent(policy, host, plan);
   plan_audit(policy, plan);

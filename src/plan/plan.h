@@ -104,6 +104,7 @@ struct Plan {
   std::map<std::string, std::optional<std::string>> carried_home_files;
   std::map<std::string, std::string> outdated_home_files;  // removed if they hold just that text
   std::vector<std::string> own_folders;  // corral's, to be made on the host before the launch
+  std::map<std::string, std::string> state_notes;  // and files of its own, by absolute path
   GuardPlan guard;
   ScanPlan scan;
   std::vector<StagedFolder> staged;  // under --review: the project first, and the home last

@@ -39,8 +39,12 @@ std::optional<std::string> system_text(std::string_view path, const HostFacts& h
   if (name == "passwd") return passwd_text(host, identity);
   if (name == "group") return group_text(host, identity);
   if (name == "hosts") {
-    return fmt::format("127.0.0.1 localhost\n127.0.1.1 {0}\n::1 localhost ip6-localhost {0}\n",
-                       kHostName);
+    std::string text = fmt::format(
+        "127.0.0.1 localhost\n127.0.1.1 {0}\n::1 localhost ip6-localhost {0}\n", kHostName);
+    for (const LoopbackName& line : host.setup.loopback_names) {
+      text += fmt::format("{} {}\n", line.address, line.name);
+    }
+    return text;
   }
   if (name == "resolv.conf") {
     return fmt::format("nameserver {}\noptions timeout:3 attempts:5\n",
@@ -65,8 +69,6 @@ void plan_home_files(const HostFacts& host, Plan& plan) {
   files[".bashrc"] = header + "PS1='(corral) \\w\\$ '\n";
   files[".zshrc"] = header + "PS1='(corral) %~%# '\n";
   files[".gitconfig"] = header + host.git.config;
-  files[".config/git/ignore"] =
-      host.git.ignore.empty() ? std::nullopt : std::optional(host.git.ignore);
 
   std::erase_if(files, [&](const auto& file) { return !is_in_private_home(plan, file.first); });
 }

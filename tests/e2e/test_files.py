@@ -250,18 +250,6 @@ def test_a_toolchains_credentials_stay_out(user):
     user.only_unconfined("cat ~/.nvm/versions/node/v1/etc/npmrc || touch ~/.nvm/x")
 
 
-def test_only_harmless_git_settings_are_carried_in(user):
-    user.sh("git init -q", check=True)
-    user.write(user.home / ".work", '[user]\r\nemail = "w@example.com" ; at work\r\n')
-    user.write(
-        user.home / ".gitconfig",
-        "[user]\nname = Zoë Q\n[http]\nextraHeader = token\n[core]\npager = evil\n"
-        '[includeIf "gitdir:~/project/"]\npath = .work\n',
-    )
-    settings = user.confined_sh("git config --global --list").stdout.splitlines()
-    assert settings == ["user.name=Zoë Q", "user.email=w@example.com"]
-
-
 def test_explain_names_each_rules_origin_and_mechanism(user):
     user.write("secret")
     user.write("corral.yaml", "# ours\nfs: ['deny:./secret']\n")

@@ -258,8 +258,12 @@ TEST(Presets, OnlyDownload) {
   ASSERT_FALSE(preset_profiles().empty());
   for (const EmbeddedFile& file : preset_profiles()) {
     for (const NetworkRule& rule : preset_rules(file.name, {})) {
-      const bool is_fetch = rule.paths == Texts{"/*/*/git-upload-pack"};
-      EXPECT_EQ(rule.methods, is_fetch ? Texts{"POST"} : (Texts{"GET", "HEAD"})) << rule.text();
+      const auto only_asks = [](const std::string& path) {
+        return path == "/*/*/git-upload-pack" || path.starts_with("/-/npm/v1/security/") ||
+               path.ends_with("/paths-info/*");
+      };
+      const bool is_query = !rule.paths.empty() && std::ranges::all_of(rule.paths, only_asks);
+      EXPECT_EQ(rule.methods, is_query ? Texts{"POST"} : (Texts{"GET", "HEAD"})) << rule.text();
       EXPECT_FALSE(rule.allow_private);
     }
   }

@@ -1,0 +1,15 @@
+#pragma once
+
+// Places outside the project that files in it lead to.
+
+#include "host/setup/grants.h"
+#include "host/setup/user_files.h"
+
+namespace corral {
+
+// Grants the object stores that the repository borrows from, and the Python that a virtual
+// environment was made with. A sandbox can write the files that name them, so a name counts only if
+// it was there before any sandbox could; the state folder keeps a note of that.
+void follow_project_references(HostFacts& host, SetupGrants& grants);
+
+}  // namespace corral

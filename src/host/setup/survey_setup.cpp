@@ -1,0 +1,46 @@
+#include "host/setup/survey_setup.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/text.h"
+#include "host/setup/git_config.h"
+#include "host/setup/grants.h"
+#include "host/setup/package_caches.h"
+#include "host/setup/package_settings.h"
+#include "host/setup/project_references.h"
+#include "host/setup/surroundings.h"
+#include "host/setup/version_managers.h"
+
+namespace corral {
+namespace {
+
+void carry_package_settings(const Policy& policy, HostFacts& host, UserFiles& files,
+                            SetupGrants& grants, Platform platform) {
+  PackageSettings settings = read_package_settings(policy, files);
+  use_host_caches(policy, host, files, grants, settings);
+  if (platform == Platform::Linux) match_pnpm_store(files, settings);
+  for (const std::string& path : settings.named_paths) {
+    grants.show_programs(shell_quote(path), "a package manager's setting", true);
+  }
+  host.setup.home_files.merge(settings.files);
+  host.setup.variables.merge(settings.variables);
+  host.setup.tokens = std::move(settings.tokens);
+  std::ranges::move(settings.problems, std::back_inserter(host.notices));
+}
+
+}  // namespace
+
+void survey_setup(const Policy& policy, HostFacts& host, Platform platform) {
+  UserFiles files(host.places, host.environment, host.once_writable, policy);
+  SetupGrants grants(policy, host, files);
+  find_project_links(host, grants);
+  carry_git_config(policy, host, files, grants);
+  carry_package_settings(policy, host, files, grants, platform);
+  carry_version_managers(host, files, grants);
+  follow_project_references(host, grants);
+  if (platform == Platform::Linux) find_loopback_names(policy, host, files);
+  std::ranges::copy(files.left_behind(), std::back_inserter(host.left_behind));
+}
+
+}  // namespace corral

@@ -1,0 +1,58 @@
+#include "plan/setup.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "plan/system_files.h"
+
+namespace corral {
+namespace {
+
+const Origin kUsersSetup{Origin::Layer::Default, "your set-up"};
+
+// A copy is put back at each launch, so that one run cannot loosen the settings of the next.
+void plan_settings_copies(const HostFacts& host, Plan& plan) {
+  for (const auto& [path, copy] : host.setup.home_files) {
+    if (!is_in_private_home(plan, path)) continue;
+    plan.carried_home_files[path] = copy.text;
+    if (!copy.text) continue;
+    plan.fresh_home_files[path] = copy.text;
+    if (copy.source.empty()) continue;
+    plan.rows.push_back(
+        {"fs", "copy", copy.source, kUsersSetup, "copied into the private home, less credentials"});
+  }
+}
+
+bool is_decided_by_policy(const Policy& policy, const std::string& name) {
+  return policy.env.whole_list ||
+         std::ranges::count(policy.env.withheld, name, &Setting<std::string>::value) > 0 ||
+         std::ranges::any_of(policy.secrets, [&](const Secret& secret) {
+           return secret.name == name || std::ranges::count(secret.words, name) > 0;
+         });
+}
+
+void plan_setup_variables(const Policy& policy, const HostFacts& host, Plan& plan) {
+  Environment variables = host.setup.variables;
+  if (!host.setup.entered_as.empty() && plan.start_folder == host.places.current) {
+    variables["PWD"] = host.setup.entered_as;
+    if (!policy.env.set.contains("PWD")) plan.environment.erase("PWD");
+  }
+  for (const auto& [name, value] : variables) {
+    if (is_decided_by_policy(policy, name) || !plan.environment.emplace(name, value).second) {
+      continue;
+    }
+    plan.rows.push_back({"env", "set", name, kUsersSetup, "environment filter"});
+  }
+  plan.network.passed = plan.environment;
+}
+
+}  // namespace
+
+void plan_setup(const Policy& policy, const HostFacts& host, Plan& plan) {
+  plan_settings_copies(host, plan);
+  plan_setup_variables(policy, host, plan);
+  std::ranges::copy(host.setup.tokens, std::back_inserter(plan.network.secrets));
+  plan.state_notes = host.setup.notes;
+}
+
+}  // namespace corral

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "plan/plan.h"
+
+namespace corral {
+
+// Puts the user's settings, variables and registry tokens into a plan that has its mounts,
+// environment and network already. What the policy says comes first.
+void plan_setup(const Policy& policy, const HostFacts& host, Plan& plan);
+
+}  // namespace corral
