@@ -29,9 +29,10 @@ void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan) {
     plan.notices.push_back(
         {origin.text() + " turns the warning of secrets off; to look for them: corral scan", true});
   }
-  constexpr std::array<const char*, 4> kEffects = {
+  constexpr std::array<const char*, kScanNames.size()> kEffects = {
       "nothing is scanned", "a scan beside the launch names secrets",
-      "a scan before the launch; covering mounts", "a scan before the launch"};
+      "a scan before the launch; masked copies", "a scan before the launch; covering mounts",
+      "a scan before the launch"};
   plan.rows.push_back(
       {"fs", "scan", std::string(kScanNames.at(mode)), plan.scan.mode.origin, kEffects.at(mode)});
   if (plan.scan.mode.value >= ScanMode::Hide) {

@@ -103,6 +103,7 @@ inline constexpr std::array<std::string_view, 4> kAccessNames = {"rw", "ro", "de
 inline constexpr std::array<std::string_view, 4> kIsolationNames = {"default", "standard", "strict",
                                                                     "network"};
 inline constexpr std::array<std::string_view, 3> kWorkspaceNames = {"live", "review", "readonly"};
-inline constexpr std::array<std::string_view, 4> kScanNames = {"off", "warn", "hide", "refuse"};
+inline constexpr std::array<std::string_view, 5> kScanNames = {"off", "warn", "mask", "hide",
+                                                               "refuse"};
 
 }  // namespace corral

@@ -123,6 +123,7 @@ std::vector<FileRule> parse_file_rules(Access access, std::string_view text, con
   if (access >= Access::DenyWrite && literal != written.rest) {
     rules.push_back(make_rule(access, {written.folder, literal}, origin));
   }
+  for (FileRule& rule : rules) rule.written = text;
   return rules;
 }
 

@@ -24,6 +24,7 @@ struct FileRule {
   std::string path;  // absolute and normalised; for a glob, the folder before its first wildcard
   std::string glob;  // relative to `path`; empty for a plain path
   Origin origin;
+  std::string written;  // as the user typed it; empty for a rule that corral derives
 };
 
 struct FilePolicy {
@@ -59,7 +60,7 @@ struct PackagePolicy {
 
 enum class Isolation { Default, Standard, Strict, Network };
 enum class Workspace { Live, Review, ReadOnly };
-enum class ScanMode { Off, Warn, Hide, Refuse };
+enum class ScanMode { Off, Warn, Mask, Hide, Refuse };
 enum class Runtime { Native, Gvisor };
 
 // A placeholder stands for the value inside; the gateway swaps it on the way to `hosts`.
@@ -107,7 +108,7 @@ struct Remark {
 struct Policy {
   Setting<Isolation> isolation;
   Setting<Workspace> workspace;
-  std::optional<Setting<ScanMode>> scan;  // unset: an agent is warned
+  std::optional<Setting<ScanMode>> scan;  // unset: an agent gets Mask
   FilePolicy fs;
   NetworkPolicy network;
   EnvPolicy env;
