@@ -6,6 +6,7 @@
 #include <array>
 
 #include "agent/agent_home.h"
+#include "agent/endpoints/endpoints.h"
 #include "agent/login_file.h"
 #include "agent/masking.h"
 #include "agent/settings_text.h"
@@ -270,6 +271,7 @@ class AgentSurvey {
 
 void survey_agent(const Policy& policy, HostFacts& host) {
   if (policy.agent) AgentSurvey(policy, *policy.agent, host).run();
+  survey_endpoints(policy, host);
 }
 
 }  // namespace corral

@@ -31,8 +31,7 @@ Policy policy_in_clone(const CloneRequest& asked, const Clone& clone, const Word
   const Places places = with_project(asked.started_in, clone.path());
   Policy policy;
   try {
-    policy =
-        load_policy(places, asked.policy_file, asked.flags, command.empty() ? "" : command.front());
+    policy = load_policy(places, asked.policy_file, asked.flags, command);
   } catch (const Error& error) {
     if (asked.policy_file || !has_project_policy(places)) throw;
     std::vector<Fix> fixes = error.fixes();

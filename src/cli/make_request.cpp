@@ -38,8 +38,8 @@ Request make_request(const Arguments& arguments, Words command) {
   if (arguments.has("--repo")) {
     request_clone(arguments, request);
   } else {
-    request.policy = load_policy(request.places, arguments.value("--policy"), arguments.flags,
-                                 request.command.empty() ? "" : request.command.front());
+    request.policy =
+        load_policy(request.places, arguments.value("--policy"), arguments.flags, request.command);
   }
   request.json = arguments.has("--json");
   request.quiet = arguments.has("--quiet");

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "gateway/aws_signing.h"
 #include "gateway/packages/age_filter.h"
 #include "gateway/repository/repository_filter.h"
 
@@ -11,6 +14,9 @@ std::unique_ptr<RequestFilter> filter_for(const wire::Carry& order) {
   if (!order.repository.empty()) return make_repository_filter(order.repository.front());
   if (order.min_age_seconds > 0) {
     return make_age_filter(order.host, std::chrono::seconds(order.min_age_seconds));
+  }
+  if (std::ranges::any_of(order.secret_uses, &wire::SecretUse::signs_for_aws)) {
+    return make_aws_body_filter();
   }
   return nullptr;
 }

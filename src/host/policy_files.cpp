@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "agent/agent_home.h"
+#include "agent/endpoints/endpoints.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -127,16 +128,17 @@ class PolicyStack {
     return project;
   }
 
-  Policy finish(const std::vector<Flag>& flags, std::string_view program) {
+  Policy finish(const std::vector<Flag>& flags, const std::vector<std::string>& command) {
     layers_.push_back(read_flags(flags, folders_));
-    Policy policy = compose_policy(layers_, program, agent_lookup());
+    const std::string program = command.empty() ? "" : command.front();
+    Policy policy = compose_policy(layers_, program, agent_lookup(command));
     policy.files = std::move(files_);
     settle_repository(policy, places_);
     return policy;
   }
 
  private:
-  AgentLookup agent_lookup() {
+  AgentLookup agent_lookup(const std::vector<std::string>& command) {
     return {[this](std::string_view agent) -> std::optional<Setting<std::string>> {
               const std::string path = own_profile_path(places_, agent);
               if (access(path.c_str(), F_OK) < 0) return std::nullopt;
@@ -146,6 +148,12 @@ class PolicyStack {
               const Environment host = host_environment();
               const AgentHome home(profile, places_, host, read_writable_history(places_.state));
               return find_agent_key(key, home, host);
+            },
+            [this, &command](AgentProfile& profile, const EnvPolicy& env, const auto& settings) {
+              find_endpoints(profile,
+                             {profile, places_, host_environment(),
+                              read_writable_history(places_.state), command},
+                             env, settings);
             }};
   }
 
@@ -254,18 +262,18 @@ class PolicyStack {
 }  // namespace
 
 Policy load_policy(const Places& places, const std::optional<std::string>& named_file,
-                   const std::vector<Flag>& flags, std::string_view program) {
+                   const std::vector<Flag>& flags, const std::vector<std::string>& command) {
   PolicyStack stack(places);
   if (named_file) {
     stack.add_named_file(*named_file);
   } else {
     stack.add_project_file();
   }
-  return stack.finish(flags, program);
+  return stack.finish(flags, command);
 }
 
 Policy load_user_policy(const Places& places) {
-  return PolicyStack(places).finish({}, "");
+  return PolicyStack(places).finish({}, {});
 }
 
 bool has_project_policy(const Places& places) {

@@ -14,9 +14,9 @@
 namespace corral {
 
 // The user's config.yaml, then `named_file` or else the project's own file, then the flags.
-// `program` is the command's first word, or empty.
+// `command` may be empty. Its first word chooses an agent, and the rest may choose its endpoint.
 Policy load_policy(const Places& places, const std::optional<std::string>& named_file,
-                   const std::vector<Flag>& flags, std::string_view program);
+                   const std::vector<Flag>& flags, const std::vector<std::string>& command);
 
 // The user's config.yaml alone.
 Policy load_user_policy(const Places& places);

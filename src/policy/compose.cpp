@@ -157,6 +157,7 @@ std::vector<NetworkRule> add_agent_keys(Policy& policy, const AgentProfile& prof
     secret.name = key.name;
     secret.hosts = key.hosts.empty() ? profile.api_hosts : key.hosts;
     secret.optional = secret.source == Secret::Source::Variable && !secret.value;
+    secret.plain_http = profile.endpoints.plain_http.contains(key.name);
     if (!is_paired) secret.origin = profile.origin;
     policy.secrets.push_back(std::move(secret));
   }

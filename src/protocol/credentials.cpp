@@ -134,6 +134,12 @@ std::string swap_credentials(HttpHead& request, std::span<Swap> swaps) {
   return credential_in_query(request);
 }
 
+bool is_credential_header(std::string_view name) {
+  const std::string letters = letters_of(name);
+  return !holds_data({.name = lowercase(name)}, letters) &&
+         (surely_holds_credential(letters) || may_hold_credential(letters));
+}
+
 std::vector<std::string> forms_of(const std::string& value) {
   std::vector<std::string> forms = {value};
   // Base64 works in threes. A digit at either edge also depends on the text around the value.

@@ -1,8 +1,12 @@
 #include "protocol/encoding.h"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <charconv>
 #include <cstdint>
+
+#include "base/letters.h"
 
 namespace corral {
 namespace {
@@ -66,6 +70,18 @@ std::optional<std::string> from_base64(std::string_view text) {
   if (count == 6) return std::nullopt;
   bytes.resize(next - bytes.data());
   return bytes;
+}
+
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const char letter : text) {
+    if (is_word_with({&letter, 1}, "-._~")) {
+      encoded += letter;
+    } else {
+      encoded += fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+    }
+  }
+  return encoded;
 }
 
 std::optional<std::string> percent_decode(std::string_view text) {

@@ -12,6 +12,9 @@ std::string to_base64_url(std::string_view bytes);  // without padding, as in a 
 // Reads the URL alphabet too. Padding is optional, and white space is passed over.
 std::optional<std::string> from_base64(std::string_view text);
 
+// Leaves only letters, digits and -._~ as they are.
+std::string percent_encode(std::string_view text);
+
 // Nothing if a % is not followed by two hexadecimal digits.
 std::optional<std::string> percent_decode(std::string_view text);
 

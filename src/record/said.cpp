@@ -9,7 +9,7 @@
 namespace corral {
 
 bool is_news(const Places& places, std::string_view topic, const std::string& text) {
-  const std::string path = join_path(join_path(places.project_state, "said"), topic);
+  const std::string path = join_path(join_path(places.project_state, kSaidFolder), topic);
   if (text.empty()) {
     unlink(path.c_str());
     return false;

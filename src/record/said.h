@@ -9,6 +9,8 @@
 
 namespace corral {
 
+inline constexpr const char* kSaidFolder = "said";  // in the project's state
+
 // True unless `text` is what was last said on this topic, which it then becomes. The topic is a
 // file's name. An empty text is never news, and makes the next one news again.
 bool is_news(const Places& places, std::string_view topic, const std::string& text);

@@ -14,6 +14,7 @@
 #include "plan/sudo.h"
 #include "record/names.h"
 #include "record/remove_tree.h"
+#include "record/said.h"
 
 namespace corral {
 namespace {
@@ -212,6 +213,7 @@ Cleaned clean_project(const std::string& project_state, bool with_home) {
   if (cleaned.in_use) return cleaned;
   remove_tree(project.get(), kRunsFolder);
   remove_tree(project.get(), kInstallsFolder);
+  remove_tree(project.get(), kSaidFolder);
   cleaned.home = with_home && has_private_home(project_state);
   if (cleaned.home) remove_tree(project.get(), kHomeFolder);
   if (with_home) remove_tree(project.get(), "logins");

@@ -10,6 +10,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/kubernetes/job.h"
+#include "plan/network.h"
+#include "policy/agent_profile.h"
 #include "policy/bases.h"
 #include "policy/srt/settings.h"
 
@@ -148,9 +150,26 @@ void refuse_local_sources(const Policy& policy) {
   }
 }
 
+// Without it the pod would send a gateway's key to the agent's maker.
+void refuse_local_endpoint(const AgentProfile& profile) {
+  const EndpointSetup& endpoints = profile.endpoints;
+  const auto holds_placeholder = [](const auto& variable) {
+    return variable.second.find(placeholder_for("")) != std::string::npos;
+  };
+  const auto is_from_file = [](const NetworkRule& host) {
+    return host.origin.source.starts_with('~') || host.origin.source.starts_with('/');
+  };
+  if (std::ranges::any_of(profile.api_hosts, is_from_file) ||
+      std::ranges::any_of(endpoints.variables, holds_placeholder)) {
+    refuse_in_pod(profile.origin, "settings or cloud login of this machine's for the endpoint",
+                  "name the endpoint and its key in variables, as ANTHROPIC_BASE_URL does");
+  }
+}
+
 }  // namespace
 
 void refuse_what_stays_here(const Policy& policy) {
+  if (policy.agent) refuse_local_endpoint(*policy.agent->profile);
   const std::string leave_out = "leave it out of the pods' policy";
   for (const auto* paths : {&policy.sockets, &policy.devices}) {
     if (!paths->empty()) refuse_in_pod(paths->front().origin, paths->front().value, leave_out);

@@ -156,7 +156,7 @@ std::string export_kubernetes(const Arguments& arguments, const Words& command) 
   std::vector<Flag> flags = rest.flags;
   if (!job.branch.empty()) flags.push_back({"--branch", job.branch});
   const Places places = find_places();
-  job.policy = load_policy(places, arguments.value("--policy"), flags, command.front());
+  job.policy = load_policy(places, arguments.value("--policy"), flags, command);
   bundle_policy(rest, places, job);
   refuse_what_stays_here(job.policy);
   refuse_local_program(command.front(), places);

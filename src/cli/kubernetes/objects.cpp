@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "cli/kubernetes/job.h"
+#include "policy/agent_profile.h"
 #include "policy/glob.h"
 
 namespace corral {
@@ -54,6 +55,9 @@ Json pod_environment(const ExportedJob& job) {
   set("HOME", kPodHome);
   set("XDG_CONFIG_HOME", parent_of(kPodConfig));
   if (!job.branch.empty()) set("CORRAL_BRANCH", job.branch);
+  if (const std::optional<Agent>& agent = job.policy.agent) {
+    for (const auto& [name, value] : agent->profile->endpoints.variables) set(name, value);
+  }
   for (const auto& [name, optional] : secret_variables(job.policy)) {
     const Json key = Json::object({{"name", job.secret}, {"key", name}, {"optional", optional}});
     variables.push(

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "agent/endpoints/clouds.h"
 #include "agent/login_file.h"
 #include "base/files.h"
 #include "base/path.h"
@@ -26,7 +27,7 @@ Token token_of(const LoginFile& login) {
 }
 
 bool is_about_to_expire(const Token& token) {
-  return token.expires && *token.expires - Vault::kRenewAhead < std::chrono::system_clock::now();
+  return token.expires && *token.expires - kRenewAhead < std::chrono::system_clock::now();
 }
 
 wire::OwnReply oauth_error(std::uint16_t status, std::string_view code, const std::string& text) {
@@ -185,9 +186,25 @@ bool may_be_seen(std::string_view folder, const Plan& plan) {
   return is_shown || was_writable(plan.network.once_writable, folder);
 }
 
+// Google's libraries trade the stand-in login for a token, and get the placeholder.
+void answer_google_refresh(const AgentProfile& agent, Vault& vault) {
+  if (!agent.endpoints.home_files.contains(std::string(kGoogleStandInFile))) return;
+  const auto serve = [](const wire::OwnRequest& request, const Vault::Reply& reply) {
+    const std::string placeholder = placeholder_for(kGoogleSecret);
+    if (request.body.find(placeholder) == std::string::npos) {
+      return reply(oauth_error(403, "access_denied", "this run has a Google login already"));
+    }
+    const Json answer = Json::object(
+        {{"access_token", placeholder}, {"token_type", "Bearer"}, {"expires_in", 3600}});
+    reply({0, 200, answer.compact()});
+  };
+  vault.answer_for(own_url(std::string(kGoogleTokenUrl), agent.origin, serve));
+}
+
 }  // namespace
 
 void hold_login(const Plan& plan, const Environment& host, Vault& vault) {
+  if (plan.agent) answer_google_refresh(*plan.agent, vault);
   if (!plan.network.login) return;
   const LoginPlan& login = *plan.network.login;
   const AgentProfile& agent = *login.profile;
@@ -199,8 +216,9 @@ void hold_login(const Plan& plan, const Environment& host, Vault& vault) {
   const auto keeper = std::make_shared<LoginKeeper>(login, Broker(plan.places, host), !denied,
                                                     may_be_seen(parent_of(login.host.file), plan));
 
+  const std::vector<NetworkRule>& own_hosts = agent.endpoints.login_hosts;
   Holding holding{.placeholder = access_placeholder(),
-                  .hosts = agent.api_hosts,
+                  .hosts = own_hosts.empty() ? agent.api_hosts : own_hosts,
                   .token = keeper->works() ? token_of(keeper->read()) : Token{},
                   .renew = [keeper](const Token& stale) { return keeper->renew(stale); }};
   if (login.by_variable) holding.variables = {profile.variable};

@@ -9,12 +9,14 @@
 #include <csignal>
 
 #include "agent/agent_home.h"
+#include "agent/aws_profile.h"
 #include "agent/login_file.h"
 #include "agent/settings_text.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "record/json.h"
+#include "supervise/network/cloud_login.h"
 #include "supervise/network/host_paths.h"
 
 namespace corral {
@@ -77,6 +79,16 @@ std::string output_of(HelperProgram command, bool may_use_terminal, std::atomic<
   return *output;
 }
 
+Token aws_token(const AwsKeys& keys) {
+  const std::string all = keys.id + keys.secret + keys.session_token;
+  if (!keys.is_whole() || !is_literal_key(all)) {
+    throw Error("it has no usable AccessKeyId and SecretAccessKey");
+  }
+  Token token = parse_token(join({keys.id, keys.secret, keys.session_token}, " "), {});
+  token.expires = keys.expires;
+  return token;
+}
+
 }  // namespace
 
 Token parse_token(std::string_view text, WallClock::time_point now) {
@@ -102,7 +114,11 @@ Token parse_token(std::string_view text, WallClock::time_point now) {
 SecretSource::SecretSource(Secret secret, const Environment& host, const Places& places,
                            const WritablePaths& writable)
     : secret_(std::move(secret)) {
-  if (secret_.source == Secret::Source::Command) prepare_command(host, places, writable);
+  if (secret_.source == Secret::Source::Command) {
+    prepare_command(host, places, writable);
+  } else if (!token_host_of(secret_.form).empty()) {
+    broker_.emplace(places, host);
+  }
   if (secret_.source == Secret::Source::File) {
     if (const std::string link = writable.doubtful_link(secret_.words.at(0)); !link.empty()) {
       throw error_at(secret_.origin,
@@ -121,7 +137,8 @@ SecretSource::SecretSource(Secret secret, const Environment& host, const Places&
 void SecretSource::prepare_command(const Environment& host, const Places& places,
                                    const WritablePaths& writable) {
   // Such as PYTHONPATH and BASH_ENV, which choose code too.
-  Environment environment = host;
+  Environment environment = secret_.environment;
+  environment.insert(host.begin(), host.end());
   std::erase_if(environment, [&](const auto& variable) {
     return variable.first != "PATH" && !writable.mentioned_in(variable.second).empty();
   });
@@ -162,6 +179,7 @@ void SecretSource::abandon() const {
 }
 
 std::string SecretSource::read_text(bool may_use_terminal) const {
+  if (secret_.value) return *secret_.value;
   if (secret_.source == Secret::Source::Command)
     return output_of(command_, may_use_terminal, *running_);
   const std::string& name = secret_.words.at(0);
@@ -170,6 +188,9 @@ std::string SecretSource::read_text(bool may_use_terminal) const {
     std::optional<std::string> text =
         read_file(name, has_field ? kMaxSettingsBytes : kMaxSourceBytes);
     if (!text) throw_errno("read", name);
+    if (secret_.form == Secret::Form::AwsKeys) {
+      return AwsKeys::of(read_aws_profile(*text, secret_.words.at(1))).json();
+    }
     return has_field ? stored_value(*text, secret_.words[1]) : std::move(*text);
   }
   if (!variable_) {
@@ -178,10 +199,20 @@ std::string SecretSource::read_text(bool may_use_terminal) const {
   return *variable_;
 }
 
+Token SecretSource::token_in(const std::string& text) const {
+  if (secret_.form == Secret::Form::AwsKeys) return aws_token(AwsKeys::parse(text));
+  const std::string answer = broker_ ? trade_cloud_login(*broker_, secret_.form, text) : text;
+  return parse_token(answer, WallClock::now());
+}
+
 Token SecretSource::read(bool may_use_terminal) const {
   try {
-    const std::string text = read_text(may_use_terminal);
-    return parse_token(text, WallClock::now());
+    Token token = token_in(read_text(may_use_terminal));
+    if (secret_.lifetime.count() > 0) {
+      const WallClock::time_point due = WallClock::now() + secret_.lifetime + kRenewAhead;
+      token.expires = std::min(due, token.expires.value_or(due));
+    }
+    return token;
   } catch (const Error& error) {
     throw error_at(secret_.origin, fmt::format("secret {}: {}", secret_.name, error.what()),
                    error.fixes());

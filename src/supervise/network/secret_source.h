@@ -8,10 +8,14 @@
 
 #include "plan/network.h"
 #include "plan/places.h"
+#include "supervise/network/broker.h"
 #include "supervise/network/system_calls.h"
 #include "supervise/network/writable_paths.h"
 
 namespace corral {
+
+// So that a token does not expire on its way to the server.
+inline constexpr std::chrono::seconds kRenewAhead{30};
 
 struct Token {
   std::string value;
@@ -39,12 +43,14 @@ class SecretSource {
 
  private:
   [[nodiscard]] std::string read_text(bool may_use_terminal) const;
+  [[nodiscard]] Token token_in(const std::string& text) const;
   void prepare_command(const Environment& host, const Places& places,
                        const WritablePaths& writable);
 
   Secret secret_;
   std::optional<std::string> variable_;
   HelperProgram command_;
+  std::optional<Broker> broker_;  // for a cloud's login
   std::shared_ptr<std::atomic<pid_t>> running_ = std::make_shared<std::atomic<pid_t>>();
 };
 

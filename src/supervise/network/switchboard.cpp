@@ -217,6 +217,7 @@ void Switchboard::carry(Call& call, Fd server, const CompanyProxy* proxy) {
   wire::Carry order;
   order.request_rules = parts_.rules.request_rules(call.target, call.is_private);
   order.placeholders = call.placeholders;
+  order.secret_uses = parts_.vault.uses_for(call.target, call.is_private);
   if (is_dropped("request-checks")) order = {};
   order.repository = scopes_for(parts_.repository, call.target, call.placeholders);
   if (dates_its_packages(call.target.host)) {

@@ -5,6 +5,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "protocol/scrubber.h"
+#include "supervise/network/cloud_login.h"
 
 namespace corral {
 namespace {
@@ -35,10 +36,28 @@ bool is_for(const Holding& holding, const HostPort& target) {
   });
 }
 
+// None if some rule for the target takes every request.
+std::vector<wire::RequestRule> requests_for(const Holding& holding, const HostPort& target) {
+  std::vector<wire::RequestRule> rules;
+  for (const NetworkRule& rule : holding.hosts) {
+    if (!rule.matches(target.host, target.port)) continue;
+    if (rule.methods.empty() && rule.paths.empty()) return {};
+    rules.push_back({rule.methods, rule.paths});
+  }
+  return rules;
+}
+
 Holding holding_for(const SecretSource& source) {
   const Secret& secret = source.secret();
-  Holding holding{placeholder_for(secret.name), {secret.name}, secret.hosts, source.read(true)};
-  if (secret.source == Secret::Source::Command) {
+  const Token expired{"", std::chrono::system_clock::time_point()};
+  Holding holding{.placeholder = placeholder_for(secret.name),
+                  .variables = {secret.name},
+                  .hosts = secret.hosts,
+                  .token = secret.on_demand ? expired : source.read(true),
+                  .plain_http = secret.plain_http,
+                  .signs_for_aws = secret.form == Secret::Form::AwsKeys};
+  if (secret.source == Secret::Source::Command || secret.on_demand || secret.lifetime.count() > 0 ||
+      !token_host_of(secret.form).empty()) {
     holding.renew = [source](const Token& /*stale*/) { return source.read(false); };
     holding.abandon = [source] { source.abandon(); };
   }
@@ -52,6 +71,7 @@ Vault::Vault(const NetworkPlan& plan, const Environment& host, const Places& pla
     : workers_(loop, kMostRenewalsAtOnce) {
   for (const Secret& secret : plan.secrets) {
     if (is_absent(secret, host)) continue;
+    refuse_denied_token_host(secret, plan.rules);
     add(holding_for(SecretSource(secret, host, places, WritablePaths(plan, places))));
   }
 }
@@ -97,6 +117,16 @@ std::vector<std::string> Vault::placeholders_for(const HostPort& target) const {
     if (is_for(entry, target)) found.push_back(entry.placeholder);
   }
   return found;
+}
+
+std::vector<wire::SecretUse> Vault::uses_for(const HostPort& target, bool is_private) const {
+  std::vector<wire::SecretUse> uses;
+  for (const Entry& entry : entries_) {
+    if (!is_for(entry, target)) continue;
+    uses.push_back({entry.placeholder, requests_for(entry, target), entry.plain_http && is_private,
+                    entry.signs_for_aws});
+  }
+  return uses;
 }
 
 bool Vault::renews_for(const HostPort& target) const {

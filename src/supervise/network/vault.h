@@ -22,6 +22,8 @@ struct Holding {
   // thread and may outlive the run, so it must own all that it uses. Empty for a fixed value.
   std::function<Token(const Token& stale)> renew;
   std::function<void()> abandon;  // called at the end of the run, if set
+  bool plain_http = false;        // it may go without TLS to a private address
+  bool signs_for_aws = false;
 };
 
 // An address at which the supervisor answers in the server's place.
@@ -37,9 +39,6 @@ struct OwnUrl {
 // The real values of a run's secrets, each renewed when it expires or is rejected.
 class Vault {
  public:
-  // So that a token does not expire on its way to the server.
-  static constexpr std::chrono::seconds kRenewAhead{30};
-
   using Reply = OwnUrl::Reply;
   using Deliver = std::function<void(wire::SecretValue)>;  // its id is left to the caller
 
@@ -59,6 +58,9 @@ class Vault {
   [[nodiscard]] Environment placeholders(const Environment& passed) const;
   [[nodiscard]] std::vector<NetworkRule> hosts() const;
   [[nodiscard]] std::vector<std::string> placeholders_for(const HostPort& target) const;
+  // `is_private` says that the address that was dialled is not a public one.
+  [[nodiscard]] std::vector<wire::SecretUse> uses_for(const HostPort& target,
+                                                      bool is_private) const;
   [[nodiscard]] bool renews_for(const HostPort& target) const;
   [[nodiscard]] std::vector<std::string> own_paths_for(const HostPort& target) const;
 

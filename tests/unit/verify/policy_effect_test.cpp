@@ -143,8 +143,8 @@ class PolicyEffect : public testing::Test {
     flags.insert(flags.end(), beside_.begin(), beside_.end());
     replace_file(make_folders(places_.project).get(), "sample.yaml", yaml);
     try {
-      const Policy policy = load_policy(places_, places_.project + "/sample.yaml", flags, program_);
       const std::vector<std::string> command(program_.empty() ? 0 : 1, program_);
+      const Policy policy = load_policy(places_, places_.project + "/sample.yaml", flags, command);
       return enforced_part(make_plan(policy, places_, command, platform_));
     } catch (const Error& error) {
       EXPECT_NE(std::string_view(error.what()).find("/dev"), std::string::npos) << error.what();

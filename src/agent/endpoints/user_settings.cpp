@@ -1,0 +1,158 @@
+#include "agent/endpoints/user_settings.h"
+
+#include <algorithm>
+
+#include "agent/settings_tree.h"
+#include "base/path.h"
+#include "base/resolve.h"
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+Json with_texts(const ValueTree& value) {
+  const bool is_list = value.kind == ValueTree::Kind::List;
+  if (!is_list && value.kind != ValueTree::Kind::Object) {
+    return value.is_null() ? Json() : Json(value.text);
+  }
+  Json all = is_list ? Json::array() : Json::object();
+  for (const ValueTree& child : value.children) {
+    is_list ? all.push(with_texts(child)) : all.set(child.key, with_texts(child));
+  }
+  return all;
+}
+
+}  // namespace
+
+Json settings_as_json(std::string_view name, std::string_view text) {
+  try {
+    return with_texts(parse_settings(settings_format(name, text), text, {}));
+  } catch (const Error&) {
+    return {};  // the survey of the agent's files reports it
+  }
+}
+
+UserValue UserFile::at(const FieldPath& field) const {
+  const Json value = is_doubtful ? Json() : field_at(document, field);
+  if (value.is_null() || value.is_object()) return {};
+  const std::string text = value.text().value_or(value.compact());
+  return {std::string(trim(text)), origin, path, field};
+}
+
+std::vector<std::string> UserFile::keys_at(const FieldPath& field) const {
+  if (is_doubtful) return {};
+  return (field.empty() ? document : field_at(document, field)).keys();
+}
+
+UserValue first_value(const std::vector<UserFile>& files, const FieldPath& field) {
+  for (const UserFile& file : files) {
+    if (UserValue value = file.at(field)) return value;
+  }
+  return {};
+}
+
+UserSettings::UserSettings(const AgentProfile& profile, const Places& places, Environment host,
+                           std::vector<std::string> once_writable,
+                           std::vector<std::string> arguments)
+    : places_(places),
+      home_(profile, places, host, once_writable),
+      writable_(std::move(once_writable)),
+      arguments_(std::move(arguments)) {
+  if (!is_within(places.home, places.project)) writable_.push_back(places.project);
+  arguments_.erase(std::ranges::find(arguments_, "--"), arguments_.end());
+  for (const auto& [name, value] : host) {
+    variables_[name] = {.text = std::string(trim(value)),
+                        .origin = {Origin::Layer::Agent, "$" + name, 0, profile.origin.rank},
+                        .variable = name};
+  }
+}
+
+void UserSettings::add_policy_variables(const AgentProfile& profile, const EnvPolicy& env) {
+  for (const auto& [name, value] : profile.set) variables_[name] = {value, profile.origin};
+  for (const auto& [name, setting] : env.set) {
+    if (setting.origin.layer != Origin::Layer::Project) {
+      variables_[name] = {setting.value, setting.origin};
+    }
+  }
+}
+
+void UserSettings::add_variables(const UserFile& file, const FieldPath& table, Rank rank) {
+  for (const std::string& name : file.keys_at(table)) {
+    FieldPath field = table;
+    field.push_back(name);
+    if (rank == Rank::OverEnvironment || !variables_.contains(name)) {
+      variables_[name] = file.at(field);
+    }
+  }
+}
+
+UserFile UserSettings::parse_file(const std::string& path) const {
+  const std::optional<std::string> text = read_text(path);
+  return {path,
+          {Origin::Layer::Agent, abbreviate(path, places_.home), 0, 1},
+          text ? settings_as_json(path, *text) : Json()};
+}
+
+// In its usual place the guard protects it, wherever a link leads.
+UserFile UserSettings::home_file(std::string_view path) const {
+  return home_.is_moved(path) ? named_file(home_.locate(path)) : parse_file(home_.locate(path));
+}
+
+UserFile UserSettings::named_file(const std::string& path) const {
+  UserFile file = parse_file(absolute(path));
+  file.is_doubtful = !file.document.is_null() && could_be_written(file.path);
+  return file;
+}
+
+std::optional<std::string> UserSettings::read_text(const std::string& path) const {
+  return home_.read(resolve(path));
+}
+
+std::string UserSettings::absolute(std::string_view path) const {
+  if (path.starts_with("~/")) return normalise(join_path(places_.home, path.substr(2)));
+  return normalise(path.starts_with('/') ? std::string(path) : join_path(places_.current, path));
+}
+
+bool UserSettings::could_be_written(const std::string& path) const {
+  const std::string real = resolve(path).path;
+  return std::ranges::any_of(writable_,
+                             [&](const std::string& folder) { return is_within(real, folder); });
+}
+
+UserValue UserSettings::variable(const std::string& name) const {
+  const auto found = variables_.find(name);
+  return found == variables_.end() ? UserValue{} : found->second;
+}
+
+UserValue UserSettings::first_variable(const Names& names) const {
+  for (const std::string_view name : names) {
+    if (UserValue value = variable(std::string(name))) return value;
+  }
+  return {};
+}
+
+bool UserSettings::is_on(const std::string& name) const {
+  const std::string text = lowercase(variable(name).text);
+  return text == "1" || text == "true" || text == "yes" || text == "on";
+}
+
+std::vector<std::string> UserSettings::flag_values(const Names& spellings) const {
+  std::vector<std::string> values;
+  for (std::size_t at = 0; at < arguments_.size(); ++at) {
+    const std::string_view word = arguments_[at];
+    const std::size_t sign = word.find('=');
+    if (std::ranges::count(spellings, word.substr(0, sign)) == 0) continue;
+    if (sign != std::string_view::npos) {
+      values.emplace_back(word.substr(sign + 1));
+    } else if (at + 1 < arguments_.size()) {
+      values.push_back(arguments_[++at]);
+    }
+  }
+  return values;
+}
+
+bool UserSettings::has_flag(std::string_view name) const {
+  return std::ranges::count(arguments_, name) > 0;
+}
+
+}  // namespace corral

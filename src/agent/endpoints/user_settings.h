@@ -1,0 +1,84 @@
+#pragma once
+
+// What the user's own environment, settings and arguments say. A project's files say nothing here.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/agent_home.h"
+#include "agent/json_fields.h"
+#include "policy/suggest.h"
+
+namespace corral {
+
+// One value, and where it stands. Empty text means that it is not set.
+struct UserValue {
+  std::string text;
+  Origin origin;
+  std::string file;  // absolute; empty for a variable or an argument
+  FieldPath field;
+  std::string variable;  // its name, if it is from the environment
+
+  explicit operator bool() const { return !text.empty(); }
+};
+
+struct UserFile {
+  std::string path;
+  Origin origin;
+  Json document;             // null if it is missing or cannot be parsed
+  bool is_doubtful = false;  // a sandbox could have written it, so at() finds nothing
+
+  [[nodiscard]] UserValue at(const FieldPath& field) const;
+  [[nodiscard]] std::vector<std::string> keys_at(const FieldPath& field) const;
+};
+
+// Null if it cannot be parsed. The name tells the format. Numbers and truth values become text.
+Json settings_as_json(std::string_view name, std::string_view text);
+
+// In the first of the files that has the field.
+UserValue first_value(const std::vector<UserFile>& files, const FieldPath& field);
+
+class UserSettings {
+ public:
+  UserSettings(const AgentProfile& profile, const Places& places, Environment host,
+               std::vector<std::string> once_writable, std::vector<std::string> arguments);
+
+  // What the user's config, flags and own profile set. A project's policy does not count.
+  void add_policy_variables(const AgentProfile& profile, const EnvPolicy& env);
+
+  enum class Rank { OverEnvironment, UnderEnvironment };
+  void add_variables(const UserFile& file, const FieldPath& table, Rank rank);
+
+  [[nodiscard]] UserFile home_file(std::string_view path) const;
+  [[nodiscard]] UserFile named_file(const std::string& path) const;
+  [[nodiscard]] std::optional<std::string> read_text(const std::string& path) const;
+  // From "~/x" or a path that starts at the current folder.
+  [[nodiscard]] std::string absolute(std::string_view path) const;
+  [[nodiscard]] bool could_be_written(const std::string& path) const;
+
+  [[nodiscard]] UserValue variable(const std::string& name) const;
+  [[nodiscard]] UserValue first_variable(const Names& names) const;
+  [[nodiscard]] bool is_on(const std::string& name) const;
+  [[nodiscard]] const std::map<std::string, UserValue>& variables() const { return variables_; }
+
+  // The values of one of the agent's flags, in order, from "--flag VALUE" and "--flag=VALUE".
+  [[nodiscard]] std::vector<std::string> flag_values(const Names& spellings) const;
+  [[nodiscard]] bool has_flag(std::string_view name) const;
+
+  [[nodiscard]] const Places& places() const { return places_; }
+  [[nodiscard]] const AgentHome& home() const { return home_; }
+
+ private:
+  [[nodiscard]] UserFile parse_file(const std::string& path) const;
+
+  const Places& places_;
+  AgentHome home_;
+  std::vector<std::string> writable_;
+  std::vector<std::string> arguments_;
+  std::map<std::string, UserValue> variables_;
+};
+
+}  // namespace corral
