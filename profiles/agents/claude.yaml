@@ -19,7 +19,12 @@ login:
   keep: [claudeAiOauth.subscriptionType, claudeAiOauth.rateLimitTier]
   variable: CLAUDE_CODE_OAUTH_TOKEN
   refused_urls: [https://api.anthropic.com/api/oauth/claude_cli/create_api_key]
-pass: [ANTHROPIC_MODEL, "ANTHROPIC_DEFAULT_*_MODEL", CLAUDE_CODE_MAX_OUTPUT_TOKENS]
+pass: [ANTHROPIC_MODEL, "ANTHROPIC_DEFAULT_*_MODEL", ANTHROPIC_SMALL_FAST_MODEL,
+       CLAUDE_CODE_SUBAGENT_MODEL, CLAUDE_CODE_EFFORT_LEVEL, CLAUDE_CODE_MAX_OUTPUT_TOKENS,
+       "CLAUDE_CODE_DISABLE_*", "CLAUDE_CODE_EXPERIMENTAL_*", CLAUDE_AUTOCOMPACT_PCT_OVERRIDE,
+       MAX_THINKING_TOKENS, MAX_MCP_OUTPUT_TOKENS, MCP_TIMEOUT, MCP_TOOL_TIMEOUT, API_TIMEOUT_MS,
+       BASH_DEFAULT_TIMEOUT_MS, BASH_MAX_TIMEOUT_MS, BASH_MAX_OUTPUT_LENGTH, ENABLE_TOOL_SEARCH,
+       "DISABLE_PROMPT_CACHING*"]
 # Its install is read-only, and it retries each refused telemetry host many times.
 set: {DISABLE_AUTOUPDATER: "1", CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"}
 # Its own sandbox needs user namespaces, and a project's settings can turn it on.
@@ -48,6 +53,9 @@ pick:
     - projects.{project}.mcpServers
     - projects.{project}.enabledMcpjsonServers
     - projects.{project}.disabledMcpjsonServers
+    - projects.{project}.disabledMcpServers
+    - projects.{project}.hasClaudeMdExternalIncludesApproved
+    - projects.{project}.hasClaudeMdExternalIncludesWarningShown
 home_files:
   # It asks about each new key, and knows one by its last 20 characters: here, the placeholder's.
   .claude.json: |
@@ -55,5 +63,25 @@ home_files:
      "customApiKeyResponses": {"approved": ["er-ANTHROPIC_API_KEY"], "rejected": []}}
 instructions: .claude/CLAUDE.md
 setup: [.claude/*.md, .claude/*.sh, .claude/skills/*, .claude/commands/*, .claude/agents/*,
-        .claude/rules/*, .claude/output-styles/*, .claude/hooks, .claude/scripts,
+        .claude/rules/*, .claude/output-styles/*, .claude/themes/*, .claude/workflows/*,
+        .claude/hooks, .claude/scripts,
         .claude/plugins/*.json, .claude/plugins/cache, .claude/plugins/marketplaces]
+inherited: [CLAUDE.md, CLAUDE.local.md, AGENTS.md, .claude/CLAUDE.md, .claude/AGENTS.md,
+            .claude/rules, .mcp.json]
+project_settings: [.claude/settings.json, .claude/settings.local.json, .mcp.json]
+fields:
+  text: [model, permissions.deny, permissions.ask, attribution, companyAnnouncements, autoMode,
+         spinnerVerbs, spinnerTipsOverride, bindings, oauthAccount, enabledPlugins, sandbox,
+         "hooks.*.matcher", "hooks.*.hooks.prompt", "hooks.*.hooks.if",
+         "hooks.*.hooks.statusMessage", "hooks.*.hooks.allowedEnvVars"]
+  variables: [env]
+  headers: ["hooks.*.hooks.headers"]
+  commands: ["hooks.*.hooks.command", "hooks.*.hooks.args", statusLine.command,
+             subagentStatusLine.command, fileSuggestion.command]
+  files: [autoMemoryDirectory, "extraKnownMarketplaces.*.source.path", "plugins.*.installPath",
+          "*.installLocation"]
+  workspaces: [permissions.additionalDirectories]
+  urls: ["hooks.*.hooks.url"]
+  servers: ["**.mcpServers.*"]
+file_flags: [--settings, --mcp-config, --agents, --plugin-dir, --system-prompt-file,
+             --append-system-prompt-file]

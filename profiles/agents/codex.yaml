@@ -28,5 +28,21 @@ with_key:
   .codex/auth.json: |
     {"auth_mode": "apikey", "OPENAI_API_KEY": "{key}"}
 instructions: [.codex/AGENTS.md, .codex/AGENTS.override.md]
-setup: [.codex/skills/*, .codex/prompts/*, .codex/agents/*, .codex/hooks.json, .codex/hooks,
-        .agents/skills/*]
+setup: [.codex/*.md, .codex/rules/*, .codex/skills/*, .codex/prompts/*, .codex/agents/*,
+        .codex/hooks.json, .codex/hooks, .codex/plugins/cache, .agents/skills/*]
+project_settings: [.codex/config.toml, .codex/hooks.json]
+fields:
+  text: ["**.model", "**.instructions", "**.developer_instructions", "**.compact_prompt",
+         "**.description", "**.env_key", "**.env_key_instructions", "**.env_http_headers", projects,
+         hooks.state, "hooks.*.matcher", "hooks.*.hooks.statusMessage", tui, notice,
+         shell_environment_policy]
+  credentials: ["**.experimental_bearer_token"]
+  variables: [shell_environment_policy.set]
+  headers: ["**.http_headers", "otel.*.*.headers"]
+  commands: [notify, "hooks.*.hooks.command"]
+  files: ["**.model_instructions_file", "**.experimental_instructions_file",
+          "**.experimental_compact_prompt_file", "**.model_catalog_json", "agents.*.config_file",
+          "marketplaces.*.source"]
+  workspaces: [sandbox_workspace_write.writable_roots]
+  servers: ["mcp_servers.*"]
+file_flags: [--output-schema, --image, -i]

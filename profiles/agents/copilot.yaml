@@ -8,6 +8,18 @@ pass: [COPILOT_MODEL]
 set: {COPILOT_AUTO_UPDATE: "false"}
 skip_permissions: [--allow-all, --yolo]
 moved_by: {COPILOT_HOME: {.copilot: .}}
-settings: [.copilot/settings.json, .copilot/mcp-config.json]
+settings: [.copilot/settings.json, .copilot/mcp-config.json, .copilot/lsp-config.json]
 instructions: .copilot/copilot-instructions.md
-setup: [.copilot/agents/*, .copilot/skills/*, .copilot/hooks, .agents/skills/*]
+setup: [.copilot/agents/*, .copilot/skills/*, .copilot/instructions/*, .copilot/hooks/*,
+        .copilot/installed-plugins, .agents/skills/*]
+project_settings: [.github/copilot/settings.json, .github/copilot/settings.local.json, .mcp.json]
+fields:
+  text: [model, companyAnnouncements, deniedUrls, trustedFolders, "hooks.*.prompt"]
+  variables: ["hooks.*.env"]
+  headers: ["hooks.*.headers"]
+  commands: ["hooks.*.bash", "hooks.*.command", statusLine.command]
+  files: [skillDirectories]
+  urls: ["hooks.*.url"]
+  servers: ["mcpServers.*", "lspServers.*"]
+file_flags: [--additional-mcp-config, --plugin-dir, --attachment]
+file_variables: [COPILOT_CUSTOM_INSTRUCTIONS_DIRS, COPILOT_SKILLS_DIRS]

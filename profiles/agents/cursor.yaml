@@ -3,6 +3,12 @@
 program: cursor-agent
 api_hosts: ["*.cursor.sh"]
 skip_permissions: [--force, -f, --yolo]
-settings: [.cursor/cli-config.json, .cursor/mcp.json]
+settings: [.cursor/cli-config.json, .cursor/mcp.json, .cursor/hooks.json]
 setup: [.local/share/cursor-agent/versions, .cursor/commands/*, .cursor/skills/*, .cursor/agents/*,
-        .cursor/rules/*, .agents/skills/*]
+        .cursor/rules/*, .cursor/hooks, .agents/skills/*]
+inherited: [AGENTS.md, CLAUDE.md, .cursor/rules]
+project_settings: [.cursor/mcp.json, .cursor/hooks.json]
+fields:
+  text: [model, permissions.deny, "hooks.*.prompt", "hooks.*.matcher"]
+  commands: ["hooks.*.command", statusLine.command]
+  servers: ["mcpServers.*"]

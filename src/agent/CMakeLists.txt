@@ -1,6 +1,6 @@
 find_package(nlohmann_json REQUIRED)
 find_path(TOML_HEADERS toml++/toml.h REQUIRED)
-corral_folder(agent USES plan protocol record
+corral_folder(agent USES git plan protocol record
               LIBRARIES nlohmann_json::nlohmann_json ${YAML_CPP_LIBRARY})
 target_include_directories(corral_agent SYSTEM PRIVATE ${TOML_HEADERS} ${YAML_CPP_HEADERS})
 # Their libraries are slow to compile, and seldom need to be.

@@ -118,6 +118,21 @@ void read_moves(const YamlNode& map, AgentProfile& profile) {
   }
 }
 
+void read_field_rules(const YamlNode& map, AgentProfile& profile) {
+  // In the order of FieldKind.
+  const Names kinds = {"text",  "credentials", "variables", "headers", "commands",
+                       "files", "workspaces",  "urls",      "servers"};
+  map.check_keys(kinds);
+  for (const YamlNode& entry : map.entries()) {
+    const auto kind =
+        static_cast<FieldKind>(std::ranges::find(kinds, entry.key) - kinds.begin() + 1);
+    for (const std::string& field : entry.texts()) {
+      const std::vector<std::string_view> parts = split(field, '.');
+      if (!parts.empty()) profile.fields.push_back({{parts.begin(), parts.end()}, kind});
+    }
+  }
+}
+
 template <auto Member>
 void add_hosts(const YamlNode& list, AgentProfile& profile) {
   std::ranges::move(profile_hosts(list, profile.origin), std::back_inserter(profile.*Member));
@@ -171,6 +186,11 @@ constexpr auto kProfileKeys = std::to_array<ProfileKey>({
     {"with_key", add_file_texts<&AgentProfile::with_key>},
     {"instructions", add_home_paths<&AgentProfile::instructions>},
     {"setup", add_home_paths<&AgentProfile::setup>},
+    {"inherited", add_home_paths<&AgentProfile::inherited>},
+    {"project_settings", add_home_paths<&AgentProfile::project_settings>},
+    {"fields", read_field_rules},
+    {"file_flags", add_texts<&AgentProfile::file_flags>},
+    {"file_variables", add_texts<&AgentProfile::file_variables>},
     {"without", add_home_paths<&AgentProfile::without>},
     {"moved_by", read_moves},
 });

@@ -55,6 +55,26 @@ struct LoginProfile {
   std::vector<std::string> refused_urls;  // they would turn the login into another credential
 };
 
+// What a value in the agent's settings is. That decides how it is masked, and what it brings along.
+enum class FieldKind {
+  Unknown,
+  Text,        // prose, a name or a rule: never a credential
+  Credential,  // always one
+  Variables,
+  Headers,
+  Command,    // a line for a shell, or a list of words
+  File,       // or folder, that the agent reads
+  Workspace,  // a folder that the agent may work in
+  Url,        // that the agent calls
+  Server,     // an MCP server, whose members have the same meaning for every agent
+};
+
+// It holds for all that lies within the field, unless another rule names that.
+struct FieldRule {
+  std::vector<std::string> path;  // "*" is any key, and a first "**" any keys. Lists add no part.
+  FieldKind kind = FieldKind::Unknown;
+};
+
 struct AgentProfile {
   std::string name;
   std::string program;
@@ -77,6 +97,11 @@ struct AgentProfile {
   TextMap with_key;
   std::vector<std::string> instructions;
   std::vector<std::string> setup;
+  std::vector<std::string> inherited;         // within each folder above the project
+  std::vector<std::string> project_settings;  // within the project
+  std::vector<FieldRule> fields;
+  std::vector<std::string> file_flags;
+  std::vector<std::string> file_variables;
   std::vector<std::string> without;
   std::map<std::string, TextMap> moved_by;
 
