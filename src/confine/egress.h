@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
+
 #include "base/address.h"
 #include "base/fd.h"
 
@@ -15,9 +18,19 @@ class Egress {
     Outside,  // connected at once, and handed to accept()
   };
 
+  // Loopback addresses that mean the host's, and not the sandbox's own.
+  struct LoopbackRoute {
+    Subnet addresses;        // it may hold other addresses too
+    std::uint16_t port = 0;  // 0: any
+  };
+
   virtual ~Egress() = default;
 
-  // Asked for every connect() on a TCP socket, loopback included.
+  // For a sandbox that does not ask route() about its loopback. `add` is called for each route now,
+  // and before each later one counts. It may throw to refuse that.
+  virtual void watch_loopback_routes(const std::function<void(const LoopbackRoute&)>& /*add*/) {}
+
+  // Asked for each new TCP connection.
   virtual Route route(const Endpoint& destination) = 0;
 
   // `client` is a non-blocking TCP socket without Nagle's delay, whose peer believes that it has

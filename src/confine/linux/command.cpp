@@ -18,6 +18,7 @@
 #include "confine/linux/landlock.h"
 #include "confine/linux/leftovers.h"
 #include "confine/linux/privileges.h"
+#include "confine/linux/redirect/rules.h"
 #include "confine/linux/seccomp.h"
 #include "confine/spawner.h"
 
@@ -25,16 +26,19 @@ namespace corral {
 namespace {
 
 // The supervisor will fetch the seccomp listener from this process. That takes a debugger's right,
-// and no other process is inside yet to use it.
-void hand_over(const CommandSetup& setup) {
+// and no other process is inside yet to use it. Returns whether the kernel redirects connections.
+bool hand_over(const CommandSetup& setup) {
   check(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), "open this process to the supervisor");
   const Fd self(static_cast<int>(check(syscall(SYS_pidfd_open, getpid(), 0), "open a pidfd")));
   const Mount* resolv_conf = mount_at(setup.plan.mounts, "/etc/resolv.conf");
   const Fd dns = open_dns_socket(resolv_conf != nullptr && resolv_conf->kind == Mount::Kind::Text);
   Fd tcp = open_inside_socket(AF_INET6);
   if (!tcp) tcp = open_inside_socket(AF_INET);
-  send_letter(setup.supervisor, InitMessage::Inside, 0,
-              std::array{self.get(), dns.get(), check(tcp.get(), "make a socket")});
+  std::vector<int> fds = {self.get(), dns.get(), check(tcp.get(), "make a socket")};
+  const std::optional<RedirectSockets> redirect = set_up_redirect(setup.plan, tcp);
+  if (redirect) fds.insert(fds.end(), {redirect->rules.get(), redirect->queue.get()});
+  send_letter(setup.supervisor, InitMessage::Inside, 0, fds);
+  return redirect.has_value();
 }
 
 void take_streams(const CommandStreams& streams, const Fd& terminal) {
@@ -78,7 +82,7 @@ void become_command(const CommandSetup& setup) {
   Fd listener;
   try {
     set_up_network(setup.kernel_settings);
-    hand_over(setup);
+    const bool redirects = hand_over(setup);
     end_stage("command: set up the network");
     take_streams(setup.streams, setup.terminal);
     setup.limiter.bind_command();
@@ -87,7 +91,7 @@ void become_command(const CommandSetup& setup) {
                    setup.streams.guests.get()});
     check(unshare(CLONE_NEWCGROUP), "create the cgroup namespace");
     drop_privileges();
-    listener = install_seccomp(plan);
+    listener = install_seccomp(plan, redirects);
     end_stage("command: drop privileges, seccomp");
     send_letter(setup.supervisor, InitMessage::Locked, listener.get());
   } catch (const std::exception& failure) {

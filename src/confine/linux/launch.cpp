@@ -18,6 +18,7 @@
 #include "confine/linux/init.h"
 #include "confine/linux/late_covers.h"
 #include "confine/linux/namespaces.h"
+#include "confine/linux/redirect/redirector.h"
 #include "confine/linux/root/sources.h"
 #include "confine/sandbox.h"
 #include "host/diagnosis.h"
@@ -65,8 +66,15 @@ class LinuxSandbox : public Sandbox {
 
     Letter inside = expect_letter(link_.setup, InitMessage::Inside);
     dns_ = std::move(inside.fds.at(1));
-    sockets_.emplace(plan, loop, egress, std::move(inside.fds.at(2)));
-    dispatcher_.emplace(take_listener(inside.fds.at(0)), loop, handlers(plan));
+    if (inside.fds.size() > 3) {
+      redirector_.emplace(RedirectSockets{std::move(inside.fds.at(3)), std::move(inside.fds.at(4))},
+                          std::move(inside.fds.at(2)), starts_with_nat(plan), loop, egress);
+    } else {
+      sockets_.emplace(plan, loop, egress, std::move(inside.fds.at(2)));
+    }
+    if (Fd listener = take_listener(inside.fds.at(0))) {
+      dispatcher_.emplace(std::move(listener), loop, handlers(plan));
+    }
     news_ = loop.on_readable(link_.control.fd(), [this] { read_news(); });
     send_letter(link_.setup, InitMessage::Go);
 
@@ -82,7 +90,8 @@ class LinuxSandbox : public Sandbox {
   Fd open_socket_inside(int family) override {
     try {
       Letter answer = ask_init(InitMessage::Socket, family);
-      return answer.fds.empty() ? Fd() : std::move(answer.fds.front());
+      if (answer.fds.empty() || (redirector_ && !Redirector::exempt(answer.fds.front()))) return {};
+      return std::move(answer.fds.front());
     } catch (const PeerGone&) {
       return {};
     }
@@ -106,7 +115,7 @@ class LinuxSandbox : public Sandbox {
   }
 
   Dispatcher::Handlers handlers(const Plan& plan) {
-    Dispatcher::Handlers all = sockets_->handlers();
+    Dispatcher::Handlers all = sockets_ ? sockets_->handlers() : Dispatcher::Handlers();
     all.merge(rename_handlers(
         {git_config_saver(plan.guard.vetted_configs, events_.saved_config), folder_mover(plan)}));
     if (plan.trace) observe_file_calls(all, events_.accessed);
@@ -135,6 +144,7 @@ class LinuxSandbox : public Sandbox {
   // Serving a call takes the same right as this, so a host that withholds it is found out now.
   Fd take_listener(const Fd& command) const {
     const int number = expect_letter(link_.setup, InitMessage::Locked).number();
+    if (number < 0) return {};
     Fd listener(static_cast<int>(syscall(SYS_pidfd_getfd, command.get(), number, 0)));
     if (listener) return listener;
     const int code = errno;
@@ -150,6 +160,7 @@ class LinuxSandbox : public Sandbox {
     const Letter letter = receive_letter(link_.control);
     if (letter.kind == InitMessage::Stopped) return events_.stopped();
     news_.cancel();
+    if (redirector_) redirector_->serve_waiting();
     events_.ended(letter.outcome());
   }
 
@@ -161,6 +172,8 @@ class LinuxSandbox : public Sandbox {
   Fd dns_;
   Fd terminal_;
   std::unique_ptr<LateCovers> late_covers_;
+  // One of these two leads connections out.
+  std::optional<Redirector> redirector_;
   std::optional<SocketCalls> sockets_;
   std::optional<Dispatcher> dispatcher_;
   EventLoop::Wait news_;

@@ -28,9 +28,8 @@ std::vector<filters::Part> choose_locks(const Plan& plan) {
   return parts;
 }
 
-std::vector<filters::Part> choose_parts(const Plan& plan) {
-  std::vector<filters::Part> parts = choose_locks(plan);
-  if (plan.limits.resources.cpus) parts.push_back(filters::fixed_cpus());
+std::vector<filters::Part> choose_notifications(const Plan& plan, bool redirects) {
+  std::vector<filters::Part> parts;
   if (plan.locks.checks_sockets() && !is_dropped("socket-checks")) {
     parts.push_back(filters::notify_sockets());
   }
@@ -38,7 +37,7 @@ std::vector<filters::Part> choose_parts(const Plan& plan) {
     parts.push_back(filters::notify_renames());
   }
   if (plan.trace) parts.push_back(filters::notify_paths());
-  parts.push_back(filters::notify_connect());
+  if (!redirects) parts.push_back(filters::notify_connect());
   return parts;
 }
 
@@ -58,6 +57,25 @@ std::vector<sock_filter> chain(const std::vector<filters::Part>& parts) {
   return program;
 }
 
+int load_filter(const sock_fprog& program, unsigned flags) {
+  // Before 5.16 a filter turns on a costly mitigation that guards a process only from itself.
+  flags |= SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+  return static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
+}
+
+Fd load_with_listener(const sock_fprog& program) {
+  constexpr unsigned kListens = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+  Fd listener(load_filter(program, kListens | (is_dropped("patient-calls") ? 0 : kWaitKillable)));
+  if (!listener && errno == EINVAL) listener = Fd(load_filter(program, kListens));
+  if (!listener && errno == EBUSY) {
+    throw Error("another program supervises system calls here, and the kernel allows only one",
+                {{"under WSL, in .wslconfig", "networkingMode=nat, then wsl --shutdown"},
+                 {"in a container or sandbox", "turn off its interception of system calls"}});
+  }
+  if (!listener) throw_errno("install the seccomp filter");
+  return listener;
+}
+
 }  // namespace
 
 void install_seccomp_in_gvisor(const Plan& plan) {
@@ -66,22 +84,19 @@ void install_seccomp_in_gvisor(const Plan& plan) {
   check(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program), "install the seccomp filter");
 }
 
-Fd install_seccomp(const Plan& plan) {
-  std::vector<sock_filter> code = chain(choose_parts(plan));
+Fd install_seccomp(const Plan& plan, bool redirects) {
+  std::vector<filters::Part> parts = choose_locks(plan);
+  if (plan.limits.resources.cpus) parts.push_back(filters::fixed_cpus());
+  const std::vector<filters::Part> notifications = choose_notifications(plan, redirects);
+  parts.insert(parts.end(), notifications.begin(), notifications.end());
+  std::vector<sock_filter> code = chain(parts);
   const sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};
-  const auto install = [&](unsigned flags) {
-    // Before 5.16 a filter turns on a costly mitigation that guards a process only from itself.
-    flags |= SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-    return Fd(static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program)));
-  };
-  Fd listener = install(is_dropped("patient-calls") ? 0 : kWaitKillable);
-  if (!listener && errno == EINVAL) listener = install(0);
-  if (!listener && errno == EBUSY) {
-    throw Error("another program supervises system calls here, and the kernel allows only one",
-                {{"under WSL, in .wslconfig", "networkingMode=nat, then wsl --shutdown"},
-                 {"in a container or sandbox", "turn off its interception of system calls"}});
+  Fd listener;
+  if (notifications.empty()) {
+    check(load_filter(program, 0), "install the seccomp filter");
+  } else {
+    listener = load_with_listener(program);
   }
-  if (!listener) throw_errno("install the seccomp filter");
 
   // Any kernel answers this with EINVAL.
   if (!is_dropped("seccomp") && (syscall(SYS_clone3, nullptr, 0) >= 0 || errno != ENOSYS)) {

@@ -5,8 +5,9 @@
 
 namespace corral {
 
-// Puts the plan's filter on this process and tries it. Returns the listener for its notifications.
-Fd install_seccomp(const Plan& plan);
+// Puts the plan's filter on this process and tries it. Returns the listener for its notifications,
+// if any call needs the supervisor. connect() does unless the kernel `redirects` connections.
+Fd install_seccomp(const Plan& plan, bool redirects);
 
 // Only its refusals: gVisor has no notifications, and its own calls meet the whole filter.
 void install_seccomp_in_gvisor(const Plan& plan);

@@ -142,6 +142,11 @@ class GatewayNetwork final : public Network {
     }
   }
 
+  void watch_loopback_routes(const std::function<void(const LoopbackRoute&)>& add) override {
+    add_loopback_route_ = add;
+    for (const NetworkRule& rule : rules_.allowing()) route_loopback_by(rule);
+  }
+
   Route route(const Endpoint& destination) override {
     if (destination.address == IpAddress::v4(kInsideAddress)) return Route::Inside;
     const HostPort target = target_at(destination);
@@ -169,11 +174,14 @@ class GatewayNetwork final : public Network {
            {"a run can take presets if it has a name", "--name NAME"}});
     }
     [[maybe_unused]] const CompanyProxies usable(host_environment());
+    rules_.check_addable(rule);
+    route_loopback_by(rule);
     rules_.add(rule);
   }
 
   void finish() override {
     finishing_ = true;
+    add_loopback_route_ = nullptr;
     first_lookup_.cancel();
     published_.clear();
     proxy_.reset();
@@ -195,6 +203,10 @@ class GatewayNetwork final : public Network {
   }
 
  private:
+  void route_loopback_by(const NetworkRule& rule) const {
+    if (add_loopback_route_) std::ranges::for_each(loopback_routes(rule), add_loopback_route_);
+  }
+
   void wait_for_gateway() {
     silence_ = loop_.after(kFinishTimeout, [this] { loop_.stop(); });
   }
@@ -283,6 +295,7 @@ class GatewayNetwork final : public Network {
   GatewayLink gateway_;
   Switchboard switchboard_;
   StandIns stand_ins_;
+  std::function<void(const LoopbackRoute&)> add_loopback_route_;
   std::list<PublishedPort> published_;
   std::optional<LocalProxy> proxy_;
   std::vector<std::string> opened_hosts_;

@@ -46,6 +46,27 @@ bool denies_whole(const NetworkRule& deny, const NetworkRule& rule) {
 
 }  // namespace
 
+std::vector<Egress::LoopbackRoute> loopback_routes(const NetworkRule& rule) {
+  const Subnet four = Subnet::parse("127.0.0.1").value();
+  const Subnet six = Subnet::parse("::1").value();
+  std::vector<Subnet> subnets;
+  if (rule.kind == RuleKind::Localhost) {
+    subnets = {four, six};
+  } else if (rule.kind == RuleKind::Addresses && names_private_addresses(rule.subnet)) {
+    const bool holds_localhost = rule.subnet.contains(four.address);
+    if (holds_localhost) subnets.push_back(six);
+    if (holds_localhost || Subnet::parse("127.0.0.0/8")->contains(rule.subnet.address)) {
+      subnets.push_back(rule.subnet);
+    }
+  }
+  std::vector<Egress::LoopbackRoute> routes;
+  for (const Subnet& subnet : subnets) {
+    if (rule.ports.empty()) routes.push_back({subnet});
+    for (const std::uint16_t port : rule.ports) routes.push_back({subnet, port});
+  }
+  return routes;
+}
+
 std::string host_pattern(const NetworkRule& rule) {
   switch (rule.kind) {
     case RuleKind::AnyPublic:
@@ -66,13 +87,17 @@ std::string allow_flag(const HostPort& target, bool is_private) {
                      shell_quote(needs_port ? target.text() : target.host));
 }
 
-void Rulebook::add(const NetworkRule& rule) {
+void Rulebook::check_addable(const NetworkRule& rule) const {
   if (policy_.closed) throw error_at(*policy_.closed, "this run's network is closed");
   for (const NetworkRule& deny : policy_.deny) {
     if (denies_whole(deny, rule)) {
       throw error_at(deny.origin, fmt::format("network_deny forbids {}", rule.text()));
     }
   }
+}
+
+void Rulebook::add(const NetworkRule& rule) {
+  check_addable(rule);
   policy_.allow.push_back(rule);
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "confine/egress.h"
 #include "policy/network.h"
 #include "protocol/gateway_messages.h"
 #include "protocol/host_name.h"
@@ -27,6 +28,7 @@ class Rulebook {
   explicit Rulebook(NetworkPolicy policy) : policy_(std::move(policy)) {}
 
   // Throws if the network is closed or a deny rule covers the rule.
+  void check_addable(const NetworkRule& rule) const;
   void add(const NetworkRule& rule);
 
   [[nodiscard]] Verdict judge_lookup(const std::string& name) const;
@@ -41,6 +43,8 @@ class Rulebook {
 
   // Whether a rule names this loopback address, which otherwise means the sandbox itself.
   [[nodiscard]] bool names_loopback(const HostPort& target) const;
+
+  [[nodiscard]] const std::vector<NetworkRule>& allowing() const { return policy_.allow; }
 
   // Empty where every request is allowed.
   [[nodiscard]] std::vector<wire::RequestRule> request_rules(const HostPort& target,
@@ -57,6 +61,9 @@ class Rulebook {
   // By place in policy_.allow. Every connection asks for its rule's several times.
   mutable std::map<std::ptrdiff_t, std::string> citations_;
 };
+
+// Those for which names_loopback() holds by this rule.
+std::vector<Egress::LoopbackRoute> loopback_routes(const NetworkRule& rule);
 
 // "example.com", "*.example.com", "10.0.0.0/8" or "*".
 std::string host_pattern(const NetworkRule& rule);
