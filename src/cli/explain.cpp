@@ -13,6 +13,7 @@
 #include "cli/request.h"
 #include "host/make_plan.h"
 #include "record/plan_json.h"
+#include "workspace/scan/covers.h"
 
 namespace corral {
 namespace {
@@ -51,7 +52,8 @@ std::string as_table(const Plan& plan) {
 }
 
 int explain_request(const Request& request) {
-  const Plan plan = make_plan(request.policy, request.places, {});
+  Plan plan = make_plan(request.policy, request.places, {});
+  cover_secrets(plan);
   if (!request.command.empty()) return explain_one(plan, request.command.front(), request.json);
   print_output(request.json ? to_json(plan).indented() + "\n" : as_table(plan));
   return 0;

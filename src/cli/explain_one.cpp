@@ -29,6 +29,7 @@ struct Explanation {
   std::string mechanism;
   std::string fix;
   std::vector<std::string> notes;
+  bool is_masked = false;
 
   [[nodiscard]] bool is_yes() const { return access != "none"; }
 };
@@ -55,6 +56,8 @@ std::string sentence_for(const Sight& sight, const Places& places) {
                          sight.mount->path == places.home ? "home" : sight.mount->path);
     case Sight::Kind::Denied:
       return "is denied";
+    case Sight::Kind::Masked:
+      return "can be read, but without its credentials";
     case Sight::Kind::ReadOnly:
       return "can be read, but not written";
     default:
@@ -99,9 +102,10 @@ Explanation explain_path(const Plan& plan, const std::string& path) {
   Explanation answer{"path", normalise(path), "none", sentence_for(sight, plan.places)};
   if (is_only_seen(sight, where.kind)) {
     answer.sentence = "can be seen, but a socket or a device must be granted by name";
-  } else if (sight.shows_the_hosts()) {
+  } else if (sight.kind >= Sight::Kind::Masked) {
     answer.access = sight.kind == Sight::Kind::Writable ? "write" : "read";
   }
+  answer.is_masked = sight.kind == Sight::Kind::Masked;
   if (sight.path != answer.subject) {
     answer.notes.push_back("it leads to " + abbreviate(sight.path, plan.places.home));
   }
@@ -110,6 +114,11 @@ Explanation explain_path(const Plan& plan, const std::string& path) {
     answer.mechanism = sight.row->mechanism;
   }
   if (answer.access == "write") note_where_writes_go(plan, sight, answer);
+  const FileRule* glob = deny_glob_over(plan.scan, sight.path);
+  if (glob != nullptr && where.kind == FileKind::Missing && answer.is_yes()) {
+    answer.notes.push_back(
+        fmt::format("once the host makes it, the glob of {} covers it", glob->origin.text()));
+  }
   advise_on_path(plan, sight, where.kind, answer);
   return answer;
 }
@@ -189,7 +198,7 @@ std::string explanation_in_words(const Explanation& answer, const Places& places
   };
   add("rule:", answer.rule);
   add("enforced by:", answer.mechanism);
-  add(answer.is_yes() ? "to write:" : "to allow:", answer.fix);
+  add(answer.is_yes() && !answer.is_masked ? "to write:" : "to allow:", answer.fix);
   for (const std::string& note : answer.notes) add("note:", note);
   return text;
 }
@@ -199,6 +208,7 @@ Json explanation_as_json(const Explanation& answer) {
                        {answer.kind, answer.subject},
                        {"allowed", answer.is_yes()},
                        {"access", answer.access},
+                       {"masked", answer.is_masked},
                        {"reason", answer.sentence},
                        {"rule", answer.rule},
                        {"fix", answer.fix},

@@ -11,13 +11,15 @@
 #include "host/make_plan.h"
 #include "plan/seatbelt/profile.h"
 #include "policy/suggest.h"
+#include "workspace/scan/covers.h"
 
 namespace corral {
 namespace {
 
 std::string export_seatbelt(const Arguments& arguments, const Words& command) {
   const Request request = make_request(arguments, command);
-  const Plan plan = make_plan(request.policy, request.places, request.command, Platform::Macos);
+  Plan plan = make_plan(request.policy, request.places, request.command, Platform::Macos);
+  cover_secrets(plan);
   for (const Notice& notice : plan.notices) {
     if (notice.weakens || !request.quiet) report(notice.text);
   }

@@ -11,7 +11,6 @@
 #include "cli/dialogue.h"
 #include "host/find_places.h"
 #include "record/json.h"
-#include "workspace/scan/launch_scan.h"
 
 namespace corral {
 namespace {
@@ -53,10 +52,11 @@ int scan_main(const Words& words) {
        .max_operands = words.size()},
       words);
   const Places places = find_places();
-  const ScanResult result =
-      scan_for_secrets({arguments.operands.empty() ? paths_to_scan(places.project)
-                                                   : named_for_scan(arguments.operands, places),
-                        arguments.has("--all")});
+  ScanRequest request = arguments.operands.empty()
+                            ? request_for_project(places.project)
+                            : ScanRequest{named_for_scan(arguments.operands, places)};
+  request.with_dependencies = arguments.has("--all");
+  const ScanResult result = scan_for_secrets(request);
   if (arguments.has("--json")) {
     print_output(scan_as_json(result));
   } else {

@@ -152,14 +152,10 @@ void describe_the_rest(Plan& plan) {
   }
 }
 
-void name_known_gaps(const Policy& policy, Plan& plan) {
+void name_known_gaps(Plan& plan) {
   plan.known_gaps.emplace_back(
       "a denied or guarded file that the host replaces is open for an instant, until it is covered "
       "again");
-  if (std::ranges::any_of(policy.fs.rules,
-                          [](const FileRule& rule) { return !rule.glob.empty(); })) {
-    plan.known_gaps.emplace_back("a glob covers what matches at launch, not files made later");
-  }
 }
 
 }  // namespace
@@ -222,7 +218,7 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   if (plan.platform == Platform::Linux) {
     describe_idle_macos_settings(policy, plan);
     describe_process(policy, host, plan);
-    name_known_gaps(policy, plan);
+    name_known_gaps(plan);
   }
   plan_gvisor(policy, host, plan);
   if (plan.platform == Platform::Macos) plan_seatbelt(policy, host, plan);

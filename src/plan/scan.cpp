@@ -20,25 +20,25 @@ void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan) {
   std::ranges::copy_if(policy.fs.rules, std::back_inserter(plan.scan.deny_globs),
                        [](const FileRule& rule) { return !is_grant(rule) && !rule.glob.empty(); });
   plan.scan.mode = policy.scan.value_or(
-      policy.agent ? Setting<ScanMode>{ScanMode::Warn, policy.agent->origin} : Setting<ScanMode>{});
-  const auto mode = static_cast<std::size_t>(plan.scan.mode.value);
-  if (!policy.scan && !policy.agent) return;
-  const Origin& origin = plan.scan.mode.origin;
-  if (policy.agent && plan.scan.mode.value == ScanMode::Off &&
-      origin.layer == Origin::Layer::Project) {
-    plan.notices.push_back(
-        {origin.text() + " turns the warning of secrets off; to look for them: corral scan", true});
+      policy.agent ? Setting<ScanMode>{ScanMode::Mask, policy.agent->origin} : Setting<ScanMode>{});
+  if (covers_new_files(plan.scan) && plan.platform == Platform::Linux) {
+    plan.known_gaps.emplace_back(
+        "a match of a deny glob, or a secret file, that the host makes during the run is open for "
+        "an instant; if the "
+        "command was writing then too, it stays open unless it looks like a secret");
   }
+  if (!policy.scan && !policy.agent) return;
   constexpr std::array<const char*, kScanNames.size()> kEffects = {
       "nothing is scanned", "a scan beside the launch names secrets",
       "a scan before the launch; masked copies", "a scan before the launch; covering mounts",
       "a scan before the launch"};
+  const auto mode = static_cast<std::size_t>(plan.scan.mode.value);
   plan.rows.push_back(
       {"fs", "scan", std::string(kScanNames.at(mode)), plan.scan.mode.origin, kEffects.at(mode)});
-  if (plan.scan.mode.value >= ScanMode::Hide) {
+  if (plan.scan.mode.value >= ScanMode::Mask) {
     plan.known_gaps.emplace_back(
-        "the scan knows secrets by their shapes, in the project's files at launch: not in git's "
-        "history, in archives or among installed packages");
+        "the scan knows secrets by their shapes and their files' names: not in git's history, in "
+        "archives or among installed packages");
   }
 }
 

@@ -66,19 +66,21 @@ void narrow_by_seatbelt(const Plan& plan, Sight& sight) {
   }
 }
 
+}  // namespace
+
 Sight sight_without_links(const Plan& plan, const std::string& path) {
   const Mount* mount = deciding_mount(plan, path);
   Sight sight{kind_under(plan, mount), path, mount};
   if (mount == nullptr) return sight;
-  const auto row = std::ranges::find_if(plan.rows, [&](const Row& candidate) {
-    return std::ranges::find(candidate.paths, mount->path) != candidate.paths.end();
+  // The scan's rows come last, and its covers take the place of others.
+  const auto row = std::find_if(plan.rows.rbegin(), plan.rows.rend(), [&](const Row& candidate) {
+    return std::ranges::count(candidate.paths, candidate.rule == "mask" ? path : mount->path) > 0;
   });
-  if (row != plan.rows.end()) sight.row = &*row;
+  if (row != plan.rows.rend()) sight.row = &*row;
+  if (sight.row != nullptr && sight.row->rule == "mask") sight.kind = Sight::Kind::Masked;
   narrow_by_seatbelt(plan, sight);
   return sight;
 }
-
-}  // namespace
 
 Sight sight_of(const Plan& plan, const std::string& path, const ResolvedPath& where) {
   for (const Link& link : where.links) {

@@ -13,6 +13,7 @@ struct Sight {
     Absent,
     Private,  // the sandbox has something of its own there, and not the host's
     Denied,
+    Masked,  // the host's file, without its credentials
     ReadOnly,
     Writable,
   };
@@ -27,6 +28,9 @@ struct Sight {
 
 // `where` is what resolve() makes of `path` on the host.
 Sight sight_of(const Plan& plan, const std::string& path, const ResolvedPath& where);
+
+// The same for a path that holds no link.
+Sight sight_without_links(const Plan& plan, const std::string& path);
 
 // "deny ~/.ssh (corral.yaml:3)"
 std::string cite_row(const Row& row, const Places& places);

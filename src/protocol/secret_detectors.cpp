@@ -76,7 +76,7 @@ constexpr auto kTokenShapes = std::to_array<TokenShape>({
     {"dop_v1_", "", 64, 64, "DigitalOcean token"},
     {"SG.", "_-.", 66, 66, "SendGrid key"},
     {"hvs.", "_-", 90, 300, "Vault token"},
-    {"AGE-SECRET-KEY-1", "", 58, 58, "private key"},
+    {"AGE-SECRET-KEY-1", "", 58, 58, kPrivateKeyKind},
 });
 
 constexpr std::string_view kKeyMark = "PRIVATE KEY";
@@ -157,8 +157,8 @@ std::string_view kind_at(std::string_view text, std::size_t at) {
   const bool is_within_word = at > 0 && (is_alphanumeric(before.back()) || before.back() == '+') &&
                               !before.ends_with("\\n");
   if (is_within_word) return "";
-  if (rest.front() == 'P') return is_private_key(before, rest) ? "private key" : "";
-  if (is_aws_secret(rest)) return "AWS secret key";
+  if (rest.front() == 'P') return is_private_key(before, rest) ? kPrivateKeyKind : "";
+  if (is_aws_secret(rest)) return kAwsSecretKind;
   const auto* shape = std::ranges::find_if(kTokenShapes, [&](const TokenShape& it) {
     return it.prefix.front() == rest.front() && is_token(it, rest);
   });
@@ -216,12 +216,6 @@ std::vector<SecretMatch> find_secrets(std::string_view text, std::size_t from, s
   return matches;
 }
 
-bool is_env_file(std::string_view name) {
-  const std::string lower = lowercase(name);
-  return (lower.starts_with(".env.") || lower.ends_with(".env")) &&
-         !has_any(lower, "example sample template .dist default .tpl schema .d.ts .js .md");
-}
-
 std::size_t find_env_value(std::string_view text) {
   std::size_t first = std::string_view::npos;
   for (const std::string_view line : split(text, '\n')) {
@@ -234,20 +228,6 @@ std::size_t find_env_value(std::string_view text) {
     first = std::min(first, offset);
   }
   return first;
-}
-
-std::string_view key_store_kind(std::string_view name) {
-  const std::string ending = lowercase(name.substr(std::min(name.rfind('.'), name.size())));
-  return ending == ".p12" || ending == ".pfx" ? "private key store" : "";
-}
-
-bool is_git_credential(std::string_view key, std::string_view value) {
-  if (key == "extraheader") return has_any(value, "authorization: private-token:");
-  const std::size_t mark = value.find(kUrlMark);
-  if (mark == std::string_view::npos) return false;
-  const auto [user, password, host] = login_of(value.substr(mark + kUrlMark.size()));
-  // A token may stand in for the user's name.
-  return !password.empty() || (user.size() >= 32 && std::ranges::any_of(user, is_digit));
 }
 
 }  // namespace corral

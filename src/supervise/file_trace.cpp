@@ -35,8 +35,7 @@ bool is_permitted(const Sight& sight, FileAccess::Use use, bool is_there) {
   }
   // The folders on the way to a grant are there, and empty.
   if (sight.kind == Sight::Kind::Absent) return is_there && use < FileAccess::Use::Write;
-  return sight.kind >=
-         (use < FileAccess::Use::Write ? Sight::Kind::ReadOnly : Sight::Kind::Writable);
+  return sight.kind >= (use < FileAccess::Use::Write ? Sight::Kind::Masked : Sight::Kind::Writable);
 }
 
 }  // namespace

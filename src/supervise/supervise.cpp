@@ -83,7 +83,7 @@ class Run {
     if (console_ != nullptr) announce_start(*console_, record_.stored());
     network_->attach(*sandbox_, control_->asker());
     streams_->start(sandbox_->take_terminal());
-    scan_.resume();
+    scan_.resume(sandbox_->take_late_covers());
   }
 
   int finish(bool quiet) {

@@ -1,37 +1,38 @@
 #include "workspace/scan/launch_scan.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <iterator>
 
+#include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "base/resolve.h"
 #include "base/text.h"
-#include "git/repository.h"
 #include "plan/claims.h"
+#include "workspace/scan/covers.h"
+#include "workspace/scan/write_times.h"
 
 namespace corral {
 namespace {
 
 constexpr std::chrono::milliseconds kLongestWarningDelay{50};
-constexpr std::size_t kMostSecretsShown = 5;
-constexpr std::size_t kMostFilesHidden = 10'000;
+constexpr std::size_t kMostPathsNamed = 5;
 
-std::vector<Fix> secret_rows(const std::vector<FoundSecret>& found, const Places& places) {
-  std::vector<Fix> rows;
-  for (const FoundSecret& secret : found) {
-    if (rows.size() == kMostSecretsShown) {
-      rows.push_back({fmt::format("and {} more", found.size() - rows.size()), "corral scan"});
-      break;
+std::string from_here(const std::string& path, const Places& places) {
+  return is_within(path, places.current) ? std::string(relative_to(path, places.current)) : path;
+}
+
+std::string name_paths(const std::vector<std::string>& paths, const Places& places) {
+  std::vector<std::string> names;
+  for (const std::string& path : paths) {
+    if (names.size() == kMostPathsNamed) {
+      return fmt::format("{} and {} more", join(names, ", "), paths.size() - names.size());
     }
-    rows.push_back({"found", describe_secret(secret, places.current)});
+    names.push_back(from_here(path, places));
   }
-  return rows;
+  return join(names, ", ");
 }
 
 void warn_of_secrets(const std::string& text, const std::vector<FoundSecret>& found,
@@ -42,97 +43,71 @@ void warn_of_secrets(const std::string& text, const std::vector<FoundSecret>& fo
   report(Error(text, rows));
 }
 
-// The command could open what is the user's own by giving it another mode.
-void count_unread_as_found(ScanResult& result) {
-  for (const std::string& path : result.unread) {
-    struct stat status {};
-    if (lstat(path.c_str(), &status) == 0 && status.st_uid != geteuid()) continue;
-    result.found.push_back({path, 0, "unreadable, so not scanned"});
+void report_covers(const SecretCovers& covers, const Plan& plan) {
+  if (covers.files.empty()) return;
+  std::vector<std::string> parts;
+  if (!covers.masked.empty()) {
+    parts.push_back("secrets are masked in " + name_paths(covers.masked, plan.places) +
+                    " (read-only copies)");
   }
+  if (!covers.denied.empty()) {
+    const bool is_instead =
+        plan.platform == Platform::Macos && plan.scan.mode.value == ScanMode::Mask;
+    parts.push_back(fmt::format("files with secrets are hidden{}: {}",
+                                is_instead ? ", as macOS cannot show a masked copy" : "",
+                                name_paths(covers.denied, plan.places)));
+  }
+  std::string example = (covers.masked.empty() ? covers.denied : covers.masked).front();
+  for (const std::string& path : covers.denied) {
+    if (role_at(path) != FileRole::GitConfig) continue;
+    parts.emplace_back("git fails without its config");
+    example = path;
+    break;
+  }
+  report(fmt::format("{}; --ro {} shows the real file", join(parts, "; "),
+                     shell_quote(from_here(example, plan.places))));
 }
 
-[[noreturn]] void refuse_for_secrets(const Plan& plan, std::string_view reason,
-                                     const std::vector<FoundSecret>& found,
-                                     std::vector<Fix> fixes) {
-  std::vector<Fix> rows = secret_rows(found, plan.places);
-  std::ranges::move(fixes, std::back_inserter(rows));
-  throw error_at(plan.scan.mode.origin, reason, rows);
-}
-
-void hide_or_refuse(Plan& plan, const ScanResult& result) {
-  if (result.found.empty()) return;
-  const std::string first = shell_quote(result.found.front().path);
-  if (plan.scan.mode.value == ScanMode::Refuse) {
-    refuse_for_secrets(
-        plan, "\"scan: refuse\", and the project holds secrets", result.found,
-        {{"hide a file", "--deny " + first}, {"or let it be read", "--ro " + first}});
-  }
-  std::vector<FoundSecret> in_git;
-  std::vector<ResolvedPath> paths;
-  for (const FoundSecret& secret : result.found) {
-    if (secret.kind == kGitCredentialKind) in_git.push_back(secret);
-    if (paths.empty() || paths.back().path != secret.path) {
-      paths.push_back({secret.path, resolve(secret.path).kind});
-    }
-  }
-  if (!in_git.empty()) {
-    refuse_for_secrets(plan, "\"scan: hide\" cannot hide git's config, as git would stop working",
-                       in_git,
-                       {{"take the credential out", "git config --local --edit"},
-                        {"or let it be read", "--ro " + shell_quote(in_git.front().path)}});
-  }
-  if (!result.is_whole || paths.size() > kMostFilesHidden) {
-    refuse_for_secrets(plan, "there are too many secrets to hide one by one", result.found,
-                       {{"hide whole folders", "--deny PATH"}});
-  }
-  std::vector<Mount> covers;
-  for (const ResolvedPath& where : paths)
-    covers.push_back({Mount::Kind::Hide, where.path, where.kind});
-  add_covers(plan, std::move(covers), true);
-  for (const ResolvedPath& where : paths) {
-    plan.rows.push_back({"fs", "deny", where.path, plan.scan.mode.origin, "covering mount"});
-  }
+void report_new_files(const LateScan::Findings& findings, const Places& places, bool quiet) {
+  if (!findings.failure.empty()) report("cannot cover new files: " + findings.failure);
+  const auto say = [&](std::string_view text, const std::set<std::string>& all) {
+    std::vector<std::string> paths;
+    std::ranges::copy_if(all, std::back_inserter(paths), has_entry);
+    if (!paths.empty() && !quiet) report(fmt::format("{}: {}", text, name_paths(paths, places)));
+  };
+  say("denied or masked when they appeared", findings.covered);
+  say("left open until the next run, as the command may have written them", findings.left_open);
 }
 
 }  // namespace
 
-std::vector<std::string> paths_to_scan(const std::string& project) {
-  const std::string common = find_repository(project).common_folder;
-  if (common.empty() || is_within(common, project)) return {project};
-  return {project, join_path(common, "config")};
+LaunchScan::LaunchScan(Plan& plan, bool quiet)
+    : plan_(plan), quiet_(quiet), started_(WriteTimes::now()) {
+  if (plan.scan.mode.value == ScanMode::Warn) warn();
+  SecretCovers covers = cover_secrets(plan, true);
+  if (!quiet) report_covers(covers, plan);
+  warn_of_secrets("the command can read secrets that git tracks", covers.tracked, plan.places);
+  covered_ = std::move(covers.files);
 }
 
-LaunchScan::LaunchScan(Plan& plan, bool quiet) : plan_(plan) {
-  const ScanMode mode = plan.scan.mode.value;
-  if (mode == ScanMode::Off) return;
-  request_.passes_over = [&plan](const std::string& path) {
-    return !is_shown(plan, path) ||
-           (std::ranges::count(plan.scan.exempt, path) > 0 && resolve(path).kind == FileKind::File);
-  };
-  request_.paths = paths_to_scan(plan.places.project);
-  std::erase_if(request_.paths, request_.passes_over);
+void LaunchScan::warn() {
   // The home is no project, though a grant may lie within it.
-  if (mode == ScanMode::Warn && !can_be_project(plan.places)) return;
-  if (mode == ScanMode::Warn) {
-    const auto deadline = std::chrono::steady_clock::now() + kLongestWarningDelay;
-    request_.should_stop = [deadline] { return std::chrono::steady_clock::now() > deadline; };
-    early_ = scan_for_secrets(request_);
-    warn_of_secrets("the command can read secrets in this project", early_.found, plan.places);
-    return;
-  }
-  ScanResult result = scan_for_secrets(request_);
-  count_unread_as_found(result);
-  hide_or_refuse(plan, result);
-  if (quiet || result.found.empty()) return;
-  report(Error("files with secrets are hidden from the command",
-               secret_rows(result.found, plan.places)));
+  if (!can_be_project(plan_.places)) return;
+  request_ = request_for_project(plan_.places.project);
+  request_.passes_over = [this](const std::string& path) { return is_passed_over(plan_, path); };
+  std::erase_if(request_.paths, request_.passes_over);
+  const auto deadline = std::chrono::steady_clock::now() + kLongestWarningDelay;
+  request_.should_stop = [deadline] { return std::chrono::steady_clock::now() > deadline; };
+  early_ = scan_for_secrets(request_);
+  warn_of_secrets("the command can read secrets in this project", early_.found, plan_.places);
 }
 
 LaunchScan::~LaunchScan() {
   stop();
 }
 
-void LaunchScan::resume() {
+void LaunchScan::resume(std::unique_ptr<LateCovers> sandbox) {
+  if (sandbox) new_files_.emplace(plan_, covered_, std::move(sandbox), started_);
   if (early_.is_whole) return;
   request_.should_stop = [this] { return is_over_.load(); };
   request_.threads = 1;
@@ -152,6 +127,7 @@ void LaunchScan::stop() {
 
 void LaunchScan::conclude() {
   stop();
+  if (new_files_) report_new_files(new_files_->finish(), plan_.places, quiet_);
   std::vector<FoundSecret> unsaid;
   std::ranges::set_difference(late_.found, early_.found, std::back_inserter(unsaid));
   warn_of_secrets("the command could read secrets in this project", unsaid, plan_.places);

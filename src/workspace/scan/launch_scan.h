@@ -1,14 +1,18 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
 #include <thread>
 
 #include "plan/plan.h"
+#include "workspace/scan/late_scan.h"
 #include "workspace/scan/scan.h"
 
 namespace corral {
 
-// What the policy's `scan` key does to one run.
+// What the policy's `scan` key does to one run, and its deny globs to the files that appear in it.
 class LaunchScan {
  public:
   // Before the launch. It warns, adds covers to the plan, or throws. It leaves no thread behind.
@@ -17,24 +21,27 @@ class LaunchScan {
   LaunchScan& operator=(const LaunchScan&) = delete;
   ~LaunchScan();
 
-  // After the launch: a warning's scan that ran out of time goes on beside the command.
-  void resume();
+  // After the launch: new files are covered, if the sandbox needs to be told of them, and a
+  // warning's scan that ran out of time goes on beside the command.
+  void resume(std::unique_ptr<LateCovers> sandbox);
 
-  // Says what that has found.
+  // Says what those have found.
   void conclude();
 
  private:
+  void warn();
   void stop();
 
   const Plan& plan_;
+  bool quiet_;
+  std::uint64_t started_;
+  SecretFiles covered_;
   ScanRequest request_;
   ScanResult early_;
   ScanResult late_;
   std::atomic<bool> is_over_ = false;
   std::thread thread_;
+  std::optional<LateScan> new_files_;
 };
-
-// The folder, and the config of its repository if that lies elsewhere.
-std::vector<std::string> paths_to_scan(const std::string& project);
 
 }  // namespace corral

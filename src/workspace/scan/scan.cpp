@@ -12,10 +12,14 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
+#include "git/credentials.h"
+#include "git/repository.h"
 #include "host/guard_list.h"
 #include "protocol/secret_detectors.h"
 #include "workspace/parallel_walk.h"
+#include "workspace/scan/placeholders.h"
 
 namespace corral {
 namespace {
@@ -42,6 +46,7 @@ class TextWindows {
     text = {buffer.data(), kept + narrow(buffer.data() + kept, size)};
     if (const std::size_t zero = text.find('\0', kept); zero != std::string_view::npos) {
       text = text.substr(0, zero);
+      is_binary = true;
       left_ = 0;
     }
     from = to - dropped;
@@ -55,6 +60,7 @@ class TextWindows {
   std::size_t to = 0;
   std::uint64_t lines_before = 0;
   bool has_failed = false;
+  bool is_binary = false;
 
  private:
   // Secrets are ASCII, so one byte of each pair is enough.
@@ -78,12 +84,37 @@ class TextWindows {
   std::size_t low_byte_ = 0;
 };
 
+// The lines that lose something when the credentials are taken out.
 std::vector<SecretMatch> find_git_credentials(std::string_view text) {
+  const std::string clean = without_credentials(text);
   std::vector<SecretMatch> matches;
-  for (const std::string_view line : split(text, '\n')) {
-    const std::string key = lowercase(trim(line.substr(0, line.find('='))));
-    if (!is_git_credential(key, line)) continue;
-    matches.push_back({static_cast<std::size_t>(line.data() - text.data()), kGitCredentialKind});
+  std::string_view kept = clean;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    const std::string_view kept_line = kept.substr(0, kept.find('\n'));
+    if (line != kept_line) {
+      matches.push_back({text.size() - rest.size(), "credential in git's config"});
+    }
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    kept.remove_prefix(std::min(kept_line.size() + 1, kept.size()));
+  }
+  return matches;
+}
+
+std::vector<SecretMatch> matches_in(const TextWindows& window, FileRole role) {
+  if (role == FileRole::GitConfig) return find_git_credentials(window.text);
+  std::vector<SecretMatch> matches = find_secrets(window.text, window.from, window.to);
+  if (window.from > 0 || role == FileRole::Other) return matches;
+  std::size_t offset = role == FileRole::Env ? find_env_value(window.text) : std::string_view::npos;
+  if (offset == std::string_view::npos && matches.empty()) {
+    std::vector<TextSpan> spans = find_credentials(window.text, role);
+    // Here it is in a comment, where "TOKEN=x" only shows how to fill the file in.
+    if (role == FileRole::Env) std::erase_if(spans, [](auto it) { return it.to - it.from < 4; });
+    if (!spans.empty()) offset = spans.front().from;
+  }
+  if (offset != std::string_view::npos) {
+    matches.push_back({offset, role == FileRole::Env ? ".env file" : "credential in settings"});
+    std::ranges::sort(matches, {}, &SecretMatch::offset);
   }
   return matches;
 }
@@ -100,9 +131,7 @@ class Scanner {
     if (must_stop()) return {};
     const Fd folder = open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     if (!folder && errno == ENOTDIR) {
-      const std::string around(parent_of(path));
-      scan_file(open_no_links(AT_FDCWD, around, O_RDONLY | O_DIRECTORY).get(), around,
-                std::string(name_of(path)));
+      scan_by_path(path, role_at(path));
       return {};
     }
     const auto entries = folder ? list_folder(folder.get()) : std::nullopt;
@@ -110,14 +139,24 @@ class Scanner {
       note_unread(path);
       return {};
     }
-    const bool is_gits = is_in_dot_git(path);
+    const bool is_gits = is_in_dot_git(path) ||
+                         std::ranges::any_of(request_.git_folders,
+                                             [&](const auto& top) { return is_within(path, top); });
+    const bool has_head = std::ranges::count(*entries, "HEAD", &FolderEntry::name) > 0;
     std::vector<std::string> subfolders;
     for (const FolderEntry& entry : *entries) {
-      if (!is_wanted(path, entry, is_gits)) continue;
-      if (entry.kind == FolderEntry::Kind::Folder) {
-        subfolders.push_back(join_path(path, entry.name));
-      } else if (!must_stop()) {
-        scan_file(folder.get(), path, entry.name);
+      std::string inner = join_path(path, entry.name);
+      const bool is_folder = entry.kind == FolderEntry::Kind::Folder;
+      if (is_folder ? is_skipped_folder(entry.name, is_gits, has_head) : must_stop()) continue;
+      const FileRole role = is_folder ? FileRole::Other : role_at(inner);
+      // Of a git folder only the settings are read: its objects are compressed.
+      if ((is_gits && !is_folder && role == FileRole::Other) || passes_over(inner)) continue;
+      if (is_folder) {
+        subfolders.push_back(std::move(inner));
+      } else if (entry.kind == FolderEntry::Kind::Link) {
+        scan_behind_link(inner, role);
+      } else {
+        scan_file(folder.get(), inner, role);
       }
     }
     return subfolders;
@@ -140,18 +179,31 @@ class Scanner {
     return was_stopped_;
   }
 
-  // Of a .git only the configs are read: its objects are compressed.
-  [[nodiscard]] bool is_wanted(const std::string& folder, const FolderEntry& entry,
-                               bool is_gits) const {
-    const std::string& name = entry.name;
-    if (entry.kind == FolderEntry::Kind::Link) return false;
-    if (entry.kind == FolderEntry::Kind::Other) {
-      if (is_gits && name != "config" && name != "config.worktree") return false;
-    } else if (is_gits ? name == "objects" || name == "refs" || name == "logs"
-                       : !request_.with_dependencies && is_dependency_folder(name)) {
-      return false;
+  [[nodiscard]] bool passes_over(const std::string& path) const {
+    return request_.passes_over && request_.passes_over(path);
+  }
+
+  // A submodule may be named "logs" too, but the folder around it then has no HEAD.
+  [[nodiscard]] bool is_skipped_folder(std::string_view name, bool is_gits, bool has_head) const {
+    if (is_gits) return has_head && (name == "objects" || name == "refs" || name == "logs");
+    return !request_.with_dependencies && is_dependency_folder(name);
+  }
+
+  // With .env a link to config/dev, that file is read as a .env file.
+  void scan_behind_link(const std::string& link, FileRole role) {
+    if (role == FileRole::Other) return;
+    const ResolvedPath target = resolve(link);
+    const auto holds_it = [&](const std::string& top) { return is_within(target.path, top); };
+    if (target.kind == FileKind::File && role_at(target.path) == FileRole::Other &&
+        std::ranges::any_of(request_.paths, holds_it) && !passes_over(target.path)) {
+      scan_by_path(target.path, role);
     }
-    return !request_.passes_over || !request_.passes_over(join_path(folder, name));
+  }
+
+  void scan_by_path(const std::string& path, FileRole role) {
+    const Fd around = open_no_links(AT_FDCWD, std::string(parent_of(path)), O_RDONLY | O_DIRECTORY);
+    if (!around) return note_unread(path);
+    scan_file(around.get(), path, role);
   }
 
   void note_unread(const std::string& path) {
@@ -160,52 +212,46 @@ class Scanner {
     if (result_.unread.size() < ScanResult::kMaxFound) result_.unread.push_back(path);
   }
 
-  void add(const std::string& path, std::uint64_t line, std::string_view kind) {
+  void add(FoundSecret secret) {
     const std::lock_guard lock(mutex_);
-    result_.found.push_back({path, line, kind});
+    result_.found.push_back(std::move(secret));
     if (result_.found.size() >= ScanResult::kMaxFound) was_stopped_ = true;
   }
 
-  void scan_file(int folder, const std::string& folder_path, const std::string& name) {
+  void scan_file(int folder, const std::string& path, FileRole role) {
     // Opening a pipe would wake whoever waits at its other end.
+    const std::string name(name_of(path));
     struct stat status {};
-    if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) {
-      return note_unread(join_path(folder_path, name));
-    }
+    if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) return note_unread(path);
     if (!S_ISREG(status.st_mode) || status.st_size == 0) return;
+    // A file that its name marks is always read, as a link may have given it that name.
+    const bool can_be_known = role == FileRole::Other && request_.is_known_clean;
+    if (can_be_known && request_.is_known_clean(path, status)) return;
     const Fd file(
         openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-    if (!file) return note_unread(join_path(folder_path, name));
+    if (!file) return note_unread(path);
     ++files_;
-    if (const std::string_view kind = key_store_kind(name); !kind.empty()) {
-      return add(join_path(folder_path, name), 0, kind);
-    }
-    TextWindows window(file.get(), status.st_size);
-    for (std::size_t found = 0;
-         found < ScanResult::kMaxInOneFile && !must_stop() && window.advance();) {
-      std::uint64_t line = window.lines_before + 1;
-      std::size_t counted = 0;
-      for (const SecretMatch& match : matches_in(window, folder_path, name)) {
-        line += std::ranges::count(window.text.substr(counted, match.offset - counted), '\n');
-        counted = match.offset;
-        if (++found <= ScanResult::kMaxInOneFile)
-          add(join_path(folder_path, name), line, match.kind);
-      }
-    }
-    if (window.has_failed) note_unread(join_path(folder_path, name));
+    if (role == FileRole::Keys) return add({path, 0, "store of keys or passwords", role});
+    TextWindows window(file.get(), std::min<std::uint64_t>(status.st_size, request_.most_bytes));
+    const std::size_t found = add_finds(window, path, role);
+    if (window.has_failed) return note_unread(path);
+    // An editor's swap file holds the text among other bytes.
+    if (found == 0 && role == FileRole::Env && window.is_binary) add({path, 0, ".env file", role});
+    if (found == 0 && can_be_known && !was_stopped_) request_.on_clean(path, status);
   }
 
-  static std::vector<SecretMatch> matches_in(const TextWindows& window, const std::string& folder,
-                                             const std::string& name) {
-    if (name.starts_with("config") && is_in_dot_git(folder))
-      return find_git_credentials(window.text);
-    std::vector<SecretMatch> matches = find_secrets(window.text, window.from, window.to);
-    if (window.from > 0 || !is_env_file(name)) return matches;
-    if (const std::size_t offset = find_env_value(window.text); offset != std::string_view::npos) {
-      matches.push_back({offset, ".env file"});
-      std::ranges::sort(matches, {}, &SecretMatch::offset);
+  std::size_t add_finds(TextWindows& window, const std::string& path, FileRole role) {
+    std::size_t found = 0;
+    while (found < ScanResult::kMaxInOneFile && !must_stop() && window.advance()) {
+      std::uint64_t line = window.lines_before + 1;
+      std::size_t counted = 0;
+      for (const SecretMatch& match : matches_in(window, role)) {
+        line += std::ranges::count(window.text.substr(counted, match.offset - counted), '\n');
+        counted = match.offset;
+        if (++found <= ScanResult::kMaxInOneFile) add({path, line, match.kind, role});
+      }
     }
-    return matches;
+    return found;
   }
 
   const ScanRequest& request_;
@@ -216,6 +262,20 @@ class Scanner {
 };
 
 }  // namespace
+
+ScanRequest request_for_project(const std::string& project) {
+  const std::string common = find_repository(project).common_folder;
+  if (common.empty() || is_within(common, project)) return {{project}};
+  return {.paths = {project, common}, .git_folders = {common}};
+}
+
+FileRole role_at(const std::string& path) {
+  const std::string_view name = name_of(path);
+  if (name != "config" && name != "config.worktree") return role_of(name);
+  const std::string_view folder = parent_of(path);
+  const bool is_gits = is_in_dot_git(folder) || has_entry(join_path(folder, "HEAD"));
+  return is_gits ? FileRole::GitConfig : FileRole::Other;
+}
 
 ScanResult scan_for_secrets(const ScanRequest& request) {
   Scanner scanner(request);

@@ -2,12 +2,17 @@
 
 // Looks for secrets in a tree that may be hostile. It follows no link and opens only regular files.
 
+#include <sys/stat.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "workspace/scan/file_roles.h"
 
 namespace corral {
 
@@ -15,11 +20,10 @@ struct FoundSecret {
   std::string path;        // absolute
   std::uint64_t line = 0;  // 0 for a file with no lines
   std::string_view kind;
+  FileRole role = FileRole::Other;  // by its own name, or by that of a link to it
 
   auto operator<=>(const FoundSecret&) const = default;
 };
-
-inline constexpr std::string_view kGitCredentialKind = "credential in git's config";
 
 struct ScanRequest {
   std::vector<std::string> paths;  // absolute and free of links: folders or files
@@ -27,6 +31,12 @@ struct ScanRequest {
   std::function<bool(const std::string& path)> passes_over;  // if set
   std::function<bool()> should_stop;                         // if set; asked often, by any thread
   std::size_t threads = 0;                                   // 0: one for each core
+  std::vector<std::string> git_folders;  // those not named .git: only their settings are read
+  std::uint64_t most_bytes = std::numeric_limits<std::uint64_t>::max();  // of each file
+
+  // If set, any thread asks whether a file need not be read, and tells of one that had no find.
+  std::function<bool(const std::string& path, const struct stat& status)> is_known_clean;
+  std::function<void(const std::string& path, const struct stat& status)> on_clean;
 };
 
 struct ScanResult {
@@ -38,6 +48,12 @@ struct ScanResult {
   std::size_t files = 0;
   bool is_whole = true;  // it was not stopped
 };
+
+// The project, and the folder of its repository if that lies elsewhere.
+ScanRequest request_for_project(const std::string& project);
+
+// The role of the file at this path, which may be that of a git folder's config.
+FileRole role_at(const std::string& path);
 
 ScanResult scan_for_secrets(const ScanRequest& request);
 

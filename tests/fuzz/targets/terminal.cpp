@@ -4,10 +4,12 @@
 #include <utility>
 
 #include "base/text.h"
+#include "git/credentials.h"
 #include "protocol/secret_detectors.h"
 #include "supervise/terminal/output_filter.h"
 #include "target.h"
 #include "workspace/flags/concerns.h"
+#include "workspace/scan/placeholders.h"
 
 namespace corral::fuzz {
 namespace {
@@ -124,7 +126,16 @@ bool check_file_hints(std::string_view text) {
   }
   const std::size_t value = find_env_value(text);
   expect(value == std::string_view::npos || value < text.size(), "a value is in the file");
-  is_git_credential(name, text);
+  expect(std::ranges::count(without_credentials(text), '\n') == std::ranges::count(text, '\n'),
+         "a config keeps its lines");
+  for (const FileRole role : {FileRole::Other, FileRole::Env, FileRole::Secrets}) {
+    std::size_t done = 0;
+    for (const TextSpan& span : find_credentials(text, role)) {
+      expect(done <= span.from && span.from < span.to && span.to <= text.size(),
+             "credentials are in order and in the file");
+      done = span.to;
+    }
+  }
 
   const std::vector<SecretMatch> secrets = find_secrets(text, 0, text.size());
   const std::size_t middle = text.size() / 2;

@@ -1,0 +1,176 @@
+#include "workspace/scan/covers.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/path.h"
+#include "base/resolve.h"
+#include "base/text.h"
+#include "plan/claims.h"
+#include "plan/sight.h"
+#include "workspace/scan/git_holds.h"
+#include "workspace/scan/secret_file.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kMostSecretsShown = 5;
+constexpr std::size_t kMostFilesCovered = 10'000;
+
+// Under `mask`, so that a large log or data set does not hold up an agent's launch.
+constexpr std::uint64_t kMostBytesScanned = 8 << 20;
+
+[[noreturn]] void refuse_for_secrets(const Plan& plan, std::string_view reason,
+                                     const std::vector<FoundSecret>& found,
+                                     std::vector<Fix> fixes) {
+  std::vector<Fix> rows = secret_rows(found, plan.places);
+  std::ranges::move(fixes, std::back_inserter(rows));
+  throw error_at(plan.scan.mode.origin, reason, rows);
+}
+
+// The command could open what is the user's own by giving it another mode.
+void count_unread_as_found(const Plan& plan, ScanResult& result) {
+  for (const std::string& path : result.unread) {
+    struct stat status {};
+    if (lstat(path.c_str(), &status) == 0 && status.st_uid != geteuid()) continue;
+    if (!is_passed_over(plan, path))
+      result.found.push_back({path, 0, "unreadable, so not scanned"});
+  }
+}
+
+class SecretCoverer {
+ public:
+  SecretCoverer(Plan& plan, const ScanResult& result) : plan_(plan), result_(result) {}
+
+  SecretCovers cover(const SecretFiles& files) {
+    std::vector<SecretFile> unsafe;
+    std::vector<std::string> paths;
+    for (const auto& [path, role] : files) {
+      if (is_passed_over(plan_, path)) continue;
+      SecretFile file = SecretFile::at(path, role);
+      if (file.is_harmless() && !(hides() && is_found(path))) continue;
+      if (!file.is_repositorys_config()) paths.push_back(path);
+      unsafe.push_back(std::move(file));
+    }
+    const auto tracked = read_tracked_versions(plan_.places, hides() ? decltype(paths)() : paths);
+    for (SecretFile& file : unsafe) {
+      if (file.is_known_from(tracked)) {
+        std::ranges::copy_if(result_.found, std::back_inserter(covers_.tracked),
+                             [&](const FoundSecret& secret) { return secret.path == file.path; });
+      } else {
+        add(file);
+      }
+    }
+    // Seatbelt's rules and a stage go by names. A live mount moves with its folder, and pinning
+    // that would make each rename into or out of it fail.
+    const bool pins = hides() || plan_.platform == Platform::Macos || !plan_.staged.empty();
+    add_covers(plan_, std::move(mounts_), pins);
+    return std::move(covers_);
+  }
+
+ private:
+  [[nodiscard]] bool hides() const { return plan_.scan.mode.value == ScanMode::Hide; }
+
+  [[nodiscard]] bool is_found(const std::string& path) const {
+    return std::ranges::count(result_.found, path, &FoundSecret::path) > 0;
+  }
+
+  // The guard gives the command a copy of its own, which it can save settings in.
+  [[nodiscard]] bool is_left_to_guard(const SecretFile& file) const {
+    const std::string folder(parent_of(file.path));
+    return file.is_repositorys_config() && !plan_.guard.roots.empty() &&
+           staged_around(plan_, file.path) == nullptr &&
+           sight_without_links(plan_, folder).kind == Sight::Kind::Writable;
+  }
+
+  void add(SecretFile& file) {
+    if (plan_.platform == Platform::Macos || (hides() && file.role != FileRole::GitConfig)) {
+      file.masked.reset();
+    }
+    covers_.files.emplace(file.path, file.role);
+    (file.masked ? covers_.masked : covers_.denied).push_back(file.path);
+    const char* mechanism = "covering mount";
+    if (file.masked) {
+      mechanism = file.role == FileRole::GitConfig ? "a copy without the credentials"
+                                                   : "a read-only copy with placeholders";
+    }
+    plan_.rows.push_back({"fs",
+                          file.masked ? "mask" : "deny",
+                          file.path,
+                          plan_.scan.mode.origin,
+                          plan_.platform == Platform::Macos ? "Seatbelt" : mechanism,
+                          {file.path}});
+    if (file.masked && is_left_to_guard(file)) {
+      plan_.guard.masked_configs.push_back(file.path);
+      return;
+    }
+    mounts_.push_back(file.cover());
+    if (!file.content) mounts_.back().shape = resolve(file.path).kind;
+  }
+
+  Plan& plan_;
+  const ScanResult& result_;
+  SecretCovers covers_;
+  std::vector<Mount> mounts_;
+};
+
+}  // namespace
+
+std::vector<Fix> secret_rows(const std::vector<FoundSecret>& found, const Places& places) {
+  std::vector<Fix> rows;
+  for (const FoundSecret& secret : found) {
+    if (rows.size() == kMostSecretsShown) {
+      rows.push_back({fmt::format("and {} more", found.size() - rows.size()), "corral scan"});
+      break;
+    }
+    rows.push_back({"found", describe_secret(secret, places.current)});
+  }
+  return rows;
+}
+
+bool is_passed_over(const Plan& plan, const std::string& path) {
+  return !is_shown(plan, path) ||
+         (std::ranges::count(plan.scan.exempt, path) > 0 && resolve(path).kind == FileKind::File);
+}
+
+SecretCovers cover_secrets(Plan& plan, bool remembers) {
+  const ScanMode mode = plan.scan.mode.value;
+  // The home is no project, though a grant may lie within it.
+  if (mode < ScanMode::Mask || (mode == ScanMode::Mask && !can_be_project(plan.places))) return {};
+  ScanRequest request = request_for_project(plan.places.project);
+  request.passes_over = [&plan](const std::string& path) { return is_passed_over(plan, path); };
+  std::erase_if(request.paths, request.passes_over);
+  if (mode == ScanMode::Mask) request.most_bytes = kMostBytesScanned;
+  ScanMemory memory(plan.places, request.most_bytes);
+  memory.lend_to(request);
+  ScanResult result = scan_for_secrets(request);
+
+  SecretFiles files;
+  for (const FoundSecret& secret : result.found) files.emplace(secret.path, secret.role);
+  if (mode != ScanMode::Refuse) memory.follow(files, result.unread);
+  count_unread_as_found(plan, result);
+  for (const FoundSecret& secret : result.found) files.emplace(secret.path, secret.role);
+  if (mode == ScanMode::Refuse && !files.empty()) {
+    const std::string first = shell_quote(files.begin()->first);
+    refuse_for_secrets(
+        plan, "\"scan: refuse\", and the project holds secrets", result.found,
+        {{"hide a file", "--deny " + first}, {"or let it be read", "--ro " + first}});
+  }
+  if (!result.is_whole || files.size() > kMostFilesCovered) {
+    refuse_for_secrets(plan, "there are too many secrets to cover one by one", result.found,
+                       {{"hide whole folders", "--deny PATH"}});
+  }
+  SecretCovers covers = SecretCoverer(plan, result).cover(files);
+  // What a rule denies or grants in this run is still to be followed for the next.
+  std::erase_if(files, [&](const auto& file) {
+    return !covers.files.contains(file.first) && !is_passed_over(plan, file.first);
+  });
+  if (remembers) memory.save(files);
+  return covers;
+}
+
+}  // namespace corral

@@ -1,0 +1,32 @@
+#pragma once
+
+// What `scan: mask`, `hide` and `refuse` make of a plan. `run`, `explain` and `export` all ask
+// here.
+
+#include <string>
+#include <vector>
+
+#include "plan/plan.h"
+#include "workspace/scan/memory.h"
+#include "workspace/scan/scan.h"
+
+namespace corral {
+
+struct SecretCovers {
+  SecretFiles files;                // all that are covered
+  std::vector<std::string> masked;  // shown with placeholders, or without git's credentials
+  std::vector<std::string> denied;
+  std::vector<FoundSecret> tracked;  // left as they are: the command could read them from git
+};
+
+// Whether the scan leaves the path alone: the command does not see it, or a grant names the file.
+bool is_passed_over(const Plan& plan, const std::string& path);
+
+// Scans the project, and adds the covers and their rows to the plan. Throws if the launch is to be
+// refused. Only a launch `remembers` its scan for the next. It leaves no thread behind.
+SecretCovers cover_secrets(Plan& plan, bool remembers = false);
+
+// The first few, as the rows of a message.
+std::vector<Fix> secret_rows(const std::vector<FoundSecret>& found, const Places& places);
+
+}  // namespace corral

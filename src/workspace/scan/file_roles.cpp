@@ -1,0 +1,88 @@
+#include "workspace/scan/file_roles.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+constexpr auto kSettingsNames = std::to_array<std::string_view>({".npmrc",
+                                                                 ".yarnrc",
+                                                                 ".yarnrc.yml",
+                                                                 ".pypirc",
+                                                                 "pip.conf",
+                                                                 "pip.ini",
+                                                                 ".envrc",
+                                                                 ".envrc.local",
+                                                                 ".envrc.private",
+                                                                 ".env.json",
+                                                                 ".env.yaml",
+                                                                 ".env.yml",
+                                                                 ".flaskenv",
+                                                                 ".my.cnf",
+                                                                 ".s3cfg",
+                                                                 ".boto",
+                                                                 ".dockercfg",
+                                                                 ".sentryclirc",
+                                                                 ".terraformrc",
+                                                                 "auth.json",
+                                                                 "bunfig.toml",
+                                                                 ".bunfig.toml",
+                                                                 "credentials",
+                                                                 "credentials.json",
+                                                                 "credentials.toml",
+                                                                 "credentials.yaml",
+                                                                 "credentials.yml",
+                                                                 "gradle.properties",
+                                                                 "key.properties",
+                                                                 "keystore.properties",
+                                                                 "local.properties",
+                                                                 "sentry.properties",
+                                                                 "local.settings.json",
+                                                                 "kubeconfig"});
+constexpr auto kSecretsNames =
+    std::to_array<std::string_view>({".secrets", "secrets.yaml", "secrets.yml", "secrets.json",
+                                     "secrets.toml", ".secrets.toml", "secrets.properties"});
+constexpr auto kKeysNames =
+    std::to_array<std::string_view>({".netrc", "_netrc", ".pgpass", ".git-credentials", ".htpasswd",
+                                     ".vault-token", ".vault_pass", "master.key"});
+constexpr auto kExampleWords = std::to_array<std::string_view>(
+    {"example", "sample", "template", ".dist", "default", ".tpl", "schema", ".d.ts", ".js", ".md"});
+
+bool is_env_name(std::string_view name) {
+  const bool is_named_so = name.starts_with(".env.") || name.starts_with(".env-") ||
+                           name.starts_with(".env_") || name.ends_with(".env") ||
+                           name.starts_with(".dev.vars");
+  return is_named_so && std::ranges::none_of(kExampleWords, [&](std::string_view word) {
+           return name.find(word) != std::string_view::npos;
+         });
+}
+
+// An editor's or a person's copy holds what the file itself does.
+std::string_view without_backup_marks(std::string_view name) {
+  if (name.size() > 2 && name.starts_with('#') && name.ends_with('#')) {
+    return name.substr(1, name.size() - 2);
+  }
+  for (const std::string_view mark : {"~", ".bak", ".backup", ".old", ".orig", ".save"}) {
+    if (name.ends_with(mark)) return name.substr(0, name.size() - mark.size());
+  }
+  return name;
+}
+
+}  // namespace
+
+FileRole role_of(std::string_view name) {
+  const std::string lower = lowercase(name);
+  name = without_backup_marks(lower);
+  const auto is_in = [&](const auto& names) { return std::ranges::count(names, name) > 0; };
+  if (is_in(kKeysNames) || name.ends_with(".p12") || name.ends_with(".pfx")) return FileRole::Keys;
+  if (is_in(kSecretsNames)) return FileRole::Secrets;
+  if (is_in(kSettingsNames) || name.ends_with(".tfvars")) return FileRole::Settings;
+  if (name.starts_with(".gitconfig")) return FileRole::GitConfig;
+  return is_env_name(name) ? FileRole::Env : FileRole::Other;
+}
+
+}  // namespace corral

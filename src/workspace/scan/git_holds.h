@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "plan/places.h"
+
+namespace corral {
+
+// What git's index holds for each of these files that a repository in the project tracks. The
+// command can read that whatever covers the file. If git fails, or is missing, it holds nothing.
+std::map<std::string, std::string> read_tracked_versions(const Places& places,
+                                                         const std::vector<std::string>& paths);
+
+// Whether git is at work in the repository around the path.
+bool is_index_locked(const Places& places, const std::string& path);
+
+}  // namespace corral

@@ -1,0 +1,266 @@
+#include "workspace/scan/late_scan.h"
+
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <map>
+#include <utility>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/resolve.h"
+#include "base/text.h"
+#include "host/guard_list.h"
+#include "plan/claims.h"
+#include "plan/sight.h"
+#include "policy/glob.h"
+#include "protocol/secret_detectors.h"
+#include "workspace/file_system.h"
+#include "workspace/scan/covers.h"
+#include "workspace/scan/git_holds.h"
+#include "workspace/scan/secret_file.h"
+#include "workspace/scan/tree_watch.h"
+#include "workspace/scan/write_times.h"
+
+namespace corral {
+namespace {
+
+constexpr std::chrono::milliseconds kLateScanRound{200};
+constexpr std::uint64_t kLongestWaitForGit = 2'000'000'000;
+constexpr std::size_t kMostFilesWaiting = 100'000;
+constexpr std::size_t kMostFilesPolled = 1'000;
+
+bool is_among_packages(std::string_view path) {
+  return std::ranges::any_of(split(path, '/'), is_dependency_folder);
+}
+
+// Unlike a password or a private key, a command cannot make one up that is worth anything.
+bool holds_issued_token(const SecretFile& file) {
+  const std::string text = file.content.value_or("");
+  return std::ranges::any_of(find_secrets(text, 0, text.size()), [&](const SecretMatch& match) {
+    return match.kind != kPrivateKeyKind && text[match.offset] != ':';
+  });
+}
+
+class LateCoverer {
+ public:
+  LateCoverer(const Plan& plan, const SecretFiles& at_launch, LateCovers& sandbox,
+              std::uint64_t launch, LateScan::Findings& findings)
+      : plan_(plan),
+        at_launch_(at_launch),
+        rules_(plan.scan),
+        sandbox_(sandbox),
+        launch_(launch),
+        writes_(sandbox, launch),
+        findings_(findings) {
+    for (FileRule& rule : rules_.deny_globs) rule.path = resolve(rule.path).path;
+  }
+
+  // Until the descriptor is readable.
+  void run(int stop) {
+    TreeWatch tree(
+        tops(), [this](const std::string& folder) { return wants(folder); },
+        [this](const TreeWatch::File& file) { notice(file); });
+    for (auto round = std::chrono::steady_clock::now();;) {
+      std::array<pollfd, 2> waits = {{{stop, POLLIN, 0}, {tree.fd(), POLLIN, 0}}};
+      poll(waits.data(), waits.size(), tree.is_walking() ? 0 : kLateScanRound.count());
+      if (waits[0].revents != 0) return;
+      if (waits[1].revents != 0) tree.read_events();
+      tree.walk_on();
+      writes_.look();
+      if (std::chrono::steady_clock::now() < round) continue;
+      round = std::chrono::steady_clock::now() + kLateScanRound;
+      tree.poll_unwatched();
+      for (const auto& [path, file] : std::exchange(waiting_, {})) judge(file);
+    }
+  }
+
+ private:
+  using Name = std::pair<std::uint64_t, std::string>;  // a folder's inode, and a name in it
+
+  static Name name_in_folder(const TreeWatch::File& file) {
+    return {file.folder_inode, std::string(name_of(file.path))};
+  }
+
+  [[nodiscard]] bool scans(const std::string& path) const {
+    const std::string& project = plan_.places.project;
+    if (rules_.mode.value < ScanMode::Mask || !is_within(path, project) ||
+        !can_be_project(plan_.places)) {
+      return false;
+    }
+    const std::string_view inner = relative_to(path, project);
+    return !is_among_packages(inner) && std::ranges::count(split(inner, '/'), ".git") == 0;
+  }
+
+  [[nodiscard]] std::vector<std::string> tops() const {
+    std::vector<std::string> folders;
+    if (scans(plan_.places.project)) folders.push_back(plan_.places.project);
+    for (const FileRule& rule : rules_.deny_globs) {
+      std::string folder = rule.path;
+      while (!has_entry(folder) && folder != "/") folder = std::string(parent_of(folder));
+      if (is_shown(plan_, folder)) folders.push_back(std::move(folder));
+    }
+    return folders;
+  }
+
+  [[nodiscard]] bool wants(const std::string& folder) const {
+    if (is_within(folder, "/proc") || is_within(folder, "/sys") || !is_shown(plan_, folder)) {
+      return false;
+    }
+    return scans(folder) || std::ranges::any_of(rules_.deny_globs, [&](const FileRule& rule) {
+             return is_within(rule.path, folder) ||
+                    (is_within(folder, rule.path) &&
+                     may_match_within(rule.glob, relative_to(folder, rule.path)));
+           });
+  }
+
+  // Most files that a build writes are of no concern, and wait to be judged many at a time.
+  void notice(const TreeWatch::File& file) {
+    if (const auto masked = at_launch_.find(file.path); masked != at_launch_.end()) {
+      covered_.emplace(name_in_folder(file), masked->second);
+    }
+    const bool is_scanned = scans(file.path);
+    if (covered_.contains(name_in_folder(file)) || deny_glob_over(rules_, file.path) != nullptr ||
+        (is_scanned && role_of(name_of(file.path)) != FileRole::Other)) {
+      judge(file);
+    } else if (is_scanned && file.may_have_changed && waiting_.size() < kMostFilesWaiting) {
+      waiting_.emplace(file.path, file);
+    }
+  }
+
+  void look_again(const TreeWatch::File& file) {
+    if (waiting_.size() < kMostFilesPolled) waiting_.emplace(file.path, file);
+  }
+
+  void judge(const TreeWatch::File& file) {
+    const std::string& path = file.path;
+    const Sight::Kind sight = sight_without_links(plan_, path).kind;
+    struct stat status {};
+    if (sight < Sight::Kind::Masked || lstat(path.c_str(), &status) < 0 ||
+        !S_ISREG(status.st_mode)) {
+      return;
+    }
+    const bool cannot_be_written = sight != Sight::Kind::Writable ||
+                                   staged_around(plan_, path) != nullptr ||
+                                   covered_.contains(name_in_folder(file));
+    // Who fills it is not known yet, and that may not close it for a long time.
+    if (status.st_size == 0 && !cannot_be_written) {
+      if (is_marked(path) && changed_time(status) >= launch_) look_again(file);
+      return;
+    }
+    const bool is_new = is_marked(path) && !seen_.contains(name_in_folder(file));
+    const bool is_hosts = cannot_be_written || !writes_.may_be_the_commands(status, is_new);
+    if (is_marked(path)) seen_.insert(name_in_folder(file));
+
+    const FileRule* glob = deny_glob_over(rules_, path);
+    if (glob != nullptr && glob->access == Access::Deny) return deny(file, status, is_hosts);
+    if (glob != nullptr && is_hosts && sight == Sight::Kind::Writable) {
+      cover(file, {Mount::Kind::Freeze, path});
+    }
+    const bool was_scanned = !file.may_have_changed && changed_time(status) < launch_;
+    if (!was_scanned && (scans(path) || sight == Sight::Kind::Masked)) mask(file, status, is_hosts);
+  }
+
+  [[nodiscard]] bool is_marked(const std::string& path) const {
+    return role_of(name_of(path)) != FileRole::Other || deny_glob_over(rules_, path) != nullptr;
+  }
+
+  // A match that the command may have written stays its own, unless it looks like a secret.
+  void deny(const TreeWatch::File& file, const struct stat& status, bool is_hosts) {
+    if (!is_hosts) {
+      if (is_among_packages(file.path)) return;
+      const bool is_keys = role_of(name_of(file.path)) == FileRole::Keys;
+      const auto secret = SecretFile::at(file.path, is_keys ? FileRole::Keys : FileRole::Settings);
+      if (secret.is_harmless()) return leave_open(file.path);
+      if (comes_from_git(file, status, secret)) return;
+    }
+    cover(file, {Mount::Kind::Hide, file.path});
+  }
+
+  void mask(const TreeWatch::File& file, const struct stat& status, bool is_hosts) {
+    const bool was_covered = covered_.contains(name_in_folder(file));
+    const FileRole role = was_covered ? covered_.at(name_in_folder(file)) : role_at(file.path);
+    if ((!is_hosts && role == FileRole::Other) ||
+        (!was_covered && is_passed_over(plan_, file.path))) {
+      return;
+    }
+    SecretFile secret = SecretFile::at(file.path, role);
+    if (!was_covered) {
+      if (secret.is_harmless() || scan_for_secrets({{file.path}}).found.empty()) return;
+      if (!is_hosts && !holds_issued_token(secret)) return leave_open(file.path);
+      if (comes_from_git(file, status, secret)) return;
+    }
+    if (rules_.mode.value != ScanMode::Mask && role != FileRole::GitConfig) secret.masked.reset();
+    cover(file, secret.cover());
+  }
+
+  // Also while that is not known yet: git writes its index after the files that it checks out.
+  bool comes_from_git(const TreeWatch::File& file, const struct stat& status,
+                      const SecretFile& secret) {
+    if (is_index_locked(plan_.places, file.path) &&
+        WriteTimes::now() < changed_time(status) + kLongestWaitForGit) {
+      waiting_.emplace(file.path, file);
+      return true;
+    }
+    return secret.is_known_from(read_tracked_versions(plan_.places, {file.path})) ||
+           has_changed(file.path, status);
+  }
+
+  // Then an event is on its way, or the file is gone.
+  static bool has_changed(const std::string& path, const struct stat& before) {
+    struct stat status {};
+    return lstat(path.c_str(), &status) < 0 || status.st_ino != before.st_ino;
+  }
+
+  void leave_open(const std::string& path) {
+    if (findings_.left_open.size() < kMostFilesPolled) findings_.left_open.insert(path);
+  }
+
+  void cover(const TreeWatch::File& file, const Mount& mount) {
+    // An overlay may not show a file that the host has made beneath it until much later.
+    if (!sandbox_.cover(mount)) return look_again(file);
+    const bool is_first = mount.kind == Mount::Kind::Freeze ||
+                          covered_.emplace(name_in_folder(file), role_at(file.path)).second;
+    if (!is_first) return;
+    findings_.left_open.erase(file.path);
+    findings_.covered.insert(file.path);
+  }
+
+  const Plan& plan_;
+  const SecretFiles& at_launch_;
+  ScanPlan rules_;  // with no link in the folders of its globs
+  LateCovers& sandbox_;
+  std::uint64_t launch_;
+  WriteTimes writes_;
+  LateScan::Findings& findings_;
+  std::map<std::string, TreeWatch::File> waiting_;  // for the next round
+  std::map<Name, FileRole> covered_;                // hidden or masked
+  std::set<Name> seen_;
+};
+
+}  // namespace
+
+LateScan::LateScan(const Plan& plan, const SecretFiles& at_launch,
+                   std::unique_ptr<LateCovers> sandbox, std::uint64_t launch)
+    : sandbox_(std::move(sandbox)), thread_([this, &plan, &at_launch, launch] {
+        try {
+          LateCoverer(plan, at_launch, *sandbox_, launch, findings_).run(running_.reader.get());
+        } catch (const std::exception& failure) {
+          findings_.failure = failure.what();
+          sandbox_.reset();  // which ends the run
+        }
+      }) {}
+
+const LateScan::Findings& LateScan::finish() {
+  if (thread_.joinable()) {
+    // A fork may hold the pipe too, so closing it would not be enough.
+    write_all(running_.writer.get(), "x");
+    thread_.join();
+  }
+  return findings_;
+}
+
+}  // namespace corral

@@ -1,0 +1,42 @@
+#pragma once
+
+// Keeps deny globs and `scan` in force for files that the host makes or changes during a run.
+
+#include <cstdint>
+#include <memory>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "base/fd.h"
+#include "confine/late_covers.h"
+#include "plan/plan.h"
+#include "workspace/scan/memory.h"
+
+namespace corral {
+
+class LateScan {
+ public:
+  struct Findings {
+    std::set<std::string> covered;    // beyond those of the plan
+    std::set<std::string> left_open;  // since the command may have written them
+    std::string failure;
+  };
+
+  // It works on a thread of its own. `launch` is from WriteTimes::now(), before the launch's scan.
+  LateScan(const Plan& plan, const SecretFiles& at_launch, std::unique_ptr<LateCovers> sandbox,
+           std::uint64_t launch);
+  LateScan(const LateScan&) = delete;
+  LateScan& operator=(const LateScan&) = delete;
+  ~LateScan() { finish(); }
+
+  const Findings& finish();
+
+ private:
+  Findings findings_;
+  std::unique_ptr<LateCovers> sandbox_;
+  Pipe running_ = make_pipe();
+  std::thread thread_;
+};
+
+}  // namespace corral
