@@ -43,16 +43,6 @@ def test_a_granted_file_keeps_its_owner_and_attributes(anyone):
     assert os.getxattr(file, "user.label") == b"mine"
 
 
-def test_a_file_that_a_deny_glob_matches_only_later_is_readable_as_explain_says(user):
-    flags = ["--deny", "*.key"]
-    assert "not files made later" in user.corral("explain", *flags).stdout
-    reader = user.start_confined("sh", "-c", "echo ready; read go; cat late.key", flags=flags)
-    assert reader.stdout.readline() == "ready\n"
-    user.write("late.key", "late\n")
-    assert reader.communicate("\n", 60)[0] == "late\n"
-    user.only_unconfined("cat late.key", flags=flags)
-
-
 def test_lookups_follow_a_resolv_conf_that_is_a_link(lab, user):
     """As under systemd-resolved, which replaces the file that the link leads to."""
     lab.serve(port=80)

@@ -1,0 +1,229 @@
+"""scan: mask, an agent's default. Each secret is drawn when the test runs, and opens nothing."""
+
+import json
+import os
+
+import pytest
+from support.user import ask, wait_until
+from test_scan import KEY_LINES, TOKEN, drawn
+
+AGENT = ["--agent", "claude"]
+MODES = {"live": [], "review": ["--review"]}
+PASSWORD = "hunter2-" + drawn(4)
+ENV = f"PORT=3000\nDB_PASSWORD={PASSWORD}\nGITHUB={TOKEN}\n"
+MASKED = "PORT=3000\nDB_PASSWORD=masked-by-corral\nGITHUB=masked-by-corral\n"
+GIT = "git -c user.name=t -c user.email=t@example.test -c protocol.file.allow=always"
+SEARCH = f"grep -rlsF -e {PASSWORD} -e {TOKEN} -e {KEY_LINES[1]} . || true"
+
+
+@pytest.fixture(params=["live", "review", "copy", "readonly"])
+def flags(request, user):
+    if request.param == "copy":
+        user.env["CORRAL_REVIEW_METHOD"] = "copy"
+    if request.param == "readonly":
+        user.write("corral.yaml", "workspace: readonly")
+    return AGENT + (["--review"] if request.param in ("review", "copy") else [])
+
+
+def start_shell(user, flags):
+    shell = user.start_confined("sh", flags=flags)
+    assert ask(shell, "true") == 0
+    return shell
+
+
+def test_every_kind_of_secret_file_is_masked_or_hidden(user, flags):
+    files = {
+        ".env": ENV,
+        "web/api/.env.local": ENV.replace("\n", "\r\n"),
+        "wide/.env": ENV.encode("utf-16"),
+        ".env.bak": ENV,
+        ".envrc": f"export API_KEY={PASSWORD}\n",
+        ".npmrc": f"save-exact=true\n//r.test/:_authToken={PASSWORD}\n",
+        "config/dev": f"SECRET={PASSWORD}\n",
+        "notes.txt": f"the token is {TOKEN}.\n",
+        ".netrc": f"machine h.test login me password {PASSWORD}\n",
+        "deploy/id": "\n".join(KEY_LINES),
+    }
+    for path, content in files.items():
+        user.write(path, content)
+    user.link("linked/.env", "../config/dev")
+    os.link(user.project / ".npmrc", user.project / "second-name")
+    assert len(user.sh(SEARCH).stdout.split()) == len(files)
+
+    result = user.confined_sh(f"{SEARCH}; cat .env .npmrc; ! cat deploy/id wide/.env", flags=flags)
+
+    assert result.returncode == 0
+    assert result.stdout == MASKED + "save-exact=true\n//r.test/:_authToken=masked-by-corral\n"
+    (line,) = [line for line in result.stderr.splitlines() if "masked" in line]
+    assert "deploy/id" in line and "--ro .env shows the real file" in line
+
+
+def test_root_is_masked_too_and_a_plain_command_is_not(anyone):
+    anyone.write(".env", ENV)
+    assert anyone.confined("cat", ".env").stdout == ENV
+    assert anyone.confined("cat", ".env", flags=AGENT).stdout == MASKED
+    assert anyone.confined("cat", ".env", flags=[*AGENT, "--ro", ".env"]).stdout == ENV
+    assert anyone.confined("cat", ".env", flags=[*AGENT, "--rw", "."]).stdout == MASKED
+
+
+def test_a_file_with_only_harmless_values_stays_writable(user):
+    user.write(".env", "PORT=3000\n")
+    result = user.confined_sh("echo DEBUG=1 >> .env", flags=AGENT, check=True)
+    assert (user.project / ".env").read_text() == "PORT=3000\nDEBUG=1\n"
+    assert "masked" not in result.stderr
+
+
+def test_every_edit_of_a_masked_file_fails_and_the_hosts_stays(user, flags):
+    user.write("web/.env", ENV)
+    edits = [
+        "echo A=1 >> web/.env",
+        "sed -i s/3000/4000/ web/.env",
+        "cp web/.env new && mv -f new web/.env",
+        "rm -f web/.env",
+        "chmod 600 web/.env",
+        "ln web/.env other",
+    ]
+    result = user.confined_sh("".join(f"({edit}) && exit 1;" for edit in edits) + ":", flags=flags)
+    assert result.returncode == 0 and "read-only copies" in result.stderr
+    if "--review" in flags:
+        user.corral("apply", "--yes")
+    assert (user.project / "web/.env").read_text() == ENV
+
+
+def test_files_move_in_and_out_of_a_folder_with_a_masked_file(user):
+    user.write("web/.env", ENV)
+    user.write("web/a")
+    script = "import os; os.rename('web/a', 'a'); os.rename('web', 'app')"
+    user.confined("/usr/bin/python3", "-c", script, flags=AGENT, check=True)
+    assert (user.project / "app/.env").read_text() == ENV
+
+
+@pytest.mark.parametrize(
+    "trick",
+    [
+        "mkdir node_modules; mv web node_modules",
+        "mv web .git",
+        "mkdir -p node_modules/a; mv web node_modules/a; chmod 0 node_modules/a",
+        "chmod 0 web",
+        "git update-index --add --cacheinfo 644,$(echo | git hash-object -w --stdin),web/.env",
+    ],
+)
+def test_one_run_cannot_unmask_a_file_for_the_next(user, trick):
+    user.sh("git init -q", check=True)
+    user.write("web/.env", ENV)
+    user.confined_sh(trick, flags=AGENT, check=True)
+    read = f"chmod 700 web node_modules/a 2>/dev/null || true; {SEARCH}"
+    for _ in range(2):
+        assert user.confined_sh(read, flags=AGENT, check=True).stdout == ""
+    assert user.sh(read).stdout.endswith("web/.env\n")
+
+
+def test_what_git_holds_is_named_and_left_but_an_uncommitted_secret_is_masked(user):
+    user.write("test/key.pem", "\n".join(KEY_LINES))
+    user.write("test/case.py", f"A = '{TOKEN}'\n")
+    user.write(".env", "PORT=3000\nDB_PASSWORD=fill-in\n")
+    user.sh(f"git init -q; git add -A; {GIT} commit -qm a; cp -r test build", check=True)
+    user.sh("echo B = 1 >> test/case.py", check=True)
+    user.write(".env", f"PORT=3000\nDB_PASSWORD={PASSWORD}\n")
+
+    script = "cat .env; echo >> test/case.py; cmp test/key.pem build/key.pem; rm -r build"
+    result = user.confined_sh(script, flags=AGENT, check=True)
+
+    assert result.stdout == "PORT=3000\nDB_PASSWORD=masked-by-corral\n"
+    assert "test/key.pem:1: private key" in result.stderr
+
+
+def make_repositories(user):
+    user.sh(
+        f"git init -q ../lib; {GIT} -C ../lib commit -qm a --allow-empty; git init -q;"
+        f"{GIT} submodule -q add ../lib logs; {GIT} commit -qm a; git worktree add -q ../tree;"
+        f"git remote add origin https://me:{PASSWORD}@host.test/a;"
+        f"git -C logs config http.extraHeader 'Authorization: Bearer {TOKEN}';"
+        "git config extensions.worktreeConfig true;"
+        f"git -C ../tree config --worktree url.https://{TOKEN}@host.test/.insteadOf h:",
+        check=True,
+    )
+
+
+def test_gits_configs_lose_their_credentials_and_git_works(user, flags):
+    make_repositories(user)
+    before = user.sh(SEARCH).stdout
+    assert len(before.split()) == 3
+
+    result = user.confined_sh(f"{SEARCH}; git status >&2; git remote get-url origin", flags=flags)
+
+    assert result.stdout == "https://host.test/a\n"
+    assert user.sh(SEARCH).stdout == before
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_worktree_does_not_show_the_credentials_of_its_repository(user, mode):
+    make_repositories(user)
+    result = user.confined_sh(
+        f"{GIT} commit -qm b --allow-empty; git config -l; cd ../project/.git; {SEARCH}",
+        flags=AGENT + MODES[mode],
+        cwd=user.home / "tree",
+        check=True,
+    )
+    assert "host.test/a" in result.stdout and "./" not in result.stdout.replace("../", "")
+    assert TOKEN not in result.stdout and PASSWORD not in result.stdout
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_hosts_changes_during_the_run_arrive_masked(user, mode):
+    path = user.write(".env", ENV)
+    shell = start_shell(user, AGENT + MODES[mode])
+
+    def arrives(line, name=".env"):
+        wait_until(lambda: ask(shell, f"grep -q {line} {name} && grep -q masked {name}") == 0)
+        assert ask(shell, f"grep -q -e {TOKEN} -e {PASSWORD} {name}") == 1
+
+    path.write_text(ENV + "EDITED=1\n")
+    arrives("EDITED")
+    user.write("draft", ENV + "REPLACED=1\n").rename(path)
+    arrives("REPLACED")
+    user.write("new/deep/.env", ENV)
+    arrives("PORT", "new/deep/.env")
+    assert "new/deep/.env" in shell.communicate()[1]
+    assert path.read_text() == ENV + "REPLACED=1\n"
+
+
+def test_the_commands_own_env_file_is_its_own_for_that_run(user):
+    shell = start_shell(user, AGENT)
+    assert ask(shell, "echo SECRET=dev > .env") == 0
+    user.write("later/.env", ENV)
+    wait_until(lambda: ask(shell, "grep -q masked later/.env") == 0)
+    assert ask(shell, "echo A=1 >> .env && grep -q SECRET=dev .env") == 0
+    assert "until the next run, as the command may have written them: .env" in shell.communicate()[1]
+
+
+def test_a_file_that_was_clean_is_read_again_when_it_changes(user):
+    path = user.write("notes", "x" * len(TOKEN))
+    before = path.stat()
+
+    def memory_size():
+        return sum(file.stat().st_size for file in user.home.glob(".local/state/corral/**/scan"))
+
+    wait_until(lambda: user.confined("true", flags=AGENT, check=True) and memory_size() > 0)
+    path.write_text(TOKEN)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert user.confined("cat", "notes", flags=AGENT).stdout == "masked-by-corral"
+
+    for file in user.home.glob(".local/state/corral/**/scan"):
+        file.write_bytes(file.read_bytes()[:20])
+    assert user.confined("cat", "notes", flags=AGENT).stdout == "masked-by-corral"
+
+
+def test_explain_says_what_is_masked(user):
+    user.write(".env", ENV)
+    answer = json.loads(user.corral("explain", "--json", *AGENT, ".env", check=True).stdout)
+    assert (answer["access"], answer["masked"]) == ("read", True)
+    assert answer["fix"] == f"--ro {user.project}/.env"
+
+
+def test_on_macos_a_secret_file_is_denied(user):
+    user.write(".env", ENV)
+    plain, agents = (user.corral("export", "seatbelt", *flags).stdout for flags in ([], AGENT))
+    rule = f'{user.project}/.env")'
+    assert rule not in plain
+    assert agents[: agents.index(rule)].rsplit("\n(", 1)[1].startswith("deny file-read*")
