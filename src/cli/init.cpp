@@ -8,6 +8,7 @@
 #include "cli/dialogue.h"
 #include "cli/project_presets.h"
 #include "host/find_places.h"
+#include "host/foreign_policy.h"
 #include "host/trust.h"
 #include "plan/claims.h"
 
@@ -41,7 +42,7 @@ std::string first_policy(const std::vector<std::string>& presets) {
 void refuse_second_policy(const Places& places) {
   for (const char* name : {"corral.yaml", "egg.yaml", "corral.yml", "egg.yml"}) {
     const std::string path = join_path(places.project, name);
-    if (!has_entry(path)) continue;
+    if (!has_entry(path) || is_another_tools_file(path)) continue;
     throw Error(abbreviate(path, places.home) + " exists already",
                 {{"to see what it allows", "corral explain"},
                  {"to find what it lacks", "corral learn -- COMMAND"}});

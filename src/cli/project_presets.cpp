@@ -3,11 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/files.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "cli/dialogue.h"
+#include "host/environment.h"
+#include "host/setup/package_caches.h"
+#include "host/setup/package_settings.h"
+#include "host/writable_history.h"
 #include "plan/claims.h"
 #include "policy/presets.h"
 #include "record/preset_answers.h"
@@ -33,6 +39,88 @@ void add_entry_names(const Fd& folder, std::vector<std::string>& names) {
   }
 }
 
+// An answer is kept under a preset's name, or under one of these and a host or a tool.
+constexpr std::string_view kRegistryOffer = "registry:";
+constexpr std::string_view kCacheOffer = "cache:";
+
+struct FirstRunOffer {
+  std::string name;
+  std::string text;
+};
+
+// UserFiles with all that it refers to.
+struct UsersSettings {
+  explicit UsersSettings(const Request& request)
+      : history(read_writable_history(request.places.state)),
+        files(request.places, environment, history, request.policy) {}
+
+  Environment environment = host_environment();
+  std::vector<std::string> history;
+  UserFiles files;
+};
+
+bool has_rule_for(const Policy& policy, const std::string& path) {
+  return std::ranges::any_of(policy.fs.rules, [&](const FileRule& rule) {
+    return rule.access != Access::DenyWrite && rule.glob.empty() && is_within(path, rule.path);
+  });
+}
+
+std::vector<FirstRunOffer> find_offers(const Request& request) {
+  const Policy& policy = request.policy;
+  std::vector<FirstRunOffer> offers;
+  for (const std::string& name : presets_of_project(request.places, false)) {
+    if (!has_preset(policy, name)) offers.push_back({name, "preset:" + name});
+  }
+  UsersSettings user(request);
+  for (const PrivateRegistry& registry : read_package_settings(policy, user.files).registries) {
+    const NetworkRule& host = registry.host;
+    const bool has_all = registry.has_token ? is_allowed_by_name(policy.network, host)
+                                            : is_reachable(policy.network, host);
+    if (has_all || !registry.is_for_project) continue;
+    offers.push_back({std::string(kRegistryOffer) + host.text(),
+                      host.text() + (registry.has_token ? " with your token" : "")});
+  }
+  for (const HostCache& cache : caches_for_project(user.files)) {
+    if (has_rule_for(policy, cache.path)) continue;
+    offers.push_back({std::string(kCacheOffer) + cache.tool,
+                      "your cache in " + abbreviate(cache.path, request.places.home)});
+  }
+  return offers;
+}
+
+// A company's registry is usually at a private address.
+std::vector<NetworkRule> registry_rules(std::string_view text, const Origin& origin) {
+  NetworkRule host;
+  try {
+    host = parse_network_rule(text, origin);
+  } catch (const Error&) {
+    return {};  // a damaged answer allows nothing
+  }
+  if (host.kind == NetworkRule::Kind::AnyPublic) return {};
+  host.allow_private = host.private_ranges_only = host.kind == NetworkRule::Kind::Name;
+  return download_rules(host);
+}
+
+void accept_offer(const std::string& name, Request& request) {
+  const Origin origin{Origin::Layer::User, "your answer"};
+  Policy& policy = request.policy;
+  std::vector<NetworkRule> rules;
+  if (name.starts_with(kRegistryOffer)) {
+    rules = registry_rules(name.substr(kRegistryOffer.size()), origin);
+    if (!rules.empty() && is_allowed_by_name(policy.network, rules.front())) return;
+  } else if (name.starts_with(kCacheOffer)) {
+    for (const HostCache& cache : caches_for_project(UsersSettings(request).files)) {
+      if (cache.tool != name.substr(kCacheOffer.size()) || has_rule_for(policy, cache.path))
+        continue;
+      policy.fs.rules.push_back({Access::ReadOnly, cache.path, "", origin});
+    }
+  } else if (std::ranges::count(preset_profiles(), name, &EmbeddedFile::name) > 0 &&
+             !has_preset(policy, name)) {
+    rules = preset_rules(name, origin);
+  }
+  std::ranges::move(rules, std::back_inserter(policy.network.allow));
+}
+
 }  // namespace
 
 std::vector<std::string> presets_of_project(const Places& places, bool with_subfolders) {
@@ -50,11 +138,7 @@ std::vector<std::string> presets_of_project(const Places& places, bool with_subf
 void apply_accepted_presets(Request& request) {
   if (!may_gain_presets(request.policy)) return;
   for (const auto& [name, yes] : read_preset_answers(request.places.project_state)) {
-    const bool is_known = std::ranges::count(preset_profiles(), name, &EmbeddedFile::name) > 0;
-    if (!yes || !is_known || has_preset(request.policy, name)) continue;
-    for (NetworkRule& rule : preset_rules(name, {Origin::Layer::User, "your answer"})) {
-      request.policy.network.allow.push_back(std::move(rule));
-    }
+    if (yes) accept_offer(name, request);
   }
 }
 
@@ -63,16 +147,18 @@ void offer_presets(Request& request) {
     return;
   }
   PresetAnswers answers = read_preset_answers(request.places.project_state);
-  std::vector<std::string> open = presets_of_project(request.places, false);
-  std::erase_if(open, [&](const std::string& name) {
-    return answers.contains(name) || has_preset(request.policy, name);
-  });
+  std::vector<FirstRunOffer> open = find_offers(request);
+  std::erase_if(open, [&](const FirstRunOffer& offer) { return answers.contains(offer.name); });
   if (open.empty()) return;
-  const UserAnswer answer = ask_user(
-      fmt::format("let {} download this project's packages, and upload nothing (preset:{})?",
-                  request.policy.agent->name, join(open, ", preset:")));
+  std::vector<std::string> texts;
+  for (const FirstRunOffer& offer : open) {
+    if (std::ranges::count(texts, offer.text) == 0) texts.push_back(offer.text);
+  }
+  const UserAnswer answer =
+      ask_user(fmt::format("let {} download this project's packages, and upload nothing ({})?",
+                           request.policy.agent->name, join(texts, ", ")));
   if (answer == UserAnswer::Gone) return;
-  for (const std::string& name : open) answers[name] = answer == UserAnswer::Yes;
+  for (const FirstRunOffer& offer : open) answers[offer.name] = answer == UserAnswer::Yes;
   store_preset_answers(request.places.project_state, answers);
   report("remembered for this project's agents, until corral clean");
   apply_accepted_presets(request);

@@ -1,6 +1,7 @@
 #pragma once
 
-// The download-only presets that a project's toolchains call for, and the user's answer about them.
+// What a project's toolchains call for, and the user's answer about it: download-only presets, the
+// user's own registries, and the host's caches.
 
 #include <string>
 #include <vector>
@@ -12,10 +13,10 @@ namespace corral {
 // Judged by the names of files at the project's top and, if asked, in the folders just below.
 std::vector<std::string> presets_of_project(const Places& places, bool with_subfolders);
 
-// Adds the presets that the user has let this project's agents use.
+// Adds what the user has let this project's agents use.
 void apply_accepted_presets(Request& request);
 
-// On a terminal, asks about those that the user has not answered for yet, and remembers the answer.
+// On a terminal, asks about what the user has not answered for yet, and remembers the answer.
 void offer_presets(Request& request);
 
 }  // namespace corral

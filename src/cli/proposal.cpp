@@ -145,17 +145,20 @@ void propose_paths(const Plan& plan, const RunLog& log, std::vector<Proposed>& a
 }
 
 // A preset can only download, which makes it smaller than a plain rule for one of its hosts.
+// Of several that have the host, the smallest is chosen.
 std::optional<std::string> preset_for_host(const Plan& plan, const Event& event) {
+  std::map<std::size_t, std::string> by_size;
   for (const EmbeddedFile& preset : preset_profiles()) {
     if (std::ranges::count(plan.network.rules.allow, preset.name, &NetworkRule::preset) > 0)
       continue;
-    for (const NetworkRule& rule : preset_rules(preset.name, {})) {
+    const std::vector<NetworkRule> rules = preset_rules(preset.name, {});
+    for (const NetworkRule& rule : rules) {
       if (rule.matches(event.host, event.port == 0 ? 443 : event.port)) {
-        return "preset:" + std::string(preset.name);
+        by_size.emplace(rules.size(), "preset:" + std::string(preset.name));
       }
     }
   }
-  return std::nullopt;
+  return by_size.empty() ? std::nullopt : std::optional(by_size.begin()->second);
 }
 
 Proposed propose_host(const Plan& plan, const Event& event) {

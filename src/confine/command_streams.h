@@ -5,6 +5,7 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "base/fd.h"
 
@@ -23,6 +24,8 @@ struct CommandStreams {
   std::optional<Terminal> terminal;
   // If set, the back end gives it to start_spawner() once the locks are set.
   Fd guests;
+  // Those that its arguments name. Each has its number already, and stays open on exec.
+  std::vector<Fd> named;
 };
 
 struct Pty {

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "host/environment.h"
 #include "host/find_named.h"
+#include "host/foreign_policy.h"
 #include "host/git_origin.h"
 #include "host/limit_facts.h"
 #include "host/trust.h"
@@ -28,7 +29,7 @@ using Layers = std::vector<Layer>;
 
 // A file that cannot be looked at is not thereby absent: reading it gives the error.
 bool may_exist(const std::string& path) {
-  return has_entry(path) || (errno != ENOENT && errno != ENOTDIR);
+  return has_entry(path) ? !is_another_tools_file(path) : errno != ENOENT && errno != ENOTDIR;
 }
 
 std::optional<std::string> read_without_links(const std::string& path) {

@@ -185,7 +185,11 @@ void add_interpreter(HostFacts& host, const std::string& path) {
       add_read_only(host, where);
     }
     if (is_writable_place(host, where.path) || is_system_path(host, where.path)) return;
-    next = interpreter_of(where.path);
+    // A script's first line cannot name a long path, so it may start its environment's Python
+    // through the shell.
+    const std::string beside = join_path(parent_of(where.path), "python");
+    const bool is_in_environment = has_entry(join_path(parent_of(parent_of(beside)), "pyvenv.cfg"));
+    next = is_in_environment ? beside : interpreter_of(where.path);
   }
 }
 

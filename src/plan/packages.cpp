@@ -11,21 +11,21 @@
 namespace corral {
 namespace {
 
-using ToolSetting = std::pair<std::string_view, std::string_view>;
+using ToolVariable = std::pair<std::string_view, std::string_view>;
 
 // Yarn 1 has a variable too, but later ones refuse to start with it. `uv pip` has none.
 constexpr std::string_view kOldYarnSettings = ".yarn/config";
 constexpr const char* kOldYarnWithoutScripts = "--ignore-scripts true\n";
 constexpr std::string_view kOwnSettingsFolder = ".local/state/corral-settings";
 
-constexpr auto kWithoutScripts = std::to_array<ToolSetting>({
+constexpr auto kWithoutScripts = std::to_array<ToolVariable>({
     {"npm_config_ignore_scripts", "true"},
     {"pnpm_config_ignore_scripts", "true"},
     {"YARN_ENABLE_SCRIPTS", "false"},
     {"PIP_ONLY_BINARY", ":all:"},
 });
 
-constexpr auto kFromCacheAlone = std::to_array<ToolSetting>({
+constexpr auto kFromCacheAlone = std::to_array<ToolVariable>({
     {"npm_config_offline", "true"},
     {"pnpm_config_offline", "true"},
     {"UV_OFFLINE", "1"},
@@ -33,7 +33,7 @@ constexpr auto kFromCacheAlone = std::to_array<ToolSetting>({
     {"GOPROXY", "off"},
 });
 
-void set_for_tools(std::span<const ToolSetting> settings, const Origin& origin,
+void set_for_tools(std::span<const ToolVariable> settings, const Origin& origin,
                    const Policy& policy, Plan& plan) {
   for (const auto& [view, value] : settings) {
     const std::string name(view);
@@ -47,7 +47,7 @@ void set_for_tools(std::span<const ToolSetting> settings, const Origin& origin,
 void turn_scripts_off(const Origin& origin, const Policy& policy, Plan& plan) {
   set_for_tools(kWithoutScripts, origin, policy, plan);
   const std::string folder = join_path(plan.places.named_home, kOwnSettingsFolder);
-  set_for_tools(std::array{ToolSetting{"XDG_CONFIG_DIRS", folder}}, origin, policy, plan);
+  set_for_tools(std::array{ToolVariable{"XDG_CONFIG_DIRS", folder}}, origin, policy, plan);
   const auto set_by_file = [&](std::string_view tool, const std::string& path, const char* text) {
     plan.fresh_home_files[path] = text;
     if (is_in_private_home(plan, path)) return;

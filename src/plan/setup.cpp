@@ -37,6 +37,8 @@ void plan_setup_variables(const Policy& policy, const HostFacts& host, Plan& pla
     variables["PWD"] = host.setup.entered_as;
     if (!policy.env.set.contains("PWD")) plan.environment.erase("PWD");
   }
+  // A nested namespace has other owners, so there the filter cannot make chown fail as on the host.
+  if (plan.locks.nested || plan.locks.holds_gvisor) variables["FAKEROOTDONTTRYCHOWN"] = "1";
   for (const auto& [name, value] : variables) {
     if (is_decided_by_policy(policy, name) || !plan.environment.emplace(name, value).second) {
       continue;

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/numbers.h"
+#include "base/open_files.h"
 #include "base/report.h"
 #include "confine/execute.h"
 #include "seatbelt/canaries.h"
@@ -55,8 +56,10 @@ void confine_guest(const KeeperSetup& setup) {
 void become_confined(const KeeperSetup& setup, const Channel& keeper) {
   try {
     take_terminal_and_streams(setup);
-    // A descriptor stays usable under the profile. This one closes on exec.
-    close_except({keeper.fd()});
+    // A descriptor stays usable under the profile. The keeper's closes on exec.
+    std::vector<int> kept = numbers_of(setup.streams.named);
+    kept.push_back(keeper.fd());
+    close_except(kept);
     enter_and_try(setup, setup.parameters);
     check(chdir(setup.plan.start_folder.c_str()), "enter", setup.plan.start_folder);
     send_news(keeper, KeeperNews::Ready);

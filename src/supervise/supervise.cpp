@@ -21,6 +21,7 @@
 #include "supervise/limit_report.h"
 #include "supervise/network/network.h"
 #include "supervise/signals.h"
+#include "supervise/terminal/named_descriptors.h"
 #include "supervise/terminal/recording.h"
 #include "supervise/terminal/streams.h"
 #include "workspace/apply/transaction.h"
@@ -67,7 +68,8 @@ class Run {
         // A secret's command may ask for a password, and Ctrl-C must still work then.
         network_(prepare_network(plan_, loop_, record_)),
         signals_(loop_, [this](int number) { on_signal(number); }),
-        streams_(prepare_streams(start_recording(plan_, record_.stored()))) {}
+        streams_(
+            prepare_streams(start_recording(plan_, record_.stored()), named_descriptors(plan_))) {}
 
   [[nodiscard]] const StoredRun& stored() const { return record_.stored(); }
 

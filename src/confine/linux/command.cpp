@@ -9,6 +9,7 @@
 
 #include <csignal>
 
+#include "base/open_files.h"
 #include "base/report.h"
 #include "base/stages.h"
 #include "confine/execute.h"
@@ -86,9 +87,11 @@ void become_command(const CommandSetup& setup) {
     end_stage("command: set up the network");
     take_streams(setup.streams, setup.terminal);
     setup.limiter.bind_command();
-    // Those that stay close on exec.
-    close_all_but({setup.landlock_rules.get(), setup.init.fd(), setup.supervisor.fd(),
-                   setup.streams.guests.get()});
+    // But for the named ones, those that stay close on exec.
+    std::vector<int> kept = numbers_of(setup.streams.named);
+    kept.insert(kept.end(), {setup.landlock_rules.get(), setup.init.fd(), setup.supervisor.fd(),
+                             setup.streams.guests.get()});
+    close_all_but(std::move(kept));
     check(unshare(CLONE_NEWCGROUP), "create the cgroup namespace");
     drop_privileges();
     listener = install_seccomp(plan, redirects);

@@ -18,6 +18,7 @@
 #include "confine/linux/landlock.h"
 #include "confine/linux/late_covers.h"
 #include "confine/linux/namespaces.h"
+#include "confine/linux/process_ids.h"
 #include "confine/linux/pty.h"
 #include "confine/linux/reaper.h"
 #include "confine/linux/root/cover_watch.h"
@@ -34,6 +35,7 @@ void close_other_descriptors(const InitSetup& setup) {
   kept.push_back(setup.late_covers.fd());
   kept.push_back(setup.streams.guests.get());
   for (const Fd& fd : setup.streams.streams) kept.push_back(fd.get());
+  for (const Fd& fd : setup.streams.named) kept.push_back(fd.get());
   for (const Fd& fd : setup.sources) kept.push_back(fd.get());
   if (setup.layers) std::ranges::copy(setup.layers->descriptors(), std::back_inserter(kept));
   close_all_but(std::move(kept));
@@ -97,6 +99,7 @@ struct Child {
 
 Child fork_command(InitSetup& setup, const Fd& terminal, const Fd& landlock_rules) {
   const Fd kernel_settings(check(open("/proc/sys", O_PATH | O_CLOEXEC), "open /proc/sys"));
+  scatter_process_ids(kernel_settings);
   auto [here, there] = Channel::make_pair();
   const pid_t pid = check(setup.limiter.fork_command(), "start the command");
   if (pid == 0) {
@@ -105,6 +108,7 @@ Child fork_command(InitSetup& setup, const Fd& terminal, const Fd& landlock_rule
                     setup.supervisor.setup, setup.limiter});
   }
   setup.streams.streams = {};
+  setup.streams.named.clear();
   setup.streams.guests.reset();
   return {pid, std::move(here)};
 }

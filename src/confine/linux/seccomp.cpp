@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/layers.h"
+#include "confine/linux/chown_filter.h"
 #include "confine/linux/filters/parts.h"
 
 namespace corral {
@@ -87,6 +88,8 @@ void install_seccomp_in_gvisor(const Plan& plan) {
 Fd install_seccomp(const Plan& plan, bool redirects) {
   std::vector<filters::Part> parts = choose_locks(plan);
   if (plan.limits.resources.cpus) parts.push_back(filters::fixed_cpus());
+  const std::vector<sock_filter> owners = refuse_foreign_owners(plan.identity);
+  if (!plan.locks.nested && !plan.locks.holds_gvisor) parts.emplace_back(owners);
   const std::vector<filters::Part> notifications = choose_notifications(plan, redirects);
   parts.insert(parts.end(), notifications.begin(), notifications.end());
   std::vector<sock_filter> code = chain(parts);

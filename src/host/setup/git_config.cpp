@@ -108,7 +108,7 @@ class GitConfigCopier {
     const std::string named = files_.variable("GIT_CONFIG_SYSTEM");
     const bool is_off = !is_git_false(files_.variable("GIT_CONFIG_NOSYSTEM"));
     if (!is_off && named.empty()) {
-      const std::optional<UserFile> file = files_.read("/etc/gitconfig");
+      const std::optional<SetupFile> file = files_.read("/etc/gitconfig");
       for (const GitSetting& setting : parse_git_config(file ? file->text : "")) {
         show_named(setting, !file->was_writable);
       }
@@ -124,7 +124,7 @@ class GitConfigCopier {
                                       kMaxIncludedConfigs, kDeepestInclude));
       return {};
     }
-    const std::optional<UserFile> file = files_.read(path);
+    const std::optional<SetupFile> file = files_.read(path);
     if (!file) return {};
     source.path = path;
     source.may_grant = source.may_grant && !file->was_writable;

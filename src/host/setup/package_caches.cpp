@@ -29,7 +29,6 @@ std::vector<HostCache> existing_caches(const UserFiles& files) {
       {"Gradle", files.path_or("GRADLE_USER_HOME", ".gradle") + "/caches/modules-2"},
       {"Go", go_modules + "/cache/download"}};
   std::erase_if(caches, [](const HostCache& cache) { return !has_entry(cache.path); });
-  for (HostCache& cache : caches) cache.path = resolve(cache.path).path;
   return caches;
 }
 
@@ -110,7 +109,8 @@ void use_host_caches(const Policy& policy, const HostFacts& host, UserFiles& fil
                      SetupGrants& grants, PackageSettings& settings) {
   show_browsers(files, grants, settings);
   const std::string own = join_path(host.places.named_home, kMovedCaches);
-  for (const HostCache& cache : existing_caches(files)) {
+  for (HostCache& cache : existing_caches(files)) {
+    cache.path = resolve(cache.path).path;
     if (!grants.is_visible(cache.path)) {
       if (!is_used_by_project(cache, host.places)) continue;
       files.leave_behind(cache.tool + "'s cache", "--ro " + shell_quote(cache.path));

@@ -27,7 +27,7 @@ bool holds_only_tokens(const SettingsFile& file) {
 void copy_settings_file(const SettingsFile& place, PackageSettingsEditor& editor, UserFiles& files,
                         PackageSettings& result) {
   SettingsCopy& copy = result.files[place.place];
-  const std::optional<UserFile> file = files.read(place.path);
+  const std::optional<SetupFile> file = files.read(place.path);
   if (!file) return;
   std::string text;
   try {
@@ -63,7 +63,7 @@ void copy_tool_variables(const PackageTool& tool, PackageSettingsEditor& editor,
 void copy_netrc_logins(PackageSettingsEditor& editor, UserFiles& files, PackageSettings& result) {
   SettingsCopy& copy = result.files[".netrc"];
   if (editor.registry_urls().empty()) return;
-  std::optional<UserFile> file = files.read(files.path_or("NETRC", ".netrc"));
+  std::optional<SetupFile> file = files.read(files.path_or("NETRC", ".netrc"));
   if (!file) return;
   std::ranges::replace_if(
       file->text, [](char letter) { return letter == '\n' || letter == '\r' || letter == '\t'; },

@@ -116,13 +116,16 @@ void follow_virtual_environment(HostFacts& host, SetupGrants& grants, const std:
 
 }  // namespace
 
-void follow_project_references(HostFacts& host, SetupGrants& grants) {
-  const Places& places = host.places;
-  const std::string common = find_repository(places.project).common_folder;
+void follow_alternates(HostFacts& host, SetupGrants& grants) {
+  const std::string common = find_repository(host.places.project).common_folder;
   AlternatesFollower alternates(host, grants);
   if (!common.empty() && alternates.follow(join_path(common, "objects"))) {
     alternates.follow_submodules(join_path(common, "modules"), 0);
   }
+}
+
+void follow_virtual_environments(HostFacts& host, SetupGrants& grants) {
+  const Places& places = host.places;
   std::set<std::string> environments;
   for (const std::string& folder : {places.project, places.current}) {
     for (const char* name : {".venv", "venv", "env"}) environments.insert(join_path(folder, name));

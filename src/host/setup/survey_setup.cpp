@@ -38,7 +38,8 @@ void survey_setup(const Policy& policy, HostFacts& host, Platform platform) {
   carry_git_config(policy, host, files, grants);
   carry_package_settings(policy, host, files, grants, platform);
   carry_version_managers(host, files, grants);
-  follow_project_references(host, grants);
+  follow_alternates(host, grants);
+  follow_virtual_environments(host, grants);
   if (platform == Platform::Linux) find_loopback_names(policy, host, files);
   std::ranges::copy(files.left_behind(), std::back_inserter(host.left_behind));
 }

@@ -55,7 +55,7 @@ std::string UserFiles::in_config(std::string_view relative) const {
   return join_path(path_or("XDG_CONFIG_HOME", ".config"), relative);
 }
 
-std::optional<UserFile> UserFiles::read(const std::string& path) {
+std::optional<SetupFile> UserFiles::read(const std::string& path) {
   if (access(path.c_str(), F_OK) < 0) return std::nullopt;
   const ResolvedPath where = resolve(path);
   const auto denies = [&](const FileRule& rule) {
@@ -71,7 +71,7 @@ std::optional<UserFile> UserFiles::read(const std::string& path) {
     return std::nullopt;
   }
   std::optional<std::string> text = read_no_links(AT_FDCWD, where.path, kMaxUserFileBytes);
-  if (text) return UserFile{path, std::move(*text), was_writable(once_writable_, where.path)};
+  if (text) return SetupFile{path, std::move(*text), was_writable(once_writable_, where.path)};
   const std::string why =
       errno == EFBIG ? "larger than 1 MiB" : std::generic_category().message(errno);
   leave_behind(fmt::format("{} ({})", shown(path), why));

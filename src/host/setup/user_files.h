@@ -12,7 +12,7 @@
 
 namespace corral {
 
-struct UserFile {
+struct SetupFile {
   std::string path;  // as it was asked for
   std::string text;
   bool was_writable = false;  // then it chooses no grant, and no variable is read for it
@@ -36,7 +36,7 @@ class UserFiles {
   [[nodiscard]] std::string in_config(std::string_view relative) const;
 
   // Nothing if it is missing, or cannot come along; left_behind() then says why.
-  std::optional<UserFile> read(const std::string& path);
+  std::optional<SetupFile> read(const std::string& path);
 
   void leave_behind(std::string what, std::string fix = {});
   [[nodiscard]] const std::vector<LeftBehind>& left_behind() const { return left_behind_; }

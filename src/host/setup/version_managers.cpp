@@ -124,7 +124,7 @@ class VersionManagers {
 
   void copy_mise_file(const std::string& path, const std::string& place) {
     SettingsCopy& copied = host_.setup.home_files[place];
-    const std::optional<UserFile> file = copied.source == path ? std::nullopt : files_.read(path);
+    const std::optional<SetupFile> file = copied.source == path ? std::nullopt : files_.read(path);
     if (!file) return;
     const auto drop_credentials = [&](std::vector<ToolSetting>& settings) {
       for (ToolSetting& setting : settings) {

@@ -1,5 +1,6 @@
 #include "supervise/terminal/pipe_relay.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -18,7 +19,8 @@ namespace {
 
 using PipeChunk = std::array<char, 65536>;  // left unset, so that only what is read touches a page
 
-const char* stream_name(int stream) {
+std::string stream_name(int stream) {
+  if (stream > STDERR_FILENO) return "descriptor named among the arguments";
   return std::array{"standard input", "standard output", "standard error"}.at(stream);
 }
 
@@ -53,16 +55,16 @@ std::size_t fill_pipe(int pipe, std::string_view bytes, int stop) {
 }
 
 // `unread` is the command's end of the pipe, kept only if the input can seek.
-void relay_input(Fd pipe, const Fd& unread, int stop) {
+void relay_input(Fd pipe, int stream, const Fd& unread, int stop) {
   PipeChunk buffer;
   off_t taken = 0;
   off_t sent = 0;
-  while (sent == taken && await(STDIN_FILENO, POLLIN, stop)) {
-    const ssize_t count = read(STDIN_FILENO, buffer.data(), buffer.size());
+  while (sent == taken && await(stream, POLLIN, stop)) {
+    const ssize_t count = read(stream, buffer.data(), buffer.size());
     if (count < 0 && may_retry()) continue;
     // EBADF: it was opened for writing only, as nohup does.
     if (count == 0 || (count < 0 && errno == EBADF)) break;
-    taken += check(count, "read", stream_name(STDIN_FILENO));
+    taken += check(count, "read", stream_name(stream));
     sent += static_cast<off_t>(fill_pipe(pipe.get(), {buffer.data(), std::size_t(count)}, stop));
   }
   pipe.reset();
@@ -70,7 +72,7 @@ void relay_input(Fd pipe, const Fd& unread, int stop) {
   await(-1, 0, stop);
   const int left = bytes_waiting(unread.get());
   // The command can add to its own pipe, but must not wind the file back past where it started.
-  lseek(STDIN_FILENO, std::max<off_t>(sent - left, 0) - taken, SEEK_CUR);
+  lseek(stream, std::max<off_t>(sent - left, 0) - taken, SEEK_CUR);
 }
 
 // Leaving closes the pipe, so the command's next write fails as a broken pipe.
@@ -98,15 +100,20 @@ void relay_output(Fd pipe, int stream, int stop, Recording* recording) {
 
 }  // namespace
 
+bool is_input(int stream) {
+  return stream == STDIN_FILENO ||
+         (stream > STDERR_FILENO && (fcntl(stream, F_GETFL) & O_ACCMODE) != O_WRONLY);
+}
+
 PipeRelay::PipeRelay(int stream, std::shared_ptr<Recording> recording) : stream_(stream) {
   Pipe pipe = make_pipe();
-  if (stream != STDIN_FILENO) std::swap(pipe.reader, pipe.writer);
+  if (!is_input(stream)) std::swap(pipe.reader, pipe.writer);
   command_end_ = std::move(pipe.reader);
   ends_ = std::make_shared<Ends>();
   ends_->recording = std::move(recording);
   ends_->own = std::move(pipe.writer);
   set_nonblocking(ends_->own.get(), true);
-  if (stream == STDIN_FILENO && lseek(stream, 0, SEEK_CUR) >= 0) {
+  if (is_input(stream) && lseek(stream, 0, SEEK_CUR) >= 0) {
     ends_->unread = duplicate(command_end_.get());
   }
 }
@@ -116,8 +123,8 @@ void PipeRelay::start() {
   stop_ = std::move(stop.writer);
   ends_->stop = std::move(stop.reader);
   thread_.emplace([stream = stream_, ends = std::move(ends_)] {
-    if (stream == STDIN_FILENO) {
-      relay_input(std::move(ends->own), ends->unread, ends->stop.get());
+    if (is_input(stream)) {
+      relay_input(std::move(ends->own), stream, ends->unread, ends->stop.get());
     } else {
       relay_output(std::move(ends->own), stream, ends->stop.get(), ends->recording.get());
     }
@@ -127,9 +134,8 @@ void PipeRelay::start() {
 void PipeRelay::finish() {
   if (!stop_) return;
   stop_.reset();
-  if (thread_ && !thread_->wait() && stream_ != STDIN_FILENO) {
-    throw Error(std::string("interrupted before all of the command's ") + stream_name(stream_) +
-                " was written");
+  if (thread_ && !thread_->wait() && !is_input(stream_)) {
+    throw Error("interrupted before all of the command's " + stream_name(stream_) + " was written");
   }
 }
 

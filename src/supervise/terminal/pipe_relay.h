@@ -9,7 +9,10 @@
 
 namespace corral {
 
-// Copies between one of corral's standard streams and a pipe, which the command gets in its place.
+// Whether the command reads from this descriptor of corral's.
+bool is_input(int stream);
+
+// Copies between one of corral's streams and a pipe, which the command gets in its place.
 class PipeRelay {
  public:
   PipeRelay(int stream, std::shared_ptr<Recording> recording);

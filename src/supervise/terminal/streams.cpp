@@ -51,7 +51,7 @@ bool is_fixed_connection(int fd) {
 Fd make_reopenable(Fd pipe, int stream) {
   struct stat status {};
   if (geteuid() == 0 && fstat(pipe.get(), &status) == 0) {
-    fchmod(pipe.get(), (status.st_mode & 0777) | (stream == STDIN_FILENO ? 0444 : 0222));
+    fchmod(pipe.get(), (status.st_mode & 0777) | (is_input(stream) ? 0444 : 0222));
   }
   return pipe;
 }
@@ -104,6 +104,16 @@ class RelayedStreams final : public Streams {
 
   // Reached without finish() only when another error is on its way to the user.
   ~RelayedStreams() override { finish_relays(); }
+
+  // The command gets the same number, with a pipe behind it.
+  void add_named(int number) {
+    Fd pipe = pass_directly(number);
+    if (!pipe) {
+      const int original = originals_.emplace_back(duplicate(number)).get();
+      pipe = make_reopenable(pipes_.emplace_back(original, nullptr).take_command_end(), original);
+    }
+    command_side_.named.emplace_back(check(dup2(pipe.get(), number), "pass a descriptor on"));
+  }
 
   CommandStreams take_command_side() override { return std::move(command_side_); }
 
@@ -161,13 +171,17 @@ class RelayedStreams final : public Streams {
   CallersPipes callers_pipes_;
   CommandStreams command_side_;
   std::optional<TerminalRelay> terminal_;
+  std::vector<Fd> originals_;  // of the named descriptors that are relayed
   std::list<PipeRelay> pipes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording) {
-  return std::make_unique<RelayedStreams>(std::move(recording), CallersPipes::Shared);
+std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording,
+                                         const std::set<int>& named) {
+  auto streams = std::make_unique<RelayedStreams>(std::move(recording), CallersPipes::Shared);
+  for (const int number : named) streams->add_named(number);
+  return streams;
 }
 
 std::unique_ptr<Streams> prepare_guest_streams() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "confine/command_streams.h"
 
@@ -27,8 +28,10 @@ class Streams {
   virtual void finish() = 0;
 };
 
-// Starts no thread. Throws if a stream would be a way out of the sandbox.
-std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording);
+// Starts no thread. Throws if a stream would be a way out of the sandbox. `named` are
+// further descriptors that the command gets.
+std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording,
+                                         const std::set<int>& named = {});
 
 // For `corral exec`. The sandbox outlives it and would keep a pipe of the caller's, so it gets
 // none.

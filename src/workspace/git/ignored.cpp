@@ -9,8 +9,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/config.h"
-#include "host/git_settings.h"
-#include "host/writable_history.h"
 #include "record/remove_tree.h"
 
 namespace corral {
@@ -30,15 +28,12 @@ bool has_rules(std::string_view text) {
 // git gets a tree of nothing but the rules, so the time does not grow with the project.
 bool lay_out_rules(ScratchGit& git, const StagedTree& tree, const PathSet& folders,
                    const IgnoreQuery& query) {
-  const Places& places = git.places();
   TextMap files;
   if (!query.common_folder.empty()) {
-    files["repo/info/exclude"] =
-        read_git_settings(places, query.git_folder, read_writable_history(places.state)).ignore +
-        "\n" +
-        content_at(open_tree_folder(AT_FDCWD, query.common_folder).get(), "info/exclude",
-                   kMaxGitFileBytes)
-            .value_or("");
+    files["repo/info/exclude"] = git.global_ignore() + "\n" +
+                                 content_at(open_tree_folder(AT_FDCWD, query.common_folder).get(),
+                                            "info/exclude", kMaxGitFileBytes)
+                                     .value_or("");
   }
   for (const std::string& folder : folders) {
     const std::string path = join_path(folder, ".gitignore");

@@ -14,8 +14,6 @@
 #include "base/resolve.h"
 #include "base/text.h"
 #include "git/config.h"
-#include "host/git_settings.h"
-#include "host/writable_history.h"
 #include "record/remove_tree.h"
 #include "workspace/entry.h"
 #include "workspace/git/output.h"
@@ -43,8 +41,7 @@ ScratchGit::~ScratchGit() {
 // Who makes a merge commit, and how objects are named. The rest of the project's config is not
 // read.
 std::string ScratchGit::config() const {
-  std::vector<GitSetting> settings = parse_git_config(
-      read_git_settings(places_, common_folder_, read_writable_history(places_.state)).config);
+  std::vector<GitSetting> settings = user_settings_.identity;
   if (!common_folder_.empty()) {
     const Fd common = open_tree_folder(AT_FDCWD, common_folder_);
     for (GitSetting& setting :
@@ -75,6 +72,7 @@ void ScratchGit::make() {
   flock(top_.get(), LOCK_EX);
   for (const char* part : {"repo/refs", "repo/objects/pack", "empty"}) make_folders(path(part));
   write("repo/HEAD", "ref: refs/heads/none\n");
+  user_settings_ = find_user_git_settings(places_, path("user"));
   write("repo/config", config());
   if (common_folder_.empty()) return;
   const Fd common = open_tree_folder(AT_FDCWD, common_folder_);
@@ -89,6 +87,11 @@ void ScratchGit::make() {
 std::string ScratchGit::path(std::string_view relative) {
   make();
   return join_path(folder_, relative);
+}
+
+const std::string& ScratchGit::global_ignore() {
+  make();
+  return user_settings_.ignore;
 }
 
 int ScratchGit::top() {
@@ -107,6 +110,7 @@ ToolResult ScratchGit::attempt(const GitCall& call) {
                       call.environment, call.input,    kMaxGitOutput};
   request.command.insert(request.command.end(), call.words.begin(), call.words.end());
   if (!objects_.empty()) request.readable.push_back(objects_);
+  for (const std::string& store : user_settings_.borrowed_stores) request.readable.push_back(store);
   request.environment.insert({{"GIT_DIR", path("repo")},
                               {"GIT_CONFIG_NOSYSTEM", "1"},
                               {"GIT_ATTR_NOSYSTEM", "1"},

@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "confine/tool.h"
+#include "workspace/git/user_settings.h"
 #include "workspace/stored.h"
 
 namespace corral {
@@ -43,6 +44,8 @@ class ScratchGit {
   // index, a name may be ":0:PATH".
   TextMap read_objects(const std::set<std::string>& names, const std::string& index = "");
 
+  const std::string& global_ignore();  // the user's
+
   [[nodiscard]] const Places& places() const { return places_; }
 
  private:
@@ -54,6 +57,7 @@ class ScratchGit {
   std::string objects_;
   std::string folder_;
   Fd top_;
+  UserGitSettings user_settings_;
 };
 
 // A call that reads the index at this path, which may be missing.

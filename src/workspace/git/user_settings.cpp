@@ -1,0 +1,89 @@
+#include "workspace/git/user_settings.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/resolve.h"
+#include "base/text.h"
+#include "confine/tool.h"
+#include "git/repository.h"
+#include "host/environment.h"
+#include "host/setup/git_config.h"
+#include "host/setup/project_references.h"
+#include "host/writable_history.h"
+
+namespace corral {
+namespace {
+
+std::vector<GitSetting> ask_git_for_user_settings(const HostFacts& host, const std::string& home) {
+  store_file(join_path(home, ".gitconfig"), host.git.config);
+  for (const auto& [place, copy] : host.setup.home_files) {
+    if (copy.text) store_file(join_path(home, place), *copy.text);
+  }
+  const Repository repository = find_repository(host.places.project);
+  ToolRequest request{.command = {"git", "config", "--null", "--show-scope", "--get-regexp",
+                                  R"(^(user\.(name|email)|core\.excludesfile)$)"},
+                      .readable = {home},
+                      .environment = {{"HOME", home}}};
+  if (!repository.git_folder.empty()) {
+    request.readable.push_back(repository.common_folder);
+    request.environment["GIT_DIR"] = repository.git_folder;
+  }
+  const std::string output = run_confined(host.places, request).output;
+  const std::vector<std::string_view> fields = split(output, '\0');
+  std::vector<GitSetting> settings;
+  for (std::size_t at = 0; at + 1 < fields.size(); at += 2) {
+    const std::string_view text = fields[at + 1];
+    const std::size_t dot = text.find('.');
+    const std::size_t end = text.find('\n');
+    if (fields[at] != "global" || end == std::string_view::npos || dot > end) continue;
+    settings.push_back({std::string(text.substr(0, dot)), "",
+                        std::string(text.substr(dot + 1, end - dot - 1)),
+                        std::string(text.substr(end + 1))});
+  }
+  return settings;
+}
+
+}  // namespace
+
+UserGitSettings find_user_git_settings(const Places& places, const std::string& scratch) {
+  const Policy policy;
+  HostFacts host;
+  host.places = places;
+  host.environment = host_environment();
+  host.once_writable = read_writable_history(places.state);
+  UserFiles files(host.places, host.environment, host.once_writable, policy);
+  SetupGrants grants(policy, host, files);
+  UserGitSettings found;
+  follow_alternates(host, grants);
+  for (const KnownPath& known : host.known) {
+    if (known.role == KnownPath::Role::Toolchain) found.borrowed_stores.push_back(known.where.path);
+  }
+  const std::string common = find_repository(places.project).common_folder;
+  if (!common.empty()) host.known.push_back({KnownPath::Role::Repository, {common}});
+  carry_git_config(policy, host, files, grants);
+
+  std::vector<GitSetting> own = parse_git_config(host.git.config);
+  if (std::ranges::count(own, "includeif", &GitSetting::section) > 0) {
+    own = ask_git_for_user_settings(host, scratch);
+  }
+  std::vector<GitSetting> settings =
+      parse_git_config(read_file("/etc/gitconfig", kMaxGitFileBytes).value_or(""));
+  settings.insert(settings.end(), own.begin(), own.end());
+  found.ignore = host.setup.home_files[".config/git/ignore"].text.value_or("");
+  for (const GitSetting& setting : settings) {
+    const std::string name = setting.name();
+    if (name == "user.name" || name == "user.email") found.identity.push_back(setting);
+    if (name != "core.excludesfile") continue;
+    const std::string& value = setting.value;
+    const std::string path =
+        resolve(value.starts_with("~/") ? join_path(places.home, value.substr(2))
+                                        : path_from(places.project, value))
+            .path;
+    found.ignore = grants.is_visible(path) ? read_file(path, kMaxGitFileBytes).value_or("") : "";
+  }
+  return found;
+}
+
+}  // namespace corral
