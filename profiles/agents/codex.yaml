@@ -1,6 +1,8 @@
 # Codex
 api_hosts: [api.openai.com, chatgpt.com]
 login_hosts: [auth.openai.com]
+# For tips and news of updates.
+background_hosts: [raw.githubusercontent.com, api.github.com, registry.npmjs.org, ab.chatgpt.com]
 keys: [CODEX_API_KEY, {name: OPENAI_API_KEY, stored: {.codex/auth.json: OPENAI_API_KEY}}]
 login:
   file: .codex/auth.json

@@ -1,4 +1,6 @@
 # opencode
+# For its plug-in library and its list of models.
+background_hosts: [registry.npmjs.org, models.dev, api.github.com]
 keys:
   - name: ANTHROPIC_API_KEY
     hosts: api.anthropic.com

@@ -68,8 +68,13 @@ void report_proposal(const Plan& plan, const StoredRun& run, int status) {
       })) {
     report("more was denied than the record holds, so this list is not whole");
   }
-  if (safe.empty() && risky.empty())
-    return report("the policy lacks nothing that the command wanted");
+  if (safe.empty() && risky.empty()) {
+    const bool has_hints = std::ranges::any_of(reader.log().tallies, [](const auto& entry) {
+      return entry.second.event.kind == Event::Kind::Hint;
+    });
+    if (!has_hints) report("the policy lacks nothing that the command wanted");
+    return;
+  }
   if (status != 0) report("the command failed, and may want more once it has these: learn again");
 }
 

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/event_loop.h"
 #include "base/fd.h"
+#include "confine/activity.h"
 #include "confine/command_streams.h"
 #include "confine/egress.h"
 #include "confine/file_access.h"
@@ -61,6 +62,9 @@ class Sandbox {
 
   // Where the sandbox shares the host's loopback: whether one of its processes made a connection.
   virtual bool made_connection(const Fd& /*accepted*/) { return false; }
+
+  // Null if the back end cannot tell.
+  virtual Activity* activity() { return nullptr; }
 
   // For `corral ps`. Nothing if the back end cannot tell.
   virtual std::optional<CurrentUse> current_use() { return std::nullopt; }

@@ -20,6 +20,7 @@
 #include "host/limit_facts.h"
 #include "host/mac_facts.h"
 #include "host/platform.h"
+#include "host/quick_failure.h"
 #include "host/setup/survey_setup.h"
 #include "host/sudo_facts.h"
 #include "host/toolchains.h"
@@ -216,6 +217,7 @@ HostFacts survey(const Policy& policy, const Places& places,
   find_named_paths(policy, host);
   find_project_files(policy, host);
   if (scope == SurveyScope::WithSetup) survey_setup(policy, host, platform);
+  shorten_retries(policy, command, host);
   survey_agent(policy, host);
   find_own_files(policy, host);
   if (platform == Platform::Macos) recast_for_macos(policy, host);

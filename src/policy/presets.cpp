@@ -33,6 +33,22 @@ std::vector<NetworkRule> preset_rules(std::string_view name, const Origin& origi
   return rules;
 }
 
+std::optional<std::string> preset_for_host(std::string_view host, const NetworkPolicy& rules) {
+  // Parsed once, as a sandbox can ask for any number of hosts.
+  static const std::vector<NetworkRule> all = [] {
+    std::vector<NetworkRule> found;
+    for (const EmbeddedFile& file : preset_profiles()) {
+      std::ranges::move(preset_rules(file.name, {}), std::back_inserter(found));
+    }
+    return found;
+  }();
+  const auto rule = std::ranges::find_if(all, [&](const NetworkRule& each) {
+    return each.paths.empty() && each.matches_host(host) &&
+           std::ranges::count(rules.allow, each.preset, &NetworkRule::preset) == 0;
+  });
+  return rule == all.end() ? std::nullopt : std::optional(rule->preset);
+}
+
 std::vector<std::string> presets_for(const std::vector<std::string>& file_names) {
   std::vector<std::string> names;
   for (const EmbeddedFile& file : preset_profiles()) {

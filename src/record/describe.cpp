@@ -74,6 +74,7 @@ std::string outcome_in_words(const RunLog& log) {
 std::string_view verdict_of(const Event& event) {
   if (event.kind == Event::Kind::Limit) return "reached";
   if (event.kind == Event::Kind::Package) return "fetched";
+  if (event.kind == Event::Kind::Hint) return "noted";
   if (event.kind == Event::Kind::Rule) return event.allowed ? "added" : "refused";
   return event.allowed ? "allowed" : "denied";
 }
@@ -174,7 +175,7 @@ std::string describe_blocked(const std::deque<Tally>& tallies, std::string_view 
   bool overflowed = false;
   for (const Tally& tally : tallies) {
     const Event& event = tally.event;
-    if (!is_network_denial(event)) continue;
+    if (!is_network_denial(event) || event.reason == kNeedlessLookup) continue;
     overflowed |= tally.overflow;
     const bool has_fix = is_safe_to_paste(event.fix);
     // One row for each flag. Where there is none, for each host and each reason to refuse a

@@ -11,6 +11,9 @@
 
 namespace corral {
 
+// The reason for a denied lookup that neither the summary nor `learn` mentions.
+inline constexpr const char* kNeedlessLookup = "the program asks by itself, and works without";
+
 // These end in a line end, unless they are empty.
 std::string describe_start(const RunStart& start);
 std::string describe_tally(const Tally& tally);

@@ -8,8 +8,8 @@ namespace corral {
 // One line of a run's log. Its text may come from the sandbox.
 struct Event {
   // Rule: added while it ran. Guard: a file that was held, or a config that was not saved.
-  // File: under `trace`. Exec: a command of `corral exec`.
-  enum class Kind { Lookup, Connection, Request, Limit, Rule, Guard, Package, File, Exec };
+  // File: under `trace`. Exec: a command of `corral exec`. Hint: what the command may have lacked.
+  enum class Kind { Lookup, Connection, Request, Limit, Rule, Guard, Package, File, Exec, Hint };
 
   Kind kind = Kind::Connection;
   bool allowed = true;

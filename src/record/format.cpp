@@ -11,8 +11,9 @@
 namespace corral {
 namespace {
 
-constexpr auto kKindNames = std::to_array<std::string_view>(
-    {"lookup", "connection", "request", "limit", "rule", "guard", "package", "file", "exec"});
+constexpr auto kKindNames =
+    std::to_array<std::string_view>({"lookup", "connection", "request", "limit", "rule", "guard",
+                                     "package", "file", "exec", "hint"});
 
 struct TextField {
   std::string_view key;

@@ -53,6 +53,9 @@ bool is_plain_host(std::string_view host) {
 }
 
 bool is_safe_to_paste(std::string_view fix) {
+  constexpr std::string_view kPreset = "--allow preset:";
+  if (fix.starts_with(kPreset)) return consists_of(fix.substr(kPreset.size()), kFlagLetters);
+  if (fix == "--nested" || fix == "--sudo") return true;
   const std::size_t space = fix.find(' ');
   return fix.size() <= kMaxTextBytes && fix.starts_with("--") && space != std::string_view::npos &&
          consists_of(fix.substr(0, space), kFlagLetters) && is_plain_value(fix.substr(space + 1));

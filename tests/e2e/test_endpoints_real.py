@@ -1,5 +1,6 @@
 """The real agents on company endpoints, set up as their makers document, with no flag."""
 
+import contextlib
 import dataclasses
 import json
 import subprocess
@@ -299,7 +300,8 @@ def take_turn(user, lab, case, *before, env=None):
     endpoint = Endpoint(lab, case.host, command=SNOOP, accepts=case.accepts, **case.server)
     words = (*before, case.agent, *case.arguments, *WORDS[case.agent])
     try:
-        result = user.run(*words, input="", timeout=120, env=env)
+        with contextlib.nullcontext() if before else empty_tmp():
+            result = user.run(*words, input="", timeout=120, env=env)
     except subprocess.TimeoutExpired:
         pytest.fail(str([(each.path, dict(each.headers)) for each in endpoint.server.requests]))
     assert result.returncode == 0 and CLOSING_WORDS in result.stdout, result
@@ -311,15 +313,14 @@ def test_it_works_with_no_flag_and_sees_only_placeholders(user, lab, case):
 
     assert seen.startswith("looked") and not [text for text in CREDENTIALS if text in seen]
     assert not makers.requests
-    assert "blocked" not in result.stderr or case.agent == "opencode"
+    assert "blocked" not in result.stderr
 
 
 @pytest.mark.slow
 def test_the_same_set_up_works_unconfined_and_shows_its_credential(user, lab, case):
     """So the mocks accept what the agents' own libraries sign and send."""
     roots = {name: str(lab.ca.path) for name in ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")}
-    with empty_tmp():
-        _, _, seen = take_turn(user, lab, case, env=roots)
+    _, _, seen = take_turn(user, lab, case, env=roots)
 
     is_in_other_file = any(path in case.files for path in ("key", ".azure/token"))
     assert is_in_other_file or any(text in seen for text in CREDENTIALS)

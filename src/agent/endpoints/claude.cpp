@@ -55,10 +55,11 @@ class ClaudePairing {
     if (const std::vector<std::string> given = settings_.flag_values({"--settings"});
         !given.empty()) {
       const std::optional<Json> inline_text = Json::parse(given.back());
-      files_.push_back(inline_text ? UserFile{"", {Origin::Layer::Flag, "--settings"}, *inline_text}
-                                   : settings_.named_file(given.back()));
+      files_.push_back(inline_text
+                           ? SettingsSource{"", {Origin::Layer::Flag, "--settings"}, *inline_text}
+                           : settings_.named_file(given.back()));
     }
-    const UserFile usual = settings_.home_file(kClaudeSettings);
+    const SettingsSource usual = settings_.home_file(kClaudeSettings);
     files_.push_back(named ? settings_.named_file(named->value) : usual);
     if (named && usual.at({"env", "ANTHROPIC_BASE_URL"})) {
       // Its keys belong to an endpoint that this run does not use.
@@ -68,11 +69,11 @@ class ClaudePairing {
     for (auto file = files_.rbegin(); file != files_.rend(); ++file) {
       settings_.add_variables(*file, {"env"}, UserSettings::Rank::OverEnvironment);
     }
-    std::vector<UserFile> all = files_;
+    std::vector<SettingsSource> all = files_;
     for (const char* name : {".claude/settings.json", ".claude/settings.local.json"}) {
       all.push_back(settings_.named_file(join_path(settings_.places().project, name)));
     }
-    for (const UserFile& file : all) {
+    for (const SettingsSource& file : all) {
       pairing_.note_unfollowed(file, claude_endpoint_fields(), "set it in ~/.claude/settings.json");
     }
   }
@@ -194,7 +195,7 @@ class ClaudePairing {
 
   void use_vertex() {
     const bool has_login = !settings_.is_on("CLAUDE_CODE_SKIP_VERTEX_AUTH");
-    const UserFile login = has_login ? google_login_file(settings_) : UserFile{};
+    const SettingsSource login = has_login ? google_login_file(settings_) : SettingsSource{};
     UserValue project = settings_.first_variable(
         {"ANTHROPIC_VERTEX_PROJECT_ID", "GCLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT"});
     if (!project) project = login.at({"project_id"});
@@ -264,7 +265,7 @@ class ClaudePairing {
 
   Pairing& pairing_;
   UserSettings& settings_;
-  std::vector<UserFile> files_;
+  std::vector<SettingsSource> files_;
   Service service_;
   std::vector<std::string> headers_;
 };

@@ -162,7 +162,7 @@ void bind_aws(Pairing& pairing, const AwsChoices& choices, const Service& servic
   }
 }
 
-UserFile google_login_file(const UserSettings& settings) {
+SettingsSource google_login_file(const UserSettings& settings) {
   const UserValue named = settings.variable("GOOGLE_APPLICATION_CREDENTIALS");
   const UserValue folder = settings.variable("CLOUDSDK_CONFIG");
   const std::string path =
@@ -190,7 +190,7 @@ Service vertex_models(const UserValue& region, const std::vector<std::string>& p
 }
 
 void bind_google(Pairing& pairing, const Service& service, const UserValue& login_command) {
-  const UserFile file = google_login_file(pairing.settings());
+  const SettingsSource file = google_login_file(pairing.settings());
   const std::string type = file.at({"type"}).text;
   Secret source{.source = Secret::Source::File, .words = {file.path}, .origin = file.origin};
   if (type == "service_account" || (type == "authorized_user" && !login_command)) {

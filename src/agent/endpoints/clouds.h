@@ -30,7 +30,7 @@ Service bedrock_catalogue(const UserSettings& settings, const UserValue& region)
 void bind_aws(Pairing& pairing, const AwsChoices& choices, const Service& service);
 
 // Application Default Credentials, as far as they are in a file.
-UserFile google_login_file(const UserSettings& settings);
+SettingsSource google_login_file(const UserSettings& settings);
 // Only the models of these projects: the same token can do all that the user can in Vertex AI.
 Service vertex_models(const UserValue& region, const std::vector<std::string>& projects);
 // Binds kGoogleSecret to an access token. `login_command` is run if gcloud has none.

@@ -11,8 +11,8 @@ namespace {
 constexpr std::chrono::minutes kAuthCommandLifetime(5);
 
 // `-c KEY=VALUE`, whose value is TOML or else plain text.
-UserFile codex_override(const std::string& word) {
-  UserFile file{"", {Origin::Layer::Flag, "-c"}, settings_as_json("-c.toml", word)};
+SettingsSource codex_override(const std::string& word) {
+  SettingsSource file{"", {Origin::Layer::Flag, "-c"}, settings_as_json("-c.toml", word)};
   const std::size_t sign = word.find('=');
   if (file.document.is_null() && sign != std::string::npos) {
     file.document = Json::object();
@@ -56,17 +56,17 @@ class CodexPairing {
     if (profile_.empty()) profile_ = first_value(files_, {"profile"}).text;
     settings_.add_variables(settings_.home_file(".codex/.env"), {},
                             UserSettings::Rank::OverEnvironment);
-    std::vector<UserFile> all = files_;
+    std::vector<SettingsSource> all = files_;
     all.push_back(
         settings_.named_file(join_path(settings_.places().project, ".codex/config.toml")));
-    for (const UserFile& file : all) {
+    for (const SettingsSource& file : all) {
       pairing_.note_unfollowed(file, {{"model_provider"}, {"openai_base_url"}},
                                "set it in ~/.codex/config.toml");
     }
   }
 
   [[nodiscard]] UserValue option(const std::string& name) const {
-    for (const UserFile& file : files_) {
+    for (const SettingsSource& file : files_) {
       if (UserValue value = file.at({"profiles", profile_, name})) return value;
       if (UserValue value = file.at({name})) return value;
     }
@@ -136,7 +136,7 @@ class CodexPairing {
     }
     const Service gateway = Service::at(url);
     if (gateway.is_at("api.openai.com")) return;
-    const UserFile auth = settings_.home_file(".codex/auth.json");
+    const SettingsSource auth = settings_.home_file(".codex/auth.json");
     if (pairing_.bind_value("OPENAI_API_KEY", auth.at({"OPENAI_API_KEY"}), {profile.api_hosts}))
       return;
     if (auth.at({"tokens", "access_token"}) || settings_.variable("CODEX_API_KEY")) {
@@ -188,7 +188,7 @@ class CodexPairing {
   }
 
   void bind_headers(const Service& service) {
-    for (const UserFile& file : files_) {
+    for (const SettingsSource& file : files_) {
       for (const std::string& header : file.keys_at(of_provider({"http_headers"}))) {
         const UserValue value = file.at(of_provider({"http_headers", header}));
         pairing_.edit(value, pairing_.bind_header(header, value, service));
@@ -220,7 +220,7 @@ class CodexPairing {
 
   Pairing& pairing_;
   UserSettings& settings_;
-  std::vector<UserFile> files_;
+  std::vector<SettingsSource> files_;
   std::string profile_;
   std::string id_;
 };

@@ -53,7 +53,7 @@ class OpencodePairing {
   [[nodiscard]] std::set<std::string> providers_in_use() const {
     std::set<std::string> ids;
     std::vector<std::string> models = settings_.flag_values({"-m", "--model"});
-    for (const UserFile& file : files_) {
+    for (const SettingsSource& file : files_) {
       for (const std::string& id : file.keys_at({"provider"})) ids.insert(id);
       models.push_back(file.at({"model"}).text);
     }
@@ -125,7 +125,7 @@ class OpencodePairing {
           {.file = written({"baseURL"}).file, .field = {"provider", id_, "options", "apiKey"}},
           placeholder_for(name));
     }
-    for (const UserFile& file : files_) {
+    for (const SettingsSource& file : files_) {
       for (const std::string& header : file.keys_at({"provider", id_, "options", "headers"})) {
         const UserValue value = option({"headers", header});
         pairing_.edit(value, pairing_.bind_header(header, value, service));
@@ -175,8 +175,8 @@ class OpencodePairing {
 
   Pairing& pairing_;
   UserSettings& settings_;
-  std::vector<UserFile> files_;  // from the one that wins
-  UserFile logins_;
+  std::vector<SettingsSource> files_;  // from the one that wins
+  SettingsSource logins_;
   std::string id_;
 };
 

@@ -93,10 +93,10 @@ void pair_by_convention(Pairing& pairing) {
 
 void pair_gemini(Pairing& pairing, const NamedSettings& named) {
   UserSettings& settings = pairing.settings();
-  const UserFile own = settings.home_file(".gemini/.env");
+  const SettingsSource own = settings.home_file(".gemini/.env");
   settings.add_variables(own.document.is_null() ? settings.home_file(".env") : own, {},
                          Rank::UnderEnvironment);
-  const UserFile file =
+  const SettingsSource file =
       named ? settings.named_file(named->value) : settings.home_file(".gemini/settings.json");
   const std::string login = file.at({"security", "auth", "selectedType"}).text;
   if (login == "vertex-ai" || (login.empty() && settings.is_on("GOOGLE_GENAI_USE_VERTEXAI"))) {
@@ -115,7 +115,7 @@ void pair_gemini(Pairing& pairing, const NamedSettings& named) {
 void pair_aider(Pairing& pairing, const NamedSettings& named) {
   UserSettings& settings = pairing.settings();
   settings.add_variables(settings.home_file(".env"), {}, Rank::OverEnvironment);
-  const UserFile file =
+  const SettingsSource file =
       named ? settings.named_file(named->value) : settings.home_file(".aider.conf.yml");
   const auto option = [&](const std::string& name) {
     const std::vector<std::string> given = settings.flag_values({"--" + name});

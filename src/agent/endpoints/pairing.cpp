@@ -191,7 +191,7 @@ void Pairing::edit(const UserValue& where, const Json& value) {
   profile_.endpoints.edits.push_back({where.file, where.field, value.compact()});
 }
 
-void Pairing::note_unfollowed(const UserFile& file, const std::vector<FieldPath>& fields,
+void Pairing::note_unfollowed(const SettingsSource& file, const std::vector<FieldPath>& fields,
                               const std::string& fix) {
   if (!file.is_doubtful) return;
   for (const FieldPath& field : fields) {

@@ -58,7 +58,7 @@ class Pairing {
   void edit(const UserValue& where, const Json& value);
 
   // Says so if a file that a sandbox can write sets one of these fields.
-  void note_unfollowed(const UserFile& file, const std::vector<FieldPath>& fields,
+  void note_unfollowed(const SettingsSource& file, const std::vector<FieldPath>& fields,
                        const std::string& fix);
 
  private:

@@ -32,20 +32,20 @@ Json settings_as_json(std::string_view name, std::string_view text) {
   }
 }
 
-UserValue UserFile::at(const FieldPath& field) const {
+UserValue SettingsSource::at(const FieldPath& field) const {
   const Json value = is_doubtful ? Json() : field_at(document, field);
   if (value.is_null() || value.is_object()) return {};
   const std::string text = value.text().value_or(value.compact());
   return {std::string(trim(text)), origin, path, field};
 }
 
-std::vector<std::string> UserFile::keys_at(const FieldPath& field) const {
+std::vector<std::string> SettingsSource::keys_at(const FieldPath& field) const {
   if (is_doubtful) return {};
   return (field.empty() ? document : field_at(document, field)).keys();
 }
 
-UserValue first_value(const std::vector<UserFile>& files, const FieldPath& field) {
-  for (const UserFile& file : files) {
+UserValue first_value(const std::vector<SettingsSource>& files, const FieldPath& field) {
+  for (const SettingsSource& file : files) {
     if (UserValue value = file.at(field)) return value;
   }
   return {};
@@ -76,7 +76,7 @@ void UserSettings::add_policy_variables(const AgentProfile& profile, const EnvPo
   }
 }
 
-void UserSettings::add_variables(const UserFile& file, const FieldPath& table, Rank rank) {
+void UserSettings::add_variables(const SettingsSource& file, const FieldPath& table, Rank rank) {
   for (const std::string& name : file.keys_at(table)) {
     FieldPath field = table;
     field.push_back(name);
@@ -86,7 +86,7 @@ void UserSettings::add_variables(const UserFile& file, const FieldPath& table, R
   }
 }
 
-UserFile UserSettings::parse_file(const std::string& path) const {
+SettingsSource UserSettings::parse_file(const std::string& path) const {
   const std::optional<std::string> text = read_text(path);
   return {path,
           {Origin::Layer::Agent, abbreviate(path, places_.home), 0, 1},
@@ -94,12 +94,12 @@ UserFile UserSettings::parse_file(const std::string& path) const {
 }
 
 // In its usual place the guard protects it, wherever a link leads.
-UserFile UserSettings::home_file(std::string_view path) const {
+SettingsSource UserSettings::home_file(std::string_view path) const {
   return home_.is_moved(path) ? named_file(home_.locate(path)) : parse_file(home_.locate(path));
 }
 
-UserFile UserSettings::named_file(const std::string& path) const {
-  UserFile file = parse_file(absolute(path));
+SettingsSource UserSettings::named_file(const std::string& path) const {
+  SettingsSource file = parse_file(absolute(path));
   file.is_doubtful = !file.document.is_null() && could_be_written(file.path);
   return file;
 }

@@ -25,7 +25,7 @@ struct UserValue {
   explicit operator bool() const { return !text.empty(); }
 };
 
-struct UserFile {
+struct SettingsSource {
   std::string path;
   Origin origin;
   Json document;             // null if it is missing or cannot be parsed
@@ -39,7 +39,7 @@ struct UserFile {
 Json settings_as_json(std::string_view name, std::string_view text);
 
 // In the first of the files that has the field.
-UserValue first_value(const std::vector<UserFile>& files, const FieldPath& field);
+UserValue first_value(const std::vector<SettingsSource>& files, const FieldPath& field);
 
 class UserSettings {
  public:
@@ -50,10 +50,10 @@ class UserSettings {
   void add_policy_variables(const AgentProfile& profile, const EnvPolicy& env);
 
   enum class Rank { OverEnvironment, UnderEnvironment };
-  void add_variables(const UserFile& file, const FieldPath& table, Rank rank);
+  void add_variables(const SettingsSource& file, const FieldPath& table, Rank rank);
 
-  [[nodiscard]] UserFile home_file(std::string_view path) const;
-  [[nodiscard]] UserFile named_file(const std::string& path) const;
+  [[nodiscard]] SettingsSource home_file(std::string_view path) const;
+  [[nodiscard]] SettingsSource named_file(const std::string& path) const;
   [[nodiscard]] std::optional<std::string> read_text(const std::string& path) const;
   // From "~/x" or a path that starts at the current folder.
   [[nodiscard]] std::string absolute(std::string_view path) const;
@@ -72,7 +72,7 @@ class UserSettings {
   [[nodiscard]] const AgentHome& home() const { return home_; }
 
  private:
-  [[nodiscard]] UserFile parse_file(const std::string& path) const;
+  [[nodiscard]] SettingsSource parse_file(const std::string& path) const;
 
   const Places& places_;
   AgentHome home_;

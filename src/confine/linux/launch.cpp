@@ -10,6 +10,7 @@
 #include "base/children.h"
 #include "base/layers.h"
 #include "base/stages.h"
+#include "confine/linux/activity.h"
 #include "confine/linux/dispatch/file_calls.h"
 #include "confine/linux/dispatch/folder_mover.h"
 #include "confine/linux/dispatch/git_config_saver.h"
@@ -66,6 +67,12 @@ class LinuxSandbox : public Sandbox {
 
     Letter inside = expect_letter(link_.setup, InitMessage::Inside);
     dns_ = std::move(inside.fds.at(1));
+    std::vector<Fd> watchers;
+    for (int left = inside.number(); left > 0; --left) {
+      watchers.push_back(std::move(inside.fds.back()));
+      inside.fds.pop_back();
+    }
+    activity_ = watch_activity(init_.pid, std::move(watchers));
     if (inside.fds.size() > 3) {
       redirector_.emplace(RedirectSockets{std::move(inside.fds.at(3)), std::move(inside.fds.at(4))},
                           std::move(inside.fds.at(2)), starts_with_nat(plan), loop, egress);
@@ -84,6 +91,7 @@ class LinuxSandbox : public Sandbox {
 
   void signal(int number) override { send_letter(link_.control, InitMessage::Signal, number); }
   Fd take_terminal() override { return std::move(terminal_); }
+  Activity* activity() override { return activity_.get(); }
   Fd take_dns_socket() override { return std::move(dns_); }
   std::unique_ptr<LateCovers> take_late_covers() override { return std::move(late_covers_); }
 
@@ -171,6 +179,7 @@ class LinuxSandbox : public Sandbox {
   InitLink link_;
   Fd dns_;
   Fd terminal_;
+  std::unique_ptr<Activity> activity_;
   std::unique_ptr<LateCovers> late_covers_;
   // One of these two leads connections out.
   std::optional<Redirector> redirector_;

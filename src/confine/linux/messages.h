@@ -16,7 +16,8 @@ namespace corral {
 enum class InitMessage : char {
   // In this order, on `setup` unless they pass between init and the command.
   IdsMapped,  // to init, when root launches
-  Inside,     // from the command: its pidfd, a DNS socket, a TCP socket and any RedirectSockets
+  Inside,     // from the command: its pidfd, a DNS socket, a TCP socket, any RedirectSockets,
+              // and as many watchers of resets as its number says
   Locked,     // from the command: the number of its seccomp listener, or -1
   Go,         // to the command
   // Later on `setup`: requests, and their answers.

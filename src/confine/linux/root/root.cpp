@@ -96,8 +96,26 @@ Root::Root(const Plan& plan, std::vector<Fd> sources) : plan_(plan), nodes_(plan
       seal_mount(mounted(index), mount.path);
     }
   }
+  close_folders_above_project();
   seal_mount(top(), "/");
   umask(users_mask);
+}
+
+// For a project under /tmp. A write to `../x` would succeed there, and be gone with the run.
+void Root::close_folders_above_project() const {
+  const Mount* around = mount_at(plan_.mounts, parent_of(plan_.places.project));
+  if (around == nullptr || around->kind != Mount::Kind::Temporary ||
+      around->path == plan_.places.home) {
+    return;
+  }
+  const auto named = plan_.environment.find("TMPDIR");
+  const std::string temporary = named == plan_.environment.end() ? "" : named->second;
+  for (std::string_view folder = parent_of(plan_.places.project);
+       folder != around->path && !is_within(temporary, folder); folder = parent_of(folder)) {
+    const Fd made = open_no_links(mounted(around - plan_.mounts.data()),
+                                  std::string(relative_to(folder, around->path)), O_RDONLY);
+    if (made) check(fchmod(made.get(), 0555), "close", folder);
+  }
 }
 
 void Root::arrange() {

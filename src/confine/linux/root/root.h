@@ -55,6 +55,7 @@ class Root {
 
   void arrange();
   void make_stock();
+  void close_folders_above_project() const;
   void place(std::size_t index, Fd source);
   void place_in_top(std::size_t index, Fd source);
   [[nodiscard]] bool lies_in_top(std::size_t index) const;
