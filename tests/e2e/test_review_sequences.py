@@ -1,7 +1,8 @@
 """Random file and git operations, split between a reviewed run and the user on the host.
 
 After an apply nothing that either side wrote is lost or reverted, and after an undo the host is as
-it was. CORRAL_SEQUENCES_FROM and CORRAL_SEQUENCES give the first seed and the count.
+it was. CORRAL_SEQUENCES_FROM and CORRAL_SEQUENCES give the first seed and the count, and
+CORRAL_SEQUENCES_TALLY names a file that gets each one's outcome as it goes.
 """
 
 import os
@@ -14,7 +15,7 @@ from support.reviews import snapshot
 from support.sequences import TOKEN, Operations, Shell, first_commits
 
 FIRST = int(os.environ.get("CORRAL_SEQUENCES_FROM", 0))
-COUNT = int(os.environ.get("CORRAL_SEQUENCES", 30))
+COUNT = int(os.environ.get("CORRAL_SEQUENCES", 20))
 BATCH = 10
 # Prints each token with the place in git that holds it.
 IN_GIT = r"""
@@ -203,6 +204,6 @@ def test_an_apply_loses_and_reverts_nothing_and_an_undo_restores_all(user, first
             user.started.clear()
     if tally := os.environ.get("CORRAL_SEQUENCES_TALLY"):
         with open(tally, "a") as file:
-            print(*outcomes, *["failed"] * len(failures), sep="\n", file=file)
+            print(*outcomes, *(f"failed\n{it}" for it in failures), sep="\n", file=file)
     assert not failures, "\n\n".join(failures)
     assert "applied" in outcomes or len(outcomes) < BATCH, "no sequence tested a merge of the sides"

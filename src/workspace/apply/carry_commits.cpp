@@ -101,6 +101,10 @@ class CommitCarrier {
       if (git_.attempt(check_out).status != 0) return false;
     }
     add_scratch_file(Role::Index, "index", index);
+    // git reads a file anew if it is no older than the index, so a later time could hide an edit.
+    JournalStep& step = draft_.steps.back();
+    step.after.modified = step.before.modified;
+    step.sets_time = step.before.exists();
     return true;
   }
 

@@ -49,6 +49,7 @@ struct JournalStep {
   // Stored. A read-only folder is writable while a step works in it, and recovery closes it again.
   std::uint32_t folder_mode = 0;
 
+  [[nodiscard]] bool is_in_project() const { return role == Role::File || role == Role::Time; }
   [[nodiscard]] bool is_checked() const { return role == Role::File || role == Role::Ref; }
 };
 

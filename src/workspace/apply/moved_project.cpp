@@ -42,6 +42,15 @@ bool belongs_here(const Review& review, const Places& places, const std::string&
   return !has_entry(review.project().path) && has_file_of(review, places.project);
 }
 
+std::string review_of_apply(const std::string& folder) {
+  try {
+    return Journal::load(folder, "journal").value_or(Journal()).review;
+  } catch (const Error& error) {
+    report_damage(error);
+    return "";
+  }
+}
+
 class ProjectMove {
  public:
   ProjectMove(const Places& places, const std::string& old_state, const Review& sample)
@@ -107,8 +116,7 @@ class ProjectMove {
   void move_state(const std::vector<Review>& reviews, bool with_home) const {
     ApplyLock lock(places_.project_state);
     for (const std::string& folder : list_applies(old_state_)) {
-      const std::string id = Journal::load(folder, "journal")->review;
-      if (std::ranges::count(reviews, id, &Review::id) == 0) continue;
+      if (std::ranges::count(reviews, review_of_apply(folder), &Review::id) == 0) continue;
       rewrite_journal(folder, "journal", true);
       lock.take_over(folder);
     }

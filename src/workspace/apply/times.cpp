@@ -1,11 +1,14 @@
 #include "workspace/apply/times.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <chrono>
 #include <map>
 #include <utility>
 
 #include "base/text.h"
+#include "git/repository.h"
 #include "workspace/apply/file_search.h"
 #include "workspace/git/ignored.h"
 
@@ -14,6 +17,35 @@ namespace {
 
 constexpr std::size_t kMaxNewerFiles = 10'000;
 constexpr std::uint64_t kTimeOrderStep = 1000;  // in nanoseconds
+
+using StepsByTime = std::multimap<std::uint64_t, JournalStep*>;
+
+std::uint64_t time_now() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+// They keep their order. Returns what to tell the user.
+std::string date_now(const StepsByTime& edits, const std::string& output) {
+  std::uint64_t next = time_now();
+  std::uint64_t previous = 0;
+  for (const auto& [time, step] : edits) {
+    if (std::exchange(previous, time) != time) next += kTimeOrderStep;
+    step->after.modified = next;
+  }
+  return "the changed files are dated now, as " + output +
+         " is newer and may have been built from other versions";
+}
+
+// Those that no step replaces.
+std::vector<std::string> find_files_since(int top, std::uint64_t since,
+                                          const std::vector<JournalStep>& steps) {
+  PathSet replaced;
+  for (const JournalStep& step : steps) replaced.insert(step.path);
+  const std::uint64_t now = time_now();
+  return search_files(top, kMaxNewerFiles, [&](const std::string& path, const TreeEntry& entry) {
+    return entry.modified >= since && entry.modified <= now && !replaced.contains(path);
+  });
+}
 
 void add_time_steps(PendingChanges& pending, const NamedPaths& named, ApplyDraft& draft,
                     PathSet& ignored) {
@@ -37,14 +69,9 @@ void add_time_steps(PendingChanges& pending, const NamedPaths& named, ApplyDraft
 }
 
 // A file that git does not track may be a build's output.
-std::string find_output_between(PendingChanges& pending, const ApplyDraft& draft,
-                                std::uint64_t earliest, std::uint64_t now) {
-  PathSet replaced;
-  for (const JournalStep& step : draft.steps) replaced.insert(step.path);
-  const std::vector<std::string> newer = search_files(
-      pending.tree.host(), kMaxNewerFiles, [&](const std::string& path, const TreeEntry& entry) {
-        return entry.modified >= earliest && entry.modified <= now && !replaced.contains(path);
-      });
+std::string find_output_since(PendingChanges& pending, const ApplyDraft& draft,
+                              std::uint64_t since) {
+  const std::vector<std::string> newer = find_files_since(pending.tree.host(), since, draft.steps);
   PathSet untracked(newer.begin(), newer.end());
   if (!newer.empty() && !pending.review.git_folder.empty()) {
     const std::string index = join_path(pending.review.git_folder, "index");
@@ -64,27 +91,43 @@ void settle_times(PendingChanges& pending, const NamedPaths& named, ApplyDraft& 
   if (!pending.files.retimed.empty()) add_time_steps(pending, named, draft, ignored);
 
   // A time outside the runs was chosen, as by `touch -d` or tar, and stays.
-  const std::uint64_t now =
-      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-  std::multimap<std::uint64_t, JournalStep*> edits;
+  const std::uint64_t now = time_now();
+  StepsByTime edits;
   for (JournalStep& step : draft.steps) {
     const std::uint64_t time = step.after.modified;
-    if (step.sets_time && step.role != JournalStep::Role::Home && !ignored.contains(step.path) &&
+    if (step.sets_time && step.is_in_project() && !ignored.contains(step.path) &&
         time >= pending.review.first_started && time <= now) {
       edits.emplace(time, &step);
     }
   }
   if (edits.empty()) return;
-  const std::string output = find_output_between(pending, draft, edits.begin()->first, now);
-  if (output.empty()) return;
-  std::uint64_t next = now;
-  std::uint64_t previous = 0;
-  for (const auto& [time, step] : edits) {
-    if (std::exchange(previous, time) != time) next += kTimeOrderStep;
-    step->after.modified = next;
+  const std::string output = find_output_since(pending, draft, edits.begin()->first);
+  if (!output.empty()) draft.lines.push_back(date_now(edits, output));
+}
+
+std::string settle_times_of_undo(const Journal& applied, ScratchGit& git,
+                                 std::vector<JournalStep>& steps) {
+  const StagedTree project(git.places().project);
+  const std::uint64_t since = entry_in(AT_FDCWD, join_path(applied.folder, "journal")).modified;
+  const std::vector<std::string> newer = find_files_since(project.host(), since, steps);
+  if (newer.empty()) return "";
+  const Repository repository = find_repository(git.places().project);
+  IgnoreQuery query{newer, repository.git_folder, repository.common_folder};
+  std::vector<JournalStep*> files;
+  for (JournalStep& step : steps) {
+    if (!step.is_in_project() || !step.after.is_file() || !repository_around(step.path).empty())
+      continue;
+    files.push_back(&step);
+    query.paths.push_back(step.path);
   }
-  draft.lines.push_back("the changed files are dated now, as " + output +
-                        " is newer and may have been built without them");
+  const TextMap ignored = find_ignored(git, project, query);
+  const auto output =
+      std::ranges::find_if(newer, [&](const std::string& path) { return ignored.contains(path); });
+  StepsByTime edits;
+  for (JournalStep* step : files) {
+    if (!ignored.contains(step->path)) edits.emplace(step->after.modified, step);
+  }
+  return output == newer.end() || edits.empty() ? "" : date_now(edits, *output);
 }
 
 }  // namespace corral

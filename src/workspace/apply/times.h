@@ -10,4 +10,9 @@ namespace corral {
 // since the run's edits, it dates those edits now, so that the build does not pass for a fresh one.
 void settle_times(PendingChanges& pending, const NamedPaths& named, ApplyDraft& draft);
 
+// Likewise for the steps of an undo, if a git-ignored file is newer than the apply. Returns what to
+// tell the user, if anything.
+std::string settle_times_of_undo(const Journal& applied, ScratchGit& git,
+                                 std::vector<JournalStep>& steps);
+
 }  // namespace corral

@@ -13,6 +13,7 @@
 #include "workspace/apply/apply.h"
 #include "workspace/apply/file_search.h"
 #include "workspace/apply/steps.h"
+#include "workspace/apply/times.h"
 #include "workspace/git/index.h"
 
 namespace corral {
@@ -26,10 +27,6 @@ Journal find_apply(const Places& places, const std::string& review_id) {
   }
   throw Error(review_id.empty() ? "this project has no apply to undo"
                                 : "review " + review_id + " has no apply to undo");
-}
-
-bool is_project_step(const JournalStep& step) {
-  return step.role == JournalStep::Role::File || step.role == JournalStep::Role::Time;
 }
 
 class Reversal {
@@ -51,16 +48,18 @@ class Reversal {
     for (std::size_t index = 0; index < steps.size(); ++index) {
       if (steps[index].after.exists()) provide_folder(JournalStep(steps[index]));
     }
+    if (conflicts.empty()) note = settle_times_of_undo(applied_, git_, steps);
   }
 
   [[nodiscard]] bool is_wanted(const JournalStep& step) const {
-    if (is_project_step(step)) return named_.covers(step.path);
+    if (step.is_in_project()) return named_.covers(step.path);
     return named_.is_all() && step.role != JournalStep::Role::Objects &&
            step.role != JournalStep::Role::Ledger;
   }
 
   std::vector<JournalStep> steps;
   std::vector<std::string> conflicts;
+  std::string note;
 
  private:
   void reverse(std::size_t index) {
@@ -237,7 +236,7 @@ int undo_apply(const Places& places, const std::string& review_id, const NamedPa
   const Fd in_use = review ? review->lock() : Fd();
   for (const std::string& name : named.paths) {
     const auto is_there = [&](const JournalStep& step) {
-      return is_project_step(step) && is_within(step.path, name);
+      return step.is_in_project() && is_within(step.path, name);
     };
     if (!name.empty() && std::ranges::none_of(applied.steps, is_there)) {
       throw Error(
@@ -257,6 +256,7 @@ int undo_apply(const Places& places, const std::string& review_id, const NamedPa
   if (named.is_all()) journal.retires = applied.folder;
   if (review) journal.steps.push_back(step_to_restore_ledger(*review, applied, named));
   lock.commit(std::move(journal));
+  if (!reversal.note.empty()) report(reversal.note);
   report(review ? "undone; the changes are pending again in review " + review->title() : "undone");
   return 0;
 }

@@ -31,6 +31,11 @@ bool clashes_with_ref(const std::string& name, const std::string& other) {
          (name.size() == other.size() && fold_case(name) == fold_case(other));
 }
 
+std::string describe_staging(const StagedInGit& staged) {
+  return fmt::format("the run's git add of {}: what it did not commit arrives unstaged",
+                     count_of(staged.files, "file"));
+}
+
 std::vector<std::string> left_commits(const RepositoryPair& pair, const TextMap& ledger) {
   std::vector<std::string> left = find_left_commits(pair.staged, pair.host, pair.place);
   std::erase_if(left, [&](const std::string& id) { return ledger.contains("ref:" + id); });
@@ -121,9 +126,7 @@ class RefComparison {
   void add_staged_content() {
     const StagedInGit staged = find_staged_in_git(pair_, project_, git_);
     if (staged.files > 0) {
-      found_.not_carried.push_back(
-          fmt::format("that the run had staged {} in git: what it did not commit arrives unstaged",
-                      count_of(staged.files, "file")));
+      found_.not_carried.push_back(describe_staging(staged));
     }
     if (!is_object_id(staged.commit) || ledger_.contains("ref:" + staged.commit)) return;
     // Its trees are in the scratch repository already, and the import checks them with the rest.
@@ -179,20 +182,6 @@ class RefComparison {
                                        message, std::string(trim(tree.output))}})));
   }
 
-  // How many commits `tip` has that none of the others has.
-  std::size_t count_beyond(const std::string& tip, const std::vector<std::string>& others) {
-    GitCall call{{"rev-list", "--count", tip, "--not"}};
-    call.words.insert(call.words.end(), others.begin(), others.end());
-    return number_at_start<std::size_t>(git_.attempt(call).output).value_or(0);
-  }
-
-  // A merge would bring back what the user has reset, amended or rebased away.
-  bool builds_on_dropped_commits(const std::string& base, const std::string& ours,
-                                 const std::string& theirs) {
-    const std::size_t dropped = base.empty() ? 0 : count_beyond(base, {ours});
-    return dropped > 0 && count_beyond(base, {ours, theirs}) < dropped;
-  }
-
   // False if the host's branch has it all already.
   bool relate(RefChange& change, const std::string& ours) {
     const std::string counts =
@@ -200,13 +189,14 @@ class RefComparison {
     const std::string base = base_of_ref(review_, ledger_, change.name);
     const bool user_moved = ours != base;
     if (user_moved && counts.ends_with("\t0\n")) {
-      if (!base.empty() && count_beyond(base, {change.staged}) > 0) {
+      if (!base.empty() && !is_ancestor(git_, base, change.staged)) {
         found_.not_carried.push_back(
             fmt::format("the run's reset of {}, as you have moved it since", change.short_name()));
       }
       return false;
     }
-    if (user_moved && builds_on_dropped_commits(base, ours, change.staged)) {
+    // A merge would bring back what the user has reset, amended or rebased away.
+    if (user_moved && !base.empty() && !is_ancestor(git_, base, ours)) {
       change.obstacle = "it builds on commits that you have since rewritten or dropped";
     } else if (const std::string path =
                    find_shown_through(review_, git_, base, ours, change.staged);
@@ -312,9 +302,7 @@ GitWork find_git_work(const Review& review, const Places& places, bool has_file_
   ScratchGit git(places, review.common_folder);
   const StagedInGit staged = find_staged_in_git(pair, StagedTree(review, review.project()), git);
   work.has_commits = !staged.commit.empty();
-  if (staged.files > 0 && !work.has_commits)
-    work.not_carried.push_back("that the run had staged " + count_of(staged.files, "file") +
-                               " in git");
+  if (staged.files > 0 && !work.has_commits) work.not_carried.push_back(describe_staging(staged));
   return work;
 }
 

@@ -49,6 +49,10 @@ TextMap without_side_branches(TextMap refs) {
   return refs;
 }
 
+bool is_ancestor(ScratchGit& git, const std::string& older, const std::string& newer) {
+  return git.attempt({{"merge-base", "--is-ancestor", older, newer}}).status == 0;
+}
+
 std::string revisions(const std::vector<std::string>& tips, const TextMap& host) {
   std::set<std::string> known;
   for (const auto& [name, value] : host) {

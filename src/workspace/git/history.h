@@ -23,6 +23,8 @@ struct NewHistory {
 // An earlier review's side branch holds commits that nobody has accepted.
 TextMap without_side_branches(TextMap refs);
 
+bool is_ancestor(ScratchGit& git, const std::string& older, const std::string& newer);
+
 // Lines for git's --stdin: the tips, and not what the host's refs reach.
 std::string revisions(const std::vector<std::string>& tips, const TextMap& host);
 

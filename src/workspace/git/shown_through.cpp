@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 
+#include "workspace/git/history.h"
 #include "workspace/git/output.h"
 #include "workspace/git/text_merge.h"
 
@@ -15,10 +16,6 @@ bool has_changes_of(ScratchGit& git, const BlobOrNone& base, const BlobOrNone& v
                     const BlobOrNone& text) {
   if (version == text) return true;
   return version && text && includes_changes(git, base.value_or(""), *version, *text);
-}
-
-bool is_ancestor(ScratchGit& git, const std::string& older, const std::string& newer) {
-  return git.attempt({{"merge-base", "--is-ancestor", older, newer}}).status == 0;
 }
 
 }  // namespace

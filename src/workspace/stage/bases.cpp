@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "host/guard_list.h"
 #include "plan/staging.h"
+#include "workspace/flags/holds.h"
 #include "workspace/git/reflog.h"
 
 namespace corral {
@@ -29,12 +30,16 @@ StageBase first_base(const Review& review, const StageLayer& layer, const Staged
   base.entry = found.host;
   const std::uint64_t changed =
       found.host.exists() ? found.host.changed : found.host_folder_changed;
-  base.is_known = found.host.is_folder() || changed < review.started;
+  // In a nested repository, an earlier run's index may have met a branch that the user moved later.
+  const bool is_nested_git = !repository_around(found.path).empty() && !is_guarded(found.path);
+  base.is_known =
+      found.host.is_folder() || changed < (is_nested_git ? review.first_started : review.started);
   return base;
 }
 
 bool is_untouched_copy(const StagedPath& found, const StageBase& base) {
-  return found.staged.has_content() && base.is_content_of(found.staged) &&
+  return found.staged.has_content() && found.staged.links == 1 &&
+         base.is_content_of(found.staged) &&
          found.staged.usable_mode() == base.entry.usable_mode() &&
          found.staged.modified == base.entry.modified;
 }

@@ -118,8 +118,9 @@ void hide_later_commits(const Review& review, const Places& places, const Denial
   ScratchGit git(places, review.common_folder);
   std::vector<CommitLine> none;
   std::vector<CommittedChange> changes;
-  parse_raw_changes(git.run({{"diff-tree", "-r", "-z", "--no-renames",
-                              then.empty() ? empty_tree(git) : then, now}}),
+  parse_raw_changes(git.attempt({{"diff-tree", "-r", "-z", "--no-renames",
+                                  then.empty() ? empty_tree(git) : then, now}})
+                        .output,
                     none, changes);
   const StagedTree tree(review, review.project());
   std::erase_if(changes, [&](const CommittedChange& change) {

@@ -33,7 +33,7 @@ class ConflictMerger {
 
   // Returns whether there is still a change.
   bool merge(FileChange& change) {
-    if (change.conflict.empty() || !repository_around(change.path).empty()) return true;
+    if (change.conflict.empty()) return true;
     const std::optional<std::string> launched = launch_version(change);
     if (!launched) {
       // Something else in its folder changed, and nothing shows that this was ever there.
@@ -63,7 +63,8 @@ class ConflictMerger {
 
   std::optional<std::string> launch_version(const FileChange& change) {
     const StageBase& base = change.base;
-    if (base.is_known && !base.entry.is_file()) return std::nullopt;
+    if ((base.is_known && !base.entry.is_file()) || !repository_around(change.path).empty())
+      return std::nullopt;
     if (auto original = originals_.read(change.path, base.entry)) return original;
     const TextMap& versions = indexed_[base.run];
     const auto found = versions.find(":0:" + change.path);

@@ -40,10 +40,30 @@ TextMap read_host_refs(const Repository& repository) {
       {nullptr, std::string(relative_to(repository.git_folder, repository.common_folder)), ""});
 }
 
-bool has_home_changes(const Review& review) {
+bool is_written_at_launch(const Plan& plan, const std::string& text) {
+  const auto has_text = [&](const auto& file) { return file.second == text; };
+  return std::ranges::any_of(plan.fresh_home_files, has_text) ||
+         std::ranges::any_of(plan.first_home_files, has_text) ||
+         std::ranges::any_of(plan.carried_home_files, has_text);
+}
+
+// Beyond the settings and mount points that each launch makes there.
+bool has_written_in_home(const Review& review, const Plan& plan) {
   const StageLayer& last = review.layers.back();
-  return last.name == kHomeLayer &&
-         !compare_layer(review, last, StagedTree(review, last), {}).changes.empty();
+  if (last.name != kHomeLayer) return false;
+  const StagedTree home(review, last);
+  return std::ranges::any_of(
+      compare_layer(review, last, home, {}).changes, [&](const FileChange& change) {
+        return change.staged.is_file() && change.staged.size > 0 &&
+               !is_written_at_launch(plan, change.after(home).content().value_or(""));
+      });
+}
+
+// Its overlay has followed it, but what the host has there can no longer be found by its path.
+bool has_moved(const Review& review) {
+  const std::string identity = identity_of_folder(review.project().path);
+  return !has_entry(review.project().path) ||
+         (!identity.empty() && !review.identity.empty() && identity != review.identity);
 }
 
 }  // namespace
@@ -54,8 +74,8 @@ std::unique_ptr<Staging> stage_if_reviewed(Plan& plan, const std::string& run_id
   return std::make_unique<Staging>(plan, run_id, quiet);
 }
 
-Staging::Staging(Plan& plan, const std::string& run_id, bool quiet) : places_(plan.places) {
-  if (!plan.run_name.empty()) adopt_moved_reviews(places_);
+Staging::Staging(Plan& plan, const std::string& run_id, bool quiet) : plan_(plan) {
+  if (!plan.run_name.empty()) adopt_moved_reviews(plan.places);
   const std::optional<Review> named = find_review(plan.places.project_state, plan.run_name);
   try {
     if (named && named->is_pending()) {
@@ -68,7 +88,6 @@ Staging::Staging(Plan& plan, const std::string& run_id, bool quiet) : places_(pl
       if (std::ranges::count(review_.guarded, path) == 0) review_.guarded.push_back(path);
     }
     review_.identity = identity_of_folder(plan.places.project);
-    is_denied_ = denial_test(plan, review_.project());
     note_host_repository(review_, lock_.get());
     lead_plan_to_layers(review_, plan);
     review_.is_settled = false;
@@ -149,7 +168,7 @@ void Staging::take_up(const Plan& plan, const std::string& run_id, bool quiet) {
 void Staging::note_launch() {
   is_unused_ = false;
   recent_.emplace(Fd(open(review_.project().path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
-                  review_.started, is_denied_);
+                  review_.started, denial_test(plan_, review_.project()));
 }
 
 std::vector<Error> Staging::finish(bool quiet) {
@@ -168,14 +187,14 @@ std::vector<Error> Staging::finish(bool quiet) {
 std::vector<Error> Staging::conclude() {
   const RecentFiles at_launch = recent_ ? recent_->stop() : RecentFiles();
   const StagedTree tree(review_, review_.project());
-  if (tree.host() == -1 || identity_of_folder(review_.project().path) != review_.identity) {
+  if (has_moved(review_)) {
     sync_file_system(lock_.get());
     throw Error(review_.project().path + " was moved or removed during the run");
   }
   const FileChanges files = compare_layer(review_, review_.project(), tree, read_ledger(review_));
   const auto count = files.retimed.size() + static_cast<std::size_t>(std::ranges::count(
                                                 files.changes, false, &FileChange::is_container));
-  const GitWork work = find_git_work(review_, places_, count > 0);
+  const GitWork work = find_git_work(review_, plan_.places, count > 0);
   std::vector<Error> notes;
   for (const std::string& note : work.not_carried)
     notes.emplace_back("an apply will not keep " + note);
@@ -195,11 +214,11 @@ std::vector<Error> Staging::conclude() {
 
 // An agent's login or history may be all that the run wrote. Only the latest such review is kept.
 Error Staging::conclude_without_changes() {
-  if (!has_home_changes(review_)) {
+  if (!has_written_in_home(review_, plan_)) {
     review_.remove();
     return Error("the run changed nothing in the project");
   }
-  for (const Review& earlier : list_reviews(places_.project_state)) {
+  for (const Review& earlier : list_reviews(plan_.places.project_state)) {
     if (earlier.is_home_only && !earlier.is_in_use() && read_ledger(earlier).empty())
       earlier.remove();
   }

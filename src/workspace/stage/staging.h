@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "plan/plan.h"
+#include "workspace/stage/originals.h"
 #include "workspace/stage/review.h"
-#include "workspace/stage/stage_writer.h"
 
 namespace corral {
 
@@ -17,6 +17,7 @@ namespace corral {
 class Staging {
  public:
   // Begins a review, or takes up the pending one of the run's name, and points the plan at it.
+  // The plan must outlast it.
   Staging(Plan& plan, const std::string& run_id, bool quiet);
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
@@ -34,9 +35,8 @@ class Staging {
   std::vector<Error> conclude();
   Error conclude_without_changes();
 
-  Places places_;
+  const Plan& plan_;
   Review review_;
-  DenialTest is_denied_;
   std::optional<RecentFileReader> recent_;
   Fd lock_;
   bool is_unused_ = false;
