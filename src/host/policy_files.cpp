@@ -10,15 +10,18 @@
 #include "agent/endpoints/endpoints.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "host/environment.h"
 #include "host/find_named.h"
 #include "host/foreign_policy.h"
 #include "host/git_origin.h"
 #include "host/limit_facts.h"
+#include "host/stray_policies.h"
 #include "host/trust.h"
 #include "host/writable_history.h"
 #include "policy/compose.h"
+#include "policy/slips.h"
 #include "policy/srt/settings.h"
 #include "policy/widening.h"
 
@@ -30,6 +33,24 @@ using Layers = std::vector<Layer>;
 // A file that cannot be looked at is not thereby absent: reading it gives the error.
 bool may_exist(const std::string& path) {
   return has_entry(path) ? !is_another_tools_file(path) : errno != ENOENT && errno != ENOTDIR;
+}
+
+// Each name in turn is looked for as it is, and then in any letter case.
+std::string find_in_other_case(const std::string& path) {
+  std::string found = "/";
+  for (const std::string_view name : split(path, '/')) {
+    std::string next = join_path(found, name);
+    if (!may_exist(next)) {
+      const std::vector<FolderEntry> entries = entries_of(AT_FDCWD, found);
+      const auto twin = std::ranges::find_if(entries, [&](const FolderEntry& entry) {
+        return lowercase(entry.name) == lowercase(name);
+      });
+      if (twin == entries.end()) return "";
+      next = join_path(found, twin->name);
+    }
+    found = std::move(next);
+  }
+  return found;
 }
 
 std::optional<std::string> read_without_links(const std::string& path) {
@@ -89,21 +110,25 @@ class PolicyStack {
     layers_.push_back(std::move(layer));
   }
 
+  void add_project_policy() {
+    if (const std::optional<std::string> path = find_project_file()) add_project_file(*path);
+    refuse_stray_project_policy(places_, files_);
+  }
+
   // No base is opened before the file that names it is known to be trusted.
-  void add_project_file() {
-    const std::optional<std::string> path = find_project_file();
-    if (!path) return;
-    const PolicyText text{*path, read(*path, "", false)};
+  void add_project_file(const std::string& path) {
+    const PolicyText text{path, read(path, "", false)};
     Layer top = parse(text, Origin::Layer::Project);
     const std::vector<Setting<std::string>> widenings = widenings_of(top);
     if (widenings.empty()) {
+      if (unmasks(top)) unmasking_ = {text, top.scan->origin};
       layers_.push_back(std::move(top));
       return;
     }
     TrustRecord record(places_);
     const bool changed = record.exists();
     if (!record.next_is(text)) throw untrusted(widenings, changed);
-    add(with_bases(std::move(top), *path, folders_, [&](const std::string& base, const Origin& at) {
+    add(with_bases(std::move(top), path, folders_, [&](const std::string& base, const Origin& at) {
       PolicyText next{base, read_base_of_project(base, at)};
       if (record.next_is(next)) return std::move(next.content);
       throw error_at(at, short_name(base, folders_) + " has changed since it was trusted",
@@ -114,6 +139,7 @@ class PolicyStack {
   ProjectPolicy inspect_project_file() {
     const std::optional<std::string> path = find_project_file();
     if (!path) {
+      refuse_stray_project_policy(places_, files_);
       throw Error(
           "there is no corral.yaml or egg.yaml in " + abbreviate(places_.project, places_.home),
           {{"fix", "run this in the project whose policy you trust"}});
@@ -125,6 +151,7 @@ class PolicyStack {
     Layer top = parse(project.files.front(), Origin::Layer::Project);
     for (const Layer& layer : with_bases(std::move(top), *path, folders_, read_next)) {
       std::ranges::move(widenings_of(layer), std::back_inserter(project.widenings));
+      if (unmasks(layer)) project.widenings.push_back({kUnmasks, layer.scan->origin});
     }
     return project;
   }
@@ -133,12 +160,37 @@ class PolicyStack {
     layers_.push_back(read_flags(flags, folders_));
     const std::string program = command.empty() ? "" : command.front();
     Policy policy = compose_policy(layers_, program, agent_lookup(command));
+    refuse_stray_user_policy(places_, files_);
+    refuse_slips(policy);
+    if (policy.agent && unmasking_) require_trust_to_unmask();
     policy.files = std::move(files_);
     settle_repository(policy, places_);
     return policy;
   }
 
  private:
+  static constexpr const char* kUnmasks = "lets an agent read the project's secrets";
+
+  // Only an agent's default is loosened by this, so other commands need no trust for it.
+  [[nodiscard]] bool unmasks(const Layer& layer) const {
+    return layer.scan && layer.scan->value < ScanMode::Mask && !merge_layers(layers_).scan;
+  }
+
+  void require_trust_to_unmask() const {
+    TrustRecord record(places_);
+    const bool changed = record.exists();
+    if (!record.next_is(unmasking_->value)) {
+      throw untrusted({{kUnmasks, unmasking_->origin}}, changed);
+    }
+  }
+
+  void refuse_slips(const Policy& policy) const {
+    const PathLookup lookup{
+        may_exist, [](const std::string& path) { return resolve(path).kind == FileKind::File; },
+        find_in_other_case};
+    for (const FileRule& rule : policy.fs.rules) refuse_slip(rule, folders_, lookup);
+  }
+
   AgentLookup agent_lookup(const std::vector<std::string>& command) {
     return {[this](std::string_view agent) -> std::optional<Setting<std::string>> {
               const std::string path = own_profile_path(places_, agent);
@@ -191,7 +243,6 @@ class PolicyStack {
     std::optional<std::string> found;
     for (const char* name : {"corral.yaml", "egg.yaml"}) {
       const std::string path = join_path(places_.project, name);
-      refuse_misplaced(name);
       if (!may_exist(path)) continue;
       if (found) {
         throw Error("the project has both corral.yaml and egg.yaml",
@@ -222,19 +273,6 @@ class PolicyStack {
     }
   }
 
-  void refuse_misplaced(const std::string& name) const {
-    const std::string here = join_path(places_.current, name);
-    const std::string misspelt = join_path(places_.project, name.substr(0, name.size() - 3) + "ml");
-    const bool in_subfolder = places_.current != places_.project &&
-                              is_within(places_.current, places_.project) && may_exist(here);
-    if (!in_subfolder && !may_exist(misspelt)) return;
-    const std::string& path = in_subfolder ? here : misspelt;
-    throw Error(
-        short_name(path, folders_) + " looks like a policy, but corral does not read it there",
-        {{"move it to", abbreviate(join_path(places_.project, name), places_.home)},
-         {"or for this run", "--policy " + shell_quote(path)}});
-  }
-
   [[nodiscard]] std::vector<Setting<std::string>> widenings_of(const Layer& layer) const {
     Layers below;
     const Resources& asked = layer.resources;
@@ -258,6 +296,7 @@ class PolicyStack {
   Folders folders_;
   Layers layers_;
   std::vector<std::string> files_;
+  std::optional<Setting<PolicyText>> unmasking_;  // a project's file that needs no trust otherwise
 };
 
 }  // namespace
@@ -268,7 +307,7 @@ Policy load_policy(const Places& places, const std::optional<std::string>& named
   if (named_file) {
     stack.add_named_file(*named_file);
   } else {
-    stack.add_project_file();
+    stack.add_project_policy();
   }
   return stack.finish(flags, command);
 }

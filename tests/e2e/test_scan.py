@@ -95,16 +95,16 @@ def test_what_cannot_be_read_is_not_called_clean(user):
     user.only_unconfined("chmod 600 closed; cat closed")
 
 
-def test_an_agent_is_warned_and_a_plain_command_is_not(user):
+def test_warn_names_the_finds_and_a_plain_command_is_not_scanned(user):
     user.write("notes", TOKEN)
     assert user.confined("cat", "notes").stderr == ""
+    user.write("corral.yaml", "scan: warn")
 
-    result = user.confined("cat", "notes", flags=["--agent", "claude"])
+    result = user.confined("cat", "notes")
 
     assert result.stdout == TOKEN and "notes:1: GitHub token" in result.stderr
     assert TOKEN not in result.stderr
-    denied = user.confined("true", flags=["--agent", "claude", "--deny", "notes"])
-    assert "GitHub token" not in denied.stderr
+    assert "GitHub token" not in user.confined("true", flags=["--deny", "notes"]).stderr
 
 
 @pytest.mark.parametrize("script", ["cat a/b/notes", "mv a c; cat c/b/notes", "cat .envrc"])
@@ -127,21 +127,23 @@ def test_refuse_until_each_file_is_denied_or_granted(user):
     user.confined("cat", "two", flags=["--deny", "one", "--ro", "two"], check=True)
 
 
-def test_a_credential_in_gits_config_cannot_be_hidden(user):
+def test_hide_takes_a_credential_out_of_gits_config(user):
     user.sh(f"git init -q; git remote add origin https://{TOKEN}@host.test/a", check=True)
-    user.write("corral.yaml", "scan: hide")
-    result = user.confined("true")
-    assert result.returncode == 125 and ".git/config:7" in result.stderr
+    user.write("corral.yaml", "scan: hide\nworkspace: readonly")
+    result = user.confined("git", "remote", "get-url", "origin", check=True)
+    assert result.stdout == "https://host.test/a\n"
 
 
-def test_a_project_needs_trust_only_to_loosen_the_users_own_scan(user):
+def test_a_project_needs_trust_to_loosen_an_agents_scan_or_the_users_own(user):
+    agent = ["--agent", "claude"]
     user.write("notes", TOKEN)
     user.write("corral.yaml", "scan: off")
     assert user.confined("true", check=True).stderr == ""
-    said = user.confined("true", flags=["--agent", "claude"], check=True).stderr
-    assert "corral.yaml:1 turns the warning of secrets off" in said and "GitHub" not in said
+    refused = user.confined("cat", "notes", flags=agent)
+    assert refused.returncode == 125 and "corral.yaml:1" in refused.stderr
+    assert "corral trust" in refused.stderr
 
     user.write(user.home / ".config/corral/config.yaml", "scan: warn")
     assert "corral trust" in user.confined("true").stderr
     user.corral("trust", check=True)
-    assert "GitHub" not in user.confined("true", flags=["--agent", "claude"], check=True).stderr
+    assert user.confined("cat", "notes", flags=agent, check=True).stdout == TOKEN
