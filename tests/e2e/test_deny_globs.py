@@ -64,7 +64,9 @@ def test_a_match_of_deny_write_becomes_read_only(user):
 
 
 def test_the_commands_own_matches_and_gits_stay_usable(user):
-    user.sh(f"git init -qb main; {GIT} commit -qm a --allow-empty; git switch -qc other", check=True)
+    user.sh(
+        f"git init -qb main; {GIT} commit -qm a --allow-empty; git switch -qc other", check=True
+    )
     user.write("web/.env.test", "API_KEY=test\n")
     user.sh(f"git add -A; {GIT} commit -qm b; git switch -q main", check=True)
     shell = start_shell(user, GLOB)

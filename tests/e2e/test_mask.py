@@ -102,7 +102,7 @@ def test_files_move_in_and_out_of_a_folder_with_a_masked_file(user):
     "trick",
     [
         "mkdir node_modules; mv web node_modules",
-        "mv web .git",
+        "mkdir -p a/.git; mv web a/.git",
         "mkdir -p node_modules/a; mv web node_modules/a; chmod 0 node_modules/a",
         "chmod 0 web",
         "git update-index --add --cacheinfo 644,$(echo | git hash-object -w --stdin),web/.env",
@@ -194,7 +194,9 @@ def test_the_commands_own_env_file_is_its_own_for_that_run(user):
     user.write("later/.env", ENV)
     wait_until(lambda: ask(shell, "grep -q masked later/.env") == 0)
     assert ask(shell, "echo A=1 >> .env && grep -q SECRET=dev .env") == 0
-    assert "until the next run, as the command may have written them: .env" in shell.communicate()[1]
+    assert (
+        "until the next run, as the command may have written them: .env" in shell.communicate()[1]
+    )
 
 
 def test_a_file_that_was_clean_is_read_again_when_it_changes(user):

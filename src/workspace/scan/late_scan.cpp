@@ -117,11 +117,24 @@ class LateCoverer {
            });
   }
 
+  // init keeps the plan's covers in place, the guard has its own copy of a masked config, and a
+  // review that works on a copy sees nothing that the host does.
+  [[nodiscard]] bool needs_no_cover(const TreeWatch::File& file) const {
+    const Mount* mount = mount_at(plan_.mounts, file.path);
+    const StagedFolder* stage = staged_around(plan_, file.path);
+    return mount == nullptr || mount->kind == Mount::Kind::Hide ||
+           (mount->kind == Mount::Kind::Freeze && mount->path == file.path &&
+            !file.may_have_changed) ||
+           (stage != nullptr && stage->overlay.empty()) ||
+           std::ranges::count(plan_.guard.masked_configs, file.path) > 0;
+  }
+
   // Most files that a build writes are of no concern, and wait to be judged many at a time.
   void notice(const TreeWatch::File& file) {
     if (const auto masked = at_launch_.find(file.path); masked != at_launch_.end()) {
       covered_.emplace(name_in_folder(file), masked->second);
     }
+    if (needs_no_cover(file)) return;
     const bool is_scanned = scans(file.path);
     if (covered_.contains(name_in_folder(file)) || deny_glob_over(rules_, file.path) != nullptr ||
         (is_scanned && role_of(name_of(file.path)) != FileRole::Other)) {
@@ -220,13 +233,12 @@ class LateCoverer {
   }
 
   void cover(const TreeWatch::File& file, const Mount& mount) {
+    if (mount.kind != Mount::Kind::Freeze)
+      covered_.emplace(name_in_folder(file), role_at(file.path));
     // An overlay may not show a file that the host has made beneath it until much later.
     if (!sandbox_.cover(mount)) return look_again(file);
-    const bool is_first = mount.kind == Mount::Kind::Freeze ||
-                          covered_.emplace(name_in_folder(file), role_at(file.path)).second;
-    if (!is_first) return;
     findings_.left_open.erase(file.path);
-    findings_.covered.insert(file.path);
+    if (!at_launch_.contains(file.path)) findings_.covered.insert(file.path);
   }
 
   const Plan& plan_;

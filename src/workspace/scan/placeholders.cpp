@@ -62,8 +62,10 @@ bool names_a_secret(std::string_view name) {
   return !only_describes && std::ranges::any_of(words, is_secret_word);
 }
 
-// $NAME, ${NAME} or $(command). A password may begin with a dollar sign too.
+// $NAME, ${NAME}, $(command) or a template's {{ name }}. A password may begin with a dollar sign
+// too.
 bool is_reference(std::string_view value) {
+  if (value.starts_with("{{")) return value.ends_with("}}");
   if (value.starts_with("$(")) return value.ends_with(')');
   if (!value.starts_with('$')) return false;
   if (value.starts_with("${") && value.ends_with('}')) {
@@ -162,11 +164,12 @@ class CredentialFinder {
 
   // From its heading to its last line, or else to the end of the text.
   std::size_t mark_private_key(std::size_t at) {
-    const std::size_t heading = text_[at + 1] == 'R' ? text_.rfind("-----BEGIN", at) : kNotFound;
+    const std::size_t near = at - std::min(at, kLongestName);
+    const std::size_t heading = part({near, at}).rfind("-----BEGIN");
     const std::size_t last = text_.find("-----END", at);
     const std::size_t dashes = last == kNotFound ? last : text_.find("-----", last + 5);
     const std::size_t end = dashes == kNotFound ? text_.size() : dashes + 5;
-    mark({std::min(heading, at), end});
+    mark({heading == kNotFound ? at : near + heading, end});
     return end;
   }
 
