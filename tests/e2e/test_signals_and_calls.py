@@ -176,3 +176,20 @@ def test_a_kernel_without_nftables_gets_the_listener(lab, user):
     peer = ("curl", "-sS", "https://a.test")
     run = (user.corral_path, "run", "--allow", "a.test", "--", *peer)
     assert user.run(PYTHON, "-c", without, *run).stdout.startswith("hello from a.test\n")
+
+
+@pytest.mark.slow
+def test_a_port_that_is_used_again_for_another_destination_connects_at_once(user):
+    reuse = """
+        IP_LOCAL_PORT_RANGE = 51
+        proxy = socket.gethostbyname("proxy.corral.internal")
+        for count in range(6000):
+            with socket.socket() as link:
+                link.setsockopt(0, IP_LOCAL_PORT_RANGE, struct.pack("I", 40000 | 40060 << 16))
+                link.connect((proxy, 80 + count % 3))
+                link.sendall(b"x\\r\\n\\r\\n")
+                rest(link)
+        names, counts = map(str.split, open("/proc/net/netstat").readlines()[:2])
+        print(counts[names.index("TCPSynRetrans")])
+    """
+    assert python(user, reuse, [], timeout=300) == "0\n"

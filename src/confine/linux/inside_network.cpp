@@ -49,9 +49,14 @@ void raise_loopback() {
 void set_up_network(const Fd& kernel_settings) {
   if (is_dropped("netns")) return;
   raise_loopback();
-  const Fd first_port(
-      openat(kernel_settings.get(), "net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC));
-  if (!first_port || !write_all(first_port.get(), "0")) throw_errno("permit ports below 1024");
+  const auto set = [&](const char* name, std::string_view value) {
+    const Fd file(openat(kernel_settings.get(), name, O_WRONLY | O_CLOEXEC));
+    if (!file || !write_all(file.get(), value)) throw_errno("set the sandbox's", name);
+  };
+  set("net/ipv4/ip_unprivileged_port_start", "0");
+  // Connections to many destinations are led to one port. With a random clock for each, the port
+  // would take a new one for an old packet of one that has closed, and leave it waiting.
+  set("net/ipv4/tcp_timestamps", "2");
 }
 
 Fd open_dns_socket(bool has_resolv_conf) {
