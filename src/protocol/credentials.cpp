@@ -1,7 +1,10 @@
 #include "protocol/credentials.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/letters.h"
 #include "base/text.h"
 #include "protocol/encoding.h"
 #include "protocol/request_target.h"
@@ -142,6 +145,17 @@ bool is_credential_header(std::string_view name) {
 
 std::vector<std::string> forms_of(const std::string& value) {
   std::vector<std::string> forms = {value};
+  std::string in_url;
+  std::string in_json;  // some servers escape a slash too
+  for (const char letter : value) {
+    in_url += is_word_with({&letter, 1}, "-._~")
+                  ? std::string(1, letter)
+                  : fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+    if (letter == '/' || letter == '"' || letter == '\\') in_json += '\\';
+    in_json += letter;
+  }
+  if (in_url != value) forms.push_back(in_url);
+  if (in_json != value) forms.push_back(in_json);
   // Base64 works in threes. A digit at either edge also depends on the text around the value.
   for (std::size_t before = 0; before < 3; ++before) {
     const std::size_t first = (before * 8 + 5) / 6;

@@ -21,7 +21,8 @@ std::string swap_credentials(HttpHead& request, std::span<Swap> swaps);
 // Whether a placeholder in a header of this name would be swapped.
 bool is_credential_header(std::string_view name);
 
-// The value, and what of it shows in any Basic credential that holds it.
+// The value, as it is and as a URL or JSON would spell it, and what of it shows in any Basic
+// credential that holds it.
 std::vector<std::string> forms_of(const std::string& value);
 
 }  // namespace corral

@@ -7,6 +7,7 @@ import os
 import select
 import time
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from support.lab import Site
@@ -114,6 +115,29 @@ def test_another_accounts_credential_is_refused(lab, user, words):
     assert "not this run's" in curl(user, *words, flags=SECRET).stdout
     assert not any(site.requests for site in sites)
     assert "hello" in curl(user, *words, flags=allow("a.test")).stdout
+
+
+def test_a_root_that_a_sandbox_can_write_vouches_for_no_secrets_host(lab, user):
+    stranger = lab.other_ca("company-ca")
+    site = lab.serve("a.test", ca=stranger)
+    for path in (user.write("ca.pem", stranger.path.read_text()), "ca.pem"):
+        trusting = {"SSL_CERT_FILE": str(path)}
+        answer = curl(user, *BEARER, "https://a.test", flags=SECRET, env=trusting)
+        assert "issuer" in answer.stdout and "a copy outside the project" in answer.stderr
+    assert site.requests == []
+    assert "hello" in curl(user, "https://a.test", flags=allow("a.test"), env=trusting).stdout
+
+
+def test_an_echo_in_a_url_or_in_json_is_scrubbed(lab, user):
+    class Escaper(Site):
+        def respond(self):
+            heard = self.headers["X-Api-Key"]
+            self.reply(quote(heard, safe="") + " " + heard.replace("/", "\\/"))
+
+    lab.serve("a.test", handler=Escaper)
+    words = ("-H", f"X-Api-Key: {PLACEHOLDER}", "https://a.test")
+    answer = curl(user, *words, flags=SECRET, env={"KEY": "real/0123+4567=="})
+    assert set(answer.stdout) == {"*", " "}
 
 
 def test_cookies_do_not_reach_the_host(lab, user):

@@ -106,12 +106,13 @@ class GatewayNetwork final : public Network {
       };
       if (std::ranges::none_of(published_, same)) published_.emplace_back(port);
     }
-    hold_login(whole, host, vault_);
+    const Environment guarded = without_writable_roots(host, WritablePaths(plan, places));
+    hold_login(whole, guarded, vault_);
     if (auto token = repository_token(plan, places)) vault_.add(std::move(*token));
     provisions_.environment = vault_.placeholders(plan.passed);
     if (!plan.rules.closed) opened_hosts_ = opened_hosts(plan, vault_);
     if (!opened_hosts_.empty()) {
-      prepare_to_open_tls(host, plan.passed);
+      prepare_to_open_tls(host, vault_.empty() ? host : guarded, plan.passed);
     } else if (leads_out(plan) && has_own_roots(host)) {
       provide_roots(read_roots(host), host, plan.passed, provisions_);
     }
@@ -211,9 +212,11 @@ class GatewayNetwork final : public Network {
     silence_ = loop_.after(kFinishTimeout, [this] { loop_.stop(); });
   }
 
-  void prepare_to_open_tls(const Environment& host, const Environment& passed) {
+  // `trusted` names the roots that servers must chain to.
+  void prepare_to_open_tls(const Environment& host, const Environment& trusted,
+                           const Environment& passed) {
     gateway_.order_authority(opened_hosts_);
-    std::vector<std::string> roots = read_roots(host);
+    std::vector<std::string> roots = read_roots(trusted);
     std::string authority = gateway_.await_authority();
     wire::TrustRoots order;
     std::size_t size = 0;
@@ -222,6 +225,15 @@ class GatewayNetwork final : public Network {
       if ((size += root.size()) < kRootBytesPerOrder && &root != &roots.back()) continue;
       gateway_.send(std::exchange(order, {}));
       size = 0;
+    }
+    for (const auto& [name, value] : host) {
+      if (trusted.contains(name)) continue;
+      report(Error(
+          fmt::format("a sandbox can write {}, so it does not vouch for hosts that get a secret",
+                      value),
+          {{"if it must", "set " + name + " to a copy outside the project"}}));
+      roots = read_roots(host);
+      break;
     }
     roots.push_back(std::move(authority));
     provide_roots(roots, host, passed, provisions_);

@@ -77,6 +77,16 @@ bool has_own_roots(const Environment& host) {
   return !own_bundles(host).empty();
 }
 
+Environment without_writable_roots(Environment host, const WritablePaths& writable) {
+  std::erase_if(host, [&](const auto& variable) {
+    if (std::ranges::count(kCaBundleVariables, variable.first) == 0) return false;
+    // The second is for a relative path.
+    return !writable.mentioned_in(variable.second).empty() ||
+           !writable.mentioned_in(real_path_of(variable.second)).empty();
+  });
+  return host;
+}
+
 std::vector<std::string> read_roots(const Environment& host) {
   std::set<std::string> paths = own_bundles(host);
   paths.insert(first_that_exists(kSystemBundles));

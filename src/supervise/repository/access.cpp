@@ -7,6 +7,7 @@
 #include "base/layers.h"
 #include "base/report.h"
 #include "host/environment.h"
+#include "supervise/network/trust_store.h"
 #include "supervise/repository/github_app.h"
 #include "supervise/repository/tokens.h"
 
@@ -39,7 +40,7 @@ void warn_of_workflow_scope(const Broker& broker, const RepositoryGrant& grant,
 std::optional<Holding> fetch_token(const RepositoryGrant& grant, const TokenSource& source,
                                    const WritablePaths& writable, const Places& places) {
   const Environment host = host_environment();
-  const Broker broker(places, host);
+  const Broker broker(places, without_writable_roots(host, writable));
   if (source.kind == TokenSource::Kind::App) {
     if (const std::string link = writable.doubtful_link(source.key_file); !link.empty()) {
       throw error_at(source.origin, link + " is a link that a sandbox could have written",
@@ -70,7 +71,9 @@ std::optional<Holding> token_in_force(const RepositoryGrant& grant, const TokenS
   if (!fetched_for || source.kind == TokenSource::Kind::App) {
     fetched = fetch_token(grant, source, WritablePaths(plan, places), places);
   } else if (fetched && fetched_for->at("workflows").value == Permission::Write) {
-    warn_of_workflow_scope(Broker(places, host_environment()), grant, fetched->token);
+    const Environment host =
+        without_writable_roots(host_environment(), WritablePaths(plan, places));
+    warn_of_workflow_scope(Broker(places, host), grant, fetched->token);
   }
   fetched_for = grant.permissions;
   return fetched;
