@@ -19,6 +19,13 @@ def test_what_git_would_run_is_held_though_it_did_not_exist_at_the_launch(user):
     assert [path for path in [*risky, "sub/fine"] if (user.project / path).exists()] == ["sub/fine"]
 
 
+def test_what_a_nested_link_or_repository_leads_to_is_held_in_any_folder(user):
+    user.link("sub/deep/.envrc", "../../scripts/env.sh")
+    user.sh("git init -q lib; git -C lib config core.hooksPath ../tools", check=True)
+    stage(user, "mkdir scripts tools; touch scripts/env.sh scripts/fine tools/pre-commit")
+    assert held(user) == dict.fromkeys(["scripts/env.sh", "tools/pre-commit"], "guarded")
+
+
 @pytest.mark.parametrize(
     "script",
     [

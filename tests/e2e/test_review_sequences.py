@@ -24,6 +24,13 @@ stashes="$stashes $(cat .git/rebase-merge/autostash)"
 git grep -o 'token-.*' HEAD $(git for-each-ref --format='%(refname)') $stashes
 git grep --cached -o 'token-.*' | sed 's/^/index:/'
 """
+DELETERS = ("rm ", "git mv")
+REWRITERS = ("HEAD~", "rebase", "amend")
+REMOVERS = (*DELETERS, "HEAD~", "rebase", "merge", "switch", "stash", "--hard")
+
+
+def has(lines, words):
+    return any(word in line for line in lines for word in words)
 
 
 class View:
@@ -103,15 +110,10 @@ class Sequence:
         """Gives what became of the apply."""
         before = self.on_disk()
         result = self.corral("apply")
-        if "git is in the middle of something" in result.stderr and self.ours.state.stopped:
-            assert self.on_disk() == before
-            return "refused"
         is_conflict = result.returncode == 1
         if is_conflict:
             assert self.on_disk() == before and not self.is_host_idle
             result = self.corral("apply", "--overwrite")
-            if "git is in the middle" in result.stderr and self.ours.state.stopped:
-                return "refused"
         assert result.returncode == 0
         after = View(self.host)
         self.check_commits(after, result.stderr)
@@ -145,43 +147,25 @@ class Sequence:
         reached = set(self.host.output(everywhere).split()) | set(after.state.refs.values())
         for name, commit in theirs.state.refs.items():
             assert commit in reached or commit == launch.state.refs.get(name), f"{name} is lost"
-        if theirs.state.stopped and not launch.state.stopped:
+        if theirs.state.stopped:
             assert "unfinished" in said and "unfinished" in self.said
-        rewrites = any(
-            word in line for line in self.by_run for word in ("HEAD~", "rebase", "amend")
-        )
         for name, commit in ours.state.refs.items():
-            has_user_moved = commit != launch.state.refs.get(name)
-            assert commit in reached or (rewrites and not has_user_moved), f"{name} is rewritten"
-            assert (
-                not ours[name] - self.seen - after[name]
-            ), f"the user's commit to {name} is undone"
+            may_rewrite = commit == launch.state.refs.get(name) and has(self.by_run, REWRITERS)
+            assert commit in reached or may_rewrite, f"{name} is rewritten"
+            assert not ours[name] - self.seen - after[name], f"a commit to {name} is undone"
             dropped = launch[name] - ours[name]
-            assert not dropped & after[name] & theirs[name] or "git mv" in "".join(
-                self.by_run
-            ), name
-            if self.is_copy or name != launch.state.head[5:]:
-                continue
-            # A line that only the user's checkouts took out of the run's sight.
-            if not any(word in "".join(self.by_run) for word in REMOVERS):
-                assert not ours[name] & launch["files"] - after[name] - self.hidden(), name
-
-    def hidden(self):
-        """What the user deleted by hand the run may see, and commit, as it would outside."""
-        by_hand = ("rm ", "git mv")
-        has_deleted = any(word in line for line in self.log for word in by_hand)
-        return self.launch.anywhere if has_deleted else set()
+            assert not dropped & after[name], f"what the user took off {name} is back"
+            # A file that the user deletes shows through as deleted, as it would outside.
+            if not has(self.by_run, REMOVERS) and not has(self.log, DELETERS):
+                assert not ours[name] & launch["files"] - after[name], f"{name} is reverted"
 
     def check_as_in_run(self, after, said):
         """With the user idle, the host ends as the run did."""
         theirs, now = self.theirs.state, after.state
         assert (now.files, now.modes) == (theirs.files, theirs.modes)
-        if self.launch.state.index and "what you have staged" not in said:
+        if "what you have staged" not in said:
             assert (now.head, now.commit) == (theirs.head, theirs.commit)
             assert theirs.refs.items() <= now.refs.items()
-
-
-REMOVERS = ("rm ", "git mv", "HEAD~", "rebase", "merge", "switch", "stash", "--hard")
 
 
 @pytest.mark.parametrize("first", range(FIRST, FIRST + COUNT, BATCH))

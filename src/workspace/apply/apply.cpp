@@ -209,6 +209,7 @@ int apply_review(const Places& places, Review review, const NamedPaths& named, b
   carry_commits(pending, named, draft);
   keep_ignored_held(pending, chosen, draft);
   settle_times(pending, named, draft);
+  files += std::ranges::count(draft.steps, JournalStep::Role::Time, &JournalStep::role);
   const StageLayer& last = review.layers.back();
   if (last.name == kHomeLayer) make_folders(last.path);  // `corral clean` may have removed it
   const StagedTree home(review, last);

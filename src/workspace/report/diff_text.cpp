@@ -152,10 +152,10 @@ void print_notes(const DiffView& view, DiffPrinter& printer) {
   for (const Concern& concern : view.concerns)
     concerns.push_back(concern.place() + ": " + concern.text);
   const Review& review = view.pending.review;
-  printer.line(
-      fmt::format("# Review {}: {}{}", review.title(), count_of(view.shown.size(), "change"),
-                  review.is_in_use() ? " so far" : ""),
-      kBold);
+  printer.line(fmt::format("# Review {}: {}{}", review.title(),
+                           count_of(view.shown.size() + view.retimed.size(), "change"),
+                           review.is_in_use() ? " so far" : ""),
+               kBold);
   printer.section("Commits", commit_notes(view));
   if (view.has_commits) printer.section("Not kept", view.pending.commits.not_carried, kYellow);
   printer.section("Applied only when named", hold_notes(view), kYellow);

@@ -1,6 +1,7 @@
 #include "workspace/stage/changes.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -44,6 +45,7 @@ bool has_host_base(const StagedTree& tree, const Originals& originals, BasedPath
 }
 
 bool is_retimed(const BasedPath& found) {
+  if (geteuid() != 0 && found.host.user != geteuid()) return false;  // only its owner can date it
   return found.staged.is_file() && found.base.is_known &&
          found.host.is_unedited(found.base.entry) &&
          found.host.modified - found.staged.modified >= kCoarsestTimeStep &&

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "plan/staging.h"
 #include "record/remove_tree.h"
+#include "workspace/apply/held_signals.h"
 #include "workspace/file_system.h"
 #include "workspace/flags/holds.h"
 #include "workspace/git/output.h"
@@ -136,6 +137,7 @@ void hide_later_commits(const Review& review, const Places& places, const Denial
   const TextMap blobs = git.read_objects(ids);
   StageBases bases = read_bases(review, review.project());
   Originals originals(review);
+  const HeldSignals signals;  // without its base, such a file would pass for the run's
   for (const auto& [path, before, after] : changes) {
     const TreeEntry host = entry_at(tree.host(), path);
     if (tree.source_of(path) != tree.host() || host.is_folder() ||

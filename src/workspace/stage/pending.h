@@ -18,10 +18,14 @@ struct NamedPaths {
   [[nodiscard]] bool names(const std::string& path, const Hold& hold) const;
 };
 
+// Adds to what is guarded where the links and repositories below the top of the project lead. That
+// can be any folder, so this lists them all.
+Review with_nested_leads(const Places& places, Review review);
+
 // All that is left to apply of a review.
 struct PendingChanges {
   PendingChanges(const Places& places, Review source)
-      : review(std::move(source)),
+      : review(with_nested_leads(places, std::move(source))),
         tree(review, review.project()),
         git(places, review.common_folder),
         ledger(read_ledger(review)),
