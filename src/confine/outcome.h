@@ -30,6 +30,14 @@ struct Leftovers {
   std::array<Name, 8> names{};  // of the first few
 };
 
+// The file system whose reserve a run came to.
+struct LowDisk {
+  std::array<char, 256> path{};  // of a writable folder on it, padded with zeros
+  bool lacks_files = false;      // inodes, and not bytes
+  std::uint64_t reserve = 0;
+  std::uint64_t released = 0;  // bytes that were preallocated and never written
+};
+
 // How a run ended. A set-up that fails throws instead.
 struct Outcome {
   enum class Kind : std::uint8_t { Exited, Killed, OverLimit };
@@ -40,6 +48,7 @@ struct Outcome {
   std::optional<Limit> limit;
   Usage usage;
   Leftovers leftovers;
+  std::optional<LowDisk> low_disk;  // with Limit::Disk, if it was the reserve that ended the run
 };
 
 }  // namespace corral

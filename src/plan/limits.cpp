@@ -20,6 +20,8 @@ constexpr std::uint64_t kLeastDisk = kMegabyte;
 constexpr std::uint64_t kBytesPerTemporaryFile = 8192;
 constexpr std::uint64_t kFewestTemporaryFiles = 16384;
 
+constexpr const char* kReserveMechanism = "watchdog on each writable file system";
+
 std::uint64_t whole_megabytes(std::uint64_t bytes) {
   return bytes / kMegabyte * kMegabyte;
 }
@@ -113,6 +115,16 @@ std::vector<LimitRow> describe(const Limits& limits) {
   add("max_pids", resources.max_pids, count_text, pids_mechanism(limits));
   add("max_fds", resources.max_fds, count_text, "RLIMIT_NOFILE, in each process");
   add("disk", resources.disk, size_text, "watchdog (can overshoot briefly)");
+  if (resources.disk_reserve) {
+    add("disk_reserve", resources.disk_reserve, size_text,
+        resources.disk_reserve->value == 0 ? "none is kept" : kReserveMechanism);
+  } else {
+    rows.push_back(
+        {"disk_reserve",
+         fmt::format("{}%, up to {}", 100 / kReservedFraction, size_text(kMostReservedBytes)),
+         {},
+         kReserveMechanism});
+  }
   add("timeout", resources.timeout, time_text, "timer in init");
   rows.push_back({"temporary", size_text(limits.temporary_bytes),
                   resources.disk ? resources.disk->origin : Origin{}, "tmpfs size"});

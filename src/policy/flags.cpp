@@ -96,6 +96,8 @@ constexpr auto kFlags = std::to_array<PolicyFlag>({
     {{"--max-pids", "N", "Limit processes and threads"}, "max_pids"},
     {{"--max-fds", "N", "Limit the open files of each process"}, "max_fds"},
     {{"--disk", "SIZE", "Limit the disk space that they add"}, "disk"},
+    {{"--disk-reserve", "SIZE", "Leave this much free on each disk; 0 for nothing"},
+     "disk_reserve"},
     {{"--timeout", "TIME", "End the run after this long"}, "timeout"},
     {{"--sudo", "", "Let sudo install packages, for this project only"},
      "",

@@ -79,6 +79,10 @@ std::chrono::milliseconds parse_cpu_time(std::string_view text, const Origin& or
   return parse_duration(text, origin);
 }
 
+std::uint64_t parse_reserve(std::string_view text, const Origin& origin) {
+  return trim(text) == "0" ? 0 : parse_size(text, origin);
+}
+
 template <auto Member, auto Parse>
 void read_limit(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   auto& limit = layer.resources.*Member;
@@ -119,6 +123,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"max_fds", read_limit<&Resources::max_fds, parse_count>},
     {"max_pids", read_limit<&Resources::max_pids, parse_count>},
     {"disk", read_limit<&Resources::disk, parse_size>},
+    {"disk_reserve", read_limit<&Resources::disk_reserve, parse_reserve>},
     {"timeout", read_limit<&Resources::timeout, parse_duration>},
     {"secrets", read_secrets},
     {"packages", read_packages},

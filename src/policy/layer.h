@@ -92,6 +92,7 @@ void for_each_limit(Visit visit) {
   visit("max_fds", &Resources::max_fds);
   visit("max_pids", &Resources::max_pids);
   visit("disk", &Resources::disk);
+  visit("disk_reserve", &Resources::disk_reserve);
   visit("timeout", &Resources::timeout);
 }
 

@@ -50,8 +50,14 @@ struct Resources {
   std::optional<Setting<std::uint32_t>> max_fds;
   std::optional<Setting<std::uint32_t>> max_pids;
   std::optional<Setting<std::uint64_t>> disk;
+  std::optional<Setting<std::uint64_t>> disk_reserve;  // to be left free; 0: nothing
   std::optional<Setting<std::chrono::milliseconds>> timeout;
 };
+
+// Without `disk_reserve`, a run leaves a twentieth of each file system free, up to these amounts.
+inline constexpr std::uint64_t kReservedFraction = 20;
+inline constexpr std::uint64_t kMostReservedBytes = 1 << 30;
+inline constexpr std::uint64_t kMostReservedFiles = 65'536;
 
 struct PackagePolicy {
   std::optional<Setting<bool>> scripts;

@@ -77,10 +77,16 @@ void add_level_widenings(const Layer& layer, const Layer& below, Widenings& foun
   if (layer.scan && below.scan && layer.scan->value < below.scan->value) {
     found.push_back({"loosens the scan for secrets", layer.scan->origin});
   }
+  // Here the smaller figure is the wider one.
+  const auto& reserve = layer.resources.disk_reserve;
+  const auto& reserve_below = below.resources.disk_reserve;
+  if (reserve && reserve->value < (reserve_below ? reserve_below->value : kMostReservedBytes)) {
+    found.push_back({"lowers disk_reserve", reserve->origin});
+  }
   for_each_limit([&](std::string_view key, auto member) {
     const auto& limit = layer.resources.*member;
     const auto& earlier = below.resources.*member;
-    if (limit && earlier && limit->value > earlier->value) {
+    if (key != "disk_reserve" && limit && earlier && limit->value > earlier->value) {
       found.push_back({fmt::format("raises {} ({})", key, earlier->origin.text()), limit->origin});
     }
   });

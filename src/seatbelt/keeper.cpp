@@ -14,6 +14,7 @@
 #include "confine/leftovers.h"
 #include "confine/spawner.h"
 #include "seatbelt/limit_watch.h"
+#include "seatbelt/reserves.h"
 #include "seatbelt/system.h"
 
 namespace corral {
@@ -84,6 +85,8 @@ class Keeper {
     if (!is_in_run(command_, setup_.folder.path()) || is_in_run(getpid(), setup_.folder.path())) {
       throw Error("the sandbox's processes cannot be told from others, so no limit would hold");
     }
+    reserves_ = watch_volumes(loop(), setup_.plan, setup_.folder, members_,
+                              [this] { end_over(Limit::Disk); });
     send_news(setup_.supervisor, KeeperNews::Ready, {}, denials);
     send_news(here, KeeperNews::Ready);
   }
@@ -98,6 +101,9 @@ class Keeper {
     loop().run();
     clean_up();
     watch.conclude(outcome_);
+    for (ReserveWatch& reserve : reserves_) {
+      if (const std::optional<LowDisk> low = reserve.conclude()) outcome_.low_disk = low;
+    }
     return outcome_;
   }
 
@@ -209,6 +215,7 @@ class Keeper {
   KeeperSetup& setup_;
   Members members_;
   std::optional<EventLoop> loop_;
+  std::list<ReserveWatch> reserves_;
   Pipe signals_;
   pid_t command_ = 0;
   pid_t log_ = 0;

@@ -34,6 +34,7 @@ struct ProcessUse {
   std::uint32_t threads = 1;
   std::chrono::microseconds cpu{};
   std::chrono::microseconds reaped_cpu{};  // of the children that it has waited for
+  std::uint64_t written = 0;               // bytes, to any disk
 };
 std::optional<ProcessUse> process_use(pid_t process);
 

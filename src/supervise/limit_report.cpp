@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
+
 namespace corral {
 namespace {
 
@@ -51,10 +53,26 @@ LimitWords words_for(Limit limit, const Limits& limits) {
   return limit_words("timeout", "--timeout", "from the start", set.timeout, time_text);
 }
 
+Error explain_reserve(const LowDisk& low, const Limits& limits) {
+  const auto& asked = limits.resources.disk_reserve;
+  std::string text = fmt::format(
+      "the command was stopped at its disk reserve: it must leave {} free on the disk of {} ({})",
+      low.lacks_files ? fmt::format("{} inodes", low.reserve) : size_text(low.reserve),
+      low.path.data(), (asked && !low.lacks_files ? asked->origin : Origin{}).text());
+  if (low.released > 0) {
+    text += fmt::format("; {} that it had preallocated and not written is free again",
+                        size_text(low.released));
+  }
+  return Error(text, {{"see what is free",
+                       (low.lacks_files ? "df -i " : "df -h ") + shell_quote(low.path.data())},
+                      {"or let it fill the disk", "--disk-reserve 0"}});
+}
+
 }  // namespace
 
 Error explain_limit(const Outcome& outcome, const Limits& limits) {
   const Limit limit = outcome.limit.value_or(Limit::Timeout);
+  if (limit == Limit::Disk && outcome.low_disk) return explain_reserve(*outcome.low_disk, limits);
   const LimitWords words = words_for(limit, limits);
   const bool ended = outcome.kind == Outcome::Kind::OverLimit;
   const std::string file = words.origin.line > 0 ? words.origin.source : "corral.yaml";

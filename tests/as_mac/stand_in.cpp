@@ -161,8 +161,14 @@ std::optional<ProcessUse> process_use(pid_t process) {
   const auto time = [&](int number) {
     return std::chrono::microseconds((field(number) + field(number + 1)) * 10'000);
   };
-  return ProcessUse{field(22), field(24) * getpagesize(), static_cast<std::uint32_t>(field(20)),
-                    time(14), time(16)};
+  const std::string io = proc_file(process, "io");
+  const std::size_t written = io.find("wchar:");
+  return ProcessUse{field(22),
+                    field(24) * getpagesize(),
+                    static_cast<std::uint32_t>(field(20)),
+                    time(14),
+                    time(16),
+                    written == std::string::npos ? 0 : std::stoull(io.substr(written + 6))};
 }
 
 std::vector<TcpSocket> tcp_sockets_of(pid_t process) {

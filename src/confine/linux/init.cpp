@@ -23,6 +23,7 @@
 #include "confine/linux/reaper.h"
 #include "confine/linux/root/cover_watch.h"
 #include "confine/linux/root/sources.h"
+#include "confine/linux/root/special_files.h"
 #include "confine/linux/root/staged.h"
 
 namespace corral {
@@ -136,6 +137,7 @@ void run_init(InitSetup& setup) {
   check(sethostname(kHostName.data(), kHostName.size()), "name the host");
   EventLoop loop;
   Reaper reaper(loop, setup.supervisor, setup.limiter);
+  setup.limiter.begin_init();
   take_identity(setup);
   tie_to_supervisor();
   end_stage("init: take an identity");
@@ -156,6 +158,7 @@ void run_init(InitSetup& setup) {
   // As late as can be: an unmount waits for whatever the other cores are doing in the kernel.
   root.enter();
   const LateCoverServer late_covers(setup.late_covers, root, loop);
+  SpecialFileCovers special_files(plan, loop);
   if (plan.gvisor) share_mounts_with_gvisor();
   setup.limiter.watch(loop, storage_of(setup), [&](Limit limit) { reaper.end_over(limit); });
   end_stage("init: enter the root");

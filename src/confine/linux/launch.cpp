@@ -54,7 +54,8 @@ class LinuxSandbox : public Sandbox {
  public:
   LinuxSandbox(const Plan& plan, CommandStreams streams, EventLoop& loop, Egress& egress,
                Events events)
-      : limiter_(make_limiter(plan.gvisor ? limits_around_gvisor(plan.limits) : plan.limits)),
+      : limiter_(make_limiter(plan.gvisor ? limits_around_gvisor(plan.limits) : plan.limits,
+                              writable_places(plan))),
         events_(std::move(events)) {
     start_init(plan, std::move(streams));
     if (plan.identity.mode != Identity::Mode::Same) {

@@ -81,16 +81,18 @@ std::string process_name(pid_t process) {
 }
 
 std::optional<ProcessUse> process_use(pid_t process) {
-  rusage_info_v2 usage{};
+  rusage_info_v4 usage{};
   proc_taskinfo task{};
-  if (proc_pid_rusage(process, RUSAGE_INFO_V2, reinterpret_cast<rusage_info_t*>(&usage)) < 0 ||
+  if (proc_pid_rusage(process, RUSAGE_INFO_V4, reinterpret_cast<rusage_info_t*>(&usage)) < 0 ||
       proc_pidinfo(process, PROC_PIDTASKINFO, 0, &task, sizeof task) <= 0) {
     return std::nullopt;
   }
-  return ProcessUse{usage.ri_proc_start_abstime, usage.ri_phys_footprint,
+  return ProcessUse{usage.ri_proc_start_abstime,
+                    usage.ri_phys_footprint,
                     static_cast<std::uint32_t>(task.pti_threadnum),
                     from_ticks(usage.ri_user_time + usage.ri_system_time),
-                    from_ticks(usage.ri_child_user_time + usage.ri_child_system_time)};
+                    from_ticks(usage.ri_child_user_time + usage.ri_child_system_time),
+                    std::max(usage.ri_logical_writes, usage.ri_diskio_byteswritten)};
 }
 
 std::vector<TcpSocket> tcp_sockets_of(pid_t process) {

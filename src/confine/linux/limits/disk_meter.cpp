@@ -14,13 +14,6 @@
 namespace corral {
 namespace {
 
-// By the clock that stamps files, which lags the exact one.
-timespec file_time_now() {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME_COARSE, &now);
-  return now;
-}
-
 class DiskMeter final : public Meter {
  public:
   DiskMeter(const Proc& proc, const Fd& temporary, const Limiter::Storage& storage)

@@ -7,13 +7,16 @@
 
 #include <algorithm>
 #include <csignal>
+#include <list>
 #include <map>
 
 #include "base/layers.h"
 #include "base/report.h"
 #include "confine/linux/limits/cgroup.h"
+#include "confine/linux/limits/limit_filter.h"
 #include "confine/linux/limits/meters.h"
 #include "confine/linux/limits/process_limits.h"
+#include "confine/linux/limits/reserves.h"
 #include "confine/linux/limits/space.h"
 #include "confine/watchdog/watchdog.h"
 #include "policy/layer.h"
@@ -40,7 +43,7 @@ Pacer::Pace pace_for(Limit limit, bool enforced) {
     case Limit::Cpu:
       return {cpu_count() * 1e6, Seconds(0.02), Seconds(0.25), 0.0005};
     case Limit::Disk:
-      return {4 * kGigabyte, Seconds(0.1), Seconds(1), 0.0006};
+      return {8 * kGigabyte, Seconds(0.02), Seconds(1), 0.0006};
     default:
       return {cpu_count() * 20'000, Seconds(0.05), Seconds(1), 0.0006};
   }
@@ -52,7 +55,10 @@ std::uint64_t in_microseconds(std::chrono::milliseconds time) {
 
 class LinuxLimiter final : public Limiter {
  public:
-  explicit LinuxLimiter(const Limits& limits) : limits_(limits) {
+  LinuxLimiter(const Limits& limits, std::vector<WritablePlace> places)
+      : limits_(limits),
+        places_(std::move(places)),
+        largest_allocation_(largest_allocation(limits, places_)) {
     make_room_for_processes(limits);
     if (!limits.cgroup) return;
     try {
@@ -65,6 +71,9 @@ class LinuxLimiter final : public Limiter {
   [[nodiscard]] std::vector<int> descriptors() const override {
     return cgroup_ ? cgroup_->descriptors() : std::vector<int>();
   }
+
+  // A kernel may be built without these counters.
+  void begin_init() override { reaped_io_.reset(open("/proc/self/io", O_RDONLY | O_CLOEXEC)); }
 
   void watch(EventLoop& loop, const Storage& storage, std::function<void(Limit)> over) override {
     loop_ = &loop;
@@ -86,6 +95,10 @@ class LinuxLimiter final : public Limiter {
       disk_hint_at_start_ = meter->hint();
       enforce(Limit::Disk, std::move(meter), set.disk->value);
     }
+    if (const auto asked = asked_reserve(limits_); asked != 0U) {
+      reserves_ =
+          watch_reserves(loop, places_, asked, *proc_, reaped_io_, [this] { end(Limit::Disk); });
+    }
     if (set.timeout) deadline_ = loop.after(set.timeout->value, [this] { end(Limit::Timeout); });
   }
 
@@ -98,6 +111,8 @@ class LinuxLimiter final : public Limiter {
   void bind_command() override {
     if (cgroup_) cgroup_->join();
     set_process_limits(limits_, cgroup_ != nullptr);
+    const bool has_stopped_dumps = keep_core_dumps_from_host();
+    if (!is_dropped("seccomp")) install_limit_filter({largest_allocation_, has_stopped_dumps});
   }
 
   CurrentUse current_use() override {
@@ -125,6 +140,11 @@ class LinuxLimiter final : public Limiter {
     outcome.usage = usage();
     if (!ended_by_) ended_by_ = killed_by_kernel(outcome);
     if (!ended_by_ && left_too_much_on_disk()) ended_by_ = Limit::Disk;
+    for (ReserveWatch& reserve : reserves_) {
+      const std::optional<LowDisk> low = reserve.conclude();
+      if (low) outcome.low_disk = low;
+      if (low && !ended_by_) ended_by_ = Limit::Disk;
+    }
     if (ended_by_) {
       outcome.kind = Outcome::Kind::OverLimit;
       outcome.limit = ended_by_;
@@ -205,6 +225,8 @@ class LinuxLimiter final : public Limiter {
   }
 
   Limits limits_;
+  std::vector<WritablePlace> places_;
+  std::optional<std::uint64_t> largest_allocation_;
   std::unique_ptr<Cgroup> cgroup_;
 
   // Only in init.
@@ -213,7 +235,9 @@ class LinuxLimiter final : public Limiter {
   std::unique_ptr<Proc> proc_;
   Fd temporary_;
   Fd task_clock_;
+  Fd reaped_io_;
   std::map<Limit, Watchdog> watchdogs_;
+  std::list<ReserveWatch> reserves_;
   std::uint64_t disk_hint_at_start_ = 0;
   EventLoop::Wait deadline_;
   bool has_command_ended_ = false;
@@ -223,12 +247,12 @@ class LinuxLimiter final : public Limiter {
 
 }  // namespace
 
-std::unique_ptr<Limiter> make_limiter(const Limits& limits) {
+std::unique_ptr<Limiter> make_limiter(const Limits& limits, std::vector<WritablePlace> places) {
   Limits kept = limits;
   for_each_limit([&](std::string_view key, auto limit) {
     if (is_dropped(key)) (kept.resources.*limit).reset();
   });
-  return std::make_unique<LinuxLimiter>(kept);
+  return std::make_unique<LinuxLimiter>(kept, std::move(places));
 }
 
 }  // namespace corral

@@ -9,6 +9,7 @@
 
 #include "base/event_loop.h"
 #include "confine/outcome.h"
+#include "confine/writable_places.h"
 #include "plan/limits.h"
 
 namespace corral {
@@ -28,6 +29,9 @@ class Limiter {
 
   // What init must keep open. It closes every other descriptor.
   [[nodiscard]] virtual std::vector<int> descriptors() const = 0;
+
+  // In init, before it takes the command's id and closes itself to debuggers.
+  virtual void begin_init() = 0;
 
   // In init, inside the new root, after fork_command() and before the command executes. `over` ends
   // the run.
@@ -49,6 +53,6 @@ class Limiter {
   virtual void conclude(Outcome& outcome) = 0;
 };
 
-std::unique_ptr<Limiter> make_limiter(const Limits& limits);
+std::unique_ptr<Limiter> make_limiter(const Limits& limits, std::vector<WritablePlace> places);
 
 }  // namespace corral

@@ -3,10 +3,12 @@
 // The watchdog's meters on Linux. They are made in init, before the command exists.
 
 #include <memory>
+#include <vector>
 
 #include "confine/linux/limits/limiter.h"
 #include "confine/linux/limits/proc.h"
 #include "confine/watchdog/meter.h"
+#include "confine/watchdog/write_meter.h"
 
 namespace corral {
 
@@ -31,5 +33,10 @@ std::unique_ptr<Meter> make_descriptor_meter(const Proc& proc, std::uint64_t max
 // In bytes.
 std::unique_ptr<Meter> make_disk_meter(const Proc& proc, const Fd& temporary,
                                        const Limiter::Storage& storage);
+
+// For the file system of `roots`. `reaped_io` is init's own /proc/self/io, which counts all that it
+// has reaped.
+std::unique_ptr<WriteMeter> make_write_meter(const Proc& proc, const Fd& reaped_io,
+                                             std::vector<Fd> roots);
 
 }  // namespace corral

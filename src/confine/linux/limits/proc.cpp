@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "confine/linux/limits/tree_walk.h"
 
 namespace corral {
 namespace {
@@ -135,25 +136,38 @@ bool Proc::has_descriptor(pid_t task, std::uint64_t number) const {
 std::vector<struct statx> Proc::nameless_files(pid_t task) const {
   const std::string path = fmt::format("{}/fd", task);
   const Fd folder(openat(root_.get(), path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder) return borrow_nameless_files(task);
   std::vector<struct statx> files;
+  if (!folder) {
+    borrow_descriptors(task, [&](int copy) { add_if_nameless(files, copy, ""); });
+    return files;
+  }
   for (const int number : numbers_in(path)) {
     add_if_nameless(files, folder.get(), std::to_string(number).c_str());
   }
   return files;
 }
 
+std::vector<struct statx> Proc::written_files(pid_t process) const {
+  std::vector<struct statx> files;
+  borrow_descriptors(process, [&](int copy) {
+    struct statx file {};
+    if ((fcntl(copy, F_GETFL) & O_ACCMODE) != O_RDONLY && look_at(copy, "", file) &&
+        S_ISREG(file.stx_mode)) {
+      files.push_back(file);
+    }
+  });
+  return files;
+}
+
 // The `fd` folder of a process that is not dumpable belongs to the host's root, but init may still
 // trace the process, and so copy its descriptors.
-std::vector<struct statx> Proc::borrow_nameless_files(pid_t task) const {
-  std::vector<struct statx> files;
+void Proc::borrow_descriptors(pid_t task, const std::function<void(int copy)>& use) const {
   const Fd process(static_cast<int>(syscall(SYS_pidfd_open, task, 0)));
-  if (!process) return files;
+  if (!process) return;
   for (const int number : numbers_in(fmt::format("{}/fdinfo", task))) {
     const Fd copy(static_cast<int>(syscall(SYS_pidfd_getfd, process.get(), number, 0)));
-    if (copy) add_if_nameless(files, copy.get(), "");
+    if (copy) use(copy.get());
   }
-  return files;
 }
 
 std::optional<pid_t> Round::next() {

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -69,9 +70,12 @@ class Proc {
   // The open regular files that have no name: memfds and deleted files.
   [[nodiscard]] std::vector<struct statx> nameless_files(pid_t task) const;
 
+  // The regular files that it has open for writing.
+  [[nodiscard]] std::vector<struct statx> written_files(pid_t process) const;
+
  private:
   [[nodiscard]] std::vector<int> numbers_in(const std::string& folder) const;
-  [[nodiscard]] std::vector<struct statx> borrow_nameless_files(pid_t task) const;
+  void borrow_descriptors(pid_t task, const std::function<void(int copy)>& use) const;
 
   Fd root_;
 };

@@ -8,6 +8,8 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/files.h"
+#include "base/layers.h"
 
 namespace corral {
 namespace {
@@ -85,6 +87,18 @@ void set_process_limits(const Limits& limits, bool in_cgroup) {
   } else {
     set_soft_rlimit(RLIMIT_NOFILE, limits.inherited_max_fds);
   }
+}
+
+bool keep_core_dumps_from_host() {
+  constexpr std::size_t kLongestPattern = 4096;
+  const std::optional<std::string> pattern =
+      read_file("/proc/sys/kernel/core_pattern", kLongestPattern);
+  if (!pattern && errno != ENOENT && errno != EACCES) throw_errno("read kernel.core_pattern");
+  if (!pattern.value_or("").starts_with('|') && !is_dropped("core-files")) return false;
+  // For a pipe the kernel heeds no limit but this one, by which a handler avoids dumping into
+  // itself.
+  cap_rlimit(RLIMIT_CORE, 1, "the size of core dumps");
+  return true;
 }
 
 }  // namespace corral

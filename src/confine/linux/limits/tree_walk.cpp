@@ -13,7 +13,26 @@ namespace {
 
 constexpr std::size_t kDeepestWalk = 256;  // each level holds a descriptor and a buffer
 
+bool is_not_before(const statx_timestamp& time, const timespec& start) {
+  return std::pair<std::int64_t, std::int64_t>(time.tv_sec, time.tv_nsec) >=
+         std::pair<std::int64_t, std::int64_t>(start.tv_sec, start.tv_nsec);
+}
+
 }  // namespace
+
+timespec file_time_now() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  return now;
+}
+
+bool is_born_since(const struct statx& file, const timespec& time) {
+  return (file.stx_mask & STATX_BTIME) != 0 && is_not_before(file.stx_btime, time);
+}
+
+bool is_touched_since(const struct statx& file, const timespec& time) {
+  return is_not_before(file.stx_ctime, time);
+}
 
 FileIdentity identity_of(const struct statx& file) {
   return {makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino};
@@ -25,8 +44,12 @@ bool look_at(int folder, const char* name, struct statx& file) {
 }
 
 TreeWalk::TreeWalk(std::vector<int> roots, Mounts mounts, std::set<FileIdentity> skipped,
-                   timespec start)
-    : roots_(std::move(roots)), mounts_(mounts), seen_(std::move(skipped)), start_(start) {}
+                   timespec start, OnChanged on_changed)
+    : roots_(std::move(roots)),
+      mounts_(mounts),
+      seen_(std::move(skipped)),
+      start_(start),
+      on_changed_(std::move(on_changed)) {}
 
 bool TreeWalk::step() {
   if (open_.empty()) {
@@ -57,10 +80,10 @@ void TreeWalk::visit(int folder, const char* name) {
 
   const std::uint64_t bytes = allocated_bytes(file);
   sum_.all += bytes;
-  if ((file.stx_mask & STATX_BTIME) != 0 && since_start(file.stx_btime)) {
-    sum_.created += bytes;
-  } else if (since_start(file.stx_ctime)) {
-    sum_.changed += bytes;
+  const bool is_new = is_born_since(file, start_);
+  if (is_new || since_start(file.stx_ctime)) {
+    (is_new ? sum_.created : sum_.changed) += bytes;
+    if (on_changed_) on_changed_(folder, name, file);
   }
   if (S_ISDIR(file.stx_mode)) enter(folder, is_root ? "." : name, file);
 }
@@ -87,8 +110,7 @@ bool TreeWalk::may_cross(int folder, const char* name) const {
 }
 
 bool TreeWalk::since_start(const statx_timestamp& time) const {
-  return std::pair<std::int64_t, std::int64_t>(time.tv_sec, time.tv_nsec) >=
-         std::pair<std::int64_t, std::int64_t>(start_.tv_sec, start_.tv_nsec);
+  return is_not_before(time, start_);
 }
 
 }  // namespace corral
