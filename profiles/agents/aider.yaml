@@ -7,7 +7,8 @@ keys:
   - name: OPENROUTER_API_KEY
     hosts: openrouter.ai
     stored: {.aider/oauth-keys.env: OPENROUTER_API_KEY}
-pass: [AIDER_MODEL, AIDER_WEAK_MODEL, AIDER_EDITOR_MODEL]
+pass: [AIDER_MODEL, AIDER_WEAK_MODEL, AIDER_EDITOR_MODEL, AIDER_READ,
+       AIDER_MODEL_SETTINGS_FILE, AIDER_MODEL_METADATA_FILE]
 set: {AIDER_CHECK_UPDATE: "false", AIDER_ANALYTICS: "false", AIDER_SHOW_RELEASE_NOTES: "false",
       LITELLM_LOCAL_MODEL_COST_MAP: "True"}
 skip_permissions: --yes-always

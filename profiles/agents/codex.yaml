@@ -13,15 +13,19 @@ login:
   id_token: tokens.id_token
   refreshed_at: last_refresh
   keep: [auth_mode, tokens.account_id]
-# Its daemon copies 400 MB into the home. Its analytics and its list of plug-ins are on other hosts.
-arguments: [--no-daemon, -c, analytics.enabled=false, -c, features.plugins=false]
+# Its daemon copies 400 MB into the home, and its analytics are on another host. Its own sandbox
+# needs user namespaces; -c comes before every file, and does not clash with the user's flags.
+arguments: [--no-daemon, -c, analytics.enabled=false, -c, 'sandbox_mode="danger-full-access"']
 skip_permissions: [--dangerously-bypass-approvals-and-sandbox, --yolo]
 moved_by: {CODEX_HOME: {.codex: .}}
-settings: .codex/config.toml
+settings: [.codex/config.toml, .codex/*.config.toml, .codex/.env]
 drop:
-  .codex/config.toml: ["[projects.", cli_auth_credentials_store]
+  .codex/config.toml: ["projects.{others}", cli_auth_credentials_store, default_permissions,
+                       permissions]
+  # The company's proxy is out of reach inside.
+  .codex/.env: [HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, https_proxy, http_proxy, all_proxy]
 home_files:
-  # Its own sandbox needs user namespaces. The --sandbox flag would clash with the user's flags.
+  # For a Codex that is started from a shell inside.
   .codex/config.toml: |
     sandbox_mode = "danger-full-access"
     check_for_update_on_startup = false

@@ -4,11 +4,15 @@ api_hosts:
   # Only who the user is and what they may use: the same token may be able to push code.
   - {host: api.github.com, methods: [GET], paths: [/user, "/copilot_internal/**"]}
 keys: [COPILOT_GITHUB_TOKEN]
-pass: [COPILOT_MODEL]
+pass: [COPILOT_MODEL, COPILOT_CUSTOM_INSTRUCTIONS_DIRS, COPILOT_SKILLS_DIRS]
 set: {COPILOT_AUTO_UPDATE: "false"}
 skip_permissions: [--allow-all, --yolo]
 moved_by: {COPILOT_HOME: {.copilot: .}}
 settings: [.copilot/settings.json, .copilot/mcp-config.json, .copilot/lsp-config.json]
+# Its own sandbox needs user namespaces. Older versions lack --no-sandbox, so that is not passed.
+home_files:
+  .copilot/settings.json: |
+    {"sandbox": {"enabled": false}}
 instructions: .copilot/copilot-instructions.md
 setup: [.copilot/agents/*, .copilot/skills/*, .copilot/instructions/*, .copilot/hooks/*,
         .copilot/installed-plugins, .agents/skills/*]

@@ -4,6 +4,10 @@ program: cursor-agent
 api_hosts: ["*.cursor.sh"]
 skip_permissions: [--force, -f, --yolo]
 settings: [.cursor/cli-config.json, .cursor/mcp.json, .cursor/hooks.json]
+home_files:
+  # Its own sandbox cannot start within this one.
+  .cursor/cli-config.json: |
+    {"version": 1, "sandbox": {"mode": "disabled"}}
 setup: [.local/share/cursor-agent/versions, .cursor/commands/*, .cursor/skills/*, .cursor/agents/*,
         .cursor/rules/*, .cursor/hooks, .agents/skills/*]
 inherited: [AGENTS.md, CLAUDE.md, .cursor/rules]

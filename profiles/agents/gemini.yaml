@@ -1,7 +1,7 @@
 # Gemini CLI
 api_hosts: [generativelanguage.googleapis.com]
 keys: [{name: GEMINI_API_KEY, stored: {.gemini/.env: GEMINI_API_KEY}}]
-pass: [GEMINI_MODEL, GEMINI_CLI_TRUST_WORKSPACE]
+pass: [GEMINI_MODEL, GEMINI_SYSTEM_MD, GEMINI_CLI_TRUST_WORKSPACE]
 # Its own sandbox needs Docker or Seatbelt.
 set: {GEMINI_SANDBOX: "false"}
 skip_permissions: [--yolo, -y, --approval-mode]
@@ -11,6 +11,7 @@ settings: [.gemini/settings.json, .gemini/trustedFolders.json, .gemini/keybindin
 home_files:
   .gemini/settings.json: |
     {"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+     "security": {"toolSandboxing": false},
      "privacy": {"usageStatisticsEnabled": false}}
 with_key:
   .gemini/settings.json: |

@@ -23,7 +23,8 @@ set:
   OPENCODE_DISABLE_AUTOUPDATE: "1"
   OPENCODE_DISABLE_MODELS_FETCH: "1"
   OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
-pass: [OPENCODE_PERMISSION, "OPENCODE_DISABLE_*", "OPENCODE_EXPERIMENTAL*"]
+pass: [OPENCODE_PERMISSION, OPENCODE_CONFIG, OPENCODE_CONFIG_DIR, OPENCODE_TUI_CONFIG,
+       "OPENCODE_DISABLE_*", "OPENCODE_EXPERIMENTAL*"]
 skip_permissions: [--auto=true, --auto, --yolo, --dangerously-skip-permissions]
 moved_by: {XDG_CONFIG_HOME: {.config: .}, XDG_DATA_HOME: {.local/share: .},
            XDG_STATE_HOME: {.local/state: .}}
@@ -34,7 +35,8 @@ instructions: .config/opencode/AGENTS.md
 setup: [.config/opencode/agent*, .config/opencode/command*, .config/opencode/skill*,
         .config/opencode/plugin*, .config/opencode/tool*, .config/opencode/themes,
         .config/opencode/node_modules, .config/opencode/package*.json,
-        .config/opencode/mode*, .claude/skills/*, .agents/skills/*]
+        .config/opencode/mode*, .config/opencode/*.md, .claude/CLAUDE.md,
+        .claude/skills/*, .agents/skills/*]
 project_settings: [opencode.json, opencode.jsonc]
 fields:
   text: ["**.model", small_model, "**.permission", "**.prompt", "**.description", "**.template",

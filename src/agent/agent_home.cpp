@@ -64,7 +64,7 @@ std::optional<Secret> find_agent_key(const AgentKey& key, const AgentHome& home,
   }
   for (const auto& [file, field] : key.stored) {
     const std::string path = home.locate(file);
-    if (is_literal_key(stored_value(home.read(resolve(path)).value_or(""), field))) {
+    if (is_literal_key(stored_value(file, home.read(resolve(path)).value_or(""), field))) {
       return Secret{.source = Secret::Source::File, .words = {path, field}};
     }
   }

@@ -1,42 +1,13 @@
 #include "agent/settings_text.h"
 
 #include <algorithm>
+#include <optional>
 
-#include "agent/json_fields.h"
-#include "base/text.h"
+#include "base/files.h"
+#include "base/path.h"
 
 namespace corral {
 namespace {
-
-std::string_view without_order_mark(std::string_view text) {
-  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
-}
-
-void drop_trailing_comma(std::string& text) {
-  const std::size_t last = text.find_last_not_of(" \t\r\n");
-  if (last != std::string::npos && text[last] == ',') text.resize(last);
-}
-
-// Several agents allow comments and trailing commas in their JSON.
-std::optional<Json> parse_loose_json(std::string_view text) {
-  if (std::optional<Json> strict = Json::parse(text)) return strict;
-  std::string plain;
-  bool quoted = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::string_view pair = text.substr(at, 2);
-    if (!quoted && (pair == "//" || pair == "/*")) {
-      const std::size_t end = pair == "//" ? text.find('\n', at) : text.find("*/", at + 2);
-      if (end == std::string_view::npos) break;
-      at = pair == "//" ? end : end + 1;
-      continue;
-    }
-    if (!quoted && (text[at] == '}' || text[at] == ']')) drop_trailing_comma(plain);
-    if (text[at] == '"') quoted = !quoted;
-    if (quoted && text[at] == '\\' && pair.size() == 2) plain += text[at++];
-    plain += text[at];
-  }
-  return Json::parse(plain);
-}
 
 FieldPath path_for(const std::string& field, const std::string& project) {
   FieldPath path = field_path(field);
@@ -44,73 +15,90 @@ FieldPath path_for(const std::string& field, const std::string& project) {
   return path;
 }
 
-std::optional<std::string> edit_json(std::string_view text, const SettingsEdits& edits) {
-  const std::optional<Json> whole = parse_loose_json(trim(text).empty() ? "{}" : text);
-  if (!whole || !whole->is_object()) return std::nullopt;
-  Json document = edits.pick.empty() ? *whole : Json::object();
-  for (const std::string& field : edits.pick) {
-    const FieldPath path = path_for(field, edits.project);
-    put_field(document, path, field_at(*whole, path));
-  }
-  for (const std::string& field : edits.drop)
-    put_field(document, path_for(field, edits.project), {});
-  for (const std::string& overlay : edits.overlays) {
-    document = overlaid(std::move(document), parse_loose_json(overlay).value_or(Json::object()));
-  }
-  return document.indented() + "\n";
+void drop_at_any_depth(ValueTree& settings, const std::string& name) {
+  std::erase_if(settings.children, [&](const ValueTree& child) {
+    return child.key == name && child.kind != ValueTree::Kind::Object;
+  });
+  for (ValueTree& child : settings.children) drop_at_any_depth(child, name);
 }
 
-std::string_view name_in_line(std::string_view line) {
-  line = trim(line);
-  if (line.starts_with("export ")) line.remove_prefix(line.find(' '));
-  const std::size_t sign = line.find_first_of("=:");
-  return sign == std::string_view::npos ? "" : trim(line.substr(0, sign));
+const ValueTree* find_at_any_depth(const ValueTree& settings, std::string_view name) {
+  if (!settings[name].is_null()) return &settings[name];
+  for (const ValueTree& child : settings.children) {
+    if (const ValueTree* found = find_at_any_depth(child, name)) return found;
+  }
+  return nullptr;
 }
 
-// A dropped name that starts with [ stands for the TOML tables of that start, but the project's.
-std::string edit_lines(std::string_view text, const SettingsEdits& edits) {
-  std::string result = join(edits.overlays, "");
-  std::vector<std::string> dropped = edits.drop;
-  for (const std::string_view line : split(result, '\n')) dropped.emplace_back(name_in_line(line));
-  std::erase(dropped, "");
-  bool in_dropped_table = false;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
-    text.remove_prefix(line.size());
-    if (line.starts_with('[')) {
-      const auto starts = [&](const std::string& name) { return line.starts_with(name); };
-      in_dropped_table = std::ranges::any_of(dropped, starts) &&
-                         line.find('"' + edits.project + '"') == std::string_view::npos;
-    }
-    if (!in_dropped_table && std::ranges::count(dropped, name_in_line(line)) == 0) result += line;
+// A folder above the project counts too, as trust in it may hold for the project.
+void drop_other_projects(ValueTree& settings, const FieldPath& table,
+                         const std::vector<std::string>& projects) {
+  ValueTree kept = setting_at(settings, table);
+  std::erase_if(kept.children, [&](const ValueTree& entry) {
+    return std::ranges::none_of(projects, [&](const std::string& project) {
+      return is_within(entry.key, project) || is_within(project, entry.key);
+    });
+  });
+  put_setting(settings, table, kept.children.empty() ? ValueTree() : kept);
+}
+
+void drop_field(SettingsFormat format, ValueTree& settings, const std::string& field,
+                const std::vector<std::string>& projects) {
+  if (format != SettingsFormat::Json) drop_at_any_depth(settings, field);
+  FieldPath path = field_path(field);
+  if (!path.empty() && path.back() == "{others}") {
+    path.pop_back();
+    return drop_other_projects(settings, path, projects);
   }
-  return result;
+  for (const std::string& project : projects) put_setting(settings, path_for(field, project), {});
 }
 
 }  // namespace
 
-std::optional<std::string> edit_settings(std::string_view name, std::string_view text,
-                                         const SettingsEdits& edits) {
-  text = without_order_mark(text);
-  if (edits.pick.empty() && edits.drop.empty() && edits.overlays.empty()) return std::string(text);
-  if (name.ends_with(".json") || name.ends_with(".jsonc") || !edits.pick.empty()) {
-    return edit_json(text, edits);
+void edit_settings(SettingsFormat format, ValueTree& settings, const SettingsEdits& edits) {
+  if (!edits.pick.empty()) {
+    ValueTree picked{ValueTree::Kind::Object};
+    for (const std::string& field : edits.pick) {
+      for (const std::string& project : edits.projects) {
+        const FieldPath path = path_for(field, project);
+        put_setting(picked, path, setting_at(settings, path));
+      }
+    }
+    settings = std::move(picked);
   }
-  return edit_lines(text, edits);
+  for (const std::string& field : edits.drop) drop_field(format, settings, field, edits.projects);
+  for (const std::string& overlay : edits.overlays) {
+    overlay_settings(settings, parse_settings(format, overlay, {.source = "the agent's profile"}));
+  }
 }
 
-std::string stored_value(std::string_view text, std::string_view field) {
-  text = without_order_mark(text);
-  if (const std::optional<Json> document = parse_loose_json(text)) return text_at(*document, field);
-  for (const std::string_view line : split(text, '\n')) {
-    if (name_in_line(line) != field) continue;
-    const std::string_view value = trim(line.substr(line.find_first_of("=:") + 1));
-    if (value.starts_with('"') || value.starts_with('\'')) {
-      return std::string(value.substr(1, value.find(value.front(), 1) - 1));
-    }
-    return std::string(value.substr(0, value.find(' ')));
+std::string stored_value(SettingsFormat format, const ValueTree& settings, std::string_view field) {
+  const ValueTree* named =
+      format == SettingsFormat::Json ? nullptr : find_at_any_depth(settings, field);
+  return named != nullptr ? named->text : setting_at(settings, field_path(field)).text;
+}
+
+std::string stored_value(std::string_view name, std::string_view text, std::string_view field) {
+  // Most files lack the field, and one of them can be large.
+  const FieldPath path = field_path(field);
+  const bool is_utf8 = text.substr(0, 4).find('\0') == std::string_view::npos;
+  if (path.empty() || (is_utf8 && text.find(path.back()) == std::string_view::npos)) return {};
+  const SettingsFormat format = settings_format(name, text);
+  try {
+    return stored_value(format, parse_settings(format, text, {}), field);
+  } catch (const Error&) {
+    return {};
   }
-  return {};
+}
+
+ValueTree peek_at_settings(const std::string& path) {
+  constexpr std::size_t kMostBytes = 4 << 20;
+  const std::optional<std::string> text = read_file(path, kMostBytes);
+  try {
+    return text ? parse_settings(settings_format(path, *text), *text, {}) : ValueTree();
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 }  // namespace corral

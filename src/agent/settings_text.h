@@ -1,11 +1,12 @@
 #pragma once
 
-// An agent's settings file as text. Its name tells JSON from a format with a setting on each line.
+// The changes that a profile makes to the copy of a settings file.
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "agent/settings_tree.h"
 
 namespace corral {
 
@@ -13,14 +14,19 @@ struct SettingsEdits {
   std::vector<std::string> pick;  // if there are any, only these fields stay
   std::vector<std::string> drop;
   std::vector<std::string> overlays;  // in the file's own format
-  std::string project;                // for {project} in a field
+  std::vector<std::string> projects;  // for {project}: the project, and its main work tree
 };
 
-// Nothing if it has to be JSON and is not.
-std::optional<std::string> edit_settings(std::string_view name, std::string_view text,
-                                         const SettingsEdits& edits);
+void edit_settings(SettingsFormat format, ValueTree& settings, const SettingsEdits& edits);
 
-// A dotted field of JSON, or the value in a line `FIELD=value` or `field: value`. Empty if none.
-std::string stored_value(std::string_view text, std::string_view field);
+// A dotted field, or outside JSON a name at any depth. Empty if there is none.
+std::string stored_value(SettingsFormat format, const ValueTree& settings, std::string_view field);
+
+// The same in a file's text. Empty too if that cannot be parsed.
+std::string stored_value(std::string_view name, std::string_view text, std::string_view field);
+
+// Null if the file is missing, large or cannot be parsed. It follows links, so nothing that it
+// returns may enter a sandbox.
+ValueTree peek_at_settings(const std::string& path);
 
 }  // namespace corral

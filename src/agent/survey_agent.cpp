@@ -3,20 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <utility>
 
 #include "agent/agent_home.h"
 #include "agent/endpoints/endpoints.h"
 #include "agent/login_file.h"
-#include "agent/masking.h"
+#include "agent/own_sandbox.h"
+#include "agent/project_memory.h"
 #include "agent/settings_text.h"
-#include "base/files.h"
+#include "agent/setup_search.h"
+#include "agent/text_masking.h"
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/rewrite.h"
 #include "base/text.h"
-#include "plan/rule_paths.h"
-#include "policy/glob.h"
+#include "git/worktrees.h"
 
 namespace corral {
 namespace {
@@ -35,6 +36,13 @@ Value value_for(const std::map<std::string, Value>& map, const std::string& key)
   return found == map.end() ? Value() : found->second;
 }
 
+std::size_t replace_in_values(ValueTree& settings, std::string_view from, std::string_view to) {
+  std::size_t count = replace_all(settings.text, from, to);
+  if (count > 0) settings.kind = ValueTree::Kind::Text;
+  for (ValueTree& child : settings.children) count += replace_in_values(child, from, to);
+  return count;
+}
+
 class AgentSurvey {
  public:
   AgentSurvey(const Policy& policy, const Agent& agent, HostFacts& host)
@@ -42,11 +50,16 @@ class AgentSurvey {
         agent_(agent),
         profile_(*agent.profile),
         host_(host),
-        home_(profile_, host.places, host.environment, host.once_writable) {}
+        home_(profile_, host.places, host.environment, host.once_writable),
+        mounts_(policy, host, home_),
+        references_(policy, host, home_, mounts_),
+        projects_{host.places.project, main_work_tree(host.places.project)} {}
 
-  void run() {
+  void run(const CommandLine& command) {
     if (profile_.login) find_login(*profile_.login);
-    for (const std::string& path : profile_.settings) carry_settings(path);
+    for (const std::string& pattern : profile_.settings) {
+      for (const std::string& path : expand_profile_path(pattern, home_)) carry_settings(path);
+    }
     for (const auto& [path, text] : profile_.with_key) {
       if (host_.agent.files.contains(path)) continue;
       const std::string overlay = key_overlay(path);
@@ -54,61 +67,35 @@ class AgentSurvey {
     }
     if (profile_.login) host_.agent.files.try_emplace(profile_.login->file);
     for (const std::string& path : profile_.instructions) carry_instructions(path);
-    for (const std::string& pattern : profile_.setup) show_matches(pattern);
-    for (const AgentKey& key : profile_.keys) {
-      for (const auto& [path, field] : key.stored) {
-        if (std::ranges::count(profile_.settings, path) == 0) hide(resolve(home_.locate(path)));
-      }
-    }
+    carry_memory();
+    hide_stored_keys();
+
+    const SetupSearch search{profile_, host_, home_, mounts_, references_};
+    search.show_listed();
+    search.show_inherited();
+    search.follow_arguments(command);
+    search.follow_variables(policy_);
+    references_.finish();
+    // Last, as what has come along by now is not lacking.
+    search.check_project_files();
+    references_.finish();
+    turn_own_sandbox_off(policy_, host_, home_, references_, command);
   }
 
  private:
-  void hide(ResolvedPath where) {
-    if (where.kind == FileKind::File)
-      host_.known.push_back({KnownPath::Role::Credential, std::move(where)});
+  [[nodiscard]] std::string shown(std::string_view path) const { return mounts_.shown(path); }
+
+  [[nodiscard]] Referrer referrer(const std::string& path, const ResolvedPath& source) const {
+    return references_.referrer_at(join_path(host_.places.home, path), source.path);
   }
 
-  [[nodiscard]] std::string shown(std::string_view path) const {
-    return abbreviate(path, host_.places.home);
-  }
-
-  // Says so, if it is not.
-  bool is_reached_safely(const ResolvedPath& where) {
-    const std::string link = home_.doubtful_link(where);
-    if (link.empty()) return true;
-    host_.notices.push_back(
-        fmt::format("{} is a link that a sandbox could have made, so {} does "
-                    "not get what it leads to",
-                    shown(link), agent_.name));
-    return false;
-  }
-
-  [[nodiscard]] bool is_denied(const std::string& path) const {
-    const RuleTest denies = [](const FileRule& rule) { return rule.access == Access::Deny; };
-    return is_within_rule(policy_, host_, denies, path);
-  }
-
-  // Where one of the user's files is, if it is to come along. The host's agent obeys it, so it is
-  // guarded too, in case a link or a rule puts it within reach.
-  std::optional<ResolvedPath> find_source(const std::string& path) {
-    ResolvedPath where = resolve(home_.locate(path));
-    if (where.blocked || (where.kind != FileKind::File && where.kind != FileKind::Folder))
-      return {};
-    if (is_within(host_.places.project, where.path)) return {};
-    if (is_writable(where.path)) host_.known.push_back({KnownPath::Role::Guarded, where});
-    const auto leaves_out = [&](const std::string& pattern) {
-      return matches_path(pattern, path) || is_within(path, pattern);
-    };
-    if (std::ranges::any_of(profile_.without, leaves_out) || is_denied(where.path) ||
-        !is_reached_safely(where)) {
-      return {};
+  void hide_stored_keys() {
+    for (const AgentKey& key : profile_.keys) {
+      for (const auto& [path, field] : key.stored) {
+        if (std::ranges::count(profile_.settings, path) > 0) continue;
+        mounts_.hide(resolve(home_.locate(path)));
+      }
     }
-    return where;
-  }
-
-  [[nodiscard]] bool is_writable(const std::string& path) const {
-    return is_within_rule(policy_, host_, is_write_grant, path) ||
-           is_within(path, host_.places.project);
   }
 
   void find_login(const LoginProfile& profile) {
@@ -117,7 +104,7 @@ class AgentSurvey {
     if (where.kind == FileKind::File || (where.kind == FileKind::Missing && !where.blocked)) {
       host_.known.push_back({KnownPath::Role::Credential, where});
     }
-    if (!is_reached_safely(where)) return;
+    if (!mounts_.is_reached_safely(where)) return;
     LoginPlan login{agent_.profile, {.file = where.path, .account = host_.account.name}};
     for (const std::string& lock : profile.locks) login.host.locks.push_back(home_.locate(lock));
     // A moved folder has an item of another name.
@@ -175,89 +162,80 @@ class AgentSurvey {
     SettingsEdits edits{value_for(profile_.pick, path),
                         value_for(profile_.drop, path),
                         {value_for(profile_.home_files, path), key_overlay(path)},
-                        host_.places.project};
+                        projects_};
     const bool has_key_overlay = !edits.overlays.back().empty();
     std::erase(edits.overlays, "");
-    std::optional<ResolvedPath> source = find_source(path);
+    std::optional<ResolvedPath> source = mounts_.find_source(path);
     const bool is_named = agent_.settings && path == profile_.settings.front();
     if (is_named) source = find_named_settings(*agent_.settings);
     CarriedFile& file = host_.agent.files[path];
-    if (has_key_overlay) file.text = edit_settings(path, "", edits);
-    std::optional<std::string> text = source ? read_source(*source) : std::nullopt;
-    if (!source || !text) return;
-
-    std::size_t keys = 0;
-    const std::string original = *text;
-    text = edit_settings(path, original, edits);
-    if (!text) {
-      const std::string fault = shown(source->path) + " is not a JSON object";
-      if (is_named) throw error_at(agent_.settings->origin, fault, {{"fix", "correct that file"}});
-      return host_.notices.push_back(fault + ", so it stays out");
+    if (has_key_overlay) {
+      const SettingsFormat format = settings_format(path, edits.overlays.back());
+      ValueTree settings{ValueTree::Kind::Object};
+      edit_settings(format, settings, edits);
+      file.text = write_settings(format, settings);
     }
+    const std::optional<std::string> text = source ? read_source(*source) : std::nullopt;
+    if (!source || !text) return;
+    try {
+      file = copy_of_settings(path, *source, *text, edits);
+    } catch (const Error& fault) {
+      if (is_named) throw;
+      host_.agent.warnings.push_back(
+          fmt::format("{}, so {} runs without that file", fault.what(), agent_.name));
+    }
+  }
+
+  CarriedFile copy_of_settings(const std::string& path, const ResolvedPath& source,
+                               const std::string& text, const SettingsEdits& edits) {
+    const SettingsFormat format = settings_format(path, text);
+    const Origin origin{.source = shown(source.path), .line = 1};
+    ValueTree settings = parse_settings(format, text, origin);
+    const bool is_edited = !edits.pick.empty() || !edits.drop.empty() || !edits.overlays.empty();
+    if (is_edited && settings.kind != ValueTree::Kind::Object) {
+      throw error_at(origin, "not a map of settings", {{"fix", "correct that file"}});
+    }
+    TextMap keys;
     for (const AgentKey& key : profile_.keys) {
       if (!key.stored.contains(path)) continue;
-      const std::string value = stored_value(original, key.stored.at(path));
-      if (is_literal_key(value)) keys += replace_all(*text, value, placeholder_for(key.name));
+      const std::string value = stored_value(format, settings, key.stored.at(path));
+      if (is_literal_key(value)) keys.try_emplace(value, placeholder_for(key.name));
     }
-    MaskedText masked = mask_credentials(*text);
-    file = {std::move(masked.text), source->path, masked.count + keys};
+    edit_settings(format, settings, edits);
+    std::size_t masked = 0;
+    for (const auto& [value, placeholder] : keys) {
+      masked += replace_in_values(settings, value, placeholder);
+    }
+    references_.add_settings(settings, referrer(path, source));
+    masked += references_.mask(settings, source.path);
+    return {write_settings(format, settings), source.path, masked};
+  }
+
+  CarriedFile copy_of_prose(const std::string& path, const std::string& place) {
+    const std::optional<ResolvedPath> source = mounts_.find_source(path);
+    std::optional<std::string> text = source ? read_source(*source) : std::nullopt;
+    if (!source || !text) return {};
+    if (!place.empty()) references_.add_instructions(*text, referrer(place, *source));
+    MaskedNames names;
+    mask_prose(*text, names);
+    return {std::move(text), source->path, names.size()};
   }
 
   // The first is made even if the user has none.
   void carry_instructions(const std::string& path) {
-    CarriedFile& file = host_.agent.files[path];
-    if (const std::optional<ResolvedPath> source = find_source(path)) {
-      if (const auto text = read_source(*source)) file = {*text + "\n", source->path};
-    }
+    CarriedFile& file = host_.agent.files[path] = copy_of_prose(path, path);
     if (file.text || path == profile_.instructions.front()) {
-      file.text = file.text.value_or("").append(kSandboxNote);
+      file.text = (file.text ? *file.text + "\n" : "").append(kSandboxNote);
     }
   }
 
-  // Only the last part may be a glob, and it passes over hidden names.
-  void show_matches(const std::string& pattern) {
-    if (!is_glob(name_of(pattern))) return show(pattern);
-    const std::string_view folder = parent_of(pattern);
-    for (const FolderEntry& entry : entries_of(AT_FDCWD, home_.locate(folder))) {
-      if (!entry.name.starts_with('.') && matches_name(name_of(pattern), entry.name)) {
-        show(folder.empty() ? entry.name : join_path(folder, entry.name));
-      }
+  // Copies, so that the agent can go on with them. It wrote them itself, so they bring nothing.
+  void carry_memory() {
+    const std::optional<MemoryFolders> folders = find_project_memory(profile_, host_.places, home_);
+    if (!folders) return;
+    for (const std::string& path : expand_profile_path(folders->on_host + "/*.md", home_)) {
+      host_.agent.files[join_path(folders->inside, name_of(path))] = copy_of_prose(path, "");
     }
-  }
-
-  void show(const std::string& path) {
-    if (host_.agent.files.contains(path)) return;
-    std::optional<ResolvedPath> where = find_source(path);
-    if (!where) return;
-    // One link stands for all those on the way, so that the agent's folder stays a private one.
-    const std::string place = join_path(host_.places.home, path);
-    where->links.clear();
-    if (where->path != place) where->links.push_back({place, where->path});
-    if (where->kind == FileKind::Folder) hide_credentials(where->path);
-    host_.known.push_back({KnownPath::Role::Toolchain, std::move(*where), profile_.origin.source});
-  }
-
-  void hide_credentials(const std::string& folder) {
-    constexpr auto kNames = std::to_array<std::string_view>(
-        {".env", ".env.*", ".netrc", ".npmrc", ".pypirc", ".git-credentials", ".credentials.json",
-         "credentials", "credentials.json", "auth.json"});
-    for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
-      const auto matches = [&](std::string_view name) { return matches_name(name, entry.name); };
-      if (entry.kind == FolderEntry::Kind::Link) continue;
-      if (entry.name == ".git") {
-        hide_if_it_logs_in(resolve(join_path(folder, ".git/config")));
-      } else if (entry.kind == FolderEntry::Kind::Folder) {
-        hide_credentials(join_path(folder, entry.name));
-      } else if (std::ranges::any_of(kNames, matches)) {
-        hide(resolve(join_path(folder, entry.name)));
-      }
-    }
-  }
-
-  // A private skill or plug-in is often cloned from a URL with a token in it.
-  void hide_if_it_logs_in(ResolvedPath git_config) {
-    if (mask_credentials(home_.read(git_config).value_or("")).count > 0)
-      hide(std::move(git_config));
   }
 
   const Policy& policy_;
@@ -265,12 +243,17 @@ class AgentSurvey {
   const AgentProfile& profile_;
   HostFacts& host_;
   AgentHome home_;
+  SetupMounts mounts_;
+  SetupReferences references_;
+  std::vector<std::string> projects_;
 };
 
 }  // namespace
 
-void survey_agent(const Policy& policy, HostFacts& host) {
-  if (policy.agent) AgentSurvey(policy, *policy.agent, host).run();
+void survey_agent(const Policy& policy, HostFacts& host, const std::vector<std::string>& command) {
+  if (policy.agent) {
+    AgentSurvey(policy, *policy.agent, host).run(agents_own_command(*policy.agent, command));
+  }
   survey_endpoints(policy, host);
 }
 

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "plan/host_facts.h"
 #include "policy/policy.h"
 
 namespace corral {
 
 // Finds the user's set-up for the policy's agent, and its login. `host` has the paths of the rules.
-void survey_agent(const Policy& policy, HostFacts& host);
+void survey_agent(const Policy& policy, HostFacts& host, const std::vector<std::string>& command);
 
 }  // namespace corral

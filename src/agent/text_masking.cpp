@@ -32,7 +32,9 @@ std::size_t first_not_of(std::string_view text, std::string_view letters, std::s
 
 std::string placeholder_noted(std::string_view name, MaskedNames& names) {
   name.remove_prefix(first_not_of(name, "-", 0));
-  names.emplace_back(is_word_with(name, "_-.") ? name : "VALUE");
+  names.emplace_back(is_word_with(name, "_-") ? name : "VALUE");
+  // So that --secret can name it.
+  std::ranges::replace(names.back(), '-', '_');
   return placeholder_for(names.back());
 }
 
@@ -311,6 +313,30 @@ void mask_prose(std::string& text, MaskedNames& names) {
   }
   if (copied > 0) text = masked.append(text, copied);
   mask_issued_tokens(text, names);
+}
+
+void mask_assignments(std::string& script, MaskedNames& names) {
+  for (std::size_t sign = script.find('='); sign != std::string::npos;
+       sign = script.find('=', sign + 1)) {
+    const std::size_t end = sign > 0 && script[sign - 1] == ' ' ? sign - 1 : sign;
+    std::size_t start = end;
+    while (start > 0 && (is_capital(script[start - 1]) || is_digit(script[start - 1]) ||
+                         script[start - 1] == '_')) {
+      --start;
+    }
+    const std::string name = script.substr(start, end - start);
+    if (name.size() < 3 || judge_name(name) < NameKind::Doubtful) continue;
+    const std::size_t after = end < sign ? first_not_of(script, " ", sign + 1) : sign + 1;
+    const std::size_t quote = quote_size(std::string_view(script).substr(after));
+    const std::size_t from = after + quote;
+    const std::string value = script.substr(from, first_of(script, " \t\r\n;\"'", from) - from);
+    // With spaces and no quotes it is an expression.
+    if ((quote == 0 && end < sign) || !is_word_with(value, "_-+/=:@!#%") ||
+        !is_named_credential(NameKind::Doubtful, value)) {
+      continue;
+    }
+    script.replace(from, value.size(), placeholder_noted(name, names));
+  }
 }
 
 void mask_issued_tokens(std::string& text, MaskedNames& names) {

@@ -10,7 +10,9 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "cli/dialogue.h"
+#include "git/worktrees.h"
 #include "host/environment.h"
+#include "host/find_places.h"
 #include "host/setup/package_caches.h"
 #include "host/setup/package_settings.h"
 #include "host/writable_history.h"
@@ -88,6 +90,15 @@ std::vector<FirstRunOffer> find_offers(const Request& request) {
   return offers;
 }
 
+// The work trees of one repository share them. This one's own come first.
+PresetAnswers read_shared_answers(const Places& places) {
+  PresetAnswers answers = read_preset_answers(places.project_state);
+  for (const std::string& tree : other_work_trees(places.project)) {
+    answers.merge(read_preset_answers(with_project(places, tree).project_state));
+  }
+  return answers;
+}
+
 // A company's registry is usually at a private address.
 std::vector<NetworkRule> registry_rules(std::string_view text, const Origin& origin) {
   NetworkRule host;
@@ -137,7 +148,7 @@ std::vector<std::string> presets_of_project(const Places& places, bool with_subf
 
 void apply_accepted_presets(Request& request) {
   if (!may_gain_presets(request.policy)) return;
-  for (const auto& [name, yes] : read_preset_answers(request.places.project_state)) {
+  for (const auto& [name, yes] : read_shared_answers(request.places)) {
     if (yes) accept_offer(name, request);
   }
 }
@@ -146,9 +157,9 @@ void offer_presets(Request& request) {
   if (!may_gain_presets(request.policy) || !can_be_project(request.places) || !can_ask_user()) {
     return;
   }
-  PresetAnswers answers = read_preset_answers(request.places.project_state);
+  const PresetAnswers given = read_shared_answers(request.places);
   std::vector<FirstRunOffer> open = find_offers(request);
-  std::erase_if(open, [&](const FirstRunOffer& offer) { return answers.contains(offer.name); });
+  std::erase_if(open, [&](const FirstRunOffer& offer) { return given.contains(offer.name); });
   if (open.empty()) return;
   std::vector<std::string> texts;
   for (const FirstRunOffer& offer : open) {
@@ -158,6 +169,7 @@ void offer_presets(Request& request) {
       ask_user(fmt::format("let {} download this project's packages, and upload nothing ({})?",
                            request.policy.agent->name, join(texts, ", ")));
   if (answer == UserAnswer::Gone) return;
+  PresetAnswers answers = read_preset_answers(request.places.project_state);
   for (const FirstRunOffer& offer : open) answers[offer.name] = answer == UserAnswer::Yes;
   store_preset_answers(request.places.project_state, answers);
   report("remembered for this project's agents, until corral clean");

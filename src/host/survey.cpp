@@ -218,7 +218,7 @@ HostFacts survey(const Policy& policy, const Places& places,
   find_project_files(policy, host);
   if (scope == SurveyScope::WithSetup) survey_setup(policy, host, platform);
   shorten_retries(policy, command, host);
-  survey_agent(policy, host);
+  survey_agent(policy, host, command);
   find_own_files(policy, host);
   if (platform == Platform::Macos) recast_for_macos(policy, host);
   return host;

@@ -6,6 +6,8 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "git/worktrees.h"
+#include "host/find_places.h"
 
 namespace corral {
 namespace {
@@ -54,17 +56,32 @@ std::vector<std::string> list_trusted_files(const Places& places) {
   return paths;
 }
 
-TrustRecord::TrustRecord(const Places& places) {
-  const std::optional<std::string> record =
-      read_file(join_path(trust_folder(places), name_of(places.project_state)), kMaxTrustBytes);
-  if (record && record->starts_with(kTrustHeader)) stored_ = record->substr(kTrustHeader.size());
+TrustRecord::TrustRecord(const Places& places) : project_(places.project) {
+  const auto add = [&](const std::string& project, std::string_view name) {
+    const std::optional<std::string> record =
+        read_file(join_path(trust_folder(places), name), kMaxTrustBytes);
+    if (!record || !record->starts_with(kTrustHeader)) return;
+    candidates_.push_back({project, record->substr(kTrustHeader.size())});
+    exists_ = true;
+  };
+  add(project_, name_of(places.project_state));
+  for (const std::string& tree : other_work_trees(project_)) add(tree, state_name(tree));
 }
 
 bool TrustRecord::next_is(const PolicyText& file) {
-  const std::string entry = trust_entry(file);
-  if (stored_.compare(position_, entry.size(), entry) != 0) return false;
-  position_ += entry.size();
-  return true;
+  std::vector<Candidate> matching;
+  for (Candidate& each : candidates_) {
+    PolicyText there = file;
+    if (is_within(file.path, project_)) {
+      there.path = join_path(each.project, relative_to(file.path, project_));
+    }
+    const std::string entry = trust_entry(there);
+    if (each.stored.compare(each.position, entry.size(), entry) != 0) continue;
+    each.position += entry.size();
+    matching.push_back(std::move(each));
+  }
+  candidates_ = std::move(matching);
+  return !candidates_.empty();
 }
 
 }  // namespace corral

@@ -42,6 +42,32 @@ void plan_agent_files(const Agent& agent, const HostFacts& host, Plan& plan) {
   }
 }
 
+// Seatbelt cannot show one file in place of another, so there it is only hidden.
+void plan_masked_files(const Agent& agent, const HostFacts& host, Plan& plan) {
+  const bool can_replace = plan.platform == Platform::Linux;
+  for (const auto& [path, text] : host.agent.masked) {
+    const Mount* around = mount_at(plan.mounts, path);
+    if (around == nullptr ||
+        (around->kind != Mount::Kind::Host && around->kind != Mount::Kind::Freeze)) {
+      continue;
+    }
+    const Mount cover = can_replace ? Mount{Mount::Kind::Text, path, FileKind::File, false, text}
+                                    : Mount{Mount::Kind::Hide, path, FileKind::File};
+    auto place = std::ranges::lower_bound(plan.mounts, path, path_order, &Mount::path);
+    if (place != plan.mounts.end() && place->path == path) place = plan.mounts.erase(place);
+    plan.mounts.insert(place, cover);
+    plan.rows.push_back({"fs",
+                         can_replace ? "ro" : "deny",
+                         path,
+                         agent.profile->origin,
+                         can_replace ? "a copy, less its credentials" : "it holds a credential",
+                         {path}});
+    if (!can_replace) {
+      plan.left_behind.push_back({abbreviate(path, host.places.home), "--ro " + shell_quote(path)});
+    }
+  }
+}
+
 // Gives the agent its stand-in for the host's login. False if there is no way to.
 bool place_stand_in(const LoginProfile& profile, const HostFacts& host, LoginPlan& login,
                     Plan& plan) {
@@ -134,7 +160,11 @@ void plan_agent(const Policy& policy, const HostFacts& host, Plan& plan) {
                          flags.empty() ? "nothing: this agent has no such flag" : flags.front()});
   }
   announce_hosts(policy, agent, plan);
+  for (const std::string& text : host.agent.warnings) plan.notices.push_back({text, true});
+  if (!host.agent.arguments.empty())
+    plan.command = with_agent_arguments(agent, host.agent.arguments);
   plan_agent_files(agent, host, plan);
+  plan_masked_files(agent, host, plan);
   if (host.agent.login) plan_login(policy, host, *host.agent.login, plan);
 }
 

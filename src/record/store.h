@@ -5,6 +5,7 @@
 //   runs/TIME-ID.jsonl   a record; its run holds an exclusive lock on it
 //   runs/TIME-ID.cast    its output, under `audit`
 //   logins/AGENT.json    a login that was made from inside
+//   conversations/       how much of each conversation has crossed to or from the host
 //   runs/TIME-ID.out     the last output of a detached run
 //   TIME-ID.sock         a live run's control socket
 //   presets              which presets the user lets agents use
@@ -25,6 +26,7 @@ namespace corral {
 
 inline constexpr std::size_t kKeptRecords = 100;
 inline constexpr const char* kPresetAnswersFile = "presets";
+inline constexpr const char* kConversationsFolder = "conversations";
 
 struct StoredRun {
   std::string project_state;

@@ -14,6 +14,7 @@
 #include "record/run_record.h"
 #include "supervise/control/control.h"
 #include "supervise/control/visits.h"
+#include "supervise/conversations/conversations.h"
 #include "supervise/detach/detach.h"
 #include "supervise/file_trace.h"
 #include "supervise/guarding.h"
@@ -100,6 +101,7 @@ class Run {
     const std::vector<Error> staged = staging_ ? staging_->finish(quiet) : std::vector<Error>();
     record_.finish(as_run_end(*outcome_));
     streams_->finish();
+    return_conversations(plan_);
     if (outcome_->leftovers.count > 0) report(explain_leftovers(outcome_->leftovers));
     if (outcome_->limit) report(explain_limit(*outcome_, plan_.limits));
     if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
@@ -198,6 +200,7 @@ int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>
   }
   if (!quiet) report_left_behind(plan);
   finish_interrupted_apply(plan.places.project_state);
+  bring_conversations(plan);
   Run run(std::move(plan), console, quiet);
   if (on_record) on_record(run.stored());
   run.start();

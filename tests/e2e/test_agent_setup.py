@@ -125,7 +125,7 @@ def test_what_is_denied_or_broken_stays_out(user):
 
     result = as_agent(user, "claude", "cat ~/.claude/*", ["--deny", "~/dotfiles"], check=True)
 
-    assert "hunter2" not in result.stdout and "settings.json is not a JSON object" in result.stderr
+    assert "hunter2" not in result.stdout and "settings.json:1: not valid JSON" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -191,7 +191,7 @@ std::string SecretSource::read_text(bool may_use_terminal) const {
     if (secret_.form == Secret::Form::AwsKeys) {
       return AwsKeys::of(read_aws_profile(*text, secret_.words.at(1))).json();
     }
-    return has_field ? stored_value(*text, secret_.words[1]) : std::move(*text);
+    return has_field ? stored_value(secret_.words[0], *text, secret_.words[1]) : std::move(*text);
   }
   if (!variable_) {
     throw Error(fmt::format("${} is not set", name), {{"set it", "export " + name + "=..."}});

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "agent/masking.h"
-#include "agent/settings_text.h"
+#include "agent/references.h"
+#include "agent/settings_tree.h"
+#include "agent/transcripts.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/compose.h"
@@ -133,16 +135,29 @@ bool check_agent_profile(std::string_view text) {
 }
 
 bool check_agent_settings(std::string_view text) {
-  stored_value(text, "a.key");
-  const SettingsEdits edits{.drop = {"hooks", "[projects"}, .project = "/p"};
-  const std::optional<std::string> lines = edit_settings("config.toml", text, edits);
-  expect(lines && lines->size() <= text.size(), "lines are only dropped");
-  const std::optional<std::string> json = edit_settings("settings.json", text, edits);
-  expect(!json || Json::parse(*json).value()["hooks"].is_null(), "a dropped field is gone");
   const MaskedText masked = mask_credentials(text);
   expect(masked.count > 0 || masked.text == text, "only masking changes the text");
-  expect(!Json::parse(text) || Json::parse(masked.text), "masked JSON is still JSON");
-  return masked.count > 0;
+  imports_in(text);
+  neighbours_in(text);
+  words_of_command({ValueTree::Kind::Text, std::string(text)});
+  for (const auto format : {TranscriptFormat::Claude, TranscriptFormat::Codex}) {
+    const std::string entries = entries_for_host(format, {.source = text});
+    for (const std::string_view line : split(entries, '\n')) {
+      expect(Json::parse(line).has_value(), "the host gets a JSON value on each line");
+    }
+  }
+  bool is_settings = false;
+  for (const auto format :
+       {SettingsFormat::Json, SettingsFormat::Toml, SettingsFormat::Yaml, SettingsFormat::Lines}) {
+    ValueTree settings;
+    if (!accepts([&] { settings = parse_settings(format, text, {}); })) continue;
+    mask_settings(settings, {});
+    const std::string written = write_settings(format, settings);
+    if (format != SettingsFormat::Json) continue;
+    is_settings = true;
+    expect(accepts([&] { parse_settings(format, written, {}); }), "masked JSON is still JSON");
+  }
+  return is_settings;
 }
 
 bool check_token(std::string_view text) {

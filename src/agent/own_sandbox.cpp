@@ -1,0 +1,82 @@
+#include "agent/own_sandbox.h"
+
+#include <algorithm>
+
+#include "agent/arguments.h"
+#include "agent/settings_text.h"
+#include "base/path.h"
+#include "policy/agent_profile.h"
+
+namespace corral {
+namespace {
+
+// Nothing that a launch can set comes before a project's settings.
+void warn_of_gemini_tool_sandbox(const Policy& policy, HostFacts& host) {
+  const ValueTree settings =
+      peek_at_settings(join_path(host.places.current, ".gemini/settings.json"));
+  if (policy.nested.value || settings["security"]["toolSandboxing"].text != "true") return;
+  host.agent.warnings.emplace_back(
+      ".gemini/settings.json sets security.toolSandboxing, and that sandbox cannot start within "
+      "this one, so gemini's commands will fail; remove the setting, or pass --nested");
+}
+
+}  // namespace
+
+CommandLine agents_own_command(const Agent& agent, const CommandLine& command) {
+  const bool is_own =
+      !command.empty() && (command.front() == agent.name ||
+                           name_of(command.front()) == name_of(agent.profile->program));
+  return is_own ? command : CommandLine();
+}
+
+void restrict_project(Policy& policy, const Places& places, Access access, std::string_view pattern,
+                      const Origin& origin) {
+  if (pattern.ends_with("/**")) pattern.remove_suffix(3);
+  if (!pattern.starts_with('/')) return;
+  const std::string whole = normalise(pattern);
+  // The project's own name is no glob.
+  const std::size_t start = is_within(whole, places.project) ? places.project.size() : 0;
+  const std::size_t wildcard = whole.find_first_of("*?[", start);
+  FileRule rule{access, whole, "", origin};
+  if (wildcard != std::string::npos) {
+    const std::size_t slash = whole.rfind('/', wildcard);
+    rule.path = normalise(whole.substr(0, slash + 1));
+    rule.glob = whole.substr(slash + 1);
+  }
+  if (rule.glob.starts_with("**/") && is_within(places.project, rule.path)) {
+    rule.path = places.project;
+  }
+  const bool hides_start =
+      access == Access::Deny && rule.glob.empty() && is_within(places.current, rule.path);
+  if (is_within(rule.path, places.project) && !hides_start) {
+    policy.fs.rules.push_back(std::move(rule));
+  }
+}
+
+void keep_agents_restrictions(Policy& policy, const Places& places, const Environment& host,
+                              const CommandLine& command) {
+  if (!policy.agent) return;
+  const AgentProfile& profile = *policy.agent->profile;
+  const AgentHome home(profile, places, host, {});
+  const CommandLine own = agents_own_command(*policy.agent, command);
+  if (name_of(profile.program) == "claude") keep_claude_restrictions(policy, places, home, own);
+  if (name_of(profile.program) == "codex") keep_codex_restrictions(policy, places, home, own);
+}
+
+void turn_own_sandbox_off(const Policy& policy, HostFacts& host, const AgentHome& home,
+                          SetupReferences& references, CommandLine command) {
+  const std::string_view program = name_of(policy.agent.value().profile->program);
+  if (program == "gemini") warn_of_gemini_tool_sandbox(policy, host);
+  if (command.empty()) return;
+  if (program == "claude") turn_claude_sandbox_off(host.places, references, command);
+  if (program == "codex") turn_codex_sandbox_off(home, command);
+  if (program == "copilot") std::ranges::replace(command, std::string("--sandbox"), "--no-sandbox");
+  if (program == "cursor-agent") {
+    for (const FlagValue& flag : find_flag_values(command, {"--sandbox"})) {
+      set_flag_value(command, flag, "disabled");
+    }
+  }
+  host.agent.arguments = std::move(command);
+}
+
+}  // namespace corral

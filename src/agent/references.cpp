@@ -1,0 +1,220 @@
+#include "agent/references.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <set>
+#include <utility>
+
+#include "base/letters.h"
+#include "base/path.h"
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+bool has_ending(std::string_view path, std::initializer_list<std::string_view> endings) {
+  return std::ranges::any_of(endings, [&](std::string_view end) { return path.ends_with(end); });
+}
+
+bool is_path_letter(char letter) {
+  return is_alphanumeric(letter) || letter == '_' || letter == '-' || letter == '.' ||
+         letter == '/' || static_cast<unsigned char>(letter) > 0x7f;
+}
+
+// Less a full stop that ends the sentence.
+std::string_view leading_path(std::string_view text) {
+  text = text.substr(0, std::ranges::find_if_not(text, is_path_letter) - text.begin());
+  return text.substr(0, text.find_last_not_of('.') + 1);
+}
+
+// A space in the path has a backslash before it.
+std::string import_at(std::string_view text) {
+  std::string path;
+  for (std::size_t at = 0; at < text.size() && static_cast<unsigned char>(text[at]) > ' '; ++at) {
+    if (text.substr(at).starts_with("\\ ")) ++at;
+    path += text[at];
+  }
+  path.resize(std::min(path.find('#'), path.size()));
+  path.resize(path.find_last_not_of(".,;:)]*_") + 1);
+  return path;
+}
+
+void add_imports_of_line(std::string_view line, std::vector<std::string>& imports) {
+  bool in_code = false;
+  for (std::size_t at = line.find('@') == std::string_view::npos ? line.size() : 0;
+       at < line.size(); ++at) {
+    if (line[at] == '`') in_code = !in_code;
+    const bool starts_word = at == 0 || std::string_view(" \t([*").find(line[at - 1]) != line.npos;
+    if (line[at] != '@' || in_code || !starts_word) continue;
+    if (std::string path = import_at(line.substr(at + 1)); !path.empty()) {
+      imports.push_back(std::move(path));
+    }
+  }
+}
+
+std::string without_html_comments(std::string_view text) {
+  std::string rest;
+  for (std::size_t start = text.find("<!--"); start != std::string_view::npos;
+       start = text.find("<!--")) {
+    const std::size_t end = text.find("-->", start);
+    if (end == std::string_view::npos) break;
+    rest += text.substr(0, start);
+    text.remove_prefix(end + 3);
+  }
+  return rest.append(text);
+}
+
+void add_modules(std::string_view line, std::set<std::string>& names) {
+  const std::vector<std::string_view> words = split(trim(line), ' ');
+  if (words.size() < 2 || (words.front() != "import" && words.front() != "from")) return;
+  const std::string module(words[1].substr(0, words[1].find_first_of(".,")));
+  if (is_word_with(module, "_")) names.insert({module + ".py", module + "/__init__.py"});
+}
+
+// An operator is a word of its own. Quotes go, and nothing is expanded.
+std::vector<std::string> shell_words(std::string_view line) {
+  std::vector<std::string> words(1);
+  char quote = 0;
+  for (std::size_t at = 0; at < line.size(); ++at) {
+    const char letter = line[at];
+    if (letter == '\\' && quote != '\'' && at + 1 < line.size()) {
+      words.back() += line[++at];
+    } else if (letter == quote || (quote == 0 && (letter == '"' || letter == '\''))) {
+      quote = quote == 0 ? letter : '\0';
+    } else if (quote == 0 && std::string_view(";&|()<>`\n").find(letter) != line.npos) {
+      words.insert(words.end(), {std::string(1, letter), ""});
+    } else if (quote == 0 && (letter == ' ' || letter == '\t')) {
+      words.emplace_back();
+    } else {
+      words.back() += letter;
+    }
+  }
+  std::erase(words, "");
+  return words;
+}
+
+void add_command_words(const std::vector<std::string>& words, int depth,
+                       std::vector<CommandWord>& found) {
+  constexpr int kDeepestQuoting = 3;
+  std::string before;
+  bool is_program = true;
+  bool is_output = false;
+  for (const std::string& word : words) {
+    const std::size_t sign = word.find('=');
+    if (word.size() == 1 && std::string_view(";&|()`\n").find(word.front()) != word.npos) {
+      is_program = true;
+      is_output = false;
+    } else if (sign != std::string::npos && is_word_with(word.substr(0, sign), "_-")) {
+      found.push_back({word.substr(sign + 1), word.substr(0, sign)});
+    } else if (before != ">" && !is_output) {
+      found.push_back({word, before, std::exchange(is_program, false)});
+      is_output = word == "tee" || word == "touch" || word == "mkdir" || word == "rm";
+    }
+    if (word.find(' ') != std::string::npos && depth < kDeepestQuoting && before != ">") {
+      add_command_words(shell_words(word), depth + 1, found);
+    }
+    before = word;
+  }
+}
+
+}  // namespace
+
+bool is_markdown_name(std::string_view path) {
+  return has_ending(path, {".md", ".mdc", ".markdown"});
+}
+
+bool is_script_name(std::string_view path) {
+  return has_ending(path, {".sh", ".bash", ".zsh", ".fish", ".py", ".js", ".mjs", ".cjs", ".ts",
+                           ".mts", ".rb", ".pl", ".lua", ".jq", ".awk"});
+}
+
+bool is_settings_name(std::string_view path) {
+  // The names and digests in these only look like credentials.
+  const std::string_view name = name_of(path);
+  return has_ending(name, {".json", ".jsonc", ".toml", ".yaml", ".yml"}) &&
+         !name.starts_with("package") && name.find("schema") == std::string_view::npos &&
+         name.find("-lock") == std::string_view::npos && name != "pyproject.toml";
+}
+
+std::vector<std::string> imports_in(std::string_view markdown) {
+  std::vector<std::string> imports;
+  if (markdown.find('@') == std::string_view::npos) return imports;
+  const std::string text =
+      without_html_comments(markdown.substr(markdown.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+  std::string_view fence;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::string_view mark = trim(line).substr(0, 3);
+    if (!fence.empty()) {
+      if (mark == fence) fence = {};
+    } else if (mark == "```" || mark == "~~~") {
+      fence = mark;
+    } else {
+      add_imports_of_line(line, imports);
+    }
+  }
+  return imports;
+}
+
+std::vector<std::string> home_scripts_in(std::string_view text, std::string_view home) {
+  std::vector<std::string> scripts;
+  const std::string full = std::string(home) + "/";
+  for (const std::string_view start :
+       {std::string_view(full), {"~/"}, {"$HOME/"}, {"${HOME}/"}, {"$HOME\"/"}}) {
+    for (std::size_t at = text.find(start); at != std::string_view::npos;
+         at = text.find(start, at)) {
+      const std::string_view path = leading_path(text.substr(at + start.size()));
+      if (is_script_name(path)) scripts.push_back("~/" + std::string(path));
+      at += start.size() + path.size();
+    }
+  }
+  return scripts;
+}
+
+std::vector<std::string> neighbours_in(std::string_view script) {
+  std::set<std::string> names;
+  for (std::string_view line : split(script, '\n')) {
+    if (trim(line).starts_with('#')) continue;
+    add_modules(line, names);
+    while (!line.empty()) {
+      std::string_view path = leading_path(line);
+      line.remove_prefix(std::max<std::size_t>(path.size(), 1));
+      if (path.starts_with("./") && name_of(path).find('.') == std::string_view::npos) {
+        names.insert({std::string(path) + ".js", std::string(path) + ".ts"});
+      }
+      if (name_of(path).find('.', 1) == std::string_view::npos) continue;
+      names.emplace(path);
+      // As in $DIR/lib.sh and $(dirname "$0")/lib.sh.
+      path.remove_prefix(path.find('/') + 1);
+      names.emplace(path);
+    }
+  }
+  std::erase_if(names, [](const std::string& name) { return name.starts_with('/'); });
+  return {names.begin(), names.end()};
+}
+
+std::vector<CommandWord> words_of_command(const ValueTree& command) {
+  std::vector<std::string> words;
+  if (command.kind == ValueTree::Kind::List) {
+    for (const ValueTree& word : command.children) words.push_back(word.text);
+  } else {
+    // An MCP server's command is a path, which may have spaces.
+    words.push_back(command.text);
+    if (command.text.find(' ') == std::string::npos) words = shell_words(command.text);
+  }
+  std::vector<CommandWord> found;
+  add_command_words(words, 0, found);
+  return found;
+}
+
+std::vector<std::string> braced_after(std::string_view text, std::string_view opening) {
+  std::vector<std::string> found;
+  for (std::size_t at = text.find(opening); at != std::string_view::npos;
+       at = text.find(opening, at)) {
+    const std::size_t start = at + opening.size();
+    at = text.find('}', start);
+    if (at != std::string_view::npos) found.emplace_back(text.substr(start, at - start));
+  }
+  return found;
+}
+
+}  // namespace corral

@@ -1,0 +1,176 @@
+// Reading what an agent is shown, for its credentials and for what it names in turn.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/command_needs.h"
+#include "agent/masking.h"
+#include "agent/references.h"
+#include "agent/settings_tree.h"
+#include "agent/setup_references.h"
+#include "agent/text_masking.h"
+#include "base/files.h"
+#include "base/path.h"
+#include "base/resolve.h"
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+// Past this a file is a bundle or data, and no text that a user has typed a token into.
+constexpr std::size_t kMostInspectedBytes = 1 << 20;
+constexpr std::size_t kMostFolderEntries = 200'000;
+
+// What a plug-in's or a program's maker has published holds none of the user's tokens.
+bool is_published(std::string_view place) {
+  const auto is_ending = [&](std::string_view ending) { return place.ends_with(ending); };
+  return name_of(parent_of(place)) == "extensions" ||
+         std::ranges::any_of(Names{"/plugins/cache", "/plugins/marketplaces", "/installed-plugins",
+                                   "/versions", "/lib", "/.venv", "/venv"},
+                             is_ending);
+}
+
+// Within a folder, most JSON is data, in which a random word is no credential.
+bool is_named_as_settings(std::string_view path) {
+  const std::string_view name = name_of(path);
+  return name.find("config") != std::string_view::npos || name.starts_with("settings") ||
+         name.find("mcp") != std::string_view::npos || name.starts_with("hooks");
+}
+
+}  // namespace
+
+std::size_t SetupReferences::mask(ValueTree& settings, const std::string& file) {
+  const std::vector<MaskedSetting> masked = mask_settings(settings, profile_.fields);
+  for (LeftBehind& lost : find_lost_credentials(policy_, settings, masked, mounts_.shown(file))) {
+    mounts_.leave_behind(std::move(lost.what), std::move(lost.fix));
+  }
+  return masked.size();
+}
+
+void SetupReferences::show_listed(const std::string& place, const ResolvedPath& where,
+                                  std::optional<std::string> reach) {
+  show(place, where, true, {.reach = std::move(reach)});
+}
+
+void SetupReferences::show(const std::string& place, const ResolvedPath& where, bool one_link,
+                           const Referrer& from) {
+  placed_.insert(place);
+  Referrer next = referrer_at(place, where.path);
+  if (from.reach) next.reach = from.reach;
+  next.depth = from.depth + 1;
+  const bool is_folder = where.kind == FileKind::Folder;
+  const bool is_seen = mounts_.is_shown(where.path);
+  // What a project's files name is not followed, but the user is told of it.
+  if (is_within(where.path, host_.places.project)) next.reach = "";
+  if (!(is_folder && is_seen) && (!mounts_.is_granted(where.path) || next.reach)) {
+    if (!(is_folder ? inspect_folder(next) : inspect_file(next, !is_seen))) return;
+  }
+  mounts_.show(place, where, one_link);
+}
+
+bool SetupReferences::inspect_folder(const Referrer& folder) {
+  const bool published = is_published(folder.place);
+  const std::optional<FolderContents> contents =
+      list_setup_folder(folder.file, published, kMostFolderEntries);
+  if (!contents) {
+    mounts_.leave_behind(
+        fmt::format("{}, which has over {} files", mounts_.shown(folder.file), kMostFolderEntries),
+        "--ro " + shell_quote(folder.file));
+    return false;
+  }
+  for (const std::string& name : contents->credentials) {
+    const std::string path = join_path(folder.file, name);
+    mounts_.hide({path, FileKind::File});
+    if (!published && !mounts_.is_granted(path)) {
+      mounts_.leave_behind("the credentials in " + mounts_.shown(path),
+                           "--ro " + shell_quote(path));
+    }
+  }
+  Referrer inner = folder;
+  for (const std::string& name : contents->files) {
+    inner.file = join_path(folder.file, name);
+    inner.place = join_path(folder.place, name);
+    inspect_file(inner, false);
+  }
+  // A cloned skill may hold any link, so one is followed only to instructions or a script.
+  inner.file = folder.file;
+  inner.reach = folder.reach.value_or("/");
+  for (const std::string& name : contents->links) {
+    pending_.push_back({join_path(folder.file, name), Use::Argument, inner});
+  }
+  return true;
+}
+
+// False if the file must stay out.
+bool SetupReferences::inspect_file(const Referrer& file, bool is_alone) {
+  if (!inspected_.insert(file.file).second) return true;
+  const bool is_settings =
+      is_settings_name(file.file) && (is_alone || is_named_as_settings(file.file));
+  const std::optional<std::string> original =
+      read_no_links(AT_FDCWD, file.file, is_settings ? kMaxSettingsBytes : kMostInspectedBytes);
+  if (!original) return !is_settings;
+  std::string text = *original;
+  if (is_settings) {
+    if (!inspect_settings(text, file, is_alone)) return false;
+  } else if (file.file.ends_with("/.git/config")) {
+    if (mask_credentials(text).count > 0) mounts_.hide({file.file, FileKind::File});
+  } else if (text.find('\0') == std::string::npos) {
+    const bool is_script = is_script_name(file.file) || text.starts_with("#!");
+    MaskedNames names;
+    if (is_script || !is_markdown_name(file.file)) mask_assignments(text, names);
+    mask_prose(text, names);
+    if (is_markdown_name(file.file)) add_instructions(*original, file);
+    if (is_script) add_script(*original, file, is_alone);
+    if (!names.empty() && !mounts_.is_granted(file.file)) {
+      mounts_.leave_behind("a credential in " + mounts_.shown(file.file),
+                           "--ro " + shell_quote(file.file));
+    }
+  }
+  if (text != *original && !mounts_.is_granted(file.file)) {
+    host_.agent.masked[file.file] = std::move(text);
+  }
+  return true;
+}
+
+void SetupReferences::add_script(std::string_view text, const Referrer& file, bool is_alone) {
+  for (std::string& path : home_scripts_in(text, host_.places.named_home)) {
+    pending_.push_back({std::move(path), Use::Argument, file});
+  }
+  for (const std::string& name : is_alone || text.find("../") != std::string_view::npos
+                                     ? neighbours_in(text)
+                                     : std::vector<std::string>()) {
+    // Any file in the home or in a folder above could be called so by chance.
+    const bool is_close = parent_of(file.file) != host_.places.home && !name.starts_with("..");
+    if (!is_script_name(name) && (!is_close || !is_alone)) continue;
+    const std::string path = join_path(parent_of(file.file), name);
+    if (!has_entry(path)) continue;
+    const bool is_package = name.ends_with("/__init__.py");
+    pending_.push_back({is_package ? std::string(parent_of(name)) : name,
+                        is_package ? Use::Setting : Use::Page, file});
+  }
+}
+
+bool SetupReferences::inspect_settings(std::string& text, const Referrer& file, bool is_alone) {
+  const SettingsFormat format = settings_format(file.file, text);
+  try {
+    ValueTree settings = parse_settings(format, text, {.source = mounts_.shown(file.file)});
+    add_settings(settings, file);
+    if (!mounts_.is_granted(file.file) && mask(settings, file.file) > 0) {
+      text = write_settings(format, settings);
+    }
+    return true;
+  } catch (const Error& fault) {
+    if (mounts_.is_granted(file.file)) return true;
+    if (is_alone) {
+      host_.agent.warnings.push_back(std::string(fault.what()) + ", so it stays out");
+    } else {
+      mounts_.hide({file.file, FileKind::File});
+      mounts_.leave_behind(fault.what(), "--ro " + shell_quote(file.file));
+    }
+    inspected_.erase(file.file);
+    return false;
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,33 @@
+#pragma once
+
+// Which conversations there are, and which of the host's a command asks for.
+
+#include <cstddef>
+#include <ctime>
+#include <string>
+#include <vector>
+
+#include "agent/agent_home.h"
+#include "agent/transcripts.h"
+#include "plan/plan.h"
+
+namespace corral {
+
+struct Conversation {
+  std::string path;  // from the home, on both sides
+  std::string id;
+};
+
+// The folder of them all, from the home.
+std::string conversations_folder(TranscriptFormat format);
+
+// Those in `root`, which is that folder on one side. It follows no link, and takes only names that
+// the agent would give. For Claude Code, only those in the folders whose paths start with `prefix`.
+std::vector<Conversation> list_conversations(TranscriptFormat format, const Fd& root,
+                                             const std::string& prefix);
+
+// Of this project only: the one that is named, or the latest, or for a picker the 20 latest.
+std::vector<Conversation> wanted_conversations(TranscriptFormat format, const Plan& plan,
+                                               const AgentHome& home);
+
+}  // namespace corral

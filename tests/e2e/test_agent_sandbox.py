@@ -1,0 +1,135 @@
+"""An agent's own sandbox is off however it was turned on, and what it forbade stays forbidden."""
+
+import json
+
+import pytest
+from support.agents import DUMMY_KEY
+from support.model_apis import AnthropicApi, ResponsesApi
+from test_agent_setup import as_agent, at_home, install_echo
+
+pytest_plugins = ["support.lab", "support.agents"]
+
+WRITES = 'sandbox_mode = "workspace-write"\n'
+READS = 'sandbox_mode = "read-only"\n'
+TRUST = '[projects."{project}"]\ntrust_level = "trusted"\n'
+OWN_PROFILE = 'default_permissions = "mine"\n[permissions.mine]\nextends = "{}"\n'
+
+# The user's config.toml, other files, the arguments, and whether the project can be written.
+CODEX_CASES = {
+    "default": ("", {}, [], True),
+    "quoted-key": ('"sandbox_mode" = "workspace-write"\n', {}, [], True),
+    "project": (READS + TRUST, {"project": WRITES}, [], True),
+    "profile": (READS, {"profile": WRITES}, ["-p", "deep"], True),
+    "flag": (READS, {}, ["-s", "workspace-write"], True),
+    "override": ("", {}, ["-c", "default_permissions=:workspace"], True),
+    "permissions": (OWN_PROFILE.format(":workspace"), {}, [], True),
+    "approve-for-me": ("", {}, ["--approve-for-me"], True),
+    "yolo": (READS, {}, ["--yolo"], True),
+    "reads": (READS, {}, [], False),
+    "reads-by-flag": (WRITES, {}, ["--sandbox=read-only"], False),
+    "reads-by-override": ("", {}, ["-c", "sandbox_mode=read-only"], False),
+    "reads-by-profile": ("", {"profile": READS}, ["--profile", "deep"], False),
+    "reads-by-project": (TRUST, {"project": READS}, [], False),
+    "reads-by-permissions": (OWN_PROFILE.format(":read-only"), {}, [], False),
+    "reads-in-untrusted-project": (READS, {"project": WRITES}, [], False),
+}
+
+
+def set_up_codex(user, config, files):
+    plain = 'model = "own-model"\nfeatures.enable_request_compression = false\n'
+    at_home(user, ".codex/config.toml", plain + config.format(project=user.project))
+    places = {"project": ".codex/config.toml", "profile": user.home / ".codex/deep.config.toml"}
+    for place, text in files.items():
+        user.write(places[place], text)
+
+
+@pytest.mark.parametrize("case", CODEX_CASES)
+def test_codex_set_to_read_only_cannot_write_the_project(user, case):
+    config, files, arguments, can_write = CODEX_CASES[case]
+    set_up_codex(user, config, files)
+    install_echo(user, "codex")
+    at_home(user, ".local/bin/codex", '#!/bin/sh\necho "$@"; touch made\n', 0o755)
+
+    result = user.corral("codex", "exec", *arguments)
+
+    assert (user.project / "made").exists() == can_write
+    assert ("so the project is too" in result.stderr) != can_write
+    for mode in ("read-only", "workspace", "--approve-for-me"):
+        assert mode not in result.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", CODEX_CASES)
+def test_the_real_codex_runs_its_commands(user, lab, install_agents, case):
+    config, files, arguments, can_write = CODEX_CASES[case]
+    install_agents(user, "codex")
+    user.sh("git init -q", check=True)
+    set_up_codex(user, config, files)
+    api = ResponsesApi(lab, "echo $((6 * 7))-ran; touch made", lambda headers: True)
+
+    key = {"CODEX_API_KEY": DUMMY_KEY}
+    result = user.corral("codex", "exec", *arguments, "Go.", input="", env=key, timeout=300)
+
+    assert result.returncode == 0 and "42-ran" in api.outputs[-1], result
+    assert (user.project / "made").exists() == can_write
+
+
+@pytest.mark.parametrize(
+    "agent, file, content",
+    [
+        (
+            "codex",
+            ".codex/config.toml",
+            OWN_PROFILE.format(":workspace") + '[permissions.mine.filesystem.":workspace_roots"]\n'
+            '"**/*.txt" = "deny"\ndocs = "read"\n',
+        ),
+        (
+            "claude",
+            ".claude/settings.json",
+            {
+                "sandbox": {"enabled": True, "filesystem": {"denyRead": ["~/"]}},
+                "permissions": {"deny": ["Read(*.txt)", "Edit(./docs/**)"]},
+            },
+        ),
+    ],
+    ids=["codex", "claude"],
+)
+def test_the_paths_that_its_sandbox_denied_stay_denied(user, agent, file, content):
+    user.write("deep/plans.txt", "hunter2")
+    user.write("docs/a.md")
+    script = "set +e; cat deep/plans.txt; touch docs/a.md && echo wrote; touch b && echo works"
+    assert as_agent(user, agent, script).stdout == "hunter2wrote\nworks\n"
+    at_home(user, file, content)
+
+    assert as_agent(user, agent, script).stdout == "works\n"
+
+
+@pytest.mark.parametrize(
+    "program, given, passed",
+    [
+        ("copilot", "--sandbox", "--no-sandbox"),
+        ("cursor-agent", "--sandbox enabled", "--sandbox disabled"),
+    ],
+)
+def test_a_flag_does_not_turn_it_on(user, program, given, passed):
+    install_echo(user, program)
+    agent = program.removesuffix("-agent")
+
+    assert user.corral(agent, *given.split()).stdout == passed + "\n"
+
+
+@pytest.mark.slow
+def test_the_real_claude_keeps_the_rest_of_its_own_settings_flag(user, lab, install_agents):
+    install_agents(user, "claude")
+    sandbox = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+    user.write(".claude/settings.json", json.dumps({"sandbox": sandbox}))
+    own = {"model": "own-model", "permissions": {"allow": ["Bash"]}, "env": {"A_TOKEN": "hunter2"}}
+    file = at_home(user, "ci.json", own)
+    api = AnthropicApi(lab, "printenv A_TOKEN", lambda headers: True)
+
+    key = {"ANTHROPIC_API_KEY": DUMMY_KEY}
+    user.corral(
+        "claude", "--settings", file, "-p", "Go.", input="", env=key, timeout=300, check=True
+    )
+
+    assert "corral-placeholder-A_TOKEN" in api.outputs[-1] and "own-model" in api.asked[-1]
