@@ -35,16 +35,15 @@ bool may_exist(const std::string& path) {
   return has_entry(path) ? !is_another_tools_file(path) : errno != ENOENT && errno != ENOTDIR;
 }
 
-// Each name in turn is looked for as it is, and then in any letter case.
-std::string find_in_other_case(const std::string& path) {
+// Each name in turn is looked for as it is, and then as it may look.
+std::string find_in_other_spelling(const std::string& path) {
   std::string found = "/";
   for (const std::string_view name : split(path, '/')) {
     std::string next = join_path(found, name);
     if (!may_exist(next)) {
       const std::vector<FolderEntry> entries = entries_of(AT_FDCWD, found);
-      const auto twin = std::ranges::find_if(entries, [&](const FolderEntry& entry) {
-        return lowercase(entry.name) == lowercase(name);
-      });
+      const auto twin = std::ranges::find_if(
+          entries, [&](const FolderEntry& entry) { return looks_the_same(entry.name, name); });
       if (twin == entries.end()) return "";
       next = join_path(found, twin->name);
     }
@@ -187,7 +186,7 @@ class PolicyStack {
   void refuse_slips(const Policy& policy) const {
     const PathLookup lookup{
         may_exist, [](const std::string& path) { return resolve(path).kind == FileKind::File; },
-        find_in_other_case};
+        find_in_other_spelling};
     for (const FileRule& rule : policy.fs.rules) refuse_slip(rule, folders_, lookup);
   }
 

@@ -55,6 +55,25 @@ std::vector<std::string> pieces_of(std::string_view text) {
   return pieces;
 }
 
+// With "?" for each letter beyond ASCII, and for each letter that combining marks follow.
+std::string without_accents(std::string_view name, bool& has_marks) {
+  std::string letters;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(name[at]);
+    const std::string_view two = name.substr(at, 2);
+    const std::string_view three = name.substr(at, 3);
+    const bool is_mark =
+        (two >= "\u0300" && two <= "\u036f") || three == "\u3099" || three == "\u309a";
+    if (is_mark && !letters.empty()) {
+      letters.back() = '?';
+      has_marks = true;
+    } else if (byte < 0x80 || byte >= 0xc0) {
+      letters += byte < 0x80 ? name[at] : '?';
+    }
+  }
+  return letters;
+}
+
 class SlipFinder {
  public:
   SlipFinder(const FileRule& rule, const Folders& folders, const PathLookup& lookup)
@@ -173,7 +192,7 @@ class SlipFinder {
       refuse("it looks within a file", {{"write", short_name(rule_.path, folders_)}});
     }
     if (lookup_.exists(rule_.path)) return;
-    std::string meant = lookup_.in_other_case(rule_.path);
+    std::string meant = lookup_.in_other_spelling(rule_.path);
     // As the path reads from the folder above the project.
     const std::string doubled = join_path(folders_.project, name_of(folders_.project));
     if (meant.empty() && rule_.path != doubled && is_within(rule_.path, doubled) &&
@@ -181,7 +200,8 @@ class SlipFinder {
       meant = join_path(folders_.project, relative_to(rule_.path, doubled));
     }
     if (meant.empty() || !lookup_.exists(meant)) return;
-    refuse("it does not exist, and " + in_quotes(short_name(meant, folders_)) + " does",
+    refuse("it does not exist, but " + in_quotes(short_name(meant, folders_)) +
+               " does, which is spelt or encoded otherwise",
            {{"write", short_name(join_path(meant, rule_.glob), folders_)}});
   }
 
@@ -192,6 +212,14 @@ class SlipFinder {
 };
 
 }  // namespace
+
+bool looks_the_same(std::string_view one, std::string_view other) {
+  bool one_has_marks = false;
+  bool other_has_marks = false;
+  return lowercase(one) == lowercase(other) ||
+         (without_accents(one, one_has_marks) == without_accents(other, other_has_marks) &&
+          one_has_marks != other_has_marks);
+}
 
 void refuse_slip(const FileRule& rule, const Folders& folders, const PathLookup& lookup) {
   if (rule.access < Access::DenyWrite || rule.written.empty()) return;

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 
 #include "policy/paths.h"
 #include "policy/policy.h"
@@ -14,9 +15,13 @@ namespace corral {
 struct PathLookup {
   std::function<bool(const std::string& path)> exists;  // also if that cannot be known
   std::function<bool(const std::string& path)> is_file;
-  // The path of the host's that differs from this one only in its letter case, or else "".
-  std::function<std::string(const std::string& path)> in_other_case;
+  // The path of the host's that looks like this one in each of its names, or else "".
+  std::function<std::string(const std::string& path)> in_other_spelling;
 };
+
+// Whether two names differ only in letter case, or in that one has its accents as marks of their
+// own, as names from a Mac may.
+bool looks_the_same(std::string_view one, std::string_view other);
 
 // Throws, with the fix, if the rule is a denial that was most likely meant to name something else.
 void refuse_slip(const FileRule& rule, const Folders& folders, const PathLookup& lookup);

@@ -98,6 +98,19 @@ def test_files_move_in_and_out_of_a_folder_with_a_masked_file(user):
     assert (user.project / "app/.env").read_text() == ENV
 
 
+@pytest.mark.parametrize("method", ["", "copy"])
+def test_a_resumed_review_shows_no_secret_after_a_move(user, method):
+    user.env["CORRAL_REVIEW_METHOD"] = method
+    user.write("web/.env", ENV)
+    user.write("web/a")
+    flags = [*AGENT, "--review", "--name", "work"]
+    rename = "/usr/bin/python3 -c \"import os; os.rename('web/a', 'a')\"" if not method else ":"
+    user.confined_sh(f"{rename}; ! mv web app", flags=flags, check=True)
+    assert user.confined_sh(SEARCH, flags=flags, check=True).stdout == ""
+    user.corral("apply", "--yes", "work", check=True)
+    assert (user.project / "web/.env").read_text() == ENV
+
+
 @pytest.mark.parametrize(
     "trick",
     [

@@ -28,6 +28,7 @@ SLIPS = {
     "deny: ['%CD%/.env']": "expanded",
     "deny: [.ENV]": "write:  .env",
     "deny: [Config/Key]": "write:  config/key",
+    "deny: [cafe\u0301]": "write:  caf\u00e9",
     "deny: [project/.env]": "write:  .env",
     'deny: [".env/**"]': "within a file",
     "fs: [deny-write:/.env]": "top of the machine",
@@ -37,6 +38,7 @@ SLIPS = {
 def test_a_denial_that_names_nothing_by_a_slip_is_refused(user):
     user.write(".env", "x")
     user.write("config/key", "x")
+    user.write("caf\u00e9", "x")
     for text, words in SLIPS.items():
         user.write("corral.yaml", text + "\n")
         message = refusal(user)

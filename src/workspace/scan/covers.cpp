@@ -65,9 +65,9 @@ class SecretCoverer {
         add(file);
       }
     }
-    // Seatbelt's rules and a stage go by names. A live mount moves with its folder, and pinning
+    // Seatbelt's rules go by names. A mount moves with its folder, and pinning
     // that would make each rename into or out of it fail.
-    const bool pins = hides() || plan_.platform == Platform::Macos || !plan_.staged.empty();
+    const bool pins = hides() || plan_.platform == Platform::Macos;
     add_covers(plan_, std::move(mounts_), pins);
     return std::move(covers_);
   }

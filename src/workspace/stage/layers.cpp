@@ -62,6 +62,17 @@ void mask_missing_paths(const StageLayer& layer, const Plan& plan, int store) {
   }
 }
 
+// A later run finds its secret files on the host, and would miss one that has moved in the copy. An
+// overlay needs no pins: a folder of the host's that holds a mount cannot be renamed there.
+void pin_covers_in_copy(const StageLayer& layer, Plan& plan) {
+  std::vector<Mount> covers;
+  for (const Mount& mount : plan.mounts) {
+    const bool hides = mount.kind == Mount::Kind::Hide || mount.kind == Mount::Kind::Text;
+    if (hides && is_within(mount.path, layer.path)) covers.push_back(mount);
+  }
+  add_covers(plan, std::move(covers), true);
+}
+
 }  // namespace
 
 DenialTest denial_test(const Plan& plan, const StageLayer& layer) {
@@ -96,6 +107,9 @@ void add_layer(Review& review, const Plan& plan, const StagedFolder& folder, boo
 }
 
 void lead_plan_to_layers(const Review& review, Plan& plan) {
+  for (const StageLayer& layer : review.layers) {
+    if (layer.is_copy && layer.name != kHomeLayer) pin_covers_in_copy(layer, plan);
+  }
   for (Mount& mount : plan.mounts) {
     const StagedFolder* folder = staged_source(plan, mount);
     const StageLayer* layer =
