@@ -7,8 +7,8 @@
 
 namespace corral {
 
-// The user's identity, harmless settings and global ignore list, for the git folder given.
-// `writable` lists what a sandbox could have written.
+// The files and hook folders that the user's git configuration names, under whatever condition. The
+// guard watches them.
 GitSettings read_git_settings(const Places& places, const std::string& git_folder,
                               const std::vector<std::string>& writable);
 

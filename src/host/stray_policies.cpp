@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "host/foreign_policy.h"
 #include "policy/layer.h"
 
 namespace corral {
@@ -105,6 +106,7 @@ void refuse_stray_project_policy(const Places& places, const std::vector<std::st
     for (const std::string& path : find_lookalikes(folder, "corral corralrc egg")) {
       const std::string name = lowercase(name_of(path));
       if (is_in_use(path, read) || name == "corral" || name == "egg") continue;
+      if (is_another_tools_file(path)) continue;
       const bool is_plain = is_among(name, "corral.yaml corral.yml egg.yaml egg.yml");
       if (!is_plain &&
           ((name.starts_with("egg") && name.ends_with("json")) || !mentions_policy_key(path))) {

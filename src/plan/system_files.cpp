@@ -57,7 +57,8 @@ std::optional<std::string> system_text(std::string_view path, const HostFacts& h
 void plan_home_files(const HostFacts& host, Plan& plan) {
   auto& files = plan.fresh_home_files;
   for (const char* name : {".bash_profile", ".bash_login", ".bash_logout", ".zshenv", ".zlogin",
-                           ".zlogout", ".config/fish/config.fish", ".config/git/config"}) {
+                           ".zlogout", ".config/fish/config.fish", ".config/git/config",
+                           ".config/git/ignore", ".config/git/attributes"}) {
     files[name] = std::nullopt;
   }
   // A login shell's /etc/profile resets PATH, which would lose the toolchains.

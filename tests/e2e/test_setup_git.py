@@ -123,16 +123,17 @@ def test_a_global_hook_refuses_inside_too(anyone, way):
 def test_a_filter_comes_with_its_program_and_without_its_key(user):
     user.write(user.home / "tools/upper.py", "import sys; print(sys.stdin.read().upper())\n")
     key = user.write(user.home / "tools/key", "decoy\n", 0o700)
+    user.write(user.home / "tools/env.sh", "export API_TOKEN=decoy\n")
     user.write(user.home / "attributes", "*.txt filter=upper\n")
     user.write("a.txt", "quiet")
     configure(
         user,
         '[filter "upper"]\nclean = python3 ~/tools/upper.py --key ~/tools/key\n'
-        "[core]\nattributesFile = ~/attributes\n",
+        "[alias]\nship = !. ~/tools/env.sh\n[core]\nattributesFile = ~/attributes\n",
     )
 
     assert both_ways(user, "git hash-object -w a.txt | xargs git cat-file -p") == "QUIET\n"
-    user.only_unconfined("cat ~/tools/key")
+    user.only_unconfined("cat ~/tools/key || cat ~/tools/env.sh")
     assert f"--ro {key}" in left_behind(user).values()
 
 
@@ -219,3 +220,19 @@ def test_objects_that_a_sandbox_could_have_named_are_not(user):
 
     assert f"--ro {store}" in user.only_unconfined(show).stderr
     user.confined_sh(show, flags=["--ro", store], check=True)
+
+
+def test_a_review_sees_borrowed_objects_and_merges_under_the_projects_identity(user):
+    user.write(user.home / "work.inc", AT_WORK)
+    condition = '[includeIf "hasconfig:remote.*.url:**/base"]\npath = work.inc\n'
+    user.write(user.home / ".gitconfig", IDENTITY + condition)
+    make_repository(user, "base")
+    user.sh("git clone -qs ../base .", check=True)
+    user.confined_sh("echo run >>file; git commit -qam run", flags=["--review"], check=True)
+    user.sh("echo host >other; git add other; git commit -qm host", check=True)
+
+    user.corral("apply", "--yes", check=True)
+
+    assert (user.project / "file").read_text() == "base\nrun\n"
+    made = user.sh("git log --all --format=%ce --not origin/HEAD").stdout.split()
+    assert len(made) >= 2 and set(made) == {"work@example.test"}

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import os
+import shutil
 import zipfile
 
 import pytest
@@ -227,17 +228,17 @@ def test_other_tools_log_in_to_the_private_registry(user, registry, tool):
         ({".m2/settings.xml": MAVEN}, {}),
         ({".gradle/gradle.properties": f"corpUrl=https\\://{HOST}/\ncorpPassword={TOKEN}\nsigning.password=a-{TOKEN}\n"}, {}),  # noqa: E501
         ({".gradle/init.d/corp.gradle": f"// it's {TOKEN}\nmaven {{ url 'https://{HOST}/'\ncredentials {{ password = \"{TOKEN}\" }} }}"}, {}),  # noqa: E501
-        ({".nvm/v1/bin/node": "", ".nvm/v1/etc/npmrc": NPMRCS["token"]}, {"PATH": "{}/.nvm/v1/bin:/usr/bin:/bin"}),  # noqa: E501
+        ({".local/share/mise/installs/node/22/bin/node": "", ".local/share/mise/installs/node/22/etc/npmrc": NPMRCS["token"]}, {"PATH": "{}/.local/share/mise/installs/node/22/bin:/usr/bin:/bin"}),  # noqa: E501
     ],
-    ids="scope yarn yarn1 pnpm bun uv uv-variable cargo maven gradle init-script nvm".split(),
+    ids="scope yarn yarn1 pnpm bun uv uv-variable cargo maven gradle script global".split(),
 )  # fmt: skip
 def test_each_format_yields_its_token_for_its_host(user, registry, files, env):
     at_home(user, files)
     user.env.update({name: value.format(user.home) for name, value in env.items()})
     script = f"""
-        token=$( (env | grep ^UV_INDEX; grep -rsh '' ~) | grep -o 'corral-placeholder-[A-Z_0-9]*')
-        curl -s -o /dev/null -w %{{http_code}} -H "Authorization: Bearer ${{token##*
-}}" https://{HOST}/greet
+        copies() {{ env | sed /^UV_INDEX/!d; grep -rsh '' ~; }}
+        header="Authorization: Bearer $(copies | grep -o 'corral-placeholder-\\w*' | uniq)"
+        curl -s -o /dev/null -w %{{http_code}} -H "$header" https://{HOST}/greet
     """
 
     assert user.confined_sh(script, flags=ALLOW).stdout == "200"
@@ -300,7 +301,9 @@ def test_maven_uses_the_mirror_and_the_hosts_cache(user, registry):
     at_home(user, {".m2/repository/corp/base/1/base-1.pom": POM.format("base", "")})
     flags = left_behind(user)["Maven's cache"].split()
 
-    user.confined("mvn", "-qo", "validate", flags=flags, check=True)
+    result = user.confined("mvn", "-q", "-o", "validate", flags=flags)
+
+    assert result.returncode == 0, result.stdout
 
 
 def test_browsers_come_along_without_their_profiles(user):
@@ -314,14 +317,37 @@ def test_browsers_come_along_without_their_profiles(user):
     user.only_unconfined(f"touch {cache}/chromium-1200/planted")
 
 
+def install_pnpm(user):
+    """Where its own installer puts it, beside its store."""
+    folder = user.mkdir(user.home / ".local/share/pnpm")
+    program = conda_program("pnpm").resolve()
+    shutil.copytree(program.parents[1], folder / "global")
+    user.link(folder / "pnpm", f"global/bin/{program.name}")
+    user.env.update(PNPM_HOME=str(folder), PATH=f"{folder}:{user.env['PATH']}")
+
+
+@pytest.mark.slow
+def test_pnpm_and_uv_log_in_to_the_private_registry(user, registry):
+    install_pnpm(user)
+    shutil.copy(conda_program("uv"), user.home / ".local/share/pnpm")
+    uv = f'native-tls = true\n[[index]]\nurl = "{INDEX}"\ndefault = true\n'
+    npmrc = f"registry=https://{HOST}/\n{NPMRCS['token']}"
+    at_home(user, {".npmrc": npmrc, ".config/uv/uv.toml": uv})
+    user.write("package.json", "{}")
+
+    script = "pnpm add greet; uv venv -p /usr/bin/python3; uv pip install greet"
+    user.confined_sh(script, flags=ALLOW, check=True)
+
+    user.sh("node node_modules/greet/cli.js; .venv/bin/python -c 'import greet'", check=True)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("first", ["host", "sandbox"])
 def test_pnpm_goes_on_with_the_other_sides_node_modules(user, first):
-    tools = conda_program("pnpm").parents[1]
-    user.env["PATH"] = f"{tools}/bin:{user.env['PATH']}"
+    install_pnpm(user)
     user.write("package.json", "{}")
     user.write("greet.tgz", npm_registry.TARBALL)
-    runs = [user.sh, lambda script, **more: user.confined_sh(script, flags=["--ro", tools], **more)]
+    runs = [user.sh, user.confined_sh]
     if first == "sandbox":
         runs.reverse()
 

@@ -29,7 +29,8 @@ constexpr std::string_view kLogins =
     "credential.* http.cookiefile http.sslkey http.sslcert http.sslcertpasswordprotected";
 // The gateway is the proxy, and the others list the user's other repositories or serve the host.
 constexpr std::string_view kHostOnly =
-    "http.proxy* https.proxy remote.proxy core.gitproxy maintenance.repo scalar.repo trace2.*";
+    "core.askpass http.proxy* https.proxy remote.proxy core.gitproxy maintenance.repo scalar.repo "
+    "trace2.*";
 constexpr std::string_view kNamedFiles =
     "core.excludesfile core.attributesfile commit.template mailmap.file blame.ignorerevsfile "
     "diff.orderfile gpg.allowedsignersfile gpg.revocationfile http.sslcainfo http.sslcapath "

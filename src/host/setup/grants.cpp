@@ -6,11 +6,13 @@
 #include <array>
 #include <iterator>
 
+#include "agent/masking.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/rewrite.h"
 #include "base/text.h"
+#include "host/credential_stores.h"
 #include "host/toolchains.h"
 #include "plan/rule_paths.h"
 
@@ -19,17 +21,24 @@ namespace {
 
 constexpr std::size_t kMostScriptsSearched = 64;
 constexpr std::size_t kLargestScriptSearched = 64 << 10;
+constexpr std::size_t kLargestSourcedScript = 1 << 20;
 
-// By its content or ending, since on some file systems every key is executable.
-bool is_program_file(const std::string& path) {
+// By its content or ending, since on some file systems every key is executable. A script with no
+// "#!" may be one that only exports keys.
+bool is_program_file(const std::string& path, const std::string& home) {
   constexpr auto kEndings = std::to_array<std::string_view>(
       {".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl", ".awk", ".sed", ".jar"});
   constexpr auto kStarts =
       std::to_array<std::string_view>({"#!", "\177ELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe"});
   const std::string start = start_of_file(path);
-  return std::ranges::any_of(kStarts, [&](auto magic) { return start.starts_with(magic); }) ||
-         (!name_of(path).starts_with('.') &&
-          std::ranges::any_of(kEndings, [&](auto ending) { return path.ends_with(ending); }));
+  if (std::ranges::any_of(kStarts, [&](auto magic) { return start.starts_with(magic); }))
+    return true;
+  if (std::ranges::none_of(kEndings, [&](auto ending) { return path.ends_with(ending); }))
+    return false;
+  if (credential_store_at(path, home)) return false;
+  if (!path.ends_with("sh")) return true;
+  const std::optional<std::string> text = read_file(path, kLargestSourcedScript);
+  return text && mask_credentials(*text).count == 0;
 }
 
 // The words of a shell command, less its comments, that are absolute paths or start at the home.
@@ -111,7 +120,8 @@ void SetupGrants::show_programs(std::string_view command, std::string_view what,
   for (const std::string& path : paths_in_command(command, host_.places.home)) {
     const ResolvedPath where = resolve(path);
     if (where.kind != FileKind::File || is_within(where.path, "/proc")) continue;
-    if (!may_grant || has_writable_link(host_, where) || !is_program_file(where.path)) {
+    if (!may_grant || has_writable_link(host_, where) ||
+        !is_program_file(where.path, host_.places.home)) {
       leave_behind(where, fmt::format("a file for {}", what));
       continue;
     }

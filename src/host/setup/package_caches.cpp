@@ -28,7 +28,7 @@ std::vector<HostCache> existing_caches(const UserFiles& files) {
       {"Maven", join_path(files.places().home, ".m2/repository")},
       {"Gradle", files.path_or("GRADLE_USER_HOME", ".gradle") + "/caches/modules-2"},
       {"Go", go_modules + "/cache/download"}};
-  std::erase_if(caches, [](const HostCache& cache) { return !has_entry(cache.path); });
+  std::erase_if(caches, [&](const HostCache& cache) { return !files.exists(cache.path); });
   return caches;
 }
 
@@ -67,6 +67,7 @@ void put_under_go(const HostCache& cache, const std::string& own, PackageSetting
 void show_browsers(const UserFiles& files, SetupGrants& grants, PackageSettings& settings) {
   const auto show_versions = [&](const std::string& folder, std::string_view patterns) {
     bool has_any = false;
+    if (!files.exists(folder)) return has_any;
     for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
       if (entry.kind != FolderEntry::Kind::Folder || !matches_any_name(patterns, entry.name)) {
         continue;
@@ -78,7 +79,7 @@ void show_browsers(const UserFiles& files, SetupGrants& grants, PackageSettings&
   };
   const std::string mac_caches = join_path(files.places().home, "Library/Caches");
   const std::string caches =
-      has_entry(mac_caches) ? mac_caches : files.path_or("XDG_CACHE_HOME", ".cache");
+      files.exists(mac_caches) ? mac_caches : files.path_or("XDG_CACHE_HOME", ".cache");
   const std::string named = files.variable("PLAYWRIGHT_BROWSERS_PATH");
   const std::string playwright = named.starts_with('/') ? named : caches + "/ms-playwright";
   if (named == "0") settings.variables["PLAYWRIGHT_BROWSERS_PATH"] = named;

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "host/setup/settings_editor.h"
 
@@ -93,6 +95,29 @@ void copy_netrc_logins(PackageSettingsEditor& editor, UserFiles& files, PackageS
   }
 }
 
+// corral cannot tell the credentials in these from the rest, so they are not copied.
+void find_other_tools_settings(const UserFiles& files, PackageSettings& result) {
+  struct OtherTool {
+    std::string_view marker;
+    std::string_view place;
+  };
+  constexpr auto kOtherTools = std::to_array<OtherTool>({
+      {"Gemfile", ".bundle/config"},
+      {"Gemfile", ".gemrc"},
+      {"poetry.lock", ".config/pypoetry/config.toml"},
+      {"pdm.lock", ".config/pdm/config.toml"},
+      {"environment.yml", ".condarc"},
+      {"composer.json", ".config/composer/config.json"},
+      {"build.sbt", ".sbt/repositories"},
+  });
+  for (const OtherTool& tool : kOtherTools) {
+    const std::string path = join_path(files.places().home, tool.place);
+    if (files.exists(path) && project_has(files.places(), tool.marker)) {
+      result.unread_files.push_back(path);
+    }
+  }
+}
+
 void name_unused_registries(const Policy& policy, UserFiles& files, const PackageSettings& result) {
   for (const PrivateRegistry& registry : result.registries) {
     const NetworkRule& host = registry.host;
@@ -149,6 +174,7 @@ PackageSettings read_package_settings(const Policy& policy, UserFiles& files) {
     if (tool.preset == "pypi" || tool.preset == "go") copy_netrc_logins(editor, files, result);
   }
   name_unused_registries(policy, files, result);
+  find_other_tools_settings(files, result);
   return result;
 }
 

@@ -24,10 +24,11 @@ struct PackageSettings {
   std::map<std::string, SettingsCopy> files;  // by their place in the home
   Environment variables;
   std::vector<PrivateRegistry> registries;
-  std::vector<Secret> tokens;            // of the registries that the policy names
-  std::vector<std::string> named_paths;  // by files that no sandbox could have written
-  std::vector<std::string> problems;     // files that cannot be parsed
-  std::string go_proxy;                  // as the user set it, if at all
+  std::vector<Secret> tokens;             // of the registries that the policy names
+  std::vector<std::string> named_paths;   // by files that no sandbox could have written
+  std::vector<std::string> problems;      // files that cannot be parsed
+  std::vector<std::string> unread_files;  // the settings of other tools that the project uses
+  std::string go_proxy;                   // as the user set it, if at all
   bool names_pnpm_store = false;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/files.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "host/setup/git_config.h"
 #include "host/setup/grants.h"
@@ -15,6 +17,8 @@
 namespace corral {
 namespace {
 
+constexpr std::size_t kMaxCopiesNoteBytes = 1 << 20;
+
 void carry_package_settings(const Policy& policy, HostFacts& host, UserFiles& files,
                             SetupGrants& grants, Platform platform) {
   PackageSettings settings = read_package_settings(policy, files);
@@ -23,10 +27,29 @@ void carry_package_settings(const Policy& policy, HostFacts& host, UserFiles& fi
   for (const std::string& path : settings.named_paths) {
     grants.show_programs(shell_quote(path), "a package manager's setting", true);
   }
+  for (const std::string& path : settings.unread_files) {
+    grants.show(path, "settings that may hold a credential", false);
+  }
   host.setup.home_files.merge(settings.files);
   host.setup.variables.merge(settings.variables);
   host.setup.tokens = std::move(settings.tokens);
   std::ranges::move(settings.problems, std::back_inserter(host.notices));
+}
+
+// A copy must go when the host's file does. Only places that have ever had one are looked at
+// inside, so a note lists them, between NUL bytes.
+void remove_outdated_copies(HostFacts& host) {
+  auto& copies = host.setup.home_files;
+  std::erase_if(copies, [](const auto& file) { return !file.second.text; });
+  const std::string note =
+      join_path(host.places.state, "copies.v1/" + std::string(name_of(host.places.project_state)));
+  const std::string noted = read_file(note, kMaxCopiesNoteBytes).value_or("");
+  for (const std::string_view place : split(noted, '\0')) {
+    if (normalise(join_path("/", place)) == join_path("/", place)) copies[std::string(place)];
+  }
+  std::string places;
+  for (const auto& [place, copy] : copies) places.append(place).push_back('\0');
+  if (places != noted) host.setup.notes[note] = places;
 }
 
 }  // namespace
@@ -41,6 +64,7 @@ void survey_setup(const Policy& policy, HostFacts& host, Platform platform) {
   follow_alternates(host, grants);
   follow_virtual_environments(host, grants);
   if (platform == Platform::Linux) find_loopback_names(policy, host, files);
+  remove_outdated_copies(host);
   std::ranges::copy(files.left_behind(), std::back_inserter(host.left_behind));
 }
 

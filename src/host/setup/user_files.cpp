@@ -18,6 +18,7 @@ namespace corral {
 namespace {
 
 constexpr std::size_t kMaxUserFileBytes = 1 << 20;
+constexpr off_t kLargestListedHome = 32 << 10;
 
 // Within one writable folder a link gains a sandbox nothing: it could have copied the file.
 bool may_be_planted(const Link& link, const std::string& target,
@@ -39,7 +40,22 @@ bool denies_file(const FileRule& rule, const std::string& path) {
 
 UserFiles::UserFiles(const Places& places, const Environment& environment,
                      const std::vector<std::string>& once_writable, const Policy& policy)
-    : places_(places), environment_(environment), once_writable_(once_writable), policy_(policy) {}
+    : places_(places), environment_(environment), once_writable_(once_writable), policy_(policy) {
+  const Fd home(open(places.home.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (auto listing = home ? list_if_small(home, kLargestListedHome) : std::nullopt) {
+    home_entries_ = std::move(listing->entries);
+  }
+}
+
+bool UserFiles::exists(const std::string& path) const {
+  if (home_entries_ && is_within(path, places_.home)) {
+    const std::string_view relative = relative_to(path, places_.home);
+    const std::string_view first = relative.substr(0, relative.find('/'));
+    const bool is_name = !first.empty() && first != "." && first != "..";
+    if (is_name && std::ranges::count(*home_entries_, first, &FolderEntry::name) == 0) return false;
+  }
+  return access(path.c_str(), F_OK) == 0;
+}
 
 std::string UserFiles::variable(const std::string& name) const {
   const auto found = environment_.find(name);
@@ -56,7 +72,7 @@ std::string UserFiles::in_config(std::string_view relative) const {
 }
 
 std::optional<SetupFile> UserFiles::read(const std::string& path) {
-  if (access(path.c_str(), F_OK) < 0) return std::nullopt;
+  if (!exists(path)) return std::nullopt;
   const ResolvedPath where = resolve(path);
   const auto denies = [&](const FileRule& rule) {
     return denies_file(rule, path) || denies_file(rule, where.path);

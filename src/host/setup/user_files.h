@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/files.h"
 #include "plan/host_facts.h"
 #include "policy/policy.h"
 
@@ -35,6 +36,9 @@ class UserFiles {
   // A path under $XDG_CONFIG_HOME.
   [[nodiscard]] std::string in_config(std::string_view relative) const;
 
+  // A launch asks about dozens of files in the home, and one listing of it rules most of them out.
+  [[nodiscard]] bool exists(const std::string& path) const;
+
   // Nothing if it is missing, or cannot come along; left_behind() then says why.
   std::optional<SetupFile> read(const std::string& path);
 
@@ -48,6 +52,7 @@ class UserFiles {
   const Environment& environment_;
   const std::vector<std::string>& once_writable_;
   const Policy& policy_;
+  std::optional<std::vector<FolderEntry>> home_entries_;
   std::vector<LeftBehind> left_behind_;
 };
 

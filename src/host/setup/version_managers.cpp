@@ -85,7 +85,7 @@ class VersionManagers {
 
   void carry_mise() {
     const std::string data = mise_folder("MISE_DATA_DIR", "XDG_DATA_HOME", ".local/share");
-    if (!has_entry(data)) return;
+    if (!files_.exists(data)) return;
     // Its installs are read-only then, so that is done only for a user who runs tools through it.
     if (files_.variable("PATH").find(data) != std::string::npos ||
         project_has(places_, kMiseFiles) || project_has(places_, ".tool-versions")) {
@@ -174,7 +174,8 @@ class VersionManagers {
     const std::string search_path = files_.variable("PATH");
     for (const std::string_view entry : split(search_path, ':')) {
       // WSL adds dozens of Windows's folders, whose programs cannot run inside.
-      if (!entry.starts_with('/') || is_shown_by_default(host_, entry) ||
+      if (!entry.starts_with('/') || entry == "/bin" || entry == "/sbin" ||
+          entry == parent_of(places_.program) || is_shown_by_default(host_, entry) ||
           matches_path("mnt/?/**", entry.substr(1)) || is_within(entry, places_.named_home)) {
         continue;
       }
