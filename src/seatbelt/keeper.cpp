@@ -67,6 +67,7 @@ class Keeper {
     std::vector<int> kept = {setup_.supervisor.fd(), setup_.terminal.get(),
                              setup_.streams.guests.get()};
     for (const Fd& stream : setup_.streams.streams) kept.push_back(stream.get());
+    for (const Fd& named : setup_.streams.named) kept.push_back(named.get());
     close_except(kept);
     signals_ = catch_keeper_signals();
     check(setsid(), "start a session");
@@ -81,6 +82,7 @@ class Keeper {
     if (command_ == 0) become_confined(setup_, there);
     there = {};
     setup_.streams.streams = {};
+    setup_.streams.named.clear();
     await_ready(here);
     if (!is_in_run(command_, setup_.folder.path()) || is_in_run(getpid(), setup_.folder.path())) {
       throw Error("the sandbox's processes cannot be told from others, so no limit would hold");
