@@ -65,7 +65,7 @@ std::string cgroup_mechanism(const CgroupOffer& offer, std::string_view file) {
 
 std::string memory_mechanism(const Limits& limits) {
   if (limits.cgroup) return cgroup_mechanism(*limits.cgroup, "memory.max");
-  return "watchdog (can overshoot briefly; misses kernel buffers)";
+  return "watchdog (can overshoot briefly; misses some kernel buffers)";
 }
 
 std::string cpu_mechanism(const Limits& limits) {

@@ -274,11 +274,11 @@ class Settlement {
     }
     const bool missing = mount.shape == FileKind::Missing;
     if (missing && named && on_writable_host() && plan_.platform == Platform::Linux) {
-      if (!note_staged_guard({.where = {mount.path}}, plan_))
-        plan_.guard.forbidden.push_back(mount.path);
+      const bool is_staged = note_staged_guard({.where = {mount.path}}, plan_);
+      if (!is_staged) plan_.guard.forbidden.push_back(mount.path);
       plan_.notices.push_back(
-          {fmt::format("{}: {} does not exist, so the command can create it; from then on it is "
-                       "read-only. Create it first to close this gap",
+          {fmt::format("{}: {} does not exist, so it cannot be made read-only; if the command "
+                       "creates it, it is held",
                        claim.origin.text(), abbreviate(mount.path, plan_.places.home)),
            true});
     }

@@ -9,6 +9,7 @@
 #include "base/stages.h"
 #include "confine/leftovers.h"
 #include "confine/sandbox.h"
+#include "confine/writable_places.h"
 #include "host/make_plan.h"
 #include "record/plan_json.h"
 #include "record/run_record.h"
@@ -69,8 +70,9 @@ class Run {
         // A secret's command may ask for a password, and Ctrl-C must still work then.
         network_(prepare_network(plan_, loop_, record_)),
         signals_(loop_, [this](int number) { on_signal(number); }),
-        streams_(
-            prepare_streams(start_recording(plan_, record_.stored()), named_descriptors(plan_))) {}
+        streams_(prepare_streams(start_recording(plan_, record_.stored()),
+                                 OutputReserve(asked_reserve(plan_.limits)),
+                                 named_descriptors(plan_))) {}
 
   [[nodiscard]] const StoredRun& stored() const { return record_.stored(); }
 

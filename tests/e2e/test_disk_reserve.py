@@ -60,7 +60,7 @@ def assert_reserve_kept(result, disk):
 
 
 @pytest.mark.parametrize("filler", FILLERS)
-@pytest.mark.parametrize("kind", [memory_disk, ext4_disk])
+@pytest.mark.parametrize("kind", [memory_disk, pytest.param(ext4_disk, marks=pytest.mark.slow)])
 def test_a_run_is_stopped_short_of_the_reserve(user, kind, filler):
     with kind(user, user.project) as disk:
         result = user.confined(*hog(FILLERS[filler]))
@@ -105,6 +105,15 @@ def test_a_policy_sets_it_and_the_outcome_names_the_disk(user):
         assert json.loads(result.stderr.splitlines()[-1])["limit"] == "disk"
         assert "128MB" in result.stderr and "corral.yaml:1" in result.stderr
         assert os.statvfs(disk).f_bavail * os.statvfs(disk).f_frsize >= 128 * MB
+
+
+def test_redirected_output_leaves_it_too(user):
+    with memory_disk(user, user.folder / "other") as disk:
+        script = f"{user.corral_path} run %s -- cat /dev/zero >{disk}/log"
+        result = user.sh(script % "")
+        assert result.returncode == 125 and "disk reserve" in result.stderr
+        assert os.statvfs(disk).f_bavail >= os.statvfs(disk).f_blocks // 20
+        assert "No space left" in user.sh(script % "--disk-reserve 0").stderr
 
 
 def test_work_that_fits_is_left_alone(user):

@@ -26,6 +26,11 @@ def core(*values, **options):
 MEMORY_HOGS = {
     "one process": "kept = filled(96)",
     "many processes": "for _ in range(4): child(lambda: (filled(24), linger()))",
+    "queues of Unix sockets": """
+        import socket
+        pairs = [socket.socketpair() for _ in range(480)]
+        for end in (end for pair in pairs for end in pair): end.send(bytes(110_000))
+    """,
     "pages copied after a fork": """
         kept = filled(24)
         for _ in range(3): child(lambda: (touch(kept), linger()))

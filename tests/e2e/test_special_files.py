@@ -1,4 +1,4 @@
-"""The host's named pipes and privileged programs in a grant, and its handler of core dumps."""
+"""The host's named pipes and privileged programs, paths that cannot be covered, and core dumps."""
 
 import os
 import stat
@@ -78,3 +78,11 @@ def test_where_the_host_pipes_core_dumps_their_limit_is_fixed_at_one(user):
     assert user.run(PYTHON, "-c", code).stdout == "(0, 0)\n"
     user.drop("core-files")
     assert user.confined(PYTHON, "-c", code).stdout == "(1, 1)\n"
+
+
+def test_apply_holds_a_deny_write_path_that_a_reviewed_run_created(user):
+    flags = ["--review", *policy(user, "fs: [deny-write:./notes.txt]")]
+    script = "echo new >notes.txt; echo new >other.txt"
+    user.confined_sh(script, flags=flags, check=True)
+    user.corral("apply")
+    assert (user.project / "other.txt").exists() and not (user.project / "notes.txt").exists()

@@ -76,7 +76,7 @@ void relay_input(Fd pipe, int stream, const Fd& unread, int stop) {
 }
 
 // Leaving closes the pipe, so the command's next write fails as a broken pipe.
-void relay_output(Fd pipe, int stream, int stop, Recording* recording) {
+void relay_output(Fd pipe, int stream, int stop, Recording* recording, OutputReserve reserve) {
   using Source = Recording::Source;
   std::optional<OutputFilter> filter;
   if (isatty(stream) != 0) filter.emplace().allow_queries(false);
@@ -91,6 +91,7 @@ void relay_output(Fd pipe, int stream, int stop, Recording* recording) {
     const std::string_view bytes(buffer.data(), count);
     if (recording != nullptr)
       recording->add(stream == STDOUT_FILENO ? Source::Output : Source::Errors, bytes);
+    reserve.admit(stream, bytes.size());
     if (filter ? write_all(stream, filter->feed(bytes)) : write_all(stream, bytes)) continue;
     if (errno == EPIPE) return;  // the reader has seen enough
     throw_errno("write the command's", stream_name(stream));
@@ -105,7 +106,8 @@ bool is_input(int stream) {
          (stream > STDERR_FILENO && (fcntl(stream, F_GETFL) & O_ACCMODE) != O_WRONLY);
 }
 
-PipeRelay::PipeRelay(int stream, std::shared_ptr<Recording> recording) : stream_(stream) {
+PipeRelay::PipeRelay(int stream, std::shared_ptr<Recording> recording, OutputReserve reserve)
+    : stream_(stream), reserve_(reserve) {
   Pipe pipe = make_pipe();
   if (!is_input(stream)) std::swap(pipe.reader, pipe.writer);
   command_end_ = std::move(pipe.reader);
@@ -122,11 +124,11 @@ void PipeRelay::start() {
   Pipe stop = make_pipe();
   stop_ = std::move(stop.writer);
   ends_->stop = std::move(stop.reader);
-  thread_.emplace([stream = stream_, ends = std::move(ends_)] {
+  thread_.emplace([stream = stream_, reserve = reserve_, ends = std::move(ends_)] {
     if (is_input(stream)) {
       relay_input(std::move(ends->own), stream, ends->unread, ends->stop.get());
     } else {
-      relay_output(std::move(ends->own), stream, ends->stop.get(), ends->recording.get());
+      relay_output(std::move(ends->own), stream, ends->stop.get(), ends->recording.get(), reserve);
     }
   });
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/fd.h"
+#include "confine/watchdog/output_reserve.h"
 #include "supervise/terminal/recording.h"
 #include "supervise/terminal/relay_thread.h"
 
@@ -15,7 +16,7 @@ bool is_input(int stream);
 // Copies between one of corral's streams and a pipe, which the command gets in its place.
 class PipeRelay {
  public:
-  PipeRelay(int stream, std::shared_ptr<Recording> recording);
+  PipeRelay(int stream, std::shared_ptr<Recording> recording, OutputReserve reserve);
 
   Fd take_command_end() { return std::move(command_end_); }
   void start();
@@ -32,6 +33,7 @@ class PipeRelay {
   };
 
   int stream_;
+  OutputReserve reserve_;
   Fd command_end_;
   std::shared_ptr<Ends> ends_;  // the thread's
   Fd stop_;                     // closed to tell the thread that the command has ended

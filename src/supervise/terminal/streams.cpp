@@ -83,8 +83,9 @@ enum class CallersPipes { Shared, Relayed };
 
 class RelayedStreams final : public Streams {
  public:
-  RelayedStreams(std::shared_ptr<Recording> recording, CallersPipes callers_pipes)
-      : recording_(std::move(recording)), callers_pipes_(callers_pipes) {
+  RelayedStreams(std::shared_ptr<Recording> recording, OutputReserve reserve,
+                 CallersPipes callers_pipes)
+      : recording_(std::move(recording)), reserve_(reserve), callers_pipes_(callers_pipes) {
     const std::optional<int> terminal = find_terminal();
     const auto on_terminal = [&](int stream) {
       return terminal && is_same_terminal(stream, *terminal);
@@ -110,7 +111,8 @@ class RelayedStreams final : public Streams {
     Fd pipe = pass_directly(number);
     if (!pipe) {
       const int original = originals_.emplace_back(duplicate(number)).get();
-      pipe = make_reopenable(pipes_.emplace_back(original, nullptr).take_command_end(), original);
+      pipe = make_reopenable(pipes_.emplace_back(original, nullptr, reserve_).take_command_end(),
+                             original);
     }
     command_side_.named.emplace_back(check(dup2(pipe.get(), number), "pass a descriptor on"));
   }
@@ -149,7 +151,8 @@ class RelayedStreams final : public Streams {
     const bool is_kept_out = callers_pipes_ == CallersPipes::Relayed && is_pipe_or_socket(stream);
     Fd direct = is_kept_out ? Fd() : pass_directly(stream);
     if (direct && (!recording_ || stream == STDIN_FILENO)) return direct;
-    return make_reopenable(pipes_.emplace_back(stream, recording_).take_command_end(), stream);
+    return make_reopenable(pipes_.emplace_back(stream, recording_, reserve_).take_command_end(),
+                           stream);
   }
 
   // Finishes every relay, and returns the first failure.
@@ -168,6 +171,7 @@ class RelayedStreams final : public Streams {
   }
 
   std::shared_ptr<Recording> recording_;
+  OutputReserve reserve_;
   CallersPipes callers_pipes_;
   CommandStreams command_side_;
   std::optional<TerminalRelay> terminal_;
@@ -178,14 +182,16 @@ class RelayedStreams final : public Streams {
 }  // namespace
 
 std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording,
-                                         const std::set<int>& named) {
-  auto streams = std::make_unique<RelayedStreams>(std::move(recording), CallersPipes::Shared);
+                                         OutputReserve reserve, const std::set<int>& named) {
+  auto streams =
+      std::make_unique<RelayedStreams>(std::move(recording), reserve, CallersPipes::Shared);
   for (const int number : named) streams->add_named(number);
   return streams;
 }
 
 std::unique_ptr<Streams> prepare_guest_streams() {
-  return std::make_unique<RelayedStreams>(nullptr, CallersPipes::Relayed);
+  // The run's policy is not at hand, and the command is the user's own.
+  return std::make_unique<RelayedStreams>(nullptr, OutputReserve(0), CallersPipes::Relayed);
 }
 
 }  // namespace corral

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "confine/command_streams.h"
+#include "confine/watchdog/output_reserve.h"
 
 namespace corral {
 
@@ -31,7 +32,7 @@ class Streams {
 // Starts no thread. Throws if a stream would be a way out of the sandbox. `named` are
 // further descriptors that the command gets.
 std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording,
-                                         const std::set<int>& named = {});
+                                         OutputReserve reserve, const std::set<int>& named = {});
 
 // For `corral exec`. The sandbox outlives it and would keep a pipe of the caller's, so it gets
 // none.

@@ -1,5 +1,6 @@
 // Counts the memory that the kernel cannot take back while the sandbox runs: anonymous and shared
-// pages, in RAM or in swap, and page tables. Cached files are left out.
+// pages, in RAM or in swap, page tables, and what is queued on Unix sockets. Cached files are left
+// out.
 
 #include <linux/kcmp.h>
 #include <sys/mman.h>
@@ -16,6 +17,7 @@
 #include "base/text.h"
 #include "confine/linux/limits/memory_tally.h"
 #include "confine/linux/limits/meters.h"
+#include "confine/linux/limits/socket_queues.h"
 #include "confine/linux/limits/space.h"
 
 namespace corral {
@@ -88,6 +90,7 @@ class MemoryMeter final : public Meter {
     hint_when_counted_ = hint();
     const Space files = taken_space(temporary_);
     tally_.named = files.bytes + files.files * kBytesPerInode + system_v_bytes();
+    tally_.queued = unix_socket_bytes();
     const std::uint64_t host_shared = host_shared_memory();
     least_host_shared_ = std::min(least_host_shared_, host_shared);
     tally_.host_growth = host_shared - least_host_shared_;

@@ -19,7 +19,8 @@ std::uint64_t MemoryTally::total() const {
   for (const auto& [inode, bytes] : open) known += bytes;
   std::uint64_t mapped = 0;
   for (const auto& [inode, bytes] : mappings) mapped += open.contains(inode) ? 0 : bytes;
-  return anonymous + known + std::min(mapped, excess(std::max(touched, host_growth), known));
+  return anonymous + queued + known +
+         std::min(mapped, excess(std::max(touched, host_growth), known));
 }
 
 std::uint64_t MemoryTally::at_least() const {
@@ -31,7 +32,7 @@ std::uint64_t MemoryTally::at_least() const {
     largest = std::max(largest, process.anonymous + process.tables);
     shared = std::max(shared, process.shared);
   }
-  return std::max(gained, largest) + shared;
+  return std::max(gained, largest) + shared + queued;
 }
 
 }  // namespace corral

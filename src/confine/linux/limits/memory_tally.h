@@ -23,6 +23,7 @@ struct MemoryTally {
   std::uint64_t named = 0;                          // temporary files and System V segments
   std::map<std::uint64_t, std::uint64_t> open;      // memfds, by inode
   std::map<std::uint64_t, std::uint64_t> mappings;  // how far each shared object is mapped
+  std::uint64_t queued = 0;                         // on Unix sockets
   std::uint64_t host_growth = 0;                    // of shared memory, since the launch
 
   [[nodiscard]] std::uint64_t total() const;
