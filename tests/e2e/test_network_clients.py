@@ -150,11 +150,11 @@ def test_cargo_trusts_the_run(lab, user):
     assert site.requests[0].path.startswith("/api/v1/crates")
 
 
-def test_http2_passes_where_tls_is_relayed(lab, user):
+def test_http2_passes_whether_tls_is_relayed_or_opened(lab, user):
     user.write(start_nginx(lab, user, "a.test") / "index.html", "page ")
     fetch = ("https://a.test", "--write-out", "%{http_version}")
     answers = [curl(user, *fetch, flags=flags).stdout for flags in relayed_and_opened(user)]
-    assert answers == ["page 2", "page 1.1"]
+    assert answers == ["page 2", "page 2"]
 
 
 def test_tls_is_opened_only_where_a_rule_needs_it(lab, user):
