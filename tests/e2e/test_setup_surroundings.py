@@ -52,8 +52,8 @@ def test_descriptors_named_among_the_arguments(anyone):
         "-ec",
         f"""{run} cat <(echo one) <(echo two) /dev/fd/5 5<~/outside
         {run} dd if=<(echo three) of=>(cat) status=none | cat
-        {run} sh -c 'echo four >/dev/fd/6; ! echo planted >/proc/$$/fd/7' 6>~/written 7>>~/outside
-        {run} sh -c 'echo planted >/dev/fd/5 || true' 5<~/outside
+        {run} sh -c 'echo four >$0; ! echo planted >/dev/fd/7' /dev/fd/6 6>~/written 7>>~/outside
+        {run} sh -c 'echo planted >$0 || true' /dev/fd/5 5<~/outside
         cat ~/written ~/outside""",
     )
 

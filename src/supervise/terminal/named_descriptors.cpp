@@ -12,6 +12,8 @@ namespace corral {
 std::set<int> named_descriptors(const Plan& plan) {
   std::set<int> numbers;
   for (const std::string_view word : plan.command) {
+    // A script or a prompt that mentions one is not a shell's substitution.
+    if (word.find_first_of(" \t\n") != std::string_view::npos) continue;
     for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
       for (std::size_t at = 0; (at = word.find(folder, at)) != std::string_view::npos;) {
         at += folder.size();
