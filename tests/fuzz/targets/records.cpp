@@ -66,8 +66,17 @@ bool check_json(std::string_view text) {
   return true;
 }
 
+// An input is a file without its checksum, which no mutation would keep right.
+std::string with_checksum(std::string_view bytes) {
+  return ByteWriter().raw(bytes).number(digest_of(bytes)).bytes();
+}
+
+std::string without_checksum(const std::string& file) {
+  return file.substr(0, file.size() - sizeof(std::uint64_t));
+}
+
 bool check_journal(std::string_view bytes) {
-  store_file(state() + "/journal", bytes);
+  store_file(state() + "/journal", with_checksum(bytes));
   std::optional<Journal> journal;
   if (!accepts([&] { journal = Journal::load(state(), "journal"); })) return false;
   journal->save("first");
@@ -85,7 +94,7 @@ Review sample_review() {
 
 bool check_review(std::string_view bytes) {
   const std::string path = sample_review().folder + "/about";
-  store_file(path, bytes);
+  store_file(path, with_checksum(bytes));
   const std::vector<Review> reviews = list_reviews(state());
   if (reviews.empty()) return false;
   expect(!reviews[0].runs.empty() && !reviews[0].layers.empty(), "it has a run and a project");
@@ -98,9 +107,9 @@ bool check_review(std::string_view bytes) {
 
 bool check_bases_and_ledger(std::string_view bytes) {
   const Review review = sample_review();
-  store_file(review.path_of(review.project(), "bases"), bytes);
+  store_file(review.path_of(review.project(), "bases"), with_checksum(bytes));
   const bool is_bases = accepts([&] { read_bases(review, review.project()); });
-  store_file(review.ledger_path(), bytes);
+  store_file(review.ledger_path(), with_checksum(bytes));
   TextMap ledger;
   if (!accepts([&] { ledger = read_ledger(review); })) return is_bases;
   store_file(review.ledger_path(), ledger_bytes(ledger));
@@ -175,11 +184,12 @@ Target records_target() {
   known.text("[a]\nb=c").number(0100644).number(1).number(0);
   return {{{'r', check_record, {record_seed()}},
            {'s', check_json, {R"({"a":[1,-2.5e3,true,null,"\u00e9"],"b":{}})"}},
-           {'j', check_journal, {stored(state() + "/seed")}},
-           {'v', check_review, {stored(review.folder + "/about")}},
+           {'j', check_journal, {without_checksum(stored(state() + "/seed"))}},
+           {'v', check_review, {without_checksum(stored(review.folder + "/about"))}},
            {'b',
             check_bases_and_ledger,
-            {stored(review.path_of(review.project(), "bases")), ledger_bytes({{"done", "a"}})}},
+            {without_checksum(stored(review.path_of(review.project(), "bases"))),
+             without_checksum(ledger_bytes({{"done", "a"}}))}},
            {'f', check_guard_fields, {FieldWriter("f").text("a\nb").number(7).bytes()}},
            {'h', check_held_note, {note.bytes()}},
            {'p', check_preset_answers, {"corral-presets 1\nnpm yes\npypi no\n"}},
