@@ -46,7 +46,7 @@ std::string_view read_at(const Fd& file, std::uint64_t offset, ReadBuffer& buffe
 
 // A zero byte only multiplies the digest by a constant, so a hole multiplies it by a power.
 std::uint64_t add_hole_to_digest(std::uint64_t digest, std::uint64_t length) {
-  for (std::uint64_t factor = add_to_digest(1, {"", 1}); length > 0; length /= 2) {
+  for (std::uint64_t factor = add_to_digest(1, std::string(1, '\0')); length > 0; length /= 2) {
     if (length % 2 == 1) digest *= factor;
     factor *= factor;
   }

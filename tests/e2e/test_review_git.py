@@ -39,6 +39,15 @@ def test_a_commit_of_the_run_does_not_undo_one_of_the_user(user, repository, is_
     assert git(user, "show @:a.txt").endswith("mine") and git(user, "status --short") == ""
 
 
+def test_the_first_commits_of_both_sides_are_merged(user, repository):
+    user.sh("rm -rf .git; git init -q", check=True)
+    interleave(
+        user, "echo r >r; git add r", "echo h >h; git add h; git commit -qm h", "git commit -qm r"
+    )
+    apply(user)
+    assert git(user, "ls-tree --name-only @") == "h\nr"
+
+
 def test_a_resumed_run_does_not_see_the_users_commits_as_edits(user, repository):
     mine = "echo mine >>a.txt; echo h >h; git rm -qr src; git add .; git commit -qm h"
     second = 'test -z "$(git status --short)"; git reset -q --hard; git clean -qfd; '

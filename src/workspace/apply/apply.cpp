@@ -55,6 +55,16 @@ void make_whole(const std::vector<FileChange>& changes, ChangeChoice& chosen) {
   }
 }
 
+ChangeChoice choose_changes(const std::vector<FileChange>& changes, const NamedPaths& named) {
+  ChangeChoice chosen;
+  for (const FileChange& change : changes) {
+    const bool is_held = change.hold && !change.is_container;
+    chosen.push_back(is_held ? named.names(change.path, *change.hold) : named.covers(change.path));
+  }
+  make_whole(changes, chosen);
+  return chosen;
+}
+
 void add_file_step(const StageLayer& layer, const StagedTree& tree, FileChange& change,
                    ApplyDraft& draft) {
   digest_at(tree.stage(), change.path, change.staged);
@@ -120,6 +130,10 @@ bool report_conflicts(const PendingChanges& pending, const ChangeChoice& chosen,
                                     {"keep yours", "corral discard " + words},
                                     {"or take the run's", "corral apply --overwrite " + words}}));
   return true;
+}
+
+void report_not_kept(const PendingChanges& pending) {
+  for (const std::string& note : pending.commits.not_carried) report("not kept: " + note);
 }
 
 void report_left(const PendingChanges& pending, const ChangeChoice& chosen,
@@ -189,12 +203,7 @@ int apply_review(const Places& places, Review review, const NamedPaths& named, b
   PendingChanges pending(places, review);
   pending.require(named);
   std::vector<FileChange>& changes = pending.files.changes;
-  ChangeChoice chosen;
-  for (const FileChange& change : changes) {
-    const bool is_held = change.hold && !change.is_container;
-    chosen.push_back(is_held ? named.names(change.path, *change.hold) : named.covers(change.path));
-  }
-  make_whole(changes, chosen);
+  const ChangeChoice chosen = choose_changes(changes, named);
   if (report_conflicts(pending, chosen, overwrite)) return kExitConflict;
 
   ApplyDraft draft{.ledger = pending.ledger};
@@ -213,9 +222,8 @@ int apply_review(const Places& places, Review review, const NamedPaths& named, b
   const StageLayer& last = review.layers.back();
   if (last.name == kHomeLayer) make_folders(last.path);  // `corral clean` may have removed it
   const StagedTree home(review, last);
-  if (last.name == kHomeLayer && (named.is_all() || !draft.leaves_something)) {
-    add_home_steps(review, last, home, draft);
-  }
+  const bool is_whole = named.is_all() || !draft.leaves_something;
+  if (last.name == kHomeLayer && is_whole) add_home_steps(review, last, home, draft);
   Journal journal = make_journal(pending, draft);
   if (journal.earlier_ledger.empty() && journal.steps.size() == 1) {
     report("nothing was applied");
@@ -226,9 +234,7 @@ int apply_review(const Places& places, Review review, const NamedPaths& named, b
                        count_of(files, "change"), review.title()));
     forget_old_applies(lock, places.project_state, kKeptApplies);
   }
-  for (const std::string& note : pending.commits.not_carried) {
-    if (named.is_all() || !draft.leaves_something) report("not kept: " + note);
-  }
+  if (is_whole) report_not_kept(pending);
   report_left(pending, chosen, named);
   return 0;
 }

@@ -50,6 +50,7 @@ std::vector<std::string> find_files_since(int top, std::uint64_t since,
 void add_time_steps(PendingChanges& pending, const NamedPaths& named, ApplyDraft& draft,
                     PathSet& ignored) {
   std::vector<std::string> paths;
+  paths.reserve(pending.files.retimed.size());
   for (const BasedPath& file : pending.files.retimed) paths.push_back(file.path);
   const TextMap roots = find_ignored_in(pending.review, pending.tree, pending.git, paths);
   for (const BasedPath& file : pending.files.retimed) {

@@ -174,7 +174,11 @@ class RefComparison {
 
   // Empty if the two conflict, or git is older than 2.38.
   std::string merge(const RefChange& change, const std::string& ours) {
-    const ToolResult tree = git_.attempt({{"merge-tree", "--write-tree", ours, change.staged}});
+    GitCall call{{"merge-tree", "--write-tree"}};
+    // Each side has made the first commit of a new repository.
+    if (head_commit(review_.refs).empty()) call.words.emplace_back("--allow-unrelated-histories");
+    call.words.insert(call.words.end(), {ours, change.staged});
+    const ToolResult tree = git_.attempt(call);
     if (tree.status != 0) return "";
     const std::string message =
         fmt::format("Merge review {} into {}", review_.title(), change.short_name());

@@ -20,6 +20,7 @@ std::string describe_ref(const RefChange& ref) {
                        side.short_name(),
                        ref.is_held ? "until the held files in it are named" : "as " + ref.obstacle);
   }
+  if (ref.name == "HEAD") text += fmt::format(", with HEAD at {:.7}, on no branch", ref.target);
   if (ref.how == RefChange::How::Merge) text += ", merged with yours";
   if (ref.how == RefChange::How::Rewrite) text += ", in place of commits that it had";
   if (ref.how == RefChange::How::Create && ref.name.starts_with("refs/heads/"))

@@ -196,6 +196,7 @@ std::vector<Error> Staging::conclude() {
                                                 files.changes, false, &FileChange::is_container));
   const GitWork work = find_git_work(review_, plan_.places, count > 0);
   std::vector<Error> notes;
+  notes.reserve(work.not_carried.size() + 1);
   for (const std::string& note : work.not_carried)
     notes.emplace_back("an apply will not keep " + note);
   if (count == 0 && !work.has_commits && notes.empty() && review_.name.empty())
