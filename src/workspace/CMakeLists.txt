@@ -1,3 +1,4 @@
 corral_folder(workspace USES confine record)
-# The scan reads every byte of a project.
-set_source_files_properties(scan/scan.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+# The scan reads every byte of a project, and an agent's launch waits for it.
+set_source_files_properties(scan/file_roles.cpp scan/memory.cpp scan/scan.cpp PROPERTIES
+                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <unordered_map>
 
 #include "base/text.h"
 
@@ -51,6 +52,14 @@ constexpr auto kKeysNames =
 constexpr auto kExampleWords = std::to_array<std::string_view>(
     {"example", "sample", "template", ".dist", "default", ".tpl", "schema", ".d.ts", ".js", ".md"});
 
+std::unordered_map<std::string_view, FileRole> roles_by_name() {
+  std::unordered_map<std::string_view, FileRole> roles;
+  for (const std::string_view name : kSettingsNames) roles.emplace(name, FileRole::Settings);
+  for (const std::string_view name : kSecretsNames) roles.emplace(name, FileRole::Secrets);
+  for (const std::string_view name : kKeysNames) roles.emplace(name, FileRole::Keys);
+  return roles;
+}
+
 bool is_env_name(std::string_view name) {
   const bool is_named_so = name.starts_with(".env.") || name.starts_with(".env-") ||
                            name.starts_with(".env_") || name.ends_with(".env") ||
@@ -76,10 +85,10 @@ std::string_view without_backup_marks(std::string_view name) {
 FileRole role_of(std::string_view name) {
   const std::string lower = lowercase(name);
   name = without_backup_marks(lower);
-  const auto is_in = [&](const auto& names) { return std::ranges::count(names, name) > 0; };
-  if (is_in(kKeysNames) || name.ends_with(".p12") || name.ends_with(".pfx")) return FileRole::Keys;
-  if (is_in(kSecretsNames)) return FileRole::Secrets;
-  if (is_in(kSettingsNames) || name.ends_with(".tfvars")) return FileRole::Settings;
+  static const std::unordered_map<std::string_view, FileRole> kRoles = roles_by_name();
+  if (const auto known = kRoles.find(name); known != kRoles.end()) return known->second;
+  if (name.ends_with(".p12") || name.ends_with(".pfx")) return FileRole::Keys;
+  if (name.ends_with(".tfvars")) return FileRole::Settings;
   if (name.starts_with(".gitconfig")) return FileRole::GitConfig;
   return is_env_name(name) ? FileRole::Env : FileRole::Other;
 }

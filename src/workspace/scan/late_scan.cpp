@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <map>
 #include <utility>
@@ -59,11 +60,13 @@ class LateCoverer {
     for (FileRule& rule : rules_.deny_globs) rule.path = resolve(rule.path).path;
   }
 
-  // Until the descriptor is readable.
-  void run(int stop) {
+  // Until the descriptor is readable. The flag is set first, and cuts a large folder short.
+  void run(int stop, const std::atomic<bool>& is_over) {
     TreeWatch tree(
         tops(), [this](const std::string& folder) { return wants(folder); },
-        [this](const TreeWatch::File& file) { notice(file); });
+        [&](const TreeWatch::File& file) {
+          if (!is_over) notice(file);
+        });
     for (auto round = std::chrono::steady_clock::now();;) {
       std::array<pollfd, 2> waits = {{{stop, POLLIN, 0}, {tree.fd(), POLLIN, 0}}};
       poll(waits.data(), waits.size(), tree.is_walking() ? 0 : kLateScanRound.count());
@@ -74,7 +77,9 @@ class LateCoverer {
       if (std::chrono::steady_clock::now() < round) continue;
       round = std::chrono::steady_clock::now() + kLateScanRound;
       tree.poll_unwatched();
-      for (const auto& [path, file] : std::exchange(waiting_, {})) judge(file);
+      for (const auto& [path, file] : std::exchange(waiting_, {})) {
+        if (!is_over) judge(file);
+      }
     }
   }
 
@@ -134,7 +139,8 @@ class LateCoverer {
     if (const auto masked = at_launch_.find(file.path); masked != at_launch_.end()) {
       covered_.emplace(name_in_folder(file), masked->second);
     }
-    if (needs_no_cover(file)) return;
+    const bool may_matter = file.may_have_changed || covered_.contains(name_in_folder(file));
+    if ((!may_matter && !is_marked(file.path)) || needs_no_cover(file)) return;
     const bool is_scanned = scans(file.path);
     if (covered_.contains(name_in_folder(file)) || deny_glob_over(rules_, file.path) != nullptr ||
         (is_scanned && role_of(name_of(file.path)) != FileRole::Other)) {
@@ -259,7 +265,8 @@ LateScan::LateScan(const Plan& plan, const SecretFiles& at_launch,
                    std::unique_ptr<LateCovers> sandbox, std::uint64_t launch)
     : sandbox_(std::move(sandbox)), thread_([this, &plan, &at_launch, launch] {
         try {
-          LateCoverer(plan, at_launch, *sandbox_, launch, findings_).run(running_.reader.get());
+          LateCoverer(plan, at_launch, *sandbox_, launch, findings_)
+              .run(running_.reader.get(), is_over_);
         } catch (const std::exception& failure) {
           findings_.failure = failure.what();
           sandbox_.reset();  // which ends the run
@@ -268,6 +275,7 @@ LateScan::LateScan(const Plan& plan, const SecretFiles& at_launch,
 
 const LateScan::Findings& LateScan::finish() {
   if (thread_.joinable()) {
+    is_over_ = true;
     // A fork may hold the pipe too, so closing it would not be enough.
     write_all(running_.writer.get(), "x");
     thread_.join();

@@ -2,6 +2,7 @@
 
 // Keeps deny globs and `scan` in force for files that the host makes or changes during a run.
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <set>
@@ -35,6 +36,7 @@ class LateScan {
  private:
   Findings findings_;
   std::unique_ptr<LateCovers> sandbox_;
+  std::atomic<bool> is_over_ = false;
   Pipe running_ = make_pipe();
   std::thread thread_;
 };

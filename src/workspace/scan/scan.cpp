@@ -150,9 +150,9 @@ class Scanner {
       if (is_folder ? is_skipped_folder(entry.name, is_gits, has_head) : must_stop()) continue;
       const FileRole role = is_folder ? FileRole::Other : role_at(inner);
       // Of a git folder only the settings are read: its objects are compressed.
-      if ((is_gits && !is_folder && role == FileRole::Other) || passes_over(inner)) continue;
+      if (is_gits && !is_folder && role == FileRole::Other) continue;
       if (is_folder) {
-        subfolders.push_back(std::move(inner));
+        if (!passes_over(inner)) subfolders.push_back(std::move(inner));
       } else if (entry.kind == FolderEntry::Kind::Link) {
         scan_behind_link(inner, role);
       } else {
@@ -191,11 +191,11 @@ class Scanner {
 
   // With .env a link to config/dev, that file is read as a .env file.
   void scan_behind_link(const std::string& link, FileRole role) {
-    if (role == FileRole::Other) return;
+    if (role == FileRole::Other || passes_over(link)) return;
     const ResolvedPath target = resolve(link);
     const auto holds_it = [&](const std::string& top) { return is_within(target.path, top); };
     if (target.kind == FileKind::File && role_at(target.path) == FileRole::Other &&
-        std::ranges::any_of(request_.paths, holds_it) && !passes_over(target.path)) {
+        std::ranges::any_of(request_.paths, holds_it)) {
       scan_by_path(target.path, role);
     }
   }
@@ -227,6 +227,7 @@ class Scanner {
     // A file that its name marks is always read, as a link may have given it that name.
     const bool can_be_known = role == FileRole::Other && request_.is_known_clean;
     if (can_be_known && request_.is_known_clean(path, status)) return;
+    if (passes_over(path)) return;  // asked last, as it takes longer than all of the above
     const Fd file(
         openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     if (!file) return note_unread(path);
