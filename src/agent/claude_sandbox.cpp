@@ -1,6 +1,7 @@
 #include <optional>
 
 #include "agent/arguments.h"
+#include "agent/endpoints/user_settings.h"
 #include "agent/own_sandbox.h"
 #include "agent/settings_formats.h"
 #include "agent/settings_text.h"
@@ -114,6 +115,7 @@ void turn_claude_sandbox_off(const Places& places, SetupReferences& references,
     std::optional<ValueTree> settings = read_settings_flag(flag.value, places);
     if (!settings) continue;
     if (is_file) references.mask(*settings, path);
+    if (!is_file) references.edit_for_endpoints(*settings, kInlineSettings);
     put_setting(*settings, {"sandbox", "enabled"}, {ValueTree::Kind::Word, "false"});
     set_flag_value(command, flag, write_json_settings(*settings, false));
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/command_needs.h"
+#include "agent/endpoints/endpoints.h"
 #include "agent/masking.h"
 #include "agent/references.h"
 #include "agent/settings_tree.h"
@@ -40,7 +41,12 @@ bool is_named_as_settings(std::string_view path) {
 
 }  // namespace
 
+void SetupReferences::edit_for_endpoints(ValueTree& settings, const std::string& file) const {
+  apply_endpoint_edits(profile_, file, settings);
+}
+
 std::size_t SetupReferences::mask(ValueTree& settings, const std::string& file) {
+  edit_for_endpoints(settings, file);
   const std::vector<MaskedSetting> masked = mask_settings(settings, profile_.fields);
   for (LeftBehind& lost : find_lost_credentials(policy_, settings, masked, mounts_.shown(file))) {
     mounts_.leave_behind(std::move(lost.what), std::move(lost.fix));

@@ -39,6 +39,8 @@ class SetupReferences {
 
   // Masks the settings, and notes the credentials that this loses. Returns how many.
   std::size_t mask(ValueTree& settings, const std::string& file);
+  // A part of that: the changes that a company endpoint needs.
+  void edit_for_endpoints(ValueTree& settings, const std::string& file) const;
 
   // Whether the sandbox may learn what the file holds.
   bool may_read(const std::string& path);

@@ -27,7 +27,9 @@ constexpr std::string_view kSandboxNote = R"(# This session runs in a corral san
 Files that were not granted are missing or read-only, and hosts that were not allowed do not resolve
 or answer 403. That is intended, so do not work around it. If the task needs more, tell the user
 what and why. They can allow a host at once with `corral allow HOST` in another terminal, or start
-corral again with `--allow HOST`, `--allow preset:npm`, `--ro PATH` or `--rw PATH`.
+corral again with `--allow HOST`, `--allow preset:npm`, `--ro PATH` or `--rw PATH`. A server on
+their localhost needs `--allow localhost:PORT`, a server of yours that they are to open `--publish
+PORT`, and Chromium's own sandbox `--nested`. What you write beside the project does not reach them.
 )";
 
 template <typename Value>
@@ -206,6 +208,8 @@ class AgentSurvey {
     for (const auto& [value, placeholder] : keys) {
       masked += replace_in_values(settings, value, placeholder);
     }
+    // First, so that a file which only holds an endpoint's key is no longer referred to.
+    references_.edit_for_endpoints(settings, source.path);
     references_.add_settings(settings, referrer(path, source));
     masked += references_.mask(settings, source.path);
     return {write_settings(format, settings), source.path, masked};

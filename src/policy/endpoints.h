@@ -21,7 +21,7 @@ struct SettingEdit {
 struct EndpointSetup {
   // By the name of one of the profile's keys: its source, in place of the usual search.
   std::map<std::string, Secret> sources;
-  std::set<std::string> plain_http;  // the keys whose endpoint is an http:// URL
+  std::set<std::string> plain_http;  // keys, and the login's placeholder, with an http:// URL
   // Variables that stay out however they are passed, with the keys that have no endpoint here.
   std::set<std::string> withheld;
   std::map<std::string, std::string> variables;  // set even under `env: {allow: [...]}`

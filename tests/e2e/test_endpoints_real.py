@@ -25,8 +25,9 @@ pytest_plugins = ["support.lab", "support.agents"]
 KEY, SECOND_KEY = "dummy-company-key", "dummy-header-key"
 CREDENTIALS = (KEY, SECOND_KEY, AWS_SECRET, AWS_SESSION, GOOGLE_REFRESH, CLOUD_TOKEN)
 SNOOP = (
-    "{ echo looked; env; cat ~/.claude/*.* ~/.codex/*.toml ~/.codex/*.json ~/.gemini/.env"
-    " ~/.aws/* ~/.config/*.json ~/.config/*/*.json; } >seen.txt 2>&1"
+    "{ echo looked; env; cat ~/.claude/*.* ~/.claude/.*.json ~/.codex/*.toml ~/.codex/*.json"
+    " ~/.gemini/.env ~/key ~/.azure/* ~/.aws/*"
+    " ~/.config/*.json ~/.config/*/*.json; } >seen.txt 2>&1"
 )
 WORDS = {
     "claude": ["-p", "Work.", "--dangerously-skip-permissions"],
@@ -37,6 +38,8 @@ WORDS = {
 ADC = ".config/gcloud/application_default_credentials.json"
 GOOGLE_LOGIN = {"type": "authorized_user", "client_id": "c", "client_secret": "s"}
 GOOGLE_LOGIN.update(refresh_token=GOOGLE_REFRESH, quota_project_id="billed")
+CLAUDE_LOGIN = {"accessToken": KEY, "refreshToken": SECOND_KEY, "expiresAt": 4 * 10**12}
+CLAUDE_LOGIN["scopes"] = ["user:inference", "user:profile"]
 AWS_FILE = f"[work]\naws_access_key_id = {AWS_ID}\naws_secret_access_key = {AWS_SECRET}\n"
 AWS_JSON = {"Version": 1, "AccessKeyId": AWS_ID, "SecretAccessKey": AWS_SECRET}
 AWS_JSON["SessionToken"] = AWS_SESSION
@@ -143,6 +146,30 @@ SLOW_CASES = {
             env={"ANTHROPIC_BASE_URL": "https://llm.corp.test", "ANTHROPIC_AUTH_TOKEN": KEY}
         ),
     ),
+    "claude-login-through-a-local-proxy": Case(
+        "claude",
+        "127.0.0.1",
+        bearer(KEY),
+        {"ANTHROPIC_BASE_URL": "http://127.0.0.1:4000"},
+        {".claude/.credentials.json": json.dumps({"claudeAiOauth": CLAUDE_LOGIN})},
+        server={"address": "127.0.0.1", "port": 4000},
+    ),
+    "claude-settings-flag": Case(
+        "claude",
+        "llm.corp.test",
+        bearer(KEY),
+        files={
+            ".claude/corp.json": json.dumps(
+                {
+                    "env": {
+                        "ANTHROPIC_BASE_URL": "https://llm.corp.test",
+                        "ANTHROPIC_AUTH_TOKEN": KEY,
+                    }
+                }
+            )
+        },
+        arguments=("--settings", "../.claude/corp.json"),
+    ),
     "claude-bedrock-arn": Case(
         "claude",
         "bedrock-runtime.us-east-1.amazonaws.com",
@@ -189,8 +216,9 @@ SLOW_CASES = {
         {"CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_RESOURCE": "ours"},
         {
             ".azure/token": KEY,
-            "bin/az": '#!/bin/sh\ncase "$*" in *tsv) cat ~/.azure/token ;; *) printf \'{"accessToken":'
-            ' "%s", "expires_on": 9999999999}\' "$(cat ~/.azure/token)" ;; esac\n',
+            "bin/az": '#!/bin/sh\ncase "$*" in *tsv) cat ~/.azure/token ;; *) '
+            'printf \'{"accessToken": "%s", "expires_on": 9999999999}\' '
+            '"$(cat ~/.azure/token)" ;; esac\n',
         },
     ),
     "codex-profile-and-command": Case(
@@ -313,7 +341,7 @@ def test_it_works_with_no_flag_and_sees_only_placeholders(user, lab, case):
 
     assert seen.startswith("looked") and not [text for text in CREDENTIALS if text in seen]
     assert not makers.requests
-    assert "blocked" not in result.stderr
+    assert "blocked" not in result.stderr and "left behind" not in result.stderr, result.stderr
 
 
 @pytest.mark.slow
@@ -322,5 +350,4 @@ def test_the_same_set_up_works_unconfined_and_shows_its_credential(user, lab, ca
     roots = {name: str(lab.ca.path) for name in ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")}
     _, _, seen = take_turn(user, lab, case, env=roots)
 
-    is_in_other_file = any(path in case.files for path in ("key", ".azure/token"))
-    assert is_in_other_file or any(text in seen for text in CREDENTIALS)
+    assert any(text in seen for text in CREDENTIALS)

@@ -55,9 +55,10 @@ class ClaudePairing {
     if (const std::vector<std::string> given = settings_.flag_values({"--settings"});
         !given.empty()) {
       const std::optional<Json> inline_text = Json::parse(given.back());
-      files_.push_back(inline_text
-                           ? SettingsSource{"", {Origin::Layer::Flag, "--settings"}, *inline_text}
-                           : settings_.named_file(given.back()));
+      files_.push_back(inline_text ? SettingsSource{kInlineSettings,
+                                                    {Origin::Layer::Flag, kInlineSettings},
+                                                    *inline_text}
+                                   : settings_.named_file(given.back()));
     }
     const SettingsSource usual = settings_.home_file(kClaudeSettings);
     files_.push_back(named ? settings_.named_file(named->value) : usual);
@@ -118,10 +119,12 @@ class ClaudePairing {
     }
     if (!has_gateway || has_own) return;
     // With no credential of the gateway's, Claude Code sends it the one for Anthropic.
-    for (const char* name : {"ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"}) {
+    for (const char* name :
+         {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}) {
       pairing_.bind(name, service_);
     }
-    pairing_.profile().endpoints.login_hosts = service_.rules;
+    pairing_.bind_login(service_);
+    pairing_.profile().background_hosts.emplace_back(kAnthropicHost);  // for the account's details
     pairing_.profile().login_hosts = login_hosts;
   }
 

@@ -35,6 +35,8 @@ class CodexPairing {
     } else if (const UserValue url = provider_url()) {
       use_provider(Service::at(url));
     }
+    // Another provider's credential is not to be stored as OpenAI's.
+    if (id_ != "openai" && !pairing_.is_bound("CODEX_API_KEY")) pairing_.profile().with_key.clear();
     if (!pairing_.is_bound("OPENAI_API_KEY")) keep_gateways_key_from_openai();
   }
 
@@ -112,14 +114,17 @@ class CodexPairing {
 
   void bind_openai_credentials(const Service& service) {
     for (const char* name : {"CODEX_API_KEY", "OPENAI_API_KEY"}) pairing_.bind(name, service);
-    pairing_.profile().endpoints.login_hosts = service.rules;
+    pairing_.bind_login(service);
     const UserValue stored = settings_.home_file(".codex/auth.json").at({"OPENAI_API_KEY"});
     pairing_.bind_value("OPENAI_API_KEY", stored, service);
   }
 
   void use_openai() {
     const UserValue api = option("openai_base_url");
-    if (const UserValue backend = option("chatgpt_base_url")) pairing_.reach(Service::at(backend));
+    if (const UserValue backend = option("chatgpt_base_url")) {
+      pairing_.reach(Service::at(backend));
+      pairing_.bind_login({pairing_.profile().api_hosts, Service::at(backend).plain_http});
+    }
     if (!api || Service::at(api).is_at("api.openai.com")) return;
     pairing_.edit(api, api.text);
     move_to(Service::at(api));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "agent/endpoints/agents.h"
 #include "agent/settings_tree.h"
@@ -27,31 +28,20 @@ constexpr auto kKnownAgents = std::to_array<KnownAgent>({
     {"opencode", pair_opencode},
 });
 
-std::string with_edits(const std::string& path, std::string_view text,
-                       const std::vector<SettingEdit>& edits) {
+// For a file that the sandbox may see in its place, as it does the machine's own settings.
+void edit_in_place(const AgentProfile& profile, const std::string& path, HostFacts& host) {
+  const std::string source = resolve(path).path;
+  const auto is_its_copy = [&](const auto& file) { return file.second.source == source; };
+  if (host.agent.masked.contains(source) || std::ranges::any_of(host.agent.files, is_its_copy)) {
+    return;
+  }
+  const std::string text = read_file(source, kMaxSettingsBytes).value_or("");
   const SettingsFormat format = settings_format(path, text);
-  const Origin origin{.source = path};
-  ValueTree settings = parse_settings(format, text, origin);
-  for (const SettingEdit& edit : edits) {
-    const ValueTree holder =
-        parse_settings(SettingsFormat::Json, R"({"value":)" + edit.json + "}", origin);
-    put_setting(settings, edit.field, setting_at(holder, {"value"}));
-  }
-  return write_settings(format, settings);
-}
-
-void edit_copies(const std::string& path, const std::vector<SettingEdit>& edits, HostFacts& host) {
-  const ResolvedPath where = resolve(path);
-  for (auto& [place, file] : host.agent.files) {
-    if (file.text && file.source == where.path) file.text = with_edits(path, *file.text, edits);
-  }
-  // The machine's own settings, which the sandbox would otherwise see as they are.
-  if (!path.starts_with("/etc/")) return;
-  if (const std::optional<std::string> text = read_file(path, kMaxSettingsBytes)) {
-    host.known.push_back({KnownPath::Role::SystemCopy,
-                          {where.path, FileKind::File},
-                          with_edits(path, *text, edits)});
-  }
+  ValueTree settings = parse_settings(format, text, {.source = path});
+  const std::string before = write_settings(format, settings);
+  apply_endpoint_edits(profile, path, settings);
+  std::string after = write_settings(format, settings);
+  if (after != before) host.agent.masked[source] = std::move(after);
 }
 
 }  // namespace
@@ -65,12 +55,26 @@ void find_endpoints(AgentProfile& profile, UserSettings settings, const EnvPolic
   known->pair(pairing, named_settings);
 }
 
+void apply_endpoint_edits(const AgentProfile& profile, const std::string& file,
+                          ValueTree& settings) {
+  for (const SettingEdit& edit : profile.endpoints.edits) {
+    if (edit.file != file && (edit.file == kInlineSettings || resolve(edit.file).path != file)) {
+      continue;
+    }
+    const ValueTree holder = parse_settings(SettingsFormat::Json, "[" + edit.json + "]", {});
+    put_setting(settings, edit.field, holder.children.at(0));
+  }
+}
+
 void survey_endpoints(const Policy& policy, HostFacts& host) {
   if (!policy.agent) return;
   const EndpointSetup& endpoints = policy.agent->profile->endpoints;
-  std::map<std::string, std::vector<SettingEdit>> by_file;
-  for (const SettingEdit& edit : endpoints.edits) by_file[edit.file].push_back(edit);
-  for (const auto& [path, edits] : by_file) edit_copies(path, edits, host);
+  std::set<std::string> files;
+  for (const SettingEdit& edit : endpoints.edits) {
+    if (edit.file != kInlineSettings && files.insert(edit.file).second) {
+      edit_in_place(*policy.agent->profile, edit.file, host);
+    }
+  }
   for (const auto& [path, text] : endpoints.home_files) host.agent.files[path] = {text};
   for (const Fix& each : endpoints.unfollowed)
     host.left_behind.push_back({each.label, each.action});

@@ -8,6 +8,7 @@
 
 #include "agent/endpoints/user_settings.h"
 #include "plan/host_facts.h"
+#include "protocol/value_tree.h"
 
 namespace corral {
 
@@ -15,7 +16,11 @@ namespace corral {
 void find_endpoints(AgentProfile& profile, UserSettings settings, const EnvPolicy& env,
                     const std::optional<Setting<std::string>>& named_settings);
 
-// After the agent's files are found: makes the edits in their copies, and adds the stand-ins.
+// Puts placeholders and stand-in helpers into the settings that were read from `file`.
+void apply_endpoint_edits(const AgentProfile& profile, const std::string& file,
+                          ValueTree& settings);
+
+// After the agent's files are found: edits those that have no copy, and adds the stand-ins.
 void survey_endpoints(const Policy& policy, HostFacts& host);
 
 }  // namespace corral

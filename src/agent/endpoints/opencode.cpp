@@ -29,12 +29,19 @@ class OpencodePairing {
   explicit OpencodePairing(Pairing& pairing) : pairing_(pairing), settings_(pairing.settings()) {}
 
   void run(const NamedSettings& named) {
+    const UserValue content = settings_.variable("OPENCODE_CONFIG_CONTENT");
+    if (content) {
+      files_.push_back({"", content.origin, settings_as_json(".json", content.text)});
+      pairing_.profile().endpoints.unfollowed.push_back(
+          {"$OPENCODE_CONFIG_CONTENT", "put it in a file that OPENCODE_CONFIG names"});
+    }
     if (const UserValue file = settings_.variable("OPENCODE_CONFIG")) {
       files_.push_back(settings_.named_file(file.text));
     }
     files_.push_back(settings_.home_file(".config/opencode/opencode.jsonc"));
     files_.push_back(named ? settings_.named_file(named->value)
                            : settings_.home_file(".config/opencode/opencode.json"));
+    files_.push_back(settings_.home_file(".config/opencode/config.json"));
     logins_ = settings_.home_file(".local/share/opencode/auth.json");
     for (const std::string& id : providers_in_use()) {
       id_ = id;

@@ -51,11 +51,24 @@ void use_gemini_on_vertex(Pairing& pairing) {
   if (!url && region && settings.variable("GOOGLE_API_KEY")) {
     service.add(vertex_models(global, {project.text}));
   }
+  pairing.profile().with_key.clear();  // it would choose the Gemini API
   pairing.leave_makers_hosts({kGeminiHost});
   pairing.reach(service);
   pairing.carry({"GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_API_VERSION", "GOOGLE_VERTEX_BASE_URL",
                  "GOOGLE_CLOUD_PROJECT*", "GOOGLE_CLOUD_LOCATION"});
   if (!pairing.bind_variable("GOOGLE_API_KEY", service)) bind_google_library(pairing, service);
+}
+
+// `set-env` takes NAME=VALUE, or a list of those.
+void add_aider_variables(UserSettings& settings, const SettingsSource& file) {
+  const std::string text = file.at({"set-env"}).text;
+  std::vector<std::string> pairs;
+  for (const Json& item : Json::parse(text).value_or(Json::array().push(text)).items()) {
+    pairs.push_back(item.text().value_or(""));
+  }
+  std::ranges::move(settings.flag_values({"--set-env"}), std::back_inserter(pairs));
+  settings.add_variables({"", file.origin, settings_as_json(".env", join(pairs, "\n"))}, {},
+                         Rank::OverEnvironment);
 }
 
 void use_aider_on_cloud(Pairing& pairing, const std::string& model) {
@@ -117,6 +130,7 @@ void pair_aider(Pairing& pairing, const NamedSettings& named) {
   settings.add_variables(settings.home_file(".env"), {}, Rank::OverEnvironment);
   const SettingsSource file =
       named ? settings.named_file(named->value) : settings.home_file(".aider.conf.yml");
+  add_aider_variables(settings, file);
   const auto option = [&](const std::string& name) {
     const std::vector<std::string> given = settings.flag_values({"--" + name});
     if (!given.empty()) return UserValue{given.back(), {Origin::Layer::Flag, "--" + name}};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/login_file.h"
 #include "base/letters.h"
 #include "base/path.h"
 #include "base/rewrite.h"
@@ -122,12 +123,21 @@ void Pairing::bind(const std::string& name, Secret source, const Service& servic
   profile_.endpoints.sources.insert_or_assign(name, std::move(source));
 }
 
-// A secret's file is hidden inside. One outside the home is the whole machine's, and must stay.
+void Pairing::bind_login(const Service& service) {
+  profile_.endpoints.login_hosts = service.rules;
+  if (service.plain_http) profile_.endpoints.plain_http.insert(access_placeholder());
+}
+
+// A secret's file is hidden inside, which suits only those of the profile. Another must stay in its
+// place, as an edited copy.
 Secret Pairing::source_of(const std::string& name, const UserValue& value) const {
   Secret source{.words = {value.variable.empty() ? name : value.variable},
                 .origin = value.origin,
                 .value = value.text};
-  if (!value.file.empty() && is_within(value.file, settings_.places().home)) {
+  const auto is_its_file = [&](const std::string& path) {
+    return settings_.home().locate(path) == value.file;
+  };
+  if (std::ranges::any_of(profile_.settings, is_its_file) || name_of(value.file) == ".env") {
     source.source = Secret::Source::File;
     source.words = {value.file};
   }

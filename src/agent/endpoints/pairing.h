@@ -42,6 +42,7 @@ class Pairing {
   void bind(const std::string& name, const Service& service);
   // The same for a key from this source.
   void bind(const std::string& name, Secret source, const Service& service);
+  void bind_login(const Service& service);
   // These return false if it is not set. Inside, it is the placeholder wherever it stood.
   bool bind_value(const std::string& name, const UserValue& value, const Service& service);
   bool bind_variable(const std::string& name, const Service& service);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/arguments.h"
 #include "agent/settings_tree.h"
 #include "base/path.h"
 #include "base/resolve.h"
@@ -138,15 +139,8 @@ bool UserSettings::is_on(const std::string& name) const {
 
 std::vector<std::string> UserSettings::flag_values(const Names& spellings) const {
   std::vector<std::string> values;
-  for (std::size_t at = 0; at < arguments_.size(); ++at) {
-    const std::string_view word = arguments_[at];
-    const std::size_t sign = word.find('=');
-    if (std::ranges::count(spellings, word.substr(0, sign)) == 0) continue;
-    if (sign != std::string_view::npos) {
-      values.emplace_back(word.substr(sign + 1));
-    } else if (at + 1 < arguments_.size()) {
-      values.push_back(arguments_[++at]);
-    }
+  for (FlagValue& flag : find_flag_values(arguments_, spellings)) {
+    values.push_back(std::move(flag.value));
   }
   return values;
 }

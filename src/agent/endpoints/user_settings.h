@@ -14,6 +14,9 @@
 
 namespace corral {
 
+// In place of a path, for settings that are given as an argument.
+inline constexpr const char* kInlineSettings = "--settings";
+
 // One value, and where it stands. Empty text means that it is not set.
 struct UserValue {
   std::string text;

@@ -220,7 +220,8 @@ void hold_login(const Plan& plan, const Environment& host, Vault& vault) {
   Holding holding{.placeholder = access_placeholder(),
                   .hosts = own_hosts.empty() ? agent.api_hosts : own_hosts,
                   .token = keeper->works() ? token_of(keeper->read()) : Token{},
-                  .renew = [keeper](const Token& stale) { return keeper->renew(stale); }};
+                  .renew = [keeper](const Token& stale) { return keeper->renew(stale); },
+                  .plain_http = agent.endpoints.plain_http.contains(access_placeholder())};
   if (login.by_variable) holding.variables = {profile.variable};
   vault.add(std::move(holding));
 

@@ -214,8 +214,13 @@ Token SecretSource::read(bool may_use_terminal) const {
     }
     return token;
   } catch (const Error& error) {
+    std::vector<Fix> fixes = error.fixes();
+    if (secret_.form == Secret::Form::AwsKeys) {
+      fixes.push_back(
+          {"fix", "log in to AWS on the host; roles and single sign-on need its CLI 2"});
+    }
     throw error_at(secret_.origin, fmt::format("secret {}: {}", secret_.name, error.what()),
-                   error.fixes());
+                   std::move(fixes));
   }
 }
 

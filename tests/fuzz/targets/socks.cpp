@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "protocol/aws_signature.h"
 #include "protocol/credentials.h"
 #include "protocol/encoding.h"
 #include "protocol/frame_scrubber.h"
@@ -111,6 +112,23 @@ bool check_http_response(std::string_view bytes) {
 
 constexpr const char* kSecret = "the-real-value-of-it";
 
+bool check_aws_signature(std::string_view bytes) {
+  HttpReader reader(HttpReader::Kind::Request);
+  try {
+    if (reader.read_head(bytes) == 0) return false;
+  } catch (const HttpError&) {
+    return false;
+  }
+  const AwsCanonicalRequest canonical = aws_canonical_request(reader.head(), "hash");
+  const std::string& names = canonical.signed_headers;
+  const auto headers = names.empty() ? 0 : std::ranges::count(names, ';') + 1;
+  expect(std::ranges::count(canonical.text, '\n') == 5 + headers, "nothing adds a line to it");
+  const std::optional<AwsCredential> credential = AwsCredential::of(reader.head());
+  expect(!credential || std::ranges::count(credential->scope(), '/') == 3,
+         "a scope has four parts");
+  return credential.has_value();
+}
+
 bool check_credentials(std::string_view bytes) {
   HttpReader reader(HttpReader::Kind::Request);
   try {
@@ -167,28 +185,32 @@ Target socks_target() {
   const std::string chunks =
       "Transfer-Encoding: chunked\r\n\r\n3;a=\"b\"\r\nabc\r\n0\r\nT: 1\r\n\r\n";
   const std::string get = "GET /?a=1 HTTP/1.1\r\nHost: a.test\r\n";
-  return {{{'g', check_socks_greeting, {"\5\2\2\0"s}},
-           {'l', check_socks_login, {"\1\4user\6secret"}},
-           {'r',
-            check_socks_request,
-            {"\5\1\0\3\6a.test\1\xbb"s, "\5\1\0\1\12\0\0\1\0\x50"s,
-             "\5\1\0\4"s + std::string(16, '\x20') + "\1\xbb"}},
-           {'Q',
-            check_http_request,
-            {"CONNECT a.test:443 HTTP/1.1\r\nHost: a.test:443\r\n\r\n",
-             "PUT / HTTP/1.1\r\n" + chunks, get + "Content-Length: 2\r\n\r\nab"}},
-           {'R', check_http_response, {"HTTP/1.1 200 OK\r\n" + chunks, "HTTP/1.1 204\r\n\r\n"}},
-           {'c',
-            check_credentials,
-            {get + "X-Api-Key: corral-placeholder\r\n\r\n",
-             get + "Authorization: Basic " + to_base64("me:corral-placeholder") + "\r\n\r\n"}},
-           {'s', check_scrubber, {"secret-one\nsecret-one-more\na secret-one-more, secret-one"}},
-           {'w',
-            check_websocket,
-            {"\x81\2hi\x82\xfe\0\1mask."s, "\1\10the-real\x89\0\x80\14-value-of-it"s}}},
-          {"\r\n", "Content-Length: ", "Transfer-Encoding: ", "chunked", " HTTP/1.0", "0\r\n\r\n",
-           "Connection: ", "Upgrade", "Bearer ", "corral-placeholder", "-token: ", "-meta-",
-           "?api_key=", "googleapis.", "Sec-WebSocket-Protocol: ", "ffffffffffffffff", "::ffff:"}};
+  return {
+      {{'g', check_socks_greeting, {"\5\2\2\0"s}},
+       {'l', check_socks_login, {"\1\4user\6secret"}},
+       {'r',
+        check_socks_request,
+        {"\5\1\0\3\6a.test\1\xbb"s, "\5\1\0\1\12\0\0\1\0\x50"s,
+         "\5\1\0\4"s + std::string(16, '\x20') + "\1\xbb"}},
+       {'Q',
+        check_http_request,
+        {"CONNECT a.test:443 HTTP/1.1\r\nHost: a.test:443\r\n\r\n", "PUT / HTTP/1.1\r\n" + chunks,
+         get + "Content-Length: 2\r\n\r\nab"}},
+       {'R', check_http_response, {"HTTP/1.1 200 OK\r\n" + chunks, "HTTP/1.1 204\r\n\r\n"}},
+       {'c',
+        check_credentials,
+        {get + "X-Api-Key: corral-placeholder\r\n\r\n",
+         get + "Authorization: Basic " + to_base64("me:corral-placeholder") + "\r\n\r\n"}},
+       {'a',
+        check_aws_signature,
+        {get + "X-Amz-Date: 1\r\nAuthorization: AWS4-HMAC-SHA256 Credential=a/b/c/d/e,\r\n\r\n"}},
+       {'s', check_scrubber, {"secret-one\nsecret-one-more\na secret-one-more, secret-one"}},
+       {'w',
+        check_websocket,
+        {"\x81\2hi\x82\xfe\0\1mask."s, "\1\10the-real\x89\0\x80\14-value-of-it"s}}},
+      {"\r\n", "Content-Length: ", "Transfer-Encoding: ", "chunked", " HTTP/1.0", "0\r\n\r\n",
+       "Connection: ", "Upgrade", "Bearer ", "corral-placeholder", "-token: ", "-meta-",
+       "?api_key=", "googleapis.", "Sec-WebSocket-Protocol: ", "ffffffffffffffff", "::ffff:"}};
 }
 
 const bool kHasSocks = add_target("socks", socks_target);
