@@ -14,7 +14,7 @@
 #include "host/credential_stores.h"
 #include "host/guard_list.h"
 #include "plan/sight.h"
-#include "policy/presets.h"
+#include "record/describe.h"
 #include "record/scrub.h"
 
 namespace corral {
@@ -144,24 +144,7 @@ void propose_paths(const Plan& plan, const RunLog& log, std::vector<Proposed>& a
   }
 }
 
-// A preset can only download, which makes it smaller than a plain rule for one of its hosts.
-// Of several that have the host, the smallest is chosen.
-std::optional<std::string> preset_for_host(const Plan& plan, const Event& event) {
-  std::map<std::size_t, std::string> by_size;
-  for (const EmbeddedFile& preset : preset_profiles()) {
-    if (std::ranges::count(plan.network.rules.allow, preset.name, &NetworkRule::preset) > 0)
-      continue;
-    const std::vector<NetworkRule> rules = preset_rules(preset.name, {});
-    for (const NetworkRule& rule : rules) {
-      if (rule.matches(event.host, event.port == 0 ? 443 : event.port)) {
-        by_size.emplace(rules.size(), "preset:" + std::string(preset.name));
-      }
-    }
-  }
-  return by_size.empty() ? std::nullopt : std::optional(by_size.begin()->second);
-}
-
-Proposed propose_host(const Plan& plan, const Event& event) {
+Proposed propose_host(const Event& event) {
   if (!is_safe_to_paste(event.fix)) {
     return {"--allow", event.host, "", event.rule.empty() ? event.reason : "against " + event.rule};
   }
@@ -172,8 +155,7 @@ Proposed propose_host(const Plan& plan, const Event& event) {
     proposed.warning = "it may be this machine or its local network";
   } else if (event.kind == Event::Kind::Request) {
     proposed.warning = "it would allow every request, and not only this " + event.method;
-  } else if (const std::optional<std::string> preset = preset_for_host(plan, event)) {
-    proposed.subject = *preset;
+  } else if (proposed.subject.starts_with("preset:")) {
     proposed.remark = "downloads only";
   }
   return proposed;
@@ -196,8 +178,8 @@ std::vector<Proposed> propose_additions(const Plan& plan, const RunLog& log) {
   std::set<std::string> hosts;
   for (const auto& [number, tally] : log.tallies) {
     const Event& event = tally.event;
-    if (event.allowed || !is_plain_host(event.host)) continue;
-    Proposed proposed = propose_host(plan, event);
+    if (event.allowed || !is_plain_host(event.host) || event.reason == kNeedlessLookup) continue;
+    Proposed proposed = propose_host(event);
     if (hosts.insert(proposed.subject).second) all.push_back(std::move(proposed));
   }
   return all;

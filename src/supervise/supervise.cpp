@@ -19,6 +19,7 @@
 #include "supervise/detach/detach.h"
 #include "supervise/file_trace.h"
 #include "supervise/guarding.h"
+#include "supervise/hints/hints.h"
 #include "supervise/left_behind.h"
 #include "supervise/limit_report.h"
 #include "supervise/network/network.h"
@@ -67,8 +68,9 @@ class Run {
         console_(console),
         record_(plan_.places, plan_.command, plan_.run_name),
         staging_(stage_if_reviewed(plan_, record_.id(), quiet)),
+        hints_(plan_, record_, loop_, quiet),
         // A secret's command may ask for a password, and Ctrl-C must still work then.
-        network_(prepare_network(plan_, loop_, record_)),
+        network_(prepare_network(plan_, loop_, hints_)),
         signals_(loop_, [this](int number) { on_signal(number); }),
         streams_(prepare_streams(start_recording(plan_, record_.stored()),
                                  OutputReserve(asked_reserve(plan_.limits)),
@@ -86,6 +88,7 @@ class Run {
     if (staging_) staging_->note_launch();
     control_->on_visit([this](const auto& request) { return visits_.answer(request, *sandbox_); });
     if (console_ != nullptr) announce_start(*console_, record_.stored());
+    hints_.start(sandbox_->activity());
     network_->attach(*sandbox_, control_->asker());
     streams_->start(sandbox_->take_terminal());
     scan_.resume(sandbox_->take_late_covers());
@@ -97,16 +100,19 @@ class Run {
     is_over_ = true;
     grace_.cancel();
     network_->finish();
+    hints_.stop();
     sandbox_.reset();
     guarding_.sweep(quiet);
     end_stage("supervisor: sweep");
     const std::vector<Error> staged = staging_ ? staging_->finish(quiet) : std::vector<Error>();
+    hints_.finish(exit_status(*outcome_));
     record_.finish(as_run_end(*outcome_));
     streams_->finish();
     return_conversations(plan_);
     if (outcome_->leftovers.count > 0) report(explain_leftovers(outcome_->leftovers));
     if (outcome_->limit) report(explain_limit(*outcome_, plan_.limits));
     if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
+    hints_.conclude();
     for (const Error& note : staged) report(note);
     scan_.conclude();
     guarding_.conclude(quiet);
@@ -131,7 +137,7 @@ class Run {
   }
 
   void on_accessed(const FileAccess& access) {
-    if (const std::optional<Event> event = file_event(plan_, access)) record_.add(*event);
+    if (const std::optional<Event> event = file_event(plan_, access)) hints_.add(*event);
   }
 
   void on_denied(const Denial& denial) {
@@ -179,6 +185,7 @@ class Run {
   RunRecord record_;
   std::unique_ptr<Staging> staging_;
   Guarding guarding_{plan_, record_};
+  Hints hints_;
   std::unique_ptr<Network> network_;
   Signals signals_;
   Visits visits_{record_, console_};

@@ -13,6 +13,7 @@
 #include "base/report.h"
 #include "base/stages.h"
 #include "confine/execute.h"
+#include "confine/linux/activity.h"
 #include "confine/linux/descriptors.h"
 #include "confine/linux/gvisor/start.h"
 #include "confine/linux/inside_network.h"
@@ -38,7 +39,9 @@ bool hand_over(const CommandSetup& setup) {
   std::vector<int> fds = {self.get(), dns.get(), check(tcp.get(), "make a socket")};
   const std::optional<RedirectSockets> redirect = set_up_redirect(setup.plan, tcp);
   if (redirect) fds.insert(fds.end(), {redirect->rules.get(), redirect->queue.get()});
-  send_letter(setup.supervisor, InitMessage::Inside, 0, fds);
+  const std::vector<Fd> watchers = open_reset_watchers();
+  for (const Fd& watcher : watchers) fds.push_back(watcher.get());
+  send_letter(setup.supervisor, InitMessage::Inside, static_cast<int>(watchers.size()), fds);
   return redirect.has_value();
 }
 

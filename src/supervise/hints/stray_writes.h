@@ -1,0 +1,18 @@
+#pragma once
+
+// The folders above a project in the home are those of the private home, so a write to `../x`
+// succeeds and never reaches the host.
+
+#include <vector>
+
+#include "base/error.h"
+#include "plan/plan.h"
+#include "workspace/guard/file_state.h"
+
+namespace corral {
+
+// What was written beside the project since `start`, with the way to fetch it, and the git
+// worktrees that were left without a folder on the host.
+std::vector<Error> find_stray_writes(const Plan& plan, FileMoment start);
+
+}  // namespace corral
