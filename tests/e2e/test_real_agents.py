@@ -140,8 +140,7 @@ def test_unattended_with_the_users_set_up_and_resumed(developer, lab, agent):
 
     result = take_turn(developer, agent, agent.unattended, "Remember the albatross.")
 
-    # opencode fetches the library for its plug-ins, which this user's host has never done.
-    assert result.stderr.count("to allow:") == (agent is OPENCODE)
+    assert "to allow:" not in result.stderr
     told = "".join(api.asked) + api.server.requests[-1].path
     for text in ("Own-instructions.", "pirate", "own-model", "corral sandbox"):
         assert text in told
