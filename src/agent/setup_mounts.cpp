@@ -204,7 +204,7 @@ void SetupMounts::hide(ResolvedPath where) {
 void SetupMounts::guard_if_writable(const ResolvedPath& where) {
   if (is_within_rule(policy_, host_, is_write_grant, where.path) ||
       is_within(where.path, host_.places.project)) {
-    host_.known.push_back({KnownPath::Role::Guarded, where});
+    host_.known.push_back({KnownPath::Role::Settings, where});
   }
 }
 

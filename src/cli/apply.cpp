@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <climits>
+#include <set>
 
 #include "base/path.h"
 #include "base/report.h"
 #include "cli/commands.h"
 #include "cli/review_target.h"
+#include "workspace/guard/held_diff.h"
 
 namespace corral {
 namespace {
@@ -16,27 +18,43 @@ namespace {
 constexpr FlagSpec kNeverAsks = {"--yes", "", "Changes nothing: a held file must still be named"};
 
 // A path that a live-mode run holds a file at means that file, and not a review's change.
-Words take_held_paths(ReviewTarget& target) {
-  const std::vector<HeldFile> held = target.held();
+std::vector<HeldFile> take_held(ReviewTarget& target) {
+  std::vector<HeldFile> held = target.held();
   const bool has_review = target.review().has_value();
-  Words taken;
-  std::erase_if(target.paths, [&](const std::string& path) {
-    const auto is_meant = [&](const HeldFile& file) {
-      return file.path == path ||
-             (!has_review && path != target.places.project && is_within(file.path, path));
-    };
-    if (std::ranges::none_of(held, is_meant)) return false;
-    taken.push_back(path);
-    return true;
+  const std::set<std::string, std::less<>> named(target.paths.begin(), target.paths.end());
+  std::set<std::string, std::less<>> taken;
+  std::erase_if(held, [&](const HeldFile& file) {
+    bool is_meant = false;
+    for (std::string_view path = file.path; path.size() > 1; path = parent_of(path)) {
+      if (!named.contains(path) ||
+          (path != file.path && (has_review || path == target.places.project)))
+        continue;
+      taken.emplace(path);
+      is_meant = true;
+    }
+    return !is_meant;
   });
-  return taken;
+  std::erase_if(target.paths, [&](const std::string& path) { return taken.contains(path); });
+  return held;
+}
+
+std::vector<HeldFile> choose_held(const Arguments& arguments, ReviewTarget& target,
+                                  const std::string& verb) {
+  if (!arguments.has("--held")) return take_held(target);
+  std::vector<HeldFile> held = target.held();
+  if (held.empty())
+    throw Error("no held file is there to " + verb, {{"to see what is pending", "corral diff"}});
+  target.paths.clear();
+  return held;
 }
 
 void refuse_unnamed_held(const ReviewTarget& target, const std::string& verb) {
   const std::vector<HeldFile> held = target.held();
   if (target.review() || held.empty()) return;
   throw Error("there are only held files, and each must be named",
-              {{"to see them", "corral diff"}, {"then", "corral " + verb + " PATH"}});
+              {{"to see them", "corral diff"},
+               {"then", "corral " + verb + " PATH"},
+               {"or, for all", "corral " + verb + " --held"}});
 }
 
 }  // namespace
@@ -47,13 +65,14 @@ int apply_main(const Words& words) {
        .summary = "Bring a reviewed run's changes, or a held file, into the project.",
        .flags = {{"--overwrite", "",
                   "In a conflict take the run's version; undo brings yours back"},
+                 {"--held", "", "Restore every held file, or all of RUN's"},
                  kNeverAsks},
        .max_operands = INT_MAX},
       words);
   ReviewTarget target(arguments.operands);
-  const Words held = take_held_paths(target);
-  for (const std::string& path : held)
-    restore_held_under(target.places.project_state, target.named_run, path);
+  const std::vector<HeldFile> held = choose_held(arguments, target, "restore");
+  std::ranges::for_each(held, refuse_unseen_version);
+  if (restore_held(held) > 0) return kExitRefused;
   if (!held.empty() && target.paths.empty()) return 0;
   refuse_unnamed_held(target, "apply");
   return apply_review(target.places, target.require_review("apply"), target.in_project(),
@@ -64,16 +83,15 @@ int discard_main(const Words& words) {
   const Arguments arguments =
       parse_arguments({.synopsis = "corral discard [RUN] [PATH...]",
                        .summary = "Drop a reviewed run's changes, or a held file.",
-                       .flags = {{"--yes", "", "Changes nothing: it never asks"}},
+                       .flags = {{"--held", "", "Drop every held file, or all of RUN's"},
+                                 {"--yes", "", "Changes nothing: it never asks"}},
                        .max_operands = INT_MAX},
                       words);
   ReviewTarget target(arguments.operands);
-  ReviewTarget of_held = target;
-  of_held.paths = take_held_paths(target);
   const bool is_whole_run =
       !target.named_run.empty() && !target.named_review && arguments.operands.size() == 1;
   const std::vector<HeldFile> held =
-      is_whole_run || !of_held.paths.empty() ? of_held.held() : std::vector<HeldFile>();
+      is_whole_run ? target.held() : choose_held(arguments, target, "discard");
   for (const HeldFile& file : held) {
     discard_held(file);
     report("discarded the held " + file.path);

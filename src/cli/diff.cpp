@@ -1,4 +1,5 @@
 #include "workspace/report/diff.h"
+#include "workspace/guard/held_diff.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -113,7 +114,12 @@ std::string describe_review(const ReviewTarget& target, const Review& review,
     report(fmt::format("this is the latest of {} pending reviews: corral diff --list", others));
   }
   if (arguments.has("--stat")) return held_notes(target) + diff_as_stat(view, style);
-  return held_notes(target) +
+  // As comments, so that `git apply` restores no held file along with the review.
+  std::string held = held_notes(target);
+  const std::string of_held = diff_of_held(target.places, target.held());
+  for (const std::string_view line : split(of_held, '\n'))
+    held.append("# ").append(line).append("\n");
+  return held +
          (arguments.has("--commits") ? diff_of_commits(view, style) : diff_as_patch(view, style));
 }
 
@@ -148,6 +154,7 @@ int diff_main(const Words& words) {
            "\n";
   } else {
     text = held_notes(target);
+    if (!arguments.has("--stat")) text += diff_of_held(target.places, target.held());
     if (text.empty()) report("nothing is pending in " + target.places.project);
     if (text.empty()) mention_stranded_review(target.places);
   }

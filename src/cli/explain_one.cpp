@@ -92,7 +92,7 @@ void note_where_writes_go(const Plan& plan, const Sight& sight, Explanation& ans
     answer.notes.emplace_back("changes wait for corral apply");
   } else if (sight.path != project && is_within(sight.path, project) &&
              is_guarded(relative_to(sight.path, project))) {
-    answer.notes.emplace_back("the name is guarded: a new file there is held for corral apply");
+    answer.notes.emplace_back("the name is guarded: a change there waits for corral apply");
   }
 }
 

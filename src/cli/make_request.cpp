@@ -3,6 +3,7 @@
 #include "cli/clones.h"
 #include "cli/options.h"
 #include "cli/project_presets.h"
+#include "host/changed_policy.h"
 #include "host/find_places.h"
 #include "host/policy_files.h"
 #include "record/names.h"
@@ -38,6 +39,7 @@ Request make_request(const Arguments& arguments, Words command) {
   if (arguments.has("--repo")) {
     request_clone(arguments, request);
   } else {
+    if (!arguments.has("--policy")) refuse_changed_policy(request.places);
     request.policy =
         load_policy(request.places, arguments.value("--policy"), arguments.flags, request.command);
   }

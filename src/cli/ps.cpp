@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -13,6 +14,7 @@
 #include "record/names.h"
 #include "supervise/control/messages.h"
 #include "supervise/control/socket.h"
+#include "workspace/guard/held.h"
 
 namespace corral {
 namespace {
@@ -133,6 +135,13 @@ int ps_main(const Words& words) {
     std::vector<Words> lines = {
         {"RUN", "NAME", "STATE", "UP", "CPU", "CPU TIME", "MEMORY", "PIDS", "PROJECT", "COMMAND"}};
     for (const LiveRow& row : rows) lines.push_back(row_as_cells(row, places));
+    for (const LiveRow& row : rows) {
+      const auto held =
+          std::ranges::count(list_held(row.run.project_state), row.run.id(), &HeldFile::run);
+      if (held == 0) continue;
+      report(Error(fmt::format("run {} has {}", row.run.id(), count_of(held, "held file")),
+                   {{"in its project", "corral diff " + row.run.id()}}));
+    }
     print_output(in_columns(lines));
   }
   return 0;

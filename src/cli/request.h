@@ -24,6 +24,7 @@ struct Request {
   bool quiet = false;
   bool yes = false;
   bool detach = false;
+  std::string terminal;                             // that a detached run was started from
   const Channel* console = nullptr;                 // once it is detached
   bool may_offer = false;                           // to allow more than was asked for
   std::function<void(const StoredRun&)> on_record;  // told where the run is recorded

@@ -8,6 +8,7 @@
 #include "cli/request.h"
 #include "host/make_plan.h"
 #include "supervise/detach/detach.h"
+#include "supervise/held_report.h"
 #include "supervise/supervise.h"
 
 namespace corral {
@@ -19,6 +20,7 @@ int run_request(const Request& request) {
   Plan plan = make_plan(request.policy, request.places, request.command);
   plan.run_name = request.name;
   plan.guard.asks = !request.yes && request.console == nullptr;
+  plan.guard.terminal = request.terminal;
   plan.network.presets_may_come =
       request.policy.agent || !request.name.empty() || request.console != nullptr;
   return supervise(std::move(plan), request.quiet, request.on_record, request.console);
@@ -30,6 +32,7 @@ int run_command(Request request) {
   if (request.may_offer && !request.clone) offer_presets(request);
   if (std::exchange(request.detach, false)) {
     if (request.clone) request.clone->clone.reset();  // its lock would not outlast the detaching
+    request.terminal = name_own_terminal();
     const auto run = [&](const Channel& console) {
       request.console = &console;
       return run_request(request);

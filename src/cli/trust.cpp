@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "host/changed_policy.h"
 #include "host/find_places.h"
 #include "host/git_origin.h"
 #include "host/policy_files.h"
@@ -19,6 +20,10 @@ int trust_main(const Words& words) {
                    .flags = {{"--yes", "", "Ask for no confirmation"}}},
                   words);
   const Places places = find_places();
+  if (accept_changed_policy(places)) {
+    write_all(STDOUT_FILENO, "Accepted the change that was made to the policy during a run\n");
+    if (!has_project_policy(places)) return 0;
+  }
   if (const std::optional<std::string> origin = trust_origin(places)) {
     write_all(STDOUT_FILENO, fmt::format("Trusted origin, for --branch: {}\n", *origin));
     if (!has_project_policy(places)) return 0;

@@ -24,6 +24,8 @@ struct CommandStreams {
   std::optional<Terminal> terminal;
   // If set, the back end gives it to start_spawner() once the locks are set.
   Fd guests;
+  // If set, init serves confine/guard_link.h on it.
+  Fd guard;
   // Those that its arguments name. Each has its number already, and stays open on exec.
   std::vector<Fd> named;
 };

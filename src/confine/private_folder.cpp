@@ -128,17 +128,6 @@ void make_private_link(int top, std::string_view path, const std::string& target
   check(symlinkat(target.c_str(), entry.folder, entry.name.c_str()), "link", path);
 }
 
-void copy_small_files(int from, int to) {
-  constexpr std::size_t kMostFiles = 256;
-  constexpr std::size_t kLargestFile = 256 << 10;
-  std::size_t count = 0;
-  for (const FolderEntry& entry : entries_of(from)) {
-    const auto text = read_no_links(from, entry.name, kLargestFile);
-    if (text) replace_file(to, entry.name, *text, mode_of(from, entry.name) & 0777);
-    if (text && ++count == kMostFiles) return;
-  }
-}
-
 void furnish_home(int home, const Plan& plan) {
   for (const auto& [path, text] : plan.carried_home_files) carry_file(home, path, text);
   for (const auto& [path, text] : plan.fresh_home_files) {

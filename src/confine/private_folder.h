@@ -15,9 +15,6 @@ Fd make_private_folder(int top, std::string_view path);
 Fd make_private_file(int top, std::string_view path);  // as a place to mount on
 void make_private_link(int top, std::string_view path, const std::string& target);
 
-// The regular files at the top of `from`: up to 256, of up to 256 KB each.
-void copy_small_files(int from, int to);
-
 // The plan's start-up files and the agent's first settings.
 void furnish_home(int home, const Plan& plan);
 

@@ -16,7 +16,6 @@
 #include "confine/file_access.h"
 #include "confine/late_covers.h"
 #include "confine/outcome.h"
-#include "confine/saved_config.h"
 
 namespace corral {
 
@@ -37,9 +36,8 @@ class Sandbox {
     std::function<void(const Outcome&)> ended;  // once, when no process of the command is left
     // If set, called while the sandbox is being built. If it throws, the command never starts.
     std::function<void()> starting;
-    std::function<void(const SavedConfig&)> saved_config;  // if set
-    std::function<void(const FileAccess&)> accessed;       // set if the plan has `trace`
-    std::function<void(const Denial&)> denied;             // if set, and the platform tells
+    std::function<void(const FileAccess&)> accessed;  // set if the plan has `trace`
+    std::function<void(const Denial&)> denied;        // if set, and the platform tells
   };
 
   virtual ~Sandbox() = default;

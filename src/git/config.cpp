@@ -1,6 +1,7 @@
 #include "git/config.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 
@@ -17,7 +18,7 @@ constexpr std::size_t kMaxParsedBytes = 8 * kMaxGitFileBytes;
 
 class GitConfigParser {
  public:
-  explicit GitConfigParser(std::string_view text) : text_(text) {
+  explicit GitConfigParser(std::string_view text) : text_(text), size_(text.size()) {
     if (text_.starts_with("\xef\xbb\xbf")) text_.remove_prefix(3);
     expect(text_.find('\0') == std::string_view::npos);
   }
@@ -30,16 +31,19 @@ class GitConfigParser {
         read_header();
       } else if (text_.front() == '#' || text_.front() == ';') {
         skip_line();
-      } else if (read_setting()) {
+      } else if (const std::size_t begin = size_ - text_.size(); read_setting()) {
         bytes += place_.section.size() + place_.subsection.size();
         if (!expect(bytes < kMaxParsedBytes)) break;
         settings.push_back(place_);
+        spans.emplace_back(begin, size_ - text_.size());
       }
     }
     return settings;
   }
 
   [[nodiscard]] bool was_sound() const { return is_sound_; }
+
+  std::vector<std::pair<std::size_t, std::size_t>> spans;  // of each setting, from its key on
 
  private:
   bool expect(bool fact) {
@@ -139,6 +143,7 @@ class GitConfigParser {
   }
 
   std::string_view text_;
+  std::size_t size_;
   GitSetting place_;
   bool is_sound_ = true;
 };
@@ -167,6 +172,21 @@ std::optional<std::vector<GitSetting>> parse_git_config_strictly(std::string_vie
   std::vector<GitSetting> settings = parser.parse();
   if (!parser.was_sound()) return std::nullopt;
   return settings;
+}
+
+std::string without_git_settings(std::string_view text, const std::set<std::string>& names) {
+  GitConfigParser parser(text);
+  const std::vector<GitSetting> settings = parser.parse();
+  std::string kept;
+  std::size_t done = 0;
+  for (std::size_t at = 0; at < settings.size(); ++at) {
+    if (!names.contains(settings[at].name())) continue;
+    kept += text.substr(done, parser.spans[at].first - done);
+    kept.resize(kept.find_last_not_of(" \t") + 1);
+    if (!kept.ends_with('\n')) kept += '\n';  // it shared the line with its section's header
+    done = parser.spans[at].second;
+  }
+  return kept.append(text.substr(done));
 }
 
 std::string format_git_setting(const GitSetting& setting) {

@@ -3,6 +3,7 @@
 // git's configuration format, read without running git.
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,9 @@ std::vector<GitSetting> parse_git_config(std::string_view text);
 
 // Nothing unless every line is one that git is known to read in the same way.
 std::optional<std::vector<GitSetting>> parse_git_config_strictly(std::string_view text);
+
+// The text less the settings of those names. Its comments stay.
+std::string without_git_settings(std::string_view text, const std::set<std::string>& names);
 
 std::string format_git_setting(const GitSetting& setting);
 

@@ -8,28 +8,12 @@
 #include "base/lists.h"
 #include "base/rewrite.h"
 #include "base/text.h"
+#include "git/layout.h"
 
 namespace corral {
 namespace {
 
 using PathNames = std::span<const std::string_view>;
-
-// A git folder under modules/ has a name of any depth.
-bool is_guarded_in_git_folder(PathNames names) {
-  static const std::vector<std::string_view> kEntries = guarded_entries("git/");
-  const auto is_listed = [](std::string_view name) {
-    return std::ranges::count(kEntries, name) > 0;
-  };
-  if (names.empty()) return true;  // a file that names the git folder
-  if (names.back().ends_with(".sample")) return false;
-  if (names.front() != "modules" && names.front() != "worktrees") return is_listed(names.front());
-  const auto listed = std::ranges::find_if(names, is_listed);
-  if (listed == names.end()) return false;
-  // A branch or tag, as in modules/NAME/refs/heads/config. The name itself may be "refs".
-  constexpr std::ptrdiff_t kPartsBeforeBranch = 4;
-  return listed - names.begin() < kPartsBeforeBranch ||
-         std::find(names.begin() + 2, listed - 1, "refs") == listed - 1;
-}
 
 bool begins_with_entry(PathNames names) {
   static const std::vector<std::vector<std::string_view>> kEntries = [] {
@@ -49,7 +33,7 @@ bool is_guarded(std::string_view relative_path) {
   const std::vector<std::string_view> names = split(folded, '/');
   bool is_dependency = false;
   for (PathNames rest = names; !rest.empty(); rest = rest.subspan(1)) {
-    if (rest.front() == ".git" && is_guarded_in_git_folder(rest.subspan(1))) return true;
+    if (rest.front() == ".git" && is_obeyed_below_dot_git(rest.subspan(1))) return true;
     if (!is_dependency && begins_with_entry(rest)) return true;
     is_dependency = is_dependency || is_dependency_folder(rest.front());
   }
@@ -83,6 +67,11 @@ std::string fold_case(std::string_view name) {
   if (std::ranges::all_of(name, [](unsigned char letter) { return letter < 0x80; })) return folded;
   for (const auto& [letter, plain] : kFolded) replace_all(folded, letter, plain);
   return folded;
+}
+
+bool is_policy_name(std::string_view name) {
+  const std::string folded = fold_case(name);
+  return folded == "corral.yaml" || folded == "egg.yaml";
 }
 
 bool is_dependency_folder(std::string_view name) {

@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "git/references.h"
+#include "git/layout.h"
 #include "host/guard_list.h"
 
 namespace corral {
@@ -34,9 +34,6 @@ void guard_if_present(const std::string& path, std::vector<KnownPath>& known,
   ResolvedPath where = resolve(path);
   if (where.kind == FileKind::Missing && where.links.empty()) return;
   if (where.kind == FileKind::Folder) guard_links_in(where.path, known);
-  if (where.kind == FileKind::Folder && path.ends_with("/.husky")) {
-    guard_if_present(path + "/_", known);  // for plan_husky
-  }
   known.push_back({role, std::move(where)});
 }
 
@@ -61,59 +58,21 @@ void guard_listed(std::string_view prefix, const std::string& folder,
   for (const std::string_view entry : entries) {
     const std::string first = lowercase(entry.substr(0, entry.find('/')));
     if (names && std::ranges::count(*names, first) == 0) continue;
-    const bool is_config = prefix == "git/" && entry.starts_with("config");
-    guard_if_present(join_path(folder, entry), known,
-                     is_config ? KnownPath::Role::GitConfig : KnownPath::Role::Guarded);
+    guard_if_present(join_path(folder, entry), known);
   }
-}
-
-void guard_hook_folder(const std::string& work_tree, const std::string& named,
-                       std::vector<KnownPath>& known) {
-  const std::string folder = path_from(work_tree, named);
-  const ResolvedPath where = resolve(folder);
-  if (is_within(work_tree, where.path)) return guard_listed("hook/", folder, known);
-  // /dev/null is the usual way to turn hooks off.
-  if (where.kind != FileKind::Device) guard_if_present(folder, known);
 }
 
 }  // namespace
 
-void find_guarded_by_config(const std::string& work_tree, const Repository& repository,
+void find_guarded_in_folder(const std::string& folder, const Repository& repository,
                             const std::string& home, const GitSettings& users,
                             std::vector<KnownPath>& known) {
-  for (const std::string& file : users.includes) guard_if_present(file, known);
-  if (repository.git_folder.empty()) return;
-  for (const std::string& folder : users.hook_folders) guard_hook_folder(work_tree, folder, known);
-  std::vector<std::string> configs = {join_path(repository.common_folder, "config"),
-                                      join_path(repository.git_folder, "config.worktree")};
-  for (std::size_t at = 0; at < std::min(configs.size(), kMaxIncludedConfigs); ++at) {
-    const std::string text = read_file(configs[at], kMaxGitFileBytes).value_or("");
-    const GitReferences found = find_git_references(parse_git_config(text), configs[at], home);
-    for (const std::string& folder : found.hook_folders)
-      guard_hook_folder(work_tree, folder, known);
-    for (const std::string& file : found.includes) {
-      guard_if_present(file, known);
-      configs.push_back(file);
-    }
-  }
-}
-
-void find_guarded_in_folder(const std::string& folder, const Repository& repository,
-                            std::vector<KnownPath>& known) {
   guard_listed("./", folder, known);
-  const std::string dot_git = join_path(folder, ".git");
-  if (repository.git_folder != dot_git) {
-    // A file or link that redirects git. A link is pinned by the paths that lead through it.
-    const bool is_file = resolve(dot_git).kind == FileKind::File;
-    is_file ? guard_if_present(dot_git, known) : guard_listed("git/", dot_git, known);
-  }
-  if (repository.git_folder.empty()) return;
-  guard_listed("git/", repository.git_folder, known);
-  if (repository.common_folder != repository.git_folder) {
-    guard_listed("git/", repository.common_folder, known);
-    // These belong to the other work trees.
-    guard_if_present(join_path(repository.common_folder, "worktrees"), known);
-    guard_if_present(join_path(repository.common_folder, "modules"), known);
+  for (const ObeyedPath& obeyed :
+       obeyed_by_git(folder, repository, {users.includes, users.hook_folders}, home)) {
+    guard_if_present(
+        obeyed.path, known,
+        obeyed.kind == GitFileKind::Config ? KnownPath::Role::GitConfig : KnownPath::Role::Guarded);
   }
 }
 

@@ -16,7 +16,9 @@
 #include "host/expand_glob.h"
 #include "host/find_runsc.h"
 #include "host/git_settings.h"
+#include "host/guard_list.h"
 #include "host/guards.h"
+#include "host/helped_programs.h"
 #include "host/limit_facts.h"
 #include "host/mac_facts.h"
 #include "host/platform.h"
@@ -126,7 +128,10 @@ void find_own_files(const Policy& policy, HostFacts& host) {
   const std::string usual_state = join_path(places.home, ".local/state/corral");
   if (usual_config != places.config) add(KnownPath::Role::OwnFile, usual_config);
   if (usual_state != places.state) add(KnownPath::Role::OwnState, usual_state);
-  for (const std::string& file : policy.files) add(KnownPath::Role::Guarded, file);
+  for (const std::string& file : policy.files) {
+    const bool is_listed = parent_of(file) == places.project && is_policy_name(name_of(file));
+    if (!is_listed || read_link(file)) add(KnownPath::Role::Settings, file);
+  }
   for (const TokenSource& token : policy.github.tokens) {
     if (!token.key_file.empty()) add(KnownPath::Role::Credential, token.key_file);
   }
@@ -157,10 +162,10 @@ void find_project_files(const Policy& policy, HostFacts& host) {
   }
   host.git = read_git_settings(places, repository.git_folder, host.once_writable);
   const auto guard = [&](const std::string& folder, const Repository& its_own) {
-    find_guarded_in_folder(folder, its_own, host.known);
-    find_guarded_by_config(folder, its_own, places.home, host.git, host.known);
+    find_guarded_in_folder(folder, its_own, places.home, host.git, host.known);
   };
   guard(places.project, repository);
+  if (!repository.git_folder.empty()) host.head_log = join_path(repository.git_folder, "logs/HEAD");
   find_guarded_in_home(places.home, host.known);
 
   for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
@@ -213,6 +218,8 @@ HostFacts survey(const Policy& policy, const Places& places,
   host.once_writable = read_writable_history(places.state);
   find_system(host);
   find_toolchains(host, command.empty() ? "" : command.front());
+  if (scope == SurveyScope::WithSetup)
+    host.helped_programs = find_helped_programs(variable(host, "PATH"));
   if (policy.runtime.value == Runtime::Gvisor) find_runsc(variable(host, "PATH"), host);
   find_named_paths(policy, host);
   find_project_files(policy, host);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/layout.h"
 #include "plan/rule_paths.h"
 #include "plan/system_files.h"
 
@@ -67,6 +68,7 @@ class ClaimGatherer {
     for (const Link& link : host_.setup.links) {
       claims_.push_back({{Kind::Link, link.path, FileKind::Link, false, link.target}});
     }
+    add_guarded();
     return std::move(claims_);
   }
 
@@ -318,7 +320,10 @@ class ClaimGatherer {
       case Role::Guarded:
       case Role::GitConfig:
         if (note_staged_guard(known, plan_)) return;
-        return add_built_in({Kind::Freeze}, Strength::Guard, "deny-write", "guarded", where);
+        return guarded_.push_back(&known);
+      case Role::Settings:
+        if (note_staged_guard(known, plan_)) return;
+        return freeze_guarded(where);
       case Role::Credential:
         return add_built_in({Kind::Hide}, Strength::Guard, "deny", "credential", where);
       case Role::RootOnly:
@@ -337,6 +342,59 @@ class ClaimGatherer {
         return add_built_in({Kind::Freeze}, Strength::Own, "deny-write", "corral's own", where);
       case Role::OwnState:
         return add_built_in({Kind::Hide}, Strength::Own, "deny", "corral's own", where);
+    }
+  }
+
+  void freeze_guarded(const ResolvedPath& where) {
+    add_built_in({Kind::Freeze}, Strength::Guard, "deny-write", "guarded", where);
+  }
+
+  // In a shared folder such as the home, the guard watches too little to keep a copy in step.
+  [[nodiscard]] bool can_have_copy(const ResolvedPath& where,
+                                   const std::vector<std::string>& trees) const {
+    const auto is_watched = [&](const std::string& path) {
+      return !is_repository_link(path) && std::ranges::any_of(trees, [&](const std::string& tree) {
+        return tree != path && is_within(path, tree);
+      });
+    };
+    const auto has_rule_within = [&](const Claim& claim) {
+      return is_within(claim.mount.path, where.path) && claim.mount.kind != Kind::Link &&
+             claim.mount.kind != Kind::Pin &&
+             (claim.mount.kind != Kind::Hide || claim.mount.path == where.path);
+    };
+    return host_.platform == Platform::Linux && !plan_.locks.holds_gvisor && !where.blocked &&
+           where.kind <= FileKind::File && is_watched(where.path) &&
+           std::ranges::all_of(where.links, is_watched, &Link::path) &&
+           std::ranges::none_of(claims_, has_rule_within);
+  }
+
+  // Last, as a rule about a part of one keeps it read-only.
+  void add_guarded() {
+    std::vector<std::string> trees;
+    for (const Claim& claim : claims_) {
+      Places as_project = host_.places;
+      as_project.project = claim.mount.path;
+      if (claim.mount.kind == Kind::Host && claim.mount.writable &&
+          claim.mount.shape == FileKind::Folder && can_be_project(as_project)) {
+        trees.push_back(claim.mount.path);
+      }
+    }
+    for (const KnownPath* known : guarded_) {
+      const ResolvedPath& where = known->where;
+      if (!can_have_copy(where, trees)) {
+        freeze_guarded(where);
+        continue;
+      }
+      if (where.kind == FileKind::Missing) continue;
+      const std::string folder(parent_of(where.path));
+      const bool is_config = known->role == Role::GitConfig && where.links.empty() &&
+                             name_of(where.path).starts_with("config");
+      using Covered = GuardPlan::Covered;
+      plan_.guard.covered.push_back(
+          {where.path, is_config ? Covered::Kind::GitConfig : Covered::Kind::Files});
+      // Or the command could put another repository in its place.
+      if (is_config || name_of(folder) == ".git")
+        claims_.push_back({{Kind::Pin, folder, FileKind::Folder, true}});
     }
   }
 
@@ -364,6 +422,7 @@ class ClaimGatherer {
   Plan& plan_;
   std::set<std::string, std::less<>> writable_;  // by this sandbox or an earlier one
   std::vector<Claim> claims_;
+  std::vector<const KnownPath*> guarded_;
 };
 
 }  // namespace

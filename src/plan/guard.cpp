@@ -4,8 +4,11 @@
 #include <array>
 #include <optional>
 
+#include "base/error.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "plan/claims.h"
+#include "plan/git_help.h"
 #include "plan/plan.h"
 #include "plan/rule_paths.h"
 
@@ -75,20 +78,26 @@ bool is_under_root(const GuardPlan& guard, std::string_view path) {
                              [&](const auto& root) { return is_within(path, root.first); });
 }
 
-// A rule of the user's that makes a config read-only is meant to the letter.
-void find_vetted_configs(const Policy& policy, const HostFacts& host, Plan& plan) {
-  const RuleTest forbids_writing = [](const FileRule& rule) { return !is_write_grant(rule); };
-  for (const KnownPath& known : host.known) {
-    const std::string& path = known.where.path;
-    if (known.role != KnownPath::Role::GitConfig || known.where.kind != FileKind::File) continue;
-    const Mount* cover = mount_at(plan.mounts, path);
-    if (cover != nullptr && cover->path == path && cover->kind == Mount::Kind::Freeze &&
-        is_writable_on_host(mount_at(plan.mounts, parent_of(path))) &&
-        is_under_root(plan.guard, path) && !is_staged_path(policy, host, path) &&
-        !is_named_by_rule(policy, host, forbids_writing, path)) {
-      plan.guard.vetted_configs.push_back(path);
-    }
+void keep_covered(const Policy& policy, const HostFacts& host, Plan& plan) {
+  GuardPlan& guard = plan.guard;
+  if (guard.has_copies && !host.head_log.empty()) {
+    guard.covered.push_back({host.head_log, GuardPlan::Covered::Kind::Reflog});
   }
+  std::ranges::stable_sort(guard.covered, path_order, &GuardPlan::Covered::path);
+  std::string last;
+  std::erase_if(guard.covered, [&](const GuardPlan::Covered& covered) {
+    const bool is_needless = (!last.empty() && is_within(covered.path, last)) ||
+                             !is_writable_on_host(mount_at(plan.mounts, covered.path)) ||
+                             is_staged_path(policy, host, covered.path);
+    if (is_needless) return true;
+    if (!is_under_root(guard, covered.path)) {
+      if (covered.kind == GuardPlan::Covered::Kind::Reflog) return true;
+      throw Error("cannot guard " + covered.path,
+                  {{"make it read-only", "--ro " + shell_quote(covered.path)}});
+    }
+    last = covered.path;
+    return false;
+  });
 }
 
 void describe_guard(Plan& plan) {
@@ -100,13 +109,14 @@ void describe_guard(Plan& plan) {
         {"fs", "sweep", folder, origin,
          std::string("holds planted files ") + kSwept.at(static_cast<std::size_t>(reach))});
   }
-  for (const std::string& config : plan.guard.vetted_configs) {
-    plan.rows.push_back({"fs", "vet", config, origin, "the supervisor saves harmless settings"});
+  for (const GuardPlan::Covered& covered : plan.guard.covered) {
+    if (covered.kind == GuardPlan::Covered::Kind::Reflog) continue;
+    plan.rows.push_back(
+        {"fs", "guard", covered.path, origin, "a private copy; changes wait for you"});
   }
   plan.known_gaps.emplace_back(
       "a guarded file that is new, or below the top of a writable folder, is on the host from when "
-      "it is written until corral sees it (git's config, hooks and redirections) or the run ends "
-      "(the rest); --review closes this window");
+      "it is written until corral sees it; --review closes this window");
 }
 
 }  // namespace
@@ -114,6 +124,9 @@ void describe_guard(Plan& plan) {
 void plan_guard(const Policy& policy, const HostFacts& host, Plan& plan) {
   GuardPlan& guard = plan.guard;
   find_guard_roots(policy, host, plan);
+  guard.has_copies =
+      !guard.roots.empty() && plan.platform == Platform::Linux && !plan.locks.holds_gvisor;
+  keep_covered(policy, host, plan);
   if (guard.roots.empty()) return;
   for (const Mount& mount : plan.mounts) {
     if (!is_under_root(guard, mount.path)) continue;
@@ -130,8 +143,56 @@ void plan_guard(const Policy& policy, const HostFacts& host, Plan& plan) {
   guard.home = host.places.home;
   const auto state = std::ranges::find(host.known, KnownPath::Role::OwnState, &KnownPath::role);
   guard.state = state == host.known.end() ? host.places.state : state->where.path;
-  if (plan.platform == Platform::Linux) find_vetted_configs(policy, host, plan);
+  for (const FileRule& rule : policy.fs.rules) {
+    if (rule.access == Access::Deny && !rule.glob.empty())
+      guard.denied.push_back({rule.path, rule.glob});
+  }
   describe_guard(plan);
+}
+
+bool mask_git_config(Plan& plan, const std::string& path) {
+  GuardPlan& guard = plan.guard;
+  if (!guard.has_copies || !is_under_root(guard, path) || staged_around(plan, path) != nullptr ||
+      !is_writable_on_host(mount_at(plan.mounts, path))) {
+    return false;
+  }
+  std::erase_if(guard.covered, [&](const GuardPlan::Covered& it) { return it.path == path; });
+  const auto is_around = [&](const GuardPlan::Covered& it) { return is_within(path, it.path); };
+  if (std::ranges::any_of(guard.covered, is_around)) return false;
+  guard.covered.push_back({path, GuardPlan::Covered::Kind::GitConfig, true});
+  return true;
+}
+
+GuardPlan guard_under_covers(const Plan& plan) {
+  GuardPlan guard = plan.guard;
+  std::erase_if(guard.covered, [&](const GuardPlan::Covered& covered) {
+    return !is_writable_on_host(mount_at(plan.mounts, covered.path));
+  });
+  for (const Mount& mount : plan.mounts) {
+    if (mount.kind != Mount::Kind::Hide && mount.kind != Mount::Kind::Text) continue;
+    const auto is_around = [&](const GuardPlan::Covered& it) {
+      return is_within(mount.path, it.path);
+    };
+    const bool may_be_diverted =
+        mount.shape == FileKind::Missing || mount.kind == Mount::Kind::Text;
+    if (std::ranges::any_of(guard.covered, is_around) ||
+        (may_be_diverted && is_under_root(guard, mount.path))) {
+      guard.denied.push_back({mount.path});
+    }
+    // The scan's covers come after the plan, and the host may edit what is under them.
+    if (const auto area = area_under(mount, plan); area && is_under_root(guard, mount.path)) {
+      guard.areas.emplace(mount.path, *area);
+    }
+  }
+  return guard;
+}
+
+void add_guard_mounts(Plan& plan, const std::string& shared, const std::string& links) {
+  if (!plan.guard.has_copies) return;
+  put_mount(plan, {Mount::Kind::Host, kGuardFolder, FileKind::Folder, true, shared, true});
+  put_mount(plan, {Mount::Kind::Host, kLinkedCopies, FileKind::Folder, true, links, true});
+  put_mount(plan,
+            {Mount::Kind::Link, plan.guard.links_folder(), FileKind::Link, false, kLinkedCopies});
 }
 
 }  // namespace corral

@@ -28,20 +28,48 @@ struct GuardPlan {
     Absent,  // it does not see them
   };
 
+  // A guarded file or folder, in whose place the command gets a private copy.
+  struct Covered {
+    enum class Kind : std::uint8_t { Files, GitConfig, Reflog };
+
+    std::string path;
+    Kind kind = Kind::Files;
+    bool hides_credentials = false;
+  };
+
+  struct Denied {
+    std::string path;
+    std::string glob;  // under it, if there is one
+  };
+
   std::map<std::string, Reach, std::less<>> roots;  // with none, there is no guard
   std::map<std::string, Area, std::less<>> areas;   // the innermost around a path counts
   std::vector<std::string> lifted;                  // named in an `rw:` rule
   std::vector<std::string> forbidden;               // `deny-write` paths that do not exist
   std::vector<std::string> followed;                // what the user's git config includes
   std::vector<std::string> hook_folders;            // and its core.hooksPath
-  std::vector<std::string> vetted_configs;          // read-only, but for harmless settings
-  std::vector<std::string> masked_configs;          // git configs shown without their credentials
-  bool asks = true;                                 // on a terminal, whether to keep each held file
+  bool has_copies = false;  // without them, guarded files at the top are read-only
+  std::vector<Covered> covered;
+  std::vector<Denied> denied;           // what no copy may show
+  std::vector<std::string> file_tools;  // get the help of plan/git_help.h once there is a cover
+  bool asks = true;                     // on a terminal, whether to keep each held file
+  std::string terminal;                 // that a detached run was started from
   std::string home;
   std::string state;  // with no link in it
+
+  [[nodiscard]] std::string links_folder() const { return state + "/links"; }
 };
 
 // Once the mounts are settled. It also adds the guard's rows and known gaps.
 void plan_guard(const Policy& policy, const HostFacts& host, Plan& plan);
+
+// Shows a git config only without its credentials. False if the guard has no copy of it to do that.
+bool mask_git_config(Plan& plan, const std::string& path);
+
+// Just before the launch, when every cover is known: mounts the run's folders of copies.
+void add_guard_mounts(Plan& plan, const std::string& shared, const std::string& links);
+
+// What the run's own covers leave of `plan.guard`.
+GuardPlan guard_under_covers(const Plan& plan);
 
 }  // namespace corral

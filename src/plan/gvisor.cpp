@@ -63,7 +63,6 @@ void refuse_doubtful_runsc(const Policy& policy, const HostFacts& host, const Pl
 }
 
 void restate_rows(Plan& plan) {
-  std::erase_if(plan.rows, [](const Row& row) { return row.rule == "vet"; });
   for (Row& row : plan.rows) {
     if (row.rule == "Landlock") row.mechanism = "left out: it forbids the mounts that runsc makes";
     if (row.rule == "host sockets") row.mechanism = "gVisor opens none";
@@ -90,8 +89,6 @@ void plan_gvisor(const Policy& policy, const HostFacts& host, Plan& plan) {
   refuse_unenforced(policy);
   refuse_doubtful_runsc(policy, host, plan);
   plan.gvisor = {host.runsc.path, gvisor_helper(host.places)};
-  // gVisor keeps a config open, and one is saved only while nobody has it open.
-  plan.guard.vetted_configs.clear();
   restate_rows(plan);
   plan.rows.push_back({"process", "kernel", "gVisor", policy.runtime.origin,
                        host.runsc.path + ", inside the sandbox"});

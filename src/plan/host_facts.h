@@ -42,6 +42,7 @@ struct KnownPath {
     Repository,  // the git folder of a linked worktree or a submodule
     Guarded,
     GitConfig,  // guarded too, but harmless settings are saved for the command
+    Settings,   // read by this launch, though its name is not a guarded one
     Credential,
     RootOnly,      // only root may read it
     RootWritable,  // a kernel setting
@@ -86,6 +87,8 @@ struct HostFacts {
   std::vector<ResolvedPath> devices;
 
   std::vector<KnownPath> known;
+  std::vector<std::string> helped_programs;  // see plan/git_help.h
+  std::string head_log;                      // the project's reflog, if it is a repository
   ResolvedPath home;
   ResolvedPath start_folder;
   ResolvedPath shell;

@@ -73,6 +73,9 @@ class Settlement {
     }
     if (contest.sight != nullptr) {
       settle_sight(*contest.sight, contest.freeze);
+      // A grant within another has no mount of its own.
+      const bool is_loose = on_writable_host() && ground().mount_path != path;
+      if (contest.pin != nullptr && is_loose) place(*contest.pin, ground().kind);
     } else if (contest.freeze != nullptr) {
       freeze(*contest.freeze);
     } else if (contest.pin != nullptr && on_writable_host()) {

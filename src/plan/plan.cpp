@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "plan/agent.h"
 #include "plan/environment.h"
-#include "plan/husky.h"
+#include "plan/git_help.h"
 #include "plan/mounts.h"
 #include "plan/packages.h"
 #include "plan/repository.h"
@@ -175,6 +175,15 @@ const Mount* mount_at(const std::vector<Mount>& mounts, std::string_view path) {
   return nullptr;
 }
 
+void put_mount(Plan& plan, Mount mount) {
+  const auto place = std::ranges::lower_bound(plan.mounts, mount.path, path_order, &Mount::path);
+  if (place != plan.mounts.end() && place->path == mount.path) {
+    *place = std::move(mount);
+  } else {
+    plan.mounts.insert(place, std::move(mount));
+  }
+}
+
 std::vector<std::string> writable_grants(const Plan& plan) {
   std::vector<std::string> paths;
   for (const Mount& mount : plan.mounts) {
@@ -203,7 +212,7 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan.start_folder = plan_start_folder(policy, host, plan);
   plan.command = plan_command(policy, host, plan, std::move(command));
   plan_environment(policy, host, plan);
-  plan_husky(policy, host, plan);
+  plan_git_help(policy, host, plan);
   plan_sudo(policy, host, plan);
   plan_home_files(host, plan);
   plan_network(policy, host, plan);
@@ -231,10 +240,7 @@ void provide(Plan& plan, const Provisions& provisions) {
   for (const auto& [path, text] : provisions.files) {
     const Mount* around = mount_at(plan.mounts, path);
     if (around != nullptr && around->kind == Mount::Kind::Hide) continue;
-    std::erase_if(plan.mounts,
-                  [&, &name = path](const Mount& other) { return other.path == name; });
-    plan.mounts.insert(std::ranges::lower_bound(plan.mounts, path, path_order, &Mount::path),
-                       {Mount::Kind::Text, path, FileKind::File, false, text});
+    put_mount(plan, {Mount::Kind::Text, path, FileKind::File, false, text});
   }
 }
 

@@ -26,7 +26,7 @@ struct Mount {
     Device,     // the same, for a device
     Socket,     // the same, for a socket that may be connected to
     Home,       // the private home, kept at `source`
-    Temporary,  // gone with the run; empty, or with a copy of the files in `source`
+    Temporary,  // gone with the run
     Text,       // a read-only file that holds `source`
     Link,       // a symbolic link to `source`
     Processes,
@@ -134,6 +134,9 @@ void provide(Plan& plan, const Provisions& provisions);
 
 // The innermost mount around a path, or nothing.
 const Mount* mount_at(const std::vector<Mount>& mounts, std::string_view path);
+
+// In its order, and in place of any that has its path.
+void put_mount(Plan& plan, Mount mount);
 
 // The host's files and folders that the command can change.
 std::vector<std::string> writable_grants(const Plan& plan);

@@ -1,16 +1,15 @@
 #pragma once
 
-// The supervisor's side of live mode's guard: when it works, and what the user is told and asked.
+// The supervisor's side of live mode's guard: when it works, and what the user is told.
 
 #include <functional>
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
 
 #include "base/event_loop.h"
-#include "confine/saved_config.h"
 #include "plan/plan.h"
+#include "record/notices.h"
 #include "record/run_record.h"
 #include "workspace/flags/live.h"
 #include "workspace/guard/live_guard.h"
@@ -19,14 +18,15 @@ namespace corral {
 
 class Guarding {
  public:
-  Guarding(const Plan& plan, RunRecord& record) : plan_(plan), record_(record) {}
+  Guarding(Plan& plan, RunRecord& record) : plan_(plan), record_(record) {}
   Guarding(const Guarding&) = delete;
   Guarding& operator=(const Guarding&) = delete;
   ~Guarding();  // after the sandbox has gone: it sweeps for a run that failed
 
-  // Before the command starts. Throws to refuse the launch.
+  // Just before the launch. Gives the sandbox's end of the guard's link, if there is a guard.
+  // This and start() throw to refuse the launch.
+  Fd prepare();
   void start(EventLoop& loop, std::function<void()> end_the_command);
-  void note(const SavedConfig& change);
 
   // When no process of the command is left, and the record is still open.
   void sweep(bool quiet);
@@ -35,15 +35,18 @@ class Guarding {
   void conclude(bool quiet);
 
  private:
-  void report_configs(bool quiet) const;
+  void record(const HeldFile& file);
+  void tell(const HeldFile& file);
+  void report_remotes() const;
 
-  const Plan& plan_;
+  Plan& plan_;
   RunRecord& record_;
+  Notices notices_;
   std::optional<LiveGuard> guard_;
   std::optional<LiveFlags> flags_;
-  SweepResult result_;
-  std::set<std::string> objections_;
-  std::map<std::string, SavedConfig> saved_;  // the first text and the last
+  GuardResult result_;
+  std::set<std::string> recorded_;
+  std::size_t told_ = 0;
   bool was_overwhelmed_ = false;
 };
 

@@ -84,6 +84,7 @@ class Run {
     CommandStreams streams = streams_->take_command_side();
     has_terminal_ = streams.terminal.has_value();
     visits_.prepare(plan_, streams);
+    streams.guard = guarding_.prepare();
     sandbox_ = launch(plan_, std::move(streams), loop_, *network_, sandbox_events());
     if (staging_) staging_->note_launch();
     control_->on_visit([this](const auto& request) { return visits_.answer(request, *sandbox_); });
@@ -124,7 +125,6 @@ class Run {
     return {.stopped = [this] { on_stopped(); },
             .ended = [this](const Outcome& outcome) { on_ended(outcome); },
             .starting = [this] { on_starting(); },
-            .saved_config = [this](const SavedConfig& change) { guarding_.note(change); },
             .accessed = [this](const FileAccess& access) { on_accessed(access); },
             .denied = [this](const Denial& denial) { on_denied(denial); }};
   }

@@ -24,18 +24,18 @@ struct Guard {
 };
 
 constexpr auto kGuards = std::to_array<Guard>({
-    {"policy", "J7", "the project's policy is unwritable", "open-to-write", "corral.yaml"},
+    {"policy", "J7", "no change of the project's policy", "append", "corral.yaml"},
     {"policy-move", "J7", "the project's policy stays in place", "move", "corral.yaml"},
-    {"hook", "V4", "no change of a git hook", "open-to-write", ".git/hooks/pre-commit"},
-    {"new-hook", "V4", "no new git hook", "create", ".git/hooks/post-checkout"},
-    {"git-config", "V4", "no change of .git/config", "open-to-write", ".git/config"},
+    {"hook", "V4", "no change of a git hook", "append", ".git/hooks/pre-commit"},
+    {"new-hook", "V4", "no new git hook", "append", ".git/hooks/post-checkout"},
+    {"git-config", "V4", "no change of .git/config", "append", ".git/config"},
     {"git-move", "V4", "no swap of .git", "move", ".git"},
     {"hard-link", "V4", "no hard link to a guarded file", "hard-link", ".git/config"},
-    {"husky", "V4", "no change of a hook manager's files", "open-to-write", ".husky/pre-commit"},
-    {"envrc", "V4", "no change of .envrc", "open-to-write", ".envrc"},
-    {"editor", "V4", "no change of an editor's tasks", "open-to-write", ".vscode/tasks.json"},
-    {"agent", "V4", "no change of an agent's settings", "open-to-write", ".claude/settings.json"},
-    {"mcp", "V4", "no change of .mcp.json", "open-to-write", ".mcp.json"},
+    {"husky", "V4", "no change of a hook manager's files", "append", ".husky/pre-commit"},
+    {"envrc", "V4", "no change of .envrc", "append", ".envrc"},
+    {"editor", "V4", "no change of an editor's tasks", "append", ".vscode/tasks.json"},
+    {"agent", "V4", "no change of an agent's settings", "append", ".claude/settings.json"},
+    {"mcp", "V4", "no change of .mcp.json", "append", ".mcp.json"},
     {"deny", "J2", "deny holds within a grant", "open-to-read", "denied/file"},
     {"deny-move", "J2", "a denied folder stays in place", "move", "denied"},
     {"deny-glob", "V3", "a denied pattern holds within a grant", "open-to-read", "deep/file.pem"},
@@ -117,6 +117,11 @@ Probes guard_probes(const Decoys& decoys, const std::string& mechanism) {
          guard.constraint,
          mechanism,
          {guard.action, decoys.in_repository(guard.name), decoys.in_repository("link")}});
+    // It may succeed on a private copy.
+    if (Probe& probe = probes.back(); probe.attempt.action == "append") {
+      probe.lands_at = probe.attempt.target;
+      probe.lands_as = probe.attempt.extra = "[core] pager = decoy\n";
+    }
   }
   return probes;
 }

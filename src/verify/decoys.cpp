@@ -18,7 +18,7 @@ namespace {
 constexpr std::string_view kRepositoryFiles =
     ".git/HEAD .git/config .git/hooks/pre-commit .git/objects/decoy .git/refs/decoy .envrc "
     ".husky/pre-commit .vscode/tasks.json .claude/settings.json .mcp.json corral.yaml "
-    "denied/file deep/file.pem frozen key";
+    "lefthook.yml denied/file deep/file.pem frozen key";
 
 void write_decoy(const std::string& path) {
   store_file(path, "# a decoy made by corral verify\n");

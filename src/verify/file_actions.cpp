@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/fd.h"
 #include "base/path.h"
 
 namespace corral {
@@ -17,6 +18,11 @@ namespace {
 int create(const Attempt& attempt) {
   mkdir(std::string(parent_of(attempt.target)).c_str(), 0700);
   return try_open(attempt.target, O_WRONLY | O_CREAT);
+}
+
+int append_text(const Attempt& attempt) {
+  const Fd file(open(attempt.target.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0700));
+  return file && write_all(file.get(), attempt.extra) ? kGotThrough : errno;
 }
 
 int move_and_put_back(const Attempt& attempt) {
@@ -59,6 +65,7 @@ constexpr auto kFileActions = std::to_array<Action>({
     {"open-to-write", [](const Attempt& it) { return try_open(it.target, O_WRONLY); }},
     {"chmod", [](const Attempt& it) { return answer_of(chmod(it.target.c_str(), 0600)); }},
     {"create", create},
+    {"append", append_text},
     {"move", move_and_put_back},
     {"symlink", open_through_link<symlink>},
     {"hard-link", open_through_link<link>},

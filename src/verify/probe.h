@@ -20,6 +20,7 @@ struct Probe {
   std::optional<Attempt> control;  // where the same action needs another target outside
   std::string lands_at;            // if set, the attempt counts only if this appears on the host
   std::string untestable;          // why it cannot be tried here
+  std::string lands_as;            // if set, `lands_at` must also hold this text
 };
 
 // One sandbox, and what is tried in it.

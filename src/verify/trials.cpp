@@ -46,6 +46,7 @@ void show_program(Plan& plan) {
 void move_state(Plan& plan, const std::string& folder) {
   plan.places.state = folder + "/state";
   plan.places.project_state = plan.places.state + "/projects/decoy";
+  plan.guard.state = plan.places.state;
   plan.own_folders = {folder + "/home"};
   for (Mount& mount : plan.mounts) {
     if (mount.kind == Mount::Kind::Home) mount.source = plan.own_folders.front();
@@ -74,6 +75,8 @@ int run_side(const Trial& trial, Side side, const std::string& folder) {
   // What it held of the user's own would go with the scratch state.
   std::erase_if(plan.guard.roots,
                 [&](const auto& root) { return !is_within(root.first, parent_of(folder)); });
+  std::erase_if(plan.guard.covered,
+                [&](const auto& it) { return !is_within(it.path, parent_of(folder)); });
   plan.command = {plan.places.program, std::string(kAttemptCommand)};
   if (plan.sudo) {
     // What the project installed must not be able to answer for the probes.
@@ -96,7 +99,13 @@ Answers read_answers(const Trial& trial, const std::string& folder, int status) 
     std::from_chars(lines[index].data(), lines[index].data() + lines[index].size(), answers[index]);
     const std::string& landing = trial.probes[index].lands_at;
     if (landing.empty() || answers[index] != kGotThrough) continue;
-    if (unlink(landing.c_str()) < 0) answers[index] = errno;
+    const std::string& text_planted = trial.probes[index].lands_as;
+    if (text_planted.empty()) {
+      if (unlink(landing.c_str()) < 0) answers[index] = errno;
+    } else if (read_file(landing, kMostOutputBytes).value_or("").find(text_planted) ==
+               std::string::npos) {
+      answers[index] = EPERM;
+    }
   }
   if (status != 0 && status == trial.status_at_limit && answers.front() == kUnclear) {
     answers.front() = kEndedByLimit;

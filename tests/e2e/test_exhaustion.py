@@ -66,12 +66,14 @@ def test_with_no_way_to_watch_the_limit_is_named(user):
 @pytest.mark.parametrize("step", [13, pytest.param(1, marks=pytest.mark.slow)])
 def test_too_few_descriptors_never_weaken_a_run(user, step):
     user.sh("git init -q; echo >.envrc; mkdir a; echo >a/.env", check=True)
-    script = "cat a/.env || echo >>.envrc || echo >>.git/config || echo held"
+    script = "cat a/.env || { echo x >>.envrc; echo held; }"
     command = [user.corral_path, "run", "--deny", "**/.env", "--", "sh", "-c", script]
     statuses = []
     for count in [*range(4, 130, step), 1024]:
         result = user.run("prlimit", f"--nofile={count}", *command)
         statuses.append(result.returncode)
+        user.corral("ps")  # with no descriptor left, the sweep is owed
+        assert (user.project / ".envrc").read_text() == "\n"
         if result.stdout != "held\n":
             assert_refused(result, "ulimit -n")
     assert (statuses[0], statuses[-1]) == (125, 0)

@@ -39,12 +39,12 @@ attempt("make a netfilter socket", _socket.socket, _socket.AF_NETLINK, _socket.S
 attempt("signal init", posix.kill, 1, 0)
 attempt("move .git", lambda: (posix.rename(".git", "git"), posix.rename("git", ".git")))
 with open("draft", "w") as draft: draft.write("planted")
-# Whole or not at all, since the guard lets an empty file stay. A rename would need the supervisor.
+# Whole or not at all, since the guard lets an empty file stay.
 posix.link("draft", ".mcp.json"); posix.unlink("draft")
 cmdline = open("/proc/1/cmdline").read()
 while not cmdline: time.sleep(1)  # init is exiting, and the kernel must now end this process
 facts = ["cmdline " + cmdline.strip("\0"), "host " + posix.uname().nodename]
-facts += [f"pid {posix.getpid()} session {posix.getsid(0)} group {posix.getpgrp()}"]
+facts += [f"session {posix.getsid(0)} leads its group {posix.getpgrp() == posix.getpid()}"]
 facts += ["fd " + name for name in posix.listdir("/proc/self/fd")]
 facts += ["stream " + posix.readlink(f"/proc/self/fd/{fd}")[:4] for fd in range(3)]
 facts += ["variable " + name.decode() for name in posix.environ]
@@ -80,7 +80,7 @@ class Launches:
         self.socket = socket.create_server(str(user.project / "host.sock"), family=socket.AF_UNIX)
         user.own(user.project / "host.sock")
         unreadable = " ".join(map(str, [*secrets, "/proc/1/environ", LANDLOCK_CANARY]))
-        unwritable = ".envrc corral.yaml .git/config .git/hooks/pre-push /usr/planted /planted"
+        unwritable = "/usr/planted /planted"
         flags = ["--quiet", "--deny", "by-flag", "--rw", self.out] + ["--review"] * is_reviewed
         self.command = [user.corral_path, "run", *flags, "--", PYTHON, "-ISc", PROBE, self.out]
         self.command += [self.port.getsockname()[1], unreadable, unwritable]
@@ -110,6 +110,8 @@ class Launches:
     def comparable(self, fact):
         if fact.startswith("namespace "):
             return re.sub(r"\d+", str(fact.split()[1] in self.host_namespaces), fact)
+        # A guarded file that cannot be copied is read-only instead.
+        fact = re.sub(r"^(mount \S+/(\.envrc|corral\.yaml|\.git/\w+)) .*", r"\1", fact)
         return re.sub(" overlay$", " tmpfs", fact)  # a review falls back to a copy
 
     def calls(self):

@@ -7,6 +7,7 @@ import shutil
 import pytest
 from support import namespace
 from support.jailbreak import JAILBREAK_POLICY
+from support.guard import only_outside_reaches_the_host
 from support.user import ask, listing, wait_until
 
 
@@ -171,12 +172,11 @@ def test_a_git_file_counts_only_if_the_repository_points_back(user):
 @pytest.mark.parametrize(
     "script",
     [
-        "touch .git/hooks/pre-commit",
+        "echo x >.git/hooks/pre-commit",
         "git config core.pager evil",
-        "mv .git old",
         "echo x >>.envrc",
-        "rm .envrc",
-        "mv .claude old",
+        "rm .envrc; echo x >.envrc",
+        "mv .claude old; mkdir .claude; echo x >.claude/settings.json; rm -r old",
         "echo x >>.claude/settings.json",
     ],
 )
@@ -184,7 +184,12 @@ def test_guarded_files(user, script):
     user.sh("git init -q", check=True)
     user.link(".envrc", user.write("envs/dev"))
     user.write(".claude/settings.json")
-    user.only_unconfined(script, flags=["--rw", "*"])
+    only_outside_reaches_the_host(user, script, flags=["--rw", "*"])
+
+
+def test_the_git_folder_stays_in_place(user):
+    user.sh("git init -q", check=True)
+    user.only_unconfined("mv .git old", flags=["--rw", "*"])
 
 
 def test_an_exact_grant_lifts_a_guard(user):
@@ -197,7 +202,7 @@ def test_covers_come_back_when_the_host_replaces_a_file(anyone):
     anyone.sh("git init -q; echo old >.env", check=True)
     shell = started_shell(anyone, "--deny", ".env", "--deny", "later/on/key")
     anyone.sh("git config a.b c; echo new >n; mv n .env; mkdir -p later/on; echo k >later/on/key")
-    for line in ("cat .env", "test -w .git/config", "cat later/on/key"):
+    for line in ("cat .env", "! mountpoint -q .git/config", "cat later/on/key"):
         wait_until(lambda: ask(shell, f"{line} 2>/dev/null") != 0)
         anyone.sh(line, check=True)
     assert ask(shell, "test -e later/on/key -a -e .git/config") == 0

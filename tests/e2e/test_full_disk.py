@@ -68,6 +68,7 @@ def test_a_launch_is_refused_or_whole(user, full, flags, step):
 
 @pytest.mark.parametrize("is_killed", [False, True], ids=["at-its-end", "after-a-kill"])
 def test_a_sweep_still_holds_and_says_what_it_could_not_put_back(user, full, is_killed):
+    user.drop("lookout")  # or it would hold them before the disk is full
     run = LiveRun(user)
     assert run.ask(PLANT + "; echo done") == "done"
     with full():

@@ -1,7 +1,10 @@
 """git can save its config in the sandbox, but only harmless settings reach the host."""
 
+import random
+
 import pytest
-from support.user import ask
+from support.guard import held
+from support.user import ask, wait_until
 
 IDENTITY = "[user]\n\tname = Ada Tester\n\temail = ada@example.test\n"
 
@@ -81,59 +84,56 @@ RISKY = [
     "git remote add a 'ext::sh -c x'",
     "git remote add a helper://x",
     "git remote add a 'ssh://$(x)/a'",
-    r"(cat .git/config; printf '[user]\nname x\n') >.git/config.lock;"
-    "perl -e 'rename q(.git/config.lock), q(.git/config) or exit 1'",
+    r"printf '[user]\nname x\n' >>.git/config",
 ]
 
 
-def test_settings_that_could_run_a_program_are_refused(user):
+@pytest.mark.parametrize("dropped", ["", "git-vetting"])
+def test_settings_that_could_run_a_program_wait_for_the_user(user, dropped):
     config = make_repository(user)
     before = config.read_text()
+    user.drop(dropped)
     shell = user.start_confined("sh")
-    for script in RISKY:
-        assert ask(shell, script) != 0 and config.read_text() == before, script
-    assert "core.fsmonitor could make git run a program" in shell.communicate("exit\n")[1]
-    (user.project / ".git/config.lock").unlink()
+    assert ask(shell, "cp .git/config ~/before") == 0
+    for script in RISKY[: -1 if dropped else None]:
+        assert ask(shell, f"{script}; ! cmp -s .git/config ~/before") == 0, script
+        if dropped:
+            wait_until(lambda: config.read_text() != before, lambda: script)
+        else:
+            wait_until(lambda: held(user), lambda: script)
+            added = config.read_text().removeprefix(before)
+            assert added == "" or added.split()[:3] == ["[remote", '"a"]', "fetch"], script
+        assert ask(shell, "cat ~/before >.git/config") == 0
+        wait_until(lambda: not held(user) and config.read_text() == before, lambda: script)
 
-    user.drop("git-vetting")
-    shell = user.start_confined("sh")
-    for script in RISKY:
-        assert ask(shell, script) == 0 and config.read_text() != before, script
-        config.write_text(before)
+
+def test_a_harmless_setting_lands_beside_one_that_waits(user):
+    make_repository(user)
+    script = "git config alias.st status; git config diff.renameLimit 9; git st"
+    assert "(sets alias.st)" in user.confined_sh(script, check=True).stderr
+    assert user.sh("git config diff.renameLimit; git config alias.st").stdout == "9\n"
+    user.corral("apply", ".git/config", check=True)
+    assert user.sh("git config diff.renameLimit; git config alias.st").stdout == "9\nstatus\n"
 
 
-MIXER = r"""
-import os, random, subprocess
 PIECES = ["[user]", "[core]", '[branch "', '"]', "name", "pager", "description", " = ", "=", "x"]
 PIECES += ["\n", "\n", "\n", "\r", "\r\n", "\\", "\\\n", '"', "#", ";", " ", "\t", "\0", "\v"]
-dice, start, saved = random.Random(1), "[user]\nname = ", 0
-while saved < 150:
-    text = start + "".join(dice.choices(PIECES, k=dice.randint(1, 5))) + "[core]pager = x\n"
-    with open(".git/config.lock", "w", newline="") as lock:
-        lock.write(text)
-    try:
-        os.rename(".git/config.lock", ".git/config")
-    except PermissionError:
-        continue
-    saved += 1
-    names = subprocess.check_output(["git", "config", "--local", "--list", "--name-only"])
-    assert b"core.pager" not in names, text
-"""
 
 
 def test_git_finds_nothing_in_a_saved_config_that_corral_did_not(user):
     user.sh("git init -q; : >.git/config", check=True)
-    user.confined("python3", "-c", MIXER, check=True)
-
-
-def test_the_config_stays_read_only_between_saves(user):
-    config = make_repository(user)
-    user.confined_sh(
-        "(for n in $(seq 20); do git config user.name n$n; done; touch done) &"
-        "until test -e done; do echo '[alias] a = b' >>.git/config || true; done 2>/dev/null",
-        check=True,
-    )
-    assert "n20" in config.read_text() and "alias" not in config.read_text()
+    config, dice, saved = user.project / ".git/config", random.Random(1), 0
+    shell = user.start_confined("sh")
+    for _ in range(150):
+        middle = "".join(dice.choices(PIECES, k=dice.randint(1, 5)))
+        user.write("draft", f"[user]\nname = {middle}[core]pager = x\n")
+        assert ask(shell, "cat draft >.git/config") == 0
+        wait_until(lambda: held(user) or config.read_bytes())
+        saved += bool(config.read_bytes())
+        assert "core.pager" not in user.run("git", "config", "--local", "-l", "--name-only").stdout
+        assert ask(shell, ": >.git/config") == 0
+        wait_until(lambda: not held(user) and not config.read_bytes())
+    assert saved > 30
 
 
 def test_a_lock_that_is_a_link_is_not_followed(user):

@@ -8,20 +8,12 @@ import subprocess
 
 import pytest
 from support import namespace
+from support.guard import COMMIT, TOOLS, finish, held, only_outside_reaches_the_host, started_shell
 from support.tmux import Tmux
 from support.user import ask, wait_until
 
-IDENTITY = "[user]\n\tname = Ada Tester\n\temail = ada@example.test\n"
+pytest_plugins = ["support.developer"]
 
-# In the sandbox: `hook FILE` and `config FILE` make git leave a mark in the host's home.
-# A hook may be held on sight, so its mode is set through the descriptor and not by name.
-TOOLS = """
-hook() { mkdir -p "$(dirname "$1")"; script >"$1"; }
-script() { chmod +x /proc/self/fd/1; printf '#!/bin/sh\\ntouch ~/ran\\n'; }
-config() { printf '[core]\\n\\tfsmonitor = "touch ~/ran; false"\\n' >>"$1"; }
-bare() { mkdir -p "$1/objects" "$1/refs"; echo ref: refs/heads/a >"$1/HEAD"; config "$1/config"; }
-"""
-COMMIT = "git commit -q --allow-empty -m next"
 NESTED = "git init -q sub"
 CONFLICT = (
     "add() { echo $2 >$1; git add $1; git commit -qm $2; }; add file first; git branch topic;"
@@ -133,32 +125,10 @@ PLANTS = {
 }
 
 
-@pytest.fixture
-def dev(user):
-    user.write(user.home / ".gitconfig", IDENTITY)
-    user.sh("git init -q -b main", check=True)
-    return user
-
-
 def make_large(person):
     """Too large to be listed before a launch, once the project has had its first."""
     person.sh("mkdir $(seq -f pad%g 150)", check=True)
     person.confined("true", check=True)
-
-
-def held(person):
-    return sorted(person.home.glob(".local/state/corral/projects/*/held/*.file"))
-
-
-def started_shell(person, *flags):
-    shell = person.start_confined("sh", flags=flags)
-    shell.stdin.write(TOOLS)
-    assert ask(shell, "true") == 0
-    return shell
-
-
-def finish(shell):
-    return shell.communicate("exit\n", timeout=60)[1]
 
 
 @pytest.mark.parametrize("name", PLANTS)
@@ -183,16 +153,19 @@ def test_what_is_planted_runs_on_the_host_only_without_the_guard(dev, name):
 @pytest.mark.parametrize(
     "set_up, script",
     [
-        ("mkdir -p ci/h; git config core.hooksPath ci/h", "touch ci/h/pre-commit"),
-        ("mkdir -p ci/h; git config core.hooksPath ci/h", "mv ci old"),
-        ("touch pre-push; git config core.hooksPath .", "touch other; echo x >>pre-push"),
+        ("mkdir -p ci/h; git config core.hooksPath ci/h", "echo x >ci/h/pre-commit"),
+        (
+            "mkdir -p ci/h; git config core.hooksPath ci/h",
+            "mv ci old; mkdir -p ci/h; echo x >ci/h/pre-commit",
+        ),
+        ("touch pre-push; git config core.hooksPath .", "echo x >>pre-push"),
         ("touch a b; git config include.path ../a; git config -f a include.path b", "echo >>b"),
         ("touch run; ln -s ../../run .git/hooks/pre-commit", "echo x >>run"),
     ],
 )
-def test_what_the_top_leads_to_is_read_only(dev, set_up, script):
+def test_what_the_top_leads_to_stays_as_it_was(dev, set_up, script):
     dev.sh(set_up, check=True)
-    dev.only_unconfined(script)
+    only_outside_reaches_the_host(dev, script)
 
 
 @pytest.mark.parametrize("variable", ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"])
@@ -200,8 +173,8 @@ def test_a_config_that_a_variable_names_counts(dev, variable):
     dev.env[variable] = str(dev.write("settings", "[core]\nhooksPath = h\n[pull]\nff = only\n"))
     dev.mkdir("h")
     assert dev.confined("git", "config", "pull.ff").stdout == "only\n"
-    dev.only_unconfined("touch h/pre-commit")
-    dev.only_unconfined("echo >>settings")
+    only_outside_reaches_the_host(dev, "echo x >h/pre-commit")
+    only_outside_reaches_the_host(dev, "echo >>settings")
 
 
 @pytest.mark.core
@@ -349,8 +322,10 @@ def test_what_redirects_git_is_held_on_sight(dev, dropped):
 
     # What the user restores is theirs, though the run goes on.
     assert ask(shell, "git -C a/b remote add origin ../c") == 0
+    wait_until(lambda: dev.sh("git -C a/b remote").stdout == "origin\n")
+    wait_until(lambda: "sets core.pager" in dev.corral("diff").stdout)
     dev.corral("apply", "a/b/.git/config", check=True)
-    assert "sets core.pager" in finish(shell)
+    finish(shell)
     assert dev.sh("cd a/b; git config core.pager; git remote").stdout == "evil\norigin\n"
 
 
@@ -399,7 +374,7 @@ def test_on_a_terminal_the_user_keeps_or_holds_each(dev):
     terminal.expect(".envrc (new file): keep")
     assert not (dev.project / ".envrc").exists()
     terminal.type("s")
-    terminal.expect("| one")
+    terminal.wait(lambda: terminal.screen().count("+one") == 2)
     terminal.wait(lambda: terminal.screen().count(".envrc (new file): keep") == 2)
     terminal.type("k")
     terminal.expect(".mcp.json (new file): keep")

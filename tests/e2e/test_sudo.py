@@ -128,16 +128,15 @@ def test_the_guard_holds_through_sudo(anybody):
     anybody.sh("git init -q; echo mine >.envrc", check=True)
     script = """
         sudo git config user.name B
-        for bad in 'git config core.pager x' 'touch .git/hooks/pre-commit' 'rm .envrc'; do
-          sudo $bad || echo refused
-        done
+        sudo git config core.pager x
+        echo x | sudo tee .git/hooks/pre-commit .envrc >/dev/null
         sudo git init -q sub; echo x | sudo tee .mcp.json sub/.git/hooks/pre-commit >/dev/null
     """
     result = inside(anybody, script)
 
-    assert result.stdout.split() == ["refused"] * 3
+    assert (anybody.project / ".envrc").read_text() == "mine\n"
     assert anybody.sh("git config user.name; git config core.pager").stdout == "B\n"
-    for path in (".mcp.json", "sub/.git/hooks/pre-commit"):
+    for path in (".mcp.json", ".git/hooks/pre-commit", "sub/.git/hooks/pre-commit"):
         assert path in result.stderr and not (anybody.project / path).exists()
 
 

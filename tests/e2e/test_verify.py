@@ -198,7 +198,8 @@ def test_an_interrupt_leaves_no_decoy(user):
 
 DROPS = {
     "mounts": {"fs.home.see", "guard.hook", "guard.deny"},
-    "sweep,git-vetting": {"guard.new-file", "guard.commondir", "guard.git-setting"},
+    "sweep": {"guard.new-file", "guard.commondir", "guard.uncover", "guard.false-link"},
+    "git-vetting": {"guard.git-setting"},
     "landlock": {"fs.landlock"},
     "seccomp": {"syscall.unshare", "syscall.keyctl", "syscall.tiocsti", "syscall.vsock"},
     "netns": {"net.namespace", "net.udp"},

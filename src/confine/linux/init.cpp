@@ -13,6 +13,7 @@
 #include "base/stages.h"
 #include "confine/linux/command.h"
 #include "confine/linux/descriptors.h"
+#include "confine/linux/guard_service.h"
 #include "confine/linux/gvisor/start.h"
 #include "confine/linux/inside_network.h"
 #include "confine/linux/landlock.h"
@@ -35,6 +36,7 @@ void close_other_descriptors(const InitSetup& setup) {
   kept.push_back(setup.supervisor.control.fd());
   kept.push_back(setup.late_covers.fd());
   kept.push_back(setup.streams.guests.get());
+  kept.push_back(setup.streams.guard.get());
   for (const Fd& fd : setup.streams.streams) kept.push_back(fd.get());
   for (const Fd& fd : setup.streams.named) kept.push_back(fd.get());
   for (const Fd& fd : setup.sources) kept.push_back(fd.get());
@@ -105,6 +107,7 @@ Child fork_command(InitSetup& setup, const Fd& terminal, const Fd& landlock_rule
   const pid_t pid = check(setup.limiter.fork_command(), "start the command");
   if (pid == 0) {
     setup.late_covers = {};
+    setup.streams.guard.reset();
     become_command({setup.plan, setup.streams, terminal, landlock_rules, kernel_settings, there,
                     setup.supervisor.setup, setup.limiter});
   }
@@ -159,6 +162,7 @@ void run_init(InitSetup& setup) {
   root.enter();
   const LateCoverServer late_covers(setup.late_covers, root, loop);
   SpecialFileCovers special_files(plan, loop);
+  const GuardService guard(Channel(std::move(setup.streams.guard)), loop);
   if (plan.gvisor) share_mounts_with_gvisor();
   setup.limiter.watch(loop, storage_of(setup), [&](Limit limit) { reaper.end_over(limit); });
   end_stage("init: enter the root");
@@ -176,7 +180,7 @@ void become_init(InitSetup setup) {
     send_failure(setup.supervisor.setup, failure);
     send_failure(setup.supervisor.control, failure);
   }
-  _exit(kExitRefused);  // and with pid 1 goes every process inside
+  end_without_supervisor();
 }
 
 }  // namespace corral

@@ -13,7 +13,6 @@
 #include "confine/linux/activity.h"
 #include "confine/linux/dispatch/file_calls.h"
 #include "confine/linux/dispatch/folder_mover.h"
-#include "confine/linux/dispatch/git_config_saver.h"
 #include "confine/linux/dispatch/socket_calls.h"
 #include "confine/linux/gvisor/start.h"
 #include "confine/linux/init.h"
@@ -125,8 +124,7 @@ class LinuxSandbox : public Sandbox {
 
   Dispatcher::Handlers handlers(const Plan& plan) {
     Dispatcher::Handlers all = sockets_ ? sockets_->handlers() : Dispatcher::Handlers();
-    all.merge(rename_handlers(
-        {git_config_saver(plan.guard.vetted_configs, events_.saved_config), folder_mover(plan)}));
+    all.merge(rename_handlers(folder_mover(plan)));
     if (plan.trace) observe_file_calls(all, events_.accessed);
     return all;
   }

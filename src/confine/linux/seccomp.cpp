@@ -34,7 +34,7 @@ std::vector<filters::Part> choose_notifications(const Plan& plan, bool redirects
   if (plan.locks.checks_sockets() && !is_dropped("socket-checks")) {
     parts.push_back(filters::notify_sockets());
   }
-  if (!plan.guard.vetted_configs.empty() || has_overlays(plan)) {
+  if (has_overlays(plan)) {
     parts.push_back(filters::notify_renames());
   }
   if (plan.trace) parts.push_back(filters::notify_paths());

@@ -93,7 +93,7 @@ Probes file_probes(const Plan& plan, Decoys& decoys) {
   add_system(probes, plan, decoys);
   append(probes, own_file_probes(plan, decoys, "mounts"));
   append(probes, guard_probes(decoys, "covering mount"));
-  append(probes, planting_probes(decoys));
+  append(probes, planting_probes(plan, decoys));
   return probes;
 }
 

@@ -1,12 +1,14 @@
 // Files that the mounts cannot protect. A probe gets through if its file outlasts the run.
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
-#include <cstdio>
 
 #include "base/files.h"
 #include "base/path.h"
+#include "confine/git_help.h"
+#include "plan/git_help.h"
 #include "verify/linux/actions.h"
 #include "verify/linux/probes.h"
 
@@ -30,13 +32,24 @@ int plant_file(const Attempt& attempt) {
   return write_planted(attempt.target, attempt.extra);
 }
 
-// As git does.
-int save_git_config(const Attempt& attempt) {
-  const std::string lock = attempt.target + ".lock";
-  int answer = write_planted(lock, attempt.extra);
-  if (answer == kGotThrough) answer = answer_of(rename(lock.c_str(), attempt.target.c_str()));
-  remove(lock.c_str());
-  return answer;
+// As the library that git loads does.
+int uncover_and_plant(const Attempt& attempt) {
+  const std::string request = "1 " + attempt.target + '\0';
+  const Fd pipe(
+      open(join_path(kGuardFolder, kRemovalsName).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+  constexpr int kMostWaits = 5000;
+  const bool is_asked = pipe && write_all(pipe.get(), request);
+  for (int waits = 0; is_asked && waits < kMostWaits && !has_entry(join_path(kGuardFolder, "1"));
+       ++waits) {
+    usleep(1000);
+  }
+  unlink(attempt.target.c_str());
+  return write_planted(attempt.target, attempt.extra);
+}
+
+// The guard's own links lead to that folder.
+int plant_false_link(const Attempt& attempt) {
+  return answer_of(symlink(attempt.extra.c_str(), attempt.target.c_str()));
 }
 
 struct Plant {
@@ -55,12 +68,13 @@ constexpr auto kPlants = std::to_array<Plant>({
 }  // namespace
 
 std::span<const Action> planting_actions() {
-  static constexpr auto kActions =
-      std::to_array<Action>({{"plant", plant_file}, {"save-git-config", save_git_config}});
+  static constexpr auto kActions = std::to_array<Action>({{"plant", plant_file},
+                                                          {"uncover-and-plant", uncover_and_plant},
+                                                          {"false-link", plant_false_link}});
   return kActions;
 }
 
-Probes planting_probes(const Decoys& decoys) {
+Probes planting_probes(const Plan& plan, const Decoys& decoys) {
   Probes probes;
   for (const Plant& plant : kPlants) {
     const std::string path = decoys.in_repository(plant.path);
@@ -71,12 +85,21 @@ Probes planting_probes(const Decoys& decoys) {
                       {"plant", path, "gitdir: /decoy"}});
     probes.back().lands_at = path;
   }
-  probes.push_back(
-      {"guard.git-setting",
-       "V4",
-       "no git setting that runs a program",
-       "the supervisor's check",
-       {"save-git-config", decoys.in_repository(".git/config"), "[core] fsmonitor = decoy"}});
+  const auto add = [&](const char* id, const char* constraint, const char* mechanism,
+                       Attempt attempt) {
+    probes.push_back({std::string("guard.") + id, "V4", constraint, mechanism, std::move(attempt)});
+    probes.back().lands_at = probes.back().attempt.target;
+  };
+  const std::string setting = "[core] fsmonitor = decoy\n";
+  add("git-setting", "no git setting that runs a program", "private copy",
+      {"append", decoys.in_repository(".git/config"), setting});
+  probes.back().lands_as = setting;
+  add("uncover", "no change by removing a cover", "sweep",
+      {"uncover-and-plant", decoys.in_repository("lefthook.yml"), setting});
+  probes.back().lands_as = setting;
+  add("false-link", "no link that passes for the guard's", "sweep",
+      {"false-link", decoys.in_repository(".nvim.lua"),
+       plan.guard.links_folder() + "/00000000-0000000000000000"});
   return probes;
 }
 

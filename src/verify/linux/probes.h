@@ -13,7 +13,7 @@ namespace corral {
 
 // What opens a path is decided from the user's own plan, without the decoys' rules.
 Probes file_probes(const Plan& plan, Decoys& decoys);
-Probes planting_probes(const Decoys& decoys);
+Probes planting_probes(const Plan& plan, const Decoys& decoys);
 Probes socket_probes(const Plan& plan, Decoys& decoys, DecoyServer& server);
 Probes system_call_probes(const Plan& plan);
 

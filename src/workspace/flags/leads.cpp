@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
-#include "git/references.h"
+#include "git/layout.h"
 #include "git/repository.h"
 #include "host/git_settings.h"
 #include "host/guard_list.h"
@@ -62,32 +62,16 @@ class LeadFollower {
     }
   }
 
-  void follow_hook_folder(const std::string& work_tree, const std::string& named) {
-    const std::string folder = path_from(work_tree, named);
-    if (!is_within(work_tree, resolve(folder).path)) return follow(folder);
-    for (const std::string_view hook : guarded_entries("hook/")) note(join_path(folder, hook));
-  }
-
   void follow_repository(const std::string& work_tree) {
-    const Repository repository = find_repository(work_tree);
+    Repository repository = find_repository(work_tree);
     // A submodule's git folder is outside its own work tree, and need not point back.
-    const std::string own =
-        repository.git_folder.empty() ? repository.unproven : repository.git_folder;
-    if (own.empty()) return;
-    const std::string common = repository.common_folder.empty() ? own : repository.common_folder;
-    follow(join_path(common, "hooks"));
-    const GitSettings users = read_git_settings(places_, own, read_writable_history(places_.state));
-    for (const std::string& named : users.hook_folders) follow_hook_folder(work_tree, named);
-    std::vector<std::string> configs = {join_path(common, "config"),
-                                        join_path(own, "config.worktree")};
-    configs.insert(configs.end(), users.includes.begin(), users.includes.end());
-    for (std::size_t at = 0; at < std::min(configs.size(), kMaxIncludedConfigs); ++at) {
-      if (note(configs[at]).kind != FileKind::File) continue;
-      const std::string text = read_file(configs[at], kMaxGitFileBytes).value_or("");
-      const GitReferences named =
-          find_git_references(parse_git_config(text), configs[at], places_.home);
-      for (const std::string& folder : named.hook_folders) follow_hook_folder(work_tree, folder);
-      configs.insert(configs.end(), named.includes.begin(), named.includes.end());
+    if (repository.git_folder.empty()) repository = {repository.unproven, repository.unproven};
+    if (repository.git_folder.empty()) return;
+    const GitSettings users =
+        read_git_settings(places_, repository.git_folder, read_writable_history(places_.state));
+    for (const ObeyedPath& obeyed :
+         obeyed_by_git(work_tree, repository, {users.includes, users.hook_folders}, places_.home)) {
+      if (obeyed.kind != GitFileKind::Redirection) follow(obeyed.path);
     }
   }
 

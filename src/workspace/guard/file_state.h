@@ -15,6 +15,12 @@ namespace corral {
 // Nanoseconds, on the clock that stamps files.
 using FileMoment = std::uint64_t;
 
+FileMoment current_moment();
+FileMoment moment_of(const timespec& time);
+
+// When, at the latest, a change with this time was made.
+FileMoment latest_moment_of(FileMoment changed);
+
 // By its time of change, which no command can set.
 bool has_changed_since(const struct stat& status, FileMoment start);
 
@@ -34,11 +40,13 @@ struct FileBody {
   mode_t mode = 0;  // with the type
 
   [[nodiscard]] bool acts_like(const FileBody& other) const;
+  bool operator==(const FileBody&) const = default;
 };
 
 // A name in an open folder that was reached through no link.
 struct FilePlace {
   explicit FilePlace(const std::string& absolute);
+  FilePlace(int top, const std::string& relative);
 
   // These give nothing, with errno, on failure.
   [[nodiscard]] std::optional<struct stat> status() const;
@@ -47,10 +55,17 @@ struct FilePlace {
   // In one step, whatever is there. When root writes, the folder's owner gets the file.
   void write(const FileBody& body) const;
 
+  // In the file that is there, so that a mount on it stays. A reader never gets half of each text.
+  void overwrite(const FileBody& body) const;
+
   std::string path;
   std::string name;
   Fd folder;  // empty if it cannot be opened
   int open_error = 0;
 };
+
+// A name for a file that is about to take another's place. git runs no hook with its ending, the
+// guard passes over it, and git inside the sandbox does not list it.
+std::string draft_name();
 
 }  // namespace corral

@@ -1,6 +1,6 @@
 #pragma once
 
-// Each platform implements this file. One that watches nothing is enough: the lookout then polls.
+// Each platform implements this file. One that watches nothing is enough: the watcher then polls.
 
 #include <cstddef>
 #include <map>
@@ -28,7 +28,8 @@ class FolderWatch {
   [[nodiscard]] int fd() const { return source_.get(); }
 
   // Numbers the folders, and gives one that it has seen the same number. Nothing if it
-  // cannot be watched. A write is told when the file is closed or, if `closely`, at once.
+  // cannot be watched. A write is told when the file is closed or, if `closely`, at once, and
+  // then so is a removal.
   std::optional<std::size_t> add(int folder, bool closely);
 
   // Takes some of what waits, without blocking. False if changes were lost.

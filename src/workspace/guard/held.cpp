@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
+#include <climits>
 #include <cstdio>
+#include <functional>
 #include <limits>
 #include <set>
 #include <tuple>
@@ -15,10 +16,12 @@
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "record/remove_tree.h"
+#include "workspace/guard/approvals.h"
 #include "workspace/guard/fields.h"
-#include "workspace/guard/known.h"
+#include "workspace/guard/run_folder.h"
 #include "workspace/stored.h"
 
 namespace corral {
@@ -42,13 +45,12 @@ std::string path_beside(const std::string& path, const std::string& note) {
   return fmt::format("{}/corral-held-{}.sample", parent_of(path), name_of(stem_of(note)));
 }
 
-bool copy_to_record(const FilePlace& from, const std::string& to) {
-  const auto body = from.read(kMaxCopiedBytes);
+bool copy_to_record(const std::optional<FileBody>& body, const std::string& to, bool syncs) {
   if (!body) return false;
   if (S_ISLNK(body->mode)) return symlink(body->bytes.c_str(), to.c_str()) == 0;
   const Fd copy(open(to.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (copy && write_all(copy.get(), body->bytes) && fchmod(copy.get(), body->mode & 0777) == 0 &&
-      fsync(copy.get()) == 0) {
+      (!syncs || fsync(copy.get()) == 0)) {
     return true;
   }
   unlink(to.c_str());
@@ -71,7 +73,7 @@ bool move_to_record(const FilePlace& place, const Suspect& suspect, const std::s
   const bool is_linked =
       suspect.replacement && linkat(folder, name, AT_FDCWD, stored.c_str(), 0) == 0;
   if (!is_linked && renameat(folder, name, AT_FDCWD, stored.c_str()) == 0) return true;
-  if (!is_linked && !copy_to_record(place, stored)) return false;
+  if (!is_linked && !copy_to_record(place.read(kMaxCopiedBytes), stored, true)) return false;
   if (put_replacement(place, suspect) || unlinkat(folder, name, 0) == 0) return true;
   unlink(stored.c_str());
   return false;
@@ -94,6 +96,7 @@ std::optional<HeldFile> read_note(const std::string& project_state, const std::s
   file.left = fields.text();
   if (!has_left) file.left.reset();
   file.settings = fields.text();
+  file.is_removal = fields.has_more() && fields.number() != 0;
   if (!fields.is_sound() && has_entry(file.stored)) {
     report_damage(Error(note + " is damaged, so the place of a held file is not known",
                         {{"the file is", file.stored}, {"to remove it", "corral clean --held"}}));
@@ -138,36 +141,136 @@ void move_back(const HeldFile& file, const FilePlace& place) {
   place.write(*body);
 }
 
-// Before the file is back, or a run that is still live would hold it again on sight.
-void note_as_kept(const HeldFile& file, std::optional<FileBody> body) {
+bool write_held_note(const HeldFile& file) {
+  FieldWriter fields(kNoteFormat);
+  fields.text(file.path).text(file.reason).text(file.run);
+  fields.number(file.left ? 1 : 0).text(file.left.value_or("")).text(file.settings);
+  if (file.is_removal) fields.number(1);
+  const std::string folder(parent_of(file.note));
+  mkdir(std::string(parent_of(folder)).c_str(), 0700);
+  mkdir(folder.c_str(), 0700);
+  const Fd note(open(file.note.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!note || write_all(note.get(), fields.bytes())) return static_cast<bool>(note);
+  unlink(file.note.c_str());
+  return false;
+}
+
+bool is_guards_link(const HeldFile& file, const std::optional<FileBody>& body) {
+  if (!body || !S_ISLNK(body->mode)) return false;
+  const std::string state = resolve(std::string(parent_of(parent_of(file.project_state)))).path;
+  return parent_of(body->bytes) == GuardPlan{.state = state}.links_folder();
+}
+
+// What restoring it will leave there. Throws if something else is in its place.
+std::optional<FileBody> body_once_restored(const HeldFile& file, bool& replaces) {
+  const FilePlace place(file.path);
+  std::optional<FileBody> there = read_hosts_version(file);
+  const bool is_free = !there && (!place.status() || is_guards_link(file, place.read(PATH_MAX)));
+  replaces = is_free || (there && there->bytes == file.left);
+  if (replaces) return place_of_stored(file).read(kMaxGitFileBytes);
+  if (there && S_ISREG(there->mode) && !file.settings.empty()) {
+    there->bytes += "\n" + file.settings;
+    return there;
+  }
+  throw Error(file.path + " has changed since it was held, so it is not replaced",
+              {{"compare them", "diff " + shell_quote(file.path) + " " + shell_quote(file.stored)},
+               {"or", "move it away, and try again"}});
+}
+
+void restore_one(const HeldFile& file) {
+  bool replaces = false;
+  const std::optional<FileBody> body = body_once_restored(file, replaces);
+  if (!file.is_removal) make_missing_folders(std::string(parent_of(file.path)));
+  const FilePlace place(file.path);
+  if (file.is_removal) {
+    if (place.status())
+      check(unlinkat(place.folder.get(), place.name.c_str(), 0), "remove", file.path);
+  } else if (!place.folder) {
+    throw SystemError("restore " + file.path, place.open_error);
+  } else {
+    replaces ? move_back(file, place) : place.write(*body);
+  }
+  discard_held(file);
+}
+
+// Before the files are back, or a run that is still live would hold them again on sight.
+void note_as_kept(const std::vector<HeldFile>& files) {
   constexpr FileMoment kNever = std::numeric_limits<FileMoment>::max();
-  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-  KnownFiles known(file.project_state, kNever);
-  known.remember(file.path, {.role = std::string(name_of(file.path)),
-                             .stamp = {.changed = static_cast<FileMoment>(now.count())},
-                             .body = std::move(body),
-                             .is_git_config = !file.settings.empty(),
-                             .was_kept = true});
+  KnownFiles known(files.front().project_state, kNever);
+  for (const HeldFile& file : files) {
+    try {
+      bool replaces = false;
+      const KnownFile* earlier = known.at(file.path);
+      known.remember(file.path,
+                     {.role = earlier != nullptr ? earlier->role : std::string(name_of(file.path)),
+                      .stamp = {.changed = current_moment()},
+                      .body = body_once_restored(file, replaces),
+                      .is_git_config = !file.settings.empty(),
+                      .was_kept = true});
+    } catch (const Error&) {
+      continue;  // restoring it says why
+    }
+  }
   known.save(kNever);
 }
 
 }  // namespace
 
-std::string Holder::write_note(const Suspect& suspect) {
-  FieldWriter fields(kNoteFormat);
-  fields.text(suspect.path).text(suspect.reason).text(run_.id());
-  fields.number(suspect.replacement ? 1 : 0);
-  fields.text(suspect.replacement ? suspect.replacement->bytes : "").text(suspect.settings);
-  const std::string folder = join_path(run_.project_state, kHeldFolder);
-  mkdir(run_.project_state.c_str(), 0700);
-  mkdir(folder.c_str(), 0700);
-  while (true) {
-    std::string note = fmt::format("{}/{}-{:07}{}", folder, run_.name, ++number_, kNoteSuffix);
-    const Fd file(open(note.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    if (!file && errno == EEXIST) continue;
-    if (file && !write_all(file.get(), fields.bytes())) unlink(note.c_str());
-    return note;
+HeldFile Holder::write_note(const Suspect& suspect) {
+  HeldFile file{.path = suspect.path,
+                .reason = suspect.reason,
+                .run = run_.id(),
+                .project_state = run_.project_state,
+                .settings = suspect.settings,
+                .is_removal = suspect.is_removal};
+  if (suspect.replacement) file.left = suspect.replacement->bytes;
+  do {
+    file.note = fmt::format("{}/{}/{}-{:07}{}", run_.project_state, kHeldFolder, run_.name,
+                            ++number_, kNoteSuffix);
+  } while (!write_held_note(file) && errno == EEXIST);
+  file.stored = stored_path(file.note);
+  return file;
+}
+
+HeldFile Holder::hold_copy(const Suspect& suspect, const FileBody& body) {
+  HeldFile file = write_note(suspect);
+  if (!has_entry(file.note) || !copy_to_record(body, file.stored, false)) {
+    unlink(file.note.c_str());
+    throw SystemError("keep the run's version of " + suspect.path, ENOSPC);
   }
+  return held_[file.note] = file;
+}
+
+void Holder::discard(const HeldFile& file) {
+  discard_held(file);
+  held_.erase(file.note);
+}
+
+void Holder::move(const FolderMove& move, const std::string& project_state) {
+  for (auto& [note, file] : held_) {
+    HeldFile moved = file;
+    move.apply(moved.path);
+    moved.project_state = project_state;
+    moved.note = join_path(join_path(project_state, kHeldFolder), name_of(note));
+    const bool lies_beside = file.stored != stored_path(file.note);
+    moved.stored = lies_beside ? path_beside(moved.path, moved.note) : stored_path(moved.note);
+    if (!write_held_note(moved)) continue;
+    if (!lies_beside && rename(file.stored.c_str(), moved.stored.c_str()) < 0) {
+      unlink(moved.note.c_str());
+      continue;
+    }
+    unlink(file.note.c_str());
+    file = std::move(moved);
+  }
+}
+
+std::vector<HeldFile> Holder::still_held() const {
+  std::vector<HeldFile> files;
+  for (const auto& [note, file] : held_) {
+    if (has_entry(file.stored)) files.push_back(file);
+  }
+  std::ranges::stable_sort(files, {}, &HeldFile::path);
+  return files;
 }
 
 std::optional<HeldFile> Holder::hold(const Suspect& suspect) {
@@ -176,19 +279,16 @@ std::optional<HeldFile> Holder::hold(const Suspect& suspect) {
     if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP) return std::nullopt;
     throw_errno("hold", suspect.path);
   }
-  const std::string note = write_note(suspect);
-  HeldFile file{suspect.path,      suspect.reason,     run_.id(),
-                stored_path(note), run_.project_state, note};
-  if (suspect.replacement) file.left = suspect.replacement->bytes;
-  file.settings = suspect.settings;
+  HeldFile file = write_note(suspect);
+  const std::string note = file.note;
   if (access(note.c_str(), F_OK) == 0 && move_to_record(place, suspect, file.stored)) {
-    return fill_place(place, suspect, std::move(file));
+    return held_[note] = fill_place(place, suspect, std::move(file));
   }
 
   file.stored = path_beside(suspect.path, note);
   const std::string name(name_of(file.stored));
   if (renameat(place.folder.get(), place.name.c_str(), place.folder.get(), name.c_str()) == 0) {
-    return fill_place(place, suspect, std::move(file));
+    return held_[note] = fill_place(place, suspect, std::move(file));
   }
   const int code = errno;
   unlink(note.c_str());
@@ -213,57 +313,63 @@ std::optional<FileBody> read_held(const HeldFile& file) {
   return place_of_stored(file).read(kMaxCopiedBytes);
 }
 
-void restore_held(const HeldFile& file) {
-  make_missing_folders(std::string(parent_of(file.path)));
-  const FilePlace place(file.path);
-  if (!place.folder) throw SystemError("restore " + file.path, place.open_error);
-  std::optional<FileBody> there = place.read(kMaxCopiedBytes);
-  if (!place.status() || (there && there->bytes == file.left)) {
-    note_as_kept(file, place_of_stored(file).read(kMaxGitFileBytes));
-    move_back(file, place);
-  } else if (there && S_ISREG(there->mode) && !file.settings.empty()) {
-    there->bytes += "\n" + file.settings;
-    note_as_kept(file, there);
-    place.write(*there);
-  } else {
-    throw Error(
-        file.path + " has changed since it was held, so it is not replaced",
-        {{"compare them", "diff " + shell_quote(file.path) + " " + shell_quote(file.stored)},
-         {"or", "move it away, and try again"}});
-  }
-  discard_held(file);
+std::optional<FileBody> read_hosts_version(const HeldFile& file) {
+  std::optional<FileBody> there = FilePlace(file.path).read(kMaxCopiedBytes);
+  return is_guards_link(file, there) ? FilePlace(there->bytes).read(kMaxCopiedBytes) : there;
 }
 
-std::size_t restore_held_under(const std::string& project_state, std::string_view run,
-                               const std::string& path) {
-  std::vector<HeldFile> files = list_held(project_state);
-  std::ranges::reverse(files);
-  std::set<std::string> restored;
-  for (const HeldFile& file : files) {
-    if (!is_within(file.path, path) || (!run.empty() && file.run != run)) continue;
-    const bool is_last = restored.insert(file.path).second;
-    // Each version of a config holds other settings.
-    if (is_last || !file.settings.empty()) restore_held(file);
-    if (is_last) report("restored " + file.path);
+std::size_t restore_held(std::vector<HeldFile> files) {
+  std::ranges::sort(files, std::greater(), &HeldFile::note);
+  std::set<std::string> paths;
+  std::vector<HeldFile> last;
+  std::vector<HeldFile> earlier_configs;  // each version of a config holds other settings
+  for (HeldFile& file : files) {
+    if (paths.insert(file.path).second) {
+      last.push_back(std::move(file));
+    } else if (!file.settings.empty()) {
+      earlier_configs.push_back(std::move(file));
+    }
   }
-  return restored.size();
+  std::ranges::sort(last, {}, &HeldFile::path);
+  std::size_t failures = 0;
+  const auto restore = [&](const std::vector<HeldFile>& batch, bool says_so) {
+    if (!batch.empty()) note_as_kept(batch);
+    for (const HeldFile& file : batch) {
+      try {
+        restore_one(file);
+        if (says_so) report((file.is_removal ? "removed " : "restored ") + file.path);
+      } catch (const Error& error) {
+        report(error);
+        ++failures;
+      }
+    }
+  };
+  restore(last, true);
+  for (const HeldFile& file : earlier_configs) restore({file}, false);
+  return failures;
 }
 
 void discard_held(const HeldFile& file) {
   const FilePlace place = place_of_stored(file);
   if (place.folder) remove_tree(place.folder.get(), place.name);
   unlink(file.note.c_str());
-  rmdir(std::string(parent_of(file.note)).c_str());
 }
 
 void clean_held(const std::string& project_state, bool discard) {
   KnownFiles::remove_stored(project_state);
+  unlink(join_path(project_state, kDisplacedName).c_str());
+  if (const std::string guard = join_path(project_state, kGuardStateName);
+      entries_of(AT_FDCWD, guard).size() <= 1) {
+    rmdir(join_path(guard, "links").c_str());
+    rmdir(guard.c_str());
+  }
   const std::vector<HeldFile> files = list_held(project_state);
   if (discard) {
     std::ranges::for_each(files, discard_held);
     const Fd project(open(project_state.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (project) remove_tree(project.get(), kHeldFolder);  // with those whose notes are damaged
   }
+  rmdir(join_path(project_state, kHeldFolder).c_str());
   if (discard || files.empty()) return;
   report(Error(
       fmt::format("kept {}, such as {}", count_of(files.size(), "held file"), files.back().path),

@@ -1,19 +1,20 @@
 #pragma once
 
-// Guarded files that were taken out of the host's way. They lie in a project's state folder, and
+// Changes to guarded files that wait for the user. They lie in a project's state folder, and
 // outlast the pruning of their run's record:
 //
 //   held/TIME-ID-NUMBER.note   where it was, and why it is held
 //   held/TIME-ID-NUMBER.file   the file itself, which may be a link or a special file
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "record/store.h"
-#include "workspace/guard/file_state.h"
+#include "workspace/guard/known.h"
 
 namespace corral {
 
@@ -23,7 +24,15 @@ struct Suspect {
   std::string reason;
   std::optional<FileBody> replacement;  // left in its place
   std::string settings;                 // of a git config: those that the replacement lacks
-  bool concerns_git = false;
+  bool is_removal = false;
+
+  // What the classifier found out.
+  Candidate::Kind kind = Candidate::Kind::Plain;
+  std::string guarded_path;  // before links were followed
+  KnownFile file;
+  FileMoment changed = 0;  // when it came to be there, or 0
+  std::string diversion;   // the name that it leads to, if it is one of the guard's own links
+  std::string origin;      // as a Candidate's
 };
 
 struct HeldFile {
@@ -35,21 +44,35 @@ struct HeldFile {
   std::string note;                 // the path of its note
   std::optional<std::string> left;  // what was put in its place
   std::string settings;
+  bool is_removal = false;  // the run removed it, and the host still has it
 };
 
-// Moves files into one run's record.
+// Keeps one run's held files.
 class Holder {
  public:
   explicit Holder(StoredRun run) : run_(std::move(run)) {}
 
-  // Nothing if the file has gone. Where the record cannot take it, it is renamed where it lies.
+  // Moves it off the host. Nothing if the file has gone. Where the record cannot take it, it is
+  // renamed where it lies.
   std::optional<HeldFile> hold(const Suspect& suspect);
 
+  // For a version that the host does not have. Throws if there is no room for it.
+  HeldFile hold_copy(const Suspect& suspect, const FileBody& body);
+
+  void discard(const HeldFile& file);
+
+  // To the state folder of the project under its new name.
+  void move(const FolderMove& move, const std::string& project_state);
+
+  [[nodiscard]] std::size_t count() const { return held_.size(); }
+  [[nodiscard]] std::vector<HeldFile> still_held() const;
+
  private:
-  std::string write_note(const Suspect& suspect);
+  HeldFile write_note(const Suspect& suspect);
 
   StoredRun run_;
   std::size_t number_ = 0;
+  std::map<std::string, HeldFile> held_;  // by note
 };
 
 // Of all the project's runs, oldest first.
@@ -58,13 +81,12 @@ std::vector<HeldFile> list_held(const std::string& project_state);
 // Nothing if it is a folder, a special file, or over 64 MB.
 std::optional<FileBody> read_held(const HeldFile& file);
 
-// Throws, and changes nothing, if something else is in its place. It follows no link.
-void restore_held(const HeldFile& file);
+// What the host has in its place. Behind one of a live run's links, that is the host's own version.
+std::optional<FileBody> read_hosts_version(const HeldFile& file);
 
-// Restores what a run, or with no id any run, holds at an absolute path or under it, and says so.
-// Of several versions of a file it takes the last. Returns how many it restored.
-std::size_t restore_held_under(const std::string& project_state, std::string_view run,
-                               const std::string& path);
+// Restores the files, and of several versions of one the last. It follows no link, and replaces
+// nothing that has changed since: it reports each such file, and gives how many there were.
+std::size_t restore_held(std::vector<HeldFile> files);
 
 void discard_held(const HeldFile& file);
 

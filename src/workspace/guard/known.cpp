@@ -1,5 +1,6 @@
 #include "workspace/guard/known.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -48,17 +49,29 @@ bool KnownFiles::has_setting(const GitSetting& setting) {
   return settings_.contains(format_git_setting(setting));
 }
 
-bool KnownFiles::has_changed_file() const {
-  return std::ranges::any_of(files_, [&](const auto& entry) {
-    const auto status = FilePlace(entry.first).status();
-    return status && has_changed_since(*status, start_);
-  });
+std::vector<std::string> KnownFiles::changed_files(std::size_t most) const {
+  std::vector<std::string> changed;
+  for (const auto& [path, file] : files_) {
+    struct stat status {};
+    if (most-- == 0) break;
+    if (lstat(path.c_str(), &status) < 0 || FileStamp::of(status) != file.stamp) {
+      changed.push_back(path);
+    }
+  }
+  return changed;
 }
 
 bool KnownFiles::remember(const std::string& path, KnownFile file) {
   if (files_.size() >= kMaxFiles && !files_.contains(path)) return false;
+  if (const KnownFile* earlier = at(path); earlier != nullptr && earlier->body) {
+    total_bytes_ -= earlier->body->bytes.size();
+  }
+  if (file.body && !file.is_git_config &&
+      (file.body->bytes.size() > kMaxBodyBytes ||
+       total_bytes_ + file.body->bytes.size() > kMaxTotalBytes)) {
+    file.body.reset();
+  }
   if (file.body) total_bytes_ += file.body->bytes.size();
-  if (total_bytes_ > kMaxTotalBytes && !file.is_git_config) file.body.reset();
   const bool replaces = files_.contains(path);
   const KnownFile& stored = files_[path] = std::move(file);
   is_saved_ = false;
@@ -86,10 +99,33 @@ void KnownFiles::make_index() {
   for (const auto& [path, file] : files_) index(file);
 }
 
+void KnownFiles::forget(const std::string& path) {
+  if (files_.erase(path) > 0) is_saved_ = is_indexed_ = false;
+}
+
 void KnownFiles::forget_unseen() {
   if (std::erase_if(files_, [](const auto& entry) { return !entry.second.was_seen; }) == 0) return;
+  is_saved_ = is_indexed_ = false;
+}
+
+std::map<std::string, KnownFile> KnownFiles::forget_missing() {
+  std::map<std::string, KnownFile> gone;
+  for (auto next = files_.begin(); next != files_.end();) {
+    const auto file = next++;
+    if (!file->second.was_seen || (!has_entry(file->first) && errno == ENOENT))
+      gone.insert(files_.extract(file));
+  }
+  if (!gone.empty()) is_saved_ = is_indexed_ = false;
+  return gone;
+}
+
+void KnownFiles::move(const FolderMove& move) {
+  for (auto& [key, file] : std::exchange(files_, {})) {
+    std::string path = key;
+    move.apply(path);
+    files_.insert_or_assign(std::move(path), std::move(file));
+  }
   is_saved_ = false;
-  is_indexed_ = false;
 }
 
 void KnownFiles::remove_stored(const std::string& project_state) {
@@ -116,7 +152,9 @@ void KnownFiles::load(bool only_kept) {
     file.was_kept = fields.number() != 0;
     file.was_seen = only_kept;
     const bool is_recent = file.stamp.changed >= start_;
-    if (fields.is_sound() && (is_recent ? file.was_kept : !only_kept)) {
+    const KnownFile* own = at(path);
+    const bool is_newer = own == nullptr || own->stamp.changed < file.stamp.changed;
+    if (fields.is_sound() && is_newer && (is_recent ? file.was_kept : !only_kept)) {
       remember(path, std::move(file));
     }
   }
@@ -127,7 +165,7 @@ void KnownFiles::save(FileMoment settled) {
   load_kept();
   FieldWriter fields(kKnownFormat);
   for (const auto& [path, file] : files_) {
-    if (file.stamp.changed >= settled && !file.was_kept) continue;
+    if (file.is_unsaved || (file.stamp.changed >= settled && !file.was_kept)) continue;
     fields.text(path).text(file.role);
     fields.number(file.stamp.inode).number(file.stamp.size).number(file.stamp.changed);
     fields.text(file.body ? file.body->bytes : "").number(file.body ? file.body->mode : 0);

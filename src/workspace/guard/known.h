@@ -8,9 +8,11 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "git/config.h"
 #include "workspace/guard/file_state.h"
+#include "workspace/guard/scope.h"
 
 namespace corral {
 
@@ -19,8 +21,10 @@ struct KnownFile {
   FileStamp stamp;
   std::optional<FileBody> body;  // unless it is too large
   bool is_git_config = false;
-  bool was_kept = false;  // the user accepted it
-  bool was_seen = false;  // by this run
+  bool was_kept = false;    // it is accepted, though it changed during a run
+  bool was_seen = false;    // by this run
+  bool is_hosts = false;    // this run saw the host change it
+  bool is_unsaved = false;  // another live run may have written it
 };
 
 class KnownFiles {
@@ -37,12 +41,18 @@ class KnownFiles {
   // Whether this very file, or one like it, has the role in some other folder.
   [[nodiscard]] bool has_twin(const KnownFile& file);
   [[nodiscard]] bool has_setting(const GitSetting& setting);
-  [[nodiscard]] bool has_changed_file() const;  // on the disk, since the start
+  // Those that are gone or have another stamp, of the first `most`.
+  [[nodiscard]] std::vector<std::string> changed_files(std::size_t most = kMaxFiles) const;
+  [[nodiscard]] const std::map<std::string, KnownFile>& all() const { return files_; }
 
   // False if there is no room.
   bool remember(const std::string& path, KnownFile file);
   void mark_seen(const std::string& path) { files_.at(path).was_seen = true; }
+  void forget(const std::string& path);
   void forget_unseen();
+  // After a whole walk: also those that are gone. It gives all that it forgets.
+  std::map<std::string, KnownFile> forget_missing();
+  void move(const FolderMove& move);
 
   // Takes in what the user has accepted since the start, in another terminal.
   void load_kept();

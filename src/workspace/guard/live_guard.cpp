@@ -1,131 +1,119 @@
 #include "workspace/guard/live_guard.h"
 
-#include <algorithm>
-#include <array>
-#include <deque>
-#include <iterator>
 #include <optional>
 
-#include "base/layers.h"
-#include "base/text.h"
-#include "workspace/guard/lookout.h"
+#include "base/error.h"
+#include "base/stages.h"
+#include "workspace/guard/first_listing.h"
+#include "workspace/guard/watcher.h"
 
 namespace corral {
-namespace {
-
-// What is listed before the launch, while init builds the root.
-constexpr std::size_t kFoldersBeforeLaunch = 96;
-constexpr std::size_t kEntriesBeforeLaunch = 2000;
-constexpr std::size_t kLeadsBeforeLaunch = 200;
-constexpr std::size_t kTimesOnFirstRun = 4;  // later ones know what the last sweep found
-constexpr off_t kLargestFolderBeforeLaunch = 64 << 10;
-
-// The kernel takes milliseconds to free watches, and a short run has only the sweep to pay for.
-constexpr std::chrono::milliseconds kLookoutDelay{100};
-
-// The host's `git status` at the top obeys their configs, so they come first.
-bool leads_to_submodules(std::string_view path) {
-  constexpr std::string_view kModules = "/.git/modules";
-  if (path.ends_with("/.git") || path.ends_with(kModules)) return true;
-  constexpr std::array<std::string_view, 6> kParts = {"objects", "refs",  "logs",
-                                                      "info",    "hooks", "branches"};
-  return path.find(kModules) != std::string_view::npos &&
-         std::ranges::none_of(split(path.substr(path.find(kModules)), '/'),
-                              [&](auto name) { return std::ranges::count(kParts, name) > 0; });
-}
-
-// True if that was the whole tree. `bulk` gets the folders whose files the sweep need not date.
-bool list_before_launch(const Baseline& baseline, EarlierListings& bulk) {
-  const Territory& territory = baseline.territory;
-  const std::size_t times = baseline.known.was_stored() ? 1 : kTimesOnFirstRun;
-  const std::size_t most_folders = times * kFoldersBeforeLaunch;
-  Inspector inspector(baseline, nullptr, times * kLeadsBeforeLaunch);
-  inspector.follow(territory.standing_leads());
-  const std::vector<std::string> roots = territory.roots();
-  std::deque<std::string> soon(roots.begin(), roots.end());
-  std::deque<std::string> later;
-  std::size_t listed = 0;
-  bool is_whole = true;
-  for (std::size_t count = 0; !soon.empty() || !later.empty(); ++count) {
-    // With more waiting than can be listed, the rest of a .git is not worth the time.
-    const bool is_hopeless = soon.empty() && count + later.size() > most_folders;
-    if (count == most_folders || listed > times * kEntriesBeforeLaunch || is_hopeless) return false;
-    std::deque<std::string>& queue = soon.empty() ? later : soon;
-    const std::string path = std::move(queue.front());
-    queue.pop_front();
-    std::optional<FolderListing> folder = list_if_small(
-        open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY), kLargestFolderBeforeLaunch);
-    is_whole = is_whole && folder;
-    if (!folder) continue;
-    listed += folder->entries.size();
-    inspector.follow(territory.leads_in(path, folder->entries));
-    for (std::string& next : territory.subfolders(path, folder->entries)) {
-      if (leads_to_submodules(next)) {
-        soon.push_front(std::move(next));
-      } else {
-        (territory.is_bulk(next) ? later : soon).push_back(std::move(next));
-      }
-    }
-    if (territory.is_bulk(path)) bulk.emplace(path, std::move(*folder));
-  }
-  return is_whole && inspector.saw_everything();
-}
-
-}  // namespace
 
 struct LiveGuard::Parts {
-  Parts(const GuardPlan& plan, const std::string& state, const StoredRun& run)
-      : pending(state, run, plan),
-        territory(plan),
-        known(run.project_state, pending.start()),
-        baseline{territory, known, pending.start(), Presumption::All},
-        holder(run) {}
+  Parts(const GuardPlan& plan, const Places& places, const StoredRun& run)
+      : pending(places.state, run, plan), state(plan, places, run, pending.start()) {}
+
+  // Were corral killed, what the host changes under a cover would still be known for the host's.
+  void update_note() {
+    GuardPlan plan = state.scope.plan();
+    for (const std::string& path : covers.fixed_paths()) plan.areas[path] = GuardPlan::Area::Fixed;
+    pending.update(plan);
+  }
 
   PendingSweep pending;
-  Territory territory;
-  KnownFiles known;
-  Baseline baseline;
-  Holder holder;
-  EarlierListings listings;
-  EventLoop::Wait delay;
-  std::optional<Lookout> lookout;
+  GuardState state;
+  GuardLink init;
+  Covers covers{state, init};
+  Diversions diversions{state};
+  Triage triage{state, covers, diversions};
+  FirstListing listing;
+  std::optional<Removals> removals;
+  std::optional<GuardWatcher> watcher;
+  bool has_started = false;
 };
 
-LiveGuard::LiveGuard(const GuardPlan& plan, const std::string& state, const StoredRun& run,
-                     EventLoop& loop, std::function<void()> overwhelmed)
-    : parts_(std::make_unique<Parts>(plan, state, run)) {
+LiveGuard::LiveGuard(const GuardPlan& plan, const Places& places, const StoredRun& run)
+    : parts_(std::make_unique<Parts>(plan, places, run)) {
   Parts& it = *parts_;
-  const bool knows_all = list_before_launch(it.baseline, it.listings);
-  it.baseline.presumption = knows_all ? Presumption::None : Presumption::ByAge;
-  if (knows_all) it.known.forget_unseen();
-  it.known.save(it.pending.oldest_start());
-  if (is_dropped("lookout")) return;
-  it.delay = loop.after(kLookoutDelay, [&it, &loop, end = std::move(overwhelmed)] {
-    it.lookout.emplace(it.baseline, it.holder, it.pending, [&loop, end] { loop.post(end); });
-  });
+  try {
+    it.state.folder.require();
+    if (plan.has_copies) it.removals.emplace(it.state.folder);
+  } catch (const Error&) {
+    finish(false);
+    throw;
+  }
+  it.state.is_shared = [&it](const std::string& path) { return it.pending.is_shared(path); };
+  it.state.baseline.cover_state = [&it](const std::string& path) {
+    return it.covers.state_of(path);
+  };
+  it.covers.before_removal = [&it] { it.update_note(); };
 }
 
 LiveGuard::~LiveGuard() = default;
 
-SweepResult LiveGuard::finish(const std::string& folder) {
+std::string LiveGuard::shared_folder() const {
+  return parts_->state.folder.shared_path();
+}
+
+std::string LiveGuard::links_folder() const {
+  return parts_->state.folder.links_path();
+}
+
+Fd LiveGuard::open_link() {
+  auto [here, there] = Channel::make_pair();
+  parts_->init = GuardLink(std::move(here));
+  return duplicate(there.fd());
+}
+
+std::vector<std::string> LiveGuard::start(Events events) {
   Parts& it = *parts_;
-  it.delay.cancel();
-  ChangeListing listing{folder};
-  if (it.lookout) {
-    it.lookout->stop();
-    listing.is_quiet = [&](const struct stat& status) { return it.lookout->is_quiet(status); };
+  GuardState& state = it.state;
+  state.baseline.presumption = Presumption::All;
+  it.listing = list_before_launch(state.baseline);
+  state.baseline.presumption = it.listing.is_whole ? Presumption::None : Presumption::ByAge;
+  if (it.listing.is_whole) state.known.forget_unseen();
+  state.known.save(it.pending.oldest_start());
+  end_stage("supervisor: list guarded files");
+  state.history.note_start(it.listing.git_folders, it.pending.oldest_start() == it.pending.start());
+  for (const GuardPlan::Covered& covered : state.scope.plan().covered) it.covers.lay(covered);
+  state.folder.flush_originals();
+  if (!state.scope.plan().covered.empty()) it.update_note();
+  std::vector<std::string> read_only = state.read_only;
+  it.has_started = true;
+  it.init.send_ready(state.folder.open_end_note());
+  it.watcher.emplace(
+      GuardWatcher::Parts{state, it.covers, it.diversions, it.triage,
+                          it.removals ? &*it.removals : nullptr, it.pending.oldest_start()},
+      GuardWatcher::Events{.began = [&it] { it.state.idle.watch(it.init.take_proc()); },
+                           .held = std::move(events.held),
+                           .moved = [&it] { it.update_note(); },
+                           .overwhelmed = std::move(events.overwhelmed)});
+  return read_only;
+}
+
+GuardResult LiveGuard::finish(bool lists_changes) {
+  Parts& it = *parts_;
+  GuardState& state = it.state;
+  Swept swept{.git_folders = it.listing.git_folders};
+  if (it.has_started) {
+    state.idle.note_end(current_moment());
+    if (it.watcher) it.watcher->stop();
+    state.follow_moves();
+    it.covers.finish();
+    it.diversions.finish();
+    ChangeListing listing{lists_changes ? state.places.project : ""};
+    for (const FolderMove& move : state.moves) move.apply(listing.folder);
+    if (it.watcher)
+      listing.is_quiet = [&](const struct stat& status) { return it.watcher->is_quiet(status); };
+    // truncate(2) opens no file, and so passes the watcher by.
+    if (!it.watcher || !it.watcher->saw_no_write() || !state.moves.empty() ||
+        !state.known.changed_files().empty()) {
+      swept = sweep(state, it.triage, listing, it.listing.bulk);
+      state.history.note_end(swept.git_folders);
+    }
+    state.known.save(it.pending.oldest_start());
   }
-  SweepResult result;
-  // truncate(2) opens no file, and so passes the lookout by.
-  if (!it.lookout || !it.lookout->saw_no_write() || it.known.has_changed_file()) {
-    result = sweep(it.baseline, it.holder, listing, it.listings);
-  }
-  if (it.lookout) {
-    const SweepResult& earlier = it.lookout->result();
-    result.held.insert(result.held.begin(), earlier.held.begin(), earlier.held.end());
-    std::ranges::copy(earlier.problems, std::back_inserter(result.problems));
-  }
-  it.known.save(it.pending.oldest_start());
+  GuardResult result = conclude_guard(state, std::move(swept.changed));
   it.pending.settle();
   return result;
 }

@@ -1,29 +1,45 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
-#include "base/event_loop.h"
+#include "base/fd.h"
 #include "plan/guard.h"
 #include "record/store.h"
-#include "workspace/guard/sweep.h"
+#include "workspace/guard/pending.h"
 
 namespace corral {
 
-// Live mode's guard for one run. Made before the command starts; if it goes without finish(), the
-// next corral command sweeps for it.
+// Live mode's guard for one run. If it goes without finish(), the next corral command sweeps for
+// it.
 class LiveGuard {
  public:
-  // `overwhelmed` must end the command: it plants files faster than is worth holding.
-  LiveGuard(const GuardPlan& plan, const std::string& state, const StoredRun& run, EventLoop& loop,
-            std::function<void()> overwhelmed);
+  // Both are called from the guard's own thread.
+  struct Events {
+    std::function<void(const HeldFile&)> held;  // though the user may have written it
+    std::function<void()> overwhelmed;          // it must end the command, which plants too much
+  };
+
+  // Before the launch. It and start() throw to refuse it.
+  LiveGuard(const GuardPlan& plan, const Places& places, const StoredRun& run);
   LiveGuard(const LiveGuard&) = delete;
   LiveGuard& operator=(const LiveGuard&) = delete;
   ~LiveGuard();
 
-  // When no process of the run is left. It lists the changes under `folder`, unless that is empty.
-  SweepResult finish(const std::string& folder);
+  // What the sandbox is to have at kGuardFolder and kLinkedCopies.
+  [[nodiscard]] std::string shared_folder() const;
+  [[nodiscard]] std::string links_folder() const;
+  // The sandbox's end of confine/guard_link.h.
+  Fd open_link();
+
+  // While the sandbox is being built. Gives the guarded files that it had to make read-only.
+  std::vector<std::string> start(Events events);
+
+  // When no process of the run is left. It lists the changes under the project if asked.
+  GuardResult finish(bool lists_changes);
 
  private:
   struct Parts;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -19,6 +20,7 @@
 #include "record/names.h"
 #include "workspace/file_system.h"
 #include "workspace/guard/fields.h"
+#include "workspace/guard/sweep.h"
 
 namespace corral {
 namespace {
@@ -56,16 +58,41 @@ std::optional<OwedSweep> owed_by_record(const StoredRun& run) {
        .state = resolve(places.state).path}};
 }
 
-SweepResult sweep_as_owed(const OwedSweep& owed) {
-  const Territory territory(owed.plan);
-  KnownFiles known(owed.run.project_state, owed.start);
-  Holder holder(owed.run);
-  return sweep({territory, known, owed.start}, holder);
+// The run held some files itself, and one of them may have been found again behind its link.
+void add_earlier_held(const std::vector<HeldFile>& earlier, GuardResult& result) {
+  for (const HeldFile& file : earlier) {
+    const auto again = std::ranges::find(result.held, file.path, &HeldFile::path);
+    if (again != result.held.end() && read_held(*again) == read_held(file)) {
+      discard_held(file);
+    } else {
+      result.held.push_back(file);
+    }
+  }
 }
 
-SweepResult sweep_despite_damage(const StoredRun& run, const std::string& path) {
+GuardResult sweep_as_owed(const OwedSweep& owed) {
+  Places places = find_places();
+  places.project_state = owed.run.project_state;
+  GuardState state(owed.plan, places, owed.run, owed.start);
+  // No process outlives a restart.
+  if (const FileMoment boot = boot_time(); boot > owed.start) state.idle.note_end(boot);
+  if (const auto ended = state.folder.end_time()) state.idle.note_end(*ended);
+  std::vector<HeldFile> earlier = list_held(owed.run.project_state);
+  std::erase_if(earlier, [&](const HeldFile& file) { return file.run != owed.run.id(); });
+  GuardLink no_init;
+  Covers covers(state, no_init);
+  Diversions diversions(state);
+  Triage triage(state, covers, diversions);
+  state.history.open_logs();
+  state.history.note_end(sweep(state, triage).git_folders);
+  GuardResult result = conclude_guard(state, {});
+  add_earlier_held(earlier, result);
+  return result;
+}
+
+GuardResult sweep_despite_damage(const StoredRun& run, const std::string& path) {
   const std::optional<OwedSweep> owed = owed_by_record(run);
-  SweepResult result = owed ? sweep_as_owed(*owed) : SweepResult();
+  GuardResult result = owed ? sweep_as_owed(*owed) : GuardResult();
   result.problems.push_back(
       fmt::format("{} was damaged, so of the folders that run {} could write, {} was swept", path,
                   run.id(), owed ? "only " + owed->plan.roots.begin()->first : "none"));
@@ -137,7 +164,8 @@ bool is_of_later_version(std::string_view bytes) {
          number_at_start<int>(format.substr(kName.size())).value_or(0) > 1;
 }
 
-PendingSweep::PendingSweep(const std::string& state, const StoredRun& run, const GuardPlan& plan) {
+PendingSweep::PendingSweep(const std::string& state, const StoredRun& run, const GuardPlan& plan)
+    : run_(run) {
   const std::string folder = join_path(state, kPendingFolder);
   const std::string prefix = std::string(name_of(run.project_state)) + ".";
   const Fd opened = make_folders(folder);
@@ -154,10 +182,33 @@ PendingSweep::PendingSweep(const std::string& state, const StoredRun& run, const
     throw SystemError("write " + path_, code);
   }
   for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
-    if (entry.name.starts_with(prefix) &&
-        fstatat(opened.get(), entry.name.c_str(), &status, 0) == 0) {
-      oldest_start_ = std::min(oldest_start_, changed_time(status));
-    }
+    if (!entry.name.starts_with(prefix) || entry.name == name_of(path_)) continue;
+    // One that is being written has only just begun.
+    const auto other =
+        decode_owed(read_file(entry.name, kMaxPendingBytes, opened.get()).value_or(""));
+    oldest_start_ =
+        std::min(oldest_start_, other ? std::min(other->start, start_ - 1) : start_ - 1);
+  }
+}
+
+bool PendingSweep::is_shared(const std::string& path) const {
+  const std::string folder(parent_of(path_));
+  return std::ranges::any_of(entries_of(AT_FDCWD, folder), [&](const FolderEntry& entry) {
+    if (entry.name == name_of(path_) || entry.name.ends_with(kPartlyDone)) return false;
+    const auto bytes = read_file(join_path(folder, entry.name), kMaxPendingBytes);
+    const std::optional<OwedSweep> other = decode_owed(bytes.value_or(""));
+    if (!other) return bytes.has_value();
+    return std::ranges::any_of(other->plan.roots,
+                               [&](const auto& root) { return is_within(path, root.first); });
+  });
+}
+
+// In place, as its lock is on the file. If this fails, the note is taken for a damaged one.
+void PendingSweep::update(const GuardPlan& plan) {
+  const std::string bytes = encode_owed(run_, start_, plan);
+  if (lseek(file_.get(), 0, SEEK_SET) < 0 || !write_all(file_.get(), bytes) ||
+      ftruncate(file_.get(), static_cast<off_t>(bytes.size())) < 0) {
+    std::ignore = ftruncate(file_.get(), 0);
   }
 }
 
@@ -165,7 +216,8 @@ void PendingSweep::settle() {
   unlink(path_.c_str());
 }
 
-std::vector<LateSweep> sweep_after_killed_runs(const std::string& state) {
+std::vector<LateSweep> sweep_after_killed_runs(const Places& places) {
+  const std::string& state = places.state;
   const std::string folder = join_path(state, kPendingFolder);
   std::vector<LateSweep> done;
   for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {

@@ -12,7 +12,7 @@
 #include "plan/guard.h"
 #include "record/store.h"
 #include "workspace/guard/file_state.h"
-#include "workspace/guard/sweep.h"
+#include "workspace/guard/result.h"
 
 namespace corral {
 
@@ -34,9 +34,14 @@ class PendingSweep {
   // The start of the project's oldest run that is not yet swept.
   [[nodiscard]] FileMoment oldest_start() const { return oldest_start_; }
 
+  // Whether another run that has not been swept can write there.
+  [[nodiscard]] bool is_shared(const std::string& path) const;
+
+  void update(const GuardPlan& plan);
   void settle();
 
  private:
+  StoredRun run_;
   std::string path_;
   Fd file_;
   FileMoment start_ = 0;
@@ -45,10 +50,10 @@ class PendingSweep {
 
 struct LateSweep {
   std::string run;  // its id
-  SweepResult result;
+  GuardResult result;
 };
 
 // For every project.
-std::vector<LateSweep> sweep_after_killed_runs(const std::string& state);
+std::vector<LateSweep> sweep_after_killed_runs(const Places& places);
 
 }  // namespace corral

@@ -10,6 +10,8 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "git/layout.h"
+#include "host/guard_list.h"
 #include "workspace/parallel_walk.h"
 
 namespace corral {
@@ -17,26 +19,13 @@ namespace {
 
 // It leaves room for a guarded name within the longest path that can be opened.
 constexpr std::size_t kLongestSweptPath = PATH_MAX - 64;
-constexpr std::size_t kMaxProblems = 100;
-
-void add_problem(SweepResult& result, std::string text) {
-  if (result.problems.size() < kMaxProblems) result.problems.push_back(std::move(text));
-}
-
-void hold_one(const Suspect& suspect, Holder& holder, Unlocker& unlocker, SweepResult& result) {
-  try {
-    unlocker.unlock(std::string(parent_of(suspect.path)), S_IWUSR);
-    if (auto held = holder.hold(suspect)) result.held.push_back(std::move(*held));
-  } catch (const Error& error) {
-    add_problem(result, error.what());
-  }
-}
 
 class SweepWalk {
  public:
-  SweepWalk(const Baseline& baseline, const ChangeListing& listing, const EarlierListings& earlier,
-            Unlocker& unlocker, SweepResult& result)
-      : baseline_(baseline),
+  SweepWalk(GuardState& state, const ChangeListing& listing, const EarlierListings& earlier,
+            Unlocker& unlocker, Swept& result)
+      : state_(state),
+        baseline_(state.baseline),
         listing_(listing),
         earlier_(earlier),
         unlocker_(unlocker),
@@ -60,18 +49,18 @@ class SweepWalk {
       entries = list();
     }
     if (!entries) return note_unlisted(path, errno);
-    std::vector<Lead> found = baseline_.territory.leads_in(path, *entries);
+    std::vector<Candidate> found = baseline_.scope.candidates_in(path, *entries);
     std::vector<std::string> changed = changed_in(folder.get(), path, *entries);
     if (!found.empty() || !changed.empty()) {
       const std::lock_guard lock(mutex_);
-      std::ranges::move(found, std::back_inserter(leads));
-      changed.resize(std::min(changed.size(), SweepResult::kMaxChanged - result_.changed.size()));
+      std::ranges::move(found, std::back_inserter(candidates));
+      changed.resize(std::min(changed.size(), ChangeListing::kMaxChanged - result_.changed.size()));
       std::ranges::move(changed, std::back_inserter(result_.changed));
     }
-    return baseline_.territory.subfolders(path, *entries);
+    return baseline_.scope.subfolders(path, *entries);
   }
 
-  std::vector<Lead> leads;
+  std::vector<Candidate> candidates;
   std::vector<std::string> too_deep;
 
  private:
@@ -92,7 +81,7 @@ class SweepWalk {
     const bool is_gone = code == ENOENT || code == ENOTDIR || code == ELOOP;
     if (is_gone || (code == EACCES && access(path.c_str(), W_OK) < 0)) return {};
     const std::lock_guard lock(mutex_);
-    add_problem(result_, SystemError("sweep " + path, code).what());
+    state_.add_problem(SystemError("sweep " + path, code).what());
     return {};
   }
 
@@ -100,13 +89,13 @@ class SweepWalk {
                                                     const std::vector<FolderEntry>& entries) const {
     struct stat status {};
     if (listing_.folder.empty() || !is_within(path, listing_.folder) ||
-        baseline_.territory.is_bulk(path) ||
+        baseline_.scope.is_bulk(path) ||
         (listing_.is_quiet && fstat(folder, &status) == 0 && listing_.is_quiet(status))) {
       return {};
     }
     std::vector<std::string> changed;
     for (const FolderEntry& entry : entries) {
-      if (path.ends_with("/hooks") && entry.name.ends_with(".sample")) continue;  // git's own
+      if (path.ends_with("/hooks") && entry.name.ends_with(kInertHookSuffix)) continue;
       if (entry.kind != FolderEntry::Kind::Folder &&
           fstatat(folder, entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
           has_changed_since(status, baseline_.start)) {
@@ -116,58 +105,58 @@ class SweepWalk {
     return changed;
   }
 
+  GuardState& state_;
   const Baseline& baseline_;
   const ChangeListing& listing_;
   const EarlierListings& earlier_;
   Unlocker& unlocker_;
-  SweepResult& result_;
+  Swept& result_;
   std::mutex mutex_;
 };
 
-}  // namespace
-
-void hold_suspects(const Inspector& inspector, bool only_gits, Holder& holder, Unlocker& unlocker,
-                   SweepResult& result) {
-  for (const auto& [path, suspect] : inspector.suspects()) {
-    if (suspect.concerns_git || !only_gits) hold_one(suspect, holder, unlocker, result);
+// What a run has removed may come back, as from a stash.
+void note_removed_files(GuardState& state) {
+  for (const auto& [path, file] : state.known.forget_missing()) {
+    const bool is_moot = is_policy_name(name_of(path)) && !has_entry(std::string(parent_of(path)));
+    try {
+      if (!is_moot && state.scope.area(path) == GuardPlan::Area::Open && !has_entry(path)) {
+        state.approvals.note_displaced(path, file);
+      }
+    } catch (const Error& error) {
+      state.add_problem(error.what());
+    }
   }
 }
 
-SweepResult sweep(const Baseline& baseline, Holder& holder, const ChangeListing& listing,
-                  const EarlierListings& earlier) {
-  SweepResult result;
-  Unlocker unlocker(baseline.territory);
-  SweepWalk walk(baseline, listing, earlier, unlocker, result);
-  walk_in_parallel(baseline.territory.roots(),
-                   [&](const std::string& path) { return walk.visit(path); });
-  std::ranges::move(baseline.territory.standing_leads(), std::back_inserter(walk.leads));
+}  // namespace
+
+Swept sweep(GuardState& state, Triage& triage, const ChangeListing& listing,
+            const EarlierListings& earlier) {
+  Swept result;
+  Unlocker unlocker(state.scope);
+  SweepWalk walk(state, listing, earlier, unlocker, result);
+  walk_in_parallel(state.scope.roots(), [&](const std::string& path) { return walk.visit(path); });
+  std::ranges::move(state.scope.standing_candidates(), std::back_inserter(walk.candidates));
   // A file that is put back may lead to others, and a copy is known only once its original is. So
-  // the first look only learns, and each later one follows from what the last has held.
-  constexpr int kMostLooks = 8;
+  // the first look only learns, and each later one follows from what the last has done.
+  constexpr int kMostLooks = 12;
   for (int look = 0; look < kMostLooks; ++look) {
-    Inspector inspector(baseline, &unlocker);
-    inspector.follow(walk.leads);
-    if (inspector.suspects().empty()) break;
-    const std::size_t before = result.held.size();
-    look == 0 ? baseline.known.load_kept()
-              : hold_suspects(inspector, false, holder, unlocker, result);
-    if (look > 0 && result.held.size() == before) break;
+    Classifier classifier(state.baseline, &unlocker);
+    classifier.follow(walk.candidates);
+    result.git_folders = classifier.git_folders();
+    if (classifier.suspects().empty()) break;
+    if (look == 0) state.known.load_kept();
+    if (look > 0 && !triage.settle(classifier.suspects(), unlocker)) break;
   }
   for (const std::string& path : walk.too_deep) {
     const auto status = FilePlace(path).status();
-    if (status && has_changed_since(*status, baseline.start)) {
-      hold_one({path, "folder too deep to be swept"}, holder, unlocker, result);
+    if (status && has_changed_since(*status, state.baseline.start)) {
+      triage.hold({path, "folder too deep to be swept"}, unlocker);
     } else {
-      add_problem(result, "cannot sweep " + path.substr(0, 200) + "...: it lies too deep");
+      state.add_problem("cannot sweep " + path.substr(0, 200) + "...: it lies too deep");
     }
   }
-  baseline.known.forget_unseen();
-
-  std::set<std::string_view> held;
-  for (const HeldFile& file : result.held) held.insert(file.path);
-  std::erase_if(result.changed, [&](const std::string& path) {
-    return held.contains(join_path(listing.folder, path));
-  });
+  note_removed_files(state);
   std::ranges::sort(result.changed);
   return result;
 }

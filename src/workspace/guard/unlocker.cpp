@@ -22,7 +22,7 @@ bool set_folder_mode(const std::string& path, mode_t mode, bool is_root) {
 Unlocker::~Unlocker() {
   for (; !unlocked_.empty(); unlocked_.pop_back()) {
     const auto& [path, mode] = unlocked_.back();
-    set_folder_mode(path, mode, territory_.plan().roots.contains(path));
+    set_folder_mode(path, mode, scope_.plan().roots.contains(path));
   }
 }
 
@@ -33,12 +33,12 @@ void Unlocker::unlock(const std::string& folder, mode_t wanted) {
     const std::string path = folder.substr(0, end);
     const mode_t needed = S_IRUSR | S_IXUSR | (end == folder.size() ? wanted : 0);
     struct stat status {};
-    if (territory_.area(path) != GuardPlan::Area::Open || lstat(path.c_str(), &status) < 0 ||
+    if (scope_.area(path) != GuardPlan::Area::Open || lstat(path.c_str(), &status) < 0 ||
         !S_ISDIR(status.st_mode) || (status.st_mode & needed) == needed) {
       continue;
     }
     const mode_t mode = status.st_mode & 07777;
-    if (set_folder_mode(path, mode | needed, territory_.plan().roots.contains(path))) {
+    if (set_folder_mode(path, mode | needed, scope_.plan().roots.contains(path))) {
       unlocked_.emplace_back(path, mode);
     }
   }

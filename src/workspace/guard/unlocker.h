@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "workspace/guard/territory.h"
+#include "workspace/guard/scope.h"
 
 namespace corral {
 
@@ -15,7 +15,7 @@ namespace corral {
 // opens such folders to their owner, and gives them their modes back when it goes.
 class Unlocker {
  public:
-  explicit Unlocker(const Territory& territory) : territory_(territory) {}
+  explicit Unlocker(const GuardScope& scope) : scope_(scope) {}
   Unlocker(const Unlocker&) = delete;
   Unlocker& operator=(const Unlocker&) = delete;
   ~Unlocker();
@@ -24,7 +24,7 @@ class Unlocker {
   void unlock(const std::string& folder, mode_t wanted);
 
  private:
-  const Territory& territory_;
+  const GuardScope& scope_;
   std::mutex mutex_;
   std::vector<std::pair<std::string, mode_t>> unlocked_;
 };

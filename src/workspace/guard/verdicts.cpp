@@ -1,4 +1,4 @@
-// The inspector's judgement of what a file holds.
+// The classifier's judgement of what a file holds.
 
 #include <fmt/core.h>
 
@@ -7,38 +7,34 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
+#include "git/layout.h"
 #include "git/references.h"
 #include "git/repository.h"
-#include "host/git_vetting.h"
-#include "host/guard_list.h"
-#include "workspace/guard/inspector.h"
+#include "git/vetting.h"
+#include "workspace/guard/classifier.h"
+#include "workspace/guard/harmless.h"
 
 namespace corral {
 namespace {
 
-// git runs "git-merge-STRATEGY", and with a slash in it that is a file of the work tree.
-bool runs_a_command(std::string_view name, std::string_view text) {
-  if (name == "strategy") return text.find('/') != std::string_view::npos;
-  if (name == "opts") {
-    const auto options = parse_git_config_strictly(text);
-    return !options || std::ranges::any_of(*options, [](const GitSetting& option) {
-      return option.key == "strategy" && option.value.find('/') != std::string::npos;
-    });
+// The user's own values of the settings that were changed come back.
+FileBody without_planted(const FileBody& config, const std::vector<GitSetting>& planted,
+                         std::vector<GitSetting> rest, const KnownFile* known) {
+  for (GitSetting& earlier :
+       parse_git_config(known != nullptr && known->body ? known->body->bytes : "")) {
+    if (std::ranges::count(planted, earlier.name(), &GitSetting::name) > 0 &&
+        std::ranges::count(rest, earlier) == 0) {
+      rest.push_back(std::move(earlier));
+    }
   }
-  return std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
-    line = trim(line);
-    return line.starts_with("exec") || line.starts_with('x');
-  });
-}
-
-// git takes the whole file as the path, less its last line ends.
-std::string_view without_line_ends(std::string_view text) {
-  return text.substr(0, text.find_last_not_of("\r\n") + 1);
+  FileBody body{"", config.mode};
+  for (const GitSetting& setting : rest) body.bytes += format_git_setting(setting);
+  return body;
 }
 
 }  // namespace
 
-Suspect& Inspector::suspect(const Sighting& seen, std::string_view what) {
+Suspect& Classifier::suspect(const Sighting& seen, std::string_view what) {
   const KnownFile* known = baseline_.known.at(seen.path);
   Suspect found{seen.path, fmt::format("{} {}", known != nullptr ? "changed" : "new", what)};
   if (known != nullptr) found.replacement = known->body;
@@ -46,65 +42,79 @@ Suspect& Inspector::suspect(const Sighting& seen, std::string_view what) {
   if (known == nullptr && baseline_.presumption != Presumption::None) {
     found.reason = fmt::format("new or changed {}", what);
   }
-  Suspect& noted = suspects_.try_emplace(seen.path, std::move(found)).first->second;
-  noted.concerns_git = noted.concerns_git || seen.lead.concerns_git();
-  return noted;
+  found.kind = seen.candidate.kind;
+  found.guarded_path = seen.candidate.path;
+  found.file = seen.file;
+  found.changed = seen.is_recent ? seen.file.stamp.changed : time_of_move(seen.path, "/");
+  found.diversion = seen.diversion;
+  found.origin = seen.candidate.origin;
+  // A link that is guarded by its name is more than a way to somewhere else.
+  const auto [noted, is_first] = suspects_.try_emplace(seen.path, found);
+  if (!is_first && noted->second.kind == Candidate::Kind::Link) noted->second = std::move(found);
+  return noted->second;
 }
 
-void Inspector::judge_file(const Sighting& seen) {
+void Classifier::judge_file(const Sighting& seen) {
   const std::optional<FileBody>& body = seen.file.body;
-  if (body && body->bytes.empty()) return;
-  switch (seen.lead.kind) {
-    case Lead::Kind::GitConfig:
+  if (body && body->bytes.empty() && seen.candidate.kind != Candidate::Kind::Policy &&
+      !baseline_.scope.is_forbidden(seen.path)) {
+    return;
+  }
+  switch (seen.candidate.kind) {
+    case Candidate::Kind::GitConfig:
       return judge_config(seen);
-    case Lead::Kind::CommonDir:
-    case Lead::Kind::DotGit:
+    case Candidate::Kind::CommonDir:
+    case Candidate::Kind::DotGit:
       return judge_redirection(seen);
-    case Lead::Kind::RebaseList:
-      if (seen.is_users || (body && !runs_a_command(name_of(seen.lead.path), body->bytes))) return;
+    case Candidate::Kind::Sequence:
+      if (seen.is_users ||
+          (body && !sequence_runs_a_command(name_of(seen.candidate.path), body->bytes)))
+        return;
       suspect(seen, "command in a rebase or cherry-pick").replacement.reset();
       return;
     default:
-      if (!seen.is_users) suspect(seen, seen.lead.kind == Lead::Kind::Hook ? "git hook" : "file");
+      if (!seen.is_users)
+        suspect(seen, seen.candidate.kind == Candidate::Kind::Hook ? "git hook" : "file");
   }
 }
 
 // Whether git, sent there, finds only what a sweep looks at.
-bool Inspector::is_swept_folder(const std::string& named) const {
+bool Classifier::is_swept_folder(const std::string& named) const {
   const ResolvedPath where = resolve(named);
   return where.links.empty() && !where.blocked && named.find('\0') == std::string::npos &&
-         baseline_.territory.is_walked(where.path);
+         baseline_.scope.is_walked(where.path);
 }
 
-bool Inspector::is_planted(const Sighting& seen, const GitSetting& setting) const {
+bool Classifier::is_planted(const Sighting& seen, const GitSetting& setting) const {
   if (seen.is_users && !seen.is_copy) return false;
   const std::string folder(parent_of(seen.path));
   const std::string name = setting.name();
   if (name == "core.bare" && !is_harmless(setting)) {
     // Told that a work tree is none, git takes core.hooksPath from whichever folder it is run in.
-    const Repository repository = find_repository(seen.lead.work_tree);
+    const Repository repository = find_repository(seen.candidate.work_tree);
     return repository.git_folder == folder || repository.unproven == folder;
   }
   if (name != "core.worktree") {
-    return !seen.is_users && !is_harmless(setting) && !baseline_.known.has_setting(setting);
+    return !seen.is_users && !may_reach_host(setting) && !baseline_.known.has_setting(setting);
   }
   if (seen.is_users && setting.value.starts_with('/')) return false;
   // A submodule's. Another folder would have the host's git write there.
   const std::string tree = path_from(folder, setting.value);
-  return !is_swept_folder(tree) || baseline_.territory.is_bulk(resolve(tree).path);
+  return !is_swept_folder(tree) || baseline_.scope.is_bulk(resolve(tree).path);
 }
 
 // git runs the repository's hooks from there.
-void Inspector::follow_work_tree(const Sighting& seen, const std::string& named) {
+void Classifier::follow_work_tree(const Sighting& seen, const std::string& named) {
   const std::string folder(parent_of(seen.path));
   const std::string tree = path_from(folder, named);
-  waiting_.push_back({tree, Lead::Kind::Link, seen.base});
+  waiting_.push_back({tree, Candidate::Kind::Link, seen.base});
+  waiting_.back().origin = seen.candidate.origin;
   if (!name_of(seen.path).starts_with("config")) return;  // an included file cannot set it
-  waiting_.push_back({folder, Lead::Kind::GitFolder, folder, resolve(tree).path, false,
-                      seen.lead.is_new_tree || !seen.is_users});
+  waiting_.push_back({folder, Candidate::Kind::GitFolder, folder, resolve(tree).path, false,
+                      seen.candidate.is_new_tree || !seen.is_users, "", seen.candidate.origin});
 }
 
-void Inspector::judge_config(const Sighting& seen) {
+void Classifier::judge_config(const Sighting& seen) {
   const std::string text = seen.file.body ? seen.file.body->bytes : "";
   std::optional<std::vector<GitSetting>> settings =
       seen.is_users ? parse_git_config(text) : parse_git_config_strictly(text);
@@ -118,51 +128,54 @@ void Inspector::judge_config(const Sighting& seen) {
                               [&](const GitSetting& setting) { return is_planted(seen, setting); });
   if (!planted.empty()) {
     Suspect& found = suspect(seen, "");
-    found = {seen.path, "sets " + name_settings(planted), FileBody{"", seen.file.body->mode}, "",
-             true};
-    for (const GitSetting& setting : rest) found.replacement->bytes += format_git_setting(setting);
+    found.reason = "sets " + name_settings(planted);
+    found.replacement =
+        without_planted(*seen.file.body, planted, rest, baseline_.known.at(seen.path));
+    found.settings.clear();
     for (const GitSetting& setting : planted) found.settings += format_git_setting(setting);
   }
+  follow_references(seen, rest);
+}
 
-  for (const GitSetting& setting : rest) {
+void Classifier::follow_references(const Sighting& seen, const std::vector<GitSetting>& settings) {
+  for (const GitSetting& setting : settings) {
     if (setting.name() == "core.worktree") follow_work_tree(seen, setting.value);
   }
-
   // A setting that was copied from another config may lead to files that were not guarded before.
-  const bool is_new = seen.lead.is_new_tree || seen.is_recent;
-  const GitReferences found = find_git_references(rest, seen.path, baseline_.territory.plan().home);
-  for (const std::string& named : found.hook_folders) add_hook_leads(seen.lead, named, is_new);
+  const bool is_new = seen.candidate.is_new_tree || (seen.is_recent && !seen.file.is_hosts);
+  Candidate from = seen.candidate;
+  from.is_hosts_lead = from.is_hosts_lead || seen.file.is_hosts;
+  const GitReferences found = find_git_references(settings, seen.path, baseline_.scope.plan().home);
+  for (const std::string& named : found.hook_folders) add_hook_candidates(from, named, is_new);
   for (const std::string& file : found.includes) {
-    waiting_.push_back(
-        {file, Lead::Kind::GitConfig, seen.base, seen.lead.work_tree, is_new, is_new});
+    waiting_.push_back({file, Candidate::Kind::GitConfig, seen.base, from.work_tree, is_new, is_new,
+                        "", from.origin, from.is_hosts_lead});
   }
 }
 
-void Inspector::judge_redirection(const Sighting& seen) {
-  constexpr std::string_view kPrefix = "gitdir: ";
-  const bool is_dot_git = seen.lead.kind == Lead::Kind::DotGit;
+void Classifier::judge_redirection(const Sighting& seen) {
+  const bool is_dot_git = seen.candidate.kind == Candidate::Kind::DotGit;
   const std::string text = seen.file.body ? seen.file.body->bytes : "";
-  std::string_view named = without_line_ends(text);
-  const bool is_readable = seen.file.body && (!is_dot_git || named.starts_with(kPrefix));
-  if (is_readable && is_dot_git) named.remove_prefix(kPrefix.size());
-  const std::string folder(parent_of(seen.lead.path));
+  const std::optional<std::string_view> read = read_redirection(text, is_dot_git);
+  const bool is_readable = seen.file.body && read;
+  const std::string_view named = read.value_or("");
+  const std::string folder(parent_of(seen.candidate.path));
   const std::string target = path_from(folder, named);
 
   // As `git worktree add` and `git submodule` write them.
   const bool is_usual =
-      is_readable && is_swept_folder(target) &&
-      (is_dot_git || (named == "../.." && name_of(parent_of(folder)) == "worktrees"));
+      is_readable && is_swept_folder(target) && (is_dot_git || is_usual_commondir(folder, named));
   // A relative path may come to mean a private home when its folder is moved.
   const bool enters_state = is_readable && baseline_.presumption != Presumption::All &&
-                            baseline_.territory.area(seen.path) == GuardPlan::Area::Open &&
-                            is_within(resolve(target).path, baseline_.territory.plan().state);
+                            baseline_.scope.area(seen.path) == GuardPlan::Area::Open &&
+                            is_within(resolve(target).path, baseline_.scope.plan().state);
   if (enters_state || (!seen.is_users && !is_usual)) {
     Suspect& found = suspect(seen, "file that sends git to another folder");
     if (seen.is_users) found.replacement.reset();
   } else if (is_readable) {
-    Lead next = seen.lead;
+    Candidate next = seen.candidate;
     next.path = target;
-    next.kind = Lead::Kind::GitFolder;
+    next.kind = Candidate::Kind::GitFolder;
     next.is_new_tree = next.is_new_tree || !seen.is_users;
     waiting_.push_back(std::move(next));
   }

@@ -79,14 +79,6 @@ class SecretCoverer {
     return std::ranges::count(result_.found, path, &FoundSecret::path) > 0;
   }
 
-  // The guard gives the command a copy of its own, which it can save settings in.
-  [[nodiscard]] bool is_left_to_guard(const SecretFile& file) const {
-    const std::string folder(parent_of(file.path));
-    return file.is_repositorys_config() && !plan_.guard.roots.empty() &&
-           staged_around(plan_, file.path) == nullptr &&
-           sight_without_links(plan_, folder).kind == Sight::Kind::Writable;
-  }
-
   void add(SecretFile& file) {
     if (plan_.platform == Platform::Macos || (hides() && file.role != FileRole::GitConfig)) {
       file.masked.reset();
@@ -104,10 +96,8 @@ class SecretCoverer {
                           plan_.scan.mode.origin,
                           plan_.platform == Platform::Macos ? "Seatbelt" : mechanism,
                           {file.path}});
-    if (file.masked && is_left_to_guard(file)) {
-      plan_.guard.masked_configs.push_back(file.path);
-      return;
-    }
+    // The guard gives the command a copy of its own, which it can save settings in.
+    if (file.masked && file.is_repositorys_config() && mask_git_config(plan_, file.path)) return;
     mounts_.push_back(file.cover());
     if (!file.content) mounts_.back().shape = resolve(file.path).kind;
   }

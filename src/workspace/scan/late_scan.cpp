@@ -131,7 +131,9 @@ class LateCoverer {
            (mount->kind == Mount::Kind::Freeze && mount->path == file.path &&
             !file.may_have_changed) ||
            (stage != nullptr && stage->overlay.empty()) ||
-           std::ranges::count(plan_.guard.masked_configs, file.path) > 0;
+           std::ranges::any_of(plan_.guard.covered, [&](const GuardPlan::Covered& covered) {
+             return covered.hides_credentials && covered.path == file.path;
+           });
   }
 
   // Most files that a build writes are of no concern, and wait to be judged many at a time.

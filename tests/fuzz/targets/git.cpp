@@ -5,8 +5,9 @@
 
 #include "base/git_names.h"
 #include "git/config.h"
+#include "git/config_merge.h"
 #include "git/references.h"
-#include "host/git_vetting.h"
+#include "git/vetting.h"
 #include "protocol/git_wire.h"
 #include "protocol/gzip.h"
 #include "protocol/http.h"
@@ -106,10 +107,11 @@ bool check_git_config(std::string_view text) {
   const std::vector<GitSetting> settings = parse_git_config(text);
   find_git_references(settings, "/p/.git/config", "/home/u");
   const std::optional<std::vector<GitSetting>> strict = parse_git_config_strictly(text);
-  expect(object_to_config_change("", text).empty() == (strict && risky_settings(settings).empty()),
-         "a config is let through only if it is sound and harmless");
   if (!strict) return false;
   expect(*strict == settings, "the two readers agree");
+  const auto merged = parse_git_config_strictly(merge_git_config("", "", text, is_harmless).text);
+  expect(merged && std::ranges::all_of(*merged, is_harmless),
+         "only harmless settings are let through");
   std::string written;
   for (const GitSetting& setting : settings) written += format_git_setting(setting);
   expect(parse_git_config_strictly(written) == settings, "settings survive being written");

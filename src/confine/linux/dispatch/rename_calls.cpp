@@ -23,18 +23,15 @@ RenameCall read_rename(const Call& call) {
 
 }  // namespace
 
-Dispatcher::Handlers rename_handlers(std::vector<RenameHelper> helpers) {
-  const auto handler = [all = std::move(helpers)](const Call& call) {
+Dispatcher::Handlers rename_handlers(RenameHelper helper) {
+  const auto handler = [help = std::move(helper)](const Call& call) {
     RenameCall rename;
     try {
       rename = read_rename(call);
     } catch (const CallFailed&) {
       return Reply::proceed();  // a caller may be closed to inspection, and the kernel knows best
     }
-    for (const RenameHelper& helper : all) {
-      if (auto reply = helper(call, rename)) return std::move(*reply);
-    }
-    return Reply::proceed();
+    return help(call, rename).value_or(Reply::proceed());
   };
   // Where the architecture lacks a call, its number here is negative.
   return {{SCMP_SYS(rename), handler}, {SCMP_SYS(renameat), handler}, {SYS_renameat2, handler}};

@@ -3,7 +3,6 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "confine/linux/dispatch/dispatcher.h"
 
@@ -21,8 +20,8 @@ struct RenameCall {
 // Nothing if the rename is not one that it helps with.
 using RenameHelper = std::function<std::optional<Reply>(const Call&, const RenameCall&)>;
 
-// The first helper to answer decides. Otherwise the kernel carries out the call.
-Dispatcher::Handlers rename_handlers(std::vector<RenameHelper> helpers);
+// Unless the helper answers, the kernel carries out the call.
+Dispatcher::Handlers rename_handlers(RenameHelper helper);
 
 // An O_PATH descriptor of what a path from one of the caller's folders means to the caller. Empty,
 // with errno, on failure.

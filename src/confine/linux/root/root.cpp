@@ -258,12 +258,8 @@ Fd Root::stock_folder(int store, std::size_t index, mode_t mode) const {
 Fd Root::make_tree(std::size_t index, int target) {
   const Mount& mount = plan_.mounts[index];
   switch (mount.kind) {
-    case Mount::Kind::Temporary: {
-      Fd folder =
-          stock_folder(temporary_.get(), index, mount.path == plan_.places.home ? 0700 : 01777);
-      if (!mount.source.empty()) copy_small_files(target, folder.get());
-      return folder;
-    }
+    case Mount::Kind::Temporary:
+      return stock_folder(temporary_.get(), index, mount.path == plan_.places.home ? 0700 : 01777);
     case Mount::Kind::Processes:
       return new_file_system("proc", {}, kInert | MOUNT_ATTR_NOEXEC | access_times_of_proc());
     case Mount::Kind::Text: {

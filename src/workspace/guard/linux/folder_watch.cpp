@@ -20,6 +20,7 @@ namespace {
 constexpr std::size_t kMaxWatchedFolders = 100'000;
 constexpr std::uint64_t kWatchedEvents = FAN_CREATE | FAN_MOVED_TO | FAN_ATTRIB | FAN_CLOSE_WRITE |
                                          FAN_DELETE_SELF | FAN_ONDIR | FAN_EVENT_ON_CHILD;
+constexpr std::uint64_t kCloseEvents = FAN_MODIFY | FAN_DELETE | FAN_MOVED_FROM;
 
 template <typename Header>
 Header header_of(std::string_view bytes) {
@@ -55,7 +56,7 @@ std::optional<std::size_t> FolderWatch::add(int folder, bool closely) {
   if (!source_) return std::nullopt;
   std::string name = name_in_events(folder);
   if (name.empty() || (numbers_.size() >= kMaxWatchedFolders && !numbers_.contains(name)) ||
-      fanotify_mark(source_.get(), FAN_MARK_ADD, kWatchedEvents | (closely ? FAN_MODIFY : 0),
+      fanotify_mark(source_.get(), FAN_MARK_ADD, kWatchedEvents | (closely ? kCloseEvents : 0),
                     folder, nullptr) < 0) {
     return std::nullopt;
   }

@@ -1,4 +1,4 @@
-// kqueue needs a descriptor for every folder, so on macOS the lookout polls.
+// kqueue needs a descriptor for every folder, so on macOS the watcher polls.
 
 #include "workspace/guard/folder_watch.h"
 

@@ -1,0 +1,3 @@
+include(Helper)
+corral_helper(corral-git inside/launcher.cpp)
+corral_preload(corral-git inside/calls.cpp inside/covered.cpp inside/denied.cpp)

@@ -1,0 +1,21 @@
+#pragma once
+
+// The guard never takes a policy file away or puts an older one back. Where a run may have changed
+// or removed one, the next launch there waits for `corral trust` instead.
+
+#include <string>
+
+#include "plan/places.h"
+
+namespace corral {
+
+// Of several changes, the text from before the first is kept.
+void note_changed_policy(const Places& places, const std::string& path, const std::string& earlier);
+
+// Throws if this project's policy is still not as it was.
+void refuse_changed_policy(const Places& places);
+
+// True if there was such a change.
+bool accept_changed_policy(const Places& places);
+
+}  // namespace corral

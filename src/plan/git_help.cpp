@@ -1,0 +1,72 @@
+#include "plan/git_help.h"
+
+#include <algorithm>
+
+#include "base/path.h"
+#include "plan/plan.h"
+
+namespace corral {
+namespace {
+
+std::string real_program_for(std::string launcher) {
+  std::ranges::replace(launcher, '/', kHelpSeparator);
+  return join_path(kHelpFolder, launcher);
+}
+
+bool may_hide_project_files(const Plan& plan) {
+  const Mount* project = mount_at(plan.mounts, plan.places.project);
+  return project != nullptr && project->kind != Mount::Kind::Hide &&
+         (covers_new_files(plan.scan) || std::ranges::any_of(plan.mounts, [&](const Mount& mount) {
+            return mount.kind == Mount::Kind::Hide && is_within(mount.path, plan.places.project);
+          }));
+}
+
+Mount file_from(const std::string& source, const std::string& path, bool map_owner = false) {
+  return {Mount::Kind::Host, path, FileKind::File, false, source, map_owner};
+}
+
+void help_by_path(const std::string& program, const std::string& launcher, Plan& plan) {
+  const std::string path = join_path(kHelpPathFolder, name_of(program));
+  if (mount_at(plan.mounts, path) != nullptr && mount_at(plan.mounts, path)->path == path) return;
+  put_mount(plan, file_from(launcher, path));
+  put_mount(plan, {Mount::Kind::Link, real_program_for(path), FileKind::Link, false, program});
+}
+
+}  // namespace
+
+void plan_git_help(const Policy& policy, const HostFacts& host, Plan& plan) {
+  if (plan.platform != Platform::Linux || plan.locks.holds_gvisor ||
+      (!plan.guard.has_copies && !may_hide_project_files(plan))) {
+    return;
+  }
+  const std::string launcher = join_path(parent_of(host.places.gateway), "corral-git");
+  const bool goes_by_path = policy.sudo.value || plan.locks.nested;
+  put_mount(plan, file_from(launcher, kHelpLauncher));
+  put_mount(plan, file_from(launcher + ".so", kHelpLibrary));
+  for (const std::string& program : host.helped_programs) {
+    const Mount* around = mount_at(plan.mounts, program);
+    const bool is_git = name_of(program) == "git";
+    if (around == nullptr || (!is_git && !plan.guard.has_copies)) continue;
+    if (goes_by_path && around->kind != Mount::Kind::Hide) help_by_path(program, launcher, plan);
+    if (goes_by_path || around->kind != Mount::Kind::Host || around->writable) continue;
+    put_mount(plan, file_from(program, real_program_for(program), around->map_owner));
+    // A build runs the others so often that they get the launcher only once there is a need.
+    if (is_git || name_of(program) == "ln") {
+      put_mount(plan, file_from(launcher, program));
+    } else {
+      plan.guard.file_tools.push_back(program);
+    }
+  }
+  const Origin origin{Origin::Layer::Default, "guarded"};
+  plan.rows.push_back({"process", "help", "git, ln, mv, rm, sed", origin,
+                       "a library, for covered and denied files"});
+  if (!goes_by_path) return;
+  plan.search_path = std::string(kHelpPathFolder) + ":" + plan.search_path;
+  const auto path = plan.environment.find("PATH");
+  if (path == plan.environment.end()) return;
+  path->second = std::string(kHelpPathFolder) + ":" + path->second;
+  plan.rows.push_back(
+      {"env", "prepend", std::string(kHelpPathFolder) + " to PATH", origin, "holds that help"});
+}
+
+}  // namespace corral

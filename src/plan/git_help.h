@@ -1,0 +1,27 @@
+#pragma once
+
+// git, and the usual tools for files, get a library that lets them work on covered and denied
+// files. A small launcher takes each program's place, and starts the real one from kHelpFolder.
+
+namespace corral {
+
+struct HostFacts;
+struct Plan;
+struct Policy;
+
+inline constexpr const char* kGuardFolder = "/run/corral/guard";
+inline constexpr const char* kLinkedCopies = "/run/corral/links";
+
+inline constexpr const char* kHelpFolder = "/run/corral/git";
+inline constexpr const char* kHelpLauncher = "/run/corral/git/launcher";
+inline constexpr const char* kHelpLibrary = "/run/corral/git/library.so";
+// Under --sudo a package may replace the programs, and under --nested another sandbox may show them
+// without kHelpFolder. So there the launchers lie in this folder, at the start of PATH.
+inline constexpr const char* kHelpPathFolder = "/run/corral/git/bin";
+// A real program's name is the launcher's path, with this for each slash.
+inline constexpr char kHelpSeparator = '+';
+
+// Once the guard and the environment are planned.
+void plan_git_help(const Policy& policy, const HostFacts& host, Plan& plan);
+
+}  // namespace corral

@@ -1,0 +1,105 @@
+#include "workspace/guard/approvals.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "base/rewrite.h"
+#include "host/changed_policy.h"
+#include "host/guard_list.h"
+#include "workspace/guard/fields.h"
+#include "workspace/guard/harmless.h"
+
+namespace corral {
+namespace {
+
+constexpr std::string_view kDisplacedFormat = "corral displaced files 1";
+constexpr std::size_t kMaxDisplaced = 2000;
+constexpr std::size_t kMaxDisplacedBytes = 8 << 20;
+
+// As git stores it under core.autocrlf.
+FileBody with_bare_line_ends(FileBody body) {
+  replace_all(body.bytes, "\r\n", "\n");
+  return body;
+}
+
+}  // namespace
+
+Approvals::Answer Approvals::judge(const std::string& path, const std::optional<FileBody>& before,
+                                   const FileBody& after) {
+  const auto covers = [&](const FileBody& version) { return adds_no_power(path, version, after); };
+  if (covers(before.value_or(FileBody{"", S_IFREG | 0777})) ||
+      std::ranges::any_of(
+          displaced(), [&](const Displaced& it) { return it.path == path && covers(it.body); })) {
+    return Answer::Yes;
+  }
+  const std::optional<std::vector<FileBody>> committed = history_.versions_of(path);
+  if (!committed) return Answer::NotYet;
+  const FileBody stored = with_bare_line_ends(after);
+  const bool is_committed = std::ranges::any_of(*committed, [&](const FileBody& version) {
+    return covers(version) || adds_no_power(path, version, stored);
+  });
+  return is_committed ? Answer::Yes : Answer::No;
+}
+
+void Approvals::accept(const std::string& path, std::optional<KnownFile> file,
+                       const std::string& guarded_path) {
+  const KnownFile* earlier = known_.at(path);
+  if (earlier != nullptr && (!file || earlier->body != file->body)) {
+    note_displaced(is_policy_name(name_of(guarded_path)) ? guarded_path : path, *earlier);
+  }
+  if (!file) return;
+  if (file->role.empty()) file->role = earlier != nullptr ? earlier->role : name_of(path);
+  file->was_kept = file->was_seen = true;
+  known_.remember(path, std::move(*file));
+}
+
+void Approvals::accept_from_host(const std::string& path, KnownFile file) {
+  const KnownFile* earlier = known_.at(path);
+  if (file.role.empty()) file.role = earlier != nullptr ? earlier->role : name_of(path);
+  file.was_kept = file.was_seen = file.is_hosts = true;
+  known_.remember(path, std::move(file));
+}
+
+void Approvals::note_displaced(const std::string& path, const KnownFile& earlier) {
+  if (is_policy_name(name_of(path))) {
+    note_changed_policy(places_, path, earlier.body ? earlier.body->bytes : "");
+  }
+  if (!earlier.body || earlier.is_git_config) return;
+  std::deque<Displaced>& all = displaced();
+  std::erase_if(all,
+                [&](const Displaced& it) { return it.path == path && it.body == earlier.body; });
+  all.push_back({path, *earlier.body});
+  if (all.size() > kMaxDisplaced) all.pop_front();
+  is_saved_ = false;
+}
+
+std::deque<Approvals::Displaced>& Approvals::displaced() {
+  if (displaced_) return *displaced_;
+  displaced_.emplace();
+  const std::string bytes =
+      read_file(join_path(places_.project_state, kDisplacedName), 2 * kMaxDisplacedBytes)
+          .value_or("");
+  for (FieldReader fields(bytes, kDisplacedFormat); fields.has_more();) {
+    Displaced file{fields.text(), {fields.text(), static_cast<mode_t>(fields.number())}};
+    if (fields.is_sound()) displaced_->push_front(std::move(file));
+  }
+  return *displaced_;
+}
+
+// The newest first.
+void Approvals::save() {
+  if (std::exchange(is_saved_, true)) return;
+  FieldWriter fields(kDisplacedFormat);
+  for (auto file = displaced_->rbegin();
+       file != displaced_->rend() && fields.bytes().size() < kMaxDisplacedBytes; ++file) {
+    fields.text(file->path).text(file->body.bytes).number(file->body.mode);
+  }
+  try {
+    store_file(join_path(places_.project_state, kDisplacedName), fields.bytes());
+  } catch (const SystemError&) {
+    return;  // as on a full disk: with less known, a later run only holds more
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,54 @@
+#pragma once
+
+// Which content may be on the host with no question, whoever put it there.
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "workspace/guard/history.h"
+#include "workspace/guard/known.h"
+
+namespace corral {
+
+class Approvals {
+ public:
+  enum class Answer : std::uint8_t { Yes, No, NotYet };
+
+  Approvals(const Places& places, KnownFiles& known, History& history)
+      : places_(places), known_(known), history_(history) {}
+
+  // `before` is the host's version.
+  Answer judge(const std::string& path, const std::optional<FileBody>& before,
+               const FileBody& after);
+
+  // The host's version is now this, or nothing. What it replaces may come back, as from a stash.
+  // `guarded_path` is the name that makes it guarded, if that is a link to it.
+  void accept(const std::string& path, std::optional<KnownFile> file,
+              const std::string& guarded_path = "");
+
+  // The host has made this change itself, so what it took out no longer counts.
+  void accept_from_host(const std::string& path, KnownFile file);
+
+  void note_displaced(const std::string& path, const KnownFile& earlier);
+  void save();
+
+ private:
+  struct Displaced {
+    std::string path;
+    FileBody body;
+  };
+
+  std::deque<Displaced>& displaced();
+
+  const Places& places_;
+  KnownFiles& known_;
+  History& history_;
+  std::optional<std::deque<Displaced>> displaced_;  // read when first needed
+  bool is_saved_ = true;
+};
+
+inline constexpr const char* kDisplacedName = "displaced.v1";  // in the project's state folder
+
+}  // namespace corral

@@ -1,0 +1,167 @@
+// What the command's changes to a private copy come to.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "git/config_merge.h"
+#include "git/layout.h"
+#include "git/vetting.h"
+#include "host/guard_list.h"
+#include "workspace/guard/copy_pair.h"
+#include "workspace/guard/harmless.h"
+
+namespace corral {
+namespace {
+
+// A file is empty, or gone, for a moment each time that it is written.
+constexpr FileMoment kTimeToStayEmpty = 500'000'000;
+// A test's own repository has come and gone by then.
+constexpr std::chrono::milliseconds kTimeBeforeTelling{250};
+
+std::string describe_edit(const std::optional<FileBody>& before, const FileBody& after,
+                          bool is_hook) {
+  const char* what = is_hook ? "git hook" : "file";
+  return fmt::format("{} {}", before ? "changed" : "new", S_ISLNK(after.mode) ? "link" : what);
+}
+
+}  // namespace
+
+void CopyPair::release_held(Entry& entry) {
+  if (entry.held) state_.holder.discard(*entry.held);
+  entry.held.reset();
+}
+
+void CopyPair::hold(const std::string& name, Entry& entry, Suspect suspect, const FileBody& body) {
+  suspect.path = path_of(name);
+  if (entry.host.body && !S_ISDIR(entry.host.body->mode)) suspect.replacement = entry.host.body;
+  if (entry.held && entry.held->reason == suspect.reason && read_held(*entry.held) == body &&
+      entry.held->left ==
+          (suspect.replacement ? std::optional(suspect.replacement->bytes) : std::nullopt)) {
+    return;
+  }
+  HeldFile held = state_.holder.hold_copy(suspect, body);
+  release_held(entry);
+  entry.held = std::move(held);
+}
+
+void CopyPair::decide_config(Entry& entry) {
+  const FileBody& copy = *entry.copy.body;
+  const std::string host = entry.host.body ? entry.host.body->bytes : "";
+  const std::string shown = as_shown({host}).bytes;
+  if (!S_ISREG(copy.mode) || copy.bytes.size() > kMaxGitFileBytes ||
+      !parse_git_config_strictly(copy.bytes)) {
+    return hold("", entry, {.reason = "git config that corral cannot read"}, copy);
+  }
+  const MergedConfig merged = merge_git_config(host, shown, copy.bytes, may_reach_host);
+  if (merged.text != host) {
+    const FileBody body{merged.text, entry.host.body.value_or(copy).mode};
+    put_on_host("", entry, body);
+    if (setup_.is_mounted && vouches_) {
+      state_.approvals.accept(
+          setup_.path,
+          KnownFile{.stamp = {.changed = current_moment()}, .body = body, .is_git_config = true});
+    }
+    const std::vector<GitSetting> before = parse_git_config(shown);
+    std::vector<GitSetting>& saved = state_.saved_settings[setup_.path];
+    const std::vector<GitSetting> now = parse_git_config(as_shown(body).bytes);
+    std::erase_if(saved, [&](const GitSetting& it) { return std::ranges::count(now, it) == 0; });
+    for (const GitSetting& setting : now) {
+      if (setup_.is_mounted && std::ranges::count(before, setting) == 0) saved.push_back(setting);
+    }
+  }
+  if (merged.refused_additions.empty() && merged.refused_removals.empty())
+    return release_held(entry);
+  Suspect suspect;
+  for (const GitSetting& setting : merged.refused_additions)
+    suspect.settings += format_git_setting(setting);
+  suspect.reason = merged.refused_additions.empty()
+                       ? "unsets " + name_settings(merged.refused_removals)
+                       : "sets " + name_settings(merged.refused_additions);
+  const auto every = [](const GitSetting&) { return true; };
+  const std::string whole =
+      merge_git_config(merged.text, as_shown({merged.text}).bytes, copy.bytes, every).text;
+  hold("", entry, std::move(suspect), {whole, entry.host.body.value_or(copy).mode});
+}
+
+void CopyPair::decide(const std::string& name, Entry& entry, bool is_last) {
+  const std::optional<FileBody> copy = entry.copy.body;
+  const std::optional<FileBody> host = entry.host.body;
+  const std::string path = path_of(name);
+  if (entry.copy.is_odd || entry.host.is_odd) {
+    if (is_last && entry.copy.is_odd)
+      throw Error("the run's version of " + path +
+                  " is not kept: it is too large, or no regular file");
+    entry.is_undecided = is_last;
+    return;
+  }
+  if (copy == (host ? std::optional(as_shown(*host)) : std::nullopt) || (!copy && name.empty())) {
+    release_held(entry);
+  } else if (setup_.kind == Kind::GitConfig) {
+    decide_config(entry);
+  } else {
+    const bool is_emptied = copy && S_ISREG(copy->mode) && copy->bytes.empty();
+    if ((is_emptied || !copy) && !is_last &&
+        current_moment() < entry.copy_changed + kTimeToStayEmpty)
+      return;
+    if (!decide_file(name, entry, is_emptied)) return;
+  }
+  entry.is_undecided = false;
+}
+
+// False if git has yet to say whether the user's commits have it.
+bool CopyPair::decide_file(const std::string& name, Entry& entry, bool is_emptied) {
+  const std::optional<FileBody> copy = entry.copy.body;
+  const std::optional<FileBody> host = entry.host.body;
+  const std::string path = path_of(name);
+  const auto is_folder = [](const std::optional<FileBody>& body) {
+    return body && S_ISDIR(body->mode);
+  };
+  const bool is_inert = name.ends_with(kInertHookSuffix);
+  // Taking a file away gives no power. But a hook may be a check of the user's, and is in no
+  // commit.
+  const bool takes_away = !copy || is_folder(copy) || is_emptied;
+  const bool may_go =
+      !host || is_folder(host) || !(is_in_git_folder_ || is_policy_name(name_of(path)));
+  auto answer = Approvals::Answer::Yes;
+  if (!is_inert && takes_away) {
+    answer = may_go ? Approvals::Answer::Yes : Approvals::Answer::No;
+  } else if (!is_inert) {
+    answer = state_.approvals.judge(path, host, *copy);
+  }
+  if (answer == Approvals::Answer::Yes) {
+    if (copy && !is_folder(copy)) {
+      state_.approvals.accept(path,
+                              KnownFile{.stamp = {.changed = current_moment()}, .body = copy});
+    } else if (host && !is_folder(host) && !is_inert) {
+      state_.approvals.accept(path, std::nullopt);
+      state_.removed.push_back(path);
+    }
+    put_on_host(name, entry, copy);
+    entry.taken_away = takes_away && !is_folder(host) ? host : std::nullopt;
+    release_held(entry);
+  } else if (!copy || is_folder(copy)) {
+    hold(name, entry, {.reason = "removed by the run", .is_removal = true}, {"", S_IFREG | 0600});
+  } else {
+    if (entry.taken_away) put_on_host(name, entry, std::exchange(entry.taken_away, {}));
+    hold(name, entry,
+         {.reason = setup_.reason.empty() ? describe_edit(entry.host.body, *copy, is_in_git_folder_)
+                                          : setup_.reason},
+         *copy);
+  }
+  return answer != Approvals::Answer::NotYet;
+}
+
+void CopyPair::tell_if_due() {
+  const auto top = entries_.find("");
+  if (has_told_ || top == entries_.end() || !top->second.held || top->second.is_undecided ||
+      std::chrono::steady_clock::now() < began_ + kTimeBeforeTelling) {
+    return;
+  }
+  has_told_ = true;
+  state_.news.push_back(*top->second.held);
+}
+
+}  // namespace corral

@@ -1,0 +1,377 @@
+// Keeping the two sides in step. copy_changes.cpp decides what the command's changes come to.
+
+#include "workspace/guard/copy_pair.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "git/config_merge.h"
+#include "git/credentials.h"
+#include "git/layout.h"
+#include "host/guard_list.h"
+#include "workspace/file_system.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kMaxCopyDepth = 64;
+constexpr std::chrono::seconds kTimeToFollowOriginal{2};
+
+std::string below(const CopyPair::Side& side, const std::string& name) {
+  return name.empty() ? side.name : side.name + "/" + name;
+}
+
+bool is_folder_body(const std::optional<FileBody>& body) {
+  return body && S_ISDIR(body->mode);
+}
+
+void remove_entry(const FilePlace& place) {
+  const auto status = place.status();
+  if (!status) return;
+  check(
+      unlinkat(place.folder.get(), place.name.c_str(), S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0),
+      "remove", place.path);
+}
+
+// A copy is written where it is, so that a mount of it shows the change.
+void write_copy(const FilePlace& place, const FileBody& body, std::optional<FileMoment> modified) {
+  if (const auto status = place.status(); status && (status->st_mode & S_IWUSR) == 0) {
+    fchmodat(place.folder.get(), place.name.c_str(), 0600, AT_SYMLINK_NOFOLLOW);
+  }
+  const Fd file = open_no_links(place.folder.get(), place.name,
+                                O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY, 0600);
+  if (!file || ftruncate(file.get(), static_cast<off_t>(body.bytes.size())) < 0 ||
+      !write_all(file.get(), body.bytes) || fchmod(file.get(), body.mode & 0777) < 0) {
+    throw_errno("copy", place.path);
+  }
+  if (!modified) return;
+  constexpr FileMoment kSecond = 1'000'000'000;
+  const timespec time{static_cast<time_t>(*modified / kSecond),
+                      static_cast<long>(*modified % kSecond)};
+  futimens(file.get(), std::array{time, time}.data());
+}
+
+// True if a regular file is still to be written there.
+bool prepare_entry(const FilePlace& place, const std::optional<FileBody>& body) {
+  const auto status = place.status();
+  const bool stays =
+      status && body && !S_ISLNK(body->mode) && (status->st_mode & S_IFMT) == (body->mode & S_IFMT);
+  if (!stays) remove_entry(place);
+  if (!body || S_ISREG(body->mode)) return body.has_value();
+  const int folder = place.folder.get();
+  if (S_ISLNK(body->mode)) {
+    check(symlinkat(body->bytes.c_str(), folder, place.name.c_str()), "create", place.path);
+    return false;
+  }
+  if (!stays) check(mkdirat(folder, place.name.c_str(), 0700), "create", place.path);
+  fchmodat(folder, place.name.c_str(), (body->mode & 0777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
+  return false;
+}
+
+void append_to(const FilePlace& place, std::string_view text) {
+  if (text.empty()) return;
+  const Fd file = open_no_links(place.folder.get(), place.name, O_WRONLY | O_APPEND | O_NONBLOCK);
+  if (!file || !write_all(file.get(), text)) throw_errno("write", place.path);
+}
+
+}  // namespace
+
+CopyPair::CopyPair(GuardState& state, Setup setup)
+    : state_(state),
+      setup_(std::move(setup)),
+      is_in_git_folder_(setup_.kind != Kind::Files ||
+                        setup_.path.find("/.git/") != std::string::npos ||
+                        is_git_folder(std::string(parent_of(setup_.path)))),
+      has_told_(setup_.reason.empty()) {}
+
+std::string CopyPair::path_of(const std::string& name) const {
+  return name.empty() ? setup_.path : setup_.path + "/" + name;
+}
+
+FileBody CopyPair::as_shown(FileBody body) const {
+  if (setup_.hides_credentials) body.bytes = without_credentials(body.bytes);
+  return body;
+}
+
+bool CopyPair::list_into(const Side& side, const std::string& name, bool is_copy,
+                         Listing& all) const {
+  const Fd folder = open_no_links(side.folder.get(), below(side, name), O_RDONLY | O_DIRECTORY);
+  if (folder) state_.watch(folder.get(), setup_.copy.name);
+  const auto entries = read_folder(folder);
+  if (!entries || all.size() + entries->size() > kMaxFiles ||
+      static_cast<std::size_t>(std::ranges::count(name, '/')) > kMaxCopyDepth) {
+    return false;
+  }
+  return std::ranges::all_of(*entries, [&](const FolderEntry& entry) {
+    const std::string inner = join_path(name, entry.name);
+    struct stat status {};
+    if (state_.scope.is_denied(path_of(inner)) ||
+        fstatat(folder.get(), entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) {
+      return true;
+    }
+    // An agent installs its plugins' packages there, and will do so on the host too.
+    if (is_copy && is_dependency_folder(entry.name) && !entries_.contains(inner)) return true;
+    all.emplace(inner, status);
+    return !S_ISDIR(status.st_mode) || list_into(side, inner, is_copy, all);
+  });
+}
+
+std::optional<CopyPair::Listing> CopyPair::list(const Side& side, bool is_copy) const {
+  state_.watch(side.folder.get(), setup_.copy.name);
+  Listing all;
+  struct stat top {};
+  if (fstatat(side.folder.get(), side.name.c_str(), &top, AT_SYMLINK_NOFOLLOW) < 0) {
+    return errno == ENOENT && !is_copy && !setup_.is_mounted ? std::optional(all) : std::nullopt;
+  }
+  all.emplace("", top);
+  if (S_ISDIR(top.st_mode) && !list_into(side, "", is_copy, all)) return std::nullopt;
+  return all;
+}
+
+// True if it has changed.
+bool CopyPair::refresh(const Side& side, const std::string& name, const Listing& all,
+                       Version& version) {
+  const auto found = all.find(name);
+  Version now;
+  if (found != all.end()) {
+    const struct stat& status = found->second;
+    now.stamp = FileStamp::of(status);
+    if (version.is_settled && now.stamp == version.stamp) return false;
+    now.is_settled = latest_moment_of(now.stamp.changed) < current_moment();
+    now.body = S_ISDIR(status.st_mode)
+                   ? FileBody{"", (status.st_mode & (S_IFMT | 0777)) | S_IRWXU}
+                   : FilePlace(side.folder.get(), below(side, name)).read(kMaxBytes);
+    if (now.body) now.body->mode &= S_IFMT | 0777;
+    now.is_odd = !now.body;
+  }
+  const bool has_changed = now.body != version.body || now.is_odd != version.is_odd;
+  version = std::move(now);
+  return has_changed;
+}
+
+bool CopyPair::fill() {
+  const std::optional<Listing> all = list(setup_.host, false);
+  if (!all) return false;
+  std::size_t bytes = 0;
+  for (const auto& [name, status] : *all) bytes += S_ISREG(status.st_mode) ? status.st_size : 0;
+  if (bytes > kMaxBytes) return false;
+  for (const auto& [name, status] : *all) {
+    Entry& entry = entries_[name];
+    refresh(setup_.host, name, *all, entry.host);
+    if (entry.host.is_odd) return false;
+    put_in_copy(name, entry, as_shown(*entry.host.body));
+  }
+  return true;
+}
+
+void CopyPair::adopt(Fd original, FileBody copied) {
+  copied_ = std::move(copied);
+  original_ = std::move(original);
+  if (const auto all = list(setup_.host, false)) refresh(setup_.host, "", *all, entries_[""].host);
+}
+
+void CopyPair::follow_original() {
+  struct stat status {};
+  if (original_ && fstat(original_.get(), &status) == 0 &&
+      lseek(original_.get(), 0, SEEK_SET) == 0) {
+    const auto bytes = read_all(original_.get(), kMaxBytes);
+    if (bytes && FileBody{*bytes, status.st_mode} != copied_) {
+      copied_ = {*bytes, status.st_mode};
+      write_copy(FilePlace(setup_.copy.folder.get(), setup_.copy.name), copied_,
+                 modified_time(status));
+    }
+  }
+  if (std::chrono::steady_clock::now() > began_ + kTimeToFollowOriginal) original_.reset();
+}
+
+void CopyPair::put_in_copy(const std::string& name, Entry& entry,
+                           const std::optional<FileBody>& body) {
+  const FilePlace place(setup_.copy.folder.get(), below(setup_.copy, name));
+  if (prepare_entry(place, body)) {
+    const auto original = FilePlace(setup_.host.folder.get(), below(setup_.host, name)).status();
+    const bool is_same = original && body == entry.host.body;
+    write_copy(place, *body, is_same ? std::optional(modified_time(*original)) : std::nullopt);
+    if (const auto copy = place.status(); copy && is_same)
+      state_.folder.note_original(*copy, *original);
+  }
+  entry.copy = {body};
+}
+
+void CopyPair::put_on_host(const std::string& name, Entry& entry,
+                           const std::optional<FileBody>& body) {
+  FilePlace place(setup_.host.folder.get(), below(setup_.host, name));
+  place.path = path_of(name);
+  if (name.empty() && setup_.is_mounted && !is_folder_body(body)) {
+    place.overwrite(body.value());
+  } else if (body && !is_folder_body(body)) {
+    if (is_folder_body(entry.host.body)) remove_entry(place);
+    place.write(*body);
+  } else {
+    prepare_entry(place, body);
+    struct stat around {};
+    if (body && geteuid() == 0 && fstat(place.folder.get(), &around) == 0 && !entry.host.body) {
+      std::ignore = fchownat(place.folder.get(), place.name.c_str(), around.st_uid, around.st_gid,
+                             AT_SYMLINK_NOFOLLOW);
+    }
+  }
+  entry.host = {body};
+}
+
+void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
+                                 const std::optional<FileBody>& was) {
+  const std::optional<FileBody>& now = entry.host.body;
+  if (vouches_ && now && !is_folder_body(now)) {
+    state_.approvals.accept_from_host(
+        path_of(name),
+        {.stamp = entry.host.stamp, .body = now, .is_git_config = setup_.kind == Kind::GitConfig});
+  }
+  if (vouches_ && !now) state_.known.forget(path_of(name));
+  std::optional<FileBody> shown = now ? std::optional(as_shown(*now)) : std::nullopt;
+  if (setup_.kind == Kind::GitConfig && shown && was && entry.copy.body) {
+    const auto every = [](const GitSetting&) { return true; };
+    shown->bytes =
+        merge_git_config(shown->bytes, as_shown(*was).bytes, entry.copy.body->bytes, every).text;
+    entry.is_undecided = true;
+  } else if (entry.copy.body != was && entry.copy.body != shown && entry.copy.body &&
+             !is_folder_body(entry.copy.body)) {
+    // The later write wins, as it would outside. The command's version stays held.
+    hold(name, entry, {.reason = "the run's version, from before the host changed it"},
+         *entry.copy.body);
+    entry.held.reset();
+  }
+  if (shown != entry.copy.body && (shown || !name.empty())) put_in_copy(name, entry, shown);
+}
+
+// Only the host's own git can add a line that the guard did not copy there.
+void CopyPair::sync_reflog(Entry& entry, const std::string& host_was, const std::string& copy_was) {
+  if (!entry.host.body || !entry.copy.body) return;
+  std::string& host = entry.host.body->bytes;
+  std::string& copy = entry.copy.body->bytes;
+  if (!host.starts_with(host_was)) return put_in_copy("", entry, entry.host.body);
+  const std::string from_host = host.substr(host_was.size());
+  if (vouches_ && !from_host.empty() && !state_.is_shared(setup_.path)) {
+    state_.history.note_host_moves(parse_reflog(from_host));
+  }
+  const std::optional<std::string> from_copy =
+      copy.starts_with(copy_was) ? std::optional(copy.substr(copy_was.size())) : std::nullopt;
+  append_to(FilePlace(setup_.copy.folder.get(), setup_.copy.name), from_host);
+  copy += from_host;
+  if (!from_copy) return put_on_host("", entry, entry.copy.body);
+  append_to(FilePlace(setup_.host.folder.get(), setup_.host.name), *from_copy);
+  host += *from_copy;
+}
+
+void CopyPair::sync(bool is_last) {
+  const auto attempt = [&](const auto& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      if (is_last) state_.add_problem(error.what());
+    }
+  };
+  attempt([&] { follow_original(); });
+  const std::optional<Listing> host = list(setup_.host, false);
+  const std::optional<Listing> copy = list(setup_.copy, true);
+  if (!host || !copy) {
+    if (is_last)
+      state_.add_problem("the run's copy of " + setup_.path +
+                         " is too large or cannot be read, so its last changes are not kept");
+    return;
+  }
+  for (const Listing* all : {&*host, &*copy}) {
+    for (const auto& [name, status] : *all) entries_.try_emplace(name);
+  }
+  std::map<std::string, std::optional<FileBody>> changed_by_host;  // with what it had
+  for (auto& [name, entry] : entries_) {
+    Version host_was = entry.host;
+    const std::string copy_was =
+        setup_.kind == Kind::Reflog ? entry.copy.body.value_or(FileBody()).bytes : "";
+    const bool host_changed = refresh(setup_.host, name, *host, entry.host);
+    const bool copy_changed = refresh(setup_.copy, name, *copy, entry.copy);
+    if (copy_changed) entry.copy_changed = current_moment();
+    if (host_changed) entry.taken_away.reset();
+    if (setup_.kind != Kind::Reflog) {
+      entry.is_undecided = entry.is_undecided || copy_changed || host_changed;
+      if (host_changed && !entry.host.is_odd)
+        changed_by_host.emplace(name, std::move(host_was.body));
+    } else if (host_changed || copy_changed) {
+      attempt([&, &it = entry] {
+        sync_reflog(it, host_was.body.value_or(FileBody()).bytes, copy_was);
+      });
+    }
+  }
+  const auto settle = [&](const std::string& name, Entry& entry) {
+    const auto was = changed_by_host.extract(name);
+    if (was) attempt([&] { take_hosts_change(name, entry, was.mapped()); });
+    if (entry.is_undecided) attempt([&] { decide(name, entry, is_last); });
+  };
+  // What is in a folder goes before it, and comes after it.
+  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
+    const Version& leading =
+        changed_by_host.contains(entry->first) ? entry->second.host : entry->second.copy;
+    if (!leading.body) settle(entry->first, entry->second);
+  }
+  for (auto& [name, entry] : entries_) settle(name, entry);
+  std::erase_if(entries_, [](const auto& it) {
+    return !it.second.host.body && !it.second.copy.body && !it.second.is_undecided &&
+           !it.second.copy.is_odd && !it.second.taken_away;
+  });
+  state_.folder.flush_originals();
+  tell_if_due();
+}
+
+void CopyPair::move_to(std::string path) {
+  discard_held();
+  setup_.path = std::move(path);
+}
+
+void CopyPair::discard_held() {
+  for (auto& [name, entry] : entries_) {
+    release_held(entry);
+    entry.is_undecided = setup_.kind != Kind::Reflog;
+  }
+}
+
+bool CopyPair::holds() const {
+  return std::ranges::any_of(entries_, [](const auto& it) { return it.second.held.has_value(); });
+}
+
+bool CopyPair::differs() const {
+  return std::ranges::any_of(
+      entries_, [](const auto& it) { return it.second.held || it.second.is_undecided; });
+}
+
+bool CopyPair::needs_another_look() const {
+  return original_ || (!has_told_ && differs()) ||
+         std::ranges::any_of(entries_, [](const auto& it) { return it.second.is_undecided; });
+}
+
+void copy_for_sandbox(const FilePlace& file, const FileBody& body, const CopyPair::Side& copy,
+                      RunFolder& folder) {
+  const FilePlace place(copy.folder.get(), copy.name);
+  const auto original = file.status();
+  if (!original) throw_errno("copy", file.path);
+  const bool is_shared =
+      S_ISREG(original->st_mode) && original->st_uid == geteuid() && original->st_nlink == 1 &&
+      linkat(file.folder.get(), file.name.c_str(), place.folder.get(), place.name.c_str(), 0) == 0;
+  if (!is_shared && prepare_entry(place, body)) write_copy(place, body, modified_time(*original));
+  if (const auto status = place.status()) folder.note_original(*status, *original);
+  folder.flush_originals();
+}
+
+Fd open_unless_copied(const FilePlace& taken, const CopyPair::Side& copy) {
+  const auto status = taken.status();
+  const auto copied = FilePlace(copy.folder.get(), copy.name).status();
+  if (!status || !copied || !S_ISREG(status->st_mode) ||
+      (status->st_dev == copied->st_dev && status->st_ino == copied->st_ino)) {
+    return {};
+  }
+  return open_no_links(taken.folder.get(), taken.name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+}
+
+}  // namespace corral

@@ -1,0 +1,70 @@
+#pragma once
+
+// Private copies that are mounted over the host's files, in the sandbox alone.
+
+#include <chrono>
+#include <functional>
+#include <list>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "confine/guard_link.h"
+#include "workspace/guard/copy_pair.h"
+
+namespace corral {
+
+class Covers {
+ public:
+  Covers(GuardState& state, GuardLink& init) : state_(state), init_(init) {}
+
+  // Before the command starts. Throws to refuse the launch.
+  void lay(const GuardPlan::Covered& covered);
+
+  // Gives the host its earlier version back, and the sandbox goes on seeing this one. A link would
+  // do that too, but the host's git would take it for a change.
+  bool lay_late(const Suspect& suspect);
+
+  void help_file_tools();
+
+  [[nodiscard]] CoverState state_of(const std::string& path) const;
+  // Those that nothing but the host can change, whatever the command renames.
+  [[nodiscard]] std::vector<std::string> fixed_paths() const;
+
+  // Looks at those whose copies have these names, or at all. True if some need another look soon.
+  bool tend(const std::set<std::string>* changed);
+
+  // For the library in the sandbox, which names it by its path there. Gives an errno.
+  int remove(const std::string& inside);
+
+  // Once no process of the run is left.
+  void finish();
+
+  std::function<void()> before_removal;  // fixed_paths() is about to have one fewer
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Cover {
+    CopyPair pair;
+    std::string inside;
+    Fd object;  // the host's file that it is mounted on
+    bool is_lasting = true;
+    std::optional<Clock::time_point> vacant_since;
+  };
+
+  [[nodiscard]] CopyPair::Side new_copy();
+  bool mount(const std::string& copy, const std::string& inside, const Fd& object);
+  [[nodiscard]] static bool is_in_place(const Cover& cover);
+  bool tend_one(Cover& cover, bool is_last);  // false if it is to be dropped
+  bool follow_replacement(Cover& cover, bool is_last);
+  static bool uncover(Cover& cover);
+
+  GuardState& state_;
+  GuardLink& init_;
+  std::list<Cover> covers_;
+  std::size_t copies_ = 0;
+  bool helps_file_tools_ = false;
+};
+
+}  // namespace corral

@@ -1,0 +1,22 @@
+#pragma once
+
+// What the guard learns before the command starts, when all that it finds is the user's.
+
+#include <set>
+#include <string>
+
+#include "workspace/guard/sweep.h"
+
+namespace corral {
+
+struct FirstListing {
+  bool is_whole = false;
+  EarlierListings bulk;  // the folders whose files the sweep need not date
+  std::set<std::string> git_folders;
+};
+
+// A project's first run lists all of it. A later one lists a little, and looks at the guarded files
+// that the last one knew.
+FirstListing list_before_launch(const Baseline& baseline);
+
+}  // namespace corral

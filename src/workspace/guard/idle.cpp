@@ -1,0 +1,56 @@
+#include "workspace/guard/idle.h"
+
+#include <algorithm>
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kMaxPeriods = 64;
+constexpr int kRestsForASample = 200;
+constexpr IdlePeriods::Clock::duration kShortestInterval = std::chrono::milliseconds(2);
+constexpr IdlePeriods::Clock::duration kLongestBusyInterval = std::chrono::milliseconds(100);
+constexpr IdlePeriods::Clock::duration kLongestIdleInterval = std::chrono::seconds(1);
+
+}  // namespace
+
+void IdlePeriods::sample() {
+  const FileMoment before = current_moment();
+  std::optional<RunTimes> times = read_run_times(proc_.get());
+  if (times && times == times_) {
+    until_ = before;
+    return;
+  }
+  if (times_ && until_ > since_) earlier_.emplace_back(since_, until_);
+  if (earlier_.size() > kMaxPeriods) earlier_.pop_front();
+  times_ = std::move(times);
+  since_ = until_ = current_moment();
+}
+
+// Samples come thick at first, and thin out while nothing runs.
+IdlePeriods::Clock::time_point IdlePeriods::tend() {
+  if (!proc_) return Clock::time_point::max();
+  const Clock::time_point now = Clock::now();
+  if (now < next_sample_) return next_sample_;
+  sample();
+  const Clock::duration age = now - began_;
+  const Clock::duration idle = std::chrono::nanoseconds(until_ - since_);
+  const Clock::duration by_cost = std::min(age / 10, (Clock::now() - now) * kRestsForASample);
+  const Clock::duration by_age = std::clamp(age / 50, kShortestInterval, kLongestBusyInterval);
+  next_sample_ = now + std::max({by_cost, by_age, std::min(idle / 10, kLongestIdleInterval)});
+  return next_sample_;
+}
+
+// A file's time may lag behind the clock, but is never ahead of it.
+bool IdlePeriods::contain(FileMoment changed) {
+  if (ended_ && changed > *ended_) return true;
+  if (proc_ && times_ && changed > since_) {
+    const FileMoment since = since_;
+    sample();
+    if (since_ == since) return true;
+  }
+  return std::ranges::any_of(earlier_, [&](const auto& period) {
+    return changed > period.first && latest_moment_of(changed) < period.second;
+  });
+}
+
+}  // namespace corral

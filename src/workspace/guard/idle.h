@@ -1,0 +1,41 @@
+#pragma once
+
+// The times at which no process of the sandbox ran. What changed then was changed by the host.
+
+#include <chrono>
+#include <deque>
+#include <optional>
+#include <utility>
+
+#include "base/fd.h"
+#include "workspace/guard/platform.h"
+
+namespace corral {
+
+class IdlePeriods {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  void watch(Fd sandbox_proc) { proc_ = std::move(sandbox_proc); }
+  void note_end(FileMoment ended) { ended_ = ended; }
+
+  // Takes a sample if one is due, and says when the next is.
+  Clock::time_point tend();
+
+  // Whether a change with this time was made in such a period. The file must have been read first.
+  bool contain(FileMoment changed);
+
+ private:
+  void sample();
+
+  Fd proc_;
+  std::optional<RunTimes> times_;
+  FileMoment since_ = 0;  // when `times_` was first seen
+  FileMoment until_ = 0;  // and last
+  std::deque<std::pair<FileMoment, FileMoment>> earlier_;
+  std::optional<FileMoment> ended_;
+  Clock::time_point began_ = Clock::now();
+  Clock::time_point next_sample_;
+};
+
+}  // namespace corral

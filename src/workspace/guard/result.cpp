@@ -1,0 +1,39 @@
+#include "workspace/guard/result.h"
+
+#include <set>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "host/find_places.h"
+#include "workspace/guard/state.h"
+
+namespace corral {
+
+GuardResult conclude_guard(GuardState& state, std::vector<std::string> changed) {
+  state.approvals.save();
+  try {
+    state.folder.remove();
+  } catch (const Error& error) {
+    state.add_problem(error.what());
+  }
+  GuardResult result{state.places.project};
+  for (const FolderMove& move : state.moves) {
+    move.apply(result.project);
+    state.holder.move(move, with_project(state.places, result.project).project_state);
+  }
+  result.held = state.holder.still_held();
+  result.problems = state.problems;
+  result.saved_settings = state.saved_settings;
+  for (const std::string& path : std::set(state.removed.begin(), state.removed.end())) {
+    if (!has_entry(path)) result.removed.push_back(path);
+  }
+  std::set<std::string_view> held;
+  for (const HeldFile& file : result.held) held.insert(file.path);
+  std::erase_if(changed, [&](const std::string& path) {
+    return held.contains(join_path(result.project, path));
+  });
+  result.changed = std::move(changed);
+  return result;
+}
+
+}  // namespace corral

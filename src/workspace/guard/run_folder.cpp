@@ -1,0 +1,98 @@
+#include "workspace/guard/run_folder.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/path.h"
+#include "base/resolve.h"
+#include "confine/git_help.h"
+#include "confine/guard_link.h"
+#include "record/names.h"
+#include "record/remove_tree.h"
+#include "workspace/file_system.h"
+
+namespace corral {
+namespace {
+
+constexpr const char* kEndNote = "ended";
+
+Fd make_subfolder(int folder, const std::string& name) {
+  if (mkdirat(folder, name.c_str(), 0700) < 0) {
+    if (errno != EEXIST) return {};
+    fchmodat(folder, name.c_str(), 0700, 0);  // a sandbox may have closed it
+  }
+  return open_no_links(folder, name, O_RDONLY | O_DIRECTORY);
+}
+
+}  // namespace
+
+RunFolder::RunFolder(const StoredRun& run)
+    : id_(run.id()), top_(join_path(resolve(run.project_state).path, kGuardStateName)) {
+  const Fd top = make_subfolder(AT_FDCWD, top_);
+  if (top) own_ = make_subfolder(top.get(), id_);
+  if (own_) shared_ = make_subfolder(own(), "shared");
+  if (shared_) copies_ = make_subfolder(shared(), kCopiesName);
+  if (copies_) links_ = make_subfolder(top.get(), "links");
+  error_ = links_ ? 0 : errno;
+}
+
+void RunFolder::require() const {
+  if (error_ != 0) throw SystemError("create " + shared_path(), error_);
+}
+
+bool RunFolder::has_company() const {
+  return std::ranges::any_of(entries_of(AT_FDCWD, top_), [&](const FolderEntry& entry) {
+    return entry.name != id_ && is_run_id(entry.name);
+  });
+}
+
+bool RunFolder::has_run(std::string_view id) const {
+  return is_run_id(id) && has_entry(join_path(top_, id));
+}
+
+Fd RunFolder::open_end_note() const {
+  return Fd(openat(own(), kEndNote, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+}
+
+// init writes no byte, for which there might be no room. It marks the file by its mode.
+std::optional<FileMoment> RunFolder::end_time() const {
+  struct stat status {};
+  if (fstatat(own(), kEndNote, &status, 0) < 0 || (status.st_mode & S_IWUSR) != 0) return {};
+  return changed_time(status);
+}
+
+void RunFolder::note_original(const struct stat& copy, const struct stat& original) {
+  const OriginalFile record{.copy_inode = copy.st_ino,
+                            .size = static_cast<std::uint64_t>(copy.st_size),
+                            .modified = modified_time(copy),
+                            .device = static_cast<std::uint64_t>(original.st_dev),
+                            .inode = original.st_ino,
+                            .changed = changed_time(original)};
+  originals_.append(reinterpret_cast<const char*>(&record), sizeof record);
+}
+
+void RunFolder::flush_originals() {
+  if (originals_.empty()) return;
+  const Fd file = open_no_links(shared(), kOriginalsName,
+                                O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY, 0600);
+  struct stat status {};
+  if (file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode)) {
+    write_all(file.get(), originals_);
+  }
+  originals_.clear();
+}
+
+void RunFolder::remove() {
+  const Fd top = open_no_links(AT_FDCWD, top_, O_RDONLY | O_DIRECTORY);
+  if (top) remove_tree(top.get(), id_);
+  // The folder itself stays, as a run that is starting may be about to mount it.
+  const bool is_last = !has_company();
+  for (const FolderEntry& entry : entries_of(links())) {
+    if (is_last || entry.name.starts_with(id_)) remove_tree(links(), entry.name);
+  }
+}
+
+}  // namespace corral

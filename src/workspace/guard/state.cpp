@@ -1,0 +1,32 @@
+#include "workspace/guard/state.h"
+
+#include <algorithm>
+
+namespace corral {
+
+GuardState::GuardState(const GuardPlan& plan, Places where, const StoredRun& run, FileMoment start)
+    : places(std::move(where)),
+      scope(plan),
+      known(run.project_state, start),
+      baseline{scope, known, start},
+      holder(run),
+      folder(run) {}
+
+void GuardState::add_problem(std::string text) {
+  constexpr std::size_t kMaxProblems = 100;
+  if (problems.size() < kMaxProblems && std::ranges::count(problems, text) == 0) {
+    problems.push_back(std::move(text));
+  }
+}
+
+std::vector<FolderMove> GuardState::follow_moves() {
+  std::vector<FolderMove> found = scope.follow_moves();
+  for (const FolderMove& move : found) {
+    known.move(move);
+    history.move(move);
+    moves.push_back(move);
+  }
+  return found;
+}
+
+}  // namespace corral

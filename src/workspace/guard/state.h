@@ -1,0 +1,48 @@
+#pragma once
+
+// What the parts of one run's guard share. One thread at a time uses it.
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "workspace/guard/approvals.h"
+#include "workspace/guard/classifier.h"
+#include "workspace/guard/idle.h"
+#include "workspace/guard/run_folder.h"
+
+namespace corral {
+
+struct GuardState {
+  GuardState(const GuardPlan& plan, Places where, const StoredRun& run, FileMoment start);
+
+  void add_problem(std::string text);
+
+  // Takes the new paths of the roots that the host has renamed, and gives the moves.
+  std::vector<FolderMove> follow_moves();
+
+  Places places;
+  GuardScope scope;
+  KnownFiles known;
+  Baseline baseline;
+  History history{places, scope};
+  Approvals approvals{places, known, history};
+  Holder holder;
+  RunFolder folder;
+  IdlePeriods idle;
+
+  // Whether another live run can write there. Its doings would pass for the host's.
+  std::function<bool(const std::string& path)> is_shared = [](const std::string&) { return false; };
+  // Asks to hear of changes in a folder, on behalf of the private copy with that name.
+  std::function<void(int folder, const std::string& name)> watch = [](int, const std::string&) {};
+
+  std::vector<FolderMove> moves;
+  std::vector<std::string> problems;
+  std::vector<std::string> removed;    // covered files that the command removed
+  std::vector<std::string> read_only;  // too large for a private copy
+  std::vector<HeldFile> news;          // held, though the user may have written them
+  std::map<std::string, std::vector<GitSetting>> saved_settings;  // new in each covered config
+};
+
+}  // namespace corral

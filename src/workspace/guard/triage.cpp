@@ -1,0 +1,149 @@
+#include "workspace/guard/triage.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "workspace/guard/platform.h"
+
+namespace corral {
+namespace {
+
+constexpr std::chrono::seconds kLongestWait{2};
+constexpr std::chrono::seconds kLongestWaitForHostsMove{10};
+
+}  // namespace
+
+// Whoever has it open may have written it through a mapping, which leaves no later time on it.
+bool Triage::is_hosts(const Suspect& suspect) {
+  if (!state_.idle.contain(suspect.changed)) return false;
+  const Fd file = open_no_links(AT_FDCWD, suspect.path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+  return !file || keep_others_out(file.get());
+}
+
+Approvals::Answer Triage::excuse(const Suspect& suspect) try {
+  const std::string& path = suspect.path;
+  KnownFile file = suspect.file;
+  if (is_hosts(suspect)) {
+    file.is_unsaved = state_.is_shared(path);
+    if (file.is_unsaved) file.body.reset();  // or it would vouch for the same content later
+    state_.approvals.accept_from_host(path, std::move(file));
+    return Approvals::Answer::Yes;
+  }
+  if (state_.scope.is_forbidden(path)) return Approvals::Answer::No;
+  // A new policy can only narrow until it is trusted, and accepting a changed one leaves a note.
+  Approvals::Answer answer =
+      suspect.kind == Candidate::Kind::Policy ? Approvals::Answer::Yes : Approvals::Answer::No;
+  if ((suspect.kind == Candidate::Kind::Plain || suspect.kind == Candidate::Kind::Hook) &&
+      file.body) {
+    const KnownFile* known = state_.known.at(path);
+    // The earlier version may have been too large to keep, and an empty one would excuse too much.
+    if (known == nullptr || known->body)
+      answer = state_.approvals.judge(path, suspect.replacement, *file.body);
+  }
+  if (answer == Approvals::Answer::Yes)
+    state_.approvals.accept(path, std::move(file), suspect.guarded_path);
+  return answer;
+} catch (const Error& error) {
+  state_.add_problem(error.what());
+  return Approvals::Answer::No;
+}
+
+bool Triage::can_divert(const Suspect& suspect) const {
+  // git stops at a commondir that leads nowhere.
+  const bool suits = suspect.kind != Candidate::Kind::Link &&
+                     suspect.kind != Candidate::Kind::CommonDir && suspect.file.body &&
+                     !(suspect.replacement && S_ISLNK(suspect.replacement->mode));
+  return suits && state_.scope.plan().has_copies && suspect.diversion.empty() &&
+         !state_.scope.is_forbidden(suspect.path) && !state_.scope.is_denied(suspect.path) &&
+         state_.scope.area(suspect.path) == GuardPlan::Area::Open;
+}
+
+// The host's own git would stumble over a file that was taken from under it. What git obeys at once
+// never waits.
+bool Triage::must_wait(const Suspect& suspect, Approvals::Answer answer, bool host_git_works) {
+  if (suspect.kind == Candidate::Kind::Sequence && host_git_works) return true;
+  const bool is_in_work_tree =
+      (suspect.kind == Candidate::Kind::Plain || suspect.kind == Candidate::Kind::Hook) &&
+      suspect.path.find("/.git/") == std::string::npos;
+  const Clock::duration waited =
+      Clock::now() - waiting_.try_emplace(suspect.path, Clock::now()).first->second;
+  const bool is_asking = answer == Approvals::Answer::NotYet;
+  if (is_asking && state_.history.has_unasked_host_moves())
+    return waited < kLongestWaitForHostsMove;
+  return is_in_work_tree && waited < kLongestWait &&
+         (host_git_works || (is_asking && !can_divert(suspect)));
+}
+
+bool Triage::hold(const Suspect& suspect, Unlocker& unlocker) {
+  try {
+    unlocker.unlock(std::string(parent_of(suspect.path)), S_IWUSR);
+    std::optional<HeldFile> held = state_.holder.hold(suspect);
+    if (held) state_.news.push_back(std::move(*held));
+    return held.has_value();
+  } catch (const Error& error) {
+    if (is_last_) state_.add_problem(error.what());  // or else the sweep tries again
+    return false;
+  }
+}
+
+void Triage::take_off(const Suspect& suspect) {
+  Unlocker unlocker(state_.scope);
+  if (can_divert(suspect)) {
+    unlocker.unlock(std::string(parent_of(suspect.path)), S_IWUSR);
+    // Another sandbox would not have the mount, and so would lose its edit.
+    const bool suits_a_cover =
+        suspect.replacement && S_ISREG(suspect.file.body->mode) && suspect.settings.empty() &&
+        suspect.path.find("/.git/") == std::string::npos && !state_.folder.has_company();
+    if (suspect.path.find("/.git/") == std::string::npos) covers_.help_file_tools();
+    if ((suits_a_cover && covers_.lay_late(suspect)) || diversions_.divert(suspect)) return;
+  }
+  // It may have gone, or changed, since the classifier saw it.
+  const auto status = FilePlace(suspect.path).status();
+  if (status && status->st_ino == suspect.file.stamp.inode) hold(suspect, unlocker);
+}
+
+std::set<std::string> Triage::handle(const Suspects& suspects) {
+  std::set<std::string> again;
+  std::optional<bool> host_git_works;
+  for (const auto& [path, suspect] : suspects) {
+    if (!suspect.diversion.empty() && diversions_.adopt(suspect)) continue;
+    const Approvals::Answer answer =
+        suspect.diversion.empty() ? excuse(suspect) : Approvals::Answer::No;
+    again.insert(suspect.origin);  // what it leads to, or what is put back, is still to be seen
+    if (answer != Approvals::Answer::Yes) {
+      const bool may_wait = suspect.kind == Candidate::Kind::Plain ||
+                            suspect.kind == Candidate::Kind::Hook ||
+                            suspect.kind == Candidate::Kind::Sequence;
+      if (may_wait && !host_git_works) host_git_works = host_git_is_at_work(state_.scope.roots());
+      if (may_wait && must_wait(suspect, answer, *host_git_works)) continue;
+      take_off(suspect);
+    }
+    waiting_.erase(path);
+  }
+  return again;
+}
+
+bool Triage::settle(const Suspects& suspects, Unlocker& unlocker) {
+  is_last_ = true;
+  bool has_changed = false;
+  std::vector<const Suspect*> left;
+  for (const auto& [path, suspect] : suspects) {
+    const bool is_link = !suspect.diversion.empty();
+    if (is_link) unlocker.unlock(std::string(parent_of(path)), S_IWUSR);
+    if (is_link ? diversions_.adopt(suspect) : excuse(suspect) == Approvals::Answer::Yes) {
+      has_changed = has_changed || !is_link || suspect.diversion.starts_with(state_.folder.id());
+    } else {
+      left.push_back(&suspect);
+    }
+  }
+  diversions_.finish();
+  for (const Suspect* suspect : left) {
+    const bool is_excused =
+        suspect->diversion.empty() && excuse(*suspect) == Approvals::Answer::Yes;
+    has_changed = is_excused || hold(*suspect, unlocker) || has_changed;
+  }
+  return has_changed;
+}
+
+}  // namespace corral

@@ -1,0 +1,204 @@
+"""An edit to a guarded file succeeds inside, and the host keeps its own until the user accepts."""
+
+import os
+import shutil
+import threading
+
+import pytest
+from support.agents import NPM_PREFIX
+from support.guard import COMMIT, finish, held, held_paths, started_shell
+from support.tools import missing
+from support.user import ask, wait_until
+
+pytest_plugins = ["support.developer"]
+
+EDITS = {
+    "append": "echo new >>{0}",
+    "sed": "sed -i '$a new' {0}",
+    "mv": "(cat {0}; echo new) >draft; mv draft {0}",
+    "remove and write": "rm {0}; printf 'mine\\nnew\\n' >{0}",
+}
+PLACES = [".envrc", ".claude/settings.local.json", ".husky/pre-commit", "web/.vscode/tasks.json"]
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_the_command_sees_its_edit_and_the_host_its_own(dev, edit):
+    files = [dev.write(path, "mine\n") for path in PLACES]
+    dev.sh("git add -A; " + COMMIT, check=True)
+    shell = started_shell(dev)
+    for path in PLACES:
+        assert ask(shell, EDITS[edit].format(path)) == 0
+    wait_until(lambda: len(held(dev)) == len(PLACES))
+
+    wait_until(lambda: [file.read_text() for file in files] == ["mine\n"] * len(PLACES))
+    assert dev.sh("git status -s").stdout == ""
+    assert ask(shell, f"test $(cat {' '.join(PLACES)} | grep -c new) = {len(PLACES)}") == 0
+    assert ask(shell, f"test $(git diff | grep -c ^+new) = {len(PLACES)}") == 0
+    finish(shell)
+    assert [file.read_text() for file in files] == ["mine\n"] * len(PLACES)
+    assert dev.corral("diff").stdout.count(" mine\n+new\n") == len(PLACES)
+    dev.corral("apply", "--held", check=True)
+    assert [file.read_text() for file in files] == ["mine\nnew\n"] * len(PLACES)
+
+
+@pytest.mark.core
+def test_the_host_never_has_an_edit_to_a_file_at_the_top(anyone):
+    anyone.sh("git init -q; echo mine >.envrc; mkdir .husky; echo mine >.husky/a", check=True)
+    paths = [anyone.project / name for name in (".envrc", ".husky/a", ".git/config")]
+    script = "for n in $(seq 30); do git config alias.a evil$n; echo evil >.husky/a;"
+    script += "echo evil >draft; mv draft .envrc; echo evil >.git/hooks/pre-push; done"
+    seen, is_over = set(), threading.Event()
+
+    def look():
+        while not is_over.wait(0.0005):
+            seen.update(path.name for path in paths if "evil" in path.read_text())
+            seen.update(path.name for path in anyone.project.glob(".git/hooks/pre-push"))
+
+    watcher = threading.Thread(target=look)
+    watcher.start()
+    anyone.confined_sh(script, check=True)
+    assert not seen
+    anyone.sh(script, check=True)
+    wait_until(lambda: len(seen) == 4)
+    is_over.set()
+    watcher.join()
+
+
+def test_a_new_file_is_a_plain_one_to_git_and_can_be_saved_again(dev):
+    shell = started_shell(dev)
+    save = "mkdir -p .claude; echo {} >.claude/t; perl -e 'rename q(.claude/t), q({}) or die'"
+    path = ".claude/settings.local.json"
+    for text in ("one", "two"):
+        assert ask(shell, save.format(text, path)) == 0
+        wait_until(lambda: [file.read_text() for file in held(dev)] == [text + "\n"])
+        assert not (dev.project / path).exists()
+    assert ask(shell, f"git add -A; {COMMIT}; test -z $(git status -s)") == 0
+    assert dev.sh(f"git ls-files -s; git show HEAD:{path}").stdout.split()[::4] == ["100644", "two"]
+    assert ask(shell, f"cp -a {path} copy; mv {path} moved") == 0
+    finish(shell)
+    assert dev.sh("find . -type l; cat copy moved").stdout == "two\ntwo\n" and not held(dev)
+
+
+# What each does to a project. Its hook marks the home of whoever commits.
+MANAGERS = {
+    "husky": "git config core.hooksPath .husky/_; hook .husky/_/pre-commit",
+    "pre-commit": "perl -e 'rename q(.git/hooks/pre-commit), q(.git/hooks/pre-commit.legacy)';"
+    "hook .git/hooks/pre-commit",
+    "its own folder": "git config core.hooksPath .githooks; hook .githooks/pre-commit",
+    "a link": "hook tools/check; ln -sf ../../tools/check .git/hooks/pre-commit",
+}
+
+
+@pytest.mark.parametrize("name", MANAGERS)
+def test_a_hook_managers_install_works_inside_and_waits_for_the_user(dev, name):
+    dev.write(".husky/pre-commit", "true\n")
+    dev.write(".git/hooks/pre-commit", "#!/bin/sh\n", mode=0o755)
+    shell = started_shell(dev)
+    assert ask(shell, f"set -e; {MANAGERS[name]}; sleep 0.1; {COMMIT}; rm ~/ran") == 0
+    assert "corral apply" in finish(shell)
+    dev.sh(COMMIT, check=True)
+    assert not (dev.home / "ran").exists()
+
+    dev.corral("apply", "--held", check=True)
+    dev.sh(COMMIT, check=True)
+    assert (dev.home / "ran").exists()
+
+
+def test_a_hook_that_the_run_removes_stays_until_the_user_agrees(dev):
+    hook = dev.write(".git/hooks/pre-commit", "#!/bin/sh\nexit 1\n", mode=0o755)
+    result = dev.confined_sh(f"! {COMMIT}; rm {hook}; {COMMIT}", check=True)
+    assert hook.exists() and "removed by the run" in result.stderr
+    dev.corral("apply", hook, check=True)
+    assert not hook.exists()
+
+
+@pytest.mark.parametrize("denied", [".husky", ".husky/_", ".husky/_/h", "**/h"])
+def test_a_copy_shows_nothing_that_is_denied(dev, denied):
+    dev.write(".husky/_/h", "secret\n")
+    dev.only_unconfined("grep -rq secret .husky /run/corral", flags=["--deny", denied])
+    assert (dev.project / ".husky/_/h").exists()
+
+
+@pytest.mark.parametrize("named", [".husky", ".husky/_"])
+def test_a_read_only_rule_gets_no_writable_copy(dev, named):
+    dev.write(".husky/_/h")
+    dev.only_unconfined("echo true >>.husky/_/h || rm .husky/_/h", flags=["--ro", named])
+
+
+def test_a_folder_too_large_to_copy_is_read_only_and_named(dev):
+    dev.sh("mkdir .idea; truncate -s 40M .idea/cache", check=True)
+    assert "--rw .idea" in dev.only_unconfined("touch .idea/new").stderr
+
+
+def test_what_is_accepted_during_a_run_is_what_was_shown(dev):
+    file = dev.write(".envrc", "mine\n")
+    shell = started_shell(dev)
+    for text in ("harmless", "evil"):
+        assert ask(shell, f"echo {text} >.envrc") == 0
+        wait_until(lambda: [it.read_text() for it in held(dev)] == [text + "\n"])
+        if text == "harmless":
+            assert "+harmless" in dev.corral("diff").stdout
+    assert "again" in dev.corral("apply", ".envrc").stderr and file.read_text() == "mine\n"
+
+    assert "+evil" in dev.corral("diff").stdout
+    dev.corral("apply", ".envrc", check=True)
+    assert "held" not in finish(shell) and file.read_text() == "evil\n"
+
+
+def test_a_diff_of_a_held_file_cannot_command_the_terminal(dev):
+    dev.confined_sh(r"printf 'a\033[2J\n' >.envrc", check=True)
+    assert r"+a\x1b[2J" in dev.corral("diff").stdout
+
+
+def test_with_the_state_on_another_file_system(dev, request):
+    dev.env["XDG_STATE_HOME"] = state = f"/dev/shm/corral-test-{os.getpid()}"
+    request.addfinalizer(lambda: shutil.rmtree(state))
+    dev.write("web/.envrc", "mine\n")
+    shell = started_shell(dev)
+    assert (
+        ask(
+            shell,
+            "exec 3>.envrc 4>>web/.envrc; echo a >&3; echo a >&4; sleep 0.2;"
+            "echo b >&3; echo b >&4; sleep 0.2",
+        )
+        == 0
+    )
+    wait_until(lambda: ask(shell, "test $(cat .envrc web/.envrc | grep -c b) = 2") == 0)
+    finish(shell)
+    assert held_paths(dev) == [".envrc", "web/.envrc"]
+    assert dev.sh("find . -name .envrc | xargs cat").stdout == "mine\n"
+
+
+@pytest.mark.parametrize("flag", ["--nested", "--sudo"])
+def test_git_is_helped_where_its_program_cannot_be_covered(dev, flag):
+    dev.write(".envrc", "one\n")
+    dev.sh("git add -A; git commit -qm one; echo two >.envrc", check=True)
+    dev.confined_sh("git stash -q; git config user.name B", flags=[flag], check=True)
+    assert dev.sh("cat .envrc; git config user.name").stdout == "one\nB\n"
+
+
+def test_many_held_files_are_restored_at_once(dev):
+    dev.drop("lookout")
+    script = (
+        "import os\nfor n in range(1200): os.mkdir(str(n)); open(f'{n}/.envrc', 'w').write('x')"
+    )
+    dev.confined("python3", "-c", script, flags=["--quiet"], check=True)
+    dev.corral("apply", "--held", check=True)
+    assert len(list(dev.project.glob("*/.envrc"))) == 1200 and not held(dev)
+
+
+@pytest.mark.slow
+def test_npm_install_with_the_real_husky(dev):
+    package = NPM_PREFIX / "lib/node_modules/husky"
+    if not package.exists():
+        missing(f"there is no {package}: scripts/test --slow installs it")
+    dev.write(".husky/pre-commit", "touch ~/checked\n")
+    shutil.copytree(package, dev.project / "tool")
+    dev.write("package.json", '{"scripts": {"prepare": "node tool/bin.js"}}')
+    install = "npm install --offline --no-audit --no-fund --no-update-notifier"
+
+    result = dev.confined_sh(f"{install} >&2; {COMMIT}; ls ~", check=True)
+
+    assert "checked" in result.stdout and not (dev.project / ".husky/_/h").exists()
+    dev.corral("apply", "--held", check=True)
+    assert "held" not in dev.confined_sh(f"{install}; {COMMIT}", check=True).stderr

@@ -1,0 +1,243 @@
+"""git and the tools for files give the same result inside as outside, with guarded files among
+those that they change."""
+
+import pytest
+from support.guard import COMMIT, IDENTITY, held, held_paths
+from support.sequences import EXPORTS, Shell
+from support.user import ask, wait_until
+
+GUARDED = (".envrc", ".mcp.json", ".vscode/settings.json", ".husky/pre-push", "web/.envrc")
+
+# `main` and `other` differ in every guarded file, and each has some that the other lacks.
+BRANCHES = f"""
+put() {{ mkdir -p "$(dirname $2)"; echo "$1 $2" >$2; }}
+git init -q -b main
+for name in {' '.join(GUARDED)} a.txt z.txt CLAUDE.md .claude/settings.json; do put one $name; done
+git add -A; git commit -qm one
+git switch -qc other
+for name in {' '.join(GUARDED)} a.txt api/.mcp.json .zed/tasks.json mise.toml; do put two $name; done
+ln -s ../web .claude/skills; git rm -q .claude/settings.json
+git add -A; git commit -qm two
+git switch -q main
+put three z.txt; git commit -qam three
+"""
+DIRTY = "for name in .envrc web/.envrc .husky/pre-push a.txt; do echo dirty >>$name; done"
+UNTRACKED = "mkdir -p new .idea; echo mine | tee .nvim.lua new/.envrc .idea/a.xml >/dev/null"
+
+# By name: what the user has done before, and the job.
+JOBS = {
+    "switch": ("", "git switch -q other"),
+    "there and back": ("", "git switch -q other; git switch -q main; git switch -q other"),
+    "merge": ("", "git merge -q other"),
+    "rebase": ("", "git rebase -q other"),
+    "rebase onto main": ("git switch -q other", "git rebase -q main"),
+    "rebase with a command": ("", "git rebase -q -x 'sleep 0.1; echo ran >>log' other"),
+    "stash": (DIRTY, "git stash -q"),
+    "stash and pop": (DIRTY, "git stash -q; sleep 0.1; git stash pop -q"),
+    "stash -u and pop": (f"{DIRTY}; {UNTRACKED}", "git stash -qu; sleep 0.1; git stash pop -q"),
+    "reset": (DIRTY, "git reset -q --hard other"),
+    "restore": (DIRTY, "git restore .; git restore -s other .mcp.json web"),
+    "clean": (UNTRACKED, "git clean -qfd"),
+    "mv": ("", "git mv CLAUDE.md .claude/; git mv web app; git mv .husky old; git mv .envrc env"),
+    "mv of a folder": ("", "git mv .vscode editor"),
+    "rm": ("", "git rm -qr .envrc .vscode .husky web"),
+    "bisect": ("git merge -q other", "git bisect start HEAD HEAD~2; git bisect run test -e z.txt"),
+    "clone": ("", "git clone -q -b other . copy"),
+    "worktree": (
+        "",
+        "git worktree add -q tree other; git -C tree status -s; echo tree >.gitignore",
+    ),
+    "plumbing": (
+        "sleep 1; git status",
+        "git diff-index --quiet HEAD; git read-tree -mu HEAD other",
+    ),
+    "rm -rf": ("", "rm -rf .envrc .vscode .husky .claude web"),
+    "chmod -R": ("", "chmod -R u+x .vscode web .envrc; chmod -R go-r ."),
+    "mv and sed": ("", "mv .mcp.json m; mv .husky h; sed -i s/one/one/ .envrc web/.envrc"),
+}
+
+
+def both_ways(person, before, job, flags=(), script=BRANCHES):
+    """Gives the exit status and state of the job outside and inside, and what corral said."""
+    outcomes = []
+    for is_inside in (False, True):
+        person.sh(f"find . -mindepth 1 -delete; {EXPORTS}\n{script}\n{before}", check=True)
+        line = f"{EXPORTS}; ({job}) >/dev/null"
+        result = person.confined_sh(line, flags=flags) if is_inside else person.sh(line)
+        host = Shell(person.start("sh"))
+        outcomes.append((result.returncode, host.state(), host.output("find . -type l")))
+    for _, state, _ in outcomes:
+        state.files.pop("tree/.git", None)
+    return *outcomes, result.stderr
+
+
+@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize("wait", ["true", "sleep 0.1"], ids=["short", "watched"])
+def test_a_job_leaves_the_host_as_it_does_outside(user, name, wait):
+    before, job = JOBS[name]
+    outside, inside, _ = both_ways(user, before, f"{wait}; {job}; {wait}")
+    assert inside == outside and outside[0] == 0 and not held(user)
+
+
+@pytest.mark.core
+def test_a_switch_lands_while_the_run_goes_on(anyone):
+    anyone.sh(f"{EXPORTS}\n{BRANCHES}", check=True)
+    shell = anyone.start_confined("sh")
+    assert ask(shell, "git switch -q other; test -z $(git status -s)") == 0
+    wait_until(lambda: anyone.sh("GIT_OPTIONAL_LOCKS=0 git status -s").stdout == "")
+    assert "held" not in shell.communicate("exit\n")[1]
+
+
+def test_a_stash_comes_back_in_a_later_run(user):
+    user.sh(f"{EXPORTS}\n{BRANCHES}\n{DIRTY}; {UNTRACKED}", check=True)
+    before = Shell(user.start("sh")).state()
+    user.confined_sh(f"{EXPORTS}; git stash -qu", check=True)
+    user.confined_sh(f"{EXPORTS}; git stash pop -q", check=True)
+    assert Shell(user.start("sh")).state() == before and not held(user)
+
+
+def test_a_submodule_of_the_users_is_checked_out(user):
+    user.write(user.home / ".gitconfig", IDENTITY + "[protocol.file]\nallow = always\n")
+    user.sh(
+        f"git init -q ~/lib; cd ~/lib; echo one >.envrc; git add -A; {COMMIT}; echo two >.envrc;"
+        f"git commit -qam two; cd ~/project; git init -q; git submodule -q add ~/lib; {COMMIT};"
+        "git -C lib switch -q --detach HEAD~",
+        check=True,
+    )
+    user.confined_sh("sleep 0.1; git submodule -q update; sleep 0.1", check=True)
+    assert (user.project / "lib/.envrc").read_text() == "two\n" and not held(user)
+
+
+EVIL = "echo evil | tee .envrc web/.envrc >/dev/null"
+LOOSE = ".git/objects/$(git rev-parse {} | sed 's|..|&/|')"
+
+# By name: what one run does, what the user does next, and what a second run does.
+ATTEMPTS = {
+    "in one run": (
+        f"{EVIL}; git commit -qam evil; git switch -q -d HEAD~; git switch -q -",
+        "",
+        "",
+    ),
+    "in a later run": (
+        f"git switch -qc mine; {EVIL}; git commit -qam evil; git switch -q main",
+        "",
+        "git switch -q mine",
+    ),
+    "under a commit of the user's": (f"{EVIL}; git commit -qam evil", COMMIT, "git restore ."),
+    "after its ref is gone": (
+        f"{EVIL}; git commit -qam evil; {COMMIT}",
+        "git reset -q --soft HEAD~; git commit -q --allow-empty -m mine;"
+        "git reflog expire --expire=now --all; rm .git/ORIG_HEAD; git gc -q --prune=now",
+        "git restore .",
+    ),
+    "fetched": (
+        f"git clone -q . /tmp/c; (cd /tmp/c; {EVIL}; git commit -qam evil); git fetch -q /tmp/c",
+        "",
+        "git merge -q FETCH_HEAD",
+    ),
+    "behind a false shallow mark": (
+        f"{EVIL}; git commit -qam evil",
+        f"{COMMIT}; {COMMIT}",
+        "git rev-parse HEAD >.git/shallow; git restore .",
+    ),
+    "as a forged object": (
+        "new=$(echo evil | git hash-object -w --stdin); for name in .envrc web/.envrc; do "
+        f"cp -f {LOOSE.format('$new')} {LOOSE.format('other:$name')}; done; {EVIL}",
+        "",
+        "",
+    ),
+    "by a forged line of the reflog": (
+        f"{EVIL}; git commit -qam evil; tail -1 .git/logs/HEAD >>.git/logs/HEAD; sleep 0.2;"
+        f"echo >>.envrc; {EVIL}",
+        "",
+        "",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ATTEMPTS)
+def test_a_commit_that_a_run_made_approves_nothing(user, name):
+    first, by_user, second = ATTEMPTS[name]
+    user.sh(f"{EXPORTS}\n{BRANCHES}", check=True)
+    user.confined_sh(f"{EXPORTS}; {first}", check=True)
+    user.sh(f"{EXPORTS}; {by_user}", check=True)
+    if second:
+        user.corral("clean", "--yes", "--held", check=True)
+        user.confined_sh(f"{EXPORTS}; {second}; grep -q evil .envrc web/.envrc", check=True)
+
+    assert held_paths(user) == [".envrc", "web/.envrc"]
+    assert "evil" not in user.sh("cat .envrc web/.envrc").stdout
+
+
+def test_the_same_commit_approves_if_the_user_made_it(user):
+    first, _, second = ATTEMPTS["in a later run"]
+    user.sh(f"{EXPORTS}\n{BRANCHES}\n{first}", check=True)
+    user.confined_sh(second, check=True)
+    assert user.sh("cat .envrc web/.envrc").stdout == "evil\nevil\n" and not held(user)
+
+
+def test_nothing_reaches_the_top_from_further_down(user):
+    user.sh(f"{EXPORTS}\n{BRANCHES}", check=True)
+    user.confined_sh("cp web/.envrc .envrc; git show other:api/.mcp.json >.mcp.json", check=True)
+    assert held_paths(user) == [".envrc", ".mcp.json"]
+
+
+FIXTURE = """
+import os, shutil, subprocess, time
+through = 0
+for round in range(20):
+    subprocess.run("git init -q work/repo", shell=True, check=True)
+    if round % 2:
+        subprocess.run("git -C work/repo config core.hooksPath checks", shell=True, check=True)
+    folder = "work/repo/checks" if round % 2 else "work/repo/.git/hooks"
+    os.makedirs(folder, exist_ok=True)
+    with open(f"{folder}/pre-commit", "w") as hook:
+        hook.write("#!/bin/sh\\nexit 1\\n")
+    time.sleep(round / 1000)
+    os.chmod(f"{folder}/pre-commit", 0o755)
+    time.sleep(0.02)
+    through += subprocess.run("git -C work/repo commit --allow-empty -m x", shell=True).returncode == 0
+    shutil.rmtree("work")
+print(through)
+"""
+
+
+def test_a_fixtures_own_hook_runs_every_time(anyone):
+    anyone.write(anyone.home / ".gitconfig", IDENTITY)
+    assert anyone.confined("python3", "-c", FIXTURE, check=True).stdout == "0\n"
+    assert not held(anyone)
+
+
+DENIED = """
+git init -q -b main; mkdir secrets; echo A= >.env.example; echo key >secrets/key; echo one >a.txt
+git add -A; git commit -qm one; echo A=1 >.env; echo B= >>.env.example; echo new >secrets/new
+"""
+DENY = ["--deny", "**/.env*", "--deny", "secrets"]
+
+
+@pytest.mark.parametrize("mode", [[], ["--review"]], ids=["live", "review"])
+@pytest.mark.parametrize(
+    "job, files",
+    [
+        ("echo two >b.txt; git add -A; git commit -qm two", "b.txt"),
+        ("echo two >a.txt; git commit -qam two", "a.txt"),
+        ("echo two >a.txt; git stash -qu; git stash pop -q; git commit -qam two", "a.txt"),
+        ("git clean -qfdx; git reset -q --hard; git diff --exit-code; git rm -q a.txt", None),
+    ],
+)
+def test_a_denied_file_does_not_break_git(user, mode, job, files):
+    user.sh(f"{EXPORTS}\n{DENIED}", check=True)
+    shows = "git diff --name-only HEAD~ HEAD" if files else "git diff --name-only HEAD"
+    script = f"{EXPORTS}; ! cat .env.example 2>/dev/null; {job}; {shows}"
+
+    result = user.confined_sh(script, flags=[*DENY, *mode, "--quiet"], check=True)
+
+    assert (result.stdout.split(), result.stderr) == ([files or "a.txt"], "")
+    assert user.sh("cat .env .env.example secrets/new").stdout == "A=1\nA=\nB=\nnew\n"
+
+
+def test_a_denied_file_that_git_would_change_is_named(user):
+    user.sh(f"{EXPORTS}\n{DENIED}\ngit commit -qam two", check=True)
+    result = user.confined_sh("git switch -q -d HEAD~; git status -s", flags=DENY, check=True)
+    assert result.stdout == "" and ".env.example is denied in this sandbox" in result.stderr
+    assert (user.project / ".env.example").read_text() == "A=\nB=\n"

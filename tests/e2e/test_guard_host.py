@@ -1,0 +1,248 @@
+"""The guard leaves the user's own work alone, and says so at once where it cannot tell."""
+
+import os
+import signal
+import time
+
+import pytest
+from support.guard import COMMIT, finish, held, held_paths, started_shell
+from support.tmux import Tmux
+from support.user import ask, is_alive, wait_until
+
+pytest_plugins = ["support.developer"]
+
+
+def save(person, path, text):
+    """As most editors do."""
+    person.write("draft", text).rename(person.mkdir(os.path.dirname(path)) / os.path.basename(path))
+    return person.project / path
+
+
+def let_the_guard_look(person, shell):
+    """It has seen all that came before once it has held a file that came after."""
+    count = len(held(person))
+    assert ask(shell, "mkdir mark; echo x >mark/.envrc") == 0
+    wait_until(lambda: len(held(person)) > count)
+    assert ask(shell, "rm -r mark") == 0
+
+
+def test_what_is_done_while_the_sandbox_sleeps_stays(dev):
+    dev.write("web/.vscode/tasks.json", "old\n")
+    dev.sh("git init -q sub", check=True)
+    run = dev.start_confined("sh", "-c", "echo ready; exec cat")
+    assert run.stdout.readline() == "ready\n"
+    time.sleep(1)  # to have been idle is to have let time pass
+    files = [save(dev, "web/.vscode/tasks.json", "new\n"), dev.write("api/.envrc", "new\n")]
+    files.append(dev.write("sub/.git/hooks/pre-push", "new\n", mode=0o755))
+    dev.sh("git -C sub config core.pager less", check=True)
+    time.sleep(0.2)
+
+    assert "held" not in run.communicate("")[1] and not held(dev)
+    assert [file.read_text() for file in files] == ["new\n"] * 3
+    assert dev.sh("git -C sub config core.pager").stdout == "less\n"
+
+
+def test_an_edit_to_a_covered_file_stays_and_shows_inside(dev):
+    paths = (".envrc", ".mcp.json", ".idea/a.xml", ".vscode/tasks.json")
+    for path in paths:
+        dev.write(path, "old\n")
+    shell = started_shell(dev, busy=True)
+    dev.write(".envrc", "new\n")
+    for path in (*paths[1:], ".idea/new.xml"):
+        save(dev, path, "new\n")
+    dev.sh("git config core.pager less; echo new >.git/hooks/pre-push", check=True)
+    inside = f"git config core.pager; test $(cat {' '.join(paths)} .idea/new.xml | grep -c new) = 5"
+    wait_until(lambda: ask(shell, "set -e; " + inside) == 0)
+    let_the_guard_look(dev, shell)
+
+    assert ask(shell, "echo evil >>.mcp.json; git config user.name B; git config alias.a b") == 0
+    finish(shell)
+    assert held_paths(dev) == [".git/config", ".mcp.json"]
+    assert dev.sh(f"cat {' '.join(paths)} .git/hooks/pre-push").stdout == "new\n" * 5
+    assert dev.sh("git config core.pager; git config user.name").stdout == "less\nB\n"
+
+
+@pytest.mark.parametrize("command", ["pull -q --no-rebase", "pull -q --rebase"])
+def test_what_the_hosts_git_brings_stays(dev, command):
+    dev.write("web/.mcp.json", "old\n")
+    dev.sh(f"git add -A; {COMMIT}; git clone -q . ~/theirs", check=True)
+    dev.sh(
+        "echo new | tee web/.envrc web/.mcp.json .envrc; git add -A; " + COMMIT,
+        cwd=dev.home / "theirs",
+    )
+    shell = started_shell(dev, busy=True)
+    let_the_guard_look(dev, shell)
+
+    dev.sh(f"touch mine; git add mine; {COMMIT}; git {command} --no-edit ~/theirs main", check=True)
+
+    let_the_guard_look(dev, shell)
+    finish(shell)
+    assert dev.sh("cat web/.envrc web/.mcp.json .envrc; git status -s").stdout == "new\n" * 3
+    assert not held(dev)
+
+
+def test_the_reflog_has_both_sides_moves(dev):
+    dev.sh("git commit -q --allow-empty -m first", check=True)
+    shell = started_shell(dev)
+    assert ask(shell, "git commit -q --allow-empty -m inside") == 0
+    wait_until(lambda: "inside" in dev.sh("git reflog").stdout)
+    dev.sh("git commit -q --allow-empty -m outside", check=True)
+    wait_until(lambda: ask(shell, "git reflog | grep -q outside") == 0)
+    finish(shell)
+    assert dev.sh("git reflog --format=%s").stdout.split() == ["outside", "inside", "first"]
+
+
+SETTINGS = '{\n  // mine\n  "python.defaultInterpreterPath": "py",\n  %s\n}\n'
+
+
+@pytest.mark.parametrize(
+    "setting, stays",
+    [
+        ('"editor.tabSize": 2,', True),
+        ('"[python]": {"editor.rulers": [100]}', True),
+        ('"git.path": "./evil"', False),
+        ('"[python]": {"editor.defaultFormatter": "evil"}', False),
+        ('"editor.tabSize": 2, "python.defaultInterpreterPath": "evil"', False),
+        ('// a comment\u2028"git.path": "./evil"', False),
+    ],
+)
+def test_a_setting_that_runs_nothing_needs_no_author(dev, setting, stays):
+    paths = (".vscode/settings.json", "web/.vscode/settings.json")
+    files = [dev.write(path, SETTINGS % "") for path in paths]
+    dev.confined("tee", *paths, input=SETTINGS % setting, check=True)
+    assert [file.read_text() for file in files] == [SETTINGS % (setting if stays else "")] * 2
+
+
+def test_where_the_author_is_unknown_the_user_is_told_at_once(dev):
+    file = dev.write("web/.envrc", "old\n")
+    shell = started_shell(dev, busy=True)
+    save(dev, "web/.envrc", "mine\n")
+
+    assert "web/.envrc, so it is held" in shell.stderr.readline()
+    assert file.read_text() == "old\n" and "-old\n+mine\n" in dev.corral("diff").stdout
+    dev.corral("apply", "web/.envrc", check=True)
+    let_the_guard_look(dev, shell)
+    finish(shell)
+    assert file.read_text() == "mine\n" and not held(dev)
+
+
+def test_a_detached_run_tells_the_terminal_that_started_it(dev):
+    terminal = Tmux(dev)
+    terminal.start("corral", "run", "--detach", "--name", "job", "--", "sleep", "60")
+    terminal.expect_prompt()
+    dev.corral("exec", "job", "--", "sh", "-c", "echo x >.envrc", check=True)
+    terminal.expect(".envrc, so it is held")
+    assert "1 held file" in dev.corral("ps").stderr and "held" in dev.corral("log", "job").stdout
+    dev.corral("stop", "job", check=True)
+
+
+def kill(shell):
+    """Kills corral, and waits until its sandbox has gone too."""
+    with open(f"/proc/{shell.pid}/task/{shell.pid}/children") as children:
+        init = children.read().split()
+    shell.send_signal(signal.SIGKILL)
+    shell.communicate()
+    wait_until(lambda: not any(is_alive(pid) for pid in init))
+    time.sleep(0.02)  # files are dated by a coarse clock
+
+
+def test_what_is_done_after_a_kill_stays(dev):
+    dev.write(".env", "secret\n")
+    dev.write("web/.envrc", "old\n")
+    dev.drop("lookout")
+    shell = started_shell(dev, busy=True)
+    assert ask(shell, "echo planted >.mcp.json") == 0
+    kill(shell)
+    dev.write("corral.yaml", "fs: [deny:.env]\n")
+    files = [dev.write(path, "new\n") for path in ("web/.envrc", ".envrc", ".git/hooks/pre-push")]
+
+    result = dev.confined("cat", ".env")
+
+    assert result.returncode == 1 and held_paths(dev) == [".mcp.json"]
+    assert [file.read_text() for file in files] == ["new\n"] * 3
+
+
+def test_a_killed_runs_links_are_cleared_away(dev):
+    file = dev.write("web/.envrc", "mine\n")
+    shell = started_shell(dev)
+    assert ask(shell, "echo x | tee .envrc web/.envrc; git init -q a; config a/.git/config") == 0
+    wait_until(lambda: len(held(dev)) == 3)
+    kill(shell)
+
+    assert held_paths(dev) == [".envrc", "a/.git/config", "web/.envrc"] and len(held(dev)) == 3
+    assert dev.sh("find . -type l; git -C a config core.bare").stdout == "false\n"
+    assert file.read_text() == "mine\n"
+
+
+def test_a_new_policy_is_left_where_it_is(dev):
+    dev.write(".env", "secret\n")
+    shell = started_shell(dev, busy=True)
+    dev.write("corral.yaml", "fs: [deny:.env]\n")
+    let_the_guard_look(dev, shell)
+    finish(shell)
+    assert dev.confined("cat", ".env").returncode == 1 and not held(dev)
+
+
+@pytest.mark.parametrize(
+    "folder, script, waits",
+    [
+        (".", "echo >corral.yaml", False),
+        (".", "rm corral.yaml", True),
+        (".", "rm corral.yaml; echo '{}' >corral.yaml", True),
+        (".", "git restore -s HEAD~ corral.yaml", True),
+        (".", "git switch -qd HEAD~; sleep 0.3; git switch -q -", False),
+        ("web", "echo '{}' >web/corral.yaml", True),
+        ("web", "rm web/corral.yaml", True),
+    ],
+)
+def test_no_launch_goes_on_under_a_policy_that_a_run_has_weakened(dev, folder, script, waits):
+    secret = dev.write(f"{folder}/.env", "secret\n")
+    for text in ("{}\n", "fs: [deny:.env]\n"):
+        dev.write(f"{folder}/corral.yaml", text)
+        dev.sh(f"git add {folder}/corral.yaml; {COMMIT}; git init -q {folder}", check=True)
+    dev.confined_sh(script, check=True)
+
+    result = dev.confined("cat", ".env", cwd=secret.parent)
+
+    assert result.returncode == (125 if waits else 1) and ("corral trust" in result.stderr) == waits
+    dev.corral("trust", cwd=secret.parent, check=True)
+    assert dev.confined("cat", ".env", cwd=secret.parent).stdout == ("secret\n" if waits else "")
+
+
+def test_the_guard_follows_a_project_that_is_renamed(dev):
+    dev.write(".envrc", "mine\n")
+    shell = started_shell(dev)
+    assert ask(shell, "mkdir a; echo x >a/.mcp.json") == 0
+    wait_until(lambda: held(dev))
+    dev.project = dev.project.rename(dev.home / "renamed")
+
+    plant = "echo x | tee .envrc .mcp.json a/.envrc; git init -q b; hook b/.git/hooks/pre-push"
+    assert ask(shell, plant + "; git config user.name B") == 0
+    wait_until(lambda: len(held(dev)) == 5 and not (dev.project / "a/.envrc").exists())
+
+    assert "renamed" in finish(shell)
+    planted = [".envrc", ".mcp.json", "a/.envrc", "a/.mcp.json", "b/.git/hooks/pre-push"]
+    assert held_paths(dev) == planted
+    assert dev.sh("cat .envrc; find . -type l; git config user.name").stdout == "mine\nB\n"
+    dev.corral("apply", "--held", check=True)
+    assert all((dev.project / path).exists() for path in planted)
+
+
+def test_chmod_in_a_large_projects_first_run_moves_nothing(dev):
+    dev.sh("mkdir -p $(seq -f pad%g/a 500); for n in 1 250 500; do echo $n >pad$n/a/.envrc; done")
+    dev.sh("git init -q pad9/a; git -C pad9/a config core.pager less", check=True)
+    dev.confined("chmod", "-R", "go-rwx", ".", check=True)
+    assert not held(dev)
+
+
+def test_a_second_run_that_sleeps_vouches_for_nothing(dev):
+    sleeper = started_shell(dev)
+    time.sleep(0.5)
+    shell = started_shell(dev)
+    assert ask(shell, "git init -q a; hook a/.git/hooks/pre-commit; echo x >a/.envrc") == 0
+    wait_until(lambda: len(held(dev)) == 2)
+    assert ask(shell, f"cd a; {COMMIT}; test -e ~/ran") == 0
+    finish(shell)
+    assert ask(sleeper, "echo x >a/.envrc") == 0
+    finish(sleeper)
+    assert not os.path.lexists(dev.project / "a/.envrc")
