@@ -67,7 +67,7 @@ ValueTree claude_message(const ValueTree& entry) {
   if ((role != "user" && role != "assistant") || entry["isSidechain"].text == "true") return {};
   ValueTree content = claude_content(entry["message"]["content"]);
   if (content.children.empty()) return {};
-  ValueTree message = words_of(entry["message"], {"id", "type", "model", "stop_reason"});
+  ValueTree message = scalars_of(entry["message"], {"id", "type", "model", "stop_reason"});
   put_setting(message, {"role"}, text_value(role));
   put_setting(message, {"content"}, std::move(content));
   if (role == "assistant") {

@@ -31,6 +31,25 @@ bool has_manifest(std::string_view folder) {
       [&](std::string_view name) { return has_entry(join_path(folder, name)); });
 }
 
+// Empty if the shell would find it in a folder that the sandbox has as it is, or nowhere.
+std::string find_own_program(std::string_view name, const Environment& host,
+                             const SetupMounts& mounts) {
+  const auto search_path = host.find("PATH");
+  if (search_path == host.end() || !is_word_with(name, "_-.")) return {};
+  for (const std::string_view folder : split(search_path->second, ':')) {
+    const std::string path = join_path(folder, name);
+    if (folder.starts_with('/') && access(path.c_str(), X_OK) == 0) {
+      return mounts.is_granted(path) ? "" : path;
+    }
+  }
+  return {};
+}
+
+// A program that is given one of these writes it.
+bool is_output_name(std::string_view path) {
+  return path.ends_with(".log") || path.ends_with(".pid") || path.ends_with(".lock");
+}
+
 bool names_code_folder(std::string_view word) {
   return std::ranges::count(Names{"--directory", "--project", "--prefix", "--cwd", "--dir", "-C",
                                   "--from", "cd", "cwd", "node", "npx", "PYTHONPATH"},
@@ -120,7 +139,10 @@ void SetupReferences::add_command(const SettingsField& field, const ValueTree& v
   for (CommandWord& word : words_of_command(value)) {
     const std::string_view stem =
         std::string_view(word.before).substr(0, word.before.rfind("-file"));
-    if (judge_name(stem) >= NameKind::Doubtful) continue;
+    if (judge_name(stem) >= NameKind::Doubtful || is_output_name(word.text)) continue;
+    if (word.is_program && !from.reach && word.text.find('/') == std::string::npos) {
+      word.text = find_own_program(word.text, host_.environment, mounts_);
+    }
     const Use use = names_code_folder(word.before) ? Use::Code : Use::Argument;
     pending_.push_back({std::move(word.text), use, from, field.server.empty()});
   }

@@ -5,10 +5,8 @@
 
 #include <cerrno>
 
-#include "agent/own_sandbox.h"
 #include "base/files.h"
 #include "base/stages.h"
-#include "host/environment.h"
 #include "host/find_places.h"
 #include "host/git_origin.h"
 #include "host/platform.h"
@@ -17,10 +15,8 @@
 
 namespace corral {
 
-Plan make_plan(const Policy& asked, const Places& places, const std::vector<std::string>& command,
+Plan make_plan(const Policy& policy, const Places& places, const std::vector<std::string>& command,
                Platform platform) {
-  Policy policy = asked;
-  if (policy.agent) keep_agents_restrictions(policy, places, host_environment(), command);
   HostFacts host = survey(policy, places, command, platform);
   end_stage("supervisor: survey the host");
   host.kernel.id_mapping = host.account.uid == 0 && platform == Platform::Linux;

@@ -9,7 +9,7 @@
 namespace corral {
 
 // Surveys the host and compiles. It changes nothing.
-Plan make_plan(const Policy& asked, const Places& places, const std::vector<std::string>& command,
+Plan make_plan(const Policy& policy, const Places& places, const std::vector<std::string>& command,
                Platform platform = native_platform());
 
 // Makes corral's own folders and notes what the run can write. To be called before a launch.

@@ -8,6 +8,7 @@
 
 #include "agent/agent_home.h"
 #include "agent/endpoints/endpoints.h"
+#include "agent/own_sandbox.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
@@ -164,6 +165,7 @@ class PolicyStack {
     if (policy.agent && unmasking_) require_trust_to_unmask();
     policy.files = std::move(files_);
     settle_repository(policy, places_);
+    if (policy.agent) keep_agents_restrictions(policy, places_, host_environment(), command);
     return policy;
   }
 

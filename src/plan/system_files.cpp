@@ -9,6 +9,17 @@
 namespace corral {
 namespace {
 
+// Codex runs its commands in this one, whatever $SHELL says. It must be one that the sandbox sees.
+std::string login_shell(const HostFacts& host) {
+  std::string shell = host.shell.kind == FileKind::File ? host.shell.path : "";
+  for (const std::string_view line : split(host.account.passwd, '\n')) {
+    if (line.starts_with(host.account.name + ":")) shell = line.substr(line.rfind(':') + 1);
+  }
+  const bool is_usable = (shell.starts_with("/bin/") || shell.starts_with("/usr/")) &&
+                         shell.ends_with("sh") && shell.find_first_of(":\n") == std::string::npos;
+  return is_usable ? shell : "/bin/sh";
+}
+
 // ssh and the JVM take the home from here, not from $HOME, and a directory service is out of reach.
 std::optional<std::string> passwd_text(const HostFacts& host, const Identity& identity) {
   const std::string ids = fmt::format(":x:{}:{}:", identity.uid, identity.gid);
@@ -22,7 +33,7 @@ std::optional<std::string> passwd_text(const HostFacts& host, const Identity& id
     }
   }
   const bool fits = host.places.named_home.find_first_of(":\n") == std::string::npos;
-  return identity.name + ids + (fits ? home : ":/tmp:") + "/bin/sh\n" + others;
+  return identity.name + ids + (fits ? home : ":/tmp:") + login_shell(host) + "\n" + others;
 }
 
 std::optional<std::string> group_text(const HostFacts& host, const Identity& identity) {

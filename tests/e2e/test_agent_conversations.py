@@ -46,6 +46,7 @@ def test_only_the_conversation_that_is_asked_for_comes_in(user):
     at_home(user, claude_path(neighbour, OTHER_ID), lines(said("hunter2", neighbour)))
 
     assert user.corral("claude").stdout == ""
+    assert user.confined("sh", "-c", "claude", flags=["--agent", "claude"]).stdout == ""
     assert user.corral("claude", "--resume", OTHER_ID).stdout == ""
     seen = user.corral("claude", "--resume", ID).stdout
 

@@ -97,6 +97,22 @@ def test_a_hook_runs_with_its_neighbours_and_without_its_tokens(user):
     assert "hunter2" in as_agent(user, "claude", run, ["--ro", "~/tools/lib.sh"]).stdout
 
 
+def test_a_hook_is_found_on_the_path_and_its_log_is_not_shown(user):
+    program = user.write(user.folder / "tools/check", "#!/bin/sh\necho checked\n", 0o755)
+    user.env["PATH"] += f":{program.parent}"
+    at_home(user, "old.log", "hunter2")
+    assert as_agent(user, "claude", "check").stdout == ""
+    at_home(user, ".claude/settings.json", hook("check --to ~/old.log"))
+
+    assert as_agent(user, "claude", "check; cat ~/old.log").stdout == "checked\n"
+
+
+def test_the_login_shell_is_the_users(user):
+    entry = "getent passwd $(id -u) | cut -d: -f7"
+
+    assert as_agent(user, "codex", entry).stdout == user.sh(entry).stdout
+
+
 def test_a_server_brings_its_packages_but_not_its_data_or_credentials(user):
     files = ["srv/package.json", "srv/dist/main.js", "srv/dist/b.js", "srv/node_modules/c/c.js"]
     for path in files:

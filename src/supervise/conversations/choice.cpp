@@ -121,7 +121,9 @@ std::vector<Conversation> list_conversations(TranscriptFormat format, const Fd& 
 
 std::vector<Conversation> wanted_conversations(TranscriptFormat format, const Plan& plan,
                                                const AgentHome& home) {
-  ResumeRequest request = read_resume_request(format, plan.command);
+  // To a shell, -c means something else.
+  if (name_of(plan.command.front()) != name_of(plan.agent->program)) return {};
+  const ResumeRequest request = read_resume_request(format, plan.command);
   if (request.count == 0) return {};
   const std::string root = home.locate(conversations_folder(format));
   const std::string& folder = request.id.empty() ? plan.start_folder : plan.places.project;

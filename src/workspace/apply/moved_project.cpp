@@ -120,7 +120,7 @@ class ProjectMove {
       rewrite_journal(folder, "journal", true);
       lock.take_over(folder);
     }
-    for (const char* name : {"home", "logins"}) {
+    for (const char* name : {"home", "logins", "conversations"}) {
       // This fails, as it should, where the project has a home of its own by now.
       if (with_home)
         rename(join_path(old_state_, name).c_str(), join_path(places_.project_state, name).c_str());
