@@ -53,8 +53,8 @@ Task<> Http2Request::run() {
 
 void Http2Request::pass_on_reset(const Http2Reset& reset) {
   // Without an error, a client could take the reset for the end of a whole response.
-  if (reset.code)
-    return client_->reset(*reset.code == NGHTTP2_NO_ERROR ? NGHTTP2_INTERNAL_ERROR : *reset.code);
+  if (reset.code == std::uint32_t{NGHTTP2_NO_ERROR}) return client_->reset(NGHTTP2_INTERNAL_ERROR);
+  if (reset.code) return client_->reset(*reset.code);
   cut_ = !client_->is_closed();
   client_->abandon();
 }

@@ -125,7 +125,8 @@ struct Http2Session::Callbacks {
     std::string().swap(stream->unsent_);
     stream->sent_ = 0;
     stream->changed_.notify();
-    if (!stream->last_fields_) return size == 0 ? NGHTTP2_ERR_DEFERRED : static_cast<ssize_t>(size);
+    if (!stream->last_fields_ && size == 0) return NGHTTP2_ERR_DEFERRED;
+    if (!stream->last_fields_) return static_cast<ssize_t>(size);
     *flags |= NGHTTP2_DATA_FLAG_EOF;
     if (const std::vector<nghttp2_nv> pairs = pairs_of(*stream->last_fields_); !pairs.empty()) {
       *flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
