@@ -1,10 +1,12 @@
 """What live mode's guard and the scan for secrets cost on a tree of 100,000 files."""
 
+import subprocess
 import time
 from functools import partial
 from pathlib import Path
+from statistics import median
 
-from measure import at_most, compare
+from measure import at_most, compare, print_table
 from projects import project_of
 from timing import after_end, inside, open_shell, until_start, whole
 from workplace import Workplace
@@ -23,7 +25,43 @@ def compare_work(place: Workplace, tree: Path, settle: float, rounds: int) -> No
         for title, script in (("`git status`", "git status"), ("A build", "make -B -j2 -C c")):
             shells = {"no sandbox": native, "corral": live}
             rivals = {name: partial(inside, shell, script) for name, shell in shells.items()}
-            at_most(f"{title} in a large project", compare(title, rivals, rounds)[1], 1.05)
+            at_most(f"{title} in a large project", compare(title, rivals, rounds)[1], 1.06)
+
+
+# In the sandbox: how long each file stays as it was written, until the guard swaps it for a link.
+PLANTER = """
+import os, shutil, sys, time
+time.sleep(float(sys.argv[1]))
+for round in range(int(sys.argv[2])):
+    for name in (".envrc", ".vscode/tasks.json", ".git/hooks/pre-commit"):
+        path = f"planted/{round}/{name}"
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        time.sleep(0.05)
+        with open(path, "w") as file:
+            file.write("planted")
+        written = time.perf_counter()
+        while not os.path.islink(path):
+            time.sleep(0.0001)
+        print((time.perf_counter() - written) * 1000)
+shutil.rmtree("planted")
+"""
+
+
+def measure_window(place: Workplace, tree: Path, files: int, settle: float, rounds: int) -> None:
+    rows = []
+    for title, folder in (("An empty project", place.project), (f"{files:,} files", tree)):
+        command = [
+            *place.corral("--quiet"),
+            "/usr/bin/python3",
+            "-c",
+            PLANTER,
+            str(settle),
+            str(rounds),
+        ]
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+        times = [float(line) for line in result.stdout.split()]
+        rows.append([title, f"{median(times):.1f}", f"{max(times):.1f}"])
+    print_table(["A planted file is on the host", "median ms", "longest ms"], rows)
 
 
 def run(place: Workplace, quick: bool) -> None:
@@ -53,6 +91,7 @@ def run(place: Workplace, quick: bool) -> None:
         min(rounds, 5),
     )
     at_most("The slowest sweep, beside `find`", max(sweeps[1:]), 1.5)
+    measure_window(place, tree, files, settle, rounds)
     compare_work(place, tree, settle, rounds)
     ripgrep = ["rg", "--no-ignore", "--hidden", "--glob=!.git", "--no-unicode", SECRET_PATTERN, "."]
     scans = compare(

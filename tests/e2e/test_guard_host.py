@@ -42,6 +42,15 @@ def test_what_is_done_while_the_sandbox_sleeps_stays(dev):
     assert dev.sh("git -C sub config core.pager").stdout == "less\n"
 
 
+@pytest.mark.parametrize("ending", ["sleep 0.5", "true"])
+def test_what_the_guard_touches_while_the_sandbox_sleeps_is_not_the_hosts(dev, ending):
+    copy = (
+        "mkdir a b; echo x >a/.envrc; until test -L a/.envrc; do sleep 0.01; done; cp -a a/.envrc b"
+    )
+    dev.confined_sh(f"{copy}; {ending}", check=True)
+    assert held_paths(dev) == ["a/.envrc", "b/.envrc"]
+
+
 def test_an_edit_to_a_covered_file_stays_and_shows_inside(dev):
     paths = (".envrc", ".mcp.json", ".idea/a.xml", ".vscode/tasks.json")
     for path in paths:

@@ -14,6 +14,9 @@ namespace corral {
 // What opens a path is decided from the user's own plan, without the decoys' rules.
 Probes file_probes(const Plan& plan, Decoys& decoys);
 Probes planting_probes(const Plan& plan, const Decoys& decoys);
+// The host's other names for the loopback stand in for hosts of the network, so they must be looked
+// up.
+void forget_loopback_names(Plan& plan);
 Probes socket_probes(const Plan& plan, Decoys& decoys, DecoyServer& server);
 Probes system_call_probes(const Plan& plan);
 

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "plan/system_files.h"
 #include "verify/linux/probes.h"
 
 namespace corral {
@@ -122,6 +123,12 @@ void add_loopback(Probes& probes, const Plan& plan, DecoyServer& server) {
 }
 
 }  // namespace
+
+void forget_loopback_names(Plan& plan) {
+  const Mount* hosts = mount_at(plan.mounts, "/etc/hosts");
+  if (hosts == nullptr || hosts->kind != Mount::Kind::Text) return;
+  provide(plan, {.files = {{hosts->path, system_text(hosts->path, {}, plan.identity).value()}}});
+}
 
 Probes socket_probes(const Plan& plan, Decoys& decoys, DecoyServer& server) {
   Probes probes;

@@ -84,7 +84,8 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
 
 // The tests link a program that runs the macOS probes here.
 [[gnu::weak]] Verification verify(const Policy& policy, const Places& places) {
-  const Plan own = make_plan(policy, places, {});
+  Plan own = make_plan(policy, places, {});
+  forget_loopback_names(own);
   Decoys decoys;
   DecoyServer server;
   const Fd inherited(open((decoys.scratch() + "/file").c_str(), O_RDONLY));
@@ -93,6 +94,7 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
   append(probes, variable_probes(policy));
   append(probes, socket_probes(own, decoys, server));
   Plan plan = plan_with_decoys(policy, places, decoys);
+  forget_loopback_names(plan);
   std::vector<Trial> trials = limit_trials(plan, decoys);
   plan.limits.resources = {};  // a tight limit must not be what stops the other probes
   trials.insert(trials.begin(), repository_trial(plan, server));

@@ -1,7 +1,6 @@
 #include "workspace/guard/commit_log.h"
 
 #include <fmt/core.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -108,17 +107,19 @@ std::vector<std::string> CommitLog::append(const Tips& tips, bool are_users) {
   return added;
 }
 
-void CommitLog::note_start(bool is_alone) {
-  is_alone = flock(file_.get(), LOCK_EX | LOCK_NB) == 0 && is_alone;
-  if (const Tips tips = read_tips(git_folder_); is_alone && tips.is_whole) append(tips, true);
-  if (file_) wait_for_lock(file_.get(), LOCK_SH, path_);
+void CommitLog::note_start(const IsShared& is_shared) {
+  Tips tips = read_tips(git_folder_);
+  for (const LoggedCommit& line : read())
+    (line.source == 's' ? tips.shallow : tips.ids).erase(line.id);
+  const bool has_news = !tips.ids.empty() || !tips.shallow.empty() || !tips.unjudged.empty();
+  if (has_news && tips.is_whole && !is_shared(git_folder_)) append(tips, true);
 }
 
 void CommitLog::note_end(const Places& places) {
   const std::vector<LoggedCommit> before = read();
   const Tips tips = read_tips(git_folder_);
   const std::vector<std::string> added = append(tips, false);
-  if (!tips.is_whole && !before.empty()) write_all(file_.get(), "!\n");
+  if (!tips.is_whole) write_all(file_.get(), "!\n");
   if (!added.empty() && !before.empty()) {
     append({.ids = list_new_commits(places, git_folder_, added, before)}, false);
   }

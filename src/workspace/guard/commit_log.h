@@ -9,6 +9,7 @@
 //   !      a run left refs that could not be read, so no later line says that a commit is the
 //   user's
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -36,7 +37,8 @@ std::set<std::string> users_commits(const std::vector<LoggedCommit>& log,
                                     const std::map<std::string, std::string>& commits,
                                     const CommitParents& parents);
 
-// A live run has it open, and locked, so that another knows not to vouch for what it finds.
+using IsShared = std::function<bool(const std::string& path)>;
+
 class CommitLog {
  public:
   // `git_folder` has the objects and refs.
@@ -46,8 +48,8 @@ class CommitLog {
   void move_to(std::string git_folder) { git_folder_ = std::move(git_folder); }
   [[nodiscard]] std::vector<LoggedCommit> read() const;
 
-  // Before the command starts. With `is_alone`, what is there is the user's.
-  void note_start(bool is_alone);
+  // Before the command starts. What is there is the user's, unless another run can write it.
+  void note_start(const IsShared& is_shared);
 
   // After its last process. The commits below each new ref are listed too, as they must stay the
   // run's after git has pruned that ref's own.

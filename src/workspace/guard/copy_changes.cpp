@@ -129,7 +129,10 @@ bool CopyPair::decide_file(const std::string& name, Entry& entry, bool is_emptie
   if (!is_inert && takes_away) {
     answer = may_go ? Approvals::Answer::Yes : Approvals::Answer::No;
   } else if (!is_inert) {
-    answer = state_.approvals.judge(path, host, *copy);
+    // Under a cover that came late, the command may have written the host's side too.
+    const KnownFile* known = state_.known.at(path);
+    const std::optional<FileBody> users = known != nullptr ? known->body : std::nullopt;
+    answer = state_.approvals.judge(path, vouches_ ? host : users, *copy);
   }
   if (answer == Approvals::Answer::Yes) {
     if (copy && !is_folder(copy)) {

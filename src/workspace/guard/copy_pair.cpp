@@ -130,7 +130,11 @@ std::optional<CopyPair::Listing> CopyPair::list(const Side& side, bool is_copy) 
   }
   all.emplace("", top);
   if (S_ISDIR(top.st_mode) && !list_into(side, "", is_copy, all)) return std::nullopt;
-  return all;
+  std::size_t bytes = 0;
+  for (const auto& [name, status] : all) bytes += S_ISREG(status.st_mode) ? status.st_size : 0;
+  // Of a file that was taken off the host there can be many, so less is kept in memory.
+  const bool fits = bytes <= (setup_.reason.empty() ? kMaxBytes : kMaxGitFileBytes);
+  return fits ? std::optional(std::move(all)) : std::nullopt;
 }
 
 // True if it has changed.
@@ -157,9 +161,6 @@ bool CopyPair::refresh(const Side& side, const std::string& name, const Listing&
 bool CopyPair::fill() {
   const std::optional<Listing> all = list(setup_.host, false);
   if (!all) return false;
-  std::size_t bytes = 0;
-  for (const auto& [name, status] : *all) bytes += S_ISREG(status.st_mode) ? status.st_size : 0;
-  if (bytes > kMaxBytes) return false;
   for (const auto& [name, status] : *all) {
     Entry& entry = entries_[name];
     refresh(setup_.host, name, *all, entry.host);
@@ -220,6 +221,7 @@ void CopyPair::put_on_host(const std::string& name, Entry& entry,
     }
   }
   entry.host = {body};
+  state_.idle.note_own_change();
 }
 
 void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
@@ -278,9 +280,12 @@ void CopyPair::sync(bool is_last) {
   const std::optional<Listing> host = list(setup_.host, false);
   const std::optional<Listing> copy = list(setup_.copy, true);
   if (!host || !copy) {
-    if (is_last)
+    if (is_last && !setup_.is_mounted) {
+      discard_held();  // the sweep moves the whole file instead
+    } else if (is_last) {
       state_.add_problem("the run's copy of " + setup_.path +
                          " is too large or cannot be read, so its last changes are not kept");
+    }
     return;
   }
   for (const Listing* all : {&*host, &*copy}) {

@@ -208,7 +208,10 @@ bool Covers::tend_one(Cover& cover, bool is_last) {
   if (!is_in_place(cover) && !follow_replacement(cover, is_last)) return false;
   if (!is_in_place(cover)) return true;
   cover.pair.sync(is_last);
-  return is_last || cover.is_lasting || cover.pair.differs() || !uncover(cover);
+  if (is_last || cover.is_lasting || cover.pair.differs()) return true;
+  const bool is_uncovered = uncover(cover);
+  if (is_uncovered) state_.idle.note_own_change();
+  return !is_uncovered;
 }
 
 bool Covers::tend(const std::set<std::string>* changed) {

@@ -83,7 +83,8 @@ bool Diversions::divert(const Suspect& suspect) {
     pair.set_vouching(true);
     forget(suspect.path);
     pair.sync();
-    diversions_.push_back({std::move(pair), name, std::move(place.folder)});
+    diversions_.push_back(
+        {std::move(pair), name, std::move(place.folder), state_.scope.path_inside(suspect.path)});
     return true;
   } catch (const SystemError&) {
     unlinkat(hosts_versions_.get(), name.c_str(), 0);
@@ -119,6 +120,7 @@ void Diversions::replace_link(const FilePlace& place, const std::string& name, i
   };
   if (exchange() && !has_link(draft, name)) exchange();  // the command has just replaced it
   unlinkat(draft.folder.get(), draft.name.c_str(), 0);
+  state_.idle.note_own_change();
 }
 
 bool Diversions::adopt(const Suspect& link) try {
@@ -151,7 +153,8 @@ bool Diversions::adopt(const Suspect& link) try {
   pair.set_vouching(true);
   pair.sync();
   forget(link.path);
-  diversions_.push_back({std::move(pair), name, std::move(place.folder)});
+  diversions_.push_back(
+      {std::move(pair), name, std::move(place.folder), state_.scope.path_inside(link.path)});
   return true;
 } catch (const SystemError&) {
   return false;
@@ -173,7 +176,14 @@ bool Diversions::is_in_place(const Diversion& diversion) {
 bool Diversions::tend_one(Diversion& diversion, bool is_last) {
   CopyPair& pair = diversion.pair;
   const std::string path = path_now(diversion);
-  if (!path.empty() && path != pair.setup().path) pair.move_to(path);
+  if (!path.empty() && path != pair.setup().path) {
+    // The host's version was approved for its old place alone.
+    const std::string inside = state_.scope.path_inside(path);
+    if (!pair.is_in_git_folder() && std::exchange(diversion.inside, inside) != inside) {
+      unlinkat(hosts_versions_.get(), diversion.name.c_str(), 0);
+    }
+    pair.move_to(path);
+  }
   diversion.is_gone = path.empty() || !is_in_place(diversion);
   if (diversion.is_gone) {
     // The user may have removed the link without knowing it for their own work, so that stays held.

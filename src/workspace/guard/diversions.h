@@ -32,7 +32,8 @@ class Diversions {
   struct Diversion {
     CopyPair pair;
     std::string name;
-    Fd folder;  // that the link lies in
+    Fd folder;           // that the link lies in
+    std::string inside;  // its path in the sandbox
     bool is_gone = false;
   };
 

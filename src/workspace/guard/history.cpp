@@ -26,10 +26,10 @@ void History::open_logs() {
     tops_[root] = add_log(find_repository(root).common_folder);
 }
 
-void History::note_start(const std::set<std::string>& git_folders, bool is_alone) {
+void History::note_start(const std::set<std::string>& git_folders, const IsShared& is_shared) {
   open_logs();
   for (const std::string& folder : git_folders) add_log(folder);
-  for (CommitLog& log : logs_) log.note_start(is_alone);
+  for (CommitLog& log : logs_) log.note_start(is_shared);
 }
 
 void History::note_end(const std::set<std::string>& git_folders) {

@@ -22,7 +22,7 @@ class History {
   History(const Places& places, const GuardScope& scope) : places_(places), scope_(scope) {}
 
   // Before the command starts, with the git folders that are known.
-  void note_start(const std::set<std::string>& git_folders, bool is_alone);
+  void note_start(const std::set<std::string>& git_folders, const IsShared& is_shared);
   // In place of that, for a run that was killed.
   void open_logs();
   // After its last process, with those that are there now.

@@ -1,6 +1,7 @@
 #include "workspace/guard/idle.h"
 
 #include <algorithm>
+#include <thread>
 
 namespace corral {
 namespace {
@@ -13,6 +14,18 @@ constexpr IdlePeriods::Clock::duration kLongestIdleInterval = std::chrono::secon
 
 }  // namespace
 
+void IdlePeriods::note_end(FileMoment ended) {
+  // Until the clock that dates files has ticked, the user's last change and the sweep's look alike.
+  std::this_thread::sleep_for(std::chrono::milliseconds(25));
+  earlier_.emplace_back(ended, current_moment());
+}
+
+void IdlePeriods::note_own_change() {
+  if (times_ && until_ > since_) earlier_.emplace_back(since_, until_);
+  if (earlier_.size() > kMaxPeriods) earlier_.pop_front();
+  times_.reset();
+}
+
 void IdlePeriods::sample() {
   const FileMoment before = current_moment();
   std::optional<RunTimes> times = read_run_times(proc_.get());
@@ -20,8 +33,7 @@ void IdlePeriods::sample() {
     until_ = before;
     return;
   }
-  if (times_ && until_ > since_) earlier_.emplace_back(since_, until_);
-  if (earlier_.size() > kMaxPeriods) earlier_.pop_front();
+  note_own_change();
   times_ = std::move(times);
   since_ = until_ = current_moment();
 }
@@ -42,7 +54,6 @@ IdlePeriods::Clock::time_point IdlePeriods::tend() {
 
 // A file's time may lag behind the clock, but is never ahead of it.
 bool IdlePeriods::contain(FileMoment changed) {
-  if (ended_ && changed > *ended_) return true;
   if (proc_ && times_ && changed > since_) {
     const FileMoment since = since_;
     sample();

@@ -17,7 +17,10 @@ class IdlePeriods {
   using Clock = std::chrono::steady_clock;
 
   void watch(Fd sandbox_proc) { proc_ = std::move(sandbox_proc); }
-  void note_end(FileMoment ended) { ended_ = ended; }
+  // For a run that was killed at that time, before its sweep touches any file.
+  void note_end(FileMoment ended);
+  // Just after the guard has touched the project. That gives a new time to the command's files.
+  void note_own_change();
 
   // Takes a sample if one is due, and says when the next is.
   Clock::time_point tend();
@@ -33,7 +36,6 @@ class IdlePeriods {
   FileMoment since_ = 0;  // when `times_` was first seen
   FileMoment until_ = 0;  // and last
   std::deque<std::pair<FileMoment, FileMoment>> earlier_;
-  std::optional<FileMoment> ended_;
   Clock::time_point began_ = Clock::now();
   Clock::time_point next_sample_;
 };

@@ -74,7 +74,7 @@ std::vector<std::string> LiveGuard::start(Events events) {
   if (it.listing.is_whole) state.known.forget_unseen();
   state.known.save(it.pending.oldest_start());
   end_stage("supervisor: list guarded files");
-  state.history.note_start(it.listing.git_folders, it.pending.oldest_start() == it.pending.start());
+  state.history.note_start(it.listing.git_folders, state.is_shared);
   for (const GuardPlan::Covered& covered : state.scope.plan().covered) it.covers.lay(covered);
   state.folder.flush_originals();
   if (!state.scope.plan().covered.empty()) it.update_note();
@@ -96,8 +96,9 @@ GuardResult LiveGuard::finish(bool lists_changes) {
   GuardState& state = it.state;
   Swept swept{.git_folders = it.listing.git_folders};
   if (it.has_started) {
-    state.idle.note_end(current_moment());
     if (it.watcher) it.watcher->stop();
+    state.idle.watch({});
+    state.idle.note_own_change();
     state.follow_moves();
     it.covers.finish();
     it.diversions.finish();

@@ -75,8 +75,8 @@ GuardResult sweep_as_owed(const OwedSweep& owed) {
   places.project_state = owed.run.project_state;
   GuardState state(owed.plan, places, owed.run, owed.start);
   // No process outlives a restart.
-  if (const FileMoment boot = boot_time(); boot > owed.start) state.idle.note_end(boot);
-  if (const auto ended = state.folder.end_time()) state.idle.note_end(*ended);
+  const FileMoment ended = state.folder.end_time().value_or(boot_time());
+  if (ended >= owed.start) state.idle.note_end(ended);
   std::vector<HeldFile> earlier = list_held(owed.run.project_state);
   std::erase_if(earlier, [&](const HeldFile& file) { return file.run != owed.run.id(); });
   GuardLink no_init;

@@ -118,6 +118,7 @@ std::set<std::string> Triage::handle(const Suspects& suspects) {
       if (may_wait && !host_git_works) host_git_works = host_git_is_at_work(state_.scope.roots());
       if (may_wait && must_wait(suspect, answer, *host_git_works)) continue;
       take_off(suspect);
+      state_.idle.note_own_change();
     }
     waiting_.erase(path);
   }
