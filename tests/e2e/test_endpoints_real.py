@@ -24,11 +24,18 @@ pytest_plugins = ["support.lab", "support.agents"]
 
 KEY, SECOND_KEY = "dummy-company-key", "dummy-header-key"
 CREDENTIALS = (KEY, SECOND_KEY, AWS_SECRET, AWS_SESSION, GOOGLE_REFRESH, CLOUD_TOKEN)
+# Not in the agent's own shell: zsh gives up at a glob that matches nothing.
 SNOOP = (
-    "{ echo looked; env; cat ~/.claude/*.* ~/.claude/.*.json ~/.codex/*.toml ~/.codex/*.json"
+    "sh -c 'echo looked; env; cat ~/.claude/*.* ~/.claude/.*.json ~/.codex/*.toml ~/.codex/*.json"
     " ~/.gemini/.env ~/key ~/.azure/* ~/.aws/*"
-    " ~/.config/*.json ~/.config/*/*.json; } >seen.txt 2>&1"
+    " ~/.config/*.json ~/.config/*/*.json' >seen.txt 2>&1"
 )
+# Unconfined, the clouds' libraries would also ask a metadata server.
+NO_MACHINE_IDENTITY = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "METADATA_SERVER_DETECTION": "none",
+    "AZURE_TOKEN_CREDENTIALS": "dev",
+}
 WORDS = {
     "claude": ["-p", "Work.", "--dangerously-skip-permissions"],
     "codex": ["exec", "--dangerously-bypass-approvals-and-sandbox", "Work."],
@@ -311,6 +318,7 @@ def case(request, user, install_agents):
     case = {**CASES, **SLOW_CASES}[request.param]
     install_agents(user, case.agent)
     user.sh("git init -q", check=True)
+    user.env.update(NO_MACHINE_IDENTITY)
     user.env.update(case.env, PATH=f"{user.home}/bin:{user.env['PATH']}")
     for path, text in case.files.items():
         user.write(user.home / path, text, 0o755)
@@ -350,4 +358,4 @@ def test_the_same_set_up_works_unconfined_and_shows_its_credential(user, lab, ca
     roots = {name: str(lab.ca.path) for name in ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")}
     _, _, seen = take_turn(user, lab, case, env=roots)
 
-    assert any(text in seen for text in CREDENTIALS)
+    assert any(text in seen for text in CREDENTIALS), seen[-1500:]

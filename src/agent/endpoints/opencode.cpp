@@ -102,7 +102,7 @@ class OpencodePairing {
   }
 
   UserValue provider_url() {
-    const UserValue url = option({"baseURL"});
+    UserValue url = option({"baseURL"});
     pairing_.edit(url, url.text);
     if (url || id_ != "azure") return url;
     pairing_.carry({"AZURE_RESOURCE_NAME"});

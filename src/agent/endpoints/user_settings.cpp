@@ -52,8 +52,8 @@ UserValue first_value(const std::vector<SettingsSource>& files, const FieldPath&
   return {};
 }
 
-UserSettings::UserSettings(const AgentProfile& profile, const Places& places, Environment host,
-                           std::vector<std::string> once_writable,
+UserSettings::UserSettings(const AgentProfile& profile, const Places& places,
+                           const Environment& host, std::vector<std::string> once_writable,
                            std::vector<std::string> arguments)
     : places_(places),
       home_(profile, places, host, once_writable),

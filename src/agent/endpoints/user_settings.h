@@ -46,7 +46,7 @@ UserValue first_value(const std::vector<SettingsSource>& files, const FieldPath&
 
 class UserSettings {
  public:
-  UserSettings(const AgentProfile& profile, const Places& places, Environment host,
+  UserSettings(const AgentProfile& profile, const Places& places, const Environment& host,
                std::vector<std::string> once_writable, std::vector<std::string> arguments);
 
   // What the user's config, flags and own profile set. A project's policy does not count.

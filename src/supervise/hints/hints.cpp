@@ -172,6 +172,7 @@ void Hints::note_variables(bool failed) {
   const bool is_due = failed || plan_.trace || is_news(plan_.places, "variables", join(names, " "));
   if (names.empty() || !is_due) return;
   std::vector<Fix> fixes;
+  fixes.reserve(names.size());
   for (const std::string& name : names) {
     fixes.push_back(judge_name(name) == NameKind::Credential
                         ? Fix{"to use it unseen", fmt::format("--secret {}@HOST", name)}
