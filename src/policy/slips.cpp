@@ -211,6 +211,20 @@ class SlipFinder {
   const PathLookup& lookup_;
 };
 
+// The names of folders that are there hold no slip, however they look.
+std::string without_odd_folders(const FileRule& rule, const PathLookup& lookup) {
+  std::size_t doubted_names = split(rule.glob, '/').size();
+  for (std::string path = rule.path; path != "/" && !lookup.exists(path); ++doubted_names) {
+    path = std::string(parent_of(path));
+  }
+  const std::vector<std::string_view> names = split(rule.written, '/');
+  if (doubted_names == 0 || doubted_names >= names.size()) return rule.written;
+  const auto start =
+      static_cast<std::size_t>(names[names.size() - doubted_names].data() - rule.written.data());
+  const bool is_plain = is_word_with(rule.written.substr(0, start), "/._~");
+  return is_plain ? rule.written : rule.written.substr(start);
+}
+
 }  // namespace
 
 bool looks_the_same(std::string_view one, std::string_view other) {
@@ -223,12 +237,9 @@ bool looks_the_same(std::string_view one, std::string_view other) {
 
 void refuse_slip(const FileRule& rule, const Folders& folders, const PathLookup& lookup) {
   if (rule.access < Access::DenyWrite || rule.written.empty()) return;
+  if (rule.glob.empty() && lookup.exists(rule.path)) return;
   FileRule doubted = rule;
-  if (lookup.exists(rule.path)) {
-    if (rule.glob.empty()) return;
-    // The folders before the first wildcard are there, so their names hold no slip.
-    if (rule.path != "/" && rule.written.ends_with("/" + rule.glob)) doubted.written = rule.glob;
-  }
+  doubted.written = without_odd_folders(rule, lookup);
   SlipFinder(doubted, folders, lookup).check();
 }
 

@@ -51,8 +51,9 @@ def test_odd_names_and_paths_that_do_not_exist_yet_are_legal(user):
     names = ["a, b", "-x", "c\u00a0", "it's'", "my files/.env", "app/[...slug]/key"]
     for name in names:
         user.write(name, "x")
+    user.mkdir("my")
     later = [".env", "later/key", "/no/such", "~/.aws", "Later Notes.txt", "./-y", "d\\,\\ e"]
-    items = [*names[:4], "my files/*", "app/[...slug]", *later, "**/*.pem"]
+    items = [*names[:4], "my files/*", "app/[...slug]", "my files/new", *later, "**/*.pem"]
     quoted = ["'" + item.replace("'", "''") + "'" for item in items]
     user.write("corral.yaml", f"deny: [{', '.join(quoted)}]")
     for name in names:
