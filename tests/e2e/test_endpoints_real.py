@@ -355,6 +355,8 @@ def test_it_works_with_no_flag_and_sees_only_placeholders(user, lab, case):
 @pytest.mark.slow
 def test_the_same_set_up_works_unconfined_and_shows_its_credential(user, lab, case):
     """So the mocks accept what the agents' own libraries sign and send."""
+    if case.agent not in ("claude", "codex"):
+        pytest.skip("unconfined, it is not set to do without its updates and downloads")
     roots = {name: str(lab.ca.path) for name in ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")}
     _, _, seen = take_turn(user, lab, case, env=roots)
 
