@@ -17,10 +17,12 @@ struct RetryingTool {
   std::string_view settings;
 };
 
-// npm keeps its retries, for a registry of the user's that is allowed, and only waits less.
+// npm keeps its retries, for a registry of the user's that is allowed, and only waits less. Its
+// check for a newer npm would be reported as a need of the job's.
 constexpr auto kRetryingTools = std::to_array<RetryingTool>({
     {"registry.npmjs.org", "package.json", "npm npx pnpm yarn",
      "npm_config_fetch_retry_mintimeout=50 npm_config_fetch_retry_maxtimeout=200 "
+     "npm_config_update_notifier=false "
      "pnpm_config_fetch_retry_mintimeout=50 pnpm_config_fetch_retry_maxtimeout=200"},
     {"pypi.org", "requirements.txt", "pip pip3", "PIP_RETRIES=1"},
     {"index.crates.io", "Cargo.toml", "cargo", "CARGO_NET_RETRY=1"},
