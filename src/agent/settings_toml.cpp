@@ -90,6 +90,7 @@ std::string inline_toml(const ValueTree& value) {
   if (value.kind == ValueTree::Kind::Text) return toml_string(value.text);
   const bool is_table = value.kind == ValueTree::Kind::Object;
   std::vector<std::string> parts;
+  parts.reserve(value.children.size());
   for (const ValueTree& child : value.children) {
     parts.push_back((is_table ? toml_key(child.key) + " = " : "") + inline_toml(child));
   }

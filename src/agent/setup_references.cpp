@@ -50,6 +50,12 @@ bool is_output_name(std::string_view path) {
   return path.ends_with(".log") || path.ends_with(".pid") || path.ends_with(".lock");
 }
 
+// The sandbox has its own of these.
+bool is_sandboxes_own(std::string_view path) {
+  return path == "/tmp" || is_within(path, "/dev") || is_within(path, "/proc") ||
+         is_within(path, "/sys");
+}
+
 bool names_code_folder(std::string_view word) {
   return std::ranges::count(Names{"--directory", "--project", "--prefix", "--cwd", "--dir", "-C",
                                   "--from", "cd", "cwd", "node", "npx", "PYTHONPATH"},
@@ -299,6 +305,17 @@ bool SetupReferences::may_bring(const std::string& place, const ResolvedPath& wh
          !is_in_credential_store(where.path, home, profile_) && !is_lone_word(where.path);
 }
 
+void SetupReferences::leave_behind(const ResolvedPath& where, const Reference& reference) {
+  const std::string namer =
+      reference.from.file.empty() ? "the command" : mounts_.shown(reference.from.file);
+  const std::string flag = reference.use == Use::Workspace ? "--rw " : "--ro ";
+  // A stranger's file must not get the user to grant their keys.
+  const bool is_bait = reference.from.reach && !is_markdown_name(where.path) &&
+                       is_in_credential_store(where.path, host_.places.home, profile_);
+  mounts_.leave_behind(fmt::format("{}, which {} names", mounts_.shown(where.path), namer),
+                       is_bait ? "" : flag + shell_quote(where.path));
+}
+
 void SetupReferences::bring(const std::string& place, const std::string& source,
                             const Reference& reference) {
   const Places& places = host_.places;
@@ -316,20 +333,11 @@ void SetupReferences::bring(const std::string& place, const std::string& source,
   }
   if (is_within(place, places.project) && mounts_.is_granted(place)) return;
   if (is_folder && (reference.use == Use::Page || is_within(places.home, where.path))) return;
-  for (const std::string_view own : {"/dev", "/proc", "/sys", "/tmp"}) {
-    if (where.path == own || (own != "/tmp" && is_within(where.path, own))) return;
-  }
+  if (is_sandboxes_own(where.path)) return;
   const bool is_seen = mounts_.is_granted(where.path) || mounts_.is_shown(where.path);
   if (!mounts_.admits(where)) return;
   if (!is_seen && (!may_bring(place, where, reference) || is_within(places.project, where.path))) {
-    const std::string namer =
-        reference.from.file.empty() ? "the command" : mounts_.shown(reference.from.file);
-    const std::string flag = reference.use == Use::Workspace ? "--rw " : "--ro ";
-    // A stranger's file must not get the user to grant their keys.
-    const bool is_bait = reference.from.reach && !is_markdown_name(where.path) &&
-                         is_in_credential_store(where.path, places.home, profile_);
-    return mounts_.leave_behind(fmt::format("{}, which {} names", mounts_.shown(where.path), namer),
-                                is_bait ? "" : flag + shell_quote(where.path));
+    return leave_behind(where, reference);
   }
   // Not even a link is made for a file that is not the user's alone.
   if (is_seen && reference.from.reach && !may_bring(place, where, reference)) return;

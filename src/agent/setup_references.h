@@ -76,6 +76,7 @@ class SetupReferences {
   void follow(const Reference& reference);
   void follow_glob(const std::string& pattern, const Reference& reference);
   void bring(const std::string& place, const std::string& source, const Reference& reference);
+  void leave_behind(const ResolvedPath& where, const Reference& reference);
   [[nodiscard]] bool may_bring(const std::string& place, const ResolvedPath& where,
                                const Reference& reference) const;
 

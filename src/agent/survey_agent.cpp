@@ -45,6 +45,19 @@ std::size_t replace_in_values(ValueTree& settings, std::string_view from, std::s
   return count;
 }
 
+// A user who has turned their key down in Claude Code wants their subscription to pay. It knows a
+// key by its last 20 characters, which inside are the placeholder's.
+void keep_key_refusal(const ValueTree& settings, const Environment& host, SettingsEdits& edits) {
+  constexpr std::size_t kKnownPart = 20;
+  const std::string set = value_for(host, "ANTHROPIC_API_KEY");
+  std::string_view key = trim(set);
+  key.remove_prefix(key.size() - std::min(key.size(), kKnownPart));
+  const std::vector<ValueTree>& refused = settings["customApiKeyResponses"]["rejected"].children;
+  if (key.empty() || std::ranges::count(refused, key, &ValueTree::text) == 0) return;
+  edits.overlays.emplace_back(
+      R"({"customApiKeyResponses": {"approved": [], "rejected": ["er-ANTHROPIC_API_KEY"]}})");
+}
+
 class AgentSurvey {
  public:
   AgentSurvey(const Policy& policy, const Agent& agent, HostFacts& host)
@@ -189,7 +202,7 @@ class AgentSurvey {
   }
 
   CarriedFile copy_of_settings(const std::string& path, const ResolvedPath& source,
-                               const std::string& text, const SettingsEdits& edits) {
+                               const std::string& text, SettingsEdits edits) {
     const SettingsFormat format = settings_format(path, text);
     const Origin origin{.source = shown(source.path), .line = 1};
     ValueTree settings = parse_settings(format, text, origin);
@@ -203,6 +216,7 @@ class AgentSurvey {
       const std::string value = stored_value(format, settings, key.stored.at(path));
       if (is_literal_key(value)) keys.try_emplace(value, placeholder_for(key.name));
     }
+    if (path == ".claude.json") keep_key_refusal(settings, host_.environment, edits);
     edit_settings(format, settings, edits);
     std::size_t masked = 0;
     for (const auto& [value, placeholder] : keys) {

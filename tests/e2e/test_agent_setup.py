@@ -158,6 +158,17 @@ def test_a_key_in_the_agents_own_file_is_a_secret(user, lab, agent, name, host, 
     assert site.requests[0].headers["x-api-key"] == KEY and KEY not in seen.stdout
 
 
+def test_a_key_that_the_user_turned_down_is_not_approved_inside(user):
+    at_home(user, ".claude.json", {"customApiKeyResponses": {"rejected": [KEY[-20:]]}})
+    script = 'echo "$ANTHROPIC_API_KEY"; cat ~/.claude.json'
+
+    for key, answer in ((KEY, "rejected"), (KEY + "-other", "approved")):
+        seen = as_agent(user, "claude", script, env={"ANTHROPIC_API_KEY": key}).stdout
+        placeholder, state = seen.split("\n", 1)
+        responses = json.loads(state)["customApiKeyResponses"]
+        assert responses == {"approved": [], "rejected": [], answer: [placeholder[-20:]]}
+
+
 def test_an_agent_with_many_providers_gets_those_that_have_a_key(user, lab):
     mine, other = lab.serve("api.anthropic.com"), lab.serve("api.openai.com", address=PUBLIC_6)
     script = "curl -s https://api.anthropic.com; curl -s https://api.openai.com"

@@ -9,6 +9,7 @@
 
 #include "agent/agent_home.h"
 #include "agent/transcripts.h"
+#include "base/fd.h"
 #include "plan/plan.h"
 
 namespace corral {
