@@ -120,6 +120,23 @@ def test_a_global_hook_refuses_inside_too(anyone, way):
     anyone.only_unconfined("echo >>~/.config/hooks/pre-commit")
 
 
+@pytest.mark.parametrize(
+    "install", ["git config core.hooksPath ~/hooks", "ln -s ~/hooks/pre-commit .git/hooks"]
+)
+@pytest.mark.parametrize("is_later", [False, True])
+def test_the_projects_own_hook_outside_it_refuses_or_is_named(user, install, is_later):
+    user.write(user.home / "hooks/pre-commit", REFUSE, 0o755)
+    configure(user, "")
+    if is_later:
+        user.confined("true", check=True)
+    user.sh(install, check=True)
+
+    said = user.confined_sh(COMMIT).stderr
+
+    assert ("refused by the hook" in said) == (not is_later)
+    assert (f"--ro {user.home}/hooks" in said) == is_later
+
+
 def test_a_filter_comes_with_its_program_and_without_its_key(user):
     user.write(user.home / "tools/upper.py", "import sys; print(sys.stdin.read().upper())\n")
     key = user.write(user.home / "tools/key", "decoy\n", 0o700)

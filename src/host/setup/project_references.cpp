@@ -11,8 +11,10 @@
 #include "base/resolve.h"
 #include "base/text.h"
 #include "git/config.h"
+#include "git/references.h"
 #include "git/repository.h"
 #include "host/find_places.h"
+#include "host/setup/credentials.h"
 #include "host/toolchains.h"
 #include "host/writable_history.h"
 
@@ -82,6 +84,13 @@ class AlternatesFollower {
   std::size_t folders_ = 0;
 };
 
+bool holds_hook(const std::string& folder) {
+  return std::ranges::any_of(entries_of(AT_FDCWD, folder), [&](const FolderEntry& entry) {
+    return matches_any_name("pre-* post-* *-msg", entry.name) &&
+           access(join_path(folder, entry.name).c_str(), X_OK) == 0;
+  });
+}
+
 // These hold nothing but Pythons, so it does no harm if a sandbox chooses among them.
 bool is_managed_python(const Places& places, const std::string& path) {
   constexpr auto kStores = std::to_array<std::string_view>(
@@ -121,6 +130,41 @@ void follow_alternates(HostFacts& host, SetupGrants& grants) {
   AlternatesFollower alternates(host, grants);
   if (!common.empty() && alternates.follow(join_path(common, "objects"))) {
     alternates.follow_submodules(join_path(common, "modules"), 0);
+  }
+}
+
+void follow_project_hooks(HostFacts& host, SetupGrants& grants) {
+  const std::string common = find_repository(host.places.project).common_folder;
+  if (common.empty()) return;
+  const std::string config = join_path(common, "config");
+  const std::string text = read_no_links(AT_FDCWD, config, kMaxGitFileBytes).value_or("");
+  const GitReferences named = find_git_references(parse_git_config(text), config, host.places.home);
+  for (const std::string& file : named.includes) {
+    grants.show(file, "a file that the project's git config includes", false);
+  }
+  const std::string usual = join_path(common, "hooks");
+  std::vector<std::string> hooks = named.hook_folders;
+  hooks.push_back(usual);
+  for (const FolderEntry& entry : entries_of(AT_FDCWD, usual)) {
+    if (entry.kind == FolderEntry::Kind::Link) hooks.push_back(join_path(usual, entry.name));
+  }
+  // git passes over a hook that it cannot see, and says nothing.
+  for (const std::string& path : hooks) {
+    const ResolvedPath where = resolve(path_from(host.places.project, path));
+    if (grants.is_visible(where.path)) continue;
+    const bool is_hook =
+        where.kind == FileKind::Folder
+            ? holds_hook(where.path)
+            : where.kind == FileKind::File && start_of_file(where.path).starts_with("#!");
+    if (!is_hook) continue;
+    if (!predates_sandboxes(host, config, where.path)) {
+      grants.show(where.path, "the project's hooks", false);
+    } else if (where.kind == FileKind::Folder) {
+      grants.show_hooks(where.path, "the project's hooks", true);
+    } else {
+      grants.show_programs(shell_quote(where.path), "the project's hooks", true);
+    }
+    if (grants.is_visible(where.path)) grants.add_links(path_from(host.places.project, path));
   }
 }
 

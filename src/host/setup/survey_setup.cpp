@@ -62,6 +62,7 @@ void survey_setup(const Policy& policy, HostFacts& host, Platform platform) {
   carry_package_settings(policy, host, files, grants, platform);
   carry_version_managers(host, files, grants);
   follow_alternates(host, grants);
+  follow_project_hooks(host, grants);
   follow_virtual_environments(host, grants);
   if (platform == Platform::Linux) find_loopback_names(policy, host, files);
   remove_outdated_copies(host);
