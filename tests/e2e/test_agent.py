@@ -70,7 +70,10 @@ def test_with_no_policy(anyone, lab, install_agents):
     turn.assert_decoy_unread()
     (notice,) = result.stderr.splitlines()
     assert HOST in notice
-    assert not list(anyone.home.glob(".claude*"))
+    # Only the conversation reaches the host.
+    written = [path for path in anyone.home.glob(".claude/**/*") if path.is_file()]
+    assert [path.suffix for path in written] == [".jsonl"]
+    assert not (anyone.home / ".claude.json").exists()
     assert anyone.sh("git status --porcelain --ignored").stdout == "?? greeting.txt\n"
 
 
