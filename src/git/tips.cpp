@@ -31,7 +31,7 @@ class TipReader {
     }
     read_refs("refs", 0);
     read_file_of_ids("packed-refs");
-    for (RefMove& move : parse_reflog(text_of("logs/refs/stash"))) add(std::move(move.to), "");
+    for (RefMove& move : parse_ref_moves(text_of("logs/refs/stash"))) add(std::move(move.to), "");
     const std::string shallow = text_of("shallow");
     for (const std::string_view line : split(shallow, '\n')) {
       if (is_object_id(leading_id(line))) tips_.shallow.insert(leading_id(line));
@@ -103,7 +103,7 @@ Tips read_tips(const std::string& folder) {
   return TipReader(folder).read();
 }
 
-std::vector<RefMove> parse_reflog(std::string_view text) {
+std::vector<RefMove> parse_ref_moves(std::string_view text) {
   std::vector<RefMove> moves;
   for (const std::string_view line : split(text, '\n')) {
     RefMove move{leading_id(line), leading_id(line.substr(line.find(' ') + 1))};

@@ -28,6 +28,6 @@ struct RefMove {
   std::string to;
 };
 
-std::vector<RefMove> parse_reflog(std::string_view text);
+std::vector<RefMove> parse_ref_moves(std::string_view text);
 
 }  // namespace corral

@@ -41,7 +41,7 @@ void remove_entry(const FilePlace& place) {
 // A copy is written where it is, so that a mount of it shows the change.
 void write_copy(const FilePlace& place, const FileBody& body, std::optional<FileMoment> modified) {
   if (const auto status = place.status(); status && (status->st_mode & S_IWUSR) == 0) {
-    fchmodat(place.folder.get(), place.name.c_str(), 0600, AT_SYMLINK_NOFOLLOW);
+    std::ignore = fchmodat(place.folder.get(), place.name.c_str(), 0600, AT_SYMLINK_NOFOLLOW);
   }
   const Fd file = open_no_links(place.folder.get(), place.name,
                                 O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY, 0600);
@@ -69,7 +69,8 @@ bool prepare_entry(const FilePlace& place, const std::optional<FileBody>& body) 
     return false;
   }
   if (!stays) check(mkdirat(folder, place.name.c_str(), 0700), "create", place.path);
-  fchmodat(folder, place.name.c_str(), (body->mode & 0777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
+  std::ignore =
+      fchmodat(folder, place.name.c_str(), (body->mode & 0777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
   return false;
 }
 
@@ -257,7 +258,7 @@ void CopyPair::sync_reflog(Entry& entry, const std::string& host_was, const std:
   if (!host.starts_with(host_was)) return put_in_copy("", entry, entry.host.body);
   const std::string from_host = host.substr(host_was.size());
   if (vouches_ && !from_host.empty() && !state_.is_shared(setup_.path)) {
-    state_.history.note_host_moves(parse_reflog(from_host));
+    state_.history.note_host_moves(parse_ref_moves(from_host));
   }
   const std::optional<std::string> from_copy =
       copy.starts_with(copy_was) ? std::optional(copy.substr(copy_was.size())) : std::nullopt;
@@ -357,7 +358,7 @@ bool CopyPair::needs_another_look() const {
 }
 
 void copy_for_sandbox(const FilePlace& file, const FileBody& body, const CopyPair::Side& copy,
-                      RunFolder& folder) {
+                      GuardFolder& folder) {
   const FilePlace place(copy.folder.get(), copy.name);
   const auto original = file.status();
   if (!original) throw_errno("copy", file.path);

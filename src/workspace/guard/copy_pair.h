@@ -109,7 +109,7 @@ class CopyPair {
 // Makes `copy` of a file that is about to be taken off the host. Where it can, it is the same
 // inode, so that the command loses no write that it has yet to make.
 void copy_for_sandbox(const FilePlace& file, const FileBody& body, const CopyPair::Side& copy,
-                      RunFolder& folder);
+                      GuardFolder& folder);
 
 // The file that was taken off, if the copy is not that very one.
 Fd open_unless_copied(const FilePlace& taken, const CopyPair::Side& copy);

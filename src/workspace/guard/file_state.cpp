@@ -130,7 +130,8 @@ void FilePlace::write(const FileBody& body) const {
 void FilePlace::overwrite(const FileBody& body) const {
   const auto before = status();
   if (before && (before->st_mode & S_IWUSR) == 0) {
-    fchmodat(folder.get(), name.c_str(), (before->st_mode & 0777) | S_IWUSR, AT_SYMLINK_NOFOLLOW);
+    std::ignore = fchmodat(folder.get(), name.c_str(), (before->st_mode & 0777) | S_IWUSR,
+                           AT_SYMLINK_NOFOLLOW);
   }
   const Fd file = open_alone(*this);
   struct stat opened {};

@@ -15,7 +15,7 @@
 namespace corral {
 
 // It is open to write too, so that it never reads as ended.
-Removals::Removals(const RunFolder& folder) : folder_(folder) {
+Removals::Removals(const GuardFolder& folder) : folder_(folder) {
   check(mkfifoat(folder.shared(), kRemovalsName, 0600), "create the guard's pipe");
   replace_file(folder.shared(), kOriginalsName, "");
   pipe_.reset(check(openat(folder.shared(), kRemovalsName, O_RDWR | O_NONBLOCK | O_CLOEXEC),

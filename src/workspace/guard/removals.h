@@ -10,7 +10,7 @@ namespace corral {
 
 class Removals {
  public:
-  explicit Removals(const RunFolder& folder);
+  explicit Removals(const GuardFolder& folder);
 
   [[nodiscard]] int fd() const { return pipe_.get(); }
 
@@ -18,7 +18,7 @@ class Removals {
   void serve(Covers& covers);
 
  private:
-  const RunFolder& folder_;
+  const GuardFolder& folder_;
   Fd pipe_;
   std::string unread_;
 };

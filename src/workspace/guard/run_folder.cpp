@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -22,14 +23,14 @@ constexpr const char* kEndNote = "ended";
 Fd make_subfolder(int folder, const std::string& name) {
   if (mkdirat(folder, name.c_str(), 0700) < 0) {
     if (errno != EEXIST) return {};
-    fchmodat(folder, name.c_str(), 0700, 0);  // a sandbox may have closed it
+    std::ignore = fchmodat(folder, name.c_str(), 0700, 0);  // a sandbox may have closed it
   }
   return open_no_links(folder, name, O_RDONLY | O_DIRECTORY);
 }
 
 }  // namespace
 
-RunFolder::RunFolder(const StoredRun& run)
+GuardFolder::GuardFolder(const StoredRun& run)
     : id_(run.id()), top_(join_path(resolve(run.project_state).path, kGuardStateName)) {
   const Fd top = make_subfolder(AT_FDCWD, top_);
   if (top) own_ = make_subfolder(top.get(), id_);
@@ -39,32 +40,32 @@ RunFolder::RunFolder(const StoredRun& run)
   error_ = links_ ? 0 : errno;
 }
 
-void RunFolder::require() const {
+void GuardFolder::require() const {
   if (error_ != 0) throw SystemError("create " + shared_path(), error_);
 }
 
-bool RunFolder::has_company() const {
+bool GuardFolder::has_company() const {
   return std::ranges::any_of(entries_of(AT_FDCWD, top_), [&](const FolderEntry& entry) {
     return entry.name != id_ && is_run_id(entry.name);
   });
 }
 
-bool RunFolder::has_run(std::string_view id) const {
+bool GuardFolder::has_run(std::string_view id) const {
   return is_run_id(id) && has_entry(join_path(top_, id));
 }
 
-Fd RunFolder::open_end_note() const {
+Fd GuardFolder::open_end_note() const {
   return Fd(openat(own(), kEndNote, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
 }
 
 // init writes no byte, for which there might be no room. It marks the file by its mode.
-std::optional<FileMoment> RunFolder::end_time() const {
+std::optional<FileMoment> GuardFolder::end_time() const {
   struct stat status {};
   if (fstatat(own(), kEndNote, &status, 0) < 0 || (status.st_mode & S_IWUSR) != 0) return {};
   return changed_time(status);
 }
 
-void RunFolder::note_original(const struct stat& copy, const struct stat& original) {
+void GuardFolder::note_original(const struct stat& copy, const struct stat& original) {
   const OriginalFile record{.copy_inode = copy.st_ino,
                             .size = static_cast<std::uint64_t>(copy.st_size),
                             .modified = modified_time(copy),
@@ -74,7 +75,7 @@ void RunFolder::note_original(const struct stat& copy, const struct stat& origin
   originals_.append(reinterpret_cast<const char*>(&record), sizeof record);
 }
 
-void RunFolder::flush_originals() {
+void GuardFolder::flush_originals() {
   if (originals_.empty()) return;
   const Fd file = open_no_links(shared(), kOriginalsName,
                                 O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY, 0600);
@@ -85,7 +86,7 @@ void RunFolder::flush_originals() {
   originals_.clear();
 }
 
-void RunFolder::remove() {
+void GuardFolder::remove() {
   const Fd top = open_no_links(AT_FDCWD, top_, O_RDONLY | O_DIRECTORY);
   if (top) remove_tree(top.get(), id_);
   // The folder itself stays, as a run that is starting may be about to mount it.

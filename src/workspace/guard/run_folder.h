@@ -23,10 +23,10 @@ namespace corral {
 
 inline constexpr const char* kGuardStateName = "guard";
 
-class RunFolder {
+class GuardFolder {
  public:
   // It makes what is missing. A sweep goes on without it, as on a full disk, but not a launch.
-  explicit RunFolder(const StoredRun& run);
+  explicit GuardFolder(const StoredRun& run);
   void require() const;
 
   [[nodiscard]] const std::string& id() const { return id_; }

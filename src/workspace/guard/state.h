@@ -29,7 +29,7 @@ struct GuardState {
   History history{places, scope};
   Approvals approvals{places, known, history};
   Holder holder;
-  RunFolder folder;
+  GuardFolder folder;
   IdlePeriods idle;
 
   // Whether another live run can write there. Its doings would pass for the host's.

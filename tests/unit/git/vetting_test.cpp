@@ -75,7 +75,7 @@ TEST(GitReflog, EachLineGivesAMove) {
   const std::string from(40, 'a');
   const std::string to(40, 'b');
   const std::vector<RefMove> moves =
-      parse_reflog(from + " " + to + " A <a> 1 +0000\tx\nnonsense\n");
+      parse_ref_moves(from + " " + to + " A <a> 1 +0000\tx\nnonsense\n");
   ASSERT_EQ(moves.size(), 1U);
   EXPECT_EQ(moves[0].from, from);
   EXPECT_EQ(moves[0].to, to);

@@ -34,9 +34,12 @@ class LimitProgram {
   };
 
   static std::uint32_t low(unsigned argument) {
-    return offsetof(seccomp_data, args) + argument * sizeof(std::uint64_t);
+    return static_cast<std::uint32_t>(offsetof(seccomp_data, args) +
+                                      argument * sizeof(std::uint64_t));
   }
-  static std::uint32_t high(unsigned argument) { return low(argument) + sizeof(std::uint32_t); }
+  static std::uint32_t high(unsigned argument) {
+    return low(argument) + std::uint32_t{sizeof(std::uint32_t)};
+  }
 
   void answer(std::uint32_t code, std::uint32_t call, std::vector<Condition> conditions) {
     conditions.insert(conditions.begin(), {offsetof(seccomp_data, nr), BPF_JEQ, call});

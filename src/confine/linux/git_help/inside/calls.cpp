@@ -18,6 +18,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <tuple>
 
 #include "confine/linux/git_help/inside/covered.h"
 #include "confine/linux/git_help/inside/denied.h"
@@ -96,7 +97,7 @@ int open_file(const char* path, int flags, mode_t mode) {
   std::erase(removed(), path);
   const mode_t mask = umask(0);
   umask(mask);
-  fchmodat(AT_FDCWD, path, (mode & ~mask) | S_IWUSR, 0);
+  std::ignore = fchmodat(AT_FDCWD, path, (mode & ~mask) | S_IWUSR, 0);
   return openat(AT_FDCWD, path, (flags & ~O_EXCL) | O_TRUNC, mode);
 }
 
