@@ -4,6 +4,9 @@ find_package(rapidcheck REQUIRED)
 
 add_custom_target(unit_tests)
 file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+# First, because the others reuse its precompiled headers.
+list(PREPEND folders base)
+list(REMOVE_DUPLICATES folders)
 foreach(folder ${folders})
   if(TARGET corral_${folder})
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
