@@ -110,8 +110,9 @@ class LinuxLimiter final : public Limiter {
 
   void bind_command() override {
     if (cgroup_) cgroup_->join();
-    set_process_limits(limits_, cgroup_ != nullptr);
+    // First, because max_fds may leave no descriptor to read the kernel's setting with.
     const bool has_stopped_dumps = keep_core_dumps_from_host();
+    set_process_limits(limits_, cgroup_ != nullptr);
     if (!is_dropped("seccomp")) install_limit_filter({largest_allocation_, has_stopped_dumps});
   }
 
