@@ -81,8 +81,8 @@ def test_the_policys_shell(user):
     assert user.corral("shell", *flags, input="").returncode == 125
 
 
-def test_a_server_can_bind_any_port(user):
-    code = 'import socket\nfor port in range(1, 65536): socket.socket().bind(("", port))'
+def test_a_server_can_bind_any_port_but_the_redirects(user):
+    code = 'import socket\nfor port in {*range(1, 65536)} - {4}: socket.socket().bind(("", port))'
     user.confined_sh(python(code), check=True)
 
 
