@@ -183,8 +183,21 @@ def test_a_tool_in_an_environment_of_its_own(user):
 
 
 def test_a_folder_on_path_that_stays_out_is_named(user):
-    folder = user.mkdir(user.folder / "tools")
+    folder = user.write(user.folder / "tools/deploy", "#!/bin/sh\n", 0o755).parent
     user.env["PATH"] += f":{folder}"
 
     assert list(left_behind(user).values()) == [f"--ro {folder}"]
     assert left_behind(user, "--ro", folder) == {}
+
+
+def test_a_folder_on_path_that_supplies_no_program_is_not_named(user):
+    folder = user.write(user.folder / "tools/sh", "#!/bin/sh\n", 0o755).parent
+    user.write(folder / "notes.txt")
+    user.mkdir(folder / "old")
+    user.link(folder / "corral", user.corral_path)
+    usual = user.env["PATH"]
+
+    user.env["PATH"] = f"{user.corral_path.parent}:{usual}:{folder}"
+    assert left_behind(user) == {}
+    user.env["PATH"] = f"{folder}:{usual}"
+    assert list(left_behind(user).values()) == [f"--ro {folder}"]

@@ -1,6 +1,7 @@
 #include "host/setup/version_managers.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -169,18 +170,36 @@ class VersionManagers {
     }
   }
 
+  // Whether the host takes any program but corral from a folder, given those before it on PATH.
+  [[nodiscard]] bool supplies_program(const std::string& folder,
+                                      const std::vector<std::string>& earlier) const {
+    return std::ranges::any_of(entries_of(AT_FDCWD, folder), [&](const FolderEntry& entry) {
+      const auto has_it = [&](const std::string& place) {
+        return access(join_path(place, entry.name).c_str(), X_OK) == 0;
+      };
+      if (!has_it(folder) || std::ranges::any_of(earlier, has_it)) return false;
+      const ResolvedPath program = resolve(join_path(folder, entry.name));
+      return program.kind == FileKind::File && program.path != places_.program;
+    });
+  }
+
   // The next folder on PATH may then supply another version of a program.
   void name_unseen_search_path() {
     const std::string search_path = files_.variable("PATH");
+    std::vector<std::string> earlier;
     for (const std::string_view entry : split(search_path, ':')) {
       // WSL adds dozens of Windows's folders, whose programs cannot run inside.
-      if (!entry.starts_with('/') || entry == "/bin" || entry == "/sbin" ||
-          entry == parent_of(places_.program) || is_shown_by_default(host_, entry) ||
-          matches_path("mnt/?/**", entry.substr(1)) || is_within(entry, places_.named_home)) {
-        continue;
-      }
+      if (!entry.starts_with('/') || matches_path("mnt/?/**", entry.substr(1))) continue;
       const std::string folder(entry);
-      grants_.show(folder, "a folder on PATH", false);
+      const bool is_settled =
+          folder == "/bin" || folder == "/sbin" || folder == parent_of(places_.program) ||
+          is_shown_by_default(host_, folder) || is_within(folder, places_.named_home);
+      // One that is visible may still need the links that lead to it.
+      if (!is_settled &&
+          (grants_.is_visible(resolve(folder).path) || supplies_program(folder, earlier))) {
+        grants_.show(folder, "a folder on PATH", false);
+      }
+      earlier.push_back(folder);
     }
   }
 
