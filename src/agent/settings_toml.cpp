@@ -2,8 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <sstream>
+
+namespace {
+
+// Not ldexp(): the linker would take it from libm too.
+double power_of_two(double exponent) {
+  constexpr double kBeyondAnyDouble = 1100;
+  const auto steps = static_cast<int>(std::min(std::abs(exponent), kBeyondAnyDouble));
+  double power = 1;
+  for (int step = 0; step < steps; ++step) power *= exponent < 0 ? 0.5 : 2;
+  return power;
+}
+
+}  // namespace
 
 // Codex reads TOML 1.1, in which an inline table may have several lines.
 #define TOML_ENABLE_UNRELEASED_FEATURES 1
@@ -13,7 +27,7 @@
 #define TOML_ENABLE_FORMATTERS 0
 // Its one call of pow is for a power of two, and would load libm at each launch.
 // NOLINTNEXTLINE(readability-identifier-naming,cppcoreguidelines-macro-usage)
-#define pow(two, exponent) ldexp(1.0, static_cast<int>(exponent))
+#define pow(two, exponent) power_of_two(exponent)
 #include <toml++/toml.h>
 #undef pow
 
