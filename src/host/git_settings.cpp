@@ -11,8 +11,7 @@
 
 namespace corral {
 
-GitSettings read_git_settings(const Places& places, const std::string& /*git_folder*/,
-                              const std::vector<std::string>& /*writable*/) {
+GitSettings read_git_settings(const Places& places) {
   GitSettings found;
   // The usual files count beside those that variables name: the user's next git may run without.
   std::vector<std::string> configs = {"/etc/gitconfig",

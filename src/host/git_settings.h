@@ -1,15 +1,11 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "plan/host_facts.h"
 
 namespace corral {
 
 // The files and hook folders that the user's git configuration names, under whatever condition. The
 // guard watches them.
-GitSettings read_git_settings(const Places& places, const std::string& git_folder,
-                              const std::vector<std::string>& writable);
+GitSettings read_git_settings(const Places& places);
 
 }  // namespace corral

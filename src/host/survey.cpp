@@ -160,7 +160,7 @@ void find_project_files(const Policy& policy, HostFacts& host) {
                     "the project; to accept it, start corral there once",
                     places.doubted_repository));
   }
-  host.git = read_git_settings(places, repository.git_folder, host.once_writable);
+  host.git = read_git_settings(places);
   const auto guard = [&](const std::string& folder, const Repository& its_own) {
     find_guarded_in_folder(folder, its_own, places.home, host.git, host.known);
   };

@@ -1,6 +1,6 @@
-"""Random file and git operations leave the same refs, index and work tree inside as outside, but for
-the guarded files that wait for the user. CORRAL_SEQUENCES_FROM and CORRAL_SEQUENCES give the first
-seed and the count."""
+"""Random file and git operations leave the same refs, index and work tree inside as outside, but
+for the guarded files that wait for the user. CORRAL_SEQUENCES_FROM and CORRAL_SEQUENCES give the
+first seed and the count."""
 
 import os
 import random

@@ -11,7 +11,6 @@
 #include "git/repository.h"
 #include "host/git_settings.h"
 #include "host/guard_list.h"
-#include "host/writable_history.h"
 #include "workspace/git/ignored.h"
 
 namespace corral {
@@ -67,8 +66,7 @@ class LeadFollower {
     // A submodule's git folder is outside its own work tree, and need not point back.
     if (repository.git_folder.empty()) repository = {repository.unproven, repository.unproven};
     if (repository.git_folder.empty()) return;
-    const GitSettings users =
-        read_git_settings(places_, repository.git_folder, read_writable_history(places_.state));
+    const GitSettings users = read_git_settings(places_);
     for (const ObeyedPath& obeyed :
          obeyed_by_git(work_tree, repository, {users.includes, users.hook_folders}, places_.home)) {
       if (obeyed.kind != GitFileKind::Redirection) follow(obeyed.path);

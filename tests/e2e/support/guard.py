@@ -30,7 +30,7 @@ def held_paths(person):
 
 
 def only_outside_reaches_the_host(person, script, **options):
-    """The script must succeed in the sandbox and leave the project as it was, and change it outside."""
+    """Inside, the script must succeed and leave the project as it was. Outside, it changes it."""
 
     def on_disk():
         return person.sh("grep -r '' --exclude=index | sort; find . -type l").stdout
