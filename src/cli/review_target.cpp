@@ -12,11 +12,13 @@
 #include "record/names.h"
 #include "workspace/apply/moved_project.h"
 #include "workspace/apply/transaction.h"
+#include "workspace/guard/moved_held.h"
 
 namespace corral {
 
 ReviewTarget::ReviewTarget(const Words& operands) : places(find_places()) {
   adopt_moved_reviews(places, operands.empty() ? "" : operands.front());
+  adopt_moved_held(places);
   finish_interrupted_apply(places.project_state);
   if (operands.empty()) return;
   const std::string& first = operands.front();

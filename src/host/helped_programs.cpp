@@ -33,7 +33,7 @@ std::vector<std::string> find_helped_programs(std::string_view search_path) {
   std::vector<std::string_view> folders = split(search_path, ':');
   std::erase_if(folders, [](std::string_view folder) { return !folder.starts_with('/'); });
   std::vector<std::string> programs;
-  for (const char* name : {"git", "ln", "mv", "rm", "sed"}) {
+  for (const char* name : {"git", "find", "install", "ln", "mv", "rm", "sed", "tar"}) {
     const auto first = std::ranges::find_if(folders, [&](std::string_view folder) {
       return add_if_binary(join_path(folder, name), programs);
     });

@@ -58,7 +58,7 @@ void plan_git_help(const Policy& policy, const HostFacts& host, Plan& plan) {
     }
   }
   const Origin origin{Origin::Layer::Default, "guarded"};
-  plan.rows.push_back({"process", "help", "git, ln, mv, rm, sed", origin,
+  plan.rows.push_back({"process", "help", "git, find, install, ln, mv, rm, sed, tar", origin,
                        "a library, for covered and denied files"});
   if (!goes_by_path) return;
   plan.search_path = std::string(kHelpPathFolder) + ":" + plan.search_path;

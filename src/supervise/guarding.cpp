@@ -55,6 +55,10 @@ void Guarding::start(EventLoop& loop, std::function<void()> end_the_command) {
   }
 }
 
+void Guarding::note_pause() {
+  if (guard_) guard_->note_pause();
+}
+
 void Guarding::record(const HeldFile& file) {
   if (!recorded_.insert(file.path).second) return;
   record_.add({.kind = Event::Kind::Guard,
@@ -65,7 +69,6 @@ void Guarding::record(const HeldFile& file) {
 
 // The user may have written it, and would otherwise find their edit gone with no word.
 void Guarding::tell(const HeldFile& file) {
-  if (recorded_.contains(file.path)) return;
   record(file);
   if (++told_ > kMostToldAtOnce) return;
   const std::string path = shell_quote(path_to_type(file.path, plan_.places));

@@ -28,6 +28,9 @@ class Guarding {
   Fd prepare();
   void start(EventLoop& loop, std::function<void()> end_the_command);
 
+  // Before corral stops itself, and before it lets the command go on.
+  void note_pause();
+
   // When no process of the command is left, and the record is still open.
   void sweep(bool quiet);
 

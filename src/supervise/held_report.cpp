@@ -70,7 +70,8 @@ void report_held(const GuardResult& result, const Places& places, const std::str
   std::set<std::string> rows;
   for (const HeldFile& file : result.held) {
     std::string row = printable(shell_quote(path_to_type(file.path, places)) + "  (" + file.reason);
-    if (file.left && file.settings.empty() && !file.is_removal) row += "; the earlier one is back";
+    if (!file.left.value_or("").empty() && file.settings.empty() && !file.is_removal)
+      row += "; the earlier one is back";
     if (!is_within(file.stored, file.project_state)) row += "; renamed " + printable(file.stored);
     if (rows.insert(row).second && rows.size() <= kMostHeldShown) text += "  " + row + ")\n";
   }
@@ -82,6 +83,16 @@ void report_held(const GuardResult& result, const Places& places, const std::str
       "  to restore all:  corral apply {0} --held\n",
       result.held.front().run);
   write_all(STDERR_FILENO, text);
+}
+
+// A commit of everything would take back what an earlier run committed of them.
+void remind_of_held(const Places& places) {
+  const std::vector<HeldFile> held = list_held(places.project_state);
+  if (held.empty()) return;
+  const std::size_t others = held.size() - 1;
+  report(fmt::format("this run does not see the held change to {}{}: corral diff",
+                     shell_quote(path_to_type(held.back().path, places)),
+                     others > 0 ? fmt::format(", nor {} more", others) : ""));
 }
 
 void offer_to_keep(const std::vector<HeldFile>& held, const Places& places) {

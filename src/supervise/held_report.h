@@ -23,4 +23,7 @@ void offer_to_keep(const std::vector<HeldFile>& held, const Places& places);
 std::string name_own_terminal();
 void write_to_terminal(const std::string& name, const std::string& text);
 
+// Before a launch, for the files that earlier runs left held.
+void remind_of_held(const Places& places);
+
 }  // namespace corral

@@ -19,6 +19,7 @@
 #include "supervise/detach/detach.h"
 #include "supervise/file_trace.h"
 #include "supervise/guarding.h"
+#include "supervise/held_report.h"
 #include "supervise/hints/hints.h"
 #include "supervise/left_behind.h"
 #include "supervise/limit_report.h"
@@ -163,7 +164,9 @@ class Run {
   void on_stopped() {
     if (!has_terminal_ && !was_told_to_stop_) return;
     streams_->suspend();
+    guarding_.note_pause();
     suspend_self();
+    guarding_.note_pause();
     resume();
   }
 
@@ -208,6 +211,7 @@ int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>
     if (notice.weakens || !quiet) report(notice.text);
   }
   if (!quiet) report_left_behind(plan);
+  if (!quiet) remind_of_held(plan.places);
   finish_interrupted_apply(plan.places.project_state);
   bring_conversations(plan);
   Run run(std::move(plan), console, quiet);

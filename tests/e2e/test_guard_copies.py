@@ -64,6 +64,32 @@ def test_the_host_never_has_an_edit_to_a_file_at_the_top(anyone):
     watcher.join()
 
 
+def test_new_settings_of_claude_code_stay_plain_files(dev):
+    paths = [".claude/settings.local.json", ".mcp.json"]
+    dev.mkdir(".claude")
+    shell = started_shell(dev)
+    for path in paths:
+        assert ask(shell, f"echo one >{path}") == 0
+    wait_until(lambda: len(held(dev)) == 2)
+    for path in paths:
+        assert ask(shell, f"test ! -L {path} && echo two >>{path}") == 0
+        assert (dev.project / path).read_text() == ""
+    finish(shell)
+    assert not any((dev.project / path).exists() for path in paths)
+    dev.corral("apply", "--held", check=True)
+    assert [(dev.project / path).read_text() for path in paths] == ["one\ntwo\n"] * 2
+
+
+def test_a_missing_path_that_may_not_be_written_stays_missing(dev):
+    script = "mkdir -p ci; echo x >ci/deploy.yml; echo x >lock"
+    policy = dev.write(dev.folder / "frozen.yaml", "fs: [deny-write:./ci, deny-write:./lock]\n")
+    dev.confined_sh(script, flags=["--policy", str(policy)])
+    files = [dev.project / "ci/deploy.yml", dev.project / "lock"]
+    assert not any(file.exists() for file in files)
+    dev.confined_sh(script, check=True)
+    assert all(file.exists() for file in files)
+
+
 def test_a_new_file_is_a_plain_one_to_git_and_can_be_saved_again(dev):
     shell = started_shell(dev)
     save = "mkdir -p .claude; echo {} >.claude/t; perl -e 'rename q(.claude/t), q({}) or die'"

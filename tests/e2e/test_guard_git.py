@@ -53,6 +53,10 @@ JOBS = {
     ),
     "rm -rf": ("", "rm -rf .envrc .vscode .husky .claude web"),
     "chmod -R": ("", "chmod -R u+x .vscode web .envrc; chmod -R go-r ."),
+    "find, install and tar": (
+        "",
+        "find .vscode -delete; install .envrc e; install e .envrc; git archive other | tar x",
+    ),
     "mv and sed": ("", "mv .mcp.json m; mv .husky h; sed -i s/one/one/ .envrc web/.envrc"),
 }
 
@@ -77,6 +81,56 @@ def test_a_job_leaves_the_host_as_it_does_outside(user, name, wait):
     before, job = JOBS[name]
     outside, inside, _ = both_ways(user, before, f"{wait}; {job}; {wait}")
     assert inside == outside and outside[0] == 0 and not held(user)
+
+
+# `first` and `last` change different lines of the same files.
+LINES = """
+git init -q -b main; mkdir web; seq 9 | tee .envrc >web/.envrc; git add -A; git commit -qm one
+git switch -qc first; sed -i 1s/$/a/ .envrc web/.envrc; git commit -qam first
+git switch -qc last main; sed -i 9s/$/z/ .envrc web/.envrc; git commit -qam last
+git switch -q main
+"""
+MERGES = {
+    "merge": ("", "git merge -q first; git merge -q last"),
+    "rebase": ("", "git switch -q last; git rebase -q first"),
+    "pop": ("seq 2 | tee -a .envrc web/.envrc", "git stash; git switch -q first; git stash pop"),
+}
+
+
+@pytest.mark.parametrize("name", MERGES)
+def test_a_clean_merge_of_the_users_versions_lands(user, name):
+    before, job = MERGES[name]
+    outside, inside, _ = both_ways(user, before, f"sleep 0.1; {job}", script=LINES)
+    assert inside == outside and outside[0] == 0 and not held(user)
+
+
+@pytest.mark.parametrize("edit", ["5d", "1s/.*/9z/", "1s/$/a/; 1p", "9s/$/z/; 1s/$/ab/"])
+def test_another_mixture_of_the_users_lines_is_held(user, edit):
+    user.sh(f"{EXPORTS}\n{LINES}", check=True)
+    user.confined_sh(f"sed -i '{edit}' .envrc web/.envrc", check=True)
+    assert held_paths(user) == [".envrc", "web/.envrc"]
+
+
+def test_a_held_edit_leaves_the_host_with_the_version_that_it_was_made_from(user):
+    user.sh(f"{EXPORTS}\n{LINES}", check=True)
+    shell = user.start_confined("sh")
+    edit = "echo x | tee -a .envrc >>web/.envrc; git commit -qam x; git switch -q first"
+    assert ask(shell, f"{EXPORTS}; {edit}") == 0
+    files = [user.project / ".envrc", user.project / "web/.envrc"]
+    wait_until(lambda: all(file.read_text().startswith("1a") for file in files))
+    shell.communicate("git switch -q main; exit\n")
+    assert [file.read_text()[:2] for file in files] == ["1\n", "1\n"]
+    assert "does not see the held change" in user.confined_sh("true", check=True).stderr
+
+
+@pytest.mark.slow
+def test_a_rebase_never_trips_over_the_guard(user):
+    user.sh(f"{EXPORTS}\n{LINES}git tag start last", check=True)
+    again = "git checkout -qB last start; git rebase -q first; git switch -q main"
+    for tenth in range(20):
+        job = f"set -e; {EXPORTS}; sleep 0.0{tenth % 10}; for i in 1 2 3 4 5; do {again}; done"
+        user.confined_sh(job, check=True)
+    assert not held(user)
 
 
 @pytest.mark.core

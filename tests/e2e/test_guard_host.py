@@ -42,6 +42,26 @@ def test_what_is_done_while_the_sandbox_sleeps_stays(dev):
     assert dev.sh("git -C sub config core.pager").stdout == "less\n"
 
 
+def test_what_is_done_while_the_run_is_suspended_stays(dev):
+    run = dev.start_confined("perl", "-e", '$| = 1; print "ready\\n"; 1 until -e "stop"')
+    assert run.stdout.readline() == "ready\n"
+    time.sleep(0.1)  # past the guard's start
+    run.send_signal(signal.SIGTSTP)
+    os.waitpid(run.pid, os.WUNTRACED)
+    time.sleep(0.02)  # a tick of the clock that dates files
+    mine = dev.write("api/.envrc", "mine\n")
+    dev.write("stop", "")
+    run.send_signal(signal.SIGCONT)
+    assert "held" not in run.communicate()[1] and mine.read_text() == "mine\n"
+
+
+def test_held_files_follow_a_project_that_is_renamed_later(dev):
+    dev.confined_sh("echo x >.envrc", check=True)
+    dev.project = dev.project.rename(dev.project.with_name("renamed"))
+    assert "have followed it" in dev.corral("apply", "--held", check=True).stderr
+    assert (dev.project / ".envrc").read_text() == "x\n"
+
+
 @pytest.mark.parametrize("ending", ["sleep 0.5", "true"])
 def test_what_the_guard_touches_while_the_sandbox_sleeps_is_not_the_hosts(dev, ending):
     copy = (

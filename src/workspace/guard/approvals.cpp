@@ -9,6 +9,7 @@
 #include "host/guard_list.h"
 #include "workspace/guard/fields.h"
 #include "workspace/guard/harmless.h"
+#include "workspace/guard/merges.h"
 
 namespace corral {
 namespace {
@@ -39,7 +40,29 @@ Approvals::Answer Approvals::judge(const std::string& path, const std::optional<
   const bool is_committed = std::ranges::any_of(*committed, [&](const FileBody& version) {
     return covers(version) || adds_no_power(path, version, stored);
   });
-  return is_committed ? Answer::Yes : Answer::No;
+  if (is_committed) return Answer::Yes;
+  std::vector<std::string_view> sides;
+  const auto add_side = [&](const FileBody& version) {
+    if (S_ISREG(version.mode) && covers({after.bytes, version.mode}))
+      sides.push_back(version.bytes);
+  };
+  if (before) add_side(*before);
+  for (const Displaced& earlier : displaced()) {
+    if (earlier.path == path) add_side(earlier.body);
+  }
+  std::ranges::for_each(*committed, add_side);
+  return is_clean_merge(after.bytes, std::move(sides)) ? Answer::Yes : Answer::No;
+}
+
+FileBody Approvals::nearest_version(const std::string& path, FileBody now, const FileBody& edited) {
+  if (!displaced_ || !S_ISREG(now.mode)) return now;
+  for (const Displaced& earlier : *displaced_) {
+    if (earlier.is_by_this_run && earlier.path == path && S_ISREG(earlier.body.mode) &&
+        lines_apart(earlier.body.bytes, edited.bytes) < lines_apart(now.bytes, edited.bytes)) {
+      now = earlier.body;
+    }
+  }
+  return now;
 }
 
 void Approvals::accept(const std::string& path, std::optional<KnownFile> file,
@@ -58,6 +81,9 @@ void Approvals::accept_from_host(const std::string& path, KnownFile file) {
   const KnownFile* earlier = known_.at(path);
   if (file.role.empty()) file.role = earlier != nullptr ? earlier->role : name_of(path);
   file.was_kept = file.was_seen = file.is_hosts = true;
+  if (displaced_) {
+    for (Displaced& it : *displaced_) it.is_by_this_run = it.is_by_this_run && it.path != path;
+  }
   known_.remember(path, std::move(file));
 }
 
@@ -69,7 +95,7 @@ void Approvals::note_displaced(const std::string& path, const KnownFile& earlier
   std::deque<Displaced>& all = displaced();
   std::erase_if(all,
                 [&](const Displaced& it) { return it.path == path && it.body == earlier.body; });
-  all.push_back({path, *earlier.body});
+  all.push_back({path, *earlier.body, true});
   if (all.size() > kMaxDisplaced) all.pop_front();
   is_saved_ = false;
 }

@@ -23,6 +23,10 @@ class Approvals {
   Answer judge(const std::string& path, const std::optional<FileBody>& before,
                const FileBody& after);
 
+  // What the host should have while `edited` is held. A run that switches to a branch and back may
+  // have left the host with that branch's version `now`.
+  FileBody nearest_version(const std::string& path, FileBody now, const FileBody& edited);
+
   // The host's version is now this, or nothing. What it replaces may come back, as from a stash.
   // `guarded_path` is the name that makes it guarded, if that is a link to it.
   void accept(const std::string& path, std::optional<KnownFile> file,
@@ -38,6 +42,7 @@ class Approvals {
   struct Displaced {
     std::string path;
     FileBody body;
+    bool is_by_this_run = false;  // and the host has not written the file since
   };
 
   std::deque<Displaced>& displaced();

@@ -149,12 +149,24 @@ bool CopyPair::decide_file(const std::string& name, Entry& entry, bool is_emptie
     hold(name, entry, {.reason = "removed by the run", .is_removal = true}, {"", S_IFREG | 0600});
   } else {
     if (entry.taken_away) put_on_host(name, entry, std::exchange(entry.taken_away, {}));
+    if (answer == Approvals::Answer::No) bring_back_nearest(name, entry);
     hold(name, entry,
          {.reason = setup_.reason.empty() ? describe_edit(entry.host.body, *copy, is_in_git_folder_)
                                           : setup_.reason},
          *copy);
   }
   return answer != Approvals::Answer::NotYet;
+}
+
+void CopyPair::bring_back_nearest(const std::string& name, Entry& entry) {
+  const std::string path = path_of(name);
+  const KnownFile* known = state_.known.at(path);
+  if (!entry.host.body || !entry.copy.body || known == nullptr || known->is_hosts) return;
+  const FileBody nearest =
+      state_.approvals.nearest_version(path, *entry.host.body, *entry.copy.body);
+  if (nearest == entry.host.body) return;
+  state_.approvals.accept(path, KnownFile{.stamp = {.changed = current_moment()}, .body = nearest});
+  put_on_host(name, entry, nearest);
 }
 
 void CopyPair::tell_if_due() {

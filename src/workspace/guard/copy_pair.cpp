@@ -243,7 +243,7 @@ void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
   } else if (entry.copy.body != was && entry.copy.body != shown && entry.copy.body &&
              !is_folder_body(entry.copy.body)) {
     // The later write wins, as it would outside. The command's version stays held.
-    hold(name, entry, {.reason = "the run's version, from before the host changed it"},
+    hold(name, entry, {.reason = "a version from before the host's last change to it"},
          *entry.copy.body);
     entry.held.reset();
   }
@@ -362,6 +362,9 @@ void copy_for_sandbox(const FilePlace& file, const FileBody& body, const CopyPai
   const FilePlace place(copy.folder.get(), copy.name);
   const auto original = file.status();
   if (!original) throw_errno("copy", file.path);
+  // A second name changes its time, and git must never see that without the note.
+  folder.note_original(*original, *original);
+  folder.flush_originals();
   const bool is_shared =
       S_ISREG(original->st_mode) && original->st_uid == geteuid() && original->st_nlink == 1 &&
       linkat(file.folder.get(), file.name.c_str(), place.folder.get(), place.name.c_str(), 0) == 0;

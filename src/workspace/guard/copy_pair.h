@@ -90,6 +90,7 @@ class CopyPair {
   void decide(const std::string& name, Entry& entry, bool is_last);
   void decide_config(Entry& entry);
   bool decide_file(const std::string& name, Entry& entry, bool is_emptied);
+  void bring_back_nearest(const std::string& name, Entry& entry);
   void sync_reflog(Entry& entry, const std::string& host_was, const std::string& copy_was);
   void hold(const std::string& name, Entry& entry, Suspect suspect, const FileBody& body);
   void release_held(Entry& entry);

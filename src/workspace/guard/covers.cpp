@@ -83,7 +83,7 @@ void Covers::lay(const GuardPlan::Covered& covered) {
 }
 
 // The host's version is covered under another name first, so that the command never sees it.
-bool Covers::lay_late(const Suspect& suspect) {
+bool Covers::lay_late(const Suspect& suspect, bool yields) {
   FilePlace place(suspect.path);
   const std::string inside = state_.scope.path_inside(suspect.path);
   if (covers_.size() >= kMaxCovers || !place.folder) return false;
@@ -94,9 +94,10 @@ bool Covers::lay_late(const Suspect& suspect) {
   bool is_laid = false;
   try {
     copy_for_sandbox(place, *suspect.file.body, copy, state_.folder);
-    draft.write(*suspect.replacement);
+    draft.write(suspect.replacement.value_or(FileBody{"", suspect.file.body->mode}));
     object = open_no_links(draft.folder.get(), draft.name, kPathOnly);
     is_laid = mount(copy.name, join_path(parent_of(inside), draft.name), object) &&
+              (!yields || is_still_there(suspect)) &&
               exchange_entries(draft.folder.get(), draft.name, place.folder.get(), place.name);
   } catch (const SystemError&) {
     is_laid = false;  // as on a full disk
@@ -116,7 +117,7 @@ bool Covers::lay_late(const Suspect& suspect) {
                          .reason = suspect.reason});
   pair.adopt(std::move(original), *suspect.file.body);
   pair.sync();
-  covers_.push_back({std::move(pair), inside, std::move(object), false});
+  covers_.push_back({std::move(pair), inside, std::move(object), false, !suspect.replacement});
   return true;
 }
 
@@ -176,6 +177,8 @@ bool Covers::uncover(Cover& cover) {
   const auto copy = status_of_side(setup.copy);
   const struct stat host = status_of_open(cover.object);
   if (!copy || !S_ISREG(copy->st_mode) || setup.kind != CopyPair::Kind::Files) return false;
+  state_.folder.note_original(*copy, *copy);  // a rename changes its time
+  state_.folder.flush_originals();
   if (copy->st_uid == host.st_uid &&
       renameat(setup.copy.folder.get(), setup.copy.name.c_str(), setup.host.folder.get(),
                setup.host.name.c_str()) == 0) {
@@ -247,7 +250,8 @@ int Covers::remove(const std::string& inside) {
       0) {
     return errno;
   }
-  if (!is_folder && is_guarded_file) state_.removed.push_back(setup.path);
+  if (!is_folder && is_guarded_file && !cover->is_on_placeholder)
+    state_.removed.push_back(setup.path);
   cover->pair.discard_held();
   covers_.erase(cover);
   return 0;
@@ -258,9 +262,19 @@ void Covers::finish() {
     std::erase_if(covers_, [&](Cover& cover) { return !tend_one(cover, true); });
   };
   tend_all();
-  if (!state_.history.is_busy()) return;
-  state_.history.wait();
-  tend_all();
+  if (state_.history.is_busy()) {
+    state_.history.wait();
+    tend_all();
+  }
+  for (const Cover& cover : covers_) {
+    if (!cover.is_on_placeholder || !cover.pair.holds() || !is_in_place(cover) ||
+        status_of_open(cover.object).st_size > 0) {
+      continue;
+    }
+    const CopyPair::Setup& setup = cover.pair.setup();
+    unlinkat(setup.host.folder.get(), setup.host.name.c_str(), 0);
+    state_.known.forget(setup.path);
+  }
 }
 
 }  // namespace corral

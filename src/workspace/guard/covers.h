@@ -23,7 +23,9 @@ class Covers {
 
   // Gives the host its earlier version back, and the sandbox goes on seeing this one. A link would
   // do that too, but the host's git would take it for a change.
-  bool lay_late(const Suspect& suspect);
+  // For a new file, the host has an empty one until the run ends. If `yields`, it gives up when the
+  // file is replaced meanwhile.
+  bool lay_late(const Suspect& suspect, bool yields);
 
   void help_file_tools();
 
@@ -50,6 +52,7 @@ class Covers {
     std::string inside;
     Fd object;  // the host's file that it is mounted on
     bool is_lasting = true;
+    bool is_on_placeholder = false;
     std::optional<Clock::time_point> vacant_since;
   };
 
@@ -58,7 +61,7 @@ class Covers {
   [[nodiscard]] static bool is_in_place(const Cover& cover);
   bool tend_one(Cover& cover, bool is_last);  // false if it is to be dropped
   bool follow_replacement(Cover& cover, bool is_last);
-  static bool uncover(Cover& cover);
+  bool uncover(Cover& cover);
 
   GuardState& state_;
   GuardLink& init_;

@@ -21,6 +21,7 @@
 #include "record/remove_tree.h"
 #include "workspace/guard/approvals.h"
 #include "workspace/guard/fields.h"
+#include "workspace/guard/moved_held.h"
 #include "workspace/guard/run_folder.h"
 #include "workspace/stored.h"
 
@@ -216,6 +217,11 @@ void note_as_kept(const std::vector<HeldFile>& files) {
 
 }  // namespace
 
+bool is_still_there(const Suspect& suspect) {
+  const auto status = FilePlace(suspect.path).status();
+  return status && status->st_ino == suspect.file.stamp.inode;
+}
+
 HeldFile Holder::write_note(const Suspect& suspect) {
   HeldFile file{.path = suspect.path,
                 .reason = suspect.reason,
@@ -247,21 +253,23 @@ void Holder::discard(const HeldFile& file) {
 }
 
 void Holder::move(const FolderMove& move, const std::string& project_state) {
-  for (auto& [note, file] : held_) {
-    HeldFile moved = file;
-    move.apply(moved.path);
-    moved.project_state = project_state;
-    moved.note = join_path(join_path(project_state, kHeldFolder), name_of(note));
-    const bool lies_beside = file.stored != stored_path(file.note);
-    moved.stored = lies_beside ? path_beside(moved.path, moved.note) : stored_path(moved.note);
-    if (!write_held_note(moved)) continue;
-    if (!lies_beside && rename(file.stored.c_str(), moved.stored.c_str()) < 0) {
-      unlink(moved.note.c_str());
-      continue;
-    }
-    unlink(file.note.c_str());
-    file = std::move(moved);
+  for (auto& [note, file] : held_) move_held(file, move, project_state);
+}
+
+void move_held(HeldFile& file, const FolderMove& move, const std::string& project_state) {
+  HeldFile moved = file;
+  move.apply(moved.path);
+  moved.project_state = project_state;
+  moved.note = join_path(join_path(project_state, kHeldFolder), name_of(file.note));
+  const bool lies_beside = file.stored != stored_path(file.note);
+  moved.stored = lies_beside ? path_beside(moved.path, moved.note) : stored_path(moved.note);
+  if (!write_held_note(moved)) return;
+  if (!lies_beside && rename(file.stored.c_str(), moved.stored.c_str()) < 0) {
+    unlink(moved.note.c_str());
+    return;
   }
+  unlink(file.note.c_str());
+  file = std::move(moved);
 }
 
 std::vector<HeldFile> Holder::still_held() const {
@@ -323,11 +331,14 @@ std::size_t restore_held(std::vector<HeldFile> files) {
   std::set<std::string> paths;
   std::vector<HeldFile> last;
   std::vector<HeldFile> earlier_configs;  // each version of a config holds other settings
+  std::map<std::string, std::size_t> older;
   for (HeldFile& file : files) {
     if (paths.insert(file.path).second) {
       last.push_back(std::move(file));
     } else if (!file.settings.empty()) {
       earlier_configs.push_back(std::move(file));
+    } else {
+      ++older[file.path];
     }
   }
   std::ranges::sort(last, {}, &HeldFile::path);
@@ -346,6 +357,11 @@ std::size_t restore_held(std::vector<HeldFile> files) {
   };
   restore(last, true);
   for (const HeldFile& file : earlier_configs) restore({file}, false);
+  for (const auto& [path, count] : older) {
+    report(Error(fmt::format("still held: {} of {}", count_of(count, "older version"), path),
+                 {{"to compare", "corral diff " + shell_quote(path)},
+                  {"if it has nothing that you need", "corral discard " + shell_quote(path)}}));
+  }
   return failures;
 }
 
@@ -370,7 +386,10 @@ void clean_held(const std::string& project_state, bool discard) {
     if (project) remove_tree(project.get(), kHeldFolder);  // with those whose notes are damaged
   }
   rmdir(join_path(project_state, kHeldFolder).c_str());
-  if (discard || files.empty()) return;
+  if (discard || files.empty()) {
+    unlink(join_path(project_state, kHeldOwnerName).c_str());
+    return;
+  }
   report(Error(
       fmt::format("kept {}, such as {}", count_of(files.size(), "held file"), files.back().path),
       {{"to restore it", "corral apply " + shell_quote(files.back().path)},

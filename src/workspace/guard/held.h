@@ -35,6 +35,9 @@ struct Suspect {
   std::string origin;      // as a Candidate's
 };
 
+// Whether its path still has the file that the classifier saw.
+bool is_still_there(const Suspect& suspect);
+
 struct HeldFile {
   std::string path;  // absolute
   std::string reason;
@@ -61,7 +64,6 @@ class Holder {
 
   void discard(const HeldFile& file);
 
-  // To the state folder of the project under its new name.
   void move(const FolderMove& move, const std::string& project_state);
 
   [[nodiscard]] std::size_t count() const { return held_.size(); }
@@ -74,6 +76,9 @@ class Holder {
   std::size_t number_ = 0;
   std::map<std::string, HeldFile> held_;  // by note
 };
+
+// To the state folder of the project under its new name. If that fails, it stays as it is.
+void move_held(HeldFile& file, const FolderMove& move, const std::string& project_state);
 
 // Of all the project's runs, oldest first.
 std::vector<HeldFile> list_held(const std::string& project_state);

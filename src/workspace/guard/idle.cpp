@@ -20,7 +20,28 @@ void IdlePeriods::note_end(FileMoment ended) {
   earlier_.emplace_back(ended, current_moment());
 }
 
+void IdlePeriods::watch(Fd sandbox_proc) {
+  const std::lock_guard lock(mutex_);
+  proc_ = std::move(sandbox_proc);
+}
+
 void IdlePeriods::note_own_change() {
+  const std::lock_guard lock(mutex_);
+  end_period();
+}
+
+// The command's children may take a moment longer to stop than the command itself.
+void IdlePeriods::sample_now() {
+  constexpr int kMostTries = 20;
+  const std::lock_guard lock(mutex_);
+  for (int tries = 0; proc_ && tries < kMostTries; ++tries) {
+    sample();
+    if (times_ && until_ > since_) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+void IdlePeriods::end_period() {
   if (times_ && until_ > since_) earlier_.emplace_back(since_, until_);
   if (earlier_.size() > kMaxPeriods) earlier_.pop_front();
   times_.reset();
@@ -33,13 +54,14 @@ void IdlePeriods::sample() {
     until_ = before;
     return;
   }
-  note_own_change();
+  end_period();
   times_ = std::move(times);
   since_ = until_ = current_moment();
 }
 
 // Samples come thick at first, and thin out while nothing runs.
 IdlePeriods::Clock::time_point IdlePeriods::tend() {
+  const std::lock_guard lock(mutex_);
   if (!proc_) return Clock::time_point::max();
   const Clock::time_point now = Clock::now();
   if (now < next_sample_) return next_sample_;
@@ -54,6 +76,7 @@ IdlePeriods::Clock::time_point IdlePeriods::tend() {
 
 // A file's time may lag behind the clock, but is never ahead of it.
 bool IdlePeriods::contain(FileMoment changed) {
+  const std::lock_guard lock(mutex_);
   if (proc_ && times_ && changed > since_) {
     const FileMoment since = since_;
     sample();

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <deque>
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -16,7 +17,7 @@ class IdlePeriods {
  public:
   using Clock = std::chrono::steady_clock;
 
-  void watch(Fd sandbox_proc) { proc_ = std::move(sandbox_proc); }
+  void watch(Fd sandbox_proc);
   // For a run that was killed at that time, before its sweep touches any file.
   void note_end(FileMoment ended);
   // Just after the guard has touched the project. That gives a new time to the command's files.
@@ -25,12 +26,17 @@ class IdlePeriods {
   // Takes a sample if one is due, and says when the next is.
   Clock::time_point tend();
 
+  // Any thread may call it.
+  void sample_now();
+
   // Whether a change with this time was made in such a period. The file must have been read first.
   bool contain(FileMoment changed);
 
  private:
   void sample();
+  void end_period();
 
+  std::mutex mutex_;
   Fd proc_;
   std::optional<RunTimes> times_;
   FileMoment since_ = 0;  // when `times_` was first seen

@@ -91,6 +91,10 @@ std::vector<std::string> LiveGuard::start(Events events) {
   return read_only;
 }
 
+void LiveGuard::note_pause() {
+  parts_->state.idle.sample_now();
+}
+
 GuardResult LiveGuard::finish(bool lists_changes) {
   Parts& it = *parts_;
   GuardState& state = it.state;

@@ -38,6 +38,9 @@ class LiveGuard {
   // While the sandbox is being built. Gives the guarded files that it had to make read-only.
   std::vector<std::string> start(Events events);
 
+  // Lets it see whether the sandbox is idle now, since it is about to be stopped, or just was.
+  void note_pause();
+
   // When no process of the run is left. It lists the changes under the project if asked.
   GuardResult finish(bool lists_changes);
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "host/find_places.h"
+#include "workspace/guard/moved_held.h"
 #include "workspace/guard/state.h"
 
 namespace corral {
@@ -22,6 +23,7 @@ GuardResult conclude_guard(GuardState& state, std::vector<std::string> changed) 
     state.holder.move(move, with_project(state.places, result.project).project_state);
   }
   result.held = state.holder.still_held();
+  if (!result.held.empty()) note_owner_of_held(with_project(state.places, result.project));
   result.problems = state.problems;
   result.saved_settings = state.saved_settings;
   for (const std::string& path : std::set(state.removed.begin(), state.removed.end())) {

@@ -9,6 +9,8 @@
 namespace corral {
 namespace {
 
+constexpr int kMostYields = 3;
+constexpr std::size_t kMostTriesKept = 10'000;
 constexpr std::chrono::seconds kLongestWait{2};
 constexpr std::chrono::seconds kLongestWaitForHostsMove{10};
 
@@ -87,20 +89,33 @@ bool Triage::hold(const Suspect& suspect, Unlocker& unlocker) {
   }
 }
 
+// Claude Code refuses to write its settings through a link.
+bool Triage::must_stay_a_file(const std::string& path) const {
+  const std::string& project = state_.places.project;
+  return path == join_path(project, ".mcp.json") || is_within(path, join_path(project, ".claude"));
+}
+
+// git may write a file twice in a row, and must not be shown the first again. So it yields to a
+// writer, but only a few times.
 void Triage::take_off(const Suspect& suspect) {
   Unlocker unlocker(state_.scope);
   if (can_divert(suspect)) {
+    const bool yields = tries_.size() < kMostTriesKept && ++tries_[suspect.path] <= kMostYields;
+    const auto has_lost = [&] { return yields && !is_still_there(suspect); };
     unlocker.unlock(std::string(parent_of(suspect.path)), S_IWUSR);
     // Another sandbox would not have the mount, and so would lose its edit.
-    const bool suits_a_cover =
-        suspect.replacement && S_ISREG(suspect.file.body->mode) && suspect.settings.empty() &&
-        suspect.path.find("/.git/") == std::string::npos && !state_.folder.has_company();
+    const bool suits_a_cover = (suspect.replacement || must_stay_a_file(suspect.path)) &&
+                               S_ISREG(suspect.file.body->mode) && suspect.settings.empty() &&
+                               suspect.path.find("/.git/") == std::string::npos &&
+                               !state_.folder.has_company();
     if (suspect.path.find("/.git/") == std::string::npos) covers_.help_file_tools();
-    if ((suits_a_cover && covers_.lay_late(suspect)) || diversions_.divert(suspect)) return;
+    if (has_lost()) return;
+    const bool is_covered = suits_a_cover && covers_.lay_late(suspect, yields);
+    if (!is_covered && has_lost()) return;
+    tries_.erase(suspect.path);
+    if (is_covered || diversions_.divert(suspect)) return;
   }
-  // It may have gone, or changed, since the classifier saw it.
-  const auto status = FilePlace(suspect.path).status();
-  if (status && status->st_ino == suspect.file.stamp.inode) hold(suspect, unlocker);
+  if (is_still_there(suspect)) hold(suspect, unlocker);
 }
 
 std::set<std::string> Triage::handle(const Suspects& suspects) {

@@ -36,12 +36,14 @@ class Triage {
   Approvals::Answer excuse(const Suspect& suspect);
   [[nodiscard]] bool can_divert(const Suspect& suspect) const;
   bool must_wait(const Suspect& suspect, Approvals::Answer answer, bool host_git_works);
+  [[nodiscard]] bool must_stay_a_file(const std::string& path) const;
   void take_off(const Suspect& suspect);
 
   GuardState& state_;
   Covers& covers_;
   Diversions& diversions_;
   std::map<std::string, Clock::time_point> waiting_;
+  std::map<std::string, int> tries_;
   bool is_last_ = false;
 };
 

@@ -1,4 +1,4 @@
-// Preloaded into git, ln, mv, rm and sed by launcher.cpp. The kernel lets nobody remove or replace
+// Preloaded into git and a few file tools by launcher.cpp. The kernel lets nobody remove or replace
 // a file that has a mount on it, and git would stop halfway at such a file, or at a denied one.
 // This carries those calls out in another way. It runs with the command's own rights, and is no
 // lock.

@@ -12,6 +12,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <span>
 
 #include "confine/git_help.h"
 #include "plan/git_help.h"
@@ -76,7 +77,11 @@ void restore_identity(struct stat& status) {
     const ssize_t bytes = kList < 0 ? 0 : pread(kList, added.data(), sizeof added, offset);
     count = bytes > 0 ? bytes / sizeof(OriginalFile) : 0;
     offset += static_cast<off_t>(count * sizeof(OriginalFile));
-    for (std::size_t at = 0; at < count; ++at) originals[added[at].copy_inode] = added[at];
+    for (const OriginalFile& note : std::span(added).first(count)) {
+      // While the content stays, git's index has the first of them.
+      OriginalFile& noted = originals[note.copy_inode];
+      if (noted.size != note.size || noted.modified != note.modified) noted = note;
+    }
   }
   const auto found = originals.find(status.st_ino);
   if (found == originals.end()) return;

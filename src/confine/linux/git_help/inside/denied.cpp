@@ -255,10 +255,10 @@ void report_unchanged_files() {
   for (std::string path : std::exchange(denied_files().unchanged, {})) {
     std::ranges::replace_if(
         path, [](unsigned char letter) { return letter < ' '; }, '?');
-    std::fprintf(
-        stderr,
-        "corral: %s is denied in this sandbox, so git has left it as it was; update it outside\n",
-        path.c_str());
+    std::fprintf(stderr,
+                 "corral: %s is denied in this sandbox, so git has left it as it was. Before you "
+                 "next commit, `git restore` it outside, or remove it if git no longer tracks it\n",
+                 path.c_str());
   }
 }
 
