@@ -78,7 +78,9 @@ def test_a_stored_file_that_hides_nothing_arrives_byte_for_byte(lab, user):
 
 
 @pytest.mark.parametrize(
-    "coding, body", [("gzip", gzip.compress(PAGE)[:-9]), ("br", PAGE[-40:]), ("lz4", PAGE[-40:])]
+    "coding, body",
+    [("gzip", gzip.compress(PAGE)[:-9]), ("br", PAGE[-40:]), ("lz4", PAGE[-40:])],
+    ids=["gzip", "br", "lz4"],
 )
 def test_one_that_cannot_be_read_fails(lab, user, coding, body):
     serve(lab, coding, body)
