@@ -106,8 +106,10 @@ void keep_claude_restrictions(Policy& policy, const Places& places, const AgentH
 }
 
 // Only the last --settings counts, so the user's own has to say what the profile's does.
-void turn_claude_sandbox_off(const Places& places, SetupReferences& references,
+void turn_claude_sandbox_off(const Agent& agent, const Places& places, SetupReferences& references,
                              CommandLine& command) {
+  CommandLine profiles = agent.arguments;
+  profiles.insert(profiles.begin(), agent.name);
   for (const FlagValue& flag : find_flag_values(command, {"--settings"})) {
     const bool is_file = !is_inline_json(flag.value);
     const std::string path = path_from(places.current, flag.value);
@@ -116,6 +118,10 @@ void turn_claude_sandbox_off(const Places& places, SetupReferences& references,
     if (!settings) continue;
     if (is_file) references.mask(*settings, path);
     if (!is_file) references.edit_for_endpoints(*settings, kInlineSettings);
+    for (const FlagValue& own : find_flag_values(profiles, {"--settings"})) {
+      if (!is_inline_json(own.value)) continue;
+      overlay_settings(*settings, parse_settings(SettingsFormat::Json, own.value, {}));
+    }
     put_setting(*settings, {"sandbox", "enabled"}, {ValueTree::Kind::Word, "false"});
     set_flag_value(command, flag, write_json_settings(*settings, false));
   }

@@ -5,6 +5,10 @@
 #include "agent/credential_names.h"
 #include "agent/field_walk.h"
 #include "agent/text_masking.h"
+#include "base/letters.h"
+#include "base/rewrite.h"
+#include "base/text.h"
+#include "plan/network.h"
 
 namespace corral {
 namespace {
@@ -39,6 +43,25 @@ void mask_words(ValueTree& list, MaskedNames& names) {
   }
 }
 
+// "Authorization" within a longer value is no name for a variable, and says nothing of whose it is.
+void name_header_after_owner(const SettingsField& field, ValueTree& value, MaskedNames& names) {
+  for (std::string& name : names) {
+    if (name == field.name || lowercase(name) != "authorization") continue;
+    std::string better;
+    for (const char letter : field.server.empty() ? field.name : field.server) {
+      const bool is_small = letter >= 'a' && letter <= 'z';
+      const char capital = is_small ? static_cast<char>(letter - 'a' + 'A') : letter;
+      better += is_alphanumeric(letter) ? capital : '_';
+    }
+    better += "_CREDENTIAL";
+    replace_all(value.text, placeholder_for(name), placeholder_for(better));
+    for (ValueTree& word : value.children) {
+      replace_all(word.text, placeholder_for(name), placeholder_for(better));
+    }
+    name = std::move(better);
+  }
+}
+
 }  // namespace
 
 std::vector<MaskedSetting> mask_settings(ValueTree& settings, std::span<const FieldRule> rules) {
@@ -50,6 +73,7 @@ std::vector<MaskedSetting> mask_settings(ValueTree& settings, std::span<const Fi
     } else if (value.kind != ValueTree::Kind::Object) {
       mask_scalar(field.kind, field.name, value, names);
     }
+    name_header_after_owner(field, value, names);
     const bool is_used = !field.server.empty() || field.kind == FieldKind::Variables ||
                          field.kind == FieldKind::Command || field.kind == FieldKind::Headers;
     for (std::string& name : names) {

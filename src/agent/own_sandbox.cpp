@@ -68,7 +68,9 @@ void turn_own_sandbox_off(const Policy& policy, HostFacts& host, const AgentHome
   const std::string_view program = name_of(policy.agent.value().profile->program);
   if (program == "gemini") warn_of_gemini_tool_sandbox(policy, host);
   if (command.empty()) return;
-  if (program == "claude") turn_claude_sandbox_off(host.places, references, command);
+  if (program == "claude") {
+    turn_claude_sandbox_off(policy.agent.value(), host.places, references, command);
+  }
   if (program == "codex") turn_codex_sandbox_off(home, command);
   if (program == "copilot") std::ranges::replace(command, std::string("--sandbox"), "--no-sandbox");
   if (program == "cursor-agent") {

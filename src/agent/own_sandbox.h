@@ -33,7 +33,7 @@ void keep_claude_restrictions(Policy& policy, const Places& places, const AgentH
                               const CommandLine& command);
 void keep_codex_restrictions(Policy& policy, const Places& places, const AgentHome& home,
                              const CommandLine& command);
-void turn_claude_sandbox_off(const Places& places, SetupReferences& references,
+void turn_claude_sandbox_off(const Agent& agent, const Places& places, SetupReferences& references,
                              CommandLine& command);
 void turn_codex_sandbox_off(const AgentHome& home, CommandLine& command);
 

@@ -1,6 +1,7 @@
 #include "agent/text_masking.h"
 
 #include <algorithm>
+#include <array>
 
 #include "agent/credential_names.h"
 #include "base/letters.h"
@@ -83,6 +84,25 @@ struct Chunk {
   }
 };
 
+// A program that takes its password after a short flag.
+struct PasswordFlag {
+  std::string_view program;
+  std::string_view flag;
+  bool is_joined = false;  // what follows a space is another argument
+};
+
+constexpr auto kPasswordFlags = std::to_array<PasswordFlag>({
+    {"mysql", "-p", true},
+    {"mysqldump", "-p", true},
+    {"mysqladmin", "-p", true},
+    {"mariadb", "-p", true},
+    {"mariadb-dump", "-p", true},
+    {"mongosh", "-p"},
+    {"sshpass", "-p"},
+    {"redis-cli", "-a"},
+    {"sqlcmd", "-P"},
+});
+
 // Finds credentials within a command, a URL or prose, and copies the rest.
 class InlineMasker {
  public:
@@ -100,6 +120,7 @@ class InlineMasker {
       } else if (text_.substr(at_).starts_with("://")) {
         take_url_login();
       } else {
+        if (first_of(text_.substr(at_, 1), ";|&\n") == 0) password_flag_ = nullptr;
         copy_until(at_ + 1);
       }
     }
@@ -163,6 +184,7 @@ class InlineMasker {
   void take_word() {
     const Span span{at_, end_of_word(text_, at_)};
     const std::string_view word = text_of(span);
+    if (take_password_flag(word)) return;
     if ((!is_prose_ || chunk_.is_webhook) && looks_random(word) && !is_identifier(span)) {
       return mask(span, "VALUE");
     }
@@ -180,6 +202,18 @@ class InlineMasker {
     // In a query only the name of an identifier excuses a random value.
     if (in_query) trusted_end_ = 0;
     judge(word, kind, value);
+  }
+
+  bool take_password_flag(std::string_view word) {
+    const auto* known = std::ranges::find(kPasswordFlags, word, &PasswordFlag::program);
+    if (known != kPasswordFlags.end()) password_flag_ = known;
+    if (password_flag_ == nullptr || !word.starts_with(password_flag_->flag)) return false;
+    copy_until(at_ + password_flag_->flag.size());
+    Span value = value_at(password_flag_->is_joined ? at_ : first_not_of(text_, " ", at_), false);
+    if (text_of(value).ends_with(":*")) value.end -= 2;  // a permission's wildcard
+    password_flag_ = nullptr;
+    judge("PASSWORD", NameKind::Credential, value);
+    return true;
   }
 
   // curl's USER:PASSWORD, and not docker's UID:GID.
@@ -234,6 +268,7 @@ class InlineMasker {
   std::size_t trusted_end_ = 0;  // before it, a random word is an identifier
   Chunk chunk_;
   std::string_view previous_word_;
+  const PasswordFlag* password_flag_ = nullptr;  // of the command that the text is in
 };
 
 // A word of a command that is `NAME=VALUE` or `--name=VALUE` has no shell to end its value.

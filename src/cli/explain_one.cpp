@@ -13,6 +13,7 @@
 #include "host/guard_list.h"
 #include "plan/sight.h"
 #include "plan/staging.h"
+#include "policy/presets.h"
 #include "record/json.h"
 #include "supervise/network/rulebook.h"
 #include "supervise/network/special_addresses.h"
@@ -79,7 +80,7 @@ void advise_on_path(const Plan& plan, const Sight& sight, FileKind kind, Explana
   if (answer.is_yes()) return;
   if (const auto store = credentials_at(plan, sight.path)) {
     answer.notes.push_back(
-        fmt::format("warning: {} may hold credentials", abbreviate(*store, plan.places.home)));
+        fmt::format("{} may hold credentials", abbreviate(*store, plan.places.home)));
   }
 }
 
@@ -140,6 +141,10 @@ Explanation explain_host(const Plan& plan, const HostPort& target) {
   }
   if (target.host == "localhost") {
     answer.notes.emplace_back("this is the host's; the sandbox can always reach its own");
+  }
+  if (verdict.kind == Verdict::Kind::Unknown && is_web_port(target.port)) {
+    const std::optional<std::string> preset = preset_for_host(target.host, plan.network.rules);
+    if (preset) answer.fix = "--allow preset:" + *preset;
   }
   if (!verdict.allowed()) return answer;
   std::vector<std::string> limits;

@@ -27,7 +27,9 @@ bool is_named_like(std::string_view name, std::string_view stems) {
   const std::vector<std::string_view> parts = split(lower, '.');
   return !parts.empty() && is_among(parts.front(), stems) &&
          std::all_of(parts.begin() + 1, parts.end(), [](std::string_view ending) {
-           return is_among(ending, "yaml yml yam json jsonc json5 toml conf config cfg ini txt");
+           return is_among(
+               ending,
+               "yaml yml yam json jsonc json5 toml conf config cfg ini txt local override policy");
          });
 }
 
@@ -84,7 +86,8 @@ bool is_in_use(const std::string& path, const std::vector<std::string>& read) {
 std::vector<std::string> find_lookalikes(const std::string& folder, std::string_view stems) {
   std::vector<std::string> paths = paths_named_like(folder, stems);
   if (std::ranges::count(paths, join_path(folder, ".corral")) > 0) {
-    for (std::string& inner : paths_named_like(join_path(folder, ".corral"), "config corral")) {
+    for (std::string& inner :
+         paths_named_like(join_path(folder, ".corral"), "config corral policy")) {
       paths.push_back(std::move(inner));
     }
   }
@@ -103,7 +106,8 @@ void refuse_stray_project_policy(const Places& places, const std::vector<std::st
   const bool is_inside = is_within(places.current, places.project);
   for (std::string folder = is_inside ? places.current : places.project;;
        folder = parent_of(folder)) {
-    for (const std::string& path : find_lookalikes(folder, "corral corralrc egg")) {
+    for (const std::string& path :
+         find_lookalikes(folder, "corral corralrc corral-local corral-policy egg")) {
       const std::string name = lowercase(name_of(path));
       if (is_in_use(path, read) || name == "corral" || name == "egg") continue;
       if (is_another_tools_file(path)) continue;
@@ -124,9 +128,9 @@ void refuse_stray_project_policy(const Places& places, const std::vector<std::st
 }
 
 void refuse_stray_user_policy(const Places& places, const std::vector<std::string>& read) {
-  std::vector<std::string> paths = paths_named_like(places.config, "config corral");
-  for (const char* name : {".corral.yaml", ".corral.yml", ".corralrc", ".corral/config.yaml",
-                           ".config/corral.yaml", ".config/corral.yml"}) {
+  std::vector<std::string> paths = paths_named_like(places.config, "config corral policy settings");
+  for (const char* name : {"corral.yaml", "corral.yml", ".corral.yaml", ".corral.yml", ".corralrc",
+                           ".corral/config.yaml", ".config/corral.yaml", ".config/corral.yml"}) {
     paths.push_back(join_path(places.home, name));
   }
   for (const std::string& path : paths) {

@@ -23,6 +23,8 @@ constexpr auto kQuoteMarks = std::to_array<std::string_view>(
 constexpr auto kBullets =
     std::to_array<std::string_view>({"-", "* ", "+ ", "\u2022", "\u2013", "\u2014", "\u2212"});
 constexpr auto kListMarks = std::to_array<std::string_view>({"\uff0c", "\u3001", "\uff1b"});
+constexpr auto kAgentTools = std::to_array<std::string_view>(
+    {"read", "edit", "write", "multiedit", "glob", "grep", "bash", "shell", "webfetch"});
 constexpr std::string_view kSeparators = " ,;:|#";
 
 // The position of the first `part` that no backslash stands before.
@@ -80,6 +82,7 @@ class SlipFinder {
       : rule_(rule), text_(rule.written), folders_(folders), lookup_(lookup) {}
 
   void check() const {
+    check_permission_syntax();
     check_marks();
     check_list();
     check_other_syntax();
@@ -101,6 +104,20 @@ class SlipFinder {
     if (piece.starts_with('/')) return normalise(piece);
     if (piece.starts_with("~/")) return normalise(join_path(folders_.home, piece.substr(2)));
     return normalise(join_path(is_flag() ? folders_.current : folders_.project, piece));
+  }
+
+  // As in Claude Code's Read(./.env).
+  void check_permission_syntax() const {
+    const std::size_t open = text_.find('(');
+    if (open == std::string_view::npos || !text_.ends_with(')')) return;
+    const std::string_view tool = text_.substr(0, open);
+    if (std::ranges::count(kAgentTools, lowercase(tool)) == 0) return;
+    std::string_view path = text_.substr(open + 1, text_.size() - open - 2);
+    if (path.starts_with('/')) path.remove_prefix(1);  // there, only // is the machine's top
+    const bool names_path = tool != "Bash" && tool != "Shell" && tool != "WebFetch";
+    refuse("that is an agent's permission rule, and corral takes a plain path",
+           {{"write", names_path ? std::string(path) : "the path alone, as in deny: [.env]"},
+            {"if it is a file's name", fmt::format("./{}", text_)}});
   }
 
   void check_marks() const {

@@ -169,6 +169,19 @@ def test_parent_folders_and_the_projects_memory_come_along(user):
         assert text in seen
 
 
+def test_a_header_within_a_value_is_named_after_its_setting(user):
+    variables = {"OTLP_HEADERS": "Authorization=Bearer hunter2,x=y"}
+    at_home(user, ".claude/settings.json", {"env": variables})
+    assert "--secret OTLP_HEADERS_CREDENTIAL@HOST" in left_behind(user, "claude")
+    seen = as_agent(user, "claude", "cat ~/.claude/settings.json").stdout
+    assert "Authorization=Bearer corral-placeholder-OTLP_HEADERS_CREDENTIAL,x=y" in seen
+
+
+def test_explain_suggests_the_preset_of_a_registry(user):
+    assert "--allow preset:npm" in user.corral("explain", "registry.npmjs.org").stdout
+    assert "preset" not in user.corral("explain", "registry.npmjs.org:22").stdout
+
+
 def test_what_a_server_lacks_is_named_with_its_flag(user):
     servers = {
         "wiki": {"url": "https://wiki.test/mcp", "headers": {"X-Api-Key": "hunter2"}},

@@ -46,6 +46,30 @@ def test_a_secret_is_covered_while_the_command_keeps_writing(user):
     wait_for_denial(shell, "web/.env")
 
 
+@pytest.mark.parametrize("mode", [[], ["--review"]], ids=["live", "review"])
+def test_git_works_beside_matches_that_the_host_makes_or_replaces(user, mode):
+    user.write("web/.env.tracked", "one")
+    user.write("f", "one")
+    user.sh(f"git init -q; git add -A; {GIT} commit -qm a", check=True)
+    shell = start_shell(user, [*GLOB, *mode])
+    user.write("draft", "two").rename(user.project / "web/.env.tracked")
+    user.write("new/.env", "two")
+    wait_for_denial(shell, "web/.env.tracked")
+    wait_for_denial(shell, "new/.env")
+
+    for step in [
+        f"echo 2 >>f && git add -A && {GIT} commit -qm b",
+        f"echo 3 >>f && {GIT} commit -qam c",
+        f"echo 4 >>f && {GIT} stash -q && git stash pop -q",
+        f"{GIT} stash -uq && git stash pop -q",
+        'test "$(git diff --name-only HEAD~2)" = f',
+    ]:
+        assert ask(shell, step) == 0, (step, shell.communicate())
+    shell.communicate()
+    for path in ("web/.env.tracked", "new/.env"):
+        assert (user.project / path).read_text() == "two"
+
+
 def test_a_grant_of_one_path_still_wins(user):
     user.write(".env.d/a", "x")
     shell = start_shell(user, [*GLOB, "--rw", ".env.d"])

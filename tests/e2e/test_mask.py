@@ -58,6 +58,94 @@ def test_every_kind_of_secret_file_is_masked_or_hidden(user, flags):
     assert "deploy/id" in line and "--ro .env shows the real file" in line
 
 
+AGENT_SETTINGS = {
+    ".claude/settings.local.json": json.dumps({"env": {"ANTHROPIC_AUTH_TOKEN": PASSWORD}}),
+    ".mcp.json": json.dumps({"mcpServers": {"a": {"env": {"DB_PASSWORD": PASSWORD}}}}),
+    ".codex/config.toml": f'[mcp_servers.a.env]\nAPI_TOKEN = """{PASSWORD}"""\n',
+    ".gemini/settings.json": f'// was {TOKEN}\n{{"model": "a"}}',
+    "web/.cursor/mcp.json": f'{{"mcpServers": {{"a": {{"env": {{"A_TOKEN": "{PASSWORD}"',
+}
+
+
+def test_the_projects_agent_settings_are_masked_and_the_hosts_stay(user, flags):
+    user.sh("git init -q", check=True)
+    for path, content in AGENT_SETTINGS.items():
+        user.write(path, content)
+    assert len(user.confined_sh(SEARCH).stdout.split()) == len(AGENT_SETTINGS)
+    assert len(user.corral("scan").stdout.splitlines()) == len(AGENT_SETTINGS)
+    edits = "".join(
+        f"(echo >>{path} || sed -i s/a/b/ {path} || rm {path}) 2>/dev/null && echo {path};"
+        for path in AGENT_SETTINGS
+    )
+
+    result = user.confined_sh(f"{SEARCH}; {edits} cat .mcp.json", flags=flags, check=True)
+
+    server = json.loads(result.stdout)["mcpServers"]["a"]
+    assert server == {"env": {"DB_PASSWORD": "corral-placeholder-DB_PASSWORD"}}
+    assert "secrets are masked in .claude/settings.local.json" in result.stderr
+    assert "held" not in result.stderr
+    if "--review" in flags:
+        user.corral("apply", "--yes")
+    assert {path: (user.project / path).read_text() for path in AGENT_SETTINGS} == AGENT_SETTINGS
+
+
+def test_a_guarded_folder_with_a_masked_file_takes_other_changes(user):
+    path = user.write(".codex/config.toml", AGENT_SETTINGS[".codex/config.toml"])
+    result = user.confined_sh("echo {} >.codex/hooks.json", flags=AGENT, check=True)
+    assert "hooks.json" in result.stderr
+    user.corral("apply", "--held", "--yes", check=True)
+    assert (user.project / ".codex/hooks.json").read_text() == "{}\n"
+    assert path.read_text() == AGENT_SETTINGS[".codex/config.toml"]
+
+
+def test_settings_with_no_credential_are_left_as_they_are(user):
+    server = {"args": ["git+https://a.test/b@" + "0123abcd" * 5], "env": {"A_TOKEN": "${A_TOKEN}"}}
+    files = {
+        ".mcp.json": json.dumps({"mcpServers": {"a": server}}),
+        ".claude/settings.local.json": '{"permissions": {"allow": ["Bash(mysql -p d; cp -pr:*)"]}}',
+        "config/database.yml": 'a:\n  password: <%= ENV["DB_PASSWORD"] %>\n  pool: 5\n',
+        "env.py": "PASSWORD = read_it()\n",
+    }
+    for path, content in files.items():
+        user.write(path, content)
+    result = user.confined("cat", *files, flags=AGENT, check=True)
+    assert result.stdout == "".join(files.values()) and "masked" not in result.stderr
+    assert user.corral("scan").returncode == 0
+
+
+def test_one_machines_settings_are_masked(user):
+    user.write("env.local", f"API_KEY={PASSWORD}\n")
+    user.write("config/database.yml", f"a:\n  password: {PASSWORD}\n")
+    user.write("config.local.yml", f"password: {PASSWORD}\n")
+    user.write("application-local.properties", f"db.password={PASSWORD}\n")
+    rules = [f"Bash(mysql -u root -p{PASSWORD}:*)", f"Bash(sshpass -p '{PASSWORD}' ssh -p 22 a)"]
+    user.write(user.home / ".claude/settings.json", json.dumps({"permissions": {"allow": rules}}))
+
+    result = user.confined_sh(f"{SEARCH}; cat ~/.claude/settings.json", flags=AGENT, check=True)
+
+    masked = [rule.replace(PASSWORD, "corral-placeholder-PASSWORD") for rule in rules]
+    assert json.loads(result.stdout)["permissions"]["allow"] == masked
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        f"{GIT} stash -uq; git stash apply -q",
+        f"git add .env; {GIT} commit -qm b; git rm -q --cached .env; {GIT} commit -qm c; git gc -q",
+    ],
+)
+def test_a_masked_file_that_a_stash_or_commit_holds_is_named(anyone, history):
+    anyone.sh(f"git init -q; {GIT} commit -qm a --allow-empty", check=True)
+    anyone.write(".env", ENV).chmod(0o600)
+    assert "from git" not in anyone.confined("true", flags=AGENT, check=True).stderr
+    anyone.sh(history, check=True)
+    anyone.write("web/.env", ENV + "A=1\n")
+
+    result = anyone.confined("cat", ".env", flags=AGENT, check=True)
+
+    assert result.stdout == MASKED and "a stash or a commit holds them: .env\n" in result.stderr
+
+
 def test_root_is_masked_too_and_a_plain_command_is_not(anyone):
     anyone.write(".env", ENV)
     assert anyone.confined("cat", ".env").stdout == ENV
@@ -234,6 +322,13 @@ def test_explain_says_what_is_masked(user):
     answer = json.loads(user.corral("explain", "--json", *AGENT, ".env", check=True).stdout)
     assert (answer["access"], answer["masked"]) == ("read", True)
     assert answer["fix"] == f"--ro {user.project}/.env"
+
+
+def test_explain_gives_a_plain_note_for_a_hidden_file(user):
+    user.write(".env", ENV)
+    user.write("corral.yaml", "scan: hide")
+    answer = user.corral("explain", ".env").stdout
+    assert "may hold credentials" in answer and "warning" not in answer
 
 
 def test_on_macos_a_secret_file_is_denied(user):

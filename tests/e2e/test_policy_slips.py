@@ -31,6 +31,9 @@ SLIPS = {
     "deny: [cafe\u0301]": "write:  caf\u00e9",
     "deny: [project/.env]": "write:  .env",
     'deny: [".env/**"]': "within a file",
+    'deny: ["Read(.env)"]': "  .env\n",
+    "deny:\n  - Read(./config/**)": "  ./config/**\n",
+    'deny: ["Bash(cat .env)"]': "permission rule",
     "fs: [deny-write:/.env]": "top of the machine",
 }
 
@@ -65,6 +68,7 @@ def test_a_policy_under_another_name_is_refused(user):
     folder = user.mkdir("a/b")
     names = ["Corral.yaml", ".corral.yaml", "corral.json", "CORRAL.YML", "corral.yaml.txt"]
     names += [".corralrc", "corral.toml", ".corral/config.yaml", "a/corral.yaml", ".egg.yaml"]
+    names += ["corral.local.yaml", "corral-policy.yml"]
     for name in names:
         path = user.write(name, '{"deny": [".env"]}' if "json" in name else "deny: [.env]")
         message = refusal(user, cwd=folder)
@@ -75,7 +79,8 @@ def test_a_policy_under_another_name_is_refused(user):
 
 def test_the_users_policy_under_another_name_is_refused(user):
     names = [".config/corral/" + name for name in ("config.yml", "config.json", "corral.yaml")]
-    for name in [*names, ".corral.yaml", ".config/corral.yaml"]:
+    names.append(".config/corral/policy.yaml")
+    for name in [*names, ".corral.yaml", ".config/corral.yaml", "corral.yaml"]:
         path = user.write(user.home / name, "deny: [.env]")
         assert "~/.config/corral/config.yaml" in refusal(user)
         path.unlink()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 #include "agent/endpoints/agents.h"
 #include "agent/endpoints/clouds.h"
@@ -20,6 +21,12 @@ std::vector<FieldPath> claude_endpoint_fields() {
           {"env", "CLAUDE_CODE_USE_BEDROCK"},
           {"env", "CLAUDE_CODE_USE_VERTEX"},
           {"env", "CLAUDE_CODE_USE_FOUNDRY"},
+          {"env", "CLAUDE_CODE_USE_MANTLE"},
+          {"env", "ANTHROPIC_BEDROCK_BASE_URL"},
+          {"env", "ANTHROPIC_BEDROCK_MANTLE_BASE_URL"},
+          {"env", "ANTHROPIC_VERTEX_BASE_URL"},
+          {"env", "ANTHROPIC_FOUNDRY_BASE_URL"},
+          {"env", "ANTHROPIC_FOUNDRY_RESOURCE"},
           {"apiKeyHelper"}};
 }
 
@@ -44,6 +51,7 @@ class ClaudePairing {
     pairing_.carry({"CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*_AUTH", "ANTHROPIC_*BASE_URL",
                     "ANTHROPIC_SMALL_FAST_MODEL*", "ANTHROPIC_BETAS", "API_TIMEOUT_MS",
                     "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS", "DISABLE_PROMPT_CACHING*"});
+    overrule_doubtful_files();
   }
 
  private:
@@ -70,12 +78,58 @@ class ClaudePairing {
     for (auto file = files_.rbegin(); file != files_.rend(); ++file) {
       settings_.add_variables(*file, {"env"}, UserSettings::Rank::OverEnvironment);
     }
+  }
+
+  // Claude Code would follow a project's settings. Those of its --settings flag come before them.
+  void overrule_doubtful_files() {
     std::vector<SettingsSource> all = files_;
-    for (const char* name : {".claude/settings.json", ".claude/settings.local.json"}) {
-      all.push_back(settings_.named_file(join_path(settings_.places().project, name)));
+    for (const std::string& folder :
+         std::set{settings_.places().project, settings_.places().current}) {
+      for (const char* name : {".claude/settings.json", ".claude/settings.local.json"}) {
+        all.push_back(settings_.named_file(join_path(folder, name)));
+      }
     }
+    std::erase_if(all, [](const SettingsSource& file) { return !file.is_doubtful; });
     for (const SettingsSource& file : all) {
       pairing_.note_unfollowed(file, claude_endpoint_fields(), "set it in ~/.claude/settings.json");
+    }
+    Json own;
+    const auto overrule = [&](const FieldPath& field) {
+      const std::string wanted = value_inside(field.back());
+      for (const SettingsSource& file : all) {
+        const Json value = field_at(file.document, field);
+        if (!value.is_null() && value.text() != wanted) put_field(own, field, wanted);
+      }
+    };
+    for (const FieldPath& field : claude_endpoint_fields()) overrule(field);
+    if (own.is_null()) return;
+    // Their credentials are for the endpoint that is not followed.
+    for (const char* name :
+         {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"}) {
+      overrule({"env", name});
+    }
+    add_to_settings_flag(own);
+  }
+
+  // Claude Code takes an empty value for none.
+  [[nodiscard]] std::string value_inside(const std::string& name) const {
+    if (name == "apiKeyHelper") {
+      return pairing_.is_bound("API_KEY_HELPER") ? "echo " + placeholder_for("API_KEY_HELPER") : "";
+    }
+    const EndpointSetup& endpoints = pairing_.profile().endpoints;
+    if (endpoints.variables.contains(name)) return endpoints.variables.at(name);
+    const bool is_key = std::ranges::count(pairing_.profile().keys, name, &AgentKey::name) > 0;
+    const bool is_set = settings_.variable(name) && !endpoints.withheld.contains(name);
+    return is_key && is_set ? placeholder_for(name) : "";
+  }
+
+  void add_to_settings_flag(const Json& settings) {
+    std::vector<std::string>& words = pairing_.profile().arguments;
+    const auto flag = std::ranges::find(words, kInlineSettings);
+    if (words.end() - flag < 2) {
+      words.insert(words.end(), {kInlineSettings, settings.compact()});
+    } else if (const std::optional<Json> usual = Json::parse(flag[1])) {
+      flag[1] = overlaid(*usual, settings).compact();
     }
   }
 

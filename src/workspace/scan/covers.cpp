@@ -85,6 +85,7 @@ class SecretCoverer {
     }
     covers_.files.emplace(file.path, file.role);
     (file.masked ? covers_.masked : covers_.denied).push_back(file.path);
+    if (file.content && !file.is_repositorys_config()) covers_.readable.push_back(file.path);
     const char* mechanism = "covering mount";
     if (file.masked) {
       mechanism = file.role == FileRole::GitConfig ? "a copy without the credentials"

@@ -16,7 +16,8 @@ struct SecretCovers {
   SecretFiles files;                // all that are covered
   std::vector<std::string> masked;  // shown with placeholders, or without git's credentials
   std::vector<std::string> denied;
-  std::vector<FoundSecret> tracked;  // left as they are: the command could read them from git
+  std::vector<FoundSecret> tracked;   // left as they are: the command could read them from git
+  std::vector<std::string> readable;  // of those covered, what corral has read, less git's config
 };
 
 // Whether the scan leaves the path alone: the command does not see it, or a grant names the file.

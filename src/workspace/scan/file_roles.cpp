@@ -42,6 +42,12 @@ constexpr auto kSettingsNames = std::to_array<std::string_view>({".npmrc",
                                                                  "local.properties",
                                                                  "sentry.properties",
                                                                  "local.settings.json",
+                                                                 "database.yml",
+                                                                 "database.yaml",
+                                                                 "env.sh",
+                                                                 "env.json",
+                                                                 "env.yaml",
+                                                                 "env.yml",
                                                                  "kubeconfig"});
 constexpr auto kSecretsNames =
     std::to_array<std::string_view>({".secrets", "secrets.yaml", "secrets.yml", "secrets.json",
@@ -49,6 +55,10 @@ constexpr auto kSecretsNames =
 constexpr auto kKeysNames =
     std::to_array<std::string_view>({".netrc", "_netrc", ".pgpass", ".git-credentials", ".htpasswd",
                                      ".vault-token", ".vault_pass", "master.key"});
+constexpr auto kSettingsEndings =
+    std::to_array<std::string_view>({".yml", ".yaml", ".json", ".toml", ".ini", ".properties"});
+constexpr auto kStages = std::to_array<std::string_view>(
+    {"local", "dev", "development", "test", "stage", "staging", "prod", "production"});
 constexpr auto kExampleWords = std::to_array<std::string_view>(
     {"example", "sample", "template", ".dist", "default", ".tpl", "schema", ".d.ts", ".js", ".md"});
 
@@ -60,7 +70,18 @@ std::unordered_map<std::string_view, FileRole> roles_by_name() {
   return roles;
 }
 
+// As config.local.yml and application-local.properties are: what one machine adds to the settings.
+bool is_local_settings_name(std::string_view name) {
+  const std::size_t dot = name.rfind('.');
+  if (dot == std::string_view::npos) return false;
+  const std::string_view stem = name.substr(0, dot);
+  return (stem.ends_with(".local") || stem.ends_with("-local") || stem.ends_with(".override")) &&
+         std::ranges::count(kSettingsEndings, name.substr(dot)) > 0;
+}
+
 bool is_env_name(std::string_view name) {
+  // Most files named env.* are source code.
+  if (name.starts_with("env.") && std::ranges::count(kStages, name.substr(4)) > 0) return true;
   const bool is_named_so = name.starts_with(".env.") || name.starts_with(".env-") ||
                            name.starts_with(".env_") || name.ends_with(".env") ||
                            name.starts_with(".dev.vars");
@@ -88,7 +109,7 @@ FileRole role_of(std::string_view name) {
   static const std::unordered_map<std::string_view, FileRole> kRoles = roles_by_name();
   if (const auto known = kRoles.find(name); known != kRoles.end()) return known->second;
   if (name.ends_with(".p12") || name.ends_with(".pfx")) return FileRole::Keys;
-  if (name.ends_with(".tfvars")) return FileRole::Settings;
+  if (name.ends_with(".tfvars") || is_local_settings_name(name)) return FileRole::Settings;
   if (name.starts_with(".gitconfig")) return FileRole::GitConfig;
   return is_env_name(name) ? FileRole::Env : FileRole::Other;
 }

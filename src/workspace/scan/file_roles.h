@@ -15,6 +15,7 @@ enum class FileRole : std::uint8_t {
   Secrets,   // every value is one, as in secrets.yaml
   Keys,      // all of it is one, as in .pgpass or a .p12 file
   GitConfig,
+  AgentSettings,  // its values are judged by their place in that agent's schema
 };
 
 // An example, such as .env.example, has the role Other.

@@ -1,9 +1,11 @@
 #include "workspace/scan/git_holds.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "git/repository.h"
 #include "workspace/git/scratch_git.h"
 
@@ -51,6 +53,34 @@ std::map<std::string, std::string> read_tracked_versions(const Places& places,
     }
   }
   return versions;
+}
+
+std::vector<std::string> find_in_objects(const Places& places,
+                                         const std::vector<std::string>& paths) {
+  constexpr std::size_t kMostLookedUp = 100;
+  std::map<std::string, std::vector<std::string>> trees;
+  for (const std::string& path : paths) {
+    const std::string tree = work_tree_around(path, places.project);
+    if (!tree.empty() && trees[tree].size() < kMostLookedUp) trees[tree].push_back(path);
+  }
+  std::vector<std::string> held;
+  for (const auto& [tree, files] : trees) {
+    const Repository repository = find_repository(tree);
+    if (repository.common_folder.empty()) continue;
+    GitCall hashing{.words = {"hash-object", "--no-filters", "--stdin-paths"}, .readable = files};
+    for (const std::string& path : files) hashing.input += git_quoted(path) + "\n";
+    try {
+      ScratchGit git(places, repository.common_folder);
+      const std::string types = git.run({{"cat-file", "--batch-check"}, git.run(hashing)});
+      const std::vector<std::string_view> lines = split(types, '\n');
+      for (std::size_t at = 0; at < std::min(lines.size(), files.size()); ++at) {
+        if (lines[at].find(" blob ") != std::string_view::npos) held.push_back(files[at]);
+      }
+    } catch (const Error&) {
+      continue;  // git is missing, or cannot read the repository
+    }
+  }
+  return held;
 }
 
 }  // namespace corral

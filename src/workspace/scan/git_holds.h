@@ -13,6 +13,11 @@ namespace corral {
 std::map<std::string, std::string> read_tracked_versions(const Places& places,
                                                          const std::vector<std::string>& paths);
 
+// Those of the files whose very content is among the objects of the repository around them, as
+// after a stash or an earlier commit. At most 100 files of each repository are looked up.
+std::vector<std::string> find_in_objects(const Places& places,
+                                         const std::vector<std::string>& paths);
+
 // Whether git is at work in the repository around the path.
 bool is_index_locked(const Places& places, const std::string& path);
 

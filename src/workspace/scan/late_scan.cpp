@@ -145,7 +145,7 @@ class LateCoverer {
     if ((!may_matter && !is_marked(file.path)) || needs_no_cover(file)) return;
     const bool is_scanned = scans(file.path);
     if (covered_.contains(name_in_folder(file)) || deny_glob_over(rules_, file.path) != nullptr ||
-        (is_scanned && role_of(name_of(file.path)) != FileRole::Other)) {
+        (is_scanned && role_at(file.path) != FileRole::Other)) {
       judge(file);
     } else if (is_scanned && file.may_have_changed && waiting_.size() < kMostFilesWaiting) {
       waiting_.emplace(file.path, file);
@@ -186,7 +186,7 @@ class LateCoverer {
   }
 
   [[nodiscard]] bool is_marked(const std::string& path) const {
-    return role_of(name_of(path)) != FileRole::Other || deny_glob_over(rules_, path) != nullptr;
+    return role_at(path) != FileRole::Other || deny_glob_over(rules_, path) != nullptr;
   }
 
   // A match that the command may have written stays its own, unless it looks like a secret.

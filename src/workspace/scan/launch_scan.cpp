@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "plan/claims.h"
 #include "workspace/scan/covers.h"
+#include "workspace/scan/git_holds.h"
 #include "workspace/scan/write_times.h"
 
 namespace corral {
@@ -68,6 +69,14 @@ void report_covers(const SecretCovers& covers, const Plan& plan) {
                      shell_quote(from_here(example, plan.places))));
 }
 
+void warn_of_copies_in_git(const SecretCovers& covers, const Places& places) {
+  const std::vector<std::string> held = find_in_objects(places, covers.readable);
+  if (held.empty()) return;
+  report(Error("the command can still read these from git, where a stash or a commit holds them: " +
+                   name_paths(held, places),
+               {{"fix", "change those secrets, or remove them from git's history and stashes"}}));
+}
+
 void report_new_files(const LateScan::Findings& findings, const Places& places, bool quiet) {
   if (!findings.failure.empty()) report("cannot cover new files: " + findings.failure);
   const auto say = [&](std::string_view text, const std::set<std::string>& all) {
@@ -87,6 +96,7 @@ LaunchScan::LaunchScan(Plan& plan, bool quiet)
   SecretCovers covers = cover_secrets(plan, true);
   if (!quiet) report_covers(covers, plan);
   warn_of_secrets("the command can read secrets that git tracks", covers.tracked, plan.places);
+  warn_of_copies_in_git(covers, plan.places);
   covered_ = std::move(covers.files);
 }
 

@@ -62,10 +62,13 @@ bool names_a_secret(std::string_view name) {
   return !only_describes && std::ranges::any_of(words, is_secret_word);
 }
 
-// $NAME, ${NAME}, $(command) or a template's {{ name }}. A password may begin with a dollar sign
-// too.
+// $NAME, ${NAME}, $(command) or a template's {{ name }} or <%= code %>. A password may begin with a
+// dollar sign too.
 bool is_reference(std::string_view value) {
   if (value.starts_with("{{")) return value.ends_with("}}");
+  // Code with a fallback, as in ENV["A"] || "b", may spell a password out.
+  if (value.starts_with("<%"))
+    return value.ends_with("%>") && value.find_first_of("{|,") == kNotFound;
   if (value.starts_with("$(")) return value.ends_with(')');
   if (!value.starts_with('$')) return false;
   if (value.starts_with("${") && value.ends_with('}')) {
@@ -76,9 +79,10 @@ bool is_reference(std::string_view value) {
                      [](char it) { return is_capital(it) || is_digit(it) || it == '_'; });
 }
 
+// "mypass" is in a comment of each database.yml that Rails makes.
 bool gives_nothing_away(std::string_view value) {
   return value.empty() || value == kMaskPlaceholder || is_reference(value) ||
-         is_listed(lowercase(value), "true false yes no on off null none 0 1 { [ {} []");
+         is_listed(lowercase(value), "true false yes no on off null none mypass 0 1 { [ {} []");
 }
 
 // Words change between digits, capitals and small letters seldom, and keys often.

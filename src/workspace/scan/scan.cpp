@@ -10,6 +10,7 @@
 #include <mutex>
 #include <utility>
 
+#include "agent/project_settings.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
@@ -101,10 +102,19 @@ std::vector<SecretMatch> find_git_credentials(std::string_view text) {
   return matches;
 }
 
-std::vector<SecretMatch> matches_in(const TextWindows& window, FileRole role) {
+std::vector<SecretMatch> matches_in(const TextWindows& window, const std::string& path,
+                                    FileRole role) {
   if (role == FileRole::GitConfig) return find_git_credentials(window.text);
   std::vector<SecretMatch> matches = find_secrets(window.text, window.from, window.to);
   if (window.from > 0 || role == FileRole::Other) return matches;
+  if (role == FileRole::AgentSettings) {
+    const auto masked = mask_project_settings(path, window.text);
+    if (!masked) return matches_in(window, path, FileRole::Settings);
+    if (!matches.empty() || masked->values.empty()) return matches;
+    // The file may spell it with escapes.
+    const std::size_t at = window.text.find(masked->values.front());
+    return {{at == std::string_view::npos ? 0 : at, "credential in an agent's settings"}};
+  }
   std::size_t offset = role == FileRole::Env ? find_env_value(window.text) : std::string_view::npos;
   if (offset == std::string_view::npos && matches.empty()) {
     std::vector<TextSpan> spans = find_credentials(window.text, role);
@@ -246,7 +256,7 @@ class Scanner {
     while (found < ScanResult::kMaxInOneFile && !must_stop() && window.advance()) {
       std::uint64_t line = window.lines_before + 1;
       std::size_t counted = 0;
-      for (const SecretMatch& match : matches_in(window, role)) {
+      for (const SecretMatch& match : matches_in(window, path, role)) {
         line += std::ranges::count(window.text.substr(counted, match.offset - counted), '\n');
         counted = match.offset;
         if (++found <= ScanResult::kMaxInOneFile) add({path, line, match.kind, role});
@@ -271,6 +281,7 @@ ScanRequest request_for_project(const std::string& project) {
 }
 
 FileRole role_at(const std::string& path) {
+  if (is_project_settings(path)) return FileRole::AgentSettings;
   const std::string_view name = name_of(path);
   if (name != "config" && name != "config.worktree") return role_of(name);
   const std::string_view folder = parent_of(path);

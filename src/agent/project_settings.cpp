@@ -1,0 +1,73 @@
+#include "agent/project_settings.h"
+
+#include <algorithm>
+
+#include "agent/masking.h"
+#include "agent/settings_tree.h"
+#include "base/text.h"
+#include "policy/agents.h"
+
+namespace corral {
+namespace {
+
+struct ProjectSettingsName {
+  std::string ending;  // of its path
+  std::string_view agent;
+};
+
+// Searched as text, so that a project with no such file has no profile parsed for it.
+std::vector<ProjectSettingsName> list_project_settings() {
+  constexpr std::string_view kKey = "\nproject_settings:";
+  std::vector<ProjectSettingsName> names;
+  for (const EmbeddedFile& profile : agent_profiles()) {
+    const std::size_t at = profile.text.find(kKey);
+    if (at == std::string_view::npos) continue;
+    std::string_view list = trim(profile.text.substr(at + kKey.size()));
+    list = list.starts_with('[') ? list.substr(1, list.find(']') - 1)
+                                 : list.substr(0, list.find('\n'));
+    for (const std::string_view name : split(list, ',')) {
+      names.push_back({std::string("/").append(trim(name)), profile.name});
+    }
+  }
+  return names;
+}
+
+std::string_view agent_that_reads(std::string_view path) {
+  static const std::vector<ProjectSettingsName> kNames = list_project_settings();
+  const auto name = std::ranges::find_if(
+      kNames, [&](const ProjectSettingsName& each) { return path.ends_with(each.ending); });
+  return name == kNames.end() ? std::string_view() : name->agent;
+}
+
+void list_changed_values(const ValueTree& before, const ValueTree& after,
+                         std::vector<std::string>& values) {
+  if (before.text != after.text) values.push_back(before.text);
+  for (std::size_t at = 0; at < before.children.size(); ++at) {
+    list_changed_values(before.children[at], after.children.at(at), values);
+  }
+}
+
+}  // namespace
+
+bool is_project_settings(std::string_view path) {
+  return !agent_that_reads(path).empty();
+}
+
+std::optional<MaskedSettingsFile> mask_project_settings(std::string_view path,
+                                                        std::string_view text) try {
+  const SettingsFormat format = settings_format(path, text);
+  const ValueTree original = parse_settings(format, text, {});
+  // Behind a link the file may have any name, and its values are then judged by theirs.
+  const std::string agent(agent_that_reads(path));
+  const AgentProfile profile = agent.empty() ? AgentProfile() : read_agent_profile({agent, {}}, {});
+  ValueTree settings = original;
+  mask_settings(settings, profile.fields);
+  MaskedSettingsFile masked;
+  list_changed_values(original, settings, masked.values);
+  masked.text = masked.values.empty() ? std::string(text) : write_settings(format, settings);
+  return masked;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+}  // namespace corral
