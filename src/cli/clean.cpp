@@ -58,10 +58,11 @@ void clean_reviews(const std::vector<std::string>& projects, bool all, bool may_
     const std::string reviews = reviews_folder(project);
     const std::string applies = applied_folder(project);
     if (access(reviews.c_str(), F_OK) < 0 && access(applies.c_str(), F_OK) < 0) continue;
-    for (const Review& review : pending_reviews(project)) {
+    for (const Review& review : list_reviews(project)) {
+      if (!review.is_pending()) continue;
       const std::string what =
           fmt::format("review {} of {}{}", review.title(), review.project().path,
-                      has_entry(review.project().path) ? "" : " (deleted or moved)");
+                      review.is_stranded() ? " (deleted or moved)" : "");
       if (!review.is_in_use() && (with_pending || (may_ask && can_ask_user() &&
                                                    ask_user("discard the pending changes in " +
                                                             what + "?") == UserAnswer::Yes))) {

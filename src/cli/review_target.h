@@ -34,6 +34,7 @@ struct ReviewTarget {
 // For a user who finds nothing pending, and may have moved the project to another disk.
 void mention_stranded_review(const Places& places);
 
+// Not those of an earlier folder at the project's path.
 std::vector<Review> pending_reviews(const std::string& project_state);
 
 }  // namespace corral

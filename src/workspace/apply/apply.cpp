@@ -7,7 +7,6 @@
 #include <set>
 
 #include "base/files.h"
-#include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -55,14 +54,26 @@ void make_whole(const std::vector<FileChange>& changes, ChangeChoice& chosen) {
   }
 }
 
+bool goes_with_branch(const FileChange& change, const NamedPaths& named) {
+  return change.stays_on_branch && named.is_all();
+}
+
 ChangeChoice choose_changes(const std::vector<FileChange>& changes, const NamedPaths& named) {
   ChangeChoice chosen;
   for (const FileChange& change : changes) {
     const bool is_held = change.hold && !change.is_container;
-    chosen.push_back(is_held ? named.names(change.path, *change.hold) : named.covers(change.path));
+    chosen.push_back(
+        !goes_with_branch(change, named) &&
+        (is_held ? named.names(change.path, *change.hold) : named.covers(change.path)));
   }
   make_whole(changes, chosen);
   return chosen;
+}
+
+void note_applied(const StageLayer& layer, const FileChange& change, ApplyDraft& draft) {
+  ByteWriter base;
+  change.staged.write(base);
+  draft.ledger[ledger_file_key(layer, change.path)] = base.bytes();
 }
 
 void add_file_step(const StageLayer& layer, const StagedTree& tree, FileChange& change,
@@ -89,9 +100,41 @@ void add_file_step(const StageLayer& layer, const StagedTree& tree, FileChange& 
     if (staged.is_file() && staged.links > 1 && may_share) step.link_group = staged.inode;
   }
   draft.steps.push_back(std::move(step));
-  ByteWriter base;
-  staged.write(base);
-  draft.ledger[ledger_file_key(layer, change.path)] = base.bytes();
+  note_applied(layer, change, draft);
+}
+
+void describe_file(const FileChange& change, ApplyDraft& draft) {
+  if (change.may_revive_edit) {
+    draft.lines.push_back(
+        fmt::format("check {}: if the run read an edit that you made meanwhile and have taken "
+                    "back, it is there again",
+                    change.path));
+  } else if (change.merged) {
+    draft.lines.push_back("merged your edits to " + change.path);
+  }
+  if (change.hold && change.hold->kind == Hold::Kind::Masked)
+    draft.lines.push_back(change.path + " has placeholders, and not your credentials");
+}
+
+// Gives how many files it changes.
+std::size_t add_project_steps(PendingChanges& pending, const ChangeChoice& chosen,
+                              const NamedPaths& named, ApplyDraft& draft) {
+  std::size_t files = 0;
+  const StageLayer& layer = pending.review.project();
+  for (std::size_t index = 0; index < chosen.size(); ++index) {
+    FileChange& change = pending.files.changes[index];
+    if (chosen[index]) {
+      add_file_step(layer, pending.tree, change, draft);
+      describe_file(change, draft);
+      files += change.is_container ? 0 : 1;
+    } else if (goes_with_branch(change, named)) {
+      digest_at(pending.tree.stage(), change.path, change.staged);
+      note_applied(layer, change, draft);
+    } else {
+      draft.leaves_something = true;
+    }
+  }
+  return files;
 }
 
 // The caches and the agent's state. Where another run has changed the same file, this one wins.
@@ -141,7 +184,8 @@ void report_left(const PendingChanges& pending, const ChangeChoice& chosen,
   std::map<std::string, Hold> held;
   for (std::size_t index = 0; index < chosen.size(); ++index) {
     const FileChange& change = pending.files.changes[index];
-    if (chosen[index] || !change.hold || change.is_container || !named.covers(change.path))
+    if (chosen[index] || !change.hold || change.is_container || !named.covers(change.path) ||
+        goes_with_branch(change, named))
       continue;
     held.emplace(change.hold->folds() ? change.hold->root : change.path, *change.hold);
   }
@@ -202,19 +246,11 @@ int apply_review(const Places& places, Review review, const NamedPaths& named, b
   if (!review.is_settled) settle_review(review);
   PendingChanges pending(places, review);
   pending.require(named);
-  std::vector<FileChange>& changes = pending.files.changes;
-  const ChangeChoice chosen = choose_changes(changes, named);
+  const ChangeChoice chosen = choose_changes(pending.files.changes, named);
   if (report_conflicts(pending, chosen, overwrite)) return kExitConflict;
 
   ApplyDraft draft{.ledger = pending.ledger};
-  std::size_t files = 0;
-  for (std::size_t index = 0; index < changes.size(); ++index) {
-    if (chosen[index]) add_file_step(review.project(), pending.tree, changes[index], draft);
-    if (chosen[index] && changes[index].merged)
-      draft.lines.push_back("merged your edits to " + changes[index].path);
-    files += chosen[index] && !changes[index].is_container ? 1 : 0;
-    draft.leaves_something |= !chosen[index];
-  }
+  std::size_t files = add_project_steps(pending, chosen, named, draft);
   carry_commits(pending, named, draft);
   keep_ignored_held(pending, chosen, draft);
   settle_times(pending, named, draft);
@@ -231,7 +267,7 @@ int apply_review(const Places& places, Review review, const NamedPaths& named, b
     lock.commit(std::move(journal));
     for (const std::string& line : draft.lines) report(line);
     report(fmt::format("applied {} of review {}; to take it back: corral undo",
-                       count_of(files, "change"), review.title()));
+                       describe_amount(files, draft.refs), review.title()));
     forget_old_applies(lock, places.project_state, kKeptApplies);
   }
   if (is_whole) report_not_kept(pending);

@@ -153,6 +153,7 @@ class CommitCarrier {
     tips_.push_back(ref.goes_aside() ? ref.staged : ref.target);
     draft_.ledger[(ref.is_held ? "side:" : "ref:") + ref.ledger_name()] = ref.staged;
     draft_.lines.push_back(describe_ref(ref));
+    draft_.refs.push_back(ref.goes_aside() ? side : ref.name);
   }
 
   // The list of stashes is the reflog of one ref.
@@ -195,6 +196,7 @@ class CommitCarrier {
     write_ref("HEAD", commits_.head);
     draft_.ledger["ref:HEAD"] = commits_.head;
     draft_.lines.push_back("switched to " + branch_of_head(commits_.head));
+    draft_.refs.push_back(commits_.head);
   }
 
   void write_ref(const std::string& name, const std::string& value) {

@@ -13,6 +13,7 @@ struct ApplyDraft {
   std::vector<JournalStep> steps;
   TextMap ledger;
   std::vector<std::string> lines;  // for the user, once it has happened
+  std::vector<std::string> refs;   // as describe_amount() takes them
   bool leaves_something = false;
   std::string head;  // as in a Journal
 };

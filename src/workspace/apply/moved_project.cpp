@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <set>
 
 #include "base/files.h"
 #include "base/report.h"
 #include "base/resolve.h"
 #include "git/repository.h"
+#include "host/find_places.h"
 #include "plan/staging.h"
 #include "record/store.h"
 #include "workspace/apply/held_signals.h"
@@ -39,7 +41,7 @@ bool has_file_of(const Review& review, const std::string& project) {
 bool belongs_here(const Review& review, const Places& places, const std::string& identity) {
   if (review.project().path == places.project) return false;
   if (!review.identity.empty()) return review.identity == identity;
-  return !has_entry(review.project().path) && has_file_of(review, places.project);
+  return review.is_stranded() && has_file_of(review, places.project);
 }
 
 std::string review_of_apply(const std::string& folder) {
@@ -138,20 +140,18 @@ class ProjectMove {
   Repository repository_;
 };
 
-}  // namespace
-
-void adopt_moved_reviews(const Places& places, std::string_view named) {
+void take_reviews(const Places& places, std::string_view named) {
   const std::string identity = identity_of_folder(places.project);
   const bool is_ours = find_review(places.project_state, named).has_value();
   for (const std::string& state : list_projects(places)) {
+    const bool is_own_state = state == places.project_state;
     std::vector<Review> moved;
     bool is_same_folder = true;
     for (Review& review : list_sound_reviews(state)) {
       const bool is_named =
-          !is_ours && !named.empty() && review.id() == named && !has_entry(review.project().path);
-      const bool is_here =
-          belongs_here(review, places, identity) ||
-          (state == places.project_state && review.project().path != places.project);
+          (!is_ours || is_own_state) && review.id() == named && review.is_stranded();
+      const bool is_here = belongs_here(review, places, identity) ||
+                           (is_own_state && review.project().path != places.project);
       if ((!is_here && !is_named) || review.is_in_use()) continue;
       is_same_folder = is_same_folder && is_here;
       moved.push_back(std::move(review));
@@ -161,8 +161,42 @@ void adopt_moved_reviews(const Places& places, std::string_view named) {
     // A new project at the old path has taken over the home.
     ProjectMove(places, state, moved.front())
         .carry_out(moved, is_same_folder && !has_entry(old_path));
-    report(fmt::format("this project was at {}, and its reviews have followed it", old_path));
+    report(old_path == places.project
+               ? fmt::format("review {} now belongs to this folder", moved.front().title())
+               : fmt::format("the project at {} was at {}, and its reviews have followed it",
+                             places.project, old_path));
   }
+}
+
+void send_after_renamed_folders(const Places& places) {
+  std::set<std::string> identities;
+  for (const Review& review : list_sound_reviews(places.project_state)) {
+    if (review.is_displaced()) identities.insert(review.identity);
+  }
+  for (const std::string& identity : identities) {
+    const std::string folder = find_folder_beside(places.project, identity);
+    if (!folder.empty()) take_reviews(with_project(places, folder), "");
+  }
+}
+
+void mention_displaced_reviews(const Places& places) {
+  for (const Review& review : list_sound_reviews(places.project_state)) {
+    if (!review.is_displaced() || !review.is_pending()) continue;
+    report(
+        Error(fmt::format("review {} is pending for an earlier folder at {}, not for this one",
+                          review.title(), places.project),
+              {{"if that was moved, in its new place", "corral diff"},
+               {"if this is that project, cloned again or restored", "corral diff " + review.id()},
+               {"or drop it", "corral discard " + review.id()}}));
+  }
+}
+
+}  // namespace
+
+void adopt_moved_reviews(const Places& places, std::string_view named) {
+  send_after_renamed_folders(places);
+  take_reviews(places, named);
+  mention_displaced_reviews(places);
 }
 
 std::vector<Review> list_stranded_reviews(const Places& places) {

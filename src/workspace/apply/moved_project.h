@@ -13,7 +13,7 @@ namespace corral {
 
 // Takes over the reviews that were made of this folder under another path, with what undo needs.
 // A copy of a project is another folder, so its review comes only if `named` is its id and
-// its own folder is gone.
+// its own folder is gone. Those of an earlier folder at this path are sent after it, or reported.
 void adopt_moved_reviews(const Places& places, std::string_view named = "");
 
 // The pending reviews of projects that are gone.

@@ -15,15 +15,31 @@
 #include "workspace/apply/steps.h"
 #include "workspace/apply/times.h"
 #include "workspace/git/index.h"
+#include "workspace/stage/project_identity.h"
 
 namespace corral {
 namespace {
 
+bool was_in_other_folder(const Places& places, const Journal& journal) {
+  if (const auto review = find_review(places.project_state, journal.review))
+    return review->is_displaced();
+  const Fd folder = make_folders(journal.folder);
+  return is_other_folder(places.project, "", entry_in(folder.get(), "journal").modified);
+}
+
 Journal find_apply(const Places& places, const std::string& review_id) {
   const std::vector<std::string> applies = list_applies(places.project_state);
+  std::string displaced;
   for (auto folder = applies.rbegin(); folder != applies.rend(); ++folder) {
     auto journal = Journal::load(*folder, "journal");
-    if (journal && (review_id.empty() || journal->review == review_id)) return std::move(*journal);
+    if (!journal || (!review_id.empty() && journal->review != review_id)) continue;
+    if (!review_id.empty() || !was_in_other_folder(places, *journal)) return std::move(*journal);
+    if (displaced.empty()) displaced = journal->review;
+  }
+  if (!displaced.empty()) {
+    throw Error("the last apply was to an earlier folder at this path, not to this one",
+                {{"if that was moved, in its new place", "corral undo"},
+                 {"if this is that project, restored", "corral undo " + displaced}});
   }
   throw Error(review_id.empty() ? "this project has no apply to undo"
                                 : "review " + review_id + " has no apply to undo");

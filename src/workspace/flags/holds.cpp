@@ -11,6 +11,7 @@
 #include "policy/glob.h"
 #include "record/json.h"
 #include "workspace/entry.h"
+#include "workspace/scan/placeholders.h"
 
 namespace corral {
 namespace {
@@ -62,6 +63,24 @@ bool changes_install_hooks(const std::string& path, const FileVersion& before,
   return !hooks || (!hooks->empty() && hooks != install_hooks(before));
 }
 
+std::size_t count_placeholders(const FileVersion& version) {
+  if (!version.exists || version.is_link) return 0;
+  const std::string text = version.content().value_or("");
+  std::size_t count = 0;
+  for (std::size_t at = text.find(kMaskPlaceholder); at != std::string::npos;
+       at = text.find(kMaskPlaceholder, at + 1)) {
+    ++count;
+  }
+  return count;
+}
+
+// The real file is never put in its place: a run could then have a secret copied to where it is
+// published or read.
+bool gains_placeholders(const FileVersion& before, const FileVersion& after) {
+  const std::size_t count = count_placeholders(after);
+  return count > 0 && count > count_placeholders(before);
+}
+
 bool is_git_setting_name(const std::string& part) {
   static const std::vector<std::string_view> kNames = guarded_entries("git/");
   return std::ranges::count(kNames, fold_case(last_name(part))) > 0;
@@ -103,18 +122,20 @@ bool leads_to_listed(const std::string& path, const std::vector<std::string_view
 }  // namespace
 
 std::string_view Hold::word() const {
-  constexpr std::array kWords = {"guarded",      "install-script", "ci-workflow",
-                                 "outward-link", "ignored",        "repository"};
+  constexpr std::array kWords = {"guarded", "install-script", "ci-workflow", "outward-link",
+                                 "masked",  "ignored",        "repository"};
   return kWords.at(static_cast<std::size_t>(kind));
 }
 
 std::string_view Hold::text() const {
-  constexpr std::array kTexts = {"guarded: the host runs or obeys it",
-                                 "a package install script",
-                                 "a CI workflow",
-                                 "a link that leaves the project",
-                                 "git-ignored",
-                                 "git's own files"};
+  constexpr std::array kTexts = {
+      "guarded: the host runs or obeys it",
+      "a package install script",
+      "a CI workflow",
+      "a link that leaves the project",
+      "a copy of a masked file: it has placeholders, and your real file stays where it was",
+      "git-ignored",
+      "git's own files"};
   return kTexts.at(static_cast<std::size_t>(kind));
 }
 
@@ -178,6 +199,8 @@ std::optional<Hold> HoldRules::judge(const std::string& path, const FileVersion&
   if (after.is_link) {
     if (auto hold = judge_link(path, after.content().value_or("/"))) return hold;
   }
+  if ((ignored_root.empty() || ignored_root == path) && gains_placeholders(before, after))
+    return Hold{Hold::Kind::Masked, path};
   if (!ignored_root.empty()) return Hold{Hold::Kind::Ignored, ignored_root};
   if (std::string root = topmost_listed(path, kInstallers); !root.empty() && after.exists) {
     return Hold{Hold::Kind::InstallScript, root};

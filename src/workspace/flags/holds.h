@@ -17,6 +17,7 @@ struct Hold {
     InstallScript,
     Workflow,
     OutwardLink,
+    Masked,
     Ignored,
     Repository
   };

@@ -61,8 +61,18 @@ class RefComparison {
       follow_switch(head);
       moved.erase("HEAD");
     }
+    if (const std::string head = value_or_empty(pair_.staged_refs, "HEAD");
+        head.starts_with(kSymbolicRef) && found_.head.empty() &&
+        head != value_or_empty(found_.host, "HEAD")) {
+      found_.left_branch = head.substr(kSymbolicRef.size());
+    }
     const std::vector<ReflogEntry> stashes = find_new_stashes(pair_, ledger_);
-    const std::vector<std::string> left = left_commits(pair_, ledger_);
+    std::vector<std::string> left = left_commits(pair_, ledger_);
+    // The host could neither finish nor abort what has taken HEAD off its branch.
+    if (moved.contains("HEAD") && is_detached_by_stopped_operation(pair_)) {
+      const std::string id = moved.extract("HEAD").mapped();
+      if (!ledger_.contains("ref:" + id) && std::ranges::count(left, id) == 0) left.push_back(id);
+    }
     std::vector<std::string> loose = left;
     for (const ReflogEntry& stash : stashes) loose.push_back(stash.new_id);
     if (!moved.empty() || !loose.empty()) import(moved, loose);
@@ -80,7 +90,7 @@ class RefComparison {
       return;
     }
     found_.not_carried.push_back(fmt::format(
-        "the run's switch to {}, as {}; its files arrive on the branch that you are on",
+        "the run's switch to {}, as {}; you stay on your branch",
         RefChange{head.substr(kSymbolicRef.size())}.short_name(),
         is_taken ? "another work tree has it" : "you have committed or switched since"));
   }
@@ -206,6 +216,9 @@ class RefComparison {
                    find_shown_through(review_, git_, base, ours, change.staged);
                !path.empty()) {
       change.obstacle = "it took in the " + path + " that you had checked out during the run";
+    } else if (const std::string undone = find_undone(review_, git_, base, ours, change.staged);
+               !undone.empty()) {
+      change.obstacle = "it would undo what you committed to " + undone + " during the review";
     } else if (counts.starts_with("0\t")) {
       change.how = RefChange::How::Advance;
     } else if (!user_moved) {
@@ -299,14 +312,16 @@ GitWork find_git_work(const Review& review, const Places& places, bool has_file_
   if (git_place_of(review).layer == nullptr) return {};
   const RepositoryPair pair(review);
   const TextMap ledger = read_ledger(review);
-  GitWork work{!moved_refs(review, ledger, pair.staged_refs, pair.host_refs).empty() ||
-                   !find_new_stashes(pair, ledger).empty() || !left_commits(pair, ledger).empty(),
-               describe_not_carried(pair, ledger)};
-  if (work.has_commits || has_file_changes) return work;
+  GitWork work{.not_carried = describe_not_carried(pair, ledger)};
+  for (const auto& [name, value] : moved_refs(review, ledger, pair.staged_refs, pair.host_refs))
+    work.refs.push_back(value.starts_with(kSymbolicRef) ? value : name);
+  work.refs.insert(work.refs.end(), find_new_stashes(pair, ledger).size(), kStashRef);
+  work.refs.insert(work.refs.end(), left_commits(pair, ledger).size(), "HEAD");
+  if (!work.refs.empty() || has_file_changes) return work;
   ScratchGit git(places, review.common_folder);
   const StagedInGit staged = find_staged_in_git(pair, StagedTree(review, review.project()), git);
-  work.has_commits = !staged.commit.empty();
-  if (staged.files > 0 && !work.has_commits) work.not_carried.push_back(describe_staging(staged));
+  if (!staged.commit.empty()) work.refs.emplace_back("refs/index");
+  if (staged.files > 0 && work.refs.empty()) work.not_carried.push_back(describe_staging(staged));
   return work;
 }
 

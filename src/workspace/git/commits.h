@@ -23,8 +23,9 @@ struct RefChange {
   bool is_held = false;  // it arrives there until its held paths have been named
   // A stash, or a commit that no ref of the run's names. Several can have one `name`.
   bool is_loose = false;
-  std::string message;  // of a stash
-  std::string side;     // the side branch or tag, in full
+  std::string message;               // of a stash
+  std::string side;                  // the side branch or tag, in full
+  std::size_t files_only_there = 0;  // changed files that do not reach the user's work tree
 
   [[nodiscard]] bool goes_aside() const { return is_held || !obstacle.empty(); }
   [[nodiscard]] std::string short_name() const;
@@ -34,8 +35,9 @@ struct RefChange {
 struct CommitChanges {
   TextMap host;  // its refs
   std::vector<RefChange> refs;
-  std::string head;     // "ref: NAME" if the run changed branch and the user has not moved on
-  std::string problem;  // why nothing can be brought across
+  std::string head;         // "ref: NAME" if the run changed branch and the user has not moved on
+  std::string left_branch;  // the one that the run ended on, if the user is not to be on it
+  std::string problem;      // why nothing can be brought across
   std::vector<std::string> not_carried;  // in words for the user
 };
 
@@ -44,7 +46,7 @@ CommitChanges compare_refs(const Review& review, const TextMap& ledger, const St
 
 // For the end of a run. It asks git only if nothing else shows that the run has used it.
 struct GitWork {
-  bool has_commits = false;
+  std::vector<std::string> refs;  // as describe_amount() takes them
   std::vector<std::string> not_carried;
 };
 

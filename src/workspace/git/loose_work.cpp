@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <set>
 
+#include "base/files.h"
 #include "base/numbers.h"
 #include "base/resolve.h"
 #include "base/text.h"
@@ -182,10 +184,36 @@ StagedInGit find_staged_in_git(const RepositoryPair& pair, const StagedTree& pro
   return {changes.size(), std::string(trim(ask(commit)))};
 }
 
+bool is_detached_by_stopped_operation(const RepositoryPair& pair) {
+  return std::ranges::any_of(
+      std::array{"rebase-merge", "rebase-apply", "BISECT_LOG"}, [&](const char* name) {
+        const std::string path = join_path(pair.place.own, name);
+        return pair.staged.entry(path).exists() && !pair.host.entry(path).exists();
+      });
+}
+
+TextMap find_lost_work_trees(const Review& review, const StagedTree& tree, const GitPlace& place) {
+  TextMap lost;
+  const std::string all = join_path(place.common, "worktrees");
+  for (const std::string& name : tree.names(all)) {
+    const std::string folder = join_path(all, name);
+    if (entry_at(tree.host(), folder).exists()) continue;
+    const std::string link(trim(tree.content(join_path(folder, "gitdir"), PATH_MAX).value_or("")));
+    if (link.starts_with('/') && !is_within(link, review.project().path) && !has_entry(link))
+      lost[folder] = folder_of(link);
+  }
+  return lost;
+}
+
 std::vector<std::string> describe_not_carried(const RepositoryPair& pair, const TextMap& ledger) {
   std::vector<std::string> notes;
   describe_stopped(pair, notes);
   describe_refs(pair, ledger, notes);
+  for (const auto& [folder, path] : find_lost_work_trees(pair.review, pair.staged, pair.place)) {
+    notes.push_back(fmt::format(
+        "the run's work tree at {}, which went with the run: only commits on a branch arrive",
+        path));
+  }
   const std::set<std::string> staged = stash_ids(pair.staged, pair.place);
   const std::set<std::string> host = stash_ids(pair.host, pair.place);
   for (const std::string& id : pair.review.stashes) {

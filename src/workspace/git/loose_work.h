@@ -40,6 +40,13 @@ struct StagedInGit {
 StagedInGit find_staged_in_git(const RepositoryPair& pair, const StagedTree& project,
                                ScratchGit& git);
 
+// Whether a rebase or bisection of the runs has stopped, and so has HEAD on no branch.
+bool is_detached_by_stopped_operation(const RepositoryPair& pair);
+
+// The work trees that the runs made in places that have gone with them, such as their own /tmp:
+// git's folder for each, within the tree, to that place.
+TextMap find_lost_work_trees(const Review& review, const StagedTree& tree, const GitPlace& place);
+
 // What no apply brings across, each in words for the user.
 std::vector<std::string> describe_not_carried(const RepositoryPair& pair, const TextMap& ledger);
 

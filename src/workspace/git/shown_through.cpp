@@ -1,8 +1,10 @@
 #include "workspace/git/shown_through.h"
 
+#include <map>
 #include <optional>
 #include <set>
 
+#include "base/text.h"
 #include "workspace/git/history.h"
 #include "workspace/git/output.h"
 #include "workspace/git/text_merge.h"
@@ -11,6 +13,11 @@ namespace corral {
 namespace {
 
 using BlobOrNone = std::optional<std::string>;
+
+BlobOrNone blob_among(const TextMap& blobs, const std::string& name) {
+  const auto found = blobs.find(name);
+  return found == blobs.end() ? BlobOrNone() : found->second;
+}
 
 bool has_changes_of(ScratchGit& git, const BlobOrNone& base, const BlobOrNone& version,
                     const BlobOrNone& text) {
@@ -39,8 +46,7 @@ std::string find_shown_through(const Review& review, ScratchGit& git, const std:
   for (const std::string& commit : shown) {
     for (const CommittedChange& change : changes) {
       const auto in = [&](const std::string& tree) {
-        const auto found = blobs.find(tree + ":" + change.path);
-        return found == blobs.end() ? BlobOrNone() : found->second;
+        return blob_among(blobs, tree + ":" + change.path);
       };
       if (in(commit) == in(base) || has_changes_of(git, in(base), in(commit), in(ours)) ||
           !has_changes_of(git, in(base), in(commit), in(theirs))) {
@@ -49,6 +55,33 @@ std::string find_shown_through(const Review& review, ScratchGit& git, const std:
       // The run has merged that commit, and so meant to have it.
       if (is_ancestor(git, commit, theirs) && !is_ancestor(git, commit, base)) break;
       return change.path;
+    }
+  }
+  return "";
+}
+
+std::string find_undone(const Review& review, ScratchGit& git, const std::string& base,
+                        const std::string& ours, const std::string& theirs) {
+  if (review.has_snapshot || review.project().is_copy || ours == base) return "";
+  const std::string fork(trim(git.attempt({{"merge-base", ours, theirs}}).output));
+  if (fork.empty() || fork == base || (!base.empty() && !is_ancestor(git, base, fork))) return "";
+  std::vector<CommitLine> none;
+  std::vector<CommittedChange> users;
+  std::vector<CommittedChange> runs;
+  parse_raw_changes(git.run({{"diff-tree", "-r", "-z", "--no-renames",
+                              base.empty() ? empty_tree(git) : base, fork}}),
+                    none, users);
+  parse_raw_changes(git.run({{"diff-tree", "-r", "-z", "--no-renames", fork, theirs}}), none, runs);
+  std::map<std::string, CommittedVersion> ended;
+  for (const CommittedChange& change : runs) ended[change.path] = change.after;
+  for (const auto& [path, before, after] : users) {
+    const auto last = ended.find(path);
+    if (last == ended.end()) continue;
+    if (last->second.id == before.id) return path;
+    const TextMap blobs = git.read_objects({before.id, after.id, last->second.id});
+    if (!has_changes_of(git, blob_among(blobs, before.id), blob_among(blobs, after.id),
+                        blob_among(blobs, last->second.id))) {
+      return path;
     }
   }
   return "";

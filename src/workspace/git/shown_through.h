@@ -14,4 +14,9 @@ namespace corral {
 std::string find_shown_through(const Review& review, ScratchGit& git, const std::string& base,
                                const std::string& ours, const std::string& theirs);
 
+// Without a snapshot, a run saw the user's later commits with its own older index. This gives a
+// path in which `theirs` builds on such a commit and undoes it; or empty text.
+std::string find_undone(const Review& review, ScratchGit& git, const std::string& base,
+                        const std::string& ours, const std::string& theirs);
+
 }  // namespace corral

@@ -129,6 +129,7 @@ void print_notes(const DiffView& view, DiffPrinter& printer) {
   std::vector<std::string> merged;
   std::vector<std::string> others;
   for (const FileChange* change : view.shown) {
+    if (change->stays_on_branch) continue;
     if (!change->conflict.empty()) conflicts.push_back(change->path + ": " + change->conflict);
     if (change->merged) merged.push_back(change->path);
     if (change->host.is_file() && change->host.links > 1 && change->staged.exists())

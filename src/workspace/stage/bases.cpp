@@ -7,6 +7,7 @@
 #include "plan/staging.h"
 #include "workspace/flags/holds.h"
 #include "workspace/git/reflog.h"
+#include "workspace/git/scratch_git.h"
 
 namespace corral {
 namespace {
@@ -69,6 +70,7 @@ class BaseKeeper {
  private:
   void keep(const BasedPath& found, StageBase& base) {
     const std::string& path = found.path;
+    keep_users_edit(found, base);
     const bool is_on_host = base.is_known && found.host.is_unedited(base.entry) &&
                             (base.entry.digest == 0 || found.host.changed == base.entry.changed);
     if (!found.staged.has_content()) {
@@ -84,6 +86,18 @@ class BaseKeeper {
     } else {
       keep_from(tree_.host(), path, base.entry);
     }
+  }
+
+  // It showed through the overlay, and the user may yet take it back.
+  void keep_users_edit(const BasedPath& found, const StageBase& base) {
+    if (!is_project_ || base.is_known || review_.is_settled ||
+        base.run + 1 != review_.runs.size() || !found.host.is_file() || !found.staged.is_file()) {
+      return;
+    }
+    const auto edit = found.host.changed <= found.staged.changed ? Originals::Edit::Earlier
+                                                                 : Originals::Edit::Later;
+    if (const auto content = content_at(tree_.host(), found.path, kMaxInspectedBytes))
+      originals_.keep_edit(found.path, base.run, edit, *content);
   }
 
   void keep_from(int top, const std::string& path, TreeEntry& entry) {

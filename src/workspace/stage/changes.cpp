@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "workspace/flags/leads.h"
 #include "workspace/git/ignored.h"
+#include "workspace/git/loose_work.h"
 #include "workspace/git/refs.h"
 #include "workspace/stage/merges.h"
 
@@ -91,6 +92,20 @@ void drop_refreshed_indexes(const Review& review, std::vector<FileChange>& chang
   if (std::ranges::none_of(changes, matters)) std::erase_if(changes, is_gits);
 }
 
+void drop_lost_work_trees(const Review& review, const StagedTree& tree,
+                          std::vector<FileChange>& changes) {
+  const GitPlace place = git_place_of(review);
+  if (place.layer != &review.project()) return;
+  const TextMap lost = find_lost_work_trees(review, tree, place);
+  if (lost.empty()) return;
+  const std::string all = join_path(place.common, "worktrees");
+  const bool is_every_one = lost.size() == tree.names(all).size();
+  std::erase_if(changes, [&](const FileChange& change) {
+    const auto is_around = [&](const auto& one) { return is_within(change.path, one.first); };
+    return (is_every_one && change.path == all) || std::ranges::any_of(lost, is_around);
+  });
+}
+
 // The run has given such a file a second name, so both are to arrive as one file.
 std::set<std::uint64_t> find_linked_to_new_names(const std::vector<BasedPath>& touched) {
   std::set<std::uint64_t> inodes;
@@ -140,7 +155,10 @@ FileChanges compare_layer(const Review& review, const StageLayer& layer, const S
     const std::uint32_t mode = path.staged.usable_mode();
     found.changes.push_back({std::move(path), std::move(conflict), std::nullopt, mode});
   }
-  if (&layer == &review.project()) drop_refreshed_indexes(review, found.changes);
+  if (&layer == &review.project()) {
+    drop_lost_work_trees(review, tree, found.changes);
+    drop_refreshed_indexes(review, found.changes);
+  }
   settle_folders(found.changes);
   return found;
 }

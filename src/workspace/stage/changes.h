@@ -18,6 +18,8 @@ struct FileChange : BasedPath {
   std::uint32_t mode = 0;             // that it gets
   bool is_container = false;          // a folder that only comes or goes with what it holds
   std::optional<Hold> hold;
+  bool may_revive_edit = false;  // one that the user made during the run, and has taken back
+  bool stays_on_branch = false;  // it is all in the commits of a branch that the user is not on
 
   [[nodiscard]] FileVersion before(const StagedTree& tree) const;
   [[nodiscard]] FileVersion after(const StagedTree& tree) const;

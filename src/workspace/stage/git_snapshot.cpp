@@ -5,6 +5,7 @@
 #include <array>
 #include <set>
 
+#include "base/files.h"
 #include "base/git_names.h"
 #include "base/text.h"
 #include "plan/staging.h"
@@ -29,6 +30,7 @@ constexpr std::array kOwnGitState = {
 // git packs a ref before it removes the loose one, so in this order none is missed.
 constexpr std::array kCommonGitState = {"refs", "packed-refs", kStashLog};
 constexpr int kMaxSubmoduleDepth = 8;
+constexpr std::size_t kMaxIndexBytes = 1 << 30;
 
 // A submodule's commits come across as files, so these make a commit on both sides a conflict.
 void freeze_submodules(const StagedTree& tree, const std::string& folder, StageBases& bases,
@@ -91,6 +93,29 @@ void snapshot_repository(Review& review) {
   for (const ReflogEntry& stash : read_stashes(tree, place)) review.stashes.push_back(stash.new_id);
 }
 
+void snapshot_late(const Review& review) {
+  const GitPlace place = git_place_of(review);
+  if (place.layer == nullptr || place.layer->is_copy || review.has_snapshot) return;
+  const StagedTree tree(review, *place.layer);
+  StageBases unused;
+  const auto pin = [&](const std::string& path, const std::string& content) {
+    if (tree.source_of(path) != tree.host()) return;
+    const TreeEntry file{.kind = TreeEntry::Kind::File, .mode = 0644};
+    pin_in_stage(tree, path, trim(content).empty() ? TreeEntry() : file, content, unused);
+  };
+  if (!review.refs.contains("HEAD")) return;
+  pin(join_path(place.own, "HEAD"), review.refs.at("HEAD") + "\n");
+  const TextMap staged = read_refs(tree, place);
+  if (const std::string head = value_or_empty(staged, "HEAD"); head.starts_with(kSymbolicRef)) {
+    const std::string branch = head.substr(kSymbolicRef.size());
+    const TextMap host = read_refs(StagedTree(place.layer->path), place);
+    if (value_or_empty(staged, branch) == value_or_empty(host, branch)) {
+      pin(join_path(place.common, branch), base_of_ref(review, read_ledger(review), branch) + "\n");
+    }
+  }
+  pin(join_path(place.own, "index"), read_file(review.index_path(0), kMaxIndexBytes).value_or(""));
+}
+
 // git replaces its index and never rewrites it, so a second name keeps it as it is now, at no cost.
 void note_host_repository(Review& review, int review_folder) {
   const GitPlace place = git_place_of(review);
@@ -112,7 +137,7 @@ void note_host_repository(Review& review, int review_folder) {
 
 void hide_later_commits(const Review& review, const Places& places, const DenialTest& is_denied) {
   const GitPlace place = git_place_of(review);
-  if (place.layer == nullptr || review.project().is_copy || !review.has_snapshot) return;
+  if (place.layer == nullptr || review.project().is_copy) return;
   const std::string then = head_commit(review.refs);
   const std::string now = read_head_commit(StagedTree(place.layer->path), place);
   if (now == then || now.empty()) return;

@@ -11,6 +11,10 @@ namespace corral {
 // For a new review whose layers are made. It notes the refs and stashes that the stage then has.
 void snapshot_repository(Review& review);
 
+// Before a later run of a review that began without a snapshot: it gets HEAD, that branch and the
+// index as they were then, unless its runs have changed them.
+void snapshot_late(const Review& review);
+
 // Before each run: keeps what a later merge needs to know of the host's repository.
 void note_host_repository(Review& review, int review_folder);
 

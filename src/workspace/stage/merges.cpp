@@ -51,6 +51,7 @@ class ConflictMerger {
     change.merged = merge_texts(git_, base, *ours, *theirs);
     change.conflict = change.merged ? "" : "you and the run changed the same lines";
     if (!change.merged) return true;
+    change.may_revive_edit = may_revive_edit(change, *launched, base, *ours);
     if (has_kept_mode(change)) change.mode = change.host.usable_mode();
     return change.merged != ours || change.mode != change.host.usable_mode();
   }
@@ -87,7 +88,23 @@ class ConflictMerger {
         base = shown->second;
       }
     }
-    return base;
+    const auto edit = users_edit(change, Originals::Edit::Earlier);
+    return edit && includes_changes(git_, base, *edit, theirs) ? *edit : base;
+  }
+
+  [[nodiscard]] std::optional<std::string> users_edit(const FileChange& change,
+                                                      Originals::Edit edit) const {
+    if (change.base.is_known) return std::nullopt;
+    return originals_.read_edit(change.path, change.base.run, edit);
+  }
+
+  // The run may have built on a version of the user's that nothing holds.
+  bool may_revive_edit(const FileChange& change, const std::string& launched,
+                       const std::string& base, const std::string& ours) {
+    if (change.base.is_known || base != launched) return false;
+    if (ours == launched) return true;
+    const auto edit = users_edit(change, Originals::Edit::Later);
+    return edit && !includes_changes(git_, launched, *edit, ours);
   }
 
   const Review& review_;

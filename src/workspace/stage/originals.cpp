@@ -24,6 +24,11 @@ std::string original_name(const std::string& path, std::uint64_t digest) {
   return fmt::format("{:016x}{:016x}", digest_of(path), digest);
 }
 
+std::string edit_name(const std::string& path, std::uint32_t run, Originals::Edit edit) {
+  return fmt::format("{:016x}.{}.{}", digest_of(path), run,
+                     edit == Originals::Edit::Earlier ? "earlier" : "later");
+}
+
 }  // namespace
 
 Originals::Originals(const Review& review)
@@ -37,7 +42,21 @@ std::optional<std::string> Originals::read(const std::string& path, const TreeEn
 }
 
 void Originals::keep(const std::string& path, std::string_view content) {
-  const std::string stored = join_path(folder_, original_name(path, digest_of(content)));
+  store(original_name(path, digest_of(content)), content);
+}
+
+void Originals::keep_edit(const std::string& path, std::uint32_t run, Edit edit,
+                          std::string_view content) {
+  store(edit_name(path, run, edit), content);
+}
+
+std::optional<std::string> Originals::read_edit(const std::string& path, std::uint32_t run,
+                                                Edit edit) const {
+  return read_file(join_path(folder_, edit_name(path, run, edit)), kMaxInspectedBytes);
+}
+
+void Originals::store(const std::string& name, std::string_view content) {
+  const std::string stored = join_path(folder_, name);
   if (kept_bytes_ > kMaxOriginalsBytes || has_entry(stored)) return;
   try {
     store_file(stored, content);

@@ -28,7 +28,16 @@ class Originals {
   void keep(const std::string& path, std::string_view content);
   void keep_from(int top, const std::string& path, const TreeEntry& entry);
 
+  // The user's version, when a run ended, of a file that both had changed during it. It is
+  // `Earlier` if it is older than the run's, which may then build on it.
+  enum class Edit : std::uint8_t { Earlier, Later };
+  void keep_edit(const std::string& path, std::uint32_t run, Edit edit, std::string_view content);
+  [[nodiscard]] std::optional<std::string> read_edit(const std::string& path, std::uint32_t run,
+                                                     Edit edit) const;
+
  private:
+  void store(const std::string& name, std::string_view content);
+
   std::string folder_;
   std::uint64_t kept_bytes_ = 0;
 };

@@ -5,6 +5,7 @@
 
 #include "workspace/git/commits.h"
 #include "workspace/stage/changes.h"
+#include "workspace/stage/other_branch.h"
 
 namespace corral {
 
@@ -32,6 +33,7 @@ struct PendingChanges {
         files(compare_layer(review, review.project(), tree, ledger)),
         commits(compare_refs(review, ledger, tree, git)) {
     weigh_changes(review, tree, git, files.changes);
+    leave_committed_on_branch(review, ledger, tree, git, commits, files.changes);
   }
 
   // Throws unless each of the paths has a change at it or under it.

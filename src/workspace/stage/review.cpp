@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "record/remove_tree.h"
 #include "workspace/entry.h"
+#include "workspace/stage/project_identity.h"
 
 namespace corral {
 namespace {
@@ -79,6 +80,14 @@ bool Review::is_pending() const {
 
 bool Review::is_in_use() const {
   return flock(open_review_folder(folder).get(), LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+bool Review::is_displaced() const {
+  return is_other_folder(project().path, identity, started);
+}
+
+bool Review::is_stranded() const {
+  return !has_entry(project().path) || is_displaced();
 }
 
 void Review::save() const {
@@ -166,7 +175,9 @@ std::optional<Review> find_review(const std::string& project_state, std::string_
   std::optional<Review> found;
   if (word.empty()) return found;
   for (Review& review : list_reviews(project_state)) {
-    if (review.name != word && std::ranges::count(review.runs, word) == 0) continue;
+    if (std::ranges::count(review.runs, word) == 0 &&
+        (review.name != word || review.is_displaced()))
+      continue;
     if (!found || review.is_pending() || !found->is_pending()) found = std::move(review);
   }
   return found;

@@ -59,6 +59,8 @@ struct Review {
   [[nodiscard]] std::string ledger_path() const;
   [[nodiscard]] bool is_pending() const;
   [[nodiscard]] bool is_in_use() const;
+  [[nodiscard]] bool is_displaced() const;  // another folder is at its project's path
+  [[nodiscard]] bool is_stranded() const;   // that, or nothing is there
 
   void save() const;
   [[nodiscard]] Fd lock() const;  // throws if it is in use
@@ -78,7 +80,8 @@ std::vector<Review> list_reviews(const std::string& project_state);
 std::vector<Review> list_sound_reviews(const std::string& project_state);  // and reports none
 bool has_damaged_review(const std::string& project_state);
 
-// The latest with that name, or that a run of that id took part in.
+// The latest with that name, or that a run of that id took part in. A displaced one is found
+// only by id.
 std::optional<Review> find_review(const std::string& project_state, std::string_view word);
 
 }  // namespace corral

@@ -59,13 +59,6 @@ bool has_written_in_home(const Review& review, const Plan& plan) {
       });
 }
 
-// Its overlay has followed it, but what the host has there can no longer be found by its path.
-bool has_moved(const Review& review) {
-  const std::string identity = identity_of_folder(review.project().path);
-  return !has_entry(review.project().path) ||
-         (!identity.empty() && !review.identity.empty() && identity != review.identity);
-}
-
 }  // namespace
 
 std::unique_ptr<Staging> stage_if_reviewed(Plan& plan, const std::string& run_id, bool quiet) {
@@ -159,6 +152,7 @@ void Staging::take_up(const Plan& plan, const std::string& run_id, bool quiet) {
          {"or use another name", "--name NAME"}});
   }
   settle_review(review_);
+  snapshot_late(review_);
   hide_later_commits(review_, plan.places, denial_test(plan, review_.project()));
   review_.runs.push_back(run_id);
   review_.started = nanoseconds_now();
@@ -187,7 +181,8 @@ std::vector<Error> Staging::finish(bool quiet) {
 std::vector<Error> Staging::conclude() {
   const RecentFiles at_launch = recent_ ? recent_->stop() : RecentFiles();
   const StagedTree tree(review_, review_.project());
-  if (has_moved(review_)) {
+  // Its overlay has followed it, but what the host has there can no longer be found by its path.
+  if (review_.is_stranded()) {
     sync_file_system(lock_.get());
     throw Error(review_.project().path + " was moved or removed during the run");
   }
@@ -199,17 +194,16 @@ std::vector<Error> Staging::conclude() {
   notes.reserve(work.not_carried.size() + 1);
   for (const std::string& note : work.not_carried)
     notes.emplace_back("an apply will not keep " + note);
-  if (count == 0 && !work.has_commits && notes.empty() && review_.name.empty())
+  if (count == 0 && work.refs.empty() && notes.empty() && review_.name.empty())
     return {conclude_without_changes()};
   sync_file_system(lock_.get());
   settle_review(review_, at_launch);
   const std::string& title = review_.title();
-  notes.push_back(Error(
-      fmt::format("review {} holds {}{}; the project is as it was", title,
-                  count_of(count, "change"), work.has_commits ? ", and commits or branches" : ""),
-      {{"see them", "corral diff " + title},
-       {"take them", "corral apply " + title},
-       {"drop them", "corral discard " + title}}));
+  notes.push_back(Error(fmt::format("review {} holds {}; the project is as it was", title,
+                                    describe_amount(count, work.refs)),
+                        {{"see them", "corral diff " + title},
+                         {"take them", "corral apply " + title},
+                         {"drop them", "corral discard " + title}}));
   return notes;
 }
 
