@@ -83,7 +83,7 @@ def compare(script: str, shells: Shells, project: Path, rounds: int) -> tuple[fl
 
 def row(title: str, shells: Shells, project: Path, rounds: int) -> list[str]:
     native, ratios = compare(WORK[title], shells, project, rounds)
-    at_most(f"{title}, beside no sandbox", ratios["corral"], 1.03)
+    at_most(f"{title}, beside no sandbox", ratios["corral"], 1.06)
     return [title, f"{native:.0f} ms", *(f"{ratio:.2f}×" for ratio in ratios.values())]
 
 

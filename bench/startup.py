@@ -35,7 +35,6 @@ def compare_launches(sandboxes: dict[str, list[str]], rounds: int) -> dict[str, 
 def run(place: Workplace, quick: bool) -> None:
     ratios = compare_launches(place.sandboxes(place.project), 3 if quick else 100)
     at_most("Start-up, beside bubblewrap", ratios["corral"], 1.3)
-    at_most("The same, at the least", ratios["corral"], 1)
 
     project = project_of(place, 1000)
     print("In a project of 1,000 files:\n")

@@ -73,14 +73,33 @@ def test_a_journal_of_version_1_is_undone_or_rolled_back(user, store, name, comm
     assert {path.name: path.read_text() for path in user.project.iterdir()} == {"file": "old\n"}
 
 
-@pytest.mark.parametrize("method", ["", "copy"], ids=["overlay", "copy"])
-def test_what_the_released_program_itself_stored(user, method):
+@pytest.fixture
+def current(user):
+    """Makes the user's corral the released one, and gives the path of the one under test."""
     released = os.environ.get("CORRAL_RELEASED")
     if not released:
         pytest.skip("CORRAL_RELEASED does not name the folder in which 0.1.0 is installed")
-    tools.require("strace")
-    current = user.corral_path
+    under_test = user.corral_path
     user.corral_path = shutil.copytree(Path(released), user.folder / "released") / "bin/corral"
+    return under_test
+
+
+@pytest.mark.parametrize("commits", ["released", "current"])
+def test_a_review_that_the_released_program_began_undoes_no_commit(user, current, commits):
+    make_repository(user)
+    stage(user, "echo r >r; git add r", "--name", "job")
+    user.sh("echo h >h; git add h; git commit -qm h", check=True)
+    if commits == "current":
+        user.corral_path = current
+    stage(user, "git commit -qm r", "--name", "job")
+    user.corral_path = current
+    user.corral("apply", check=True)
+    assert git(user, "show @:h; cat r; git log --all --format=%s -- r") == "h\nr\nr"
+
+
+@pytest.mark.parametrize("method", ["", "copy"], ids=["overlay", "copy"])
+def test_what_the_released_program_itself_stored(user, current, method):
+    tools.require("strace")
     user.env["CORRAL_REVIEW_METHOD"] = method
     make_repository(user)
     user.sh("chmod 555 src/deep", check=True)

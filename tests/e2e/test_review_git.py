@@ -116,6 +116,43 @@ def test_a_stopped_operation_is_named(user, repository, operation):
     assert said in user.corral("diff").stdout and said in apply(user)
 
 
+def test_a_stopped_rebase_leaves_the_user_on_a_branch(user, repository):
+    user.sh(FORK, check=True)
+    stage(user, "! git rebase x")
+    apply(user)
+    assert git(user, "symbolic-ref HEAD") == "refs/heads/main"
+
+
+def test_commits_on_a_branch_that_the_user_has_left_go_only_there(user, repository):
+    stage(user, "mkdir d; echo r >d/r; git add d; git commit -qm r; echo loose >loose")
+    git(user, "switch -qc other")
+    assert "go only to that branch" in apply(user)
+    assert git(user, "status --short") == "?? loose" and not (user.project / "d").exists()
+    assert git(user, "switch -q main; cat d/r") == "r"
+    assert "nothing" in user.corral("apply").stderr
+
+
+def test_an_edit_that_the_user_made_during_the_run_and_took_back_stays_away(user, repository):
+    interleave(user, "true", "echo mine >>a.txt", "sed -i '3s/.*/theirs/' a.txt")
+    git(user, "checkout a.txt")
+    apply(user)
+    assert git(user, "diff --numstat") == "1\t1\ta.txt"
+
+
+def test_an_apply_says_what_it_moved_in_git(user, repository):
+    work = "git commit -qm r --allow-empty; git tag v1; echo s >>a.txt; git stash -q"
+    amount = "an update of branch main, the tag v1 and 1 stash"
+    assert f"holds {amount};" in stage(user, work).stderr
+    assert f"applied {amount} of review" in apply(user)
+
+
+def test_a_work_tree_that_went_with_the_run_is_named_and_locks_no_branch(user, repository):
+    work = "git worktree add -q /tmp/side; cd /tmp/side; git commit -qm r --allow-empty"
+    assert "work tree at /tmp/side" in stage(user, work).stderr
+    assert ".git" not in apply(user)
+    assert git(user, "switch -q side; git log -1 --format=%s") == "r"
+
+
 def test_the_edit_that_a_stopped_rebase_put_away_arrives_as_a_stash(user, repository):
     user.sh(FORK + "; echo mine >>b.txt", check=True)
     stage(user, "! git rebase --autostash x")

@@ -81,6 +81,16 @@ def test_a_merge_on_a_new_branch_does_not_bring_back_a_held_file(user):
     assert git(user, "ls-files .envrc; git branch --show-current") == "main"
 
 
+def test_a_copy_of_a_masked_file_is_held_and_the_real_one_stays(user):
+    secret = user.write("web/.env", "DB_PASSWORD=hunter2-hunter2\n")
+    user.write("web/index.js", "")
+    stage(user, "mv web site || true", "--agent", "claude")
+    assert held(user) == {"site/.env": "masked"}
+    user.corral("apply", check=True)
+    assert (user.project / "site/index.js").exists() and not (user.project / "site/.env").exists()
+    assert "hunter2" in secret.read_text()
+
+
 def test_a_committed_submodule_or_large_file_is_pointed_out(user):
     make_repository(user)
     stage(

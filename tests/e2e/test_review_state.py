@@ -52,6 +52,36 @@ def test_a_project_may_be_renamed_while_the_run_goes_on(user):
     assert (user.project / "file").read_text() == "old\nnew\n"
 
 
+@pytest.mark.parametrize("method", ["", "copy"], ids=["overlay", "copy"])
+def test_a_new_project_at_the_old_path_gets_neither_the_review_nor_the_undo(user, method):
+    user.env["CORRAL_REVIEW_METHOD"] = method
+    make_repository(user)
+    stage(user, "echo earlier >early")
+    user.corral("apply", check=True)
+    stage(user, "echo r >r; git add r; git commit -qm r")
+    old = user.project.rename(user.project.with_name("project.old"))
+    user.mkdir(user.project)
+    user.sh("git init -q; echo earlier >early", check=True)
+
+    assert user.corral("apply").returncode == user.corral("undo").returncode == 125
+
+    assert {path.name for path in user.project.iterdir()} == {".git", "early"}
+    user.project = old
+    user.corral("apply", check=True)
+    assert git(user, "log -1 --format=%s") == "r"
+
+
+def test_a_project_that_is_cloned_again_gets_its_review_by_id(user):
+    make_repository(user)
+    stage(user, "echo r >r")
+    review = changes(user)["review"]
+    user.sh("cp -r project copy; rm -rf project; mv copy project", cwd=user.home, check=True)
+    refused = user.corral("apply")
+    assert refused.returncode == 125 and f"corral diff {review}" in refused.stderr
+    user.corral("apply", review, check=True)
+    assert (user.project / "r").exists()
+
+
 def test_a_copy_of_a_project_gets_its_review_only_by_id_and_once_that_is_gone(user):
     user.write("file", "old\n")
     stage(user, "echo new >>file")
