@@ -27,6 +27,30 @@ std::string_view leading_path(std::string_view text) {
   return text.substr(0, text.find_last_not_of('.') + 1);
 }
 
+// What follows the home: /a/b, or quoted parts that `/`, `+` or a comma joins.
+std::string path_in_parts(std::string_view text) {
+  constexpr std::size_t kLongestExpression = 1024;
+  text = text.substr(0, kLongestExpression);
+  const auto skip = [&](std::string_view letters) {
+    text.remove_prefix(std::min(text.find_first_not_of(letters), text.size()));
+  };
+  skip("\"')]}");
+  const bool is_plain = text.starts_with('/') && text.size() > 1 && is_path_letter(text[1]);
+  std::string path(is_plain ? leading_path(text) : "");
+  text.remove_prefix(path.size());
+  for (; !is_plain || path.find('.', path.rfind('/') + 2) == std::string::npos;) {
+    skip("\"') ");
+    if (text.find_first_of("/+,") != 0) break;
+    text.remove_prefix(1);
+    skip(" ");
+    if (text.find_first_of("\"'") != 0) break;
+    const std::string_view part = leading_path(text.substr(1));
+    path.append("/").append(part);
+    text.remove_prefix(part.size() + 1);
+  }
+  return path;
+}
+
 // A space in the path has a backslash before it.
 std::string import_at(std::string_view text) {
   std::string path;
@@ -64,11 +88,19 @@ std::string without_html_comments(std::string_view text) {
   return rest.append(text);
 }
 
+// For `from a.b import c`, any of a, a/b and a/b/c may be the module.
 void add_modules(std::string_view line, std::set<std::string>& names) {
   const std::vector<std::string_view> words = split(trim(line), ' ');
   if (words.size() < 2 || (words.front() != "import" && words.front() != "from")) return;
-  const std::string module(words[1].substr(0, words[1].find_first_of(".,")));
-  if (is_word_with(module, "_")) names.insert({module + ".py", module + "/__init__.py"});
+  std::vector<std::string_view> parts = split(words[1].substr(0, words[1].find(',')), '.');
+  if (words.size() > 3 && words[2] == "import")
+    parts.push_back(words[3].substr(0, words[3].find(',')));
+  std::string module;
+  for (const std::string_view part : parts) {
+    if (!is_word_with(part, "_")) return;
+    module = join_path(module, part);
+    names.insert({module + ".py", module + "/__init__.py"});
+  }
 }
 
 // An operator is a word of its own. Quotes go, and nothing is expanded.
@@ -155,19 +187,19 @@ std::vector<std::string> imports_in(std::string_view markdown) {
   return imports;
 }
 
-std::vector<std::string> home_scripts_in(std::string_view text, std::string_view home) {
-  std::vector<std::string> scripts;
-  const std::string full = std::string(home) + "/";
-  for (const std::string_view start :
-       {std::string_view(full), {"~/"}, {"$HOME/"}, {"${HOME}/"}, {"$HOME\"/"}}) {
+std::vector<std::string> home_paths_in(std::string_view text, std::string_view home) {
+  std::vector<std::string> paths;
+  for (const std::string_view start : Names{home, "~", "$HOME", "${HOME}", "home()", "homedir()",
+                                            "env.HOME", "HOME\"", "HOME'", "Dir.home"}) {
     for (std::size_t at = text.find(start); at != std::string_view::npos;
-         at = text.find(start, at)) {
-      const std::string_view path = leading_path(text.substr(at + start.size()));
-      if (is_script_name(path)) scripts.push_back("~/" + std::string(path));
-      at += start.size() + path.size();
+         at = text.find(start, at + start.size())) {
+      const std::size_t before = at == 0 ? 0 : text.find_last_not_of(" \"", at - 1);
+      if (before < at && text[before] == '>') continue;
+      const std::string path = path_in_parts(text.substr(at + start.size()));
+      if (path.size() > 1) paths.push_back("~" + normalise(path));
     }
   }
-  return scripts;
+  return paths;
 }
 
 std::vector<std::string> neighbours_in(std::string_view script) {
@@ -178,8 +210,11 @@ std::vector<std::string> neighbours_in(std::string_view script) {
     while (!line.empty()) {
       std::string_view path = leading_path(line);
       line.remove_prefix(std::max<std::size_t>(path.size(), 1));
-      if (path.starts_with("./") && name_of(path).find('.') == std::string_view::npos) {
-        names.insert({std::string(path) + ".js", std::string(path) + ".ts"});
+      const bool is_relative = path.starts_with("./") || path.starts_with("../");
+      if (is_relative && name_of(path).find('.') == std::string_view::npos) {
+        for (const char* ending : {".js", ".cjs", ".ts", "/index.js"}) {
+          names.insert(std::string(path) + ending);
+        }
       }
       if (name_of(path).find('.', 1) == std::string_view::npos) continue;
       names.emplace(path);

@@ -17,8 +17,9 @@ bool is_settings_name(std::string_view path);
 // Each `@path` outside code and comments.
 std::vector<std::string> imports_in(std::string_view markdown);
 
-// The scripts that a text names by a path from the home: "~/x.sh" or "$HOME/x.py".
-std::vector<std::string> home_scripts_in(std::string_view text, std::string_view home);
+// The paths from the home that a text names, each as "~/PATH": "$HOME/x.py", or in parts as in
+// Path.home() / "a" / "b". Those that a shell only appends or writes to are left out.
+std::vector<std::string> home_paths_in(std::string_view text, std::string_view home);
 
 // What a script may load from its own folder: names with an ending, and the modules it imports.
 std::vector<std::string> neighbours_in(std::string_view script);

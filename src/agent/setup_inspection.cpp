@@ -28,7 +28,7 @@ bool is_published(std::string_view place) {
   const auto is_ending = [&](std::string_view ending) { return place.ends_with(ending); };
   return name_of(parent_of(place)) == "extensions" ||
          std::ranges::any_of(Names{"/plugins/cache", "/plugins/marketplaces", "/installed-plugins",
-                                   "/versions", "/lib", "/.venv", "/venv"},
+                                   "/versions", "/lib", "/.venv", "/venv", "/site-packages"},
                              is_ending);
 }
 
@@ -140,20 +140,41 @@ bool SetupReferences::inspect_file(const Referrer& file, bool is_alone) {
 }
 
 void SetupReferences::add_script(std::string_view text, const Referrer& file, bool is_alone) {
-  for (std::string& path : home_scripts_in(text, host_.places.named_home)) {
-    pending_.push_back({std::move(path), Use::Argument, file});
+  // A hook that lacks a file may let through what it is there to stop.
+  const bool may_be_hook =
+      !file.reach && (is_alone || file.place.find("/hooks/") != std::string::npos);
+  for (std::string& path : home_paths_in(text, host_.places.named_home)) {
+    const Use use = is_script_name(path) ? Use::Argument : Use::Data;
+    if (use == Use::Argument || may_be_hook) pending_.push_back({std::move(path), use, file});
   }
-  for (const std::string& name : is_alone || text.find("../") != std::string_view::npos
-                                     ? neighbours_in(text)
-                                     : std::vector<std::string>()) {
-    // Any file in the home or in a folder above could be called so by chance.
-    const bool is_close = parent_of(file.file) != host_.places.home && !name.starts_with("..");
-    if (!is_script_name(name) && (!is_close || !is_alone)) continue;
-    const std::string path = join_path(parent_of(file.file), name);
-    if (!has_entry(path)) continue;
-    const bool is_package = name.ends_with("/__init__.py");
-    pending_.push_back({is_package ? std::string(parent_of(name)) : name,
-                        is_package ? Use::Setting : Use::Page, file});
+  const bool looks_above = text.find("..") != std::string_view::npos;
+  if (!is_alone && !may_be_hook && text.find("../") == std::string_view::npos) return;
+  for (const std::string& name : neighbours_in(text)) {
+    add_neighbour(name, file, is_alone);
+    // As in ROOT=$(dirname "$0")/.. and then $ROOT/lib/common.sh.
+    if (may_be_hook && looks_above && !name.starts_with(".."))
+      add_neighbour("../" + name, file, is_alone);
+    if (may_be_hook && name.ends_with(".py")) add_user_packages(name, file);
+  }
+}
+
+void SetupReferences::add_neighbour(const std::string& name, const Referrer& file, bool is_alone) {
+  // Any file in the home or in a folder above could be called so by chance.
+  const bool is_close = parent_of(file.file) != host_.places.home && !name.starts_with("..");
+  if (!is_script_name(name) && (!is_close || !is_alone)) return;
+  if (!has_entry(join_path(parent_of(file.file), name))) return;
+  const bool is_package = name.ends_with("/__init__.py");
+  pending_.push_back({is_package ? std::string(parent_of(name)) : name,
+                      is_package ? Use::Setting : Use::Page, file});
+}
+
+// Where `pip install --user` puts a module, with those that it needs.
+void SetupReferences::add_user_packages(const std::string& name, const Referrer& file) {
+  const std::string libraries = join_path(host_.places.home, ".local/lib");
+  for (const FolderEntry& python : entries_of(AT_FDCWD, libraries)) {
+    std::string packages = join_path(libraries, python.name) + "/site-packages";
+    if (has_entry(join_path(packages, name)))
+      pending_.push_back({std::move(packages), Use::Setting, file});
   }
 }
 

@@ -50,6 +50,17 @@ bool is_output_name(std::string_view path) {
   return path.ends_with(".log") || path.ends_with(".pid") || path.ends_with(".lock");
 }
 
+bool is_record_name(std::string_view path) {
+  std::string name = lowercase(name_of(path));
+  std::ranges::replace_if(
+      name, [](char letter) { return !is_alphanumeric(letter); }, ' ');
+  const std::vector<std::string_view> words = split(name, ' ');
+  return is_output_name(path) ||
+         std::ranges::any_of(
+             Names{"log", "logs", "history", "cache", "state", "stats", "usage"},
+             [&](std::string_view word) { return std::ranges::count(words, word) > 0; });
+}
+
 // The sandbox has its own of these.
 bool is_sandboxes_own(std::string_view path) {
   return path == "/tmp" || is_within(path, "/dev") || is_within(path, "/proc") ||
@@ -156,8 +167,8 @@ void SetupReferences::add_command(const SettingsField& field, const ValueTree& v
 
 void SetupReferences::add_instructions(std::string_view text, const Referrer& from) {
   for (std::string& path : imports_in(text)) pending_.push_back({std::move(path), Use::Page, from});
-  for (std::string& path : home_scripts_in(text, host_.places.named_home)) {
-    pending_.push_back({std::move(path), Use::Argument, from});
+  for (std::string& path : home_paths_in(text, host_.places.named_home)) {
+    if (is_script_name(path)) pending_.push_back({std::move(path), Use::Argument, from});
   }
 }
 
@@ -283,6 +294,12 @@ void SetupReferences::follow_glob(const std::string& pattern, const Reference& r
   }
 }
 
+bool SetupReferences::is_in_own_folder(std::string_view place) const {
+  const std::string_view own =
+      profile_.settings.empty() ? "" : parent_of(profile_.settings.front());
+  return !own.empty() && parent_of(place) == join_path(host_.places.home, own);
+}
+
 bool SetupReferences::may_bring(const std::string& place, const ResolvedPath& where,
                                 const Reference& reference) const {
   const std::string& home = host_.places.home;
@@ -293,6 +310,11 @@ bool SetupReferences::may_bring(const std::string& place, const ResolvedPath& wh
     return is_text && !reach->empty() && is_within(where.path, *reach);
   }
   if (is_text) return true;
+  // Any script may name any file, so only the agent's own folder supplies a hook's data unasked.
+  if (reference.use == Use::Data &&
+      (is_folder || !is_in_own_folder(place) || place.ends_with(".jsonl"))) {
+    return false;
+  }
   if (is_folder && (reference.use == Use::Argument || reference.use == Use::Workspace ||
                     (reference.use == Use::Code && !has_manifest(where.path)))) {
     return false;
@@ -334,6 +356,12 @@ void SetupReferences::bring(const std::string& place, const std::string& source,
   if (is_within(place, places.project) && mounts_.is_granted(place)) return;
   if (is_folder && (reference.use == Use::Page || is_within(places.home, where.path))) return;
   if (is_sandboxes_own(where.path)) return;
+  // The hook can keep its records in the private home.
+  if (reference.use == Use::Data &&
+      (is_record_name(place) ||
+       (is_folder && (is_in_own_folder(place) || is_in_own_folder(place + "/x"))))) {
+    return;
+  }
   const bool is_seen = mounts_.is_granted(where.path) || mounts_.is_shown(where.path);
   if (!mounts_.admits(where)) return;
   if (!is_seen && (!may_bring(place, where, reference) || is_within(places.project, where.path))) {

@@ -56,6 +56,7 @@ class SetupReferences {
     Page,      // a file, by a path that may start at the referrer's folder
     Setting,   // the same, or a folder
     Argument,  // a file that a command names
+    Data,      // a file or folder other than a script, which a hook's script names
     Code,      // a folder that a command runs in, or that its script needs
     Workspace,
   };
@@ -70,6 +71,8 @@ class SetupReferences {
   void add_field(const SettingsField& field, const ValueTree& value, const Referrer& from);
   void add_command(const SettingsField& field, const ValueTree& value, const Referrer& from);
   void add_script(std::string_view text, const Referrer& file, bool is_alone);
+  void add_neighbour(const std::string& name, const Referrer& file, bool is_alone);
+  void add_user_packages(const std::string& name, const Referrer& file);
   void add_package_of(const std::string& place, const std::string& path, const Referrer& from);
 
   [[nodiscard]] std::string expand(std::string_view written) const;
@@ -77,6 +80,7 @@ class SetupReferences {
   void follow_glob(const std::string& pattern, const Reference& reference);
   void bring(const std::string& place, const std::string& source, const Reference& reference);
   void leave_behind(const ResolvedPath& where, const Reference& reference);
+  [[nodiscard]] bool is_in_own_folder(std::string_view place) const;  // at its top
   [[nodiscard]] bool may_bring(const std::string& place, const ResolvedPath& where,
                                const Reference& reference) const;
 

@@ -52,7 +52,8 @@ Review ReviewTarget::require_review(std::string_view verb) const {
   }
   if (std::optional<Review> found = review()) {
     std::vector<Review> reviews = list_reviews(places.project_state);
-    std::erase_if(reviews, [](const Review& review) { return review.is_home_only; });
+    std::erase_if(
+        reviews, [](const Review& review) { return review.is_home_only || review.is_displaced(); });
     if (named_review || reviews.back().id() == found->id()) return std::move(*found);
     throw Error(
         "the latest review is applied already",
@@ -99,7 +100,8 @@ void mention_stranded_review(const Places& places) {
 
 std::vector<Review> pending_reviews(const std::string& project_state) {
   std::vector<Review> reviews = list_reviews(project_state);
-  std::erase_if(reviews, [](const Review& review) { return !review.is_pending(); });
+  std::erase_if(reviews,
+                [](const Review& review) { return !review.is_pending() || review.is_displaced(); });
   return reviews;
 }
 

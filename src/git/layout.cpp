@@ -213,4 +213,10 @@ std::vector<ObeyedPath> obeyed_by_git(const std::string& work_tree, const Reposi
   return paths;
 }
 
+bool is_gits_trial_link(const std::string& path) {
+  const std::string_view name = name_of(path);
+  return name.size() == std::string_view("tXXXXXX").size() && name.starts_with('t') &&
+         name_of(parent_of(path)) != "hooks" && read_link(path).value_or("testing") == "testing";
+}
+
 }  // namespace corral

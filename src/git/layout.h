@@ -87,4 +87,7 @@ struct ObeyedPath {
 std::vector<ObeyedPath> obeyed_by_git(const std::string& work_tree, const Repository& repository,
                                       const GitReferences& users, const std::string& home);
 
+// git init makes one, to learn whether the file system has links, and removes it at once.
+bool is_gits_trial_link(const std::string& path);
+
 }  // namespace corral

@@ -175,9 +175,13 @@ GuardPlan guard_under_covers(const Plan& plan) {
     };
     const bool may_be_diverted =
         mount.shape == FileKind::Missing || mount.kind == Mount::Kind::Text;
-    if (std::ranges::any_of(guard.covered, is_around) ||
-        (may_be_diverted && is_under_root(guard, mount.path))) {
+    const bool is_in_copy = std::ranges::any_of(guard.covered, is_around);
+    if (is_in_copy || (may_be_diverted && is_under_root(guard, mount.path))) {
       guard.denied.push_back({mount.path});
+    }
+    if (is_in_copy && mount.shape == FileKind::File) {
+      guard.stand_ins[mount.path] =
+          mount.kind == Mount::Kind::Text ? std::optional(mount.source) : std::nullopt;
     }
     // The scan's covers come after the plan, and the host may edit what is under them.
     if (const auto area = area_under(mount, plan); area && is_under_root(guard, mount.path)) {

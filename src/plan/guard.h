@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,7 +51,9 @@ struct GuardPlan {
   std::vector<std::string> hook_folders;            // and its core.hooksPath
   bool has_copies = false;  // without them, guarded files at the top are read-only
   std::vector<Covered> covered;
-  std::vector<Denied> denied;           // what no copy may show
+  std::vector<Denied> denied;  // what no copy may show
+  // What a folder's copy has in place of a masked file. One with no text is denied.
+  std::map<std::string, std::optional<std::string>> stand_ins;
   std::vector<std::string> file_tools;  // get the help of plan/git_help.h once there is a cover
   bool asks = true;                     // on a terminal, whether to keep each held file
   std::string terminal;                 // that a detached run was started from

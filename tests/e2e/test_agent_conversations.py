@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 from support.agents import DUMMY_KEY, empty_tmp
@@ -52,6 +53,8 @@ def test_only_the_conversation_that_is_asked_for_comes_in(user):
 
     assert "Mine, with corral-placeholder" in seen and TOKEN not in seen
     assert user.corral("claude", "--continue").stdout == seen
+    shutil.rmtree(state_of(user))
+    assert user.corral("claude", "-pc").stdout == seen
 
 
 def test_claude_on_the_host_gets_the_messages_and_nothing_to_obey(user):

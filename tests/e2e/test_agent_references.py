@@ -97,6 +97,52 @@ def test_a_hook_runs_with_its_neighbours_and_without_its_tokens(user):
     assert "hunter2" in as_agent(user, "claude", run, ["--ro", "~/tools/lib.sh"]).stdout
 
 
+RULES = "open(os.path.join(os.path.expanduser('~'), '.claude', 'rules.txt'))"
+
+
+@pytest.mark.parametrize(
+    "script, text, needed, content",
+    [
+        (".claude/hooks/a.sh", 'cat "$HOME/.claude/rules.txt"', ".claude/rules.txt", "a rule"),
+        (".claude/hooks/a.py", f"import os; print({RULES}.read())", ".claude/rules.txt", "a rule"),
+        (
+            ".claude/hooks/a.py",
+            'from pathlib import Path\nprint((Path.home() / ".claude" / "a.json").read_text())',
+            ".claude/a.json",
+            '["a rule"]',
+        ),
+        (
+            ".claude/hooks/a.sh",
+            'D=$(cd "$(dirname "$0")/.." && pwd); . "$D/lib/b.sh"',
+            ".claude/lib/b.sh",
+            "echo a rule",
+        ),
+        ("dot/hooks/a.js", 'require("../lib/b")', "dot/lib/b.js", "console.log('a rule')"),
+        ("dot/a.py", "from lib.rules import A", "dot/lib/rules.py", "A = print('a rule')"),
+        ("dot/a.py", "from lib import rules", "dot/lib/rules.py", "print('a rule')"),
+        (".claude/hooks/a.py", "import rules", "SITE/rules.py", "print('a rule')"),
+    ],
+)
+def test_a_hook_has_what_its_script_needs(user, script, text, needed, content):
+    site = user.sh("python3 -m site --user-site; true").stdout.strip()
+    user.write(user.home / needed.replace("SITE", site), content)
+    at_home(user, script, text)
+    command = {"sh": "sh", "py": "python3", "js": "node"}[script[-2:]] + f" ~/{script}"
+    at_home(user, ".claude/settings.json", hook(command))
+    inside = as_agent(user, "claude", command).stdout
+    assert "a rule" in inside and inside == user.sh(command).stdout
+
+
+def test_a_scripts_other_files_stay_out_and_a_hooks_are_named(user):
+    files = ["notes/list.txt", ".claude/history.jsonl", ".claude/bash-log.txt", ".claude/mine.txt"]
+    for path in files:
+        at_home(user, path, "hunter2 and more")
+    at_home(user, ".claude/hooks/a.sh", "cat " + " ".join(f"~/{path}" for path in files[:3]))
+    at_home(user, ".claude/skills/a/run.sh", "cat ~/.claude/mine.txt")
+    assert as_agent(user, "claude", "cd; cat " + " ".join(files)).stdout == ""
+    assert f"--ro {user.home}/notes/list.txt" in left_behind(user, "claude")
+
+
 def test_a_hook_is_found_on_the_path_and_its_log_is_not_shown(user):
     program = user.write(user.folder / "tools/check", "#!/bin/sh\necho checked\n", 0o755)
     user.env["PATH"] += f":{program.parent}"

@@ -100,7 +100,10 @@ class Launches:
         if not (self.out / "report").exists():
             return trace, None
         lines = (self.out / "report").read_text().splitlines()
-        return trace, {self.comparable(line) for line in lines}
+        facts = {self.comparable(line) for line in lines}
+        # A review that falls back to a copy borrows the host's objects, and so pins .git.
+        borrowed = re.compile(r"can move \.git|mount \S+/\.git( .*|/objects)")
+        return trace, {it for it in facts if not (self.is_reviewed and borrowed.fullmatch(it))}
 
     def remove(self, folder):
         for work in folder.glob("*/*/work/work"):

@@ -88,11 +88,12 @@ def test_a_stalled_gateway_does_not_stall_corral(lab, user):
 
 def install_with_gateway(user, text):
     folder = user.folder / "install"
-    shutil.copytree(user.corral_path.parents[1] / "bin", folder / "bin")
+    installed = user.corral_path.parents[1]
+    shutil.copytree(installed / "bin", folder / "bin")
     user.corral_path = folder / "bin/corral"
     if text:
         gateway = folder / "libexec/corral/corral-gateway"
-        gateway.parent.mkdir(parents=True)
+        shutil.copytree(installed / "libexec", folder / "libexec")
         gateway.write_text(f"#!/usr/bin/python3\nimport os, struct, time\n{text}\ntime.sleep(60)\n")
         gateway.chmod(0o755)
 

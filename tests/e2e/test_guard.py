@@ -195,7 +195,7 @@ def test_new_and_changed_files_are_held_and_can_be_restored(anyone):
     anyone.corral("apply", ".envrc", "pkg", check=True)
     assert (anyone.project / ".envrc").read_text() == "new\n"
     assert (anyone.project / "pkg/.vscode/tasks.json").read_text() == "changed\n"
-    assert anyone.confined("true").stderr == "" and len(held(anyone)) == 1
+    assert "held change to .idea" in anyone.confined("true").stderr and len(held(anyone)) == 1
 
 
 def test_a_restore_replaces_nothing_of_the_users(dev):
@@ -301,7 +301,7 @@ def test_in_a_large_tree_age_tells_the_users_files_from_the_planted(dev):
     dev.confined_sh(f"echo changed >{mine}", check=True)
     assert mine.read_text() == "mine\n"
     mine.write_text("the user's edit\n")
-    assert dev.confined_sh("sleep 0.02; touch file").stderr == ""
+    assert "are held" not in dev.confined_sh("sleep 0.02; touch file").stderr
     assert mine.read_text() == "the user's edit\n"
 
 

@@ -97,7 +97,7 @@ def test_a_new_file_is_a_plain_one_to_git_and_can_be_saved_again(dev):
     for text in ("one", "two"):
         assert ask(shell, save.format(text, path)) == 0
         wait_until(lambda: [file.read_text() for file in held(dev)] == [text + "\n"])
-        assert not (dev.project / path).exists()
+        assert (dev.project / path).read_text() == ""
     assert ask(shell, f"git add -A; {COMMIT}; test -z $(git status -s)") == 0
     assert dev.sh(f"git ls-files -s; git show HEAD:{path}").stdout.split()[::4] == ["100644", "two"]
     assert ask(shell, f"cp -a {path} copy; mv {path} moved") == 0

@@ -256,6 +256,12 @@ print(through)
 """
 
 
+def test_the_link_that_git_init_tries_is_left_alone(user):
+    user.sh("git init -q", check=True)
+    user.confined_sh("ln -s testing .git/tAb12Cd; ln -s /etc .git/tEf34Gh", check=True)
+    assert held_paths(user) == [".git/tEf34Gh"]
+
+
 def test_a_fixtures_own_hook_runs_every_time(anyone):
     anyone.write(anyone.home / ".gitconfig", IDENTITY)
     assert anyone.confined("python3", "-c", FIXTURE, check=True).stdout == "0\n"

@@ -43,7 +43,9 @@ def test_what_is_done_while_the_sandbox_sleeps_stays(dev):
 
 
 def test_what_is_done_while_the_run_is_suspended_stays(dev):
-    run = dev.start_confined("perl", "-e", '$| = 1; print "ready\\n"; 1 until -e "stop"')
+    script = '$| = 1; print "ready\\n"; alarm 30; 1 until -e "stop"'
+    # The kernel lets SIGTSTP pass a group that has no parent in its session.
+    run = dev.start_confined("perl", "-e", script, start_new_session=False, process_group=0)
     assert run.stdout.readline() == "ready\n"
     time.sleep(0.1)  # past the guard's start
     run.send_signal(signal.SIGTSTP)

@@ -59,6 +59,13 @@ def test_a_stripped_variable_that_the_project_uses_is_named(user):
     assert (passed.returncode, passed.stderr) == (0, "")
 
 
+def test_a_variable_that_a_program_does_without_is_named_once(user):
+    user.env["DATABASE_URL"] = "postgres://db"
+    user.write("app.sh", "echo ${DATABASE_URL:-sqlite}")
+    assert flags_in(user.confined("sh", "app.sh", check=True)) == ["--env DATABASE_URL"]
+    assert user.confined("sh", "app.sh", check=True).stderr == ""
+
+
 @pytest.mark.parametrize("place", ["project", "work/deep/project"])
 def test_writes_beside_the_project_can_be_fetched(anyone, place):
     project = anyone.mkdir(anyone.home / place)

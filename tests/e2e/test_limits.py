@@ -319,7 +319,8 @@ def test_disk_counts(user, name):
 
 
 def test_disk_is_checked_when_a_brief_command_ends(user):
-    assert_stopped(user.confined("fallocate", "-l", "200M", "new", flags=DISK), "disk")
+    script = "fallocate -l 15M one; fallocate -l 15M two"
+    assert_stopped(user.confined_sh(script, flags=DISK), "disk")
 
 
 def test_disk_counts_only_real_growth(user):

@@ -89,6 +89,22 @@ def test_the_projects_agent_settings_are_masked_and_the_hosts_stay(user, flags):
     assert {path: (user.project / path).read_text() for path in AGENT_SETTINGS} == AGENT_SETTINGS
 
 
+def test_a_guarded_folder_shows_its_masked_and_denied_files_as_such(anyone):
+    anyone.write(".codex/config.toml", AGENT_SETTINGS[".codex/config.toml"])
+    anyone.write(".codex/notes", PASSWORD)
+    script = "cat .codex/config.toml; ! cat .codex/notes; ! sh -c 'echo >>.codex/notes'"
+    result = anyone.confined_sh(script, flags=[*AGENT, "--deny", ".codex/notes"], check=True)
+    assert "corral-placeholder-API_TOKEN" in result.stdout and PASSWORD not in result.stdout
+    assert "Permission denied" in result.stderr and "Read-only" in result.stderr
+
+
+def test_a_folder_with_a_masked_file_is_not_half_moved(user):
+    user.write(".envrc", "export A=1")
+    user.write("web/.env", ENV)
+    result = user.confined("mv", "web", "site", flags=AGENT)
+    assert "cannot be moved" in result.stderr and not (user.project / "site").exists()
+
+
 def test_a_guarded_folder_with_a_masked_file_takes_other_changes(user):
     path = user.write(".codex/config.toml", AGENT_SETTINGS[".codex/config.toml"])
     result = user.confined_sh("echo {} >.codex/hooks.json", flags=AGENT, check=True)

@@ -129,7 +129,7 @@ def test_commits_on_a_branch_that_the_user_has_left_go_only_there(user, reposito
     assert "go only to that branch" in apply(user)
     assert git(user, "status --short") == "?? loose" and not (user.project / "d").exists()
     assert git(user, "switch -q main; cat d/r") == "r"
-    assert "nothing" in user.corral("apply").stderr
+    assert not user.corral("diff", "--list").stdout
 
 
 def test_an_edit_that_the_user_made_during_the_run_and_took_back_stays_away(user, repository):
@@ -141,7 +141,7 @@ def test_an_edit_that_the_user_made_during_the_run_and_took_back_stays_away(user
 
 def test_an_apply_says_what_it_moved_in_git(user, repository):
     work = "git commit -qm r --allow-empty; git tag v1; echo s >>a.txt; git stash -q"
-    amount = "an update of branch main, the tag v1 and 1 stash"
+    amount = "1 change, an update of branch main, the tag v1 and 1 stash"
     assert f"holds {amount};" in stage(user, work).stderr
     assert f"applied {amount} of review" in apply(user)
 

@@ -7,6 +7,7 @@ CORRAL_SEQUENCES_TALLY names a file that gets each one's outcome as it goes.
 
 import os
 import random
+import re
 import shutil
 
 import pytest
@@ -118,7 +119,7 @@ class Sequence:
         after = View(self.host)
         self.check_commits(after, result.stderr)
         if not is_conflict:
-            self.check_files(after)
+            self.check_files(after, result.stderr)
         if self.is_host_idle:
             self.check_as_in_run(after, result.stderr)
         assert self.host.do(["git fsck --connectivity-only --no-dangling"]) == [0]
@@ -127,7 +128,7 @@ class Sequence:
         assert self.on_disk() == before
         return "conflict" if is_conflict else "applied"
 
-    def check_files(self, after):
+    def check_files(self, after, said):
         ours, theirs = self.ours, self.theirs
         made = {token for token in theirs.anywhere if token.startswith("token-run")}
         assert not ours.anywhere - self.seen - after.anywhere, "the user's work is lost"
@@ -135,7 +136,10 @@ class Sequence:
         assert not made - after.anywhere, "the run's work is lost"
         assert not ours["files"] - self.seen - after["files"], "the user's edit is reverted"
         assert not ours["files"] & theirs["files"] - after["files"], "a kept line is removed"
-        assert not made & theirs["files"] - after["files"], "the run's edit is missing"
+        arrived = set(after["files"])
+        for branch in re.findall(r"corral: (\S+): .*go only to that branch", said):
+            arrived |= after[f"refs/heads/{branch}"]
+        assert not made & theirs["files"] - arrived, "the run's edit is missing"
         assert not ours["index"] - self.seen - after["index"] - after["files"], "unstaged and gone"
 
     def check_commits(self, after, said):

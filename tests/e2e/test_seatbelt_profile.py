@@ -256,6 +256,8 @@ def compare_with_linux(user, seeds):
                 path.parent.rmdir()
 
         on_linux = dict(zip(paths, json.loads(answers.stdout)))
+        # Linux gives the command a private copy of a guarded file, and Seatbelt cannot.
+        on_linux[later[-1]] = on_linux[later[-1]].rstrip("w")
         assert {path: profile.access(path) for path in paths} == on_linux, (seed, rules)
         seen.update(on_linux.values())
     assert seen == {"", "r", "rw"}

@@ -137,6 +137,30 @@ def test_the_projects_own_hook_outside_it_refuses_or_is_named(user, install, is_
     assert (f"--ro {user.home}/hooks" in said) == is_later
 
 
+@pytest.mark.parametrize("extra", [None, "words.txt"])
+def test_a_hook_that_runs_a_folder_of_programs_refuses_or_is_named(user, extra):
+    runner = '#!/bin/sh\nfor it in "$HOME"/checks/*; do ! test -x "$it" || "$it" || exit; done\n'
+    user.write(user.home / "hooks/pre-commit", runner, 0o755)
+    user.write(user.home / "checks/one", REFUSE, 0o755)
+    if extra:
+        user.write(user.home / "checks" / extra, "decoy")
+    configure(user, "[core]\nhooksPath = ~/hooks\n")
+    wanted = f"--ro {user.home}/checks" if extra else "refused by the hook"
+    assert wanted in user.confined_sh(COMMIT).stderr
+
+
+def test_huskys_start_up_file_comes_along(user):
+    user.write(user.home / ".config/husky/init.sh", "echo started\n")
+    user.mkdir(".husky")
+    assert both_ways(user, ". ~/.config/husky/init.sh") == "started\n"
+
+
+def test_a_trailers_key_and_a_commit_in_an_alias_are_no_credentials(user):
+    commit = "9ead1d93f0c7b5a2e4d6817c3b9f0a5e2d4c6b81"
+    configure(user, f'[trailer "sign"]\nkey = "Signed-off-by: "\n[alias]\nnew = log {commit}..\n')
+    assert commit in both_ways(user, "git config trailer.sign.key; git config alias.new")
+
+
 def test_a_filter_comes_with_its_program_and_without_its_key(user):
     user.write(user.home / "tools/upper.py", "import sys; print(sys.stdin.read().upper())\n")
     key = user.write(user.home / "tools/key", "decoy\n", 0o700)

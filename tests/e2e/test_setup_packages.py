@@ -12,7 +12,7 @@ from support import npm_registry
 from support.lab import PRIVATE, Site
 from support.records import on_terminal, read_until
 from support.tools import conda_program, require
-from test_setup_git import left_behind
+from test_setup_git import both_ways, left_behind
 
 pytest_plugins = ["support.lab"]
 
@@ -355,3 +355,34 @@ def test_pnpm_goes_on_with_the_other_sides_node_modules(user, first):
     runs[1]("pnpm add --offline two@file:greet.tgz; node node_modules/one/cli.js", check=True)
 
     assert not (user.project / ".pnpm-store").exists()
+
+
+@pytest.mark.parametrize("setting", ["prefix=~/npm", "globalconfig=${HOME}/npm/etc/npmrc"])
+def test_npms_global_file_is_found_by_its_settings(user, setting):
+    require("npm")
+    user.write(user.home / ".npmrc", setting + "\n")
+    user.write(user.home / "npm/etc/npmrc", f"ignore-scripts=true\nregistry=https://{HOST}/\n")
+    answer = both_ways(user, "npm config get ignore-scripts registry")
+    assert answer == f"ignore-scripts=true\nregistry=https://{HOST}/\n"
+
+
+def test_settings_above_the_project_come_along_or_are_named(user):
+    user.project = user.mkdir(user.home / "src/shop")
+    user.write("go.mod", "module shop\n")
+    work = user.write(user.home / "src/go.work", "use ./shop\n")
+    user.write(user.home / "src/uv.toml", f'index-url = "https://{HOST}/simple"\n')
+    assert HOST in user.confined("cat", "../uv.toml").stdout
+    assert f"--ro {work}" in left_behind(user).values()
+
+
+def test_variables_that_change_a_build_come_along_or_are_named(user):
+    user.write("package.json", "{}")
+    user.env.update(GOOS="windows", NODE_ENV="production", NODE_OPTIONS="-r a", MAVEN_ARGS="-Pa")
+    assert both_ways(user, "echo $GOOS $NODE_ENV") == "windows production\n"
+    assert left_behind(user) == {"$NODE_OPTIONS": "--env NODE_OPTIONS"}
+    assert left_behind(user, "--env", "NODE_OPTIONS") == {}
+
+
+def test_a_heading_that_pip_would_refuse_is_named_with_its_line(user):
+    user.write(user.home / ".config/pip/pip.conf", "# mine\n[global\ntimeout = 5\n")
+    assert "pip.conf:2: a heading lacks its ]" in user.confined("true").stderr

@@ -116,7 +116,6 @@ def test_version_files_and_variables_choose_the_same_version(user):
 def test_mises_settings_and_the_projects_trust_come_along(user):
     settings = '[tools]\nnode = "22"\n[env]\nAPI_TOKEN = "decoy"\n'
     user.write(user.home / ".config/mise/config.toml", settings)
-    user.mkdir(user.home / ".local/share/mise")
     trusted = user.home / ".local/state/mise/trusted-configs"
     user.link(trusted / "ours", user.project)
     user.link(trusted / "theirs", user.home / "client")

@@ -103,7 +103,7 @@ def test_the_guard_forgets_folders_that_are_gone(user):
     def churn():
         assert run.ask("mkdir $(seq 200) && git init -q --template= z; echo $?") == "0"
         config = "printf '[core]\\npager = x\\n' >>z/.git/config"
-        run.ask(f"{config}; while grep -q pager z/.git/config; do sleep 0.02; done; rm -r *; echo")
+        run.ask(f"{config}; until test -L z/.git/config; do sleep 0.02; done; rm -r *; echo")
         return int(status_of(run.process.pid)["RssAnon"][:-3])
 
     sizes = [churn() for _ in range(7)]

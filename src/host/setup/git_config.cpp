@@ -48,6 +48,19 @@ bool is_git_false(const std::string& value) {
   return value.empty() || matches_any_name("false no off 0", lowercase(value));
 }
 
+// Whether whole commit ids are all that looks like a credential in it.
+bool names_commit(std::string_view command) {
+  std::string rest(command);
+  std::ranges::replace_if(
+      rest, [](char letter) { return letter == '.' || letter == '^'; }, ' ');
+  std::vector<std::string_view> words = split(rest, ' ');
+  const auto is_id = [](std::string_view word) {
+    return word.size() == 40 && word.find_first_not_of("0123456789abcdef") == word.npos;
+  };
+  return std::erase_if(words, is_id) > 0 &&
+         mask_credentials(fmt::format("{}", fmt::join(words, " "))).count == 0;
+}
+
 std::string escape_wildcards(std::string_view path) {
   std::string escaped;
   for (const char letter : path) {
@@ -91,6 +104,10 @@ class GitConfigCopier {
       if (auto file = files_.read(files_.in_config(name))) copy = {file->text, file->path};
     }
     copy_variables();
+    // husky's hooks read these first.
+    if (files_.exists(join_path(host_.places.project, ".husky"))) {
+      grants_.show_programs("~/.config/husky/init.sh ~/.huskyrc", "git's hooks", true);
+    }
   }
 
  private:
@@ -230,6 +247,12 @@ class GitConfigCopier {
     if (setting.section == "user") {
       // These are public, however random they look.
       if (matches_any_name("name email signingkey", setting.key)) return false;
+    }
+    // Neither a trailer's name nor a commit in an alias that runs no shell is one.
+    if ((setting.section == "trailer" && setting.key == "key") ||
+        (setting.section == "alias" && !setting.value.starts_with('!') &&
+         !setting.value.starts_with('-') && names_commit(setting.value))) {
+      return false;
     }
     if (setting.key == "extraheader") return !setting.value.empty();
     const bool is_named_by_user = matches_any_name("alias color pretty", setting.section);

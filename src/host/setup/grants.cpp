@@ -48,7 +48,9 @@ std::vector<std::string> paths_in_command(std::string_view command, const std::s
     if (trim(line).starts_with('#') && !line.starts_with("#!")) continue;
     std::string text(line);
     for (const char* spelling : {"\"$HOME\"", "${HOME}", "$HOME"}) replace_all(text, spelling, "~");
+    replace_all(text, "${XDG_CONFIG_HOME:-~/.config}", "~/.config");
     const auto add = [&](std::string_view word) {
+      if (const std::size_t star = word.find("/*"); star != 0) word = word.substr(0, star);
       if (word.starts_with("~/")) paths.push_back(join_path(home, word.substr(2)));
       if (word.starts_with('/')) paths.emplace_back(word);
     };
@@ -116,9 +118,30 @@ void SetupGrants::show_hooks(const std::string& folder, std::string_view what, b
   }
 }
 
+// A hook that runs each program in a folder would find none, and pass.
+void SetupGrants::show_named_folder(const std::string& path, std::string_view what,
+                                    bool may_grant) {
+  const ResolvedPath where = resolve(path);
+  const std::string& home = host_.places.home;
+  if (!is_within(where.path, home) || is_within(host_.places.project, where.path) ||
+      where.path == home || credential_store_at(where.path, home) ||
+      searched_scripts_.size() == kMostScriptsSearched ||
+      !searched_scripts_.insert(where.path).second) {
+    return;
+  }
+  const std::vector<FolderEntry> entries = entries_of(AT_FDCWD, where.path);
+  const auto is_program = [&](const FolderEntry& entry) {
+    return is_program_file(resolve(join_path(where.path, entry.name)).path, home);
+  };
+  if (entries.empty()) return;
+  if (std::ranges::all_of(entries, is_program)) return show_hooks(path, what, may_grant);
+  leave_behind(where, fmt::format("a folder for {}", what));
+}
+
 void SetupGrants::show_programs(std::string_view command, std::string_view what, bool may_grant) {
   for (const std::string& path : paths_in_command(command, host_.places.home)) {
     const ResolvedPath where = resolve(path);
+    if (where.kind == FileKind::Folder) show_named_folder(path, what, may_grant);
     if (where.kind != FileKind::File || is_within(where.path, "/proc")) continue;
     if (!may_grant || has_writable_link(host_, where) ||
         !is_program_file(where.path, host_.places.home)) {

@@ -27,14 +27,15 @@ class SetupGrants {
   // The same for a folder of hooks, with the programs that they link to or name.
   void show_hooks(const std::string& folder, std::string_view what, bool may_grant);
 
-  // The programs and scripts that a shell command names by their full paths. Any other file that
-  // it names could be a key, and is left behind.
+  // The programs and scripts that a shell command names by their full paths, and folders of
+  // nothing else. Any other file that it names could be a key, and is left behind.
   void show_programs(std::string_view command, std::string_view what, bool may_grant);
 
   // Lets a path through links lead where it does on the host.
   void add_links(const std::string& path);
 
  private:
+  void show_named_folder(const std::string& path, std::string_view what, bool may_grant);
   void leave_behind(const ResolvedPath& where, std::string_view what);
   [[nodiscard]] std::vector<Link> links_for(const std::string& path,
                                             const ResolvedPath& where) const;

@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <array>
 
+#include "agent/command_needs.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "host/setup/credentials.h"
 #include "host/setup/settings_editor.h"
+#include "policy/glob.h"
 
 namespace corral {
 namespace {
@@ -118,6 +121,67 @@ void find_other_tools_settings(const UserFiles& files, PackageSettings& result) 
   }
 }
 
+// The tools look for these in every folder above the project. Those in the home that hold only
+// settings have been copied.
+void find_settings_above(const UserFiles& files, PackageSettings& result) {
+  struct Inherited {
+    std::string_view markers;
+    std::string_view name;
+    bool is_copied = false;
+  };
+  constexpr auto kInherited = std::to_array<Inherited>({
+      {"go.mod", "go.work"},
+      {"package.json", "pnpm-workspace.yaml"},
+      {"yarn.lock", ".yarnrc", true},
+      {"yarn.lock", ".yarnrc.yml", true},
+      {"Cargo.toml", ".cargo/config.toml", true},
+      {"pyproject.toml requirements.txt", "uv.toml", true},
+  });
+  const Places& places = files.places();
+  for (const Inherited& file : kInherited) {
+    if (!project_has(places, file.markers)) continue;
+    for (std::string_view folder = places.project; folder.size() > 1;) {
+      folder = parent_of(folder);
+      std::string path = join_path(folder, file.name);
+      if (!(file.is_copied && is_within(folder, places.home)) && files.exists(path)) {
+        result.files_above.push_back(std::move(path));
+      }
+    }
+  }
+}
+
+// These may name files of the host's or hold a password, so each is the user's to pass.
+void name_build_variables(const Policy& policy, UserFiles& files) {
+  struct BuildVariables {
+    std::string_view markers;
+    std::string_view patterns;
+  };
+  constexpr auto kBuildVariables = std::to_array<BuildVariables>({
+      {"package.json", "NODE_OPTIONS NODE_PATH"},
+      {"pyproject.toml requirements.txt setup.py", "PYTHONPATH POETRY_* PDM_*"},
+      {"pom.xml", "MAVEN_OPTS MAVEN_ARGS JAVA_TOOL_OPTIONS"},
+      {"build.gradle build.gradle.kts", "GRADLE_OPTS ORG_GRADLE_PROJECT_* JAVA_TOOL_OPTIONS"},
+      {"go.mod", "CGO_*FLAGS GOWORK"},
+      {"Cargo.toml", "RUSTC_WRAPPER CARGO_TARGET_*"},
+      {"Makefile CMakeLists.txt meson.build configure",
+       "CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS PKG_CONFIG_PATH"},
+  });
+  if (policy.env.whole_list) return;
+  for (const BuildVariables& build : kBuildVariables) {
+    const std::vector<std::string_view> patterns = split(build.patterns, ' ');
+    for (const auto& [name, value] : files.environment()) {
+      const auto matches = [&, &variable = name](std::string_view pattern) {
+        return matches_name(pattern, variable);
+      };
+      if (std::ranges::any_of(patterns, matches) && !is_credential_setting(name, value) &&
+          !value.empty() && !is_passed_in(policy, name) &&
+          project_has(files.places(), build.markers)) {
+        files.leave_behind("$" + name, "--env " + shell_quote(name));
+      }
+    }
+  }
+}
+
 void name_unused_registries(const Policy& policy, UserFiles& files, const PackageSettings& result) {
   for (const PrivateRegistry& registry : result.registries) {
     const NetworkRule& host = registry.host;
@@ -175,6 +239,8 @@ PackageSettings read_package_settings(const Policy& policy, UserFiles& files) {
   }
   name_unused_registries(policy, files, result);
   find_other_tools_settings(files, result);
+  find_settings_above(files, result);
+  name_build_variables(policy, files);
   return result;
 }
 

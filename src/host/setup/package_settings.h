@@ -28,6 +28,7 @@ struct PackageSettings {
   std::vector<std::string> named_paths;   // by files that no sandbox could have written
   std::vector<std::string> problems;      // files that cannot be parsed
   std::vector<std::string> unread_files;  // the settings of other tools that the project uses
+  std::vector<std::string> files_above;   // of the project, that its tools read and that stay out
   std::string go_proxy;                   // as the user set it, if at all
   bool names_pnpm_store = false;
 };

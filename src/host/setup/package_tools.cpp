@@ -12,22 +12,24 @@ namespace {
 
 constexpr auto kPackageTools = std::to_array<PackageTool>({
     {"npm", "npm", "package.json",
-     "npm_config_* NPM_CONFIG_* pnpm_config_* PNPM_CONFIG_* COREPACK_NPM_REGISTRY"},
+     "npm_config_* NPM_CONFIG_* pnpm_config_* PNPM_CONFIG_* COREPACK_NPM_REGISTRY NODE_ENV"},
     {"Yarn", "npm", "yarn.lock .yarnrc.yml", "YARN_*"},
     {"Bun", "npm", "bun.lock bun.lockb", "BUN_CONFIG_*"},
-    {"pip", "pypi", "pyproject.toml requirements.txt setup.py Pipfile", "PIP_*"},
+    {"pip", "pypi", "pyproject.toml requirements.txt setup.py Pipfile", "PIP_* PIPENV_*"},
     {"uv", "pypi", "pyproject.toml requirements.txt uv.lock", "UV_*"},
     {"cargo", "crates", "Cargo.toml",
-     "CARGO_REGISTRIES_* CARGO_REGISTRY_DEFAULT CARGO_NET_* CARGO_BUILD_* RUSTFLAGS"},
+     "CARGO_REGISTRIES_* CARGO_REGISTRY_DEFAULT CARGO_NET_* CARGO_BUILD_* CARGO_PROFILE_* "
+     "CARGO_INCREMENTAL RUSTFLAGS RUSTDOCFLAGS"},
     {"Go", "go", "go.mod go.work",
-     "GOPROXY GOPRIVATE GONOPROXY GONOSUMDB GOSUMDB GOINSECURE GOVCS GOFLAGS GOTOOLCHAIN"},
+     "GOPROXY GOPRIVATE GONOPROXY GONOSUMDB GOSUMDB GOINSECURE GOVCS GOFLAGS GOTOOLCHAIN "
+     "GOOS GOARCH GOAMD64 GOARM GOEXPERIMENT GO111MODULE CGO_ENABLED"},
     {"Maven", "maven", "pom.xml", ""},
     {"Gradle", "gradle", "build.gradle build.gradle.kts settings.gradle settings.gradle.kts", ""},
 });
 
 class SettingsFinder {
  public:
-  explicit SettingsFinder(const UserFiles& files) : files_(files) {}
+  explicit SettingsFinder(UserFiles& files) : files_(files) {}
 
   std::vector<SettingsFile> find(std::string_view tool) {
     using enum ToolFormat;
@@ -44,6 +46,8 @@ class SettingsFinder {
       const std::string named = files_.variable("UV_CONFIG_FILE");
       add(named.starts_with('/') ? named : files_.in_config("uv/uv.toml"), ".config/uv/uv.toml",
           Toml);
+      add_in_home("uv.toml", Toml);
+      add_above_project("uv.toml", Toml);
     }
     if (tool == "cargo") add_cargo();
     if (tool == "Go") {
@@ -75,20 +79,56 @@ class SettingsFinder {
     }
   }
 
-  // A Node in the home keeps its own npmrc, which is hidden inside for its tokens.
-  void add_npm() {
-    using enum ToolFormat;
+  // The path that a variable or the user's own npmrc gives for this setting, or empty text.
+  std::string npm_path(const std::string& name, const std::optional<SetupFile>& npmrc) const {
+    std::string path;
+    const auto take = [&](std::vector<ToolSetting>& settings) {
+      for (const ToolSetting& setting : settings) {
+        if (setting.name == name) path = setting.value;
+      }
+    };
+    if (npmrc && !npmrc->was_writable) {
+      try {
+        edit_tool_settings(ToolFormat::Npmrc, npmrc->text, {}, take);
+      } catch (const Error&) {
+        path.clear();  // the fault is reported when the file is copied
+      }
+    }
+    for (const auto& [variable, value] : files_.environment()) {
+      if (variable.size() > name.size() && lowercase(variable) == "npm_config_" + name)
+        path = value;
+    }
+    for (const std::string_view start : {"~/", "${HOME}/"}) {
+      if (path.starts_with(start))
+        return join_path(files_.places().home, path.substr(start.size()));
+    }
+    return path.starts_with('/') ? path : "";
+  }
+
+  // npm's global file lies under its prefix. One in the home is hidden inside, for its tokens.
+  std::string global_npmrc(const std::optional<SetupFile>& npmrc) const {
+    if (std::string named = npm_path("globalconfig", npmrc); !named.empty()) return named;
+    if (const std::string prefix = npm_path("prefix", npmrc); !prefix.empty()) {
+      return join_path(prefix, "etc/npmrc");
+    }
     const std::string search_path = files_.variable("PATH");
     for (const std::string_view folder : split(search_path, ':')) {
-      if (!is_within(folder, files_.places().named_home) || !has_entry(join_path(folder, "node"))) {
-        continue;
+      if (is_within(folder, files_.places().named_home) && has_entry(join_path(folder, "node"))) {
+        return join_path(parent_of(normalise(folder)), "etc/npmrc");
       }
-      add(join_path(parent_of(normalise(folder)), "etc/npmrc"), ".npmrc", Npmrc);
-      break;
     }
+    return {};
+  }
+
+  void add_npm() {
+    using enum ToolFormat;
     const bool is_lower = !files_.variable("npm_config_userconfig").empty();
-    add(files_.path_or(is_lower ? "npm_config_userconfig" : "NPM_CONFIG_USERCONFIG", ".npmrc"),
-        ".npmrc", Npmrc);
+    std::string own =
+        files_.path_or(is_lower ? "npm_config_userconfig" : "NPM_CONFIG_USERCONFIG", ".npmrc");
+    if (std::string global = global_npmrc(files_.read(own)); !global.empty()) {
+      add(std::move(global), ".npmrc", Npmrc);
+    }
+    add(std::move(own), ".npmrc", Npmrc);
     for (const std::string name : {"pnpm/rc", "pnpm/auth.ini", "pnpm/config.yaml"}) {
       const ToolFormat format = name.ends_with(".yaml") ? Yaml : Npmrc;
       add(files_.in_config(name), ".config/" + name, format);
@@ -130,7 +170,7 @@ class SettingsFinder {
     add(join_path(home, "gradle.properties"), ".gradle/gradle.properties", ToolFormat::Properties);
   }
 
-  const UserFiles& files_;
+  UserFiles& files_;
   std::vector<SettingsFile> found_;
 };
 
@@ -140,7 +180,7 @@ std::span<const PackageTool> package_tools() {
   return kPackageTools;
 }
 
-std::vector<SettingsFile> settings_files_of(const PackageTool& tool, const UserFiles& files) {
+std::vector<SettingsFile> settings_files_of(const PackageTool& tool, UserFiles& files) {
   return SettingsFinder(files).find(tool.name);
 }
 

@@ -28,7 +28,7 @@ struct SettingsFile {
 std::span<const PackageTool> package_tools();
 
 // From the weakest to the strongest. They need not exist.
-std::vector<SettingsFile> settings_files_of(const PackageTool& tool, const UserFiles& files);
+std::vector<SettingsFile> settings_files_of(const PackageTool& tool, UserFiles& files);
 
 // Whether the project's top or the current folder has one of the files, given between spaces.
 bool project_has(const Places& places, std::string_view markers);

@@ -23,7 +23,7 @@ constexpr int kMostTokensOfTool = 32;
 
 // Patterns for a setting's name, in lower case and without signs.
 constexpr std::string_view kRegistryNames =
-    "*registry *registryserver *index *url *findlinks goproxy";
+    "*registry *registryserver *index *url *findlinks *pypimirror goproxy";
 constexpr std::string_view kNotRegistryNames = "*publish* init* *checkurl *proxyurl";
 constexpr std::string_view kProxyNames =
     "proxy *configproxy pipproxy yarnproxy *httpproxy* *httpsproxy* *confignoproxy noproxy proxies";

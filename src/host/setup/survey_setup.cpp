@@ -30,6 +30,9 @@ void carry_package_settings(const Policy& policy, HostFacts& host, UserFiles& fi
   for (const std::string& path : settings.unread_files) {
     grants.show(path, "settings that may hold a credential", false);
   }
+  for (const std::string& path : settings.files_above) {
+    grants.show(path, "settings above the project", false);
+  }
   host.setup.home_files.merge(settings.files);
   host.setup.variables.merge(settings.variables);
   host.setup.tokens = std::move(settings.tokens);

@@ -134,6 +134,14 @@ void add_setting_line(FlatSettings& all, std::string_view line, ToolFormat forma
           std::string(written), quote + "\n");
 }
 
+void check_section_headings(std::string_view text, const Origin& file) {
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.starts_with('[') || line.find(']') != kNotFound) continue;
+    throw settings_fault(file, std::count(text.data(), line.data(), '\n') + 1,
+                         "a heading lacks its ]");
+  }
+}
+
 FlatSettings read_setting_lines(std::string_view text, ToolFormat format) {
   FlatSettings all;
   std::string section;
@@ -246,6 +254,7 @@ std::string edit_tool_settings(ToolFormat format, std::string_view text, const O
   replace_all(lines, "\r\n", "\n");
   std::ranges::replace(lines, '\r', '\n');
   if (format == ToolFormat::Script) return read_script_strings(lines).edited(edit);
+  if (format == ToolFormat::Ini) check_section_headings(lines, file);
   return read_setting_lines(lines, format).edited(edit);
 }
 

@@ -86,10 +86,10 @@ class VersionManagers {
 
   void carry_mise() {
     const std::string data = mise_folder("MISE_DATA_DIR", "XDG_DATA_HOME", ".local/share");
-    if (!files_.exists(data)) return;
+    const std::string state = mise_folder("MISE_STATE_DIR", "XDG_STATE_HOME", ".local/state");
+    if (!files_.exists(data) && !files_.exists(state)) return;
     // Its installs are read-only then, so that is done only for a user who runs tools through it.
-    if (files_.variable("PATH").find(data) != std::string::npos ||
-        project_has(places_, kMiseFiles) || project_has(places_, ".tool-versions")) {
+    if (files_.variable("PATH").find(data) != std::string::npos || has_mise_file()) {
       grants_.show(data, "toolchain");
     }
     if (data != join_path(places_.home, ".local/share/mise")) {
@@ -114,7 +114,17 @@ class VersionManagers {
         copy_mise_file(join_path(places_.home, place), place);
       }
     }
-    carry_mise_trust();
+    carry_mise_trust(state + "/trusted-configs");
+  }
+
+  [[nodiscard]] bool has_mise_file() const {
+    const std::string names = std::string(kMiseFiles) + " .tool-versions";
+    Places above = places_;
+    for (; !is_within(places_.home, above.project);
+         above.project = std::string(parent_of(above.project))) {
+      if (project_has(above, names)) return true;
+    }
+    return project_has(places_, names);
   }
 
   [[nodiscard]] std::string mise_folder(const std::string& own, const std::string& shared,
@@ -149,9 +159,7 @@ class VersionManagers {
 
   // mise keeps a link to each folder or file that the user trusts. Those of other projects stay
   // out.
-  void carry_mise_trust() {
-    const std::string folder =
-        mise_folder("MISE_STATE_DIR", "XDG_STATE_HOME", ".local/state") + "/trusted-configs";
+  void carry_mise_trust(const std::string& folder) {
     for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
       const std::string target = read_link(join_path(folder, entry.name)).value_or("");
       const bool is_file_above =

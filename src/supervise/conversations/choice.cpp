@@ -54,6 +54,13 @@ void list_level(TranscriptFormat format, const Fd& folder, const std::string& pa
   }
 }
 
+// Claude Code takes -pc for -p -c.
+bool has_short_flag(std::string_view word, char letter) {
+  const std::size_t at = word.find_first_not_of("pc", 1);
+  return word.starts_with('-') &&
+         word.substr(0, std::min(at, word.size()) + 1).find(letter) != word.npos;
+}
+
 struct ResumeRequest {
   std::string id;
   std::size_t count = 0;  // of the latest, if it has no id
@@ -65,9 +72,10 @@ ResumeRequest read_resume_request(TranscriptFormat format,
   ResumeRequest request;
   for (const std::string_view word : command) {
     const std::string_view flag = word.substr(0, word.find('='));
-    if (is_claude ? flag == "--resume" || flag == "-r" : word == "resume" || word == "fork") {
+    if (is_claude ? flag == "--resume" || has_short_flag(word, 'r')
+                  : word == "resume" || word == "fork") {
       request.count = kMostForPicker;
-    } else if (is_claude ? word == "--continue" || word == "-c"
+    } else if (is_claude ? word == "--continue" || has_short_flag(word, 'c')
                          : word == "--last" && request.count > 0) {
       return {"", 1};
     }

@@ -167,7 +167,14 @@ void Hints::note_server(std::uint16_t port) {
 }
 
 void Hints::note_variables(bool failed) {
-  std::vector<std::string> names = stripped_variables_in_use(plan_, host_environment());
+  const std::set<std::string> stripped = stripped_variables(plan_, host_environment());
+  // A program may fall back on a default, and succeed. The search is too slow for every such run.
+  if (!failed && !plan_.trace && !plan_.agent &&
+      !is_news(plan_.places, "stripped",
+               join(std::vector(stripped.begin(), stripped.end()), " "))) {
+    return;
+  }
+  std::vector<std::string> names = variables_in_use(plan_, stripped);
   names.resize(std::min(names.size(), kMostVariablesNamed));
   const bool is_due = failed || plan_.trace || is_news(plan_.places, "variables", join(names, " "));
   if (names.empty() || !is_due) return;
@@ -223,7 +230,7 @@ void Hints::finish(int exit_status) {
   for (const Error& stray : find_stray_writes(plan_, start_)) note(stray);
   const bool failed = exit_status != 0 && exit_status != kExitSignalBase + SIGINT;
   if (quiet_ && !plan_.trace) return;
-  if (failed || plan_.trace || plan_.agent) note_variables(failed);
+  note_variables(failed);
   if (failed && plan_.platform == Platform::Linux && !plan_.agent) {
     executed_.merge(words_of_job(plan_));
     note_programs(executed_);

@@ -97,7 +97,7 @@ std::set<std::string> words_of_job(const Plan& plan) {
   return names;
 }
 
-std::vector<std::string> stripped_variables_in_use(const Plan& plan, const Environment& host) {
+std::set<std::string> stripped_variables(const Plan& plan, const Environment& host) {
   std::set<std::string> wanted;
   for (const auto& [name, value] : host) {
     const auto matches = [&, &variable = name](std::string_view pattern) {
@@ -115,6 +115,10 @@ std::vector<std::string> stripped_variables_in_use(const Plan& plan, const Envir
   for (const Secret& secret : plan.network.secrets) {
     for (const std::string& word : secret.words) wanted.erase(word);
   }
+  return wanted;
+}
+
+std::vector<std::string> variables_in_use(const Plan& plan, std::set<std::string> wanted) {
   std::vector<std::string> found;
   for (const std::string& word : plan.command) take_references(word, wanted, found);
   if (!wanted.empty() && !is_within(plan.places.home, plan.places.project)) {

@@ -14,7 +14,10 @@ namespace corral {
 // The words of the command and of the scripts that it runs. A path counts as its last part.
 std::set<std::string> words_of_job(const Plan& plan);
 
-// The host's variables that stayed out, and that the command or the project's files refer to.
-std::vector<std::string> stripped_variables_in_use(const Plan& plan, const Environment& host);
+// The host's variables that stayed out, though not on purpose.
+std::set<std::string> stripped_variables(const Plan& plan, const Environment& host);
+
+// Those of `wanted` that the command or the project's files refer to.
+std::vector<std::string> variables_in_use(const Plan& plan, std::set<std::string> wanted);
 
 }  // namespace corral

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "plan/git_help.h"
 #include "record/remove_tree.h"
 #include "workspace/guard/platform.h"
@@ -52,8 +53,25 @@ void Covers::help_file_tools() {
   for (const std::string& tool : state_.scope.plan().file_tools) init_.bind({kHelpLauncher, tool});
 }
 
+// The mount of a folder's copy hides the covers that the plan has put within that folder.
+void Covers::lay_stand_ins(const CopyPair::Setup& setup) {
+  for (const auto& [path, text] : state_.scope.plan().stand_ins) {
+    if (path == setup.path || !is_within(path, setup.path)) continue;
+    const FilePlace place(setup.copy.folder.get(),
+                          join_path(setup.copy.name, relative_to(path, setup.path)));
+    if (!place.folder) continue;
+    place.write({text.value_or(""), static_cast<mode_t>(S_IFREG | (text ? 0444 : 0))});
+    init_.bind({path, path, 0, true});
+  }
+}
+
 void Covers::lay(const GuardPlan::Covered& covered) {
   FilePlace place(covered.path);
+  // Another run's guard has diverted it since this run was planned.
+  if (const auto target = read_link(place.name, place.folder.get());
+      target && parent_of(*target) == state_.scope.plan().links_folder()) {
+    return;
+  }
   Fd object = open_no_links(place.folder.get(), place.name, kPathOnly);
   if (!object && (errno == ENOENT || place.open_error == ENOENT)) return;
   const bool is_reflog = covered.kind == GuardPlan::Covered::Kind::Reflog;
@@ -65,6 +83,7 @@ void Covers::lay(const GuardPlan::Covered& covered) {
                            .hides_credentials = covered.hides_credentials});
     if (pair.fill()) {
       mount(pair.setup().copy.name, covered.path, object);
+      lay_stand_ins(pair.setup());
       // An earlier command may have given the file a second name.
       const struct stat status = status_of_open(object);
       pair.set_vouching(S_ISDIR(status.st_mode) || status.st_nlink == 1);

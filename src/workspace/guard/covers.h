@@ -57,6 +57,7 @@ class Covers {
   };
 
   [[nodiscard]] CopyPair::Side new_copy();
+  void lay_stand_ins(const CopyPair::Setup& setup);
   bool mount(const std::string& copy, const std::string& inside, const Fd& object);
   [[nodiscard]] static bool is_in_place(const Cover& cover);
   bool tend_one(Cover& cover, bool is_last);  // false if it is to be dropped

@@ -56,6 +56,7 @@ void add_link_candidate(const GuardPlan& plan, const std::string& folder, const 
   constexpr std::string_view kDotGitName = "/.git/";
   Candidate candidate{join_path(folder, name), Candidate::Kind::Link, folder};
   if (const std::size_t at = candidate.path.rfind(kDotGitName); at != std::string::npos) {
+    if (is_gits_trial_link(candidate.path)) return;
     candidate.base.resize(at + kDotGitName.size() - 1);
     if (name_of(folder) == "hooks") candidate.listed = folder;
   } else if (const auto target = read_link(candidate.path);

@@ -139,6 +139,7 @@ bool check_agent_settings(std::string_view text) {
   expect(masked.count > 0 || masked.text == text, "only masking changes the text");
   imports_in(text);
   neighbours_in(text);
+  home_paths_in(text, "/home/ada");
   words_of_command({ValueTree::Kind::Text, std::string(text)});
   for (const auto format : {TranscriptFormat::Claude, TranscriptFormat::Codex}) {
     const std::string entries = entries_for_host(format, {.source = text});

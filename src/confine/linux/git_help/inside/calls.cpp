@@ -112,7 +112,10 @@ int remove_entry(int folder, const char* path, int flags) {
   }
   if (!is_folder) note_removal_of_link(folder, path);
   if (syscall(SYS_unlinkat, folder, path, flags) == 0) return 0;
-  if (errno != EBUSY) return -1;
+  const int code = errno;
+  // git cannot see what keeps it there.
+  if (is_gits && is_folder && holds_denied(folder, path)) return 0;
+  if (code != EBUSY) return answer(code);
   if (!is_gits || is_folder || faccessat(AT_FDCWD, path, W_OK, 0) < 0) {
     return answer(remove_cover(folder, path, is_folder));
   }
@@ -137,8 +140,12 @@ int move(int from_folder, const char* from, int to_folder, const char* to, unsig
   const bool is_dot_git = ("/" + source + "/").find("/.git/") != std::string::npos;
   const bool can_go = code == EXDEV || (is_mount_point(from_folder, from) && !is_dot_git &&
                                         faccessat(from_folder, from, W_OK, 0) == 0);
-  if (!is_git) return answer(can_go ? EXDEV : code);
-  if (!can_go || holds_denied(from)) return answer(code);
+  if (can_go && holds_denied(from_folder, from)) {
+    std::fputs("corral: a denied or masked file cannot be moved, nor can a folder around it\n",
+               stderr);
+    return answer(EBUSY);
+  }
+  if (!is_git || !can_go) return answer(can_go ? EXDEV : code);
   finish_removals(to);
   const int output = output_of("mv", {"mv", "-T", "--", from, to});
   return output < 0 ? answer(code) : close(output);

@@ -95,6 +95,12 @@ std::string work_tree_top() {
              : "";
 }
 
+std::string path_of_descriptor(int file) {
+  std::array<char, PATH_MAX> path{};
+  const std::string handle = "/proc/self/fd/" + std::to_string(file);
+  return readlinkat(AT_FDCWD, handle.c_str(), path.data(), path.size() - 1) > 0 ? path.data() : "";
+}
+
 bool has_key_below(const auto& sorted, const std::string& start, const auto& key_of) {
   const auto next = sorted.lower_bound(start);
   return next != sorted.end() && key_of(*next).starts_with(start);
@@ -186,18 +192,20 @@ bool is_denied(std::string_view path) {
   return false;
 }
 
-bool holds_denied(std::string_view path) {
-  return is_denied(path) || has_key_below(denied_files().paths, work_tree_top().append(path) + "/",
-                                          [](const std::string& key) { return key; });
+bool holds_denied(int folder, const char* path) {
+  const int file = openat(folder, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+  const std::string whole = path_of_descriptor(file);
+  close(file);
+  const auto& paths = denied_files().paths;
+  return !whole.empty() &&
+         (paths.contains(whole) ||
+          has_key_below(paths, whole + "/", [](const std::string& key) { return key; }));
 }
 
 bool is_denied_entry(int folder, const char* name) {
   const DeniedFiles& files = denied_files();
-  if (!files.names.contains(std::string_view(name))) return false;
-  std::array<char, PATH_MAX> path{};
-  const std::string handle = "/proc/self/fd/" + std::to_string(folder);
-  return readlinkat(AT_FDCWD, handle.c_str(), path.data(), path.size() - 1) > 0 &&
-         files.paths.contains(std::string(path.data()) + "/" + name);
+  return files.names.contains(std::string_view(name)) &&
+         files.paths.contains(path_of_descriptor(folder) + "/" + name);
 }
 
 int describe_denied(const char* path, struct stat* status) {

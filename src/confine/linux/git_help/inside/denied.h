@@ -13,8 +13,8 @@ namespace corral::help {
 
 // Paths are from the top of the work tree, where git works.
 bool has_denied_files();
-bool is_denied(std::string_view path);  // or in a denied folder
-bool holds_denied(std::string_view path);
+bool is_denied(std::string_view path);            // or in a denied folder
+bool holds_denied(int folder, const char* path);  // or is denied itself
 bool is_denied_entry(int folder, const char* name);
 
 // These give what lstat() and open() do.

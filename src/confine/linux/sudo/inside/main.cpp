@@ -21,6 +21,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "confine/linux/filters/parts.h"
+#include "plan/git_help.h"
 #include "plan/sudo.h"
 
 namespace corral {
@@ -97,13 +98,19 @@ std::string variable(const char* name) {
 }
 
 // As sudo does it: all is escaped but for variables.
+// The guard's help for git and the file tools is found by PATH here.
+std::string roots_path() {
+  const bool has_help = access(kHelpPathFolder, F_OK) == 0;
+  return has_help ? fmt::format("{}:{}", kHelpPathFolder, kRootsPath) : kRootsPath;
+}
+
 std::vector<std::string> through_shell(const SudoRequest& request) {
   const std::string shell = variable("SHELL");
   std::vector<std::string> words = {access(shell.c_str(), X_OK) == 0 ? shell : "/bin/sh"};
   if (request.has("i")) words.emplace_back("-l");
   if (request.command.empty()) return words;
   // The private home's profile puts the user's PATH back.
-  std::string line = request.has("i") ? fmt::format("PATH={}:$PATH; ", kRootsPath) : "";
+  std::string line = request.has("i") ? fmt::format("PATH={}:$PATH; ", roots_path()) : "";
   for (const std::string& word : request.command) {
     if (word.empty()) line += "''";
     for (const char letter : word) {
@@ -144,7 +151,7 @@ void set_environment(const SudoRequest& request) {
   setenv("SUDO_COMMAND", join(request.command, " ").substr(0, 4096).c_str(), 1);
   const passwd& user = find_user(request.user);
   for (const char* name : {"USER", "LOGNAME"}) setenv(name, user.pw_name, 1);
-  setenv("PATH", fmt::format("{}:{}", kRootsPath, variable("PATH")).c_str(), 1);
+  setenv("PATH", fmt::format("{}:{}", roots_path(), variable("PATH")).c_str(), 1);
   // This system is the project's own, so there is nothing for pip to protect.
   setenv("PIP_BREAK_SYSTEM_PACKAGES", "1", 0);
   setenv("PIP_ROOT_USER_ACTION", "ignore", 0);
