@@ -92,12 +92,12 @@ def test_a_missing_path_that_may_not_be_written_stays_missing(dev):
 
 def test_a_new_file_is_a_plain_one_to_git_and_can_be_saved_again(dev):
     shell = started_shell(dev)
-    save = "mkdir -p .claude; echo {} >.claude/t; perl -e 'rename q(.claude/t), q({}) or die'"
-    path = ".claude/settings.local.json"
+    save = "mkdir -p .zed; echo {} >t; perl -e 'rename q(t), q({}) or die'"
+    path = ".zed/tasks.json"
     for text in ("one", "two"):
         assert ask(shell, save.format(text, path)) == 0
         wait_until(lambda: [file.read_text() for file in held(dev)] == [text + "\n"])
-        assert (dev.project / path).read_text() == ""
+        assert not (dev.project / path).exists()
     assert ask(shell, f"git add -A; {COMMIT}; test -z $(git status -s)") == 0
     assert dev.sh(f"git ls-files -s; git show HEAD:{path}").stdout.split()[::4] == ["100644", "two"]
     assert ask(shell, f"cp -a {path} copy; mv {path} moved") == 0

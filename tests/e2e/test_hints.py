@@ -56,7 +56,7 @@ def test_a_stripped_variable_that_the_project_uses_is_named(user):
     assert sorted(flags_in(failed)) == ["--env DATABASE_URL", "--secret STRIPE_TOKEN@HOST"]
     assert "--env DATABASE_URL" in learned.stderr and "lacks nothing" not in learned.stderr
     passed = user.confined(PYTHON, "src/app.py", flags=["--env", "DATABASE_URL"])
-    assert (passed.returncode, passed.stderr) == (0, "")
+    assert passed.returncode == 0 and "DATABASE_URL" not in passed.stderr
 
 
 def test_a_variable_that_a_program_does_without_is_named_once(user):

@@ -95,13 +95,13 @@ def test_a_guarded_folder_shows_its_masked_and_denied_files_as_such(anyone):
     script = "cat .codex/config.toml; ! cat .codex/notes; ! sh -c 'echo >>.codex/notes'"
     result = anyone.confined_sh(script, flags=[*AGENT, "--deny", ".codex/notes"], check=True)
     assert "corral-placeholder-API_TOKEN" in result.stdout and PASSWORD not in result.stdout
-    assert "Permission denied" in result.stderr and "Read-only" in result.stderr
+    assert result.stderr.count("Permission denied") == 2
 
 
-def test_a_folder_with_a_masked_file_is_not_half_moved(user):
+def test_a_folder_with_a_denied_file_is_not_half_moved(user):
     user.write(".envrc", "export A=1")
     user.write("web/.env", ENV)
-    result = user.confined("mv", "web", "site", flags=AGENT)
+    result = user.confined("mv", "web", "site", flags=["--deny", "web/.env"])
     assert "cannot be moved" in result.stderr and not (user.project / "site").exists()
 
 

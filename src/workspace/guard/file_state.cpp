@@ -104,6 +104,8 @@ std::optional<FileBody> FilePlace::read(std::size_t limit) const {
   }
   errno = S_ISREG(found->st_mode) ? EFBIG : EINVAL;
   if (!S_ISREG(found->st_mode) || static_cast<std::size_t>(found->st_size) > limit) return {};
+  // tar keeps the place of a link with an empty file that nobody may open.
+  if (found->st_size == 0) return FileBody{"", found->st_mode};
   const Fd file = open_no_links(folder.get(), name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
   if (!file || fstat(file.get(), &*found) < 0 || !S_ISREG(found->st_mode)) return {};
   auto bytes = read_all(file.get(), limit);

@@ -141,8 +141,7 @@ int move(int from_folder, const char* from, int to_folder, const char* to, unsig
   const bool can_go = code == EXDEV || (is_mount_point(from_folder, from) && !is_dot_git &&
                                         faccessat(from_folder, from, W_OK, 0) == 0);
   if (can_go && holds_denied(from_folder, from)) {
-    std::fputs("corral: a denied or masked file cannot be moved, nor can a folder around it\n",
-               stderr);
+    std::fputs("corral: a denied file cannot be moved, nor can a folder around it\n", stderr);
     return answer(EBUSY);
   }
   if (!is_git || !can_go) return answer(can_go ? EXDEV : code);
