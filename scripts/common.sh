@@ -133,6 +133,21 @@ build() {
   (umask 022 && cmake --build "$build_dir" --parallel "$jobs" >&2)
 }
 
+# build_release COMMIT
+# Installs an earlier release in $CORRAL_RELEASED, for the tests of what it stored.
+build_release() {
+  local source_dir=$source_dir folder=$cache_dir/release-$1
+  export CORRAL_RELEASED=$folder/prefix
+  if [[ -x $CORRAL_RELEASED/bin/corral ]]; then return; fi
+  say "building the release $1 in $folder"
+  mkdir -p "$folder/source"
+  git -C "$source_dir" archive "$1" | tar -x -C "$folder/source"
+  source_dir=$folder/source
+  configure "$folder/build"
+  cmake --build "$folder/build" --parallel "$jobs" >&2
+  (umask 022 && cmake --install "$folder/build" --prefix "$CORRAL_RELEASED" >/dev/null)
+}
+
 # build_sanitized FOLDER FLAGS TARGET...
 build_sanitized() {
   local folder=$1 flags=$2

@@ -28,6 +28,9 @@ void mask_scalar(FieldKind kind, std::string_view name, ValueTree& value, Masked
 
 // Each word is the value of the flag before it.
 void mask_words(ValueTree& list, MaskedNames& names) {
+  const bool has_user = std::ranges::any_of(list.children, [](const ValueTree& word) {
+    return word.text.starts_with("-u") || word.text.starts_with("--user");
+  });
   std::string flag;
   for (ValueTree& word : list.children) {
     const bool is_flag = word.text.starts_with('-');
@@ -36,6 +39,11 @@ void mask_words(ValueTree& list, MaskedNames& names) {
         is_named_credential(NameKind::Doubtful, word.text.substr(colon + 1)) &&
         !word.text.substr(colon).starts_with("://")) {
       mask_scalar(FieldKind::Credential, "PASSWORD", word, names);
+    } else if (has_user && word.text.starts_with("-p") &&
+               is_named_credential(NameKind::Doubtful, word.text.substr(2))) {
+      word.text.erase(0, 2);  // MySQL's -uUSER -pPASSWORD
+      mask_scalar(FieldKind::Credential, "PASSWORD", word, names);
+      word.text.insert(0, "-p");
     } else {
       mask_scalar(FieldKind::Command, is_flag ? "" : flag, word, names);
     }

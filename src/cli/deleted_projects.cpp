@@ -14,6 +14,7 @@
 #include "record/reader.h"
 #include "record/remove_tree.h"
 #include "record/store.h"
+#include "workspace/guard/commit_log.h"
 #include "workspace/stage/review.h"
 
 namespace corral {
@@ -43,6 +44,10 @@ std::vector<std::string> notes_about(const Places& places, const std::string& pr
   for (const FolderEntry& kind : entries_of(AT_FDCWD, places.state)) {
     std::string note = join_path(join_path(places.state, kind.name), state_name(project));
     if (kind.name != "projects" && has_entry(note)) notes.push_back(std::move(note));
+  }
+  if (std::string log = path_of_commit_log(places.state, join_path(project, ".git"));
+      has_entry(log)) {
+    notes.push_back(std::move(log));
   }
   return notes;
 }

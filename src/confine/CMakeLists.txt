@@ -2,6 +2,7 @@ corral_folder(confine USES host protocol record EXCEPT linux/filters/generate.cp
               linux/sudo/inside/look_files.cpp linux/sudo/inside/look_ids.cpp
               linux/git_help/inside/calls.cpp linux/git_help/inside/covered.cpp
               linux/git_help/inside/denied.cpp linux/git_help/inside/launcher.cpp
+              linux/git_help/inside/git_command.cpp linux/git_help/inside/stash.cpp
               linux/gvisor/helper/inside.cpp linux/gvisor/helper/main.cpp
               linux/gvisor/helper/old_stat.cpp linux/gvisor/helper/outside.cpp)
 

@@ -182,6 +182,7 @@ bool is_repository_link(std::string_view path) {
 std::vector<ObeyedPath> obeyed_by_git(const std::string& work_tree, const Repository& repository,
                                       const GitReferences& users, const std::string& home) {
   std::vector<ObeyedPath> paths;
+  paths.reserve(users.includes.size());
   for (const std::string& file : users.includes) paths.push_back({file, GitFileKind::Config});
   const std::string dot_git = join_path(work_tree, ".git");
   if (repository.git_folder != dot_git && resolve(dot_git).kind == FileKind::File) {

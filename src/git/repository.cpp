@@ -63,4 +63,24 @@ Repository find_repository(const std::string& work_tree) {
   return {.unproven = named};
 }
 
+std::vector<std::string> find_head_logs(const std::string& git_folder) {
+  constexpr std::size_t kMostLogs = 32;
+  constexpr std::size_t kMostFolders = 256;
+  std::vector<std::string> logs = {join_path(git_folder, "logs/HEAD")};
+  // A submodule's name may have slashes in it.
+  std::vector<std::string> folders = {join_path(git_folder, "modules")};
+  for (std::size_t at = 0; at < std::min(folders.size(), kMostFolders); ++at) {
+    const Fd folder = open_no_links(AT_FDCWD, folders[at], O_RDONLY | O_DIRECTORY);
+    if (!folder) continue;
+    for (const FolderEntry& entry : entries_of(folder.get())) {
+      if (entry.kind != FolderEntry::Kind::Folder || logs.size() == kMostLogs) continue;
+      const std::string inner = join_path(folders[at], entry.name);
+      const bool is_repository = has_entry(join_path(inner, "HEAD"));
+      if (is_repository) logs.push_back(join_path(inner, "logs/HEAD"));
+      folders.push_back(is_repository ? join_path(inner, "modules") : inner);
+    }
+  }
+  return logs;
+}
+
 }  // namespace corral

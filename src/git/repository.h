@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace corral {
 
@@ -12,5 +13,8 @@ struct Repository {
 };
 
 Repository find_repository(const std::string& work_tree);
+
+// The reflogs of HEAD in a git folder and in those of its submodules: at most 32 of them.
+std::vector<std::string> find_head_logs(const std::string& git_folder);
 
 }  // namespace corral

@@ -91,6 +91,9 @@ std::vector<std::string> find_lookalikes(const std::string& folder, std::string_
       paths.push_back(std::move(inner));
     }
   }
+  if (std::string inner = join_path(folder, ".config/corral.yaml"); has_entry(inner)) {
+    paths.push_back(std::move(inner));
+  }
   return paths;
 }
 
@@ -107,8 +110,13 @@ void refuse_stray_project_policy(const Places& places, const std::vector<std::st
   for (std::string folder = is_inside ? places.current : places.project;;
        folder = parent_of(folder)) {
     for (const std::string& path :
-         find_lookalikes(folder, "corral corralrc corral-local corral-policy egg")) {
+         find_lookalikes(folder, "corral corralrc corralignore corral-local corral-policy egg")) {
       const std::string name = lowercase(name_of(path));
+      if (name == ".corralignore") {
+        throw Error(
+            abbreviate(path, places.home) + " looks like a policy, but corral does not read it",
+            {{"move its paths to corral.yaml, as in", "deny: [.env]"}});
+      }
       if (is_in_use(path, read) || name == "corral" || name == "egg") continue;
       if (is_another_tools_file(path)) continue;
       const bool is_plain = is_among(name, "corral.yaml corral.yml egg.yaml egg.yml");

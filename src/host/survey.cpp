@@ -165,7 +165,7 @@ void find_project_files(const Policy& policy, HostFacts& host) {
     find_guarded_in_folder(folder, its_own, places.home, host.git, host.known);
   };
   guard(places.project, repository);
-  if (!repository.git_folder.empty()) host.head_log = join_path(repository.git_folder, "logs/HEAD");
+  if (!repository.git_folder.empty()) host.head_logs = find_head_logs(repository.git_folder);
   find_guarded_in_home(places.home, host.known);
 
   for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {

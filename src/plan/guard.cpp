@@ -80,8 +80,8 @@ bool is_under_root(const GuardPlan& guard, std::string_view path) {
 
 void keep_covered(const Policy& policy, const HostFacts& host, Plan& plan) {
   GuardPlan& guard = plan.guard;
-  if (guard.has_copies && !host.head_log.empty()) {
-    guard.covered.push_back({host.head_log, GuardPlan::Covered::Kind::Reflog});
+  for (const std::string& log : host.head_logs) {
+    if (guard.has_copies) guard.covered.push_back({log, GuardPlan::Covered::Kind::Reflog});
   }
   std::ranges::stable_sort(guard.covered, path_order, &GuardPlan::Covered::path);
   std::string last;

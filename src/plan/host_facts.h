@@ -88,7 +88,7 @@ struct HostFacts {
 
   std::vector<KnownPath> known;
   std::vector<std::string> helped_programs;  // see plan/git_help.h
-  std::string head_log;                      // the project's reflog, if it is a repository
+  std::vector<std::string> head_logs;        // the reflogs of the project and its submodules
   ResolvedPath home;
   ResolvedPath start_folder;
   ResolvedPath shell;

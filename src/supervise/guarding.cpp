@@ -75,7 +75,7 @@ void Guarding::tell(const HeldFile& file) {
   const Error notice(
       fmt::format("run {} may have written {}, so it is held ({})", file.run, path, file.reason),
       {{told_ == kMostToldAtOnce ? "to see it and any more" : "to see it", "corral diff"},
-       {"if it is yours", "corral apply " + path}});
+       {"if it is yours, before you commit", "corral apply " + path}});
   notices_.say(notice);
   write_to_terminal(plan_.guard.terminal, render(notice));
 }

@@ -223,6 +223,23 @@ def test_a_header_within_a_value_is_named_after_its_setting(user):
     assert "Authorization=Bearer corral-placeholder-OTLP_HEADERS_CREDENTIAL,x=y" in seen
 
 
+def test_a_password_that_is_joined_to_its_flag_is_masked(user):
+    words = ["-uroot", "-pHunter2-hunter2", "-p", "3306"]
+    at_home(user, ".claude.json", server(command="db-server", args=words))
+    seen = json.loads(as_agent(user, "claude", "cat ~/.claude.json").stdout)
+    words[1] = "-pcorral-placeholder-PASSWORD"
+    assert seen["mcpServers"]["mine"]["args"] == words
+
+
+def test_a_gateways_token_does_not_go_to_anthropic_for_want_of_its_address(user):
+    user.env["ANTHROPIC_AUTH_TOKEN"] = "dummy-of-the-gateway"
+    variables = {"ANTHROPIC_BASE_URL": "https://llm.corp.test"}
+    user.write(".claude/settings.local.json", json.dumps({"env": variables}))
+    refused = as_agent(user, "claude", "true")
+    assert refused.returncode == 125 and "export ANTHROPIC_BASE_URL" in refused.stderr
+    assert as_agent(user, "claude", "true", env=variables).returncode == 0
+
+
 def test_explain_suggests_the_preset_of_a_registry(user):
     assert "--allow preset:npm" in user.corral("explain", "registry.npmjs.org").stdout
     assert "preset" not in user.corral("explain", "registry.npmjs.org:22").stdout

@@ -15,7 +15,8 @@ git init -q -b main
 for name in {' '.join(GUARDED)} a.txt z.txt CLAUDE.md .claude/settings.json; do put one $name; done
 git add -A; git commit -qm one
 git switch -qc other
-for name in {' '.join(GUARDED)} a.txt api/.mcp.json .zed/tasks.json mise.toml; do put two $name; done
+for name in {' '.join(GUARDED)} a.txt api/.mcp.json .zed/tasks.json mise.toml
+do put two $name; done
 ln -s ../web .claude/skills; git rm -q .claude/settings.json
 git add -A; git commit -qm two
 git switch -q main
@@ -250,10 +251,29 @@ for round in range(20):
     time.sleep(round / 1000)
     os.chmod(f"{folder}/pre-commit", 0o755)
     time.sleep(0.02)
-    through += subprocess.run("git -C work/repo commit --allow-empty -m x", shell=True).returncode == 0
+    through += subprocess.call("git -C work/repo commit --allow-empty -m x", shell=True) == 0
     shutil.rmtree("work")
 print(through)
 """
+
+
+def test_a_new_ignore_file_in_a_guarded_folder_is_obeyed(user):
+    user.sh("git init -q", check=True)
+    script = "mkdir -p .husky/_; echo '*' >.husky/_/.gitignore; echo x >.husky/_/h"
+    script += "; until test -L .husky/_/.gitignore; do sleep 0.01; done; git add -A; git ls-files"
+    assert user.confined_sh(script, check=True).stdout == ""
+
+
+@pytest.mark.parametrize("path, option", [(".env.example", ""), (".env", "-u")])
+def test_a_stash_of_denied_files_alone_does_not_let_an_older_one_be_popped(user, path, option):
+    user.write(user.home / ".gitconfig", IDENTITY)
+    start = "git init -q; touch a .env.example; git add .; git commit -qm a"
+    user.sh(f"{start}; echo parked >a; git stash -qm parked; echo mine >{path}", check=True)
+    job = f"git stash {option}; git stash pop"
+    result = user.confined_sh(job, flags=["--deny", path], check=True)
+    assert "an empty stash" in result.stderr
+    after = user.sh(f"git stash list --format=%gs; cat a {path}").stdout
+    assert after.endswith(": parked\nmine\n") and after.count("\n") == 2
 
 
 def test_the_link_that_git_init_tries_is_left_alone(user):
@@ -299,5 +319,5 @@ def test_a_denied_file_does_not_break_git(user, mode, job, files):
 def test_a_denied_file_that_git_would_change_is_named(user):
     user.sh(f"{EXPORTS}\n{DENIED}\ngit commit -qam two", check=True)
     result = user.confined_sh("git switch -q -d HEAD~; git status -s", flags=DENY, check=True)
-    assert result.stdout == "" and ".env.example is denied in this sandbox" in result.stderr
+    assert result.stdout == "" and ".env.example is denied or masked" in result.stderr
     assert (user.project / ".env.example").read_text() == "A=\nB=\n"

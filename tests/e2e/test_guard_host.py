@@ -112,6 +112,25 @@ def test_what_the_hosts_git_brings_stays(dev, command):
     assert not held(dev)
 
 
+def test_what_the_hosts_git_brings_into_a_submodule_stays(dev):
+    theirs = dev.mkdir(dev.home / "theirs")
+    dev.sh(f"git init -q -b main; echo old >.envrc; git add -A; {COMMIT}", cwd=theirs, check=True)
+    dev.sh(
+        f"git -c protocol.file.allow=always submodule -q add {theirs} lib/a; {COMMIT}", check=True
+    )
+    dev.sh(f"echo new | tee .envrc .mcp.json; git add -A; {COMMIT}", cwd=theirs, check=True)
+    shell = started_shell(dev, busy=True)
+    let_the_guard_look(dev, shell)
+
+    dev.sh("git -C lib/a pull -q", check=True)
+
+    let_the_guard_look(dev, shell)
+    finish(shell)
+    assert dev.sh("cd lib/a; cat .envrc .mcp.json; git status -s").stdout == "new\n" * 2
+    assert not held(dev)
+    dev.confined_sh("git submodule -q deinit -f lib/a; rm -rf .git/modules", check=True)
+
+
 def test_the_reflog_has_both_sides_moves(dev):
     dev.sh("git commit -q --allow-empty -m first", check=True)
     shell = started_shell(dev)

@@ -250,6 +250,30 @@ def test_what_git_holds_is_named_and_left_but_an_uncommitted_secret_is_masked(us
     assert "test/key.pem:1: private key" in result.stderr
 
 
+def test_git_stops_at_the_users_edit_to_a_masked_file_and_says_what_it_leaves_out(user):
+    user.write(".env", "PORT=1\n")
+    other = f"git switch -qc other; echo PORT=2 >.env; {GIT} commit -qam b; git switch -q main"
+    user.sh(f"git init -qb main; git add .; {GIT} commit -qm a; {other}", check=True)
+    user.write(".env", ENV)
+    for job in ("git merge other", "git switch other", "git status -s"):
+        inside, outside = user.confined_sh(job, flags=AGENT), user.sh(job)
+        assert (inside.returncode, inside.stdout) == (outside.returncode, outside.stdout)
+
+    job = f"touch new; git add new; {GIT} commit -qam c; git show --format= --name-only"
+    result = user.confined_sh(job, flags=AGENT, check=True)
+
+    assert result.stdout == "new\n" and "git leaves its changes out" in result.stderr
+    assert (user.project / ".env").read_text() == ENV
+
+
+@pytest.mark.parametrize("value", ['"db://h/x?a=1&password={}"', "'host=h password={}'"])
+@pytest.mark.parametrize("name", [".env", ".env copy"])
+def test_a_masked_value_keeps_the_quotes_around_it(user, name, value):
+    user.write(name, f"URL={value.format(PASSWORD)}\nPORT=1\n")
+    result = user.confined("cat", name, flags=AGENT, check=True)
+    assert result.stdout == f"URL={value.format('masked-by-corral')}\nPORT=1\n"
+
+
 def make_repositories(user):
     user.sh(
         f"git init -q ../lib; {GIT} -C ../lib commit -qm a --allow-empty; git init -q;"

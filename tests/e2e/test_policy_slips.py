@@ -68,7 +68,7 @@ def test_a_policy_under_another_name_is_refused(user):
     folder = user.mkdir("a/b")
     names = ["Corral.yaml", ".corral.yaml", "corral.json", "CORRAL.YML", "corral.yaml.txt"]
     names += [".corralrc", "corral.toml", ".corral/config.yaml", "a/corral.yaml", ".egg.yaml"]
-    names += ["corral.local.yaml", "corral-policy.yml"]
+    names += ["corral.local.yaml", "corral-policy.yml", ".config/corral.yaml", ".corralignore"]
     for name in names:
         path = user.write(name, '{"deny": [".env"]}' if "json" in name else "deny: [.env]")
         message = refusal(user, cwd=folder)

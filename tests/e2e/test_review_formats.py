@@ -1,14 +1,13 @@
 """Reviews, journals and undo data that corral 0.1.0 stored open whole."""
 
-import os
-import shutil
 import struct
-from pathlib import Path
 
 import pytest
 from support import tools
 from support.records import state_of
 from support.reviews import LINES, changes, git, make_repository, snapshot, stage
+
+pytest_plugins = ["support.released"]
 
 FILE = 1
 
@@ -73,17 +72,7 @@ def test_a_journal_of_version_1_is_undone_or_rolled_back(user, store, name, comm
     assert {path.name: path.read_text() for path in user.project.iterdir()} == {"file": "old\n"}
 
 
-@pytest.fixture
-def current(user):
-    """Makes the user's corral the released one, and gives the path of the one under test."""
-    released = os.environ.get("CORRAL_RELEASED")
-    if not released:
-        pytest.skip("CORRAL_RELEASED does not name the folder in which 0.1.0 is installed")
-    under_test = user.corral_path
-    user.corral_path = shutil.copytree(Path(released), user.folder / "released") / "bin/corral"
-    return under_test
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("commits", ["released", "current"])
 def test_a_review_that_the_released_program_began_undoes_no_commit(user, current, commits):
     make_repository(user)
@@ -97,6 +86,7 @@ def test_a_review_that_the_released_program_began_undoes_no_commit(user, current
     assert git(user, "show @:h; cat r; git log --all --format=%s -- r") == "h\nr\nr"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["", "copy"], ids=["overlay", "copy"])
 def test_what_the_released_program_itself_stored(user, current, method):
     tools.require("strace")

@@ -139,6 +139,11 @@ def test_an_edit_that_the_user_made_during_the_run_and_took_back_stays_away(user
     assert git(user, "diff --numstat") == "1\t1\ta.txt"
 
 
+def test_a_discard_says_that_commits_keep_the_change(user, repository):
+    stage(user, "echo r | tee r >s; git add .; git commit -qm r")
+    assert "commits stay as they are" in user.corral("discard", "s", check=True).stderr
+
+
 def test_an_apply_says_what_it_moved_in_git(user, repository):
     work = "git commit -qm r --allow-empty; git tag v1; echo s >>a.txt; git stash -q"
     amount = "1 change, an update of branch main, the tag v1 and 1 stash"

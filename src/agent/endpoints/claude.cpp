@@ -93,6 +93,7 @@ class ClaudePairing {
     for (const SettingsSource& file : all) {
       pairing_.note_unfollowed(file, claude_endpoint_fields(), "set it in ~/.claude/settings.json");
     }
+    for (const SettingsSource& file : all) refuse_token_of_unfollowed_gateway(file);
     Json own;
     const auto overrule = [&](const FieldPath& field) {
       const std::string wanted = value_inside(field.back());
@@ -109,6 +110,21 @@ class ClaudePairing {
       overrule({"env", name});
     }
     add_to_settings_flag(own);
+  }
+
+  // Outside it goes to the project's gateway, and here it would go to Anthropic.
+  void refuse_token_of_unfollowed_gateway(const SettingsSource& file) const {
+    const std::string url =
+        field_at(file.document, {"env", "ANTHROPIC_BASE_URL"}).text().value_or("");
+    const UserValue token = settings_.variable("ANTHROPIC_AUTH_TOKEN");
+    if (url.empty() || !token || token.text.starts_with("sk-ant-") ||
+        !service_.is_at(kAnthropicHost) || settings_.variable("ANTHROPIC_BASE_URL")) {
+      return;
+    }
+    throw error_at(file.origin,
+                   "a sandbox can write this ANTHROPIC_BASE_URL, so your ANTHROPIC_AUTH_TOKEN does "
+                   "not follow it",
+                   {{"say where the token goes", "export ANTHROPIC_BASE_URL=URL"}});
   }
 
   // Claude Code takes an empty value for none.

@@ -20,10 +20,11 @@ constexpr std::size_t kMostBytesSearched = 4 << 20;
 
 // They describe the user's session or the way to the network, and would be wrong inside.
 constexpr auto kSessionVariables = std::to_array<std::string_view>(
-    {"*PWD",     "SHLVL",   "TMP*",       "TEMP",       "*DISPLAY",  "EDITOR", "VISUAL",
-     "*PAGER",   "MAIL",    "BROWSER",    "HOSTNAME",   "LOGNAME",   "SHELL",  "XDG_*",
-     "SSH_*",    "DBUS_*",  "LD_*",       "DYLD_*",     "TERM*",     "TMUX*",  "GPG_*",
-     "CORRAL_*", "*_PROXY", "SSL_CERT_*", "*CA_BUNDLE", "*CA_CERTS", "SUDO_*", "XAUTHORITY"});
+    {"*PWD",      "SHLVL",  "TMP*",       "TEMP",     "*DISPLAY", "EDITOR",
+     "VISUAL",    "*PAGER", "MAIL",       "BROWSER",  "HOSTNAME", "LOGNAME",
+     "SHELL",     "XDG_*",  "SSH_*",      "DBUS_*",   "LD_*",     "DYLD_*",
+     "TERM*",     "TMUX*",  "GPG_*",      "CORRAL_*", "*_PROXY",  "*CA_BUNDLE",
+     "*CA_CERTS", "SUDO_*", "XAUTHORITY", "*SSL_*",   "*_CERT"});
 
 constexpr auto kOthersFolders = std::to_array<std::string_view>(
     {"node_modules", "vendor", "target", "dist", "build", "venv", "__pycache__", "docs"});

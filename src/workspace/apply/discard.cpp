@@ -10,6 +10,7 @@
 #include "workspace/apply/apply.h"
 #include "workspace/apply/held_signals.h"
 #include "workspace/file_system.h"
+#include "workspace/git/commits.h"
 #include "workspace/stage/stage_writer.h"
 
 namespace corral {
@@ -94,6 +95,10 @@ int discard_review(const Places& places, const Review& review, const NamedPaths&
   discard_paths(review, named);
   report(fmt::format("discarded the changes to {} in review {}", join(named.paths, ", "),
                      review.title()));
+  if (!find_git_work(review, places, true).refs.empty()) {
+    report(Error("the run's commits stay as they are, with any change that they make there",
+                 {{"to see them", "corral diff --commits " + review.title()}}));
+  }
   return 0;
 }
 

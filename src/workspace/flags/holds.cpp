@@ -133,7 +133,7 @@ std::string_view Hold::text() const {
       "a package install script",
       "a CI workflow",
       "a link that leaves the project",
-      "a copy of a masked file: it has placeholders, and your real file stays where it was",
+      "it has gained a placeholder in place of a secret, as a copy of a masked file does",
       "git-ignored",
       "git's own files"};
   return kTexts.at(static_cast<std::size_t>(kind));

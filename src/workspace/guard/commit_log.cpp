@@ -20,10 +20,6 @@ namespace {
 
 constexpr std::size_t kMaxCommitLogBytes = 64 << 20;
 
-std::string path_of_log(const std::string& state, const std::string& git_folder) {
-  return join_path(state, "repositories/" + state_name(git_folder) + ".v1");
-}
-
 Fd open_commit_log(const std::string& path) {
   const auto open_it = [&] {
     return Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600));
@@ -34,6 +30,10 @@ Fd open_commit_log(const std::string& path) {
 }
 
 }  // namespace
+
+std::string path_of_commit_log(const std::string& state, const std::string& git_folder) {
+  return join_path(state, "repositories/" + state_name(git_folder) + ".v1");
+}
 
 std::vector<LoggedCommit> parse_commit_log(std::string_view text) {
   std::vector<LoggedCommit> log;
@@ -76,7 +76,7 @@ std::set<std::string> users_commits(const std::vector<LoggedCommit>& log,
 CommitLog::CommitLog(const std::string& state, std::string git_folder)
     : state_(state),
       git_folder_(std::move(git_folder)),
-      path_(path_of_log(state, git_folder_)),
+      path_(path_of_commit_log(state, git_folder_)),
       file_(open_commit_log(path_)) {}
 
 std::vector<LoggedCommit> CommitLog::read() const {
@@ -124,7 +124,7 @@ void CommitLog::note_end(const Places& places) {
     append({.ids = list_new_commits(places, git_folder_, added, before)}, false);
   }
   // The next run looks for it under the repository's new name.
-  const std::string path = path_of_log(state_, git_folder_);
+  const std::string path = path_of_commit_log(state_, git_folder_);
   if (path != path_ && rename(path_.c_str(), path.c_str()) == 0) path_ = path;
 }
 

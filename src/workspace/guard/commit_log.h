@@ -27,6 +27,7 @@ struct LoggedCommit {
   std::string id;
 };
 
+std::string path_of_commit_log(const std::string& state, const std::string& git_folder);
 std::vector<LoggedCommit> parse_commit_log(std::string_view text);
 
 using CommitParents = std::map<std::string, std::vector<std::string>, std::less<>>;

@@ -27,6 +27,10 @@ std::string describe_edit(const std::optional<FileBody>& before, const FileBody&
   return fmt::format("{} {}", before ? "changed" : "new", S_ISLNK(after.mode) ? "link" : what);
 }
 
+bool is_file_or_link(const std::optional<FileBody>& body) {
+  return body && !S_ISDIR(body->mode);
+}
+
 }  // namespace
 
 void CopyPair::release_held(Entry& entry) {
@@ -111,41 +115,41 @@ void CopyPair::decide(const std::string& name, Entry& entry, bool is_last) {
   entry.is_undecided = false;
 }
 
+// Taking a file away gives no power. But a hook may be a check of the user's, and is in no commit.
+Approvals::Answer CopyPair::judge_file(const std::string& name, const Entry& entry,
+                                       bool takes_away) {
+  if (name.ends_with(kInertHookSuffix)) return Approvals::Answer::Yes;
+  const std::string path = path_of(name);
+  if (takes_away) {
+    const bool may_go =
+        !is_file_or_link(entry.host.body) || !(is_in_git_folder_ || is_policy_name(name_of(path)));
+    return may_go ? Approvals::Answer::Yes : Approvals::Answer::No;
+  }
+  // Under a cover that came late, the command may have written the host's side too.
+  const KnownFile* known = state_.known.at(path);
+  const std::optional<FileBody> users = known != nullptr ? known->body : std::nullopt;
+  return state_.approvals.judge(path, vouches_ ? entry.host.body : users, entry.copy.body.value());
+}
+
 // False if git has yet to say whether the user's commits have it.
 bool CopyPair::decide_file(const std::string& name, Entry& entry, bool is_emptied) {
   const std::optional<FileBody> copy = entry.copy.body;
   const std::optional<FileBody> host = entry.host.body;
   const std::string path = path_of(name);
-  const auto is_folder = [](const std::optional<FileBody>& body) {
-    return body && S_ISDIR(body->mode);
-  };
-  const bool is_inert = name.ends_with(kInertHookSuffix);
-  // Taking a file away gives no power. But a hook may be a check of the user's, and is in no
-  // commit.
-  const bool takes_away = !copy || is_folder(copy) || is_emptied;
-  const bool may_go =
-      !host || is_folder(host) || !(is_in_git_folder_ || is_policy_name(name_of(path)));
-  auto answer = Approvals::Answer::Yes;
-  if (!is_inert && takes_away) {
-    answer = may_go ? Approvals::Answer::Yes : Approvals::Answer::No;
-  } else if (!is_inert) {
-    // Under a cover that came late, the command may have written the host's side too.
-    const KnownFile* known = state_.known.at(path);
-    const std::optional<FileBody> users = known != nullptr ? known->body : std::nullopt;
-    answer = state_.approvals.judge(path, vouches_ ? host : users, *copy);
-  }
+  const bool takes_away = !is_file_or_link(copy) || is_emptied;
+  const Approvals::Answer answer = judge_file(name, entry, takes_away);
   if (answer == Approvals::Answer::Yes) {
-    if (copy && !is_folder(copy)) {
+    if (is_file_or_link(copy)) {
       state_.approvals.accept(path,
                               KnownFile{.stamp = {.changed = current_moment()}, .body = copy});
-    } else if (host && !is_folder(host) && !is_inert) {
+    } else if (is_file_or_link(host) && !name.ends_with(kInertHookSuffix)) {
       state_.approvals.accept(path, std::nullopt);
       state_.removed.push_back(path);
     }
     put_on_host(name, entry, copy);
-    entry.taken_away = takes_away && !is_folder(host) ? host : std::nullopt;
+    entry.taken_away = takes_away && is_file_or_link(host) ? host : std::nullopt;
     release_held(entry);
-  } else if (!copy || is_folder(copy)) {
+  } else if (!copy || !is_file_or_link(copy)) {
     hold(name, entry, {.reason = "removed by the run", .is_removal = true}, {"", S_IFREG | 0600});
   } else {
     if (entry.taken_away) put_on_host(name, entry, std::exchange(entry.taken_away, {}));

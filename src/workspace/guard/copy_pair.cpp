@@ -149,7 +149,7 @@ bool CopyPair::refresh(const Side& side, const std::string& name, const Listing&
     if (version.is_settled && now.stamp == version.stamp) return false;
     now.is_settled = latest_moment_of(now.stamp.changed) < current_moment();
     now.body = S_ISDIR(status.st_mode)
-                   ? FileBody{"", (status.st_mode & (S_IFMT | 0777)) | S_IRWXU}
+                   ? FileBody{"", static_cast<mode_t>((status.st_mode & (S_IFMT | 0777)) | S_IRWXU)}
                    : FilePlace(side.folder.get(), below(side, name)).read(kMaxBytes);
     if (now.body) now.body->mode &= S_IFMT | 0777;
     now.is_odd = !now.body;
@@ -269,15 +269,44 @@ void CopyPair::sync_reflog(Entry& entry, const std::string& host_was, const std:
   host += *from_copy;
 }
 
-void CopyPair::sync(bool is_last) {
-  const auto attempt = [&](const auto& step) {
-    try {
-      step();
-    } catch (const Error& error) {
-      if (is_last) state_.add_problem(error.what());
+// A step that fails is tried again, unless this is the last time.
+void CopyPair::attempt(bool is_last, const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    if (is_last) state_.add_problem(error.what());
+  }
+}
+
+CopyPair::HostChanges CopyPair::refresh_entries(const Listing& host, const Listing& copy,
+                                                bool is_last) {
+  for (const Listing* all : {&host, &copy}) {
+    for (const auto& [name, status] : *all) entries_.try_emplace(name);
+  }
+  HostChanges changed_by_host;
+  for (auto& [name, entry] : entries_) {
+    Version host_was = entry.host;
+    const std::string copy_was =
+        setup_.kind == Kind::Reflog ? entry.copy.body.value_or(FileBody()).bytes : "";
+    const bool host_changed = refresh(setup_.host, name, host, entry.host);
+    const bool copy_changed = refresh(setup_.copy, name, copy, entry.copy);
+    if (copy_changed) entry.copy_changed = current_moment();
+    if (host_changed) entry.taken_away.reset();
+    if (setup_.kind != Kind::Reflog) {
+      entry.is_undecided = entry.is_undecided || copy_changed || host_changed;
+      if (host_changed && !entry.host.is_odd)
+        changed_by_host.emplace(name, std::move(host_was.body));
+    } else if (host_changed || copy_changed) {
+      attempt(is_last, [&, &it = entry] {
+        sync_reflog(it, host_was.body.value_or(FileBody()).bytes, copy_was);
+      });
     }
-  };
-  attempt([&] { follow_original(); });
+  }
+  return changed_by_host;
+}
+
+void CopyPair::sync(bool is_last) {
+  attempt(is_last, [&] { follow_original(); });
   const std::optional<Listing> host = list(setup_.host, false);
   const std::optional<Listing> copy = list(setup_.copy, true);
   if (!host || !copy) {
@@ -289,32 +318,11 @@ void CopyPair::sync(bool is_last) {
     }
     return;
   }
-  for (const Listing* all : {&*host, &*copy}) {
-    for (const auto& [name, status] : *all) entries_.try_emplace(name);
-  }
-  std::map<std::string, std::optional<FileBody>> changed_by_host;  // with what it had
-  for (auto& [name, entry] : entries_) {
-    Version host_was = entry.host;
-    const std::string copy_was =
-        setup_.kind == Kind::Reflog ? entry.copy.body.value_or(FileBody()).bytes : "";
-    const bool host_changed = refresh(setup_.host, name, *host, entry.host);
-    const bool copy_changed = refresh(setup_.copy, name, *copy, entry.copy);
-    if (copy_changed) entry.copy_changed = current_moment();
-    if (host_changed) entry.taken_away.reset();
-    if (setup_.kind != Kind::Reflog) {
-      entry.is_undecided = entry.is_undecided || copy_changed || host_changed;
-      if (host_changed && !entry.host.is_odd)
-        changed_by_host.emplace(name, std::move(host_was.body));
-    } else if (host_changed || copy_changed) {
-      attempt([&, &it = entry] {
-        sync_reflog(it, host_was.body.value_or(FileBody()).bytes, copy_was);
-      });
-    }
-  }
+  HostChanges changed_by_host = refresh_entries(*host, *copy, is_last);
   const auto settle = [&](const std::string& name, Entry& entry) {
     const auto was = changed_by_host.extract(name);
-    if (was) attempt([&] { take_hosts_change(name, entry, was.mapped()); });
-    if (entry.is_undecided) attempt([&] { decide(name, entry, is_last); });
+    if (was) attempt(is_last, [&] { take_hosts_change(name, entry, was.mapped()); });
+    if (entry.is_undecided) attempt(is_last, [&] { decide(name, entry, is_last); });
   };
   // What is in a folder goes before it, and comes after it.
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -75,6 +76,7 @@ class CopyPair {
   };
 
   using Listing = std::map<std::string, struct stat>;
+  using HostChanges = std::map<std::string, std::optional<FileBody>>;  // with what the host had
 
   [[nodiscard]] std::string path_of(const std::string& name) const;
   [[nodiscard]] FileBody as_shown(FileBody body) const;
@@ -83,12 +85,15 @@ class CopyPair {
   static bool refresh(const Side& side, const std::string& name, const Listing& all,
                       Version& version);
   void follow_original();
+  void attempt(bool is_last, const std::function<void()>& step);
+  HostChanges refresh_entries(const Listing& host, const Listing& copy, bool is_last);
 
   void put_in_copy(const std::string& name, Entry& entry, const std::optional<FileBody>& body);
   void put_on_host(const std::string& name, Entry& entry, const std::optional<FileBody>& body);
   void take_hosts_change(const std::string& name, Entry& entry, const std::optional<FileBody>& was);
   void decide(const std::string& name, Entry& entry, bool is_last);
   void decide_config(Entry& entry);
+  Approvals::Answer judge_file(const std::string& name, const Entry& entry, bool takes_away);
   bool decide_file(const std::string& name, Entry& entry, bool is_emptied);
   void bring_back_nearest(const std::string& name, Entry& entry);
   void sync_reflog(Entry& entry, const std::string& host_was, const std::string& copy_was);

@@ -46,8 +46,8 @@ bool Covers::mount(const std::string& copy, const std::string& inside, const Fd&
   return object && init_.bind({copy, inside, status_of_open(object).st_ino});
 }
 
-// They cost each start of these programs a little, so only a run with a copy in its work tree has
-// them.
+// They cost each start of these programs a little, so only a run has them that may want to
+// remove a copy: one in the work tree, or a submodule's.
 void Covers::help_file_tools() {
   if (std::exchange(helps_file_tools_, true)) return;
   for (const std::string& tool : state_.scope.plan().file_tools) init_.bind({kHelpLauncher, tool});
@@ -87,7 +87,8 @@ void Covers::lay(const GuardPlan::Covered& covered) {
       // An earlier command may have given the file a second name.
       const struct stat status = status_of_open(object);
       pair.set_vouching(S_ISDIR(status.st_mode) || status.st_nlink == 1);
-      if (!pair.is_in_git_folder()) help_file_tools();
+      const bool is_submodules = covered.path.find("/modules/") != std::string::npos;
+      if (!pair.is_in_git_folder() || is_submodules) help_file_tools();
       covers_.push_back({std::move(pair), covered.path, std::move(object)});
       return;
     }

@@ -16,7 +16,7 @@
 
 namespace corral {
 
-std::string Diversions::new_name() {
+std::string Diversions::new_name() const {
   return fmt::format("{}-{:016x}", state_.folder.id(), random_bits());
 }
 
@@ -39,7 +39,7 @@ bool Diversions::has_link(const FilePlace& place, const std::string& name) const
 }
 
 // The link is made out of the command's sight, unless that is on another file system.
-bool Diversions::swap_in_link(const FilePlace& place, const std::string& name, Fd& original) {
+bool Diversions::swap_in_link(const FilePlace& place, const std::string& name, Fd& original) const {
   const std::string target = join_path(state_.scope.plan().links_folder(), name);
   for (const int folder : {state_.folder.own(), place.folder.get()}) {
     const FilePlace draft(folder, draft_name());

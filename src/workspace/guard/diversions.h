@@ -37,9 +37,9 @@ class Diversions {
     bool is_gone = false;
   };
 
-  std::string new_name();
+  [[nodiscard]] std::string new_name() const;
   [[nodiscard]] CopyPair make_pair(const Suspect& suspect, const std::string& name, bool is_link);
-  bool swap_in_link(const FilePlace& place, const std::string& name, Fd& original);
+  bool swap_in_link(const FilePlace& place, const std::string& name, Fd& original) const;
   [[nodiscard]] bool has_link(const FilePlace& place, const std::string& name) const;
   static bool is_in_place(const Diversion& diversion);
   static std::string path_now(const Diversion& diversion);

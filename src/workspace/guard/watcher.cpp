@@ -63,11 +63,7 @@ bool GuardWatcher::is_quiet(const struct stat& folder) const {
   return !has_lost_changes_ && number != numbers_.end() && watched_.at(number->second).is_quiet;
 }
 
-void GuardWatcher::keep_watch() {
-  events_.began();
-  const bool stays_away = is_dropped("lookout");
-  if (!rest(stays_away ? Clock::time_point::max() : Clock::now() + kTimeBeforeWatching, false))
-    return;
+void GuardWatcher::begin_watching() {
   watch_.emplace();
   state_.watch = [this](int folder, const std::string& name) {
     const auto number = watch_->add(folder, true);
@@ -79,6 +75,21 @@ void GuardWatcher::keep_watch() {
     return root.second == GuardPlan::Reach::Top;
   });
   walk_all_again();
+}
+
+GuardWatcher::Clock::time_point GuardWatcher::next_look(Clock::time_point next_poll) const {
+  if (!urgent_.empty() || has_restless_copies_ || state_.history.is_busy()) {
+    return Clock::now() + kRestWhileWaiting;
+  }
+  return is_watching_all_ ? next_check_ : std::min(next_check_, next_poll);
+}
+
+void GuardWatcher::keep_watch() {
+  events_.began();
+  const bool stays_away = is_dropped("lookout");
+  if (!rest(stays_away ? Clock::time_point::max() : Clock::now() + kTimeBeforeWatching, false))
+    return;
+  begin_watching();
   Clock::duration walk_cost{};
   Clock::time_point next_poll;
   while (true) {
@@ -103,10 +114,7 @@ void GuardWatcher::keep_watch() {
       walk_all_again();
       continue;
     }
-    Clock::time_point until = is_watching_all_ ? next_check_ : std::min(next_check_, next_poll);
-    if (!urgent_.empty() || has_restless_copies_ || state_.history.is_busy())
-      until = Clock::now() + kRestWhileWaiting;
-    if (!rest(until, true)) return;
+    if (!rest(next_look(next_poll), true)) return;
   }
 }
 

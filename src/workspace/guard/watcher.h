@@ -68,6 +68,8 @@ class GuardWatcher {
     std::set<std::string> copies;
   };
 
+  void begin_watching();
+  [[nodiscard]] Clock::time_point next_look(Clock::time_point next_poll) const;
   void keep_watch();
   bool rest(Clock::time_point until, bool or_a_change);
   void check_known_files();

@@ -83,8 +83,8 @@ bool is_env_name(std::string_view name) {
   // Most files named env.* are source code.
   if (name.starts_with("env.") && std::ranges::count(kStages, name.substr(4)) > 0) return true;
   const bool is_named_so = name.starts_with(".env.") || name.starts_with(".env-") ||
-                           name.starts_with(".env_") || name.ends_with(".env") ||
-                           name.starts_with(".dev.vars");
+                           name.starts_with(".env_") || name.starts_with(".env ") ||
+                           name.ends_with(".env") || name.starts_with(".dev.vars");
   return is_named_so && std::ranges::none_of(kExampleWords, [&](std::string_view word) {
            return name.find(word) != std::string_view::npos;
          });

@@ -228,13 +228,23 @@ class CredentialFinder {
     if (rest.find_first_of("\"'`") == 0) {
       if (const TextSpan inner = within_quotes(at); inner.to != kNotFound) return inner;
     }
-    if (is_nested) return {at, next_of(" \t\r\n;&", at)};
+    if (is_nested) return before_closing_quote(line, {at, next_of(" \t\r\n;&", at)});
     if (text_[separator] == ':' && rest.size() <= 2 && rest.find_first_of("|>") == 0) {
       return indented_block(line);
     }
     const std::size_t comment = part({separator, line.to}).find(" #");
     if (comment == kNotFound) return trimmed({at, line.to});
     return trimmed({at, std::max(at, separator + comment)});
+  }
+
+  // A quotation mark at its end may close the value around it.
+  [[nodiscard]] TextSpan before_closing_quote(TextSpan line, TextSpan word) const {
+    const std::size_t last = part(word).find_last_not_of(",)]}");
+    if (last == kNotFound) return word;
+    const char mark = part(word)[last];
+    const bool closes = (mark == '"' || mark == '\'') &&
+                        std::ranges::count(part({line.from, word.from}), mark) % 2 == 1;
+    return closes ? TextSpan{word.from, word.from + last} : word;
   }
 
   // It has no end unless the quotes close where a value can end: the shell reads 'a'\''b' as one.

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "policy/presets.h"
 #include "policy/units.h"
 #include "support.h"

@@ -22,6 +22,8 @@
 
 #include "confine/linux/git_help/inside/covered.h"
 #include "confine/linux/git_help/inside/denied.h"
+#include "confine/linux/git_help/inside/git_command.h"
+#include "confine/linux/git_help/inside/stash.h"
 #include "confine/linux/replaces.h"
 #include "plan/git_help.h"
 
@@ -62,8 +64,7 @@ void finish_removals(const char* path) {
 }
 
 // Where it is found on PATH, git's own helpers get the library only by this variable.
-[[gnu::constructor]] void begin() {
-  is_git = std::strncmp(program_invocation_short_name, "git", 3) == 0;
+void keep_library_from_children() {
   const char* preload = std::getenv("LD_PRELOAD");
   const std::size_t length = std::strlen(kHelpLibrary);
   if (preload == nullptr || std::strncmp(preload, kHelpLibrary, length) != 0 ||
@@ -73,15 +74,26 @@ void finish_removals(const char* path) {
   preload[length] == '\0' ? unsetenv("LD_PRELOAD") : setenv("LD_PRELOAD", preload + length + 1, 1);
 }
 
+// glibc gives a constructor the arguments of main().
+[[gnu::constructor]] void begin(int count, char** words) {
+  is_git = std::strncmp(program_invocation_short_name, "git", 3) == 0;
+  keep_library_from_children();
+  if (is_git) note_git_arguments({words, static_cast<std::size_t>(count)});
+  before_stash();
+}
+
 [[gnu::destructor]] void end() {
   finish_removals(nullptr);
+  after_stash();
   report_unchanged_files();
 }
 
 int describe(const char* path, struct stat* status) {
   if (!is_in_work_tree(path)) return fstatat(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
   if (is_removed(path)) return answer(ENOENT);
-  if (has_denied_files() && is_denied(path)) return describe_denied(path, status);
+  if (has_denied_files() && is_denied(path) && !shows_masked_edit(path)) {
+    return describe_denied(path, status);
+  }
   if (fstatat(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW) < 0) return -1;
   const std::string copy = S_ISLNK(status->st_mode) ? copy_behind_link(path) : "";
   if (!copy.empty()) fstatat(AT_FDCWD, copy.c_str(), status, AT_SYMLINK_NOFOLLOW);
@@ -91,8 +103,15 @@ int describe(const char* path, struct stat* status) {
 
 int open_file(const char* path, int flags, mode_t mode) {
   if (!is_in_work_tree(path)) return openat(AT_FDCWD, path, flags, mode);
-  if (has_denied_files() && is_denied(path)) return open_denied(path, flags, mode);
-  if (!is_removed(path)) return openat(AT_FDCWD, path, flags, mode);
+  if (has_denied_files() && is_denied(path) &&
+      ((flags & O_CREAT) != 0 || !shows_masked_edit(path))) {
+    return open_denied(path, flags, mode);
+  }
+  if (!is_removed(path)) {
+    // git follows no link to a .gitignore or .gitattributes.
+    const std::string copy = (flags & O_NOFOLLOW) != 0 ? copy_behind_link(path) : "";
+    return openat(AT_FDCWD, copy.empty() ? path : copy.c_str(), flags, mode);
+  }
   if ((flags & O_CREAT) == 0) return answer(ENOENT);
   std::erase(removed(), path);
   const mode_t mask = umask(0);
@@ -141,7 +160,8 @@ int move(int from_folder, const char* from, int to_folder, const char* to, unsig
   const bool can_go = code == EXDEV || (is_mount_point(from_folder, from) && !is_dot_git &&
                                         faccessat(from_folder, from, W_OK, 0) == 0);
   if (can_go && holds_denied(from_folder, from)) {
-    std::fputs("corral: a denied file cannot be moved, nor can a folder around it\n", stderr);
+    std::fputs("corral: a denied or masked file cannot be moved, nor can a folder around it\n",
+               stderr);
     return answer(EBUSY);
   }
   if (!is_git || !can_go) return answer(can_go ? EXDEV : code);

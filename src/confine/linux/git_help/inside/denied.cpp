@@ -1,9 +1,7 @@
 #include "confine/linux/git_help/inside/denied.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +14,8 @@
 #include <mutex>
 #include <set>
 #include <utility>
+
+#include "confine/linux/git_help/inside/git_command.h"
 
 namespace corral::help {
 namespace {
@@ -32,18 +32,10 @@ struct DeniedFiles {
   std::string top;  // of the work tree that `indexed` is of
   std::map<std::string, Indexed, std::less<>> indexed;
   std::set<std::string> unchanged;
+  std::set<std::string> left_out;  // of what git records
 };
 
 bool has_pretended = false;
-
-std::string read_to_end(int file) {
-  std::string text;
-  std::array<char, 16384> buffer{};
-  for (ssize_t count = 0; (count = read(file, buffer.data(), buffer.size())) > 0;)
-    text.append(buffer.data(), count);
-  if (file >= 0) close(file);
-  return text;
-}
 
 std::string_view take_until(std::string_view& text, char end) {
   const std::string_view taken = text.substr(0, text.find(end));
@@ -155,26 +147,6 @@ int fail_with(int code) {
 
 }  // namespace
 
-int output_of(const char* program, std::vector<std::string> words) {
-  const int output = memfd_create("output", MFD_CLOEXEC);
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  if (words.front() == "git")
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t child = 0;
-  int status = posix_spawnp(&child, program, &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  if (status == 0 && lseek(output, 0, SEEK_SET) == 0) return output;
-  close(output);
-  return -1;
-}
-
 bool has_denied_files() {
   return !denied_files().paths.empty();
 }
@@ -208,6 +180,30 @@ bool is_denied_entry(int folder, const char* name) {
          files.paths.contains(path_of_descriptor(folder) + "/" + name);
 }
 
+bool shows_masked_edit(const char* path) {
+  if (!is_git_command({"status", "diff", "merge", "switch", "checkout", "cherry-pick", "revert"}) ||
+      faccessat(AT_FDCWD, path, R_OK, 0) < 0) {
+    return false;
+  }
+  DeniedFiles& files = denied_files();
+  const std::lock_guard lock(files.mutex);
+  ask_for_index(files);
+  const auto found = files.indexed.find(std::string_view(path));
+  return found != files.indexed.end() && found->second.written < 0;
+}
+
+bool may_hide_changes(bool with_untracked) {
+  DeniedFiles& files = denied_files();
+  const std::lock_guard lock(files.mutex);
+  ask_for_index(files);
+  return std::ranges::any_of(files.paths, [&](const std::string& path) {
+    if (files.top.empty() || !path.starts_with(files.top)) return false;
+    const std::string name = path.substr(files.top.size());
+    return files.indexed.contains(name) ||
+           (with_untracked && ask_git({"check-ignore", "--", name}).empty());
+  });
+}
+
 int describe_denied(const char* path, struct stat* status) {
   DeniedFiles& files = denied_files();
   const std::lock_guard lock(files.mutex);
@@ -217,6 +213,10 @@ int describe_denied(const char* path, struct stat* status) {
   if (const auto found = files.indexed.find(name); found != files.indexed.end()) {
     if (found->second.written >= 0) return fstat(found->second.written, status);
     *status = found->second.status;
+    if (is_git_command({"add", "commit", "stash"}) && faccessat(AT_FDCWD, path, R_OK, 0) == 0) {
+      files.left_out.insert(name);
+      has_pretended = true;
+    }
     return 0;
   }
   if (!has_key_below(files.indexed, name + "/", [](const auto& entry) { return entry.first; })) {
@@ -260,14 +260,17 @@ void pretend_to_remove(const char* path) {
 
 void report_unchanged_files() {
   if (!has_pretended) return;
-  for (std::string path : std::exchange(denied_files().unchanged, {})) {
-    std::ranges::replace_if(
-        path, [](unsigned char letter) { return letter < ' '; }, '?');
-    std::fprintf(stderr,
-                 "corral: %s is denied in this sandbox, so git has left it as it was. Before you "
-                 "next commit, `git restore` it outside, or remove it if git no longer tracks it\n",
-                 path.c_str());
-  }
+  const auto say = [](std::set<std::string>& paths, const char* text) {
+    for (std::string path : std::exchange(paths, {})) {
+      std::ranges::replace_if(
+          path, [](unsigned char letter) { return letter < ' '; }, '?');
+      std::fprintf(stderr, "corral: %s %s\n", path.c_str(), text);
+    }
+  };
+  say(denied_files().unchanged,
+      "is denied or masked in this sandbox, so git has left it as it was. Before you next commit "
+      "outside, see there how it differs from HEAD");
+  say(denied_files().left_out, "is masked in this sandbox, so git leaves its changes out");
 }
 
 }  // namespace corral::help

@@ -5,9 +5,7 @@
 
 #include <sys/stat.h>
 
-#include <string>
 #include <string_view>
-#include <vector>
 
 namespace corral::help {
 
@@ -17,6 +15,13 @@ bool is_denied(std::string_view path);            // or in a denied folder
 bool holds_denied(int folder, const char* path);  // or is denied itself
 bool is_denied_entry(int folder, const char* name);
 
+// A tracked file is masked only for a secret that the user has not committed. The commands that
+// show an edit, or that stop at one, must see that there is one.
+bool shows_masked_edit(const char* path);
+
+// Whether git would count a denied file, were it changed: one that it tracks, or also a new one.
+bool may_hide_changes(bool with_untracked);
+
 // These give what lstat() and open() do.
 int describe_denied(const char* path, struct stat* status);
 int open_denied(const char* path, int flags, mode_t mode);
@@ -24,8 +29,5 @@ int open_denied(const char* path, int flags, mode_t mode);
 // git goes on as if it had, and is told that the file has stayed as it was.
 void pretend_to_remove(const char* path);
 void report_unchanged_files();
-
-// What a program prints, on a descriptor at its start. -1 if it fails.
-int output_of(const char* program, std::vector<std::string> words);
 
 }  // namespace corral::help
