@@ -1,10 +1,8 @@
-# The man page, the completions and the docs.
+# The man page, the completions, the schema and the docs.
 
 corral_embed(corral_cli example_lists examples.list)
 corral_embed(corral_cli pod_scripts ../packaging/container/start)
-corral_embed(corral_cli policy_schemas ../packaging/policy.schema.json)
 
-install(FILES policy.schema.json DESTINATION share/corral)
 install(FILES container/seccomp.json container/apparmor DESTINATION share/corral/container)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples DESTINATION share/doc/corral
         PATTERN __pycache__ EXCLUDE)
@@ -16,9 +14,9 @@ if(CMAKE_CROSSCOMPILING)
   return()
 endif()
 
-set(kinds man bash zsh fish)
+set(kinds man bash zsh fish schema)
 set(paths man/man1/corral.1 bash-completion/completions/corral zsh/site-functions/_corral
-          fish/vendor_completions.d/corral.fish)
+          fish/vendor_completions.d/corral.fish corral/policy.schema.json)
 foreach(kind path IN ZIP_LISTS kinds paths)
   set(file ${PROJECT_BINARY_DIR}/share/${path})
   get_filename_component(folder share/${path} DIRECTORY)

@@ -105,8 +105,7 @@ class PolicyStack {
       return find_named(places_.current, names, depth);
     });
     // The file only implies a level, which must not lift the user's stricter one.
-    const auto earlier = merge_layers(layers_).isolation;
-    if (earlier && earlier->value == Isolation::Strict) layer.isolation.reset();
+    if (merge_layers(layers_).isolation.value == Isolation::Strict) layer.isolation = {};
     layers_.push_back(std::move(layer));
   }
 

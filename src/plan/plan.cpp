@@ -17,6 +17,7 @@
 #include "plan/seatbelt/plan.h"
 #include "plan/setup.h"
 #include "plan/system_files.h"
+#include "policy/key.h"
 
 namespace corral {
 namespace {
@@ -142,7 +143,13 @@ void describe_process(const Policy& policy, const HostFacts& host, Plan& plan) {
   }
 }
 
-void describe_the_rest(Plan& plan) {
+void describe_the_rest(const Policy& policy, Plan& plan) {
+  for (const auto& [name, text] : policy.written) {
+    const PolicyKey& key = *find_key(name);
+    if (key.rows == KeyRows::Plain) {
+      plan.rows.push_back({"process", name, text.value, text.origin, std::string(key.summary)});
+    }
+  }
   for (NetworkRow& row : describe(plan.network)) {
     plan.rows.push_back({"network", std::move(row.rule), "", row.origin, std::move(row.mechanism)});
   }
@@ -222,7 +229,7 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan_audit(policy, plan);
   plan.limits =
       plan_limits(policy.resources, host.limits, plan.identity.mode == Identity::Mode::HostRoot);
-  describe_the_rest(plan);
+  describe_the_rest(policy, plan);
   if (policy.repository) plan_repository(*policy.repository, plan);
   if (plan.platform == Platform::Linux) {
     describe_idle_macos_settings(policy, plan);

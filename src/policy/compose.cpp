@@ -229,8 +229,7 @@ std::optional<Agent> choose_agent(const Layer& all, std::string_view program,
   if (agents.find_endpoints) agents.find_endpoints(*profile, all.env, agent.settings);
   if (named == agent.name || name_of(program) == name_of(profile->program))
     agent.arguments = profile->arguments;
-  if (all.skip_permissions && all.skip_permissions->value)
-    agent.skip_permissions = all.skip_permissions->origin;
+  if (all.skip_permissions.value) agent.skip_permissions = all.skip_permissions.origin;
   return agent;
 }
 
@@ -256,30 +255,7 @@ Policy compose_policy(std::span<const Layer> layers, std::string_view program,
   Layer all = merge_layers(layers);
   std::optional<Agent> agent = choose_agent(all, program, agents);
   Policy policy;
-  policy.isolation = all.isolation.value_or(Setting<Isolation>{});
-  policy.workspace = all.workspace.value_or(Setting<Workspace>{});
-  policy.scan = all.scan;
-  policy.fs = std::move(all.fs);
-  policy.network = std::move(all.network);
-  policy.env = std::move(all.env);
-  policy.resources = std::move(all.resources);
-  policy.packages = std::move(all.packages);
-  policy.shell = std::move(all.shell);
-  policy.sockets = std::move(all.sockets);
-  policy.devices = std::move(all.devices);
-  policy.gpu = std::move(all.gpu);
-  policy.nested = std::move(all.nested);
-  policy.sudo = all.sudo.value_or(Setting<bool>{});
-  policy.runtime = all.runtime.value_or(Setting<Runtime>{});
-  policy.secrets = std::move(all.secrets);
-  policy.publish = std::move(all.publish);
-  policy.local_ports = std::move(all.local_ports);
-  policy.macos_services = std::move(all.macos_services);
-  policy.ask = std::move(all.ask);
-  policy.trace = all.trace.value_or(Setting<bool>{});
-  policy.github = std::move(all.github);
-  policy.audit = all.audit.value_or(Setting<bool>{});
-  policy.remarks = std::move(all.remarks);
+  static_cast<KeyValues&>(policy) = std::move(all);
 
   const Restriction restriction = find_restriction(policy);
   settle_network(policy);

@@ -80,22 +80,21 @@ void allow_github_storage(Policy& policy, const RepositoryGrant& grant) {
 
 }  // namespace
 
-void merge_github(GithubSettings& all, const GithubSettings& later) {
-  if (later.repository) all.repository = later.repository;
-  all.branches.insert(all.branches.end(), later.branches.begin(), later.branches.end());
-  all.tokens.insert(all.tokens.end(), later.tokens.begin(), later.tokens.end());
-  for (const auto& [name, level] : later.permissions) all.permissions[name] = level;
+void merge_github(Layer& all, const Layer& later) {
+  GithubSettings& github = all.github;
+  const GithubSettings& more = later.github;
+  if (more.repository) github.repository = more.repository;
+  github.branches.insert(github.branches.end(), more.branches.begin(), more.branches.end());
+  github.tokens.insert(github.tokens.end(), more.tokens.begin(), more.tokens.end());
+  for (const auto& [name, level] : more.permissions) github.permissions[name] = level;
 }
 
-std::vector<Setting<std::string>> github_widenings(const GithubSettings& layer,
-                                                   const GithubSettings& below) {
-  std::vector<Setting<std::string>> found;
-  for (const auto& [name, level] : layer.permissions) {
-    if (level.value <= permissions_in_force(below).at(name).value) continue;
-    found.push_back({fmt::format("grants \"{}: {}\" on GitHub", name, permission_name(level.value)),
-                     level.origin});
+void find_github_widenings(LayerComparison& comparison) {
+  for (const auto& [name, level] : comparison.layer.github.permissions) {
+    if (level.value <= permissions_in_force(comparison.below.github).at(name).value) continue;
+    comparison.add(fmt::format("grants \"{}: {}\" on GitHub", name, permission_name(level.value)),
+                   level.origin);
   }
-  return found;
 }
 
 void withhold_token_variables(Policy& policy) {

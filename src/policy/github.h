@@ -10,11 +10,8 @@ KeyReader read_github;
 KeyReader read_repo_flag;
 KeyReader read_branch_flag;
 
-void merge_github(GithubSettings& all, const GithubSettings& later);
-
-// Each permission that is wider than it is `below`.
-std::vector<Setting<std::string>> github_widenings(const GithubSettings& layer,
-                                                   const GithubSettings& below);
+KeyMerger merge_github;
+WideningFinder find_github_widenings;
 
 // In every run, so that no glob passes the variable of any repository's token.
 void withhold_token_variables(Policy& policy);

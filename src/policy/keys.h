@@ -1,31 +1,52 @@
 #pragma once
 
-// The readers of the keys that have a shape of their own. Each adds an entry's value to a layer.
+// The parts of the descriptors in key_table.cpp whose keys have a shape of their own.
 
 #include <vector>
 
-#include "policy/layer.h"
+#include "policy/key.h"
 
 namespace corral {
-
-using KeyReader = void(const YamlNode& entry, const Folders& folders, Layer& layer);
 
 KeyReader read_base;
 
 KeyReader read_fs;
 KeyReader read_mounts;
 KeyReader read_deny;
+KeyMerger merge_fs;
+WideningFinder find_fs_widenings;
 
 KeyReader read_network;
 KeyReader read_network_deny;
+KeyReader read_private_flag;
+KeyMerger merge_network;
+WideningFinder find_network_widenings;
+
+KeyReader read_isolation;
+KeyMerger merge_isolation;
+WideningFinder find_isolation_widenings;
 
 KeyReader read_env;
-KeyReader read_secrets;
-KeyReader read_packages;
+KeyMerger merge_env;
+WideningFinder find_env_widenings;
 
-KeyReader read_skip_permissions;
+KeyReader read_secrets;
+KeyReader read_secret_flag;
+KeyMerger merge_secrets;
+WideningFinder find_secret_widenings;
+
+KeyReader read_resources;
+KeyReader read_limit;  // of the limit that the entry's key names
+KeyMerger merge_resources;
+WideningFinder find_resource_widenings;
+
+KeyReader read_packages;
+KeyMerger merge_packages;
+WideningFinder find_package_widenings;
+
 KeyReader read_agent_settings;
-KeyReader read_audit;
+KeyMerger merge_agent_settings;
+WideningFinder find_agent_settings_widenings;
 
 // One item of `network`: a rule as text or as a map, or a preset's rules.
 std::vector<NetworkRule> read_network_item(const YamlNode& item);

@@ -3,10 +3,6 @@
 
 namespace corral {
 
-void read_skip_permissions(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
-  layer.skip_permissions = {entry.truth(), entry.origin};
-}
-
 void read_agent_settings(const YamlNode& entry, const Folders& folders, Layer& layer) {
   const auto add = [&](const std::string& agent, const YamlNode& file) {
     layer.agent_settings[agent] = {expand_path(file.text(), file.origin, folders), file.origin};
@@ -15,8 +11,15 @@ void read_agent_settings(const YamlNode& entry, const Folders& folders, Layer& l
   for (const YamlNode& file : entry.entries()) add(lowercase(file.key), file);
 }
 
-void read_audit(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
-  layer.audit = {entry.truth(), entry.origin};
+void merge_agent_settings(Layer& all, const Layer& later) {
+  if (later.agent_settings.contains("")) all.agent_settings.clear();
+  for (const auto& [agent, file] : later.agent_settings) all.agent_settings[agent] = file;
+}
+
+void find_agent_settings_widenings(LayerComparison& comparison) {
+  for (const auto& [agent, file] : comparison.layer.agent_settings) {
+    comparison.add("gives the agent the settings in " + file.value, file.origin);
+  }
 }
 
 }  // namespace corral

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/letters.h"
@@ -107,6 +109,71 @@ void read_secrets(const YamlNode& entry, const Folders& folders, Layer& layer) {
   }
   for (const YamlNode& secret : entry.entries())
     layer.secrets.push_back(read_secret(secret, folders));
+}
+
+void read_secret_flag(const YamlNode& flag, const Folders& /*folders*/, Layer& layer) {
+  const std::size_t at = flag.value.find('@');
+  // The text is not repeated: it may be the secret itself.
+  if (at == std::string::npos || flag.value.find('=') != std::string::npos) {
+    throw error_at(flag.origin, "takes the name of a variable and a host",
+                   {{"for example", "--secret GITHUB_TOKEN@api.github.com"}});
+  }
+  YamlNode host = flag;
+  host.value.erase(0, at + 1);
+  Secret secret = make_secret(flag.value.substr(0, at), host);
+  const auto earlier = std::ranges::find(layer.secrets, secret.name, &Secret::name);
+  if (earlier == layer.secrets.end()) {
+    layer.secrets.push_back(std::move(secret));
+  } else {
+    earlier->hosts.push_back(secret.hosts.front());
+  }
+}
+
+void merge_env(Layer& all, const Layer& later) {
+  EnvPolicy& env = all.env;
+  if (later.cleared.value[kEnvSection]) env = {.whole_list = later.cleared.origin};
+  if (later.env.whole_list) {
+    env.whole_list = later.env.whole_list;
+    env.pass.clear();
+  }
+  env.pass.insert(env.pass.end(), later.env.pass.begin(), later.env.pass.end());
+  env.withheld.insert(env.withheld.end(), later.env.withheld.begin(), later.env.withheld.end());
+  for (const Setting<std::string>& name : later.env.pass) env.set.erase(name.value);
+  for (const auto& [name, value] : later.env.set) env.set[name] = value;
+}
+
+void find_env_widenings(LayerComparison& comparison) {
+  const EnvPolicy& env = comparison.layer.env;
+  for (const Setting<std::string>& name : env.pass) {
+    comparison.add("passes the variable " + name.value, name.origin);
+  }
+  for (const auto& [name, value] : env.set) {
+    comparison.add(fmt::format("sets {}={}", name, value.value), value.origin);
+  }
+  if (env.whole_list) comparison.add("replaces the list of variables", *env.whole_list);
+}
+
+void merge_secrets(Layer& all, const Layer& later) {
+  std::erase_if(all.secrets, [&](const Secret& secret) {
+    return later.cleared.value[kOtherSection] ||
+           std::ranges::count(later.secrets, secret.name, &Secret::name) > 0;
+  });
+  all.secrets.insert(all.secrets.end(), later.secrets.begin(), later.secrets.end());
+}
+
+void find_secret_widenings(LayerComparison& comparison) {
+  constexpr std::array<std::string_view, 3> kSources = {"variable", "file",
+                                                        "output on the host of"};
+  for (const Secret& secret : comparison.layer.secrets) {
+    std::vector<std::string> hosts(secret.hosts.size());
+    std::ranges::transform(secret.hosts, hosts.begin(), &NetworkRule::text);
+    std::vector<std::string> words(secret.words.size());
+    std::ranges::transform(secret.words, words.begin(), shell_quote);
+    comparison.add(
+        fmt::format("sends the {} {} to {}", kSources.at(static_cast<std::size_t>(secret.source)),
+                    join(words, " "), join(hosts, ", ")),
+        secret.origin);
+  }
 }
 
 }  // namespace corral

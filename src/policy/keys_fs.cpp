@@ -1,6 +1,10 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/path.h"
 #include "base/text.h"
+#include "policy/key_values.h"
 #include "policy/keys.h"
 
 namespace corral {
@@ -71,6 +75,32 @@ void read_deny(const YamlNode& entry, const Folders& folders, Layer& layer) {
     }
     add_file_rules(Access::Deny, trim(item.text()), item.origin, folders, layer);
   }
+}
+
+// Denials stay under `base: none`: starting from nothing must not uncover what a lower layer hid.
+void merge_fs(Layer& all, const Layer& later) {
+  FilePolicy& fs = all.fs;
+  if (later.cleared.value[kFsSection]) {
+    std::erase_if(fs.rules, [](const FileRule& rule) { return rule.access < Access::DenyWrite; });
+    fs.project_replaced = later.cleared.origin;
+    fs.start_folder.reset();
+  }
+  fs.rules.insert(fs.rules.end(), later.fs.rules.begin(), later.fs.rules.end());
+  replace_if_set(fs.project_replaced, later.fs.project_replaced);
+  replace_if_set(fs.start_folder, later.fs.start_folder);
+}
+
+// `ro:` counts too: it shows what was absent.
+void find_fs_widenings(LayerComparison& comparison) {
+  const FilePolicy& fs = comparison.layer.fs;
+  for (const FileRule& rule : fs.rules) {
+    if (rule.access >= Access::DenyWrite) continue;
+    comparison.add(
+        fmt::format("lets the sandbox {} {}", rule.access == Access::ReadWrite ? "write" : "read",
+                    join_path(abbreviate(rule.path, comparison.folders.home), rule.glob)),
+        rule.origin);
+  }
+  if (fs.project_replaced) comparison.add("replaces the project's grant", *fs.project_replaced);
 }
 
 }  // namespace corral

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "policy/key_values.h"
 #include "policy/keys.h"
 #include "policy/presets.h"
 
@@ -128,6 +129,61 @@ void read_network_deny(const YamlNode& entry, const Folders& /*folders*/, Layer&
       rule.kind = NetworkRule::Kind::Localhost;
       layer.network.deny.push_back(rule);
     }
+  }
+}
+
+void read_private_flag(const YamlNode& flag, const Folders& /*folders*/, Layer& layer) {
+  for (NetworkRule& rule : read_network_item(flag)) {
+    mark_private(rule);
+    layer.network.allow.push_back(std::move(rule));
+  }
+}
+
+void merge_network(Layer& all, const Layer& later) {
+  NetworkPolicy& network = all.network;
+  if (later.cleared.value[kNetworkSection]) network.allow.clear();
+  network.allow.insert(network.allow.end(), later.network.allow.begin(), later.network.allow.end());
+  network.deny.insert(network.deny.end(), later.network.deny.begin(), later.network.deny.end());
+  if (later.network.closed) {
+    network.closed = later.network.closed;
+    network.allow.clear();
+  }
+}
+
+void find_network_widenings(LayerComparison& comparison) {
+  for (const NetworkRule& rule : comparison.layer.network.allow) {
+    std::string text = "allows " + rule.text();
+    if (!rule.preset.empty()) text += " (preset:" + rule.preset + ")";
+    if (!rule.methods.empty()) text.append(" ").append(join(rule.methods, ","));
+    if (!rule.paths.empty()) text.append(" ").append(join(rule.paths, " "));
+    if (rule.allow_private) text += ", at a private address too";
+    comparison.add(std::move(text), rule.origin);
+  }
+}
+
+void read_isolation(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
+  if (entry.is("privileged")) {
+    throw error_at(entry.origin,
+                   "\"isolation: privileged\" is refused: corral never runs unconfined",
+                   {{"grant what is needed", "isolation: network, and fs: [\"rw:PATH\"]"}});
+  }
+  const std::size_t level = entry.choice({kIsolationNames.begin() + 1, kIsolationNames.end()}) + 1;
+  layer.isolation = {static_cast<Isolation>(level), entry.origin};
+}
+
+void merge_isolation(Layer& all, const Layer& later) {
+  if (later.cleared.value[kNetworkSection] && all.isolation.value == Isolation::Network)
+    all.isolation = {};
+  replace_if_set(all.isolation, later.isolation);
+}
+
+void find_isolation_widenings(LayerComparison& comparison) {
+  const Setting<Isolation>& level = comparison.layer.isolation;
+  const bool was_strict = comparison.below.isolation.value == Isolation::Strict;
+  if (level.value == Isolation::Network) {
+    comparison.add("allows any public host", level.origin);
+  } else if (level.is_set() && level.value != Isolation::Strict && was_strict) {
+    comparison.add("lifts \"isolation: strict\"", level.origin);
   }
 }
 

@@ -1,3 +1,4 @@
+#include "policy/key_values.h"
 #include "policy/keys.h"
 #include "policy/units.h"
 
@@ -22,6 +23,22 @@ void read_packages(const YamlNode& entry, const Folders& /*folders*/, Layer& lay
   layer.packages.min_age = {
       std::chrono::ceil<std::chrono::seconds>(parse_duration(age->text(), age->origin)),
       age->origin};
+}
+
+void merge_packages(Layer& all, const Layer& later) {
+  replace_if_set(all.packages.scripts, later.packages.scripts);
+  replace_if_set(all.packages.min_age, later.packages.min_age);
+}
+
+void find_package_widenings(LayerComparison& comparison) {
+  const PackagePolicy& own = comparison.layer.packages;
+  const PackagePolicy& below = comparison.below.packages;
+  if (own.scripts && own.scripts->value && below.scripts && !below.scripts->value) {
+    comparison.add("turns install scripts back on", own.scripts->origin);
+  }
+  if (own.min_age && below.min_age && own.min_age->value < below.min_age->value) {
+    comparison.add("lowers the age that packages must have", own.min_age->origin);
+  }
 }
 
 }  // namespace corral

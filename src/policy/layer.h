@@ -27,36 +27,12 @@ struct Base {
   Sections sections;
 };
 
-struct Layer {
+struct Layer : KeyValues {
   std::vector<Base> bases;
   Setting<Sections> cleared;  // `base: none`: the grants of the layers below are dropped
-  std::optional<Setting<Isolation>> isolation;
-  std::optional<Setting<Workspace>> workspace;
-  std::optional<Setting<ScanMode>> scan;
-  FilePolicy fs;
-  NetworkPolicy network;
-  EnvPolicy env;
-  Resources resources;
-  PackagePolicy packages;
   std::optional<Setting<std::string>> agent;
-  std::optional<Setting<bool>> skip_permissions;
+  Setting<bool> skip_permissions;
   std::map<std::string, Setting<std::string>> agent_settings;  // by agent; "" stands for any
-  std::optional<Setting<bool>> audit;
-  std::optional<Setting<std::string>> shell;
-  std::vector<Setting<std::string>> sockets;
-  std::vector<Setting<std::string>> devices;
-  std::vector<Secret> secrets;
-  std::vector<Setting<std::uint16_t>> publish;
-  std::vector<Setting<std::uint16_t>> local_ports;
-  std::vector<Setting<std::string>> macos_services;
-  Setting<bool> gpu;
-  Setting<bool> nested;
-  std::optional<Setting<bool>> sudo;
-  std::optional<Setting<Runtime>> runtime;
-  Setting<bool> ask;
-  std::optional<Setting<bool>> trace;
-  GithubSettings github;
-  std::vector<Remark> remarks;
 };
 
 struct PolicyText {

@@ -32,6 +32,8 @@ template <typename Value>
 struct Setting {
   Value value{};
   Origin origin;
+
+  [[nodiscard]] bool is_set() const { return origin.layer != Origin::Layer::Default; }
 };
 
 }  // namespace corral

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -111,7 +112,8 @@ struct Remark {
   bool weakens = false;  // shown even with --quiet
 };
 
-struct Policy {
+// The values of the keys in policy/key_table.cpp: those of one layer, or of all layers merged.
+struct KeyValues {
   Setting<Isolation> isolation;
   Setting<Workspace> workspace;
   std::optional<Setting<ScanMode>> scan;  // unset: an agent gets Mask
@@ -120,7 +122,6 @@ struct Policy {
   EnvPolicy env;
   Resources resources;
   PackagePolicy packages;
-  std::optional<Agent> agent;
   std::optional<Setting<std::string>> shell;
   std::vector<Setting<std::string>> sockets;  // absolute
   std::vector<Setting<std::string>> devices;  // absolute
@@ -135,9 +136,15 @@ struct Policy {
   Setting<bool> ask;
   Setting<bool> trace;
   GithubSettings github;
-  std::optional<RepositoryGrant> repository;  // from --repo or --branch
   Setting<bool> audit;
+
+  std::map<std::string, Setting<std::string>, std::less<>> written;  // each key given, and its text
   std::vector<Remark> remarks;
+};
+
+struct Policy : KeyValues {
+  std::optional<Agent> agent;
+  std::optional<RepositoryGrant> repository;  // from --repo or --branch
   std::vector<std::string> files;  // every file that was read, absolute: a sandbox may write none
 };
 

@@ -9,7 +9,10 @@ from conftest import SOURCE
 from support.tools import missing, require
 from support.user import wait_until
 
-SCHEMA = json.loads((SOURCE / "packaging/policy.schema.json").read_text())
+
+@pytest.fixture
+def schema(user):
+    return json.loads(user.corral("--generate", "schema", check=True).stdout)
 
 
 def commands_of(user):
@@ -112,17 +115,20 @@ def test_fish_completes(user):
         assert (offers.stdout.split()[:1], offers.stderr) == (completed.split()[-1:], ""), typed
 
 
-def closed_maps(schema, wrap=lambda value: value):
+def closed_maps(whole, schema, wrap=lambda value: value):
     """Each map with fixed keys, and a function that puts a value in its place in a policy."""
+    if "$ref" in schema:
+        _, group, name = schema["$ref"].split("/")
+        schema = whole[group][name]
     if schema.get("additionalProperties") is False:
         yield schema["properties"], wrap
     for key, inner in schema.get("properties", {}).items():
-        yield from closed_maps(inner, lambda value, key=key: wrap({key: value}))
-    if isinstance(schema.get("additionalProperties"), dict):
+        yield from closed_maps(whole, inner, lambda value, key=key: wrap({key: value}))
+    if isinstance(inner := schema.get("additionalProperties"), dict):
         name = schema.get("propertyNames", {}).get("examples", ["NAME"])[0]
-        yield from closed_maps(schema["additionalProperties"], lambda value: wrap({name: value}))
-    for choice in schema.get("anyOf", []):
-        yield from closed_maps(choice, wrap)
+        yield from closed_maps(whole, inner, lambda value: wrap({name: value}))
+    for choice in schema.get("anyOf", []) + schema.get("allOf", []):
+        yield from closed_maps(whole, choice, wrap)
 
 
 def explain(user, policy):
@@ -131,26 +137,24 @@ def explain(user, policy):
     return user.corral("explain")
 
 
-def test_the_schema_has_the_programs_keys(user):
-    """If this fails, bring packaging/policy.schema.json up to date."""
-    for keys, wrap in closed_maps(SCHEMA):
+def test_the_schema_has_the_programs_keys(user, schema):
+    for keys, wrap in closed_maps(schema, schema):
         policy = wrap({"no-such-key-at-all": 1})
         known = re.search(r"use one of: +(.*)", explain(user, policy).stderr)
         assert known and set(known[1].split(", ")) == set(keys), policy
 
 
-def test_the_schema_and_the_program_judge_policies_alike(user):
+def test_the_schema_and_the_program_judge_policies_alike(user, schema):
     try:
         from jsonschema import Draft7Validator
     except ImportError:
         missing("python3-jsonschema is not installed")
-    Draft7Validator.check_schema(SCHEMA)
-    assert json.loads(user.corral("--generate", "schema").stdout) == SCHEMA
-    keys = SCHEMA["properties"]
+    Draft7Validator.check_schema(schema)
+    keys = schema["properties"]
     good = [{key: value} for key in keys for value in keys[key].get("examples", [])]
     bad = [{"fs": ["~/notes"]}, {"memory": "lots"}, {"isolation": "privileged"}, {"publish": [0]}]
     bad += [{"secrets": {"A": {}}}, {"network": [{"ports": [22]}]}, {"mounts": ["."]}, {"cpus": 0}]
 
     for policy in good + bad:
-        verdicts = Draft7Validator(SCHEMA).is_valid(policy), explain(user, policy).returncode == 0
+        verdicts = Draft7Validator(schema).is_valid(policy), explain(user, policy).returncode == 0
         assert verdicts == (policy in good,) * 2, policy

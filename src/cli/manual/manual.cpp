@@ -1,11 +1,34 @@
 #include "cli/manual/manual.h"
 
-#include "base/embedded.h"
+#include <fmt/core.h>
+
 #include "base/text.h"
+#include "policy/key.h"
+#include "record/json.h"
 
 namespace corral {
+namespace {
 
-std::span<const EmbeddedFile> policy_schemas();
+std::string policy_schema() {
+  Json properties = Json::object();
+  for (const PolicyKey& key : key_table()) {
+    if (key.name.empty()) continue;
+    const std::string text =
+        fmt::format(R"({{"description": {}, {}}})", Json(key.summary).compact(), key.schema);
+    properties.set(key.name, Json::parse(text).value());
+  }
+  const Json schema =
+      Json::object({{"$schema", "http://json-schema.org/draft-07/schema#"},
+                    {"title", "corral policy"},
+                    {"description", "corral.yaml, egg.yaml, config.yaml, or a file for --policy."},
+                    {"type", "object"},
+                    {"additionalProperties", false},
+                    {"properties", properties},
+                    {"definitions", Json::parse(schema_definitions()).value()}});
+  return schema.indented() + "\n";
+}
+
+}  // namespace
 
 CommandHelp ask_for_help(CommandMain* main, Words words) {
   words.emplace_back("--help");
@@ -34,7 +57,7 @@ std::string generate_file(std::string_view kind, const Manual& manual) {
   if (kind == "bash") return bash_completion(manual);
   if (kind == "zsh") return zsh_completion(manual);
   if (kind == "fish") return fish_completion(manual);
-  if (kind == "schema") return std::string(policy_schemas().front().text);
+  if (kind == "schema") return policy_schema();
   throw Error("cannot generate " + in_quotes(kind),
               {suggest(kind, {"man", "bash", "zsh", "fish", "schema"})});
 }

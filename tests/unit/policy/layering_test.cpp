@@ -1,4 +1,5 @@
 #include "policy/agents.h"
+#include "policy/key_values.h"
 #include "policy/widening.h"
 #include "support.h"
 
@@ -172,6 +173,15 @@ TEST(Widening, NarrowingIsFree) {
     EXPECT_FALSE(needs_trust(text)) << text;
   }
   EXPECT_FALSE(needs_trust("memory: 1GB", "memory: 1GB"));
+}
+
+TEST(Widening, ADescriptorThatSaysNothingOfTrustNeedsIt) {
+  const auto keys =
+      std::to_array<PolicyKey>({{.name = "sudo", .value = truth_value<&Layer::sudo>()}});
+  const auto found = find_widenings(layer_of("sudo: false"), {}, test_folders(), keys);
+  ASSERT_EQ(found.size(), 1U);
+  EXPECT_EQ(found.front().value, "sets sudo to false");
+  EXPECT_TRUE(find_widenings(layer_of("{}"), {}, test_folders(), keys).empty());
 }
 
 TEST(Widening, AllElseNeedsTrust) {
