@@ -81,7 +81,8 @@ Error unreadable_policy(const std::string& where, const std::string& name, int c
 // The limits that hold where no layer sets one. `disk` also sizes the temporary space.
 Layer default_limits() {
   const Limits limits = plan_limits({}, find_limit_facts(), false);
-  Layer layer{.resources = limits.resources};
+  Layer layer;
+  layer.resources = limits.resources;
   layer.resources.disk = {limits.temporary_bytes};
   return layer;
 }
