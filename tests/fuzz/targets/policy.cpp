@@ -154,8 +154,8 @@ bool check_agent_settings(std::string_view text) {
     if (!accepts([&] { settings = parse_settings(format, text, {}); })) continue;
     mask_settings(settings, {});
     const std::string written = write_settings(format, settings);
-    if (format != SettingsFormat::Json) continue;
     is_settings = true;
+    if (format != SettingsFormat::Json) continue;
     expect(accepts([&] { parse_settings(format, written, {}); }), "masked JSON is still JSON");
   }
   return is_settings;

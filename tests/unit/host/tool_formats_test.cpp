@@ -36,7 +36,12 @@ RC_GTEST_PROP(ToolFormats, FlatOnesReadAnyText, ()) {
                                         ToolFormat::Properties, ToolFormat::Script);
   const auto text = *rc::gen::container<std::string>(
       rc::gen::elementOf(std::string("ab=: \t\r\n\\\"'#;[]/*\xff")));
+  RC_PRE(format != ToolFormat::Ini || text.find('[') == std::string::npos);
   RC_ASSERT(with_values(format, text, "new").size() <= 8 * text.size());
+}
+
+TEST(ToolFormats, AHeadingThatIsNotClosedIsRefused) {
+  EXPECT_THROW(with_values(ToolFormat::Ini, "[global\na = b\n", "new"), Error);
 }
 
 TEST(UrlLogins, AreRemovedButForAnAccountsName) {

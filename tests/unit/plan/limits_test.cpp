@@ -25,12 +25,12 @@ std::string mechanism_of(const Limits& limits, std::string_view key) {
   return "";
 }
 
-TEST(Limits, DefaultsCapMemoryProcessesAndTemporarySpaceOnly) {
+TEST(Limits, DefaultsCapMemoryProcessesAndSpaceOnly) {
   std::string shown;
   for (const LimitRow& row : describe(plan_limits({}, roomy_host(), false))) {
     shown += row.key + "=" + row.value + " ";
   }
-  EXPECT_EQ(shown, "memory=12GB max_pids=4096 temporary=8GB ");
+  EXPECT_EQ(shown, "memory=12GB max_pids=4096 disk_reserve=5%, up to 1GB temporary=8GB ");
 }
 
 TEST(Limits, TheDefaultLeavesHalfOfATightHostsProcesses) {
