@@ -123,6 +123,7 @@ def test_what_a_sandbox_can_write_redirects_nothing(user, lab, way):
         assert as_agent(user, "claude", f"echo {text} >~/.claude/settings.json").returncode == 0
     else:
         claude_settings(user, user.project, **settings)
+        user.env["ANTHROPIC_AUTH_TOKEN"] = "sk-ant-" + KEY  # a gateway's would stop the launch
     if way == "moved":
         user.env["CLAUDE_CONFIG_DIR"] = str(user.project / ".claude")
 

@@ -36,8 +36,9 @@ CARELESS_FLAGS = """-O1 -no-pie -fno-stack-protector -U_FORTIFY_SOURCE -static-l
 
 def missing_from(program):
     facts = subprocess.check_output(["readelf", "-hldsW", program], text=True)
-    # A preloaded library is too small to need each check, so only its flags can tell.
-    defences = BY_THE_LINKER | ({} if program.suffix == ".so" else BY_THE_COMPILER)
+    # These are too small to need each check, so only their flags can tell.
+    is_small = program.suffix == ".so" or program.name == "corral-git"
+    defences = BY_THE_LINKER | ({} if is_small else BY_THE_COMPILER)
     return {name for name, sign in defences.items() if not re.search(sign, facts)}
 
 

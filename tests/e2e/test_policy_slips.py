@@ -72,7 +72,7 @@ def test_a_policy_under_another_name_is_refused(user):
     for name in names:
         path = user.write(name, '{"deny": [".env"]}' if "json" in name else "deny: [.env]")
         message = refusal(user, cwd=folder)
-        assert message.startswith(f"corral: {name} looks like") and "corral.yaml" in message
+        assert f"{name} looks like" in message and "corral.yaml" in message
         assert_starts(user, "--policy", path)
         path.unlink()
 

@@ -12,11 +12,15 @@ constexpr IdlePeriods::Clock::duration kShortestInterval = std::chrono::millisec
 constexpr IdlePeriods::Clock::duration kLongestBusyInterval = std::chrono::milliseconds(100);
 constexpr IdlePeriods::Clock::duration kLongestIdleInterval = std::chrono::seconds(1);
 
+// Until the clock that dates files has ticked, the user's last change and the next one look alike.
+void wait_for_file_clock() {
+  std::this_thread::sleep_for(std::chrono::milliseconds(25));
+}
+
 }  // namespace
 
 void IdlePeriods::note_end(FileMoment ended) {
-  // Until the clock that dates files has ticked, the user's last change and the sweep's look alike.
-  std::this_thread::sleep_for(std::chrono::milliseconds(25));
+  wait_for_file_clock();
   earlier_.emplace_back(ended, current_moment());
 }
 
@@ -33,6 +37,7 @@ void IdlePeriods::note_own_change() {
 // The command's children may take a moment longer to stop than the command itself.
 void IdlePeriods::sample_now() {
   constexpr int kMostTries = 20;
+  wait_for_file_clock();
   const std::lock_guard lock(mutex_);
   for (int tries = 0; proc_ && tries < kMostTries; ++tries) {
     sample();

@@ -9,7 +9,6 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,6 +36,13 @@ bool is_git = false;
 std::vector<std::string>& removed() {
   static auto& paths = *new std::vector<std::string>();  // needed until the exit
   return paths;
+}
+
+// The function that this library's replaces. It may be another library's, as under sudo or
+// fakeroot.
+template <typename Function>
+Function* next_function(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
 }
 
 int answer(int code) {
@@ -130,7 +136,8 @@ int remove_entry(int folder, const char* path, int flags) {
     return 0;
   }
   if (!is_folder) note_removal_of_link(folder, path);
-  if (syscall(SYS_unlinkat, folder, path, flags) == 0) return 0;
+  static const auto kUnlink = next_function<int(int, const char*, int)>("unlinkat");
+  if (kUnlink(folder, path, flags) == 0) return 0;
   const int code = errno;
   // git cannot see what keeps it there.
   if (is_gits && is_folder && holds_denied(folder, path)) return 0;
@@ -144,14 +151,16 @@ int remove_entry(int folder, const char* path, int flags) {
 
 int move(int from_folder, const char* from, int to_folder, const char* to, unsigned flags) {
   if (is_git) finish_removals(from);
-  if (syscall(SYS_renameat2, from_folder, from, to_folder, to, flags) == 0) return 0;
+  static const auto kRename =
+      next_function<int(int, const char*, int, const char*, unsigned)>("renameat2");
+  if (kRename(from_folder, from, to_folder, to, flags) == 0) return 0;
   const int code = errno;
   if ((code != EBUSY && code != EXDEV) || (flags & RENAME_EXCHANGE) != 0) return -1;
   if (!is_mount_point(from_folder, from) && is_mount_point(to_folder, to)) {
     if (is_git) std::erase(removed(), to);
     if (move_into_cover(from_folder, from, to_folder, to)) return 0;
     if (code == EBUSY && remove_cover(to_folder, to, false) == 0) {
-      return static_cast<int>(syscall(SYS_renameat2, from_folder, from, to_folder, to, flags));
+      return kRename(from_folder, from, to_folder, to, flags);
     }
   }
   // mv copies and removes what it is told that it cannot rename, but it would take a .git apart.
@@ -171,7 +180,7 @@ int move(int from_folder, const char* from, int to_folder, const char* to, unsig
 }
 
 dirent* next_entry(DIR* folder) {
-  static const auto kReal = reinterpret_cast<dirent* (*)(DIR*)>(dlsym(RTLD_NEXT, "readdir64"));
+  static const auto kReal = next_function<dirent*(DIR*)>("readdir64");
   const auto is_passed_over = [&](std::string_view name) {
     // The first is a file of the guard's, on its way to another's place.
     return (name.starts_with(".corral-") && name.ends_with(".sample")) ||
@@ -271,7 +280,7 @@ CORRAL_REPLACES(int, symlink, (const char* target, const char* path)) {
 
 // A hook, or another git, must find the files gone.
 CORRAL_REPLACES(pid_t, fork, ()) {
-  static const auto kReal = reinterpret_cast<pid_t (*)()>(dlsym(RTLD_NEXT, "fork"));
+  static const auto kReal = next_function<pid_t()>("fork");
   finish_removals(nullptr);
   return kReal();
 }

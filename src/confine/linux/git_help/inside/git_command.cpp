@@ -13,7 +13,11 @@
 namespace corral::help {
 namespace {
 
-std::span<char*> command_words;
+// A copy, since git rearranges its arguments as it reads them.
+std::vector<std::string>& command_words() {
+  static auto& words = *new std::vector<std::string>();  // needed until the exit
+  return words;
+}
 
 }  // namespace
 
@@ -23,15 +27,15 @@ void note_git_arguments(std::span<char*> words) {
     const std::string_view option = words[at];
     if (option == "-c" || option == "-C" || option == "--git-dir" || option == "--work-tree") ++at;
   }
-  if (at < words.size()) command_words = words.subspan(at);
+  if (at < words.size()) command_words().assign(&words[at], words.data() + words.size());
 }
 
 bool is_git_command(std::initializer_list<std::string_view> names) {
-  return !command_words.empty() && std::ranges::count(names, command_words.front()) > 0;
+  return !command_words().empty() && std::ranges::count(names, command_words().front()) > 0;
 }
 
-std::span<char*> git_arguments() {
-  return command_words.empty() ? command_words : command_words.subspan(1);
+std::span<const std::string> git_arguments() {
+  return std::span(command_words()).subspan(command_words().empty() ? 0 : 1);
 }
 
 int output_of(const char* program, std::vector<std::string> words) {

@@ -13,7 +13,7 @@ namespace corral::help {
 void note_git_arguments(std::span<char*> words);
 
 bool is_git_command(std::initializer_list<std::string_view> names);
-std::span<char*> git_arguments();  // those after the command's name
+std::span<const std::string> git_arguments();  // those after the command's name
 
 // What a program prints, on a descriptor at its start. -1 if it fails.
 int output_of(const char* program, std::vector<std::string> words);

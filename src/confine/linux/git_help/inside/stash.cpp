@@ -25,7 +25,7 @@ std::string latest_stash() {
 
 bool saves_stash() {
   if (!is_git_command({"stash"})) return false;
-  const std::string_view first = git_arguments().empty() ? "push" : git_arguments().front();
+  const std::string first = git_arguments().empty() ? "push" : git_arguments().front();
   return first == "push" || first == "save" ||
          (first.starts_with('-') && first != "-h" && first != "--help");
 }
