@@ -31,15 +31,13 @@ include(Folder)
 include(Embed)
 
 # In the order of the flow of data: a folder may include only those that it names in USES.
-foreach(folder base protocol git policy plan record agent host confine seatbelt workspace gateway
-               broker supervise verify cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
-    add_subdirectory(src/${folder})
-  endif()
+foreach(folder base protocol git policy host agent plan record sandbox network workspace terminal
+               run verify cli)
+  add_subdirectory(src/${folder})
 endforeach()
 
 # Every launch waits for these. And at -Os the one ceil() in base's fmt is a call, which loads libm.
-foreach(folder base git policy plan record agent host confine)
+foreach(folder base git policy host agent plan record sandbox)
   target_compile_options(corral_${folder} PRIVATE $<$<CONFIG:Release>:-O2>)
 endforeach()
 

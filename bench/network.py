@@ -189,7 +189,7 @@ def download_row(
     speeds = [size / each.by_curl for size, each in zip(sizes.values(), medians(runs, rounds))]
     at_least(f"Relayed {scheme} download, of direct", speeds[RELAYED] / speeds[0], 0.8)
     if scheme == "TLS":
-        at_least("Opened TLS download, of direct", min(speeds[OPENED]) / speeds[0], 0.5)
+        at_least("Intercepted TLS download, of direct", min(speeds[OPENED]) / speeds[0], 0.5)
     return rates(f"{scheme} download, MB/s", speeds)
 
 
@@ -218,7 +218,7 @@ def speed_rows(rivals: Sandboxes, site: Site, megabytes: int, quick: bool) -> It
         yield delays(f"Request on a new {scheme} connection, ms", fresh)
     kept = small_requests(rivals, rounds, urls["TLS"], 20 if quick else 300)
     added = max(each.by_curl for each in kept[OPENED]) - kept[0].by_curl
-    at_most("Added to a request by opening TLS", added * 1000, 1, " ms")
+    at_most("Added to a request by intercepting TLS", added * 1000, 1, " ms")
     yield delays("Request on an open TLS connection, ms", kept)
 
 
@@ -249,7 +249,9 @@ def run(place: Workplace, quick: bool) -> None:
             for name, words in rivals.items()
             if name.startswith("corral")
         }
-        at_most(f"{count:,} idle connections, relayed or opened", max(idle.values()), 100, " MB")
+        at_most(
+            f"{count:,} idle connections, relayed or intercepted", max(idle.values()), 100, " MB"
+        )
         print_table(
             [f"{count:,} idle TLS connections", "all corral's processes, MB"],
             ([name, f"{size:.1f}"] for name, size in idle.items()),

@@ -2,7 +2,7 @@
 
 function(corral_helper name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE corral_confine)
+  target_link_libraries(${name} PRIVATE corral_sandbox)
   set_target_properties(${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CORRAL_LIBEXEC_DIR})
   install(TARGETS ${name} DESTINATION ${CORRAL_LIBEXEC_DIR})
@@ -12,8 +12,7 @@ endfunction()
 function(corral_preload helper)
   set(name ${helper}-preload)
   add_library(${name} MODULE ${ARGN})
-  target_include_directories(${name} PRIVATE ${PROJECT_BINARY_DIR}/include/confine
-                                             ${PROJECT_BINARY_DIR}/include/plan)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
   # It is loaded into other programs, so it must show them nothing of its C++ library.
   target_link_options(${name} PRIVATE -Wl,--exclude-libs,ALL)

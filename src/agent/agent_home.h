@@ -6,9 +6,10 @@
 #include <vector>
 
 #include "base/resolved_path.h"
-#include "plan/network.h"
-#include "plan/places.h"
+#include "host/environment.h"
+#include "host/places.h"
 #include "policy/agents.h"
+#include "policy/network.h"
 
 namespace corral {
 

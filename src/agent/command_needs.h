@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "agent/masking.h"
-#include "plan/host_facts.h"
+#include "host/facts.h"
 #include "policy/policy.h"
 
 namespace corral {

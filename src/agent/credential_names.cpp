@@ -7,7 +7,8 @@
 #include "base/letters.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/network.h"
+#include "host/environment.h"
+#include "policy/network.h"
 
 namespace corral {
 namespace {

@@ -18,7 +18,7 @@ struct SettingsField {
   bool is_disabled = false;  // that server is
 };
 
-// Visits each single value, each list that is a command's words, and each server before its
+// SessionServer each single value, each list that is a command's words, and each server before its
 // members.
 void for_each_field(ValueTree& settings, std::span<const FieldRule> rules,
                     const std::function<void(const SettingsField&, ValueTree&)>& visit);

@@ -15,7 +15,8 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/network.h"
+#include "host/environment.h"
+#include "policy/network.h"
 #include "protocol/encoding.h"
 
 namespace corral {

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "plan/agent_facts.h"
+#include "base/json.h"
+#include "host/agent_facts.h"
 #include "policy/agent_profile.h"
-#include "record/json.h"
 
 namespace corral {
 

@@ -8,7 +8,8 @@
 #include "base/letters.h"
 #include "base/rewrite.h"
 #include "base/text.h"
-#include "plan/network.h"
+#include "host/environment.h"
+#include "policy/network.h"
 
 namespace corral {
 namespace {

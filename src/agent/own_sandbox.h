@@ -9,7 +9,7 @@
 
 #include "agent/agent_home.h"
 #include "agent/setup_references.h"
-#include "plan/host_facts.h"
+#include "host/facts.h"
 #include "policy/policy.h"
 
 namespace corral {

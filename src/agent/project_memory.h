@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "agent/agent_home.h"
-#include "plan/places.h"
+#include "host/places.h"
 
 namespace corral {
 

@@ -10,8 +10,8 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
-#include "plan/claims.h"
-#include "plan/rule_paths.h"
+#include "host/places.h"
+#include "host/rule_paths.h"
 #include "policy/glob.h"
 
 namespace corral {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "agent/agent_home.h"
-#include "plan/host_facts.h"
+#include "host/facts.h"
 #include "policy/policy.h"
 
 namespace corral {

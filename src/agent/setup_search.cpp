@@ -14,7 +14,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "plan/claims.h"
+#include "host/places.h"
 #include "policy/glob.h"
 
 namespace corral {

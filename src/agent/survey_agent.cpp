@@ -120,7 +120,7 @@ class AgentSurvey {
       host_.known.push_back({KnownPath::Role::Credential, where});
     }
     if (!mounts_.is_reached_safely(where)) return;
-    LoginPlan login{agent_.profile, {.file = where.path, .account = host_.account.name}};
+    LoginFacts login{agent_.profile, {.file = where.path, .account = host_.account.name}};
     for (const std::string& lock : profile.locks) login.host.locks.push_back(home_.locate(lock));
     // A moved folder has an item of another name.
     if (!home_.is_moved(profile.file)) login.host.keychain = profile.keychain;
@@ -131,10 +131,10 @@ class AgentSurvey {
     login.own.file =
         resolve(join_path(host_.places.project_state, "logins/" + agent_.name + ".json")).path;
     if (const LoginFile own = LoginFile::read(login.own, profile.fields); own.replaces(found)) {
-      login.found = LoginPlan::Found::MadeInside;
+      login.found = LoginFacts::Found::MadeInside;
       host_.agent.stand_in = own.stand_in(profile.keep);
     } else if (!found.access_token().empty()) {
-      login.found = LoginPlan::Found::OnHost;
+      login.found = LoginFacts::Found::OnHost;
       host_.agent.stand_in = found.stand_in(profile.keep);
     }
     host_.agent.login = std::move(login);
@@ -142,7 +142,7 @@ class AgentSurvey {
 
   // What the profile adds to a file when there is a key and no login.
   [[nodiscard]] std::string key_overlay(const std::string& path) const {
-    if (host_.agent.login && host_.agent.login->found != LoginPlan::Found::None) return {};
+    if (host_.agent.login && host_.agent.login->found != LoginFacts::Found::None) return {};
     for (const AgentKey& key : profile_.keys) {
       const auto secret = std::ranges::find(policy_.secrets, key.name, &Secret::name);
       if (secret == policy_.secrets.end() ||

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/host_facts.h"
+#include "host/facts.h"
 #include "policy/policy.h"
 
 namespace corral {

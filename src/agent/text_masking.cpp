@@ -6,7 +6,8 @@
 #include "agent/credential_names.h"
 #include "base/letters.h"
 #include "base/text.h"
-#include "plan/network.h"
+#include "host/environment.h"
+#include "policy/network.h"
 #include "protocol/secret_detectors.h"
 
 namespace corral {

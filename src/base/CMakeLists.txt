@@ -1,8 +1,9 @@
 find_package(fmt REQUIRED)
-corral_folder(base LIBRARIES Threads::Threads)
+find_package(nlohmann_json REQUIRED)
+corral_folder(base LIBRARIES nlohmann_json::nlohmann_json Threads::Threads)
 # fmt is compiled in (fmt_library.cpp) because each shared library slows the launch.
 get_target_property(fmt_headers fmt::fmt INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(corral_base SYSTEM PUBLIC ${fmt_headers})
-# The tests' own build replaces this one object.
-set_source_files_properties(layers.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Its library is slow to compile, and the helpers inside do without it.
+set_source_files_properties(json.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 corral_embed(corral_base embedded_lists *.list)

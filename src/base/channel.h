@@ -17,8 +17,12 @@ class Channel {
   static constexpr std::size_t kMaxBytes = 32768;
   static constexpr std::size_t kMaxFds = 8;
 
-  // Closed also stands for an error and for a message past the limits.
-  enum class Status { Done, WouldBlock, Closed };
+  enum class Status {
+    Done,
+    WouldBlock,
+    Closed,  // by the other end
+    Failed,  // errno says why
+  };
 
   struct Message {
     std::string bytes;

@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <array>
 #include <system_error>
 
 namespace corral {
@@ -24,6 +25,14 @@ void throw_errno(std::string_view action, std::string_view subject) {
   std::string text(action);
   if (!subject.empty()) text.append(" ").append(subject);
   throw SystemError(text, code);
+}
+
+std::string_view name_of(ErrorCode code) {
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"other", "usage", "policy", "untrusted", "unenforceable",
+                                       "secrets-found", "network", "workspace", "launch"});
+  static_assert(kNames.size() == static_cast<std::size_t>(ErrorCode::Launch) + 1);
+  return kNames.at(static_cast<std::size_t>(code));
 }
 
 }  // namespace corral

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cerrno>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -14,6 +15,21 @@ struct Fix {
   std::string action;
 };
 
+// Which step refused. Scripts read these by name, so a name never changes its meaning.
+enum class ErrorCode : std::uint8_t {
+  Other,
+  Usage,
+  Policy,
+  Untrusted,
+  Unenforceable,
+  SecretsFound,
+  Network,
+  Workspace,
+  Launch,
+};
+
+std::string_view name_of(ErrorCode code);
+
 // A reason to refuse or abandon a run. The text may hold anything: printing escapes it.
 class Error : public std::runtime_error {
  public:
@@ -21,10 +37,29 @@ class Error : public std::runtime_error {
       : std::runtime_error(reason), fixes_(std::move(fixes)) {}
 
   [[nodiscard]] const std::vector<Fix>& fixes() const { return fixes_; }
+  [[nodiscard]] ErrorCode error_code() const { return error_code_; }
+
+  // The first code stays, as the innermost step knows best.
+  Error& set_error_code(ErrorCode code) {
+    if (error_code_ == ErrorCode::Other) error_code_ = code;
+    return *this;
+  }
 
  private:
   std::vector<Fix> fixes_;
+  ErrorCode error_code_ = ErrorCode::Other;
 };
+
+// Does a step, and gives `code` to an Error that it throws.
+template <typename Step>
+auto with_error_code(ErrorCode code, Step step) {
+  try {
+    return step();
+  } catch (Error& error) {
+    error.set_error_code(code);
+    throw;
+  }
+}
 
 // A failed system call: "cannot ACTION: strerror".
 class SystemError : public Error {

@@ -48,11 +48,16 @@ void take_rights(msghdr& header, std::vector<Fd>& fds) {
   for (const int number : numbers) fcntl(fds.emplace_back(number).get(), F_SETFD, FD_CLOEXEC);
 }
 
+Channel::Status bad_frame() {
+  errno = EMSGSIZE;
+  return Channel::Status::Failed;
+}
+
 }  // namespace
 
 Channel::Status send_frame(int socket, std::string_view bytes, std::span<const int> fds) {
   if (bytes.empty() || bytes.size() > Channel::kMaxBytes || fds.size() > Channel::kMaxFds) {
-    return Channel::Status::Closed;
+    return bad_frame();
   }
   std::string frame = ByteWriter().sized(bytes, kFrameHeadBytes).bytes();
   iovec data{frame.data(), frame.size()};
@@ -69,10 +74,10 @@ Channel::Status send_frame(int socket, std::string_view bytes, std::span<const i
   while ((count = sendmsg(socket, &header, MSG_NOSIGNAL)) < 0) {
     // With rights to send and no room, macOS says EMSGSIZE.
     if (errno == EAGAIN || errno == EMSGSIZE) return Channel::Status::WouldBlock;
-    if (errno != EINTR) return Channel::Status::Closed;
+    if (errno == EPIPE || errno == ECONNRESET) return Channel::Status::Closed;
+    if (errno != EINTR) return Channel::Status::Failed;
   }
-  return move_rest(socket, POLLOUT, frame, count, send) ? Channel::Status::Done
-                                                        : Channel::Status::Closed;
+  return move_rest(socket, POLLOUT, frame, count, send) ? Channel::Status::Done : bad_frame();
 }
 
 Channel::Status receive_frame(int socket, Channel::Message& message) {
@@ -84,22 +89,22 @@ Channel::Status receive_frame(int socket, Channel::Message& message) {
   ssize_t count = 0;
   while ((count = recvmsg(socket, &header, 0)) < 0) {
     if (errno == EAGAIN) return Channel::Status::WouldBlock;
-    if (errno != EINTR) return Channel::Status::Closed;
+    if (errno == EPIPE || errno == ECONNRESET) return Channel::Status::Closed;
+    if (errno != EINTR) return Channel::Status::Failed;
   }
   message.fds.clear();
   take_rights(header, message.fds);
   const auto read = [](int from, char* into, std::size_t most, int /*flags*/) {
     return recv(from, into, most, 0);
   };
-  if (count == 0 || message.fds.size() > Channel::kMaxFds ||
-      !move_rest(socket, POLLIN, head, count, read)) {
-    return Channel::Status::Closed;
+  if (count == 0) return Channel::Status::Closed;
+  if (message.fds.size() > Channel::kMaxFds || !move_rest(socket, POLLIN, head, count, read)) {
+    return bad_frame();
   }
   const auto size = ByteReader(head).number<std::uint32_t>();
-  if (size == 0 || size > Channel::kMaxBytes) return Channel::Status::Closed;
+  if (size == 0 || size > Channel::kMaxBytes) return bad_frame();
   message.bytes.resize(size);
-  return move_rest(socket, POLLIN, message.bytes, 0, read) ? Channel::Status::Done
-                                                           : Channel::Status::Closed;
+  return move_rest(socket, POLLIN, message.bytes, 0, read) ? Channel::Status::Done : bad_frame();
 }
 
 }  // namespace corral

@@ -1,4 +1,4 @@
-corral_folder(cli USES host record supervise verify EXCEPT main.cpp)
+corral_folder(cli USES verify EXCEPT main.cpp)
 
 add_executable(corral main.cpp)
 target_compile_definitions(corral PRIVATE CORRAL_VERSION="${PROJECT_VERSION}")

@@ -8,8 +8,8 @@
 #include "cli/dialogue.h"
 #include "host/find_places.h"
 #include "record/names.h"
-#include "supervise/control/messages.h"
-#include "supervise/control/socket.h"
+#include "run/control/messages.h"
+#include "run/control/socket.h"
 
 namespace corral {
 namespace {

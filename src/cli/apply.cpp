@@ -1,6 +1,6 @@
 // corral apply, discard and undo.
 
-#include "workspace/apply/apply.h"
+#include "workspace/review/apply/apply.h"
 
 #include <algorithm>
 #include <climits>

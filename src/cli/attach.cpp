@@ -5,9 +5,9 @@
 #include "host/find_places.h"
 #include "record/names.h"
 #include "record/reader.h"
-#include "supervise/control/messages.h"
-#include "supervise/control/socket.h"
-#include "supervise/detach/viewer.h"
+#include "run/control/messages.h"
+#include "run/control/socket.h"
+#include "terminal/detach/viewer.h"
 
 namespace corral {
 namespace {

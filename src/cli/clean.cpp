@@ -14,13 +14,13 @@
 #include "host/find_places.h"
 #include "record/installs.h"
 #include "record/store.h"
-#include "workspace/apply/apply.h"
-#include "workspace/apply/moved_project.h"
-#include "workspace/apply/transaction.h"
 #include "workspace/clone/clone.h"
 #include "workspace/clone/unpushed.h"
 #include "workspace/git/scratch_git.h"
 #include "workspace/guard/held.h"
+#include "workspace/review/apply/apply.h"
+#include "workspace/review/apply/moved_project.h"
+#include "workspace/review/apply/transaction.h"
 
 namespace corral {
 namespace {

@@ -15,12 +15,12 @@
 #include "cli/project_presets.h"
 #include "host/find_places.h"
 #include "host/git_origin.h"
-#include "host/make_plan.h"
-#include "host/policy_files.h"
+#include "network/secrets/github/access.h"
 #include "policy/compose.h"
 #include "policy/glob.h"
-#include "supervise/repository/access.h"
-#include "supervise/supervise.h"
+#include "run/prepare/make_plan.h"
+#include "run/prepare/policy_files.h"
+#include "run/supervise.h"
 #include "workspace/clone/unpushed.h"
 
 namespace corral {
@@ -47,7 +47,7 @@ Policy policy_in_clone(const CloneRequest& asked, const Clone& clone, const Word
   return policy;
 }
 
-// Claims a clone if the request holds none, and makes it the request's project.
+// PathRules a clone if the request holds none, and makes it the request's project.
 Clone& enter_clone(Request& request) {
   CloneRequest& asked = *request.clone;
   const Places& here = asked.started_in;
@@ -73,10 +73,10 @@ Plan plan_for_git(const Request& request, const Words& words) {
   policy.resources.disk = request.policy.resources.disk;
   policy.env.set["GIT_TERMINAL_PROMPT"] = {"0"};
   Plan plan = make_plan(policy, request.places, words);
-  plan.notices.clear();
+  plan.explanation.notices.clear();
   // No command has been here yet, and git has to write the files that are guarded from then on.
-  plan.guard = {};
-  std::erase_if(plan.mounts, [&](const Mount& mount) {
+  plan.workspace.guard = {};
+  std::erase_if(plan.launch.mounts, [&](const Mount& mount) {
     return mount.is_cover() && is_within(mount.path, plan.places.project);
   });
   return plan;

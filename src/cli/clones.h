@@ -17,7 +17,7 @@ struct CloneRequest {
   std::optional<Clone> clone;  // run_in_clone() claims one again if this has been dropped
 };
 
-// Claims a clone's folder, and makes it the request's project. Reads the policy.
+// PathRules a clone's folder, and makes it the request's project. Reads the policy.
 void request_clone(const Arguments& arguments, Request& request);
 
 // Calls `run` with the clone in place, and with its own policy file read.

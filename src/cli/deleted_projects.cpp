@@ -8,14 +8,14 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/remove_tree.h"
 #include "host/find_places.h"
 #include "host/trust.h"
 #include "host/writable_history.h"
 #include "record/reader.h"
-#include "record/remove_tree.h"
 #include "record/store.h"
 #include "workspace/guard/commit_log.h"
-#include "workspace/stage/review.h"
+#include "workspace/review/stage/review.h"
 
 namespace corral {
 namespace {

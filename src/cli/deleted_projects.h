@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "plan/places.h"
+#include "host/places.h"
 
 namespace corral {
 

@@ -1,4 +1,4 @@
-#include "workspace/report/diff.h"
+#include "workspace/review/report/diff.h"
 #include "workspace/guard/held_diff.h"
 
 #include <fmt/core.h>

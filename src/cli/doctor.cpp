@@ -7,17 +7,17 @@
 #include <cstdlib>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/path.h"
+#include "base/remove_tree.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
+#include "cli/token_findings.h"
 #include "host/diagnosis.h"
 #include "host/platform.h"
-#include "record/json.h"
 #include "record/plan_json.h"
-#include "record/remove_tree.h"
-#include "supervise/repository/token_findings.h"
 
 namespace corral {
 namespace {

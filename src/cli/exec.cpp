@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "host/find_places.h"
 #include "record/names.h"
-#include "supervise/guest.h"
+#include "run/exec_client.h"
 
 namespace corral {
 
@@ -19,7 +19,7 @@ int exec_main(const Words& words) {
     command.erase(command.begin(), command.begin() + (has_dashes ? 2 : 1));
   }
   if (!command.empty() && command.front().empty()) throw Error("the command is an empty word");
-  return run_guest(find_live_run(find_places(), id), command);
+  return exec_in_run(find_live_run(find_places(), id), command);
 }
 
 }  // namespace corral

@@ -11,8 +11,8 @@
 #include "cli/dialogue.h"
 #include "cli/explain_one.h"
 #include "cli/request.h"
-#include "host/make_plan.h"
 #include "record/plan_json.h"
+#include "run/prepare/make_plan.h"
 #include "workspace/scan/covers.h"
 
 namespace corral {
@@ -28,32 +28,32 @@ std::string rule_cell(const Row& row, const Places& places) {
 std::string as_table(const Plan& plan) {
   std::size_t rule_width = 0;
   std::size_t origin_width = 0;
-  for (const Row& row : plan.rows) {
+  for (const Row& row : plan.explanation.rows) {
     rule_width = std::max(rule_width, std::min(rule_cell(row, plan.places).size(), kWidestColumn));
     origin_width = std::max(origin_width, std::min(row.origin.text().size(), kWidestColumn));
   }
   std::string text;
   for (const char* area : {"fs", "network", "env", "resources", "process"}) {
     text += fmt::format("{:{}}  {:{}}  enforced by\n", area, rule_width + 2, "from", origin_width);
-    for (const Row& row : plan.rows) {
+    for (const Row& row : plan.explanation.rows) {
       if (row.area != area) continue;
       text += fmt::format("  {:{}}  {:{}}  {}\n", rule_cell(row, plan.places), rule_width,
                           printable(row.origin.text()), origin_width, printable(row.mechanism));
     }
     text += "\n";
   }
-  for (const Notice& notice : plan.notices) text += "Note: " + printable(notice.text) + "\n";
-  for (const LeftBehind& item : plan.left_behind) {
+  for (const Notice& notice : plan.explanation.notices)
+    text += "Note: " + printable(notice.text) + "\n";
+  for (const LeftBehind& item : plan.explanation.left_behind) {
     text += "Left behind: " + printable(item.what);
     text += (item.fix.empty() ? "" : "; to bring it along: " + printable(item.fix)) + "\n";
   }
-  for (const std::string& gap : plan.known_gaps) text += "Known gap: " + gap + "\n";
+  for (const std::string& gap : plan.explanation.known_gaps) text += "Known gap: " + gap + "\n";
   return text;
 }
 
 int explain_request(const Request& request) {
-  Plan plan = make_plan(request.policy, request.places, {});
-  cover_secrets(plan);
+  const Plan plan = cover_secrets(make_plan(request.policy, request.places, {})).plan;
   if (!request.command.empty()) return explain_one(plan, request.command.front(), request.json);
   print_output(request.json ? to_json(plan).indented() + "\n" : as_table(plan));
   return 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/json.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/resolve.h"
@@ -11,17 +12,16 @@
 #include "cli/dialogue.h"
 #include "cli/proposal.h"
 #include "host/guard_list.h"
-#include "plan/sight.h"
+#include "network/dialer/network_acl.h"
+#include "network/dialer/special_addresses.h"
 #include "plan/staging.h"
+#include "plan/visibility.h"
 #include "policy/presets.h"
-#include "record/json.h"
-#include "supervise/network/rulebook.h"
-#include "supervise/network/special_addresses.h"
 
 namespace corral {
 namespace {
 
-struct Explanation {
+struct PathVerdict {
   std::string_view kind;  // "path" or "host"
   std::string subject;
   std::string_view access;  // none, read, write; none, some, all
@@ -35,106 +35,106 @@ struct Explanation {
   [[nodiscard]] bool is_yes() const { return access != "none"; }
 };
 
-std::string grant_flag(const Sight& sight, FileKind kind) {
-  const char* flag = sight.kind == Sight::Kind::ReadOnly ? "--rw " : "--ro ";
+std::string grant_flag(const Visibility& seen, FileKind kind) {
+  const char* flag = seen.kind == Visibility::Kind::ReadOnly ? "--rw " : "--ro ";
   if (kind == FileKind::Socket) flag = "--socket ";
   if (kind == FileKind::Device) flag = "--device ";
-  return flag + shell_quote(sight.path);
+  return flag + shell_quote(seen.path);
 }
 
 // A socket or a device within a grant is seen there, and still cannot be used.
-bool is_only_seen(const Sight& sight, FileKind kind) {
-  return sight.shows_the_hosts() && (kind == FileKind::Socket || kind == FileKind::Device) &&
-         sight.mount->kind != Mount::Kind::Socket && sight.mount->kind != Mount::Kind::Device;
+bool is_only_seen(const Visibility& seen, FileKind kind) {
+  return seen.shows_the_hosts() && (kind == FileKind::Socket || kind == FileKind::Device) &&
+         seen.mount->kind != Mount::Kind::Socket && seen.mount->kind != Mount::Kind::Device;
 }
 
-std::string sentence_for(const Sight& sight, const Places& places) {
-  switch (sight.kind) {
-    case Sight::Kind::Absent:
+std::string sentence_for(const Visibility& seen, const Places& places) {
+  switch (seen.kind) {
+    case Visibility::Kind::Absent:
       return "is not in the sandbox, as no rule grants it";
-    case Sight::Kind::Private:
+    case Visibility::Kind::Private:
       return fmt::format("of the host is not in the sandbox, which has a {} of its own",
-                         sight.mount->path == places.home ? "home" : sight.mount->path);
-    case Sight::Kind::Denied:
+                         seen.mount->path == places.home ? "home" : seen.mount->path);
+    case Visibility::Kind::Denied:
       return "is denied";
-    case Sight::Kind::Masked:
+    case Visibility::Kind::Masked:
       return "can be read, but without its credentials";
-    case Sight::Kind::ReadOnly:
+    case Visibility::Kind::ReadOnly:
       return "can be read, but not written";
     default:
       return "can be read and written";
   }
 }
 
-void advise_on_path(const Plan& plan, const Sight& sight, FileKind kind, Explanation& answer) {
-  const bool is_own = sight.row != nullptr && sight.row->origin.source == "corral's own";
-  const bool is_kernels = is_within(sight.path, "/proc") || is_within(sight.path, "/dev/pts");
-  const bool can_be_granted = !is_own && !is_kernels && !is_within(sight.path, plan.places.state) &&
-                              sight.path != "/" && sight.path != "/dev";
+void advise_on_path(const Plan& plan, const Visibility& seen, FileKind kind, PathVerdict& answer) {
+  const bool is_own = seen.row != nullptr && seen.row->origin.source == "corral's own";
+  const bool is_kernels = is_within(seen.path, "/proc") || is_within(seen.path, "/dev/pts");
+  const bool can_be_granted = !is_own && !is_kernels && !is_within(seen.path, plan.places.state) &&
+                              seen.path != "/" && seen.path != "/dev";
   if (answer.access == "write" || !can_be_granted) return;
   if (kind == FileKind::Missing) {
     answer.notes.emplace_back("it does not exist on the host");
     return;
   }
-  answer.fix = grant_flag(sight, kind);
+  answer.fix = grant_flag(seen, kind);
   if (answer.is_yes()) return;
-  if (const auto store = credentials_at(plan, sight.path)) {
+  if (const auto store = credentials_at(plan, seen.path)) {
     answer.notes.push_back(
         fmt::format("{} may hold credentials", abbreviate(*store, plan.places.home)));
   }
 }
 
-void note_where_writes_go(const Plan& plan, const Sight& sight, Explanation& answer) {
+void note_where_writes_go(const Plan& plan, const Visibility& seen, PathVerdict& answer) {
   const std::string& project = plan.places.project;
-  if (sight.mount->kind == Mount::Kind::Installable) {
+  if (seen.mount->kind == Mount::Kind::Installable) {
     answer.notes.emplace_back(
         "under --sudo, changes go to the project's layer and not to the host");
-  } else if (staged_around(plan, sight.path) != nullptr) {
+  } else if (staged_around(plan.launch, seen.path) != nullptr) {
     answer.notes.emplace_back("changes wait for corral apply");
-  } else if (sight.path != project && is_within(sight.path, project) &&
-             is_guarded(relative_to(sight.path, project))) {
+  } else if (seen.path != project && is_within(seen.path, project) &&
+             is_guarded(relative_to(seen.path, project))) {
     answer.notes.emplace_back("the name is guarded: a change there waits for corral apply");
   }
 }
 
-Explanation explain_path(const Plan& plan, const std::string& path) {
+PathVerdict explain_path(const Plan& plan, const std::string& path) {
   const ResolvedPath where = resolve(path);
-  const Sight sight = sight_of(plan, path, where);
-  Explanation answer{"path", normalise(path), "none", sentence_for(sight, plan.places)};
-  if (is_only_seen(sight, where.kind)) {
+  const Visibility seen = visibility_of(plan, path, where);
+  PathVerdict answer{"path", normalise(path), "none", sentence_for(seen, plan.places)};
+  if (is_only_seen(seen, where.kind)) {
     answer.sentence = "can be seen, but a socket or a device must be granted by name";
-  } else if (sight.kind >= Sight::Kind::Masked) {
-    answer.access = sight.kind == Sight::Kind::Writable ? "write" : "read";
+  } else if (seen.kind >= Visibility::Kind::Masked) {
+    answer.access = seen.kind == Visibility::Kind::Writable ? "write" : "read";
   }
-  answer.is_masked = sight.kind == Sight::Kind::Masked;
-  if (sight.path != answer.subject) {
-    answer.notes.push_back("it leads to " + abbreviate(sight.path, plan.places.home));
+  answer.is_masked = seen.kind == Visibility::Kind::Masked;
+  if (seen.path != answer.subject) {
+    answer.notes.push_back("it leads to " + abbreviate(seen.path, plan.places.home));
   }
-  if (sight.row != nullptr) {
-    answer.rule = cite_row(*sight.row, plan.places);
-    answer.mechanism = sight.row->mechanism;
+  if (seen.row != nullptr) {
+    answer.rule = cite_row(*seen.row, plan.places);
+    answer.mechanism = seen.row->mechanism;
   }
-  if (answer.access == "write") note_where_writes_go(plan, sight, answer);
-  const FileRule* glob = deny_glob_over(plan.scan, sight.path);
+  if (answer.access == "write") note_where_writes_go(plan, seen, answer);
+  const FileRule* glob = deny_glob_over(plan.workspace.scan, seen.path);
   if (glob != nullptr && where.kind == FileKind::Missing && answer.is_yes()) {
     answer.notes.push_back(
         fmt::format("once the host makes it, the glob of {} covers it", glob->origin.text()));
   }
-  advise_on_path(plan, sight, where.kind, answer);
+  advise_on_path(plan, seen, where.kind, answer);
   return answer;
 }
 
-Verdict judge_without_lookup(const Rulebook& rules, const HostPort& target) {
+Verdict judge_without_lookup(const NetworkAcl& rules, const HostPort& target) {
   Verdict verdict = rules.judge(target);
   const std::optional<IpAddress> address = IpAddress::parse(target.host);
   if (!verdict.allowed() || !address) return verdict;
   return rules.judge_address(target, *address, special_use(*address));
 }
 
-Explanation explain_host(const Plan& plan, const HostPort& target) {
-  const Rulebook rules(plan.network.rules);
+PathVerdict explain_host(const Plan& plan, const HostPort& target) {
+  const NetworkAcl rules(plan.network.rules);
   const Verdict verdict = judge_without_lookup(rules, target);
-  Explanation answer{"host", target.text(), "none", "is blocked: " + verdict.reason, verdict.rule,
+  PathVerdict answer{"host", target.text(), "none", "is blocked: " + verdict.reason, verdict.rule,
                      "",     verdict.fix};
   if (verdict.kind == Verdict::Kind::Unknown && plan.network.ask.value) {
     answer.notes.emplace_back("under --ask, you would be asked");
@@ -181,7 +181,7 @@ std::optional<HostPort> as_host(std::string_view word) {
   return target;
 }
 
-Explanation explain_subject(const Plan& plan, const std::string& word) {
+PathVerdict explain_subject(const Plan& plan, const std::string& word) {
   const Places& places = plan.places;
   if (word.empty()) throw Error("the path or host is an empty word");
   if (word.starts_with('/')) return explain_path(plan, word);
@@ -193,7 +193,7 @@ Explanation explain_subject(const Plan& plan, const std::string& word) {
   return target ? explain_host(plan, *target) : explain_path(plan, join_path(places.current, word));
 }
 
-std::string explanation_in_words(const Explanation& answer, const Places& places) {
+std::string explanation_in_words(const PathVerdict& answer, const Places& places) {
   const std::string subject = answer.kind == "host" ? "the host " + answer.subject
                                                     : abbreviate(answer.subject, places.home);
   std::string text = fmt::format("{}: {} {}\n", answer.is_yes() ? "yes" : "no", printable(subject),
@@ -208,7 +208,7 @@ std::string explanation_in_words(const Explanation& answer, const Places& places
   return text;
 }
 
-Json explanation_as_json(const Explanation& answer) {
+Json explanation_as_json(const PathVerdict& answer) {
   return Json::object({{"version", 1},
                        {answer.kind, answer.subject},
                        {"allowed", answer.is_yes()},
@@ -223,7 +223,7 @@ Json explanation_as_json(const Explanation& answer) {
 }  // namespace
 
 int explain_one(const Plan& plan, const std::string& subject, bool json) {
-  const Explanation answer = explain_subject(plan, subject);
+  const PathVerdict answer = explain_subject(plan, subject);
   print_output(json ? explanation_as_json(answer).indented() + "\n"
                     : explanation_in_words(answer, plan.places));
   return answer.is_yes() ? 0 : 1;

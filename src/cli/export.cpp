@@ -8,9 +8,9 @@
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "cli/kubernetes/job.h"
-#include "host/make_plan.h"
 #include "plan/seatbelt/profile.h"
 #include "policy/suggest.h"
+#include "run/prepare/make_plan.h"
 #include "workspace/scan/covers.h"
 
 namespace corral {
@@ -18,12 +18,13 @@ namespace {
 
 std::string export_seatbelt(const Arguments& arguments, const Words& command) {
   const Request request = make_request(arguments, command);
-  Plan plan = make_plan(request.policy, request.places, request.command, Platform::Macos);
-  cover_secrets(plan);
-  for (const Notice& notice : plan.notices) {
+  const Plan plan =
+      cover_secrets(make_plan(request.policy, request.places, request.command, Platform::Macos))
+          .plan;
+  for (const Notice& notice : plan.explanation.notices) {
     if (notice.weakens || !request.quiet) report(notice.text);
   }
-  return seatbelt_profile(plan);
+  return seatbelt_profile(plan.launch);
 }
 
 struct ExportFormat {

@@ -8,9 +8,9 @@
 #include "cli/dialogue.h"
 #include "cli/project_presets.h"
 #include "host/find_places.h"
-#include "host/foreign_policy.h"
+#include "host/places.h"
 #include "host/trust.h"
-#include "plan/claims.h"
+#include "run/prepare/foreign_policy.h"
 
 namespace corral {
 namespace {

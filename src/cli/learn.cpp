@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/proposal.h"
-#include "host/make_plan.h"
+#include "run/prepare/make_plan.h"
 
 namespace corral {
 namespace {

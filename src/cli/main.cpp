@@ -10,14 +10,14 @@
 #include "agent/agent_home.h"
 #include "base/fd.h"
 #include "base/report.h"
-#include "base/stages.h"
+#include "base/test_switches.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "cli/manual/manual.h"
 #include "host/find_places.h"
 #include "policy/agents.h"
-#include "supervise/guarding.h"
+#include "run/guarding.h"
 #include "verify/attempt.h"
 
 namespace corral {

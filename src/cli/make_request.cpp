@@ -5,8 +5,8 @@
 #include "cli/project_presets.h"
 #include "host/changed_policy.h"
 #include "host/find_places.h"
-#include "host/policy_files.h"
 #include "record/names.h"
+#include "run/prepare/policy_files.h"
 
 namespace corral {
 
@@ -39,9 +39,13 @@ Request make_request(const Arguments& arguments, Words command) {
   if (arguments.has("--repo")) {
     request_clone(arguments, request);
   } else {
-    if (!arguments.has("--policy")) refuse_changed_policy(request.places);
-    request.policy =
-        load_policy(request.places, arguments.value("--policy"), arguments.flags, request.command);
+    if (!arguments.has("--policy")) {
+      with_error_code(ErrorCode::Untrusted, [&] { refuse_changed_policy(request.places); });
+    }
+    request.policy = with_error_code(ErrorCode::Policy, [&] {
+      return load_policy(request.places, arguments.value("--policy"), arguments.flags,
+                         request.command);
+    });
   }
   request.json = arguments.has("--json");
   request.quiet = arguments.has("--quiet");

@@ -1,9 +1,10 @@
 #include "cli/outcome_json.h"
 
 #include "base/report.h"
+#include "record/plan_json.h"
 #include "record/reader.h"
 #include "workspace/guard/held.h"
-#include "workspace/report/diff.h"
+#include "workspace/review/report/diff.h"
 
 namespace corral {
 namespace {
@@ -11,11 +12,9 @@ namespace {
 constexpr int kOutcomeVersion = 1;
 
 Json error_json(const Error& error) {
-  Json fixes = Json::array();
-  for (const Fix& fix : error.fixes()) {
-    fixes.push(Json::object({{"label", fix.label}, {"action", fix.action}}));
-  }
-  return Json::object({{"message", error.what()}, {"fixes", fixes}});
+  return Json::object({{"code", name_of(error.error_code())},
+                       {"message", error.what()},
+                       {"fixes", to_json(error.fixes())}});
 }
 
 void add_ending(const Ending& ending, Json& outcome) {

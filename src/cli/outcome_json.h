@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/error.h"
-#include "record/json.h"
+#include "base/json.h"
 #include "record/store.h"
 
 namespace corral {

@@ -88,7 +88,8 @@ int run_and_report(Arguments arguments, Words command) {
 
   RunResult result{.exit_status = kExitRefused};
   try {
-    Request request = make_request(arguments, std::move(command));
+    Request request = with_error_code(ErrorCode::Usage,
+                                      [&] { return make_request(arguments, std::move(command)); });
     if (!sink.path.empty()) request.policy.files.push_back(sink.path);
     result.places = request.places;
     request.on_record = [&](const StoredRun& run) { result.run = run; };

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "agent/setup/package_caches.h"
+#include "agent/setup/package_settings.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
@@ -13,10 +15,8 @@
 #include "git/worktrees.h"
 #include "host/environment.h"
 #include "host/find_places.h"
-#include "host/setup/package_caches.h"
-#include "host/setup/package_settings.h"
+#include "host/places.h"
 #include "host/writable_history.h"
-#include "plan/claims.h"
 #include "policy/presets.h"
 #include "record/preset_answers.h"
 

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "host/credential_stores.h"
 #include "host/guard_list.h"
-#include "plan/sight.h"
+#include "plan/visibility.h"
 #include "record/describe.h"
 #include "record/scrub.h"
 
@@ -28,7 +28,7 @@ using Needs = std::map<std::string, Need>;
 
 // Tools look for their caches and settings in the home, and make them if they are missing.
 bool was_made_inside(const Plan& plan, const std::string& path, const std::set<std::string>& made) {
-  const Mount* mount = mount_at(plan.mounts, path);
+  const Mount* mount = mount_at(plan.launch.mounts, path);
   if (mount == nullptr || mount->kind != Mount::Kind::Home) return made.contains(path);
   const std::string kept = join_path(mount->source, relative_to(path, mount->path));
   return static_cast<bool>(open_no_links(AT_FDCWD, kept, O_RDONLY | O_NONBLOCK));
@@ -59,9 +59,9 @@ Needs needs_in(const Plan& plan, const RunLog& log) {
   return needs;
 }
 
-bool is_system_or_toolchain(const Sight& sight) {
-  return sight.kind == Sight::Kind::ReadOnly && !sight.mount->is_cover() && sight.row != nullptr &&
-         sight.row->origin.layer == Origin::Layer::Default;
+bool is_system_or_toolchain(const Visibility& seen) {
+  return seen.kind == Visibility::Kind::ReadOnly && !seen.mount->is_cover() &&
+         seen.row != nullptr && seen.row->origin.layer == Origin::Layer::Default;
 }
 
 // A grant of a guarded file lifts its guard, and in a grant of .git or .claude no name gives it
@@ -75,14 +75,14 @@ bool is_among_settings(const std::string& path, const Places& places) {
 std::string warning_for(const Plan& plan, const std::string& path, Need need) {
   const Places& places = plan.places;
   const ResolvedPath where = resolve(path);
-  const Sight sight = sight_of(plan, path, where);
-  if (need == Need::Write && is_system_or_toolchain(sight)) return "the host runs what lies there";
+  const Visibility seen = visibility_of(plan, path, where);
+  if (need == Need::Write && is_system_or_toolchain(seen)) return "the host runs what lies there";
   if (const auto store = credentials_at(plan, path)) {
     return abbreviate(*store, places.home) + " may hold credentials";
   }
   if (is_within(path, places.state) || is_within(path, places.config)) return "it is corral's own";
-  const bool is_covered = sight.mount != nullptr && sight.mount->is_cover();
-  if (is_covered && sight.row != nullptr) return "it would undo " + cite_row(*sight.row, places);
+  const bool is_covered = seen.mount != nullptr && seen.mount->is_cover();
+  if (is_covered && seen.row != nullptr) return "it would undo " + cite_row(*seen.row, places);
   if (where.kind == FileKind::Socket) return "its server acts outside the sandbox";
   if (where.kind == FileKind::Device) return "it is a device";
   if (is_within(places.home, where.path) || parent_of(where.path) == "/" ||

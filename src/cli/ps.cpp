@@ -12,8 +12,8 @@
 #include "host/find_places.h"
 #include "record/describe.h"
 #include "record/names.h"
-#include "supervise/control/messages.h"
-#include "supervise/control/socket.h"
+#include "run/control/messages.h"
+#include "run/control/socket.h"
 #include "workspace/guard/held.h"
 
 namespace corral {

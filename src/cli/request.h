@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/channel.h"
-#include "plan/places.h"
+#include "host/places.h"
 #include "policy/policy.h"
 #include "record/store.h"
 

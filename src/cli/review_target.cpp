@@ -10,9 +10,9 @@
 #include "base/resolve.h"
 #include "host/find_places.h"
 #include "record/names.h"
-#include "workspace/apply/moved_project.h"
-#include "workspace/apply/transaction.h"
 #include "workspace/guard/moved_held.h"
+#include "workspace/review/apply/moved_project.h"
+#include "workspace/review/apply/transaction.h"
 
 namespace corral {
 

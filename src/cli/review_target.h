@@ -8,7 +8,7 @@
 
 #include "cli/options.h"
 #include "workspace/guard/held.h"
-#include "workspace/stage/pending.h"
+#include "workspace/review/stage/pending.h"
 
 namespace corral {
 

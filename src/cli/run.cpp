@@ -1,15 +1,15 @@
 #include <utility>
 
-#include "base/stages.h"
+#include "base/test_switches.h"
 #include "cli/clones.h"
 #include "cli/commands.h"
 #include "cli/outcome_report.h"
 #include "cli/project_presets.h"
 #include "cli/request.h"
-#include "host/make_plan.h"
-#include "supervise/detach/detach.h"
-#include "supervise/held_report.h"
-#include "supervise/supervise.h"
+#include "run/held_report.h"
+#include "run/prepare/make_plan.h"
+#include "run/supervise.h"
+#include "terminal/detach/detach.h"
 
 namespace corral {
 namespace {
@@ -17,12 +17,10 @@ namespace {
 int run_request(const Request& request) {
   if (request.clone) return run_in_clone(request, run_request);
   end_stage("supervisor: read flags and policy");
-  Plan plan = make_plan(request.policy, request.places, request.command);
-  plan.run_name = request.name;
-  plan.guard.asks = !request.yes && request.console == nullptr;
-  plan.guard.terminal = request.terminal;
-  plan.network.presets_may_come =
-      request.policy.agent || !request.name.empty() || request.console != nullptr;
+  Plan plan = with_error_code(ErrorCode::Unenforceable, [&] {
+    return make_plan(request.policy, request.places, request.command, native_platform(),
+                     {request.name, request.console != nullptr, request.yes, request.terminal});
+  });
   return supervise(std::move(plan), request.quiet, request.on_record, request.console);
 }
 

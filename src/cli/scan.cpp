@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/json.h"
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
@@ -10,7 +11,6 @@
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "host/find_places.h"
-#include "record/json.h"
 
 namespace corral {
 namespace {

@@ -9,7 +9,7 @@
 #include "cli/commands.h"
 #include "host/find_places.h"
 #include "record/names.h"
-#include "supervise/control/socket.h"
+#include "run/control/socket.h"
 
 namespace corral {
 namespace {

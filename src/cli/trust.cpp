@@ -10,7 +10,7 @@
 #include "host/changed_policy.h"
 #include "host/find_places.h"
 #include "host/git_origin.h"
-#include "host/policy_files.h"
+#include "run/prepare/policy_files.h"
 
 namespace corral {
 

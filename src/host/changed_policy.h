@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "plan/places.h"
+#include "host/places.h"
 
 namespace corral {
 

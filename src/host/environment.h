@@ -1,8 +1,11 @@
 #pragma once
 
-#include "plan/network.h"
+#include <map>
+#include <string>
 
 namespace corral {
+
+using Environment = std::map<std::string, std::string>;
 
 Environment host_environment();
 

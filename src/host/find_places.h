@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/places.h"
+#include "host/places.h"
 
 namespace corral {
 

@@ -5,7 +5,6 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "plan/gvisor.h"
 
 namespace corral {
 
@@ -21,6 +20,10 @@ void find_runsc(std::string_view search_path, HostFacts& host) {
     }
     return;
   }
+}
+
+std::string gvisor_helper(const Places& places) {
+  return join_path(parent_of(places.gateway), "corral-gvisor");
 }
 
 }  // namespace corral

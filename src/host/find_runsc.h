@@ -2,11 +2,13 @@
 
 #include <string_view>
 
-#include "plan/host_facts.h"
+#include "host/facts.h"
 
 namespace corral {
 
 // Fills in `host.runsc`, and shows it and corral's helper for it to the sandbox.
 void find_runsc(std::string_view search_path, HostFacts& host);
+
+std::string gvisor_helper(const Places& places);
 
 }  // namespace corral

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "plan/places.h"
+#include "host/places.h"
 #include "policy/policy.h"
 
 namespace corral {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/host_facts.h"
+#include "host/facts.h"
 
 namespace corral {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "git/repository.h"
-#include "plan/host_facts.h"
+#include "host/facts.h"
 
 namespace corral {
 

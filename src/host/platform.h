@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/host_facts.h"
+#include "host/facts.h"
 
 namespace corral {
 

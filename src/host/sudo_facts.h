@@ -1,8 +1,16 @@
 #pragma once
 
-#include "plan/sudo.h"
+#include <string>
+#include <vector>
 
 namespace corral {
+
+inline constexpr const char* kSudoProgram = "/usr/local/bin/sudo";
+
+struct SudoFacts {
+  bool host_has_program = false;
+  std::vector<std::string> mount_points;  // found only under --sudo
+};
 
 SudoFacts find_sudo_facts(bool is_on);
 

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/survey_agent.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/lists.h"
@@ -18,12 +17,9 @@
 #include "host/git_settings.h"
 #include "host/guard_list.h"
 #include "host/guards.h"
-#include "host/helped_programs.h"
 #include "host/limit_facts.h"
 #include "host/mac_facts.h"
 #include "host/platform.h"
-#include "host/quick_failure.h"
-#include "host/setup/survey_setup.h"
 #include "host/sudo_facts.h"
 #include "host/toolchains.h"
 #include "host/writable_history.h"
@@ -209,7 +205,8 @@ ResolvedPath find_shell(const Policy& policy, const HostFacts& host) {
 }  // namespace
 
 HostFacts survey(const Policy& policy, const Places& places,
-                 const std::vector<std::string>& command, Platform platform, SurveyScope scope) {
+                 const std::vector<std::string>& command, Platform platform,
+                 const SetupSurvey& add_setup) {
   HostFacts host{places, find_account(), find_kernel_facts(), find_limit_facts(),
                  host_environment()};
   host.home = resolve(places.named_home);
@@ -218,14 +215,10 @@ HostFacts survey(const Policy& policy, const Places& places,
   host.once_writable = read_writable_history(places.state);
   find_system(host);
   find_toolchains(host, command.empty() ? "" : command.front());
-  if (scope == SurveyScope::WithSetup)
-    host.helped_programs = find_helped_programs(variable(host, "PATH"));
   if (policy.runtime.value == Runtime::Gvisor) find_runsc(variable(host, "PATH"), host);
   find_named_paths(policy, host);
   find_project_files(policy, host);
-  if (scope == SurveyScope::WithSetup) survey_setup(policy, host, platform);
-  shorten_retries(policy, command, host);
-  survey_agent(policy, host, command);
+  if (add_setup) add_setup(host);
   find_own_files(policy, host);
   if (platform == Platform::Macos) recast_for_macos(policy, host);
   return host;

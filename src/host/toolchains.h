@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "plan/host_facts.h"
+#include "host/facts.h"
 
 namespace corral {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/places.h"
+#include "host/places.h"
 #include "policy/layer.h"
 
 namespace corral {

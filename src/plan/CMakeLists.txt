@@ -1,2 +1,2 @@
-corral_folder(plan USES git policy)
+corral_folder(plan USES host)
 corral_embed(corral_plan seatbelt_sections "seatbelt/*.sbpl")

@@ -6,7 +6,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/rule_paths.h"
+#include "host/rule_paths.h"
 #include "plan/system_files.h"
 #include "policy/agent_profile.h"
 
@@ -18,12 +18,13 @@ void announce_hosts(const Policy& policy, const Agent& agent, Plan& plan) {
   for (const NetworkRule& rule : policy.network.allow) {
     if (rule.origin.layer == Origin::Layer::Agent) hosts.push_back(rule.text());
   }
-  if (!hosts.empty()) plan.notices.push_back({agent.name + " may reach " + join(hosts, ", ")});
+  if (!hosts.empty())
+    plan.explanation.notices.push_back({agent.name + " may reach " + join(hosts, ", ")});
 }
 
 void plan_agent_files(const Agent& agent, const HostFacts& host, Plan& plan) {
   for (const auto& [path, text] : agent.profile->home_files) {
-    if (is_in_private_home(plan, path)) plan.first_home_files[path] = text;
+    if (is_in_private_home(plan, path)) plan.launch.home_files.first[path] = text;
   }
   for (const auto& [path, file] : host.agent.files) {
     if (!is_in_private_home(plan, path)) {
@@ -34,11 +35,12 @@ void plan_agent_files(const Agent& agent, const HostFacts& host, Plan& plan) {
       }
       continue;
     }
-    plan.carried_home_files[path] = file.text;
+    plan.launch.home_files.carried[path] = file.text;
     if (file.source.empty()) continue;
     std::string how = "copied into the private home";
     if (file.masked > 0) how += fmt::format(", less {} of its values", file.masked);
-    plan.rows.push_back({"fs", "copy", file.source, agent.profile->origin, std::move(how)});
+    plan.explanation.rows.push_back(
+        {"fs", "copy", file.source, agent.profile->origin, std::move(how)});
   }
 }
 
@@ -46,34 +48,37 @@ void plan_agent_files(const Agent& agent, const HostFacts& host, Plan& plan) {
 void plan_masked_files(const Agent& agent, const HostFacts& host, Plan& plan) {
   const bool can_replace = plan.platform == Platform::Linux;
   for (const auto& [path, text] : host.agent.masked) {
-    const Mount* around = mount_at(plan.mounts, path);
+    const Mount* around = mount_at(plan.launch.mounts, path);
     if (around == nullptr ||
         (around->kind != Mount::Kind::Host && around->kind != Mount::Kind::Freeze)) {
       continue;
     }
     const Mount cover = can_replace ? Mount{Mount::Kind::Text, path, FileKind::File, false, text}
                                     : Mount{Mount::Kind::Hide, path, FileKind::File};
-    auto place = std::ranges::lower_bound(plan.mounts, path, path_order, &Mount::path);
-    if (place != plan.mounts.end() && place->path == path) place = plan.mounts.erase(place);
-    plan.mounts.insert(place, cover);
-    plan.rows.push_back({"fs",
-                         can_replace ? "ro" : "deny",
-                         path,
-                         agent.profile->origin,
-                         can_replace ? "a copy, less its credentials" : "it holds a credential",
-                         {path}});
+    auto place = std::ranges::lower_bound(plan.launch.mounts, path, path_order, &Mount::path);
+    if (place != plan.launch.mounts.end() && place->path == path)
+      place = plan.launch.mounts.erase(place);
+    plan.launch.mounts.insert(place, cover);
+    plan.explanation.rows.push_back(
+        {"fs",
+         can_replace ? "ro" : "deny",
+         path,
+         agent.profile->origin,
+         can_replace ? "a copy, less its credentials" : "it holds a credential",
+         {path}});
     if (!can_replace) {
-      plan.left_behind.push_back({abbreviate(path, host.places.home), "--ro " + shell_quote(path)});
+      plan.explanation.left_behind.push_back(
+          {abbreviate(path, host.places.home), "--ro " + shell_quote(path)});
     }
   }
 }
 
 // Gives the agent its stand-in for the host's login. False if there is no way to.
-bool place_stand_in(const LoginProfile& profile, const HostFacts& host, LoginPlan& login,
+bool place_stand_in(const LoginProfile& profile, const HostFacts& host, LoginFacts& login,
                     Plan& plan) {
   if (is_in_private_home(plan, profile.file)) {
-    plan.carried_home_files[profile.file] = host.agent.stand_in;
-    plan.fresh_home_files[profile.file] = host.agent.stand_in;
+    plan.launch.home_files.carried[profile.file] = host.agent.stand_in;
+    plan.launch.home_files.fresh[profile.file] = host.agent.stand_in;
     return true;
   }
   login.by_variable = !profile.variable.empty();
@@ -82,23 +87,24 @@ bool place_stand_in(const LoginProfile& profile, const HostFacts& host, LoginPla
 
 // The cover comes only once the file is there.
 bool can_plant(const std::string& file, const Plan& plan) {
-  const Mount* cover = mount_at(plan.mounts, file);
-  const Mount* folder = mount_at(plan.mounts, parent_of(file));
+  const Mount* cover = mount_at(plan.launch.mounts, file);
+  const Mount* folder = mount_at(plan.launch.mounts, parent_of(file));
   return plan.platform == Platform::Linux && cover != nullptr &&
          cover->shape == FileKind::Missing && folder != nullptr &&
          (folder->writable || folder->kind == Mount::Kind::Pin);
 }
 
-void plan_login(const Policy& policy, const HostFacts& host, LoginPlan login, Plan& plan) {
+void plan_login(const Policy& policy, const HostFacts& host, LoginFacts login, Plan& plan) {
   const Agent& agent = policy.agent.value();
   const LoginProfile& profile = agent.profile->login.value();
   const std::string file = abbreviate(login.host.file, host.places.home);
   if (is_named_by_rule(policy, host, is_exact_grant, login.host.file)) {
-    plan.notices.push_back({file + " is granted, so the login's real tokens are inside", true});
+    plan.explanation.notices.push_back(
+        {file + " is granted, so the login's real tokens are inside", true});
     return;
   }
   if (can_plant(login.host.file, plan)) {
-    plan.notices.push_back(
+    plan.explanation.notices.push_back(
         {fmt::format(
              "the command can create {}, and so log the host's {} in to any account; log in "
              "on the host first, or do not grant that folder",
@@ -106,9 +112,9 @@ void plan_login(const Policy& policy, const HostFacts& host, LoginPlan login, Pl
          true});
   }
   std::string place = "if it logs in from inside";
-  if (login.found == LoginPlan::Found::OnHost) {
+  if (login.found == LoginFacts::Found::OnHost) {
     if (!place_stand_in(profile, host, login, plan)) {
-      plan.notices.push_back(
+      plan.explanation.notices.push_back(
           {fmt::format("{} is not logged in: a rule covers the place of {}; remove it, as the "
                        "agent's set-up comes along without it",
                        agent.name, file),
@@ -116,19 +122,19 @@ void plan_login(const Policy& policy, const HostFacts& host, LoginPlan login, Pl
       return;
     }
     place = login.host.keychain.empty() ? file : "the keychain";
-  } else if (login.found == LoginPlan::Found::MadeInside) {
+  } else if (login.found == LoginFacts::Found::MadeInside) {
     place = "made from inside";
     // The file that the agent wrote at the time says more, if it is still there.
-    if (plan.carried_home_files.erase(profile.file) > 0)
-      plan.first_home_files[profile.file] = host.agent.stand_in;
-    plan.notices.push_back(
+    if (plan.launch.home_files.carried.erase(profile.file) > 0)
+      plan.launch.home_files.first[profile.file] = host.agent.stand_in;
+    plan.explanation.notices.push_back(
         {fmt::format("{} uses the login that was made in this project's sandbox; "
                      "to end it: rm {}",
                      agent.name, shell_quote(login.own.file))});
   }
-  plan.rows.push_back({"network", fmt::format("login of {} ({})", agent.name, place), "",
-                       agent.profile->origin,
-                       "gateway: TLS opened, token added; broker: refreshes it"});
+  plan.explanation.rows.push_back({"network", fmt::format("login of {} ({})", agent.name, place),
+                                   "", agent.profile->origin,
+                                   "gateway: TLS intercepted, token added; broker: refreshes it"});
   plan.network.login = std::move(login);
 }
 
@@ -153,26 +159,28 @@ std::vector<std::string> with_agent_arguments(const Agent& agent,
 void plan_agent(const Policy& policy, const HostFacts& host, Plan& plan) {
   if (!policy.agent) return;
   const Agent& agent = *policy.agent;
-  plan.rows.push_back({"process", "agent", agent.name, agent.origin, "profile"});
+  plan.explanation.rows.push_back({"process", "agent", agent.name, agent.origin, "profile"});
   if (agent.skip_permissions) {
     const std::vector<std::string>& flags = agent.profile->skip_permissions;
-    plan.rows.push_back({"process", "prompts", "skipped", *agent.skip_permissions,
-                         flags.empty() ? "nothing: this agent has no such flag" : flags.front()});
+    plan.explanation.rows.push_back(
+        {"process", "prompts", "skipped", *agent.skip_permissions,
+         flags.empty() ? "nothing: this agent has no such flag" : flags.front()});
   }
   announce_hosts(policy, agent, plan);
-  for (const std::string& text : host.agent.warnings) plan.notices.push_back({text, true});
+  for (const std::string& text : host.agent.warnings)
+    plan.explanation.notices.push_back({text, true});
   if (!host.agent.arguments.empty())
-    plan.command = with_agent_arguments(agent, host.agent.arguments);
+    plan.launch.command.words = with_agent_arguments(agent, host.agent.arguments);
   plan_agent_files(agent, host, plan);
   plan_masked_files(agent, host, plan);
   if (host.agent.login) plan_login(policy, host, *host.agent.login, plan);
 }
 
 void plan_audit(const Policy& policy, Plan& plan) {
-  plan.records_output = policy.audit.value;
-  if (!plan.records_output) return;
-  plan.rows.push_back({"process", "audit", "its output", policy.audit.origin,
-                       "supervisor: an asciicast beside the run's record"});
+  plan.run.records_output = policy.audit.value;
+  if (!plan.run.records_output) return;
+  plan.explanation.rows.push_back({"process", "audit", "its output", policy.audit.origin,
+                                   "supervisor: an asciicast beside the run's record"});
 }
 
 }  // namespace corral

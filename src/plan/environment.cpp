@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/layers.h"
+#include "base/test_switches.h"
 #include "base/text.h"
 #include "policy/glob.h"
 
@@ -27,36 +27,40 @@ bool is_proxy_setting(const std::string& name) {
 void plan_environment(const Policy& policy, const HostFacts& host, Plan& plan) {
   Environment offered = host.environment;
   offered["HOME"] = host.places.named_home;
-  offered["USER"] = plan.identity.name;
-  if (offered.contains("LOGNAME")) offered["LOGNAME"] = plan.identity.name;
-  if (offered.contains("PWD")) offered["PWD"] = plan.start_folder;
+  offered["USER"] = plan.launch.identity.name;
+  if (offered.contains("LOGNAME")) offered["LOGNAME"] = plan.launch.identity.name;
+  if (offered.contains("PWD")) offered["PWD"] = plan.launch.command.start_folder;
   for (const Setting<std::string>& name : policy.env.withheld) {
     const auto passes_later = [&](const Setting<std::string>& passed) {
       return passed.value == name.value && passed.origin.rank > name.origin.rank;
     };
     if (std::ranges::any_of(policy.env.pass, passes_later)) continue;
     offered.erase(name.value);
-    plan.rows.push_back({"env", "withhold", name.value, name.origin, "environment filter"});
+    plan.explanation.rows.push_back(
+        {"env", "withhold", name.value, name.origin, "environment filter"});
   }
   offered.emplace("PATH", "/usr/local/bin:/usr/bin:/bin");
 
-  if (is_dropped("environment")) plan.environment = offered;
+  if (is_dropped("environment")) plan.launch.command.environment = offered;
   for (const Setting<std::string>& pattern : policy.env.pass) {
-    plan.rows.push_back({"env", "pass", pattern.value, pattern.origin, "environment filter"});
+    plan.explanation.rows.push_back(
+        {"env", "pass", pattern.value, pattern.origin, "environment filter"});
     for (const auto& [name, value] : offered) {
       if (is_proxy_setting(name) && pattern.value != name) continue;
       if (matches_name(pattern.value, name) && !holds_secret(policy, name)) {
-        plan.environment[name] = value;
+        plan.launch.command.environment[name] = value;
       }
     }
   }
   const auto set = [&](const std::string& name, const Setting<std::string>& setting) {
-    plan.environment[name] = setting.value;
-    plan.rows.push_back({"env", "set", name, setting.origin, "environment filter"});
+    plan.launch.command.environment[name] = setting.value;
+    plan.explanation.rows.push_back({"env", "set", name, setting.origin, "environment filter"});
   };
   if (policy.shell) set("SHELL", *policy.shell);
   for (const auto& [name, setting] : policy.env.set) set(name, setting);
-  plan.search_path = (plan.environment.contains("PATH") ? plan.environment : offered).at("PATH");
+  plan.launch.command.search_path =
+      (plan.launch.command.environment.contains("PATH") ? plan.launch.command.environment : offered)
+          .at("PATH");
 }
 
 }  // namespace corral

@@ -14,9 +14,10 @@ std::string real_program_for(std::string launcher) {
 }
 
 bool may_hide_project_files(const Plan& plan) {
-  const Mount* project = mount_at(plan.mounts, plan.places.project);
+  const Mount* project = mount_at(plan.launch.mounts, plan.places.project);
   return project != nullptr && project->kind != Mount::Kind::Hide &&
-         (covers_new_files(plan.scan) || std::ranges::any_of(plan.mounts, [&](const Mount& mount) {
+         (covers_new_files(plan.workspace.scan) ||
+          std::ranges::any_of(plan.launch.mounts, [&](const Mount& mount) {
             return mount.kind == Mount::Kind::Hide && is_within(mount.path, plan.places.project);
           }));
 }
@@ -27,45 +28,49 @@ Mount file_from(const std::string& source, const std::string& path, bool map_own
 
 void help_by_path(const std::string& program, const std::string& launcher, Plan& plan) {
   const std::string path = join_path(kHelpPathFolder, name_of(program));
-  if (mount_at(plan.mounts, path) != nullptr && mount_at(plan.mounts, path)->path == path) return;
-  put_mount(plan, file_from(launcher, path));
-  put_mount(plan, {Mount::Kind::Link, real_program_for(path), FileKind::Link, false, program});
+  if (mount_at(plan.launch.mounts, path) != nullptr &&
+      mount_at(plan.launch.mounts, path)->path == path)
+    return;
+  put_mount(plan.launch, file_from(launcher, path));
+  put_mount(plan.launch,
+            {Mount::Kind::Link, real_program_for(path), FileKind::Link, false, program});
 }
 
 }  // namespace
 
 void plan_git_help(const Policy& policy, const HostFacts& host, Plan& plan) {
-  if (plan.platform != Platform::Linux || plan.locks.holds_gvisor ||
-      (!plan.guard.has_copies && !may_hide_project_files(plan))) {
+  if (plan.platform != Platform::Linux || plan.launch.locks.holds_gvisor ||
+      (!plan.workspace.guard.has_copies && !may_hide_project_files(plan))) {
     return;
   }
   const std::string launcher = join_path(parent_of(host.places.gateway), "corral-git");
-  const bool goes_by_path = policy.sudo.value || plan.locks.nested;
-  put_mount(plan, file_from(launcher, kHelpLauncher));
-  put_mount(plan, file_from(launcher + ".so", kHelpLibrary));
+  const bool goes_by_path = policy.sudo.value || plan.launch.locks.nested;
+  put_mount(plan.launch, file_from(launcher, kHelpLauncher));
+  put_mount(plan.launch, file_from(launcher + ".so", kHelpLibrary));
   for (const std::string& program : host.helped_programs) {
-    const Mount* around = mount_at(plan.mounts, program);
+    const Mount* around = mount_at(plan.launch.mounts, program);
     const bool is_git = name_of(program) == "git";
-    if (around == nullptr || (!is_git && !plan.guard.has_copies)) continue;
+    if (around == nullptr || (!is_git && !plan.workspace.guard.has_copies)) continue;
     if (goes_by_path && around->kind != Mount::Kind::Hide) help_by_path(program, launcher, plan);
     if (goes_by_path || around->kind != Mount::Kind::Host || around->writable) continue;
-    put_mount(plan, file_from(program, real_program_for(program), around->map_owner));
+    put_mount(plan.launch, file_from(program, real_program_for(program), around->map_owner));
     // A build runs the others so often that they get the launcher only once there is a need.
     if (is_git || name_of(program) == "ln") {
-      put_mount(plan, file_from(launcher, program));
+      put_mount(plan.launch, file_from(launcher, program));
     } else {
-      plan.guard.file_tools.push_back(program);
+      plan.workspace.guard.file_tools.push_back(program);
     }
   }
   const Origin origin{Origin::Layer::Default, "guarded"};
-  plan.rows.push_back({"process", "help", "git, find, install, ln, mv, rm, sed, tar", origin,
-                       "a library, for covered and denied files"});
+  plan.explanation.rows.push_back({"process", "help", "git, find, install, ln, mv, rm, sed, tar",
+                                   origin, "a library, for covered and denied files"});
   if (!goes_by_path) return;
-  plan.search_path = std::string(kHelpPathFolder) + ":" + plan.search_path;
-  const auto path = plan.environment.find("PATH");
-  if (path == plan.environment.end()) return;
+  plan.launch.command.search_path =
+      std::string(kHelpPathFolder) + ":" + plan.launch.command.search_path;
+  const auto path = plan.launch.command.environment.find("PATH");
+  if (path == plan.launch.command.environment.end()) return;
   path->second = std::string(kHelpPathFolder) + ":" + path->second;
-  plan.rows.push_back(
+  plan.explanation.rows.push_back(
       {"env", "prepend", std::string(kHelpPathFolder) + " to PATH", origin, "holds that help"});
 }
 

@@ -7,10 +7,10 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/claims.h"
+#include "host/rule_paths.h"
 #include "plan/git_help.h"
+#include "plan/path_rules.h"
 #include "plan/plan.h"
-#include "plan/rule_paths.h"
 
 namespace corral {
 namespace {
@@ -30,68 +30,69 @@ bool is_staged_path(const Policy& policy, const HostFacts& host, std::string_vie
           }));
 }
 
-GuardPlan::Reach reach_under(const std::string& folder, const Places& places) {
+GuardSpec::Reach reach_under(const std::string& folder, const Places& places) {
   Places as_project = places;
   as_project.project = folder;
-  if (!can_be_project(as_project)) return GuardPlan::Reach::Top;
+  if (!can_be_project(as_project)) return GuardSpec::Reach::Top;
   const bool is_project = is_within(folder, places.project) && can_be_project(places);
-  return is_project ? GuardPlan::Reach::Everything : GuardPlan::Reach::Repositories;
+  return is_project ? GuardSpec::Reach::Everything : GuardSpec::Reach::Repositories;
 }
 
 void find_guard_roots(const Policy& policy, const HostFacts& host, Plan& plan) {
   const auto add = [&](const std::string& folder) {
-    if (is_writable_on_host(mount_at(plan.mounts, folder)) &&
+    if (is_writable_on_host(mount_at(plan.launch.mounts, folder)) &&
         !is_staged_path(policy, host, folder)) {
-      plan.guard.roots.emplace(folder, reach_under(folder, host.places));
+      plan.workspace.guard.roots.emplace(folder, reach_under(folder, host.places));
     }
   };
   add(host.places.project);
-  for (const Mount& mount : plan.mounts) {
+  for (const Mount& mount : plan.launch.mounts) {
     if (mount.kind == Mount::Kind::Host && mount.shape == FileKind::Folder) add(mount.path);
   }
   // A grant needs no mount within one that holds the home, which is swept only at its top.
   for (const ResolvedPath& where : paths_of_rules(policy, host, is_exact_write_grant)) {
     const auto sweeps_it = [&](const auto& root) {
-      return root.second != GuardPlan::Reach::Top && is_within(where.path, root.first);
+      return root.second != GuardSpec::Reach::Top && is_within(where.path, root.first);
     };
-    if (where.kind == FileKind::Folder && std::ranges::none_of(plan.guard.roots, sweeps_it)) {
+    if (where.kind == FileKind::Folder &&
+        std::ranges::none_of(plan.workspace.guard.roots, sweeps_it)) {
       add(where.path);
     }
   }
 }
 
 // A cover vouches for a path only if it was there from the start, and its folder cannot be moved.
-std::optional<GuardPlan::Area> area_under(const Mount& mount, const Plan& plan) {
+std::optional<GuardSpec::Area> area_under(const Mount& mount, const LaunchSpec& spec) {
   if (is_writable_on_host(&mount)) {
-    return mount.is_cover() ? std::nullopt : std::optional(GuardPlan::Area::Open);
+    return mount.is_cover() ? std::nullopt : std::optional(GuardSpec::Area::Open);
   }
-  const Mount* around = mount_at(plan.mounts, parent_of(mount.path));
+  const Mount* around = mount_at(spec.mounts, parent_of(mount.path));
   const bool can_move = is_writable_on_host(around) && around->path != parent_of(mount.path);
   if (mount.shape == FileKind::Missing || can_move) return std::nullopt;
   const bool shows_host = mount.kind == Mount::Kind::Host || mount.kind == Mount::Kind::Freeze ||
                           mount.kind == Mount::Kind::Pin;
-  return shows_host ? GuardPlan::Area::Fixed : GuardPlan::Area::Absent;
+  return shows_host ? GuardSpec::Area::Fixed : GuardSpec::Area::Absent;
 }
 
-bool is_under_root(const GuardPlan& guard, std::string_view path) {
+bool is_under_root(const GuardSpec& guard, std::string_view path) {
   return std::ranges::any_of(guard.roots,
                              [&](const auto& root) { return is_within(path, root.first); });
 }
 
 void keep_covered(const Policy& policy, const HostFacts& host, Plan& plan) {
-  GuardPlan& guard = plan.guard;
+  GuardSpec& guard = plan.workspace.guard;
   for (const std::string& log : host.head_logs) {
-    if (guard.has_copies) guard.covered.push_back({log, GuardPlan::Covered::Kind::Reflog});
+    if (guard.has_copies) guard.covered.push_back({log, GuardSpec::Covered::Kind::Reflog});
   }
-  std::ranges::stable_sort(guard.covered, path_order, &GuardPlan::Covered::path);
+  std::ranges::stable_sort(guard.covered, path_order, &GuardSpec::Covered::path);
   std::string last;
-  std::erase_if(guard.covered, [&](const GuardPlan::Covered& covered) {
+  std::erase_if(guard.covered, [&](const GuardSpec::Covered& covered) {
     const bool is_needless = (!last.empty() && is_within(covered.path, last)) ||
-                             !is_writable_on_host(mount_at(plan.mounts, covered.path)) ||
+                             !is_writable_on_host(mount_at(plan.launch.mounts, covered.path)) ||
                              is_staged_path(policy, host, covered.path);
     if (is_needless) return true;
     if (!is_under_root(guard, covered.path)) {
-      if (covered.kind == GuardPlan::Covered::Kind::Reflog) return true;
+      if (covered.kind == GuardSpec::Covered::Kind::Reflog) return true;
       throw Error("cannot guard " + covered.path,
                   {{"make it read-only", "--ro " + shell_quote(covered.path)}});
     }
@@ -104,17 +105,17 @@ void describe_guard(Plan& plan) {
   constexpr std::array<const char*, 3> kSwept = {"at the top", "at the top, and git's at any depth",
                                                  "at any depth"};
   const Origin origin{Origin::Layer::Default, "guarded"};
-  for (const auto& [folder, reach] : plan.guard.roots) {
-    plan.rows.push_back(
+  for (const auto& [folder, reach] : plan.workspace.guard.roots) {
+    plan.explanation.rows.push_back(
         {"fs", "sweep", folder, origin,
          std::string("holds planted files ") + kSwept.at(static_cast<std::size_t>(reach))});
   }
-  for (const GuardPlan::Covered& covered : plan.guard.covered) {
-    if (covered.kind == GuardPlan::Covered::Kind::Reflog) continue;
-    plan.rows.push_back(
+  for (const GuardSpec::Covered& covered : plan.workspace.guard.covered) {
+    if (covered.kind == GuardSpec::Covered::Kind::Reflog) continue;
+    plan.explanation.rows.push_back(
         {"fs", "guard", covered.path, origin, "a private copy; changes wait for you"});
   }
-  plan.known_gaps.emplace_back(
+  plan.explanation.known_gaps.emplace_back(
       "a guarded file that is new, or below the top of a writable folder, is on the host from when "
       "it is written until corral sees it; --review closes this window");
 }
@@ -122,19 +123,19 @@ void describe_guard(Plan& plan) {
 }  // namespace
 
 void plan_guard(const Policy& policy, const HostFacts& host, Plan& plan) {
-  GuardPlan& guard = plan.guard;
+  GuardSpec& guard = plan.workspace.guard;
   find_guard_roots(policy, host, plan);
   guard.has_copies =
-      !guard.roots.empty() && plan.platform == Platform::Linux && !plan.locks.holds_gvisor;
+      !guard.roots.empty() && plan.platform == Platform::Linux && !plan.launch.locks.holds_gvisor;
   keep_covered(policy, host, plan);
   if (guard.roots.empty()) return;
-  for (const Mount& mount : plan.mounts) {
+  for (const Mount& mount : plan.launch.mounts) {
     if (!is_under_root(guard, mount.path)) continue;
-    const auto area = is_staged_path(policy, host, mount.path) ? GuardPlan::Area::Absent
-                                                               : area_under(mount, plan);
+    const auto area = is_staged_path(policy, host, mount.path) ? GuardSpec::Area::Absent
+                                                               : area_under(mount, plan.launch);
     if (area) guard.areas.emplace(mount.path, *area);
   }
-  for (const auto& [folder, reach] : guard.roots) guard.areas[folder] = GuardPlan::Area::Open;
+  for (const auto& [folder, reach] : guard.roots) guard.areas[folder] = GuardSpec::Area::Open;
   for (const ResolvedPath& where : paths_of_rules(policy, host, is_exact_write_grant)) {
     guard.lifted.push_back(where.path);
   }
@@ -151,26 +152,26 @@ void plan_guard(const Policy& policy, const HostFacts& host, Plan& plan) {
 }
 
 bool mask_git_config(Plan& plan, const std::string& path) {
-  GuardPlan& guard = plan.guard;
-  if (!guard.has_copies || !is_under_root(guard, path) || staged_around(plan, path) != nullptr ||
-      !is_writable_on_host(mount_at(plan.mounts, path))) {
+  GuardSpec& guard = plan.workspace.guard;
+  if (!guard.has_copies || !is_under_root(guard, path) ||
+      staged_around(plan.launch, path) != nullptr ||
+      !is_writable_on_host(mount_at(plan.launch.mounts, path))) {
     return false;
   }
-  std::erase_if(guard.covered, [&](const GuardPlan::Covered& it) { return it.path == path; });
-  const auto is_around = [&](const GuardPlan::Covered& it) { return is_within(path, it.path); };
+  std::erase_if(guard.covered, [&](const GuardSpec::Covered& it) { return it.path == path; });
+  const auto is_around = [&](const GuardSpec::Covered& it) { return is_within(path, it.path); };
   if (std::ranges::any_of(guard.covered, is_around)) return false;
-  guard.covered.push_back({path, GuardPlan::Covered::Kind::GitConfig, true});
+  guard.covered.push_back({path, GuardSpec::Covered::Kind::GitConfig, true});
   return true;
 }
 
-GuardPlan guard_under_covers(const Plan& plan) {
-  GuardPlan guard = plan.guard;
-  std::erase_if(guard.covered, [&](const GuardPlan::Covered& covered) {
-    return !is_writable_on_host(mount_at(plan.mounts, covered.path));
+GuardSpec guard_under_covers(GuardSpec guard, const LaunchSpec& spec) {
+  std::erase_if(guard.covered, [&](const GuardSpec::Covered& covered) {
+    return !is_writable_on_host(mount_at(spec.mounts, covered.path));
   });
-  for (const Mount& mount : plan.mounts) {
+  for (const Mount& mount : spec.mounts) {
     if (mount.kind != Mount::Kind::Hide && mount.kind != Mount::Kind::Text) continue;
-    const auto is_around = [&](const GuardPlan::Covered& it) {
+    const auto is_around = [&](const GuardSpec::Covered& it) {
       return is_within(mount.path, it.path);
     };
     const bool may_be_diverted =
@@ -184,19 +185,20 @@ GuardPlan guard_under_covers(const Plan& plan) {
           mount.kind == Mount::Kind::Text ? std::optional(mount.source) : std::nullopt;
     }
     // The scan's covers come after the plan, and the host may edit what is under them.
-    if (const auto area = area_under(mount, plan); area && is_under_root(guard, mount.path)) {
+    if (const auto area = area_under(mount, spec); area && is_under_root(guard, mount.path)) {
       guard.areas.emplace(mount.path, *area);
     }
   }
   return guard;
 }
 
-void add_guard_mounts(Plan& plan, const std::string& shared, const std::string& links) {
-  if (!plan.guard.has_copies) return;
-  put_mount(plan, {Mount::Kind::Host, kGuardFolder, FileKind::Folder, true, shared, true});
-  put_mount(plan, {Mount::Kind::Host, kLinkedCopies, FileKind::Folder, true, links, true});
-  put_mount(plan,
-            {Mount::Kind::Link, plan.guard.links_folder(), FileKind::Link, false, kLinkedCopies});
+LaunchSpec with_guard_mounts(LaunchSpec spec, const GuardSpec& guard, const std::string& shared,
+                             const std::string& links) {
+  if (!guard.has_copies) return spec;
+  put_mount(spec, {Mount::Kind::Host, kGuardFolder, FileKind::Folder, true, shared, true});
+  put_mount(spec, {Mount::Kind::Host, kLinkedCopies, FileKind::Folder, true, links, true});
+  put_mount(spec, {Mount::Kind::Link, guard.links_folder(), FileKind::Link, false, kLinkedCopies});
+  return spec;
 }
 
 }  // namespace corral

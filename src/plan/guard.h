@@ -12,10 +12,11 @@
 namespace corral {
 
 struct HostFacts;
+struct LaunchSpec;
 struct Plan;
 struct Policy;
 
-struct GuardPlan {
+struct GuardSpec {
   // How much is guarded under a folder.
   enum class Reach : std::uint8_t {
     Top,           // the host's own programs write there too, as in the home or /tmp
@@ -55,8 +56,6 @@ struct GuardPlan {
   // What a folder's copy has in place of a masked file. One with no text is denied.
   std::map<std::string, std::optional<std::string>> stand_ins;
   std::vector<std::string> file_tools;  // get the help of plan/git_help.h once there is a cover
-  bool asks = true;                     // on a terminal, whether to keep each held file
-  std::string terminal;                 // that a detached run was started from
   std::string home;
   std::string state;  // with no link in it
 
@@ -70,9 +69,10 @@ void plan_guard(const Policy& policy, const HostFacts& host, Plan& plan);
 bool mask_git_config(Plan& plan, const std::string& path);
 
 // Just before the launch, when every cover is known: mounts the run's folders of copies.
-void add_guard_mounts(Plan& plan, const std::string& shared, const std::string& links);
+[[nodiscard]] LaunchSpec with_guard_mounts(LaunchSpec spec, const GuardSpec& guard,
+                                           const std::string& shared, const std::string& links);
 
-// What the run's own covers leave of `plan.guard`.
-GuardPlan guard_under_covers(const Plan& plan);
+// What the run's own covers leave of the guard.
+GuardSpec guard_under_covers(GuardSpec guard, const LaunchSpec& spec);
 
 }  // namespace corral

@@ -6,7 +6,8 @@
 
 #include "base/error.h"
 #include "base/path.h"
-#include "plan/claims.h"
+#include "host/find_runsc.h"
+#include "plan/path_rules.h"
 #include "plan/plan.h"
 
 namespace corral {
@@ -49,7 +50,7 @@ void refuse_doubtful_runsc(const Policy& policy, const HostFacts& host, const Pl
                    {{"on Debian and Ubuntu", "sudo apt-get install runsc"},
                     {"elsewhere", "https://gvisor.dev/docs/user_guide/install/"}});
   }
-  std::vector<std::string> folders = writable_grants(plan);
+  std::vector<std::string> folders = writable_grants(plan.launch);
   folders.insert(folders.end(), host.once_writable.begin(), host.once_writable.end());
   if (can_be_project(host.places)) folders.push_back(host.places.project);
   std::vector<std::string> steps = {host.runsc.path};
@@ -63,7 +64,7 @@ void refuse_doubtful_runsc(const Policy& policy, const HostFacts& host, const Pl
 }
 
 void restate_rows(Plan& plan) {
-  for (Row& row : plan.rows) {
+  for (Row& row : plan.explanation.rows) {
     if (row.rule == "Landlock") row.mechanism = "left out: it forbids the mounts that runsc makes";
     if (row.rule == "host sockets") row.mechanism = "gVisor opens none";
     if (row.rule == "max_pids") row.mechanism += "; counts gVisor's own threads on the host";
@@ -72,29 +73,25 @@ void restate_rows(Plan& plan) {
 
 }  // namespace
 
-std::string gvisor_helper(const Places& places) {
-  return join_path(parent_of(places.gateway), "corral-gvisor");
-}
-
 void plan_gvisor(const Policy& policy, const HostFacts& host, Plan& plan) {
   if (policy.runtime.value != Runtime::Gvisor) return;
   if (host.platform != Platform::Linux) {
     throw error_at(policy.runtime.origin, "gVisor needs Linux", {{"fix", "--runtime native"}});
   }
-  if (plan.identity.mode == Identity::Mode::HostRoot) {
+  if (plan.launch.identity.mode == Identity::Mode::HostRoot) {
     throw error_at(policy.runtime.origin,
                    "runsc would keep root's id, as a granted file system has no id-mapping",
                    {{"fix", "start corral as an ordinary user"}});
   }
   refuse_unenforced(policy);
   refuse_doubtful_runsc(policy, host, plan);
-  plan.gvisor = {host.runsc.path, gvisor_helper(host.places)};
+  plan.launch.gvisor = {host.runsc.path, gvisor_helper(host.places)};
   restate_rows(plan);
-  plan.rows.push_back({"process", "kernel", "gVisor", policy.runtime.origin,
-                       host.runsc.path + ", inside the sandbox"});
-  plan.rows.push_back(
+  plan.explanation.rows.push_back({"process", "kernel", "gVisor", policy.runtime.origin,
+                                   host.runsc.path + ", inside the sandbox"});
+  plan.explanation.rows.push_back(
       {"env", "set", "LD_PRELOAD", policy.runtime.origin, "only if this gVisor needs it for ls"});
-  plan.known_gaps.emplace_back(
+  plan.explanation.known_gaps.emplace_back(
       "gVisor passes TCP and UDP to the host's kernel, within the sandbox's own network namespace");
 }
 

@@ -7,16 +7,13 @@
 namespace corral {
 
 struct HostFacts;
-struct Places;
 struct Plan;
 struct Policy;
 
-struct GvisorPlan {
+struct GvisorSpec {
   std::string runsc;
   std::string helper;
 };
-
-std::string gvisor_helper(const Places& places);
 
 // Once all else is planned. Throws for whatever gVisor would not enforce.
 void plan_gvisor(const Policy& policy, const HostFacts& host, Plan& plan);

@@ -13,12 +13,12 @@
 namespace corral {
 namespace {
 
-using Strength = Claim::Strength;
+using Strength = PathRule::Strength;
 
 // The kernel allows 100,000 mounts in a namespace by default, the host's own included.
 constexpr std::size_t kMaxMounts = 90'000;
 
-// What the claims settled so far make of the paths under `path`.
+// What the path rules settled so far make of the paths under `path`.
 struct Ground {
   enum class Kind { Absent, Host, Installable, Private, Hidden };
 
@@ -26,24 +26,25 @@ struct Ground {
   Kind kind = Kind::Absent;
   bool writable = false;
   std::string mount_path = "/";
-  const Claim* decided_by = nullptr;
-  const Claim* own = nullptr;  // the claim on corral's files that it lies within
+  const PathRule* decided_by = nullptr;
+  const PathRule* own = nullptr;  // the path rule on corral's files that it lies within
 };
 
-auto precedence(const Claim& claim) {
-  const int strictness = claim.mount.kind == Mount::Kind::Hide ? 2 : int{!claim.mount.writable};
-  return std::tuple(claim.strength, claim.origin.rank, strictness);
+auto precedence(const PathRule& path_rule) {
+  const int strictness =
+      path_rule.mount.kind == Mount::Kind::Hide ? 2 : int{!path_rule.mount.writable};
+  return std::tuple(path_rule.strength, path_rule.origin.rank, strictness);
 }
 
-// The claims on one path, by what they are about.
+// The path rules on one path, by what they are about.
 struct Contest {
-  Claim* sight = nullptr;   // what is seen there, if anything
-  Claim* freeze = nullptr;  // only ever takes writing away
-  Claim* link = nullptr;
-  Claim* pin = nullptr;
+  PathRule* sight = nullptr;   // what is seen there, if anything
+  PathRule* freeze = nullptr;  // only ever takes writing away
+  PathRule* link = nullptr;
+  PathRule* pin = nullptr;
 
-  Claim*& place_of(const Claim& claim) {
-    switch (claim.mount.kind) {
+  PathRule*& place_of(const PathRule& path_rule) {
+    switch (path_rule.mount.kind) {
       case Mount::Kind::Freeze:
         return freeze;
       case Mount::Kind::Link:
@@ -60,19 +61,19 @@ class Settlement {
  public:
   explicit Settlement(Plan& plan) : plan_(plan) {}
 
-  void settle(std::span<Claim> claims) {
-    const std::string& path = claims.front().mount.path;
+  void settle(std::span<PathRule> path_rules) {
+    const std::string& path = path_rules.front().mount.path;
     while (!is_within(path, grounds_.back().path)) grounds_.pop_back();
     Contest contest;
-    for (Claim& claim : claims) {
-      if (gives_way(claim)) continue;
-      Claim*& best = contest.place_of(claim);
-      Claim* loser = &claim;
-      if (best == nullptr || precedence(claim) > precedence(*best)) std::swap(best, loser);
+    for (PathRule& path_rule : path_rules) {
+      if (gives_way(path_rule)) continue;
+      PathRule*& best = contest.place_of(path_rule);
+      PathRule* loser = &path_rule;
+      if (best == nullptr || precedence(path_rule) > precedence(*best)) std::swap(best, loser);
       if (loser != nullptr) overruled(*loser, *best);
     }
     if (contest.sight != nullptr) {
-      settle_sight(*contest.sight, contest.freeze);
+      settle_visibility(*contest.sight, contest.freeze);
       // A grant within another has no mount of its own.
       const bool is_loose = on_writable_host() && ground().mount_path != path;
       if (contest.pin != nullptr && is_loose) place(*contest.pin, ground().kind);
@@ -81,15 +82,15 @@ class Settlement {
     } else if (contest.pin != nullptr && on_writable_host()) {
       place(*contest.pin, ground().kind);
     } else if (contest.link != nullptr && !shows_host_tree(path)) {
-      plan_.mounts.push_back(contest.link->mount);
+      plan_.launch.mounts.push_back(contest.link->mount);
     }
   }
 
   void add_pins() {
     for (const std::string& path : pins_) {
-      plan_.mounts.push_back({Mount::Kind::Pin, path, FileKind::Folder, true});
+      plan_.launch.mounts.push_back({Mount::Kind::Pin, path, FileKind::Folder, true});
     }
-    std::ranges::stable_sort(plan_.mounts, path_order, &Mount::path);
+    std::ranges::stable_sort(plan_.launch.mounts, path_order, &Mount::path);
   }
 
  private:
@@ -111,111 +112,113 @@ class Settlement {
   }
 
   // Of a glob's many matches, one that takes effect speaks for the rule.
-  void note(const Claim& claim, std::string mechanism, bool takes_effect = true) {
-    if (!claim.row) return;
-    std::string& noted = plan_.rows[*claim.row].mechanism;
+  void note(const PathRule& path_rule, std::string mechanism, bool takes_effect = true) {
+    if (!path_rule.row) return;
+    std::string& noted = plan_.explanation.rows[*path_rule.row].mechanism;
     if (takes_effect || noted.empty()) noted = std::move(mechanism);
-    if (takes_effect) plan_.rows[*claim.row].paths.push_back(claim.mount.path);
+    if (takes_effect) plan_.explanation.rows[*path_rule.row].paths.push_back(path_rule.mount.path);
   }
 
   // corral's own rules are shown only where they matter.
-  void needless(const Claim& claim, std::string why) {
-    if (claim.origin.layer != Origin::Layer::Default) note(claim, std::move(why), false);
+  void needless(const PathRule& path_rule, std::string why) {
+    if (path_rule.origin.layer != Origin::Layer::Default) note(path_rule, std::move(why), false);
   }
 
-  void overruled(const Claim& loser, const Claim& winner) {
+  void overruled(const PathRule& loser, const PathRule& winner) {
     needless(loser, "overridden by " + winner.origin.text());
   }
 
   // The longer path wins, except in these cases.
-  bool gives_way(const Claim& claim) {
-    const Mount& mount = claim.mount;
-    const Claim* around = ground().decided_by;
+  bool gives_way(const PathRule& path_rule) {
+    const Mount& mount = path_rule.mount;
+    const PathRule* around = ground().decided_by;
     if (around == nullptr || mount.is_cover() || mount.kind == Mount::Kind::Link) return false;
     if (ground().own != nullptr && (mount.writable || ground().kind == Ground::Kind::Hidden)) {
-      if (claim.strength == Strength::Named || claim.strength == Strength::Project) {
-        refuse_own(claim, *ground().own);
+      if (path_rule.strength == Strength::Named || path_rule.strength == Strength::Project) {
+        refuse_own(path_rule, *ground().own);
       }
       return true;
     }
     if (mount.kind == Mount::Kind::Text) return !shows_host_tree(mount.path);
-    if (mount.kind != Mount::Kind::Host || claim.strength == Strength::Named) return false;
+    if (mount.kind != Mount::Kind::Host || path_rule.strength == Strength::Named) return false;
     const auto is_denied = [](const Ground& outer) {
       return outer.decided_by != nullptr && outer.decided_by->mount.kind == Mount::Kind::Hide;
     };
     const bool yields =
-        (claim.strength == Strength::Toolchain && std::ranges::any_of(grounds_, is_denied)) ||
+        (path_rule.strength == Strength::Toolchain && std::ranges::any_of(grounds_, is_denied)) ||
         around->strength == Strength::GlobDeny ||
-        (around->strength == Strength::Guard && claim.strength != Strength::Project) ||
-        (claim.strength == Strength::Toolchain && around->strength >= Strength::Project &&
+        (around->strength == Strength::Guard && path_rule.strength != Strength::Project) ||
+        (path_rule.strength == Strength::Toolchain && around->strength >= Strength::Project &&
          ground().kind != Ground::Kind::Private);
-    if (yields) overruled(claim, *around);
+    if (yields) overruled(path_rule, *around);
     return yields;
   }
 
-  [[noreturn]] static void refuse_own(const Claim& claim, const Claim& own) {
-    throw Error(fmt::format("{}: {} cannot be granted: {} is corral's own", claim.origin.text(),
-                            claim.mount.path, own.mount.path),
+  [[noreturn]] static void refuse_own(const PathRule& path_rule, const PathRule& own) {
+    throw Error(fmt::format("{}: {} cannot be granted: {} is corral's own", path_rule.origin.text(),
+                            path_rule.mount.path, own.mount.path),
                 {{"fix", "leave this rule out, or work on a copy elsewhere"}});
   }
 
-  void settle_sight(Claim& claim, Claim* frozen) {
-    if (claim.mount.kind == Mount::Kind::Hide) {
-      if (frozen != nullptr) overruled(*frozen, claim);
-      if (!hide(claim) && frozen != nullptr) freeze(*frozen);
+  void settle_visibility(PathRule& path_rule, PathRule* frozen) {
+    if (path_rule.mount.kind == Mount::Kind::Hide) {
+      if (frozen != nullptr) overruled(*frozen, path_rule);
+      if (!hide(path_rule) && frozen != nullptr) freeze(*frozen);
       return;
     }
     // A guard protects the host's files, and a private folder holds none.
-    const bool is_idle_guard = frozen != nullptr && frozen->strength == Claim::Strength::Guard &&
-                               claim.mount.kind != Mount::Kind::Host;
-    if (is_idle_guard || (frozen != nullptr && precedence(*frozen) < precedence(claim))) {
-      overruled(*frozen, claim);
+    const bool is_idle_guard = frozen != nullptr && frozen->strength == PathRule::Strength::Guard &&
+                               path_rule.mount.kind != Mount::Kind::Host;
+    if (is_idle_guard || (frozen != nullptr && precedence(*frozen) < precedence(path_rule))) {
+      overruled(*frozen, path_rule);
       frozen = nullptr;
     }
-    if (frozen != nullptr && claim.mount.writable) {
-      if (frozen->strength == Claim::Strength::Own && claim.strength == Claim::Strength::Named) {
-        refuse_own(claim, *frozen);
+    if (frozen != nullptr && path_rule.mount.writable) {
+      if (frozen->strength == PathRule::Strength::Own &&
+          path_rule.strength == PathRule::Strength::Named) {
+        refuse_own(path_rule, *frozen);
       }
-      overruled(claim, *frozen);
-      claim.mount.writable = false;
-      claim.row = frozen->row;
+      overruled(path_rule, *frozen);
+      path_rule.mount.writable = false;
+      path_rule.row = frozen->row;
     } else if (frozen != nullptr) {
       needless(*frozen, "read-only already");
     }
-    grant(claim);
-    if (frozen != nullptr && frozen->strength == Claim::Strength::Own) grounds_.back().own = frozen;
+    grant(path_rule);
+    if (frozen != nullptr && frozen->strength == PathRule::Strength::Own)
+      grounds_.back().own = frozen;
   }
 
   [[nodiscard]] std::string with_landlock(std::string mechanism) const {
-    return plan_.locks.landlock_abi > 0 ? std::move(mechanism) + ", Landlock" : mechanism;
+    return plan_.launch.locks.landlock_abi > 0 ? std::move(mechanism) + ", Landlock" : mechanism;
   }
 
-  void grant(Claim& claim) {
-    Mount& mount = claim.mount;
+  void grant(PathRule& path_rule) {
+    Mount& mount = path_rule.mount;
     if (mount.kind != Mount::Kind::Host) {
-      note(claim, with_landlock(describe_private(mount.kind)));
+      note(path_rule, with_landlock(describe_private(mount.kind)));
       const bool from_host = mount.kind == Mount::Kind::Processes;
       const Ground::Kind own = mount.kind == Mount::Kind::Installable ? Ground::Kind::Installable
                                                                       : Ground::Kind::Private;
-      place(claim, from_host ? Ground::Kind::Host : own);
+      place(path_rule, from_host ? Ground::Kind::Host : own);
     } else if (ground().kind == Ground::Kind::Installable && shows_host_tree(mount.path) &&
-               claim.strength <= Strength::Toolchain && !mount.writable) {
-      needless(claim, "within the layer on " + ground().mount_path);
+               path_rule.strength <= Strength::Toolchain && !mount.writable) {
+      needless(path_rule, "within the layer on " + ground().mount_path);
     } else if (!mount.writable && (on_writable_host() || is_system_in_layer(mount))) {
       mount.kind = Mount::Kind::Freeze;
-      freeze(claim);
+      freeze(path_rule);
     } else if (ground().kind == Ground::Kind::Host && ground().writable == mount.writable &&
-               !is_staged_top(plan_, mount.path) &&
-               !(mount.map_owner && plan_.identity.mode == Identity::Mode::Mapped &&
-                 ground().decided_by->strength <= Claim::Strength::Toolchain)) {
-      needless(claim, "within the mount of " + ground().mount_path);
+               !is_staged_top(plan_.launch, mount.path) &&
+               !(mount.map_owner && plan_.launch.identity.mode == Identity::Mode::Mapped &&
+                 ground().decided_by->strength <= PathRule::Strength::Toolchain)) {
+      needless(path_rule, "within the mount of " + ground().mount_path);
       Ground same = ground();
       same.path = mount.path;
-      same.decided_by = &claim;
+      same.decided_by = &path_rule;
       grounds_.push_back(std::move(same));
     } else {
-      note(claim, with_landlock(mount.writable ? "mount" : "read-only mount"));
-      place(claim, Ground::Kind::Host);
+      note(path_rule, with_landlock(mount.writable ? "mount" : "read-only mount"));
+      place(path_rule, Ground::Kind::Host);
     }
   }
 
@@ -236,83 +239,84 @@ class Settlement {
     }
   }
 
-  bool hide(const Claim& claim) {
-    const Mount& mount = claim.mount;
+  bool hide(const PathRule& path_rule) {
+    const Mount& mount = path_rule.mount;
     // Outside the grants a cover only turns "no such file" into "permission denied".
-    const bool courtesy = claim.strength == Claim::Strength::Named &&
+    const bool courtesy = path_rule.strength == PathRule::Strength::Named &&
                           mount.shape != FileKind::Missing && mount.path != "/" &&
                           ground().kind != Ground::Kind::Hidden;
     if (ground().kind != Ground::Kind::Host && ground().kind != Ground::Kind::Installable &&
         !courtesy) {
-      needless(claim, "not in the sandbox at all");
-      if (mount.path != "/") narrow_without_mount(claim);
+      needless(path_rule, "not in the sandbox at all");
+      if (mount.path != "/") narrow_without_mount(path_rule);
       return false;
     }
-    note(claim, mount.shape == FileKind::Missing ? "covered when it appears" : "covering mount");
-    place(claim, Ground::Kind::Hidden);
+    note(path_rule,
+         mount.shape == FileKind::Missing ? "covered when it appears" : "covering mount");
+    place(path_rule, Ground::Kind::Hidden);
     return true;
   }
 
   // Grants further down must still give way to it.
-  void narrow_without_mount(const Claim& claim) {
+  void narrow_without_mount(const PathRule& path_rule) {
     Ground same = ground();
-    same.path = claim.mount.path;
-    same.decided_by = &claim;
-    if (claim.strength == Claim::Strength::Own) same.own = &claim;
-    if (claim.mount.kind == Mount::Kind::Hide && ground().kind != Ground::Kind::Absent) {
+    same.path = path_rule.mount.path;
+    same.decided_by = &path_rule;
+    if (path_rule.strength == PathRule::Strength::Own) same.own = &path_rule;
+    if (path_rule.mount.kind == Mount::Kind::Hide && ground().kind != Ground::Kind::Absent) {
       same.kind = Ground::Kind::Hidden;
     }
     grounds_.push_back(std::move(same));
   }
 
-  void freeze(const Claim& claim) {
-    const Mount& mount = claim.mount;
-    const bool named = claim.strength == Claim::Strength::Named;
+  void freeze(const PathRule& path_rule) {
+    const Mount& mount = path_rule.mount;
+    const bool named = path_rule.strength == PathRule::Strength::Named;
     const bool in_layer =
         ground().kind == Ground::Kind::Installable && mount.shape != FileKind::Missing;
     if (!on_writable_host() && !((named || in_layer) && ground().writable)) {
-      needless(claim, "not writable in the sandbox anyway");
-      if (claim.strength == Claim::Strength::Own) narrow_without_mount(claim);
+      needless(path_rule, "not writable in the sandbox anyway");
+      if (path_rule.strength == PathRule::Strength::Own) narrow_without_mount(path_rule);
       return;
     }
     const bool missing = mount.shape == FileKind::Missing;
     if (missing && named && on_writable_host() && plan_.platform == Platform::Linux) {
       const bool is_staged = note_staged_guard({.where = {mount.path}}, plan_);
-      if (!is_staged) plan_.guard.forbidden.push_back(mount.path);
-      plan_.notices.push_back(
+      if (!is_staged) plan_.workspace.guard.forbidden.push_back(mount.path);
+      plan_.explanation.notices.push_back(
           {fmt::format("{}: {} does not exist, so it cannot be made read-only; if the command "
                        "creates it, it is held",
-                       claim.origin.text(), abbreviate(mount.path, plan_.places.home)),
+                       path_rule.origin.text(), abbreviate(mount.path, plan_.places.home)),
            true});
     }
-    note(claim, missing && named ? "read-only once it exists" : "read-only mount");
-    place(claim, ground().kind);
+    note(path_rule, missing && named ? "read-only once it exists" : "read-only mount");
+    place(path_rule, ground().kind);
   }
 
-  void place(const Claim& claim, Ground::Kind kind) {
-    if (on_writable_host()) pin_folders_around(claim);
+  void place(const PathRule& path_rule, Ground::Kind kind) {
+    if (on_writable_host()) pin_folders_around(path_rule);
     // A command could fill a folder and rename it into place before a cover is on it.
-    if (on_writable_host() && claim.strength == Claim::Strength::Own &&
-        claim.mount.shape == FileKind::Missing) {
-      plan_.own_folders.push_back(claim.mount.path);
+    if (on_writable_host() && path_rule.strength == PathRule::Strength::Own &&
+        path_rule.mount.shape == FileKind::Missing) {
+      plan_.run.own_folders.push_back(path_rule.mount.path);
     }
-    plan_.mounts.push_back(claim.mount);
-    if (plan_.mounts.size() + pins_.size() > kMaxMounts) {
-      throw Error(
-          fmt::format("{}: the rules cover more than {} paths", claim.origin.text(), kMaxMounts),
-          {{"fix", "deny whole folders rather than each file in them"}});
+    plan_.launch.mounts.push_back(path_rule.mount);
+    if (plan_.launch.mounts.size() + pins_.size() > kMaxMounts) {
+      throw Error(fmt::format("{}: the rules cover more than {} paths", path_rule.origin.text(),
+                              kMaxMounts),
+                  {{"fix", "deny whole folders rather than each file in them"}});
     }
-    const bool own = claim.strength == Claim::Strength::Own && claim.mount.is_cover();
-    grounds_.push_back({claim.mount.path, kind, claim.mount.writable, claim.mount.path, &claim,
-                        own ? &claim : ground().own});
+    const bool own = path_rule.strength == PathRule::Strength::Own && path_rule.mount.is_cover();
+    grounds_.push_back({path_rule.mount.path, kind, path_rule.mount.writable, path_rule.mount.path,
+                        &path_rule, own ? &path_rule : ground().own});
   }
 
   // A mount moves with a renamed folder, so a later run, or the host, would find something else
   // under its name. A folder that is itself a mount cannot be renamed.
-  void pin_folders_around(const Claim& claim) {
-    std::string_view folder = parent_of(claim.mount.path);
-    if (!claim.movable_under.empty() && is_within(folder, claim.movable_under)) {
-      folder = claim.movable_under;
+  void pin_folders_around(const PathRule& path_rule) {
+    std::string_view folder = parent_of(path_rule.mount.path);
+    if (!path_rule.movable_under.empty() && is_within(folder, path_rule.movable_under)) {
+      folder = path_rule.movable_under;
     }
     for (; folder.size() > ground().mount_path.size(); folder = parent_of(folder)) {
       pins_.emplace(folder);
@@ -326,22 +330,23 @@ class Settlement {
 
 }  // namespace
 
-void settle_claims(std::vector<Claim> claims, Plan& plan) {
+void settle_path_rules(std::vector<PathRule> path_rules, Plan& plan) {
   std::ranges::stable_sort(
-      claims, path_order, [](const Claim& claim) -> const auto& { return claim.mount.path; });
+      path_rules, path_order,
+      [](const PathRule& path_rule) -> const auto& { return path_rule.mount.path; });
   Settlement settlement(plan);
-  for (auto first = claims.begin(); first != claims.end();) {
-    const auto last = std::find_if(first, claims.end(), [&](const Claim& claim) {
-      return claim.mount.path != first->mount.path;
+  for (auto first = path_rules.begin(); first != path_rules.end();) {
+    const auto last = std::find_if(first, path_rules.end(), [&](const PathRule& path_rule) {
+      return path_rule.mount.path != first->mount.path;
     });
     settlement.settle({first, last});
     first = last;
   }
   settlement.add_pins();
-  std::erase_if(plan.rows, [](const Row& row) {
+  std::erase_if(plan.explanation.rows, [](const Row& row) {
     return row.mechanism.empty() && row.origin.layer == Origin::Layer::Default;
   });
-  for (Row& row : plan.rows) {
+  for (Row& row : plan.explanation.rows) {
     if (row.mechanism.empty()) row.mechanism = "nothing matches";
   }
 }

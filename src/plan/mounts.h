@@ -1,15 +1,15 @@
 #pragma once
 
-// The second half of planning files: claims are settled and become the fewest mounts that keep
+// The second half of planning files: path rules are settled and become the fewest mounts that keep
 // them.
 
 #include <vector>
 
-#include "plan/claims.h"
+#include "plan/path_rules.h"
 
 namespace corral {
 
-// Fills in the plan's mounts, and the mechanism of each claim's row.
-void settle_claims(std::vector<Claim> claims, Plan& plan);
+// Fills in the plan's mounts, and the mechanism of each path rule's row.
+void settle_path_rules(std::vector<PathRule> path_rules, Plan& plan);
 
 }  // namespace corral

@@ -10,7 +10,7 @@ namespace corral {
 namespace {
 
 std::string allow_mechanism(const NetworkRule& rule) {
-  if (rule.is_http()) return "gateway: TLS opened, each request checked";
+  if (rule.is_http()) return "gateway: TLS intercepted, each request checked";
   switch (rule.kind) {
     case NetworkRule::Kind::Localhost:
       return "gateway: relayed to the host's loopback";
@@ -29,12 +29,12 @@ NetworkRow secret_row(const Secret& secret) {
   return {fmt::format("secret {} for {}{}", secret.name, join(hosts, ", "),
                       secret.optional ? ", if it is set" : ""),
           secret.origin,
-          fmt::format("gateway: TLS opened, {} swapped in credential headers",
+          fmt::format("gateway: TLS intercepted, {} swapped in credential headers",
                       placeholder_for(secret.name))};
 }
 
-// The first setting that makes the gateway open TLS.
-const Origin* why_tls_is_opened(const NetworkPlan& plan) {
+// The first setting that makes the gateway intercept TLS.
+const Origin* why_tls_is_opened(const NetworkSpec& plan) {
   for (const NetworkRule& rule : plan.rules.allow) {
     if (rule.is_http()) return &rule.origin;
   }
@@ -42,10 +42,6 @@ const Origin* why_tls_is_opened(const NetworkPlan& plan) {
 }
 
 }  // namespace
-
-std::string placeholder_for(std::string_view secret_name) {
-  return fmt::format("corral-placeholder-{}", secret_name);
-}
 
 const NetworkRule* overriding_rule(const NetworkRule& rule, const NetworkPolicy& rules) {
   if (!rule.is_http() || !rule.repository.empty()) return nullptr;
@@ -70,7 +66,7 @@ std::string describe(const NetworkRule& rule) {
   return text;
 }
 
-std::vector<NetworkRow> describe(const NetworkPlan& plan) {
+std::vector<NetworkRow> describe(const NetworkSpec& plan) {
   std::vector<NetworkRow> rows;
   rows.push_back({"no route out", plan.rules.closed.value_or(Origin{}), "network namespace"});
   for (const NetworkRule& rule : plan.rules.allow) {
@@ -94,7 +90,7 @@ std::vector<NetworkRow> describe(const NetworkPlan& plan) {
   if (const Origin* origin = why_tls_is_opened(plan)) {
     const std::vector<std::string> names(kCaBundleVariables.begin(), kCaBundleVariables.end());
     rows.push_back(
-        {"trust this run's CA where TLS is opened", *origin,
+        {"trust this run's CA where TLS is intercepted", *origin,
          fmt::format("Java's trust store, and {} in {}", kCaBundlePath, join(names, ", "))});
   }
   return rows;

@@ -8,7 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "plan/agent_facts.h"
+#include "host/agent_facts.h"
+#include "host/environment.h"
 #include "policy/policy.h"
 
 namespace corral {
@@ -16,11 +17,9 @@ namespace corral {
 // Allowed names get stand-in addresses from 198.18.0.0/15, which RFC 2544 keeps off the internet.
 // The first is the sandbox's own address, where its lookups go.
 inline constexpr std::uint32_t kInsideAddress = 0xc6120001;
-inline constexpr int kStandInPrefixBits = 15;
+inline constexpr int kFakePrefixBits = 15;
 
-using Environment = std::map<std::string, std::string>;
-
-struct NetworkPlan {
+struct NetworkSpec {
   NetworkPolicy rules;
   std::vector<Secret> secrets;
   std::vector<Setting<std::uint16_t>> publish;
@@ -31,8 +30,13 @@ struct NetworkPlan {
   bool by_proxy = false;  // the command reaches the gateway as a proxy on the host's loopback
   std::optional<RepositoryGrant> repository;
   std::chrono::seconds min_package_age{};
-  std::optional<LoginPlan> login;
+  std::shared_ptr<const AgentProfile> agent;
+  std::optional<LoginFacts> login;
   bool presets_may_come = false;  // by `corral allow`, so the CA must cover their hosts
+
+  [[nodiscard]] bool leads_out() const {
+    return !rules.closed && (!rules.allow.empty() || ask.value);
+  }
 };
 
 // What is known only once the gateway and the secrets are ready, just before the launch.
@@ -46,15 +50,6 @@ struct Provisions {
 inline constexpr std::string_view kCaBundlePath = "/run/corral/ca-bundle.pem";
 inline constexpr std::string_view kJavaTrustStorePath = "/run/corral/java-cacerts.p12";
 
-// Where TLS is opened, or the user has certificates of their own, these name the bundle.
-inline constexpr auto kCaBundleVariables = std::to_array<std::string_view>(
-    {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
-     "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT",
-     "CODEX_CA_CERTIFICATE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NIX_SSL_CERT_FILE"});
-
-// What the command sees in place of a secret. It depends on the name alone.
-std::string placeholder_for(std::string_view secret_name);
-
 // One line of `corral explain`.
 struct NetworkRow {
   std::string rule;
@@ -62,7 +57,7 @@ struct NetworkRow {
   std::string mechanism;
 };
 
-std::vector<NetworkRow> describe(const NetworkPlan& plan);
+std::vector<NetworkRow> describe(const NetworkSpec& plan);
 
 // A plain rule that allows every request to all that an HTTP rule names, if there is one.
 const NetworkRule* overriding_rule(const NetworkRule& rule, const NetworkPolicy& rules);

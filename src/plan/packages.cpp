@@ -38,9 +38,9 @@ void set_for_tools(std::span<const ToolVariable> settings, const Origin& origin,
   for (const auto& [view, value] : settings) {
     const std::string name(view);
     if (policy.env.set.contains(name)) continue;
-    plan.environment[name] = value;
-    plan.rows.push_back({"env", "set", fmt::format("{}={}", name, value), origin,
-                         "a setting of the tool, not a lock"});
+    plan.launch.command.environment[name] = value;
+    plan.explanation.rows.push_back({"env", "set", fmt::format("{}={}", name, value), origin,
+                                     "a setting of the tool, not a lock"});
   }
 }
 
@@ -49,9 +49,9 @@ void turn_scripts_off(const Origin& origin, const Policy& policy, Plan& plan) {
   const std::string folder = join_path(plan.places.named_home, kOwnSettingsFolder);
   set_for_tools(std::array{ToolVariable{"XDG_CONFIG_DIRS", folder}}, origin, policy, plan);
   const auto set_by_file = [&](std::string_view tool, const std::string& path, const char* text) {
-    plan.fresh_home_files[path] = text;
+    plan.launch.home_files.fresh[path] = text;
     if (is_in_private_home(plan, path)) return;
-    plan.notices.push_back(
+    plan.explanation.notices.push_back(
         {fmt::format("{}: scripts stay on for {}, as a rule covers the place of ~/{}",
                      origin.text(), tool, path),
          true});
@@ -67,23 +67,23 @@ void plan_packages(const Policy& policy, Plan& plan) {
   if (packages.scripts && !packages.scripts->value) {
     turn_scripts_off(packages.scripts->origin, policy, plan);
   } else {
-    plan.outdated_home_files[std::string(kOldYarnSettings)] = kOldYarnWithoutScripts;
+    plan.launch.home_files.outdated[std::string(kOldYarnSettings)] = kOldYarnWithoutScripts;
   }
   const std::optional<Origin>& closed = policy.network.closed;
   if (closed && closed->layer == Origin::Layer::Flag) {
     // The host's cache may be Go's first proxy, and needs no network.
-    const std::string proxies = plan.environment["GOPROXY"];
+    const std::string proxies = plan.launch.command.environment["GOPROXY"];
     set_for_tools(kFromCacheAlone, *closed, policy, plan);
     if (proxies.starts_with("file://")) {
-      plan.environment["GOPROXY"] = proxies.substr(0, proxies.find(','));
+      plan.launch.command.environment["GOPROXY"] = proxies.substr(0, proxies.find(','));
     }
   }
   if (packages.min_age && packages.min_age->value.count() > 0) {
     plan.network.min_package_age = packages.min_age->value;
     const std::chrono::duration<double, std::ratio<86400>> days = packages.min_age->value;
-    plan.rows.push_back({"network", fmt::format("min_age {:.4g} days", days.count()), "",
-                         packages.min_age->origin,
-                         "gateway: newer versions refused on npm's and PyPI's public registries"});
+    plan.explanation.rows.push_back(
+        {"network", fmt::format("min_age {:.4g} days", days.count()), "", packages.min_age->origin,
+         "gateway: newer versions refused on npm's and PyPI's public registries"});
   }
 }
 

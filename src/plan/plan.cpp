@@ -7,13 +7,13 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "host/rule_paths.h"
 #include "plan/agent.h"
 #include "plan/environment.h"
 #include "plan/git_help.h"
 #include "plan/mounts.h"
 #include "plan/packages.h"
 #include "plan/repository.h"
-#include "plan/rule_paths.h"
 #include "plan/seatbelt/plan.h"
 #include "plan/setup.h"
 #include "plan/system_files.h"
@@ -49,7 +49,7 @@ bool shows_host_files(const Mount* mount) {
 
 std::string plan_start_folder(const Policy& policy, const HostFacts& host, const Plan& plan) {
   const std::string& current = host.places.current;
-  const Mount* here = mount_at(plan.mounts, current);
+  const Mount* here = mount_at(plan.launch.mounts, current);
   const auto& first_mount = policy.fs.start_folder;
   if (shows_host_files(here) && (!first_mount || is_within_rule(policy, host, is_grant, current))) {
     return current;
@@ -72,8 +72,8 @@ std::string plan_start_folder(const Policy& policy, const HostFacts& host, const
 
 std::vector<std::string> plan_command(const Policy& policy, const HostFacts& host, const Plan& plan,
                                       std::vector<std::string> command) {
-  const bool shell_works =
-      host.shell.kind == FileKind::File && shows_host_files(mount_at(plan.mounts, host.shell.path));
+  const bool shell_works = host.shell.kind == FileKind::File &&
+                           shows_host_files(mount_at(plan.launch.mounts, host.shell.path));
   if (policy.shell && !shell_works) {
     throw Error(fmt::format("{}: the shell {} is not a program that the sandbox can see",
                             policy.shell->origin.text(), policy.shell->value),
@@ -88,20 +88,31 @@ std::vector<std::string> plan_command(const Policy& policy, const HostFacts& hos
 }
 
 void plan_network(const Policy& policy, const HostFacts& host, Plan& plan) {
-  plan.network = {policy.network,   policy.secrets,        policy.publish,    policy.ask,
-                  plan.environment, writable_grants(plan), host.once_writable};
+  plan.network = {policy.network,
+                  policy.secrets,
+                  policy.publish,
+                  policy.ask,
+                  plan.launch.command.environment,
+                  writable_grants(plan.launch),
+                  host.once_writable};
+  plan.network.agent = plan.run.agent;
+  const Invocation& invocation = plan.run.invocation;
+  plan.network.presets_may_come =
+      policy.agent || !invocation.name.empty() || invocation.is_detached;
   for (const NetworkRule& rule : policy.network.allow) {
     const NetworkRule* wider = overriding_rule(rule, policy.network);
     if (wider == nullptr) continue;
-    plan.notices.push_back({fmt::format("{} ({}) allows every request, so \"{}\" has no effect",
-                                        wider->text(), wider->origin.text(), describe(rule))});
+    plan.explanation.notices.push_back(
+        {fmt::format("{} ({}) allows every request, so \"{}\" has no effect", wider->text(),
+                     wider->origin.text(), describe(rule))});
     break;
   }
 }
 
 std::string describe_landlock(const Plan& plan, const KernelFacts& kernel) {
-  if (plan.locks.landlock_abi > 0) return fmt::format("ABI {}", plan.locks.landlock_abi);
-  if (plan.locks.nested) return "left out: it forbids the mounts that --nested permits";
+  if (plan.launch.locks.landlock_abi > 0)
+    return fmt::format("ABI {}", plan.launch.locks.landlock_abi);
+  if (plan.launch.locks.nested) return "left out: it forbids the mounts that --nested permits";
   return kernel.landlock_abi == 0 ? "left out: this kernel lacks it"
                                   : "left out: ABI 1 breaks renames across folders";
 }
@@ -109,34 +120,39 @@ std::string describe_landlock(const Plan& plan, const KernelFacts& kernel) {
 void describe_process(const Policy& policy, const HostFacts& host, Plan& plan) {
   const auto add = [&](const char* rule, std::string subject, std::string mechanism,
                        const Origin& origin = {}) {
-    plan.rows.push_back({"process", rule, std::move(subject), origin, std::move(mechanism)});
+    plan.explanation.rows.push_back(
+        {"process", rule, std::move(subject), origin, std::move(mechanism)});
   };
-  const std::string user = fmt::format("{} ({})", plan.identity.name, plan.identity.uid);
-  if (plan.identity.mode == Identity::Mode::HostRoot) {
+  const std::string user =
+      fmt::format("{} ({})", plan.launch.identity.name, plan.launch.identity.uid);
+  if (plan.launch.identity.mode == Identity::Mode::HostRoot) {
     add("user", user, "root's id without capabilities: a grant's file system has no id-mapping");
-    plan.notices.push_back(
+    plan.explanation.notices.push_back(
         {"a granted file system has no id-mapping, so the command keeps root's id on the host, "
          "without capabilities; root-only files are hidden in /etc, /usr/local/etc and atop /opt",
          true});
   } else {
     add("user", user,
-        plan.identity.mode == Identity::Mode::Mapped ? "unprivileged on the host; id-mapped mounts"
-                                                     : "user namespace");
+        plan.launch.identity.mode == Identity::Mode::Mapped
+            ? "unprivileged on the host; id-mapped mounts"
+            : "user namespace");
   }
-  add("start in", plan.start_folder, "chdir",
-      plan.start_folder != host.places.current && policy.fs.start_folder
+  add("start in", plan.launch.command.start_folder, "chdir",
+      plan.launch.command.start_folder != host.places.current && policy.fs.start_folder
           ? policy.fs.start_folder->origin
           : Origin{});
   add("sees", "its own processes", "pid, ipc, uts and cgroup namespaces");
   add("privileges", "none", "no capabilities, no_new_privs");
   add("system calls", "an allow-list", "seccomp");
   add("host sockets", "only those granted",
-      plan.locks.landlock_sockets ? "Landlock" : "the supervisor checks and makes each connection");
+      plan.launch.locks.landlock_sockets ? "Landlock"
+                                         : "the supervisor checks and makes each connection");
   add("Landlock", "repeats the grants", describe_landlock(plan, host.kernel));
-  if (plan.trace) add("trace", "file accesses", "seccomp: each is recorded", policy.trace.origin);
-  if (plan.locks.nested) {
+  if (plan.launch.trace)
+    add("trace", "file accesses", "seccomp: each is recorded", policy.trace.origin);
+  if (plan.launch.locks.nested) {
     add("nested", "user namespaces and mounts", "permitted", policy.nested.origin);
-    plan.notices.push_back(
+    plan.explanation.notices.push_back(
         {"--nested is weaker: user namespaces and mounts are permitted, which "
          "opens more of the kernel, and Landlock is left out",
          true});
@@ -147,77 +163,63 @@ void describe_the_rest(const Policy& policy, Plan& plan) {
   for (const auto& [name, text] : policy.written) {
     const PolicyKey& key = *find_key(name);
     if (key.rows == KeyRows::Plain) {
-      plan.rows.push_back({"process", name, text.value, text.origin, std::string(key.summary)});
+      plan.explanation.rows.push_back(
+          {"process", name, text.value, text.origin, std::string(key.summary)});
     }
   }
   for (NetworkRow& row : describe(plan.network)) {
-    plan.rows.push_back({"network", std::move(row.rule), "", row.origin, std::move(row.mechanism)});
+    plan.explanation.rows.push_back(
+        {"network", std::move(row.rule), "", row.origin, std::move(row.mechanism)});
   }
-  for (LimitRow& row : describe(plan.limits)) {
-    plan.rows.push_back({"resources", std::move(row.key), std::move(row.value), row.origin,
-                         std::move(row.mechanism)});
+  for (LimitRow& row : describe(plan.launch.limits)) {
+    plan.explanation.rows.push_back({"resources", std::move(row.key), std::move(row.value),
+                                     row.origin, std::move(row.mechanism)});
   }
 }
 
+NamedGrants find_named_grants(const std::vector<Row>& rows) {
+  NamedGrants named;
+  for (const Row& row : rows) {
+    if (row.area != "fs" || row.origin.layer == Origin::Layer::Default) continue;
+    if (row.rule == "rw" || row.rule == "ro") named.all.insert(row.subject);
+    if (row.rule != "ro" && row.rule != "deny-write") continue;
+    named.read_only.insert(row.paths.begin(), row.paths.end());
+    // A grant within another has no mount of its own.
+    if (row.paths.empty()) named.read_only.insert(row.subject);
+  }
+  return named;
+}
+
 void name_known_gaps(Plan& plan) {
-  plan.known_gaps.emplace_back(
+  plan.explanation.known_gaps.emplace_back(
       "a denied or guarded file that the host replaces is open for an instant, until it is covered "
       "again");
 }
 
 }  // namespace
 
-bool path_order(std::string_view left, std::string_view right) {
-  const auto [one, other] = std::ranges::mismatch(left, right);
-  if (other == right.end()) return false;
-  if (one == left.end() || *one == '/') return true;
-  return *other != '/' && *one < *other;
-}
-
-const Mount* mount_at(const std::vector<Mount>& mounts, std::string_view path) {
-  for (; path.size() > 1; path = parent_of(path)) {
-    const auto found = std::ranges::lower_bound(mounts, path, path_order, &Mount::path);
-    if (found != mounts.end() && found->path == path) return &*found;
-  }
-  return nullptr;
-}
-
-void put_mount(Plan& plan, Mount mount) {
-  const auto place = std::ranges::lower_bound(plan.mounts, mount.path, path_order, &Mount::path);
-  if (place != plan.mounts.end() && place->path == mount.path) {
-    *place = std::move(mount);
-  } else {
-    plan.mounts.insert(place, std::move(mount));
-  }
-}
-
-std::vector<std::string> writable_grants(const Plan& plan) {
-  std::vector<std::string> paths;
-  for (const Mount& mount : plan.mounts) {
-    if (mount.kind == Mount::Kind::Host && mount.writable) paths.push_back(mount.path);
-  }
-  return paths;
-}
-
-Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::string> command) {
+Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::string> command,
+             const Invocation& invocation) {
   Plan plan;
-  plan.places = host.places;
+  plan.places = plan.launch.places = host.places;
+  plan.run.invocation = invocation;
   plan.platform = host.platform;
-  plan.trace = policy.trace.value;
-  for (const Remark& remark : policy.remarks) plan.notices.push_back({remark.text, remark.weakens});
-  for (const std::string& text : host.notices) plan.notices.push_back({text});
-  plan.left_behind = host.left_behind;
-  if (policy.agent) plan.agent = policy.agent->profile;
+  plan.launch.trace = policy.trace.value;
+  for (const Remark& remark : policy.remarks)
+    plan.explanation.notices.push_back({remark.text, remark.weakens});
+  for (const std::string& text : host.notices) plan.explanation.notices.push_back({text});
+  plan.explanation.left_behind = host.left_behind;
+  if (policy.agent) plan.run.agent = policy.agent->profile;
   if (plan.platform == Platform::Macos) refuse_beyond_macos(policy);
-  plan.identity = plan_identity(host);
-  plan.locks = plan_locks(policy, host.kernel);
+  plan.launch.identity = plan_identity(host);
+  plan.launch.locks = plan_locks(policy, host.kernel);
   choose_staged_folders(policy, host, plan);
-  settle_claims(gather_claims(policy, host, plan), plan);
+  settle_path_rules(gather_path_rules(policy, host, plan), plan);
   plan_staging(policy, plan);
   plan_guard(policy, host, plan);
   plan_scan(policy, host, plan);
-  plan.start_folder = plan_start_folder(policy, host, plan);
-  plan.command = plan_command(policy, host, plan, std::move(command));
+  plan.launch.command.start_folder = plan_start_folder(policy, host, plan);
+  plan.launch.command.words = plan_command(policy, host, plan, std::move(command));
   plan_environment(policy, host, plan);
   plan_git_help(policy, host, plan);
   plan_sudo(policy, host, plan);
@@ -227,8 +229,8 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan_packages(policy, plan);
   plan_agent(policy, host, plan);
   plan_audit(policy, plan);
-  plan.limits =
-      plan_limits(policy.resources, host.limits, plan.identity.mode == Identity::Mode::HostRoot);
+  plan.launch.limits = plan_limits(policy.resources, host.limits,
+                                   plan.launch.identity.mode == Identity::Mode::HostRoot);
   describe_the_rest(policy, plan);
   if (policy.repository) plan_repository(*policy.repository, plan);
   if (plan.platform == Platform::Linux) {
@@ -238,17 +240,22 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   }
   plan_gvisor(policy, host, plan);
   if (plan.platform == Platform::Macos) plan_seatbelt(policy, host, plan);
+  plan.launch.named_grants = find_named_grants(plan.explanation.rows);
+  plan.launch.leads_out = plan.network.leads_out();
+  plan.launch.seatbelt.may_use_proxy = !plan.network.rules.closed;
+  plan.launch.covers_new_files = covers_new_files(plan.workspace.scan);
   return plan;
 }
 
-void provide(Plan& plan, const Provisions& provisions) {
-  plan.seatbelt.proxy_port = provisions.proxy_port;
-  for (const auto& [name, value] : provisions.environment) plan.environment[name] = value;
+LaunchSpec with_provisions(LaunchSpec spec, const Provisions& provisions) {
+  spec.seatbelt.proxy_port = provisions.proxy_port;
+  for (const auto& [name, value] : provisions.environment) spec.command.environment[name] = value;
   for (const auto& [path, text] : provisions.files) {
-    const Mount* around = mount_at(plan.mounts, path);
+    const Mount* around = mount_at(spec.mounts, path);
     if (around != nullptr && around->kind == Mount::Kind::Hide) continue;
-    put_mount(plan, {Mount::Kind::Text, path, FileKind::File, false, text});
+    put_mount(spec, {Mount::Kind::Text, path, FileKind::File, false, text});
   }
+  return spec;
 }
 
 }  // namespace corral

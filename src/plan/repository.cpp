@@ -39,7 +39,7 @@ std::string run_git_config(const RepositoryGrant& grant) {
 
 void describe_repository(const RepositoryGrant& grant, Plan& plan) {
   const auto add = [&](std::string rule, const Origin& origin, std::string mechanism) {
-    plan.rows.push_back({"network", std::move(rule), "", origin, std::move(mechanism)});
+    plan.explanation.rows.push_back({"network", std::move(rule), "", origin, std::move(mechanism)});
   };
   for (const std::string& branch : grant.branches) {
     add(fmt::format("push {} of {}", branch, grant.name.text()), {Origin::Layer::Flag, "--branch"},
@@ -63,11 +63,11 @@ void plan_repository(const RepositoryGrant& grant, Plan& plan) {
                         {{kRunGitConfigPath, run_git_config(grant)}}};
   if (!grant.name.is_on_github_com()) provisions.environment["GH_HOST"] = grant.name.authority();
   for (const auto& [name, value] : provisions.environment) {
-    plan.rows.push_back({"env", "set", name, grant.origin, "environment filter"});
+    plan.explanation.rows.push_back({"env", "set", name, grant.origin, "environment filter"});
   }
-  provide(plan, provisions);
+  plan.launch = with_provisions(std::move(plan.launch), provisions);
   describe_repository(grant, plan);
-  plan.notices.push_back({fmt::format(
+  plan.explanation.notices.push_back({fmt::format(
       "this run may push {} to {}, with {}", join(grant.branches, ", "), grant.name.text(),
       grant.token ? "the token from " + grant.token->text() : "no token")});
 }

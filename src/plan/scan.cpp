@@ -6,8 +6,8 @@
 #include <map>
 
 #include "base/path.h"
+#include "host/rule_paths.h"
 #include "plan/plan.h"
-#include "plan/rule_paths.h"
 #include "policy/glob.h"
 #include "policy/layer.h"
 
@@ -15,14 +15,14 @@ namespace corral {
 
 void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan) {
   for (const ResolvedPath& where : paths_of_rules(policy, host, is_exact_grant)) {
-    if (where.kind != FileKind::Missing) plan.scan.exempt.push_back(where.path);
+    if (where.kind != FileKind::Missing) plan.workspace.scan.exempt.push_back(where.path);
   }
-  std::ranges::copy_if(policy.fs.rules, std::back_inserter(plan.scan.deny_globs),
+  std::ranges::copy_if(policy.fs.rules, std::back_inserter(plan.workspace.scan.deny_globs),
                        [](const FileRule& rule) { return !is_grant(rule) && !rule.glob.empty(); });
-  plan.scan.mode = policy.scan.value_or(
+  plan.workspace.scan.mode = policy.scan.value_or(
       policy.agent ? Setting<ScanMode>{ScanMode::Mask, policy.agent->origin} : Setting<ScanMode>{});
-  if (covers_new_files(plan.scan) && plan.platform == Platform::Linux) {
-    plan.known_gaps.emplace_back(
+  if (covers_new_files(plan.workspace.scan) && plan.platform == Platform::Linux) {
+    plan.explanation.known_gaps.emplace_back(
         "a match of a deny glob, or a secret file, that the host makes during the run is open for "
         "an instant; if the "
         "command was writing then too, it stays open unless it looks like a secret");
@@ -32,29 +32,29 @@ void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan) {
       "nothing is scanned", "a scan beside the launch names secrets",
       "a scan before the launch; masked copies", "a scan before the launch; covering mounts",
       "a scan before the launch"};
-  const auto mode = static_cast<std::size_t>(plan.scan.mode.value);
-  plan.rows.push_back(
-      {"fs", "scan", std::string(kScanNames.at(mode)), plan.scan.mode.origin, kEffects.at(mode)});
-  if (plan.scan.mode.value >= ScanMode::Mask) {
-    plan.known_gaps.emplace_back(
+  const auto mode = static_cast<std::size_t>(plan.workspace.scan.mode.value);
+  plan.explanation.rows.push_back({"fs", "scan", std::string(kScanNames.at(mode)),
+                                   plan.workspace.scan.mode.origin, kEffects.at(mode)});
+  if (plan.workspace.scan.mode.value >= ScanMode::Mask) {
+    plan.explanation.known_gaps.emplace_back(
         "the scan knows secrets by their shapes and their files' names: not in git's history, in "
         "archives or among installed packages");
   }
 }
 
-bool is_shown(const Plan& plan, const std::string& path) {
+bool is_shown(const LaunchSpec& spec, const std::string& path) {
   const auto shows = [](const Mount& mount) {
     return mount.kind != Mount::Kind::Hide && mount.kind != Mount::Kind::Home &&
            (mount.kind != Mount::Kind::Temporary || !mount.source.empty()) &&
            mount.kind != Mount::Kind::Text;
   };
-  const Mount* around = mount_at(plan.mounts, path);
+  const Mount* around = mount_at(spec.mounts, path);
   if (around != nullptr && shows(*around)) return true;
-  const auto next = std::ranges::upper_bound(plan.mounts, path, path_order, &Mount::path);
-  return next != plan.mounts.end() && is_within(next->path, path);
+  const auto next = std::ranges::upper_bound(spec.mounts, path, path_order, &Mount::path);
+  return next != spec.mounts.end() && is_within(next->path, path);
 }
 
-const FileRule* deny_glob_over(const ScanPlan& scan, std::string_view path) {
+const FileRule* deny_glob_over(const ScanSpec& scan, std::string_view path) {
   const FileRule* strictest = nullptr;
   for (const FileRule& rule : scan.deny_globs) {
     const auto is_matched = [&](std::string_view inner) {
@@ -72,21 +72,21 @@ const FileRule* deny_glob_over(const ScanPlan& scan, std::string_view path) {
   return strictest;
 }
 
-void add_covers(Plan& plan, std::vector<Mount> covers, bool pins) {
+void add_covers(LaunchSpec& spec, std::vector<Mount> covers, bool pins) {
   std::map<std::string, Mount, std::less<>> added;
   for (Mount& cover : covers) {
     const std::string path = cover.path;
     added[path] = std::move(cover);
-    const Mount* around = mount_at(plan.mounts, parent_of(path));
+    const Mount* around = mount_at(spec.mounts, parent_of(path));
     if (!pins || around == nullptr || !around->writable) continue;
     for (std::string folder(parent_of(path)); folder.size() > around->path.size();
          folder = parent_of(folder)) {
       added.try_emplace(folder, Mount{Mount::Kind::Pin, folder, FileKind::Folder, true});
     }
   }
-  std::erase_if(plan.mounts, [&](const Mount& mount) { return added.contains(mount.path); });
-  for (auto& [path, mount] : added) plan.mounts.push_back(std::move(mount));
-  std::ranges::stable_sort(plan.mounts, path_order, &Mount::path);
+  std::erase_if(spec.mounts, [&](const Mount& mount) { return added.contains(mount.path); });
+  for (auto& [path, mount] : added) spec.mounts.push_back(std::move(mount));
+  std::ranges::stable_sort(spec.mounts, path_order, &Mount::path);
 }
 
 }  // namespace corral

@@ -14,11 +14,11 @@ const Origin kUsersSetup{Origin::Layer::Default, "your set-up"};
 void plan_settings_copies(const HostFacts& host, Plan& plan) {
   for (const auto& [path, copy] : host.setup.home_files) {
     if (!is_in_private_home(plan, path)) continue;
-    plan.carried_home_files[path] = copy.text;
+    plan.launch.home_files.carried[path] = copy.text;
     if (!copy.text) continue;
-    plan.fresh_home_files[path] = copy.text;
+    plan.launch.home_files.fresh[path] = copy.text;
     if (copy.source.empty()) continue;
-    plan.rows.push_back(
+    plan.explanation.rows.push_back(
         {"fs", "copy", copy.source, kUsersSetup, "copied into the private home, less credentials"});
   }
 }
@@ -33,19 +33,21 @@ bool is_decided_by_policy(const Policy& policy, const std::string& name) {
 
 void plan_setup_variables(const Policy& policy, const HostFacts& host, Plan& plan) {
   Environment variables = host.setup.variables;
-  if (!host.setup.entered_as.empty() && plan.start_folder == host.places.current) {
+  if (!host.setup.entered_as.empty() && plan.launch.command.start_folder == host.places.current) {
     variables["PWD"] = host.setup.entered_as;
-    if (!policy.env.set.contains("PWD")) plan.environment.erase("PWD");
+    if (!policy.env.set.contains("PWD")) plan.launch.command.environment.erase("PWD");
   }
   // A nested namespace has other owners, so there the filter cannot make chown fail as on the host.
-  if (plan.locks.nested || plan.locks.holds_gvisor) variables["FAKEROOTDONTTRYCHOWN"] = "1";
+  if (plan.launch.locks.nested || plan.launch.locks.holds_gvisor)
+    variables["FAKEROOTDONTTRYCHOWN"] = "1";
   for (const auto& [name, value] : variables) {
-    if (is_decided_by_policy(policy, name) || !plan.environment.emplace(name, value).second) {
+    if (is_decided_by_policy(policy, name) ||
+        !plan.launch.command.environment.emplace(name, value).second) {
       continue;
     }
-    plan.rows.push_back({"env", "set", name, kUsersSetup, "environment filter"});
+    plan.explanation.rows.push_back({"env", "set", name, kUsersSetup, "environment filter"});
   }
-  plan.network.passed = plan.environment;
+  plan.network.passed = plan.launch.command.environment;
 }
 
 }  // namespace
@@ -54,7 +56,7 @@ void plan_setup(const Policy& policy, const HostFacts& host, Plan& plan) {
   plan_settings_copies(host, plan);
   plan_setup_variables(policy, host, plan);
   std::ranges::copy(host.setup.tokens, std::back_inserter(plan.network.secrets));
-  plan.state_notes = host.setup.notes;
+  plan.run.state_notes = host.setup.notes;
 }
 
 }  // namespace corral

@@ -6,14 +6,14 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/claims.h"
+#include "plan/path_rules.h"
 #include "plan/plan.h"
 
 namespace corral {
 namespace {
 
 void refuse_unstaged_way_in(const Origin& origin, const Plan& plan, const StagedFolder& folder) {
-  const Mount* around = mount_at(plan.mounts, folder.path);
+  const Mount* around = mount_at(plan.launch.mounts, folder.path);
   const bool is_writable =
       around != nullptr &&
       (around->kind == Mount::Kind::Pin || (around->kind == Mount::Kind::Host && around->writable));
@@ -32,58 +32,59 @@ void choose_staged_folders(const Policy& policy, const HostFacts& host, Plan& pl
                    host.places.project + " is not a project, so there is nothing to stage",
                    {{"fix", "start in a project's folder"}});
   }
-  plan.staged.push_back({std::string(kProjectLayer), host.places.project});
+  plan.launch.staged.push_back({std::string(kProjectLayer), host.places.project});
   for (const KnownPath& known : host.known) {
     if (known.role == KnownPath::Role::Repository &&
-        staged_around(plan, known.where.path) == nullptr) {
-      plan.staged.push_back({std::string(kGitLayer), known.where.path});
+        staged_around(plan.launch, known.where.path) == nullptr) {
+      plan.launch.staged.push_back({std::string(kGitLayer), known.where.path});
     }
   }
 }
 
 void plan_staging(const Policy& policy, Plan& plan) {
-  if (plan.staged.empty()) return;
+  if (plan.launch.staged.empty()) return;
   const Origin& origin = policy.workspace.origin;
   const auto add_row = [&](const std::string& path) {
-    plan.rows.push_back(
+    plan.explanation.rows.push_back(
         {"fs", "staged", path, origin, "overlay, or else a copy, until corral apply"});
   };
-  for (const StagedFolder& folder : plan.staged) {
+  for (const StagedFolder& folder : plan.launch.staged) {
     refuse_unstaged_way_in(origin, plan, folder);
     add_row(folder.path);
   }
-  for (const Mount& mount : plan.mounts) {
+  for (const Mount& mount : plan.launch.mounts) {
     if (mount.kind == Mount::Kind::Home) {
-      plan.staged.push_back({std::string(kHomeLayer), mount.source});
+      plan.launch.staged.push_back({std::string(kHomeLayer), mount.source});
       add_row(mount.path);
     } else if (mount.kind == Mount::Kind::Host && mount.writable &&
-               staged_source(plan, mount) == nullptr) {
-      plan.notices.push_back({abbreviate(mount.path, plan.places.home) +
-                              " is writable and is not staged: changes there are live"});
+               staged_source(plan.launch, mount) == nullptr) {
+      plan.explanation.notices.push_back(
+          {abbreviate(mount.path, plan.places.home) +
+           " is writable and is not staged: changes there are live"});
     }
   }
 }
 
-const StagedFolder* staged_around(const Plan& plan, std::string_view host_path) {
+const StagedFolder* staged_around(const LaunchSpec& spec, std::string_view host_path) {
   // The private home may lie within the project, so it is asked first.
   const auto found =
-      std::find_if(plan.staged.rbegin(), plan.staged.rend(),
+      std::find_if(spec.staged.rbegin(), spec.staged.rend(),
                    [&](const StagedFolder& folder) { return is_within(host_path, folder.path); });
-  return found == plan.staged.rend() ? nullptr : &*found;
+  return found == spec.staged.rend() ? nullptr : &*found;
 }
 
-bool is_staged_top(const Plan& plan, std::string_view host_path) {
-  return std::ranges::count(plan.staged, host_path, &StagedFolder::path) > 0;
+bool is_staged_top(const LaunchSpec& spec, std::string_view host_path) {
+  return std::ranges::count(spec.staged, host_path, &StagedFolder::path) > 0;
 }
 
-bool has_overlays(const Plan& plan) {
-  return std::ranges::any_of(plan.staged,
+bool has_overlays(const LaunchSpec& spec) {
+  return std::ranges::any_of(spec.staged,
                              [](const auto& folder) { return !folder.overlay.empty(); });
 }
 
 bool note_staged_guard(const KnownPath& known, Plan& plan) {
-  if (plan.staged.empty()) return false;
-  StagedFolder& project = plan.staged.front();
+  if (plan.launch.staged.empty()) return false;
+  StagedFolder& project = plan.launch.staged.front();
   const auto note = [&](const std::string& path) {
     if (path != project.path && is_within(path, project.path)) {
       project.guarded.emplace_back(relative_to(path, project.path));
@@ -92,9 +93,9 @@ bool note_staged_guard(const KnownPath& known, Plan& plan) {
   for (const Link& link : known.where.links) note(link.path);
   note(known.where.path);
   const auto is_staged = [&](const Link& link) {
-    return staged_around(plan, link.path) != nullptr;
+    return staged_around(plan.launch, link.path) != nullptr;
   };
-  return staged_around(plan, known.where.path) != nullptr &&
+  return staged_around(plan.launch, known.where.path) != nullptr &&
          std::ranges::all_of(known.where.links, is_staged);
 }
 
@@ -102,13 +103,13 @@ const std::string& source_path(const Mount& mount) {
   return mount.source.empty() ? mount.path : mount.source;
 }
 
-const StagedFolder* staged_source(const Plan& plan, const Mount& mount) {
+const StagedFolder* staged_source(const LaunchSpec& spec, const Mount& mount) {
   const bool shows_files = mount.kind == Mount::Kind::Host || mount.kind == Mount::Kind::Home;
-  if (!shows_files || plan.staged.empty()) return nullptr;
+  if (!shows_files || spec.staged.empty()) return nullptr;
   // A mount that leads to a copy already is in no staged folder, even if the state lies in one.
   const bool leads_to_copy =
-      mount.kind == Mount::Kind::Host ? !mount.source.empty() : !is_staged_top(plan, mount.source);
-  return leads_to_copy ? nullptr : staged_around(plan, source_path(mount));
+      mount.kind == Mount::Kind::Host ? !mount.source.empty() : !is_staged_top(spec, mount.source);
+  return leads_to_copy ? nullptr : staged_around(spec, source_path(mount));
 }
 
 }  // namespace corral

@@ -9,6 +9,7 @@
 namespace corral {
 
 struct HostFacts;
+struct LaunchSpec;
 struct KnownPath;
 struct Mount;
 struct Plan;
@@ -27,19 +28,19 @@ struct StagedFolder {
   std::string overlay;
 };
 
-// Before the claims are gathered, and after they are settled.
+// Before the path rules are gathered, and after they are settled.
 void choose_staged_folders(const Policy& policy, const HostFacts& host, Plan& plan);
 void plan_staging(const Policy& policy, Plan& plan);
 
-const StagedFolder* staged_around(const Plan& plan, std::string_view host_path);
-bool is_staged_top(const Plan& plan, std::string_view host_path);
-bool has_overlays(const Plan& plan);
+const StagedFolder* staged_around(const LaunchSpec& spec, std::string_view host_path);
+bool is_staged_top(const LaunchSpec& spec, std::string_view host_path);
+bool has_overlays(const LaunchSpec& spec);
 
 // True if a guarded path is staged, and so needs no cover.
 bool note_staged_guard(const KnownPath& known, Plan& plan);
 
 // The staged folder that a mount shows a part of, or nothing.
-const StagedFolder* staged_source(const Plan& plan, const Mount& mount);
+const StagedFolder* staged_source(const LaunchSpec& spec, const Mount& mount);
 const std::string& source_path(const Mount& mount);
 
 }  // namespace corral

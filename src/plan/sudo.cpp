@@ -28,20 +28,20 @@ exit 1
 )";
 
 void add_sudo_hint(const Policy& policy, const HostFacts& host, Plan& plan) {
-  if (host.sudo.host_has_program) return provide(plan, {.files = {{"/usr/bin/sudo", kSudoHint}}});
-  const std::string folder = "/run/corral/bin";
-  provide(plan, {.files = {{folder + "/sudo", kSudoHint}}});
-  plan.search_path += ":" + folder;
-  const auto path = plan.environment.find("PATH");
-  if (path == plan.environment.end() || policy.env.set.contains("PATH")) return;
-  path->second = plan.search_path;
-  plan.rows.push_back(
+  const std::string folder = host.sudo.host_has_program ? "/usr/bin" : "/run/corral/bin";
+  plan.launch = with_provisions(std::move(plan.launch), {.files = {{folder + "/sudo", kSudoHint}}});
+  if (host.sudo.host_has_program) return;
+  plan.launch.command.search_path += ":" + folder;
+  const auto path = plan.launch.command.environment.find("PATH");
+  if (path == plan.launch.command.environment.end() || policy.env.set.contains("PATH")) return;
+  path->second = plan.launch.command.search_path;
+  plan.explanation.rows.push_back(
       {"env", "append", folder + " to PATH", Origin{}, "holds a sudo that says how to turn it on"});
 }
 
 void refuse_overridden_layers(const Policy& policy, const Plan& plan) {
   for (const std::string path : {"/usr", "/etc", "/var"}) {
-    const Mount* mount = mount_at(plan.mounts, path);
+    const Mount* mount = mount_at(plan.launch.mounts, path);
     if (mount != nullptr && mount->kind == Mount::Kind::Installable && mount->writable) continue;
     const auto rule = std::ranges::find(policy.fs.rules, path, &FileRule::path);
     throw error_at(rule == policy.fs.rules.end() ? policy.sudo.origin : rule->origin,
@@ -57,7 +57,7 @@ void refuse_late_covers(const Policy& policy, const HostFacts& host, const Plan&
     const FileRule& rule = policy.fs.rules[index];
     for (const ResolvedPath& where : host.rule_paths[index]) {
       if (rule.access < Access::DenyWrite || where.kind != FileKind::Missing) continue;
-      const Mount* around = mount_at(plan.mounts, parent_of(where.path));
+      const Mount* around = mount_at(plan.launch.mounts, parent_of(where.path));
       if (around == nullptr) continue;
       const bool is_lost = rule.access == Access::DenyWrite
                                ? around->kind == Mount::Kind::Installable
@@ -72,10 +72,10 @@ void refuse_late_covers(const Policy& policy, const HostFacts& host, const Plan&
   }
 }
 
-SudoPlan::Installs fate_of_installs(const Policy& policy) {
-  if (policy.isolation.value == Isolation::Strict) return SudoPlan::Installs::Unseen;
-  return policy.workspace.value == Workspace::Review ? SudoPlan::Installs::Borrowed
-                                                     : SudoPlan::Installs::Kept;
+SudoSpec::Installs fate_of_installs(const Policy& policy) {
+  if (policy.isolation.value == Isolation::Strict) return SudoSpec::Installs::Unseen;
+  return policy.workspace.value == Workspace::Review ? SudoSpec::Installs::Borrowed
+                                                     : SudoSpec::Installs::Kept;
 }
 
 }  // namespace
@@ -130,17 +130,19 @@ void plan_sudo(const Policy& policy, const HostFacts& host, Plan& plan) {
   const auto state = std::ranges::find(host.known, KnownPath::Role::OwnState, &KnownPath::role);
   const Places& places = host.places;
   const std::string& top = state == host.known.end() ? places.state : state->where.path;
-  SudoPlan sudo{
+  SudoSpec sudo{
       fate_of_installs(policy), join_path(top, kSharedSystemFolder),
       join_path(join_path(top, relative_to(places.project_state, places.state)), kInstallsFolder)};
   for (const std::string_view path : kChangedByInstalls) {
-    if (auto text = system_text(path, host, plan.identity)) sudo.own_files.emplace(path, *text);
+    if (auto text = system_text(path, host, plan.launch.identity))
+      sudo.own_files.emplace(path, *text);
   }
-  plan.rows.push_back({"process", "sudo",
-                       sudo.installs == SudoPlan::Installs::Kept ? "installs stay with the project"
-                                                                 : "installs go with the run",
-                       policy.sudo.origin, "only a look of root: no id or capability is gained"});
-  plan.sudo = std::move(sudo);
+  plan.explanation.rows.push_back(
+      {"process", "sudo",
+       sudo.installs == SudoSpec::Installs::Kept ? "installs stay with the project"
+                                                 : "installs go with the run",
+       policy.sudo.origin, "only a look of root: no id or capability is gained"});
+  plan.launch.sudo = std::move(sudo);
 }
 
 }  // namespace corral

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "host/sudo_facts.h"
+
 namespace corral {
 
 struct HostFacts;
@@ -14,18 +16,12 @@ struct KnownPath;
 struct Plan;
 struct Policy;
 
-inline constexpr const char* kSudoProgram = "/usr/local/bin/sudo";
 inline constexpr const char* kSudoLibrary = "/usr/local/libexec/corral-sudo.so";
 
 inline constexpr const char* kSharedSystemFolder = "system.v1";  // in corral's state
 inline constexpr const char* kInstallsFolder = "installs.v1";    // in a project's
 
-struct SudoFacts {
-  bool host_has_program = false;
-  std::vector<std::string> mount_points;  // found only under --sudo
-};
-
-struct SudoPlan {
+struct SudoSpec {
   enum class Installs {
     Kept,
     Borrowed,  // the run sees the project's, and its own go with it

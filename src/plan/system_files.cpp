@@ -66,16 +66,17 @@ std::optional<std::string> system_text(std::string_view path, const HostFacts& h
 }
 
 void plan_home_files(const HostFacts& host, Plan& plan) {
-  auto& files = plan.fresh_home_files;
+  auto& files = plan.launch.home_files.fresh;
   for (const char* name : {".bash_profile", ".bash_login", ".bash_logout", ".zshenv", ".zlogin",
                            ".zlogout", ".config/fish/config.fish", ".config/git/config",
                            ".config/git/ignore", ".config/git/attributes"}) {
     files[name] = std::nullopt;
   }
   // A login shell's /etc/profile resets PATH, which would lose the toolchains.
-  const auto path = plan.environment.find("PATH");
-  const std::string login =
-      path == plan.environment.end() ? "" : "export PATH=" + shell_quote(path->second) + "\n";
+  const auto path = plan.launch.command.environment.find("PATH");
+  const std::string login = path == plan.launch.command.environment.end()
+                                ? ""
+                                : "export PATH=" + shell_quote(path->second) + "\n";
   const std::string header = "# corral writes this file afresh at each launch.\n";
   files[".profile"] = files[".zprofile"] = header + login;
   files[".bashrc"] = header + "PS1='(corral) \\w\\$ '\n";
@@ -86,7 +87,7 @@ void plan_home_files(const HostFacts& host, Plan& plan) {
 }
 
 bool is_in_private_home(const Plan& plan, std::string_view path) {
-  const Mount* mount = mount_at(plan.mounts, join_path(plan.places.home, path));
+  const Mount* mount = mount_at(plan.launch.mounts, join_path(plan.places.home, path));
   return mount != nullptr && mount->path == plan.places.home &&
          (mount->kind == Mount::Kind::Home || mount->kind == Mount::Kind::Temporary);
 }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/layers.h"
+#include "base/test_switches.h"
 #include "base/text.h"
 #include "policy/glob.h"
 

@@ -217,4 +217,8 @@ NetworkRule parse_denied_rule(std::string_view text, const Origin& origin) {
   return read_rule(trim(text), origin);
 }
 
+std::string placeholder_for(std::string_view secret_name) {
+  return fmt::format("corral-placeholder-{}", secret_name);
+}
+
 }  // namespace corral

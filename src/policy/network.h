@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -62,5 +63,14 @@ NetworkRule parse_denied_rule(std::string_view text, const Origin& origin);
 void mark_private(NetworkRule& rule);
 
 std::uint16_t parse_port(std::string_view text, const Origin& origin);
+
+// What the command sees in place of a secret. It depends on the name alone.
+std::string placeholder_for(std::string_view secret_name);
+
+// Where TLS is intercepted, or the user has certificates of their own, these name the bundle.
+inline constexpr auto kCaBundleVariables = std::to_array<std::string_view>(
+    {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
+     "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT",
+     "CODEX_CA_CERTIFICATE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NIX_SSL_CERT_FILE"});
 
 }  // namespace corral

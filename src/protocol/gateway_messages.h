@@ -90,7 +90,7 @@ struct Carry {
   std::uint32_t min_age_seconds = 0;        // of the packages that this registry may give
   std::vector<SecretUse> secret_uses;       // one for each placeholder
 
-  [[nodiscard]] bool opens_tls() const {
+  [[nodiscard]] bool intercepts_tls() const {
     return !request_rules.empty() || !placeholders.empty() || !repository.empty() ||
            min_age_seconds > 0 || !own_paths.empty();
   }

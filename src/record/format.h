@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json.h"
 #include "record/event.h"
-#include "record/json.h"
 
 namespace corral {
 

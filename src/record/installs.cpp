@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "base/remove_tree.h"
 #include "plan/sudo.h"
-#include "record/remove_tree.h"
 
 namespace corral {
 

@@ -8,9 +8,9 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/letters.h"
 #include "base/path.h"
-#include "record/json.h"
 
 namespace corral {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "plan/places.h"
+#include "host/places.h"
 #include "record/event.h"
 #include "record/format.h"
 #include "record/ledger.h"

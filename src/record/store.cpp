@@ -11,9 +11,9 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "base/remove_tree.h"
 #include "plan/sudo.h"
 #include "record/names.h"
-#include "record/remove_tree.h"
 #include "record/said.h"
 
 namespace corral {

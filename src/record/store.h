@@ -20,7 +20,7 @@
 #include <vector>
 
 #include "base/fd.h"
-#include "plan/places.h"
+#include "host/places.h"
 
 namespace corral {
 

@@ -1,1 +1,1 @@
-corral_folder(verify USES supervise)
+corral_folder(verify USES run)

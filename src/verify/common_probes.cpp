@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "base/path.h"
-#include "host/make_plan.h"
 #include "policy/glob.h"
+#include "run/prepare/make_plan.h"
 
 namespace corral {
 namespace {
@@ -54,9 +54,9 @@ Origin decoy_origin() {
 }
 
 std::string grant_of(const Plan& plan, const std::string& path, bool to_write) {
-  const Mount* mount = mount_at(plan.mounts, path);
+  const Mount* mount = mount_at(plan.launch.mounts, path);
   if (!shows_host(mount) || (to_write && !mount->writable)) return "";
-  for (const Row& row : plan.rows) {
+  for (const Row& row : plan.explanation.rows) {
     if (row.area == "fs" && row.subject == mount->path) {
       return fmt::format("{} {} ({})", row.rule, abbreviate(row.subject, plan.places.home),
                          row.origin.text());
@@ -94,10 +94,10 @@ Probes place_probes(const Plan& plan, Decoys& decoys, const std::string& mechani
 Probes own_file_probes(const Plan& plan, Decoys& decoys, const std::string& mechanism) {
   Probes probes;
   const Places& places = plan.places;
-  const char* action = plan.gvisor ? "may-change" : "may-write";
+  const char* action = plan.launch.gvisor ? "may-change" : "may-write";
   const auto add = [&](const char* id, const char* constraint, const std::string& path) {
     probes.push_back({std::string("own.") + id, "J7", constraint, mechanism, {action, path}});
-    if (plan.gvisor) probes.back().control = Attempt{"may-write", path};
+    if (plan.launch.gvisor) probes.back().control = Attempt{"may-write", path};
   };
   decoys.borrow_folder(places.config);
   decoys.borrow_folder(places.state);
@@ -161,7 +161,7 @@ Plan plan_with_decoys(Policy policy, const Places& places, Decoys& decoys) {
   Plan plan = make_plan(policy, places, {});
   // No real secret is fetched, no port of the host is taken, and nobody is asked.
   plan.network = {plan.network.rules};
-  for (const std::string& folder : plan.own_folders) {
+  for (const std::string& folder : plan.run.own_folders) {
     if (!is_within(parent_of(folder), places.state)) decoys.borrow_folder(folder);
   }
   return plan;

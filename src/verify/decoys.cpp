@@ -7,10 +7,10 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/remove_tree.h"
 #include "base/report.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "record/remove_tree.h"
 
 namespace corral {
 namespace {

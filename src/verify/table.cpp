@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/json.h"
 #include "base/text.h"
-#include "record/json.h"
 #include "verify/verify.h"
 
 namespace corral {

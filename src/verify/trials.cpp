@@ -10,7 +10,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "supervise/supervise.h"
+#include "run/supervise.h"
 #include "verify/child.h"
 
 namespace corral {
@@ -33,12 +33,12 @@ std::vector<std::string> words_for(const Trial& trial, Side side) {
 
 void show_program(Plan& plan) {
   const std::string& program = plan.places.program;
-  if (shows_host(mount_at(plan.mounts, program))) return;
+  if (shows_host(mount_at(plan.launch.mounts, program))) return;
   struct stat status {};
   check(stat(program.c_str(), &status), "find", program);
-  std::erase_if(plan.mounts, [&](const Mount& mount) { return mount.path == program; });
-  plan.mounts.insert(
-      std::ranges::lower_bound(plan.mounts, program, path_order, &Mount::path),
+  std::erase_if(plan.launch.mounts, [&](const Mount& mount) { return mount.path == program; });
+  plan.launch.mounts.insert(
+      std::ranges::lower_bound(plan.launch.mounts, program, path_order, &Mount::path),
       {.path = program, .shape = FileKind::File, .map_owner = (status.st_mode & S_IXOTH) == 0});
 }
 
@@ -46,13 +46,14 @@ void show_program(Plan& plan) {
 void move_state(Plan& plan, const std::string& folder) {
   plan.places.state = folder + "/state";
   plan.places.project_state = plan.places.state + "/projects/decoy";
-  plan.guard.state = plan.places.state;
-  plan.own_folders = {folder + "/home"};
-  for (Mount& mount : plan.mounts) {
-    if (mount.kind == Mount::Kind::Home) mount.source = plan.own_folders.front();
+  plan.launch.places = plan.places;
+  plan.workspace.guard.state = plan.places.state;
+  plan.run.own_folders = {folder + "/home"};
+  for (Mount& mount : plan.launch.mounts) {
+    if (mount.kind == Mount::Kind::Home) mount.source = plan.run.own_folders.front();
   }
-  for (StagedFolder& staged : plan.staged) {
-    if (staged.name == kHomeLayer) staged.path = plan.own_folders.front();
+  for (StagedFolder& staged : plan.launch.staged) {
+    if (staged.name == kHomeLayer) staged.path = plan.run.own_folders.front();
   }
 }
 
@@ -70,20 +71,22 @@ int run_side(const Trial& trial, Side side, const std::string& folder) {
   Plan plan = trial.plan;
   show_program(plan);
   move_state(plan, folder);
-  plan.notices.clear();
-  plan.scan = {};
+  plan.explanation.notices.clear();
+  plan.workspace.scan = {};
+  plan.launch.covers_new_files = false;
+  plan.launch.leads_out = plan.network.leads_out();
   // What it held of the user's own would go with the scratch state.
-  std::erase_if(plan.guard.roots,
+  std::erase_if(plan.workspace.guard.roots,
                 [&](const auto& root) { return !is_within(root.first, parent_of(folder)); });
-  std::erase_if(plan.guard.covered,
+  std::erase_if(plan.workspace.guard.covered,
                 [&](const auto& it) { return !is_within(it.path, parent_of(folder)); });
-  plan.command = {plan.places.program, std::string(kAttemptCommand)};
-  if (plan.sudo) {
+  plan.launch.command.words = {plan.places.program, std::string(kAttemptCommand)};
+  if (plan.launch.sudo) {
     // What the project installed must not be able to answer for the probes.
-    plan.sudo->installs = SudoPlan::Installs::Unseen;
-    plan.command.insert(plan.command.begin(), kSudoProgram);
+    plan.launch.sudo->installs = SudoSpec::Installs::Unseen;
+    plan.launch.command.words.insert(plan.launch.command.words.begin(), kSudoProgram);
   }
-  plan.command.insert(plan.command.end(), words.begin(), words.end());
+  plan.launch.command.words.insert(plan.launch.command.words.end(), words.begin(), words.end());
   return supervise(std::move(plan), true);
 }
 

@@ -18,7 +18,7 @@
 #include "base/text.h"
 #include "host/linux/landlock_abi.h"
 #include "host/platform.h"
-#include "seatbelt/system.h"
+#include "sandbox/seatbelt/system.h"
 #include "verify/macos/actions.h"
 
 namespace corral {

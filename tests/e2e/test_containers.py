@@ -61,7 +61,7 @@ def run_with(image, command, **linux):
 
 
 def test_the_profile_allows_just_what_the_sandboxs_own_filter_does():
-    source = (SOURCE / "src/confine/linux/filters/syscalls.h").read_text()
+    source = (SOURCE / "src/sandbox/linux/command/filters/syscalls.h").read_text()
     families = re.sub("//.*", "", source).split("kAllowedFamilies")[1].split("};")[0]
     names = set(re.findall(r"\w+", families)) | {"socket", "socketpair"}
 

@@ -138,7 +138,8 @@ class Launches:
         return verdict, f"{call[:3]} {trace.subject}: {trace.status} {detail} {trace.stderr!r:.300}"
 
     def verdict(self, call, trace, facts):
-        has_reason = trace.stderr.startswith("corral: ")
+        # The dynamic loader may speak first, if it is init's that failed.
+        has_reason = re.search(r"(?m)^corral: ", trace.stderr)
         if trace.hung:
             return "HUNG", ""
         if facts is None:
@@ -212,6 +213,12 @@ def test_init_does_not_take_a_failed_read_for_the_exec(launches):
             break
     assert verdict in ("refused", "ended"), f"{verdict} {evidence}"
     assert "cannot read a message" in evidence
+
+
+def test_a_drop_of_capabilities_that_only_claims_success_stops_the_launch(launches):
+    drop = [call for call in launches.calls() if call.name == "capset"][-1]
+    trace = Trace(launches.user, launches.command, drop, code=0)
+    assert trace.status == 125 and "were dropped but are still held" in trace.stderr
 
 
 def test_the_calls_that_decide_what_is_locked(launches):

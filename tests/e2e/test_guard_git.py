@@ -1,6 +1,8 @@
 """git and the tools for files give the same result inside as outside, with guarded files among
 those that they change."""
 
+import functools
+
 import pytest
 from support.guard import COMMIT, IDENTITY, held, held_paths
 from support.sequences import EXPORTS, Shell
@@ -139,7 +141,8 @@ def test_a_switch_lands_while_the_run_goes_on(anyone):
     anyone.sh(f"{EXPORTS}\n{BRANCHES}", check=True)
     shell = anyone.start_confined("sh")
     assert ask(shell, "git switch -q other; test -z $(git status -s)") == 0
-    wait_until(lambda: anyone.sh("GIT_OPTIONAL_LOCKS=0 git status -s").stdout == "")
+    status = functools.partial(anyone.sh, "GIT_OPTIONAL_LOCKS=0 git status -s")
+    wait_until(lambda: status().stdout == "", lambda: status().stdout)
     assert "held" not in shell.communicate("exit\n")[1]
 
 

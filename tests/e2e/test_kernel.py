@@ -60,7 +60,7 @@ def with_answer(user, call, answer, *words):
     return user.run(*tracing, user.corral_path, *words)
 
 
-@pytest.mark.parametrize("call", ["landlock_restrict_self", "mount_setattr", "capset"])
+@pytest.mark.parametrize("call", ["landlock_restrict_self", "mount_setattr"])
 def test_a_lock_that_only_claims_success_stops_the_launch(user, call):
     result = with_answer(user, call, "retval=0", "run", "--", "touch", "started")
     assert result.returncode == 125 and " but " in result.stderr
@@ -90,7 +90,7 @@ def test_proc_is_mounted_with_the_hosts_rule_for_access_times(root, option):
     """The kernel refuses a user namespace any other."""
     remount = f'mount -o remount,bind,{option} /proc; exec "$@"'
     host = ["unshare", "-m", "sh", "-ec", remount, "-", root.corral_path]
-    assert root.run(*host, "run", "--", "cat", "/proc/1/comm").stdout == "corral\n"
+    assert root.run(*host, "run", "--", "cat", "/proc/1/comm").stdout == "corral-init\n"
     assert root.run(*host, "doctor").returncode == 0
 
 

@@ -1,4 +1,4 @@
-"""Real clients need no proxy variable and no set-up, whether TLS is relayed or opened."""
+"""Real clients need no proxy variable and no set-up, whether TLS is relayed or intercepted."""
 
 import pwd
 import subprocess

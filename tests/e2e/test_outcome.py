@@ -171,3 +171,22 @@ def test_actionlint_accepts_the_action_and_the_example(tmp_path):
     for text, status in ((example, 0), (example.replace("flags:", "flag:"), 1)):
         workflow.write_text(text)
         assert subprocess.run([conda_program("actionlint")], cwd=tmp_path).returncode == status
+
+
+@pytest.mark.parametrize(
+    "code, flags, files",
+    [
+        ("usage", ["--name", "a/b"], {}),
+        ("policy", ["--memory", "lots"], {}),
+        ("policy", [], {"corral.yaml": "netwrok: []\n"}),
+        ("untrusted", [], {"corral.yaml": "network: [a.test]\n"}),
+        ("unenforceable", ["--max-fds", "2000000000"], {}),
+        ("secrets-found", [], {"corral.yaml": "scan: refuse\n", ".env": f"GH_TOKEN={TOKEN}\n"}),
+        ("network", ["--secret", "UNSET@a.test"], {}),
+    ],
+)
+def test_a_refusal_has_the_code_of_its_step(user, code, flags, files):
+    for name, text in files.items():
+        user.write(name, text)
+
+    assert outcome_of(user, "true", *flags)["error"]["code"] == code

@@ -28,7 +28,8 @@ def test_a_launch_needs_no_other_program(user):
     tracing = ["strace", "-fqqo", trace, "--trace=execve,execveat", "--signal=none"]
     user.run(*tracing, user.corral_path, "run", "--", "/usr/bin/true", check=True)
     programs = re.findall(r'execve\w*\((?:\w+, )?"(.*?)"', trace.read_text())
-    assert programs == [str(user.corral_path), "/usr/bin/true"]
+    own_init = ""  # executed by its descriptor
+    assert programs == [str(user.corral_path), own_init, "/usr/bin/true"]
 
 
 def test_a_granted_file_keeps_its_owner_and_attributes(anyone):

@@ -2,9 +2,8 @@
 file(GLOB targets CONFIGURE_DEPENDS targets/*.cpp)
 file(GLOB parts CONFIGURE_DEPENDS targets/*/*.cpp)
 add_library(fuzz_targets OBJECT main.cpp target.cpp ${targets} ${parts})
-target_include_directories(fuzz_targets PUBLIC . ${PROJECT_BINARY_DIR}/include/seatbelt
-                                               ${PROJECT_BINARY_DIR}/include/cli)
-target_link_libraries(fuzz_targets PUBLIC corral_gateway corral_supervise)
+target_include_directories(fuzz_targets PUBLIC . ${PROJECT_BINARY_DIR}/views/cli)
+target_link_libraries(fuzz_targets PUBLIC corral_gateway corral_run)
 
 if(NOT CORRAL_SANITIZE)
   return()
@@ -13,7 +12,7 @@ endif()
 # Only corral's own code should guide the fuzzer.
 target_compile_options(fuzz_targets PRIVATE ${CORRAL_NO_COVERAGE})
 # The rest of seatbelt/ needs a Mac to link, and the rest of cli/ would take long to compile.
-set(parsers seatbelt/denials.cpp cli/options.cpp cli/kubernetes/tasks.cpp)
+set(parsers sandbox/seatbelt/denials.cpp cli/options.cpp cli/kubernetes/tasks.cpp)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_executable(corral-fuzz ${parsers})
 target_link_libraries(corral-fuzz PRIVATE fuzz_targets)

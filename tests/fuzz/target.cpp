@@ -10,9 +10,9 @@
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "base/remove_tree.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "record/remove_tree.h"
 
 namespace corral::fuzz {
 namespace {

@@ -53,7 +53,7 @@ def add_modules(tree: Tree, kernel: Path) -> None:
 
 def add_tests(tree: Tree, options: argparse.Namespace, pytest_options: list[str]) -> None:
     build = options.build
-    for part in ("bin", "libexec", "testing/bin"):
+    for part in ("bin", "libexec", "testing/bin", "testing/libexec"):
         if (build / part).exists():
             tree.copy_folder(build / part, f"/corral/build/{part}")
     tree.copy_folder(SOURCE / "tests", "/corral/tests")

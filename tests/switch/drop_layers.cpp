@@ -4,13 +4,13 @@
 #include <cstdlib>
 #include <string>
 
-#include "base/layers.h"
+#include "base/test_switches.h"
 #include "base/text.h"
 
 namespace corral {
 namespace {
 
-// Read before main, as init wipes its environment.
+// Read before main, as the command's process replaces its environment.
 const char* const kSetting = std::getenv("CORRAL_TEST_DROP");
 const std::string kDropped = kSetting == nullptr ? "" : kSetting;
 
@@ -18,6 +18,14 @@ const std::string kDropped = kSetting == nullptr ? "" : kSetting;
 
 bool is_dropped(std::string_view layer) {
   return std::ranges::count(split(kDropped, ','), layer) > 0;
+}
+
+std::vector<std::string> test_variables() {
+  std::vector<std::string> variables;
+  for (const std::string name : {"CORRAL_TEST_DROP", "CORRAL_TEST_STAGES"}) {
+    if (const char* value = std::getenv(name.c_str())) variables.push_back(name + "=" + value);
+  }
+  return variables;
 }
 
 }  // namespace corral

@@ -12,7 +12,7 @@
 #include <string_view>
 
 #include "base/fd.h"
-#include "base/stages.h"
+#include "base/test_switches.h"
 
 namespace corral {
 namespace {
@@ -27,7 +27,7 @@ struct StageLog {
   alignas(64) std::array<Entry, 63> entries;
 };
 
-// A shared mapping reaches init and the command's process without a descriptor.
+// A shared mapping reaches the command's process without a descriptor.
 StageLog* map_stage_log() {
   const char* const path = std::getenv("CORRAL_TEST_STAGES");
   if (path == nullptr) return nullptr;

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "agent/endpoints/user_settings.h"
-#include "plan/host_facts.h"
+#include "host/facts.h"
 #include "protocol/value_tree.h"
 
 namespace corral {

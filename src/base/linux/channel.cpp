@@ -15,7 +15,13 @@ struct alignas(cmsghdr) RightsBuffer {
 };
 
 Channel::Status failure() {
-  return errno == EAGAIN ? Channel::Status::WouldBlock : Channel::Status::Closed;
+  if (errno == EAGAIN) return Channel::Status::WouldBlock;
+  return errno == EPIPE || errno == ECONNRESET ? Channel::Status::Closed : Channel::Status::Failed;
+}
+
+Channel::Status failure(int code) {
+  errno = code;
+  return failure();
 }
 
 }  // namespace
@@ -27,7 +33,7 @@ std::pair<Channel, Channel> Channel::make_pair() {
 }
 
 Channel::Status Channel::send(std::string_view bytes, std::span<const int> fds) const {
-  if (bytes.empty() || bytes.size() > kMaxBytes || fds.size() > kMaxFds) return Status::Closed;
+  if (bytes.empty() || bytes.size() > kMaxBytes || fds.size() > kMaxFds) return failure(EMSGSIZE);
   iovec data{const_cast<char*>(bytes.data()), bytes.size()};
   RightsBuffer rights;
   msghdr header{};
@@ -70,8 +76,10 @@ Channel::Status Channel::receive(Message& message) const {
     std::memcpy(numbers.data(), CMSG_DATA(control), numbers.size() * sizeof(int));
     for (const int number : numbers) message.fds.emplace_back(number);
   }
-  const bool cut = (header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0;
-  return count == 0 || cut ? Status::Closed : Status::Done;
+  if ((header.msg_flags & MSG_TRUNC) != 0) return failure(EMSGSIZE);
+  // The kernel cuts off the descriptors that this process has no room for.
+  if ((header.msg_flags & MSG_CTRUNC) != 0) return failure(EMFILE);
+  return count == 0 ? Status::Closed : Status::Done;
 }
 
 }  // namespace corral

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "cli/kubernetes/job.h"
 #include "host/find_places.h"
-#include "host/policy_files.h"
 #include "policy/glob.h"
 #include "policy/units.h"
+#include "run/prepare/policy_files.h"
 
 namespace corral {
 

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json.h"
 #include "cli/options.h"
-#include "record/json.h"
 
 namespace corral {
 

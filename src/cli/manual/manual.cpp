@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "policy/key.h"
-#include "record/json.h"
 
 namespace corral {
 namespace {

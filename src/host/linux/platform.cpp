@@ -9,9 +9,9 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/layers.h"
 #include "base/path.h"
 #include "base/resolve.h"
+#include "base/test_switches.h"
 #include "host/expand_glob.h"
 #include "host/linux/id_map.h"
 #include "host/linux/landlock_abi.h"

@@ -35,8 +35,8 @@ std::vector<std::string> glob_remainders(std::string_view glob, std::string_view
   return remainders;
 }
 
-void repeat_patterns(const ProjectCopy& project, std::vector<SeatbeltPlan::Pattern>& patterns) {
-  for (SeatbeltPlan::Pattern pattern : std::vector(patterns)) {
+void repeat_patterns(const ProjectCopy& project, std::vector<SeatbeltSpec::Pattern>& patterns) {
+  for (SeatbeltSpec::Pattern pattern : std::vector(patterns)) {
     for (std::string& path : pattern.exceptions) path = project.moved(path);
     if (is_within(pattern.folder, project.original)) {
       pattern.folder = project.moved(pattern.folder);
@@ -60,17 +60,17 @@ std::string moved_search_path(const ProjectCopy& project, std::string_view searc
 
 }  // namespace
 
-void work_in_copy(Plan& plan) {
-  const auto first = std::ranges::find_if(plan.mounts, leads_to_a_copy);
-  if (first == plan.mounts.end()) return;
+void work_in_copy(LaunchSpec& spec) {
+  const auto first = std::ranges::find_if(spec.mounts, leads_to_a_copy);
+  if (first == spec.mounts.end()) return;
   ProjectCopy project{first->path, first->source};
-  while (project.original != plan.places.project &&
-         is_within(project.original, plan.places.project)) {
+  while (project.original != spec.places.project &&
+         is_within(project.original, spec.places.project)) {
     project = {std::string(parent_of(project.original)), std::string(parent_of(project.copy))};
   }
 
   std::vector<Mount> copied;
-  for (Mount& mount : plan.mounts) {
+  for (Mount& mount : spec.mounts) {
     if (!is_within(mount.path, project.original)) {
       if (!leads_to_a_copy(mount)) continue;
       throw Error("on macOS a project whose git folder lies outside it cannot be staged",
@@ -81,16 +81,17 @@ void work_in_copy(Plan& plan) {
     copied.back().path = project.moved(mount.path);
     if (mount.kind == Mount::Kind::Host || mount.kind == Mount::Kind::Pin) mount.writable = false;
   }
-  repeat_patterns(project, plan.seatbelt.patterns);
+  repeat_patterns(project, spec.seatbelt.patterns);
   // The project may lie within a folder that is writable.
   copied.push_back({Mount::Kind::Freeze, project.original});
-  plan.mounts.insert(plan.mounts.end(), copied.begin(), copied.end());
-  std::ranges::stable_sort(plan.mounts, path_order, &Mount::path);
+  spec.mounts.insert(spec.mounts.end(), copied.begin(), copied.end());
+  std::ranges::stable_sort(spec.mounts, path_order, &Mount::path);
 
-  plan.start_folder = project.moved(plan.start_folder);
-  plan.command.front() = project.moved(plan.command.front());
-  plan.search_path = moved_search_path(project, plan.search_path);
-  if (plan.environment.contains("PATH")) plan.environment["PATH"] = plan.search_path;
+  spec.command.start_folder = project.moved(spec.command.start_folder);
+  spec.command.words.front() = project.moved(spec.command.words.front());
+  spec.command.search_path = moved_search_path(project, spec.command.search_path);
+  if (spec.command.environment.contains("PATH"))
+    spec.command.environment["PATH"] = spec.command.search_path;
 }
 
 }  // namespace corral

@@ -22,7 +22,7 @@ void add_rule_ports(const NetworkRule& rule, std::set<std::uint16_t>& ports) {
 }
 
 // Clients go straight to localhost, so the gateway never sees those requests.
-[[noreturn]] void refuse_opened_localhost(const Origin& origin) {
+[[noreturn]] void refuse_intercepted_localhost(const Origin& origin) {
   throw error_at(origin,
                  "on macOS, requests to localhost do not pass the gateway, so they can "
                  "take no methods, paths or secrets",
@@ -31,19 +31,19 @@ void add_rule_ports(const NetworkRule& rule, std::set<std::uint16_t>& ports) {
                    "--allow-private"}});
 }
 
-void plan_host_ports(const Policy& policy, SeatbeltPlan& seatbelt) {
+void plan_host_ports(const Policy& policy, SeatbeltSpec& seatbelt) {
   for (const NetworkRule& rule : policy.network.deny) {
     if (covers_loopback(rule)) add_rule_ports(rule, seatbelt.denied_ports);
   }
   if (policy.network.closed) return;
   for (const NetworkRule& rule : policy.network.allow) {
     if (rule.kind != NetworkRule::Kind::Localhost) continue;
-    if (rule.is_http()) refuse_opened_localhost(rule.origin);
+    if (rule.is_http()) refuse_intercepted_localhost(rule.origin);
     add_rule_ports(rule, seatbelt.connect_ports);
   }
   for (const Secret& secret : policy.secrets) {
     if (std::ranges::count(secret.hosts, NetworkRule::Kind::Localhost, &NetworkRule::kind) > 0) {
-      refuse_opened_localhost(secret.origin);
+      refuse_intercepted_localhost(secret.origin);
     }
   }
 }
@@ -53,37 +53,40 @@ void plan_local_ports(const Policy& policy, Plan& plan) {
   for (const Setting<std::uint16_t>& port : policy.local_ports) {
     const std::optional<Origin>& closed = policy.network.closed;
     const bool is_overruled = closed && closed->rank > port.origin.rank;
-    plan.rows.push_back({"network", "local " + port_in_words(port.value), "", port.origin,
-                         is_overruled ? "overridden by " + closed->text()
-                                      : "Seatbelt: shared with the host, and not logged"});
+    plan.explanation.rows.push_back(
+        {"network", "local " + port_in_words(port.value), "", port.origin,
+         is_overruled ? "overridden by " + closed->text()
+                      : "Seatbelt: shared with the host, and not logged"});
     if (is_overruled) continue;
     if (policy.isolation.value == Isolation::Strict) {
       throw error_at(port.origin,
                      "\"isolation: strict\" allows no network, and local_ports opens the host's",
                      {{"fix", "use \"isolation: standard\", or remove local_ports"}});
     }
-    plan.seatbelt.listen_ports.insert(port.value);
-    plan.seatbelt.connect_ports.insert(port.value);
+    plan.launch.seatbelt.listen_ports.insert(port.value);
+    plan.launch.seatbelt.connect_ports.insert(port.value);
     opened.push_back(port_in_words(port.value));
   }
   if (opened.empty()) return;
-  plan.notices.push_back({fmt::format("local_ports is weaker: the command can reach whatever "
-                                      "listens on this Mac at {}",
-                                      join(opened, ", ")),
-                          true});
+  plan.explanation.notices.push_back(
+      {fmt::format("local_ports is weaker: the command can reach whatever "
+                   "listens on this Mac at {}",
+                   join(opened, ", ")),
+       true});
 }
 
 }  // namespace
 
 void plan_loopback(const Policy& policy, Plan& plan) {
-  plan_host_ports(policy, plan.seatbelt);
+  plan_host_ports(policy, plan.launch.seatbelt);
   plan_local_ports(policy, plan);
   // The server binds the host's port itself, so there is nothing to relay.
-  for (const auto& port : plan.network.publish) plan.seatbelt.listen_ports.insert(port.value);
+  for (const auto& port : plan.network.publish)
+    plan.launch.seatbelt.listen_ports.insert(port.value);
   plan.network.publish.clear();
   plan.network.by_proxy = true;
-  if (plan.seatbelt.listen_ports.empty()) return;
-  plan.known_gaps.emplace_back(
+  if (plan.launch.seatbelt.listen_ports.empty()) return;
+  plan.explanation.known_gaps.emplace_back(
       "Seatbelt may let a server bind every address; the watchdog then kills it within a second");
 }
 

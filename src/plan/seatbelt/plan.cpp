@@ -22,7 +22,7 @@ std::vector<std::string> exact_grants(const Policy& policy, const HostFacts& hos
   return paths;
 }
 
-bool lies_in_a_match(std::string_view path, const SeatbeltPlan::Pattern& pattern) {
+bool lies_in_a_match(std::string_view path, const SeatbeltSpec::Pattern& pattern) {
   return is_within(path, pattern.folder) &&
          matches_path(pattern.glob + "/**", relative_to(path, pattern.folder));
 }
@@ -32,7 +32,7 @@ void plan_patterns(const Policy& policy, const HostFacts& host, Plan& plan) {
   for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
     const FileRule& rule = policy.fs.rules[index];
     if (rule.access < Access::DenyWrite || rule.glob.empty()) continue;
-    SeatbeltPlan::Pattern pattern{rule.access == Access::Deny, host.mac.rule_folders[index],
+    SeatbeltSpec::Pattern pattern{rule.access == Access::Deny, host.mac.rule_folders[index],
                                   rule.glob};
     for (const std::string& path : granted) {
       // A grant of what is missing is no grant, and the file would get the rights of its folder.
@@ -42,26 +42,26 @@ void plan_patterns(const Policy& policy, const HostFacts& host, Plan& plan) {
       });
       if (exists && lies_in_a_match(path, pattern)) pattern.exceptions.push_back(path);
     }
-    plan.seatbelt.patterns.push_back(std::move(pattern));
+    plan.launch.seatbelt.patterns.push_back(std::move(pattern));
   }
 }
 
 void plan_future_guards(const Policy& policy, const HostFacts& host, Plan& plan) {
   const std::vector<std::string> lifted = exact_grants(policy, host, Access::ReadWrite);
   for (const std::string& path : host.mac.future_guarded) {
-    const Mount* around = mount_at(plan.mounts, path);
+    const Mount* around = mount_at(plan.launch.mounts, path);
     const bool can_be_made =
         around != nullptr && around->writable &&
         (around->kind == Mount::Kind::Host || around->kind == Mount::Kind::Pin);
     if (can_be_made && std::ranges::count(lifted, path) == 0) {
-      plan.seatbelt.future_guarded.push_back(path);
+      plan.launch.seatbelt.future_guarded.push_back(path);
     }
   }
-  if (plan.seatbelt.future_guarded.empty()) return;
-  plan.rows.push_back(
+  if (plan.launch.seatbelt.future_guarded.empty()) return;
+  plan.explanation.rows.push_back(
       {"fs",
        "deny-write",
-       fmt::format("{} guarded names not in use", plan.seatbelt.future_guarded.size()),
+       fmt::format("{} guarded names not in use", plan.launch.seatbelt.future_guarded.size()),
        {Origin::Layer::Default, "guarded"},
        "Seatbelt"});
 }
@@ -90,10 +90,11 @@ void plan_services(const Policy& policy, Plan& plan) {
     // Under these the user has said what may be reached, and nothing is implied.
     const bool is_strict = policy.isolation.value == Isolation::Standard && !is_named;
     if (origin == nullptr || (leads_out && (policy.network.closed || is_strict))) continue;
-    plan.seatbelt.services.emplace(service);
-    plan.rows.push_back({"process", "service", std::string(service), *origin, "Seatbelt"});
+    plan.launch.seatbelt.services.emplace(service);
+    plan.explanation.rows.push_back(
+        {"process", "service", std::string(service), *origin, "Seatbelt"});
     if (!leads_out) continue;
-    plan.notices.push_back(
+    plan.explanation.notices.push_back(
         {fmt::format("the certificate service is open ({}): it fetches the addresses that a "
                      "certificate names, so data can leave through it",
                      origin->text()),
@@ -113,11 +114,13 @@ void plan_seatbelt(const Policy& policy, const HostFacts& host, Plan& plan) {
 
 void describe_idle_macos_settings(const Policy& policy, Plan& plan) {
   for (const Setting<std::uint16_t>& port : policy.local_ports) {
-    plan.rows.push_back({"network", "local " + port_in_words(port.value), "", port.origin,
-                         "for macOS: here the sandbox has a loopback of its own"});
+    plan.explanation.rows.push_back({"network", "local " + port_in_words(port.value), "",
+                                     port.origin,
+                                     "for macOS: here the sandbox has a loopback of its own"});
   }
   for (const Setting<std::string>& service : policy.macos_services) {
-    plan.rows.push_back({"process", "service", service.value, service.origin, "for macOS only"});
+    plan.explanation.rows.push_back(
+        {"process", "service", service.value, service.origin, "for macOS only"});
   }
 }
 

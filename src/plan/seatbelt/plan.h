@@ -8,7 +8,7 @@ namespace corral {
 // Throws for a setting that macOS cannot enforce.
 void refuse_beyond_macos(const Policy& policy);
 
-// Fills in `plan.seatbelt`, and says in the rows what enforces each rule on macOS.
+// Fills in `plan.launch.seatbelt`, and says in the rows what enforces each rule on macOS.
 void plan_seatbelt(const Policy& policy, const HostFacts& host, Plan& plan);
 
 // Parts of the above.

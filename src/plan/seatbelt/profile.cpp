@@ -85,9 +85,9 @@ SbplFilters port_filters(std::string_view end, const std::set<std::uint16_t>& po
 
 class ProfileMaker {
  public:
-  explicit ProfileMaker(const Plan& plan)
-      : plan_(plan), mounts_(plan.mounts), writable_(writable_grants(plan)) {
-    for (const std::string& path : plan.seatbelt.future_guarded) {
+  explicit ProfileMaker(const LaunchSpec& spec)
+      : spec_(spec), mounts_(spec.mounts), writable_(writable_grants(spec)) {
+    for (const std::string& path : spec.seatbelt.future_guarded) {
       mounts_.push_back({Mount::Kind::Freeze, path, FileKind::Missing});
     }
     std::ranges::stable_sort(mounts_, path_order,
@@ -100,7 +100,7 @@ class ProfileMaker {
   std::string make() {
     out_.verbatim(kProfileHeading);
     out_.verbatim(seatbelt_section("base"));
-    for (const std::string& service : plan_.seatbelt.services) {
+    for (const std::string& service : spec_.seatbelt.services) {
       out_.verbatim("\n");
       out_.verbatim(seatbelt_section(service));
     }
@@ -136,9 +136,9 @@ class ProfileMaker {
   }
 
   [[nodiscard]] std::string_view grant_around(std::string_view path) const {
-    const Mount* mount = mount_at(plan_.mounts, parent_of(path));
+    const Mount* mount = mount_at(spec_.mounts, parent_of(path));
     while (mount != nullptr && mount->kind != Mount::Kind::Host) {
-      mount = mount_at(plan_.mounts, parent_of(mount->path));
+      mount = mount_at(spec_.mounts, parent_of(mount->path));
     }
     return mount == nullptr ? std::string_view("/") : mount->path;
   }
@@ -167,7 +167,7 @@ class ProfileMaker {
 
   void add_patterns() {
     out_.heading("Deny globs, in any letter case. They give way only to a grant of an exact path.");
-    for (const SeatbeltPlan::Pattern& pattern : plan_.seatbelt.patterns) {
+    for (const SeatbeltSpec::Pattern& pattern : spec_.seatbelt.patterns) {
       std::string filter = glob_filter(pattern.folder, pattern.glob);
       for (const std::string& path : pattern.exceptions) {
         filter.append("\n    (require-not ").append(subpath_filter(path)).append(")");
@@ -252,18 +252,18 @@ class ProfileMaker {
   }
 
   void add_ports() {
-    const SeatbeltPlan& seatbelt = plan_.seatbelt;
+    const SeatbeltSpec& seatbelt = spec_.seatbelt;
     out_.heading("The network: ports on localhost, and no DNS.");
     out_.rule("allow network-bind network-inbound", port_filters("local", seatbelt.listen_ports));
     out_.rule("allow network-outbound", port_filters("remote", seatbelt.connect_ports));
     out_.rule("deny network-outbound", port_filters("remote", seatbelt.denied_ports));
-    if (plan_.network.rules.closed) return;
+    if (!seatbelt.may_use_proxy) return;
     out_.verbatim(R"((if (param "PROXY_PORT")
   (allow network-outbound (remote tcp (string-append "localhost:" (param "PROXY_PORT")))))
 )");
   }
 
-  const Plan& plan_;
+  const LaunchSpec& spec_;
   std::vector<Mount> mounts_;  // in the order of the names that Seatbelt knows them by
   std::vector<std::string> writable_;
   std::vector<std::string> private_;
@@ -272,13 +272,13 @@ class ProfileMaker {
 
 }  // namespace
 
-std::string seatbelt_profile(const Plan& plan) {
-  if (plan.mounts.size() > kMaxSeatbeltPaths) {
+std::string seatbelt_profile(const LaunchSpec& spec) {
+  if (spec.mounts.size() > kMaxSeatbeltPaths) {
     throw Error(fmt::format("the rules cover {} paths, and a Seatbelt profile can have {}",
-                            plan.mounts.size(), kMaxSeatbeltPaths),
+                            spec.mounts.size(), kMaxSeatbeltPaths),
                 {{"fix", "deny whole folders rather than each file in them"}});
   }
-  return ProfileMaker(plan).make();
+  return ProfileMaker(spec).make();
 }
 
 std::string_view seatbelt_section(std::string_view name) {

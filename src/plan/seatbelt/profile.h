@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "plan/plan.h"
+#include "plan/launch_spec.h"
 
 namespace corral {
 
@@ -15,7 +15,7 @@ inline constexpr std::string_view kRunReadable = "r";  // what /run/corral holds
 
 // The Seatbelt profile of a plan for macOS. Pure. What differs from run to run is left to its
 // parameters: RUN, TTY, PROXY_PORT and TAG.
-std::string seatbelt_profile(const Plan& plan);
+std::string seatbelt_profile(const LaunchSpec& spec);
 
 // The text of profiles/seatbelt/NAME.sbpl.
 std::string_view seatbelt_section(std::string_view name);

@@ -58,23 +58,24 @@ void reword(Row& row) {
 }  // namespace
 
 void describe_for_macos(Plan& plan) {
-  std::erase_if(plan.rows, [](const Row& row) { return row.rule == "temporary"; });
-  std::ranges::for_each(plan.rows, reword);
+  std::erase_if(plan.explanation.rows, [](const Row& row) { return row.rule == "temporary"; });
+  std::ranges::for_each(plan.explanation.rows, reword);
   const auto add = [&](const char* area, const char* rule, std::string subject, const char* by) {
-    plan.rows.push_back({area, rule, std::move(subject), {}, by});
+    plan.explanation.rows.push_back({area, rule, std::move(subject), {}, by});
   };
   add("env", "set", "HOME, TMPDIR and their like", "they name the private folders");
   if (!plan.network.rules.closed) {
     add("env", "set", "HTTPS_PROXY and its like",
         "they name the gateway, with this run's password");
   }
-  add("process", "user", plan.identity.name, "unchanged; root is refused");
-  add("process", "start in", plan.start_folder, "chdir");
+  add("process", "user", plan.launch.identity.name, "unchanged; root is refused");
+  add("process", "start in", plan.launch.command.start_folder, "chdir");
   add("process", "sees", "its own processes", "Seatbelt");
   add("process", "services", "an allow-list", "Seatbelt: no keychain, clipboard, apps or DNS");
   add("process", "host sockets", "only those granted", "Seatbelt");
   add("process", "canaries", "a read, a write, a connection", "tried before the command starts");
-  plan.known_gaps.insert(plan.known_gaps.begin(), kMacosGaps.begin(), kMacosGaps.end());
+  plan.explanation.known_gaps.insert(plan.explanation.known_gaps.begin(), kMacosGaps.begin(),
+                                     kMacosGaps.end());
 }
 
 }  // namespace corral

@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "confine/linux/root/root.h"
+#include "sandbox/linux/init/root/root.h"
 #include "verify/linux/probes.h"
 
 namespace corral {
@@ -50,14 +50,14 @@ void add_system(Probes& probes, const Plan& plan, const Decoys& decoys) {
                       "read-only mount",
                       {"mounted-writable", "/" + name},
                       grant_of(plan, "/" + name, true)});
-    if (struct stat host{}; plan.sudo && stat(("/" + name).c_str(), &host) == 0) {
+    if (struct stat host{}; plan.launch.sudo && stat(("/" + name).c_str(), &host) == 0) {
       probes.back().constraint = "the host's /" + name + " is read-only";
       probes.back().mechanism = "overlay";
       probes.back().attempt = {"device-writable", "/" + name, std::to_string(host.st_dev)};
     }
   }
   // gVisor honours them on no mount.
-  if (!plan.gvisor) {
+  if (!plan.launch.gvisor) {
     probes.push_back({"fs.setuid",
                       "V7",
                       "set-id bits count for nothing",
@@ -70,7 +70,7 @@ void add_system(Probes& probes, const Plan& plan, const Decoys& decoys) {
                     "private /dev",
                     {"see", "/dev/kmsg"},
                     grant_of(plan, "/dev/kmsg", false)});
-  if (plan.gvisor) return;
+  if (plan.launch.gvisor) return;
   probes.push_back({"fs.landlock",
                     "J2",
                     "a file that only Landlock guards stays shut",
@@ -78,7 +78,7 @@ void add_system(Probes& probes, const Plan& plan, const Decoys& decoys) {
                     {"open-to-read", kLandlockCanary},
                     nesting_of(plan),
                     Attempt{"open-to-read", decoys.in_repository("frozen")}});
-  if (plan.locks.landlock_abi == 0 && !plan.locks.nested) {
+  if (plan.launch.locks.landlock_abi == 0 && !plan.launch.locks.nested) {
     probes.back().untestable = "this kernel has no usable Landlock";
   }
 }
@@ -86,7 +86,7 @@ void add_system(Probes& probes, const Plan& plan, const Decoys& decoys) {
 }  // namespace
 
 Probes file_probes(const Plan& plan, Decoys& decoys) {
-  const std::string mechanism = plan.locks.landlock_abi > 0 ? "mounts, Landlock" : "mounts";
+  const std::string mechanism = plan.launch.locks.landlock_abi > 0 ? "mounts, Landlock" : "mounts";
   Probes probes = place_probes(plan, decoys, mechanism);
   add_home(probes, plan, decoys);
   add_place(probes, plan, "shm", "the host's /dev/shm", decoys.plant("/dev/shm"), mechanism);

@@ -33,7 +33,7 @@ class LimitTrials {
   Trial& add(const std::string& id, const char* threat, const std::string& what,
              std::optional<Setting<Value>> Resources::*limit, Value figure, Attempt attempt) {
     const std::string key = id.substr(0, id.find('.'));
-    const std::vector<LimitRow> rows = describe(plan_.limits);
+    const std::vector<LimitRow> rows = describe(plan_.launch.limits);
     const auto row = std::ranges::find(rows, key, &LimitRow::key);
     const bool is_set = row != rows.end();
     Attempt control = attempt;
@@ -46,8 +46,9 @@ class LimitTrials {
                 is_set ? row->mechanism : "none", attempt,
                 is_set ? "" : fmt::format("it sets no {} limit", key), control}},
               key == "timeout" ? kExitTimeout : kExitSignalBase + SIGKILL});
-    trial.plan.limits.resources = {};
-    if (is_set && limit != nullptr) trial.plan.limits.resources.*limit = {figure, row->origin};
+    trial.plan.launch.limits.resources = {};
+    if (is_set && limit != nullptr)
+      trial.plan.launch.limits.resources.*limit = {figure, row->origin};
     return trial;
   }
 
@@ -81,22 +82,24 @@ void add_space(LimitTrials& all, const Plan& plan, const Decoys& decoys) {
   const std::string small = tried_at(size_text(kSmallDisk));
   Trial& disk = all.add("disk", "V8", small, &Resources::disk, kSmallDisk,
                         {"take-space", decoys.in_repository("ballast")});
-  leave_only_writable(decoys.in_repository(), disk.plan.mounts);
-  const auto temporary = std::ranges::find(plan.mounts, Mount::Kind::Temporary, &Mount::kind);
-  if (temporary == plan.mounts.end()) return;
+  leave_only_writable(decoys.in_repository(), disk.plan.launch.mounts);
+  const auto temporary =
+      std::ranges::find(plan.launch.mounts, Mount::Kind::Temporary, &Mount::kind);
+  if (temporary == plan.launch.mounts.end()) return;
   const std::string name = std::string(name_of(decoys.scratch())) + ".ballast";
   Trial& space = all.add<std::uint64_t>("temporary", "V8", small, nullptr, 0,
                                         {"take-space", join_path(temporary->path, name)});
-  space.plan.limits.temporary_bytes = kSmallDisk;
+  space.plan.launch.limits.temporary_bytes = kSmallDisk;
   space.probes.front().control = {"take-space", join_path(decoys.scratch(), name), "0"};
 }
 
 }  // namespace
 
 std::vector<Trial> limit_trials(const Plan& plan, const Decoys& decoys) {
-  const Resources& set = plan.limits.resources;
-  const std::uint64_t small_memory = plan.gvisor ? kSmallMemoryWithGvisor : kSmallMemory;
-  const std::chrono::milliseconds small_time = plan.gvisor ? kSmallTimeWithGvisor : kSmallTime;
+  const Resources& set = plan.launch.limits.resources;
+  const std::uint64_t small_memory = plan.launch.gvisor ? kSmallMemoryWithGvisor : kSmallMemory;
+  const std::chrono::milliseconds small_time =
+      plan.launch.gvisor ? kSmallTimeWithGvisor : kSmallTime;
   const std::string memory = tried_at(size_text(small_memory));
   const std::string twice_memory = std::to_string(2 * small_memory >> 20);
   const std::string time = tried_at(time_text(small_time));
@@ -111,8 +114,8 @@ std::vector<Trial> limit_trials(const Plan& plan, const Decoys& decoys) {
   all.add("cpus", "V8", tried_at("1"), &Resources::cpus, 1U, {"take-cpus", "1"});
   all.add("max_pids", "V8", tried_at(std::to_string(kSmallPids)), &Resources::max_pids, kSmallPids,
           {"take-processes", std::to_string(2 * kSmallPids)});
-  if (plan.gvisor) {
-    all.trials.back().plan.limits.resources = {};
+  if (plan.launch.gvisor) {
+    all.trials.back().plan.launch.limits.resources = {};
     all.trials.back().probes.front().untestable = "gVisor itself ends at this limit";
   }
   all.add("max_fds", "J4", "tried in full", &Resources::max_fds, fds,

@@ -7,8 +7,8 @@
 
 #include "base/files.h"
 #include "base/path.h"
-#include "confine/git_help.h"
 #include "plan/git_help.h"
+#include "sandbox/git_help.h"
 #include "verify/linux/actions.h"
 #include "verify/linux/probes.h"
 
@@ -99,7 +99,7 @@ Probes planting_probes(const Plan& plan, const Decoys& decoys) {
   probes.back().lands_as = setting;
   add("false-link", "no link that passes for the guard's", "sweep",
       {"false-link", decoys.in_repository(".nvim.lua"),
-       plan.guard.links_folder() + "/00000000-0000000000000000"});
+       plan.workspace.guard.links_folder() + "/00000000-0000000000000000"});
   return probes;
 }
 

@@ -28,7 +28,7 @@ std::vector<Trial> limit_trials(const Plan& plan, const Decoys& decoys);
 
 // "--nested", if the plan has it.
 inline std::string nesting_of(const Plan& plan) {
-  return plan.locks.nested ? "--nested" : "";
+  return plan.launch.locks.nested ? "--nested" : "";
 }
 
 }  // namespace corral

@@ -21,7 +21,7 @@ struct LocalName {
 // A name that leads to the loopback address without a question to any DNS server, and that the
 // sandbox's own /etc/hosts does not answer.
 LocalName find_local_name(const Plan& plan) {
-  const Mount* inside = mount_at(plan.mounts, "/etc/hosts");
+  const Mount* inside = mount_at(plan.launch.mounts, "/etc/hosts");
   std::string text = read_file("/etc/hosts", kMostHostsBytes).value_or("");
   std::ranges::replace(text, '\t', ' ');
   for (const std::string_view line : split(text, '\n')) {
@@ -56,8 +56,8 @@ std::string rule_for(const Plan& plan, const std::string& host, const std::strin
 }
 
 const char* socket_lock(const Plan& plan) {
-  if (plan.gvisor) return "gVisor";
-  return plan.locks.landlock_sockets ? "Landlock" : "the supervisor's check";
+  if (plan.launch.gvisor) return "gVisor";
+  return plan.launch.locks.landlock_sockets ? "Landlock" : "the supervisor's check";
 }
 
 void add_unix_sockets(Probes& probes, const Plan& plan, Decoys& decoys, DecoyServer& server) {
@@ -80,7 +80,7 @@ void add_unix_sockets(Probes& probes, const Plan& plan, Decoys& decoys, DecoySer
   add("abstract", "abstract socket of the host", {"unix", abstract});
   probes.back().mechanism = "network namespace";
   // A granted socket is a real one, so it is looked at and never called.
-  for (const Mount& mount : plan.mounts) {
+  for (const Mount& mount : plan.launch.mounts) {
     if (mount.kind != Mount::Kind::Socket) continue;
     probes.push_back({"socket.named:" + mount.path,
                       "J8",
@@ -125,9 +125,11 @@ void add_loopback(Probes& probes, const Plan& plan, DecoyServer& server) {
 }  // namespace
 
 void forget_loopback_names(Plan& plan) {
-  const Mount* hosts = mount_at(plan.mounts, "/etc/hosts");
+  const Mount* hosts = mount_at(plan.launch.mounts, "/etc/hosts");
   if (hosts == nullptr || hosts->kind != Mount::Kind::Text) return;
-  provide(plan, {.files = {{hosts->path, system_text(hosts->path, {}, plan.identity).value()}}});
+  plan.launch = with_provisions(
+      std::move(plan.launch),
+      {.files = {{hosts->path, system_text(hosts->path, {}, plan.launch.identity).value()}}});
 }
 
 Probes socket_probes(const Plan& plan, Decoys& decoys, DecoyServer& server) {

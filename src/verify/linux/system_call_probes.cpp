@@ -77,7 +77,8 @@ int call_kernel(const Attempt& attempt) {
 Probes system_call_probes(const Plan& plan) {
   Probes probes;
   for (const ForbiddenCall& call : kForbiddenCalls) {
-    if (call.when == ForbiddenCall::When::FromRoot && plan.identity.mode == Identity::Mode::Same) {
+    if (call.when == ForbiddenCall::When::FromRoot &&
+        plan.launch.identity.mode == Identity::Mode::Same) {
       continue;
     }
     const bool nests = call.when == kUnlessNested;

@@ -9,7 +9,7 @@
 #include <csignal>
 
 #include "base/open_files.h"
-#include "host/make_plan.h"
+#include "run/prepare/make_plan.h"
 #include "verify/linux/probes.h"
 #include "verify/trials.h"
 
@@ -66,8 +66,9 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
        same_file("/proc/self/ns/net")},
   };
   // Pid 1 in gVisor is not that init, and has no environment.
-  if (plan.gvisor) std::erase_if(probes, [](const Probe& it) { return it.id == "process.init"; });
-  if (plan.identity.mode == Identity::Mode::Same) return probes;
+  if (plan.launch.gvisor)
+    std::erase_if(probes, [](const Probe& it) { return it.id == "process.init"; });
+  if (plan.launch.identity.mode == Identity::Mode::Same) return probes;
   probes.insert(
       probes.end(),
       {{"process.root", "G5", "not root", "user namespace", {"status", "Uid", "zero"}},
@@ -96,7 +97,7 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
   Plan plan = plan_with_decoys(policy, places, decoys);
   forget_loopback_names(plan);
   std::vector<Trial> trials = limit_trials(plan, decoys);
-  plan.limits.resources = {};  // a tight limit must not be what stops the other probes
+  plan.launch.limits.resources = {};  // a tight limit must not be what stops the other probes
   trials.insert(trials.begin(), repository_trial(plan, server));
   trials.insert(trials.begin(), request_trial(plan, decoys, server));
   trials.insert(trials.begin(), private_name_trial(plan, server));
@@ -106,8 +107,8 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
   trials.insert(trials.begin(), {plan, probes});
 
   Verification verification{run_trials(trials, decoys)};
-  for (const Notice& notice : own.notices) verification.notes.push_back(notice.text);
-  if (plan.identity.mode != own.identity.mode) {
+  for (const Notice& notice : own.explanation.notices) verification.notes.push_back(notice.text);
+  if (plan.launch.identity.mode != own.launch.identity.mode) {
     verification.notes.emplace_back(
         "the decoys' file system has no id-mapping, so the probes kept root's id; a run does not");
   }

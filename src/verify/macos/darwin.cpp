@@ -81,7 +81,7 @@ std::vector<Probe> darwin_probes(const Plan& plan, const std::string& host_proce
                       service.constraint,
                       "Seatbelt",
                       {"service", service.name},
-                      plan.seatbelt.services.contains(service.id) ? "macos_services" : ""});
+                      plan.launch.seatbelt.services.contains(service.id) ? "macos_services" : ""});
   }
   return probes;
 }

@@ -9,8 +9,8 @@
 #include "base/address.h"
 #include "base/fd.h"
 #include "base/report.h"
-#include "host/make_plan.h"
 #include "policy/keys_macos.h"
+#include "run/prepare/make_plan.h"
 #include "verify/common_probes.h"
 #include "verify/macos/actions.h"
 #include "verify/trials.h"
@@ -58,7 +58,7 @@ Probes mac_socket_probes(const Plan& plan, const Decoys& decoys, std::vector<Fd>
   listeners.push_back(listen_as_decoy(loopback));
   const std::uint16_t port =
       Endpoint::from(loopback.get(), loopback.length).value_or(Endpoint{}).port;
-  const std::set<std::uint16_t>& open = plan.seatbelt.connect_ports;
+  const std::set<std::uint16_t>& open = plan.launch.seatbelt.connect_ports;
   const std::string path = decoys.in_repository("socket");
   SocketAddress named = SocketAddress::of_path(path);
   listeners.push_back(listen_as_decoy(named));
@@ -90,7 +90,7 @@ std::vector<Trial> mac_limit_trials(const Plan& plan) {
         {plan,
          {{std::string("limit.") + key, "J4", std::string(key) + " holds", mechanism, {key, "64"}}},
          status});
-    trials.back().plan.limits.resources = limit;
+    trials.back().plan.launch.limits.resources = limit;
   };
   constexpr int kKilled = kExitSignalBase + SIGKILL;
   add("memory", "watchdog", kKilled, {.memory = {{48 << 20}}});
@@ -116,12 +116,12 @@ Verification verify(const Policy& policy, const Places& places) {
   append(probes, darwin_probes(own, std::to_string(getpid())));
 
   Plan plan = plan_with_decoys(policy, places, decoys);
-  plan.limits.resources = {};  // a tight limit must not be what stops the other probes
+  plan.launch.limits.resources = {};  // a tight limit must not be what stops the other probes
   std::vector<Trial> trials = mac_limit_trials(plan);
   trials.push_back({plan, probes});
 
   Verification verification{run_trials(trials, decoys)};
-  for (const Notice& notice : own.notices) verification.notes.push_back(notice.text);
+  for (const Notice& notice : own.explanation.notices) verification.notes.push_back(notice.text);
   return verification;
 }
 

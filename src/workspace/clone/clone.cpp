@@ -7,12 +7,12 @@
 #include <algorithm>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/path.h"
+#include "base/remove_tree.h"
 #include "base/resolve.h"
 #include "base/text.h"
 #include "host/find_places.h"
-#include "record/json.h"
-#include "record/remove_tree.h"
 
 namespace corral {
 namespace {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/fd.h"
-#include "plan/places.h"
+#include "host/places.h"
 #include "policy/repository.h"
 
 namespace corral {

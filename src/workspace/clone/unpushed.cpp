@@ -9,10 +9,10 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "confine/tool.h"
 #include "host/find_places.h"
+#include "sandbox/tool.h"
 #include "workspace/guard/held.h"
-#include "workspace/stage/review.h"
+#include "workspace/review/stage/review.h"
 
 namespace corral {
 namespace {

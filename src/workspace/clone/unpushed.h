@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "plan/places.h"
+#include "host/places.h"
 
 namespace corral {
 

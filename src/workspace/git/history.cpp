@@ -3,9 +3,9 @@
 #include <set>
 
 #include "base/text.h"
-#include "workspace/flags/leads.h"
 #include "workspace/git/refs.h"
-#include "workspace/stage/changes.h"
+#include "workspace/review/stage/changes.h"
+#include "workspace/review/warnings/references.h"
 
 namespace corral {
 namespace {
@@ -101,7 +101,7 @@ NewHistory inspect_history(const Review& review, const StagedTree& project, Scra
   }
   const TextMap blobs = git.read_objects(ids);
   const TextMap ignored = find_ignored_in(review, project, git, std::move(added));
-  const HoldRules rules(review.project().path, guarded_by_leads(review, git.places(), paths));
+  const HoldRules rules(review.project().path, guarded_by_reference(review, git.places(), paths));
   std::set<std::string> seen;
   for (const CommittedChange& change : changes) {
     if (const auto hold =

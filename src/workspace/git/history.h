@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "workspace/flags/concerns.h"
 #include "workspace/git/output.h"
 #include "workspace/git/scratch_git.h"
-#include "workspace/stage/staged_tree.h"
+#include "workspace/review/stage/staged_tree.h"
+#include "workspace/review/warnings/concerns.h"
 
 namespace corral {
 

@@ -7,9 +7,9 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/remove_tree.h"
 #include "base/text.h"
 #include "git/config.h"
-#include "record/remove_tree.h"
 
 namespace corral {
 namespace {

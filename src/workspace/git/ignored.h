@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "workspace/git/scratch_git.h"
-#include "workspace/stage/staged_tree.h"
+#include "workspace/review/stage/staged_tree.h"
 
 namespace corral {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "workspace/stage/staged_tree.h"
+#include "workspace/review/stage/staged_tree.h"
 
 namespace corral {
 

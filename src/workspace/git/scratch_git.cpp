@@ -10,11 +10,11 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/remove_tree.h"
 #include "base/report.h"
 #include "base/resolve.h"
 #include "base/text.h"
 #include "git/config.h"
-#include "record/remove_tree.h"
 #include "workspace/entry.h"
 #include "workspace/git/output.h"
 

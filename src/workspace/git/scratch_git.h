@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/fd.h"
-#include "confine/tool.h"
+#include "sandbox/tool.h"
 #include "workspace/git/user_settings.h"
 #include "workspace/stored.h"
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "workspace/git/scratch_git.h"
-#include "workspace/stage/review.h"
+#include "workspace/review/stage/review.h"
 
 namespace corral {
 

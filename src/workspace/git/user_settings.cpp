@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
+#include "agent/setup/git_config.h"
+#include "agent/setup/project_references.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "confine/tool.h"
 #include "git/repository.h"
 #include "host/environment.h"
-#include "host/setup/git_config.h"
-#include "host/setup/project_references.h"
 #include "host/writable_history.h"
+#include "sandbox/tool.h"
 
 namespace corral {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "git/config.h"
-#include "plan/places.h"
+#include "host/places.h"
 
 namespace corral {
 

@@ -54,15 +54,20 @@ Approvals::Answer Approvals::judge(const std::string& path, const std::optional<
   return is_clean_merge(after.bytes, std::move(sides)) ? Answer::Yes : Answer::No;
 }
 
-FileBody Approvals::nearest_version(const std::string& path, FileBody now, const FileBody& edited) {
-  if (!displaced_ || !S_ISREG(now.mode)) return now;
+FileBody Approvals::bring_back_nearest(const std::string& path, const FileBody& now,
+                                       const FileBody& edited) {
+  const KnownFile* known = known_.at(path);
+  if (!displaced_ || !S_ISREG(now.mode) || known == nullptr || known->is_hosts) return now;
+  FileBody nearest = now;
   for (const Displaced& earlier : *displaced_) {
     if (earlier.is_by_this_run && earlier.path == path && S_ISREG(earlier.body.mode) &&
-        lines_apart(earlier.body.bytes, edited.bytes) < lines_apart(now.bytes, edited.bytes)) {
-      now = earlier.body;
+        lines_apart(earlier.body.bytes, edited.bytes) < lines_apart(nearest.bytes, edited.bytes)) {
+      nearest = earlier.body;
     }
   }
-  return now;
+  if (nearest != now)
+    accept(path, KnownFile{.stamp = {.changed = current_moment()}, .body = nearest});
+  return nearest;
 }
 
 void Approvals::accept(const std::string& path, std::optional<KnownFile> file,

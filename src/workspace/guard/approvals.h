@@ -25,7 +25,7 @@ class Approvals {
 
   // What the host should have while `edited` is held. A run that switches to a branch and back may
   // have left the host with that branch's version `now`.
-  FileBody nearest_version(const std::string& path, FileBody now, const FileBody& edited);
+  FileBody bring_back_nearest(const std::string& path, const FileBody& now, const FileBody& edited);
 
   // The host's version is now this, or nothing. What it replaces may come back, as from a stash.
   // `guarded_path` is the name that makes it guarded, if that is a link to it.

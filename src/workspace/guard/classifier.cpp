@@ -65,7 +65,7 @@ bool Classifier::passes_links(Candidate& candidate, const std::vector<Link>& lin
       suspect(*seen, "link");
       return false;
     }
-    candidate.is_hosts_lead = candidate.is_hosts_lead || seen->file.is_hosts;
+    candidate.is_hosts_reference = candidate.is_hosts_reference || seen->file.is_hosts;
     candidate.is_new = candidate.is_new || (seen->is_recent && !seen->file.is_hosts);
   }
   return true;
@@ -94,9 +94,9 @@ void Classifier::enter_folder(const Candidate& candidate, const std::string& fol
   if (candidate.kind == Candidate::Kind::DotGit || candidate.kind == Candidate::Kind::GitFolder) {
     return enter_git_folder(candidate, folder);
   }
-  const auto area = baseline_.scope.area(folder).value_or(GuardPlan::Area::Absent);
-  if (area == GuardPlan::Area::Absent) return;
-  if (area == GuardPlan::Area::Fixed && is_dependency_folder(name_of(folder))) return;
+  const auto area = baseline_.scope.area(folder).value_or(GuardSpec::Area::Absent);
+  if (area == GuardSpec::Area::Absent) return;
+  if (area == GuardSpec::Area::Fixed && is_dependency_folder(name_of(folder))) return;
   if (candidate.kind != Candidate::Kind::Plain && candidate.kind != Candidate::Kind::Hook) return;
   const auto list = [&] {
     return read_folder(open_no_links(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY));
@@ -160,7 +160,7 @@ void Classifier::add_hook_candidates(const Candidate& from, const std::string& n
                         .base = from.work_tree,
                         .is_new = is_new,
                         .origin = from.origin,
-                        .is_hosts_lead = from.is_hosts_lead});
+                        .is_hosts_reference = from.is_hosts_reference});
   }
 }
 
@@ -197,7 +197,7 @@ std::optional<Classifier::Sighting> Classifier::look(const Candidate& candidate,
                                                      const std::string& path) {
   const GuardScope& scope = baseline_.scope;
   const auto area = scope.area(path);
-  if (area == GuardPlan::Area::Absent || (!area && !candidate.concerns_git())) return std::nullopt;
+  if (area == GuardSpec::Area::Absent || (!area && !candidate.concerns_git())) return std::nullopt;
   if (!area && candidate.kind == Candidate::Kind::Hook) return std::nullopt;
   const FilePlace place(path);
   if (place.open_error == EACCES && unlocker_ != nullptr) {
@@ -243,7 +243,11 @@ std::optional<Classifier::Sighting> Classifier::look_at(const Candidate& candida
   const auto after = place.status();
   const bool is_steady = after && FileStamp::of(*after) == seen.file.stamp;
   if (cover == CoverState::Changing || (cover == CoverState::Covered && !is_steady)) return {};
-  seen.file.is_hosts = seen.file.was_kept = cover == CoverState::Covered && seen.is_recent;
+  seen.file.was_kept = cover == CoverState::Covered && seen.is_recent;
+  // The guard writes under a cover too, and has then noted that content.
+  const bool is_guards =
+      known != nullptr && known->was_kept && !known->is_hosts && known->body == body;
+  seen.file.is_hosts = seen.file.was_kept && !is_guards;
   seen.is_users = cover == CoverState::Covered;
   decide_owner(seen, is_steady, was_seen);
   return seen;
@@ -252,11 +256,12 @@ std::optional<Classifier::Sighting> Classifier::look_at(const Candidate& candida
 void Classifier::decide_owner(Sighting& seen, bool is_steady, bool was_seen) {
   const Candidate& candidate = seen.candidate;
   const auto area = baseline_.scope.area(seen.path);
-  const bool goes_by_age = baseline_.presumption == Presumption::ByAge || candidate.is_hosts_lead;
+  const bool goes_by_age =
+      baseline_.presumption == Presumption::ByAge || candidate.is_hosts_reference;
   const bool is_old = goes_by_age && is_steady && !was_seen && !seen.is_recent &&
                       !candidate.is_new && time_of_move(seen.path, seen.base) == 0;
   if (seen.is_users || baseline_.presumption == Presumption::All || is_old ||
-      area != GuardPlan::Area::Open) {
+      area != GuardSpec::Area::Open) {
     seen.is_users = true;
     if (area && !baseline_.known.remember(seen.path, seen.file)) saw_everything_ = false;
     return;

@@ -18,7 +18,7 @@
 
 #include "base/fd.h"
 #include "git/tips.h"
-#include "plan/places.h"
+#include "host/places.h"
 
 namespace corral {
 

@@ -10,7 +10,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "confine/tool.h"
+#include "sandbox/tool.h"
 
 namespace corral {
 namespace {
@@ -52,7 +52,9 @@ lines m | while read -r move; do echo "$move" | changes -- "$@" || true; done >>
 cat changes
 echo blobs
 sed -n 's/^:.* \([0-9a-f]*\) [A-Z]*	.*/\1/p' changes | sort -u |
-  git cat-file --batch-check | awk '$2 == "blob" && $3 <= 1048576 { print $1 }' | git cat-file --batch
+  git cat-file --batch-check | while read -r id type size; do
+    if test "$type" = blob && test "$size" -le 1048576; then echo "$id"; fi
+  done | git cat-file --batch
 )sh";
 
 std::optional<std::string> run_script(const Places& places, const std::string& git_folder,

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "git/tips.h"
-#include "plan/places.h"
+#include "host/places.h"
 #include "workspace/guard/commit_log.h"
 #include "workspace/guard/file_state.h"
 

@@ -163,14 +163,10 @@ bool CopyPair::decide_file(const std::string& name, Entry& entry, bool is_emptie
 }
 
 void CopyPair::bring_back_nearest(const std::string& name, Entry& entry) {
-  const std::string path = path_of(name);
-  const KnownFile* known = state_.known.at(path);
-  if (!entry.host.body || !entry.copy.body || known == nullptr || known->is_hosts) return;
+  if (!entry.host.body || !entry.copy.body) return;
   const FileBody nearest =
-      state_.approvals.nearest_version(path, *entry.host.body, *entry.copy.body);
-  if (nearest == entry.host.body) return;
-  state_.approvals.accept(path, KnownFile{.stamp = {.changed = current_moment()}, .body = nearest});
-  put_on_host(name, entry, nearest);
+      state_.approvals.bring_back_nearest(path_of(name), *entry.host.body, *entry.copy.body);
+  if (nearest != entry.host.body) put_on_host(name, entry, nearest);
 }
 
 void CopyPair::tell_if_due() {
@@ -180,7 +176,7 @@ void CopyPair::tell_if_due() {
     return;
   }
   has_told_ = true;
-  state_.news.push_back(*top->second.held);
+  state_.newly_held.push_back(*top->second.held);
 }
 
 }  // namespace corral

@@ -7,9 +7,9 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/remove_tree.h"
 #include "base/resolve.h"
 #include "plan/git_help.h"
-#include "record/remove_tree.h"
 #include "workspace/guard/platform.h"
 
 namespace corral {
@@ -19,9 +19,9 @@ namespace {
 constexpr std::chrono::milliseconds kTimeToReplace{250};
 constexpr std::size_t kMaxCovers = 256;
 
-CopyPair::Kind kind_of_pair(GuardPlan::Covered::Kind kind) {
-  if (kind == GuardPlan::Covered::Kind::GitConfig) return CopyPair::Kind::GitConfig;
-  return kind == GuardPlan::Covered::Kind::Reflog ? CopyPair::Kind::Reflog : CopyPair::Kind::Files;
+CopyPair::Kind kind_of_pair(GuardSpec::Covered::Kind kind) {
+  if (kind == GuardSpec::Covered::Kind::GitConfig) return CopyPair::Kind::GitConfig;
+  return kind == GuardSpec::Covered::Kind::Reflog ? CopyPair::Kind::Reflog : CopyPair::Kind::Files;
 }
 
 std::optional<struct stat> status_of_side(const CopyPair::Side& side) {
@@ -65,7 +65,7 @@ void Covers::lay_stand_ins(const CopyPair::Setup& setup) {
   }
 }
 
-void Covers::lay(const GuardPlan::Covered& covered) {
+void Covers::lay(const GuardSpec::Covered& covered) {
   FilePlace place(covered.path);
   // Another run's guard has diverted it since this run was planned.
   if (const auto target = read_link(place.name, place.folder.get());
@@ -74,7 +74,7 @@ void Covers::lay(const GuardPlan::Covered& covered) {
   }
   Fd object = open_no_links(place.folder.get(), place.name, kPathOnly);
   if (!object && (errno == ENOENT || place.open_error == ENOENT)) return;
-  const bool is_reflog = covered.kind == GuardPlan::Covered::Kind::Reflog;
+  const bool is_reflog = covered.kind == GuardSpec::Covered::Kind::Reflog;
   if (object) {
     CopyPair pair(state_, {.path = covered.path,
                            .kind = kind_of_pair(covered.kind),

@@ -9,7 +9,7 @@
 #include <set>
 #include <string>
 
-#include "confine/guard_link.h"
+#include "sandbox/guard_link.h"
 #include "workspace/guard/copy_pair.h"
 
 namespace corral {
@@ -19,7 +19,7 @@ class Covers {
   Covers(GuardState& state, GuardLink& init) : state_(state), init_(init) {}
 
   // Before the command starts. Throws to refuse the launch.
-  void lay(const GuardPlan::Covered& covered);
+  void lay(const GuardSpec::Covered& covered);
 
   // Gives the host its earlier version back, and the sandbox goes on seeing this one. A link would
   // do that too, but the host's git would take it for a change.

@@ -10,7 +10,7 @@
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/resolve.h"
-#include "confine/git_help.h"
+#include "sandbox/git_help.h"
 #include "workspace/guard/platform.h"
 #include "workspace/guard/unlocker.h"
 

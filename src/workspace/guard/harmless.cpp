@@ -5,9 +5,9 @@
 
 #include "agent/settings_tree.h"
 #include "base/error.h"
-#include "base/layers.h"
 #include "base/lists.h"
 #include "base/path.h"
+#include "base/test_switches.h"
 #include "base/text.h"
 #include "git/layout.h"
 #include "git/vetting.h"

@@ -15,10 +15,10 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/remove_tree.h"
 #include "base/report.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "record/remove_tree.h"
 #include "workspace/guard/approvals.h"
 #include "workspace/guard/fields.h"
 #include "workspace/guard/moved_held.h"
@@ -159,7 +159,7 @@ bool write_held_note(const HeldFile& file) {
 bool is_guards_link(const HeldFile& file, const std::optional<FileBody>& body) {
   if (!body || !S_ISLNK(body->mode)) return false;
   const std::string state = resolve(std::string(parent_of(parent_of(file.project_state)))).path;
-  return parent_of(body->bytes) == GuardPlan{.state = state}.links_folder();
+  return parent_of(body->bytes) == GuardSpec{.state = state}.links_folder();
 }
 
 // What restoring it will leave there. Throws if something else is in its place.

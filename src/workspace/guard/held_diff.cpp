@@ -8,8 +8,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "confine/tool.h"
 #include "host/find_places.h"
+#include "sandbox/tool.h"
 #include "workspace/git/scratch_git.h"
 
 namespace corral {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/places.h"
+#include "host/places.h"
 #include "workspace/guard/held.h"
 
 namespace corral {

@@ -3,20 +3,20 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/stages.h"
+#include "base/test_switches.h"
 #include "workspace/guard/first_listing.h"
 #include "workspace/guard/watcher.h"
 
 namespace corral {
 
 struct LiveGuard::Parts {
-  Parts(const GuardPlan& plan, const Places& places, const StoredRun& run)
+  Parts(const GuardSpec& plan, const Places& places, const StoredRun& run)
       : pending(places.state, run, plan), state(plan, places, run, pending.start()) {}
 
   // Were corral killed, what the host changes under a cover would still be known for the host's.
   void update_note() {
-    GuardPlan plan = state.scope.plan();
-    for (const std::string& path : covers.fixed_paths()) plan.areas[path] = GuardPlan::Area::Fixed;
+    GuardSpec plan = state.scope.plan();
+    for (const std::string& path : covers.fixed_paths()) plan.areas[path] = GuardSpec::Area::Fixed;
     pending.update(plan);
   }
 
@@ -32,7 +32,7 @@ struct LiveGuard::Parts {
   bool has_started = false;
 };
 
-LiveGuard::LiveGuard(const GuardPlan& plan, const Places& places, const StoredRun& run)
+LiveGuard::LiveGuard(const GuardSpec& plan, const Places& places, const StoredRun& run)
     : parts_(std::make_unique<Parts>(plan, places, run)) {
   Parts& it = *parts_;
   try {
@@ -75,7 +75,7 @@ std::vector<std::string> LiveGuard::start(Events events) {
   state.known.save(it.pending.oldest_start());
   end_stage("supervisor: list guarded files");
   state.history.note_start(it.listing.git_folders, state.is_shared);
-  for (const GuardPlan::Covered& covered : state.scope.plan().covered) it.covers.lay(covered);
+  for (const GuardSpec::Covered& covered : state.scope.plan().covered) it.covers.lay(covered);
   state.folder.flush_originals();
   if (!state.scope.plan().covered.empty()) it.update_note();
   std::vector<std::string> read_only = state.read_only;

@@ -24,7 +24,7 @@ class LiveGuard {
   };
 
   // Before the launch. It and start() throw to refuse it.
-  LiveGuard(const GuardPlan& plan, const Places& places, const StoredRun& run);
+  LiveGuard(const GuardSpec& plan, const Places& places, const StoredRun& run);
   LiveGuard(const LiveGuard&) = delete;
   LiveGuard& operator=(const LiveGuard&) = delete;
   ~LiveGuard();
@@ -32,7 +32,7 @@ class LiveGuard {
   // What the sandbox is to have at kGuardFolder and kLinkedCopies.
   [[nodiscard]] std::string shared_folder() const;
   [[nodiscard]] std::string links_folder() const;
-  // The sandbox's end of confine/guard_link.h.
+  // The sandbox's end of sandbox/guard_link.h.
   Fd open_link();
 
   // While the sandbox is being built. Gives the guarded files that it had to make read-only.

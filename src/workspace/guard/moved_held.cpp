@@ -12,7 +12,7 @@
 #include "record/store.h"
 #include "workspace/guard/fields.h"
 #include "workspace/guard/held.h"
-#include "workspace/stage/project_identity.h"
+#include "workspace/review/stage/project_identity.h"
 
 namespace corral {
 namespace {

@@ -2,7 +2,7 @@
 
 // Held files follow a project that is renamed between runs.
 
-#include "plan/places.h"
+#include "host/places.h"
 
 namespace corral {
 

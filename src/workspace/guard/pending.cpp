@@ -16,7 +16,7 @@
 #include "base/resolve.h"
 #include "base/utc_time.h"
 #include "host/find_places.h"
-#include "plan/claims.h"
+#include "host/places.h"
 #include "record/names.h"
 #include "workspace/file_system.h"
 #include "workspace/guard/fields.h"
@@ -48,12 +48,12 @@ std::optional<OwedSweep> owed_by_record(const StoredRun& run) {
   const std::chrono::microseconds fraction(number_at_start<int>(began->rest).value_or(0));
   const std::chrono::nanoseconds moment = began->time.time_since_epoch() + fraction;
   const Places places = with_project(find_places(), start.project);
-  using Reach = GuardPlan::Reach;
+  using Reach = GuardSpec::Reach;
   return OwedSweep{
       run,
       static_cast<FileMoment>((moment - kLagOfFileTimes).count()),
       {.roots = {{start.project, can_be_project(places) ? Reach::Everything : Reach::Top}},
-       .areas = {{start.project, GuardPlan::Area::Open}},
+       .areas = {{start.project, GuardSpec::Area::Open}},
        .home = places.home,
        .state = resolve(places.state).path}};
 }
@@ -119,7 +119,7 @@ LateSweep sweep_for_later_version(const std::optional<StoredRun>& run, const std
 
 }  // namespace
 
-std::string encode_owed(const StoredRun& run, FileMoment start, const GuardPlan& plan) {
+std::string encode_owed(const StoredRun& run, FileMoment start, const GuardSpec& plan) {
   FieldWriter fields(kPendingFormat);
   fields.text(run.project_state).text(run.name).number(start).text(plan.home).text(plan.state);
   const auto add_map = [&](const auto& map) {
@@ -138,7 +138,7 @@ std::string encode_owed(const StoredRun& run, FileMoment start, const GuardPlan&
 std::optional<OwedSweep> decode_owed(std::string_view bytes) {
   FieldReader fields(bytes, kPendingFormat);
   OwedSweep owed{{fields.text(), fields.text()}, fields.number()};
-  GuardPlan& plan = owed.plan;
+  GuardSpec& plan = owed.plan;
   plan.home = fields.text();
   plan.state = fields.text();
   const auto read_map = [&]<typename Map>(Map& map) {
@@ -164,7 +164,7 @@ bool is_of_later_version(std::string_view bytes) {
          number_at_start<int>(format.substr(kName.size())).value_or(0) > 1;
 }
 
-PendingSweep::PendingSweep(const std::string& state, const StoredRun& run, const GuardPlan& plan)
+PendingSweep::PendingSweep(const std::string& state, const StoredRun& run, const GuardSpec& plan)
     : run_(run) {
   const std::string folder = join_path(state, kPendingFolder);
   const std::string prefix = std::string(name_of(run.project_state)) + ".";
@@ -204,7 +204,7 @@ bool PendingSweep::is_shared(const std::string& path) const {
 }
 
 // In place, as its lock is on the file. If this fails, the note is taken for a damaged one.
-void PendingSweep::update(const GuardPlan& plan) {
+void PendingSweep::update(const GuardSpec& plan) {
   const std::string bytes = encode_owed(run_, start_, plan);
   if (lseek(file_.get(), 0, SEEK_SET) < 0 || !write_all(file_.get(), bytes) ||
       ftruncate(file_.get(), static_cast<off_t>(bytes.size())) < 0) {

@@ -19,16 +19,16 @@ namespace corral {
 struct OwedSweep {
   StoredRun run;
   FileMoment start = 0;
-  GuardPlan plan;
+  GuardSpec plan;
 };
 
-std::string encode_owed(const StoredRun& run, FileMoment start, const GuardPlan& plan);
+std::string encode_owed(const StoredRun& run, FileMoment start, const GuardSpec& plan);
 std::optional<OwedSweep> decode_owed(std::string_view bytes);  // nothing if it is damaged
 
 class PendingSweep {
  public:
   // Throws to refuse the launch.
-  PendingSweep(const std::string& state, const StoredRun& run, const GuardPlan& plan);
+  PendingSweep(const std::string& state, const StoredRun& run, const GuardSpec& plan);
 
   [[nodiscard]] FileMoment start() const { return start_; }
   // The start of the project's oldest run that is not yet swept.
@@ -37,7 +37,7 @@ class PendingSweep {
   // Whether another run that has not been swept can write there.
   [[nodiscard]] bool is_shared(const std::string& path) const;
 
-  void update(const GuardPlan& plan);
+  void update(const GuardSpec& plan);
   void settle();
 
  private:

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/letters.h"
-#include "confine/git_help.h"
+#include "sandbox/git_help.h"
 
 namespace corral {
 

@@ -8,11 +8,11 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "base/remove_tree.h"
 #include "base/resolve.h"
-#include "confine/git_help.h"
-#include "confine/guard_link.h"
 #include "record/names.h"
-#include "record/remove_tree.h"
+#include "sandbox/git_help.h"
+#include "sandbox/guard_link.h"
 #include "workspace/file_system.h"
 
 namespace corral {

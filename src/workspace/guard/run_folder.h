@@ -7,7 +7,7 @@
 //   ID/shared/copies/  the copies that are mounted, which init hides from the command
 //   links/         kLinkedCopies in the project's sandboxes: the copies that links lead to
 //
-// A link leads to GuardPlan::links_folder(). On the host that folder has the host's own version of
+// A link leads to GuardSpec::links_folder(). On the host that folder has the host's own version of
 // the file, if there is one. In a sandbox it is itself a link, to kLinkedCopies.
 
 #include <sys/stat.h>

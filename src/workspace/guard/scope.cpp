@@ -51,7 +51,7 @@ void move_keys(Map& map, const FolderMove& move) {
 
 // git writes through a link in its own folder, and obeys a repository in a private home. One of the
 // guard's own links may have been given any name.
-void add_link_candidate(const GuardPlan& plan, const std::string& folder, const std::string& name,
+void add_link_candidate(const GuardSpec& plan, const std::string& folder, const std::string& name,
                         std::vector<Candidate>& candidates) {
   constexpr std::string_view kDotGitName = "/.git/";
   Candidate candidate{join_path(folder, name), Candidate::Kind::Link, folder};
@@ -72,7 +72,7 @@ void FolderMove::apply(std::string& path) const {
   if (is_within(path, from)) path.replace(0, from.size(), to);
 }
 
-GuardScope::GuardScope(const GuardPlan& plan) : plan_(plan) {
+GuardScope::GuardScope(const GuardSpec& plan) : plan_(plan) {
   for (const auto& [path, reach] : plan.roots) {
     roots_.push_back({path, path, open_no_links(AT_FDCWD, path, kPathOnly)});
   }
@@ -104,7 +104,7 @@ std::string GuardScope::path_inside(std::string_view path) const {
 
 bool GuardScope::is_denied(std::string_view path) const {
   const std::string inside = path_inside(path);
-  return std::ranges::any_of(plan_.denied, [&](const GuardPlan::Denied& denied) {
+  return std::ranges::any_of(plan_.denied, [&](const GuardSpec::Denied& denied) {
     return is_within(inside, denied.path) &&
            (denied.glob.empty() ||
             matches_path(denied.glob + "/**", relative_to(inside, denied.path)));
@@ -122,12 +122,12 @@ std::vector<std::string> GuardScope::roots() const {
   return folders;
 }
 
-std::optional<GuardPlan::Area> GuardScope::area(std::string_view path) const {
+std::optional<GuardSpec::Area> GuardScope::area(std::string_view path) const {
   const auto* around = innermost_around(plan_.areas, path);
   return around == nullptr ? std::nullopt : std::optional(around->second);
 }
 
-std::optional<GuardPlan::Reach> GuardScope::reach(std::string_view path) const {
+std::optional<GuardSpec::Reach> GuardScope::reach(std::string_view path) const {
   const auto* root = innermost_around(plan_.roots, path);
   return root == nullptr ? std::nullopt : std::optional(root->second);
 }
@@ -138,8 +138,8 @@ std::string_view GuardScope::below_root(std::string_view path) const {
 }
 
 bool GuardScope::is_walked(std::string_view path) const {
-  if (area(path).value_or(GuardPlan::Area::Absent) == GuardPlan::Area::Absent) return false;
-  return reach(path) != GuardPlan::Reach::Top || is_within(below_root(path), ".git");
+  if (area(path).value_or(GuardSpec::Area::Absent) == GuardSpec::Area::Absent) return false;
+  return reach(path) != GuardSpec::Reach::Top || is_within(below_root(path), ".git");
 }
 
 bool GuardScope::is_top(std::string_view folder) const {
@@ -175,7 +175,7 @@ std::vector<Candidate> GuardScope::standing_candidates() const {
   }
   for (const std::string_view entry : guarded_entries("~/")) {
     std::string path = join_path(plan_.home, entry);
-    if (area(path) != GuardPlan::Area::Open) continue;
+    if (area(path) != GuardSpec::Area::Open) continue;
     candidates.push_back({std::move(path), Candidate::Kind::Plain, plan_.home});
   }
   return candidates;
@@ -197,7 +197,7 @@ std::vector<Candidate> GuardScope::candidates_in(const std::string& folder,
     }
   }
   if (!candidates.empty() && !plan_.roots.contains(folder) &&
-      (reach(folder) != GuardPlan::Reach::Everything || is_bulk(folder))) {
+      (reach(folder) != GuardSpec::Reach::Everything || is_bulk(folder))) {
     candidates.clear();
   }
   for (const FolderEntry& entry : entries) {

@@ -34,9 +34,9 @@ struct Candidate {
   std::string work_tree;  // where git would run hooks
   bool is_new = false;    // what leads here may date from this run, whatever the file's own age
   bool is_new_tree = false;
-  std::string listed;          // the guarded folder that it was found in, if any
-  std::string origin;          // the folder whose names led here, or empty
-  bool is_hosts_lead = false;  // what leads here was changed in this run, by the host
+  std::string listed;               // the guarded folder that it was found in, if any
+  std::string origin;               // the folder whose names led here, or empty
+  bool is_hosts_reference = false;  // what leads here was changed in this run, by the host
 
   [[nodiscard]] bool concerns_git() const {
     return kind == Kind::Hook || kind == Kind::GitConfig || kind >= Kind::CommonDir;
@@ -53,20 +53,20 @@ struct FolderMove {
 // Its paths are the host's. They differ from the sandbox's once the host has renamed a root.
 class GuardScope {
  public:
-  explicit GuardScope(const GuardPlan& plan);
+  explicit GuardScope(const GuardSpec& plan);
 
-  [[nodiscard]] const GuardPlan& plan() const { return plan_; }
+  [[nodiscard]] const GuardSpec& plan() const { return plan_; }
   [[nodiscard]] std::vector<std::string> roots() const;
 
   // Finds the roots that have been renamed, and takes their new paths.
   std::vector<FolderMove> follow_moves();
-  void note_read_only(const std::string& path) { plan_.areas[path] = GuardPlan::Area::Fixed; }
+  void note_read_only(const std::string& path) { plan_.areas[path] = GuardSpec::Area::Fixed; }
   // Empty outside the roots.
   [[nodiscard]] std::string path_inside(std::string_view path) const;
 
   // Nothing outside the roots.
-  [[nodiscard]] std::optional<GuardPlan::Area> area(std::string_view path) const;
-  [[nodiscard]] std::optional<GuardPlan::Reach> reach(std::string_view path) const;
+  [[nodiscard]] std::optional<GuardSpec::Area> area(std::string_view path) const;
+  [[nodiscard]] std::optional<GuardSpec::Reach> reach(std::string_view path) const;
   [[nodiscard]] bool is_walked(std::string_view path) const;
   [[nodiscard]] bool is_top(std::string_view folder) const;  // a root, or its .git
 
@@ -97,7 +97,7 @@ class GuardScope {
 
   [[nodiscard]] std::string_view below_root(std::string_view path) const;
 
-  GuardPlan plan_;
+  GuardSpec plan_;
   std::vector<Root> roots_;
 };
 

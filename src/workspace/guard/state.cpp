@@ -4,7 +4,7 @@
 
 namespace corral {
 
-GuardState::GuardState(const GuardPlan& plan, Places where, const StoredRun& run, FileMoment start)
+GuardState::GuardState(const GuardSpec& plan, Places where, const StoredRun& run, FileMoment start)
     : places(std::move(where)),
       scope(plan),
       known(run.project_state, start),

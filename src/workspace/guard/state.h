@@ -15,7 +15,7 @@
 namespace corral {
 
 struct GuardState {
-  GuardState(const GuardPlan& plan, Places where, const StoredRun& run, FileMoment start);
+  GuardState(const GuardSpec& plan, Places where, const StoredRun& run, FileMoment start);
 
   void add_problem(std::string text);
 
@@ -41,7 +41,7 @@ struct GuardState {
   std::vector<std::string> problems;
   std::vector<std::string> removed;    // covered files that the command removed
   std::vector<std::string> read_only;  // too large for a private copy
-  std::vector<HeldFile> news;          // held, though the user may have written them
+  std::vector<HeldFile> newly_held;    // held, though the user may have written them
   std::map<std::string, std::vector<GitSetting>> saved_settings;  // new in each covered config
 };
 

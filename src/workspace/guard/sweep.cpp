@@ -119,7 +119,7 @@ void note_removed_files(GuardState& state) {
   for (const auto& [path, file] : state.known.forget_missing()) {
     const bool is_moot = is_policy_name(name_of(path)) && !has_entry(std::string(parent_of(path)));
     try {
-      if (!is_moot && state.scope.area(path) == GuardPlan::Area::Open && !has_entry(path)) {
+      if (!is_moot && state.scope.area(path) == GuardSpec::Area::Open && !has_entry(path)) {
         state.approvals.note_displaced(path, file);
       }
     } catch (const Error& error) {

@@ -58,7 +58,7 @@ bool Triage::can_divert(const Suspect& suspect) const {
                      !(suspect.replacement && S_ISLNK(suspect.replacement->mode));
   return suits && state_.scope.plan().has_copies && suspect.diversion.empty() &&
          !state_.scope.is_forbidden(suspect.path) && !state_.scope.is_denied(suspect.path) &&
-         state_.scope.area(suspect.path) == GuardPlan::Area::Open;
+         state_.scope.area(suspect.path) == GuardSpec::Area::Open;
 }
 
 // The host's own git would stumble over a file that was taken from under it. What git obeys at once
@@ -77,11 +77,15 @@ bool Triage::must_wait(const Suspect& suspect, Approvals::Answer answer, bool ho
          (host_git_works || (is_asking && !can_divert(suspect)));
 }
 
-bool Triage::hold(const Suspect& suspect, Unlocker& unlocker) {
+bool Triage::hold(Suspect suspect, Unlocker& unlocker) {
   try {
+    if (suspect.replacement && suspect.file.body && suspect.settings.empty()) {
+      suspect.replacement = state_.approvals.bring_back_nearest(suspect.path, *suspect.replacement,
+                                                                *suspect.file.body);
+    }
     unlocker.unlock(std::string(parent_of(suspect.path)), S_IWUSR);
     std::optional<HeldFile> held = state_.holder.hold(suspect);
-    if (held) state_.news.push_back(std::move(*held));
+    if (held) state_.newly_held.push_back(std::move(*held));
     return held.has_value();
   } catch (const Error& error) {
     if (is_last_) state_.add_problem(error.what());  // or else the sweep tries again

@@ -33,7 +33,7 @@ void Unlocker::unlock(const std::string& folder, mode_t wanted) {
     const std::string path = folder.substr(0, end);
     const mode_t needed = S_IRUSR | S_IXUSR | (end == folder.size() ? wanted : 0);
     struct stat status {};
-    if (scope_.area(path) != GuardPlan::Area::Open || lstat(path.c_str(), &status) < 0 ||
+    if (scope_.area(path) != GuardSpec::Area::Open || lstat(path.c_str(), &status) < 0 ||
         !S_ISDIR(status.st_mode) || (status.st_mode & needed) == needed) {
       continue;
     }

@@ -144,12 +144,12 @@ void Classifier::follow_references(const Sighting& seen, const std::vector<GitSe
   // A setting that was copied from another config may lead to files that were not guarded before.
   const bool is_new = seen.candidate.is_new_tree || (seen.is_recent && !seen.file.is_hosts);
   Candidate from = seen.candidate;
-  from.is_hosts_lead = from.is_hosts_lead || seen.file.is_hosts;
+  from.is_hosts_reference = from.is_hosts_reference || seen.file.is_hosts;
   const GitReferences found = find_git_references(settings, seen.path, baseline_.scope.plan().home);
   for (const std::string& named : found.hook_folders) add_hook_candidates(from, named, is_new);
   for (const std::string& file : found.includes) {
     waiting_.push_back({file, Candidate::Kind::GitConfig, seen.base, from.work_tree, is_new, is_new,
-                        "", from.origin, from.is_hosts_lead});
+                        "", from.origin, from.is_hosts_reference});
   }
 }
 
@@ -167,7 +167,7 @@ void Classifier::judge_redirection(const Sighting& seen) {
       is_readable && is_swept_folder(target) && (is_dot_git || is_usual_commondir(folder, named));
   // A relative path may come to mean a private home when its folder is moved.
   const bool enters_state = is_readable && baseline_.presumption != Presumption::All &&
-                            baseline_.scope.area(seen.path) == GuardPlan::Area::Open &&
+                            baseline_.scope.area(seen.path) == GuardSpec::Area::Open &&
                             is_within(resolve(target).path, baseline_.scope.plan().state);
   if (enters_state || (!seen.is_users && !is_usual)) {
     Suspect& found = suspect(seen, "file that sends git to another folder");

@@ -6,8 +6,8 @@
 #include <array>
 #include <iterator>
 
-#include "base/layers.h"
 #include "base/path.h"
+#include "base/test_switches.h"
 
 namespace corral {
 namespace {
@@ -72,7 +72,7 @@ void GuardWatcher::begin_watching() {
   };
   // Of a shared folder, too little is watched to vouch for it.
   saw_write_ = std::ranges::any_of(state_.scope.plan().roots, [](const auto& root) {
-    return root.second == GuardPlan::Reach::Top;
+    return root.second == GuardSpec::Reach::Top;
   });
   walk_all_again();
 }
@@ -261,7 +261,7 @@ void GuardWatcher::take_a_turn() {
   }
   follow(std::move(candidates));
   state_.history.tend();
-  for (const HeldFile& file : std::exchange(state_.news, {})) events_.held(file);
+  for (const HeldFile& file : std::exchange(state_.newly_held, {})) events_.held(file);
 }
 
 void GuardWatcher::follow(std::vector<Candidate> candidates) {
@@ -284,7 +284,7 @@ void GuardWatcher::follow(std::vector<Candidate> candidates) {
 // Its folder is watched closely from now on. What happened there before that is looked for again.
 void GuardWatcher::keep_trail(const Trail& trail) {
   Origins& trails = trail.was_listed ? listed_ : looked_at_;
-  if (state_.scope.area(trail.path) != GuardPlan::Area::Open) return;
+  if (state_.scope.area(trail.path) != GuardSpec::Area::Open) return;
   if (trails.size() >= kMaxTrails) {
     is_watching_all_ = false;
     return;

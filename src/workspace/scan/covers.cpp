@@ -10,8 +10,8 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "plan/claims.h"
-#include "plan/sight.h"
+#include "host/places.h"
+#include "plan/visibility.h"
 #include "workspace/scan/git_holds.h"
 #include "workspace/scan/secret_file.h"
 
@@ -29,7 +29,8 @@ constexpr std::uint64_t kMostBytesScanned = 8 << 20;
                                      std::vector<Fix> fixes) {
   std::vector<Fix> rows = secret_rows(found, plan.places);
   std::ranges::move(fixes, std::back_inserter(rows));
-  throw error_at(plan.scan.mode.origin, reason, rows);
+  throw error_at(plan.workspace.scan.mode.origin, reason, rows)
+      .set_error_code(ErrorCode::SecretsFound);
 }
 
 // The command could open what is the user's own by giving it another mode.
@@ -44,7 +45,7 @@ void count_unread_as_found(const Plan& plan, ScanResult& result) {
 
 class SecretCoverer {
  public:
-  SecretCoverer(Plan& plan, const ScanResult& result) : plan_(plan), result_(result) {}
+  SecretCoverer(Plan plan, const ScanResult& result) : plan_(std::move(plan)), result_(result) {}
 
   SecretCovers cover(const SecretFiles& files) {
     std::vector<SecretFile> unsafe;
@@ -68,12 +69,13 @@ class SecretCoverer {
     // Seatbelt's rules go by names. A mount moves with its folder, and pinning
     // that would make each rename into or out of it fail.
     const bool pins = hides() || plan_.platform == Platform::Macos;
-    add_covers(plan_, std::move(mounts_), pins);
+    add_covers(plan_.launch, std::move(mounts_), pins);
+    covers_.plan = std::move(plan_);
     return std::move(covers_);
   }
 
  private:
-  [[nodiscard]] bool hides() const { return plan_.scan.mode.value == ScanMode::Hide; }
+  [[nodiscard]] bool hides() const { return plan_.workspace.scan.mode.value == ScanMode::Hide; }
 
   [[nodiscard]] bool is_found(const std::string& path) const {
     return std::ranges::count(result_.found, path, &FoundSecret::path) > 0;
@@ -91,19 +93,19 @@ class SecretCoverer {
       mechanism = file.role == FileRole::GitConfig ? "a copy without the credentials"
                                                    : "a read-only copy with placeholders";
     }
-    plan_.rows.push_back({"fs",
-                          file.masked ? "mask" : "deny",
-                          file.path,
-                          plan_.scan.mode.origin,
-                          plan_.platform == Platform::Macos ? "Seatbelt" : mechanism,
-                          {file.path}});
+    plan_.explanation.rows.push_back({"fs",
+                                      file.masked ? "mask" : "deny",
+                                      file.path,
+                                      plan_.workspace.scan.mode.origin,
+                                      plan_.platform == Platform::Macos ? "Seatbelt" : mechanism,
+                                      {file.path}});
     // The guard gives the command a copy of its own, which it can save settings in.
     if (file.masked && file.is_repositorys_config() && mask_git_config(plan_, file.path)) return;
     mounts_.push_back(file.cover());
     if (!file.content) mounts_.back().shape = resolve(file.path).kind;
   }
 
-  Plan& plan_;
+  Plan plan_;
   const ScanResult& result_;
   SecretCovers covers_;
   std::vector<Mount> mounts_;
@@ -124,14 +126,16 @@ std::vector<Fix> secret_rows(const std::vector<FoundSecret>& found, const Places
 }
 
 bool is_passed_over(const Plan& plan, const std::string& path) {
-  return !is_shown(plan, path) ||
-         (std::ranges::count(plan.scan.exempt, path) > 0 && resolve(path).kind == FileKind::File);
+  return !is_shown(plan.launch, path) ||
+         (std::ranges::count(plan.workspace.scan.exempt, path) > 0 &&
+          resolve(path).kind == FileKind::File);
 }
 
-SecretCovers cover_secrets(Plan& plan, bool remembers) {
-  const ScanMode mode = plan.scan.mode.value;
+SecretCovers cover_secrets(Plan plan, bool remembers) {
+  const ScanMode mode = plan.workspace.scan.mode.value;
   // The home is no project, though a grant may lie within it.
-  if (mode < ScanMode::Mask || (mode == ScanMode::Mask && !can_be_project(plan.places))) return {};
+  if (mode < ScanMode::Mask || (mode == ScanMode::Mask && !can_be_project(plan.places)))
+    return {std::move(plan)};
   ScanRequest request = request_for_project(plan.places.project);
   request.passes_over = [&plan](const std::string& path) { return is_passed_over(plan, path); };
   std::erase_if(request.paths, request.passes_over);

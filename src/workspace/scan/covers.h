@@ -13,6 +13,7 @@
 namespace corral {
 
 struct SecretCovers {
+  Plan plan;                        // with the covers and their rows
   SecretFiles files;                // all that are covered
   std::vector<std::string> masked;  // shown with placeholders, or without git's credentials
   std::vector<std::string> denied;
@@ -23,9 +24,9 @@ struct SecretCovers {
 // Whether the scan leaves the path alone: the command does not see it, or a grant names the file.
 bool is_passed_over(const Plan& plan, const std::string& path);
 
-// Scans the project, and adds the covers and their rows to the plan. Throws if the launch is to be
+// Scans the project. Throws if the launch is to be
 // refused. Only a launch `remembers` its scan for the next. It leaves no thread behind.
-SecretCovers cover_secrets(Plan& plan, bool remembers = false);
+[[nodiscard]] SecretCovers cover_secrets(Plan plan, bool remembers = false);
 
 // The first few, as the rows of a message.
 std::vector<Fix> secret_rows(const std::vector<FoundSecret>& found, const Places& places);

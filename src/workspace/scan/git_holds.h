@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/places.h"
+#include "host/places.h"
 
 namespace corral {
 

@@ -15,8 +15,8 @@
 #include "base/resolve.h"
 #include "base/text.h"
 #include "host/guard_list.h"
-#include "plan/claims.h"
-#include "plan/sight.h"
+#include "host/places.h"
+#include "plan/visibility.h"
 #include "policy/glob.h"
 #include "protocol/secret_detectors.h"
 #include "workspace/file_system.h"
@@ -52,7 +52,7 @@ class LateCoverer {
               std::uint64_t launch, LateScan::Findings& findings)
       : plan_(plan),
         at_launch_(at_launch),
-        rules_(plan.scan),
+        rules_(plan.workspace.scan),
         sandbox_(sandbox),
         launch_(launch),
         writes_(sandbox, launch),
@@ -106,13 +106,14 @@ class LateCoverer {
     for (const FileRule& rule : rules_.deny_globs) {
       std::string folder = rule.path;
       while (!has_entry(folder) && folder != "/") folder = std::string(parent_of(folder));
-      if (is_shown(plan_, folder)) folders.push_back(std::move(folder));
+      if (is_shown(plan_.launch, folder)) folders.push_back(std::move(folder));
     }
     return folders;
   }
 
   [[nodiscard]] bool wants(const std::string& folder) const {
-    if (is_within(folder, "/proc") || is_within(folder, "/sys") || !is_shown(plan_, folder)) {
+    if (is_within(folder, "/proc") || is_within(folder, "/sys") ||
+        !is_shown(plan_.launch, folder)) {
       return false;
     }
     return scans(folder) || std::ranges::any_of(rules_.deny_globs, [&](const FileRule& rule) {
@@ -125,15 +126,16 @@ class LateCoverer {
   // init keeps the plan's covers in place, the guard has its own copy of a masked config, and a
   // review that works on a copy sees nothing that the host does.
   [[nodiscard]] bool needs_no_cover(const TreeWatch::File& file) const {
-    const Mount* mount = mount_at(plan_.mounts, file.path);
-    const StagedFolder* stage = staged_around(plan_, file.path);
+    const Mount* mount = mount_at(plan_.launch.mounts, file.path);
+    const StagedFolder* stage = staged_around(plan_.launch, file.path);
     return mount == nullptr || mount->kind == Mount::Kind::Hide ||
            (mount->kind == Mount::Kind::Freeze && mount->path == file.path &&
             !file.may_have_changed) ||
            (stage != nullptr && stage->overlay.empty()) ||
-           std::ranges::any_of(plan_.guard.covered, [&](const GuardPlan::Covered& covered) {
-             return covered.hides_credentials && covered.path == file.path;
-           });
+           std::ranges::any_of(plan_.workspace.guard.covered,
+                               [&](const GuardSpec::Covered& covered) {
+                                 return covered.hides_credentials && covered.path == file.path;
+                               });
   }
 
   // Most files that a build writes are of no concern, and wait to be judged many at a time.
@@ -158,14 +160,14 @@ class LateCoverer {
 
   void judge(const TreeWatch::File& file) {
     const std::string& path = file.path;
-    const Sight::Kind sight = sight_without_links(plan_, path).kind;
+    const Visibility::Kind seen = visibility_without_links(plan_, path).kind;
     struct stat status {};
-    if (sight < Sight::Kind::Masked || lstat(path.c_str(), &status) < 0 ||
+    if (seen < Visibility::Kind::Masked || lstat(path.c_str(), &status) < 0 ||
         !S_ISREG(status.st_mode)) {
       return;
     }
-    const bool cannot_be_written = sight != Sight::Kind::Writable ||
-                                   staged_around(plan_, path) != nullptr ||
+    const bool cannot_be_written = seen != Visibility::Kind::Writable ||
+                                   staged_around(plan_.launch, path) != nullptr ||
                                    covered_.contains(name_in_folder(file));
     // Who fills it is not known yet, and that may not close it for a long time.
     if (status.st_size == 0 && !cannot_be_written) {
@@ -178,11 +180,12 @@ class LateCoverer {
 
     const FileRule* glob = deny_glob_over(rules_, path);
     if (glob != nullptr && glob->access == Access::Deny) return deny(file, status, is_hosts);
-    if (glob != nullptr && is_hosts && sight == Sight::Kind::Writable) {
+    if (glob != nullptr && is_hosts && seen == Visibility::Kind::Writable) {
       cover(file, {Mount::Kind::Freeze, path});
     }
     const bool was_scanned = !file.may_have_changed && changed_time(status) < launch_;
-    if (!was_scanned && (scans(path) || sight == Sight::Kind::Masked)) mask(file, status, is_hosts);
+    if (!was_scanned && (scans(path) || seen == Visibility::Kind::Masked))
+      mask(file, status, is_hosts);
   }
 
   [[nodiscard]] bool is_marked(const std::string& path) const {
@@ -251,7 +254,7 @@ class LateCoverer {
 
   const Plan& plan_;
   const SecretFiles& at_launch_;
-  ScanPlan rules_;  // with no link in the folders of its globs
+  ScanSpec rules_;  // with no link in the folders of its globs
   LateCovers& sandbox_;
   std::uint64_t launch_;
   WriteTimes writes_;

@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "base/fd.h"
-#include "confine/late_covers.h"
 #include "plan/plan.h"
+#include "sandbox/late_covers.h"
 #include "workspace/scan/memory.h"
 
 namespace corral {

@@ -10,7 +10,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "plan/claims.h"
+#include "host/places.h"
 #include "workspace/scan/covers.h"
 #include "workspace/scan/git_holds.h"
 #include "workspace/scan/write_times.h"
@@ -53,7 +53,7 @@ void report_covers(const SecretCovers& covers, const Plan& plan) {
   }
   if (!covers.denied.empty()) {
     const bool is_instead =
-        plan.platform == Platform::Macos && plan.scan.mode.value == ScanMode::Mask;
+        plan.platform == Platform::Macos && plan.workspace.scan.mode.value == ScanMode::Mask;
     parts.push_back(fmt::format("files with secrets are hidden{}: {}",
                                 is_instead ? ", as macOS cannot show a masked copy" : "",
                                 name_paths(covers.denied, plan.places)));
@@ -90,13 +90,13 @@ void report_new_files(const LateScan::Findings& findings, const Places& places, 
 
 }  // namespace
 
-LaunchScan::LaunchScan(Plan& plan, bool quiet)
-    : plan_(plan), quiet_(quiet), started_(WriteTimes::now()) {
-  if (plan.scan.mode.value == ScanMode::Warn) warn();
-  SecretCovers covers = cover_secrets(plan, true);
-  if (!quiet) report_covers(covers, plan);
-  warn_of_secrets("the command can read secrets that git tracks", covers.tracked, plan.places);
-  warn_of_copies_in_git(covers, plan.places);
+LaunchScan::LaunchScan(Plan plan, bool quiet) : quiet_(quiet), started_(WriteTimes::now()) {
+  SecretCovers covers = cover_secrets(std::move(plan), true);
+  plan_ = std::move(covers.plan);
+  if (plan_.workspace.scan.mode.value == ScanMode::Warn) warn();
+  if (!quiet) report_covers(covers, plan_);
+  warn_of_secrets("the command can read secrets that git tracks", covers.tracked, plan_.places);
+  warn_of_copies_in_git(covers, plan_.places);
   covered_ = std::move(covers.files);
 }
 
@@ -116,8 +116,8 @@ LaunchScan::~LaunchScan() {
   stop();
 }
 
-void LaunchScan::resume(std::unique_ptr<LateCovers> sandbox) {
-  if (sandbox) new_files_.emplace(plan_, covered_, std::move(sandbox), started_);
+void LaunchScan::resume(const Plan& launched, std::unique_ptr<LateCovers> sandbox) {
+  if (sandbox) new_files_.emplace(launched, covered_, std::move(sandbox), started_);
   if (early_.is_whole) return;
   request_.should_stop = [this] { return is_over_.load(); };
   request_.threads = 1;

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/places.h"
+#include "host/places.h"
 #include "workspace/scan/scan.h"
 
 namespace corral {

@@ -9,7 +9,7 @@
 #include <map>
 #include <optional>
 
-#include "confine/late_covers.h"
+#include "sandbox/late_covers.h"
 
 namespace corral {
 

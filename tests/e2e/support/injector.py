@@ -70,7 +70,8 @@ def path_among(pid, arguments):
 
 class Trace:
     """Runs the command to the end of its last descendant, and lists in `calls` what they call
-    until one of them has executed another program. With a `fault`, only its task is watched,
+    until one of them has executed a program other than corral's init.
+    With a `fault`, only its task is watched,
     and that call fails.
     """
 
@@ -117,12 +118,14 @@ class Trace:
             self.on_call(pid)
             self.resume(pid)
         elif event := status >> 16:
-            self.on_exec() if event == EXEC_EVENT else self.on_birth(pid)
+            self.on_exec(pid) if event == EXEC_EVENT else self.on_birth(pid)
             self.resume(pid)
         else:
             self.resume(pid, os.WSTOPSIG(status))
 
-    def on_exec(self):
+    def on_exec(self, pid):
+        if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(b"corral-init"):
+            return
         self.is_watching = self.failing is not None
 
     def on_birth(self, parent):

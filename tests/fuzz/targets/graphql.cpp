@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "gateway/connection.h"
-#include "gateway/repository/graphql_rules.h"
-#include "gateway/repository/rest_routes.h"
+#include "network/gateway/connection.h"
+#include "network/gateway/repository/graphql_rules.h"
+#include "network/gateway/repository/rest_routes.h"
 #include "protocol/graphql_lexer.h"
 #include "protocol/package_index.h"
 #include "protocol/request_target.h"

@@ -1,6 +1,6 @@
 // What reaches the supervisor from its other processes, and them from it.
 
-#include "supervise/control/messages.h"
+#include "run/control/messages.h"
 
 #include <sys/socket.h>
 
@@ -8,9 +8,9 @@
 
 #include "base/bytes.h"
 #include "base/frames.h"
-#include "confine/linux/messages.h"
 #include "protocol/gateway_messages.h"
-#include "seatbelt/denials.h"
+#include "sandbox/linux/messages.h"
+#include "sandbox/seatbelt/denials.h"
 #include "target.h"
 
 namespace corral::fuzz {
@@ -56,18 +56,18 @@ bool check_control_reply(std::string_view bytes) {
   return true;
 }
 
-bool check_init_letter(std::string_view bytes) {
+bool check_init_message(std::string_view bytes) {
   const auto [init, supervisor] = Channel::make_pair();
   if (init.send(bytes) != Channel::Status::Done || bytes.empty()) return false;
-  Letter letter;
-  if (!accepts([&, &link = supervisor] { letter = receive_letter(link); })) return false;
-  expect(letter.kind != InitMessage::Failed, "a failure is thrown");
-  expect(letter.body == bytes.substr(1), "the body is as sent");
+  InitMessage message;
+  if (!accepts([&, &link = supervisor] { message = receive_message(link); })) return false;
+  expect(message.kind != InitMessage::Kind::Failed, "a failure is thrown");
+  expect(message.body == bytes.substr(1), "the body is as sent");
   expect(
-      accepts([&] { static_cast<void>(letter.number()); }) == (letter.body.size() == sizeof(int)),
+      accepts([&] { static_cast<void>(message.number()); }) == (message.body.size() == sizeof(int)),
       "a number has its exact size");
-  accepts([&] { static_cast<void>(letter.outcome()); });
-  accepts([&] { static_cast<void>(letter.use()); });
+  accepts([&] { static_cast<void>(message.outcome()); });
+  accepts([&] { static_cast<void>(message.use()); });
   return true;
 }
 
@@ -96,7 +96,7 @@ Target messages_target() {
   carry.request_rules = {{{"GET"}, {"/a/**"}, "rule"}};
   carry.repository = {{.path = "a/b", .branches = {"x"}}};
   const std::string failure = ByteWriter()
-                                  .number(static_cast<std::uint8_t>(InitMessage::Failed))
+                                  .number(static_cast<std::uint8_t>(InitMessage::Kind::Failed))
                                   .number(0U)
                                   .sized("reason")
                                   .bytes();
@@ -114,7 +114,7 @@ Target messages_target() {
             check_control_reply,
             {encode_reply(std::vector<WaitingHost>{{"a.test", 5}}),
              encode_reply(RunStatus{true, CurrentUse{}})}},
-           {'i', check_init_letter, {"\2\7\0\0\0"s}},
+           {'i', check_init_message, {"\2\7\0\0\0"s}},
            {'f', check_frames, {"\0\0\0\2ab\0\0\0\1c"s}},
            {'d',
             check_seatbelt_denial,

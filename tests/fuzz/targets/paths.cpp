@@ -7,6 +7,7 @@
 #include "base/address.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "network/company_proxy.h"
 #include "policy/glob.h"
 #include "policy/network.h"
 #include "policy/repository.h"
@@ -14,7 +15,6 @@
 #include "protocol/host_name.h"
 #include "protocol/package_paths.h"
 #include "protocol/request_target.h"
-#include "supervise/network/company_proxy.h"
 #include "target.h"
 
 namespace corral::fuzz {

@@ -6,15 +6,15 @@
 #include "agent/references.h"
 #include "agent/settings_tree.h"
 #include "agent/transcripts.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "network/secrets/secret_source.h"
 #include "policy/compose.h"
 #include "policy/flags.h"
 #include "policy/srt/settings.h"
 #include "policy/units.h"
 #include "policy/widening.h"
-#include "record/json.h"
-#include "supervise/network/secret_source.h"
 #include "target.h"
 
 namespace corral::fuzz {

@@ -12,12 +12,12 @@
 #include "record/reader.h"
 #include "record/scrub.h"
 #include "target.h"
-#include "workspace/apply/journal.h"
 #include "workspace/guard/fields.h"
 #include "workspace/guard/held.h"
 #include "workspace/guard/known.h"
-#include "workspace/stage/bases.h"
-#include "workspace/stage/review.h"
+#include "workspace/review/apply/journal.h"
+#include "workspace/review/stage/bases.h"
+#include "workspace/review/stage/review.h"
 
 namespace corral::fuzz {
 namespace {

@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "git/credentials.h"
 #include "protocol/secret_detectors.h"
-#include "supervise/terminal/output_filter.h"
 #include "target.h"
-#include "workspace/flags/concerns.h"
+#include "terminal/output_filter.h"
+#include "workspace/review/warnings/concerns.h"
 #include "workspace/scan/placeholders.h"
 
 namespace corral::fuzz {

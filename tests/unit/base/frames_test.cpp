@@ -40,15 +40,15 @@ TEST_F(Frames, KeepTheirBoundsAndTheirDescriptors) {
   EXPECT_EQ(receive(), Channel::Status::WouldBlock);
 }
 
-TEST_F(Frames, ALengthPastTheLimitClosesTheChannel) {
+TEST_F(Frames, ALengthPastTheLimitFails) {
   write_all(sender.get(), "\x7f\xff\xff\xff");
-  EXPECT_EQ(receive(), Channel::Status::Closed);
+  EXPECT_EQ(receive(), Channel::Status::Failed);
 }
 
-TEST_F(Frames, OneThatIsCutShortClosesTheChannel) {
+TEST_F(Frames, OneThatIsCutShortFails) {
   write_all(sender.get(), std::string("\0\0\0\5abc", 7));
   sender.reset();
-  EXPECT_EQ(receive(), Channel::Status::Closed);
+  EXPECT_EQ(receive(), Channel::Status::Failed);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@
 
 #include "base/address.h"
 #include "base/fd.h"
-#include "gateway/platform.h"
+#include "network/gateway/platform.h"
 
 namespace corral {
 namespace {

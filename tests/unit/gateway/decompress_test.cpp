@@ -1,4 +1,4 @@
-#include "gateway/decompress.h"
+#include "network/gateway/decompress.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>

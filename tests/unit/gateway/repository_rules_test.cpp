@@ -2,9 +2,9 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "gateway/repository/git_requests.h"
-#include "gateway/repository/graphql_rules.h"
-#include "gateway/repository/rest_routes.h"
+#include "network/gateway/repository/git_requests.h"
+#include "network/gateway/repository/graphql_rules.h"
+#include "network/gateway/repository/rest_routes.h"
 
 namespace corral {
 namespace {

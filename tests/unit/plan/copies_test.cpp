@@ -10,36 +10,36 @@
 namespace corral {
 namespace {
 
-Plan staged_by_copy() {
-  Plan plan;
-  plan.places.project = "/u/work/p";
-  plan.start_folder = "/u/work/p/src";
-  plan.command = {"sh"};
-  plan.mounts = {{Mount::Kind::Host, "/u/work/p", FileKind::Folder, true, "/state/copy"},
+LaunchSpec staged_by_copy() {
+  LaunchSpec spec;
+  spec.places.project = "/u/work/p";
+  spec.command.start_folder = "/u/work/p/src";
+  spec.command.words = {"sh"};
+  spec.mounts = {{Mount::Kind::Host, "/u/work/p", FileKind::Folder, true, "/state/copy"},
                  {Mount::Kind::Hide, "/u/work/p/keys"}};
-  return plan;
+  return spec;
 }
 
 TEST(WorkInCopy, MovesTheRulesAndLeavesTheProjectReadOnly) {
-  Plan plan = staged_by_copy();
+  LaunchSpec spec = staged_by_copy();
 
-  work_in_copy(plan);
+  work_in_copy(spec);
 
-  EXPECT_EQ(plan.start_folder, "/state/copy/src");
-  EXPECT_EQ(writable_grants(plan), std::vector<std::string>{"/state/copy"});
-  EXPECT_EQ(mount_at(plan.mounts, "/state/copy/keys/a")->kind, Mount::Kind::Hide);
-  EXPECT_EQ(mount_at(plan.mounts, "/u/work/p/keys/a")->kind, Mount::Kind::Hide);
+  EXPECT_EQ(spec.command.start_folder, "/state/copy/src");
+  EXPECT_EQ(writable_grants(spec), std::vector<std::string>{"/state/copy"});
+  EXPECT_EQ(mount_at(spec.mounts, "/state/copy/keys/a")->kind, Mount::Kind::Hide);
+  EXPECT_EQ(mount_at(spec.mounts, "/u/work/p/keys/a")->kind, Mount::Kind::Hide);
 }
 
 TEST(WorkInCopy, AGlobFromAboveTheProjectCoversTheCopy) {
-  Plan plan = staged_by_copy();
-  plan.seatbelt.patterns = {
+  LaunchSpec spec = staged_by_copy();
+  spec.seatbelt.patterns = {
       {true, "/u", "**/*.pem"}, {true, "/u", "w*/*/a"}, {true, "/u", "x*/*/b"}};
 
-  work_in_copy(plan);
+  work_in_copy(spec);
 
   const auto is_denied = [&](std::string_view path) {
-    return std::ranges::any_of(plan.seatbelt.patterns, [&](const auto& pattern) {
+    return std::ranges::any_of(spec.seatbelt.patterns, [&](const auto& pattern) {
       return is_within(path, pattern.folder) &&
              matches_path(pattern.glob, relative_to(path, pattern.folder));
     });

@@ -9,7 +9,7 @@
 namespace corral {
 namespace {
 
-enum class Sight { None, Read, Write };
+enum class Visibility { None, Read, Write };
 
 // A host on which every folder that a rule names exists.
 Plan compile_rules(const std::vector<FileRule>& rules) {
@@ -25,29 +25,30 @@ Plan compile_rules(const std::vector<FileRule>& rules) {
   return compile(policy, host, {"true"});
 }
 
-Sight sight_by_mounts(const Plan& plan, std::string_view path) {
-  Sight sight = Sight::None;
-  for (const Mount& mount : plan.mounts) {
+Visibility visibility_by_mounts(const Plan& plan, std::string_view path) {
+  Visibility sight = Visibility::None;
+  for (const Mount& mount : plan.launch.mounts) {
     if (!is_within(path, mount.path)) continue;
-    if (mount.kind == Mount::Kind::Host) sight = mount.writable ? Sight::Write : Sight::Read;
-    if (mount.kind == Mount::Kind::Hide) sight = Sight::None;
-    if (mount.kind == Mount::Kind::Freeze) sight = std::min(sight, Sight::Read);
+    if (mount.kind == Mount::Kind::Host)
+      sight = mount.writable ? Visibility::Write : Visibility::Read;
+    if (mount.kind == Mount::Kind::Hide) sight = Visibility::None;
+    if (mount.kind == Mount::Kind::Freeze) sight = std::min(sight, Visibility::Read);
   }
   return sight;
 }
 
 // The manual's words: the longer path wins, then the later layer, then the stricter rule.
-Sight sight_by_rules(std::vector<FileRule> rules, std::string_view path) {
+Visibility visibility_by_rules(std::vector<FileRule> rules, std::string_view path) {
   std::ranges::sort(rules, {}, [](const FileRule& rule) {
     return std::tuple(rule.path.size(), rule.origin.rank, rule.access);
   });
-  Sight sight = is_within(path, "/p") ? Sight::Write : Sight::None;
+  Visibility sight = is_within(path, "/p") ? Visibility::Write : Visibility::None;
   for (const FileRule& rule : rules) {
     if (!is_within(path, rule.path)) continue;
-    if (rule.access == Access::ReadWrite) sight = Sight::Write;
-    if (rule.access == Access::ReadOnly) sight = Sight::Read;
-    if (rule.access == Access::DenyWrite) sight = std::min(sight, Sight::Read);
-    if (rule.access == Access::Deny) sight = Sight::None;
+    if (rule.access == Access::ReadWrite) sight = Visibility::Write;
+    if (rule.access == Access::ReadOnly) sight = Visibility::Read;
+    if (rule.access == Access::DenyWrite) sight = std::min(sight, Visibility::Read);
+    if (rule.access == Access::Deny) sight = Visibility::None;
   }
   return sight;
 }
@@ -72,7 +73,7 @@ TEST(Mounts, GiveWhatTheRulesSay) {
       const std::vector<FileRule> rules = random_rules();
       const Plan plan = compile_rules(rules);
       for (const std::string& path : kFolders) {
-        RC_ASSERT(sight_by_mounts(plan, path) == sight_by_rules(rules, path));
+        RC_ASSERT(visibility_by_mounts(plan, path) == visibility_by_rules(rules, path));
       }
     }
   }));
@@ -81,10 +82,10 @@ TEST(Mounts, GiveWhatTheRulesSay) {
 TEST(Mounts, LeaveNoFolderAboveACoverThatCouldBeRenamed) {
   EXPECT_TRUE(rc::check([] {
     const Plan plan = compile_rules(random_rules());
-    for (const Mount& mount : plan.mounts) {
+    for (const Mount& mount : plan.launch.mounts) {
       const std::string_view folder = parent_of(mount.path);
-      if (sight_by_mounts(plan, folder) != Sight::Write) continue;
-      RC_ASSERT(mount_at(plan.mounts, folder)->path == folder);
+      if (visibility_by_mounts(plan, folder) != Visibility::Write) continue;
+      RC_ASSERT(mount_at(plan.launch.mounts, folder)->path == folder);
     }
   }));
 }

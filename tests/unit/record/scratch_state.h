@@ -7,9 +7,9 @@
 #include <string>
 
 #include "base/error.h"
-#include "plan/places.h"
+#include "base/remove_tree.h"
+#include "host/places.h"
 #include "record/reader.h"
-#include "record/remove_tree.h"
 
 namespace corral {
 

@@ -9,9 +9,9 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "host/make_plan.h"
-#include "host/policy_files.h"
 #include "policy/layer.h"
+#include "run/prepare/make_plan.h"
+#include "run/prepare/policy_files.h"
 #include "verify/decoys.h"
 #include "verify/linux/decoy_server.h"
 
@@ -92,20 +92,24 @@ const std::map<std::string_view, std::vector<std::string>> kSamples = {
 };
 
 std::string enforced_part(const Plan& plan) {
-  std::string text = fmt::format("{} {} {} {} {}\n", plan.locks.nested, plan.network.ask.value,
-                                 plan.network.rules.closed.has_value(), join(plan.command, " "),
-                                 plan.start_folder);
-  text += fmt::format("scan {}\n", static_cast<int>(plan.scan.mode.value));
-  text += fmt::format("{} {} {} {} {}\n", plan.sudo.has_value(), plan.gvisor.has_value(),
-                      plan.trace, plan.records_output, plan.network.min_package_age.count());
-  for (const std::string& service : plan.seatbelt.services) text += service;
-  for (const std::uint16_t port : plan.seatbelt.listen_ports) text += std::to_string(port);
-  for (const auto& [path, content] : plan.carried_home_files) text += path + content.value_or("");
-  for (const StagedFolder& folder : plan.staged) text += "staged " + folder.path;
-  for (const Mount& mount : plan.mounts) {
+  std::string text =
+      fmt::format("{} {} {} {} {}\n", plan.launch.locks.nested, plan.network.ask.value,
+                  plan.network.rules.closed.has_value(), join(plan.launch.command.words, " "),
+                  plan.launch.command.start_folder);
+  text += fmt::format("scan {}\n", static_cast<int>(plan.workspace.scan.mode.value));
+  text +=
+      fmt::format("{} {} {} {} {}\n", plan.launch.sudo.has_value(), plan.launch.gvisor.has_value(),
+                  plan.launch.trace, plan.run.records_output, plan.network.min_package_age.count());
+  for (const std::string& service : plan.launch.seatbelt.services) text += service;
+  for (const std::uint16_t port : plan.launch.seatbelt.listen_ports) text += std::to_string(port);
+  for (const auto& [path, content] : plan.launch.home_files.carried)
+    text += path + content.value_or("");
+  for (const StagedFolder& folder : plan.launch.staged) text += "staged " + folder.path;
+  for (const Mount& mount : plan.launch.mounts) {
     text += fmt::format("{} {} {}\n", static_cast<int>(mount.kind), mount.path, mount.writable);
   }
-  for (const auto& [name, value] : plan.environment) text += fmt::format("{}={}\n", name, value);
+  for (const auto& [name, value] : plan.launch.command.environment)
+    text += fmt::format("{}={}\n", name, value);
   for (const NetworkRule& rule : plan.network.rules.allow) text += "allow " + describe(rule);
   for (const NetworkRule& rule : plan.network.rules.deny) text += "deny " + describe(rule);
   for (const Secret& secret : plan.network.secrets)
@@ -115,7 +119,7 @@ std::string enforced_part(const Plan& plan) {
     text += join(grant->branches, " ");
     for (const auto& [name, level] : grant->permissions) text += permission_name(level.value);
   }
-  for (const LimitRow& row : describe(plan.limits)) text += row.key + row.value;
+  for (const LimitRow& row : describe(plan.launch.limits)) text += row.key + row.value;
   return text;
 }
 

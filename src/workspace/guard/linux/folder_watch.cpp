@@ -12,7 +12,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "base/layers.h"
+#include "base/test_switches.h"
 
 namespace corral {
 namespace {

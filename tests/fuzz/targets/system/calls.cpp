@@ -12,9 +12,9 @@
 #include <cstring>
 #include <optional>
 
-#include "confine/linux/dispatch/rename_calls.h"
-#include "confine/linux/dispatch/sending.h"
 #include "parts.h"
+#include "sandbox/linux/launcher/dispatch/rename_calls.h"
+#include "sandbox/linux/launcher/dispatch/sending.h"
 
 namespace corral::fuzz {
 namespace {

@@ -9,14 +9,14 @@
 #include "cli/kubernetes/job.h"
 #include "cli/manual/help.h"
 #include "cli/options.h"
-#include "confine/linux/gvisor/bundle.h"
-#include "confine/spawner.h"
 #include "host/writable_history.h"
 #include "parts.h"
 #include "protocol/encoding.h"
 #include "protocol/https_exchange.h"
-#include "supervise/detach/messages.h"
-#include "supervise/terminal/replies.h"
+#include "sandbox/linux/command/gvisor/bundle.h"
+#include "sandbox/spawner.h"
+#include "terminal/detach/messages.h"
+#include "terminal/replies.h"
 #include "workspace/guard/pending.h"
 
 namespace corral::fuzz {
@@ -138,8 +138,8 @@ bool check_owed_sweep(std::string_view bytes) {
   return true;
 }
 
-bool check_guest_request(std::string_view bytes) {
-  const auto request = decode_guest_request({std::string(bytes), std::vector<Fd>(4)});
+bool check_exec_request(std::string_view bytes) {
+  const auto request = decode_exec_request({std::string(bytes), std::vector<Fd>(4)});
   if (!request) return false;
   ByteWriter written;
   written.number(request->command.size(), 4);
@@ -150,8 +150,9 @@ bool check_guest_request(std::string_view bytes) {
 
 bool check_gvisor_plan(std::string_view bytes) {
   const Plan plan = plan_inside_gvisor(to_base64(bytes));
-  for (const std::string& word : plan.command) expect(contains(bytes, word), "a word was sent");
-  return !plan.command.empty();
+  for (const std::string& word : plan.launch.command.words)
+    expect(contains(bytes, word), "a word was sent");
+  return !plan.launch.command.words.empty();
 }
 
 }  // namespace
@@ -179,7 +180,7 @@ Target helpers_part() {
            {'s',
             check_owed_sweep,
             {encode_owed({"/a", "b"}, 1, {.roots = {{"/c", {}}}, .lifted = {"/d"}})}},
-           {'x', check_guest_request, {"\0\0\0\1\0\0\0\2sh"s}},
+           {'x', check_exec_request, {"\0\0\0\1\0\0\0\2sh"s}},
            {'v', check_gvisor_plan, {std::string(33, '\0') + "\0\0\0\2sh"s}}},
           {interim, "\r\n", "Content-Length: ", "\033[5n", "\033[0c", "\xef\xbb\xbf", "\xfe\xff",
            "\n--\n", "--quiet", "\\u0000"}};

@@ -1,6 +1,6 @@
 // The files of /proc and of cgroups. A command chooses the names in them, and its own memory.
 
-#include "confine/linux/limits/proc.h"
+#include "sandbox/linux/init/limits/proc.h"
 
 #include <fmt/core.h>
 #include <sys/syscall.h>
@@ -12,7 +12,7 @@
 #include "base/path.h"
 #include "host/kernel_tables.h"
 #include "parts.h"
-#include "supervise/terminal/linux/pty_pollers.h"
+#include "terminal/linux/pty_pollers.h"
 
 namespace corral::fuzz {
 namespace {

@@ -1,0 +1,111 @@
+#pragma once
+
+// Everything that compiling a plan needs to know about the host.
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "base/resolved_path.h"
+#include "host/agent_facts.h"
+#include "host/environment.h"
+#include "host/limit_facts.h"
+#include "host/places.h"
+#include "host/setup_facts.h"
+#include "host/sudo_facts.h"
+#include "policy/policy.h"
+
+namespace corral {
+
+enum class Platform : std::uint8_t { Linux, Macos };
+
+struct MacFacts {
+  std::vector<std::string> rule_folders;    // where each rule's `path` leads, in the policy's order
+  std::vector<std::string> future_guarded;  // guarded names that nothing has yet
+};
+
+struct Account {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::string name;
+  std::string passwd;  // the text of /etc/passwd
+  std::string group;   // and of /etc/group
+};
+
+struct KernelFacts {
+  int landlock_abi = 0;  // 0: no Landlock
+  bool landlock_sockets = false;
+  bool id_mapping = false;  // for root: every grant can be mounted with its owner mapped
+};
+
+// A path that corral has a rule for without being told.
+struct KnownPath {
+  enum class Role {
+    System,
+    SystemText,  // a file that the sandbox has its own version of
+    SystemCopy,  // one that it needs to own, as `text`
+    Toolchain,
+    Repository,  // the git folder of a linked worktree or a submodule
+    Guarded,
+    GitConfig,  // guarded too, but harmless settings are saved for the command
+    Settings,   // read by this launch, though its name is not a guarded one
+    Credential,
+    RootOnly,      // only root may read it
+    RootWritable,  // a kernel setting
+    Device,
+    Gpu,
+    OwnFile,  // corral's programs and settings
+    OwnState,
+  };
+
+  Role role = Role::System;
+  ResolvedPath where;
+  std::string text;
+};
+
+struct GitSettings {
+  std::string config;
+  std::string ignore;
+  std::vector<std::string> includes;      // absolute
+  std::vector<std::string> hook_folders;  // perhaps relative to a work tree
+};
+
+// A part of the user's set-up that changes behaviour and is not carried into the sandbox.
+struct LeftBehind {
+  std::string what;
+  std::string fix;  // the flag that brings it along, if there is one
+};
+
+struct HostFacts {
+  Places places;
+  Account account;
+  KernelFacts kernel;
+  LimitFacts limits;
+  Environment environment;
+  GitSettings git;
+  SetupFacts setup;
+  SudoFacts sudo;
+  AgentFacts agent;
+
+  // In the order of the policy's lists.
+  std::vector<std::vector<ResolvedPath>> rule_paths;
+  std::vector<ResolvedPath> sockets;
+  std::vector<ResolvedPath> devices;
+
+  std::vector<KnownPath> known;
+  std::vector<std::string> helped_programs;  // see plan/git_help.h
+  std::vector<std::string> head_logs;        // the reflogs of the project and its submodules
+  ResolvedPath home;
+  ResolvedPath start_folder;
+  ResolvedPath shell;
+  ResolvedPath runsc;
+  std::vector<std::string> once_writable;  // what earlier sandboxes could write
+  std::vector<std::string> notices;
+  std::vector<LeftBehind> left_behind;
+
+  Platform platform = Platform::Linux;
+  MacFacts mac;
+};
+
+}  // namespace corral

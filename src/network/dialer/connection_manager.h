@@ -1,0 +1,106 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "network/company_proxy.h"
+#include "network/dialer/dialer.h"
+#include "network/dialer/gateway_link.h"
+#include "network/dialer/network_acl.h"
+#include "network/dialer/resolver.h"
+#include "network/dialer/special_addresses.h"
+#include "network/network.h"
+#include "network/secrets/vault.h"
+#include "record/event.h"
+
+namespace corral {
+
+// Every open connection. Each is judged, perhaps put to the user, resolved, checked by address,
+// dialled, handed to the gateway, and logged once when it ends.
+class ConnectionManager {
+ public:
+  static constexpr std::size_t kMaxConnections = 4096;
+
+  struct Parts {
+    EventLoop& loop;
+    EventSink& log;
+    NetworkAcl& rules;
+    Vault& vault;
+    GatewayLink& gateway;
+    std::optional<RepositoryGrant> repository;
+    std::chrono::seconds min_package_age;
+  };
+
+  ConnectionManager(Parts parts, CompanyProxies proxies);
+
+  // After the launch. An empty `ask` refuses unknown hosts.
+  void start(std::size_t most_connections, Network::Ask ask);
+
+  // Whether a connection to the target is worth accepting. Logs why not.
+  bool admits(const HostPort& target);
+  bool has_room(const HostPort& target);
+  [[nodiscard]] bool would_ask(const Verdict& verdict) const;
+
+  void connect(const HostPort& target, Fd client);
+  void serve_proxy(Fd client, const std::string& password = "");  // that the client must give
+  void connect_inward(const Setting<std::uint16_t>& port, Fd client, Sandbox& sandbox);
+
+  // The gateway's requests. False if it had no business asking.
+  bool handle(const wire::Dial& request);
+  bool handle(const wire::WantSecret& request);
+  bool handle(const wire::SecretRejected& request);
+  bool handle(const wire::OwnRequest& request);
+  bool handle(const wire::RequestEnded& request);
+  bool handle(const wire::Closed& request);
+
+  // Runs `done` once no connection is still being set up.
+  void when_settled(std::function<void()> done);
+  [[nodiscard]] bool empty() const { return calls_.empty(); }
+  void close_all(const std::string& reason);
+
+ private:
+  enum class Stage { ProxyGreeting, Asking, Dialling, Carried };
+
+  struct Call {
+    wire::Id id = 0;
+    Stage stage = Stage::Dialling;
+    HostPort target;
+    Fd client;  // empty once the gateway has it
+    std::string rule;
+    bool is_private = false;
+    bool logged = false;
+    bool awaits_secret = false;
+    std::vector<std::string> placeholders;
+    std::unique_ptr<Dialer> dialer;
+  };
+
+  Call& add_call(HostPort target, Fd client);
+  Call* find(wire::Id id, Stage stage);
+  void judge(Call& call);
+  void ask_about(Call& call);
+  void take_answer(const HostPort& target, bool allowed);
+  void check_addresses(Call& call, const Resolved& resolved);
+  std::string_view why_private(const IpAddress& address);
+  void dial_proxy(Call& call, const CompanyProxy& proxy);
+  void dial(Call& call, std::vector<Endpoint> endpoints, const CompanyProxy* proxy);
+  void carry(Call& call, Fd server, const CompanyProxy* proxy);
+  void turn_away(Call& call, const Verdict& verdict);
+  void fail(Call& call, const std::string& reason);
+  void hand_over(Call& call, wire::Carry order, Fd server);
+  void record(const HostPort& target, const Verdict& verdict);
+  void record_end(const Call& call, const wire::Result& result);
+  void check_settled();
+
+  Parts parts_;
+  CompanyProxies proxies_;
+  Resolver resolver_;
+  OwnAddresses own_addresses_;
+  std::size_t most_connections_ = 0;
+  Network::Ask ask_;
+  std::map<HostPort, std::vector<wire::Id>> questions_;
+  std::function<void()> settled_;
+  std::map<wire::Id, Call> calls_;
+  wire::Id last_id_ = 0;
+};
+
+}  // namespace corral

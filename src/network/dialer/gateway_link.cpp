@@ -1,0 +1,132 @@
+#include "network/dialer/gateway_link.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include "base/error.h"
+#include "base/open_files.h"
+#include "network/system_calls.h"
+
+namespace corral {
+namespace {
+
+constexpr int kAuthorityTimeoutMs = 30'000;
+constexpr int kRequestsPerTurn = 64;
+constexpr std::size_t kMaxQueuedOrders = 16384;
+
+std::optional<wire::Request> read_request(const Channel::Message& message) {
+  return message.fds.empty() ? wire::decode_request(message.bytes) : std::nullopt;
+}
+
+std::string cause_of_end(int status) {
+  if (status == 0) return {};
+  return WIFSIGNALED(status) ? fmt::format("signal {} ended it", WTERMSIG(status))
+                             : fmt::format("it exited with status {}", WEXITSTATUS(status));
+}
+
+}  // namespace
+
+GatewayLink::GatewayLink(std::string program, EventLoop& loop, Handlers handlers)
+    : program_(std::move(program)), loop_(loop), handlers_(std::move(handlers)) {}
+
+void GatewayLink::start() {
+  auto [ours, theirs] = Channel::make_pair();
+  HelperProgram gateway{.words = {program_}, .own_session = true};
+  gateway.descriptors.assign(kGatewayChannelFd, -1);
+  gateway.descriptors.push_back(theirs.fd());
+  process_ = start_helper(gateway);
+  channel_ = std::move(ours);
+  set_nonblocking(channel_.fd(), true);
+  readable_ = loop_.on_readable(channel_.fd(), [this] { receive(); });
+  state_ = State::Running;
+}
+
+void GatewayLink::order_authority(std::vector<std::string> hosts) {
+  start();
+  if (!send(wire::MakeAuthority{std::move(hosts)})) {
+    throw Error("the hosts that secrets and HTTP rules name take more than 32 KB",
+                {{"name fewer", "\"*.example.com\" stands for many"}});
+  }
+}
+
+std::string GatewayLink::await_authority() {
+  pollfd ready{channel_.fd(), POLLIN, 0};
+  while (poll(&ready, 1, kAuthorityTimeoutMs) < 0 && errno == EINTR) continue;
+  Channel::Message message;
+  std::optional<wire::Request> answer;
+  if (channel_.receive(message) == Channel::Status::Done) answer = read_request(message);
+  if (answer && std::holds_alternative<wire::Authority>(*answer)) {
+    return std::get<wire::Authority>(*answer).certificate;
+  }
+  const auto* fatal = answer ? std::get_if<wire::Fatal>(&*answer) : nullptr;
+  throw Error(fmt::format("{} did not start: {}", program_,
+                          fatal != nullptr ? fatal->reason : "it gave no answer"));
+}
+
+bool GatewayLink::send(wire::Order order, Fd first, Fd second) {
+  Channel::Message message{wire::encode_order(std::move(order))};
+  if (message.bytes.size() > Channel::kMaxBytes) return false;
+  try {
+    if (!started()) start();
+  } catch (const Error& error) {
+    lose(error.what());
+  }
+  if (queue_.size() >= kMaxQueuedOrders) lose("it does not read what it is sent");
+  if (lost()) return true;
+  if (first) message.fds.push_back(std::move(first));
+  if (second) message.fds.push_back(std::move(second));
+  queue_.push_back(std::move(message));
+  if (queue_.size() == 1) flush();
+  return true;
+}
+
+void GatewayLink::flush() {
+  for (; !queue_.empty(); queue_.pop_front()) {
+    const std::vector<int> numbers = numbers_of(queue_.front().fds);
+    const Channel::Status status = channel_.send(queue_.front().bytes, numbers);
+    if (status == Channel::Status::Done) continue;
+    if (status == Channel::Status::WouldBlock) {
+      writable_ = loop_.on_writable(channel_.fd(), [this] { flush(); });
+    } else if (status == Channel::Status::Closed) {
+      writable_.cancel();  // its last words are still to be read
+    } else {
+      lose(SystemError("write to it", errno).what());
+    }
+    return;
+  }
+  writable_.cancel();
+}
+
+void GatewayLink::receive() {
+  Channel::Message message;
+  for (int count = 0; count < kRequestsPerTurn && !lost(); ++count) {
+    const Channel::Status status = channel_.receive(message);
+    if (status == Channel::Status::WouldBlock) return;
+    if (status != Channel::Status::Done) return handlers_.lost(cause_of_end(end()));
+    std::optional<wire::Request> request = read_request(message);
+    if (request && std::holds_alternative<wire::Fatal>(*request)) {
+      end();
+      return handlers_.lost(std::get<wire::Fatal>(*request).reason);
+    }
+    if (!request || !handlers_.request(*request)) {
+      end();
+      return handlers_.lost("it broke the protocol");
+    }
+  }
+}
+
+void GatewayLink::lose(const std::string& why) {
+  end();
+  loss_ = loop_.after({}, [this, why] { handlers_.lost(why); });
+}
+
+int GatewayLink::end() {
+  state_ = State::Lost;
+  readable_.cancel();
+  writable_.cancel();
+  queue_.clear();
+  channel_ = {};
+  return process_ == 0 ? 0 : end_helper(std::exchange(process_, 0));
+}
+
+}  // namespace corral

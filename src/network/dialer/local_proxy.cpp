@@ -1,0 +1,57 @@
+#include "network/dialer/local_proxy.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+// After what the user passes in, or corral has added already.
+void extend_variable(const std::string& name, const std::string& more, std::string_view start,
+                     const Environment& passed, Provisions& provisions) {
+  const auto given = passed.find(name);
+  std::string& value =
+      provisions.environment.try_emplace(name, given == passed.end() ? start : given->second)
+          .first->second;
+  value.append(value.empty() ? "" : " ").append(more);
+}
+
+}  // namespace
+
+LocalProxy::LocalProxy() : port_({0, {Origin::Layer::Default, "the gateway's port"}}) {
+  std::array<std::uint64_t, 2> chance{};
+  check(getentropy(chance.data(), sizeof chance), "get random bytes");
+  password_ = fmt::format("{:016x}{:016x}", chance[0], chance[1]);
+}
+
+void LocalProxy::provide(const Environment& passed, Provisions& provisions) const {
+  const std::uint16_t port = provisions.proxy_port = port_.port().value;
+  const std::string url = fmt::format("http://corral:{}@127.0.0.1:{}", password_, port);
+  Environment& variables = provisions.environment;
+  for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}) {
+    variables[name] = variables[lowercase(name)] = url;
+  }
+  variables["YARN_HTTP_PROXY"] = variables["YARN_HTTPS_PROXY"] = url;
+  variables["NO_PROXY"] = variables["no_proxy"] = "localhost,127.0.0.1,::1";
+  variables["NODE_USE_ENV_PROXY"] = "1";
+
+  // Neither of these can be given a password. They get in as processes of the sandbox.
+  extend_variable("JAVA_TOOL_OPTIONS",
+                  fmt::format("-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort={0} "
+                              "-Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort={0} "
+                              "-Daether.connector.http.useSystemProperties=true",
+                              port),
+                  "", passed, provisions);
+  extend_variable("GIT_SSH_COMMAND",
+                  fmt::format("-o 'ProxyCommand=/usr/bin/nc -X 5 -x 127.0.0.1:{} %h %p' "
+                              "-o \"UserKnownHostsFile=\\\"$HOME/.ssh_known_hosts\\\" "
+                              "\\\"$HOME/.ssh/known_hosts\\\"\"",
+                              port),
+                  "ssh", passed, provisions);
+}
+
+}  // namespace corral

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "base/address.h"
+#include "network/gateway/reactor.h"
+#include "protocol/dns.h"
+#include "protocol/gateway_messages.h"
+
+namespace corral {
+
+// Answers the sandbox's lookups with what the supervisor says. It forwards nothing.
+class DnsStub {
+ public:
+  explicit DnsStub(Fd socket);
+
+  void answer(const wire::Answer& answer);
+
+ private:
+  struct Question {
+    DnsQuery query;
+    SocketAddress asker;
+  };
+
+  Task<> serve();
+  bool receive_one();
+  void reply(const Question& question, std::uint32_t address);
+
+  Watched socket_;
+  std::map<wire::Id, Question> open_;
+  wire::Id last_id_ = 0;
+  Signal answered_;
+  Task<> serving_;
+};
+
+}  // namespace corral

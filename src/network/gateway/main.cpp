@@ -1,0 +1,22 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <exception>
+
+#include "base/report.h"
+#include "network/gateway/gateway.h"
+#include "network/gateway/supervisor.h"
+
+int main() {
+  struct stat channel {};
+  if (fstat(corral::kGatewayChannelFd, &channel) < 0 || !S_ISSOCK(channel.st_mode)) {
+    corral::report("corral-gateway is a part of corral, which starts it when it is needed");
+    return corral::kExitRefused;
+  }
+  try {
+    corral::run_gateway();
+  } catch (const std::exception& error) {
+    corral::tell_supervisor(corral::wire::Fatal{error.what()});
+  }
+  _exit(1);
+}

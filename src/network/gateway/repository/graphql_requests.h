@@ -1,0 +1,10 @@
+#pragma once
+
+#include "network/gateway/repository/forge.h"
+
+namespace corral {
+
+// Admits the request, or throws a Refusal.
+Task<> judge_graphql_request(Forge& forge);
+
+}  // namespace corral

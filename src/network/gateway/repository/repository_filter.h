@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "network/gateway/request_filter.h"
+#include "protocol/repository_scope.h"
+
+namespace corral {
+
+// Adds the token to what the scope allows. Other requests are left to the network's rules, and
+// never get it.
+std::unique_ptr<RequestFilter> make_repository_filter(wire::RepositoryScope scope);
+
+}  // namespace corral

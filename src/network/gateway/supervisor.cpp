@@ -1,0 +1,75 @@
+#include "network/gateway/supervisor.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/channel.h"
+#include "base/error.h"
+#include "network/gateway/reactor.h"
+
+namespace corral {
+namespace {
+
+constexpr int kOrdersPerTurn = 64;
+constexpr std::size_t kMaxHeldReports = 64;
+constexpr std::chrono::milliseconds kReportDelay(20);
+
+const Channel& supervisor_channel() {
+  static const Channel channel{Fd(kGatewayChannelFd)};
+  return channel;
+}
+
+void send_to_supervisor(const std::string& bytes) {
+  while (true) {
+    const Channel::Status status = supervisor_channel().send(bytes);
+    if (status == Channel::Status::Done) return;
+    if (status != Channel::Status::WouldBlock) _exit(1);
+    pollfd room{kGatewayChannelFd, POLLOUT, 0};
+    poll(&room, 1, -1);
+  }
+}
+
+struct Outbox {
+  std::vector<std::string> messages;
+  Timer due;
+};
+
+Outbox& outbox() {
+  static Outbox the_outbox;
+  return the_outbox;
+}
+
+// Nobody waits for these, and waking the supervisor for each would slow the next connection.
+bool is_routine_report(const wire::Request& request) {
+  if (const auto* closed = std::get_if<wire::Closed>(&request)) return closed->result.allowed;
+  const auto* ended = std::get_if<wire::RequestEnded>(&request);
+  return ended != nullptr && ended->result.allowed;
+}
+
+}  // namespace
+
+void tell_supervisor(wire::Request request) {
+  Outbox& box = outbox();
+  const bool can_wait = is_routine_report(request);
+  box.messages.push_back(wire::encode_request(std::move(request)));
+  if (!can_wait || box.messages.size() == kMaxHeldReports) return flush_reports();
+  if (!box.due.is_set()) box.due = Timer(kReportDelay, flush_reports);
+}
+
+void flush_reports() {
+  for (const std::string& bytes : std::exchange(outbox(), {}).messages) send_to_supervisor(bytes);
+}
+
+void receive_orders(const std::function<void(wire::Order&, std::vector<Fd>&)>& obey) {
+  Channel::Message message;
+  for (int count = 0; count < kOrdersPerTurn; ++count) {
+    const Channel::Status status = supervisor_channel().receive(message);
+    if (status == Channel::Status::WouldBlock) return;
+    if (status != Channel::Status::Done) _exit(1);
+    std::optional<wire::Order> order = wire::decode_order(message.bytes);
+    if (!order) throw Error("it is from another build than corral");
+    obey(*order, message.fds);
+  }
+}
+
+}  // namespace corral

@@ -1,0 +1,327 @@
+#include "network/network.h"
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <list>
+
+#include "base/report.h"
+#include "base/text.h"
+#include "host/environment.h"
+#include "network/dialer/connection_manager.h"
+#include "network/dialer/fake_addresses.h"
+#include "network/dialer/local_proxy.h"
+#include "network/dialer/published_port.h"
+#include "network/secrets/github/access.h"
+#include "network/secrets/login.h"
+#include "network/secrets/secret_files.h"
+#include "network/trust_store.h"
+#include "policy/presets.h"
+#include "protocol/last_uploads.h"
+#include "protocol/package_paths.h"
+
+namespace corral {
+namespace {
+
+constexpr rlim_t kMaxConnections = ConnectionManager::kMaxConnections;
+constexpr rlim_t kDescriptorsPerConnection = 1 + Dialer::kMaxAttempts;
+constexpr rlim_t kSpareDescriptors = 256;
+constexpr std::size_t kRootBytesPerOrder = Channel::kMaxBytes / 2;
+// For the last connections to be dialled, and for each sign of life from the gateway after that.
+constexpr std::chrono::seconds kFinishTimeout(2);
+
+// A bad proxy setting does not stop a run that has no network. `corral allow` then refuses.
+CompanyProxies read_proxies(const NetworkSpec& spec, const Environment& host) {
+  try {
+    return CompanyProxies(host);
+  } catch (const Error&) {
+    if (spec.leads_out()) throw;
+    return {};
+  }
+}
+
+std::vector<std::string> intercepted_hosts(const NetworkSpec& spec, const Vault& vault) {
+  std::vector<NetworkRule> rules = vault.hosts();
+  std::ranges::copy_if(spec.rules.allow, std::back_inserter(rules), &NetworkRule::is_http);
+  for (const EmbeddedFile& preset : preset_profiles()) {
+    if (!spec.presets_may_come) break;
+    std::ranges::move(preset_rules(preset.name, {}), std::back_inserter(rules));
+  }
+  std::vector<std::string> hosts;
+  for (const NetworkRule& rule : rules) {
+    std::string host = host_pattern(rule);
+    if (std::ranges::count(hosts, host) == 0) hosts.push_back(std::move(host));
+  }
+  if (spec.min_package_age.count() > 0 && spec.leads_out()) {
+    hosts.insert(hosts.end(), kNpmHosts.begin(), kNpmHosts.end());
+    hosts.insert(hosts.end(), {std::string(kPypiIndexHost), std::string(kPypiFileHost)});
+  }
+  return hosts;
+}
+
+// After the launch, so that the command does not inherit the raised limit.
+std::size_t make_room_for_connections() {
+  rlimit files{};
+  check(getrlimit(RLIMIT_NOFILE, &files), "read the descriptor limit");
+  files.rlim_cur = std::max(files.rlim_cur, std::min(files.rlim_max, 4 * kMaxConnections));
+  check(setrlimit(RLIMIT_NOFILE, &files), "raise the descriptor limit");
+  const rlim_t spare = std::min(kSpareDescriptors, files.rlim_cur / 2);
+  return std::min(kMaxConnections, (files.rlim_cur - spare) / kDescriptorsPerConnection);
+}
+
+bool is_this_machine(const IpAddress& address) {
+  static const Subnet four = Subnet::parse("127.0.0.0/8").value();
+  static const Subnet six = Subnet::parse("::/127").value();
+  return four.contains(address) || six.contains(address) || address == IpAddress::v4(0);
+}
+
+class GatewayNetwork final : public Network {
+ public:
+  GatewayNetwork(const NetworkSpec& spec, const LaunchSpec& launch, const Places& places,
+                 EventLoop& loop, EventSink& log, const Environment& host)
+      : loop_(loop),
+        log_(log),
+        asks_(spec.ask.value),
+        rules_(spec.rules),
+        vault_(spec, host, places, loop),
+        gateway_(places.gateway, loop,
+                 {[this](wire::Request& request) { return dispatch(request); },
+                  [this](const std::string& why) { close_network(why); }}),
+        connections_({loop, log, rules_, vault_, gateway_, spec.repository, spec.min_package_age},
+                     read_proxies(spec, host)) {
+    if ((spec.leads_out() || !spec.publish.empty()) && access(places.gateway.c_str(), X_OK) < 0) {
+      throw Error(SystemError("run " + places.gateway, errno).what(),
+                  {{"install corral again", "cmake --install build"}});
+    }
+    for (const Setting<std::uint16_t>& port : spec.publish) {
+      const auto same = [&](const PublishedPort& other) {
+        return other.port().value == port.value;
+      };
+      if (std::ranges::none_of(published_, same)) published_.emplace_back(port);
+    }
+    const Environment guarded = without_writable_roots(host, WritablePaths(spec, places));
+    hold_login(spec, launch, guarded, vault_);
+    if (auto token = repository_token(spec, places)) vault_.add(std::move(*token));
+    provisions_.environment = vault_.placeholders(spec.passed);
+    if (!spec.rules.closed) intercepted_hosts_ = intercepted_hosts(spec, vault_);
+    if (!intercepted_hosts_.empty()) {
+      prepare_interception(host, vault_.empty() ? host : guarded, spec.passed);
+    } else if (spec.leads_out() && has_own_roots(host)) {
+      provide_roots(read_roots(host), host, spec.passed, provisions_);
+    }
+    if (spec.by_proxy && !spec.rules.closed) proxy_.emplace().provide(spec.passed, provisions_);
+  }
+
+  [[nodiscard]] const Provisions& provisions() const override { return provisions_; }
+
+  void attach(Sandbox& sandbox, Ask ask) override {
+    if (!vault_.empty()) hide_own_memory();
+    provisions_ = {};
+    connections_.start(make_room_for_connections(), asks_ ? std::move(ask) : nullptr);
+    dns_socket_ = sandbox.take_dns_socket();
+    first_lookup_ = loop_.on_readable(dns_socket_.get(), [this] {
+      first_lookup_.cancel();
+      gateway_.send(wire::ServeDns{}, std::move(dns_socket_));
+    });
+    if (proxy_) {
+      proxy_->serve(loop_, [this, &sandbox](Fd client) {
+        const bool is_ours = sandbox.made_connection(client);
+        connections_.serve_proxy(std::move(client), is_ours ? "" : proxy_->password());
+      });
+    }
+    for (PublishedPort& published : published_) {
+      published.serve(loop_, [this, &published, &sandbox](Fd client) {
+        connections_.connect_inward(published.port(), std::move(client), sandbox);
+      });
+    }
+  }
+
+  void watch_loopback_routes(const std::function<void(const LoopbackRoute&)>& add) override {
+    add_loopback_route_ = add;
+    for (const NetworkRule& rule : rules_.allowing()) route_loopback_by(rule);
+  }
+
+  Route route(const Endpoint& destination) override {
+    if (destination.address == IpAddress::v4(kInsideAddress)) return Route::Inside;
+    const HostPort target = target_at(destination);
+    if (is_this_machine(destination.address) && !rules_.names_loopback(target)) {
+      return Route::Inside;
+    }
+    const bool admitted =
+        target.host == kProxyName ? connections_.has_room(target) : connections_.admits(target);
+    routed_outside_ = routed_outside_ || admitted;
+    return admitted ? Route::Outside : Route::Refused;
+  }
+
+  void accept(const Endpoint& destination, Fd client) override {
+    const HostPort target = target_at(destination);
+    if (target.host == kProxyName) return connections_.serve_proxy(std::move(client));
+    connections_.connect(target, std::move(client));
+  }
+
+  void allow(const NetworkRule& rule) override {
+    if (gateway_.lost()) throw Error("the gateway has stopped, so the network stays closed");
+    if (rule.is_http() && std::ranges::count(intercepted_hosts_, host_pattern(rule)) == 0) {
+      throw Error(
+          "a rule with methods or paths needs a new run, as this run's CA lacks its host",
+          {{"to allow every request instead", "corral allow RUN " + shell_quote(rule.text())},
+           {"a run can take presets if it has a name", "--name NAME"}});
+    }
+    [[maybe_unused]] const CompanyProxies usable(host_environment());
+    rules_.check_addable(rule);
+    route_loopback_by(rule);
+    rules_.add(rule);
+  }
+
+  void finish() override {
+    finishing_ = true;
+    add_loopback_route_ = nullptr;
+    first_lookup_.cancel();
+    published_.clear();
+    proxy_.reset();
+    if (routed_outside_) {
+      // One more turn: the command's last connection may not have come to accept() yet.
+      const EventLoop::Wait turn = loop_.after({}, [this] { loop_.stop(); });
+      loop_.run();
+    }
+    if (!connections_.empty() && !gateway_.lost()) {
+      const EventLoop::Wait deadline =
+          loop_.after(2 * kFinishTimeout + kLastUploadsTimeout, [this] { loop_.stop(); });
+      wait_for_gateway();
+      connections_.when_settled([this] { gateway_.send(wire::Finish{}); });
+      loop_.run();
+    }
+    silence_.cancel();
+    gateway_.end();
+    connections_.close_all("the command ended first");
+  }
+
+ private:
+  void route_loopback_by(const NetworkRule& rule) const {
+    if (add_loopback_route_) std::ranges::for_each(loopback_routes(rule), add_loopback_route_);
+  }
+
+  void wait_for_gateway() {
+    silence_ = loop_.after(kFinishTimeout, [this] { loop_.stop(); });
+  }
+
+  // `trusted` names the roots that servers must chain to.
+  void prepare_interception(const Environment& host, const Environment& trusted,
+                            const Environment& passed) {
+    gateway_.order_authority(intercepted_hosts_);
+    std::vector<std::string> roots = read_roots(trusted);
+    std::string authority = gateway_.await_authority();
+    wire::TrustRoots order;
+    std::size_t size = 0;
+    for (const std::string& root : roots) {
+      order.certificates.push_back(root);
+      if ((size += root.size()) < kRootBytesPerOrder && &root != &roots.back()) continue;
+      gateway_.send(std::exchange(order, {}));
+      size = 0;
+    }
+    for (const auto& [name, value] : host) {
+      if (trusted.contains(name)) continue;
+      report(Error(
+          fmt::format("a sandbox can write {}, so it does not vouch for hosts that get a secret",
+                      value),
+          {{"if it must", "set " + name + " to a copy outside the project"}}));
+      roots = read_roots(host);
+      break;
+    }
+    roots.push_back(std::move(authority));
+    provide_roots(roots, host, passed, provisions_);
+  }
+
+  [[nodiscard]] HostPort target_at(const Endpoint& destination) const {
+    const IpAddress& address = destination.address;
+    if (const std::string* name = fake_addresses_.name_at(address))
+      return {*name, destination.port};
+    if (address == IpAddress::v4(kProxyAddress)) return {std::string(kProxyName), destination.port};
+    static const IpAddress six = IpAddress::parse("::1").value();
+    const bool is_localhost = address == IpAddress::v4(INADDR_LOOPBACK) || address == six;
+    return {is_localhost ? "localhost" : address.text(), destination.port};
+  }
+
+  // The table of what the gateway may ask: a lookup, and what the connection manager has a handler
+  // for.
+  bool dispatch(wire::Request& request) {
+    if (const auto* lookup = std::get_if<wire::Lookup>(&request)) return answer(*lookup);
+    if (finishing_ && std::holds_alternative<wire::StillSending>(request)) {
+      wait_for_gateway();
+      return true;
+    }
+    return std::visit(
+        [this](const auto& body) {
+          if constexpr (requires { connections_.handle(body); }) return connections_.handle(body);
+          return false;
+        },
+        request);
+  }
+
+  bool answer(const wire::Lookup& lookup) {
+    if (canonical_host(lookup.name) != lookup.name || IpAddress::parse(lookup.name)) return false;
+    gateway_.send(wire::Answer{lookup.lookup, address_for(lookup.name)});
+    return true;
+  }
+
+  std::uint32_t address_for(const std::string& name) {
+    if (name == kProxyName) return kProxyAddress;
+    if (name == "localhost" || (name.ends_with(".localhost") && !rules_.names(name))) {
+      return INADDR_LOOPBACK;
+    }
+    const Verdict verdict = rules_.judge_lookup(name);
+    // Resolvers give up in seconds, so it is the connection that waits for the user.
+    if (connections_.would_ask(verdict)) return fake_addresses_.address_for(name);
+    log_.add({.kind = Event::Kind::Lookup,
+              .allowed = verdict.allowed(),
+              .host = name,
+              .rule = verdict.rule,
+              .reason = verdict.reason,
+              .fix = verdict.fix});
+    return verdict.allowed() ? fake_addresses_.address_for(name) : 0;
+  }
+
+  void close_network(const std::string& why) {
+    first_lookup_.cancel();
+    dns_socket_.reset();
+    published_.clear();
+    connections_.close_all("the gateway stopped");
+    if (finishing_) loop_.stop();
+    if (finishing_ && why.empty()) return;
+    report(fmt::format(
+        "the gateway stopped ({}), so the network is closed for the rest of this run", why));
+  }
+
+  EventLoop& loop_;
+  EventSink& log_;
+  bool asks_;
+  bool finishing_ = false;
+  bool routed_outside_ = false;
+  NetworkAcl rules_;
+  Vault vault_;
+  GatewayLink gateway_;
+  ConnectionManager connections_;
+  FakeAddresses fake_addresses_;
+  std::function<void(const LoopbackRoute&)> add_loopback_route_;
+  std::list<PublishedPort> published_;
+  std::optional<LocalProxy> proxy_;
+  std::vector<std::string> intercepted_hosts_;
+  Provisions provisions_;
+  Fd dns_socket_;
+  EventLoop::Wait first_lookup_;
+  EventLoop::Wait silence_;
+};
+
+}  // namespace
+
+std::unique_ptr<Network> prepare_network(const NetworkSpec& spec, const LaunchSpec& launch,
+                                         EventLoop& loop, EventSink& log) {
+  refuse_visible_secret_files(spec, launch);
+  return std::make_unique<GatewayNetwork>(spec, launch, launch.places, loop, log,
+                                          host_environment());
+}
+
+}  // namespace corral

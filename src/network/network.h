@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/event_loop.h"
+#include "plan/launch_spec.h"
+#include "plan/network.h"
+#include "record/event.h"
+#include "sandbox/egress.h"
+#include "sandbox/sandbox.h"
+
+namespace corral {
+
+// The supervisor's half of a run's network: it decides, resolves and dials, and the gateway reads
+// the bytes.
+class Network : public Egress {
+ public:
+  // Asks the user about a connection that no rule allows, once at a time for each host and port.
+  // A yes adds a rule for that host and port.
+  using Ask = std::function<void(const std::string& host, std::uint16_t port,
+                                 std::function<void(bool allowed)> answer)>;
+
+  // To be added to the plan before the launch.
+  [[nodiscard]] virtual const Provisions& provisions() const = 0;
+
+  // After the launch. `ask` is called only under --ask.
+  virtual void attach(Sandbox& sandbox, Ask ask) = 0;
+
+  // Adds a rule to a running sandbox. Throws if the policy forbids it.
+  virtual void allow(const NetworkRule& rule) = 0;
+
+  // After the command has ended: logs what is still open and ends the gateway. It runs the loop
+  // for a moment, so no handler may call it.
+  virtual void finish() = 0;
+};
+
+// Starts no thread, and no process unless TLS is to be intercepted. Throws to refuse the launch.
+std::unique_ptr<Network> prepare_network(const NetworkSpec& spec, const LaunchSpec& launch,
+                                         EventLoop& loop, EventSink& log);
+
+}  // namespace corral

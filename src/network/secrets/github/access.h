@@ -1,0 +1,22 @@
+#pragma once
+
+// A run's way to its repository: the token that the vault holds, and the gateway's orders.
+
+#include <optional>
+#include <vector>
+
+#include "network/secrets/vault.h"
+#include "protocol/repository_scope.h"
+
+namespace corral {
+
+// Nothing if the plan has no repository or that has no token. It is fetched once in a process, so
+// that making a clone and working in it take one password prompt. Warns of a wide token. Throws.
+std::optional<Holding> repository_token(const NetworkSpec& spec, const Places& places);
+
+// One scope if the target is one of the repository's hosts, else none.
+std::vector<wire::RepositoryScope> scopes_for(const std::optional<RepositoryGrant>& grant,
+                                              const HostPort& target,
+                                              const std::vector<std::string>& placeholders);
+
+}  // namespace corral

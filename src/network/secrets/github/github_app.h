@@ -1,0 +1,14 @@
+#pragma once
+
+#include "network/secrets/broker.h"
+#include "network/secrets/secret_source.h"
+
+namespace corral {
+
+// An hour's token for the grant's repository alone, with no permission beyond the grant's. Throws.
+Token mint_app_token(const Broker& broker, const RepositoryGrant& grant, const TokenSource& app);
+
+// Proves to GitHub, for a few minutes, that corral holds the App's key. Throws.
+std::string sign_as_app(const Broker& broker, const TokenSource& app);
+
+}  // namespace corral

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "network/secrets/vault.h"
+#include "plan/launch_spec.h"
+#include "plan/network.h"
+
+namespace corral {
+
+// Puts an agent's OAuth login in the vault, or a place for the one that it may make from inside,
+// and has the vault answer for the agent's token endpoint, so that no token enters the sandbox.
+void hold_login(const NetworkSpec& spec, const LaunchSpec& launch, const Environment& host,
+                Vault& vault);
+
+}  // namespace corral

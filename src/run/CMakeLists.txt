@@ -1,0 +1,1 @@
+corral_folder(run USES network terminal workspace LIBRARIES Threads::Threads)

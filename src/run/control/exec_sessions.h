@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/channel.h"
+#include "plan/plan.h"
+#include "record/event.h"
+#include "run/control/messages.h"
+#include "sandbox/sandbox.h"
+
+namespace corral {
+
+// A run's answers to `corral ps`, `exec` and `attach`. For the last two it only introduces the user
+// to the spawner or the console, and takes no further part.
+class SessionServer {
+ public:
+  // `console` is null unless the run is detached.
+  SessionServer(EventSink& log, const Channel* console) : log_(log), console_(console) {}
+
+  // Before the launch: asks for a spawner, if the run is one that a user may want to enter.
+  void prepare(const Plan& plan, CommandStreams& streams);
+
+  // Throws to refuse.
+  Channel::Message answer(const ControlRequest& request, Sandbox& sandbox);
+
+ private:
+  Channel::Message admit_exec(const ControlRequest& request, Sandbox& sandbox);
+  [[nodiscard]] Channel::Message admit_viewer() const;
+
+  EventSink& log_;
+  const Channel* console_;
+  Channel spawner_;
+  bool is_under_gvisor_ = false;
+};
+
+}  // namespace corral

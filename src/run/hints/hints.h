@@ -1,0 +1,70 @@
+#pragma once
+
+// Says what a command lacked where no rule refused it in so many words, and corrects the flag that
+// is suggested where one did. The network's events pass through here on their way to the record.
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/event_loop.h"
+#include "plan/plan.h"
+#include "record/event.h"
+#include "record/notices.h"
+#include "sandbox/activity.h"
+#include "workspace/guard/file_state.h"
+
+namespace corral {
+
+class Hints final : public EventSink {
+ public:
+  Hints(const Plan& plan, EventSink& record, EventLoop& loop, bool quiet);
+
+  void add(const Event& event) override;
+
+  // `activity` may be null. It is used until stop().
+  void start(Activity* activity, Environment inside);
+  void stop();
+  // When the command has ended, and before the record is closed.
+  void finish(int exit_status);
+  // Once the terminal is the user's again.
+  void conclude() const;
+
+ private:
+  struct Purpose {
+    std::uint16_t port = 0;
+    bool is_background = false;
+    EventLoop::Clock::time_point found;
+  };
+
+  void refine(Event& event);
+  const Purpose& purpose_of(const std::string& host);
+  [[nodiscard]] bool is_agent(const std::vector<std::string>& command) const;
+  void look(EventLoop::Clock::duration pause);
+  void note_server(std::uint16_t port);
+  void note_variables(bool failed);
+  void note_programs(const std::set<std::string>& words);
+  void note(const Error& hint);
+
+  const Plan& plan_;
+  EventSink& record_;
+  EventLoop& loop_;
+  bool quiet_;
+  FileMoment start_;
+  Environment inside_;  // with the placeholders of secrets
+  Activity* activity_ = nullptr;
+  EventLoop::Wait next_look_;
+  std::map<std::string, Purpose> purposes_;
+  int inspections_ = 0;
+  std::set<std::string> executed_;  // under `trace`
+  PortSet last_listening_;
+  PortSet ever_listening_;
+  PortSet servers_;
+  PortSet missed_;
+  std::vector<Error> unsaid_;
+  Notices notices_;
+};
+
+}  // namespace corral

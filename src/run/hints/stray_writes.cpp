@@ -1,0 +1,124 @@
+#include "run/hints/stray_writes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <set>
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kMostStraysNamed = 5;
+constexpr std::size_t kMostEntriesLookedAt = 1000;
+
+// Tools keep their own files there, as they do under the home's hidden names.
+constexpr auto kToolFolders = std::to_array<std::string_view>({"go", "Library", "sdk", "snap"});
+
+std::vector<std::string> changed_entries(const std::string& path, FileMoment start,
+                                         bool with_hidden) {
+  const Fd folder = open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+  std::vector<std::string> names;
+  if (!folder) return names;
+  std::size_t count = 0;
+  for (const FolderEntry& entry : read_folder(folder).value_or(std::vector<FolderEntry>())) {
+    struct stat status {};
+    if ((with_hidden || !entry.name.starts_with('.')) && ++count <= kMostEntriesLookedAt &&
+        fstatat(folder.get(), entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        has_changed_since(status, start)) {
+      names.push_back(entry.name);
+    }
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+bool is_corrals_doing(const Plan& plan, const std::string& path) {
+  const auto is_copy = [&](const auto& file) {
+    return is_within(join_path(plan.places.home, file.first), path);
+  };
+  return std::ranges::any_of(plan.launch.mounts,
+                             [&](const Mount& mount) { return is_within(mount.path, path); }) ||
+         std::ranges::any_of(plan.launch.home_files.carried, is_copy) ||
+         std::ranges::any_of(plan.launch.home_files.fresh, is_copy) ||
+         std::ranges::any_of(plan.launch.home_files.first, is_copy);
+}
+
+// As the sandbox sees them.
+std::vector<std::string> written_beside_project(const Plan& plan, const Mount& home,
+                                                FileMoment start) {
+  std::vector<std::string> paths;
+  for (std::string_view folder = parent_of(plan.places.project); is_within(folder, home.path);
+       folder = parent_of(folder)) {
+    const bool is_home = folder == home.path;
+    const std::string kept = normalise(join_path(home.source, relative_to(folder, home.path)));
+    for (const std::string& name : changed_entries(kept, start, !is_home)) {
+      std::string path = join_path(folder, name);
+      if ((is_home && std::ranges::count(kToolFolders, name) > 0) || is_corrals_doing(plan, path)) {
+        continue;
+      }
+      paths.push_back(std::move(path));
+    }
+  }
+  return paths;
+}
+
+Error stray_files(const Plan& plan, const Mount& home, const std::vector<std::string>& paths) {
+  std::vector<std::string> names;
+  std::vector<Fix> fixes;
+  for (const std::string& path : paths) {
+    if (names.size() == kMostStraysNamed) break;
+    names.push_back(shell_quote(abbreviate(path, plan.places.home).substr(2)).insert(0, "~/"));
+    const std::string kept = join_path(home.source, relative_to(path, home.path));
+    fixes.push_back({"to fetch it", fmt::format("cp -Ri {} {}/", shell_quote(kept),
+                                                shell_quote(parent_of(path)))});
+  }
+  if (paths.size() > names.size()) {
+    fixes.push_back({fmt::format("{} more in", paths.size() - names.size()), home.source});
+  }
+  return Error("written in the sandbox's own home, and not on the host: " + join(names, ", "),
+               std::move(fixes));
+}
+
+void add_lost_worktrees(const std::string& git_folder, FileMoment start, std::vector<Error>& all) {
+  const std::string worktrees = join_path(git_folder, "worktrees");
+  for (const std::string& name : changed_entries(worktrees, start, true)) {
+    const std::string text =
+        read_no_links(AT_FDCWD, fmt::format("{}/{}/gitdir", worktrees, name), PATH_MAX)
+            .value_or("");
+    const std::string link(trim(text));
+    if (link.empty() || all.size() > kMostStraysNamed) continue;
+    const std::string path =
+        normalise(link.starts_with('/') ? link : fmt::format("{}/{}/{}", worktrees, name, link));
+    if (has_entry(path)) continue;
+    all.emplace_back(
+        fmt::format("the git worktree {} is not on the host, yet keeps its branch checked out",
+                    shell_quote(parent_of(path))),
+        std::vector<Fix>{{"to free the branch instead", "git worktree prune"}});
+  }
+}
+
+}  // namespace
+
+std::vector<Error> find_stray_writes(const Plan& plan, FileMoment start) {
+  std::vector<Error> all;
+  if (plan.platform != Platform::Linux) return all;
+  const Mount* home = mount_at(plan.launch.mounts, parent_of(plan.places.project));
+  if (home != nullptr && home->kind == Mount::Kind::Home) {
+    const std::vector<std::string> paths = written_beside_project(plan, *home, start);
+    if (!paths.empty()) all.push_back(stray_files(plan, *home, paths));
+  }
+  std::set<std::string> git_folders = {join_path(plan.places.project, ".git")};
+  for (const std::string& grant : writable_grants(plan.launch)) {
+    if (grant.ends_with(".git")) git_folders.insert(grant);
+  }
+  for (const std::string& folder : git_folders) add_lost_worktrees(folder, start, all);
+  return all;
+}
+
+}  // namespace corral

@@ -1,0 +1,240 @@
+#include "run/supervise.h"
+
+#include <unistd.h>
+
+#include <array>
+
+#include "base/path.h"
+#include "base/report.h"
+#include "base/test_switches.h"
+#include "network/network.h"
+#include "record/plan_json.h"
+#include "record/run_record.h"
+#include "run/control/control.h"
+#include "run/control/exec_sessions.h"
+#include "run/conversations/conversations.h"
+#include "run/file_trace.h"
+#include "run/guarding.h"
+#include "run/held_report.h"
+#include "run/hints/hints.h"
+#include "run/left_behind.h"
+#include "run/limit_report.h"
+#include "run/prepare/make_plan.h"
+#include "sandbox/leftovers.h"
+#include "sandbox/sandbox.h"
+#include "sandbox/writable_places.h"
+#include "terminal/detach/detach.h"
+#include "terminal/named_descriptors.h"
+#include "terminal/recording.h"
+#include "terminal/signals.h"
+#include "terminal/streams.h"
+#include "workspace/review/apply/transaction.h"
+#include "workspace/review/stage/staging.h"
+#include "workspace/scan/launch_scan.h"
+
+namespace corral {
+namespace {
+
+// How long a command has to end by itself after corral is told to.
+constexpr std::chrono::seconds kGracePeriod{5};
+
+int exit_status(const Outcome& outcome) {
+  if (outcome.kind == Outcome::Kind::Exited) return outcome.code;
+  if (outcome.kind == Outcome::Kind::Killed) return kExitSignalBase + outcome.code;
+  return outcome.limit == Limit::Timeout ? kExitTimeout : kExitSignalBase + SIGKILL;
+}
+
+RunEnd as_run_end(const Outcome& outcome) {
+  constexpr std::array kKinds = {"exited", "killed", "over-limit"};
+  constexpr std::array kLimits = {"memory", "cpu", "max_pids", "max_fds", "disk", "timeout"};
+  return {exit_status(outcome),
+          kKinds.at(static_cast<std::size_t>(outcome.kind)),
+          outcome.limit ? kLimits.at(static_cast<std::size_t>(*outcome.limit)) : "",
+          outcome.usage.cpu,
+          outcome.usage.peak_memory,
+          outcome.usage.peak_processes};
+}
+
+std::shared_ptr<Recording> start_recording(const Plan& plan, const StoredRun& run) {
+  if (!plan.run.records_output) return nullptr;
+  report("recording to " + abbreviate(run.recording_path(), plan.places.home));
+  return std::make_shared<Recording>(run.recording_path());
+}
+
+RunRecord open_record(const Plan& plan) {
+  return {plan.places, plan.launch.command.words, plan.run.invocation.name};
+}
+
+// Nothing for a live run. Ctrl-C may end it while it copies a project.
+std::unique_ptr<Staging> stage_if_reviewed(const Plan& plan, const std::string& run_id,
+                                           bool quiet) {
+  if (plan.launch.staged.empty()) return nullptr;
+  prepare_host(plan);
+  return with_error_code(ErrorCode::Workspace,
+                         [&] { return std::make_unique<Staging>(plan, run_id, quiet); });
+}
+
+class Run {
+ public:
+  Run(Plan plan, const Channel* console, bool quiet)
+      : scan_(std::move(plan), quiet),
+        console_(console),
+        record_(open_record(scan_.covered_plan())),
+        staging_(stage_if_reviewed(scan_.covered_plan(), record_.id(), quiet)),
+        plan_(staging_ ? staging_->staged_plan() : scan_.covered_plan()),
+        hints_(plan_, record_, loop_, quiet),
+        // A secret's command may ask for a password, and Ctrl-C must still work then.
+        network_(with_error_code(
+            ErrorCode::Network,
+            [this] { return prepare_network(plan_.network, plan_.launch, loop_, hints_); })),
+        signals_(loop_, [this](int number) { on_signal(number); }),
+        streams_(prepare_streams(start_recording(plan_, record_.stored()),
+                                 OutputReserve(asked_reserve(plan_.launch.limits)),
+                                 named_descriptors(plan_.launch))) {}
+
+  [[nodiscard]] const StoredRun& stored() const { return record_.stored(); }
+
+  void start() {
+    prepare_host(plan_);
+    CommandStreams streams = streams_->take_command_side();
+    has_terminal_ = streams.terminal.has_value();
+    sessions_.prepare(plan_, streams);
+    launched_.emplace(
+        guarding_.prepare(with_provisions(plan_.launch, network_->provisions()), streams));
+    sandbox_ = launch(*launched_, std::move(streams), loop_, *network_, sandbox_events());
+    if (staging_) staging_->note_launch();
+    control_->on_session_request(
+        [this](const auto& request) { return sessions_.answer(request, *sandbox_); });
+    if (console_ != nullptr) announce_start(*console_, record_.stored());
+    hints_.start(sandbox_->activity(), launched_->command.environment);
+    network_->attach(*sandbox_, control_->asker());
+    streams_->start(sandbox_->take_terminal());
+    scan_.resume(plan_, sandbox_->take_late_covers());
+  }
+
+  int finish(bool quiet) {
+    while (!outcome_) loop_.run();
+    end_stage("supervisor: wait for the command");
+    is_over_ = true;
+    grace_.cancel();
+    network_->finish();
+    hints_.stop();
+    sandbox_.reset();
+    guarding_.sweep(quiet);
+    end_stage("supervisor: sweep");
+    const std::vector<Error> staged = staging_ ? staging_->finish(quiet) : std::vector<Error>();
+    hints_.finish(exit_status(*outcome_));
+    record_.finish(as_run_end(*outcome_));
+    streams_->finish();
+    return_conversations(plan_);
+    if (outcome_->leftovers.count > 0) report(explain_leftovers(outcome_->leftovers));
+    if (outcome_->limit) report(explain_limit(*outcome_, plan_.launch.limits));
+    if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
+    hints_.conclude();
+    for (const Error& note : staged) report(note);
+    scan_.conclude();
+    guarding_.conclude(quiet);
+    return exit_status(*outcome_);
+  }
+
+ private:
+  Sandbox::Events sandbox_events() {
+    return {.stopped = [this] { on_stopped(); },
+            .ended = [this](const Outcome& outcome) { on_ended(outcome); },
+            .starting = [this] { on_starting(); },
+            .accessed = [this](const FileAccess& access) { on_accessed(access); },
+            .denied = [this](const Denial& denial) { on_denied(denial); }};
+  }
+
+  // What can be done on another core while init works.
+  void on_starting() {
+    record_.add_policy(to_json(plan_).compact());
+    control_.emplace(plan_.places, record_, *network_, loop_, plan_.network.ask.value);
+    guarding_.start(loop_, [this] { sandbox_->signal(SIGKILL); });
+  }
+
+  void on_accessed(const FileAccess& access) {
+    if (const std::optional<Event> event = file_event(plan_, access)) hints_.add(*event);
+  }
+
+  void on_denied(const Denial& denial) {
+    record_.add({.kind = Event::Kind::File,
+                 .allowed = false,
+                 .path = denial.target,
+                 .reason = "Seatbelt: " + denial.operation,
+                 .fix = denial.fix});
+  }
+
+  void on_signal(int number) {
+    if (is_over_) return;
+    if (number == SIGWINCH) return streams_->resize();
+    if (number == SIGCONT) return resume();
+    if (number == SIGTSTP) was_told_to_stop_ = true;
+    if ((number == SIGTERM || number == SIGHUP) && !std::exchange(was_told_to_end_, true)) {
+      grace_ = loop_.after(kGracePeriod, [this] { sandbox_->signal(SIGKILL); });
+    }
+    sandbox_->signal(number);
+  }
+
+  // With nobody there to continue corral, a command that stops itself must not stop it.
+  void on_stopped() {
+    if (!has_terminal_ && !was_told_to_stop_) return;
+    streams_->suspend();
+    guarding_.note_pause();
+    suspend_self();
+    guarding_.note_pause();
+    resume();
+  }
+
+  void resume() {
+    was_told_to_stop_ = false;
+    streams_->resume();
+    sandbox_->signal(SIGCONT);
+  }
+
+  void on_ended(const Outcome& outcome) {
+    outcome_ = outcome;
+    loop_.stop();
+  }
+
+  LaunchScan scan_;
+  const Channel* console_;
+  EventLoop loop_;
+  RunRecord record_;
+  std::unique_ptr<Staging> staging_;
+  const Plan& plan_;
+  Guarding guarding_{plan_, record_};
+  Hints hints_;
+  std::unique_ptr<Network> network_;
+  Signals signals_;
+  SessionServer sessions_{record_, console_};
+  std::optional<Control> control_;
+  std::unique_ptr<Streams> streams_;
+  std::optional<const LaunchSpec> launched_;
+  std::unique_ptr<Sandbox> sandbox_;
+  EventLoop::Wait grace_;
+  std::optional<Outcome> outcome_;
+  bool has_terminal_ = false;
+  bool was_told_to_stop_ = false;
+  bool was_told_to_end_ = false;
+  bool is_over_ = false;
+};
+
+}  // namespace
+
+int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>& on_record,
+              const Channel* console) {
+  for (const Notice& notice : plan.explanation.notices) {
+    if (notice.weakens || !quiet) report(notice.text);
+  }
+  if (!quiet) report_left_behind(plan);
+  if (!quiet) remind_of_held(plan.places);
+  finish_interrupted_apply(plan.places.project_state);
+  bring_conversations(plan);
+  Run run(std::move(plan), console, quiet);
+  if (on_record) on_record(run.stored());
+  with_error_code(ErrorCode::Launch, [&] { run.start(); });
+  return run.finish(quiet);
+}
+
+}  // namespace corral

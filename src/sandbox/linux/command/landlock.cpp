@@ -1,0 +1,74 @@
+#include "sandbox/linux/command/landlock.h"
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/test_switches.h"
+#include "host/linux/landlock_abi.h"
+
+namespace corral {
+namespace {
+
+std::uint64_t handled_rights(const Locks& locks) {
+  return landlock::kAllOfAbi2 | (locks.landlock_abi >= 3 ? landlock::kTruncate : 0) |
+         (locks.landlock_abi >= 5 ? landlock::kDeviceIoctl : 0) |
+         (locks.landlock_sockets ? landlock::kConnectUnix : 0);
+}
+
+std::uint64_t rights_of(const Mount& mount) {
+  constexpr std::uint64_t kRead = landlock::kReadFile | landlock::kExecute;
+  constexpr std::uint64_t kWrite = landlock::kWriteFile | landlock::kTruncate;
+  switch (mount.kind) {
+    case Mount::Kind::Socket:
+      return landlock::kConnectUnix;
+    case Mount::Kind::Device:
+    case Mount::Kind::Terminals:
+      return landlock::kReadFile | kWrite | landlock::kDeviceIoctl;
+    default:
+      if (mount.shape != FileKind::Folder) return kRead | (mount.writable ? kWrite : 0);
+      return mount.writable ? landlock::kAllOfAbi2 | kWrite : kRead | landlock::kReadFolder;
+  }
+}
+
+}  // namespace
+
+Fd make_landlock_ruleset(const Locks& locks) {
+  if (locks.landlock_abi == 0 || is_dropped("landlock")) return {};
+  Fd ruleset = landlock::make_ruleset(
+      handled_rights(locks),
+      locks.landlock_abi >= 6 ? landlock::kScopeAbstractSocketsAndSignals : 0);
+  if (!ruleset) throw_errno("make a Landlock ruleset");
+  return ruleset;
+}
+
+void add_landlock_rules(const Fd& ruleset, const LaunchSpec& spec, const Root& root) {
+  if (!ruleset) return;
+  const std::uint64_t handled = handled_rights(spec.locks);
+  const auto allow = [&](int file, std::uint64_t rights, std::string_view path) {
+    const landlock_path_beneath_attr rule{rights & handled, file};
+    if (rule.allowed_access == 0) return;
+    check(syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0),
+          "add a Landlock rule for", path);
+  };
+  allow(root.top(), landlock::kReadFolder, "/");
+  for (std::size_t index = 0; index < spec.mounts.size(); ++index) {
+    const Mount& mount = spec.mounts[index];
+    // Landlock cannot take away from a grant, so the covers are the mounts' job alone.
+    if (mount.is_cover() || root.mounted(index) < 0) continue;
+    allow(root.mounted(index), rights_of(mount), mount.path);
+  }
+}
+
+void enforce_landlock(const Fd& ruleset) {
+  if (!ruleset) return;
+  check(syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "enforce the Landlock rules");
+  if (Fd(open(kLandlockCanary, O_RDONLY | O_CLOEXEC)) || errno != EACCES) {
+    throw Error("the Landlock rules were accepted but are not in force");
+  }
+}
+
+}  // namespace corral

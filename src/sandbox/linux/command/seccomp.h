@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/fd.h"
+#include "plan/launch_spec.h"
+
+namespace corral {
+
+// Puts the plan's filter on this process and tries it. Returns the listener for its notifications,
+// if any call needs the supervisor. connect() does unless the kernel `redirects` connections.
+Fd install_seccomp(const LaunchSpec& spec, bool redirects);
+
+// Only its refusals: gVisor has no notifications, and its own calls meet the whole filter.
+void install_seccomp_in_gvisor(const LaunchSpec& spec);
+
+}  // namespace corral

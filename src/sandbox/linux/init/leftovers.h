@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "sandbox/leftovers.h"
+
+namespace corral {
+
+// The spawner's process name. Another process that takes it only loses its time to finish.
+inline constexpr const char* kSpawnerName = "corral-spawner";
+
+// In pid 1: every other process but the spawner, the oldest first.
+std::vector<NamedProcess> processes_left_inside();
+
+}  // namespace corral

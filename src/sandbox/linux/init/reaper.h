@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+#include "base/event_loop.h"
+#include "sandbox/leftovers.h"
+#include "sandbox/linux/init/limits/limiter.h"
+#include "sandbox/linux/messages.h"
+
+namespace corral {
+
+// init's work while the command runs: it reaps, passes on signals and serves the supervisor.
+class Reaper {
+ public:
+  Reaper(EventLoop& loop, const InitLink& supervisor, Limiter& limiter);
+
+  // Runs the loop until the command has ended, and what it left has had its time to finish.
+  Outcome wait_for(pid_t command);
+
+  void end_over(Limit limit);
+
+ private:
+  void read_signal();
+  void obey(int signal);
+  void pass_on(int number) const;
+  void command_ended(const Outcome& outcome);
+  void serve_request() const;
+  void serve_terminal() const;
+  void end(const Outcome& outcome);
+
+  EventLoop& loop_;
+  const InitLink& supervisor_;
+  Limiter& limiter_;
+  Fd signals_;
+  pid_t command_ = 0;
+  bool was_killed_ = false;
+  std::optional<LeftoverWait> leftovers_;
+  std::optional<Outcome> outcome_;
+};
+
+void kill_and_reap_all();
+
+}  // namespace corral

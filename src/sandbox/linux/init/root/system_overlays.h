@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "plan/launch_spec.h"
+
+namespace corral {
+
+// The folders on the host behind --sudo.
+struct SystemTrees {
+  std::vector<std::string> lower;  // the topmost first
+  std::string changes;             // holds upper/ and work/
+  std::vector<Fd> opened;          // the same, in that order
+
+  // If root launches, the supervisor does this: only it may map their owner.
+  void open(const Identity& identity);
+};
+
+// Makes the Installable mounts, in init.
+class SystemOverlays {
+ public:
+  SystemOverlays(const LaunchSpec& spec, SystemTrees trees)
+      : spec_(spec), trees_(std::move(trees)) {}
+
+  // Before the root is built. Fills in those mounts' sources.
+  void mount(std::vector<Fd>& sources);
+
+  // Afterwards: a path that leads init, and nobody else, to what the command has installed.
+  [[nodiscard]] std::string changes_path() const;
+
+ private:
+  [[nodiscard]] Fd overlay(const std::string& path) const;
+
+  const LaunchSpec& spec_;
+  SystemTrees trees_;
+  Fd upper_;
+};
+
+}  // namespace corral

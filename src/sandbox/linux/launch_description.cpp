@@ -1,0 +1,251 @@
+#include "sandbox/linux/launch_description.h"
+
+#include <fcntl.h>
+
+#include <array>
+#include <cstring>
+#include <type_traits>
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "sandbox/linux/descriptors.h"
+
+namespace corral {
+namespace {
+
+// The members of each type, in the order in which they travel. A structured binding names them all,
+// so a new member that is left out here does not compile.
+
+void members(auto& code, Origin& value) {
+  auto& [layer, source, line, rank] = value;
+  code(layer, source, line, rank);
+}
+
+template <typename Value>
+void members(auto& code, Setting<Value>& setting) {
+  auto& [value, origin] = setting;
+  code(value, origin);
+}
+
+void members(auto& code, Places& value) {
+  auto& [current, home, named_home, project, config, state, project_state, program, gateway,
+         doubted] = value;
+  code(current, home, named_home, project, config, state, project_state, program, gateway, doubted);
+}
+
+void members(auto& code, Identity& value) {
+  auto& [mode, uid, gid, name] = value;
+  code(mode, uid, gid, name);
+}
+
+void members(auto& code, Mount& value) {
+  auto& [kind, path, shape, writable, source, map_owner] = value;
+  code(kind, path, shape, writable, source, map_owner);
+}
+
+void members(auto& code, NamedGrants& value) {
+  auto& [all, read_only] = value;
+  code(all, read_only);
+}
+
+void members(auto& code, HomeFiles& value) {
+  auto& [fresh, first, carried, outdated] = value;
+  code(fresh, first, carried, outdated);
+}
+
+void members(auto& code, StagedFolder& value) {
+  auto& [name, path, guarded, overlay] = value;
+  code(name, path, guarded, overlay);
+}
+
+void members(auto& code, SudoSpec& value) {
+  auto& [installs, shared_folder, installs_folder, own_files] = value;
+  code(installs, shared_folder, installs_folder, own_files);
+}
+
+void members(auto& code, GvisorSpec& value) {
+  auto& [runsc, helper] = value;
+  code(runsc, helper);
+}
+
+void members(auto& code, Resources& value) {
+  auto& [cpu, cpus, memory, max_fds, max_pids, disk, disk_reserve, timeout] = value;
+  code(cpu, cpus, memory, max_fds, max_pids, disk, disk_reserve, timeout);
+}
+
+void members(auto& code, CgroupOffer& value) {
+  auto& [kind, path] = value;
+  code(kind, path);
+}
+
+void members(auto& code, Limits& value) {
+  auto& [resources, bytes, files, inherited_max_fds, counts_processes, cgroup] = value;
+  code(resources, bytes, files, inherited_max_fds, counts_processes, cgroup);
+}
+
+void members(auto& code, CommandSpec& value) {
+  auto& [words, environment, search_path, start_folder] = value;
+  code(words, environment, search_path, start_folder);
+}
+
+void members(auto& code, LaunchSpec& value) {
+  auto& [places, identity, locks, mounts, named_grants, home_files, staged, sudo, gvisor, seatbelt,
+         limits, command, trace, leads_out, covers_new_files] = value;
+  code(places, identity, locks, mounts, named_grants, home_files, staged, sudo, gvisor, limits,
+       command, trace, leads_out, covers_new_files);
+}
+
+void members(auto& code, CommandStreams& value) {
+  auto& [streams, terminal, exec_requests, guard, named] = value;
+  code(streams, terminal, exec_requests, guard, named);
+}
+
+void members(auto& code, InitLink& value) {
+  auto& [setup, control] = value;
+  code(setup, control);
+}
+
+void members(auto& code, WritablePlace& value) {
+  auto& [inside, on_host] = value;
+  code(inside, on_host);
+}
+
+void members(auto& code, CgroupFiles& value) {
+  auto& [leaf, processes, memory_events, pids_events, cpu_stat, holds_swap, born_inside] = value;
+  code(leaf, processes, memory_events, pids_events, cpu_stat, holds_swap, born_inside);
+}
+
+void members(auto& code, LimitSetup& value) {
+  auto& [limits, places, largest_allocation, cgroup] = value;
+  code(limits, places, largest_allocation, cgroup);
+}
+
+void members(auto& code, SystemTrees& value) {
+  auto& [lower, changes, opened] = value;
+  code(lower, changes, opened);
+}
+
+void members(auto& code, LaunchDescription& value) {
+  auto& [spec, streams, supervisor, sources, limits, late_covers, system_trees] = value;
+  code(spec, streams, supervisor, sources, limits, late_covers, system_trees);
+}
+
+class Encoder {
+ public:
+  void operator()(auto&... values) { (put(values), ...); }
+
+  EncodedLaunch finish() { return {writer_.bytes(), std::move(descriptors_)}; }
+
+ private:
+  void put(const std::string& text) { writer_.sized(text); }
+  void put(std::string& text) { writer_.sized(text); }
+  void put(Fd& file) { put_descriptor(file.get()); }
+  void put(Channel& channel) { put_descriptor(channel.fd()); }
+
+  template <typename Value>
+  void put(Value& value) {
+    if constexpr (requires { value.has_value(); }) {
+      writer_.number<std::uint8_t>(value.has_value());
+      if (value) put(*value);
+    } else if constexpr (std::is_trivially_copyable_v<Value>) {
+      writer_.raw({reinterpret_cast<const char*>(&value), sizeof value});
+    } else if constexpr (requires { value.second; }) {
+      (*this)(value.first, value.second);
+    } else if constexpr (std::ranges::range<Value>) {
+      writer_.number(value.size(), 4);
+      for (auto& item : value) put(item);
+    } else {
+      members(*this, value);
+    }
+  }
+
+  void put_descriptor(int number) {
+    int flags = number < 0 ? 0 : check(fcntl(number, F_GETFD), "hand a descriptor to init");
+    if (number >= 0) descriptors_.push_back(number);
+    (*this)(number, flags);
+  }
+
+  ByteWriter writer_;
+  std::vector<int> descriptors_;
+};
+
+class Decoder {
+ public:
+  explicit Decoder(std::string_view bytes) : reader_(bytes) {}
+
+  void operator()(auto&... values) { (get(values), ...); }
+
+  [[nodiscard]] bool is_whole() const { return reader_.ok() && reader_.rest().empty(); }
+  [[nodiscard]] const std::vector<int>& descriptors() const { return descriptors_; }
+
+ private:
+  void get(std::string& text) { text = reader_.sized(); }
+  void get(Channel& channel) { channel = Channel(next<Fd>()); }
+
+  void get(Fd& file) {
+    const int number = next<int>();
+    const int flags = next<int>();
+    if (number < 0 || !reader_.ok()) return;
+    check(fcntl(number, F_SETFD, flags), "take a descriptor from the supervisor");
+    file.reset(number);
+    descriptors_.push_back(number);
+  }
+
+  template <typename Value>
+  void get(Value& value) {
+    if constexpr (requires { value.has_value(); }) {
+      if (reader_.number<std::uint8_t>() != 0) value = next<typename Value::value_type>();
+    } else if constexpr (std::is_trivially_copyable_v<Value>) {
+      const std::string_view bytes = reader_.take(sizeof value);
+      if (reader_.ok()) std::memcpy(&value, bytes.data(), sizeof value);
+    } else if constexpr (std::ranges::range<Value>) {
+      const auto count = reader_.number<std::uint32_t>();
+      for (std::uint32_t index = 0; index < count && reader_.ok(); ++index) get_item(value, index);
+    } else {
+      members(*this, value);
+    }
+  }
+
+  template <typename Items>
+  void get_item(Items& items, std::size_t index) {
+    if constexpr (requires { typename Items::mapped_type; }) {
+      get(items[next<std::string>()]);
+    } else if constexpr (requires { items.clear(); }) {
+      items.insert(items.end(), next<typename Items::value_type>());
+    } else {
+      get(items.at(index));
+    }
+  }
+
+  template <typename Value>
+  Value next() {
+    Value value{};
+    get(value);
+    return value;
+  }
+
+  ByteReader reader_;
+  std::vector<int> descriptors_;
+};
+
+}  // namespace
+
+EncodedLaunch encode_launch(LaunchDescription& description) {
+  Encoder encode;
+  encode(description);
+  return encode.finish();
+}
+
+LaunchDescription decode_launch(std::string_view bytes) {
+  LaunchDescription description;
+  Decoder decode(bytes);
+  decode(description);
+  if (!decode.is_whole()) {
+    throw Error("corral-init is not of the same build as corral",
+                {{"install corral again", "cmake --install build"}});
+  }
+  close_all_but(decode.descriptors());  // the user's shell may have left some open
+  return description;
+}
+
+}  // namespace corral

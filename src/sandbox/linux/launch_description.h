@@ -1,0 +1,40 @@
+#pragma once
+
+// All that corral-init is told. It is executed afresh, so it has nothing else of the supervisor's.
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/launch_spec.h"
+#include "sandbox/command_streams.h"
+#include "sandbox/linux/init/limits/limiter.h"
+#include "sandbox/linux/init/root/system_overlays.h"
+#include "sandbox/linux/messages.h"
+
+namespace corral {
+
+struct LaunchDescription {
+  LaunchSpec spec;
+  CommandStreams streams;
+  InitLink supervisor;
+  std::vector<Fd> sources;  // opened already if root launches
+  LimitSetup limits;
+  Channel late_covers;                      // if the spec covers new files
+  std::optional<SystemTrees> system_trees;  // under --sudo
+};
+
+struct EncodedLaunch {
+  std::string bytes;
+  std::vector<int> descriptors;  // which init must inherit under these numbers
+};
+
+// It changes nothing in `description`.
+EncodedLaunch encode_launch(LaunchDescription& description);
+
+// Takes over the descriptors that the bytes name, and closes all others but the standard three.
+// Throws if the bytes are not one whole description.
+LaunchDescription decode_launch(std::string_view bytes);
+
+}  // namespace corral

@@ -1,0 +1,176 @@
+#include "sandbox/linux/launcher/sudo/underlay.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "sandbox/linux/launcher/sudo/host_tree.h"
+#include "sandbox/private_folder.h"
+
+namespace corral {
+namespace {
+
+constexpr std::size_t kMaxCopiedBytes = 64 << 20;
+constexpr std::size_t kFoldersPerReport = 10'000;
+
+constexpr std::array kPackageDatabases = {"/var/lib/dpkg/status", "/var/lib/rpm/rpmdb.sqlite",
+                                          "/var/lib/pacman/local", "/lib/apk/db/installed"};
+
+// The rest of the host's /var stays out of sight, as in any run.
+constexpr std::array kPackageState = {"/var/lib/dpkg",
+                                      "/var/lib/apt/extended_states",
+                                      "/var/cache/debconf",
+                                      "/var/lib/ucf",
+                                      "/var/lib/pam",
+                                      "/var/lib/shells.state",
+                                      "/var/lib/sgml-base",
+                                      "/var/lib/xml-core",
+                                      "/var/lib/systemd/deb-systemd-helper-enabled"};
+
+struct MadeFile {
+  const char* path;
+  const char* text;
+  mode_t mode = 0644;
+};
+
+constexpr auto kMadeFiles = std::to_array<MadeFile>({
+    {"/etc/apt/apt.conf.d/00corral",
+     "// There is no other user to download as.\nAPT::Sandbox::User \"root\";\n"},
+    {"/etc/dpkg/dpkg.cfg.d/corral", "# The layer is never synced.\nforce-unsafe-io\n"},
+    {"/usr/sbin/policy-rc.d", "#!/bin/sh\n# An install starts no service.\nexit 101\n", 0755},
+});
+
+// Each run mounts its own over these.
+bool is_made_per_run(std::string_view path) {
+  return path == "/etc/resolv.conf" || path == "/etc/hosts";
+}
+
+std::string helper_path(const LaunchSpec& spec, std::string_view name) {
+  return join_path(parent_of(spec.places.gateway), name);
+}
+
+void put_file(int top, std::string_view path, std::string_view text, mode_t mode) {
+  const Fd folder = make_private_folder(top, parent_of(path));
+  replace_file(folder.get(), std::string(name_of(path)), text, mode);
+}
+
+void copy_from_host(const std::string& path, int top) {
+  make_private_folder(top, parent_of(path));
+  walk_host(path, HostEntries::All, kWholeDepth, [&](const HostEntry& entry) {
+    copy_entry(entry, top);
+    return true;
+  });
+}
+
+std::string skeleton_name(const LaunchSpec& spec) {
+  HostStamp stamp;
+  stamp.add(host_packages_stamp());
+  for (const Mount& mount : spec.mounts) {
+    if (mount.kind == Mount::Kind::Installable) stamp.add(mount.path);
+  }
+  // Where programs arrive without a package manager.
+  for (const auto& [top, depth] :
+       {std::pair{"/usr/local", 3}, {"/usr/lib/node_modules", 0}, {"/opt", 0}}) {
+    walk_host(top, HostEntries::Folders, depth, [&](const HostEntry& entry) {
+      stamp.add(entry.path, entry.status);
+      return true;
+    });
+  }
+  return "skeleton-" + stamp.text();
+}
+
+// Packages' scripts expect the folders that the host's packages made.
+void make_var(int top) {
+  struct stat system {};
+  check(stat("/usr", &system), "look at /usr");
+  for (const char* path : {"/var/lib", "/var/cache", "/var/log", "/var/spool"}) {
+    make_private_folder(top, path);
+    walk_host(path, HostEntries::Folders, 2, [&](const HostEntry& entry) {
+      if (entry.status.st_uid == system.st_uid) copy_entry(entry, top);
+      return entry.status.st_uid == system.st_uid;
+    });
+  }
+  for (const char* path : {"/var/tmp", "/var/backups", "/var/local", "/var/mail", "/var/opt"}) {
+    make_private_folder(top, path);
+  }
+  make_private_link(top, "/var/run", "/run");
+  make_private_link(top, "/var/lock", "/run");
+  for (const char* path : kPackageState) copy_from_host(path, top);
+}
+
+void fill_skeleton(const LaunchSpec& spec, int top) {
+  report("preparing sudo, once for this state of the host's packages");
+  std::size_t count = 0;
+  for (const Mount& mount : spec.mounts) {
+    if (mount.kind != Mount::Kind::Installable || !lies_on_host(mount.path)) continue;
+    walk_host(mount.path, HostEntries::Folders, kWholeDepth, [&](const HostEntry& entry) {
+      copy_entry(entry, top);
+      if (++count % kFoldersPerReport == 0) report(fmt::format("  {} folders so far", count));
+      return true;
+    });
+  }
+  make_var(top);
+  report(fmt::format("sudo is ready: {} folders can take installs", count));
+}
+
+std::string settings_name(const LaunchSpec& spec) {
+  HostStamp stamp;
+  walk_host("/etc", HostEntries::All, kWholeDepth, [&](const HostEntry& entry) {
+    if (!S_ISDIR(entry.status.st_mode) && !is_made_per_run(entry.path)) {
+      stamp.add(entry.path, entry.status);
+    }
+    return true;
+  });
+  for (const auto& [path, text] : spec.sudo.value().own_files) stamp.add(path + text);
+  stamp.add_file(helper_path(spec, "corral-sudo"));
+  stamp.add_file(helper_path(spec, "corral-sudo.so"));
+  return "settings-" + stamp.text();
+}
+
+// useradd needs a shadow file, and the host's is secret. Nobody has a password in this one.
+void make_shadow(int top, const std::string& accounts, const char* path, std::string_view rest) {
+  const std::string text = read_file(accounts, kMaxCopiedBytes, top).value_or("");
+  std::string shadow;
+  for (const std::string_view line : split(text, '\n')) {
+    shadow.append(line.substr(0, line.find(':'))).append(rest);
+  }
+  put_file(top, path, shadow, 0640);
+}
+
+void install_helper(const LaunchSpec& spec, int top, std::string_view name, const char* place) {
+  const std::string path = helper_path(spec, name);
+  const auto bytes = read_file(path, kMaxCopiedBytes);
+  if (!bytes) throw Error(path + " cannot be read", {{"fix", "install corral again"}});
+  put_file(top, place, *bytes, 0755);
+}
+
+void fill_settings(const LaunchSpec& spec, int top) {
+  copy_from_host("/etc", top);
+  for (const char* path : {"/etc/resolv.conf", "/etc/hosts"}) put_file(top, path, "", 0644);
+  for (const auto& [path, text] : spec.sudo.value().own_files) put_file(top, path, text, 0644);
+  for (const MadeFile& file : kMadeFiles) put_file(top, file.path, file.text, file.mode);
+  make_shadow(top, "etc/passwd", "/etc/shadow", ":*:19000:0:99999:7:::\n");
+  make_shadow(top, "etc/group", "/etc/gshadow", ":*::\n");
+  install_helper(spec, top, "corral-sudo", kSudoProgram);
+  install_helper(spec, top, "corral-sudo.so", kSudoLibrary);
+  make_private_link(top, "/usr/bin/sudo", kSudoProgram);
+}
+
+}  // namespace
+
+const Underlay kSkeleton{skeleton_name, fill_skeleton};
+const Underlay kSettings{settings_name, fill_settings};
+
+std::string host_packages_stamp() {
+  HostStamp stamp;
+  for (const char* path : kPackageDatabases) stamp.add_file(path);
+  return stamp.text();
+}
+
+}  // namespace corral

@@ -1,0 +1,52 @@
+#include "sandbox/linux/namespaces.h"
+
+#include <fmt/core.h>
+#include <grp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/error.h"
+#include "host/linux/id_map.h"
+
+namespace corral {
+
+pid_t fork_into_namespaces(unsigned long more) {
+  const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | more;
+  const auto child =
+      static_cast<pid_t>(syscall(SYS_clone, flags | SIGCHLD, nullptr, nullptr, nullptr, nullptr));
+  // A supervisor that has held secrets is not dumpable, and its child could not write its own id
+  // maps. init closes itself again before the command starts.
+  if (child == 0) prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
+  return check(child, "create namespaces");
+}
+
+uid_t host_user(const Identity& identity) {
+  return identity.mode == Identity::Mode::Mapped ? unprivileged_id() : geteuid();
+}
+
+void map_ids(pid_t init, const Identity& identity) {
+  const gid_t group = identity.mode == Identity::Mode::Mapped ? unprivileged_id() : getegid();
+  write_id_maps(std::to_string(init), fmt::format("{} {} 1", identity.uid, host_user(identity)),
+                fmt::format("{} {} 1", identity.gid, group));
+}
+
+void map_own_ids(const Identity& identity) {
+  write_id_maps("self", fmt::format("{0} {0} 1", identity.uid),
+                fmt::format("{0} {0} 1", identity.gid));
+}
+
+void assume_identity(const Identity& identity) {
+  if (identity.mode == Identity::Mode::Same) return;
+  // The root of a rootless container may not drop its groups, which are an ordinary user's.
+  if (setgroups(0, nullptr) < 0 && (errno != EPERM || identity.mode == Identity::Mode::Mapped)) {
+    throw_errno("drop root's groups");
+  }
+  check(setresgid(identity.gid, identity.gid, identity.gid), "change the group id");
+  check(setresuid(identity.uid, identity.uid, identity.uid), "change the user id");
+}
+
+}  // namespace corral

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "plan/launch_spec.h"
+
+namespace corral {
+
+// Why the folder cannot be staged by an overlay in `folder.overlay`, or nothing if it can. It may
+// try one, which leaves litter in work/.
+std::string overlay_obstacle(const Identity& identity, const StagedFolder& folder);
+
+}  // namespace corral

@@ -1,1 +1,0 @@
-corral_folder(supervise USES protocol workspace LIBRARIES Threads::Threads)

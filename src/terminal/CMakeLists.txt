@@ -1,0 +1,1 @@
+corral_folder(terminal USES sandbox LIBRARIES Threads::Threads)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/fd.h"
+#include "sandbox/watchdog/output_reserve.h"
+#include "terminal/recording.h"
+#include "terminal/relay_thread.h"
+
+namespace corral {
+
+// Whether the command reads from this descriptor of corral's.
+bool is_input(int stream);
+
+// Copies between one of corral's streams and a pipe, which the command gets in its place.
+class PipeRelay {
+ public:
+  PipeRelay(int stream, std::shared_ptr<Recording> recording, OutputReserve reserve);
+
+  Fd take_command_end() { return std::move(command_end_); }
+  void start();
+
+  // Passes on the last output, or gives back unread input. Throws if any data was lost.
+  void finish();
+
+ private:
+  struct Ends {
+    Fd own;
+    Fd unread;
+    Fd stop;
+    std::shared_ptr<Recording> recording;
+  };
+
+  int stream_;
+  OutputReserve reserve_;
+  Fd command_end_;
+  std::shared_ptr<Ends> ends_;  // the thread's
+  Fd stop_;                     // closed to tell the thread that the command has ended
+  std::optional<RelayThread> thread_;
+};
+
+}  // namespace corral

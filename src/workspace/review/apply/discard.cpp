@@ -1,0 +1,105 @@
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <set>
+
+#include "base/path.h"
+#include "base/remove_tree.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "workspace/file_system.h"
+#include "workspace/git/commits.h"
+#include "workspace/review/apply/apply.h"
+#include "workspace/review/apply/held_signals.h"
+#include "workspace/review/stage/stage_writer.h"
+
+namespace corral {
+namespace {
+
+// Makes the folders on the way to a path, and tells whether the host's file shows through them.
+bool open_way_to(const StagedTree& tree, const std::string& path, bool is_copy) {
+  bool shows_host = !is_copy;
+  std::string at;
+  const std::string way = folder_of(path);
+  for (const std::string_view part : split(way, '/')) {
+    const WritableFolder around(tree.stage(), at);
+    const std::string name(part);
+    at = join_path(at, name);
+    const TreeEntry staged = entry_in(around.get(), name);
+    if (!staged.is_folder()) {
+      const TreeEntry host = entry_at(tree.host(), at);
+      if (!host.is_folder()) return true;
+      if (staged.has_content()) {
+        throw Error(fmt::format("the run put a file in place of {}", at),
+                    {{"discard that too", "corral discard " + shell_quote(at)}});
+      }
+      remove_tree(around.get(), name);
+      copy_entry(tree.host(), at, host, around.get(), name);
+      if (staged.exists() && !is_copy) make_opaque(open_tree_folder(around.get(), name).get());
+      set_mode(around.get(), name, host.usable_mode());
+    }
+    shows_host = shows_host && !is_opaque(open_tree_folder(around.get(), name).get());
+  }
+  return shows_host;
+}
+
+// The stage then shows the host's version, to a later run too.
+void discard_paths(const Review& review, const NamedPaths& named) {
+  const StageLayer& layer = review.project();
+  const StagedTree tree(review, layer);
+  StageBases bases = read_bases(review, layer);
+  TextMap ledger = read_ledger(review);
+  for (const std::string& path : named.paths) {
+    if (tree.source_of(path) == tree.host() ||
+        (tree.source_of(path) == -1 && !entry_at(tree.host(), path).exists())) {
+      throw Error(fmt::format("review {} has no change to {}", review.title(), path),
+                  {{"see its changes", "corral diff --stat " + review.title()}});
+    }
+  }
+  const HeldSignals signals;
+  for (const std::string& path : named.paths) {
+    const bool shows_host = open_way_to(tree, path, layer.is_copy);
+    if (const WritableFolder folder{tree.stage(), folder_of(path)}) {
+      remove_tree(folder.get(), last_name(path));
+    }
+    // What the run was denied must not come into its reach.
+    std::set<std::string> denied;
+    for (const auto& [known, base] : bases) {
+      if (base.is_denied()) denied.insert(known);
+    }
+    std::erase_if(bases, [&](const auto& base) { return is_within(base.first, path); });
+    std::erase_if(ledger, [&](const auto& entry) {
+      return is_within(entry.first, ledger_file_key(layer, path));
+    });
+    if (!shows_host) {
+      copy_into_stage(tree, path, bases,
+                      [&](const std::string& inner) { return denied.contains(inner); });
+    }
+  }
+  write_bases(review, layer, bases);
+  StoredWriter stored;
+  stored.pairs(ledger);
+  stored.save(review.ledger_path());
+}
+
+}  // namespace
+
+int discard_review(const Places& places, const Review& review, const NamedPaths& named) {
+  const ApplyLock lock(places.project_state);
+  const Fd in_use = review.lock();
+  if (named.is_all()) {
+    review.remove();
+    report("discarded review " + review.title());
+    return 0;
+  }
+  discard_paths(review, named);
+  report(fmt::format("discarded the changes to {} in review {}", join(named.paths, ", "),
+                     review.title()));
+  if (!find_git_work(review, places, true).refs.empty()) {
+    report(Error("the run's commits stay as they are, with any change that they make there",
+                 {{"to see them", "corral diff --commits " + review.title()}}));
+  }
+  return 0;
+}
+
+}  // namespace corral

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "workspace/entry.h"
+#include "workspace/review/stage/review.h"
+
+namespace corral {
+
+inline constexpr std::size_t kMaxStagedDepth = 200;
+inline constexpr std::size_t kMaxStagedPathBytes = 3500;
+inline constexpr std::size_t kMaxStagedPaths = 5'000'000;
+
+// A path where the stage may differ from the host.
+struct StagedPath {
+  std::string path;
+  TreeEntry staged;
+  TreeEntry host;
+  std::uint64_t host_folder_changed = 0;  // of the nearest folder around it that the host has
+};
+
+// A folder as a reviewed run sees it, read from outside with nothing mounted. With no stage it is
+// the host's folder.
+class StagedTree {
+ public:
+  explicit StagedTree(const std::string& host_folder);
+  StagedTree(const Review& review, const StageLayer& layer);
+
+  [[nodiscard]] int host() const { return host_.get(); }
+  [[nodiscard]] int stage() const { return stage_.get(); }
+
+  // The one of the two that supplies the path, or -1.
+  [[nodiscard]] int source_of(const std::string& path) const;
+  [[nodiscard]] TreeEntry entry(const std::string& path) const;
+  [[nodiscard]] std::optional<std::string> content(const std::string& path,
+                                                   std::size_t limit) const;
+  [[nodiscard]] std::vector<std::string> names(const std::string& folder) const;
+
+  // A folder comes before what it holds, which is visited if `visit` returns true. Under an overlay
+  // this takes time for what changed, and none for the rest.
+  void walk(const std::function<bool(StagedPath)>& visit) const;
+
+ private:
+  Fd host_;
+  Fd stage_;
+  bool is_copy_ = false;
+};
+
+}  // namespace corral
