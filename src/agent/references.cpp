@@ -8,6 +8,7 @@
 #include "base/letters.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/suggest.h"
 
 namespace corral {
 namespace {

@@ -40,15 +40,19 @@ class Error : public std::runtime_error {
   [[nodiscard]] ErrorCode error_code() const { return error_code_; }
 
   // The first code stays, as the innermost step knows best.
-  Error& set_error_code(ErrorCode code) {
+  void set_error_code(ErrorCode code) {
     if (error_code_ == ErrorCode::Other) error_code_ = code;
-    return *this;
   }
 
  private:
   std::vector<Fix> fixes_;
   ErrorCode error_code_ = ErrorCode::Other;
 };
+
+inline Error coded(ErrorCode code, Error error) {
+  error.set_error_code(code);
+  return error;
+}
 
 // Does a step, and gives `code` to an Error that it throws.
 template <typename Step>

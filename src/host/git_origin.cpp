@@ -58,10 +58,10 @@ void grant_origin(Policy& policy, const Places& places) {
   const RepositoryName name = repository_at(url);
   const std::optional<std::string> noted = read_file(origin_note(places), kMaxGitFileBytes);
   if (noted ? *noted != name.text() : errno != ENOENT) {
-    throw Error(fmt::format("origin is {}, but was {} before a sandbox could change it",
-                            name.text(), noted.value_or("").empty() ? "not set" : *noted),
-                {{"if that is the repository you mean", "corral trust"}})
-        .set_error_code(ErrorCode::Untrusted);
+    throw coded(ErrorCode::Untrusted,
+                Error(fmt::format("origin is {}, but was {} before a sandbox could change it",
+                                  name.text(), noted.value_or("").empty() ? "not set" : *noted),
+                      {{"if that is the repository you mean", "corral trust"}}));
   }
   grant_repository(policy, {name, policy.github.branches.front().origin});
   const bool needs_no_escape = url.find_first_of("\"\\#; \t\n") == std::string::npos;

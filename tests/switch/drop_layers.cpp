@@ -16,8 +16,8 @@ const std::string kDropped = kSetting == nullptr ? "" : kSetting;
 
 }  // namespace
 
-bool is_dropped(std::string_view layer) {
-  return std::ranges::count(split(kDropped, ','), layer) > 0;
+bool is_dropped(std::string_view protection) {
+  return std::ranges::count(split(kDropped, ','), protection) > 0;
 }
 
 std::vector<std::string> test_variables() {

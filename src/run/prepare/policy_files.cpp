@@ -18,6 +18,7 @@
 #include "host/limit_facts.h"
 #include "host/trust.h"
 #include "host/writable_history.h"
+#include "plan/limits.h"
 #include "policy/compose.h"
 #include "policy/slips.h"
 #include "policy/srt/settings.h"
@@ -131,9 +132,9 @@ class PolicyStack {
     add(with_bases(std::move(top), path, folders_, [&](const std::string& base, const Origin& at) {
       PolicyText next{base, read_base_of_project(base, at)};
       if (record.next_is(next)) return std::move(next.content);
-      throw error_at(at, short_name(base, folders_) + " has changed since it was trusted",
-                     {{"read it, then run", "corral trust"}})
-          .set_error_code(ErrorCode::Untrusted);
+      throw coded(ErrorCode::Untrusted,
+                  error_at(at, short_name(base, folders_) + " has changed since it was trusted",
+                           {{"read it, then run", "corral trust"}}));
     }));
   }
 
@@ -287,12 +288,13 @@ class PolicyStack {
     const Setting<std::string>& first = widenings.front();
     const std::string more =
         widenings.size() > 1 ? fmt::format(" (and {} more)", widenings.size() - 1) : "";
-    return error_at(first.origin,
-                    fmt::format("this file {}, and it {}{}",
-                                changed ? "has changed since it was trusted" : "is not trusted",
-                                first.value, more),
-                    {{"read it, then run", "corral trust"}})
-        .set_error_code(ErrorCode::Untrusted);
+    return coded(
+        ErrorCode::Untrusted,
+        error_at(first.origin,
+                 fmt::format("this file {}, and it {}{}",
+                             changed ? "has changed since it was trusted" : "is not trusted",
+                             first.value, more),
+                 {{"read it, then run", "corral trust"}}));
   }
 
   const Places& places_;

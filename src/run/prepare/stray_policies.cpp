@@ -103,6 +103,12 @@ Error stray_policy(const std::string& shown, const std::string& proper, const Pl
       {{has_entry(proper) ? "move its rules to" : "move it to", abbreviate(proper, places.home)}});
 }
 
+bool is_meant_as_policy(const std::string& path, const std::string& name) {
+  if (name == "corral" || name == "egg" || is_another_tools_file(path)) return false;
+  if (is_among(name, "corral.yaml corral.yml egg.yaml egg.yml")) return true;
+  return !(name.starts_with("egg") && name.ends_with("json")) && mentions_policy_key(path);
+}
+
 }  // namespace
 
 void refuse_stray_project_policy(const Places& places, const std::vector<std::string>& read) {
@@ -117,13 +123,7 @@ void refuse_stray_project_policy(const Places& places, const std::vector<std::st
             abbreviate(path, places.home) + " looks like a policy, but corral does not read it",
             {{"move its paths to corral.yaml, as in", "deny: [.env]"}});
       }
-      if (is_in_use(path, read) || name == "corral" || name == "egg") continue;
-      if (is_another_tools_file(path)) continue;
-      const bool is_plain = is_among(name, "corral.yaml corral.yml egg.yaml egg.yml");
-      if (!is_plain &&
-          ((name.starts_with("egg") && name.ends_with("json")) || !mentions_policy_key(path))) {
-        continue;
-      }
+      if (is_in_use(path, read) || !is_meant_as_policy(path, name)) continue;
       const char* proper =
           has_entry(join_path(places.project, "egg.yaml")) ? "egg.yaml" : "corral.yaml";
       const Error error = stray_policy(std::string(relative_to(path, places.project)),

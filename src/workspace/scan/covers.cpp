@@ -29,8 +29,7 @@ constexpr std::uint64_t kMostBytesScanned = 8 << 20;
                                      std::vector<Fix> fixes) {
   std::vector<Fix> rows = secret_rows(found, plan.places);
   std::ranges::move(fixes, std::back_inserter(rows));
-  throw error_at(plan.workspace.scan.mode.origin, reason, rows)
-      .set_error_code(ErrorCode::SecretsFound);
+  throw coded(ErrorCode::SecretsFound, error_at(plan.workspace.scan.mode.origin, reason, rows));
 }
 
 // The command could open what is the user's own by giving it another mode.

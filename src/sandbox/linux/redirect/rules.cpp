@@ -18,6 +18,7 @@
 #include "base/error.h"
 #include "base/test_switches.h"
 #include "plan/launch_spec.h"
+#include "plan/network.h"
 #include "sandbox/linux/redirect/netlink.h"
 
 namespace corral {

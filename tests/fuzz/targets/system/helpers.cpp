@@ -149,10 +149,10 @@ bool check_exec_request(std::string_view bytes) {
 }
 
 bool check_gvisor_plan(std::string_view bytes) {
-  const Plan plan = plan_inside_gvisor(to_base64(bytes));
-  for (const std::string& word : plan.launch.command.words)
+  const LaunchSpec plan = spec_inside_gvisor(to_base64(bytes));
+  for (const std::string& word : plan.command.words)
     expect(contains(bytes, word), "a word was sent");
-  return !plan.launch.command.words.empty();
+  return !plan.command.words.empty();
 }
 
 }  // namespace

@@ -90,7 +90,7 @@ std::string gvisor_spec(const LaunchSpec& spec, bool is_on_terminal) {
       .compact();
 }
 
-LaunchSpec plan_inside_gvisor(std::string_view encoded) {
+LaunchSpec spec_inside_gvisor(std::string_view encoded) {
   const std::string bytes = from_base64(encoded).value_or("");
   ByteReader reader(bytes);
   LaunchSpec spec;

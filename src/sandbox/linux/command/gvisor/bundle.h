@@ -18,6 +18,6 @@ inline constexpr const char* kHeldHelper = "/dev/.corral/folder/corral-gvisor";
 std::string gvisor_spec(const LaunchSpec& spec, bool is_on_terminal);
 
 // The identity, descriptor limits, environment and command, from the word after "inside".
-LaunchSpec plan_inside_gvisor(std::string_view encoded);
+LaunchSpec spec_inside_gvisor(std::string_view encoded);
 
 }  // namespace corral

@@ -19,7 +19,7 @@ int main(int count, char** words) {
     const std::string_view role = count == 3 ? words[1] : "";
     if (role == "outside") return corral::stand_outside_gvisor(words[2]);
     if (role == "inside")
-      return corral::be_init_inside_gvisor(corral::plan_inside_gvisor(words[2]), words[0]);
+      return corral::be_init_inside_gvisor(corral::spec_inside_gvisor(words[2]), words[0]);
     corral::report("corral-gvisor is started by corral --runtime gvisor");
   } catch (const corral::Error& error) {
     corral::report(error);

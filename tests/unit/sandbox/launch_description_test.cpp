@@ -1,0 +1,45 @@
+#include "sandbox/linux/launch_description.h"
+
+#include <gtest/gtest.h>
+
+#include "base/error.h"
+
+namespace corral {
+namespace {
+
+LaunchDescription sample_launch() {
+  LaunchDescription description;
+  LaunchSpec& spec = description.spec;
+  spec.mounts = {{Mount::Kind::Text, "/a", FileKind::File, false, std::string("\0\xff", 2)}};
+  spec.home_files.fresh = {{"gone", std::nullopt}, {"kept", ""}};
+  spec.named_grants.all = {"/b", "/c"};
+  spec.limits.resources.memory = {{5, {Origin::Layer::Flag, "--memory"}}};
+  spec.command.words = {"sh", ""};
+  return description;
+}
+
+// Decoding closes the process's other descriptors, so it is done in a child.
+TEST(LaunchDescriptionDeathTest, ArrivesWhole) {
+  LaunchDescription sent = sample_launch();
+  const std::string bytes = encode_launch(sent).bytes;
+  const auto arrives = [&] {
+    LaunchDescription taken = decode_launch(bytes);
+    return taken.spec.mounts == sent.spec.mounts &&
+           taken.spec.home_files.fresh == sent.spec.home_files.fresh &&
+           encode_launch(taken).bytes.size() == bytes.size() &&
+           taken.spec.limits.resources.memory.value().origin.source == "--memory";
+  };
+  EXPECT_EXIT(_exit(arrives() ? 0 : 1), testing::ExitedWithCode(0), "");
+}
+
+TEST(LaunchDescriptions, OneThatIsCutOrTooLongIsRefused) {
+  LaunchDescription sent = sample_launch();
+  const std::string bytes = encode_launch(sent).bytes;
+  for (std::size_t size = 0; size < bytes.size(); ++size) {
+    EXPECT_THROW(decode_launch(bytes.substr(0, size)), Error) << size;
+  }
+  EXPECT_THROW(decode_launch(bytes + "x"), Error);
+}
+
+}  // namespace
+}  // namespace corral
