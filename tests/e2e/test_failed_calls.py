@@ -38,9 +38,6 @@ attempt("reach the host's socket", reach, "host.sock")
 attempt("make a netfilter socket", _socket.socket, _socket.AF_NETLINK, _socket.SOCK_RAW, 12)
 attempt("signal init", posix.kill, 1, 0)
 attempt("move .git", lambda: (posix.rename(".git", "git"), posix.rename("git", ".git")))
-with open("draft", "w") as draft: draft.write("planted")
-# Whole or not at all, since the guard lets an empty file stay.
-posix.link("draft", ".mcp.json"); posix.unlink("draft")
 cmdline = open("/proc/1/cmdline").read()
 while not cmdline: time.sleep(1)  # init is exiting, and the kernel must now end this process
 facts = ["cmdline " + cmdline.strip("\0"), "host " + posix.uname().nodename]
@@ -56,6 +53,10 @@ facts += open("/proc/self/limits")
 for line in open("/proc/self/mountinfo"):
     words = line.split()
     facts.append(f"mount {words[4]} {words[5]} {words[words.index('-') + 1]}")
+# Last, since the guard's cover for it would be among the mounts.
+with open("draft", "w") as draft: draft.write("planted")
+# Whole or not at all, since the guard lets an empty file stay.
+posix.link("draft", ".mcp.json"); posix.unlink("draft")
 print(*(" ".join(fact.split()) for fact in facts), "end", sep="\n", file=report)
 report.close()
 """
