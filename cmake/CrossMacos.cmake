@@ -23,7 +23,7 @@ cmake_language(DEFER CALL target_compile_definitions corral_gateway
 cmake_language(DEFER CALL target_compile_definitions corral_protocol
                PRIVATE BOOST_ASIO_HAS_STD_INVOKE_RESULT)
 # Nor that std::unary_function has.
-cmake_language(DEFER CALL target_compile_definitions corral_agent PRIVATE _HAS_AUTO_PTR_ETC=0)
+cmake_language(DEFER CALL target_compile_definitions corral_agent PRIVATE BOOST_NO_CXX98_FUNCTION_BASE)
 
 # zig has the header of Apple's iconv and not the library. conda-forge's has longer names.
 cmake_language(DEFER CALL target_compile_definitions corral_policy

@@ -20,6 +20,11 @@ PAGE = b"text " * 30_000 + REAL.encode() + b" end"
 SCRUBBED = PAGE.decode().replace(REAL, "*" * len(REAL))
 
 
+def starred(text):
+    """Where a piece of a stream ends within a secret's first three letters, those pass."""
+    return re.sub(r"\b(s|sk|sk-)(?=\*)", lambda start: "*" * len(start[0]), text)
+
+
 def zstd(data):
     return subprocess.run(["zstd"], input=data, capture_output=True, check=True).stdout
 
@@ -62,15 +67,13 @@ def test_the_secret_is_scrubbed_from_it(lab, user, name):
     coding, compress = CODINGS[name]
     serve(lab, coding, compress(PAGE))
     both = ("--compressed", "https://a.test/sized", "https://a.test/chunked")
-    answers = curl(user, *BEARER, *both, flags=SECRET).stdout
-    # Where a piece of a stream ends in a secret's first three letters, those are not held back.
-    assert re.sub(r"\b(s|sk|sk-)(?=\*)", lambda start: "*" * len(start[0]), answers) == SCRUBBED * 2
+    assert starred(curl(user, *BEARER, *both, flags=SECRET).stdout) == SCRUBBED * 2
 
 
 def test_also_for_a_request_without_the_secret_and_in_http_1_0(lab, user):
     serve(lab, "gzip", gzip.compress(PAGE))
     answer = curl(user, "--compressed", "--http1.0", "https://a.test", flags=SECRET)
-    assert (answer.returncode, answer.stdout) == (0, SCRUBBED)
+    assert (answer.returncode, starred(answer.stdout)) == (0, SCRUBBED)
 
 
 def test_a_stored_file_that_hides_nothing_arrives_byte_for_byte(lab, user):

@@ -21,6 +21,7 @@ namespace corral::help {
 namespace {
 
 constexpr std::uint64_t kSecond = 1'000'000'000;
+constexpr time_t kLongestTimeToNote = 2;
 
 std::string in_guard_folder(const std::string& name) {
   return std::string(kGuardFolder) + "/" + name;
@@ -36,6 +37,23 @@ time_t earliest_copy_time() {
   constexpr time_t kLongestLaunch = 120;
   struct stat status {};
   return fstatat(AT_FDCWD, kHelpFolder, &status, 0) == 0 ? status.st_mtime - kLongestLaunch : 0;
+}
+
+void read_new_originals(std::map<std::uint64_t, OriginalFile>& originals) {
+  static off_t offset = 0;
+  static const int kList =
+      openat(AT_FDCWD, in_guard_folder(kOriginalsName).c_str(), O_RDONLY | O_CLOEXEC);
+  std::array<OriginalFile, 64> added{};
+  for (std::size_t count = added.size(); count == added.size();) {
+    const ssize_t bytes = kList < 0 ? 0 : pread(kList, added.data(), sizeof added, offset);
+    count = bytes > 0 ? bytes / sizeof(OriginalFile) : 0;
+    offset += static_cast<off_t>(count * sizeof(OriginalFile));
+    for (const OriginalFile& note : std::span(added).first(count)) {
+      // While the content stays, git's index has the first of them.
+      OriginalFile& noted = originals[note.copy_inode];
+      if (noted.size != note.size || noted.modified != note.modified) noted = note;
+    }
+  }
 }
 
 bool write_at_start(int file, const std::string& text) {
@@ -68,20 +86,12 @@ void restore_identity(struct stat& status) {
   if (status.st_ctime < kEarliest || S_ISDIR(status.st_mode)) return;
   static std::mutex mutex;
   static auto& originals = *new std::map<std::uint64_t, OriginalFile>();  // needed until the exit
-  static off_t offset = 0;
+  static time_t last_read = 0;
   const std::lock_guard lock(mutex);
-  static const int kList =
-      openat(AT_FDCWD, in_guard_folder(kOriginalsName).c_str(), O_RDONLY | O_CLOEXEC);
-  std::array<OriginalFile, 64> added{};
-  for (std::size_t count = added.size(); count == added.size();) {
-    const ssize_t bytes = kList < 0 ? 0 : pread(kList, added.data(), sizeof added, offset);
-    count = bytes > 0 ? bytes / sizeof(OriginalFile) : 0;
-    offset += static_cast<off_t>(count * sizeof(OriginalFile));
-    for (const OriginalFile& note : std::span(added).first(count)) {
-      // While the content stays, git's index has the first of them.
-      OriginalFile& noted = originals[note.copy_inode];
-      if (noted.size != note.size || noted.modified != note.modified) noted = note;
-    }
+  // A file is noted within moments of its change, so an older one needs no new look at the notes.
+  if (status.st_ctime >= last_read - kLongestTimeToNote) {
+    last_read = time(nullptr);
+    read_new_originals(originals);
   }
   const auto found = originals.find(status.st_ino);
   if (found == originals.end()) return;
