@@ -96,6 +96,8 @@ class GatewayNetwork final : public Network {
       throw Error(SystemError("run " + places.gateway, errno).what(),
                   {{"install corral again", "cmake --install build"}});
     }
+    // TLS is then sure to be intercepted, and the gateway can load while the rest is prepared.
+    if (spec.presets_may_come && !spec.rules.closed) gateway_.start();
     for (const Setting<std::uint16_t>& port : spec.publish) {
       const auto same = [&](const PublishedPort& other) {
         return other.port().value == port.value;

@@ -42,7 +42,7 @@ void GatewayLink::start() {
 }
 
 void GatewayLink::order_authority(std::vector<std::string> hosts) {
-  start();
+  if (!started()) start();
   if (!send(wire::MakeAuthority{std::move(hosts)})) {
     throw Error("the hosts that secrets and HTTP rules name take more than 32 KB",
                 {{"name fewer", "\"*.example.com\" stands for many"}});

@@ -27,6 +27,9 @@ class GatewayLink {
   GatewayLink& operator=(const GatewayLink&) = delete;
   ~GatewayLink() { end(); }
 
+  // Without this, the first order starts it.
+  void start();
+
   // Before the launch: has a CA made for these hosts, then waits for its certificate. Both throw.
   void order_authority(std::vector<std::string> hosts);
   std::string await_authority();
@@ -44,7 +47,6 @@ class GatewayLink {
  private:
   enum class State { Unstarted, Running, Lost };
 
-  void start();
   void flush();
   void receive();
   void lose(const std::string& why);  // tells the owner on the next turn
