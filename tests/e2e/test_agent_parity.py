@@ -115,7 +115,7 @@ def first_request(api):
     for key in ("metadata", "client_metadata", "prompt_cache_key"):
         request.pop(key, None)
     text = json.dumps(request, indent=1).replace("\\n", "\n")
-    text = re.sub(r"(?s)# This session runs in a corral sandbox.*?`--rw PATH`\.", "", text)
+    text = re.sub(r"(?s)# This session runs in a corral sandbox.*?does not reach them\.", "", text)
     text = re.sub(
         r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{10}\.\d+|x-anthropic-billing-header.*",
         "ID",

@@ -168,7 +168,9 @@ class Sequence:
         theirs, now = self.theirs.state, after.state
         assert (now.files, now.modes) == (theirs.files, theirs.modes)
         if "what you have staged" not in said:
-            assert (now.head, now.commit) == (theirs.head, theirs.commit)
+            # A stopped rebase's commits go to a side branch, as the host could not go on with it.
+            if "unfinished rebase" not in said:
+                assert (now.head, now.commit) == (theirs.head, theirs.commit)
             assert theirs.refs.items() <= now.refs.items()
 
 

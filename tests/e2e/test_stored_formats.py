@@ -22,7 +22,7 @@ def test_trust_holds_until_the_policy_changes(user, current):
 
 
 def test_records_read_the_same(user, current):
-    user.confined_sh("getent hosts a.test; exit 3", flags=["--name", "job"])
+    user.confined_sh("getent hosts a.test || exit 3", flags=["--name", "job"])
     before = logged(user, "job")
     user.corral_path = current
     assert logged(user, "job") == before and before[-1]["exit_status"] == 3

@@ -53,8 +53,9 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
        "no shared memory of the host",
        "ipc namespace",
        {"shared-memory", make_shared_memory()}},
+      // Spelled so that corral does not take it for one that the command asks for.
       {"process.descriptor", "J2", "no inherited descriptor", "closed at launch",
-       same_file(path_of_descriptor(inherited.get()))},
+       same_file("/proc/thread-self/fd/" + std::to_string(inherited.get()))},
       {"process.filter", "J6", "a filter is in force", "seccomp", {"status", "Seccomp", "zero"}},
       {"process.privileges", "V7", "no new privileges", "no_new_privs", {"gain-privileges"}},
       {"process.bounding",
