@@ -15,10 +15,10 @@ FieldReader::FieldReader(std::string_view bytes, std::string_view format) : rest
 
 std::string FieldReader::text() {
   std::size_t length = 0;
-  const char* end = std::from_chars(rest_.data(), rest_.data() + rest_.size(), length).ptr;
+  const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), length);
   rest_.remove_prefix(end - rest_.data());
-  is_sound_ =
-      is_sound_ && rest_.starts_with(':') && length < rest_.size() - 1 && rest_[length + 1] == '\n';
+  is_sound_ = is_sound_ && error == std::errc() && rest_.starts_with(':') &&
+              length < rest_.size() - 1 && rest_[length + 1] == '\n';
   if (!is_sound_) return "";
   std::string field(rest_.substr(1, length));
   rest_.remove_prefix(length + 2);
@@ -28,9 +28,8 @@ std::string FieldReader::text() {
 std::uint64_t FieldReader::number() {
   const std::string field = text();
   std::uint64_t value = 0;
-  if (std::from_chars(field.data(), field.data() + field.size(), value).ec != std::errc()) {
-    is_sound_ = false;
-  }
+  const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
+  if (error != std::errc() || end != field.data() + field.size()) is_sound_ = false;
   return value;
 }
 
