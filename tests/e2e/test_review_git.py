@@ -48,6 +48,26 @@ def test_the_first_commits_of_both_sides_are_merged(user, repository):
     assert git(user, "ls-tree --name-only @") == "h\nr"
 
 
+@pytest.mark.parametrize("editor", ["user", "run"])
+def test_a_merge_that_git_gets_wrong_drops_no_edit(user, repository, editor):
+    """git takes the twin for a rename on one side, and then keeps it as both sides added it."""
+    twin = "sed '1s/.*/twin/' a.txt >twin; git add twin; "
+    scripts = [twin + "git rm -q a.txt", twin + "echo edit >>a.txt"]
+    theirs, mine = scripts if editor == "user" else scripts[::-1]
+    stage(user, theirs + "; git commit -qam theirs")
+    user.sh(mine + "; git commit -qam mine", check=True)
+    said = user.corral("apply", "--overwrite", check=True).stderr
+    is_in_main = user.sh("git grep -q ^edit main").returncode == 0
+    assert is_in_main if editor == "user" else is_in_main or "on the side branch" in said
+
+
+def test_an_edit_follows_a_file_that_the_run_has_renamed(user, repository):
+    stage(user, "git mv a.txt renamed; git commit -qm theirs")
+    user.sh("echo edit >>a.txt; git commit -qam mine", check=True)
+    assert "merged with yours" in apply(user, "--overwrite")
+    assert git(user, "show main:renamed").endswith("edit")
+
+
 def test_a_resumed_run_does_not_see_the_users_commits_as_edits(user, repository):
     mine = "echo mine >>a.txt; echo h >h; git rm -qr src; git add .; git commit -qm h"
     second = 'test -z "$(git status --short)"; git reset -q --hard; git clean -qfd; '

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "host/guard_list.h"
 #include "workspace/git/loose_work.h"
+#include "workspace/git/merge_check.h"
 #include "workspace/git/shown_through.h"
 
 namespace corral {
@@ -189,11 +190,15 @@ class RefComparison {
     if (head_commit(review_.refs).empty()) call.words.emplace_back("--allow-unrelated-histories");
     call.words.insert(call.words.end(), {ours, change.staged});
     const ToolResult tree = git_.attempt(call);
-    if (tree.status != 0) return "";
+    const std::string merged(trim(tree.output));
+    if (tree.status != 0 || drops_an_edit(git_, ours, change.staged, merged) ||
+        drops_an_edit(git_, change.staged, ours, merged)) {
+      return "";
+    }
     const std::string message =
         fmt::format("Merge review {} into {}", review_.title(), change.short_name());
-    return std::string(trim(git_.run({{"commit-tree", "-p", ours, "-p", change.staged, "-m",
-                                       message, std::string(trim(tree.output))}})));
+    return std::string(
+        trim(git_.run({{"commit-tree", "-p", ours, "-p", change.staged, "-m", message, merged}})));
   }
 
   // False if the host's branch has it all already.
