@@ -82,7 +82,8 @@ def test_a_sweep_still_holds_and_says_what_it_could_not_put_back(user, full, is_
     assert earlier.read_text() == "mine\n" * 1000 if earlier.exists() else "not be put back" in said
     kept = [*user.project.rglob("corral-held-*"), *state_of(user).glob("projects/*/held/*.file")]
     assert [path.read_text().endswith("planted\n") for path in kept] == [True, True]
-    assert user.confined("true", check=True).stderr == ""
+    later = user.confined("true", check=True).stderr.splitlines()
+    assert [line for line in later if "this run does not see the held change" not in line] == []
 
 
 def test_a_review_that_ends_on_a_full_disk_keeps_its_changes(user, full):

@@ -224,6 +224,18 @@ def test_a_killed_runs_links_are_cleared_away(dev):
     assert file.read_text() == "mine\n"
 
 
+def test_a_killed_runs_empty_placeholders_go_unless_the_user_has_filled_them(dev):
+    empty = dev.write(".claude/settings.json", "")
+    shell = started_shell(dev)
+    assert ask(shell, "echo x | tee .mcp.json .claude/settings.local.json") == 0
+    wait_until(lambda: len(held(dev)) == 2)
+    kill(shell)
+    filled = dev.write(".claude/settings.local.json", "{}")
+
+    assert len(held_paths(dev)) == 2 and not (dev.project / ".mcp.json").exists()
+    assert (empty.read_text(), filled.read_text()) == ("", "{}")
+
+
 def test_a_new_policy_is_left_where_it_is(dev):
     dev.write(".env", "secret\n")
     shell = started_shell(dev, busy=True)

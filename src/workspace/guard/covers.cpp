@@ -116,6 +116,8 @@ bool Covers::lay_late(const Suspect& suspect, bool yields) {
     copy_for_sandbox(place, *suspect.file.body, copy, state_.folder);
     draft.write(suspect.replacement.value_or(FileBody{"", suspect.file.body->mode}));
     object = open_no_links(draft.folder.get(), draft.name, kPathOnly);
+    if (!suspect.replacement)
+      state_.folder.note_placeholder(suspect.path, status_of_open(object).st_ino);
     is_laid = mount(copy.name, join_path(parent_of(inside), draft.name), object) &&
               (!yields || is_still_there(suspect)) &&
               exchange_entries(draft.folder.get(), draft.name, place.folder.get(), place.name);

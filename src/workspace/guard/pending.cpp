@@ -79,6 +79,7 @@ GuardResult sweep_as_owed(const OwedSweep& owed) {
   if (ended >= owed.start) state.idle.note_end(ended);
   std::vector<HeldFile> earlier = list_held(owed.run.project_state);
   std::erase_if(earlier, [&](const HeldFile& file) { return file.run != owed.run.id(); });
+  state.folder.remove_placeholders();
   GuardLink no_init;
   Covers covers(state, no_init);
   Diversions diversions(state);

@@ -19,6 +19,7 @@ namespace corral {
 namespace {
 
 constexpr const char* kEndNote = "ended";
+constexpr const char* kPlaceholderNote = "placeholder-";
 
 Fd make_subfolder(int folder, const std::string& name) {
   if (mkdirat(folder, name.c_str(), 0700) < 0) {
@@ -63,6 +64,23 @@ std::optional<FileMoment> GuardFolder::end_time() const {
   struct stat status {};
   if (fstatat(own(), kEndNote, &status, 0) < 0 || (status.st_mode & S_IWUSR) != 0) return {};
   return changed_time(status);
+}
+
+void GuardFolder::note_placeholder(const std::string& path, ino_t inode) const {
+  std::ignore = symlinkat(path.c_str(), own(), (kPlaceholderNote + std::to_string(inode)).c_str());
+}
+
+void GuardFolder::remove_placeholders() const {
+  for (const FolderEntry& note : entries_of(own())) {
+    const std::optional<std::string> path = read_link(note.name, own());
+    if (!path) continue;
+    const FilePlace place(*path);
+    const std::optional<struct stat> status = place.status();
+    if (status && status->st_size == 0 &&
+        note.name == kPlaceholderNote + std::to_string(status->st_ino)) {
+      unlinkat(place.folder.get(), place.name.c_str(), 0);
+    }
+  }
 }
 
 void GuardFolder::note_original(const struct stat& copy, const struct stat& original) {

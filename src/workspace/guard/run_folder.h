@@ -3,6 +3,7 @@
 // Where a live run's private copies lie. Under guard/ in the project's state folder:
 //
 //   ID/ended       the time at which init saw the last process gone, if corral was killed
+//   ID/placeholder-INODE  a link to an empty file that the host has in place of a new one
 //   ID/shared/     kGuardFolder in the sandbox: the library's files
 //   ID/shared/copies/  the copies that are mounted, which init hides from the command
 //   links/         kLinkedCopies in the project's sandboxes: the copies that links lead to
@@ -43,6 +44,10 @@ class GuardFolder {
 
   [[nodiscard]] Fd open_end_note() const;
   [[nodiscard]] std::optional<FileMoment> end_time() const;
+
+  // So that after a kill the next command can take away those that are still empty.
+  void note_placeholder(const std::string& path, ino_t inode) const;
+  void remove_placeholders() const;
 
   // Tells git inside that a copy stands for that file, so that its index stays up to date.
   void note_original(const struct stat& copy, const struct stat& original);
