@@ -97,7 +97,6 @@ def test_with_a_masked_proc_it_refuses_and_names_the_fix(image):
     assert result.returncode == 125 and "systempaths=unconfined" in result.stderr
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("call", [call for call in FOR_SANDBOXES if call != "setns"])
 def test_every_call_that_the_profile_adds_is_needed(user, call):
     """A launch uses the newer mount calls; doctor tries the old one too."""

@@ -40,7 +40,7 @@ attempt("signal init", posix.kill, 1, 0)
 attempt("move .git", lambda: (posix.rename(".git", "git"), posix.rename("git", ".git")))
 cmdline = open("/proc/1/cmdline").read()
 while not cmdline: time.sleep(1)  # init is exiting, and the kernel must now end this process
-facts = ["cmdline " + cmdline.strip("\0"), "host " + posix.uname().nodename]
+facts = ["cmdline " + cmdline.strip("\0").rstrip("0123456789"), "host " + posix.uname().nodename]
 facts += [f"session {posix.getsid(0)} leads its group {posix.getpgrp() == posix.getpid()}"]
 facts += ["fd " + name for name in posix.listdir("/proc/self/fd")]
 facts += ["stream " + posix.readlink(f"/proc/self/fd/{fd}")[:4] for fd in range(3)]
@@ -114,8 +114,9 @@ class Launches:
     def comparable(self, fact):
         if fact.startswith("namespace "):
             return re.sub(r"\d+", str(fact.split()[1] in self.host_namespaces), fact)
-        # A guarded file that cannot be copied is read-only instead.
-        fact = re.sub(r"^(mount \S+/(\.envrc|corral\.yaml|\.git/\w+)) .*", r"\1", fact)
+        if not self.is_reviewed:  # a guarded file that cannot be copied is read-only instead
+            copied = r"\.envrc|corral\.yaml|\.git/(config|hooks)"
+            fact = re.sub(rf"^(mount \S+/({copied})) .*", r"\1", fact)
         return re.sub(" overlay$", " tmpfs", fact)  # a review falls back to a copy
 
     def calls(self):

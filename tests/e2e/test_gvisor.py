@@ -225,7 +225,7 @@ def test_a_shell_has_a_terminal(runsc, user):
     tmux = Tmux(user)
     tmux.type("corral run --runtime gvisor -- env PS1='in$ ' bash --norc")
     tmux.expect_prompt("in$")
-    tmux.type("test -t 0 && echo is-$((1 + 1)) && sleep 100")
+    tmux.type("test -t 0 && sh -c 'echo is-$((1 + 1)); exec sleep 100'")
     tmux.expect_line("is-2")
     tmux.press("C-c")
     tmux.expect_prompt("in$")

@@ -120,6 +120,10 @@ class Trace:
         elif event := status >> 16:
             self.on_exec(pid) if event == EXEC_EVENT else self.on_birth(pid)
             self.resume(pid)
+        elif os.WSTOPSIG(status) == signal.SIGSEGV:  # which never ends a pid 1 that is traced
+            ptrace(DETACH, pid, 0, signal.SIGSEGV)
+            if pid != self.process.pid:
+                self.tasks.pop(pid)
         else:
             self.resume(pid, os.WSTOPSIG(status))
 

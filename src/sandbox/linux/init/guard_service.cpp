@@ -58,8 +58,9 @@ GuardService::GuardService(Channel guard, EventLoop& loop) : guard_(std::move(gu
     carry_out({join_path(parent_of(kLandlockCanary), "folder"), copies, 0, true}, copies_);
   Channel::Message message;
   while (message.bytes != kGuardReady) {
-    if (guard_.receive(message) != Channel::Status::Done)
-      throw_errno("read a message from the guard");
+    const Channel::Status status = guard_.receive(message);
+    if (status == Channel::Status::Closed) throw Error("the guard could not send init its covers");
+    if (status != Channel::Status::Done) throw_errno("read a message from the guard");
     const std::optional<BindRequest> request = decode_bind_request(message.bytes);
     try {
       if (request && !is_dropped("mounts")) carry_out(*request, copies_);

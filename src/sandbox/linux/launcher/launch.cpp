@@ -178,19 +178,19 @@ class LinuxSandbox : public Sandbox {
     return description;
   }
 
-  // Serving a call takes the same right as this, so a host that withholds it is found out now.
+  // Serving a call and metering open files take the same right as this, so a host that withholds
+  // it is found out now. With no listener the number is -1, and the kernel checks the right first.
   Fd take_listener(const Fd& command) const {
     const int number = expect_message(link_.setup, InitMessage::Kind::Locked).number();
-    if (number < 0) return {};
     Fd listener(static_cast<int>(syscall(SYS_pidfd_getfd, command.get(), number, 0)));
-    if (listener) return listener;
+    if (listener || (number < 0 && errno == EBADF)) return listener;
     const int code = errno;
     // If the command has died, init says why: at once, or after reporting the root ready.
     if (code == ESRCH || code == EBADF) {
       expect_message(link_.control, InitMessage::Kind::RootReady);
       receive_message(link_.control);
     }
-    throw SystemError("take the command's seccomp listener", code);
+    throw SystemError("reach the command's descriptors", code);
   }
 
   void read_event() {

@@ -24,6 +24,7 @@ Fd open_init_program(const Places& places) {
   const std::string path = join_path(parent_of(places.gateway), "corral-init");
   Fd program(open(path.c_str(), O_PATH | O_CLOEXEC));
   if (program) return program;
+  if (errno != ENOENT && errno != EACCES) throw_errno("run", path);
   throw Error(SystemError("run " + path, errno).what(),
               {{"install corral again", "cmake --install build"}});
 }
