@@ -1,7 +1,11 @@
 # These two run in the sanitized build. Any other builds them only by name.
 add_subdirectory(unit EXCLUDE_FROM_ALL)
 add_subdirectory(fuzz EXCLUDE_FROM_ALL)
+add_library(sanitizer_options OBJECT EXCLUDE_FROM_ALL e2e/support/sanitizer_options.cpp)
 if(CORRAL_SANITIZE)
+  foreach(program corral corral-init corral-gateway corral-broker)
+    target_sources(${program} PRIVATE $<TARGET_OBJECTS:sanitizer_options>)
+  endforeach()
   return()
 endif()
 
@@ -14,5 +18,8 @@ add_test(NAME e2e COMMAND ${pytest} -m "not slow")
 add_test(NAME e2e.slow COMMAND ${pytest} -m slow CONFIGURATIONS Slow)
 set_tests_properties(e2e e2e.slow PROPERTIES
                      RUN_SERIAL ON ENVIRONMENT "CORRAL_BUILD=${PROJECT_BINARY_DIR}")
+add_test(NAME e2e.sanitized COMMAND ${pytest} -m "not slow and not unsanitized" CONFIGURATIONS Slow)
+set_tests_properties(e2e.sanitized PROPERTIES RUN_SERIAL ON ENVIRONMENT
+                     "CORRAL_BUILD=${PROJECT_BINARY_DIR};CORRAL_SANITIZED=${PROJECT_BINARY_DIR}/sanitized")
 add_subdirectory(switch)
 add_subdirectory(as_mac)

@@ -13,6 +13,10 @@ from support.user import User
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CORRAL_BUILD", SOURCE / "build"))
 TESTER_ID = 61000
+SANITIZED_PROGRAMS = (
+    "bin/corral",
+    *(f"libexec/corral/corral-{name}" for name in ("init", "gateway", "broker")),
+)
 
 
 def pytest_configure(config):
@@ -49,6 +53,10 @@ def prefix(scratch):
     for part in ("bin", "libexec", "testing/bin", "testing/libexec"):
         if (BUILD / part).exists():
             shutil.copytree(BUILD / part, folder / part)
+    # The other helpers load into, or stand in for, programs that are not sanitized.
+    if sanitized := os.environ.get("CORRAL_SANITIZED"):
+        for program in SANITIZED_PROGRAMS:
+            shutil.copy(Path(sanitized, program), folder / program)
     return folder
 
 

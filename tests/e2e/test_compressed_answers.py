@@ -95,6 +95,7 @@ def test_one_that_cannot_be_read_fails(lab, user, coding, body):
         assert answer.returncode in (22, 56) and REAL not in answer.stdout
 
 
+@pytest.mark.unsanitized
 def test_a_small_answer_with_a_large_content_passes_in_constant_memory(lab, user):
     serve(lab, "zstd", zstd(bytes(64 << 20)))
     count = "curl -sS https://a.test/chunked | wc -c; read end"

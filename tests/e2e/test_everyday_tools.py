@@ -111,6 +111,7 @@ int main(int, char** words) {
     ],
     ids=["address", "thread"],
 )
+@pytest.mark.unsanitized
 def test_make_and_sanitizers(user, sanitizers, reports):
     user.write("faults.cpp", FAULTS)
     user.write("Makefile", f"CXXFLAGS = -g -pthread -fsanitize={sanitizers}\nall: faults\n")

@@ -64,6 +64,7 @@ def test_with_no_way_to_watch_the_limit_is_named(user):
 
 
 @pytest.mark.parametrize("step", [13, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.unsanitized
 def test_too_few_descriptors_never_weaken_a_run(user, step):
     user.sh("git init -q; echo >.envrc; mkdir a; echo >a/.env", check=True)
     script = "cat a/.env || { echo x >>.envrc; echo held; }"

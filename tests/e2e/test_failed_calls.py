@@ -13,6 +13,8 @@ from support.injector import Call, Trace
 from support.records import state_of
 from support.user import PYTHON
 
+pytestmark = pytest.mark.unsanitized  # UBSan's own calls would be failed too
+
 # The kernel never fails these, or only for a wrong argument.
 INFALLIBLE = """arch_prctl brk exit exit_group futex getegid geteuid getgid getpid getppid gettid
     getuid rseq rt_sigaction rt_sigprocmask rt_sigreturn sched_yield set_robust_list

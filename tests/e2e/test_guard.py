@@ -331,6 +331,7 @@ def test_what_redirects_git_is_held_on_sight(dev, dropped):
 
 def test_the_next_command_sweeps_for_a_killed_run(dev):
     dev.write("pkg/.envrc", "mine\n")
+    dev.drop("lookout")
     shell = started_shell(dev)
     assert ask(shell, "echo x >.mcp.json; echo x >pkg/.envrc") == 0
     assert "held" not in dev.corral("log").stderr and not held(dev)  # it is still live

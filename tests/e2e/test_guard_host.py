@@ -191,6 +191,7 @@ def kill(shell):
     with open(f"/proc/{shell.pid}/task/{shell.pid}/children") as children:
         init = children.read().split()
     shell.send_signal(signal.SIGKILL)
+    shell.wait()  # or the end of its input could end the command first
     shell.communicate()
     wait_until(lambda: not any(is_alive(pid) for pid in init))
     time.sleep(0.02)  # files are dated by a coarse clock

@@ -243,6 +243,7 @@ def test_an_early_answer_reaches_a_client_that_is_still_sending(lab, user):
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
 @pytest.mark.parametrize("megabytes", [100, pytest.param(2100, marks=pytest.mark.slow)])
+@pytest.mark.unsanitized
 def test_large_bodies_pass_in_constant_memory(lab, user, scheme, megabytes):
     folder = start_nginx(lab, user, "a.test")
     size = megabytes << 20

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pytest
 from conftest import BUILD
 from support.user import PYTHON
 
@@ -21,6 +22,7 @@ def test_an_install_in_an_odd_prefix_works_after_a_move(user):
     assert result.stdout == "served\n"
 
 
+@pytest.mark.unsanitized
 def test_the_launcher_loads_no_library_but_libc(prefix):
     """Each shared library slows every launch, and would have to move with the install."""
     dynamic = subprocess.check_output(["readelf", "--dynamic", prefix / "bin/corral"], text=True)

@@ -31,6 +31,7 @@ def holds_marker(pid):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can read these processes' memory")
 @pytest.mark.parametrize("source", ["variable", "file"])
+@pytest.mark.unsanitized
 def test_no_process_in_the_sandbox_has_a_secret_in_its_memory(anyone, source):
     if source == "variable":
         anyone.env["TOKEN"] = MARKER

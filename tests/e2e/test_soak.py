@@ -95,6 +95,7 @@ def test_rounds_of_work_leave_no_descriptor_behind(lab, user):
     soak.settle_at({name: count + 8 for name, count in first.items()})
 
 
+@pytest.mark.unsanitized
 def test_the_guard_forgets_folders_that_are_gone(user):
     """It has seen them once it holds the last one's config. Long paths make what it keeps show."""
     deep = user.mkdir("/".join(["d" * 250] * 14))

@@ -1,6 +1,7 @@
 """A user with a scratch home and project, who runs commands with and without corral."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -8,6 +9,7 @@ from pathlib import Path
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 PYTHON = "/usr/bin/python3"
+SANITIZER_REPORT = re.compile(r"(Address|UndefinedBehavior)Sanitizer:")
 
 
 class User:
@@ -71,6 +73,7 @@ class User:
         process = self.start(*command, **options)
         out, err = process.communicate(input, timeout)
         print(f"$ {process.args} -> {process.returncode}\n{err!s:.4000}", file=sys.stderr)
+        assert not (os.environ.get("CORRAL_SANITIZED") and SANITIZER_REPORT.search(str(err))), err
         result = subprocess.CompletedProcess(process.args, process.returncode, out, err)
         if check:
             result.check_returncode()
