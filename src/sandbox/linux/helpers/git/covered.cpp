@@ -32,11 +32,11 @@ std::string link_text(int folder, const char* path) {
   return readlinkat(folder, path, text.data(), text.size() - 1) > 0 ? text.data() : "";
 }
 
-// The copies are made just before the sandbox's root is.
+// The copies lie in a folder that is made for the run.
 time_t earliest_copy_time() {
-  constexpr time_t kLongestLaunch = 120;
-  struct stat status {};
-  return fstatat(AT_FDCWD, kHelpFolder, &status, 0) == 0 ? status.st_mtime - kLongestLaunch : 0;
+  struct statx folder {};
+  statx(AT_FDCWD, kGuardFolder, 0, STATX_BTIME, &folder);
+  return (folder.stx_mask & STATX_BTIME) != 0 ? folder.stx_btime.tv_sec : 0;
 }
 
 void read_new_originals(std::map<std::uint64_t, OriginalFile>& originals) {
