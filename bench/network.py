@@ -83,10 +83,11 @@ def nginx_command(folder: Path, site: Site, megabytes: int) -> list[str]:
     (folder / "small").write_text("hello\n")
     for size in (megabytes, megabytes // SLOW_SHARE):
         (folder / str(size)).write_bytes(os.urandom(1 << 20) * size)
+    cert = folder / "cert.pem"  # one in the project would vouch for no host with a secret
     make_certificate = f"""openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes
-        -subj /O=bench -addext subjectAltName=DNS:localhost -out cert.pem -keyout {folder}/key"""
+        -subj /O=bench -addext subjectAltName=DNS:localhost -out {cert} -keyout {folder}/key"""
     subprocess.run(make_certificate.split(), check=True, capture_output=True)
-    os.environ["SSL_CERT_FILE"] = os.path.abspath("cert.pem")
+    os.environ["SSL_CERT_FILE"] = str(cert)
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (folder / "nginx.conf").write_text(
         f"""daemon off; master_process off; pid {folder}/pid; events {{ worker_connections 4096; }}
@@ -94,7 +95,7 @@ def nginx_command(folder: Path, site: Site, megabytes: int) -> list[str]:
           {"".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)}
           server {{ listen 127.0.0.1:{site.plain}; listen 127.0.0.1:{site.tls} ssl; root {folder};
             ssl_protocols TLSv1.3; ssl_ecdh_curve {CURVE};
-            ssl_certificate {os.path.abspath("cert.pem")};
+            ssl_certificate {cert};
             ssl_certificate_key {folder}/key; }} }}"""
     )
     return ["/usr/sbin/nginx", "-e", "stderr", "-c", str(folder / "nginx.conf")]
