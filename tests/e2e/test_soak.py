@@ -114,7 +114,7 @@ def test_the_guard_forgets_folders_that_are_gone(user):
 @pytest.mark.slow
 def test_twenty_minutes_of_work_leave_memory_and_descriptors_flat(lab, user):
     soak = Soak(lab, user)
-    soak.work(lookups=NAMES_IN_A_RECORD, rounds=400, pause=0.1)  # until bounded tables are full
+    soak.work(lookups=NAMES_IN_A_RECORD, rounds=400, pause=0.1)  # past the record's cap
     soak.work(rounds=1, pause=2)
     descriptors, memory = soak.descriptors(), soak.kilobytes()
     print(f"at the start: {descriptors} descriptors, {memory} KB")
