@@ -237,6 +237,16 @@ def test_a_killed_runs_empty_placeholders_go_unless_the_user_has_filled_them(dev
     assert (empty.read_text(), filled.read_text()) == ("", "{}")
 
 
+def test_an_empty_file_that_the_user_saves_after_a_kill_stays(dev):
+    shell = started_shell(dev)
+    assert ask(shell, "echo x >.mcp.json") == 0
+    wait_until(lambda: held(dev))
+    kill(shell)
+    saved = dev.write(".mcp.json", "")
+
+    assert held_paths(dev) == [".mcp.json"] and saved.exists()
+
+
 def test_a_new_policy_is_left_where_it_is(dev):
     dev.write(".env", "secret\n")
     shell = started_shell(dev, busy=True)

@@ -71,12 +71,13 @@ void GuardFolder::note_placeholder(const std::string& path, ino_t inode) const {
 }
 
 void GuardFolder::remove_placeholders() const {
+  const std::optional<FileMoment> ended = end_time();
   for (const FolderEntry& note : entries_of(own())) {
     const std::optional<std::string> path = read_link(note.name, own());
     if (!path) continue;
     const FilePlace place(*path);
     const std::optional<struct stat> status = place.status();
-    if (status && status->st_size == 0 &&
+    if (status && status->st_size == 0 && (!ended || changed_time(*status) <= *ended) &&
         note.name == kPlaceholderNote + std::to_string(status->st_ino)) {
       unlinkat(place.folder.get(), place.name.c_str(), 0);
     }

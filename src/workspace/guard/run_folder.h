@@ -45,7 +45,7 @@ class GuardFolder {
   [[nodiscard]] Fd open_end_note() const;
   [[nodiscard]] std::optional<FileMoment> end_time() const;
 
-  // So that after a kill the next command can take away those that are still empty.
+  // So that after a kill the next command can take away those that nobody has touched.
   void note_placeholder(const std::string& path, ino_t inode) const;
   void remove_placeholders() const;
 
