@@ -53,6 +53,10 @@ bool is_ancestor(ScratchGit& git, const std::string& older, const std::string& n
   return git.attempt({{"merge-base", "--is-ancestor", older, newer}}).status == 0;
 }
 
+std::string merge_base(ScratchGit& git, const std::string& one, const std::string& other) {
+  return std::string(trim(git.attempt({{"merge-base", one, other}}).output));
+}
+
 std::string revisions(const std::vector<std::string>& tips, const TextMap& host) {
   std::set<std::string> known;
   for (const auto& [name, value] : host) {

@@ -25,6 +25,9 @@ TextMap without_side_branches(TextMap refs);
 
 bool is_ancestor(ScratchGit& git, const std::string& older, const std::string& newer);
 
+// Empty if they share no commit.
+std::string merge_base(ScratchGit& git, const std::string& one, const std::string& other);
+
 // Lines for git's --stdin: the tips, and not what the host's refs reach.
 std::string revisions(const std::vector<std::string>& tips, const TextMap& host);
 

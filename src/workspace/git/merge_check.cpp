@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "workspace/git/history.h"
 
 namespace corral {
 namespace {
@@ -21,7 +22,7 @@ std::set<std::string> paths_between(ScratchGit& git, const std::string& from, co
 
 bool drops_an_edit(ScratchGit& git, const std::string& editor, const std::string& remover,
                    const std::string& merged) {
-  const std::string fork(trim(git.attempt({{"merge-base", editor, remover}}).output));
+  const std::string fork = merge_base(git, editor, remover);
   if (fork.empty()) return false;
   const std::set<std::string> removed = paths_between(git, fork, remover, "D");
   if (removed.empty()) return false;

@@ -4,7 +4,6 @@
 #include <optional>
 #include <set>
 
-#include "base/text.h"
 #include "workspace/git/history.h"
 #include "workspace/git/output.h"
 #include "workspace/git/text_merge.h"
@@ -63,7 +62,7 @@ std::string find_shown_through(const Review& review, ScratchGit& git, const std:
 std::string find_undone(const Review& review, ScratchGit& git, const std::string& base,
                         const std::string& ours, const std::string& theirs) {
   if (review.has_snapshot || review.project().is_copy || ours == base) return "";
-  const std::string fork(trim(git.attempt({{"merge-base", ours, theirs}}).output));
+  const std::string fork = merge_base(git, ours, theirs);
   if (fork.empty() || fork == base || (!base.empty() && !is_ancestor(git, base, fork))) return "";
   std::vector<CommitLine> none;
   std::vector<CommittedChange> users;
