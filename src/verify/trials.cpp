@@ -118,14 +118,19 @@ Answers read_answers(const Trial& trial, const std::string& folder, int status) 
 
 std::vector<Answers> run_all(const std::vector<Trial>& trials, Side side, const Decoys& decoys) {
   const auto folder = [&](std::size_t at) { return decoys.scratch() + "/" + std::to_string(at); };
-  std::vector<Child> children;
-  for (std::size_t at = 0; at < trials.size(); ++at) {
-    make_folders(folder(at));
-    children.emplace_back([&] { return run_side(trials[at], side, folder(at)); });
-  }
-  // Each clears up after itself, so none is cut short by another's refusal.
+  const auto plants = [](const Probe& probe) { return !probe.lands_at.empty(); };
   std::vector<int> statuses(trials.size());
-  std::ranges::transform(children, statuses.begin(), &Child::wait);
+  // What plants among the decoys goes last: another launch could not cover a file that it replaces.
+  for (const bool planting : {false, true}) {
+    std::vector<std::pair<std::size_t, Child>> children;
+    for (std::size_t at = 0; at < trials.size(); ++at) {
+      if (std::ranges::any_of(trials[at].probes, plants) != planting) continue;
+      make_folders(folder(at));
+      children.emplace_back(at, [&] { return run_side(trials[at], side, folder(at)); });
+    }
+    // Each clears up after itself, so none is cut short by another's refusal.
+    for (auto& [at, child] : children) statuses[at] = child.wait();
+  }
   std::vector<Answers> answers;
   answers.reserve(trials.size());
   for (std::size_t at = 0; at < trials.size(); ++at) {
