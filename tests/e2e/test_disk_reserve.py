@@ -14,31 +14,40 @@ from test_mac_launcher import mac  # noqa: F401
 
 MB = 1 << 20
 SIZE, FILES = 256 * MB, 20_000
-MANY_FILES = "for n in range(9999): open(f'f{n}', 'wb').write(bytes(100_000))"
-# Each ends when the disk is full, if it is not stopped.
+# The watchdog samples, and its headroom is a tenth of the disk. So that no test depends on how soon
+# it is scheduled, a disk of SIZE is filled at a pace, and fillers at full speed get the headroom of
+# a real disk: one of this size, on which the reserve leaves them ROOM.
+FULL_SIZE, ROOM = 2816 * MB, 320 * MB
+STEADY = "for n in $(seq 300); do head -c 1M /dev/zero || exit; sleep 0.005; done"
+MANY_FILES = "for n in range(5000): open(f'f{n}', 'wb').write(bytes(100_000))"
+# Each takes about 500 MB, if it is not stopped.
 FILLERS = {
-    "one file": "os.system('cat /dev/zero >f')",
+    "one file": "os.system('head -c 500M /dev/zero >f')",
     "many files": MANY_FILES,
-    "a deleted file": "fill(os.open('.', os.O_WRONLY | os.O_TMPFILE), 999)",
-    "brief processes": "os.system('for n in $(seq 999); do head -c 900k /dev/zero >f$n; done')",
+    "a deleted file": "fill(os.open('.', os.O_WRONLY | os.O_TMPFILE), 500)",
+    "brief processes": "os.system('for n in $(seq 550); do head -c 900k /dev/zero >f$n; done')",
     "a process that is not dumpable": "libc.prctl(4, 0, 0, 0, 0)\n" + MANY_FILES,
     "children that nobody waits for": """
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-        for n in range(300):
+        for n in range(550):
             child(lambda: open(f'f{n}', 'wb').write(bytes(900_000)))
             time.sleep(0.002)
     """,
-    "one fallocate": "os.posix_fallocate(os.open('f', os.O_RDWR | os.O_CREAT), 0, 255 * MB)",
-    "fallocates": "os.system('fallocate -l 110M a; fallocate -l 110M b; fallocate -l 110M c')",
-    "empty files": "for n in range(99999): open(f'f{n}', 'w').close()",
+    "a byte in each page": """
+        for n in range(5000):
+            with open(f'f{n}', 'wb') as file:
+                for page in range(25): os.pwrite(file.fileno(), b'x', page * 4096)
+    """,
+    "one fallocate": "os.posix_fallocate(os.open('f', os.O_RDWR | os.O_CREAT), 0, 500 * MB)",
+    "fallocates": "os.system('for n in $(seq 10); do fallocate -l 50M f$n; done')",
 }
 
 
 @contextlib.contextmanager
-def ext4_disk(user, folder):
+def ext4_disk(user, folder, size=SIZE):
     image = user.folder / "image"
     with open(image, "wb") as file:
-        file.truncate(SIZE)
+        file.truncate(size)
     subprocess.run(["/sbin/mkfs.ext4", "-q", "-m0", f"-N{FILES}", image], check=True)
     if subprocess.run(["mount", "-o", "loop", image, user.mkdir(folder)]).returncode != 0:
         pytest.skip("mounting ext4 takes root and a loop device")
@@ -49,8 +58,15 @@ def ext4_disk(user, folder):
         namespace.unmount(folder)
 
 
-def memory_disk(user, folder):
-    return small_disk(user, folder, SIZE, FILES)
+def memory_disk(user, folder, size=SIZE):
+    return small_disk(user, folder, size, FILES)
+
+
+KINDS = [memory_disk, pytest.param(ext4_disk, marks=pytest.mark.slow)]
+
+
+def free_bytes(disk):
+    return os.statvfs(disk).f_bavail * os.statvfs(disk).f_frsize
 
 
 def assert_reserve_kept(result, disk):
@@ -60,18 +76,28 @@ def assert_reserve_kept(result, disk):
 
 
 @pytest.mark.parametrize("filler", FILLERS)
-@pytest.mark.parametrize("kind", [memory_disk, pytest.param(ext4_disk, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_run_is_stopped_short_of_the_reserve(user, kind, filler):
+    with kind(user, user.project, FULL_SIZE) as disk:
+        reserve = (free_bytes(disk) - ROOM) // MB
+        result = user.confined(*hog(FILLERS[filler]), flags=["--disk-reserve", f"{reserve}MB"])
+        assert result.returncode == 137 and "stopped at its disk reserve" in result.stderr
+        assert free_bytes(disk) >= reserve * MB and "inodes" not in result.stderr
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_inodes_have_a_reserve(user, kind):
+    filler = "for n in range(99999): open(f'f{n}', 'w').close(); n % 10 or time.sleep(0.001)"
     with kind(user, user.project) as disk:
-        result = user.confined(*hog(FILLERS[filler]))
+        result = user.confined(*hog(filler))
         assert_reserve_kept(result, disk)
-        assert ("inodes" in result.stderr) == (filler == "empty files")
+        assert "inodes" in result.stderr
 
 
 @pytest.mark.core
 def test_without_the_reserve_the_disk_fills(anyone):
     with memory_disk(anyone, anyone.project) as disk:
-        script = "cat /dev/zero >f"
+        script = f"{STEADY} >f"
         assert_reserve_kept(anyone.confined_sh(script), disk)
         result = anyone.confined_sh(script, flags=["--disk-reserve", "0"])
         assert "No space left" in result.stderr and os.statvfs(disk).f_bavail == 0
@@ -87,12 +113,12 @@ def test_every_writable_file_system_has_one(user, place):
         "review": (state, ["--review"], "f"),
     }[place]
     with memory_disk(user, folder) as disk:
-        assert_reserve_kept(user.confined_sh(f"head -c 300M /dev/zero >{file}", flags=flags), disk)
+        assert_reserve_kept(user.confined_sh(f"{STEADY} >{file}", flags=flags), disk)
 
 
 def test_the_mac_launcher_keeps_it_too(mac):  # noqa: F811
     with memory_disk(mac, mac.project) as disk:
-        assert_reserve_kept(mac.confined_sh("cat /dev/zero >f"), disk)
+        assert_reserve_kept(mac.confined_sh(f"{STEADY} >f"), disk)
 
 
 def test_a_policy_sets_it_and_the_outcome_names_the_disk(user):
@@ -101,10 +127,10 @@ def test_a_policy_sets_it_and_the_outcome_names_the_disk(user):
         assert "corral trust" in user.confined("true").stderr
         user.write("corral.yaml", "resources: {disk_reserve: 128MB}")
         user.corral("trust", "--yes", check=True)
-        result = user.confined_sh("cat /dev/zero >f", flags=["--json"])
+        result = user.confined_sh(f"{STEADY} >f", flags=["--json"])
         assert json.loads(result.stderr.splitlines()[-1])["limit"] == "disk"
         assert "128MB" in result.stderr and "corral.yaml:1" in result.stderr
-        assert os.statvfs(disk).f_bavail * os.statvfs(disk).f_frsize >= 128 * MB
+        assert free_bytes(disk) >= 128 * MB
 
 
 def test_redirected_output_leaves_it_too(user):

@@ -103,10 +103,11 @@ class LinuxWriteMeter final : public WriteMeter {
     if (!walk_) begin_walk();
     const auto pause_at = std::chrono::steady_clock::now() + kWalkSlice;
     const bool has_hidden_writer = !reaped_io_ || now.hidden_cpu != counted_at_start_.hidden_cpu;
+    const std::uint64_t most = most_taken(now);
     while (walk_->step()) {
       // Data that the run's counters do not account for is another program's.
       const std::uint64_t data =
-          has_hidden_writer ? found_.data_since_launch : std::min(found_.data, written);
+          has_hidden_writer ? found_.data_since_launch : std::min(found_.data, most);
       if (found_.other_bytes + data > allowed.bytes) return true;
       if (found_.files > allowed.files || walk_->sum().incomplete) return true;
       if (std::chrono::steady_clock::now() > pause_at) return std::nullopt;
@@ -132,6 +133,7 @@ class LinuxWriteMeter final : public WriteMeter {
     std::uint64_t cpu = 0;       // only to tell whether any has run
     std::uint64_t to_disks = 0;  // bytes
     std::uint64_t to_anything = 0;
+    std::uint64_t write_calls = 0;
     std::uint64_t hidden_cpu = 0;  // of those whose writes, or whose children's, go uncounted
   };
 
@@ -154,6 +156,7 @@ class LinuxWriteMeter final : public WriteMeter {
     const auto add = [&](const std::string& io) {
       sum.to_disks += keyed_number(io, "write_bytes:");
       sum.to_anything += keyed_number(io, "wchar:");
+      sum.write_calls += keyed_number(io, "syscw:");
     };
     if (reaped_io_) add(reread(reaped_io_));
     for (const pid_t process : proc_.processes()) {
@@ -184,13 +187,21 @@ class LinuxWriteMeter final : public WriteMeter {
   }
 
   // A file system in memory, which may also be an overlay's upper one, has no disk to count for.
-  [[nodiscard]] std::uint64_t written_since_start(const Counters& now) const {
+  [[nodiscard]] bool may_be_memory() const {
     struct statfs system {};
-    const bool may_be_memory =
-        fstatfs(roots_.front().get(), &system) == 0 &&
-        (system.f_type == TMPFS_MAGIC || system.f_type == OVERLAYFS_SUPER_MAGIC);
+    return fstatfs(roots_.front().get(), &system) == 0 &&
+           (system.f_type == TMPFS_MAGIC || system.f_type == OVERLAYFS_SUPER_MAGIC);
+  }
+
+  [[nodiscard]] std::uint64_t written_since_start(const Counters& now) const {
     return std::max(excess(now.to_disks, counted_at_start_.to_disks),
-                    may_be_memory ? excess(now.to_anything, counted_at_start_.to_anything) : 0);
+                    may_be_memory() ? excess(now.to_anything, counted_at_start_.to_anything) : 0);
+  }
+
+  // In memory, a write of one byte can take a page that no counter shows.
+  [[nodiscard]] std::uint64_t most_taken(const Counters& now) const {
+    const std::uint64_t calls = excess(now.write_calls, counted_at_start_.write_calls);
+    return written_since_start(now) + (may_be_memory() ? calls * getpagesize() : 0);
   }
 
   // An overlay or a subvolume gives its files a device of their own.
