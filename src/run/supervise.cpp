@@ -119,8 +119,8 @@ class Run {
     grace_.cancel();
     network_->finish();
     hints_.stop();
-    sandbox_.reset();
     guarding_.sweep(quiet);
+    sandbox_.reset();  // init has stayed, to note the time if corral is killed during the sweep
     end_stage("supervisor: sweep");
     const std::vector<Error> staged = staging_ ? staging_->finish(quiet) : std::vector<Error>();
     hints_.finish(exit_status(*outcome_));

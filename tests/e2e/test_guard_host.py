@@ -186,12 +186,15 @@ def test_a_detached_run_tells_the_terminal_that_started_it(dev):
     dev.corral("stop", "job", check=True)
 
 
+def children(pid):
+    with open(f"/proc/{pid}/task/{pid}/children") as listing:
+        return listing.read().split()
+
+
 def kill(shell):
     """Kills corral, and waits until its sandbox has gone too."""
-    with open(f"/proc/{shell.pid}/task/{shell.pid}/children") as children:
-        init = children.read().split()
+    init = children(shell.pid)
     shell.send_signal(signal.SIGKILL)
-    shell.wait()  # or the end of its input could end the command first
     shell.communicate()
     wait_until(lambda: not any(is_alive(pid) for pid in init))
     time.sleep(0.02)  # files are dated by a coarse clock
@@ -211,6 +214,20 @@ def test_what_is_done_after_a_kill_stays(dev):
 
     assert result.returncode == 1 and held_paths(dev) == [".mcp.json"]
     assert [file.read_text() for file in files] == ["new\n"] * 3
+
+
+def test_and_after_a_kill_that_comes_once_the_command_has_ended(dev):
+    dev.drop("lookout")
+    shell = started_shell(dev)
+    (init,) = children(shell.pid)
+    shell.send_signal(signal.SIGSTOP)
+    shell.stdin.write("echo planted >.mcp.json; exit\n")
+    shell.stdin.flush()
+    wait_until(lambda: not children(init))
+    kill(shell)
+    file = dev.write("web/.envrc", "new\n")
+
+    assert held_paths(dev) == [".mcp.json"] and file.read_text() == "new\n"
 
 
 def test_a_killed_runs_links_are_cleared_away(dev):

@@ -1,11 +1,14 @@
 """Which hosts a command can reach, and that nothing else leaves."""
 
+import signal
+import socket
 import time
+from pathlib import Path
 
 import pytest
 from support import lab as net
 from support.lab import OWN, PRIVATE, PUBLIC, PUBLIC_6, Site, is_listening
-from support.user import PYTHON, wait_until
+from support.user import PYTHON, ask, wait_until
 from support.wire import (
     Echo,
     Greeter,
@@ -356,6 +359,20 @@ def test_a_published_port_answers_on_both_loopbacks_only(lab, user, bind):
     assert not is_listening("127.0.0.1", 3001) and not is_listening(OWN, 3000)
     shown.terminate()
     wait_until(lambda: not is_listening("127.0.0.1", 3000))
+
+
+def test_a_client_that_comes_as_the_command_ends_does_not_hold_corral_up(lab, user):
+    shell = user.start_confined("sh", flags=["--publish", "3000"])
+    assert ask(shell, "true") == 0
+    children = Path(f"/proc/{shell.pid}/task/{shell.pid}/children")
+    init = children.read_text().split()[0]
+    shell.send_signal(signal.SIGSTOP)
+    with socket.create_connection(("127.0.0.1", 3000)):
+        shell.stdin.write("exit\n")
+        shell.stdin.flush()
+        wait_until(lambda: not Path(f"/proc/{init}/task/{init}/children").read_text())
+        shell.send_signal(signal.SIGCONT)
+        assert shell.wait(60) == 0
 
 
 def test_a_port_that_is_taken_cannot_be_published(lab, user):

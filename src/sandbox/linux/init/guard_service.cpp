@@ -14,6 +14,7 @@
 #include "base/test_switches.h"
 #include "plan/git_help.h"
 #include "sandbox/guard_link.h"
+#include "sandbox/linux/descriptors.h"
 #include "sandbox/linux/init/reaper.h"
 #include "sandbox/linux/init/root/mount_api.h"
 #include "sandbox/linux/init/root/root.h"
@@ -92,6 +93,11 @@ void GuardService::serve() {
   } catch (const SystemError&) {
     guard_.send(kBindFailed);
   }
+}
+
+void outlive_sweep() {
+  close_all_but({end_note});  // so that nobody is left waiting for an answer
+  while (true) pause();
 }
 
 void end_without_supervisor() {

@@ -19,6 +19,10 @@ class GuardService {
   EventLoop::Wait requests_;
 };
 
+// Once the run has ended. The supervisor ends init after the guard's last sweep, so that init is
+// still there to note the time if corral is killed before that.
+[[noreturn]] void outlive_sweep();
+
 // Kills all that is inside, and tells a later sweep when that was.
 [[noreturn]] void end_without_supervisor();
 

@@ -124,7 +124,7 @@ void release_command(const InitSetup& setup, const Channel& command, Pty pty) {
   kill_and_reap_all();
   setup.limiter->conclude(outcome);
   send_outcome(setup.supervisor.control, outcome);
-  _exit(0);  // the kernel clears up faster than destructors would
+  outlive_sweep();
 }
 
 void run_init(InitSetup& setup) {
