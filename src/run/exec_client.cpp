@@ -25,9 +25,15 @@ std::optional<int> read_answer(const Fd& answers) {
   return read(answers.get(), &byte, 1) == 1 ? std::optional<int>(byte) : std::nullopt;
 }
 
+OutputReserve reserve_of(const StoredRun& run) {
+  const Channel::Message reply = ask_run(run, encode_request({ControlRequest::Kind::Status}));
+  return OutputReserve(decode_status(reply.bytes).disk_reserve);
+}
+
 class ExecClient {
  public:
-  explicit ExecClient(const StoredRun& run) : run_(run), streams_(prepare_exec_streams()) {}
+  explicit ExecClient(const StoredRun& run)
+      : run_(run), streams_(prepare_exec_streams(reserve_of(run))) {}
 
   void start(const std::vector<std::string>& command) {
     CommandStreams side = streams_->take_command_side();

@@ -189,9 +189,8 @@ std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording,
   return streams;
 }
 
-std::unique_ptr<Streams> prepare_exec_streams() {
-  // The run's policy is not at hand, and the command is the user's own.
-  return std::make_unique<RelayedStreams>(nullptr, OutputReserve(0), CallersPipes::Relayed);
+std::unique_ptr<Streams> prepare_exec_streams(OutputReserve reserve) {
+  return std::make_unique<RelayedStreams>(nullptr, reserve, CallersPipes::Relayed);
 }
 
 }  // namespace corral

@@ -36,6 +36,6 @@ std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording,
 
 // For `corral exec`. The sandbox outlives it and would keep a pipe of the caller's, so it gets
 // none.
-std::unique_ptr<Streams> prepare_exec_streams();
+std::unique_ptr<Streams> prepare_exec_streams(OutputReserve reserve);
 
 }  // namespace corral

@@ -142,6 +142,15 @@ def test_redirected_output_leaves_it_too(user):
         assert "No space left" in user.sh(script % "--disk-reserve 0").stderr
 
 
+@pytest.mark.parametrize("reserve", [[], ["--disk-reserve", "0"]])
+def test_and_so_does_that_of_a_further_command(user, reserve):
+    with memory_disk(user, user.folder / "other") as disk:
+        assert ask(user.start_confined("sh", flags=["--name", "box", *reserve]), "true") == 0
+        result = user.sh(f"{user.corral_path} exec box -- cat /dev/zero >{disk}/log")
+        assert ("No space left" if reserve else "disk reserve") in result.stderr
+        assert (free_bytes(disk) >= SIZE // 20) == (not reserve)
+
+
 def test_work_that_fits_is_left_alone(user):
     with memory_disk(user, user.project):
         script = "fallocate -l 100M a; head -c 100M /dev/zero >b; rm a b; truncate -s 1T sparse"

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "sandbox/writable_places.h"
 #include "terminal/detach/messages.h"
 
 namespace corral {
@@ -25,6 +26,7 @@ Channel::Message introduce_to(const Channel& host) {
 
 // Other launches are spared its two forks.
 void SessionServer::prepare(const Plan& plan, CommandStreams& streams) {
+  disk_reserve_ = asked_reserve(plan.launch.limits);
   is_under_gvisor_ = plan.launch.gvisor.has_value();
   if (is_under_gvisor_) return;
   const auto& max_pids = plan.launch.limits.resources.max_pids;
@@ -40,7 +42,7 @@ void SessionServer::prepare(const Plan& plan, CommandStreams& streams) {
 Channel::Message SessionServer::answer(const ControlRequest& request, Sandbox& sandbox) {
   if (request.kind == ControlRequest::Kind::Exec) return admit_exec(request, sandbox);
   if (request.kind == ControlRequest::Kind::Attach) return admit_viewer();
-  return {encode_reply(RunStatus{console_ != nullptr, sandbox.current_use()})};
+  return {encode_reply(RunStatus{console_ != nullptr, sandbox.current_use(), disk_reserve_})};
 }
 
 Channel::Message SessionServer::admit_exec(const ControlRequest& request, Sandbox& sandbox) {

@@ -28,6 +28,7 @@ class SessionServer {
   EventSink& log_;
   const Channel* console_;
   Channel spawner_;
+  std::optional<std::uint64_t> disk_reserve_;
   bool is_under_gvisor_ = false;
 };
 

@@ -76,6 +76,7 @@ std::string encode_reply(const std::vector<WaitingHost>& waiting) {
 
 std::string encode_reply(const RunStatus& status) {
   Json reply = Json::object({{"version", kControlVersion}, {"detached", status.is_detached}});
+  if (status.disk_reserve) reply.set("disk_reserve", *status.disk_reserve);
   if (status.use) {
     reply.set("cpu_ms", status.use->cpu.count())
         .set("memory", status.use->memory)
@@ -103,7 +104,7 @@ std::vector<WaitingHost> decode_reply(std::string_view message) {
 
 RunStatus decode_status(std::string_view message) {
   const Json value = open_reply(message);
-  RunStatus status{value["detached"].is_true()};
+  RunStatus status{value["detached"].is_true(), {}, value["disk_reserve"].whole_number()};
   if (const std::optional<std::uint64_t> cpu = value["cpu_ms"].whole_number()) {
     status.use = {std::chrono::milliseconds(*cpu), value["memory"].whole_number().value_or(0),
                   static_cast<std::uint32_t>(value["processes"].whole_number().value_or(0))};

@@ -29,6 +29,7 @@ struct ControlRequest {
 struct RunStatus {
   bool is_detached = false;
   std::optional<CurrentUse> use;
+  std::optional<std::uint64_t> disk_reserve;  // if the policy sets it
 };
 
 struct WaitingHost {
