@@ -146,6 +146,18 @@ def test_nothing_can_be_moved_or_linked_out_from_under_a_rule(user):
     assert profile.allows("file-link", user.project / "free/x")
 
 
+def test_pipes_are_closed_in_what_is_read_only(user):
+    data = user.mkdir(user.folder / "data/out").parent
+    os.mkfifo(data / "named")
+    profile = export(user, "--ro", data, "--ro", data / "named", "--rw", data / "out")
+    reads = {
+        name: profile.allows("file-read-data", data / name, vnode_type="fifo")
+        for name in ("pipe", "named", "out/pipe")
+    }
+    assert reads == {"pipe": False, "named": True, "out/pipe": True}
+    assert profile.access(data / "file") == "r"
+
+
 def test_future_files_are_covered_in_any_letter_case(user):
     profile = export(user, "--deny", "Secrets/key", "--deny", "**/*.p[e]m", "--rw", ".mcp.json")
 

@@ -69,6 +69,10 @@ SbplFilters filters_for(const Paths& paths, std::string (*filter)(std::string_vi
   return filters;
 }
 
+std::string run_folders_filter() {
+  return "(prefix " + sbpl_string(seatbelt_path(kRunFolderPrefix)) + ")";
+}
+
 std::string unix_socket_filter(std::string_view end, const std::string& path_filter) {
   return fmt::format("({} unix-socket {})", end, path_filter);
 }
@@ -109,6 +113,7 @@ class ProfileMaker {
     add_future_paths(Mount::Kind::Hide, kDenyAll);
     add_patterns();
     add_private_folders();
+    add_pipes();
     add_ways_in();
     add_pins();
     add_sockets();
@@ -179,7 +184,7 @@ class ProfileMaker {
 
   void add_private_folders() {
     out_.heading("The private home and this run's folder. Other runs' folders stay closed.");
-    out_.rule(kDenyAll, {"(prefix " + sbpl_string(seatbelt_path(kRunFolderPrefix)) + ")"});
+    out_.rule(kDenyAll, {run_folders_filter()});
     out_.rule(kAllowAll, filters_for(private_, subpath_filter));
     out_.verbatim(fmt::format(R"((if (param "RUN")
   (let ((writable (string-append (param "RUN") "/{}")))
@@ -191,6 +196,31 @@ class ProfileMaker {
     (allow network-outbound (remote unix-socket (subpath writable)))))
 )",
                               kRunWritable, kAllowReading, kRunReadable, kAllowAll));
+  }
+
+  // Reading one would take what the host's programs send each other.
+  void add_pipes() {
+    SbplFilters filters;
+    for (const Mount& mount : mounts_) {
+      const bool is_read_only =
+          action_for(mount) == kAllowReading || action_for(mount) == kDenyWriting;
+      if (!is_read_only || mount.shape != FileKind::Folder) continue;
+      std::string filter = "(require-all (vnode-type FIFO) " + subpath_filter(mount.path);
+      const auto spare = [&](const std::string& path, const std::string& inner) {
+        if (path != mount.path && is_within(seatbelt_path(path), seatbelt_path(mount.path))) {
+          filter.append("\n    (require-not " + inner + ")");
+        }
+      };
+      for (const Mount& inner : mounts_) {
+        if (inner.kind == Mount::Kind::Host) spare(inner.path, subpath_filter(inner.path));
+      }
+      for (const std::string& path : spec_.named_grants.all) spare(path, literal_filter(path));
+      for (const std::string& home : private_) spare(home, subpath_filter(home));
+      spare(std::string(kRunFolderPrefix), run_folders_filter());
+      filters.push_back(filter + ")");
+    }
+    out_.heading("Named pipes in read-only folders, unless a rule names the pipe.");
+    out_.rule("deny file-read-data", filters);
   }
 
   void add_ways_in() {

@@ -44,3 +44,4 @@
 (define AF_INET6 30)
 (define AF_SYSTEM 32)
 (define SYMLINK 'symlink)
+(define FIFO 'fifo)
