@@ -3,21 +3,36 @@
 #include <algorithm>
 
 #include "agent/arguments.h"
+#include "agent/project_settings.h"
+#include "agent/settings_formats.h"
 #include "agent/settings_text.h"
+#include "base/files.h"
 #include "base/path.h"
 #include "policy/agent_profile.h"
 
 namespace corral {
 namespace {
 
-// Nothing that a launch can set comes before a project's settings.
-void warn_of_gemini_tool_sandbox(const Policy& policy, HostFacts& host) {
-  const ValueTree settings =
-      peek_at_settings(join_path(host.places.current, ".gemini/settings.json"));
-  if (policy.nested.value || settings["security"]["toolSandboxing"].text != "true") return;
-  host.agent.warnings.emplace_back(
-      ".gemini/settings.json sets security.toolSandboxing, and that sandbox cannot start within "
-      "this one, so gemini's commands will fail; remove the setting, or pass --nested");
+// Nothing that a launch can set comes before a project's settings, so it is shown a copy of them.
+void turn_gemini_sandbox_off(const Policy& policy, HostFacts& host) {
+  const std::string path = join_path(host.places.current, ".gemini/settings.json");
+  if (policy.nested.value || peek_at_settings(path)["security"]["toolSandboxing"].text != "true") {
+    return;
+  }
+  const std::optional<std::string> text = read_no_links(AT_FDCWD, path, kMaxSettingsBytes);
+  const std::optional<MaskedSettingsFile> masked = mask_project_settings(path, text.value_or("?"));
+  if (!masked || host.platform != Platform::Linux) {
+    host.agent.warnings.emplace_back(
+        ".gemini/settings.json sets security.toolSandboxing, and that sandbox cannot start within "
+        "this one, so gemini's commands will fail; remove the setting");
+    return;
+  }
+  ValueTree settings = parse_settings(SettingsFormat::Json, masked->text, {.source = path});
+  put_setting(settings, {"security", "toolSandboxing"}, {ValueTree::Kind::Word, "false"});
+  host.agent.masked[path] = write_json_settings(settings, true);
+  host.notices.emplace_back(
+      ".gemini/settings.json is a read-only copy, with gemini's own sandbox off; git leaves it "
+      "out");
 }
 
 }  // namespace
@@ -66,7 +81,8 @@ void keep_agents_restrictions(Policy& policy, const Places& places, const Enviro
 void turn_own_sandbox_off(const Policy& policy, HostFacts& host, const AgentHome& home,
                           SetupReferences& references, CommandLine command) {
   const std::string_view program = name_of(policy.agent.value().profile->program);
-  if (program == "gemini") warn_of_gemini_tool_sandbox(policy, host);
+  if (program == "gemini") turn_gemini_sandbox_off(policy, host);
+  host.agent.launcher = inner_launcher(policy.agent.value(), host.places);
   if (command.empty()) return;
   if (program == "claude") {
     turn_claude_sandbox_off(policy.agent.value(), host.places, references, command);

@@ -27,6 +27,9 @@ void keep_agents_restrictions(Policy& policy, const Places& places, const Enviro
 void turn_own_sandbox_off(const Policy& policy, HostFacts& host, const AgentHome& home,
                           SetupReferences& references, CommandLine command);
 
+// A script that does the same for an agent that a shell inside starts. Empty if it needs none.
+std::string inner_launcher(const Agent& agent, const Places& places);
+
 // For the two agents that have more to it, each in a file of its own.
 
 void keep_claude_restrictions(Policy& policy, const Places& places, const AgentHome& home,

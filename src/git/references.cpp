@@ -33,4 +33,10 @@ GitReferences find_git_references(const std::vector<GitSetting>& settings,
   return found;
 }
 
+bool is_bare(const std::vector<GitSetting>& settings) {
+  return std::ranges::any_of(settings, [](const GitSetting& setting) {
+    return setting.section == "core" && setting.key == "bare" && setting.value != "false";
+  });
+}
+
 }  // namespace corral

@@ -21,4 +21,7 @@ struct GitReferences {
 GitReferences find_git_references(const std::vector<GitSetting>& settings,
                                   std::string_view config_path, std::string_view home);
 
+// Whether git has no work tree to go to before it runs a hook.
+bool is_bare(const std::vector<GitSetting>& settings);
+
 }  // namespace corral

@@ -40,6 +40,7 @@ struct AgentFacts {
   std::map<std::string, CarriedFile> files;   // by their place in the home
   std::map<std::string, std::string> masked;  // what is shown in place of a host's file
   std::vector<std::string> arguments;         // the command, if it had to change
+  std::string launcher;                       // a script for starting the agent from inside
   std::vector<std::string> warnings;
   std::optional<LoginFacts> login;
   std::string stand_in;  // the login's file, with placeholders for its tokens

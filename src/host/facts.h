@@ -10,6 +10,7 @@
 #include "base/resolved_path.h"
 #include "host/agent_facts.h"
 #include "host/environment.h"
+#include "host/helped_programs.h"
 #include "host/limit_facts.h"
 #include "host/places.h"
 #include "host/setup_facts.h"
@@ -94,8 +95,8 @@ struct HostFacts {
   std::vector<ResolvedPath> devices;
 
   std::vector<KnownPath> known;
-  std::vector<std::string> helped_programs;  // see plan/git_help.h
-  std::vector<std::string> head_logs;        // the reflogs of the project and its submodules
+  std::vector<HelpedProgram> helped_programs;  // see plan/git_help.h
+  std::vector<std::string> head_logs;          // the reflogs of the project and its submodules
   ResolvedPath home;
   ResolvedPath start_folder;
   ResolvedPath shell;

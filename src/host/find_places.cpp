@@ -105,6 +105,17 @@ void note_repository(const Places& places) {
   }
 }
 
+void doubt_repository(const Places& places, const std::string& folder) {
+  Places around = places;
+  around.current = parent_of(folder);
+  find_project(around);
+  const auto is_doubted = [&](const std::string& path) {
+    return has_entry(no_repository_mark(places, path));
+  };
+  if (has_dot_git(around.project) && !is_doubted(around.project)) return;
+  make_folders(no_repository_mark(places, folder));
+}
+
 Places find_places() {
   std::array<char, PATH_MAX> current{};
   if (getcwd(current.data(), current.size()) == nullptr) throw_errno("find the current folder");

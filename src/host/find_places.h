@@ -16,4 +16,8 @@ std::string state_name(const std::string& project);
 // that does not widen a later run in a subfolder.
 void note_repository(const Places& places);
 
+// A run may have made this folder a repository. Unless that lies within another, it would widen a
+// later run in a subfolder in the same way.
+void doubt_repository(const Places& places, const std::string& folder);
+
 }  // namespace corral

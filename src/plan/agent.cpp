@@ -156,6 +156,23 @@ std::vector<std::string> with_agent_arguments(const Agent& agent,
   return command;
 }
 
+void plan_inner_launcher(const Policy& policy, const HostFacts& host, Plan& plan) {
+  const std::string folder = ".corral/bin";
+  const auto path = plan.launch.command.environment.find("PATH");
+  if (!policy.agent || host.agent.launcher.empty() || policy.nested.value ||
+      path == plan.launch.command.environment.end() || !is_in_private_home(plan, folder)) {
+    return;
+  }
+  const AgentProfile& profile = *policy.agent->profile;
+  plan.launch.home_files.fresh[join_path(folder, name_of(profile.program))] = host.agent.launcher;
+  const Mount& home = *mount_at(plan.launch.mounts, plan.places.home);
+  const bool is_moved = plan.platform == Platform::Macos;
+  const std::string inside = join_path(is_moved ? home.source : home.path, folder);
+  path->second = inside + ":" + path->second;
+  plan.explanation.rows.push_back({"env", "prepend", inside + " to PATH", profile.origin,
+                                   "starts the agent with its own sandbox off"});
+}
+
 void plan_agent(const Policy& policy, const HostFacts& host, Plan& plan) {
   if (!policy.agent) return;
   const Agent& agent = *policy.agent;

@@ -10,6 +10,9 @@ namespace corral {
 // The command under its program's name, with the profile's arguments, if it is the agent itself.
 std::vector<std::string> with_agent_arguments(const Agent& agent, std::vector<std::string> command);
 
+// Once the environment is planned: puts the script that starts the agent from inside on PATH.
+void plan_inner_launcher(const Policy& policy, const HostFacts& host, Plan& plan);
+
 // The agent's files in the private home and its login. The plan has its mounts and network already.
 void plan_agent(const Policy& policy, const HostFacts& host, Plan& plan);
 

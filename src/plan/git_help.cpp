@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/path.h"
+#include "host/helped_programs.h"
 #include "plan/plan.h"
 
 namespace corral {
@@ -22,15 +23,18 @@ bool may_hide_project_files(const Plan& plan) {
           }));
 }
 
+// Any other may find its libraries by its own path, as conda's do, and so must be started there.
+bool is_systems(std::string_view program) {
+  const std::string_view folder = parent_of(program);
+  return folder == "/usr/bin" || folder == "/bin" || name_of(folder) == "git-core";
+}
+
 Mount file_from(const std::string& source, const std::string& path, bool map_owner = false) {
   return {Mount::Kind::Host, path, FileKind::File, false, source, map_owner};
 }
 
 void help_by_path(const std::string& program, const std::string& launcher, Plan& plan) {
   const std::string path = join_path(kHelpPathFolder, name_of(program));
-  if (mount_at(plan.launch.mounts, path) != nullptr &&
-      mount_at(plan.launch.mounts, path)->path == path)
-    return;
   put_mount(plan.launch, file_from(launcher, path));
   put_mount(plan.launch,
             {Mount::Kind::Link, real_program_for(path), FileKind::Link, false, program});
@@ -44,27 +48,34 @@ void plan_git_help(const Policy& policy, const HostFacts& host, Plan& plan) {
     return;
   }
   const std::string launcher = join_path(parent_of(host.places.gateway), "corral-git");
-  const bool goes_by_path = policy.sudo.value || plan.launch.locks.nested;
+  const bool can_cover = !policy.sudo.value && !plan.launch.locks.nested;
+  bool uses_path = false;
   put_mount(plan.launch, file_from(launcher, kHelpLauncher));
   put_mount(plan.launch, file_from(launcher + ".so", kHelpLibrary));
-  for (const std::string& program : host.helped_programs) {
+  for (const auto& [program, is_first] : host.helped_programs) {
     const Mount* around = mount_at(plan.launch.mounts, program);
     const bool is_git = name_of(program) == "git";
     if (around == nullptr || (!is_git && !plan.workspace.guard.has_copies)) continue;
-    if (goes_by_path && around->kind != Mount::Kind::Hide) help_by_path(program, launcher, plan);
-    if (goes_by_path || around->kind != Mount::Kind::Host || around->writable) continue;
+    if (!can_cover || !is_systems(program)) {
+      // A build would write the launcher's path into its files, so only git is worth that.
+      if (!is_first || around->kind == Mount::Kind::Hide || (can_cover && !is_git)) continue;
+      help_by_path(program, launcher, plan);
+      uses_path = true;
+      continue;
+    }
+    if (around->kind != Mount::Kind::Host || around->writable) continue;
     put_mount(plan.launch, file_from(program, real_program_for(program), around->map_owner));
     // A build runs the others so often that they get the launcher only once there is a need.
-    if (is_git || name_of(program) == "ln") {
+    if (is_git || name_of(program) == "ln" || name_of(program) == "rm") {
       put_mount(plan.launch, file_from(launcher, program));
     } else {
       plan.workspace.guard.file_tools.push_back(program);
     }
   }
   const Origin origin{Origin::Layer::Default, "guarded"};
-  plan.explanation.rows.push_back({"process", "help", "git, find, install, ln, mv, rm, sed, tar",
-                                   origin, "a library, for covered and denied files"});
-  if (!goes_by_path) return;
+  plan.explanation.rows.push_back({"process", "help", std::string(kHelpedPrograms), origin,
+                                   "a library, for covered and denied files"});
+  if (!uses_path) return;
   plan.launch.command.search_path =
       std::string(kHelpPathFolder) + ":" + plan.launch.command.search_path;
   const auto path = plan.launch.command.environment.find("PATH");

@@ -16,7 +16,8 @@ inline constexpr const char* kHelpFolder = "/run/corral/git";
 inline constexpr const char* kHelpLauncher = "/run/corral/git/launcher";
 inline constexpr const char* kHelpLibrary = "/run/corral/git/library.so";
 // Under --sudo a package may replace the programs, and under --nested another sandbox may show them
-// without kHelpFolder. So there the launchers lie in this folder, at the start of PATH.
+// without kHelpFolder. So there, and for a git that is not the system's, the launchers lie in this
+// folder, at the start of PATH.
 inline constexpr const char* kHelpPathFolder = "/run/corral/git/bin";
 // A real program's name is the launcher's path, with this for each slash.
 inline constexpr char kHelpSeparator = '+';

@@ -50,6 +50,9 @@ struct GuardSpec {
   std::vector<std::string> forbidden;               // `deny-write` paths that do not exist
   std::vector<std::string> followed;                // what the user's git config includes
   std::vector<std::string> hook_folders;            // and its core.hooksPath
+  // git runs a bare repository's hooks from the folder that the user is in, so these relative paths
+  // are guarded in every folder. The guard finds them.
+  std::vector<std::string> hooks_anywhere;
   bool has_copies = false;  // without them, guarded files at the top are read-only
   std::vector<Covered> covered;
   std::vector<Denied> denied;  // what no copy may show

@@ -223,6 +223,7 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   plan_environment(policy, host, plan);
   plan_git_help(policy, host, plan);
   plan_sudo(policy, host, plan);
+  plan_inner_launcher(policy, host, plan);
   plan_home_files(host, plan);
   plan_network(policy, host, plan);
   plan_setup(policy, host, plan);

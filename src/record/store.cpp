@@ -216,6 +216,7 @@ Cleaned clean_project(const std::string& project_state, bool with_home) {
   remove_tree(project.get(), kSaidFolder);
   cleaned.home = with_home && has_private_home(project_state);
   if (cleaned.home) remove_tree(project.get(), kHomeFolder);
+  if (with_home) remove_tree(project.get(), kBesideFolder);
   if (with_home) remove_tree(project.get(), "logins");
   if (with_home) remove_tree(project.get(), kConversationsFolder);
   rmdir(project_state.c_str());

@@ -24,6 +24,9 @@
 
 namespace corral {
 
+// In the project's state: what runs left beside a project in /tmp.
+inline constexpr const char* kBesideFolder = "beside";
+
 inline constexpr std::size_t kKeptRecords = 100;
 inline constexpr const char* kPresetAnswersFile = "presets";
 inline constexpr const char* kConversationsFolder = "conversations";

@@ -117,6 +117,10 @@ void Guarding::conclude(bool quiet) {
     report(fmt::format("the run removed {}{}", path_to_type(result_.removed.front(), places),
                        others > 0 ? " and " + count_of(others, "other guarded file") : ""));
   }
+  for (const std::string& path : result_.removed_repositories) {
+    report(
+        fmt::format("the run removed {}, with its settings and hooks", path_to_type(path, places)));
+  }
   if (was_overwhelmed_) {
     report(fmt::format("the run was ended: it planted more than {} guarded files",
                        GuardWatcher::kMaxHeldOnSight));

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/fd.h"
+
 namespace corral {
 
 using PortSet = std::set<std::uint16_t>;
@@ -22,6 +24,9 @@ class Activity {
   // The loopback ports at which a client found no server since the last call, and at which the
   // host has one.
   virtual PortSet take_missed_host_ports() = 0;
+
+  // A folder as the sandbox has it, also once the command has ended. Empty if it cannot be opened.
+  [[nodiscard]] virtual Fd open_folder(const std::string& path) const = 0;
 
   // The command lines of the processes that may be waiting for a name's lookup.
   [[nodiscard]] virtual std::vector<std::vector<std::string>> resolving_commands() const = 0;

@@ -67,7 +67,7 @@ void refresh_file(int home, const std::string& path, const std::string& text) {
   if (read_no_links(home, path, text.size()) == text) return;
   const Entry entry(home, path);
   if (S_ISDIR(mode_of(entry.folder, entry.name))) move_aside(entry.folder, entry.name);
-  replace_file(entry.folder, entry.name, text, 0644);
+  replace_file(entry.folder, entry.name, text, text.starts_with("#!") ? 0755 : 0644);
 }
 
 void remove_file(int home, const std::string& path) {

@@ -1,10 +1,11 @@
 """An agent's own sandbox is off however it was turned on, and what it forbade stays forbidden."""
 
 import json
+import shlex
 
 import pytest
 from support.agents import DUMMY_KEY
-from support.model_apis import AnthropicApi, ResponsesApi
+from support.model_apis import AnthropicApi, GeminiApi, ResponsesApi
 from test_agent_setup import as_agent, at_home, install_echo
 
 pytest_plugins = ["support.lab", "support.agents"]
@@ -74,6 +75,87 @@ def test_the_real_codex_runs_its_commands(user, lab, install_agents, case):
     assert (user.project / "made").exists() == can_write
 
 
+# From a shell inside, the sandbox can no longer be narrowed.
+INNER_CASES = [name for name in CODEX_CASES if name not in ("project", "profile", "flag", "yolo")]
+
+
+@pytest.mark.parametrize("case", INNER_CASES)
+def test_and_so_it_is_from_a_shell_inside(user, case):
+    config, files, arguments, can_write = CODEX_CASES[case]
+    set_up_codex(user, config, files)
+    install_echo(user, "codex")
+    at_home(user, ".local/bin/codex", '#!/bin/sh\necho "$@"; touch made\n', 0o755)
+
+    result = as_agent(user, "codex", shlex.join(["codex", "exec", *arguments]))
+
+    assert (user.project / "made").exists() == can_write
+    assert ("danger-full-access" in result.stdout) != ("--workspace readonly" in result.stderr)
+    for mode in ("read-only", "workspace", "--approve-for-me"):
+        assert mode not in result.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "files, arguments",
+    [({"project": WRITES}, ""), ({"profile": WRITES}, "-p deep"), ({}, "-s workspace-write")],
+)
+def test_the_real_codex_runs_them_from_a_shell_inside(user, lab, install_agents, files, arguments):
+    install_agents(user, "codex")
+    user.sh("git init -q", check=True)
+    set_up_codex(user, TRUST, files)
+    api = ResponsesApi(lab, "echo $((6 * 7))-ran", lambda headers: True)
+
+    key = {"CODEX_API_KEY": DUMMY_KEY}
+    as_agent(user, "codex", f"codex exec {arguments} Go.", input="", env=key, timeout=300)
+
+    assert "42-ran" in api.outputs[-1]
+
+
+@pytest.mark.slow
+def test_and_so_does_the_real_claude(user, lab, install_agents):
+    install_agents(user, "claude")
+    sandbox = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+    user.write(".claude/settings.json", json.dumps({"sandbox": sandbox}))
+    api = AnthropicApi(lab, "echo $((6 * 7))-ran", lambda headers: True)
+
+    script, key = "claude --dangerously-skip-permissions -p Go.", {"ANTHROPIC_API_KEY": DUMMY_KEY}
+    as_agent(user, "claude", script, input="", env=key, timeout=300, check=True)
+
+    assert "42-ran" in api.outputs[-1]
+
+
+GEMINI_SETTINGS = {
+    "security": {"toolSandboxing": True},
+    "mcpServers": {"a": {"command": "true", "env": {"A_TOKEN": "hunter2"}}},
+}
+
+
+def test_gemini_is_shown_its_projects_settings_with_the_sandbox_off(user):
+    file = user.write(".gemini/settings.json", json.dumps(GEMINI_SETTINGS))
+    git = "git -c user.name=a -c user.email=a@b"
+    user.sh(f"git init -q; git add -A; {git} commit -qm a", check=True)
+
+    script = f"cat .gemini/settings.json; touch b; git add -A; {git} commit -qm b"
+    result = as_agent(user, "gemini", script, check=True)
+
+    assert json.loads(result.stdout)["security"] == {"toolSandboxing": False}
+    assert "hunter2" not in result.stdout and "own sandbox off" in result.stderr
+    assert json.loads(file.read_text()) == GEMINI_SETTINGS
+    assert user.sh("git show --format= --name-only; git status -s").stdout == "b\n"
+
+
+@pytest.mark.slow
+def test_the_real_gemini_runs_its_commands(user, lab, install_agents):
+    install_agents(user, "gemini")
+    user.write(".gemini/settings.json", json.dumps({"security": {"toolSandboxing": True}}))
+    api = GeminiApi(lab, "expr 6 + 36", lambda headers: True)
+
+    key = {"GEMINI_API_KEY": DUMMY_KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+    user.corral("gemini", "--yolo", "-p", "Go.", input="", env=key, timeout=300, check=True)
+
+    assert "Output: 42" in api.outputs[-1]
+
+
 @pytest.mark.parametrize(
     "agent, file, content",
     [
@@ -116,6 +198,7 @@ def test_a_flag_does_not_turn_it_on(user, program, given, passed):
     agent = program.removesuffix("-agent")
 
     assert user.corral(agent, *given.split()).stdout == passed + "\n"
+    assert as_agent(user, agent, f"{program} {given}").stdout == passed + "\n"
 
 
 @pytest.mark.slow

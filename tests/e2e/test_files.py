@@ -283,6 +283,30 @@ def test_a_planted_repository_does_not_widen_a_later_run(user):
     user.confined_sh("cat ../other", cwd=inner, check=True)
 
 
+@pytest.mark.parametrize("plant", ["git init -q", "touch .git"])
+@pytest.mark.parametrize("place", ["project/clients", "granted", "granted/clients"])
+def test_nor_does_one_in_a_subfolder_or_another_grant(user, place, plant):
+    folder = user.home / place
+    inner, granted = user.mkdir(folder / "inner"), user.mkdir(user.home / "granted")
+    user.write(folder / "other")
+    script = f"cd {folder}; {plant}; test -d .git || (rm .git; mkdir .git)"
+    user.confined_sh(script, flags=["--rw", granted], check=True)
+    assert "became a repository" in user.only_unconfined("cat ../other", cwd=inner).stderr
+    user.confined("true", cwd=folder, check=True)
+    user.confined_sh("cat ../other", cwd=inner, check=True)
+
+
+@pytest.mark.parametrize(
+    "before, run", [("git init -q a", "touch a/b"), ("git init -q", "git init -q a")]
+)
+def test_a_repository_that_widens_nothing_is_not_doubted(user, before, run):
+    inner = user.mkdir("a/inner")
+    user.write("a/other")
+    user.sh(before, check=True)
+    user.confined_sh(run, check=True)
+    assert user.confined_sh("cat ../other", cwd=inner, check=True).stderr == ""
+
+
 @pytest.mark.parametrize("grant", ['fs: ["rw:./"]', 'fs: ["rw:./sub"]', 'mounts: ["~/project:rw"]'])
 def test_readonly_workspace_overrides_an_earlier_grant(user, grant):
     user.mkdir("sub")

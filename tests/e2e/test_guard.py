@@ -5,6 +5,7 @@ import os
 import signal
 import stat
 import subprocess
+import time
 
 import pytest
 from support import namespace
@@ -83,6 +84,16 @@ PLANTS = {
         f"git config core.hooksPath ci/h; git config extensions.worktreeConfig true; {COMMIT}",
         "git config --worktree core.bare true; hook src/ci/h/reference-transaction",
         "cd src; git branch other",
+    ),
+    "hooksPath from a subfolder of a bare repository": (
+        f"{COMMIT}; git config core.hooksPath ci/h; git config core.bare true",
+        "hook src/ci/h/reference-transaction",
+        "cd src; git branch other",
+    ),
+    "hooksPath from within a bare repository further down": (
+        f"{COMMIT}; git clone -q --bare . all.git; git -C all.git config core.hooksPath ../h",
+        "hook all.git/refs/h/reference-transaction",
+        "cd all.git/refs/heads; git branch other",
     ),
     "missing include": ("git config include.path ../more", "config more", "git status"),
     "nested hook's target": (
@@ -288,6 +299,20 @@ def test_a_work_tree_is_not_led_out_of_the_project(dev):
 
 def test_a_change_to_what_a_push_sends_is_named(dev):
     assert "remote.a.mirror" in dev.confined_sh("git config remote.a.mirror true").stderr
+
+
+@pytest.mark.parametrize("move", ["mv node_modules/a web", "mv node_modules web"])
+def test_a_file_that_a_later_run_moves_out_of_the_packages_is_held(dev, move):
+    make_large(dev)
+    dev.confined_sh("mkdir -p node_modules/a/b; echo planted >node_modules/a/b/.envrc", check=True)
+    time.sleep(0.02)  # files are dated by a coarse clock
+    dev.confined_sh("echo more >>other", check=True)
+    own = dev.write("api/.envrc", "mine\n")
+    time.sleep(0.02)
+
+    dev.confined_sh(f"{move}; touch api/new", check=True)
+
+    assert not list(dev.project.glob("web/**/.envrc")) and len(held(dev)) == 1 and own.exists()
 
 
 def test_in_a_large_tree_age_tells_the_users_files_from_the_planted(dev):

@@ -1,5 +1,6 @@
 """An edit to a guarded file succeeds inside, and the host keeps its own until the user accepts."""
 
+import errno
 import os
 import shutil
 import threading
@@ -16,6 +17,8 @@ EDITS = {
     "append": "echo new >>{0}",
     "sed": "sed -i '$a new' {0}",
     "mv": "(cat {0}; echo new) >draft; mv draft {0}",
+    "perl": "perl -pi -e '$_ .= qq(new\\n)' {0}",
+    "patch": "printf '1a2\\n> new\\n' | patch -s {0}",
     "remove and write": "rm {0}; printf 'mine\\nnew\\n' >{0}",
 }
 PLACES = [".envrc", ".claude/settings.local.json", ".husky/pre-commit", "web/.vscode/tasks.json"]
@@ -201,6 +204,57 @@ def test_git_is_helped_where_its_program_cannot_be_covered(dev, flag):
     dev.sh("git add -A; git commit -qm one; echo two >.envrc", check=True)
     dev.confined_sh("git stash -q; git config user.name B", flags=[flag], check=True)
     assert dev.sh("cat .envrc; git config user.name").stdout == "one\nB\n"
+
+
+@pytest.mark.parametrize("remove", ["rm -rf .git", "rm -r $PWD/.git/", "rm -rf .[a-z]*"])
+@pytest.mark.parametrize("wait", ["true", "sleep 0.1"], ids=["short", "watched"])
+def test_the_repository_can_be_removed_and_begun_again(dev, remove, wait):
+    dev.write(".git/hooks/pre-commit", "#!/bin/sh\nexit 1\n", 0o755)
+    dev.sh("git config alias.old '!true'", check=True)
+    script = (
+        f"{wait}; {remove}; test ! -e .git; git init -q; {wait}; git config user.name B; {COMMIT}"
+    )
+
+    result = dev.confined_sh(f"{script}; echo '#!/bin/sh' >.git/hooks/pre-push", check=True)
+
+    assert "removed .git, with its settings and hooks" in result.stderr
+    assert dev.sh("git log --format=%an; git config alias.old").stdout == "B\n"
+    assert held_paths(dev) == [".git/hooks/pre-push"]
+    assert not (dev.project / ".git/hooks/pre-commit").exists()
+
+
+def test_its_config_and_hooks_go_only_with_all_the_rest(dev):
+    hook = dev.write(".git/hooks/pre-commit", "#!/bin/sh\n", 0o755)
+    ask_guard = f"printf '1 {dev.project}/.git\\0' >/run/corral/guard/removals"
+    script = f"{ask_guard}; until readlink /run/corral/guard/1; do sleep 0.01; done"
+    assert dev.confined_sh(script, check=True).stdout == f"{errno.ENOTEMPTY}\n"
+    assert dev.confined_sh("rm -rf .git/config .git/hooks").returncode == 1
+    assert hook.exists() and (dev.project / ".git/config").exists()
+
+
+def test_a_helped_program_knows_its_own_path_and_runs_scripts(dev):
+    dev.write(".envrc")
+    dev.write("a.sed", "#!/bin/sed -f\ns/a/b/\n", 0o755)
+    dev.write("a.pl", '#!/usr/bin/perl\nprint $^X, $ENV{LD_PRELOAD} // ""\n', 0o755)
+    script = "echo a | ./a.sed; ./a.pl"
+    assert dev.confined_sh(script).stdout == dev.sh(script).stdout == "b\n/usr/bin/perl"
+
+
+@pytest.mark.parametrize("name", ["git", "sed"])
+def test_a_program_that_finds_its_libraries_by_its_own_path_starts(dev, name):
+    tools = dev.mkdir(dev.folder / "tools/bin").parent
+    build = "mkdir lib; echo 'int f() { return 0; }' | cc -shared -o lib/libf.so -xc -;"
+    build += "echo 'int f(); int main() { return f(); }' |"
+    build += f"cc -o bin/{name} -xc - -Llib -lf '-Wl,-rpath,$ORIGIN/../lib'"
+    dev.sh(build, cwd=tools, check=True)
+    dev.write(".envrc")
+    dev.confined(name, flags=["--ro", tools], env={"PATH": f"{tools}/bin:/usr/bin"}, check=True)
+
+
+def test_a_script_that_stands_before_git_on_the_path_is_run(dev):
+    dev.write("bin/git", "#!/bin/sh\necho mine\n", 0o755)
+    path = {"PATH": f"{dev.project}/bin:/usr/bin"}
+    assert dev.confined("git", flags=["--nested"], env=path).stdout == "mine\n"
 
 
 def test_many_held_files_are_restored_at_once(dev):

@@ -1,10 +1,12 @@
 """What a command lacked is said, with a flag that works, and nothing is said that misleads."""
 
 import json
+import os
 import re
 import shlex
 
 import pytest
+from support.agents import empty_tmp
 from support.records import state_of
 from support.tools import require
 from support.user import PYTHON
@@ -89,6 +91,36 @@ def test_a_write_beside_a_project_in_a_temporary_folder_fails(anyone):
     project = anyone.mkdir(anyone.folder / "elsewhere/project")
     anyone.only_unconfined("echo >../notes.md", cwd=project)
     assert anyone.confined_sh("touch /var/tmp/x own", cwd=project).returncode == 0
+
+
+@pytest.mark.parametrize("flags", [[], ["--review"]])
+def test_writes_beside_a_project_at_the_top_of_tmp_can_be_fetched(anyone, flags):
+    with empty_tmp():
+        project = anyone.mkdir("/tmp/project")
+        script = "echo text >../notes.md; mkdir -p ../out/a; ln -s /etc/passwd ../out/a/link"
+        script += "; mktemp; mkfifo ../pipe; truncate -s 1G ../zeros"
+
+        result = anyone.confined_sh(script, cwd=project, flags=flags)
+
+        assert "/tmp/zeros is lost" in result.stderr and os.listdir("/tmp") == ["project"]
+        anyone.sh("\n".join(re.findall(r"to fetch it: +(.*)", result.stderr)), check=True)
+        assert sorted(os.listdir("/tmp")) == ["notes.md", "out", "project"]
+        assert (
+            anyone.sh("cat /tmp/notes.md; readlink /tmp/out/a/link").stdout == "text\n/etc/passwd\n"
+        )
+        assert "written in" not in anyone.confined("mktemp", cwd=project, flags=flags).stderr
+
+
+def test_a_program_that_cannot_replace_a_private_copy_is_told_why(user):
+    file = user.write(".envrc", "old")
+    user.write("save.py", "import os; open('new', 'w').write('new'); os.replace('new', '.envrc')")
+    assert user.confined("sh", "-c", "cat .envrc; false").stderr == ""
+
+    refused = user.confined(PYTHON, "save.py")
+
+    assert refused.returncode == 1 and flags_in(refused) == [f"--rw {file}"]
+    user.confined(PYTHON, "save.py", flags=["--rw", file], check=True)
+    assert file.read_text() == "new"
 
 
 def test_a_server_is_told_of_publish_while_it_runs(user):

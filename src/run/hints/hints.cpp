@@ -22,6 +22,7 @@
 #include "run/hints/lookups.h"
 #include "run/hints/mentions.h"
 #include "run/hints/stray_writes.h"
+#include "run/hints/temporary_strays.h"
 
 namespace corral {
 namespace {
@@ -39,6 +40,9 @@ constexpr int kMostInspections = 200;
 constexpr auto kNestingPrograms = std::to_array<std::string_view>(
     {"chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "electron",
      "puppeteer", "bwrap", "unshare", "podman", "buildah", "flatpak", "nsjail"});
+
+constexpr auto kReplacingCalls = std::to_array<std::string_view>(
+    {"replace", "rename", "unlink", "remove", "rmtree", "rmSync", "rmdir"});
 
 constexpr auto kInstalledProgramFolders =
     std::to_array<std::string_view>({"usr/bin", "usr/local/bin", "usr/sbin", "usr/games"});
@@ -207,6 +211,24 @@ void Hints::note_programs(const std::set<std::string>& words) {
   }
 }
 
+void Hints::note_covers(const std::set<std::string>& words) {
+  const auto names_a_call = [](const std::string& word) {
+    return std::ranges::any_of(kReplacingCalls, [&](std::string_view call) {
+      return word.substr(word.rfind('.') + 1).starts_with(call);
+    });
+  };
+  const auto& covers = plan_.workspace.guard.covered;
+  const auto named = std::ranges::find_if(covers, [&](const GuardSpec::Covered& cover) {
+    return cover.path.find("/.git/") == std::string::npos &&
+           words.contains(std::string(name_of(cover.path)));
+  });
+  if (named == covers.end() || std::ranges::none_of(words, names_a_call)) return;
+  note(Error(fmt::format("{} is a private copy here, which this program can write but cannot "
+                         "replace or remove; mv and rm can",
+                         name_of(named->path)),
+             {{"to leave it unguarded", "--rw " + shell_quote(named->path)}}));
+}
+
 void Hints::note(const Error& hint) {
   record_.add({.kind = Event::Kind::Hint,
                .reason = hint.what(),
@@ -217,6 +239,10 @@ void Hints::note(const Error& hint) {
 void Hints::stop() {
   next_look_.cancel();
   if (activity_ != nullptr) missed_.merge(activity_->take_missed_host_ports());
+  if (const auto kept =
+          activity_ != nullptr ? keep_temporary_strays(plan_, *activity_, start_) : std::nullopt) {
+    note(*kept);
+  }
   activity_ = nullptr;
 }
 
@@ -237,6 +263,7 @@ void Hints::finish(int exit_status) {
   if (failed && plan_.platform == Platform::Linux && !plan_.run.agent) {
     executed_.merge(words_of_job(plan_));
     note_programs(executed_);
+    note_covers(executed_);
   }
 }
 

@@ -46,6 +46,7 @@ class Hints final : public EventSink {
   void note_server(std::uint16_t port);
   void note_variables(bool failed);
   void note_programs(const std::set<std::string>& words);
+  void note_covers(const std::set<std::string>& words);
   void note(const Error& hint);
 
   const Plan& plan_;

@@ -92,6 +92,11 @@ class ProcActivity final : public Activity {
   ProcActivity(pid_t init, std::vector<Fd> watchers)
       : init_(std::to_string(init)), watchers_(std::move(watchers)) {}
 
+  [[nodiscard]] Fd open_folder(const std::string& path) const override {
+    const Fd root(open(fmt::format("/proc/{}/root", init_).c_str(), O_PATH | O_CLOEXEC));
+    return open_no_links(root.get(), path.substr(1), O_RDONLY | O_DIRECTORY);
+  }
+
   [[nodiscard]] PortSet listening_ports() const override {
     PortSet ports;
     for (const SocketRow& row : socket_rows(fmt::format("/proc/{}/net/tcp", init_))) {

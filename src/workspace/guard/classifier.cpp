@@ -184,6 +184,16 @@ FileMoment Classifier::time_of_move(const std::string& path, std::string_view ba
   return latest;
 }
 
+// A file that an earlier sweep passed over lay where it was not guarded, as among packages, and any
+// folder around it may have brought it here.
+bool Classifier::may_have_moved(const Sighting& seen) const {
+  const bool was_passed_over = seen.file.stamp.changed < baseline_.known.walked_at() &&
+                               !seen.candidate.is_hosts_reference &&
+                               baseline_.known.at(seen.path) == nullptr;
+  return time_of_move(seen.path, was_passed_over ? baseline_.scope.root_of(seen.path)
+                                                 : std::string_view(seen.base)) != 0;
+}
+
 bool Classifier::is_copy(const Sighting& seen) const {
   // What these two mean depends on where they lie.
   if (seen.candidate.kind == Candidate::Kind::CommonDir) return false;
@@ -259,7 +269,7 @@ void Classifier::decide_owner(Sighting& seen, bool is_steady, bool was_seen) {
   const bool goes_by_age =
       baseline_.presumption == Presumption::ByAge || candidate.is_hosts_reference;
   const bool is_old = goes_by_age && is_steady && !was_seen && !seen.is_recent &&
-                      !candidate.is_new && time_of_move(seen.path, seen.base) == 0;
+                      !candidate.is_new && !may_have_moved(seen);
   if (seen.is_users || baseline_.presumption == Presumption::All || is_old ||
       area != GuardSpec::Area::Open) {
     seen.is_users = true;

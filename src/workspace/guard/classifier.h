@@ -86,6 +86,7 @@ class Classifier {
   void decide_owner(Sighting& seen, bool is_steady, bool was_seen);
   // When a folder around it may have been moved into place, or 0.
   [[nodiscard]] FileMoment time_of_move(const std::string& path, std::string_view base) const;
+  [[nodiscard]] bool may_have_moved(const Sighting& seen) const;
   [[nodiscard]] bool is_copy(const Sighting& seen) const;
   [[nodiscard]] bool may_be_new_git_folder(const std::string& folder) const;
   [[nodiscard]] bool changed_lately(const std::string& path) const;

@@ -68,12 +68,15 @@ void Covers::lay_stand_ins(const CopyPair::Setup& setup) {
 void Covers::lay(const GuardSpec::Covered& covered) {
   FilePlace place(covered.path);
   // Another run's guard has diverted it since this run was planned.
-  if (const auto target = read_link(place.name, place.folder.get());
-      target && parent_of(*target) == state_.scope.plan().links_folder()) {
-    return;
-  }
+  const auto is_diverted = [&] {
+    const auto target = read_link(place.name, place.folder.get());
+    return target && parent_of(*target) == state_.scope.plan().links_folder();
+  };
+  if (is_diverted()) return;
   Fd object = open_no_links(place.folder.get(), place.name, kPathOnly);
   if (!object && (errno == ENOENT || place.open_error == ENOENT)) return;
+  // Or it has done so just now.
+  if (!object && errno == ELOOP && is_diverted()) return;
   const bool is_reflog = covered.kind == GuardSpec::Covered::Kind::Reflog;
   if (object) {
     CopyPair pair(state_, {.path = covered.path,
@@ -251,10 +254,46 @@ bool Covers::tend(const std::set<std::string>* changed) {
   return std::ranges::any_of(covers_, is_restless);
 }
 
+// A repository's config and hooks go only with the repository: when the command has emptied its git
+// folder of all else.
+int Covers::remove_repository(const std::string& inside) {
+  const auto is_there = [&](const Cover& cover) { return parent_of(cover.inside) == inside; };
+  const auto config = std::ranges::find_if(covers_, [&](const Cover& cover) {
+    return is_there(cover) && cover.pair.setup().kind == CopyPair::Kind::GitConfig;
+  });
+  if (config == covers_.end()) return EBUSY;
+  const std::string path(parent_of(config->pair.setup().path));
+  const Fd folder = duplicate(config->pair.setup().host.folder.get());
+  const auto is_emptied_cover = [&](const FolderEntry& entry) {
+    const auto cover = std::ranges::find(covers_, join_path(inside, entry.name), &Cover::inside);
+    return cover != covers_.end() &&
+           entries_of(state_.folder.copies(), cover->pair.setup().copy.name).empty();
+  };
+  if (!std::ranges::all_of(entries_of(folder.get(), "."), is_emptied_cover)) return ENOTEMPTY;
+  for (Cover& cover : covers_) {
+    if (is_there(cover)) cover.pair.set_vouching(false);
+  }
+  if (before_removal) before_removal();
+  try {
+    for (Cover& cover : covers_) {
+      if (!is_there(cover)) continue;
+      remove_tree(folder.get(), cover.pair.setup().host.name);
+      cover.pair.discard_held();
+    }
+  } catch (const SystemError& error) {
+    return error.code();
+  }
+  std::erase_if(covers_, is_there);
+  state_.known.forget_under(path);
+  state_.removed_repositories.push_back(path);
+  const FilePlace place(path);
+  return unlinkat(place.folder.get(), place.name.c_str(), AT_REMOVEDIR) < 0 ? errno : 0;
+}
+
 int Covers::remove(const std::string& inside) {
   tend(nullptr);
   const auto cover = std::ranges::find(covers_, inside, &Cover::inside);
-  if (cover == covers_.end()) return EBUSY;
+  if (cover == covers_.end()) return remove_repository(inside);
   const CopyPair::Setup& setup = cover->pair.setup();
   const bool is_guarded_file = setup.kind != CopyPair::Kind::Reflog;
   if (is_guarded_file && cover->pair.is_in_git_folder()) return EBUSY;

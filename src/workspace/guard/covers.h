@@ -63,6 +63,7 @@ class Covers {
   bool tend_one(Cover& cover, bool is_last);  // false if it is to be dropped
   bool follow_replacement(Cover& cover, bool is_last);
   bool uncover(Cover& cover);
+  int remove_repository(const std::string& inside);
 
   GuardState& state_;
   GuardLink& init_;

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <deque>
 #include <iterator>
+#include <map>
 #include <mutex>
 #include <optional>
 
@@ -117,6 +118,27 @@ FirstListing list_before_launch(const Baseline& baseline) {
     listing.git_folders = of_all.git_folders();
   }
   return listing;
+}
+
+std::set<std::string> hook_folders_of_bare_repositories(const Baseline& baseline) {
+  const GuardSpec& plan = baseline.scope.plan();
+  std::set<std::string> folders(plan.hook_folders.begin(), plan.hook_folders.end());
+  std::set<std::string> bare;
+  std::map<std::string, std::vector<std::string>> named;  // by git folder
+  for (const auto& [path, file] : baseline.known.all()) {
+    if (!file.is_git_config || !file.body) continue;
+    const std::vector<GitSetting> settings = parse_git_config(file.body->bytes);
+    if (is_bare(settings)) bare.emplace(parent_of(path));
+    std::ranges::move(find_git_references(settings, path, plan.home).hook_folders,
+                      std::back_inserter(named[std::string(parent_of(path))]));
+  }
+  if (bare.empty()) return {};
+  for (const auto& [folder, hooks] : named) {
+    // An included config may be any repository's.
+    if (bare.contains(folder) || !is_git_folder(folder)) folders.insert(hooks.begin(), hooks.end());
+  }
+  std::erase_if(folders, [](const std::string& folder) { return folder.starts_with('/'); });
+  return folders;
 }
 
 }  // namespace corral

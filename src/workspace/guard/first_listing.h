@@ -19,4 +19,7 @@ struct FirstListing {
 // that the last one knew.
 FirstListing list_before_launch(const Baseline& baseline);
 
+// If one of the known git configs says that its repository is bare: each relative core.hooksPath.
+std::set<std::string> hook_folders_of_bare_repositories(const Baseline& baseline);
+
 }  // namespace corral

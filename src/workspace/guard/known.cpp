@@ -16,6 +16,7 @@ namespace corral {
 namespace {
 
 constexpr const char* kKnownName = "guarded.v1";
+constexpr const char* kWalkedName = "guarded.v1.walked";  // empty: only its time counts
 constexpr std::string_view kKnownFormat = "corral guarded files 1";
 constexpr std::size_t kMaxKnownBytes = 256 << 20;
 
@@ -29,6 +30,15 @@ KnownFiles::KnownFiles(std::string project_state, FileMoment start)
     : project_state_(std::move(project_state)), start_(start) {
   load(false);
   is_saved_ = was_stored_;
+  struct stat status {};
+  if (stat(join_path(project_state_, kWalkedName).c_str(), &status) == 0) {
+    walked_at_ = changed_time(status);
+  }
+}
+
+void KnownFiles::note_whole_walk() const {
+  const std::string path = join_path(project_state_, kWalkedName);
+  const Fd emptied(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
 }
 
 const KnownFile* KnownFiles::at(const std::string& path) const {
@@ -101,6 +111,11 @@ void KnownFiles::make_index() {
 
 void KnownFiles::forget(const std::string& path) {
   if (files_.erase(path) > 0) is_saved_ = is_indexed_ = false;
+}
+
+void KnownFiles::forget_under(const std::string& folder) {
+  std::erase_if(files_, [&](const auto& entry) { return is_within(entry.first, folder); });
+  is_saved_ = is_indexed_ = false;
 }
 
 void KnownFiles::forget_unseen() {

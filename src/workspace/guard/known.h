@@ -37,6 +37,8 @@ class KnownFiles {
   KnownFiles(std::string project_state, FileMoment start);
 
   [[nodiscard]] bool was_stored() const { return was_stored_; }
+  // An earlier run would have known any guarded file that had last changed before this.
+  [[nodiscard]] FileMoment walked_at() const { return walked_at_; }
   [[nodiscard]] const KnownFile* at(const std::string& path) const;
   // Whether this very file, or one like it, has the role in some other folder.
   [[nodiscard]] bool has_twin(const KnownFile& file);
@@ -49,6 +51,7 @@ class KnownFiles {
   bool remember(const std::string& path, KnownFile file);
   void mark_seen(const std::string& path) { files_.at(path).was_seen = true; }
   void forget(const std::string& path);
+  void forget_under(const std::string& folder);
   void forget_unseen();
   // After a whole walk: also those that are gone. It gives all that it forgets.
   std::map<std::string, KnownFile> forget_missing();
@@ -60,6 +63,8 @@ class KnownFiles {
   // Files changed after `settled` may be the work of another live run, and are left out.
   void save(FileMoment settled);
 
+  void note_whole_walk() const;
+
   static void remove_stored(const std::string& project_state);
 
  private:
@@ -69,6 +74,7 @@ class KnownFiles {
 
   std::string project_state_;
   FileMoment start_;
+  FileMoment walked_at_ = 0;
   std::map<std::string, KnownFile> files_;
   std::set<std::pair<std::string, FileStamp>> stamps_;                   // by name
   std::multimap<std::pair<std::string, std::size_t>, FileBody> bodies_;  // by role and hash

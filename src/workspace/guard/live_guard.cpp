@@ -70,9 +70,14 @@ std::vector<std::string> LiveGuard::start(Events events) {
   GuardState& state = it.state;
   state.baseline.presumption = Presumption::All;
   it.listing = list_before_launch(state.baseline);
+  if (state.scope.guard_hooks_anywhere(hook_folders_of_bare_repositories(state.baseline))) {
+    it.listing = list_before_launch(state.baseline);
+    it.update_note();
+  }
   state.baseline.presumption = it.listing.is_whole ? Presumption::None : Presumption::ByAge;
   if (it.listing.is_whole) state.known.forget_unseen();
   state.known.save(it.pending.oldest_start());
+  state.note_repositories();
   end_stage("supervisor: list guarded files");
   state.history.note_start(it.listing.git_folders, state.is_shared);
   for (const GuardSpec::Covered& covered : state.scope.plan().covered) it.covers.lay(covered);

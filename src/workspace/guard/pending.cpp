@@ -74,6 +74,7 @@ GuardResult sweep_as_owed(const OwedSweep& owed) {
   Places places = find_places();
   places.project_state = owed.run.project_state;
   GuardState state(owed.plan, places, owed.run, owed.start);
+  state.note_repositories();
   // No process outlives a restart.
   const FileMoment ended = state.folder.end_time().value_or(boot_time());
   if (ended >= owed.start) state.idle.note_end(ended);
@@ -133,6 +134,7 @@ std::string encode_owed(const StoredRun& run, FileMoment start, const GuardSpec&
     fields.number(list->size());
     for (const std::string& path : *list) fields.text(path);
   }
+  for (const std::string& path : plan.hooks_anywhere) fields.text(path);
   return fields.bytes();
 }
 
@@ -155,6 +157,7 @@ std::optional<OwedSweep> decode_owed(std::string_view bytes) {
       list->push_back(fields.text());
     }
   }
+  while (fields.has_more()) plan.hooks_anywhere.push_back(fields.text());
   return fields.is_sound() ? std::optional(std::move(owed)) : std::nullopt;
 }
 

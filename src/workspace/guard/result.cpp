@@ -25,6 +25,7 @@ GuardResult conclude_guard(GuardState& state, std::vector<std::string> changed) 
   result.held = state.holder.still_held();
   if (!result.held.empty()) note_owner_of_held(with_project(state.places, result.project));
   result.problems = state.problems;
+  result.removed_repositories = state.removed_repositories;
   result.saved_settings = state.saved_settings;
   for (const std::string& path : std::set(state.removed.begin(), state.removed.end())) {
     if (!has_entry(path)) result.removed.push_back(path);

@@ -17,7 +17,8 @@ struct GuardResult {
   std::vector<HeldFile> held;
   std::vector<std::string> problems;  // what could not be swept or held
   std::vector<std::string> removed;   // guarded files that the command removed
-  std::vector<std::string> changed;   // as Swept has them, less the held
+  std::vector<std::string> removed_repositories;
+  std::vector<std::string> changed;  // as Swept has them, less the held
   std::map<std::string, std::vector<GitSetting>> saved_settings;
 };
 

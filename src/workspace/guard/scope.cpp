@@ -38,6 +38,10 @@ const std::vector<std::string_view>* listed_entries(const std::string& folded_na
   return found == kEntries.end() ? nullptr : &found->second;
 }
 
+bool begins_at(std::string_view path, std::string_view folded_name) {
+  return fold_case(path.substr(0, path.find('/'))) == folded_name;
+}
+
 template <typename Map>
 void move_keys(Map& map, const FolderMove& move) {
   Map moved;
@@ -92,6 +96,20 @@ std::vector<FolderMove> GuardScope::follow_moves() {
     moves.push_back(move);
   }
   return moves;
+}
+
+bool GuardScope::guard_hooks_anywhere(const std::set<std::string>& folders) {
+  for (const std::string& folder : folders) {
+    for (const std::string& path : hook_paths(normalise("/" + folder), true)) {
+      plan_.hooks_anywhere.push_back(path.substr(1));
+    }
+  }
+  return !folders.empty();
+}
+
+std::string_view GuardScope::root_of(std::string_view path) const {
+  const auto* root = innermost_around(plan_.roots, path);
+  return root == nullptr ? std::string_view("/") : root->first;
 }
 
 std::string GuardScope::path_inside(std::string_view path) const {
@@ -204,6 +222,14 @@ std::vector<Candidate> GuardScope::candidates_in(const std::string& folder,
     if (entry.kind == FolderEntry::Kind::Link)
       add_link_candidate(plan_, folder, entry.name, candidates);
   }
+  for (const std::string& hook : plan_.hooks_anywhere) {
+    const auto leads_there = [&](const FolderEntry& it) {
+      return begins_at(hook, fold_case(it.name));
+    };
+    if (std::ranges::any_of(entries, leads_there)) {
+      candidates.push_back({join_path(folder, hook), Candidate::Kind::Hook, folder});
+    }
+  }
   if (marks.has_dot_git()) {
     candidates.push_back({folder + "/.git", Candidate::Kind::DotGit, folder, folder});
   }
@@ -225,9 +251,11 @@ std::vector<std::string> GuardScope::subfolders(const std::string& folder,
   return paths;
 }
 
-bool is_telling_name(std::string_view name) {
+bool GuardScope::is_telling_name(std::string_view name) const {
   const std::string folded = fold_case(name);
-  return GitMarks().add(folded, false) || listed_entries(folded) != nullptr;
+  return GitMarks().add(folded, false) || listed_entries(folded) != nullptr ||
+         std::ranges::any_of(plan_.hooks_anywhere,
+                             [&](const std::string& hook) { return begins_at(hook, folded); });
 }
 
 }  // namespace corral

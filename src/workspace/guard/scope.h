@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -61,12 +62,15 @@ class GuardScope {
   // Finds the roots that have been renamed, and takes their new paths.
   std::vector<FolderMove> follow_moves();
   void note_read_only(const std::string& path) { plan_.areas[path] = GuardSpec::Area::Fixed; }
+  // See GuardSpec::hooks_anywhere. False if there are none.
+  bool guard_hooks_anywhere(const std::set<std::string>& folders);
   // Empty outside the roots.
   [[nodiscard]] std::string path_inside(std::string_view path) const;
 
   // Nothing outside the roots.
   [[nodiscard]] std::optional<GuardSpec::Area> area(std::string_view path) const;
   [[nodiscard]] std::optional<GuardSpec::Reach> reach(std::string_view path) const;
+  [[nodiscard]] std::string_view root_of(std::string_view path) const;  // or else "/"
   [[nodiscard]] bool is_walked(std::string_view path) const;
   [[nodiscard]] bool is_top(std::string_view folder) const;  // a root, or its .git
 
@@ -85,6 +89,9 @@ class GuardScope {
   [[nodiscard]] std::vector<std::string> subfolders(const std::string& folder,
                                                     const std::vector<FolderEntry>& entries) const;
 
+  // Whether a new entry of this name, in any letter case, can make something in its folder guarded.
+  [[nodiscard]] bool is_telling_name(std::string_view name) const;
+
   // Within a .git or a folder of installed packages.
   [[nodiscard]] bool is_bulk(std::string_view folder) const;
 
@@ -100,8 +107,5 @@ class GuardScope {
   GuardSpec plan_;
   std::vector<Root> roots_;
 };
-
-// Whether a new entry of this name, in any letter case, can make something in its folder guarded.
-bool is_telling_name(std::string_view name);
 
 }  // namespace corral

@@ -19,6 +19,13 @@ void GuardState::add_problem(std::string text) {
   }
 }
 
+void GuardState::note_repositories() {
+  for (const auto& [path, file] : known.all()) {
+    const std::size_t at = (path + "/").find("/.git/");
+    if (at != std::string::npos && !file.was_kept) earlier_repositories.insert(path.substr(0, at));
+  }
+}
+
 std::vector<FolderMove> GuardState::follow_moves() {
   std::vector<FolderMove> found = scope.follow_moves();
   for (const FolderMove& move : found) {

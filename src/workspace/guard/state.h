@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ struct GuardState {
   GuardState(const GuardSpec& plan, Places where, const StoredRun& run, FileMoment start);
 
   void add_problem(std::string text);
+
+  // Takes what is known now for what was there before the run.
+  void note_repositories();
 
   // Takes the new paths of the roots that the host has renamed, and gives the moves.
   std::vector<FolderMove> follow_moves();
@@ -37,9 +41,11 @@ struct GuardState {
   // Asks to hear of changes in a folder, on behalf of the private copy with that name.
   std::function<void(int folder, const std::string& name)> watch = [](int, const std::string&) {};
 
+  std::set<std::string> earlier_repositories;  // work trees that were known at the launch
   std::vector<FolderMove> moves;
   std::vector<std::string> problems;
-  std::vector<std::string> removed;    // covered files that the command removed
+  std::vector<std::string> removed;  // covered files that the command removed
+  std::vector<std::string> removed_repositories;
   std::vector<std::string> read_only;  // too large for a private copy
   std::vector<HeldFile> newly_held;    // held, though the user may have written them
   std::map<std::string, std::vector<GitSetting>> saved_settings;  // new in each covered config

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "git/layout.h"
+#include "host/find_places.h"
 #include "host/guard_list.h"
 #include "workspace/parallel_walk.h"
 
@@ -128,6 +129,23 @@ void note_removed_files(GuardState& state) {
   }
 }
 
+// A folder that got its .git, or its name, during the run has a time since the start.
+void doubt_new_repositories(GuardState& state, const std::vector<Candidate>& candidates) {
+  for (const Candidate& candidate : candidates) {
+    const std::string& folder = candidate.base;
+    struct stat status {};
+    if (candidate.kind != Candidate::Kind::DotGit || state.earlier_repositories.contains(folder) ||
+        lstat(folder.c_str(), &status) < 0 || !has_changed_since(status, state.baseline.start)) {
+      continue;
+    }
+    try {
+      doubt_repository(state.places, folder);
+    } catch (const Error& error) {
+      state.add_problem(error.what());
+    }
+  }
+}
+
 }  // namespace
 
 Swept sweep(GuardState& state, Triage& triage, const ChangeListing& listing,
@@ -157,6 +175,8 @@ Swept sweep(GuardState& state, Triage& triage, const ChangeListing& listing,
     }
   }
   note_removed_files(state);
+  doubt_new_repositories(state, walk.candidates);
+  state.known.note_whole_walk();
   std::ranges::sort(result.changed);
   return result;
 }

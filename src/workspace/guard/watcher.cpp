@@ -181,7 +181,8 @@ void GuardWatcher::note_change(const FolderWatch::Change& change) {
   }
   const std::string path = change.name == "." ? folder.path : join_path(folder.path, change.name);
   if (folder.is_walked && change.is_folder) urgent_[path] = true;
-  if (folder.is_walked && is_telling_name(change.name)) urgent_.try_emplace(folder.path, false);
+  if (folder.is_walked && state_.scope.is_telling_name(change.name))
+    urgent_.try_emplace(folder.path, false);
   look_again_for(path, true);
   if (const auto listing = listed_.find(folder.path); listing != listed_.end()) {
     for (const std::string& origin : listing->second) urgent_.try_emplace(origin, false);

@@ -85,6 +85,9 @@ void keep_library_from_children() {
   is_git = std::strncmp(program_invocation_short_name, "git", 3) == 0;
   keep_library_from_children();
   if (is_git) note_git_arguments({words, static_cast<std::size_t>(count)});
+  if (std::strcmp(program_invocation_short_name, "rm") == 0) {
+    note_rm_arguments({words, static_cast<std::size_t>(count)});
+  }
   watch_stash();
 }
 
@@ -141,6 +144,7 @@ int remove_entry(int folder, const char* path, int flags) {
   // git cannot see what keeps it there.
   if (is_gits && is_folder && holds_denied(folder, path)) return 0;
   if (code != EBUSY) return answer(code);
+  if (goes_with_git_folder(folder, path)) return 0;
   if (!is_gits || is_folder || faccessat(AT_FDCWD, path, W_OK, 0) < 0) {
     return answer(remove_cover(folder, path, is_folder));
   }
@@ -262,7 +266,15 @@ CORRAL_REPLACES(int, renameat2,
 
 CORRAL_REPLACES(ssize_t, readlink, (const char* path, char* text, std::size_t size)) {
   const std::string copy = is_in_work_tree(path) ? copy_behind_link(path) : "";
-  return readlinkat(AT_FDCWD, copy.empty() ? path : copy.c_str(), text, size);
+  const ssize_t length = readlinkat(AT_FDCWD, copy.empty() ? path : copy.c_str(), text, size);
+  // perl finds its own path so, and writes it into scripts.
+  const std::string_view found(text, std::max<ssize_t>(length, 0));
+  const std::string start = std::string(kHelpFolder) + "/";
+  if (is_git || std::strcmp(path, "/proc/self/exe") != 0 || !found.starts_with(start))
+    return length;
+  char* const end =
+      std::replace_copy(text + start.size(), text + length, text, kHelpSeparator, '/');
+  return end - text;
 }
 
 CORRAL_REPLACES(int, mkdir, (const char* path, mode_t mode)) {

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
@@ -55,6 +56,15 @@ void read_new_originals(std::map<std::uint64_t, OriginalFile>& originals) {
     }
   }
 }
+
+std::string whole_path(int folder, const char* path) {
+  const int file = openat(folder, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+  std::string whole = link_text(AT_FDCWD, ("/proc/self/fd/" + std::to_string(file)).c_str());
+  close(file);
+  return whole;
+}
+
+std::span<char*> rm_arguments;
 
 bool write_at_start(int file, const std::string& text) {
   return pwrite(file, text.data(), text.size(), 0) == static_cast<ssize_t>(text.size());
@@ -107,12 +117,9 @@ void restore_identity(struct stat& status) {
 }
 
 int remove_cover(int folder, const char* path, bool is_folder) {
-  const int file = openat(folder, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-  const std::string whole = link_text(AT_FDCWD, ("/proc/self/fd/" + std::to_string(file)).c_str());
-  close(file);
   std::uint64_t bits = 0;
   if (getrandom(&bits, sizeof bits, 0) < 0) return EBUSY;
-  const std::string request = std::to_string(bits) + " " + whole;
+  const std::string request = std::to_string(bits) + " " + whole_path(folder, path);
   const int pipe =
       openat(AT_FDCWD, in_guard_folder(kRemovalsName).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
   const bool is_sent = pipe >= 0 && write(pipe, request.c_str(), request.size() + 1) > 0;
@@ -151,6 +158,20 @@ bool move_into_cover(int from_folder, const char* from, int to_folder, const cha
   close(input);
   close(output);
   return is_moved && syscall(SYS_unlinkat, from_folder, from, 0) == 0;
+}
+
+void note_rm_arguments(std::span<char*> words) {
+  rm_arguments = words.subspan(1);
+}
+
+bool goes_with_git_folder(int folder, const char* path) {
+  const std::string whole = whole_path(folder, path);
+  const std::string around = whole.substr(0, whole.rfind('/'));
+  return is_mount_point(AT_FDCWD, around.c_str()) && around.ends_with(".git") &&
+         std::ranges::any_of(rm_arguments, [&](const char* word) {
+           return (around + "/").starts_with(whole_path(AT_FDCWD, word) + "/") && word[0] != '-' &&
+                  faccessat(AT_FDCWD, word, F_OK, 0) == 0;
+         });
 }
 
 bool is_mount_point(int folder, const char* path) {

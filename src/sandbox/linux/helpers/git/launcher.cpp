@@ -17,7 +17,10 @@ int main(int /*count*/, char** words) {
   std::array<char, PATH_MAX> own{};
   std::array<char, 2 * PATH_MAX> text{};
   const auto* started = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
-  if (realpath(started, own.data()) != nullptr) {
+  // Started by a script's first line, it has the script for that name. A nested sandbox may lack
+  // /proc.
+  if (readlink("/proc/self/exe", own.data(), own.size() - 1) > 0 ||
+      realpath(started, own.data()) != nullptr) {
     const char* others = std::getenv("LD_PRELOAD");
     std::snprintf(text.data(), text.size(), "%s%s%s", corral::kHelpLibrary,
                   others == nullptr ? "" : ":", others == nullptr ? "" : others);
