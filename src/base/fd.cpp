@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/ending.h"
 #include "base/error.h"
@@ -49,11 +52,18 @@ bool write_all(int fd, std::string_view bytes) {
 std::optional<std::string> read_all(int fd, std::size_t limit) {
   std::string text;
   std::array<char, 4096> buffer{};
+  bool is_sized = false;
   while (text.size() <= limit) {
     const ssize_t count = read(fd, buffer.data(), buffer.size());
     if (count == 0) return text;
     if (count > 0) {
       text.append(buffer.data(), count);
+      // A large file would be copied again each time that the text outgrew its room.
+      struct stat status {};
+      if (text.size() >= buffer.size() && !std::exchange(is_sized, true) &&
+          fstat(fd, &status) == 0) {
+        text.reserve(std::min(static_cast<std::size_t>(status.st_size), limit));
+      }
     } else if (errno != EINTR) {
       return std::nullopt;
     }

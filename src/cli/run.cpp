@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include <optional>
 #include <utility>
 
 #include "base/test_switches.h"
@@ -6,6 +9,7 @@
 #include "cli/outcome_report.h"
 #include "cli/project_presets.h"
 #include "cli/request.h"
+#include "network/dialer/gateway_link.h"
 #include "run/held_report.h"
 #include "run/prepare/make_plan.h"
 #include "run/supervise.h"
@@ -17,11 +21,18 @@ namespace {
 int run_request(const Request& request) {
   if (request.clone) return run_in_clone(request, run_request);
   end_stage("supervisor: read flags and policy");
+  // TLS may be intercepted in these runs, and the gateway can load while the plan is made.
+  std::optional<StartedGateway> gateway;
+  if ((request.policy.agent || !request.name.empty() || request.console != nullptr) &&
+      !request.policy.network.closed && access(request.places.gateway.c_str(), X_OK) == 0) {
+    with_error_code(ErrorCode::Network, [&] { gateway.emplace(request.places.gateway, true); });
+  }
   Plan plan = with_error_code(ErrorCode::Unenforceable, [&] {
     return make_plan(request.policy, request.places, request.command, native_platform(),
                      {request.name, request.console != nullptr, request.yes, request.terminal});
   });
-  return supervise(std::move(plan), request.quiet, request.on_record, request.console);
+  return supervise(std::move(plan), request.quiet, request.on_record, request.console,
+                   gateway ? &*gateway : nullptr);
 }
 
 }  // namespace

@@ -81,7 +81,7 @@ bool is_this_machine(const IpAddress& address) {
 class GatewayNetwork final : public Network {
  public:
   GatewayNetwork(const NetworkSpec& spec, const LaunchSpec& launch, const Places& places,
-                 EventLoop& loop, EventSink& log, const Environment& host)
+                 EventLoop& loop, EventSink& log, const Environment& host, StartedGateway* started)
       : loop_(loop),
         log_(log),
         asks_(spec.ask.value),
@@ -96,8 +96,7 @@ class GatewayNetwork final : public Network {
       throw Error(SystemError("run " + places.gateway, errno).what(),
                   {{"install corral again", "cmake --install build"}});
     }
-    // TLS is then sure to be intercepted, and the gateway can load while the rest is prepared.
-    if (spec.presets_may_come && !spec.rules.closed) gateway_.start();
+    if (started != nullptr) gateway_.take_over(*started);
     for (const Setting<std::uint16_t>& port : spec.publish) {
       const auto same = [&](const PublishedPort& other) {
         return other.port().value == port.value;
@@ -117,11 +116,10 @@ class GatewayNetwork final : public Network {
     if (spec.by_proxy && !spec.rules.closed) proxy_.emplace().provide(spec.passed, provisions_);
   }
 
-  [[nodiscard]] const Provisions& provisions() const override { return provisions_; }
+  Provisions take_provisions() override { return std::move(provisions_); }
 
   void attach(Sandbox& sandbox, Ask ask) override {
     if (!vault_.empty()) hide_own_memory();
-    provisions_ = {};
     connections_.start(make_room_for_connections(), asks_ ? std::move(ask) : nullptr);
     dns_socket_ = sandbox.take_dns_socket();
     first_lookup_ = loop_.on_readable(dns_socket_.get(), [this] {
@@ -197,7 +195,7 @@ class GatewayNetwork final : public Network {
       loop_.run();
     }
     silence_.cancel();
-    gateway_.end();
+    gateway_.stop();
     connections_.close_all("the command ended first");
   }
 
@@ -320,10 +318,10 @@ class GatewayNetwork final : public Network {
 }  // namespace
 
 std::unique_ptr<Network> prepare_network(const NetworkSpec& spec, const LaunchSpec& launch,
-                                         EventLoop& loop, EventSink& log) {
+                                         EventLoop& loop, EventSink& log, StartedGateway* gateway) {
   refuse_visible_secret_files(spec, launch);
   return std::make_unique<GatewayNetwork>(spec, launch, launch.places, loop, log,
-                                          host_environment());
+                                          host_environment(), gateway);
 }
 
 }  // namespace corral

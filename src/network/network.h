@@ -12,6 +12,8 @@
 
 namespace corral {
 
+class StartedGateway;
+
 // The supervisor's half of a run's network: it decides, resolves and dials, and the gateway reads
 // the bytes.
 class Network : public Egress {
@@ -22,7 +24,7 @@ class Network : public Egress {
                                  std::function<void(bool allowed)> answer)>;
 
   // To be added to the plan before the launch.
-  [[nodiscard]] virtual const Provisions& provisions() const = 0;
+  virtual Provisions take_provisions() = 0;
 
   // After the launch. `ask` is called only under --ask.
   virtual void attach(Sandbox& sandbox, Ask ask) = 0;
@@ -35,8 +37,9 @@ class Network : public Egress {
   virtual void finish() = 0;
 };
 
-// Starts no thread, and no process unless TLS is to be intercepted. Throws to refuse the launch.
+// Starts no thread, and no process unless TLS is to be intercepted. It takes over `gateway`, if
+// there is one. Throws to refuse the launch.
 std::unique_ptr<Network> prepare_network(const NetworkSpec& spec, const LaunchSpec& launch,
-                                         EventLoop& loop, EventSink& log);
+                                         EventLoop& loop, EventSink& log, StartedGateway* gateway);
 
 }  // namespace corral

@@ -248,13 +248,13 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
   return plan;
 }
 
-LaunchSpec with_provisions(LaunchSpec spec, const Provisions& provisions) {
+LaunchSpec with_provisions(LaunchSpec spec, Provisions provisions) {
   spec.seatbelt.proxy_port = provisions.proxy_port;
   for (const auto& [name, value] : provisions.environment) spec.command.environment[name] = value;
-  for (const auto& [path, text] : provisions.files) {
+  for (auto& [path, text] : provisions.files) {
     const Mount* around = mount_at(spec.mounts, path);
     if (around != nullptr && around->kind == Mount::Kind::Hide) continue;
-    put_mount(spec, {Mount::Kind::Text, path, FileKind::File, false, text});
+    put_mount(spec, {Mount::Kind::Text, path, FileKind::File, false, std::move(text)});
   }
   return spec;
 }

@@ -54,6 +54,6 @@ struct Plan {
 Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::string> command,
              const Invocation& invocation = {});
 
-[[nodiscard]] LaunchSpec with_provisions(LaunchSpec spec, const Provisions& provisions);
+[[nodiscard]] LaunchSpec with_provisions(LaunchSpec spec, Provisions provisions);
 
 }  // namespace corral

@@ -65,7 +65,7 @@ void plan_repository(const RepositoryGrant& grant, Plan& plan) {
   for (const auto& [name, value] : provisions.environment) {
     plan.explanation.rows.push_back({"env", "set", name, grant.origin, "environment filter"});
   }
-  plan.launch = with_provisions(std::move(plan.launch), provisions);
+  plan.launch = with_provisions(std::move(plan.launch), std::move(provisions));
   describe_repository(grant, plan);
   plan.explanation.notices.push_back({fmt::format(
       "this run may push {} to {}, with {}", join(grant.branches, ", "), grant.name.text(),

@@ -30,23 +30,32 @@ constexpr auto kFriendlyName = "\x2a\x86\x48\x86\xf7\x0d\x01\x09\x14"sv;
 constexpr auto kJavaTrustedUsage = "\x60\x86\x48\x01\x86\xf9\x66\xad\xca\x7b\x01\x01"sv;
 constexpr auto kAnyUsage = "\x55\x1d\x25\x00"sv;
 
-std::string der(DerTag tag, std::string_view content) {
+std::string der_header(DerTag tag, std::size_t size) {
   ByteWriter writer;
   writer.number(static_cast<std::uint8_t>(tag));
   std::size_t width = 1;
-  while (content.size() >> (8 * width) != 0) ++width;
-  if (content.size() >= 0x80) writer.number(0x80 | width, 1);
-  return writer.sized(content, width).bytes();
+  while (size >> (8 * width) != 0) ++width;
+  if (size >= 0x80) writer.number(0x80 | width, 1);
+  return writer.number(size, width).bytes();
+}
+
+std::string der(DerTag tag, std::string_view content) {
+  return der_header(tag, content.size()).append(content);
+}
+
+// With room to spare for either format.
+std::string room_for(const std::vector<std::string>& certificates) {
+  std::size_t size = 0;
+  for (const std::string& certificate : certificates) size += certificate.size();
+  std::string text;
+  text.reserve(size * 3 / 2);
+  return text;
 }
 
 std::string typed(std::string_view type, DerTag wrapper, std::string_view value,
                   std::string_view rest = {}) {
   return der(DerTag::Sequence,
              der(DerTag::Identifier, type).append(der(wrapper, value)).append(rest));
-}
-
-std::string as_data(std::string_view content) {
-  return typed(kData, DerTag::Explicit, der(DerTag::Octets, der(DerTag::Sequence, content)));
 }
 
 std::string trusted_bag(std::string_view certificate, const std::string& alias) {
@@ -75,7 +84,7 @@ std::vector<std::string> read_pem_certificates(std::string_view text) {
 }
 
 std::string write_pem_certificates(const std::vector<std::string>& certificates) {
-  std::string text;
+  std::string text = room_for(certificates);
   for (const std::string& certificate : certificates) {
     const std::string digits = to_base64(certificate);
     text.append(kPemBegin) += '\n';
@@ -88,11 +97,22 @@ std::string write_pem_certificates(const std::vector<std::string>& certificates)
 }
 
 std::string write_java_trust_store(const std::vector<std::string>& certificates) {
-  std::string bags;
+  std::string bags = room_for(certificates);
   for (std::size_t index = 0; index < certificates.size(); ++index) {
     bags += trusted_bag(certificates[index], std::to_string(index));
   }
-  return der(DerTag::Sequence, der(DerTag::Integer, "\3") + as_data(as_data(bags)));
+  // The bags come last in all that holds them, so only the front grows.
+  std::string front;
+  const auto wrap = [&](DerTag tag, const std::string& first = "") {
+    front = der_header(tag, first.size() + front.size() + bags.size()) + first + front;
+  };
+  for (int level = 0; level < 2; ++level) {
+    for (const DerTag tag : {DerTag::Sequence, DerTag::Octets, DerTag::Explicit}) wrap(tag);
+    wrap(DerTag::Sequence, der(DerTag::Identifier, kData));
+  }
+  wrap(DerTag::Sequence, der(DerTag::Integer, "\3"));
+  bags.insert(0, front);
+  return bags;
 }
 
 }  // namespace corral

@@ -15,6 +15,8 @@
 namespace corral {
 
 inline constexpr int kGatewayChannelFd = 3;
+// As its argument: MakeAuthority is about to come, so it makes the key at once.
+inline constexpr std::string_view kWillIntercept = "--will-intercept";
 
 namespace wire {
 

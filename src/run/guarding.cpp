@@ -81,9 +81,9 @@ void Guarding::tell(const HeldFile& file) {
   write_to_terminal(plan_.run.invocation.terminal, render(notice));
 }
 
-void Guarding::sweep(bool quiet) {
+void Guarding::sweep(bool quiet, const std::function<void()>& has_written) {
   if (!guard_) return;
-  result_ = guard_->finish(!quiet);
+  result_ = guard_->finish(!quiet, has_written);
   guard_.reset();
   for (const HeldFile& file : result_.held) record(file);
 }

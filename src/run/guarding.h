@@ -33,7 +33,7 @@ class Guarding {
   void note_pause();
 
   // When no process of the command is left, and the record is still open.
-  void sweep(bool quiet);
+  void sweep(bool quiet, const std::function<void()>& has_written);
 
   // When the terminal is the user's again.
   void conclude(bool quiet);

@@ -76,7 +76,7 @@ std::unique_ptr<Staging> stage_if_reviewed(const Plan& plan, const std::string& 
 
 class Run {
  public:
-  Run(Plan plan, const Channel* console, bool quiet)
+  Run(Plan plan, const Channel* console, StartedGateway* gateway, bool quiet)
       : scan_(std::move(plan), quiet),
         console_(console),
         record_(open_record(scan_.covered_plan())),
@@ -86,7 +86,7 @@ class Run {
         // A secret's command may ask for a password, and Ctrl-C must still work then.
         network_(with_error_code(
             ErrorCode::Network,
-            [this] { return prepare_network(plan_.network, plan_.launch, loop_, hints_); })),
+            [&] { return prepare_network(plan_.network, plan_.launch, loop_, hints_, gateway); })),
         signals_(loop_, [this](int number) { on_signal(number); }),
         streams_(prepare_streams(start_recording(plan_, record_.stored()),
                                  OutputReserve(asked_reserve(plan_.launch.limits)),
@@ -100,7 +100,7 @@ class Run {
     has_terminal_ = streams.terminal.has_value();
     sessions_.prepare(plan_, streams);
     launched_.emplace(
-        guarding_.prepare(with_provisions(plan_.launch, network_->provisions()), streams));
+        guarding_.prepare(with_provisions(plan_.launch, network_->take_provisions()), streams));
     sandbox_ = launch(*launched_, std::move(streams), loop_, *network_, sandbox_events());
     if (staging_) staging_->note_launch();
     control_->on_session_request(
@@ -119,8 +119,9 @@ class Run {
     grace_.cancel();
     network_->finish();
     hints_.stop();
-    guarding_.sweep(quiet);
-    sandbox_.reset();  // init has stayed, to note the time if corral is killed during the sweep
+    // Until then init stays, to note the time if corral is killed.
+    guarding_.sweep(quiet, [this] { sandbox_->begin_teardown(); });
+    sandbox_.reset();
     end_stage("supervisor: sweep");
     const std::vector<Error> staged = staging_ ? staging_->finish(quiet) : std::vector<Error>();
     hints_.finish(exit_status(*outcome_));
@@ -223,7 +224,7 @@ class Run {
 }  // namespace
 
 int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>& on_record,
-              const Channel* console) {
+              const Channel* console, StartedGateway* gateway) {
   for (const Notice& notice : plan.explanation.notices) {
     if (notice.weakens || !quiet) report(notice.text);
   }
@@ -231,7 +232,7 @@ int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>
   if (!quiet) remind_of_held(plan.places);
   finish_interrupted_apply(plan.places.project_state);
   bring_conversations(plan);
-  Run run(std::move(plan), console, quiet);
+  Run run(std::move(plan), console, gateway, quiet);
   if (on_record) on_record(run.stored());
   with_error_code(ErrorCode::Launch, [&] { run.start(); });
   return run.finish(quiet);

@@ -45,6 +45,9 @@ class Sandbox {
   // To the command's process group.
   virtual void signal(int number) = 0;
 
+  // Once it has ended: lets the kernel take it down while the caller goes on.
+  virtual void begin_teardown() {}
+
   // The master of the sandbox's pty, if one was asked for.
   virtual Fd take_terminal() = 0;
 

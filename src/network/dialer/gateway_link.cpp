@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 
+#include <csignal>
+
 #include "base/error.h"
 #include "base/open_files.h"
 #include "network/system_calls.h"
@@ -29,13 +31,28 @@ std::string cause_of_end(int status) {
 GatewayLink::GatewayLink(std::string program, EventLoop& loop, Handlers handlers)
     : program_(std::move(program)), loop_(loop), handlers_(std::move(handlers)) {}
 
-void GatewayLink::start() {
+StartedGateway::StartedGateway(const std::string& program, bool will_intercept) {
   auto [ours, theirs] = Channel::make_pair();
-  HelperProgram gateway{.words = {program_}, .own_session = true};
+  HelperProgram gateway{.words = {program}, .own_session = true};
+  if (will_intercept) gateway.words.emplace_back(kWillIntercept);
   gateway.descriptors.assign(kGatewayChannelFd, -1);
   gateway.descriptors.push_back(theirs.fd());
   process_ = start_helper(gateway);
   channel_ = std::move(ours);
+}
+
+StartedGateway::~StartedGateway() {
+  if (process_ != 0) end_helper(process_);
+}
+
+void GatewayLink::start() {
+  StartedGateway gateway(program_, false);
+  take_over(gateway);
+}
+
+void GatewayLink::take_over(StartedGateway& gateway) {
+  process_ = std::exchange(gateway.process_, 0);
+  channel_ = std::move(gateway.channel_);
   set_nonblocking(channel_.fd(), true);
   readable_ = loop_.on_readable(channel_.fd(), [this] { receive(); });
   state_ = State::Running;
@@ -120,12 +137,17 @@ void GatewayLink::lose(const std::string& why) {
   loss_ = loop_.after({}, [this, why] { handlers_.lost(why); });
 }
 
-int GatewayLink::end() {
+void GatewayLink::stop() {
+  if (process_ != 0) kill(process_, SIGKILL);
   state_ = State::Lost;
   readable_.cancel();
   writable_.cancel();
   queue_.clear();
   channel_ = {};
+}
+
+int GatewayLink::end() {
+  stop();
   return process_ == 0 ? 0 : end_helper(std::exchange(process_, 0));
 }
 

@@ -13,6 +13,21 @@
 
 namespace corral {
 
+// A gateway that has had no order. Unless a link takes it over, it ends with this.
+class StartedGateway {
+ public:
+  StartedGateway(const std::string& program, bool will_intercept);
+  StartedGateway(const StartedGateway&) = delete;
+  StartedGateway& operator=(const StartedGateway&) = delete;
+  ~StartedGateway();
+
+ private:
+  friend class GatewayLink;
+
+  pid_t process_ = 0;
+  Channel channel_;
+};
+
 // The gateway's process, started by the first order and never again, and the channel to it. The
 // supervisor never waits for it once the command runs.
 class GatewayLink {
@@ -29,6 +44,7 @@ class GatewayLink {
 
   // Without this, the first order starts it.
   void start();
+  void take_over(StartedGateway& gateway);
 
   // Before the launch: has a CA made for these hosts, then waits for its certificate. Both throw.
   void order_authority(std::vector<std::string> hosts);
@@ -41,6 +57,8 @@ class GatewayLink {
   [[nodiscard]] bool started() const { return state_ != State::Unstarted; }
   [[nodiscard]] bool lost() const { return state_ == State::Lost; }
 
+  // Kills it, and leaves the waiting to end().
+  void stop();
   // Returns its wait status.
   int end();
 

@@ -94,10 +94,12 @@ std::string alternative_names(const std::string& host) {
 
 }  // namespace
 
-Authority::Authority(const std::vector<std::string>& hosts)
+Authority::Authority()
     : key_(make_key()),
       certificate_(
-          begin_certificate(fmt::format("corral CA {:016x}", random_number()), key_.get())) {
+          begin_certificate(fmt::format("corral CA {:016x}", random_number()), key_.get())) {}
+
+void Authority::limit_to(const std::vector<std::string>& hosts) {
   sign(certificate_.get(), certificate_.get(), key_.get(),
        {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
         {NID_key_usage, "critical,keyCertSign,cRLSign"},

@@ -16,7 +16,9 @@ using PrivateKey = Owned<EVP_PKEY, EVP_PKEY_free>;
 // A CA for one run, limited by name constraints to the hosts that it is made for.
 class Authority {
  public:
-  explicit Authority(const std::vector<std::string>& hosts);
+  // Makes the key, which takes most of the time. It has no certificate until limit_to().
+  Authority();
+  void limit_to(const std::vector<std::string>& hosts);
 
   [[nodiscard]] std::string certificate_der() const;
 

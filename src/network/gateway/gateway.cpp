@@ -22,6 +22,8 @@ class Gateway {
  public:
   explicit Gateway(Fd channel) : channel_(std::move(channel)) { await_orders(); }
 
+  void prepare_to_intercept() { prepared_ = std::make_unique<TlsInterceptor>(); }
+
  private:
   void await_orders() {
     channel_.when_readable([this] {
@@ -41,8 +43,8 @@ class Gateway {
   }
 
   void obey(wire::MakeAuthority& order, std::vector<Fd>& /*fds*/) {
-    tls_ = std::make_unique<TlsInterceptor>(order.hosts);
-    tell_supervisor(wire::Authority{tls_->authority_certificate()});
+    tls_ = prepared_ ? std::move(prepared_) : std::make_unique<TlsInterceptor>();
+    tell_supervisor(wire::Authority{tls_->make_authority(order.hosts)});
   }
 
   void obey(wire::TrustRoots& order, std::vector<Fd>& /*fds*/) {
@@ -123,6 +125,7 @@ class Gateway {
 
   Watched channel_;
   std::unique_ptr<DnsStub> dns_;
+  std::unique_ptr<TlsInterceptor> prepared_;
   std::unique_ptr<TlsInterceptor> tls_;
   std::map<wire::Id, Connection> connections_;
   Timer finishing_;
@@ -130,7 +133,7 @@ class Gateway {
 
 }  // namespace
 
-void run_gateway() {
+void run_gateway(bool will_intercept) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   prepare_process();
   set_nonblocking(kGatewayChannelFd, true);
@@ -138,6 +141,7 @@ void run_gateway() {
   open_reactor();
   confine_process();
   Gateway gateway(std::move(channel));
+  if (will_intercept) gateway.prepare_to_intercept();
   run_reactor();
 }
 

@@ -7,14 +7,14 @@
 #include "network/gateway/gateway.h"
 #include "network/gateway/supervisor.h"
 
-int main() {
+int main(int count, char** words) {
   struct stat channel {};
   if (fstat(corral::kGatewayChannelFd, &channel) < 0 || !S_ISSOCK(channel.st_mode)) {
     corral::report("corral-gateway is a part of corral, which starts it when it is needed");
     return corral::kExitRefused;
   }
   try {
-    corral::run_gateway();
+    corral::run_gateway(count > 1 && words[1] == corral::kWillIntercept);
   } catch (const std::exception& error) {
     corral::tell_supervisor(corral::wire::Fatal{error.what()});
   }

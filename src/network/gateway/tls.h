@@ -64,13 +64,13 @@ class TlsSession {
 // The run's CA, whose key never leaves this process, and the roots that servers must chain to.
 class TlsInterceptor {
  public:
-  // `hosts` are as in wire::MakeAuthority.
-  explicit TlsInterceptor(const std::vector<std::string>& hosts);
+  TlsInterceptor();
   TlsInterceptor(const TlsInterceptor&) = delete;
   TlsInterceptor& operator=(const TlsInterceptor&) = delete;
   ~TlsInterceptor();
 
-  [[nodiscard]] std::string authority_certificate() const;  // DER
+  // Before all else. `hosts` are as in wire::MakeAuthority. Gives the certificate.
+  std::string make_authority(const std::vector<std::string>& hosts);  // DER
   void trust(std::vector<std::string> roots);
 
   // Both sides speak the same version of HTTP: the server is offered HTTP/2 if the client offers

@@ -175,14 +175,15 @@ struct TlsInterceptor::State {
   }
 };
 
-TlsInterceptor::TlsInterceptor(const std::vector<std::string>& hosts) {
+TlsInterceptor::TlsInterceptor() {
   must(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr));
-  state_ = std::make_unique<State>(State{Authority(hosts)});
+  state_ = std::make_unique<State>(State{});
 }
 
 TlsInterceptor::~TlsInterceptor() = default;
 
-std::string TlsInterceptor::authority_certificate() const {
+std::string TlsInterceptor::make_authority(const std::vector<std::string>& hosts) {
+  state_->authority.limit_to(hosts);
   return state_->authority.certificate_der();
 }
 

@@ -134,11 +134,29 @@ class Encoder {
  public:
   void operator()(auto&... values) { (put(values), ...); }
 
-  EncodedLaunch finish() { return {writer_.bytes(), std::move(descriptors_)}; }
+  explicit Encoder(int file) : file_(file) {}
+
+  std::vector<int> finish() {
+    flush({});
+    return std::move(descriptors_);
+  }
 
  private:
-  void put(const std::string& text) { writer_.sized(text); }
-  void put(std::string& text) { writer_.sized(text); }
+  // Bundles of certificates make up most of the bytes, and are written from where they lie.
+  void put(const std::string& text) {
+    constexpr std::size_t kLongText = 16 << 10;
+    writer_.number(text.size(), 4);
+    if (text.size() >= kLongText) return flush(text);
+    writer_.raw(text);
+  }
+
+  void flush(std::string_view more) {
+    if (!write_all(file_, std::exchange(writer_, {}).bytes()) || !write_all(file_, more)) {
+      throw_errno("describe the launch");
+    }
+  }
+
+  void put(std::string& text) { put(std::as_const(text)); }
   void put(Fd& file) { put_descriptor(file.get()); }
   void put(Channel& channel) { put_descriptor(channel.fd()); }
 
@@ -165,6 +183,7 @@ class Encoder {
     (*this)(number, flags);
   }
 
+  int file_;
   ByteWriter writer_;
   std::vector<int> descriptors_;
 };
@@ -230,8 +249,8 @@ class Decoder {
 
 }  // namespace
 
-EncodedLaunch encode_launch(LaunchDescription& description) {
-  Encoder encode;
+std::vector<int> encode_launch(LaunchDescription& description, int file) {
+  Encoder encode(file);
   encode(description);
   return encode.finish();
 }

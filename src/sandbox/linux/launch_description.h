@@ -25,13 +25,9 @@ struct LaunchDescription {
   std::optional<SystemTrees> system_trees;  // under --sudo
 };
 
-struct EncodedLaunch {
-  std::string bytes;
-  std::vector<int> descriptors;  // which init must inherit under these numbers
-};
-
-// It changes nothing in `description`.
-EncodedLaunch encode_launch(LaunchDescription& description);
+// Writes it to the file, and changes nothing in `description`. Gives the descriptors that init must
+// inherit under their numbers.
+std::vector<int> encode_launch(LaunchDescription& description, int file);
 
 // Takes over the descriptors that the bytes name, and closes all others but the standard three.
 // Throws if the bytes are not one whole description.

@@ -100,7 +100,7 @@ void LiveGuard::note_pause() {
   parts_->state.idle.sample_now();
 }
 
-GuardResult LiveGuard::finish(bool lists_changes) {
+GuardResult LiveGuard::finish(bool lists_changes, const std::function<void()>& has_written) {
   Parts& it = *parts_;
   GuardState& state = it.state;
   Swept swept{.git_folders = it.listing.git_folders};
@@ -123,6 +123,8 @@ GuardResult LiveGuard::finish(bool lists_changes) {
     }
     state.known.save(it.pending.oldest_start());
   }
+  state.folder.note_end();
+  has_written();
   GuardResult result = conclude_guard(state, std::move(swept.changed));
   it.pending.settle();
   return result;

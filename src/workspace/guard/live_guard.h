@@ -42,7 +42,10 @@ class LiveGuard {
   void note_pause();
 
   // When no process of the run is left. It lists the changes under the project if asked.
-  GuardResult finish(bool lists_changes);
+  // `has_written` is called once it will change no more of the host's files, and has noted the
+  // time.
+  GuardResult finish(
+      bool lists_changes, const std::function<void()>& has_written = [] {});
 
  private:
   struct Parts;

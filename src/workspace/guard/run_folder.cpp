@@ -59,6 +59,10 @@ Fd GuardFolder::open_end_note() const {
   return Fd(openat(own(), kEndNote, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
 }
 
+void GuardFolder::note_end() const {
+  std::ignore = fchmodat(own(), kEndNote, S_IRUSR, 0);
+}
+
 // init writes no byte, for which there might be no room. It marks the file by its mode.
 std::optional<FileMoment> GuardFolder::end_time() const {
   struct stat status {};
@@ -107,6 +111,7 @@ void GuardFolder::flush_originals() {
 
 void GuardFolder::remove() {
   const Fd top = open_no_links(AT_FDCWD, top_, O_RDONLY | O_DIRECTORY);
+  if (own_) remove_tree(own(), "shared");  // first, as a later sweep would need the note
   if (top) remove_tree(top.get(), id_);
   // The folder itself stays, as a run that is starting may be about to mount it.
   const bool is_last = !has_company();

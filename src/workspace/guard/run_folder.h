@@ -43,6 +43,7 @@ class GuardFolder {
   [[nodiscard]] bool has_run(std::string_view id) const;
 
   [[nodiscard]] Fd open_end_note() const;
+  void note_end() const;
   [[nodiscard]] std::optional<FileMoment> end_time() const;
 
   // So that after a kill the next command can take away those that nobody has touched.

@@ -17,7 +17,7 @@ using Asked = ControlRequest::Kind;
 
 class NetworkThatKeepsRules : public Network {
  public:
-  [[nodiscard]] const Provisions& provisions() const override { return provisions_; }
+  Provisions take_provisions() override { return {}; }
   void attach(Sandbox& /*sandbox*/, Ask /*ask*/) override {}
   void finish() override {}
   void allow(const NetworkRule& rule) override {
@@ -28,9 +28,6 @@ class NetworkThatKeepsRules : public Network {
   void accept(const Endpoint& /*destination*/, Fd /*client*/) override {}
 
   std::vector<NetworkRule> rules;
-
- private:
-  Provisions provisions_;
 };
 
 class ControlTest : public ScratchState {

@@ -1,11 +1,19 @@
 #include "sandbox/linux/launch_description.h"
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
 
 namespace corral {
 namespace {
+
+std::string encoded(LaunchDescription& description) {
+  const Fd file(memfd_create("launch", MFD_CLOEXEC));
+  encode_launch(description, file.get());
+  lseek(file.get(), 0, SEEK_SET);
+  return read_all(file.get(), 1 << 20).value();
+}
 
 LaunchDescription sample_launch() {
   LaunchDescription description;
@@ -21,12 +29,12 @@ LaunchDescription sample_launch() {
 // Decoding closes the process's other descriptors, so it is done in a child.
 TEST(LaunchDescriptionDeathTest, ArrivesWhole) {
   LaunchDescription sent = sample_launch();
-  const std::string bytes = encode_launch(sent).bytes;
+  const std::string bytes = encoded(sent);
   const auto arrives = [&] {
     LaunchDescription taken = decode_launch(bytes);
     return taken.spec.mounts == sent.spec.mounts &&
            taken.spec.home_files.fresh == sent.spec.home_files.fresh &&
-           encode_launch(taken).bytes.size() == bytes.size() &&
+           encoded(taken).size() == bytes.size() &&
            taken.spec.limits.resources.memory.value().origin.source == "--memory";
   };
   EXPECT_EXIT(_exit(arrives() ? 0 : 1), testing::ExitedWithCode(0), "");
@@ -34,7 +42,7 @@ TEST(LaunchDescriptionDeathTest, ArrivesWhole) {
 
 TEST(LaunchDescriptions, OneThatIsCutOrTooLongIsRefused) {
   LaunchDescription sent = sample_launch();
-  const std::string bytes = encode_launch(sent).bytes;
+  const std::string bytes = encoded(sent);
   for (std::size_t size = 0; size < bytes.size(); ++size) {
     EXPECT_THROW(decode_launch(bytes.substr(0, size)), Error) << size;
   }

@@ -96,6 +96,7 @@ class LinuxSandbox : public Sandbox {
   void signal(int number) override {
     send_message(link_.control, InitMessage::Kind::Signal, number);
   }
+  void begin_teardown() override { kill(init_.pid, SIGKILL); }
   Fd take_terminal() override { return std::move(terminal_); }
   Activity* activity() override { return activity_.get(); }
   Fd take_dns_socket() override { return std::move(dns_); }

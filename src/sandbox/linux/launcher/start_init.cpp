@@ -29,13 +29,6 @@ Fd open_init_program(const Places& places) {
               {{"install corral again", "cmake --install build"}});
 }
 
-Fd file_holding(std::string_view bytes) {
-  Fd file(check(memfd_create("launch", MFD_CLOEXEC), "describe the launch"));
-  if (!write_all(file.get(), bytes)) throw_errno("describe the launch");
-  check(lseek(file.get(), 0, SEEK_SET), "describe the launch");
-  return file;
-}
-
 // A process that is not root in its user namespace keeps only its ambient capabilities on exec.
 void keep_capabilities() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
@@ -62,14 +55,15 @@ void keep_capabilities() {
 
 pid_t start_init(LaunchDescription description) {
   const Fd program = open_init_program(description.spec.places);
-  EncodedLaunch encoded = encode_launch(description);
-  const Fd file = file_holding(encoded.bytes);
-  encoded.descriptors.push_back(file.get());
+  const Fd file(check(memfd_create("launch", MFD_CLOEXEC), "describe the launch"));
+  std::vector<int> inherited = encode_launch(description, file.get());
+  check(lseek(file.get(), 0, SEEK_SET), "describe the launch");
+  inherited.push_back(file.get());
   const pid_t init =
       fork_into_namespaces(CLONE_NEWIPC | CLONE_NEWUTS | (is_dropped("netns") ? 0 : CLONE_NEWNET));
   if (init > 0) return init;
   try {
-    execute_init(program, file, encoded.descriptors);
+    execute_init(program, file, inherited);
   } catch (const std::exception& failure) {
     send_failure(description.supervisor.setup, failure);
   }
