@@ -26,10 +26,11 @@ stay_read_only() {{
 }}
 for word do
   shift
-  case $flag,$word in{cases}
+  case $flag,$word in
+    --,*) ;;{cases}
   esac
   set -- "$@" "$word"
-  flag=$word
+  [ "$flag" = -- ] || flag=$word
 done
 exec "$real" {arguments} "$@"
 )";

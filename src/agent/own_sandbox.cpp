@@ -32,7 +32,7 @@ void turn_gemini_sandbox_off(const Policy& policy, HostFacts& host) {
   host.agent.masked[path] = write_json_settings(settings, true);
   host.notices.emplace_back(
       ".gemini/settings.json is a read-only copy, with gemini's own sandbox off; git leaves it "
-      "out");
+      "out, and cannot switch across a change to it. --nested shows the real one");
 }
 
 }  // namespace

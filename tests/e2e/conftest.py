@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -20,6 +21,9 @@ SANITIZED_PROGRAMS = (
 
 
 def pytest_configure(config):
+    # A shell's background job ignores these, and would pass that on to corral.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     if not namespace.IS_ROOT and not hasattr(config, "workerinput"):
         namespace.gain_capabilities()
 

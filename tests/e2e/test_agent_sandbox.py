@@ -94,6 +94,11 @@ def test_and_so_it_is_from_a_shell_inside(user, case):
         assert mode not in result.stdout
 
 
+def test_a_prompt_is_not_taken_for_a_flag(user):
+    install_echo(user, "codex")
+    assert as_agent(user, "codex", "codex -- a -s read-only").stdout.endswith("a -s read-only\n")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "files, arguments",

@@ -297,6 +297,11 @@ def test_a_work_tree_is_not_led_out_of_the_project(dev):
     assert not (dev.project / "out").is_symlink()
 
 
+def test_a_bare_repositorys_own_files_are_not_named_for_review(dev):
+    dev.sh(f"{COMMIT}; git clone -q --bare . .bare; git -C .bare worktree add -q ../a", check=True)
+    assert dev.confined_sh(f"cd a; {COMMIT}", check=True).stderr == ""
+
+
 def test_a_change_to_what_a_push_sends_is_named(dev):
     assert "remote.a.mirror" in dev.confined_sh("git config remote.a.mirror true").stderr
 

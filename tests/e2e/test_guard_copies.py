@@ -18,6 +18,8 @@ EDITS = {
     "sed": "sed -i '$a new' {0}",
     "mv": "(cat {0}; echo new) >draft; mv draft {0}",
     "perl": "perl -pi -e '$_ .= qq(new\\n)' {0}",
+    "sed with a backup": "sed -i.bak '$a new' {0}; rm {0}.bak",
+    "perl with a backup": "perl -pi.bak -e '$_ .= qq(new\\n)' {0}; rm {0}.bak",
     "patch": "printf '1a2\\n> new\\n' | patch -s {0}",
     "remove and write": "rm {0}; printf 'mine\\nnew\\n' >{0}",
 }
@@ -206,10 +208,13 @@ def test_git_is_helped_where_its_program_cannot_be_covered(dev, flag):
     assert dev.sh("cat .envrc; git config user.name").stdout == "one\nB\n"
 
 
-@pytest.mark.parametrize("remove", ["rm -rf .git", "rm -r $PWD/.git/", "rm -rf .[a-z]*"])
+@pytest.mark.parametrize(
+    "remove", ["rm -rf .git", "rm -r $PWD/.git/", "rm -rf .[a-z]*", "find .git -delete"]
+)
 @pytest.mark.parametrize("wait", ["true", "sleep 0.1"], ids=["short", "watched"])
 def test_the_repository_can_be_removed_and_begun_again(dev, remove, wait):
     dev.write(".git/hooks/pre-commit", "#!/bin/sh\nexit 1\n", 0o755)
+    dev.write(".envrc")
     dev.sh("git config alias.old '!true'", check=True)
     script = (
         f"{wait}; {remove}; test ! -e .git; git init -q; {wait}; git config user.name B; {COMMIT}"

@@ -230,6 +230,20 @@ def test_and_after_a_kill_that_comes_once_the_command_has_ended(dev):
     assert held_paths(dev) == [".mcp.json"] and file.read_text() == "new\n"
 
 
+@pytest.mark.parametrize("path", [".envrc", ".git/hooks/pre-push", "a/.git/config"])
+def test_and_what_is_saved_through_a_killed_runs_link(dev, path):
+    dev.sh("rm -r .git/hooks; mkdir -p a; git -C a init -q", check=True)
+    shell = started_shell(dev)
+    assert ask(shell, f"mkdir -p .git/hooks; config {path}") == 0
+    wait_until(lambda: held(dev) and (dev.project / path).is_symlink())
+    kill(shell)
+    dev.sh(f"echo '[user] name = Mine' >>{path}", check=True)
+
+    assert held_paths(dev) == [path] and not (dev.project / path).is_symlink()
+    text = (dev.project / path).read_text()
+    assert "Mine" in text and "fsmonitor" not in text
+
+
 def test_a_killed_runs_links_are_cleared_away(dev):
     file = dev.write("web/.envrc", "mine\n")
     shell = started_shell(dev)

@@ -75,10 +75,12 @@ def test_writes_beside_the_project_can_be_fetched(anyone, place):
         "git init -q; git -c user.name=a -c user.email=a@b commit -qm a --allow-empty", cwd=project
     )
     script = "git worktree add -q ../wt; echo text >'../my notes.md'; mkdir ~/.cache ~/go"
+    script += "; mkdir ../wt/web; touch ../wt/web/.envrc"
 
     result = anyone.confined_sh(script, cwd=project)
 
     assert "git worktree prune" in result.stderr
+    assert re.search(r"would obey: .*wt/web/.envrc", result.stderr)
     commands = re.findall(r"to fetch it: +(.*)", result.stderr)
     anyone.sh("\n".join(commands), check=True)
     assert len(commands) == 2 and (project / "../my notes.md").read_text() == "text\n"
@@ -121,6 +123,14 @@ def test_a_program_that_cannot_replace_a_private_copy_is_told_why(user):
     assert refused.returncode == 1 and flags_in(refused) == [f"--rw {file}"]
     user.confined(PYTHON, "save.py", flags=["--rw", file], check=True)
     assert file.read_text() == "new"
+
+
+@pytest.mark.parametrize("script", ["mv .git old", "cd ../w; rm -rf .git"])
+def test_a_git_folder_that_cannot_be_moved_is_explained(user, script):
+    git = "git -c user.name=a -c user.email=a@b"
+    user.sh(f"git init -q; {git} commit -qm a --allow-empty; git worktree add -q ../w", check=True)
+    place = user.home / "w" if "../w" in script else user.project
+    assert ".git is pinned" in user.only_unconfined(script, cwd=place).stderr
 
 
 def test_a_server_is_told_of_publish_while_it_runs(user):

@@ -44,6 +44,9 @@ constexpr auto kNestingPrograms = std::to_array<std::string_view>(
 constexpr auto kReplacingCalls = std::to_array<std::string_view>(
     {"replace", "rename", "unlink", "remove", "rmtree", "rmSync", "rmdir"});
 
+constexpr auto kWaysToMoveGit = std::to_array<std::string_view>(
+    {"mv .git ", "rm .git ", "f .git ", "f .git;", "rmtree('.git'", "rmtree(\".git\""});
+
 constexpr auto kInstalledProgramFolders =
     std::to_array<std::string_view>({"usr/bin", "usr/local/bin", "usr/sbin", "usr/games"});
 
@@ -229,6 +232,17 @@ void Hints::note_covers(const std::set<std::string>& words) {
              {{"to leave it unguarded", "--rw " + shell_quote(named->path)}}));
 }
 
+void Hints::note_git_folder() {
+  const std::string line = join(plan_.launch.command.words, " ") + " ";
+  const auto is_said = [&](std::string_view text) { return line.find(text) != std::string::npos; };
+  if (std::ranges::none_of(kWaysToMoveGit, is_said) ||
+      !has_entry(join_path(plan_.places.project, ".git"))) {
+    return;
+  }
+  note(Error("the project's .git is pinned here, and only rm -r of a whole repository removes it",
+             {{"to move it, or to remove a worktree's", "do that outside the sandbox"}}));
+}
+
 void Hints::note(const Error& hint) {
   record_.add({.kind = Event::Kind::Hint,
                .reason = hint.what(),
@@ -264,6 +278,7 @@ void Hints::finish(int exit_status) {
     executed_.merge(words_of_job(plan_));
     note_programs(executed_);
     note_covers(executed_);
+    note_git_folder();
   }
 }
 

@@ -47,6 +47,7 @@ class Hints final : public EventSink {
   void note_variables(bool failed);
   void note_programs(const std::set<std::string>& words);
   void note_covers(const std::set<std::string>& words);
+  void note_git_folder();
   void note(const Error& hint);
 
   const Plan& plan_;

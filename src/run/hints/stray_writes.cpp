@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <deque>
+#include <iterator>
 #include <set>
 
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "host/guard_list.h"
 
 namespace corral {
 namespace {
@@ -75,8 +78,7 @@ Error stray_files(const Plan& plan, const Mount& home, const std::vector<std::st
     if (names.size() == kMostStraysNamed) break;
     names.push_back(shell_quote(abbreviate(path, plan.places.home).substr(2)).insert(0, "~/"));
     const std::string kept = join_path(home.source, relative_to(path, home.path));
-    fixes.push_back({"to fetch it", fmt::format("cp -Ri {} {}/", shell_quote(kept),
-                                                shell_quote(parent_of(path)))});
+    std::ranges::move(ways_to_fetch(kept, path), std::back_inserter(fixes));
   }
   if (paths.size() > names.size()) {
     fixes.push_back({fmt::format("{} more in", paths.size() - names.size()), home.source});
@@ -104,6 +106,35 @@ void add_lost_worktrees(const std::string& git_folder, FileMoment start, std::ve
 }
 
 }  // namespace
+
+std::vector<Fix> ways_to_fetch(const std::string& kept, const std::string& path) {
+  constexpr std::size_t kMostEntriesSearched = 100'000;
+  const Fd top = open_no_links(AT_FDCWD, std::string(parent_of(kept)), O_RDONLY | O_DIRECTORY);
+  std::vector<std::string> guarded;
+  std::deque<std::string> waiting = {std::string(name_of(kept))};
+  for (std::size_t count = 0;
+       !waiting.empty() && guarded.size() < kMostStraysNamed && count < kMostEntriesSearched;
+       waiting.pop_front()) {
+    const std::string& next = waiting.front();
+    if (is_guarded(next)) {
+      guarded.push_back(shell_quote(next));
+      continue;
+    }
+    const Fd folder = open_no_links(top.get(), next, O_RDONLY | O_DIRECTORY);
+    for (const FolderEntry& entry : read_folder(folder).value_or(std::vector<FolderEntry>())) {
+      ++count;
+      if (!is_dependency_folder(entry.name)) waiting.push_back(join_path(next, entry.name));
+    }
+  }
+  if (!waiting.empty()) guarded.emplace_back("and any more");
+  std::vector<Fix> fixes;
+  if (!guarded.empty())
+    fixes.push_back({"first read what the host would obey", join(guarded, ", ")});
+  fixes.push_back({"to fetch it",
+                   fmt::format("cp -Ri {} {}/", shell_quote(kept), shell_quote(parent_of(path)))});
+  fixes.push_back({"and from then on", "--rw " + shell_quote(path)});
+  return fixes;
+}
 
 std::vector<Error> find_stray_writes(const Plan& plan, FileMoment start) {
   std::vector<Error> all;

@@ -3,6 +3,7 @@
 // The folders above a project in the home are those of the private home, so a write to `../x`
 // succeeds and never reaches the host.
 
+#include <string>
 #include <vector>
 
 #include "base/error.h"
@@ -10,6 +11,9 @@
 #include "workspace/guard/file_state.h"
 
 namespace corral {
+
+// How to copy `kept` to its place at `path`, with the guarded files that this would bring.
+std::vector<Fix> ways_to_fetch(const std::string& kept, const std::string& path);
 
 // What was written beside the project since `start`, with the way to fetch it, and the git
 // worktrees that were left without a folder on the host.

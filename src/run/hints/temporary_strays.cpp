@@ -9,6 +9,7 @@
 #include "base/remove_tree.h"
 #include "base/text.h"
 #include "record/store.h"
+#include "run/hints/stray_writes.h"
 #include "workspace/entry.h"
 
 namespace corral {
@@ -82,17 +83,19 @@ std::optional<Error> keep_temporary_strays(const Plan& plan, const Activity& san
   Fd folder;
   for (const FolderEntry& stray : strays) {
     const std::string shown = shell_quote(join_path(around, stray.name));
-    Fix fix{"to fetch it",
-            fmt::format("cp -Ri {} {}/", shell_quote(join_path(kept, stray.name)), around)};
+    std::optional<Fix> loss;
     try {
       if (!folder) folder = make_room_for_run(kept);
       copy_tree(inside.get(), stray.name, folder.get(), room);
     } catch (const Error& error) {
-      fix = {fmt::format("{} is lost, as {}; next time", shown, error.what()), "--rw " + around};
+      loss = {fmt::format("{} is lost, as {}; next time", shown, error.what()), "--rw " + around};
     }
     if (names.size() == kMostNamed) continue;
     names.push_back(shown);
-    fixes.push_back(std::move(fix));
+    const std::vector<Fix> ways =
+        loss ? std::vector{*loss}
+             : ways_to_fetch(join_path(kept, stray.name), join_path(around, stray.name));
+    fixes.insert(fixes.end(), ways.begin(), ways.end());
   }
   if (strays.size() > names.size()) {
     fixes.push_back({fmt::format("{} more in", strays.size() - names.size()), kept});

@@ -44,6 +44,10 @@ class CopyPair {
   // In place of that, where the copy has been made from a file that was taken off the host. If
   // it is another inode than that file, `original` is followed while somebody may be writing it.
   void adopt(Fd original = {}, FileBody copied = {});
+  // Has the next sync() take what the host has for its change to this earlier version.
+  void note_hosts_change(std::optional<FileBody> earlier) {
+    entries_[""].host = {std::move(earlier)};
+  }
 
   void sync(bool is_last = false);
   void discard_held();

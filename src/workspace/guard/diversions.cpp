@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "sandbox/git_help.h"
+#include "workspace/file_system.h"
 #include "workspace/guard/platform.h"
 #include "workspace/guard/unlocker.h"
 
@@ -148,8 +149,11 @@ bool Diversions::adopt(const Suspect& link) try {
       fmt::format("{} {}", link.replacement ? "changed" : "new", is_link ? "link" : "file");
   CopyPair pair = make_pair(suspect, name, is_link);
   const FilePlace hosts(hosts_versions_.get(), name);
-  if (link.replacement && !hosts.status()) hosts.write(*link.replacement);
+  const std::optional<struct stat> saved = hosts.status();
+  if (link.replacement && !saved) hosts.write(*link.replacement);
   pair.adopt();
+  // The user has saved the file through the link, after the run was killed.
+  if (saved && state_.idle.contain(changed_time(*saved))) pair.note_hosts_change(link.replacement);
   pair.set_vouching(true);
   pair.sync();
   forget(link.path);

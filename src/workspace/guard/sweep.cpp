@@ -177,6 +177,12 @@ Swept sweep(GuardState& state, Triage& triage, const ChangeListing& listing,
   note_removed_files(state);
   doubt_new_repositories(state, walk.candidates);
   state.known.note_whole_walk();
+  std::erase_if(result.changed, [&](const std::string& path) {
+    return std::ranges::any_of(result.git_folders, [&](const std::string& folder) {
+      return folder != listing.folder && is_within(join_path(listing.folder, path), folder) &&
+             (folder.ends_with(".git") || folder.ends_with("/.bare"));
+    });
+  });
   std::ranges::sort(result.changed);
   return result;
 }

@@ -85,7 +85,8 @@ void keep_library_from_children() {
   is_git = std::strncmp(program_invocation_short_name, "git", 3) == 0;
   keep_library_from_children();
   if (is_git) note_git_arguments({words, static_cast<std::size_t>(count)});
-  if (std::strcmp(program_invocation_short_name, "rm") == 0) {
+  const std::string_view name = program_invocation_short_name;
+  if (name == "rm" || name == "find") {
     note_rm_arguments({words, static_cast<std::size_t>(count)});
   }
   watch_stash();
@@ -152,6 +153,12 @@ int remove_entry(int folder, const char* path, int flags) {
   return 0;
 }
 
+// A name for it that another process can use.
+std::string seen_from(int folder, const char* path) {
+  if (folder == AT_FDCWD || path[0] == '/') return path;
+  return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(folder) + "/" + path;
+}
+
 int move(int from_folder, const char* from, int to_folder, const char* to, unsigned flags) {
   if (is_git) finish_removals(from);
   static const auto kRename =
@@ -176,9 +183,13 @@ int move(int from_folder, const char* from, int to_folder, const char* to, unsig
                stderr);
     return answer(EBUSY);
   }
-  if (!is_git || !can_go) return answer(can_go ? EXDEV : code);
+  const bool is_mv = std::strcmp(program_invocation_short_name, "mv") == 0;
+  if (is_mv || !can_go) return answer(can_go ? EXDEV : code);
+  // Across file systems a program expects to be told so.
+  if (!is_git && code == EXDEV) return answer(EXDEV);
   finish_removals(to);
-  const int output = output_of("mv", {"mv", "-T", "--", from, to});
+  const int output =
+      output_of("mv", {"mv", "-T", "--", seen_from(from_folder, from), seen_from(to_folder, to)});
   return output < 0 ? answer(code) : close(output);
 }
 

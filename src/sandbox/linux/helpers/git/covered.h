@@ -26,7 +26,8 @@ int remove_cover(int folder, const char* path, bool is_folder);
 // A rename over a covered file, which takes the content where it is. False if that cannot be done.
 bool move_into_cover(int from_folder, const char* from, int to_folder, const char* to);
 
-// Notes the words of an `rm`, which removes a git folder's covered entries with the folder.
+// Notes the words of an `rm` or a `find`, which removes a git folder's covered entries with the
+// folder.
 void note_rm_arguments(std::span<char*> words);
 bool goes_with_git_folder(int folder, const char* path);
 
