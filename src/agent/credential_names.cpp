@@ -15,7 +15,8 @@ namespace {
 
 // Each list has a space on both sides of every word.
 constexpr std::string_view kCredentialWords =
-    " token secret password passwd passphrase pass pwd pat authorization cookie cookies credential"
+    " token secret password passwd passphrase pass pwd pw pat authorization cookie cookies "
+    "credential"
     " credentials creds apikey accesskey secretkey privatekey dsn jwt bearer ";
 constexpr std::string_view kDoubtfulWords =
     " key keys auth tokens secrets session sig signature salt pin ";
@@ -60,6 +61,10 @@ std::vector<std::string> words_of_name(std::string_view name) {
 
 // PGPASSWORD and APITOKEN have no break between their words.
 bool is_credential_word(std::string_view word) {
+  constexpr std::string_view kOwners =
+      " db pg sql mysql redis ssh ftp smtp mail admin root user key store ";
+  if (word.ends_with("pass") && is_listed_word(word.substr(0, word.size() - 4), kOwners))
+    return true;
   return is_listed_word(word, kCredentialWords) || word.ends_with("password") ||
          word.ends_with("token") || word.ends_with("secret") || word.ends_with("apikey");
 }

@@ -89,18 +89,42 @@ std::string without_html_comments(std::string_view text) {
   return rest.append(text);
 }
 
+// The path that the quoted words of a line make, as in join(here, "..", "lib").
+std::string quoted_parts(std::string_view line) {
+  std::string path;
+  for (std::size_t at = line.find_first_of("\"'"); at != std::string_view::npos;) {
+    const std::size_t end = line.find(line[at], at + 1);
+    if (end == std::string_view::npos) break;
+    for (const std::string_view part : split(line.substr(at + 1, end - at - 1), '/')) {
+      path = join_path(path, part);
+    }
+    at = line.find_first_of("\"'", end + 1);
+  }
+  return path;
+}
+
 // For `from a.b import c`, any of a, a/b and a/b/c may be the module.
-void add_modules(std::string_view line, std::set<std::string>& names) {
-  const std::vector<std::string_view> words = split(trim(line), ' ');
-  if (words.size() < 2 || (words.front() != "import" && words.front() != "from")) return;
-  std::vector<std::string_view> parts = split(words[1].substr(0, words[1].find(',')), '.');
-  if (words.size() > 3 && words[2] == "import")
-    parts.push_back(words[3].substr(0, words[3].find(',')));
-  std::string module;
-  for (const std::string_view part : parts) {
+void add_module(std::string_view dotted, std::string module, std::set<std::string>& names) {
+  for (const std::string_view part : split(dotted, '.')) {
     if (!is_word_with(part, "_")) return;
     module = join_path(module, part);
     names.insert({module + ".py", module + "/__init__.py"});
+  }
+}
+
+void add_modules(std::string_view line, const std::string& folder, std::set<std::string>& names) {
+  constexpr std::string_view kImport = "import ";
+  constexpr std::string_view kFrom = "from ";
+  if (line.find(kImport) == std::string_view::npos) return;
+  for (std::string_view statement : split(line, ';')) {
+    statement = trim(statement);
+    const std::size_t at = statement.find(kImport);
+    if (at == std::string_view::npos || (at > 0 && !statement.starts_with(kFrom))) continue;
+    const std::string package(at > 0 ? trim(statement.substr(0, at).substr(kFrom.size())) : "");
+    for (std::string_view name : split(statement.substr(at + kImport.size()), ',')) {
+      name = trim(name);
+      add_module(package + "." + std::string(name.substr(0, name.find(' '))), folder, names);
+    }
   }
 }
 
@@ -203,11 +227,32 @@ std::vector<std::string> home_paths_in(std::string_view text, std::string_view h
   return paths;
 }
 
+std::vector<std::string> looped_folders_in(std::string_view script, std::string_view name) {
+  std::set<std::string> folders;
+  for (const std::string_view line : split(script, '\n')) {
+    std::string_view before = line.substr(0, line.find("/*"));
+    if (trim(line).starts_with('#') || before.size() == line.size()) continue;
+    if (before.ends_with('"')) before.remove_suffix(1);
+    const auto start = std::find_if_not(before.rbegin(), before.rend(), is_path_letter);
+    const std::string_view path = before.substr(before.rend() - start);
+    // As in "$0.d" and "$DIR/$(basename "$0").d".
+    if (name_of(path) == ".d" || path == "0.d") {
+      folders.insert(std::string(name) + ".d");
+    } else if (path.find('/') != std::string_view::npos) {
+      folders.emplace(path.substr(path.find('/') + 1));
+    }
+  }
+  return {folders.begin(), folders.end()};
+}
+
 std::vector<std::string> neighbours_in(std::string_view script) {
   std::set<std::string> names;
+  std::string modules_folder;
   for (std::string_view line : split(script, '\n')) {
     if (trim(line).starts_with('#')) continue;
-    add_modules(line, names);
+    if (line.find("sys.path") != std::string_view::npos) modules_folder = quoted_parts(line);
+    add_modules(line, "", names);
+    if (!modules_folder.empty()) add_modules(line, modules_folder, names);
     while (!line.empty()) {
       std::string_view path = leading_path(line);
       line.remove_prefix(std::max<std::size_t>(path.size(), 1));

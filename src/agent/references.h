@@ -24,6 +24,10 @@ std::vector<std::string> home_paths_in(std::string_view text, std::string_view h
 // What a script may load from its own folder: names with an ending, and the modules it imports.
 std::vector<std::string> neighbours_in(std::string_view script);
 
+// The folders beside a script whose files it goes through, as in "$DIR"/checks/*. `name` is its
+// own.
+std::vector<std::string> looped_folders_in(std::string_view script, std::string_view name);
+
 struct CommandWord {
   std::string text;
   std::string before;  // the word before it, or the name in `NAME=text`

@@ -15,6 +15,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
+#include "host/toolchains.h"
 
 namespace corral {
 namespace {
@@ -147,6 +148,7 @@ void SetupReferences::add_script(std::string_view text, const Referrer& file, bo
     const Use use = is_script_name(path) ? Use::Argument : Use::Data;
     if (use == Use::Argument || may_be_hook) pending_.push_back({std::move(path), use, file});
   }
+  if (may_be_hook) add_looped_folders(text, file);
   const bool looks_above = text.find("..") != std::string_view::npos;
   if (!is_alone && !may_be_hook && text.find("../") == std::string_view::npos) return;
   for (const std::string& name : neighbours_in(text)) {
@@ -155,6 +157,22 @@ void SetupReferences::add_script(std::string_view text, const Referrer& file, bo
     if (may_be_hook && looks_above && !name.starts_with(".."))
       add_neighbour("../" + name, file, is_alone);
     if (may_be_hook && name.ends_with(".py")) add_user_packages(name, file);
+  }
+}
+
+// A hook that runs each script in a folder would find none, and pass.
+void SetupReferences::add_looped_folders(std::string_view text, const Referrer& file) {
+  for (const std::string& name : looped_folders_in(text, name_of(file.file))) {
+    const std::string folder = normalise(join_path(parent_of(file.file), name));
+    if (is_within(host_.places.home, folder)) continue;
+    for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
+      const std::string path = join_path(folder, entry.name);
+      if (is_script_name(path) || start_of_file(path).starts_with("#!")) {
+        pending_.push_back({join_path(name, entry.name), Use::Page, file});
+      } else {
+        pending_.push_back({path, Use::Data, file});
+      }
+    }
   }
 }
 

@@ -153,12 +153,22 @@ void SetupReferences::add_field(const SettingsField& field, const ValueTree& val
 
 void SetupReferences::add_command(const SettingsField& field, const ValueTree& value,
                                   const Referrer& from) {
+  Environment environment;
+  if (const auto path = host_.environment.find("PATH"); path != host_.environment.end()) {
+    environment.insert(*path);
+  }
   for (CommandWord& word : words_of_command(value)) {
+    if (word.before == "PATH") {
+      for (const std::string_view folder : split(word.text, ':')) {
+        environment["PATH"].insert(0, expand(folder) + ":");
+      }
+      continue;
+    }
     const std::string_view stem =
         std::string_view(word.before).substr(0, word.before.rfind("-file"));
     if (judge_name(stem) >= NameKind::Doubtful || is_output_name(word.text)) continue;
     if (word.is_program && !from.reach && word.text.find('/') == std::string::npos) {
-      word.text = find_own_program(word.text, host_.environment, mounts_);
+      word.text = find_own_program(word.text, environment, mounts_);
     }
     const Use use = names_code_folder(word.before) ? Use::Code : Use::Argument;
     pending_.push_back({std::move(word.text), use, from, field.server.empty()});

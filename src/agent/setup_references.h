@@ -71,6 +71,7 @@ class SetupReferences {
   void add_field(const SettingsField& field, const ValueTree& value, const Referrer& from);
   void add_command(const SettingsField& field, const ValueTree& value, const Referrer& from);
   void add_script(std::string_view text, const Referrer& file, bool is_alone);
+  void add_looped_folders(std::string_view text, const Referrer& file);
   void add_neighbour(const std::string& name, const Referrer& file, bool is_alone);
   void add_user_packages(const std::string& name, const Referrer& file);
   void add_package_of(const std::string& place, const std::string& path, const Referrer& from);

@@ -29,8 +29,8 @@ or answer 403. That is intended, so do not work around it. If the task needs mor
 what and why. They can allow a host at once with `corral allow HOST` in another terminal, or start
 corral again with `--allow HOST`, `--allow preset:npm`, `--ro PATH` or `--rw PATH`. A server on
 their localhost needs `--allow localhost:PORT`, a server of yours that they are to open `--publish
-PORT`, and Chromium's own sandbox `--nested`. What you write beside the project does not reach them.
-If replacing or removing a file such as .mcp.json gives EBUSY, write it in place, or use mv or rm.
+PORT`, and Chromium's own sandbox `--nested`. If replacing a file such as .mcp.json gives EBUSY,
+write it in place or use mv. What you write beside the project does not reach them.
 )";
 
 template <typename Value>

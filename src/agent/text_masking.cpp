@@ -240,6 +240,10 @@ class InlineMasker {
                            text_[name.end] == text_[name.start - 1];
     const std::size_t sign = first_not_of(text_, " ", name.end + (is_quoted ? 1 : 0));
     const std::string_view rest = text_.substr(sign);
+    if (text_.substr(0, name.start).ends_with("${") &&
+        (rest.starts_with(":-") || rest.starts_with(":="))) {
+      return value_at(sign + 2, true);
+    }
     if (rest.starts_with('=') || (rest.starts_with(':') && !rest.starts_with("://"))) {
       // `NAME= command` sets nothing, and `token:*` is a pattern.
       const bool is_spaced = rest.starts_with(':') || sign > name.end;

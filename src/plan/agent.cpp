@@ -45,7 +45,7 @@ void plan_agent_files(const Agent& agent, const HostFacts& host, Plan& plan) {
 }
 
 // Seatbelt cannot show one file in place of another, so there it is only hidden.
-void plan_masked_files(const Agent& agent, const HostFacts& host, Plan& plan) {
+void plan_masked_files(const Origin& origin, const HostFacts& host, Plan& plan) {
   const bool can_replace = plan.platform == Platform::Linux;
   for (const auto& [path, text] : host.agent.masked) {
     const Mount* around = mount_at(plan.launch.mounts, path);
@@ -63,7 +63,7 @@ void plan_masked_files(const Agent& agent, const HostFacts& host, Plan& plan) {
         {"fs",
          can_replace ? "ro" : "deny",
          path,
-         agent.profile->origin,
+         origin,
          can_replace ? "a copy, less its credentials" : "it holds a credential",
          {path}});
     if (!can_replace) {
@@ -174,7 +174,8 @@ void plan_inner_launcher(const Policy& policy, const HostFacts& host, Plan& plan
 }
 
 void plan_agent(const Policy& policy, const HostFacts& host, Plan& plan) {
-  if (!policy.agent) return;
+  // git's hooks are masked in any run.
+  if (!policy.agent) return plan_masked_files({Origin::Layer::Default, "your set-up"}, host, plan);
   const Agent& agent = *policy.agent;
   plan.explanation.rows.push_back({"process", "agent", agent.name, agent.origin, "profile"});
   if (agent.skip_permissions) {
@@ -189,7 +190,7 @@ void plan_agent(const Policy& policy, const HostFacts& host, Plan& plan) {
   if (!host.agent.arguments.empty())
     plan.launch.command.words = with_agent_arguments(agent, host.agent.arguments);
   plan_agent_files(agent, host, plan);
-  plan_masked_files(agent, host, plan);
+  plan_masked_files(agent.profile->origin, host, plan);
   if (host.agent.login) plan_login(policy, host, *host.agent.login, plan);
 }
 

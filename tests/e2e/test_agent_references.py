@@ -119,6 +119,18 @@ RULES = "open(os.path.join(os.path.expanduser('~'), '.claude', 'rules.txt'))"
         ),
         ("dot/hooks/a.js", 'require("../lib/b")', "dot/lib/b.js", "console.log('a rule')"),
         ("dot/a.py", "from lib.rules import A", "dot/lib/rules.py", "A = print('a rule')"),
+        (
+            "dot/a.sh",
+            'for f in "$(dirname "$0")"/all/*; do sh $f; done',
+            "dot/all/b.sh",
+            "echo a rule",
+        ),
+        (
+            "dot/m/a.py",
+            'import os, sys\nsys.path.append(os.path.join(sys.path[0], "..", "lib"))\nimport rules',
+            "dot/lib/rules.py",
+            "print('a rule')",
+        ),
         ("dot/a.py", "from lib import rules", "dot/lib/rules.py", "print('a rule')"),
         (".claude/hooks/a.py", "import rules", "SITE/rules.py", "print('a rule')"),
     ],
@@ -131,6 +143,20 @@ def test_a_hook_has_what_its_script_needs(user, script, text, needed, content):
     at_home(user, ".claude/settings.json", hook(command))
     inside = as_agent(user, "claude", command).stdout
     assert "a rule" in inside and inside == user.sh(command).stdout
+
+
+def test_a_hook_is_found_on_a_path_of_its_own(user):
+    at_home(user, "tools/check", "#!/bin/sh\necho a rule\n", 0o755)
+    command = "PATH=$HOME/tools:$PATH check"
+    at_home(user, ".claude/settings.json", hook(command))
+    assert as_agent(user, "claude", command).stdout == "a rule\n"
+
+
+def test_a_password_under_a_name_in_one_word_is_masked(user):
+    names = ["PGPASS", "SSHPASS", "DB_PW", "BYPASS"]
+    server = {"command": "true", "env": dict.fromkeys(names, "Tr0ub4dor3")}
+    at_home(user, ".claude.json", {"mcpServers": {"db": server}})
+    assert as_agent(user, "claude", "cat ~/.claude.json").stdout.count("Tr0ub4dor3") == 1
 
 
 def test_a_scripts_other_files_stay_out_and_a_hooks_are_named(user):

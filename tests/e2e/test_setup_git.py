@@ -149,6 +149,49 @@ def test_a_hook_that_runs_a_folder_of_programs_refuses_or_is_named(user, extra):
     assert wanted in user.confined_sh(COMMIT).stderr
 
 
+HOOKS_IN_PARTS = {
+    "library": ("dot/lib/c.sh", 'L="$(dirname "$0")/../lib/c.sh"; ! test -f "$L" || . "$L"'),
+    "dispatcher": (
+        "dot/hooks/pre-commit.d/one",
+        'for it in "$(readlink -f "$0")".d/*; do ! test -x "$it" || "$it" || exit; done',
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HOOKS_IN_PARTS)
+@pytest.mark.parametrize("setting", ["[core]\nhooksPath = ~/t/hooks", "[init]\ntemplateDir = ~/t"])
+def test_a_linked_hook_has_its_parts(user, name, setting):
+    part, text = HOOKS_IN_PARTS[name]
+    user.write(user.home / part, REFUSE, 0o755)
+    text = text.replace('"$0")/..', '"$(readlink -f "$0")")/..')
+    hook = user.write(user.home / "dot/hooks/pre-commit", f"#!/bin/sh\n{text}\n", 0o755)
+    user.link(user.home / "t/hooks/pre-commit", hook)
+    configure(user, setting + "\n")
+    assert "refused by the hook" in user.confined_sh(f"git init -q a; cd a; {COMMIT}").stderr
+
+
+def test_a_hook_runs_without_its_token(user):
+    token = "azGDORePK8gMaC0QOYAMyEEuzJnyUi"
+    text = REFUSE.replace("\n", f'\nT="${{PUSH_TOKEN:-{token}}}"\n', 1)
+    hook = user.write(user.home / "hooks/pre-commit", text, 0o755)
+    configure(user, "[core]\nhooksPath = ~/hooks\n")
+
+    result = user.confined_sh(f"cat {hook}; {COMMIT}")
+
+    assert "${PUSH_TOKEN:-corral-" in result.stdout and token not in result.stdout
+    assert "refused by the hook" in result.stderr and f"--ro {hook}" in result.stderr
+    assert token in user.confined("cat", hook, flags=["--ro", hook]).stdout
+
+
+def test_a_filter_has_the_module_beside_it(user):
+    user.write(user.home / "scripts/strip.py", "import sys, helper; print(helper.clean(input()))\n")
+    user.write(user.home / "scripts/helper.py", "clean = lambda text: text.replace('OUT', '')\n")
+    configure(user, '[filter "s"]\nclean = python3 -B ~/scripts/strip.py\n')
+    user.write(".gitattributes", "*.nb filter=s\n")
+    script = "git init -q; echo aOUT >a.nb; git add a.nb; git show :a.nb"
+    assert user.confined_sh(script).stdout == "a\n"
+
+
 def test_huskys_start_up_file_comes_along(user):
     user.write(user.home / ".config/husky/init.sh", "echo started\n")
     user.mkdir(".husky")

@@ -280,6 +280,9 @@ class GitConfigCopier {
       grants_.show_hooks(path, "git's hooks", may_grant);
     } else if (matches_any_name(kNamedFiles, name) && path.starts_with('/')) {
       grants_.show(path, "git's " + name, may_grant);
+      if (name == "init.templatedir") {
+        grants_.show_hooks(join_path(path, "hooks"), "git's hooks", may_grant);
+      }
     }
   }
 

@@ -7,6 +7,8 @@
 #include <iterator>
 
 #include "agent/masking.h"
+#include "agent/references.h"
+#include "agent/text_masking.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
@@ -140,24 +142,60 @@ void SetupGrants::show_named_folder(const std::string& path, std::string_view wh
 
 void SetupGrants::show_programs(std::string_view command, std::string_view what, bool may_grant) {
   for (const std::string& path : paths_in_command(command, host_.places.home)) {
-    const ResolvedPath where = resolve(path);
-    if (where.kind == FileKind::Folder) show_named_folder(path, what, may_grant);
-    if (where.kind != FileKind::File || is_within(where.path, "/proc")) continue;
-    if (!may_grant || has_writable_link(host_, where) ||
-        !is_program_file(where.path, host_.places.home)) {
-      leave_behind(where, fmt::format("a file for {}", what));
-      continue;
-    }
-    show(path, what);
-    add_interpreter(host_, path);
-    if (searched_scripts_.size() == kMostScriptsSearched ||
-        !searched_scripts_.insert(where.path).second || is_system_path(host_, where.path)) {
-      continue;
-    }
-    const std::string script = read_file(where.path, kLargestScriptSearched).value_or("");
-    if (script.find('\0') != std::string::npos) continue;
-    show_programs(script, what, !is_writable_place(host_, where.path));
+    show_program(path, what, may_grant);
   }
+}
+
+void SetupGrants::show_program(const std::string& path, std::string_view what, bool may_grant) {
+  const ResolvedPath where = resolve(path);
+  if (where.kind == FileKind::Folder) show_named_folder(path, what, may_grant);
+  if (where.kind != FileKind::File || is_within(where.path, "/proc")) return;
+  if (!may_grant || has_writable_link(host_, where) ||
+      !is_program_file(where.path, host_.places.home)) {
+    return leave_behind(where, fmt::format("a file for {}", what));
+  }
+  show(path, what);
+  add_interpreter(host_, path);
+  if (searched_scripts_.size() == kMostScriptsSearched ||
+      !searched_scripts_.insert(where.path).second || is_system_path(host_, where.path)) {
+    return;
+  }
+  const std::string script = read_file(where.path, kLargestScriptSearched).value_or("");
+  if (script.find('\0') != std::string::npos) return;
+  mask_script(where.path, script);
+  show_programs(script, what, !is_writable_place(host_, where.path));
+  show_neighbours(where.path, script, what);
+  if (normalise(path) != where.path) show_neighbours(normalise(path), script, what);
+}
+
+// A hook that lacks a part may let through what it is there to stop, and git carries on without a
+// filter that fails.
+void SetupGrants::show_neighbours(const std::string& path, const std::string& script,
+                                  std::string_view what) {
+  const bool may_grant = !is_writable_place(host_, resolve(path).path);
+  const auto beside = [&](const std::string& name) {
+    return normalise(join_path(parent_of(path), name));
+  };
+  for (const std::string& name : neighbours_in(script)) {
+    const bool is_package = name.ends_with("/__init__.py") && has_entry(beside(name));
+    if (is_package) show_named_folder(std::string(parent_of(beside(name))), what, may_grant);
+    if (is_script_name(name)) show_program(beside(name), what, may_grant);
+  }
+  for (const std::string& name : looped_folders_in(script, name_of(path))) {
+    show_program(beside(name), what, may_grant);
+  }
+}
+
+void SetupGrants::mask_script(const std::string& path, const std::string& script) {
+  if (is_within(path, host_.places.project) || is_within_rule(policy_, host_, is_grant, path))
+    return;
+  std::string text = script;
+  MaskedNames names;
+  mask_assignments(text, names);
+  mask_prose(text, names);
+  if (names.empty()) return;
+  host_.agent.masked[path] = std::move(text);
+  files_.leave_behind("a credential in " + files_.shown(path), "--ro " + shell_quote(path));
 }
 
 }  // namespace corral

@@ -35,6 +35,9 @@ class SetupGrants {
   void add_links(const std::string& path);
 
  private:
+  void show_program(const std::string& path, std::string_view what, bool may_grant);
+  void show_neighbours(const std::string& path, const std::string& script, std::string_view what);
+  void mask_script(const std::string& path, const std::string& script);
   void show_named_folder(const std::string& path, std::string_view what, bool may_grant);
   void leave_behind(const ResolvedPath& where, std::string_view what);
   [[nodiscard]] std::vector<Link> links_for(const std::string& path,
