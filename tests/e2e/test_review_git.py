@@ -61,6 +61,25 @@ def test_a_merge_that_git_gets_wrong_drops_no_edit(user, repository, editor):
     assert is_in_main if editor == "user" else is_in_main or "on the side branch" in said
 
 
+@pytest.mark.parametrize("end", ["git commit -qam a", "true"])
+@pytest.mark.parametrize("attribute", ["-merge", "merge=ours", "-diff"])
+def test_no_lines_are_merged_where_the_project_forbids_it(user, repository, attribute, end):
+    user.write("src/.gitattributes", f"lock {attribute}\n")
+    user.sh("seq 30 >src/lock; git add .; git commit -qm lock", check=True)
+    stage(user, f"sed -i 3s/.*/run/ src/lock; {end}")
+    user.sh(f"sed -i 20s/.*/mine/ src/lock; {end}", check=True)
+    user.corral("apply")
+    text = (user.project / "src/lock").read_text() + git(user, "show main:src/lock")
+    assert "mine" in text and ("run" in text) == (attribute == "-diff")
+
+
+@pytest.mark.parametrize("more", ["true", "echo a.txt >>.gitignore"])
+def test_a_file_that_the_run_took_out_of_the_index_is_named(user, repository, more):
+    user.sh("git rm -q --cached b.txt", check=True)
+    result = user.confined_sh(f"git rm -q --cached a.txt; {more}", flags=["--review"], check=True)
+    assert "git rm --cached of a.txt:" in result.stderr + user.corral("apply").stderr
+
+
 def test_an_edit_follows_a_file_that_the_run_has_renamed(user, repository):
     stage(user, "git mv a.txt renamed; git commit -qm theirs")
     user.sh("echo edit >>a.txt; git commit -qam mine", check=True)

@@ -32,9 +32,16 @@ bool clashes_with_ref(const std::string& name, const std::string& other) {
          (name.size() == other.size() && fold_case(name) == fold_case(other));
 }
 
-std::string describe_staging(const StagedInGit& staged) {
-  return fmt::format("the run's git add of {}: what it did not commit arrives unstaged",
-                     count_of(staged.files, "file"));
+void describe_staging(const StagedInGit& staged, std::vector<std::string>& notes) {
+  if (staged.files > 0) {
+    notes.push_back(fmt::format("the run's git add of {}: what it did not commit arrives unstaged",
+                                count_of(staged.files, "file")));
+  }
+  if (staged.untracked.empty()) return;
+  const std::size_t others = staged.untracked.size() - 1;
+  notes.push_back(fmt::format("the run's git rm --cached of {}{}: git goes on tracking that",
+                              staged.untracked.front(),
+                              others > 0 ? " and " + count_of(others, "other file") : ""));
 }
 
 std::vector<std::string> left_commits(const RepositoryPair& pair, const TextMap& ledger) {
@@ -136,9 +143,7 @@ class RefComparison {
 
   void add_staged_content() {
     const StagedInGit staged = find_staged_in_git(pair_, project_, git_);
-    if (staged.files > 0) {
-      found_.not_carried.push_back(describe_staging(staged));
-    }
+    describe_staging(staged, found_.not_carried);
     if (!is_object_id(staged.commit) || ledger_.contains("ref:" + staged.commit)) return;
     // Its trees are in the scratch repository already, and the import checks them with the rest.
     import({}, {staged.commit});
@@ -192,7 +197,8 @@ class RefComparison {
     const ToolResult tree = git_.attempt(call);
     const std::string merged(trim(tree.output));
     if (tree.status != 0 || drops_an_edit(git_, ours, change.staged, merged) ||
-        drops_an_edit(git_, change.staged, ours, merged)) {
+        drops_an_edit(git_, change.staged, ours, merged) ||
+        merges_forbidden_file(git_, project_.host(), ours, change.staged)) {
       return "";
     }
     const std::string message =
@@ -326,7 +332,7 @@ GitWork find_git_work(const Review& review, const Places& places, bool has_file_
   ScratchGit git(places, review.common_folder);
   const StagedInGit staged = find_staged_in_git(pair, StagedTree(review, review.project()), git);
   if (!staged.commit.empty()) work.refs.emplace_back("refs/index");
-  if (staged.files > 0 && work.refs.empty()) work.not_carried.push_back(describe_staging(staged));
+  if (work.refs.empty()) describe_staging(staged, work.not_carried);
   return work;
 }
 

@@ -8,7 +8,6 @@
 #include <set>
 
 #include "base/files.h"
-#include "base/numbers.h"
 #include "base/resolve.h"
 #include "base/text.h"
 #include "plan/staging.h"
@@ -35,6 +34,25 @@ bool differs_from_host(const RepositoryPair& pair, const std::string& path) {
   const TreeEntry host = pair.host.entry(path);
   return !host.is_file() || host.size != staged.size ||
          !has_same_content(pair.staged.stage(), path, staged, pair.host.host(), path);
+}
+
+// As by `git rm --cached`, unless the user has done the same.
+std::vector<std::string> find_untracked(const RepositoryPair& pair, const StagedTree& project,
+                                        ScratchGit& git,
+                                        const std::vector<CommittedChange>& changes) {
+  constexpr std::string_view kInIndex = ":0:";
+  std::set<std::string> names;
+  for (const CommittedChange& change : changes) {
+    if (change.after.mode == "000000" && project.entry(change.path).has_content()) {
+      names.insert(std::string(kInIndex) + change.path);
+    }
+  }
+  std::vector<std::string> paths;
+  for (const auto& [name, content] :
+       git.read_objects(names, join_path(pair.review.git_folder, "index"))) {
+    paths.push_back(name.substr(kInIndex.size()));
+  }
+  return paths;
 }
 
 void describe_stopped(const RepositoryPair& pair, std::vector<std::string>& notes) {
@@ -142,7 +160,15 @@ std::vector<ReflogEntry> find_new_stashes(const RepositoryPair& pair, const Text
 
 bool may_have_staged_content(const RepositoryPair& pair) {
   const std::string index = join_path(pair.place.own, "index");
-  return !pair.staged_objects().empty() && differs_from_host(pair, index);
+  if (!differs_from_host(pair, index)) return false;
+  // Its header counts its entries.
+  constexpr std::size_t kHeaderBytes = 12;
+  const auto header = [&](int top) {
+    std::string bytes(kHeaderBytes, '\0');
+    const Fd file = open_no_links(top, index, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    return read(file.get(), bytes.data(), bytes.size()) < 0 ? "" : bytes;
+  };
+  return !pair.staged_objects().empty() || header(pair.staged.stage()) != header(pair.host.host());
 }
 
 StagedInGit find_staged_in_git(const RepositoryPair& pair, const StagedTree& project,
@@ -161,7 +187,7 @@ StagedInGit find_staged_in_git(const RepositoryPair& pair, const StagedTree& pro
                    {"GIT_ALTERNATE_OBJECT_DIRECTORIES", git_quoted(objects)},
                    {"GIT_AUTHOR_DATE", date},
                    {"GIT_COMMITTER_DATE", date}},
-                  {objects}})
+                  objects.empty() ? std::vector<std::string>() : std::vector{objects}})
         .output;
   };
   const std::string head = head_commit(pair.staged_refs);
@@ -170,8 +196,9 @@ StagedInGit find_staged_in_git(const RepositoryPair& pair, const StagedTree& pro
   parse_raw_changes(ask({"diff-index", "--cached", "-z", "--no-renames", "--ita-invisible-in-index",
                          head.empty() ? empty_tree(git) : head}),
                     none, changes);
+  std::vector<std::string> untracked = find_untracked(pair, project, git, changes);
   changes = with_new_content(git, std::move(changes));
-  if (are_in_files(pair.review, project, git, changes)) return {changes.size()};
+  if (are_in_files(pair.review, project, git, changes)) return {changes.size(), "", untracked};
   // Only the new content is taken, as the index of a stopped merge makes no tree.
   ask({"read-tree", head.empty() ? "--empty" : head});
   TextMap entries;
@@ -181,7 +208,7 @@ StagedInGit find_staged_in_git(const RepositoryPair& pair, const StagedTree& pro
   std::vector<std::string> commit = {"commit-tree", "-m", "What the run had staged in git",
                                      std::string(trim(ask({"write-tree"})))};
   if (!head.empty()) commit.insert(commit.end(), {"-p", head});
-  return {changes.size(), std::string(trim(ask(commit)))};
+  return {changes.size(), std::string(trim(ask(commit))), std::move(untracked)};
 }
 
 bool is_detached_by_stopped_operation(const RepositoryPair& pair) {

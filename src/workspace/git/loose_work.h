@@ -28,12 +28,14 @@ struct RepositoryPair {
 // The runs' own that have not been applied, oldest first.
 std::vector<ReflogEntry> find_new_stashes(const RepositoryPair& pair, const TextMap& ledger);
 
-// Whether the runs may have staged content that the host's repository lacks, without asking git.
+// Whether the runs may have staged content that the host's repository lacks, or have taken a file
+// out of the index, without asking git.
 bool may_have_staged_content(const RepositoryPair& pair);
 
 struct StagedInGit {
-  std::size_t files = 0;  // with new content
-  std::string commit;     // of the whole index, if some of that content is in no file
+  std::size_t files = 0;               // with new content
+  std::string commit;                  // of the whole index, if some of that content is in no file
+  std::vector<std::string> untracked;  // files that stay, but that the index no longer has
 };
 
 // The scratch repository must have the commit that the runs' HEAD is at.

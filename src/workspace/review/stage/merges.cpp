@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "workspace/git/merge_check.h"
 #include "workspace/git/text_merge.h"
 
 namespace corral {
@@ -16,6 +17,11 @@ class ConflictMerger {
   // git is asked once for all that it may have to supply.
   void fetch(const std::vector<FileChange>& changes) {
     if (review_.git_folder.empty()) return;
+    std::vector<std::string> conflicts;
+    for (const FileChange& change : changes) {
+      if (!change.conflict.empty()) conflicts.push_back(change.path);
+    }
+    unmergeable_ = find_unmergeable(git_, tree_.host(), conflicts);
     std::map<std::uint32_t, std::set<std::string>> indexed;
     std::set<std::string> shown;
     for (const FileChange& change : changes) {
@@ -46,6 +52,10 @@ class ConflictMerger {
     if (!change.host.exists()) return theirs != base;
     if (!ours || !theirs) {
       if (ours == base) change.conflict.clear();
+      return true;
+    }
+    if (unmergeable_.contains(change.path) && ours != base && theirs != base && ours != theirs) {
+      change.conflict = "you and the run changed it, and .gitattributes forbids a merge";
       return true;
     }
     change.merged = merge_texts(git_, base, *ours, *theirs);
@@ -113,6 +123,7 @@ class ConflictMerger {
   Originals originals_;
   std::map<std::uint32_t, TextMap> indexed_;
   TextMap shown_;
+  std::set<std::string> unmergeable_;
 };
 
 }  // namespace
