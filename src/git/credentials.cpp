@@ -73,6 +73,10 @@ bool is_credential_setting(std::string_view key, std::string_view value) {
     const bool is_script = value.starts_with('!') || value.starts_with("\"!");
     return spells_out_password(value) || (is_script && holds_token(value));
   }
+  // git takes a proxy with no scheme too.
+  if (key == "proxy" && value.find("://") == kNowhere) {
+    return value.find('@') != kNowhere && value.find(':') < value.find('@');
+  }
   if (key == "username") return holds_token(value);
   return key != "askpass" && std::ranges::count(kSwitches, lowercase(value)) == 0 &&
          std::ranges::any_of(kEndings,

@@ -162,6 +162,29 @@ def test_a_masked_file_that_a_stash_or_commit_holds_is_named(anyone, history):
     assert result.stdout == MASKED and "a stash or a commit holds them: .env\n" in result.stderr
 
 
+def test_a_committed_secret_is_named_also_once_its_file_has_changed(user):
+    user.write(".env", f"DB_PASSWORD={PASSWORD}\n")
+    user.sh(f"git init -q; git add .; {GIT} commit -qm a; echo A=1 >>.env", check=True)
+    assert "secrets that git tracks" in user.confined("true", flags=AGENT).stderr
+
+
+@pytest.mark.parametrize("ignored", ["", ".env"])
+def test_git_says_when_it_does_not_add_a_masked_file(user, ignored):
+    user.write("app/.env", ENV)
+    user.write(".gitignore", ignored)
+    user.sh("git init -q", check=True)
+    result = user.confined_sh("mv app svc; git add -A", flags=AGENT, check=True)
+    assert ("svc/.env is masked in this sandbox" in result.stderr) == (not ignored)
+
+
+def test_less_usual_places_for_a_password(user):
+    for path in (".envs/.production/.postgres", ".env.sample.local"):
+        user.write(path, ENV)
+    user.sh(f"git init -q; git config http.proxy ada:{PASSWORD}@proxy:8080", check=True)
+    assert user.confined_sh(SEARCH, flags=AGENT).stdout == ""
+    assert len(user.confined_sh(SEARCH).stdout.split()) == 3
+
+
 def test_root_is_masked_too_and_a_plain_command_is_not(anyone):
     anyone.write(".env", ENV)
     assert anyone.confined("cat", ".env").stdout == ENV

@@ -19,6 +19,7 @@ namespace corral {
 namespace {
 
 constexpr std::size_t kMostSecretsShown = 5;
+constexpr std::size_t kShortestTelling = 6;  // a shorter value may be in any text by chance
 constexpr std::size_t kMostFilesCovered = 10'000;
 
 // Under `mask`, so that a large log or data set does not hold up an agent's launch.
@@ -58,12 +59,17 @@ class SecretCoverer {
     }
     const auto tracked = read_tracked_versions(plan_.places, hides() ? decltype(paths)() : paths);
     for (SecretFile& file : unsafe) {
-      if (file.is_known_from(tracked)) {
+      const bool is_known = file.is_known_from(tracked);
+      const auto own = tracked.find(file.path);
+      const auto is_in_own = [&](const std::string& credential) {
+        return credential.size() >= kShortestTelling &&
+               own->second.find(credential) != std::string::npos;
+      };
+      if (is_known || (own != tracked.end() && std::ranges::any_of(file.credentials, is_in_own))) {
         std::ranges::copy_if(result_.found, std::back_inserter(covers_.tracked),
                              [&](const FoundSecret& secret) { return secret.path == file.path; });
-      } else {
-        add(file);
       }
+      if (!is_known) add(file);
     }
     // Seatbelt's rules go by names. A mount moves with its folder, and pinning
     // that would make each rename into or out of it fail.

@@ -85,6 +85,7 @@ bool is_env_name(std::string_view name) {
   const bool is_named_so = name.starts_with(".env.") || name.starts_with(".env-") ||
                            name.starts_with(".env_") || name.starts_with(".env ") ||
                            name.ends_with(".env") || name.starts_with(".dev.vars");
+  if (is_named_so && name.ends_with(".local")) return true;
   return is_named_so && std::ranges::none_of(kExampleWords, [&](std::string_view word) {
            return name.find(word) != std::string_view::npos;
          });

@@ -49,17 +49,26 @@ bool is_secret_word(std::string_view word) {
                               ends_word));
 }
 
-// TOKEN_TTL and AUTH_URL say something about a secret, and SORT_KEY is another kind of key.
+// TOKEN_TTL and AUTH_URL say something about a secret.
+bool only_describes(std::string_view name) {
+  const std::string text = words_of_name(name);
+  const std::vector<std::string_view> words = split(text, ' ');
+  return !words.empty() &&
+         is_listed(
+             words.back(),
+             "url uri host port ttl path file dir name user username email type mode method "
+             "provider "
+             "enabled expiry expiration expires in length size header prefix algorithm region "
+             "domain "
+             "issuer audience timeout version endpoint lifetime seconds minutes hours days rounds");
+}
+
+// SORT_KEY is another kind of key.
 bool names_a_secret(std::string_view name) {
   const std::string text = words_of_name(name);
   const std::vector<std::string_view> words = split(text, ' ');
   if (words.empty() || text.ends_with("sort key") || text.ends_with("partition key")) return false;
-  const bool only_describes = is_listed(
-      words.back(),
-      "url uri host port ttl path file dir name user username email type mode method provider "
-      "enabled expiry expiration expires in length size header prefix algorithm region domain "
-      "issuer audience timeout version endpoint lifetime seconds minutes hours days rounds");
-  return !only_describes && std::ranges::any_of(words, is_secret_word);
+  return !only_describes(name) && std::ranges::any_of(words, is_secret_word);
 }
 
 // $NAME, ${NAME}, $(command) or a template's {{ name }} or <%= code %>. A password may begin with a
@@ -119,6 +128,7 @@ class CredentialFinder {
     std::vector<TextSpan> merged;
     for (const TextSpan& span : spans_) {
       if (merged.empty() || span.from > merged.back().to) merged.push_back(span);
+      merged.back().needs_quotes |= span.needs_quotes && span.from == merged.back().from;
       merged.back().to = std::max(merged.back().to, span.to);
     }
     return merged;
@@ -186,8 +196,10 @@ class CredentialFinder {
       if ((text_[at] != '=' && text_[at] != ':') || text_.substr(at).starts_with("://")) continue;
       const std::string_view name = name_before({start, at});
       if (!name.empty() && ((role_ == FileRole::Secrets && !is_nested) || names_a_secret(name))) {
+        if (!is_nested && mark_structure(line, at)) continue;
         const TextSpan value = value_after(line, at, is_nested);
         mark(value);
+        mark_old_values({value.to, std::max(value.to, line.to)});
         end = std::max(end, value.to);
         if (!gives_nothing_away(part(value))) at = std::max(at, value.to - 1);
       }
@@ -199,6 +211,84 @@ class CredentialFinder {
     mark_random_words(line, 0);
     if (role_ >= FileRole::Env) mark_bare_line(line);
     return end;
+  }
+
+  // A list or a table of JSON, TOML or Terraform, and JSON's bare words. False for any other value.
+  bool mark_structure(TextSpan line, std::size_t separator) {
+    const char before = text_[separator - 1];
+    const bool is_json = text_[separator] == ':' && before == '"';
+    std::size_t at = std::min(text_.find_first_not_of(" \t", separator + 1), line.to);
+    if (role_ == FileRole::Env || at == line.to ||
+        (!is_json && (text_[separator] != '=' || before != ' '))) {
+      return false;
+    }
+    if (text_[at] != '[' && text_[at] != '{') {
+      const TextSpan word{at, next_of(" \t\r\n,]}", at), true};
+      const bool is_bare = is_json && is_word_with(part(word), "+-.");
+      if (is_bare) mark(word);
+      return is_bare;
+    }
+    // What lies within one has been marked with it.
+    if (at < structure_end_) return true;
+    if (text_.substr(at).starts_with("{{")) return false;
+    std::vector<TextSpan> values;
+    for (int depth = 0; at < text_.size();) {
+      if (text_[at] == '[' || text_[at] == '{') ++depth;
+      if ((text_[at] == ']' || text_[at] == '}') && --depth == 0) break;
+      at = take_scalar(at, values);
+    }
+    structure_end_ = at;
+    std::ranges::for_each(values, [&](TextSpan value) { mark(value); });
+    return !values.empty() || trimmed({separator + 1, line.to}).to <= separator + 4 || is_json;
+  }
+
+  // Adds the text or number at `at`, unless it is a name or only describes. Returns what follows.
+  std::size_t take_scalar(std::size_t at, std::vector<TextSpan>& values) const {
+    const bool is_text = text_[at] == '"' || text_[at] == '\'';
+    if (!is_text && !is_name_letter(text_[at])) return at + 1;
+    TextSpan value{at, at, true};
+    if (is_text) {
+      value = {at + 1, at + 1};
+      while (value.to < text_.size() && text_[value.to] != '\n' && text_[value.to] != text_[at]) {
+        value.to += text_[value.to] == '\\' ? 2 : 1;
+      }
+      value.to = std::min(value.to, text_.size());
+    }
+    while (!is_text && value.to < text_.size() && is_name_letter(text_[value.to])) ++value.to;
+    const std::size_t end = std::min(value.to + (is_text ? 1 : 0), text_.size());
+    const std::size_t after = text_.find_first_not_of(" \t", end);
+    const std::size_t sign = text_.find_last_not_of(" \t", at - 1);
+    const bool is_name = after != kNotFound && (text_[after] == ':' || text_[after] == '=');
+    const bool is_named = text_[sign] == ':' || text_[sign] == '=';
+    if (!is_name && (is_text || is_digit(text_[at])) &&
+        !(is_named && role_ != FileRole::Secrets && only_describes(name_before({0, sign})))) {
+      values.push_back(value);
+    }
+    return end;
+  }
+
+  // As in `PASSWORD=new # was Summer2024`.
+  void mark_old_values(TextSpan rest) {
+    constexpr std::size_t kShortestPassword = 6;
+    const std::size_t comment = part(rest).substr(0, 8).find(" #");
+    if (comment == kNotFound) return;
+    for (std::size_t at = rest.from + comment + 2; at < rest.to; at = next_of(" \r\n", at) + 1) {
+      const TextSpan word{at, next_of(" \r\n", at)};
+      const auto is_letter = [](char it) { return is_alphanumeric(it) && !is_digit(it); };
+      if (word.to - at >= kShortestPassword && std::ranges::any_of(part(word), is_digit) &&
+          std::ranges::any_of(part(word), is_letter) && part(word).find("://") == kNotFound) {
+        mark(word);
+      }
+    }
+  }
+
+  // The lines between `<<END` and END.
+  [[nodiscard]] TextSpan here_document(TextSpan line, std::string_view opening) const {
+    const std::string_view end =
+        trim(opening.substr(std::min(opening.find_first_not_of("<-~"), opening.size())));
+    std::size_t at = line.to + 1;
+    while (at < text_.size() && trim(part({at, line_end(at)})) != end) at = line_end(at) + 1;
+    return trimmed({line.to, std::min(at, text_.size())});
   }
 
   // It sets nothing, so it is a value that was pasted by itself, or the rest of one.
@@ -231,6 +321,17 @@ class CredentialFinder {
     if (is_nested) return before_closing_quote(line, {at, next_of(" \t\r\n;&", at)});
     if (text_[separator] == ':' && rest.size() <= 2 && rest.find_first_of("|>") == 0) {
       return indented_block(line);
+    }
+    if (rest.starts_with("<<") && role_ != FileRole::Env &&
+        is_word_with(trim(rest.substr(2)), "-~_")) {
+      return here_document(line, rest);
+    }
+    if (rest.ends_with('\\')) {
+      std::size_t end = line.to;
+      while (end < text_.size() && text_[end - 1] == '\\') {
+        end = line_end(next_of("\n", end) + 1);
+      }
+      return {at, end};
     }
     const std::size_t comment = part({separator, line.to}).find(" #");
     if (comment == kNotFound) return trimmed({at, line.to});
@@ -307,6 +408,7 @@ class CredentialFinder {
   std::string_view text_;
   FileRole role_;
   std::vector<TextSpan> spans_;
+  std::size_t structure_end_ = 0;
 };
 
 }  // namespace
@@ -319,7 +421,9 @@ std::string with_placeholders(std::string_view text, const std::vector<TextSpan>
   std::string masked;
   std::size_t done = 0;
   for (const TextSpan& span : spans) {
-    masked.append(text.substr(done, span.from - done)).append(kMaskPlaceholder);
+    const std::string_view quote = span.needs_quotes ? "\"" : "";
+    masked.append(text.substr(done, span.from - done)).append(quote);
+    masked.append(kMaskPlaceholder).append(quote);
     done = span.to;
   }
   return masked.append(text.substr(done));

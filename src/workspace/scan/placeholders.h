@@ -16,6 +16,7 @@ inline constexpr std::string_view kMaskPlaceholder = "masked-by-corral";
 struct TextSpan {
   std::size_t from = 0;
   std::size_t to = 0;
+  bool needs_quotes = false;  // it is a number, where text has them
 
   auto operator<=>(const TextSpan&) const = default;
 };

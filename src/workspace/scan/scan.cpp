@@ -283,6 +283,8 @@ ScanRequest request_for_project(const std::string& project) {
 FileRole role_at(const std::string& path) {
   if (is_project_settings(path)) return FileRole::AgentSettings;
   const std::string_view name = name_of(path);
+  // As cookiecutter-django lays them out: .envs/.production/.postgres.
+  if (name.starts_with('.') && name_of(parent_of(parent_of(path))) == ".envs") return FileRole::Env;
   if (name != "config" && name != "config.worktree") return role_of(name);
   const std::string_view folder = parent_of(path);
   const bool is_gits = is_in_dot_git(folder) || has_entry(join_path(folder, "HEAD"));

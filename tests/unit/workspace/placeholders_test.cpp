@@ -52,6 +52,24 @@ TEST(Placeholders, HarmlessValuesStay) {
   EXPECT_EQ(masked_as(".env", text), text);
 }
 
+TEST(Placeholders, ListsTablesAndNumbersKeepTheirSyntax) {
+  EXPECT_EQ(masked_as("secrets.json", R"({"tokens":["abc"],"host":"db","on":true,"port":5432})"),
+            R"({"tokens":["X"],"host":"X","on":true,"port":"X"})");
+  EXPECT_EQ(masked_as("env.json", "{\n \"password\": 123456,\n \"host\": \"db\"\n}"),
+            "{\n \"password\": \"X\",\n \"host\": \"db\"\n}");
+  EXPECT_EQ(
+      masked_as("a.tfvars", "passwords = {\n  prod = \"a!\"\n  user = \"me\"\n}\nb = \"c\"\n"),
+      "passwords = {\n  prod = \"X\"\n  user = \"me\"\n}\nb = \"c\"\n");
+  EXPECT_EQ(masked_as("a.tfvars", "api_keys = [\"a\", \"b\"]\n"), "api_keys = [\"X\", \"X\"]\n");
+}
+
+TEST(Placeholders, AValueOnOtherLinesOrInAComment) {
+  EXPECT_EQ(masked_as("a.tfvars", "password = <<EOT\na b\nEOT\nb = 2\n"),
+            "password = <<EOT\nX\nEOT\nb = 2\n");
+  EXPECT_EQ(masked_as(".envrc", "export PASSWORD=\\\nabc\nA=b\n"), "export PASSWORD=X\nA=b\n");
+  EXPECT_EQ(masked_as(".env", "PASSWORD=new # was Summer2024!\n"), "PASSWORD=X # was X\n");
+}
+
 TEST(Placeholders, OtherSettings) {
   EXPECT_EQ(
       masked_as(".npmrc", "registry=https://r.test/\n//r.test:8/:_authToken=abc\n_auth=YQ==\n"),

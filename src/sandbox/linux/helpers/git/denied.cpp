@@ -32,7 +32,8 @@ struct DeniedFiles {
   std::string top;  // of the work tree that `indexed` is of
   std::map<std::string, Indexed, std::less<>> indexed;
   std::set<std::string> unchanged;
-  std::set<std::string> left_out;  // of what git records
+  std::set<std::string> left_out;     // of what git records
+  std::set<std::string> passed_over;  // masked files, as git looked for new ones
 };
 
 bool has_pretended = false;
@@ -175,9 +176,16 @@ bool holds_denied(int folder, const char* path) {
 }
 
 bool is_denied_entry(int folder, const char* name) {
-  const DeniedFiles& files = denied_files();
-  return files.names.contains(std::string_view(name)) &&
-         files.paths.contains(path_of_descriptor(folder) + "/" + name);
+  DeniedFiles& files = denied_files();
+  if (!files.names.contains(std::string_view(name))) return false;
+  const std::string path = path_of_descriptor(folder) + "/" + name;
+  if (!files.paths.contains(path)) return false;
+  if (is_git_command({"add"}) && faccessat(folder, name, R_OK, 0) == 0) {
+    const std::lock_guard lock(files.mutex);
+    files.passed_over.insert(path);
+    has_pretended = true;
+  }
+  return true;
 }
 
 bool shows_masked_edit(const char* path) {
@@ -260,6 +268,16 @@ void pretend_to_remove(const char* path) {
 
 void report_unchanged_files() {
   if (!has_pretended) return;
+  DeniedFiles& files = denied_files();
+  std::set<std::string> untracked;
+  for (const std::string& path : std::exchange(files.passed_over, {})) {
+    ask_for_index(files);
+    if (files.top.empty() || !path.starts_with(files.top)) continue;
+    const std::string name = path.substr(files.top.size());
+    if (!files.indexed.contains(name) && ask_git({"check-ignore", "--", name}).empty()) {
+      untracked.insert(name);
+    }
+  }
   const auto say = [](std::set<std::string>& paths, const char* text) {
     for (std::string path : std::exchange(paths, {})) {
       std::ranges::replace_if(
@@ -271,6 +289,8 @@ void report_unchanged_files() {
       "is denied or masked in this sandbox, so git has left it as it was. Before you next commit "
       "outside, see there how it differs from HEAD");
   say(denied_files().left_out, "is masked in this sandbox, so git leaves its changes out");
+  say(untracked,
+      "is masked in this sandbox, so git does not add it. If it belongs there, add it outside");
 }
 
 }  // namespace corral::help
