@@ -33,6 +33,17 @@ Mount file_from(const std::string& source, const std::string& path, bool map_own
   return {Mount::Kind::Host, path, FileKind::File, false, source, map_owner};
 }
 
+void help_in_place(const std::string& program, const std::string& launcher, bool map_owner,
+                   Plan& plan) {
+  put_mount(plan.launch, file_from(program, real_program_for(program), map_owner));
+  // A build runs the others so often that they get the launcher only once there is a need.
+  if (name_of(program) == "git" || name_of(program) == "ln" || name_of(program) == "rm") {
+    put_mount(plan.launch, file_from(launcher, program));
+  } else {
+    plan.workspace.guard.file_tools.push_back(program);
+  }
+}
+
 void help_by_path(const std::string& program, const std::string& launcher, Plan& plan) {
   const std::string path = join_path(kHelpPathFolder, name_of(program));
   put_mount(plan.launch, file_from(launcher, path));
@@ -63,13 +74,8 @@ void plan_git_help(const Policy& policy, const HostFacts& host, Plan& plan) {
       uses_path = true;
       continue;
     }
-    if (around->kind != Mount::Kind::Host || around->writable) continue;
-    put_mount(plan.launch, file_from(program, real_program_for(program), around->map_owner));
-    // A build runs the others so often that they get the launcher only once there is a need.
-    if (is_git || name_of(program) == "ln" || name_of(program) == "rm") {
-      put_mount(plan.launch, file_from(launcher, program));
-    } else {
-      plan.workspace.guard.file_tools.push_back(program);
+    if (around->kind == Mount::Kind::Host && !around->writable) {
+      help_in_place(program, launcher, around->map_owner, plan);
     }
   }
   const Origin origin{Origin::Layer::Default, "guarded"};

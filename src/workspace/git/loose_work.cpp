@@ -1,6 +1,7 @@
 #include "workspace/git/loose_work.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +9,7 @@
 #include <set>
 
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/resolve.h"
 #include "base/text.h"
 #include "plan/staging.h"

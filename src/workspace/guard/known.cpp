@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "workspace/file_system.h"
 #include "workspace/guard/fields.h"
 
 namespace corral {
