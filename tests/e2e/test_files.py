@@ -297,12 +297,14 @@ def test_nor_does_one_in_a_subfolder_or_another_grant(user, place, plant):
 
 
 @pytest.mark.parametrize(
-    "before, run", [("git init -q a", "touch a/b"), ("git init -q", "git init -q a")]
+    "before, run",
+    [("git init -q a", "touch a/b"), ("git init -q", "git init -q a"), ("git init -q", "touch b")],
 )
 def test_a_repository_that_widens_nothing_is_not_doubted(user, before, run):
     inner = user.mkdir("a/inner")
     user.write("a/other")
     user.sh(before, check=True)
+    user.confined_sh("git -C a config user.name Ada", check=True)
     user.confined_sh(run, check=True)
     assert user.confined_sh("cat ../other", cwd=inner, check=True).stderr == ""
 

@@ -237,6 +237,12 @@ def test_its_config_and_hooks_go_only_with_all_the_rest(dev):
     assert hook.exists() and (dev.project / ".git/config").exists()
 
 
+def test_nor_does_a_denied_folder_go_with_them(dev):
+    file = dev.write(".git/hooks/private/key")
+    assert dev.confined_sh("rm -rf .git", flags=["--deny", file.parent]).returncode == 1
+    assert file.exists()
+
+
 def test_a_helped_program_knows_its_own_path_and_runs_scripts(dev):
     dev.write(".envrc")
     dev.write("a.sed", "#!/bin/sed -f\ns/a/b/\n", 0o755)

@@ -269,7 +269,13 @@ int Covers::remove_repository(const std::string& inside) {
     return cover != covers_.end() &&
            entries_of(state_.folder.copies(), cover->pair.setup().copy.name).empty();
   };
-  if (!std::ranges::all_of(entries_of(folder.get(), "."), is_emptied_cover)) return ENOTEMPTY;
+  const auto is_denied_there = [&](const GuardSpec::Denied& it) {
+    return is_within(it.path, inside);
+  };
+  if (!std::ranges::all_of(entries_of(folder.get(), "."), is_emptied_cover) ||
+      std::ranges::any_of(state_.scope.plan().denied, is_denied_there)) {
+    return ENOTEMPTY;
+  }
   for (Cover& cover : covers_) {
     if (is_there(cover)) cover.pair.set_vouching(false);
   }

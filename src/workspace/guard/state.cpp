@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/path.h"
+
 namespace corral {
 
 GuardState::GuardState(const GuardSpec& plan, Places where, const StoredRun& run, FileMoment start)
@@ -22,7 +24,11 @@ void GuardState::add_problem(std::string text) {
 void GuardState::note_repositories() {
   for (const auto& [path, file] : known.all()) {
     const std::size_t at = (path + "/").find("/.git/");
-    if (at != std::string::npos && !file.was_kept) earlier_repositories.insert(path.substr(0, at));
+    const bool is_earlier = !file.was_kept || file.stamp.changed < baseline.start;
+    if (at != std::string::npos && is_earlier) earlier_repositories.insert(path.substr(0, at));
+  }
+  for (const auto& [path, area] : scope.plan().areas) {
+    if (name_of(path) == ".git") earlier_repositories.emplace(parent_of(path));
   }
 }
 

@@ -129,6 +129,20 @@ void note_removed_files(GuardState& state) {
   }
 }
 
+// Their objects are no more to be looked at than those of a .git.
+void drop_bare_repositories(const std::string& top, Swept& swept) {
+  std::erase_if(swept.changed, [&](const std::string& path) {
+    for (std::string_view folder = path; folder.find('/') != std::string_view::npos;) {
+      folder = parent_of(folder);
+      if ((folder.ends_with(".git") || name_of(folder) == ".bare") &&
+          swept.git_folders.contains(join_path(top, folder))) {
+        return true;
+      }
+    }
+    return false;
+  });
+}
+
 // A folder that got its .git, or its name, during the run has a time since the start.
 void doubt_new_repositories(GuardState& state, const std::vector<Candidate>& candidates) {
   for (const Candidate& candidate : candidates) {
@@ -177,12 +191,7 @@ Swept sweep(GuardState& state, Triage& triage, const ChangeListing& listing,
   note_removed_files(state);
   doubt_new_repositories(state, walk.candidates);
   state.known.note_whole_walk();
-  std::erase_if(result.changed, [&](const std::string& path) {
-    return std::ranges::any_of(result.git_folders, [&](const std::string& folder) {
-      return folder != listing.folder && is_within(join_path(listing.folder, path), folder) &&
-             (folder.ends_with(".git") || folder.ends_with("/.bare"));
-    });
-  });
+  drop_bare_repositories(listing.folder, result);
   std::ranges::sort(result.changed);
   return result;
 }

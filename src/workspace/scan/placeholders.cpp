@@ -53,14 +53,11 @@ bool is_secret_word(std::string_view word) {
 bool only_describes(std::string_view name) {
   const std::string text = words_of_name(name);
   const std::vector<std::string_view> words = split(text, ' ');
-  return !words.empty() &&
-         is_listed(
-             words.back(),
-             "url uri host port ttl path file dir name user username email type mode method "
-             "provider "
-             "enabled expiry expiration expires in length size header prefix algorithm region "
-             "domain "
-             "issuer audience timeout version endpoint lifetime seconds minutes hours days rounds");
+  constexpr std::string_view kEndings =
+      "url uri host port ttl path file dir name user username email type mode method provider "
+      "enabled expiry expiration expires in length size header prefix algorithm region domain "
+      "issuer audience timeout version endpoint lifetime seconds minutes hours days rounds";
+  return !words.empty() && is_listed(words.back(), kEndings);
 }
 
 // SORT_KEY is another kind of key.
@@ -222,24 +219,37 @@ class CredentialFinder {
         (!is_json && (text_[separator] != '=' || before != ' '))) {
       return false;
     }
-    if (text_[at] != '[' && text_[at] != '{') {
-      const TextSpan word{at, next_of(" \t\r\n,]}", at), true};
-      const bool is_bare = is_json && is_word_with(part(word), "+-.");
-      if (is_bare) mark(word);
-      return is_bare;
-    }
+    if (text_[at] != '[' && text_[at] != '{') return is_json && mark_json_word(at);
     // What lies within one has been marked with it.
     if (at < structure_end_) return true;
-    if (text_.substr(at).starts_with("{{")) return false;
+    const bool has_lines = trimmed({at + 1, line.to}).from == line.to;
+    const bool has_text = part({at, line.to}).find_first_of("\"'") != kNotFound;
+    if (text_.substr(at).starts_with("{{") || !(is_json || has_lines || has_text)) return false;
     std::vector<TextSpan> values;
     for (int depth = 0; at < text_.size();) {
       if (text_[at] == '[' || text_[at] == '{') ++depth;
       if ((text_[at] == ']' || text_[at] == '}') && --depth == 0) break;
       at = take_scalar(at, values);
     }
+    // A password may begin with a bracket too.
+    if (!is_json && !has_lines && (at == text_.size() || !ends_value(at + 1))) return false;
     structure_end_ = at;
     std::ranges::for_each(values, [&](TextSpan value) { mark(value); });
-    return !values.empty() || trimmed({separator + 1, line.to}).to <= separator + 4 || is_json;
+    return true;
+  }
+
+  [[nodiscard]] bool ends_value(std::size_t at) const {
+    const std::size_t next = std::min(text_.find_first_not_of(" \t", at), text_.size());
+    return next_of("\r\n,]}", next) == next || (next > at && text_[next] == '#');
+  }
+
+  bool mark_json_word(std::size_t at) {
+    const TextSpan word{at, next_of(" \t\r\n,]}", at), true};
+    const bool is_number = part(word).find_first_not_of("0123456789.-") == kNotFound;
+    if (!ends_value(word.to) || !(is_number || is_listed(part(word), "true false null")))
+      return false;
+    mark(word);
+    return true;
   }
 
   // Adds the text or number at `at`, unless it is a name or only describes. Returns what follows.
@@ -358,8 +368,8 @@ class CredentialFinder {
         ++at;
       } else if (text_.substr(at).starts_with(quote)) {
         const std::size_t after = at + quote.size();
-        const bool ends_value = next_of(" \t\r\n,;}]\"'", after) == after;
-        return {from, ends_value && !text_.substr(after).starts_with(quote) ? at : kNotFound};
+        const bool is_closed = next_of(" \t\r\n,;}]\"'", after) == after;
+        return {from, is_closed && !text_.substr(after).starts_with(quote) ? at : kNotFound};
       }
     }
     return {from, kNotFound};

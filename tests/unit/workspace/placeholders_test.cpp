@@ -63,6 +63,14 @@ TEST(Placeholders, ListsTablesAndNumbersKeepTheirSyntax) {
   EXPECT_EQ(masked_as("a.tfvars", "api_keys = [\"a\", \"b\"]\n"), "api_keys = [\"X\", \"X\"]\n");
 }
 
+TEST(Placeholders, APasswordThatOnlyLooksLikeAListIsMaskedWhole) {
+  for (const std::string password : {"[9xK!mQ", "{1abc}rest", "['a']b", "[a", "[12]"}) {
+    EXPECT_EQ(masked_as(".pypirc", "password = " + password + "\nport = 80\n"),
+              "password = X\nport = 80\n");
+  }
+  EXPECT_EQ(masked_as("env.yml", "\"password\": 12 ab\n"), "\"password\": X\n");
+}
+
 TEST(Placeholders, AValueOnOtherLinesOrInAComment) {
   EXPECT_EQ(masked_as("a.tfvars", "password = <<EOT\na b\nEOT\nb = 2\n"),
             "password = <<EOT\nX\nEOT\nb = 2\n");
