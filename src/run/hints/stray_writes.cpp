@@ -108,12 +108,12 @@ void add_lost_worktrees(const std::string& git_folder, FileMoment start, std::ve
 }  // namespace
 
 std::vector<Fix> ways_to_fetch(const std::string& kept, const std::string& path) {
-  constexpr std::size_t kMostEntriesSearched = 100'000;
+  constexpr std::size_t kMostEntriesFetched = 100'000;
   const Fd top = open_no_links(AT_FDCWD, std::string(parent_of(kept)), O_RDONLY | O_DIRECTORY);
   std::vector<std::string> guarded;
   std::deque<std::string> waiting = {std::string(name_of(kept))};
   for (std::size_t count = 0;
-       !waiting.empty() && guarded.size() < kMostStraysNamed && count < kMostEntriesSearched;
+       !waiting.empty() && guarded.size() < kMostStraysNamed && count < kMostEntriesFetched;
        waiting.pop_front()) {
     const std::string& next = waiting.front();
     if (is_guarded(next)) {
