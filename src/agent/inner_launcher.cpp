@@ -24,6 +24,11 @@ stay_read_only() {{
   echo "  start the run with:  --workspace readonly" >&2
   exit 125
 }}
+refuse_permissions() {{
+  echo "corral: a permission profile of $name cannot be enforced from inside a sandbox" >&2
+  echo "  start it from outside:  corral $name" >&2
+  exit 125
+}}
 for word do
   shift
   case $flag,$word in
@@ -41,10 +46,17 @@ constexpr std::string_view kCodexCases = R"(
     *,-sread-only | *,--sandbox=read-only) stay_read_only; word=-sdanger-full-access ;;
     *,-sworkspace-write | *,--sandbox=workspace-write) word=-sdanger-full-access ;;
     -c,sandbox_mode* | --config,sandbox_mode* | -c,default_permissions=* | --config,default_permissions=*)
-      case $word in *read-only*) stay_read_only ;; esac
+      case $word in
+        *read-only*) stay_read_only ;;
+        sandbox_mode* | *:workspace* | *:danger-full-access*) ;;
+        *) refuse_permissions ;;
+      esac
       word=sandbox_mode=danger-full-access ;;
-    -p,* | --profile,* | *,--profile=*)
-      grep -qs '^[^#]*read-only' "${CODEX_HOME:-$HOME/.codex}/${word#*=}.config.toml" && stay_read_only ;;
+    -p,* | --profile,* | *,--profile=* | *,-p?*)
+      profile=${word#*=}
+      profile=${CODEX_HOME:-$HOME/.codex}/${profile#-p}.config.toml
+      grep -qs '^[^#]*read-only' "$profile" && stay_read_only
+      grep -qs '^[^#]*default_permissions[^=]*= *.[^:]*$' "$profile" && refuse_permissions ;;
     *,--approve-for-me) word=--config=approvals_reviewer=auto_review ;;)";
 
 std::string_view cases_for(std::string_view program) {

@@ -44,12 +44,17 @@ def set_up_codex(user, config, files):
         user.write(places[place], text)
 
 
-@pytest.mark.parametrize("case", CODEX_CASES)
-def test_codex_set_to_read_only_cannot_write_the_project(user, case):
-    config, files, arguments, can_write = CODEX_CASES[case]
+def set_up_stand_in(user, config, files):
+    """A codex that prints its arguments and tries to write the project."""
     set_up_codex(user, config, files)
     install_echo(user, "codex")
     at_home(user, ".local/bin/codex", '#!/bin/sh\necho "$@"; touch made\n', 0o755)
+
+
+@pytest.mark.parametrize("case", CODEX_CASES)
+def test_codex_set_to_read_only_cannot_write_the_project(user, case):
+    config, files, arguments, can_write = CODEX_CASES[case]
+    set_up_stand_in(user, config, files)
 
     result = user.corral("codex", "exec", *arguments)
 
@@ -82,9 +87,7 @@ INNER_CASES = [name for name in CODEX_CASES if name not in ("project", "profile"
 @pytest.mark.parametrize("case", INNER_CASES)
 def test_and_so_it_is_from_a_shell_inside(user, case):
     config, files, arguments, can_write = CODEX_CASES[case]
-    set_up_codex(user, config, files)
-    install_echo(user, "codex")
-    at_home(user, ".local/bin/codex", '#!/bin/sh\necho "$@"; touch made\n', 0o755)
+    set_up_stand_in(user, config, files)
 
     result = as_agent(user, "codex", shlex.join(["codex", "exec", *arguments]))
 
@@ -92,6 +95,17 @@ def test_and_so_it_is_from_a_shell_inside(user, case):
     assert ("danger-full-access" in result.stdout) != ("--workspace readonly" in result.stderr)
     for mode in ("read-only", "workspace", "--approve-for-me"):
         assert mode not in result.stdout
+
+
+@pytest.mark.parametrize("arguments", ["-c default_permissions=mine", "-p deep", "-pdeep"])
+def test_a_permission_profile_is_not_lifted_from_a_shell_inside(user, arguments):
+    own = OWN_PROFILE.format(":workspace") + '[permissions.mine.filesystem]\ndocs = "deny"\n'
+    set_up_stand_in(user, "", {"profile": own})
+
+    result = as_agent(user, "codex", f"codex exec {arguments}")
+
+    assert result.returncode == 125 and "corral codex" in result.stderr
+    assert not (user.project / "made").exists()
 
 
 def test_a_prompt_is_not_taken_for_a_flag(user):
