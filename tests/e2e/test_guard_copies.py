@@ -234,6 +234,8 @@ def test_its_config_and_hooks_go_only_with_all_the_rest(dev):
     script = f"{ask_guard}; until readlink /run/corral/guard/1; do sleep 0.01; done"
     assert dev.confined_sh(script, check=True).stdout == f"{errno.ENOTEMPTY}\n"
     assert dev.confined_sh("rm -rf .git/config .git/hooks").returncode == 1
+    dev.write(".envrc")
+    assert dev.confined_sh("find . -name config -delete").returncode == 1
     assert hook.exists() and (dev.project / ".git/config").exists()
 
 

@@ -86,7 +86,9 @@ void keep_library_from_children() {
   keep_library_from_children();
   if (is_git) note_git_arguments({words, static_cast<std::size_t>(count)});
   const std::string_view name = program_invocation_short_name;
-  if (name == "rm" || name == "find") {
+  // A find with a test may leave the rest, and must then not be told that a covered entry has gone.
+  const bool finds_all = name == "find" && count == 3 && std::strcmp(words[2], "-delete") == 0;
+  if (name == "rm" || finds_all) {
     note_rm_arguments({words, static_cast<std::size_t>(count)});
   }
   watch_stash();
