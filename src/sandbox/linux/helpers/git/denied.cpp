@@ -271,12 +271,12 @@ void report_unchanged_files() {
   DeniedFiles& files = denied_files();
   std::set<std::string> untracked;
   for (const std::string& path : std::exchange(files.passed_over, {})) {
+    const std::string top = work_tree_top();
+    if (top.empty() || !path.starts_with(top)) continue;
+    const std::string name = path.substr(top.size());
+    if (!ask_git({"check-ignore", "--", name}).empty()) continue;  // as most are
     ask_for_index(files);
-    if (files.top.empty() || !path.starts_with(files.top)) continue;
-    const std::string name = path.substr(files.top.size());
-    if (!files.indexed.contains(name) && ask_git({"check-ignore", "--", name}).empty()) {
-      untracked.insert(name);
-    }
+    if (!files.indexed.contains(name)) untracked.insert(name);
   }
   const auto say = [](std::set<std::string>& paths, const char* text) {
     for (std::string path : std::exchange(paths, {})) {
