@@ -8,12 +8,12 @@
 #include "base/resolve.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 
-AgentHome::AgentHome(const AgentProfile& profile, const Places& places, const Environment& host,
-                     std::vector<std::string> once_writable)
-    : home_(places.home), writable_(std::move(once_writable)) {
-  if (!is_within(places.home, places.project)) writable_.push_back(places.project);
+AgentHome::AgentHome(const policy::AgentProfile& profile, const host::Locations& locations,
+                     const host::Environment& host, std::vector<std::string> once_writable)
+    : home_(locations.home), writable_(std::move(once_writable)) {
+  if (!is_within(locations.home, locations.project)) writable_.push_back(locations.project);
   for (const auto& [variable, moves] : profile.moved_by) {
     const auto folder = host.find(variable);
     if (folder == host.end() || !folder->second.starts_with('/')) continue;
@@ -49,26 +49,26 @@ std::optional<std::string> AgentHome::read(const ResolvedPath& where) const {
 
 bool is_literal_key(std::string_view value) {
   return !value.empty() && !value.starts_with('$') && !value.starts_with('{') &&
-         !value.starts_with(placeholder_for("")) &&
+         !value.starts_with(policy::placeholder_for("")) &&
          std::ranges::all_of(value, [](char letter) { return letter > ' '; });
 }
 
-std::string own_profile_path(const Places& places, std::string_view agent) {
-  return join_path(places.config, "agents/").append(agent).append(".yaml");
+std::string own_profile_path(const host::Locations& locations, std::string_view agent) {
+  return join_path(locations.config, "agents/").append(agent).append(".yaml");
 }
 
-std::optional<Secret> find_agent_key(const AgentKey& key, const AgentHome& home,
-                                     const Environment& host) {
+std::optional<policy::Secret> find_agent_key(const policy::AgentKey& key, const AgentHome& home,
+                                             const host::Environment& host) {
   if (const auto set = host.find(key.name); set != host.end() && !trim(set->second).empty()) {
-    return Secret{.words = {key.name}};
+    return policy::Secret{.words = {key.name}};
   }
   for (const auto& [file, field] : key.stored) {
     const std::string path = home.locate(file);
     if (is_literal_key(stored_value(file, home.read(resolve(path)).value_or(""), field))) {
-      return Secret{.source = Secret::Source::File, .words = {path, field}};
+      return policy::Secret{.source = policy::Secret::Source::File, .words = {path, field}};
     }
   }
   return std::nullopt;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -7,11 +7,11 @@
 
 #include "base/resolved_path.h"
 #include "host/environment.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "policy/agents.h"
 #include "policy/network.h"
 
-namespace corral {
+namespace corral::agent {
 
 inline constexpr std::size_t kMaxSettingsBytes = 64 << 20;
 
@@ -19,8 +19,8 @@ inline constexpr std::size_t kMaxSettingsBytes = 64 << 20;
 class AgentHome {
  public:
   // `once_writable` is what earlier sandboxes could write.
-  AgentHome(const AgentProfile& profile, const Places& places, const Environment& host,
-            std::vector<std::string> once_writable);
+  AgentHome(const policy::AgentProfile& profile, const host::Locations& locations,
+            const host::Environment& host, std::vector<std::string> once_writable);
 
   // The absolute path for one of the profile's, which a variable may have moved.
   [[nodiscard]] std::string locate(std::string_view path) const;
@@ -34,7 +34,7 @@ class AgentHome {
 
  private:
   std::string home_;
-  TextMap moves_;
+  policy::TextMap moves_;
   std::vector<std::string> writable_;
 };
 
@@ -42,10 +42,10 @@ class AgentHome {
 bool is_literal_key(std::string_view value);
 
 // The user's profile for an agent, which may not exist.
-std::string own_profile_path(const Places& places, std::string_view agent);
+std::string own_profile_path(const host::Locations& locations, std::string_view agent);
 
 // The key's variable if it is set, else the first file in which the agent has stored it.
-std::optional<Secret> find_agent_key(const AgentKey& key, const AgentHome& home,
-                                     const Environment& host);
+std::optional<policy::Secret> find_agent_key(const policy::AgentKey& key, const AgentHome& home,
+                                             const host::Environment& host);
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -2,10 +2,10 @@
 
 #include <string_view>
 
-namespace corral {
+namespace corral::agent {
 
 std::vector<FlagValue> find_flag_values(const std::vector<std::string>& command,
-                                        const Names& spellings) {
+                                        const policy::Names& spellings) {
   std::vector<FlagValue> values;
   for (std::size_t at = 1; at < command.size() && command[at] != "--"; ++at) {
     const std::string& word = command[at];
@@ -27,4 +27,4 @@ void set_flag_value(std::vector<std::string>& command, const FlagValue& flag,
   command.at(flag.word).replace(flag.offset, std::string::npos, value);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

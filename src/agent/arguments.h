@@ -8,7 +8,7 @@
 
 #include "policy/suggest.h"
 
-namespace corral {
+namespace corral::agent {
 
 struct FlagValue {
   std::string value;
@@ -18,9 +18,9 @@ struct FlagValue {
 
 // From `--flag VALUE`, `--flag=VALUE` and `-fVALUE`, in order, up to a lone `--`.
 std::vector<FlagValue> find_flag_values(const std::vector<std::string>& command,
-                                        const Names& spellings);
+                                        const policy::Names& spellings);
 
 void set_flag_value(std::vector<std::string>& command, const FlagValue& flag,
                     const std::string& value);
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/utc_time.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 // A comment starts a line, or follows white space.
@@ -74,4 +74,4 @@ std::string AwsKeys::json() const {
       .compact();
 }
 
-}  // namespace corral
+}  // namespace corral::agent

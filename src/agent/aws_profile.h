@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::agent {
 
 using AwsProfile = std::map<std::string, std::string>;
 
@@ -29,4 +29,4 @@ struct AwsKeys {
   [[nodiscard]] std::string json() const;
 };
 
-}  // namespace corral
+}  // namespace corral::agent

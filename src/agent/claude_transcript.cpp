@@ -6,7 +6,7 @@
 #include "agent/transcript_parts.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 // From the calls of other tools Claude Code restores state: the files that it will read again, and
@@ -19,12 +19,12 @@ std::string inert_tool_name(const std::string& name) {
   return is_inert ? name : (std::string(kMark) + name).substr(0, kLongestName);
 }
 
-ValueTree claude_content(const ValueTree& content);
+protocol::ValueTree claude_content(const protocol::ValueTree& content);
 
 // Null for the model's thinking, whose signature covers history that is not carried.
-ValueTree claude_block(const ValueTree& block) {
+protocol::ValueTree claude_block(const protocol::ValueTree& block) {
   const std::string& type = block["type"].text;
-  ValueTree kept;
+  protocol::ValueTree kept;
   if (type == "text") {
     kept = scalars_of(block, {"type", "text"});
   } else if (type == "image" && block["source"]["type"].text == "base64") {
@@ -41,20 +41,20 @@ ValueTree claude_block(const ValueTree& block) {
   return kept;
 }
 
-ValueTree claude_text_block(std::string_view text) {
-  ValueTree block;
+protocol::ValueTree claude_text_block(std::string_view text) {
+  protocol::ValueTree block;
   put_setting(block, {"type"}, text_value("text"));
   put_setting(block, {"text"}, text_value(text));
   return block;
 }
 
-ValueTree claude_content(const ValueTree& content) {
-  ValueTree blocks{ValueTree::Kind::List};
-  if (content.kind == ValueTree::Kind::Text && !content.text.empty()) {
+protocol::ValueTree claude_content(const protocol::ValueTree& content) {
+  protocol::ValueTree blocks{protocol::ValueTree::Kind::List};
+  if (content.kind == protocol::ValueTree::Kind::Text && !content.text.empty()) {
     blocks.children.push_back(claude_text_block(content.text));
   }
-  for (const ValueTree& block : content.children) {
-    if (ValueTree kept = claude_block(block); !kept.is_null()) {
+  for (const protocol::ValueTree& block : content.children) {
+    if (protocol::ValueTree kept = claude_block(block); !kept.is_null()) {
       blocks.children.push_back(std::move(kept));
     }
   }
@@ -62,12 +62,13 @@ ValueTree claude_content(const ValueTree& content) {
 }
 
 // Null if the entry is no message, or nothing is left of it.
-ValueTree claude_message(const ValueTree& entry) {
+protocol::ValueTree claude_message(const protocol::ValueTree& entry) {
   const std::string& role = entry["type"].text;
   if ((role != "user" && role != "assistant") || entry["isSidechain"].text == "true") return {};
-  ValueTree content = claude_content(entry["message"]["content"]);
+  protocol::ValueTree content = claude_content(entry["message"]["content"]);
   if (content.children.empty()) return {};
-  ValueTree message = scalars_of(entry["message"], {"id", "type", "model", "stop_reason"});
+  protocol::ValueTree message =
+      scalars_of(entry["message"], {"id", "type", "model", "stop_reason"});
   put_setting(message, {"role"}, text_value(role));
   put_setting(message, {"content"}, std::move(content));
   if (role == "assistant") {
@@ -90,7 +91,7 @@ class ClaudeExport {
     }
     if (leaf_.empty()) return {};
     // It says where to resume, and the host's transcript may end in an older one.
-    ValueTree end;
+    protocol::ValueTree end;
     put_setting(end, {"type"}, text_value("last-prompt"));
     put_setting(end, {"leafUuid"}, text_value(leaf_));
     add(std::move(end));
@@ -98,33 +99,35 @@ class ClaudeExport {
   }
 
  private:
-  void add(ValueTree entry) {
+  void add(protocol::ValueTree entry) {
     put_setting(entry, {"sessionId"}, text_value(transfer_.id));
     entries_ += entry_line(std::move(entry));
   }
 
-  void take(const ValueTree& entry, bool is_new) {
+  void take(const protocol::ValueTree& entry, bool is_new) {
     if (is_new && entry["type"].text == "custom-title") {
       return add(scalars_of(entry, {"type", "customTitle"}));
     }
-    ValueTree kept = words_of(entry, {"type", "uuid", "timestamp", "version", "entrypoint",
-                                      "isMeta", "isCompactSummary"});
+    protocol::ValueTree kept = words_of(entry, {"type", "uuid", "timestamp", "version",
+                                                "entrypoint", "isMeta", "isCompactSummary"});
     const std::string uuid = kept["uuid"].text;
     if (uuid.empty()) return;
     const auto found = nearest_message_.find(entry["parentUuid"].text);
     const std::string parent = found == nearest_message_.end() ? "" : found->second;
-    ValueTree message = claude_message(entry);
+    protocol::ValueTree message = claude_message(entry);
     nearest_message_[uuid] = message.is_null() ? parent : uuid;
     if (message.is_null() || !is_new) return;
     if (kept["type"].text == "user" && !std::exchange(has_note_, true)) {
-      ValueTree content = message["content"];
+      protocol::ValueTree content = message["content"];
       content.children.push_back(claude_text_block(kSandboxedTurnsNote));
       put_setting(message, {"content"}, std::move(content));
     }
     // Claude Code knows a message's line by how it starts.
-    const auto link = parent.empty() ? ValueTree::Kind::Null : ValueTree::Kind::Text;
-    kept.children.insert(kept.children.begin(), {{link, parent, "parentUuid"},
-                                                 {ValueTree::Kind::Word, "false", "isSidechain"}});
+    const auto link =
+        parent.empty() ? protocol::ValueTree::Kind::Null : protocol::ValueTree::Kind::Text;
+    kept.children.insert(
+        kept.children.begin(),
+        {{link, parent, "parentUuid"}, {protocol::ValueTree::Kind::Word, "false", "isSidechain"}});
     put_setting(kept, {"message"}, std::move(message));
     put_setting(kept, {"cwd"}, text_value(transfer_.folder));
     add(std::move(kept));
@@ -145,4 +148,4 @@ std::string claude_entries_for_host(const TranscriptTransfer& transfer) {
   return ClaudeExport(transfer).run();
 }
 
-}  // namespace corral
+}  // namespace corral::agent

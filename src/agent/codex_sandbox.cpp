@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@
 #include "git/worktrees.h"
 #include "policy/agent_profile.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr std::string_view kCodexUnconfined = "danger-full-access";
@@ -26,12 +26,12 @@ bool is_codex_sandbox_key(std::string_view key) {
 class CodexChoice {
  public:
   // Codex passes over a project that is not trusted, but its user may trust it from inside.
-  void add(const ValueTree& layer, std::string source, bool may_widen = true) {
-    if (may_widen && layer.kind == ValueTree::Kind::Object) overlay_settings(all_, layer);
-    const ValueTree& named = layer["default_permissions"];
+  void add(const protocol::ValueTree& layer, std::string source, bool may_widen = true) {
+    if (may_widen && layer.kind == protocol::ValueTree::Kind::Object) overlay_settings(all_, layer);
+    const protocol::ValueTree& named = layer["default_permissions"];
     const std::string& choice = named.is_null() ? layer["sandbox_mode"].text : named.text;
     if (choice.empty() || (!may_widen && !choice.ends_with("read-only"))) return;
-    choice_ = {choice, {Origin::Layer::Agent, std::move(source)}};
+    choice_ = {choice, {policy::Origin::Layer::Agent, std::move(source)}};
   }
 
   void add_flags(const CommandLine& command) {
@@ -39,18 +39,18 @@ class CodexChoice {
       add(parse_codex_override(flag.value), "codex -c");
     }
     for (const FlagValue& flag : find_flag_values(command, {"-s", "--sandbox"})) {
-      choice_ = {flag.value, {Origin::Layer::Agent, "codex --sandbox"}};
+      choice_ = {flag.value, {policy::Origin::Layer::Agent, "codex --sandbox"}};
     }
   }
 
-  [[nodiscard]] const ValueTree& settings() const { return all_; }
-  [[nodiscard]] const Origin& origin() const { return choice_.origin; }
+  [[nodiscard]] const protocol::ValueTree& settings() const { return all_; }
+  [[nodiscard]] const policy::Origin& origin() const { return choice_.origin; }
 
   // The user's permission profiles, from the chosen one to the one that extends no other.
-  [[nodiscard]] std::vector<const ValueTree*> profiles() const {
+  [[nodiscard]] std::vector<const protocol::ValueTree*> profiles() const {
     constexpr std::size_t kLongestChain = 16;
-    std::vector<const ValueTree*> chain;
-    for (const ValueTree* profile = &all_["permissions"][choice_.value];
+    std::vector<const protocol::ValueTree*> chain;
+    for (const protocol::ValueTree* profile = &all_["permissions"][choice_.value];
          !profile->is_null() && chain.size() < kLongestChain;
          profile = &all_["permissions"][(*profile)["extends"].text]) {
       chain.push_back(profile);
@@ -59,29 +59,30 @@ class CodexChoice {
   }
 
   [[nodiscard]] bool is_read_only() const {
-    const std::vector<const ValueTree*> chain = profiles();
+    const std::vector<const protocol::ValueTree*> chain = profiles();
     if (chain.empty()) return choice_.value.ends_with("read-only");
     const std::string& base = (*chain.back())["extends"].text;
     return (base.empty() || base == ":read-only") &&
-           std::ranges::none_of(chain, [](const ValueTree* profile) {
+           std::ranges::none_of(chain, [](const protocol::ValueTree* profile) {
              return std::ranges::any_of((*profile)["filesystem"].children, grants_writing);
            });
   }
 
  private:
-  static bool grants_writing(const ValueTree& entry) {
+  static bool grants_writing(const protocol::ValueTree& entry) {
     return entry.key != ":tmpdir" && entry.key != ":slash_tmp" &&
            (entry.text == "write" || std::ranges::any_of(entry.children, grants_writing));
   }
 
-  ValueTree all_{ValueTree::Kind::Object};
-  Setting<std::string> choice_;
+  protocol::ValueTree all_{protocol::ValueTree::Kind::Object};
+  policy::Setting<std::string> choice_;
 };
 
-void add_codex_user_layers(CodexChoice& choice, const Agent& agent, const Places& places,
-                           const AgentHome& home, const CommandLine& command) {
+void add_codex_user_configs(CodexChoice& choice, const policy::Agent& agent,
+                            const host::Locations& locations, const AgentHome& home,
+                            const CommandLine& command) {
   const auto add = [&](const std::string& path) {
-    choice.add(peek_at_settings(path), abbreviate(path, places.home));
+    choice.add(peek_at_settings(path), abbreviate(path, locations.home));
   };
   add("/etc/codex/config.toml");
   if (std::ranges::count(command, "--ignore-user-config") == 0) {
@@ -91,63 +92,67 @@ void add_codex_user_layers(CodexChoice& choice, const Agent& agent, const Places
   for (const FlagValue& flag : find_flag_values(command, {"-p", "--profile"})) profile = flag.value;
   if (profile.empty()) return;
   // Older versions keep it within config.toml.
-  choice.add(ValueTree(choice.settings()["profiles"][profile]), "codex's profile " + profile);
+  choice.add(protocol::ValueTree(choice.settings()["profiles"][profile]),
+             "codex's profile " + profile);
   add(home.locate(".codex/" + profile + ".config.toml"));
 }
 
-void add_codex_project_layers(CodexChoice& choice, const Places& places) {
-  const ValueTree& projects = choice.settings()["projects"];
+void add_codex_project_configs(CodexChoice& choice, const host::Locations& locations) {
+  const protocol::ValueTree& projects = choice.settings()["projects"];
   const bool is_trusted = std::ranges::any_of(
-      std::vector{places.current, places.project, main_work_tree(places.project)},
+      std::vector{locations.current, locations.project, git::main_work_tree(locations.project)},
       [&](const std::string& folder) { return projects[folder]["trust_level"].text == "trusted"; });
-  std::vector<std::string> folders = {places.project};
-  if (is_within(places.current, places.project)) {
-    for (const std::string_view name : split(relative_to(places.current, places.project), '/')) {
+  std::vector<std::string> folders = {locations.project};
+  if (is_within(locations.current, locations.project)) {
+    for (const std::string_view name :
+         split(relative_to(locations.current, locations.project), '/')) {
       folders.push_back(join_path(folders.back(), name));
     }
   }
   for (const std::string& folder : folders) {
     const std::string path = join_path(folder, ".codex/config.toml");
-    choice.add(peek_at_settings(path), std::string(relative_to(path, places.project)), is_trusted);
+    choice.add(peek_at_settings(path), std::string(relative_to(path, locations.project)),
+               is_trusted);
   }
 }
 
-void restrict_as_entry(Policy& policy, const Places& places, const ValueTree& entry,
-                       std::string_view folder, const Origin& origin) {
+void restrict_as_entry(policy::Policy& policy, const host::Locations& locations,
+                       const protocol::ValueTree& entry, std::string_view folder,
+                       const policy::Origin& origin) {
   std::string path = path_from(folder, entry.key);
-  if (entry.key.starts_with("~/")) path = join_path(places.home, entry.key.substr(2));
+  if (entry.key.starts_with("~/")) path = join_path(locations.home, entry.key.substr(2));
   if (entry.key.starts_with(':')) {
     if (!entry.key.ends_with("_roots")) return;
-    path = places.current;
+    path = locations.current;
   }
-  for (const ValueTree& inner : entry.children)
-    restrict_as_entry(policy, places, inner, path, origin);
+  for (const protocol::ValueTree& inner : entry.children)
+    restrict_as_entry(policy, locations, inner, path, origin);
   if (entry.text == "deny" || entry.text == "none") {
-    restrict_project(policy, places, Access::Deny, path, origin);
-  } else if (entry.text == "read" && normalise(path) != places.current) {
-    restrict_project(policy, places, Access::DenyWrite, path, origin);
+    restrict_project(policy, locations, policy::Access::Deny, path, origin);
+  } else if (entry.text == "read" && normalise(path) != locations.current) {
+    restrict_project(policy, locations, policy::Access::DenyWrite, path, origin);
   }
 }
 
 }  // namespace
 
-ValueTree parse_codex_override(std::string_view assignment) {
+protocol::ValueTree parse_codex_override(std::string_view assignment) {
   try {
     return parse_settings(SettingsFormat::Toml, assignment, {});
   } catch (const Error&) {
     // Codex takes what is not TOML as plain text.
     const std::size_t sign = std::min(assignment.find('='), assignment.size());
-    ValueTree settings;
+    protocol::ValueTree settings;
     put_setting(settings, field_path(trim(assignment.substr(0, sign))),
-                {ValueTree::Kind::Text,
+                {protocol::ValueTree::Kind::Text,
                  std::string(trim(assignment.substr(std::min(sign + 1, assignment.size()))))});
     return settings;
   }
 }
 
-void keep_codex_restrictions(Policy& policy, const Places& places, const AgentHome& home,
-                             const CommandLine& command) {
-  const Agent& agent = policy.agent.value();
+void keep_codex_restrictions(policy::Policy& policy, const host::Locations& locations,
+                             const AgentHome& home, const CommandLine& command) {
+  const policy::Agent& agent = policy.agent.value();
   const auto is_given = [&](std::string_view flag) {
     return std::ranges::count(command, flag) > 0;
   };
@@ -157,16 +162,16 @@ void keep_codex_restrictions(Policy& policy, const Places& places, const AgentHo
     return;
   }
   CodexChoice choice;
-  add_codex_user_layers(choice, agent, places, home, command);
-  add_codex_project_layers(choice, places);
+  add_codex_user_configs(choice, agent, locations, home, command);
+  add_codex_project_configs(choice, locations);
   choice.add_flags(command);
-  for (const ValueTree* profile : choice.profiles()) {
-    for (const ValueTree& entry : (*profile)["filesystem"].children) {
-      restrict_as_entry(policy, places, entry, places.current, choice.origin());
+  for (const protocol::ValueTree* profile : choice.profiles()) {
+    for (const protocol::ValueTree& entry : (*profile)["filesystem"].children) {
+      restrict_as_entry(policy, locations, entry, locations.current, choice.origin());
     }
   }
-  if (!choice.is_read_only() || policy.workspace.value == Workspace::ReadOnly) return;
-  policy.workspace = {Workspace::ReadOnly, choice.origin()};
+  if (!choice.is_read_only() || policy.workspace.value == policy::Workspace::ReadOnly) return;
+  policy.workspace = {policy::Workspace::ReadOnly, choice.origin()};
   policy.remarks.push_back(
       {fmt::format("{} makes {} read-only, so the project is too; to let it write, pass it "
                    "-s workspace-write",
@@ -188,10 +193,10 @@ void turn_codex_sandbox_off(const AgentHome& home, CommandLine& command) {
   std::ranges::replace(command, std::string("--approve-for-me"),
                        "--config=approvals_reviewer=\"auto_review\"");
   // With plug-ins on it fetches their catalogue from GitHub, so they are on only if there are any.
-  const ValueTree own = peek_at_settings(home.locate(".codex/config.toml"));
+  const protocol::ValueTree own = peek_at_settings(home.locate(".codex/config.toml"));
   if (own["plugins"].children.empty()) {
     command.insert(command.begin() + 1, {"-c", "features.plugins=false"});
   }
 }
 
-}  // namespace corral
+}  // namespace corral::agent

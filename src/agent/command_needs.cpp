@@ -1,6 +1,6 @@
 #include "agent/command_needs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 struct PackageRunner {
@@ -38,7 +38,7 @@ constexpr auto kServiceClients = std::to_array<std::string_view>(
      "terminal-notifier", "op", "secret-tool"});
 
 // The rule that would allow a URL's host. Nothing if the text is no URL, or its port is not known.
-std::optional<NetworkRule> rule_for_url(std::string_view url) {
+std::optional<policy::NetworkRule> rule_for_url(std::string_view url) {
   const std::size_t mark = url.find("://");
   if (mark == std::string_view::npos || !is_word_with(url.substr(0, mark), "+")) return {};
   std::string_view authority = url.substr(mark + 3, url.find_first_of("/?#", mark + 3) - mark - 3);
@@ -49,41 +49,44 @@ std::optional<NetworkRule> rule_for_url(std::string_view url) {
   if (!is_word_with(host, ".-:") || (!is_web && host.find(':') == std::string::npos)) return {};
   if (host == "localhost") host += url.starts_with("http:") ? ":80" : ":443";
   try {
-    return parse_network_rule(host, {});
+    return policy::parse_network_rule(host, {});
   } catch (const Error&) {
     return std::nullopt;
   }
 }
 
-bool allows_host(const Policy& policy, const NetworkRule& wanted) {
-  std::string name = wanted.kind == NetworkRule::Kind::Localhost ? "localhost" : wanted.name;
-  if (wanted.kind == NetworkRule::Kind::Addresses) name = wanted.subnet.address.text();
-  return std::ranges::any_of(policy.network.allow, [&](const NetworkRule& rule) {
+bool allows_host(const policy::Policy& policy, const policy::NetworkRule& wanted) {
+  std::string name =
+      wanted.kind == policy::NetworkRule::Kind::Localhost ? "localhost" : wanted.name;
+  if (wanted.kind == policy::NetworkRule::Kind::Addresses) name = wanted.subnet.address.text();
+  return std::ranges::any_of(policy.network.allow, [&](const policy::NetworkRule& rule) {
     return std::ranges::any_of(wanted.ports, [&](auto port) { return rule.matches(name, port); });
   });
 }
 
 class NeedFinder {
  public:
-  NeedFinder(const Policy& policy, const Environment& host) : policy_(policy), host_(host) {}
+  NeedFinder(const policy::Policy& policy, const host::Environment& host)
+      : policy_(policy), host_(host) {}
 
-  void visit(const SettingsField& field, const ValueTree& value) {
-    const bool is_hook = field.kind == FieldKind::Command || field.kind == FieldKind::Url;
+  void visit(const SettingsField& field, const protocol::ValueTree& value) {
+    const bool is_hook =
+        field.kind == policy::FieldKind::Command || field.kind == policy::FieldKind::Url;
     if (field.is_disabled || (field.server.empty() && !is_hook)) return;
     who_ = field.server.empty() ? "a hook" : fmt::format("the MCP server {}", field.server);
-    if (field.kind == FieldKind::Command) {
+    if (field.kind == policy::FieldKind::Command) {
       for (const CommandWord& word : words_of_command(value)) {
         if (word.is_program) check_program(name_of(word.text));
         check_text(word.text);
       }
-    } else if (field.kind == FieldKind::Text) {
+    } else if (field.kind == policy::FieldKind::Text) {
       check_variable(value.text);  // as in Codex's env_vars
     } else {
       check_text(value.text);
     }
   }
 
-  std::vector<LeftBehind> take() { return std::move(needs_); }
+  std::vector<host::LeftBehind> take() { return std::move(needs_); }
 
  private:
   void add(std::string_view need, std::string fix) {
@@ -96,8 +99,9 @@ class NeedFinder {
     }
     const auto* runner = std::ranges::find(kPackageRunners, program, &PackageRunner::program);
     if (runner == kPackageRunners.end() ||
-        std::ranges::count(policy_.network.allow, runner->preset, &NetworkRule::preset) > 0 ||
-        allows_host(policy_, parse_network_rule(runner->registry, {}))) {
+        std::ranges::count(policy_.network.allow, runner->preset, &policy::NetworkRule::preset) >
+            0 ||
+        allows_host(policy_, policy::parse_network_rule(runner->registry, {}))) {
       return;
     }
     add(fmt::format("{}'s downloads", program), fmt::format("--allow preset:{}", runner->preset));
@@ -117,52 +121,55 @@ class NeedFinder {
   }
 
   void check_variable(const std::string& name) {
-    const AgentProfile& profile = *policy_.agent.value().profile;
+    const policy::AgentProfile& profile = *policy_.agent.value().profile;
     if (!host_.contains(name) || is_passed_in(policy_, name)) return;
     const bool is_credential = judge_name(name) >= NameKind::Doubtful;
     const std::string flag = is_credential ? "--secret " + name + "@HOST" : "--env " + name;
     add("$" + name, profile.moved_by.contains(name) ? "" : flag);
   }
 
-  const Policy& policy_;
-  const Environment& host_;
+  const policy::Policy& policy_;
+  const host::Environment& host_;
   std::string who_;
-  std::vector<LeftBehind> needs_;
+  std::vector<host::LeftBehind> needs_;
 };
 
 }  // namespace
 
-bool is_passed_in(const Policy& policy, const std::string& name) {
-  const auto passes = [&](const Setting<std::string>& each) {
-    return matches_name(each.value, name);
+bool is_passed_in(const policy::Policy& policy, const std::string& name) {
+  const auto passes = [&](const policy::Setting<std::string>& each) {
+    return policy::matches_name(each.value, name);
   };
   return name == "HOME" || name == "PWD" || policy.env.set.contains(name) ||
-         std::ranges::count(policy.secrets, name, &Secret::name) > 0 ||
+         std::ranges::count(policy.secrets, name, &policy::Secret::name) > 0 ||
          std::ranges::any_of(policy.env.pass, passes);
 }
 
-std::vector<LeftBehind> find_unmet_needs(const Policy& policy, const Environment& host,
-                                         ValueTree& settings) {
+std::vector<host::LeftBehind> find_unmet_needs(const policy::Policy& policy,
+                                               const host::Environment& host,
+                                               protocol::ValueTree& settings) {
   NeedFinder finder(policy, host);
-  for_each_field(settings, policy.agent.value().profile->fields,
-                 [&](const SettingsField& field, ValueTree& value) { finder.visit(field, value); });
+  for_each_field(
+      settings, policy.agent.value().profile->fields,
+      [&](const SettingsField& field, protocol::ValueTree& value) { finder.visit(field, value); });
   return finder.take();
 }
 
-std::vector<LeftBehind> find_lost_credentials(const Policy& policy, ValueTree& settings,
-                                              std::span<const MaskedSetting> masked,
-                                              std::string_view file) {
-  std::vector<LeftBehind> lost;
+std::vector<host::LeftBehind> find_lost_credentials(const policy::Policy& policy,
+                                                    protocol::ValueTree& settings,
+                                                    std::span<const MaskedSetting> masked,
+                                                    std::string_view file) {
+  std::vector<host::LeftBehind> lost;
   if (masked.empty()) return lost;
   std::map<std::string, std::string> hosts;  // of the servers that are called by URL
   for_each_field(settings, policy.agent.value().profile->fields,
-                 [&](const SettingsField& field, ValueTree& value) {
-                   if (field.kind != FieldKind::Url || field.server.empty()) return;
-                   const std::optional<NetworkRule> rule = rule_for_url(value.text);
+                 [&](const SettingsField& field, protocol::ValueTree& value) {
+                   if (field.kind != policy::FieldKind::Url || field.server.empty()) return;
+                   const std::optional<policy::NetworkRule> rule = rule_for_url(value.text);
                    if (rule) hosts[std::string(field.server)] = rule->text();
                  });
   for (const auto& [name, server, is_used] : masked) {
-    if (!is_used || std::ranges::count(policy.secrets, name, &Secret::name) > 0) continue;
+    if (!is_used || std::ranges::count(policy.secrets, name, &policy::Secret::name) > 0) continue;
     const std::string owner =
         server.empty() ? fmt::format("in {}", file) : "of the MCP server " + server;
     const std::string host = hosts.contains(server) ? hosts.at(server) : "HOST";
@@ -177,4 +184,4 @@ std::vector<LeftBehind> find_lost_credentials(const Policy& policy, ValueTree& s
   return lost;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -10,7 +10,7 @@
 #include "host/environment.h"
 #include "policy/network.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 // Each list has a space on both sides of every word.
@@ -149,7 +149,8 @@ NameKind judge_name(std::string_view name) {
 bool holds_no_secret(std::string_view value) {
   return value.empty() ||
          is_listed_word(lowercase(value), " * 0 1 true false yes no on off null none ") ||
-         value.starts_with(placeholder_for("")) || is_reference(value) || looks_like_path(value);
+         value.starts_with(policy::placeholder_for("")) || is_reference(value) ||
+         looks_like_path(value);
 }
 
 bool is_named_credential(NameKind name, std::string_view value) {
@@ -173,4 +174,4 @@ bool looks_random(std::string_view word) {
   return false;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-namespace corral {
+namespace corral::agent {
 
 enum class NameKind {
   Identifier,  // PROJECT_ID, --rev: the value may look random, and is no secret
@@ -25,4 +25,4 @@ bool is_named_credential(NameKind name, std::string_view value);
 // A long run of letters and digits.
 bool looks_random(std::string_view word);
 
-}  // namespace corral
+}  // namespace corral::agent

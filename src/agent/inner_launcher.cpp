@@ -1,11 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "agent/own_sandbox.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/agent_profile.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr std::string_view kScript = R"(#!/bin/sh
@@ -68,15 +68,15 @@ std::string_view cases_for(std::string_view program) {
 
 }  // namespace
 
-std::string inner_launcher(const Agent& agent, const Places& places) {
+std::string inner_launcher(const policy::Agent& agent, const host::Locations& locations) {
   const std::string_view program = name_of(agent.profile->program);
   if (cases_for(program).empty() && program != "claude") return "";
   std::vector<std::string> arguments;
   for (const std::string& word : agent.profile->arguments) arguments.push_back(shell_quote(word));
   return fmt::format(kScript, fmt::arg("name", shell_quote(program)),
-                     fmt::arg("project", shell_quote(places.project)),
+                     fmt::arg("project", shell_quote(locations.project)),
                      fmt::arg("cases", cases_for(program)),
                      fmt::arg("arguments", join(arguments, " ")));
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 
 FieldPath field_path(std::string_view dotted) {
   const std::vector<std::string_view> names = split(dotted, '.');
@@ -40,4 +40,4 @@ Json overlaid(Json base, const Json& top) {
   return base;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 
-namespace corral {
+namespace corral::agent {
 
 using FieldPath = std::vector<std::string>;
 
@@ -24,4 +24,4 @@ void put_field(Json& document, const FieldPath& path, Json value);
 // Objects are merged, and any other value of `top` replaces.
 Json overlaid(Json base, const Json& top);
 
-}  // namespace corral
+}  // namespace corral::agent

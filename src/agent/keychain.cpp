@@ -1,7 +1,7 @@
 #include "agent/keychain.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pwd.h>
 #include <spawn.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr const char* kSecurityProgram = "/usr/bin/security";
@@ -73,4 +73,4 @@ void write_keychain(const std::string& service, const std::string& account,
     throw Error("cannot write the keychain item " + service);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

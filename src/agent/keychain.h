@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-namespace corral {
+namespace corral::agent {
 
 std::optional<std::string> read_keychain(const std::string& service, const std::string& account);
 
@@ -14,4 +14,4 @@ std::optional<std::string> read_keychain(const std::string& service, const std::
 void write_keychain(const std::string& service, const std::string& account,
                     const std::string& text);
 
-}  // namespace corral
+}  // namespace corral::agent

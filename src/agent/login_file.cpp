@@ -1,6 +1,6 @@
 #include "agent/login_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,7 +19,7 @@
 #include "policy/network.h"
 #include "protocol/encoding.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 using std::chrono::seconds;
@@ -45,7 +45,7 @@ std::string as_rfc3339(WallTime time) {
 
 std::string usable_token(std::string token) {
   const bool usable =
-      token.size() <= kMaxTokenBytes && !token.starts_with(placeholder_for("")) &&
+      token.size() <= kMaxTokenBytes && !token.starts_with(policy::placeholder_for("")) &&
       std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter < 127; });
   return usable ? std::move(token) : "";
 }
@@ -81,29 +81,29 @@ void write_login_file(const std::string& path, const std::string& text, bool in_
 }  // namespace
 
 std::string access_placeholder() {
-  return placeholder_for("LOGIN");
+  return policy::placeholder_for("LOGIN");
 }
 
 std::string refresh_placeholder() {
-  return placeholder_for("REFRESH");
+  return policy::placeholder_for("REFRESH");
 }
 
 std::optional<WallTime> jwt_expiry(std::string_view token) {
   const std::vector<std::string_view> parts = split(token, '.');
   if (parts.size() != 3) return std::nullopt;
-  const std::optional<Json> claims = Json::parse(from_base64(parts[1]).value_or(""));
+  const std::optional<Json> claims = Json::parse(protocol::from_base64(parts[1]).value_or(""));
   const std::optional<std::uint64_t> expiry = claims.value_or(Json())["exp"].whole_number();
   return expiry ? std::optional(time_at(*expiry)) : std::nullopt;
 }
 
-LoginFile LoginFile::read(const LoginStore& store, const LoginFields& fields) {
+LoginFile LoginFile::read(const host::LoginStore& store, const policy::LoginFields& fields) {
   const std::optional<std::string> text = store.keychain.empty()
                                               ? read_no_links(AT_FDCWD, store.file, kMaxLoginBytes)
                                               : read_keychain(store.keychain, store.account);
   return LoginFile(fields, Json::parse(text.value_or("")).value_or(Json::object()));
 }
 
-void LoginFile::write(const LoginStore& store, bool in_place) const {
+void LoginFile::write(const host::LoginStore& store, bool in_place) const {
   if (store.keychain.empty())
     return write_login_file(store.file, document_.indented() + "\n", in_place);
   write_keychain(store.keychain, store.account, document_.compact());
@@ -160,7 +160,7 @@ bool LoginFile::replaces(const LoginFile& host) const {
 Json LoginFile::unsigned_id_token() const {
   const std::string token = text_at(document_, fields_.id_token);
   if (split(token, '.').size() != 3) return {};
-  return token.substr(0, token.rfind('.') + 1) + to_base64_url("unsigned");
+  return token.substr(0, token.rfind('.') + 1) + protocol::to_base64_url("unsigned");
 }
 
 std::string LoginFile::stand_in(const std::vector<std::string>& keep) const {
@@ -189,4 +189,4 @@ Json LoginFile::stand_in_answer(const Json& real) const {
   return answer;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

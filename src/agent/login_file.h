@@ -11,7 +11,7 @@
 #include "host/agent_facts.h"
 #include "policy/agent_profile.h"
 
-namespace corral {
+namespace corral::agent {
 
 using WallTime = std::chrono::system_clock::time_point;
 
@@ -23,16 +23,16 @@ std::optional<WallTime> jwt_expiry(std::string_view token);
 
 class LoginFile {
  public:
-  explicit LoginFile(LoginFields fields, Json document = Json::object())
+  explicit LoginFile(policy::LoginFields fields, Json document = Json::object())
       : fields_(std::move(fields)), document_(std::move(document)) {}
 
   // One with no tokens if nothing is stored, or nothing that can be read.
-  static LoginFile read(const LoginStore& store, const LoginFields& fields);
+  static LoginFile read(const host::LoginStore& store, const policy::LoginFields& fields);
 
   // In one step, and on the disk before it returns. Every other field stays. Throws.
   // `in_place` is for a folder that a sandbox sees: a new file there would lack the old one's
   // cover.
-  void write(const LoginStore& store, bool in_place = false) const;
+  void write(const host::LoginStore& store, bool in_place = false) const;
 
   [[nodiscard]] std::string access_token() const;  // empty unless a header can carry it
   [[nodiscard]] std::string refresh_token() const;
@@ -54,8 +54,8 @@ class LoginFile {
  private:
   [[nodiscard]] Json unsigned_id_token() const;
 
-  LoginFields fields_;
+  policy::LoginFields fields_;
   Json document_;
 };
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -11,7 +11,7 @@
 #include "policy/agent_profile.h"
 #include "protocol/value_tree.h"
 
-namespace corral {
+namespace corral::agent {
 
 struct MaskedSetting {
   std::string name;      // of its placeholder
@@ -20,7 +20,8 @@ struct MaskedSetting {
 };
 
 // A value is judged by its place, then by its name, and last by its looks.
-std::vector<MaskedSetting> mask_settings(ValueTree& settings, std::span<const FieldRule> rules);
+std::vector<MaskedSetting> mask_settings(protocol::ValueTree& settings,
+                                         std::span<const policy::FieldRule> rules);
 
 struct MaskedText {
   std::string text;
@@ -30,4 +31,4 @@ struct MaskedText {
 // For text whose meaning is not known.
 MaskedText mask_credentials(std::string_view text);
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "git/worktrees.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 // A dash for each UTF-16 unit that is no letter or digit, as JavaScript's replace() leaves it.
@@ -43,19 +43,20 @@ std::string claude_project_folder(std::string_view folder, const std::string& ro
   return ".claude/projects/" + name;
 }
 
-std::optional<MemoryFolders> find_project_memory(const AgentProfile& profile, const Places& places,
+std::optional<MemoryFolders> find_project_memory(const policy::AgentProfile& profile,
+                                                 const host::Locations& locations,
                                                  const AgentHome& home) {
   if (name_of(profile.program) == "claude") {
-    const std::string folder =
-        claude_project_folder(main_work_tree(places.project), home.locate(".claude/projects"));
+    const std::string folder = claude_project_folder(git::main_work_tree(locations.project),
+                                                     home.locate(".claude/projects"));
     return {{folder + "/memory", folder + "/memory"}};
   }
   if (name_of(profile.program) != "gemini") return std::nullopt;
   const std::string name =
-      peek_at_settings(home.locate(".gemini/projects.json"))["projects"][places.current].text;
+      peek_at_settings(home.locate(".gemini/projects.json"))["projects"][locations.current].text;
   if (!is_word_with(name, "-")) return std::nullopt;
   return {{".gemini/tmp/" + name + "/memory",
-           ".gemini/tmp/" + gemini_project_name(places.current) + "/memory"}};
+           ".gemini/tmp/" + gemini_project_name(locations.current) + "/memory"}};
 }
 
-}  // namespace corral
+}  // namespace corral::agent

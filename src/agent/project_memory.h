@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "agent/agent_home.h"
-#include "host/places.h"
+#include "host/locations.h"
 
-namespace corral {
+namespace corral::agent {
 
 // Claude Code's folder for a working folder, from the home. The name of one for a long path ends
 // in a hash of its own, so that is looked for under `root`.
@@ -21,7 +21,8 @@ struct MemoryFolders {
   std::string inside;
 };
 
-std::optional<MemoryFolders> find_project_memory(const AgentProfile& profile, const Places& places,
+std::optional<MemoryFolders> find_project_memory(const policy::AgentProfile& profile,
+                                                 const host::Locations& locations,
                                                  const AgentHome& home);
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "policy/agents.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 struct ProjectSettingsName {
@@ -19,7 +19,7 @@ struct ProjectSettingsName {
 std::vector<ProjectSettingsName> list_project_settings() {
   constexpr std::string_view kKey = "\nproject_settings:";
   std::vector<ProjectSettingsName> names;
-  for (const EmbeddedFile& profile : agent_profiles()) {
+  for (const EmbeddedFile& profile : policy::agent_profiles()) {
     const std::size_t at = profile.text.find(kKey);
     if (at == std::string_view::npos) continue;
     std::string_view list = trim(profile.text.substr(at + kKey.size()));
@@ -39,7 +39,7 @@ std::string_view agent_that_reads(std::string_view path) {
   return name == kNames.end() ? std::string_view() : name->agent;
 }
 
-void list_changed_values(const ValueTree& before, const ValueTree& after,
+void list_changed_values(const protocol::ValueTree& before, const protocol::ValueTree& after,
                          std::vector<std::string>& values) {
   if (before.text != after.text) values.push_back(before.text);
   for (std::size_t at = 0; at < before.children.size(); ++at) {
@@ -56,11 +56,12 @@ bool is_project_settings(std::string_view path) {
 std::optional<MaskedSettingsFile> mask_project_settings(std::string_view path,
                                                         std::string_view text) try {
   const SettingsFormat format = settings_format(path, text);
-  const ValueTree original = parse_settings(format, text, {});
+  const protocol::ValueTree original = parse_settings(format, text, {});
   // Behind a link the file may have any name, and its values are then judged by theirs.
   const std::string agent(agent_that_reads(path));
-  const AgentProfile profile = agent.empty() ? AgentProfile() : read_agent_profile({agent, {}}, {});
-  ValueTree settings = original;
+  const policy::AgentProfile profile =
+      agent.empty() ? policy::AgentProfile() : policy::read_agent_profile({agent, {}}, {});
+  protocol::ValueTree settings = original;
   mask_settings(settings, profile.fields);
   MaskedSettingsFile masked;
   list_changed_values(original, settings, masked.values);
@@ -70,4 +71,4 @@ std::optional<MaskedSettingsFile> mask_project_settings(std::string_view path,
   return std::nullopt;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

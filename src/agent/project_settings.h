@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::agent {
 
 bool is_project_settings(std::string_view path);
 
@@ -20,4 +20,4 @@ struct MaskedSettingsFile {
 std::optional<MaskedSettingsFile> mask_project_settings(std::string_view path,
                                                         std::string_view text);
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "policy/suggest.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 bool has_ending(std::string_view path, std::initializer_list<std::string_view> endings) {
@@ -214,8 +214,9 @@ std::vector<std::string> imports_in(std::string_view markdown) {
 
 std::vector<std::string> home_paths_in(std::string_view text, std::string_view home) {
   std::vector<std::string> paths;
-  for (const std::string_view start : Names{home, "~", "$HOME", "${HOME}", "home()", "homedir()",
-                                            "env.HOME", "HOME\"", "HOME'", "Dir.home"}) {
+  for (const std::string_view start :
+       policy::Names{home, "~", "$HOME", "${HOME}", "home()", "homedir()", "env.HOME", "HOME\"",
+                     "HOME'", "Dir.home"}) {
     for (std::size_t at = text.find(start); at != std::string_view::npos;
          at = text.find(start, at + start.size())) {
       const std::size_t before = at == 0 ? 0 : text.find_last_not_of(" \"", at - 1);
@@ -273,10 +274,10 @@ std::vector<std::string> neighbours_in(std::string_view script) {
   return {names.begin(), names.end()};
 }
 
-std::vector<CommandWord> words_of_command(const ValueTree& command) {
+std::vector<CommandWord> words_of_command(const protocol::ValueTree& command) {
   std::vector<std::string> words;
-  if (command.kind == ValueTree::Kind::List) {
-    for (const ValueTree& word : command.children) words.push_back(word.text);
+  if (command.kind == protocol::ValueTree::Kind::List) {
+    for (const protocol::ValueTree& word : command.children) words.push_back(word.text);
   } else {
     // An MCP server's command is a path, which may have spaces.
     words.push_back(command.text);
@@ -298,4 +299,4 @@ std::vector<std::string> braced_after(std::string_view text, std::string_view op
   return found;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -8,7 +8,7 @@
 
 #include "protocol/value_tree.h"
 
-namespace corral {
+namespace corral::agent {
 
 bool is_markdown_name(std::string_view path);
 bool is_script_name(std::string_view path);
@@ -36,9 +36,9 @@ struct CommandWord {
 
 // Of a line for a shell or a list of words, and of the lines quoted in them. The files that the
 // command writes are left out.
-std::vector<CommandWord> words_of_command(const ValueTree& command);
+std::vector<CommandWord> words_of_command(const protocol::ValueTree& command);
 
 // What stands between `opening` and "}" in the text, as in {file:PATH} and ${NAME}.
 std::vector<std::string> braced_after(std::string_view text, std::string_view opening);
 
-}  // namespace corral
+}  // namespace corral::agent

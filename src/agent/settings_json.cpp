@@ -9,16 +9,16 @@
 #include "agent/settings_tree.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 // As in JavaScript, the last value of a repeated key counts, in the place of the first.
-void merge_repeated_keys(std::vector<ValueTree>& members) {
+void merge_repeated_keys(std::vector<protocol::ValueTree>& members) {
   if (members.size() < 2) return;
-  std::unordered_map<std::string, std::size_t> places;
+  std::unordered_map<std::string, std::size_t> locations;
   std::size_t kept = 0;
-  for (ValueTree& member : members) {
-    const auto [place, is_new] = places.emplace(member.key, kept);
+  for (protocol::ValueTree& member : members) {
+    const auto [place, is_new] = locations.emplace(member.key, kept);
     if (is_new) ++kept;
     if (&members[place->second] != &member) members[place->second] = std::move(member);
   }
@@ -27,7 +27,7 @@ void merge_repeated_keys(std::vector<ValueTree>& members) {
 
 class JsonSettingsReader final : public nlohmann::json_sax<nlohmann::json> {
  public:
-  ValueTree take() { return std::move(open_.front().children.at(0)); }
+  protocol::ValueTree take() { return std::move(open_.front().children.at(0)); }
   [[nodiscard]] std::size_t fault_offset() const { return fault_offset_; }  // 0: past a limit
 
   bool null() override { return add(Kind::Null, ""); }
@@ -54,7 +54,7 @@ class JsonSettingsReader final : public nlohmann::json_sax<nlohmann::json> {
     return end_array();
   }
   bool end_array() override {
-    ValueTree closed = std::move(open_.back());
+    protocol::ValueTree closed = std::move(open_.back());
     open_.pop_back();
     open_.back().children.push_back(std::move(closed));
     return true;
@@ -66,7 +66,7 @@ class JsonSettingsReader final : public nlohmann::json_sax<nlohmann::json> {
   }
 
  private:
-  using Kind = ValueTree::Kind;
+  using Kind = protocol::ValueTree::Kind;
 
   bool add(Kind kind, std::string text) {
     open_.back().children.push_back({kind, std::move(text), std::exchange(key_, {})});
@@ -75,10 +75,10 @@ class JsonSettingsReader final : public nlohmann::json_sax<nlohmann::json> {
 
   bool open(Kind kind) {
     open_.push_back({kind, "", std::exchange(key_, {})});
-    return ++values_ <= kMaxSettingsValues && open_.size() - 1 <= kMaxTreeDepth;
+    return ++values_ <= kMaxSettingsValues && open_.size() - 1 <= protocol::kMaxTreeDepth;
   }
 
-  std::vector<ValueTree> open_{1};  // the first holds the result
+  std::vector<protocol::ValueTree> open_{1};  // the first holds the result
   std::string key_;
   std::size_t values_ = 0;
   std::size_t fault_offset_ = 0;
@@ -131,19 +131,21 @@ bool read_into(JsonSettingsReader& reader, std::string_view text) {
 }
 
 // `margin` starts each line, and is empty if all is on one.
-void append_json(const ValueTree& value, const std::string& margin, std::string& text) {
-  const bool is_object = value.kind == ValueTree::Kind::Object;
-  if (!is_object && value.kind != ValueTree::Kind::List) {
+void append_json(const protocol::ValueTree& value, const std::string& margin, std::string& text) {
+  const bool is_object = value.kind == protocol::ValueTree::Kind::Object;
+  if (!is_object && value.kind != protocol::ValueTree::Kind::List) {
     if (value.is_null()) text += "null";
-    text += value.kind == ValueTree::Kind::Text ? json_string(value.text) : value.text;
+    text += value.kind == protocol::ValueTree::Kind::Text ? protocol::json_string(value.text)
+                                                          : value.text;
     return;
   }
   const std::string inner = margin.empty() ? margin : margin + "  ";
   text += is_object ? '{' : '[';
-  for (const ValueTree& child : value.children) {
+  for (const protocol::ValueTree& child : value.children) {
     if (&child != &value.children.front()) text += ',';
     text += inner;
-    if (is_object) text.append(json_string(child.key)).append(margin.empty() ? ":" : ": ");
+    if (is_object)
+      text.append(protocol::json_string(child.key)).append(margin.empty() ? ":" : ": ");
     append_json(child, inner, text);
   }
   if (!value.children.empty()) text += margin;
@@ -152,8 +154,8 @@ void append_json(const ValueTree& value, const std::string& margin, std::string&
 
 }  // namespace
 
-ValueTree parse_json_settings(std::string_view text, const Origin& file) {
-  if (trim(text).empty()) return {ValueTree::Kind::Object};
+protocol::ValueTree parse_json_settings(std::string_view text, const policy::Origin& file) {
+  if (trim(text).empty()) return {protocol::ValueTree::Kind::Object};
   // The library would take a NUL for the end of the text.
   std::size_t fault = text.find('\0');
   if (fault == std::string_view::npos) {
@@ -166,10 +168,10 @@ ValueTree parse_json_settings(std::string_view text, const Origin& file) {
   throw settings_fault(file, std::ranges::count(text.substr(0, fault), '\n') + 1, "not valid JSON");
 }
 
-std::string write_json_settings(const ValueTree& settings, bool indented) {
+std::string write_json_settings(const protocol::ValueTree& settings, bool indented) {
   std::string text;
   append_json(settings, indented ? "\n" : "", text);
   return indented ? text + "\n" : text;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

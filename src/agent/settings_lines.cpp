@@ -6,7 +6,7 @@
 #include "agent/settings_formats.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 std::string_view name_before_sign(std::string_view words) {
@@ -24,17 +24,18 @@ std::size_t closing_quote(std::string_view text) {
   return std::string_view::npos;
 }
 
-ValueTree line_setting(std::string_view name, std::string_view before, std::string_view value,
-                       std::string_view after) {
-  ValueTree setting{ValueTree::Kind::Text, std::string(value), std::string(name)};
+protocol::ValueTree line_setting(std::string_view name, std::string_view before,
+                                 std::string_view value, std::string_view after) {
+  protocol::ValueTree setting{protocol::ValueTree::Kind::Text, std::string(value),
+                              std::string(name)};
   setting.children = {{.text = std::string(before)}, {.text = std::string(after)}};
   return setting;
 }
 
 }  // namespace
 
-ValueTree parse_line_settings(std::string_view text, const Origin& file) {
-  ValueTree settings{ValueTree::Kind::Object};
+protocol::ValueTree parse_line_settings(std::string_view text, const policy::Origin& file) {
+  protocol::ValueTree settings{protocol::ValueTree::Kind::Object};
   for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
     end = std::min(text.find('\n', start), text.size());
     const std::string_view line = text.substr(start, end - start);
@@ -65,9 +66,9 @@ ValueTree parse_line_settings(std::string_view text, const Origin& file) {
   return settings;
 }
 
-std::string write_line_settings(const ValueTree& settings) {
+std::string write_line_settings(const protocol::ValueTree& settings) {
   std::string text;
-  for (const ValueTree& setting : settings.children) {
+  for (const protocol::ValueTree& setting : settings.children) {
     const bool was_read = setting.children.size() == 2;
     text += was_read ? setting.children.front().text : setting.key + "=";
     text += setting.text;
@@ -76,4 +77,4 @@ std::string write_line_settings(const ValueTree& settings) {
   return text;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/path.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 FieldPath path_for(const std::string& field, const std::string& project) {
@@ -15,34 +15,35 @@ FieldPath path_for(const std::string& field, const std::string& project) {
   return path;
 }
 
-void drop_at_any_depth(ValueTree& settings, const std::string& name) {
-  std::erase_if(settings.children, [&](const ValueTree& child) {
-    return child.key == name && child.kind != ValueTree::Kind::Object;
+void drop_at_any_depth(protocol::ValueTree& settings, const std::string& name) {
+  std::erase_if(settings.children, [&](const protocol::ValueTree& child) {
+    return child.key == name && child.kind != protocol::ValueTree::Kind::Object;
   });
-  for (ValueTree& child : settings.children) drop_at_any_depth(child, name);
+  for (protocol::ValueTree& child : settings.children) drop_at_any_depth(child, name);
 }
 
-const ValueTree* find_at_any_depth(const ValueTree& settings, std::string_view name) {
+const protocol::ValueTree* find_at_any_depth(const protocol::ValueTree& settings,
+                                             std::string_view name) {
   if (!settings[name].is_null()) return &settings[name];
-  for (const ValueTree& child : settings.children) {
-    if (const ValueTree* found = find_at_any_depth(child, name)) return found;
+  for (const protocol::ValueTree& child : settings.children) {
+    if (const protocol::ValueTree* found = find_at_any_depth(child, name)) return found;
   }
   return nullptr;
 }
 
 // A folder above the project counts too, as trust in it may hold for the project.
-void drop_other_projects(ValueTree& settings, const FieldPath& table,
+void drop_other_projects(protocol::ValueTree& settings, const FieldPath& table,
                          const std::vector<std::string>& projects) {
-  ValueTree kept = setting_at(settings, table);
-  std::erase_if(kept.children, [&](const ValueTree& entry) {
+  protocol::ValueTree kept = setting_at(settings, table);
+  std::erase_if(kept.children, [&](const protocol::ValueTree& entry) {
     return std::ranges::none_of(projects, [&](const std::string& project) {
       return is_within(entry.key, project) || is_within(project, entry.key);
     });
   });
-  put_setting(settings, table, kept.children.empty() ? ValueTree() : kept);
+  put_setting(settings, table, kept.children.empty() ? protocol::ValueTree() : kept);
 }
 
-void drop_field(SettingsFormat format, ValueTree& settings, const std::string& field,
+void drop_field(SettingsFormat format, protocol::ValueTree& settings, const std::string& field,
                 const std::vector<std::string>& projects) {
   if (format != SettingsFormat::Json) drop_at_any_depth(settings, field);
   FieldPath path = field_path(field);
@@ -55,9 +56,10 @@ void drop_field(SettingsFormat format, ValueTree& settings, const std::string& f
 
 }  // namespace
 
-void edit_settings(SettingsFormat format, ValueTree& settings, const SettingsEdits& edits) {
+void edit_settings(SettingsFormat format, protocol::ValueTree& settings,
+                   const SettingsEdits& edits) {
   if (!edits.pick.empty()) {
-    ValueTree picked{ValueTree::Kind::Object};
+    protocol::ValueTree picked{protocol::ValueTree::Kind::Object};
     for (const std::string& field : edits.pick) {
       for (const std::string& project : edits.projects) {
         const FieldPath path = path_for(field, project);
@@ -72,8 +74,9 @@ void edit_settings(SettingsFormat format, ValueTree& settings, const SettingsEdi
   }
 }
 
-std::string stored_value(SettingsFormat format, const ValueTree& settings, std::string_view field) {
-  const ValueTree* named =
+std::string stored_value(SettingsFormat format, const protocol::ValueTree& settings,
+                         std::string_view field) {
+  const protocol::ValueTree* named =
       format == SettingsFormat::Json ? nullptr : find_at_any_depth(settings, field);
   return named != nullptr ? named->text : setting_at(settings, field_path(field)).text;
 }
@@ -91,14 +94,14 @@ std::string stored_value(std::string_view name, std::string_view text, std::stri
   }
 }
 
-ValueTree peek_at_settings(const std::string& path) {
+protocol::ValueTree peek_at_settings(const std::string& path) {
   constexpr std::size_t kMostBytes = 4 << 20;
   const std::optional<std::string> text = read_file(path, kMostBytes);
   try {
-    return text ? parse_settings(settings_format(path, *text), *text, {}) : ValueTree();
+    return text ? parse_settings(settings_format(path, *text), *text, {}) : protocol::ValueTree();
   } catch (const Error&) {
     return {};
   }
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -8,7 +8,7 @@
 
 #include "agent/settings_tree.h"
 
-namespace corral {
+namespace corral::agent {
 
 struct SettingsEdits {
   std::vector<std::string> pick;  // if there are any, only these fields stay
@@ -17,16 +17,18 @@ struct SettingsEdits {
   std::vector<std::string> projects;  // for {project}: the project, and its main work tree
 };
 
-void edit_settings(SettingsFormat format, ValueTree& settings, const SettingsEdits& edits);
+void edit_settings(SettingsFormat format, protocol::ValueTree& settings,
+                   const SettingsEdits& edits);
 
 // A dotted field, or outside JSON a name at any depth. Empty if there is none.
-std::string stored_value(SettingsFormat format, const ValueTree& settings, std::string_view field);
+std::string stored_value(SettingsFormat format, const protocol::ValueTree& settings,
+                         std::string_view field);
 
 // The same in a file's text. Empty too if that cannot be parsed.
 std::string stored_value(std::string_view name, std::string_view text, std::string_view field);
 
 // Null if the file is missing, large or cannot be parsed. It follows links, so nothing that it
 // returns may enter a sandbox.
-ValueTree peek_at_settings(const std::string& path);
+protocol::ValueTree peek_at_settings(const std::string& path);
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -1,6 +1,6 @@
 // toml++ is compiled in, here alone, because each shared library slows the launch.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -36,11 +36,11 @@ double power_of_two(double exponent) {
 #include "base/letters.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 // The library frees its tree by recursion, and sets no limit on the parts of a dotted key.
-void refuse_deep_keys(std::string_view text, const Origin& file) {
+void refuse_deep_keys(std::string_view text, const policy::Origin& file) {
   constexpr std::size_t kMostDotsInLine = 1000;
   std::size_t line = 1;
   std::size_t dots = 0;
@@ -67,10 +67,12 @@ std::string toml_word(const toml::node& node) {
   return word.str();
 }
 
-ValueTree from_toml(const toml::node& node, std::size_t depth, const Origin& file) {
-  if (depth > kMaxTreeDepth) throw settings_too_large(file, node.source().begin.line);
-  if (const auto* text = node.as_string()) return {ValueTree::Kind::Text, text->get()};
-  ValueTree value{node.is_table() ? ValueTree::Kind::Object : ValueTree::Kind::List};
+protocol::ValueTree from_toml(const toml::node& node, std::size_t depth,
+                              const policy::Origin& file) {
+  if (depth > protocol::kMaxTreeDepth) throw settings_too_large(file, node.source().begin.line);
+  if (const auto* text = node.as_string()) return {protocol::ValueTree::Kind::Text, text->get()};
+  protocol::ValueTree value{node.is_table() ? protocol::ValueTree::Kind::Object
+                                            : protocol::ValueTree::Kind::List};
   if (const toml::table* table = node.as_table()) {
     for (const auto& [key, member] : *table) {
       value.children.push_back(from_toml(member, depth + 1, file));
@@ -80,7 +82,7 @@ ValueTree from_toml(const toml::node& node, std::size_t depth, const Origin& fil
     for (const toml::node& item : *items)
       value.children.push_back(from_toml(item, depth + 1, file));
   } else {
-    value = {ValueTree::Kind::Word, toml_word(node)};
+    value = {protocol::ValueTree::Kind::Word, toml_word(node)};
   }
   return value;
 }
@@ -99,26 +101,27 @@ std::string toml_key(std::string_view key) {
   return is_word_with(key, "_-") ? std::string(key) : toml_string(key);
 }
 
-std::string inline_toml(const ValueTree& value) {
-  if (value.kind == ValueTree::Kind::Word) return value.text;
-  if (value.kind == ValueTree::Kind::Text) return toml_string(value.text);
-  const bool is_table = value.kind == ValueTree::Kind::Object;
+std::string inline_toml(const protocol::ValueTree& value) {
+  if (value.kind == protocol::ValueTree::Kind::Word) return value.text;
+  if (value.kind == protocol::ValueTree::Kind::Text) return toml_string(value.text);
+  const bool is_table = value.kind == protocol::ValueTree::Kind::Object;
   std::vector<std::string> parts;
   parts.reserve(value.children.size());
-  for (const ValueTree& child : value.children) {
+  for (const protocol::ValueTree& child : value.children) {
     parts.push_back((is_table ? toml_key(child.key) + " = " : "") + inline_toml(child));
   }
   return (is_table ? "{" : "[") + join(parts, ", ") + (is_table ? "}" : "]");
 }
 
 // The library's own writer would leave keys unquoted that TOML 1.1 wants quoted.
-void append_toml_table(const ValueTree& table, const std::string& prefix, std::string& text) {
-  for (const ValueTree& member : table.children) {
-    if (member.kind == ValueTree::Kind::Object) continue;
+void append_toml_table(const protocol::ValueTree& table, const std::string& prefix,
+                       std::string& text) {
+  for (const protocol::ValueTree& member : table.children) {
+    if (member.kind == protocol::ValueTree::Kind::Object) continue;
     text += toml_key(member.key) + " = " + inline_toml(member) + "\n";
   }
-  for (const ValueTree& member : table.children) {
-    if (member.kind != ValueTree::Kind::Object) continue;
+  for (const protocol::ValueTree& member : table.children) {
+    if (member.kind != protocol::ValueTree::Kind::Object) continue;
     const std::string name = prefix + toml_key(member.key);
     text += "\n[" + name + "]\n";
     append_toml_table(member, name + ".", text);
@@ -127,7 +130,7 @@ void append_toml_table(const ValueTree& table, const std::string& prefix, std::s
 
 }  // namespace
 
-ValueTree parse_toml_settings(std::string_view text, const Origin& file) {
+protocol::ValueTree parse_toml_settings(std::string_view text, const policy::Origin& file) {
   refuse_deep_keys(text, file);
   try {
     return from_toml(toml::parse(text), 0, file);
@@ -136,10 +139,10 @@ ValueTree parse_toml_settings(std::string_view text, const Origin& file) {
   }
 }
 
-std::string write_toml_settings(const ValueTree& settings) {
+std::string write_toml_settings(const protocol::ValueTree& settings) {
   std::string text;
   append_toml_table(settings, "", text);
   return text;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -1,6 +1,6 @@
 #include "agent/settings_tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "policy/encoding.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 std::string_view past_order_mark(std::string_view text) {
@@ -19,9 +19,10 @@ bool is_utf16(std::string_view bytes) {
   return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
 }
 
-ValueTree& member_named(ValueTree& object, const std::string& key) {
-  if (object.kind != ValueTree::Kind::Object) object = {ValueTree::Kind::Object, "", object.key};
-  const auto found = std::ranges::find(object.children, key, &ValueTree::key);
+protocol::ValueTree& member_named(protocol::ValueTree& object, const std::string& key) {
+  if (object.kind != protocol::ValueTree::Kind::Object)
+    object = {protocol::ValueTree::Kind::Object, "", object.key};
+  const auto found = std::ranges::find(object.children, key, &protocol::ValueTree::key);
   if (found != object.children.end()) return *found;
   object.children.push_back({.key = key});
   return object.children.back();
@@ -29,15 +30,15 @@ ValueTree& member_named(ValueTree& object, const std::string& key) {
 
 }  // namespace
 
-Error settings_fault(Origin file, std::size_t line, std::string_view fault) {
+Error settings_fault(policy::Origin file, std::size_t line, std::string_view fault) {
   file.line = static_cast<int>(std::max<std::size_t>(line, 1));
-  return error_at(file, fault, {{"fix", "correct that line"}});
+  return policy::error_at(file, fault, {{"fix", "correct that line"}});
 }
 
-Error settings_too_large(const Origin& file, std::size_t line) {
-  return settings_fault(
-      file, line,
-      fmt::format("nested over {} deep, or over {} values", kMaxTreeDepth, kMaxSettingsValues));
+Error settings_too_large(const policy::Origin& file, std::size_t line) {
+  return settings_fault(file, line,
+                        fmt::format("nested over {} deep, or over {} values",
+                                    protocol::kMaxTreeDepth, kMaxSettingsValues));
 }
 
 SettingsFormat settings_format(std::string_view name, std::string_view text) {
@@ -48,21 +49,22 @@ SettingsFormat settings_format(std::string_view name, std::string_view text) {
   return is_json ? SettingsFormat::Json : SettingsFormat::Lines;
 }
 
-ValueTree parse_settings(SettingsFormat format, std::string_view bytes, const Origin& file) {
-  if (is_utf16(bytes)) return parse_settings(format, decode_lines(bytes, file), file);
+protocol::ValueTree parse_settings(SettingsFormat format, std::string_view bytes,
+                                   const policy::Origin& file) {
+  if (is_utf16(bytes)) return parse_settings(format, policy::decode_lines(bytes, file), file);
   switch (format) {
     case SettingsFormat::Json:
       return parse_json_settings(past_order_mark(bytes), file);
     case SettingsFormat::Toml:
       return parse_toml_settings(past_order_mark(bytes), file);
     case SettingsFormat::Yaml:
-      return parse_yaml_settings(decode_lines(bytes, file), file);
+      return parse_yaml_settings(policy::decode_lines(bytes, file), file);
     default:
-      return parse_line_settings(decode_lines(bytes, file), file);
+      return parse_line_settings(policy::decode_lines(bytes, file), file);
   }
 }
 
-std::string write_settings(SettingsFormat format, const ValueTree& settings) {
+std::string write_settings(SettingsFormat format, const protocol::ValueTree& settings) {
   switch (format) {
     case SettingsFormat::Json:
       return write_json_settings(settings, true);
@@ -75,32 +77,34 @@ std::string write_settings(SettingsFormat format, const ValueTree& settings) {
   }
 }
 
-const ValueTree& setting_at(const ValueTree& settings, const FieldPath& path) {
-  const ValueTree* value = &settings;
+const protocol::ValueTree& setting_at(const protocol::ValueTree& settings, const FieldPath& path) {
+  const protocol::ValueTree* value = &settings;
   for (const std::string& key : path) value = &(*value)[key];
   return *value;
 }
 
-void put_setting(ValueTree& settings, const FieldPath& path, ValueTree value) {
+void put_setting(protocol::ValueTree& settings, const FieldPath& path, protocol::ValueTree value) {
   if (path.empty() || (value.is_null() && setting_at(settings, path).is_null())) return;
-  ValueTree* parent = &settings;
+  protocol::ValueTree* parent = &settings;
   for (std::size_t at = 0; at + 1 < path.size(); ++at) parent = &member_named(*parent, path[at]);
   if (value.is_null()) {
-    std::erase_if(parent->children, [&](const ValueTree& old) { return old.key == path.back(); });
+    std::erase_if(parent->children,
+                  [&](const protocol::ValueTree& old) { return old.key == path.back(); });
     return;
   }
   value.key = path.back();
   member_named(*parent, path.back()) = std::move(value);
 }
 
-void overlay_settings(ValueTree& base, const ValueTree& top) {
-  if (base.kind != ValueTree::Kind::Object || top.kind != ValueTree::Kind::Object) {
+void overlay_settings(protocol::ValueTree& base, const protocol::ValueTree& top) {
+  if (base.kind != protocol::ValueTree::Kind::Object ||
+      top.kind != protocol::ValueTree::Kind::Object) {
     base = {top.kind, top.text, base.key, top.children};
     return;
   }
-  for (const ValueTree& member : top.children) {
+  for (const protocol::ValueTree& member : top.children) {
     overlay_settings(member_named(base, member.key), member);
   }
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -13,7 +13,7 @@
 #include "policy/origin.h"
 #include "protocol/value_tree.h"
 
-namespace corral {
+namespace corral::agent {
 
 inline constexpr std::size_t kMaxSettingsValues = 2'000'000;
 
@@ -28,17 +28,18 @@ enum class SettingsFormat {
 SettingsFormat settings_format(std::string_view name, std::string_view text);
 
 // Throws an Error with the file and line. It quotes nothing, as the text may hold a credential.
-ValueTree parse_settings(SettingsFormat format, std::string_view bytes, const Origin& file);
+protocol::ValueTree parse_settings(SettingsFormat format, std::string_view bytes,
+                                   const policy::Origin& file);
 
-std::string write_settings(SettingsFormat format, const ValueTree& settings);
+std::string write_settings(SettingsFormat format, const protocol::ValueTree& settings);
 
 // Null if it is missing.
-const ValueTree& setting_at(const ValueTree& settings, const FieldPath& path);
+const protocol::ValueTree& setting_at(const protocol::ValueTree& settings, const FieldPath& path);
 
 // Null removes the member.
-void put_setting(ValueTree& settings, const FieldPath& path, ValueTree value);
+void put_setting(protocol::ValueTree& settings, const FieldPath& path, protocol::ValueTree value);
 
 // Objects are merged, and any other value of `top` replaces.
-void overlay_settings(ValueTree& base, const ValueTree& top);
+void overlay_settings(protocol::ValueTree& base, const protocol::ValueTree& top);
 
-}  // namespace corral
+}  // namespace corral::agent

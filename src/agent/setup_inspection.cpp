@@ -1,6 +1,6 @@
 // Reading what an agent is shown, for its credentials and for what it names in turn.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -17,7 +17,7 @@
 #include "base/text.h"
 #include "host/toolchains.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 // Past this a file is a bundle or data, and no text that a user has typed a token into.
@@ -28,9 +28,10 @@ constexpr std::size_t kMostFolderEntries = 200'000;
 bool is_published(std::string_view place) {
   const auto is_ending = [&](std::string_view ending) { return place.ends_with(ending); };
   return name_of(parent_of(place)) == "extensions" ||
-         std::ranges::any_of(Names{"/plugins/cache", "/plugins/marketplaces", "/installed-plugins",
-                                   "/versions", "/lib", "/.venv", "/venv", "/site-packages"},
-                             is_ending);
+         std::ranges::any_of(
+             policy::Names{"/plugins/cache", "/plugins/marketplaces", "/installed-plugins",
+                           "/versions", "/lib", "/.venv", "/venv", "/site-packages"},
+             is_ending);
 }
 
 // Within a folder, most JSON is data, in which a random word is no credential.
@@ -42,14 +43,16 @@ bool is_named_as_settings(std::string_view path) {
 
 }  // namespace
 
-void SetupReferences::edit_for_endpoints(ValueTree& settings, const std::string& file) const {
+void SetupReferences::edit_for_endpoints(protocol::ValueTree& settings,
+                                         const std::string& file) const {
   apply_endpoint_edits(profile_, file, settings);
 }
 
-std::size_t SetupReferences::mask(ValueTree& settings, const std::string& file) {
+std::size_t SetupReferences::mask(protocol::ValueTree& settings, const std::string& file) {
   edit_for_endpoints(settings, file);
   const std::vector<MaskedSetting> masked = mask_settings(settings, profile_.fields);
-  for (LeftBehind& lost : find_lost_credentials(policy_, settings, masked, mounts_.shown(file))) {
+  for (host::LeftBehind& lost :
+       find_lost_credentials(policy_, settings, masked, mounts_.shown(file))) {
     mounts_.leave_behind(std::move(lost.what), std::move(lost.fix));
   }
   return masked.size();
@@ -69,7 +72,7 @@ void SetupReferences::show(const std::string& place, const ResolvedPath& where, 
   const bool is_folder = where.kind == FileKind::Folder;
   const bool is_seen = mounts_.is_shown(where.path);
   // What a project's files name is not followed, but the user is told of it.
-  if (is_within(where.path, host_.places.project)) next.reach = "";
+  if (is_within(where.path, host_.locations.project)) next.reach = "";
   if (!(is_folder && is_seen) && (!mounts_.is_granted(where.path) || next.reach)) {
     if (!(is_folder ? inspect_folder(next) : inspect_file(next, !is_seen))) return;
   }
@@ -144,7 +147,7 @@ void SetupReferences::add_script(std::string_view text, const Referrer& file, bo
   // A hook that lacks a file may let through what it is there to stop.
   const bool may_be_hook =
       !file.reach && (is_alone || file.place.find("/hooks/") != std::string::npos);
-  for (std::string& path : home_paths_in(text, host_.places.named_home)) {
+  for (std::string& path : home_paths_in(text, host_.locations.named_home)) {
     const Use use = is_script_name(path) ? Use::Argument : Use::Data;
     if (use == Use::Argument || may_be_hook) pending_.push_back({std::move(path), use, file});
   }
@@ -164,10 +167,10 @@ void SetupReferences::add_script(std::string_view text, const Referrer& file, bo
 void SetupReferences::add_looped_folders(std::string_view text, const Referrer& file) {
   for (const std::string& name : looped_folders_in(text, name_of(file.file))) {
     const std::string folder = normalise(join_path(parent_of(file.file), name));
-    if (is_within(host_.places.home, folder)) continue;
+    if (is_within(host_.locations.home, folder)) continue;
     for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
       const std::string path = join_path(folder, entry.name);
-      if (is_script_name(path) || start_of_file(path).starts_with("#!")) {
+      if (is_script_name(path) || host::start_of_file(path).starts_with("#!")) {
         pending_.push_back({join_path(name, entry.name), Use::Page, file});
       } else {
         pending_.push_back({path, Use::Data, file});
@@ -178,7 +181,7 @@ void SetupReferences::add_looped_folders(std::string_view text, const Referrer& 
 
 void SetupReferences::add_neighbour(const std::string& name, const Referrer& file, bool is_alone) {
   // Any file in the home or in a folder above could be called so by chance.
-  const bool is_close = parent_of(file.file) != host_.places.home && !name.starts_with("..");
+  const bool is_close = parent_of(file.file) != host_.locations.home && !name.starts_with("..");
   if (!is_script_name(name) && (!is_close || !is_alone)) return;
   if (!has_entry(join_path(parent_of(file.file), name))) return;
   const bool is_package = name.ends_with("/__init__.py");
@@ -188,7 +191,7 @@ void SetupReferences::add_neighbour(const std::string& name, const Referrer& fil
 
 // Where `pip install --user` puts a module, with those that it needs.
 void SetupReferences::add_user_packages(const std::string& name, const Referrer& file) {
-  const std::string libraries = join_path(host_.places.home, ".local/lib");
+  const std::string libraries = join_path(host_.locations.home, ".local/lib");
   for (const FolderEntry& python : entries_of(AT_FDCWD, libraries)) {
     std::string packages = join_path(libraries, python.name) + "/site-packages";
     if (has_entry(join_path(packages, name)))
@@ -199,7 +202,8 @@ void SetupReferences::add_user_packages(const std::string& name, const Referrer&
 bool SetupReferences::inspect_settings(std::string& text, const Referrer& file, bool is_alone) {
   const SettingsFormat format = settings_format(file.file, text);
   try {
-    ValueTree settings = parse_settings(format, text, {.source = mounts_.shown(file.file)});
+    protocol::ValueTree settings =
+        parse_settings(format, text, {.source = mounts_.shown(file.file)});
     add_settings(settings, file);
     if (!mounts_.is_granted(file.file) && mask(settings, file.file) > 0) {
       text = write_settings(format, settings);
@@ -218,4 +222,4 @@ bool SetupReferences::inspect_settings(std::string& text, const Referrer& file, 
   }
 }
 
-}  // namespace corral
+}  // namespace corral::agent

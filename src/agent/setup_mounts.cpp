@@ -1,6 +1,6 @@
 #include "agent/setup_mounts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -10,11 +10,11 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "host/rule_paths.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 bool has_folder_around(const std::set<std::string, std::less<>>& folders, std::string_view path) {
@@ -104,23 +104,23 @@ std::optional<FolderContents> list_setup_folder(const std::string& folder, bool 
   return contents;
 }
 
-SetupMounts::SetupMounts(const Policy& policy, HostFacts& host, const AgentHome& home)
+SetupMounts::SetupMounts(const policy::Policy& policy, host::HostFacts& host, const AgentHome& home)
     : policy_(policy), profile_(*policy.agent.value().profile), host_(host), home_(home) {
-  if (can_be_project(host.places)) granted_.insert(host.places.project);
-  for (const ResolvedPath& where : paths_of_rules(policy, host, is_grant)) {
+  if (host::can_be_project(host.locations)) granted_.insert(host.locations.project);
+  for (const ResolvedPath& where : host::paths_of_rules(policy, host, host::is_grant)) {
     granted_.insert(where.path);
   }
-  for (const KnownPath& known : host.known) {
-    if (known.role == KnownPath::Role::System) granted_.insert(known.where.path);
-    if (known.role == KnownPath::Role::Toolchain) shown_.insert(known.where.path);
+  for (const host::KnownPath& known : host.known) {
+    if (known.role == host::KnownPath::Role::System) granted_.insert(known.where.path);
+    if (known.role == host::KnownPath::Role::Toolchain) shown_.insert(known.where.path);
   }
   for (const auto* paths : {&profile_.settings, &profile_.instructions}) {
-    for (const std::string& path : *paths) keep_private(join_path(host.places.home, path));
+    for (const std::string& path : *paths) keep_private(join_path(host.locations.home, path));
   }
 }
 
 void SetupMounts::keep_private(std::string_view folder) {
-  while (!is_within(host_.places.home, folder) && private_folders_.emplace(folder).second) {
+  while (!is_within(host_.locations.home, folder) && private_folders_.emplace(folder).second) {
     folder = parent_of(folder);
   }
 }
@@ -131,7 +131,7 @@ std::optional<ResolvedPath> SetupMounts::find_source(const std::string& path) {
 
 std::optional<ResolvedPath> SetupMounts::admit_source(const std::string& path, ResolvedPath where) {
   if (where.blocked || (where.kind != FileKind::File && where.kind != FileKind::Folder) ||
-      is_within(host_.places.project, where.path)) {
+      is_within(host_.locations.project, where.path)) {
     return std::nullopt;
   }
   guard_if_writable(where);
@@ -141,14 +141,16 @@ std::optional<ResolvedPath> SetupMounts::admit_source(const std::string& path, R
 
 bool SetupMounts::is_left_out(std::string_view path) const {
   return std::ranges::any_of(profile_.without, [&](const std::string& pattern) {
-    return matches_path(pattern, path) || is_within(path, pattern);
+    return policy::matches_path(pattern, path) || is_within(path, pattern);
   });
 }
 
 bool SetupMounts::admits(const ResolvedPath& where) {
-  const RuleTest denies = [](const FileRule& rule) { return rule.access == Access::Deny; };
+  const host::RuleTest denies = [](const policy::FileRule& rule) {
+    return rule.access == policy::Access::Deny;
+  };
   return !where.blocked && (where.kind == FileKind::File || where.kind == FileKind::Folder) &&
-         !is_within_rule(policy_, host_, denies, where.path) && is_reached_safely(where);
+         !host::is_within_rule(policy_, host_, denies, where.path) && is_reached_safely(where);
 }
 
 bool SetupMounts::is_reached_safely(const ResolvedPath& where) {
@@ -177,7 +179,7 @@ std::string SetupMounts::writable_around(std::string_view path) const {
     }
   };
   std::ranges::for_each(host_.once_writable, consider);
-  if (can_be_project(host_.places)) consider(host_.places.project);
+  if (host::can_be_project(host_.locations)) consider(host_.locations.project);
   return widest;
 }
 
@@ -193,28 +195,29 @@ void SetupMounts::show(const std::string& place, ResolvedPath where, bool one_li
   }
   if (where.links.empty() && (is_shown(where.path) || is_granted(where.path))) return;
   shown_.insert(where.path);
-  host_.known.push_back({KnownPath::Role::Toolchain, std::move(where), profile_.origin.source});
+  host_.known.push_back(
+      {host::KnownPath::Role::Toolchain, std::move(where), profile_.origin.source});
 }
 
 void SetupMounts::hide(ResolvedPath where) {
   if (where.kind != FileKind::File) return;
-  host_.known.push_back({KnownPath::Role::Credential, std::move(where)});
+  host_.known.push_back({host::KnownPath::Role::Credential, std::move(where)});
 }
 
 void SetupMounts::guard_if_writable(const ResolvedPath& where) {
-  if (is_within_rule(policy_, host_, is_write_grant, where.path) ||
-      is_within(where.path, host_.places.project)) {
-    host_.known.push_back({KnownPath::Role::Settings, where});
+  if (host::is_within_rule(policy_, host_, host::is_write_grant, where.path) ||
+      is_within(where.path, host_.locations.project)) {
+    host_.known.push_back({host::KnownPath::Role::Settings, where});
   }
 }
 
 void SetupMounts::leave_behind(std::string what, std::string fix) {
-  if (std::ranges::count(host_.left_behind, what, &LeftBehind::what) > 0) return;
+  if (std::ranges::count(host_.left_behind, what, &host::LeftBehind::what) > 0) return;
   host_.left_behind.push_back({std::move(what), std::move(fix)});
 }
 
 std::string SetupMounts::shown(std::string_view path) const {
-  return abbreviate(path, host_.places.home);
+  return abbreviate(path, host_.locations.home);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -13,7 +13,7 @@
 #include "host/facts.h"
 #include "policy/policy.h"
 
-namespace corral {
+namespace corral::agent {
 
 struct FolderContents {
   std::vector<std::string> files;  // the user's own, which may name others or hold a token
@@ -28,7 +28,7 @@ std::optional<FolderContents> list_setup_folder(const std::string& folder, bool 
 
 class SetupMounts {
  public:
-  SetupMounts(const Policy& policy, HostFacts& host, const AgentHome& home);
+  SetupMounts(const policy::Policy& policy, host::HostFacts& host, const AgentHome& home);
 
   // Where one of the profile's paths leads, if it is to come along. The host's agent obeys it, so
   // it is guarded too, in case a link or a rule puts it within reach.
@@ -61,9 +61,9 @@ class SetupMounts {
 
   void keep_private(std::string_view folder);
 
-  const Policy& policy_;
-  const AgentProfile& profile_;
-  HostFacts& host_;
+  const policy::Policy& policy_;
+  const policy::AgentProfile& profile_;
+  host::HostFacts& host_;
   const AgentHome& home_;
   PathSet granted_;
   PathSet shown_;
@@ -71,4 +71,4 @@ class SetupMounts {
   PathSet private_folders_;  // a link in the place of one would hide what corral puts there
 };
 
-}  // namespace corral
+}  // namespace corral::agent

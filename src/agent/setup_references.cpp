@@ -2,7 +2,7 @@
 
 #include "agent/setup_references.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,20 +19,20 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr int kDeepestReference = 8;  // Claude Code follows imports five deep
 
 bool has_manifest(std::string_view folder) {
   return std::ranges::any_of(
-      Names{"package.json", "pyproject.toml", "requirements.txt", "pyvenv.cfg", "deno.json",
-            "go.mod", "Cargo.toml"},
+      policy::Names{"package.json", "pyproject.toml", "requirements.txt", "pyvenv.cfg", "deno.json",
+                    "go.mod", "Cargo.toml"},
       [&](std::string_view name) { return has_entry(join_path(folder, name)); });
 }
 
 // Empty if the shell would find it in a folder that the sandbox has as it is, or nowhere.
-std::string find_own_program(std::string_view name, const Environment& host,
+std::string find_own_program(std::string_view name, const host::Environment& host,
                              const SetupMounts& mounts) {
   const auto search_path = host.find("PATH");
   if (search_path == host.end() || !is_word_with(name, "_-.")) return {};
@@ -57,7 +57,7 @@ bool is_record_name(std::string_view path) {
   const std::vector<std::string_view> words = split(name, ' ');
   return is_output_name(path) ||
          std::ranges::any_of(
-             Names{"log", "logs", "history", "cache", "state", "stats", "usage"},
+             policy::Names{"log", "logs", "history", "cache", "state", "stats", "usage"},
              [&](std::string_view word) { return std::ranges::count(words, word) > 0; });
 }
 
@@ -68,17 +68,17 @@ bool is_sandboxes_own(std::string_view path) {
 }
 
 bool names_code_folder(std::string_view word) {
-  return std::ranges::count(Names{"--directory", "--project", "--prefix", "--cwd", "--dir", "-C",
-                                  "--from", "cd", "cwd", "node", "npx", "PYTHONPATH"},
+  return std::ranges::count(policy::Names{"--directory", "--project", "--prefix", "--cwd", "--dir",
+                                          "-C", "--from", "cd", "cwd", "node", "npx", "PYTHONPATH"},
                             word) > 0;
 }
 
 // By profiles/credential-stores.list, in which the agent's own folder is a store too.
 bool is_in_credential_store(std::string_view path, std::string_view home,
-                            const AgentProfile& profile) {
+                            const policy::AgentProfile& profile) {
   const std::string name = lowercase(name_of(path));
   const auto is_store = [&](std::string_view line) {
-    if (line.find('/') == std::string_view::npos) return matches_name(line, name);
+    if (line.find('/') == std::string_view::npos) return policy::matches_name(line, name);
     if (!line.starts_with('~')) return is_within(path, line) || is_within(line, path);
     const std::string store = join_path(home, line.substr(2));
     const bool is_own =
@@ -100,8 +100,8 @@ bool is_lone_word(const std::string& path) {
 
 }  // namespace
 
-SetupReferences::SetupReferences(const Policy& policy, HostFacts& host, const AgentHome& home,
-                                 SetupMounts& mounts)
+SetupReferences::SetupReferences(const policy::Policy& policy, host::HostFacts& host,
+                                 const AgentHome& home, SetupMounts& mounts)
     : policy_(policy),
       profile_(*policy.agent.value().profile),
       host_(host),
@@ -111,36 +111,38 @@ SetupReferences::SetupReferences(const Policy& policy, HostFacts& host, const Ag
 Referrer SetupReferences::referrer_at(const std::string& place, const std::string& file) const {
   const std::string writable = mounts_.writable_around(file);
   if (writable.empty()) return {file, place};
-  return {file, place, is_within(host_.places.home, writable) ? "" : writable};
+  return {file, place, is_within(host_.locations.home, writable) ? "" : writable};
 }
 
 bool SetupReferences::may_read(const std::string& path) {
   return mounts_.admits(resolve(path));
 }
 
-void SetupReferences::add_settings(ValueTree& settings, const Referrer& from) {
-  for_each_field(settings, profile_.fields, [&](const SettingsField& field, ValueTree& value) {
-    if (!field.is_disabled) add_field(field, value, from);
-  });
-  for (LeftBehind& need : find_unmet_needs(policy_, host_.environment, settings)) {
+void SetupReferences::add_settings(protocol::ValueTree& settings, const Referrer& from) {
+  for_each_field(settings, profile_.fields,
+                 [&](const SettingsField& field, protocol::ValueTree& value) {
+                   if (!field.is_disabled) add_field(field, value, from);
+                 });
+  for (host::LeftBehind& need : find_unmet_needs(policy_, host_.environment, settings)) {
     mounts_.leave_behind(std::move(need.what), std::move(need.fix));
   }
 }
 
-void SetupReferences::add_field(const SettingsField& field, const ValueTree& value,
+void SetupReferences::add_field(const SettingsField& field, const protocol::ValueTree& value,
                                 const Referrer& from) {
-  if (field.kind == FieldKind::Command) return add_command(field, value, from);
+  if (field.kind == policy::FieldKind::Command) return add_command(field, value, from);
   const bool may_name_file = value.text.find_first_of("/{") != std::string::npos;
-  if (field.kind == FieldKind::File) {
+  if (field.kind == policy::FieldKind::File) {
     add_file(value.text, from);
-  } else if (field.kind == FieldKind::Workspace) {
+  } else if (field.kind == policy::FieldKind::Workspace) {
     pending_.push_back({value.text, Use::Workspace, from});
-  } else if (!may_name_file || field.kind == FieldKind::Credential ||
-             field.kind == FieldKind::Headers || judge_name(field.name) >= NameKind::Doubtful) {
+  } else if (!may_name_file || field.kind == policy::FieldKind::Credential ||
+             field.kind == policy::FieldKind::Headers ||
+             judge_name(field.name) >= NameKind::Doubtful) {
     return;
   } else if (!field.server.empty() && names_code_folder(field.name)) {
     pending_.push_back({value.text, Use::Code, from});
-  } else if (field.kind == FieldKind::Variables) {
+  } else if (field.kind == policy::FieldKind::Variables) {
     // As in GITHUB_TOKEN_FILE.
     const std::string_view stem = field.name.substr(0, field.name.rfind('_'));
     if (judge_name(stem) < NameKind::Doubtful)
@@ -151,9 +153,9 @@ void SetupReferences::add_field(const SettingsField& field, const ValueTree& val
   }
 }
 
-void SetupReferences::add_command(const SettingsField& field, const ValueTree& value,
+void SetupReferences::add_command(const SettingsField& field, const protocol::ValueTree& value,
                                   const Referrer& from) {
-  Environment environment;
+  host::Environment environment;
   if (const auto path = host_.environment.find("PATH"); path != host_.environment.end()) {
     environment.insert(*path);
   }
@@ -177,7 +179,7 @@ void SetupReferences::add_command(const SettingsField& field, const ValueTree& v
 
 void SetupReferences::add_instructions(std::string_view text, const Referrer& from) {
   for (std::string& path : imports_in(text)) pending_.push_back({std::move(path), Use::Page, from});
-  for (std::string& path : home_paths_in(text, host_.places.named_home)) {
+  for (std::string& path : home_paths_in(text, host_.locations.named_home)) {
     if (is_script_name(path)) pending_.push_back({std::move(path), Use::Argument, from});
   }
 }
@@ -205,7 +207,7 @@ void SetupReferences::add_package_of(const std::string& place, const std::string
   }
   if (!path.ends_with("js") && !path.ends_with(".ts")) return;
   std::string_view inner = path;
-  for (std::string_view folder = parent_of(path); !is_within(host_.places.home, folder);
+  for (std::string_view folder = parent_of(path); !is_within(host_.locations.home, folder);
        inner = std::exchange(folder, parent_of(folder))) {
     if (!has_entry(join_path(folder, "package.json"))) continue;
     add(join_path(folder, "package.json"));
@@ -216,11 +218,11 @@ void SetupReferences::add_package_of(const std::string& place, const std::string
 
 // As the agent or its shell will inside. Empty if a variable has no value there.
 std::string SetupReferences::expand(std::string_view written) const {
-  const Places& places = host_.places;
+  const host::Locations& locations = host_.locations;
   if (written == "~" || written.starts_with("~/"))
-    return places.home + std::string(written.substr(1));
-  if (is_within(written, places.named_home)) {
-    return places.home + std::string(written.substr(places.named_home.size()));
+    return locations.home + std::string(written.substr(1));
+  if (is_within(written, locations.named_home)) {
+    return locations.home + std::string(written.substr(locations.named_home.size()));
   }
   if (!written.starts_with('$') && !written.starts_with("{env:")) return std::string(written);
   const bool has_braces = written.starts_with("${") || written.starts_with('{');
@@ -232,7 +234,7 @@ std::string SetupReferences::expand(std::string_view written) const {
   const std::size_t fallback = name.find(":-");
   const std::string variable(name.substr(0, fallback));
   const std::string rest(written.substr(end + (has_braces ? 1 : 0)));
-  if (variable == "HOME" || variable == "userHome") return places.home + rest;
+  if (variable == "HOME" || variable == "userHome") return locations.home + rest;
   if (const auto set = host_.environment.find(variable); set != host_.environment.end() &&
                                                          set->second.starts_with('/') &&
                                                          is_passed_in(policy_, variable)) {
@@ -259,7 +261,7 @@ void SetupReferences::finish() {
 void SetupReferences::follow(const Reference& reference) {
   constexpr std::size_t kLongestPath = 4096;
   if (reference.written.size() > kLongestPath) return;
-  const std::string& home = host_.places.home;
+  const std::string& home = host_.locations.home;
   const Referrer& from = reference.from;
   std::string place = expand(reference.written);
   if (place.empty() || place.find('\0') != std::string::npos) return;
@@ -279,7 +281,7 @@ void SetupReferences::follow(const Reference& reference) {
   for (const std::string& source : {beside, located, place}) {
     if (!source.empty() && has_entry(source)) return bring(place, source, reference);
   }
-  if (reference.use == Use::Setting && is_glob(place)) follow_glob(place, reference);
+  if (reference.use == Use::Setting && policy::is_glob(place)) follow_glob(place, reference);
 }
 
 // One part at a time, for which each match is followed anew.
@@ -298,7 +300,7 @@ void SetupReferences::follow_glob(const std::string& pattern, const Reference& r
     if (part == "**") {
       if (entry.kind == FolderEntry::Kind::Folder)
         add(folder + entry.name + pattern.substr(start - 1));
-    } else if (matches_name(part, entry.name)) {
+    } else if (policy::matches_name(part, entry.name)) {
       add(folder + entry.name + pattern.substr(end));
     }
   }
@@ -307,12 +309,12 @@ void SetupReferences::follow_glob(const std::string& pattern, const Reference& r
 bool SetupReferences::is_in_own_folder(std::string_view place) const {
   const std::string_view own =
       profile_.settings.empty() ? "" : parent_of(profile_.settings.front());
-  return !own.empty() && parent_of(place) == join_path(host_.places.home, own);
+  return !own.empty() && parent_of(place) == join_path(host_.locations.home, own);
 }
 
 bool SetupReferences::may_bring(const std::string& place, const ResolvedPath& where,
                                 const Reference& reference) const {
-  const std::string& home = host_.places.home;
+  const std::string& home = host_.locations.home;
   const bool is_folder = where.kind == FileKind::Folder;
   // These are masked, whatever they are called: block-secrets.sh is a hook.
   const bool is_text = !is_folder && (is_markdown_name(where.path) || is_script_name(where.path));
@@ -343,16 +345,16 @@ void SetupReferences::leave_behind(const ResolvedPath& where, const Reference& r
   const std::string flag = reference.use == Use::Workspace ? "--rw " : "--ro ";
   // A stranger's file must not get the user to grant their keys.
   const bool is_bait = reference.from.reach && !is_markdown_name(where.path) &&
-                       is_in_credential_store(where.path, host_.places.home, profile_);
+                       is_in_credential_store(where.path, host_.locations.home, profile_);
   mounts_.leave_behind(fmt::format("{}, which {} names", mounts_.shown(where.path), namer),
                        is_bait ? "" : flag + shell_quote(where.path));
 }
 
 void SetupReferences::bring(const std::string& place, const std::string& source,
                             const Reference& reference) {
-  const Places& places = host_.places;
+  const host::Locations& locations = host_.locations;
   const std::string_view in_home =
-      is_within(place, places.home) ? relative_to(place, places.home) : "";
+      is_within(place, locations.home) ? relative_to(place, locations.home) : "";
   if (host_.agent.files.contains(std::string(in_home)) || mounts_.is_left_out(in_home) ||
       placed_.contains(place)) {
     return;
@@ -363,8 +365,8 @@ void SetupReferences::bring(const std::string& place, const std::string& source,
   if (reference.is_hook && !reference.from.reach && is_script_name(where.path)) {
     mounts_.guard_if_writable(where);
   }
-  if (is_within(place, places.project) && mounts_.is_granted(place)) return;
-  if (is_folder && (reference.use == Use::Page || is_within(places.home, where.path))) return;
+  if (is_within(place, locations.project) && mounts_.is_granted(place)) return;
+  if (is_folder && (reference.use == Use::Page || is_within(locations.home, where.path))) return;
   if (is_sandboxes_own(where.path)) return;
   // The hook can keep its records in the private home.
   if (reference.use == Use::Data &&
@@ -374,7 +376,8 @@ void SetupReferences::bring(const std::string& place, const std::string& source,
   }
   const bool is_seen = mounts_.is_granted(where.path) || mounts_.is_shown(where.path);
   if (!mounts_.admits(where)) return;
-  if (!is_seen && (!may_bring(place, where, reference) || is_within(places.project, where.path))) {
+  if (!is_seen &&
+      (!may_bring(place, where, reference) || is_within(locations.project, where.path))) {
     return leave_behind(where, reference);
   }
   // Not even a link is made for a file that is not the user's alone.
@@ -385,4 +388,4 @@ void SetupReferences::bring(const std::string& place, const std::string& source,
   show(place, where, source != place, reference.from);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -14,7 +14,7 @@
 #include "agent/field_walk.h"
 #include "agent/setup_mounts.h"
 
-namespace corral {
+namespace corral::agent {
 
 // A file that names others. It may bring any file if it is the user's alone. If a sandbox or a
 // stranger could have written it, it brings only instructions and scripts from within `reach`.
@@ -27,20 +27,20 @@ struct Referrer {
 
 class SetupReferences {
  public:
-  SetupReferences(const Policy& policy, HostFacts& host, const AgentHome& home,
+  SetupReferences(const policy::Policy& policy, host::HostFacts& host, const AgentHome& home,
                   SetupMounts& mounts);
 
   [[nodiscard]] Referrer referrer_at(const std::string& place, const std::string& file) const;
 
   // These only note what is named. finish() follows it, once the profile's own paths are shown.
-  void add_settings(ValueTree& settings, const Referrer& from);
+  void add_settings(protocol::ValueTree& settings, const Referrer& from);
   void add_instructions(std::string_view text, const Referrer& from);
   void add_file(std::string_view written, const Referrer& from);
 
   // Masks the settings, and notes the credentials that this loses. Returns how many.
-  std::size_t mask(ValueTree& settings, const std::string& file);
+  std::size_t mask(protocol::ValueTree& settings, const std::string& file);
   // A part of that: the changes that a company endpoint needs.
-  void edit_for_endpoints(ValueTree& settings, const std::string& file) const;
+  void edit_for_endpoints(protocol::ValueTree& settings, const std::string& file) const;
 
   // Whether the sandbox may learn what the file holds.
   bool may_read(const std::string& path);
@@ -68,8 +68,10 @@ class SetupReferences {
     bool is_hook = false;
   };
 
-  void add_field(const SettingsField& field, const ValueTree& value, const Referrer& from);
-  void add_command(const SettingsField& field, const ValueTree& value, const Referrer& from);
+  void add_field(const SettingsField& field, const protocol::ValueTree& value,
+                 const Referrer& from);
+  void add_command(const SettingsField& field, const protocol::ValueTree& value,
+                   const Referrer& from);
   void add_script(std::string_view text, const Referrer& file, bool is_alone);
   void add_looped_folders(std::string_view text, const Referrer& file);
   void add_neighbour(const std::string& name, const Referrer& file, bool is_alone);
@@ -91,9 +93,9 @@ class SetupReferences {
   bool inspect_file(const Referrer& file, bool is_alone);
   bool inspect_settings(std::string& text, const Referrer& file, bool is_alone);
 
-  const Policy& policy_;
-  const AgentProfile& profile_;
-  HostFacts& host_;
+  const policy::Policy& policy_;
+  const policy::AgentProfile& profile_;
+  host::HostFacts& host_;
   const AgentHome& home_;
   SetupMounts& mounts_;
   std::deque<Reference> pending_;
@@ -101,4 +103,4 @@ class SetupReferences {
   std::set<std::string> inspected_;
 };
 
-}  // namespace corral
+}  // namespace corral::agent

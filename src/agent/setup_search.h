@@ -9,11 +9,11 @@
 #include "agent/setup_mounts.h"
 #include "agent/setup_references.h"
 
-namespace corral {
+namespace corral::agent {
 
 struct SetupSearch {
-  const AgentProfile& profile;
-  HostFacts& host;
+  const policy::AgentProfile& profile;
+  host::HostFacts& host;
   const AgentHome& home;
   SetupMounts& mounts;
   SetupReferences& references;
@@ -21,7 +21,7 @@ struct SetupSearch {
   void show_listed() const;
   void show_inherited() const;
   void follow_arguments(const std::vector<std::string>& command) const;
-  void follow_variables(const Policy& policy) const;
+  void follow_variables(const policy::Policy& policy) const;
 
   // They bring nothing, but the user is told what they name and lack.
   void check_project_files() const;
@@ -31,4 +31,4 @@ struct SetupSearch {
 // over hidden names.
 std::vector<std::string> expand_profile_path(const std::string& pattern, const AgentHome& home);
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -1,6 +1,6 @@
 #include "agent/survey_agent.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -19,7 +19,7 @@
 #include "base/text.h"
 #include "git/worktrees.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr std::string_view kSandboxNote = R"(# This session runs in a corral sandbox
@@ -39,37 +39,40 @@ Value value_for(const std::map<std::string, Value>& map, const std::string& key)
   return found == map.end() ? Value() : found->second;
 }
 
-std::size_t replace_in_values(ValueTree& settings, std::string_view from, std::string_view to) {
+std::size_t replace_in_values(protocol::ValueTree& settings, std::string_view from,
+                              std::string_view to) {
   std::size_t count = replace_all(settings.text, from, to);
-  if (count > 0) settings.kind = ValueTree::Kind::Text;
-  for (ValueTree& child : settings.children) count += replace_in_values(child, from, to);
+  if (count > 0) settings.kind = protocol::ValueTree::Kind::Text;
+  for (protocol::ValueTree& child : settings.children) count += replace_in_values(child, from, to);
   return count;
 }
 
 // A user who has turned their key down in Claude Code wants their subscription to pay. It knows a
 // key by its last 20 characters, which inside are the placeholder's.
-void keep_key_refusal(const ValueTree& settings, const Environment& host, SettingsEdits& edits) {
+void keep_key_refusal(const protocol::ValueTree& settings, const host::Environment& host,
+                      SettingsEdits& edits) {
   constexpr std::size_t kKnownPart = 20;
   const std::string set = value_for(host, "ANTHROPIC_API_KEY");
   std::string_view key = trim(set);
   key.remove_prefix(key.size() - std::min(key.size(), kKnownPart));
-  const std::vector<ValueTree>& refused = settings["customApiKeyResponses"]["rejected"].children;
-  if (key.empty() || std::ranges::count(refused, key, &ValueTree::text) == 0) return;
+  const std::vector<protocol::ValueTree>& refused =
+      settings["customApiKeyResponses"]["rejected"].children;
+  if (key.empty() || std::ranges::count(refused, key, &protocol::ValueTree::text) == 0) return;
   edits.overlays.emplace_back(
       R"({"customApiKeyResponses": {"approved": [], "rejected": ["er-ANTHROPIC_API_KEY"]}})");
 }
 
 class AgentSurvey {
  public:
-  AgentSurvey(const Policy& policy, const Agent& agent, HostFacts& host)
+  AgentSurvey(const policy::Policy& policy, const policy::Agent& agent, host::HostFacts& host)
       : policy_(policy),
         agent_(agent),
         profile_(*agent.profile),
         host_(host),
-        home_(profile_, host.places, host.environment, host.once_writable),
+        home_(profile_, host.locations, host.environment, host.once_writable),
         mounts_(policy, host, home_),
         references_(policy, host, home_, mounts_),
-        projects_{host.places.project, main_work_tree(host.places.project)} {}
+        projects_{host.locations.project, git::main_work_tree(host.locations.project)} {}
 
   void run(const CommandLine& command) {
     if (profile_.login) find_login(*profile_.login);
@@ -102,11 +105,11 @@ class AgentSurvey {
   [[nodiscard]] std::string shown(std::string_view path) const { return mounts_.shown(path); }
 
   [[nodiscard]] Referrer referrer(const std::string& path, const ResolvedPath& source) const {
-    return references_.referrer_at(join_path(host_.places.home, path), source.path);
+    return references_.referrer_at(join_path(host_.locations.home, path), source.path);
   }
 
   void hide_stored_keys() {
-    for (const AgentKey& key : profile_.keys) {
+    for (const policy::AgentKey& key : profile_.keys) {
       for (const auto& [path, field] : key.stored) {
         if (std::ranges::count(profile_.settings, path) > 0) continue;
         mounts_.hide(resolve(home_.locate(path)));
@@ -114,14 +117,14 @@ class AgentSurvey {
     }
   }
 
-  void find_login(const LoginProfile& profile) {
+  void find_login(const policy::LoginProfile& profile) {
     const ResolvedPath where = resolve(home_.locate(profile.file));
     // A missing one too, as the user may log in during the run.
     if (where.kind == FileKind::File || (where.kind == FileKind::Missing && !where.blocked)) {
-      host_.known.push_back({KnownPath::Role::Credential, where});
+      host_.known.push_back({host::KnownPath::Role::Credential, where});
     }
     if (!mounts_.is_reached_safely(where)) return;
-    LoginFacts login{agent_.profile, {.file = where.path, .account = host_.account.name}};
+    host::LoginFacts login{agent_.profile, {.file = where.path, .account = host_.account.name}};
     for (const std::string& lock : profile.locks) login.host.locks.push_back(home_.locate(lock));
     // A moved folder has an item of another name.
     if (!home_.is_moved(profile.file)) login.host.keychain = profile.keychain;
@@ -130,12 +133,12 @@ class AgentSurvey {
       found = LoginFile::read(login.host, profile.fields);
     }
     login.own.file =
-        resolve(join_path(host_.places.project_state, "logins/" + agent_.name + ".json")).path;
+        resolve(join_path(host_.locations.project_state, "logins/" + agent_.name + ".json")).path;
     if (const LoginFile own = LoginFile::read(login.own, profile.fields); own.replaces(found)) {
-      login.found = LoginFacts::Found::MadeInside;
+      login.found = host::LoginFacts::Found::MadeInside;
       host_.agent.stand_in = own.stand_in(profile.keep);
     } else if (!found.access_token().empty()) {
-      login.found = LoginFacts::Found::OnHost;
+      login.found = host::LoginFacts::Found::OnHost;
       host_.agent.stand_in = found.stand_in(profile.keep);
     }
     host_.agent.login = std::move(login);
@@ -143,15 +146,15 @@ class AgentSurvey {
 
   // What the profile adds to a file when there is a key and no login.
   [[nodiscard]] std::string key_overlay(const std::string& path) const {
-    if (host_.agent.login && host_.agent.login->found != LoginFacts::Found::None) return {};
-    for (const AgentKey& key : profile_.keys) {
-      const auto secret = std::ranges::find(policy_.secrets, key.name, &Secret::name);
+    if (host_.agent.login && host_.agent.login->found != host::LoginFacts::Found::None) return {};
+    for (const policy::AgentKey& key : profile_.keys) {
+      const auto secret = std::ranges::find(policy_.secrets, key.name, &policy::Secret::name);
       if (secret == policy_.secrets.end() ||
           (secret->optional && trim(value_for(host_.environment, key.name)).empty())) {
         continue;
       }
       std::string text = value_for(profile_.with_key, path);
-      replace_all(text, "{key}", placeholder_for(key.name));
+      replace_all(text, "{key}", policy::placeholder_for(key.name));
       return text;
     }
     return {};
@@ -164,14 +167,14 @@ class AgentSurvey {
     return text;
   }
 
-  [[nodiscard]] ResolvedPath find_named_settings(const Setting<std::string>& named) const {
+  [[nodiscard]] ResolvedPath find_named_settings(const policy::Setting<std::string>& named) const {
     ResolvedPath where = resolve(named.value);
     if (home_.read(where)) return where;
     const std::string link = home_.doubtful_link(where);
-    throw error_at(named.origin,
-                   link.empty() ? shown(named.value) + " is not a file that can be read"
-                                : shown(link) + " is a link that a sandbox could have made",
-                   {{"fix", "name the agent's settings file itself"}});
+    throw policy::error_at(named.origin,
+                           link.empty() ? shown(named.value) + " is not a file that can be read"
+                                        : shown(link) + " is a link that a sandbox could have made",
+                           {{"fix", "name the agent's settings file itself"}});
   }
 
   void carry_settings(const std::string& path) {
@@ -184,10 +187,10 @@ class AgentSurvey {
     std::optional<ResolvedPath> source = mounts_.find_source(path);
     const bool is_named = agent_.settings && path == profile_.settings.front();
     if (is_named) source = find_named_settings(*agent_.settings);
-    CarriedFile& file = host_.agent.files[path];
+    host::CarriedFile& file = host_.agent.files[path];
     if (has_key_overlay) {
       const SettingsFormat format = settings_format(path, edits.overlays.back());
-      ValueTree settings{ValueTree::Kind::Object};
+      protocol::ValueTree settings{protocol::ValueTree::Kind::Object};
       edit_settings(format, settings, edits);
       file.text = write_settings(format, settings);
     }
@@ -202,20 +205,20 @@ class AgentSurvey {
     }
   }
 
-  CarriedFile copy_of_settings(const std::string& path, const ResolvedPath& source,
-                               const std::string& text, SettingsEdits edits) {
+  host::CarriedFile copy_of_settings(const std::string& path, const ResolvedPath& source,
+                                     const std::string& text, SettingsEdits edits) {
     const SettingsFormat format = settings_format(path, text);
-    const Origin origin{.source = shown(source.path), .line = 1};
-    ValueTree settings = parse_settings(format, text, origin);
+    const policy::Origin origin{.source = shown(source.path), .line = 1};
+    protocol::ValueTree settings = parse_settings(format, text, origin);
     const bool is_edited = !edits.pick.empty() || !edits.drop.empty() || !edits.overlays.empty();
-    if (is_edited && settings.kind != ValueTree::Kind::Object) {
-      throw error_at(origin, "not a map of settings", {{"fix", "correct that file"}});
+    if (is_edited && settings.kind != protocol::ValueTree::Kind::Object) {
+      throw policy::error_at(origin, "not a map of settings", {{"fix", "correct that file"}});
     }
-    TextMap keys;
-    for (const AgentKey& key : profile_.keys) {
+    policy::TextMap keys;
+    for (const policy::AgentKey& key : profile_.keys) {
       if (!key.stored.contains(path)) continue;
       const std::string value = stored_value(format, settings, key.stored.at(path));
-      if (is_literal_key(value)) keys.try_emplace(value, placeholder_for(key.name));
+      if (is_literal_key(value)) keys.try_emplace(value, policy::placeholder_for(key.name));
     }
     if (path == ".claude.json") keep_key_refusal(settings, host_.environment, edits);
     edit_settings(format, settings, edits);
@@ -230,7 +233,7 @@ class AgentSurvey {
     return {write_settings(format, settings), source.path, masked};
   }
 
-  CarriedFile copy_of_prose(const std::string& path, const std::string& place) {
+  host::CarriedFile copy_of_prose(const std::string& path, const std::string& place) {
     const std::optional<ResolvedPath> source = mounts_.find_source(path);
     std::optional<std::string> text = source ? read_source(*source) : std::nullopt;
     if (!source || !text) return {};
@@ -242,7 +245,7 @@ class AgentSurvey {
 
   // The first is made even if the user has none.
   void carry_instructions(const std::string& path) {
-    CarriedFile& file = host_.agent.files[path] = copy_of_prose(path, path);
+    host::CarriedFile& file = host_.agent.files[path] = copy_of_prose(path, path);
     if (file.text || path == profile_.instructions.front()) {
       file.text = (file.text ? *file.text + "\n" : "").append(kSandboxNote);
     }
@@ -250,17 +253,18 @@ class AgentSurvey {
 
   // Copies, so that the agent can go on with them. It wrote them itself, so they bring nothing.
   void carry_memory() {
-    const std::optional<MemoryFolders> folders = find_project_memory(profile_, host_.places, home_);
+    const std::optional<MemoryFolders> folders =
+        find_project_memory(profile_, host_.locations, home_);
     if (!folders) return;
     for (const std::string& path : expand_profile_path(folders->on_host + "/*.md", home_)) {
       host_.agent.files[join_path(folders->inside, name_of(path))] = copy_of_prose(path, "");
     }
   }
 
-  const Policy& policy_;
-  const Agent& agent_;
-  const AgentProfile& profile_;
-  HostFacts& host_;
+  const policy::Policy& policy_;
+  const policy::Agent& agent_;
+  const policy::AgentProfile& profile_;
+  host::HostFacts& host_;
   AgentHome home_;
   SetupMounts mounts_;
   SetupReferences references_;
@@ -269,11 +273,12 @@ class AgentSurvey {
 
 }  // namespace
 
-void survey_agent(const Policy& policy, HostFacts& host, const std::vector<std::string>& command) {
+void survey_agent(const policy::Policy& policy, host::HostFacts& host,
+                  const std::vector<std::string>& command) {
   if (policy.agent) {
     AgentSurvey(policy, *policy.agent, host).run(agents_own_command(*policy.agent, command));
   }
   survey_endpoints(policy, host);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

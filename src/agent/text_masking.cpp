@@ -10,7 +10,7 @@
 #include "policy/network.h"
 #include "protocol/secret_detectors.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr std::string_view kSpaces = " \t\r\n";
@@ -37,7 +37,7 @@ std::string placeholder_noted(std::string_view name, MaskedNames& names) {
   names.emplace_back(is_word_with(name, "_-") ? name : "VALUE");
   // So that --secret can name it.
   std::ranges::replace(names.back(), '-', '_');
-  return placeholder_for(names.back());
+  return policy::placeholder_for(names.back());
 }
 
 // Of "Bearer " and its like at the front. 0 if there is none.
@@ -382,7 +382,7 @@ void mask_assignments(std::string& script, MaskedNames& names) {
 void mask_issued_tokens(std::string& text, MaskedNames& names) {
   std::string masked;
   std::size_t copied = 0;
-  for (const SecretMatch& match : find_secrets(text, 0, text.size())) {
+  for (const protocol::SecretMatch& match : protocol::find_secrets(text, 0, text.size())) {
     if (match.offset < copied) continue;
     const auto [start, end] = extent_of_secret(text, match.offset);
     masked.append(text, copied, start - copied).append(placeholder_noted("VALUE", names));
@@ -391,4 +391,4 @@ void mask_issued_tokens(std::string& text, MaskedNames& names) {
   if (copied > 0) text = masked.append(text, copied);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::agent {
 
 using MaskedNames = std::vector<std::string>;
 
@@ -26,4 +26,4 @@ void mask_assignments(std::string& script, MaskedNames& names);
 // Only what has the form of a well-known issuer's token, or of a private key. JSON stays valid.
 void mask_issued_tokens(std::string& text, MaskedNames& names);
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -10,7 +10,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 void remove_controls(std::string& text) {
@@ -27,20 +27,20 @@ void remove_controls(std::string& text) {
   text = std::move(plain);
 }
 
-void remove_controls(ValueTree& value) {
+void remove_controls(protocol::ValueTree& value) {
   remove_controls(value.key);
   remove_controls(value.text);
-  for (ValueTree& child : value.children) remove_controls(child);
+  for (protocol::ValueTree& child : value.children) remove_controls(child);
 }
 
-void mask_texts(ValueTree& value, MaskedNames& names) {
-  if (value.kind == ValueTree::Kind::Text) mask_prose(value.text, names);
-  for (ValueTree& child : value.children) mask_texts(child, names);
+void mask_texts(protocol::ValueTree& value, MaskedNames& names) {
+  if (value.kind == protocol::ValueTree::Kind::Text) mask_prose(value.text, names);
+  for (protocol::ValueTree& child : value.children) mask_texts(child, names);
 }
 
 }  // namespace
 
-ValueTree parse_entry(std::string_view line) {
+protocol::ValueTree parse_entry(std::string_view line) {
   if (!line.starts_with('{') || !trim(line).ends_with('}')) return {};
   try {
     return parse_json_settings(line, {});
@@ -49,30 +49,31 @@ ValueTree parse_entry(std::string_view line) {
   }
 }
 
-std::string entry_line(ValueTree entry) {
+std::string entry_line(protocol::ValueTree entry) {
   remove_controls(entry);
   return write_json_settings(entry, false) + "\n";
 }
 
-ValueTree text_value(std::string_view text) {
-  return {ValueTree::Kind::Text, std::string(text)};
+protocol::ValueTree text_value(std::string_view text) {
+  return {protocol::ValueTree::Kind::Text, std::string(text)};
 }
 
-ValueTree scalars_of(const ValueTree& object, const Names& names) {
-  ValueTree kept{ValueTree::Kind::Object};
+protocol::ValueTree scalars_of(const protocol::ValueTree& object, const policy::Names& names) {
+  protocol::ValueTree kept{protocol::ValueTree::Kind::Object};
   for (const std::string_view name : names) {
-    const ValueTree& member = object[name];
-    if (member.kind == ValueTree::Kind::Text || member.kind == ValueTree::Kind::Word) {
+    const protocol::ValueTree& member = object[name];
+    if (member.kind == protocol::ValueTree::Kind::Text ||
+        member.kind == protocol::ValueTree::Kind::Word) {
       kept.children.push_back(member);
     }
   }
   return kept;
 }
 
-ValueTree words_of(const ValueTree& object, const Names& names) {
+protocol::ValueTree words_of(const protocol::ValueTree& object, const policy::Names& names) {
   constexpr std::size_t kLongestWord = 128;
-  ValueTree kept = scalars_of(object, names);
-  std::erase_if(kept.children, [](const ValueTree& member) {
+  protocol::ValueTree kept = scalars_of(object, names);
+  std::erase_if(kept.children, [](const protocol::ValueTree& member) {
     return member.text.size() > kLongestWord || !is_word_with(member.text, "_-:.") ||
            member.text.starts_with('.');
   });
@@ -81,14 +82,14 @@ ValueTree words_of(const ValueTree& object, const Names& names) {
 
 std::optional<std::uint64_t> next_ordinal(std::string_view transcript) {
   transcript = trim(transcript);
-  const ValueTree last = parse_entry(transcript.substr(transcript.rfind('\n') + 1));
+  const protocol::ValueTree last = parse_entry(transcript.substr(transcript.rfind('\n') + 1));
   const auto ordinal = number_at_start<std::uint64_t>(last["ordinal"].text);
   return ordinal ? std::optional(*ordinal + 1) : std::nullopt;
 }
 
-void number_entry(ValueTree& entry, std::optional<std::uint64_t>& ordinal) {
+void number_entry(protocol::ValueTree& entry, std::optional<std::uint64_t>& ordinal) {
   if (!ordinal) return;
-  put_setting(entry, {"ordinal"}, {ValueTree::Kind::Word, std::to_string((*ordinal)++)});
+  put_setting(entry, {"ordinal"}, {protocol::ValueTree::Kind::Word, std::to_string((*ordinal)++)});
 }
 
 std::string entries_for_host(TranscriptFormat format, const TranscriptTransfer& transfer) {
@@ -100,7 +101,7 @@ std::string entries_for_sandbox(const TranscriptTransfer& transfer) {
   std::optional<std::uint64_t> ordinal = next_ordinal(transfer.target);
   std::string entries;
   for (const std::string_view line : split(transfer.source.substr(transfer.offset), '\n')) {
-    ValueTree entry = parse_entry(line);
+    protocol::ValueTree entry = parse_entry(line);
     if (entry.is_null()) continue;
     MaskedNames names;
     mask_texts(entry, names);
@@ -114,12 +115,13 @@ std::string entries_for_sandbox(const TranscriptTransfer& transfer) {
 
 TranscriptHead read_transcript_head(std::string_view text) {
   for (const std::string_view line : split(text, '\n')) {
-    const ValueTree entry = parse_entry(line);
-    const ValueTree& about = entry["type"].text == "session_meta" ? entry["payload"] : entry;
+    const protocol::ValueTree entry = parse_entry(line);
+    const protocol::ValueTree& about =
+        entry["type"].text == "session_meta" ? entry["payload"] : entry;
     if (!about["cwd"].is_null())
       return {about["cwd"].text, about["history_base"]["thread_id"].text};
   }
   return {};
 }
 
-}  // namespace corral
+}  // namespace corral::agent

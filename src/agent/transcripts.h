@@ -12,7 +12,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::agent {
 
 enum class TranscriptFormat { Claude, Codex };
 
@@ -37,4 +37,4 @@ struct TranscriptHead {
 
 TranscriptHead read_transcript_head(std::string_view text);
 
-}  // namespace corral
+}  // namespace corral::agent

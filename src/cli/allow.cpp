@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 
@@ -6,12 +6,12 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "record/names.h"
 #include "run/control/messages.h"
 #include "run/control/socket.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 constexpr std::chrono::milliseconds kQuestionInterval{200};
@@ -23,13 +23,13 @@ struct AllowOptions {
 };
 
 // A name has no dot, so only a host of one label could be taken for one.
-bool names_a_run(const Places& places, const std::string& word) {
-  return is_run_id(word) || find_named_run(places, word);
+bool names_a_run(const host::Locations& locations, const std::string& word) {
+  return record::is_run_id(word) || record::find_named_run(locations, word);
 }
 
-StoredRun find_run_to_widen(const Places& places, const std::string& id) {
+record::StoredRun find_run_to_widen(const host::Locations& locations, const std::string& id) {
   try {
-    return find_live_run(places, id);
+    return record::find_live_run(locations, id);
   } catch (const Error& error) {
     std::vector<Fix> fixes = error.fixes();
     fixes.push_back({"for the next run", "corral --allow HOST ..."});
@@ -37,26 +37,28 @@ StoredRun find_run_to_widen(const Places& places, const std::string& id) {
   }
 }
 
-std::vector<WaitingHost> request_of(const StoredRun& run, const ControlRequest& request) {
-  return decode_reply(exchange_with_run(run, encode_request(request)));
+std::vector<run::WaitingHost> request_of(const record::StoredRun& run,
+                                         const run::ControlRequest& request) {
+  return run::decode_reply(run::exchange_with_run(run, run::encode_request(request)));
 }
 
-void give_answer(const StoredRun& run, const std::string& rule, bool allowed, bool allow_private) {
-  using Kind = ControlRequest::Kind;
+void give_answer(const record::StoredRun& run, const std::string& rule, bool allowed,
+                 bool allow_private) {
+  using Kind = run::ControlRequest::Kind;
   request_of(run, {allowed ? Kind::Allow : Kind::Refuse, rule, allowed && allow_private});
   report(fmt::format("run {} {} {}", run.id(), allowed ? "may now reach" : "is refused", rule));
 }
 
 // One at a time from a fresh list, since an answer or the clock may have settled the next.
-void answer_questions(const StoredRun& run, const AllowOptions& options) {
+void answer_questions(const record::StoredRun& run, const AllowOptions& options) {
   while (true) {
-    const std::vector<WaitingHost> waiting = request_of(run, {});
+    const std::vector<run::WaitingHost> waiting = request_of(run, {});
     if (waiting.empty() && !options.follow) return report("no host waits in run " + run.id());
     if (waiting.empty()) {
       std::this_thread::sleep_for(kQuestionInterval);
       continue;
     }
-    const WaitingHost& host = waiting.front();
+    const run::WaitingHost& host = waiting.front();
     const UserAnswer answer = ask_user(
         fmt::format("let run {} reach {}{}? It waits {} s more.", run.id(), host.rule,
                     options.allow_private ? ", even at a private address" : "", host.seconds_left));
@@ -65,7 +67,7 @@ void answer_questions(const StoredRun& run, const AllowOptions& options) {
   }
 }
 
-void answer_while_live(const StoredRun& run, const AllowOptions& options) {
+void answer_while_live(const record::StoredRun& run, const AllowOptions& options) {
   if (options.follow) report("waiting for questions from run " + run.id());
   try {
     answer_questions(run, options);
@@ -76,9 +78,9 @@ void answer_while_live(const StoredRun& run, const AllowOptions& options) {
   }
 }
 
-void list_questions(const StoredRun& run) {
-  const std::vector<WaitingHost> waiting = request_of(run, {});
-  for (const WaitingHost& host : waiting) print_output(printable(host.rule) + "\n");
+void list_questions(const record::StoredRun& run) {
+  const std::vector<run::WaitingHost> waiting = request_of(run, {});
+  for (const run::WaitingHost& host : waiting) print_output(printable(host.rule) + "\n");
   if (waiting.empty()) return report("no host waits in run " + run.id());
   report(Error("these wait for an answer",
                {{"to allow one", "corral allow " + run.id() + " HOST"},
@@ -106,13 +108,13 @@ int allow_main(const Words& words) {
       words);
   const AllowOptions options{arguments.has("--private"), arguments.has("--refuse"),
                              arguments.has("--follow")};
-  const Places places = find_places();
+  const host::Locations locations = host::find_locations();
   const Words& operands = arguments.operands;
   const bool has_run =
-      operands.size() > 1 || (operands.size() == 1 && names_a_run(places, operands[0]));
+      operands.size() > 1 || (operands.size() == 1 && names_a_run(locations, operands[0]));
   const bool has_host = operands.size() > (has_run ? 1U : 0U);
   check_allow_options(options, has_host);
-  const StoredRun run = find_run_to_widen(places, has_run ? operands[0] : "");
+  const record::StoredRun run = find_run_to_widen(locations, has_run ? operands[0] : "");
   if (has_host) {
     give_answer(run, operands.back(), !options.refuse, options.allow_private);
   } else if (can_ask_user()) {
@@ -123,4 +125,4 @@ int allow_main(const Words& words) {
   return 0;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -12,22 +12,23 @@
 #include "cli/review_target.h"
 #include "workspace/guard/held_diff.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
-constexpr FlagSpec kNeverAsks = {"--yes", "", "Changes nothing: a held file must still be named"};
+constexpr policy::FlagSpec kNeverAsks = {"--yes", "",
+                                         "Changes nothing: a held file must still be named"};
 
 // A path that a live-mode run holds a file at means that file, and not a review's change.
-std::vector<HeldFile> take_held(ReviewTarget& target) {
-  std::vector<HeldFile> held = target.held();
+std::vector<workspace::HeldFile> take_held(ReviewTarget& target) {
+  std::vector<workspace::HeldFile> held = target.held();
   const bool has_review = target.review().has_value();
   const std::set<std::string, std::less<>> named(target.paths.begin(), target.paths.end());
   std::set<std::string, std::less<>> taken;
-  std::erase_if(held, [&](const HeldFile& file) {
+  std::erase_if(held, [&](const workspace::HeldFile& file) {
     bool is_meant = false;
     for (std::string_view path = file.path; path.size() > 1; path = parent_of(path)) {
       if (!named.contains(path) ||
-          (path != file.path && (has_review || path == target.places.project)))
+          (path != file.path && (has_review || path == target.locations.project)))
         continue;
       taken.emplace(path);
       is_meant = true;
@@ -38,10 +39,10 @@ std::vector<HeldFile> take_held(ReviewTarget& target) {
   return held;
 }
 
-std::vector<HeldFile> choose_held(const Arguments& arguments, ReviewTarget& target,
-                                  const std::string& verb) {
+std::vector<workspace::HeldFile> choose_held(const Arguments& arguments, ReviewTarget& target,
+                                             const std::string& verb) {
   if (!arguments.has("--held")) return take_held(target);
-  std::vector<HeldFile> held = target.held();
+  std::vector<workspace::HeldFile> held = target.held();
   if (held.empty())
     throw Error("no held file is there to " + verb, {{"to see what is pending", "corral diff"}});
   target.paths.clear();
@@ -49,7 +50,7 @@ std::vector<HeldFile> choose_held(const Arguments& arguments, ReviewTarget& targ
 }
 
 void refuse_unnamed_held(const ReviewTarget& target, const std::string& verb) {
-  const std::vector<HeldFile> held = target.held();
+  const std::vector<workspace::HeldFile> held = target.held();
   if (target.review() || held.empty()) return;
   throw Error("there are only held files, and each must be named",
               {{"to see them", "corral diff"},
@@ -70,13 +71,13 @@ int apply_main(const Words& words) {
        .max_operands = INT_MAX},
       words);
   ReviewTarget target(arguments.operands);
-  const std::vector<HeldFile> held = choose_held(arguments, target, "restore");
-  std::ranges::for_each(held, refuse_unseen_version);
-  if (restore_held(held) > 0) return kExitRefused;
+  const std::vector<workspace::HeldFile> held = choose_held(arguments, target, "restore");
+  std::ranges::for_each(held, workspace::refuse_unseen_version);
+  if (workspace::restore_held(held) > 0) return kExitRefused;
   if (!held.empty() && target.paths.empty()) return 0;
   refuse_unnamed_held(target, "apply");
-  return apply_review(target.places, target.require_review("apply"), target.in_project(),
-                      arguments.has("--overwrite"));
+  return workspace::apply_review(target.locations, target.require_review("apply"),
+                                 target.in_project(), arguments.has("--overwrite"));
 }
 
 int discard_main(const Words& words) {
@@ -90,15 +91,16 @@ int discard_main(const Words& words) {
   ReviewTarget target(arguments.operands);
   const bool is_whole_run =
       !target.named_run.empty() && !target.named_review && arguments.operands.size() == 1;
-  const std::vector<HeldFile> held =
+  const std::vector<workspace::HeldFile> held =
       is_whole_run ? target.held() : choose_held(arguments, target, "discard");
-  for (const HeldFile& file : held) {
-    discard_held(file);
+  for (const workspace::HeldFile& file : held) {
+    workspace::discard_held(file);
     report("discarded the held " + file.path);
   }
   if (!held.empty() && target.paths.empty()) return 0;
   refuse_unnamed_held(target, "discard");
-  return discard_review(target.places, target.require_review("discard"), target.in_project());
+  return workspace::discard_review(target.locations, target.require_review("discard"),
+                                   target.in_project());
 }
 
 int undo_main(const Words& words) {
@@ -109,7 +111,7 @@ int undo_main(const Words& words) {
                        .max_operands = INT_MAX},
                       words);
   const ReviewTarget target(arguments.operands);
-  return undo_apply(target.places, target.named_run, target.in_project());
+  return workspace::undo_apply(target.locations, target.named_run, target.in_project());
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 #include "cli/deleted_projects.h"
 #include "cli/dialogue.h"
 #include "cli/review_target.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "record/installs.h"
 #include "record/store.h"
 #include "workspace/clone/clone.h"
@@ -22,7 +22,7 @@
 #include "workspace/review/apply/moved_project.h"
 #include "workspace/review/apply/transaction.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 struct CleanOptions {
@@ -31,10 +31,11 @@ struct CleanOptions {
 };
 
 // A private home holds agents' logins and history, which cannot be fetched again as a cache can.
-bool may_remove_homes(const Places& places, const CleanOptions& options, std::size_t homes) {
+bool may_remove_homes(const host::Locations& locations, const CleanOptions& options,
+                      std::size_t homes) {
   if (options.yes || homes == 0) return options.yes;
   const std::string what =
-      options.all ? count_of(homes, "private home") : "the private home of " + places.project;
+      options.all ? count_of(homes, "private home") : "the private home of " + locations.project;
   const std::string with_content = what + ", with the caches and agents' state there";
   if (!can_ask_user()) {
     throw Error("this would remove " + with_content,
@@ -49,16 +50,16 @@ void remove_unfinished_reviews(const std::string& reviews) {
   const Fd all(open(reviews.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!all) return;
   wait_for_lock(all.get(), LOCK_EX, reviews);  // a run holds it until its own folder is locked
-  remove_litter(reviews, "about");
+  workspace::remove_litter(reviews, "about");
 }
 
 void clean_reviews(const std::vector<std::string>& projects, bool all, bool may_ask,
                    bool with_pending) {
   for (const std::string& project : projects) {
-    const std::string reviews = reviews_folder(project);
-    const std::string applies = applied_folder(project);
+    const std::string reviews = workspace::reviews_folder(project);
+    const std::string applies = workspace::applied_folder(project);
     if (access(reviews.c_str(), F_OK) < 0 && access(applies.c_str(), F_OK) < 0) continue;
-    for (const Review& review : list_reviews(project)) {
+    for (const workspace::Review& review : workspace::list_reviews(project)) {
       if (!review.is_pending()) continue;
       const std::string what =
           fmt::format("review {} of {}{}", review.title(), review.project().path,
@@ -66,7 +67,7 @@ void clean_reviews(const std::vector<std::string>& projects, bool all, bool may_
       if (!review.is_in_use() && (with_pending || (may_ask && can_ask_user() &&
                                                    ask_user("discard the pending changes in " +
                                                             what + "?") == UserAnswer::Yes))) {
-        const ApplyLock lock(project);
+        const workspace::ApplyLock lock(project);
         const Fd in_use = review.lock();
         review.remove();
       } else {
@@ -75,7 +76,7 @@ void clean_reviews(const std::vector<std::string>& projects, bool all, bool may_
                        all ? "corral clean --all --pending" : "corral clean --pending"}}));
       }
     }
-    forget_old_applies(ApplyLock(project), project, 0);
+    workspace::forget_old_applies(workspace::ApplyLock(project), project, 0);
     remove_unfinished_reviews(reviews);
     rmdir(reviews.c_str());
     rmdir(applies.c_str());
@@ -84,15 +85,17 @@ void clean_reviews(const std::vector<std::string>& projects, bool all, bool may_
 
 // The idle ones that were started from this project, or all. Unpushed work goes only if the user
 // agrees.
-void clean_clones(const Places& places, bool all, bool may_ask, bool even_unpushed) {
-  for (Clone& clone : Clone::claim_idle(places)) {
-    if (!all && clone.started_from() != places.project && clone.path() != places.project) continue;
-    const std::string work = clone.may_hold_work() ? unpushed_work(places, clone.path()) : "";
+void clean_clones(const host::Locations& locations, bool all, bool may_ask, bool even_unpushed) {
+  for (workspace::Clone& clone : workspace::Clone::claim_idle(locations)) {
+    if (!all && clone.started_from() != locations.project && clone.path() != locations.project)
+      continue;
+    const std::string work =
+        clone.may_hold_work() ? workspace::unpushed_work(locations, clone.path()) : "";
     const std::string what = fmt::format("the clone {}, with {}", clone.path(), work);
     if (work.empty() || even_unpushed ||
         (may_ask && can_ask_user() && ask_user("remove " + what + "?") == UserAnswer::Yes)) {
       clone.remove();
-      discard_work_beside(places, clone.path());
+      workspace::discard_work_beside(locations, clone.path());
       report("removed the clone " + clone.path());
     } else {
       report(
@@ -104,7 +107,7 @@ void clean_clones(const Places& places, bool all, bool may_ask, bool even_unpush
 
 int clean_installs(const std::vector<std::string>& projects) {
   report("removed the installs of " +
-         count_of(std::ranges::count_if(projects, remove_installs), "project"));
+         count_of(std::ranges::count_if(projects, record::remove_installs), "project"));
   return 0;
 }
 
@@ -122,23 +125,23 @@ int clean_main(const Words& words) {
                  {"--unpushed", "", "Remove clones that hold unpushed work too"}}},
       words);
   const CleanOptions options{arguments.has("--all"), arguments.has("--yes")};
-  const Places places = find_places();
-  adopt_moved_reviews(places);
+  const host::Locations locations = host::find_locations();
+  workspace::adopt_moved_reviews(locations);
   const std::vector<std::string> projects =
-      options.all ? list_projects(places) : std::vector{places.project_state};
+      options.all ? record::list_projects(locations) : std::vector{locations.project_state};
   if (arguments.has("--installs")) return clean_installs(projects);
-  const bool with_homes =
-      may_remove_homes(places, options, std::ranges::count_if(projects, has_private_home));
-  const DeletedProjects deleted(places, options.all);
+  const bool with_homes = may_remove_homes(
+      locations, options, std::ranges::count_if(projects, record::has_private_home));
+  const DeletedProjects deleted(locations, options.all);
   clean_reviews(projects, options.all, !options.yes, arguments.has("--pending"));
-  clean_clones(places, options.all, !options.yes, arguments.has("--unpushed"));
+  clean_clones(locations, options.all, !options.yes, arguments.has("--unpushed"));
   std::size_t records = 0;
   std::size_t homes = 0;
   int status = 0;
   for (const std::string& project : projects) {
     try {
-      clean_held(project, arguments.has("--held"));
-      const Cleaned cleaned = clean_project(project, with_homes);
+      workspace::clean_held(project, arguments.has("--held"));
+      const record::Cleaned cleaned = record::clean_project(project, with_homes);
       records += cleaned.records;
       homes += cleaned.home ? 1 : 0;
       if (cleaned.in_use) report("a run is live, so its record and home stay in " + project);
@@ -147,11 +150,11 @@ int clean_main(const Words& words) {
       status = kExitRefused;
     }
   }
-  if (options.all) remove_shared_system(places);
+  if (options.all) record::remove_shared_system(locations);
   if (const std::size_t count = deleted.forget(); count > 0)
     report("forgot " + count_of(count, "deleted project"));
   report("removed " + count_of(records, "record") + " and " + count_of(homes, "private home"));
   return status;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,6 +1,6 @@
 #include "cli/clones.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "cli/dialogue.h"
 #include "cli/project_presets.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "host/git_origin.h"
 #include "network/secrets/github/access.h"
 #include "policy/compose.h"
@@ -23,61 +23,63 @@
 #include "run/supervise.h"
 #include "workspace/clone/unpushed.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 // Paths in flags still start at the folder that the user is in.
-Policy policy_in_clone(const CloneRequest& asked, const Clone& clone, const Words& command) {
-  const Places places = with_project(asked.started_in, clone.path());
-  Policy policy;
+policy::Policy policy_in_clone(const CloneRequest& asked, const workspace::Clone& clone,
+                               const Words& command) {
+  const host::Locations locations = host::with_project(asked.started_in, clone.path());
+  policy::Policy policy;
   try {
-    policy = load_policy(places, asked.policy_file, asked.flags, command);
+    policy = run::load_policy(locations, asked.policy_file, asked.flags, command);
   } catch (const Error& error) {
-    if (asked.policy_file || !has_project_policy(places)) throw;
+    if (asked.policy_file || !run::has_project_policy(locations)) throw;
     std::vector<Fix> fixes = error.fixes();
-    fixes.insert(fixes.begin(), {"go to the clone", "cd " + shell_quote(places.project)});
+    fixes.insert(fixes.begin(), {"go to the clone", "cd " + shell_quote(locations.project)});
     fixes.push_back({"or use a policy of your own", "--policy FILE"});
     throw Error(error.what(), fixes);
   }
-  if (const std::optional<Origin>& replaced = policy.fs.project_replaced) {
-    throw error_at(*replaced,
-                   "this takes away the project's grant, which --repo needs for its clone",
-                   {{"fix", "grant other folders with fs: [\"rw:PATH\"]"}});
+  if (const std::optional<policy::Origin>& replaced = policy.fs.project_replaced) {
+    throw policy::error_at(*replaced,
+                           "this takes away the project's grant, which --repo needs for its clone",
+                           {{"fix", "grant other folders with fs: [\"rw:PATH\"]"}});
   }
   return policy;
 }
 
 // PathRules a clone if the request holds none, and makes it the request's project.
-Clone& enter_clone(Request& request) {
+workspace::Clone& enter_clone(Request& request) {
   CloneRequest& asked = *request.clone;
-  const Places& here = asked.started_in;
+  const host::Locations& here = asked.started_in;
   if (!asked.clone) {
-    const GithubSettings named =
-        read_flags(asked.flags, {here.home, here.project, here.current, here.config}).github;
+    const policy::GithubSettings named =
+        policy::read_flags(asked.flags, {here.home, here.project, here.current, here.config})
+            .github;
     std::vector<std::string> branches(named.branches.size());
-    std::ranges::transform(named.branches, branches.begin(), &Setting<std::string>::value);
-    asked.clone =
-        Clone::claim(here, named.repository.value_or(Setting<RepositoryName>{}).value, branches);
+    std::ranges::transform(named.branches, branches.begin(), &policy::Setting<std::string>::value);
+    asked.clone = workspace::Clone::claim(
+        here, named.repository.value_or(policy::Setting<policy::RepositoryName>{}).value, branches);
   }
-  request.places = with_project(here, asked.clone->path());
-  request.places.current = request.places.project;
+  request.locations = host::with_project(here, asked.clone->path());
+  request.locations.current = request.locations.project;
   return *asked.clone;
 }
 
 // The user's network and limits, the clone, and nothing else.
-Plan plan_for_git(const Request& request, const Words& words) {
-  Policy policy = compose_policy({}, "");
-  policy.isolation.value = Isolation::Strict;  // for a home that no earlier run has written
+plan::Plan plan_for_git(const Request& request, const Words& words) {
+  policy::Policy policy = policy::compose_policy({}, "");
+  policy.isolation.value = policy::Isolation::Strict;  // for a home that no earlier run has written
   policy.network = request.policy.network;
   policy.repository = request.policy.repository;
   policy.resources.disk = request.policy.resources.disk;
   policy.env.set["GIT_TERMINAL_PROMPT"] = {"0"};
-  Plan plan = make_plan(policy, request.places, words);
+  plan::Plan plan = run::make_plan(policy, request.locations, words);
   plan.explanation.notices.clear();
   // No command has been here yet, and git has to write the files that are guarded from then on.
   plan.workspace.guard = {};
-  std::erase_if(plan.launch.mounts, [&](const Mount& mount) {
-    return mount.is_cover() && is_within(mount.path, plan.places.project);
+  std::erase_if(plan.launch.mounts, [&](const plan::Mount& mount) {
+    return mount.is_cover() && is_within(mount.path, plan.locations.project);
   });
   return plan;
 }
@@ -86,7 +88,7 @@ enum class Output { Shown, Dropped };
 
 // In a process of its own, as a launch changes its process for good.
 int run_git(const Request& request, const Words& words, Output output = Output::Shown) {
-  Plan plan = plan_for_git(request, words);
+  plan::Plan plan = plan_for_git(request, words);
   const pid_t child = check(fork(), "start git");
   if (child == 0) {
     exit_with([&] {
@@ -94,33 +96,37 @@ int run_git(const Request& request, const Words& words, Output output = Output::
       const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
       dup2(nothing.get(), STDIN_FILENO);
       dup2(output == Output::Shown ? STDERR_FILENO : nothing.get(), STDOUT_FILENO);
-      return supervise(std::move(plan), request.quiet);
+      return run::supervise(std::move(plan), request.quiet);
     });
   }
   return wait_for_child(child);
 }
 
-void fill_clone(const Request& request, const RepositoryGrant& grant, Clone& clone) {
+void fill_clone(const Request& request, const policy::RepositoryGrant& grant,
+                workspace::Clone& clone) {
   const std::string verbosity = request.quiet ? "--quiet" : "--progress";
-  const std::string tags = fmt::format("remote.origin.fetch=+refs/tags/*:{}/*", kServerTags);
+  const std::string tags =
+      fmt::format("remote.origin.fetch=+refs/tags/*:{}/*", workspace::kServerTags);
   if (run_git(request, {"git", "clone", verbosity, "-c", tags, "--", grant.name.url(), "."}) != 0) {
-    const std::string config = abbreviate(request.places.config, request.places.home);
+    const std::string config = abbreviate(request.locations.config, request.locations.home);
     throw Error(
         "cannot clone " + grant.name.url(),
         {{"if it needs another token", "github: {tokens: ...} in " + config + "/config.yaml"}});
   }
   // The command cannot add the hook that uploads large files, as hooks are guarded.
   if (grant.has_lfs) run_git(request, {"git", "lfs", "update"}, Output::Dropped);
-  const auto branch = std::ranges::find_if_not(grant.branches, is_glob);
+  const auto branch = std::ranges::find_if_not(grant.branches, policy::is_glob);
   if (branch == grant.branches.end()) return;
-  const bool exists = has_remote_branch(request.places, clone.path(), *branch);
+  const bool exists = workspace::has_remote_branch(request.locations, clone.path(), *branch);
   if (run_git(request, {"git", "switch", verbosity, exists ? "--" : "--create", *branch}) != 0) {
     throw Error("cannot check out " + *branch);
   }
 }
 
-void make_clone(const Request& request, const RepositoryGrant& grant, Clone& clone) {
-  repository_token(make_plan(request.policy, request.places, {}).network, request.places);
+void make_clone(const Request& request, const policy::RepositoryGrant& grant,
+                workspace::Clone& clone) {
+  network::repository_token(run::make_plan(request.policy, request.locations, {}).network,
+                            request.locations);
   if (!request.quiet) report("cloning " + grant.name.text() + " into " + clone.path());
   clone.begin_cloning();
   try {
@@ -129,13 +135,14 @@ void make_clone(const Request& request, const RepositoryGrant& grant, Clone& clo
     clone.remove();
     throw;
   }
-  trust_origin(request.places);
+  host::trust_origin(request.locations);
   clone.begin_work();
 }
 
-void leave_clone(const Request& request, const RepositoryGrant& grant, Clone& clone) {
+void leave_clone(const Request& request, const policy::RepositoryGrant& grant,
+                 workspace::Clone& clone) {
   if (clone.is_in_use()) return;
-  const std::string work = unpushed_work(request.places, clone.path());
+  const std::string work = workspace::unpushed_work(request.locations, clone.path());
   if (work.empty()) return clone.remove();
   std::string again = "corral --repo " + shell_quote(grant.name.text());
   for (const std::string& branch : grant.branches) again += " --branch " + shell_quote(branch);
@@ -146,20 +153,21 @@ void leave_clone(const Request& request, const RepositoryGrant& grant, Clone& cl
 }  // namespace
 
 void request_clone(const Arguments& arguments, Request& request) {
-  std::vector<Flag> flags = arguments.flags;
+  std::vector<policy::Flag> flags = arguments.flags;
   if (!arguments.has("--branch")) {
     const std::string name =
         request.name.empty() ? fmt::format("{:08x}", random_bits() >> 32) : request.name;
     flags.push_back({"--branch", "corral/" + name});
   }
   request.clone = std::make_shared<CloneRequest>(
-      CloneRequest{request.places, arguments.value("--policy"), std::move(flags)});
+      CloneRequest{request.locations, arguments.value("--policy"), std::move(flags)});
   request.policy = policy_in_clone(*request.clone, enter_clone(request), request.command);
 }
 
 int run_in_clone(Request request, const std::function<int(const Request&)>& run) {
-  Clone& clone = enter_clone(request);
-  const RepositoryGrant grant = request.policy.repository.value_or(RepositoryGrant{});
+  workspace::Clone& clone = enter_clone(request);
+  const policy::RepositoryGrant grant =
+      request.policy.repository.value_or(policy::RepositoryGrant{});
   Request inside = request;
   inside.clone.reset();
   if (clone.may_hold_work()) {
@@ -185,4 +193,4 @@ int run_in_clone(Request request, const std::function<int(const Request&)>& run)
   return status;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

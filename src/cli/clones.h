@@ -8,13 +8,14 @@
 #include "cli/options.h"
 #include "workspace/clone/clone.h"
 
-namespace corral {
+namespace corral::cli {
 
 struct CloneRequest {
-  Places started_in;
+  host::Locations started_in;
   std::optional<std::string> policy_file;
-  std::vector<Flag> flags;     // with a --branch
-  std::optional<Clone> clone;  // run_in_clone() claims one again if this has been dropped
+  std::vector<policy::Flag> flags;  // with a --branch
+  std::optional<workspace::Clone>
+      clone;  // run_in_clone() claims one again if this has been dropped
 };
 
 // PathRules a clone's folder, and makes it the request's project. Reads the policy.
@@ -23,4 +24,4 @@ void request_clone(const Arguments& arguments, Request& request);
 // Calls `run` with the clone in place, and with its own policy file read.
 int run_in_clone(Request request, const std::function<int(const Request&)>& run);
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -2,7 +2,7 @@
 
 #include "cli/options.h"
 
-namespace corral {
+namespace corral::cli {
 
 // Gets the words around its own name. Returns corral's exit status, or throws an Error for 125.
 using CommandMain = int(const Words& words);
@@ -29,4 +29,4 @@ CommandMain scan_main;
 CommandMain trust_main;
 CommandMain verify_main;
 
-}  // namespace corral
+}  // namespace corral::cli

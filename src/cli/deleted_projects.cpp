@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/remove_tree.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "host/trust.h"
 #include "host/writable_history.h"
 #include "record/reader.h"
@@ -17,7 +17,7 @@
 #include "workspace/guard/commit_log.h"
 #include "workspace/review/stage/review.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 // The paths of projects whose records have been cleaned away.
@@ -30,22 +30,22 @@ bool is_deleted(std::string path) {
   return access(path.c_str(), W_OK) == 0;
 }
 
-std::vector<std::string> history_if_sound(const Places& places) {
+std::vector<std::string> history_if_sound(const host::Locations& locations) {
   try {
-    return read_writable_history(places.state);
+    return host::read_writable_history(locations.state);
   } catch (const Error&) {
     return {};  // the next launch says what to do about it
   }
 }
 
 // Each kind of note has a folder in the state folder, and there the name of the project's state.
-std::vector<std::string> notes_about(const Places& places, const std::string& project) {
+std::vector<std::string> notes_about(const host::Locations& locations, const std::string& project) {
   std::vector<std::string> notes;
-  for (const FolderEntry& kind : entries_of(AT_FDCWD, places.state)) {
-    std::string note = join_path(join_path(places.state, kind.name), state_name(project));
+  for (const FolderEntry& kind : entries_of(AT_FDCWD, locations.state)) {
+    std::string note = join_path(join_path(locations.state, kind.name), host::state_name(project));
     if (kind.name != "projects" && has_entry(note)) notes.push_back(std::move(note));
   }
-  if (std::string log = path_of_commit_log(places.state, join_path(project, ".git"));
+  if (std::string log = workspace::path_of_commit_log(locations.state, join_path(project, ".git"));
       has_entry(log)) {
     notes.push_back(std::move(log));
   }
@@ -54,18 +54,19 @@ std::vector<std::string> notes_about(const Places& places, const std::string& pr
 
 }  // namespace
 
-DeletedProjects::DeletedProjects(const Places& places, bool of_all_projects) : places_(places) {
+DeletedProjects::DeletedProjects(const host::Locations& locations, bool of_all_projects)
+    : locations_(locations) {
   if (of_all_projects) {
-    for (const std::string& state : list_projects(places)) learn_paths_of(state);
+    for (const std::string& state : record::list_projects(locations)) learn_paths_of(state);
   } else {
-    paths_.insert(places.project);
+    paths_.insert(locations.project);
   }
-  const std::string folder = join_path(places.state, kProjectPathsFolder);
-  const std::vector<std::string> history = history_if_sound(places);
+  const std::string folder = join_path(locations.state, kProjectPathsFolder);
+  const std::vector<std::string> history = history_if_sound(locations);
   for (const std::string& path : paths_) {
-    if (std::ranges::count(history, path) > 0 || notes_about(places, path).empty()) continue;
+    if (std::ranges::count(history, path) > 0 || notes_about(locations, path).empty()) continue;
     try {
-      store_file(join_path(folder, state_name(path)), path);
+      store_file(join_path(folder, host::state_name(path)), path);
     } catch (const SystemError&) {
       break;  // a clean must work on a full disk
     }
@@ -74,18 +75,18 @@ DeletedProjects::DeletedProjects(const Places& places, bool of_all_projects) : p
   paths_.insert(history.begin(), history.end());
   for (const FolderEntry& note : entries_of(AT_FDCWD, folder))
     paths_.insert(read_file(join_path(folder, note.name), PATH_MAX).value_or("/"));
-  for (std::string path : list_trusted_files(places)) {
+  for (std::string path : host::list_trusted_files(locations)) {
     while (path.starts_with('/') && path != "/") paths_.insert(path = parent_of(path));
   }
   std::erase_if(paths_, [](const std::string& path) { return !path.starts_with('/'); });
 }
 
 void DeletedProjects::learn_paths_of(const std::string& project_state) {
-  for (const Review& review : list_sound_reviews(project_state))
+  for (const workspace::Review& review : workspace::list_sound_reviews(project_state))
     paths_.insert(review.project().path);
   try {
-    for (const StoredRun& run : list_runs(project_state)) {
-      RecordReader reader(run);
+    for (const record::StoredRun& run : record::list_runs(project_state)) {
+      record::RecordReader reader(run);
       reader.read_more();
       const std::string& project = reader.log().start.project;
       if (project.starts_with('/')) return void(paths_.insert(project));
@@ -99,15 +100,16 @@ std::size_t DeletedProjects::forget() const {
   std::size_t count = 0;
   std::set<std::string> gone;
   for (const std::string& path : paths_) {
-    if (!is_deleted(path) || has_entry(with_project(places_, path).project_state)) continue;
+    if (!is_deleted(path) || has_entry(host::with_project(locations_, path).project_state))
+      continue;
     gone.insert(path);
-    const std::vector<std::string> notes = notes_about(places_, path);
+    const std::vector<std::string> notes = notes_about(locations_, path);
     for (const std::string& note : notes)
       remove_tree(make_folders(std::string(parent_of(note))).get(), std::string(name_of(note)));
     count += notes.empty() ? 0 : 1;
   }
-  if (!gone.empty()) shorten_writable_history(places_.state, gone);
+  if (!gone.empty()) host::shorten_writable_history(locations_.state, gone);
   return count;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -6,15 +6,15 @@
 #include <set>
 #include <string>
 
-#include "host/places.h"
+#include "host/locations.h"
 
-namespace corral {
+namespace corral::cli {
 
 class DeletedProjects {
  public:
   // A note is named by a hash of the project's path. This learns the paths, so it must come before
   // the records are removed.
-  DeletedProjects(const Places& places, bool of_all_projects);
+  DeletedProjects(const host::Locations& locations, bool of_all_projects);
 
   // Spares a project that still has a state folder, with a pending review or a held file, say.
   // Returns how many it forgot.
@@ -23,8 +23,8 @@ class DeletedProjects {
  private:
   void learn_paths_of(const std::string& project_state);
 
-  const Places& places_;
+  const host::Locations& locations_;
   std::set<std::string> paths_;
 };
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -9,7 +9,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::cli {
 
 void print_output(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text)) throw_errno("write to standard output");
@@ -32,4 +32,4 @@ UserAnswer ask_user(std::string_view question) {
   return answer == "y" || answer == "yes" ? UserAnswer::Yes : UserAnswer::No;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,7 +1,7 @@
 #include "workspace/review/report/diff.h"
 #include "workspace/guard/held_diff.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <climits>
@@ -18,10 +18,10 @@
 #include "cli/review_target.h"
 #include "record/format.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
-DiffStyle choose_diff_style(const Arguments& arguments) {
+workspace::DiffStyle choose_diff_style(const Arguments& arguments) {
   const std::string when = arguments.value("--color").value_or("auto");
   if (when != "auto" && when != "always" && when != "never") {
     throw Error(fmt::format("--color: \"{}\" is not always, never or auto", when));
@@ -57,12 +57,12 @@ void print_paged(std::string_view text) {
   if (shell_status(wait_for_child(child)) == kExitNotFound) print_output(text);
 }
 
-int list_pending(const Places& places, bool as_json) {
+int list_pending(const host::Locations& locations, bool as_json) {
   Json all = Json::array();
   std::string text;
-  for (const Review& review : pending_reviews(places.project_state)) {
+  for (const workspace::Review& review : pending_reviews(locations.project_state)) {
     using Clock = std::chrono::system_clock;
-    const std::string time = timestamp(Clock::time_point(
+    const std::string time = record::timestamp(Clock::time_point(
         std::chrono::duration_cast<Clock::duration>(std::chrono::nanoseconds(review.started))));
     const bool is_live = review.is_in_use();
     all.push(Json::object({{"review", review.id()},
@@ -79,9 +79,9 @@ int list_pending(const Places& places, bool as_json) {
 
 std::string held_notes(const ReviewTarget& target) {
   std::string text;
-  for (const HeldFile& file : target.held()) {
-    const std::string_view path = is_within(file.path, target.places.project)
-                                      ? relative_to(file.path, target.places.project)
+  for (const workspace::HeldFile& file : target.held()) {
+    const std::string_view path = is_within(file.path, target.locations.project)
+                                      ? relative_to(file.path, target.locations.project)
                                       : file.path;
     text += printable(fmt::format("# held: {} ({}), from run {}, at {}", path, file.reason,
                                   file.run, file.stored)) +
@@ -92,7 +92,7 @@ std::string held_notes(const ReviewTarget& target) {
 
 Json held_json(const ReviewTarget& target) {
   Json all = Json::array();
-  for (const HeldFile& file : target.held()) {
+  for (const workspace::HeldFile& file : target.held()) {
     all.push(Json::object({{"path", file.path},
                            {"reason", file.reason},
                            {"run", file.run},
@@ -101,26 +101,26 @@ Json held_json(const ReviewTarget& target) {
   return all;
 }
 
-std::string describe_review(const ReviewTarget& target, const Review& review,
-                            const Arguments& arguments, DiffStyle style) {
-  PendingChanges pending(target.places, review);
-  const NamedPaths named = target.in_project();
+std::string describe_review(const ReviewTarget& target, const workspace::Review& review,
+                            const Arguments& arguments, workspace::DiffStyle style) {
+  workspace::PendingChanges pending(target.locations, review);
+  const workspace::NamedPaths named = target.in_project();
   if (target.held().empty()) pending.require(named);
-  const DiffView view(pending, named);
+  const workspace::DiffView view(pending, named);
   if (arguments.has("--json"))
-    return diff_as_json(view).set("held", held_json(target)).indented() + "\n";
-  const std::size_t others = pending_reviews(target.places.project_state).size();
+    return workspace::diff_as_json(view).set("held", held_json(target)).indented() + "\n";
+  const std::size_t others = pending_reviews(target.locations.project_state).size();
   if (target.named_run.empty() && others > 1) {
     report(fmt::format("this is the latest of {} pending reviews: corral diff --list", others));
   }
-  if (arguments.has("--stat")) return held_notes(target) + diff_as_stat(view, style);
+  if (arguments.has("--stat")) return held_notes(target) + workspace::diff_as_stat(view, style);
   // As comments, so that `git apply` restores no held file along with the review.
   std::string held = held_notes(target);
-  const std::string of_held = diff_of_held(target.places, target.held());
+  const std::string of_held = workspace::diff_of_held(target.locations, target.held());
   for (const std::string_view line : split(of_held, '\n'))
     held.append("# ").append(line).append("\n");
-  return held +
-         (arguments.has("--commits") ? diff_of_commits(view, style) : diff_as_patch(view, style));
+  return held + (arguments.has("--commits") ? workspace::diff_of_commits(view, style)
+                                            : workspace::diff_as_patch(view, style));
 }
 
 }  // namespace
@@ -137,11 +137,11 @@ int diff_main(const Words& words) {
                  {"--no-pager", "", "Do not start $PAGER"}},
        .max_operands = INT_MAX},
       words);
-  const DiffStyle style = choose_diff_style(arguments);
+  const workspace::DiffStyle style = choose_diff_style(arguments);
   const ReviewTarget target(arguments.operands);
-  if (arguments.has("--list")) return list_pending(target.places, arguments.has("--json"));
+  if (arguments.has("--list")) return list_pending(target.locations, arguments.has("--json"));
   std::string text;
-  const std::optional<Review> review = target.review();
+  const std::optional<workspace::Review> review = target.review();
   if (review || (target.held().empty() && !arguments.operands.empty())) {
     text =
         describe_review(target, review ? *review : target.require_review("show"), arguments, style);
@@ -154,9 +154,9 @@ int diff_main(const Words& words) {
            "\n";
   } else {
     text = held_notes(target);
-    if (!arguments.has("--stat")) text += diff_of_held(target.places, target.held());
-    if (text.empty()) report("nothing is pending in " + target.places.project);
-    if (text.empty()) mention_stranded_review(target.places);
+    if (!arguments.has("--stat")) text += workspace::diff_of_held(target.locations, target.held());
+    if (text.empty()) report("nothing is pending in " + target.locations.project);
+    if (text.empty()) mention_stranded_review(target.locations);
   }
   const bool is_paged = style.is_terminal && !text.empty() && !arguments.has("--no-pager") &&
                         !arguments.has("--json");
@@ -164,4 +164,4 @@ int diff_main(const Words& words) {
   return 0;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,7 +19,7 @@
 #include "host/platform.h"
 #include "record/plan_json.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 constexpr int kDoctorJsonVersion = 1;
@@ -54,7 +54,7 @@ class ScratchHome {
 std::optional<std::string> launch_complaint() {
   const ScratchHome home;
   const Fd project = make_folders(home.path() + "/project");
-  const std::string program = own_program();
+  const std::string program = host::own_program();
   const std::string home_variable = "HOME=" + home.path();
   const std::array<const char*, 3> environment{home_variable.c_str(), "PATH=/usr/bin:/bin",
                                                nullptr};
@@ -81,7 +81,7 @@ std::optional<std::string> launch_complaint() {
                            : fmt::format("killed by signal {}", WTERMSIG(status));
 }
 
-Finding try_launch() {
+host::Finding try_launch() {
   std::optional<std::string> complaint;
   try {
     complaint = launch_complaint();
@@ -90,19 +90,19 @@ Finding try_launch() {
   }
   if (!complaint) return {.check = "launch", .detail = "a command ran in a sandbox"};
   return {.check = "launch",
-          .status = Finding::Status::Problem,
+          .status = host::Finding::Status::Problem,
           .detail = "a trial failed: " + *complaint,
           .cause = "launch-failed"};
 }
 
-std::string_view status_word(Finding::Status status) {
+std::string_view status_word(host::Finding::Status status) {
   constexpr std::array<std::string_view, 3> kWords{"ok", "note", "problem"};
   return kWords.at(static_cast<std::size_t>(status));
 }
 
-std::string findings_as_text(const std::vector<Finding>& findings) {
+std::string findings_as_text(const std::vector<host::Finding>& findings) {
   std::string text;
-  for (const Finding& finding : findings) {
+  for (const host::Finding& finding : findings) {
     text += fmt::format("{:9}{:12}{}\n", status_word(finding.status), finding.check,
                         printable(finding.detail));
     for (const Fix& fix : finding.fixes) {
@@ -112,14 +112,14 @@ std::string findings_as_text(const std::vector<Finding>& findings) {
   return text;
 }
 
-std::string findings_as_json(const std::vector<Finding>& findings, bool ready) {
+std::string findings_as_json(const std::vector<host::Finding>& findings, bool ready) {
   Json checks = Json::array();
-  for (const Finding& finding : findings) {
+  for (const host::Finding& finding : findings) {
     checks.push(Json::object({{"check", finding.check},
                               {"status", status_word(finding.status)},
                               {"detail", finding.detail},
                               {"cause", finding.cause.empty() ? Json() : Json(finding.cause)},
-                              {"fixes", to_json(finding.fixes)}}));
+                              {"fixes", record::to_json(finding.fixes)}}));
   }
   return Json::object({{"version", kDoctorJsonVersion}, {"ready", ready}, {"checks", checks}})
              .indented() +
@@ -137,16 +137,17 @@ int doctor_main(const Words& words) {
        .footer = "The exit status is 1 if there is a problem.\n"},
       words);
   if (arguments.has("--apparmor-profile")) {
-    print_output(apparmor_profile(own_program()));
+    print_output(host::apparmor_profile(host::own_program()));
     return 0;
   }
-  std::vector<Finding> findings = examine_host();
+  std::vector<host::Finding> findings = host::examine_host();
   findings.push_back(try_launch());
   std::ranges::move(examine_tokens(), std::back_inserter(findings));
-  const bool ready = std::ranges::count(findings, Finding::Status::Problem, &Finding::status) == 0;
+  const bool ready =
+      std::ranges::count(findings, host::Finding::Status::Problem, &host::Finding::status) == 0;
   print_output(arguments.has("--json") ? findings_as_json(findings, ready)
                                        : findings_as_text(findings));
   return ready ? 0 : 1;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,9 +1,9 @@
 #include "cli/commands.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "record/names.h"
 #include "run/exec_client.h"
 
-namespace corral {
+namespace corral::cli {
 
 int exec_main(const Words& words) {
   const Arguments arguments = parse_arguments(
@@ -19,7 +19,7 @@ int exec_main(const Words& words) {
     command.erase(command.begin(), command.begin() + (has_dashes ? 2 : 1));
   }
   if (!command.empty() && command.front().empty()) throw Error("the command is an empty word");
-  return exec_in_run(find_live_run(find_places(), id), command);
+  return run::exec_in_run(record::find_live_run(host::find_locations(), id), command);
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,36 +15,37 @@
 #include "run/prepare/make_plan.h"
 #include "workspace/scan/covers.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 constexpr std::size_t kWidestColumn = 48;  // a longer cell pushes only its own line along
 
-std::string rule_cell(const Row& row, const Places& places) {
+std::string rule_cell(const plan::Row& row, const host::Locations& locations) {
   const std::string rule = row.area == "network" ? row.rule : fmt::format("{:12}", row.rule) + " ";
-  return printable(rule + abbreviate(row.subject, places.home));
+  return printable(rule + abbreviate(row.subject, locations.home));
 }
 
-std::string as_table(const Plan& plan) {
+std::string as_table(const plan::Plan& plan) {
   std::size_t rule_width = 0;
   std::size_t origin_width = 0;
-  for (const Row& row : plan.explanation.rows) {
-    rule_width = std::max(rule_width, std::min(rule_cell(row, plan.places).size(), kWidestColumn));
+  for (const plan::Row& row : plan.explanation.rows) {
+    rule_width =
+        std::max(rule_width, std::min(rule_cell(row, plan.locations).size(), kWidestColumn));
     origin_width = std::max(origin_width, std::min(row.origin.text().size(), kWidestColumn));
   }
   std::string text;
   for (const char* area : {"fs", "network", "env", "resources", "process"}) {
     text += fmt::format("{:{}}  {:{}}  enforced by\n", area, rule_width + 2, "from", origin_width);
-    for (const Row& row : plan.explanation.rows) {
+    for (const plan::Row& row : plan.explanation.rows) {
       if (row.area != area) continue;
-      text += fmt::format("  {:{}}  {:{}}  {}\n", rule_cell(row, plan.places), rule_width,
+      text += fmt::format("  {:{}}  {:{}}  {}\n", rule_cell(row, plan.locations), rule_width,
                           printable(row.origin.text()), origin_width, printable(row.mechanism));
     }
     text += "\n";
   }
-  for (const Notice& notice : plan.explanation.notices)
+  for (const plan::Notice& notice : plan.explanation.notices)
     text += "Note: " + printable(notice.text) + "\n";
-  for (const LeftBehind& item : plan.explanation.left_behind) {
+  for (const host::LeftBehind& item : plan.explanation.left_behind) {
     text += "Left behind: " + printable(item.what);
     text += (item.fix.empty() ? "" : "; to bring it along: " + printable(item.fix)) + "\n";
   }
@@ -53,9 +54,10 @@ std::string as_table(const Plan& plan) {
 }
 
 int explain_request(const Request& request) {
-  const Plan plan = cover_secrets(make_plan(request.policy, request.places, {})).plan;
+  const plan::Plan plan =
+      workspace::cover_secrets(run::make_plan(request.policy, request.locations, {})).plan;
   if (!request.command.empty()) return explain_one(plan, request.command.front(), request.json);
-  print_output(request.json ? to_json(plan).indented() + "\n" : as_table(plan));
+  print_output(request.json ? record::to_json(plan).indented() + "\n" : as_table(plan));
   return 0;
 }
 
@@ -73,4 +75,4 @@ int explain_main(const Words& words) {
   return explain_request(request);
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,6 +1,6 @@
 #include "cli/explain_one.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -18,7 +18,7 @@
 #include "plan/visibility.h"
 #include "policy/presets.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 struct PathVerdict {
@@ -35,42 +35,45 @@ struct PathVerdict {
   [[nodiscard]] bool is_yes() const { return access != "none"; }
 };
 
-std::string grant_flag(const Visibility& seen, FileKind kind) {
-  const char* flag = seen.kind == Visibility::Kind::ReadOnly ? "--rw " : "--ro ";
+std::string grant_flag(const plan::Visibility& seen, FileKind kind) {
+  const char* flag = seen.kind == plan::Visibility::Kind::ReadOnly ? "--rw " : "--ro ";
   if (kind == FileKind::Socket) flag = "--socket ";
   if (kind == FileKind::Device) flag = "--device ";
   return flag + shell_quote(seen.path);
 }
 
 // A socket or a device within a grant is seen there, and still cannot be used.
-bool is_only_seen(const Visibility& seen, FileKind kind) {
+bool is_only_seen(const plan::Visibility& seen, FileKind kind) {
   return seen.shows_the_hosts() && (kind == FileKind::Socket || kind == FileKind::Device) &&
-         seen.mount->kind != Mount::Kind::Socket && seen.mount->kind != Mount::Kind::Device;
+         seen.mount->kind != plan::Mount::Kind::Socket &&
+         seen.mount->kind != plan::Mount::Kind::Device;
 }
 
-std::string sentence_for(const Visibility& seen, const Places& places) {
+std::string sentence_for(const plan::Visibility& seen, const host::Locations& locations) {
   switch (seen.kind) {
-    case Visibility::Kind::Absent:
+    case plan::Visibility::Kind::Absent:
       return "is not in the sandbox, as no rule grants it";
-    case Visibility::Kind::Private:
+    case plan::Visibility::Kind::Private:
       return fmt::format("of the host is not in the sandbox, which has a {} of its own",
-                         seen.mount->path == places.home ? "home" : seen.mount->path);
-    case Visibility::Kind::Denied:
+                         seen.mount->path == locations.home ? "home" : seen.mount->path);
+    case plan::Visibility::Kind::Denied:
       return "is denied";
-    case Visibility::Kind::Masked:
+    case plan::Visibility::Kind::Masked:
       return "can be read, but without its credentials";
-    case Visibility::Kind::ReadOnly:
+    case plan::Visibility::Kind::ReadOnly:
       return "can be read, but not written";
     default:
       return "can be read and written";
   }
 }
 
-void advise_on_path(const Plan& plan, const Visibility& seen, FileKind kind, PathVerdict& answer) {
+void advise_on_path(const plan::Plan& plan, const plan::Visibility& seen, FileKind kind,
+                    PathVerdict& answer) {
   const bool is_own = seen.row != nullptr && seen.row->origin.source == "corral's own";
   const bool is_kernels = is_within(seen.path, "/proc") || is_within(seen.path, "/dev/pts");
-  const bool can_be_granted = !is_own && !is_kernels && !is_within(seen.path, plan.places.state) &&
-                              seen.path != "/" && seen.path != "/dev";
+  const bool can_be_granted = !is_own && !is_kernels &&
+                              !is_within(seen.path, plan.locations.state) && seen.path != "/" &&
+                              seen.path != "/dev";
   if (answer.access == "write" || !can_be_granted) return;
   if (kind == FileKind::Missing) {
     answer.notes.emplace_back("it does not exist on the host");
@@ -80,42 +83,43 @@ void advise_on_path(const Plan& plan, const Visibility& seen, FileKind kind, Pat
   if (answer.is_yes()) return;
   if (const auto store = credentials_at(plan, seen.path)) {
     answer.notes.push_back(
-        fmt::format("{} may hold credentials", abbreviate(*store, plan.places.home)));
+        fmt::format("{} may hold credentials", abbreviate(*store, plan.locations.home)));
   }
 }
 
-void note_where_writes_go(const Plan& plan, const Visibility& seen, PathVerdict& answer) {
-  const std::string& project = plan.places.project;
-  if (seen.mount->kind == Mount::Kind::Installable) {
+void note_where_writes_go(const plan::Plan& plan, const plan::Visibility& seen,
+                          PathVerdict& answer) {
+  const std::string& project = plan.locations.project;
+  if (seen.mount->kind == plan::Mount::Kind::Installable) {
     answer.notes.emplace_back(
         "under --sudo, changes go to the project's layer and not to the host");
-  } else if (staged_around(plan.launch, seen.path) != nullptr) {
+  } else if (plan::staged_around(plan.launch, seen.path) != nullptr) {
     answer.notes.emplace_back("changes wait for corral apply");
   } else if (seen.path != project && is_within(seen.path, project) &&
-             is_guarded(relative_to(seen.path, project))) {
+             host::is_guarded(relative_to(seen.path, project))) {
     answer.notes.emplace_back("the name is guarded: a change there waits for corral apply");
   }
 }
 
-PathVerdict explain_path(const Plan& plan, const std::string& path) {
+PathVerdict explain_path(const plan::Plan& plan, const std::string& path) {
   const ResolvedPath where = resolve(path);
-  const Visibility seen = visibility_of(plan, path, where);
-  PathVerdict answer{"path", normalise(path), "none", sentence_for(seen, plan.places)};
+  const plan::Visibility seen = plan::visibility_of(plan, path, where);
+  PathVerdict answer{"path", normalise(path), "none", sentence_for(seen, plan.locations)};
   if (is_only_seen(seen, where.kind)) {
     answer.sentence = "can be seen, but a socket or a device must be granted by name";
-  } else if (seen.kind >= Visibility::Kind::Masked) {
-    answer.access = seen.kind == Visibility::Kind::Writable ? "write" : "read";
+  } else if (seen.kind >= plan::Visibility::Kind::Masked) {
+    answer.access = seen.kind == plan::Visibility::Kind::Writable ? "write" : "read";
   }
-  answer.is_masked = seen.kind == Visibility::Kind::Masked;
+  answer.is_masked = seen.kind == plan::Visibility::Kind::Masked;
   if (seen.path != answer.subject) {
-    answer.notes.push_back("it leads to " + abbreviate(seen.path, plan.places.home));
+    answer.notes.push_back("it leads to " + abbreviate(seen.path, plan.locations.home));
   }
   if (seen.row != nullptr) {
-    answer.rule = cite_row(*seen.row, plan.places);
+    answer.rule = plan::cite_row(*seen.row, plan.locations);
     answer.mechanism = seen.row->mechanism;
   }
   if (answer.access == "write") note_where_writes_go(plan, seen, answer);
-  const FileRule* glob = deny_glob_over(plan.workspace.scan, seen.path);
+  const policy::FileRule* glob = plan::deny_glob_over(plan.workspace.scan, seen.path);
   if (glob != nullptr && where.kind == FileKind::Missing && answer.is_yes()) {
     answer.notes.push_back(
         fmt::format("once the host makes it, the glob of {} covers it", glob->origin.text()));
@@ -124,31 +128,33 @@ PathVerdict explain_path(const Plan& plan, const std::string& path) {
   return answer;
 }
 
-Verdict judge_without_lookup(const NetworkAcl& rules, const HostPort& target) {
-  Verdict verdict = rules.judge(target);
+network::Verdict judge_without_lookup(const network::NetworkAcl& rules,
+                                      const protocol::HostPort& target) {
+  network::Verdict verdict = rules.judge(target);
   const std::optional<IpAddress> address = IpAddress::parse(target.host);
   if (!verdict.allowed() || !address) return verdict;
-  return rules.judge_address(target, *address, special_use(*address));
+  return rules.judge_address(target, *address, network::special_use(*address));
 }
 
-PathVerdict explain_host(const Plan& plan, const HostPort& target) {
-  const NetworkAcl rules(plan.network.rules);
-  const Verdict verdict = judge_without_lookup(rules, target);
+PathVerdict explain_host(const plan::Plan& plan, const protocol::HostPort& target) {
+  const network::NetworkAcl rules(plan.network.rules);
+  const network::Verdict verdict = judge_without_lookup(rules, target);
   PathVerdict answer{"host", target.text(), "none", "is blocked: " + verdict.reason, verdict.rule,
                      "",     verdict.fix};
-  if (verdict.kind == Verdict::Kind::Unknown && plan.network.ask.value) {
+  if (verdict.kind == network::Verdict::Kind::Unknown && plan.network.ask.value) {
     answer.notes.emplace_back("under --ask, you would be asked");
   }
   if (target.host == "localhost") {
     answer.notes.emplace_back("this is the host's; the sandbox can always reach its own");
   }
-  if (verdict.kind == Verdict::Kind::Unknown && is_web_port(target.port)) {
-    const std::optional<std::string> preset = preset_for_host(target.host, plan.network.rules);
+  if (verdict.kind == network::Verdict::Kind::Unknown && protocol::is_web_port(target.port)) {
+    const std::optional<std::string> preset =
+        policy::preset_for_host(target.host, plan.network.rules);
     if (preset) answer.fix = "--allow preset:" + *preset;
   }
   if (!verdict.allowed()) return answer;
   std::vector<std::string> limits;
-  for (const wire::RequestRule& rule : rules.request_rules(target, false)) {
+  for (const protocol::wire::RequestRule& rule : rules.request_rules(target, false)) {
     limits.push_back(rule.text);
   }
   answer.access = limits.empty() ? "all" : "some";
@@ -164,13 +170,13 @@ PathVerdict explain_host(const Plan& plan, const HostPort& target) {
 }
 
 // HOST, HOST:PORT or a URL. A word with no dot or port is not one, but for localhost.
-std::optional<HostPort> as_host(std::string_view word) {
+std::optional<protocol::HostPort> as_host(std::string_view word) {
   const std::size_t scheme = word.find("://");
   const std::uint16_t usual_port = lowercase(word).starts_with("http://") ? 80 : 443;
   if (scheme != std::string_view::npos) word.remove_prefix(scheme + 3);
   word = word.substr(0, word.find_first_of("/?#"));
   if (scheme != std::string_view::npos) word.remove_prefix(word.rfind('@') + 1);
-  std::optional<HostPort> target = HostPort::parse(word);
+  std::optional<protocol::HostPort> target = protocol::HostPort::parse(word);
   if (!target && scheme != std::string_view::npos) {
     throw Error("the URL names no host", {{"for example", "corral explain https://example.com/"}});
   }
@@ -181,21 +187,22 @@ std::optional<HostPort> as_host(std::string_view word) {
   return target;
 }
 
-PathVerdict explain_subject(const Plan& plan, const std::string& word) {
-  const Places& places = plan.places;
+PathVerdict explain_subject(const plan::Plan& plan, const std::string& word) {
+  const host::Locations& locations = plan.locations;
   if (word.empty()) throw Error("the path or host is an empty word");
   if (word.starts_with('/')) return explain_path(plan, word);
   if (word == "~" || word.starts_with("~/"))
-    return explain_path(plan, places.home + word.substr(1));
-  const std::string first = join_path(places.current, word.substr(0, word.find('/')));
+    return explain_path(plan, locations.home + word.substr(1));
+  const std::string first = join_path(locations.current, word.substr(0, word.find('/')));
   const bool is_file = word.starts_with('.') || resolve(first).kind != FileKind::Missing;
-  const std::optional<HostPort> target = is_file ? std::nullopt : as_host(word);
-  return target ? explain_host(plan, *target) : explain_path(plan, join_path(places.current, word));
+  const std::optional<protocol::HostPort> target = is_file ? std::nullopt : as_host(word);
+  return target ? explain_host(plan, *target)
+                : explain_path(plan, join_path(locations.current, word));
 }
 
-std::string explanation_in_words(const PathVerdict& answer, const Places& places) {
+std::string explanation_in_words(const PathVerdict& answer, const host::Locations& locations) {
   const std::string subject = answer.kind == "host" ? "the host " + answer.subject
-                                                    : abbreviate(answer.subject, places.home);
+                                                    : abbreviate(answer.subject, locations.home);
   std::string text = fmt::format("{}: {} {}\n", answer.is_yes() ? "yes" : "no", printable(subject),
                                  printable(answer.sentence));
   const auto add = [&](std::string_view label, const std::string& value) {
@@ -222,11 +229,11 @@ Json explanation_as_json(const PathVerdict& answer) {
 
 }  // namespace
 
-int explain_one(const Plan& plan, const std::string& subject, bool json) {
+int explain_one(const plan::Plan& plan, const std::string& subject, bool json) {
   const PathVerdict answer = explain_subject(plan, subject);
   print_output(json ? explanation_as_json(answer).indented() + "\n"
-                    : explanation_in_words(answer, plan.places));
+                    : explanation_in_words(answer, plan.locations));
   return answer.is_yes() ? 0 : 1;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -4,10 +4,10 @@
 
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::cli {
 
 // Prints whether the plan lets the command reach a path or host, and why. Returns 0 for a yes and 1
 // for a no.
-int explain_one(const Plan& plan, const std::string& subject, bool json);
+int explain_one(const plan::Plan& plan, const std::string& subject, bool json);
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -13,25 +13,26 @@
 #include "run/prepare/make_plan.h"
 #include "workspace/scan/covers.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 std::string export_seatbelt(const Arguments& arguments, const Words& command) {
   const Request request = make_request(arguments, command);
-  const Plan plan =
-      cover_secrets(make_plan(request.policy, request.places, request.command, Platform::Macos))
+  const plan::Plan plan =
+      workspace::cover_secrets(
+          run::make_plan(request.policy, request.locations, request.command, host::Platform::Macos))
           .plan;
-  for (const Notice& notice : plan.explanation.notices) {
+  for (const plan::Notice& notice : plan.explanation.notices) {
     if (notice.weakens || !request.quiet) report(notice.text);
   }
-  return seatbelt_profile(plan.launch);
+  return plan::seatbelt_profile(plan.launch);
 }
 
 struct ExportFormat {
   std::string_view name;
   std::string_view summary;
   std::string (*write)(const Arguments&, const Words& command);
-  std::vector<FlagSpec> (*own_flags)() = nullptr;
+  std::vector<policy::FlagSpec> (*own_flags)() = nullptr;
 };
 
 constexpr auto kExportFormats = std::to_array<ExportFormat>({
@@ -42,9 +43,9 @@ constexpr auto kExportFormats = std::to_array<ExportFormat>({
 
 int export_as(const ExportFormat& format, const Words& words) {
   const std::string synopsis = fmt::format("corral export {} [FLAGS] [-- COMMAND...]", format.name);
-  std::vector<FlagSpec> flags = run_flags();
+  std::vector<policy::FlagSpec> flags = run_flags();
   if (format.own_flags != nullptr) {
-    const std::vector<FlagSpec> own = format.own_flags();
+    const std::vector<policy::FlagSpec> own = format.own_flags();
     flags.insert(flags.begin(), own.begin(), own.end());
   }
   const Arguments arguments = parse_arguments(
@@ -56,7 +57,7 @@ int export_as(const ExportFormat& format, const Words& words) {
 
 // Help, or the reason why the words name no format.
 [[noreturn]] void refuse_format(const Words& words) {
-  Names names;
+  policy::Names names;
   std::string formats = "Formats:\n";
   for (const ExportFormat& format : kExportFormats) {
     names.push_back(format.name);
@@ -72,7 +73,8 @@ int export_as(const ExportFormat& format, const Words& words) {
                                          words)
                              .operands;
   if (operands.empty()) throw Error("name a format", {{"for example", "corral export seatbelt"}});
-  throw Error("unknown format " + in_quotes(operands.front()), {suggest(operands.front(), names)});
+  throw Error("unknown format " + policy::in_quotes(operands.front()),
+              {policy::suggest(operands.front(), names)});
 }
 
 }  // namespace
@@ -88,4 +90,4 @@ int export_main(const Words& words) {
   refuse_format(words);
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -7,12 +7,12 @@
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "cli/project_presets.h"
-#include "host/find_places.h"
-#include "host/places.h"
+#include "host/find_locations.h"
+#include "host/locations.h"
 #include "host/trust.h"
 #include "run/prepare/foreign_policy.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 constexpr std::string_view kFirstPolicy =
@@ -39,17 +39,17 @@ std::string first_policy(const std::vector<std::string>& presets) {
   return fmt::format(kFirstPolicy, network);
 }
 
-void refuse_second_policy(const Places& places) {
+void refuse_second_policy(const host::Locations& locations) {
   for (const char* name : {"corral.yaml", "egg.yaml", "corral.yml", "egg.yml"}) {
-    const std::string path = join_path(places.project, name);
-    if (!has_entry(path) || is_another_tools_file(path)) continue;
-    throw Error(abbreviate(path, places.home) + " exists already",
+    const std::string path = join_path(locations.project, name);
+    if (!has_entry(path) || run::is_another_tools_file(path)) continue;
+    throw Error(abbreviate(path, locations.home) + " exists already",
                 {{"to see what it allows", "corral explain"},
                  {"to find what it lacks", "corral learn -- COMMAND"}});
   }
 }
 
-void write_first_policy(const PolicyText& policy) {
+void write_first_policy(const policy::PolicyText& policy) {
   const Fd file = open_no_links(AT_FDCWD, policy.path, O_WRONLY | O_CREAT | O_EXCL, 0666);
   if (!file) throw_errno("create", policy.path);
   if (write_all(file.get(), policy.content)) return;
@@ -66,23 +66,24 @@ int init_main(const Words& words) {
        .summary = "Write a short corral.yaml for the project's toolchains, and trust it.",
        .flags = {{"--yes", "", "Ask for no confirmation"}}},
       words);
-  const Places places = find_places();
-  if (!can_be_project(places)) {
-    throw Error(
-        abbreviate(places.project, places.home) + " is not a project",
-        {{"fix", "run this in a project's folder"},
-         {"for every project, write", abbreviate(places.config, places.home) + "/config.yaml"}});
+  const host::Locations locations = host::find_locations();
+  if (!host::can_be_project(locations)) {
+    throw Error(abbreviate(locations.project, locations.home) + " is not a project",
+                {{"fix", "run this in a project's folder"},
+                 {"for every project, write",
+                  abbreviate(locations.config, locations.home) + "/config.yaml"}});
   }
-  refuse_second_policy(places);
-  const std::vector<std::string> presets = presets_of_project(places, true);
-  const PolicyText policy{join_path(places.project, "corral.yaml"), first_policy(presets)};
+  refuse_second_policy(locations);
+  const std::vector<std::string> presets = presets_of_project(locations, true);
+  const policy::PolicyText policy{join_path(locations.project, "corral.yaml"),
+                                  first_policy(presets)};
   write_first_policy(policy);
-  record_trust(places, {policy});
+  host::record_trust(locations, {policy});
   print_output(fmt::format(
-      "Wrote and trusted {}\n{}\n", printable(abbreviate(policy.path, places.home)),
+      "Wrote and trusted {}\n{}\n", printable(abbreviate(policy.path, locations.home)),
       presets.empty() ? "It allows no host, as no toolchain was found."
                       : "It allows downloads from preset:" + join(presets, ", preset:") + "."));
   return 0;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,15 +1,15 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 
 #include "base/report.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "record/describe.h"
 #include "record/reader.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 constexpr std::chrono::milliseconds kFollowInterval{100};
@@ -23,36 +23,37 @@ struct LogOptions {
   [[nodiscard]] bool shows_all() const { return !denied && !packages; }
 };
 
-Json end_as_json(const RunLog& log) {
-  if (log.ending) return end_line(*log.ending);
+Json end_as_json(const record::RunLog& log) {
+  if (log.ending) return record::end_line(*log.ending);
   return Json::object({{"type", "end"}, {"outcome", log.outcome()}});
 }
 
-void print_start(const RunLog& log, const LogOptions& options) {
+void print_start(const record::RunLog& log, const LogOptions& options) {
   if (!options.shows_all()) return;
-  if (!options.json) return print_output(describe_start(log.start));
-  print_output(start_line(log.start).compact() + "\n" +
+  if (!options.json) return print_output(record::describe_start(log.start));
+  print_output(record::start_line(log.start).compact() + "\n" +
                Json::object({{"type", "policy"}, {"policy", log.policy}}).compact() + "\n");
 }
 
-void print_tallies(const RunLog& log, const std::set<std::uint64_t>& numbers,
+void print_tallies(const record::RunLog& log, const std::set<std::uint64_t>& numbers,
                    const LogOptions& options) {
   std::string text;
   for (const std::uint64_t number : numbers) {
-    const Tally& tally = log.tallies.at(number);
+    const record::Tally& tally = log.tallies.at(number);
     if (options.denied && tally.event.allowed) continue;
-    if (options.packages && tally.event.kind != Event::Kind::Package) continue;
-    text += options.json ? event_line(tally).compact() + "\n" : describe_tally(tally);
+    if (options.packages && tally.event.kind != record::Event::Kind::Package) continue;
+    text +=
+        options.json ? record::event_line(tally).compact() + "\n" : record::describe_tally(tally);
   }
   print_output(text);
 }
 
-void print_end(const RunLog& log, const LogOptions& options) {
+void print_end(const record::RunLog& log, const LogOptions& options) {
   if (!options.shows_all()) return;
-  print_output(options.json ? end_as_json(log).compact() + "\n" : describe_end(log));
+  print_output(options.json ? end_as_json(log).compact() + "\n" : record::describe_end(log));
 }
 
-void throw_if_damaged(const RunLog& log) {
+void throw_if_damaged(const record::RunLog& log) {
   if (log.damaged_lines == 0) return;
   throw Error(fmt::format("{} (the record is damaged; {} of its lines left out)", log.first_damage,
                           log.damaged_lines),
@@ -60,9 +61,9 @@ void throw_if_damaged(const RunLog& log) {
                {"remove this project's records", "corral clean"}});
 }
 
-void show_run(const StoredRun& run, const LogOptions& options) {
-  RecordReader reader(run);
-  const RunLog& log = reader.log();
+void show_run(const record::StoredRun& run, const LogOptions& options) {
+  record::RecordReader reader(run);
+  const record::RunLog& log = reader.log();
   std::set<std::uint64_t> changed = reader.read_more();
   while (log.live && log.start.time.empty() && log.damaged_lines == 0 && options.follow) {
     std::this_thread::sleep_for(kFollowInterval);  // it has only just been made
@@ -78,16 +79,17 @@ void show_run(const StoredRun& run, const LogOptions& options) {
   throw_if_damaged(log);
 }
 
-int show_runs(const Places& places, const LogOptions& options) {
+int show_runs(const host::Locations& locations, const LogOptions& options) {
   int status = 0;
-  for (const StoredRun& run : list_runs(places.project_state)) {
+  for (const record::StoredRun& run : record::list_runs(locations.project_state)) {
     std::string row;
     try {
-      RecordReader reader(run);
+      record::RecordReader reader(run);
       reader.read_more();
-      const RunLog& log = reader.log();
-      row = options.json ? start_line(log.start).set("end", end_as_json(log)).compact() + "\n"
-                         : describe_briefly(log);
+      const record::RunLog& log = reader.log();
+      row = options.json
+                ? record::start_line(log.start).set("end", end_as_json(log)).compact() + "\n"
+                : record::describe_briefly(log);
       throw_if_damaged(log);
     } catch (const Error& error) {
       report(error.what());
@@ -114,15 +116,15 @@ int log_main(const Words& words) {
   const LogOptions options{arguments.has("--json"), arguments.has("--follow"),
                            arguments.has("--denied"), arguments.has("--packages")};
   const std::string id = arguments.operands.empty() ? "" : arguments.operands.front();
-  const Places places = find_places();
+  const host::Locations locations = host::find_locations();
   if (!arguments.has("--list")) {
-    show_run(find_run(places, id), options);
+    show_run(record::find_run(locations, id), options);
     return 0;
   }
   if (!id.empty() || options.follow || !options.shows_all()) {
     throw Error("--list takes no RUN, --follow, --denied or --packages");
   }
-  return show_runs(places, options);
+  return show_runs(locations, options);
 }
 
-}  // namespace corral
+}  // namespace corral::cli

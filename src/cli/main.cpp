@@ -1,5 +1,5 @@
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,12 +15,12 @@
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "cli/manual/manual.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "policy/agents.h"
 #include "run/guarding.h"
 #include "verify/attempt.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 struct CommandRow {
@@ -55,7 +55,7 @@ constexpr auto kCommands = std::to_array<CommandRow>({
 
 std::string overview() {
   std::string text = "Commands:\n";
-  for (const std::string_view agent : agent_names()) {
+  for (const std::string_view agent : policy::agent_names()) {
     text += fmt::format("  {:10}Run this agent in the sandbox\n", agent);
   }
   for (const CommandRow& row : kCommands) text += fmt::format("  {:10}{}\n", row.name, row.summary);
@@ -94,16 +94,17 @@ int no_command_main(const Words& words) {
                 {{"for example", "corral claude"}, {"to see them all", "corral --help"}});
   }
   const std::string& name = arguments.operands.front();
-  Names known = agent_names();
+  policy::Names known = policy::agent_names();
   for (const CommandRow& row : kCommands) known.push_back(row.name);
-  throw Error("unknown command " + in_quotes(name),
-              {suggest(name, known), {"to run a program", "corral run -- " + shell_quote(name)}});
+  throw Error(
+      "unknown command " + policy::in_quotes(name),
+      {policy::suggest(name, known), {"to run a program", "corral run -- " + shell_quote(name)}});
 }
 
 // One of the user's own, or one of corral's under its program's name.
 bool is_other_agent(const std::string& name) {
-  return !agent_for_program(name, {}).empty() ||
-         access(own_profile_path(find_places(), name).c_str(), F_OK) == 0;
+  return !policy::agent_for_program(name, {}).empty() ||
+         access(agent::own_profile_path(host::find_locations(), name).c_str(), F_OK) == 0;
 }
 
 int help_main(const Words& words) {
@@ -113,13 +114,13 @@ int help_main(const Words& words) {
 
 int dispatch(Words words) {
   if (!words.empty() && words.front() == "help") return help_main(words);
-  if (!words.empty() && words.front() == kAttemptCommand) {
-    return run_attempts({words.begin() + 1, words.end()});
+  if (!words.empty() && words.front() == verify::kAttemptCommand) {
+    return verify::run_attempts({words.begin() + 1, words.end()});
   }
   const std::size_t at = skip_flags(run_flags(), words);
   if (at == words.size()) return no_command_main(words);
-  finish_owed_sweeps();
-  if (words[at] == "--" || has_profile(words[at])) return run_main(words);
+  run::finish_owed_sweeps();
+  if (words[at] == "--" || policy::has_profile(words[at])) return run_main(words);
   const auto* row = std::ranges::find(kCommands, words[at], &CommandRow::name);
   if (row == kCommands.end())
     return is_other_agent(words[at]) ? run_main(words) : no_command_main(words);
@@ -151,10 +152,10 @@ int run_program(Words words) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::cli
 
 int main(int count, char** words) {
   corral::end_stage("supervisor: load the program");
   // No output is buffered, and the kernel clears up faster than destructors would.
-  _exit(corral::run_program({words + std::min(count, 1), words + count}));
+  _exit(corral::cli::run_program({words + std::min(count, 1), words + count}));
 }

@@ -4,14 +4,14 @@
 #include "cli/options.h"
 #include "cli/project_presets.h"
 #include "host/changed_policy.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "record/names.h"
 #include "run/prepare/policy_files.h"
 
-namespace corral {
+namespace corral::cli {
 
-std::vector<FlagSpec> run_flags() {
-  std::vector<FlagSpec> flags = policy_flags();
+std::vector<policy::FlagSpec> run_flags() {
+  std::vector<policy::FlagSpec> flags = policy::policy_flags();
   flags.insert(flags.begin(), {"--policy", "FILE", "Read this file instead of the project's"});
   flags.push_back({"--name", "NAME", "Call the run this, wherever a RUN is asked for"});
   flags.push_back({"--detach", "", "Go on in the background, for corral attach"});
@@ -24,7 +24,7 @@ std::vector<FlagSpec> run_flags() {
 }
 
 Request make_request(const Arguments& arguments, Words command) {
-  if (std::ranges::count(arguments.flags, "--policy", &Flag::name) > 1) {
+  if (std::ranges::count(arguments.flags, "--policy", &policy::Flag::name) > 1) {
     throw Error("--policy is given more than once",
                 {{"let one file extend the other", "base: ./other.yaml"}});
   }
@@ -33,18 +33,19 @@ Request make_request(const Arguments& arguments, Words command) {
   }
   Request request;
   request.name = arguments.value("--name").value_or("");
-  if (arguments.has("--name")) check_run_name(request.name);
-  request.places = find_places();
+  if (arguments.has("--name")) record::check_run_name(request.name);
+  request.locations = host::find_locations();
   request.command = std::move(command);
   if (arguments.has("--repo")) {
     request_clone(arguments, request);
   } else {
     if (!arguments.has("--policy")) {
-      with_error_code(ErrorCode::Untrusted, [&] { refuse_changed_policy(request.places); });
+      with_error_code(ErrorCode::Untrusted,
+                      [&] { host::refuse_changed_policy(request.locations); });
     }
     request.policy = with_error_code(ErrorCode::Policy, [&] {
-      return load_policy(request.places, arguments.value("--policy"), arguments.flags,
-                         request.command);
+      return run::load_policy(request.locations, arguments.value("--policy"), arguments.flags,
+                              request.command);
     });
   }
   request.json = arguments.has("--json");
@@ -56,4 +57,4 @@ Request make_request(const Arguments& arguments, Words command) {
   return request;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,32 +1,33 @@
 #include "cli/options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "cli/manual/help.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 bool looks_like_flag(std::string_view word) {
   return word.size() > 1 && word.starts_with('-') && word != "--";
 }
 
-const FlagSpec* find_flag(const std::vector<FlagSpec>& flags, std::string_view name) {
-  const auto found = std::ranges::find_if(flags, [&](const FlagSpec& flag) {
+const policy::FlagSpec* find_flag(const std::vector<policy::FlagSpec>& flags,
+                                  std::string_view name) {
+  const auto found = std::ranges::find_if(flags, [&](const policy::FlagSpec& flag) {
     return std::ranges::count(split(flag.name, ','), name) > 0;
   });
   return found == flags.end() ? nullptr : &*found;
 }
 
-std::string_view long_name(const FlagSpec& flag) {
+std::string_view long_name(const policy::FlagSpec& flag) {
   return split(flag.name, ',').back();
 }
 
-bool takes_value(const std::vector<FlagSpec>& flags, std::string_view word) {
-  const FlagSpec* flag = find_flag(flags, word);
+bool takes_value(const std::vector<policy::FlagSpec>& flags, std::string_view word) {
+  const policy::FlagSpec* flag = find_flag(flags, word);
   return flag != nullptr && !flag->value.empty();
 }
 
@@ -35,13 +36,14 @@ Fix usage_fix(const CommandUsage& usage) {
 }
 
 // Strict on purpose: `--env=` must not take the next word, nor `--gpu=no` count as a switch.
-Flag read_flag(const CommandUsage& usage, std::string_view word, const std::string* next) {
+policy::Flag read_flag(const CommandUsage& usage, std::string_view word, const std::string* next) {
   const std::string_view name = word.substr(0, word.find('='));
-  const FlagSpec* flag = find_flag(usage.flags, name);
+  const policy::FlagSpec* flag = find_flag(usage.flags, name);
   if (flag == nullptr) {
-    Names known = {"--help"};
-    for (const FlagSpec& other : usage.flags) known.push_back(long_name(other));
-    throw Error("unknown flag " + in_quotes(name), {suggest(name, known), usage_fix(usage)});
+    policy::Names known = {"--help"};
+    for (const policy::FlagSpec& other : usage.flags) known.push_back(long_name(other));
+    throw Error("unknown flag " + policy::in_quotes(name),
+                {policy::suggest(name, known), usage_fix(usage)});
   }
   const bool joined = name != word;
   if (flag->value.empty()) {
@@ -62,7 +64,7 @@ CommandHelp help_of(const CommandUsage& usage) {
                    {{"-h", "--help", "", "Show this help"}},
                    usage.takes_command,
                    usage.footer};
-  for (const FlagSpec& flag : usage.flags) {
+  for (const policy::FlagSpec& flag : usage.flags) {
     const std::vector<std::string_view> names = split(flag.name, ',');
     help.flags.push_back({std::string(names.size() > 1 ? names.front() : ""),
                           std::string(names.back()), std::string(flag.value),
@@ -78,11 +80,11 @@ bool Arguments::has(std::string_view flag) const {
 }
 
 std::optional<std::string> Arguments::value(std::string_view flag) const {
-  const auto found = std::ranges::find(flags.rbegin(), flags.rend(), flag, &Flag::name);
+  const auto found = std::ranges::find(flags.rbegin(), flags.rend(), flag, &policy::Flag::name);
   return found == flags.rend() ? std::nullopt : std::optional(found->value);
 }
 
-std::size_t skip_flags(const std::vector<FlagSpec>& flags, const Words& words) {
+std::size_t skip_flags(const std::vector<policy::FlagSpec>& flags, const Words& words) {
   std::size_t at = 0;
   while (at < words.size() && looks_like_flag(words[at]))
     at += takes_value(flags, words[at]) ? 2 : 1;
@@ -108,10 +110,10 @@ Arguments parse_arguments(const CommandUsage& usage, const Words& words) {
     }
   }
   if (!usage.takes_command && arguments.operands.size() > usage.max_operands) {
-    throw Error("unexpected argument " + in_quotes(arguments.operands[usage.max_operands]),
+    throw Error("unexpected argument " + policy::in_quotes(arguments.operands[usage.max_operands]),
                 {usage_fix(usage)});
   }
   return arguments;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -11,21 +11,21 @@
 #include "cli/request.h"
 #include "policy/flags.h"
 
-namespace corral {
+namespace corral::cli {
 
 using Words = std::vector<std::string>;
 
 struct CommandUsage {
   std::string_view synopsis;  // "corral log [RUN]"
   std::string_view summary;
-  std::vector<FlagSpec> flags;  // a name may have a short form first: "-f,--follow"
+  std::vector<policy::FlagSpec> flags;  // a name may have a short form first: "-f,--follow"
   std::size_t max_operands = 0;
   bool takes_command = false;  // all words from the first operand on are the command's
   std::string footer;
 };
 
 struct Arguments {
-  std::vector<Flag> flags;  // as given, under their long names
+  std::vector<policy::Flag> flags;  // as given, under their long names
   Words operands;
 
   [[nodiscard]] bool has(std::string_view flag) const;
@@ -37,12 +37,12 @@ Arguments parse_arguments(const CommandUsage& usage, const Words& words);
 
 // The position of the first word that is neither one of `flags` nor the value of one. It may be
 // that of "--", or the end.
-std::size_t skip_flags(const std::vector<FlagSpec>& flags, const Words& words);
+std::size_t skip_flags(const std::vector<policy::FlagSpec>& flags, const Words& words);
 
 // The flags of `corral run`, which `explain` and `verify` take too.
-std::vector<FlagSpec> run_flags();
+std::vector<policy::FlagSpec> run_flags();
 
 // Reads the policy that arguments parsed with run_flags() lead to.
 Request make_request(const Arguments& arguments, Words command = {});
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -6,7 +6,7 @@
 #include "workspace/guard/held.h"
 #include "workspace/review/report/diff.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 constexpr int kOutcomeVersion = 1;
@@ -14,11 +14,11 @@ constexpr int kOutcomeVersion = 1;
 Json error_json(const Error& error) {
   return Json::object({{"code", name_of(error.error_code())},
                        {"message", error.what()},
-                       {"fixes", to_json(error.fixes())}});
+                       {"fixes", record::to_json(error.fixes())}});
 }
 
-void add_ending(const Ending& ending, Json& outcome) {
-  const RunEnd& end = ending.run;
+void add_ending(const record::Ending& ending, Json& outcome) {
+  const record::RunEnd& end = ending.run;
   outcome.set("outcome", end.outcome);
   if (end.outcome == "killed") outcome.set("signal", end.exit_status - kExitSignalBase);
   if (!end.limit.empty()) outcome.set("limit", end.limit);
@@ -28,35 +28,35 @@ void add_ending(const Ending& ending, Json& outcome) {
                                      {"peak_processes", end.peak_processes}}));
 }
 
-void add_record(const StoredRun& run, Json& outcome) {
-  RecordReader reader(run);
+void add_record(const record::StoredRun& run, Json& outcome) {
+  record::RecordReader reader(run);
   reader.read_more();
-  const RunLog& log = reader.log();
+  const record::RunLog& log = reader.log();
   if (!log.ending)
     throw Error("the run's record has no end",
                 {{"check for a full disk", "df " + run.project_state}});
   if (log.ending->run.outcome != "failed") add_ending(*log.ending, outcome);
   Json denials = Json::array();
   for (const auto& [number, tally] : log.tallies) {
-    if (!tally.event.allowed) denials.push(event_line(tally));
+    if (!tally.event.allowed) denials.push(record::event_line(tally));
   }
   outcome.set("denials", denials);
 }
 
-Json held_by(const StoredRun& run) {
+Json held_by(const record::StoredRun& run) {
   Json files = Json::array();
-  for (const HeldFile& file : list_held(run.project_state)) {
+  for (const workspace::HeldFile& file : workspace::list_held(run.project_state)) {
     if (file.run == run.id())
       files.push(Json::object({{"path", file.path}, {"reason", file.reason}}));
   }
   return files;
 }
 
-Json staged_by(const StoredRun& run, const Places& places) {
-  std::optional<Review> review = find_review(run.project_state, run.id());
+Json staged_by(const record::StoredRun& run, const host::Locations& locations) {
+  std::optional<workspace::Review> review = workspace::find_review(run.project_state, run.id());
   if (!review || review->is_home_only) return {};
-  PendingChanges pending(places, std::move(*review));
-  return diff_as_json(DiffView(pending, {}));
+  workspace::PendingChanges pending(locations, std::move(*review));
+  return workspace::diff_as_json(workspace::DiffView(pending, {}));
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ Json outcome_json(const RunResult& result) {
     if (result.run) {
       add_record(*result.run, outcome);
       outcome.set("held", held_by(*result.run));
-      outcome.set("changes", staged_by(*result.run, result.places));
+      outcome.set("changes", staged_by(*result.run, result.locations));
     }
   } catch (const Error& error) {
     outcome.set("outcome", "failed").set("error", error_json(error));
@@ -86,4 +86,4 @@ Json outcome_json(const RunResult& result) {
   return outcome;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

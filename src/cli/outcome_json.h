@@ -6,15 +6,15 @@
 #include "base/json.h"
 #include "record/store.h"
 
-namespace corral {
+namespace corral::cli {
 
 struct RunResult {
   int exit_status = 0;
-  std::optional<StoredRun> run;  // unless it was refused before it had a record
+  std::optional<record::StoredRun> run;  // unless it was refused before it had a record
   std::optional<Error> error;
-  Places places;
+  host::Locations locations;
 };
 
 Json outcome_json(const RunResult& result);
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,7 +1,7 @@
 #include "cli/outcome_report.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,10 +15,10 @@
 #include "base/resolve.h"
 #include "base/text.h"
 #include "cli/outcome_json.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "host/writable_history.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 struct OutcomeSink {
@@ -32,8 +32,9 @@ Fd take_outcome_descriptor(const std::string& text) {
   const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
   const int flags = end == text.data() + text.size() ? fcntl(number, F_GETFL) : -1;
   if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY) {
-    throw Error(fmt::format("--json-fd: {} is not a descriptor open for writing", in_quotes(text)),
-                {{"for example", "corral run --json-fd 3 -- make 3>outcome.json"}});
+    throw Error(
+        fmt::format("--json-fd: {} is not a descriptor open for writing", policy::in_quotes(text)),
+        {{"for example", "corral run --json-fd 3 -- make 3>outcome.json"}});
   }
   Fd own = duplicate(number);
   if (number > STDERR_FILENO) close(number);  // or a secret's command would inherit it
@@ -42,12 +43,13 @@ Fd take_outcome_descriptor(const std::string& text) {
 
 // An earlier sandbox could have left a link here, to have corral overwrite what it leads to.
 OutcomeSink open_outcome_file(const std::string& name) {
-  const Places places = find_places();
-  const std::string path = name.starts_with('/') ? name : join_path(places.current, name);
+  const host::Locations locations = host::find_locations();
+  const std::string path = name.starts_with('/') ? name : join_path(locations.current, name);
   const ResolvedPath where = resolve(path);
-  const std::vector<std::string> history = read_writable_history(places.state);
+  const std::vector<std::string> history = host::read_writable_history(locations.state);
   for (const Link& link : where.links) {
-    if (!is_within(link.path, places.project) && !was_writable(history, link.path)) continue;
+    if (!is_within(link.path, locations.project) && !host::was_writable(history, link.path))
+      continue;
     throw Error(fmt::format("--json-file: {} is a link that a sandbox could have made", link.path),
                 {{"if you mean where it leads, name that", shell_quote(where.path)}});
   }
@@ -66,8 +68,9 @@ OutcomeSink open_outcome_file(const std::string& name) {
 OutcomeSink take_outcome_sink(Arguments& arguments) {
   const std::optional<std::string> number = arguments.value("--json-fd");
   const std::optional<std::string> name = arguments.value("--json-file");
-  if (std::erase_if(arguments.flags,
-                    [](const Flag& flag) { return flag.name.starts_with("--json-"); }) > 1) {
+  if (std::erase_if(arguments.flags, [](const policy::Flag& flag) {
+        return flag.name.starts_with("--json-");
+      }) > 1) {
     throw Error("the outcome goes to one place", {{"keep one of", "--json-fd, --json-file"}});
   }
   if (name) return open_outcome_file(*name);
@@ -78,7 +81,9 @@ OutcomeSink take_outcome_sink(Arguments& arguments) {
 }  // namespace
 
 int run_and_report(Arguments arguments, Words command) {
-  const auto asks_for_json = [](const Flag& flag) { return flag.name.starts_with("--json"); };
+  const auto asks_for_json = [](const policy::Flag& flag) {
+    return flag.name.starts_with("--json");
+  };
   if (arguments.has("--detach") && std::ranges::any_of(arguments.flags, asks_for_json)) {
     throw Error("a detached run has no outcome yet when corral exits",
                 {{"wait for it instead", "corral log --json --follow RUN"}});
@@ -91,8 +96,8 @@ int run_and_report(Arguments arguments, Words command) {
     Request request = with_error_code(ErrorCode::Usage,
                                       [&] { return make_request(arguments, std::move(command)); });
     if (!sink.path.empty()) request.policy.files.push_back(sink.path);
-    result.places = request.places;
-    request.on_record = [&](const StoredRun& run) { result.run = run; };
+    result.locations = request.locations;
+    request.on_record = [&](const record::StoredRun& run) { result.run = run; };
     result.exit_status = run_command(request);
   } catch (const Error& error) {
     result.error = error;
@@ -106,4 +111,4 @@ int run_and_report(Arguments arguments, Words command) {
   return result.exit_status;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -4,10 +4,10 @@
 
 #include "cli/options.h"
 
-namespace corral {
+namespace corral::cli {
 
 // Runs the command, or a shell if it is empty, and reports where the flags ask for it. A refusal
 // is reported too. Returns corral's exit status.
 int run_and_report(Arguments arguments, Words command);
 
-}  // namespace corral
+}  // namespace corral::cli

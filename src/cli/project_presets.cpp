@@ -1,6 +1,6 @@
 #include "cli/project_presets.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>
@@ -14,24 +14,25 @@
 #include "cli/dialogue.h"
 #include "git/worktrees.h"
 #include "host/environment.h"
-#include "host/find_places.h"
-#include "host/places.h"
+#include "host/find_locations.h"
+#include "host/locations.h"
 #include "host/writable_history.h"
 #include "policy/presets.h"
 #include "record/preset_answers.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 constexpr std::size_t kMostSubfolders = 200;
 
 // A policy that keeps the network to what the user wrote there is not widened from elsewhere.
-bool may_gain_presets(const Policy& policy) {
-  return policy.agent && !policy.network.closed && policy.isolation.value == Isolation::Default;
+bool may_gain_presets(const policy::Policy& policy) {
+  return policy.agent && !policy.network.closed &&
+         policy.isolation.value == policy::Isolation::Default;
 }
 
-bool has_preset(const Policy& policy, const std::string& name) {
-  return std::ranges::count(policy.network.allow, name, &NetworkRule::preset) > 0;
+bool has_preset(const policy::Policy& policy, const std::string& name) {
+  return std::ranges::count(policy.network.allow, name, &policy::NetworkRule::preset) > 0;
 }
 
 void add_entry_names(const Fd& folder, std::vector<std::string>& names) {
@@ -53,89 +54,93 @@ struct FirstRunOffer {
 // UserFiles with all that it refers to.
 struct UsersSettings {
   explicit UsersSettings(const Request& request)
-      : history(read_writable_history(request.places.state)),
-        files(request.places, environment, history, request.policy) {}
+      : history(host::read_writable_history(request.locations.state)),
+        files(request.locations, environment, history, request.policy) {}
 
-  Environment environment = host_environment();
+  host::Environment environment = host::host_environment();
   std::vector<std::string> history;
-  UserFiles files;
+  agent::UserFiles files;
 };
 
-bool has_rule_for(const Policy& policy, const std::string& path) {
-  return std::ranges::any_of(policy.fs.rules, [&](const FileRule& rule) {
-    return rule.access != Access::DenyWrite && rule.glob.empty() && is_within(path, rule.path);
+bool has_rule_for(const policy::Policy& policy, const std::string& path) {
+  return std::ranges::any_of(policy.fs.rules, [&](const policy::FileRule& rule) {
+    return rule.access != policy::Access::DenyWrite && rule.glob.empty() &&
+           is_within(path, rule.path);
   });
 }
 
 std::vector<FirstRunOffer> find_offers(const Request& request) {
-  const Policy& policy = request.policy;
+  const policy::Policy& policy = request.policy;
   std::vector<FirstRunOffer> offers;
-  for (const std::string& name : presets_of_project(request.places, false)) {
+  for (const std::string& name : presets_of_project(request.locations, false)) {
     if (!has_preset(policy, name)) offers.push_back({name, "preset:" + name});
   }
   UsersSettings user(request);
-  for (const PrivateRegistry& registry : read_package_settings(policy, user.files).registries) {
-    const NetworkRule& host = registry.host;
-    const bool has_all = registry.has_token ? is_allowed_by_name(policy.network, host)
-                                            : is_reachable(policy.network, host);
+  for (const agent::PrivateRegistry& registry :
+       agent::read_package_settings(policy, user.files).registries) {
+    const policy::NetworkRule& host = registry.host;
+    const bool has_all = registry.has_token ? agent::is_allowed_by_name(policy.network, host)
+                                            : agent::is_reachable(policy.network, host);
     if (has_all || !registry.is_for_project) continue;
     offers.push_back({std::string(kRegistryOffer) + host.text(),
                       host.text() + (registry.has_token ? " with your token" : "")});
   }
-  for (const HostCache& cache : caches_for_project(user.files)) {
+  for (const agent::HostCache& cache : agent::caches_for_project(user.files)) {
     if (has_rule_for(policy, cache.path)) continue;
     offers.push_back({std::string(kCacheOffer) + cache.tool,
-                      "your cache in " + abbreviate(cache.path, request.places.home)});
+                      "your cache in " + abbreviate(cache.path, request.locations.home)});
   }
   return offers;
 }
 
 // The work trees of one repository share them. This one's own come first.
-PresetAnswers read_shared_answers(const Places& places) {
-  PresetAnswers answers = read_preset_answers(places.project_state);
-  for (const std::string& tree : other_work_trees(places.project)) {
-    answers.merge(read_preset_answers(with_project(places, tree).project_state));
+record::PresetAnswers read_shared_answers(const host::Locations& locations) {
+  record::PresetAnswers answers = record::read_preset_answers(locations.project_state);
+  for (const std::string& tree : git::other_work_trees(locations.project)) {
+    answers.merge(record::read_preset_answers(host::with_project(locations, tree).project_state));
   }
   return answers;
 }
 
 // A company's registry is usually at a private address.
-std::vector<NetworkRule> registry_rules(std::string_view text, const Origin& origin) {
-  NetworkRule host;
+std::vector<policy::NetworkRule> registry_rules(std::string_view text,
+                                                const policy::Origin& origin) {
+  policy::NetworkRule host;
   try {
-    host = parse_network_rule(text, origin);
+    host = policy::parse_network_rule(text, origin);
   } catch (const Error&) {
     return {};  // a damaged answer allows nothing
   }
-  if (host.kind == NetworkRule::Kind::AnyPublic) return {};
-  host.allow_private = host.private_ranges_only = host.kind == NetworkRule::Kind::Name;
-  return download_rules(host);
+  if (host.kind == policy::NetworkRule::Kind::AnyPublic) return {};
+  host.allow_private = host.private_ranges_only = host.kind == policy::NetworkRule::Kind::Name;
+  return agent::download_rules(host);
 }
 
 void accept_offer(const std::string& name, Request& request) {
-  const Origin origin{Origin::Layer::User, "your answer"};
-  Policy& policy = request.policy;
-  std::vector<NetworkRule> rules;
+  const policy::Origin origin{policy::Origin::Layer::User, "your answer"};
+  policy::Policy& policy = request.policy;
+  std::vector<policy::NetworkRule> rules;
   if (name.starts_with(kRegistryOffer)) {
     rules = registry_rules(name.substr(kRegistryOffer.size()), origin);
-    if (!rules.empty() && is_allowed_by_name(policy.network, rules.front())) return;
+    if (!rules.empty() && agent::is_allowed_by_name(policy.network, rules.front())) return;
   } else if (name.starts_with(kCacheOffer)) {
-    for (const HostCache& cache : caches_for_project(UsersSettings(request).files)) {
+    for (const agent::HostCache& cache : agent::caches_for_project(UsersSettings(request).files)) {
       if (cache.tool != name.substr(kCacheOffer.size()) || has_rule_for(policy, cache.path))
         continue;
-      policy.fs.rules.push_back({Access::ReadOnly, cache.path, "", origin});
+      policy.fs.rules.push_back({policy::Access::ReadOnly, cache.path, "", origin});
     }
-  } else if (std::ranges::count(preset_profiles(), name, &EmbeddedFile::name) > 0 &&
+  } else if (std::ranges::count(policy::preset_profiles(), name, &EmbeddedFile::name) > 0 &&
              !has_preset(policy, name)) {
-    rules = preset_rules(name, origin);
+    rules = policy::preset_rules(name, origin);
   }
   std::ranges::move(rules, std::back_inserter(policy.network.allow));
 }
 
 }  // namespace
 
-std::vector<std::string> presets_of_project(const Places& places, bool with_subfolders) {
-  const Fd top = open_no_links(AT_FDCWD, places.project, O_RDONLY | O_DIRECTORY);
+std::vector<std::string> presets_of_project(const host::Locations& locations,
+                                            bool with_subfolders) {
+  const Fd top = open_no_links(AT_FDCWD, locations.project, O_RDONLY | O_DIRECTORY);
   std::vector<std::string> names;
   add_entry_names(top, names);
   const std::size_t count = with_subfolders ? std::min(names.size(), kMostSubfolders) : 0;
@@ -143,21 +148,22 @@ std::vector<std::string> presets_of_project(const Places& places, bool with_subf
     if (names[at].starts_with('.') || names[at] == "node_modules") continue;
     add_entry_names(open_no_links(top.get(), names[at], O_RDONLY | O_DIRECTORY), names);
   }
-  return presets_for(names);
+  return policy::presets_for(names);
 }
 
 void apply_accepted_presets(Request& request) {
   if (!may_gain_presets(request.policy)) return;
-  for (const auto& [name, yes] : read_shared_answers(request.places)) {
+  for (const auto& [name, yes] : read_shared_answers(request.locations)) {
     if (yes) accept_offer(name, request);
   }
 }
 
 void offer_presets(Request& request) {
-  if (!may_gain_presets(request.policy) || !can_be_project(request.places) || !can_ask_user()) {
+  if (!may_gain_presets(request.policy) || !host::can_be_project(request.locations) ||
+      !can_ask_user()) {
     return;
   }
-  const PresetAnswers given = read_shared_answers(request.places);
+  const record::PresetAnswers given = read_shared_answers(request.locations);
   std::vector<FirstRunOffer> open = find_offers(request);
   std::erase_if(open, [&](const FirstRunOffer& offer) { return given.contains(offer.name); });
   if (open.empty()) return;
@@ -169,11 +175,11 @@ void offer_presets(Request& request) {
       ask_user(fmt::format("let {} download this project's packages, and upload nothing ({})?",
                            request.policy.agent->name, join(texts, ", ")));
   if (answer == UserAnswer::Gone) return;
-  PresetAnswers answers = read_preset_answers(request.places.project_state);
+  record::PresetAnswers answers = record::read_preset_answers(request.locations.project_state);
   for (const FirstRunOffer& offer : open) answers[offer.name] = answer == UserAnswer::Yes;
-  store_preset_answers(request.places.project_state, answers);
+  record::store_preset_answers(request.locations.project_state, answers);
   report("remembered for this project's agents, until corral clean");
   apply_accepted_presets(request);
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -8,10 +8,10 @@
 
 #include "cli/request.h"
 
-namespace corral {
+namespace corral::cli {
 
 // Judged by the names of files at the project's top and, if asked, in the folders just below.
-std::vector<std::string> presets_of_project(const Places& places, bool with_subfolders);
+std::vector<std::string> presets_of_project(const host::Locations& locations, bool with_subfolders);
 
 // Adds what the user has let this project's agents use.
 void apply_accepted_presets(Request& request);
@@ -19,4 +19,4 @@ void apply_accepted_presets(Request& request);
 // On a terminal, asks about what the user has not answered for yet, and remembers the answer.
 void offer_presets(Request& request);
 
-}  // namespace corral
+}  // namespace corral::cli

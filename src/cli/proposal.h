@@ -7,7 +7,7 @@
 #include "plan/plan.h"
 #include "record/reader.h"
 
-namespace corral {
+namespace corral::cli {
 
 // One addition to a policy.
 struct Proposed {
@@ -18,9 +18,9 @@ struct Proposed {
 };
 
 // The smallest additions to the plan with which a traced run would have been denied nothing.
-std::vector<Proposed> propose_additions(const Plan& plan, const RunLog& log);
+std::vector<Proposed> propose_additions(const plan::Plan& plan, const record::RunLog& log);
 
 // The credential store or secret's file that a grant of `path` would show, if any.
-std::optional<std::string> credentials_at(const Plan& plan, const std::string& path);
+std::optional<std::string> credentials_at(const plan::Plan& plan, const std::string& path);
 
-}  // namespace corral
+}  // namespace corral::cli

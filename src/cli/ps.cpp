@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <thread>
@@ -9,14 +9,14 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "record/describe.h"
 #include "record/names.h"
 #include "run/control/messages.h"
 #include "run/control/socket.h"
 #include "workspace/guard/held.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 using SampleClock = std::chrono::steady_clock;
@@ -25,13 +25,13 @@ constexpr std::chrono::milliseconds kBetweenSamples{250};
 constexpr std::chrono::seconds kSamplePatience{2};
 
 struct LiveRow {
-  StoredRun run;
-  RunStart start;
-  std::optional<RunStatus> status;  // nothing if it is suspended, or older than `ps`
+  record::StoredRun run;
+  record::RunStart start;
+  std::optional<run::RunStatus> status;  // nothing if it is suspended, or older than `ps`
   SampleClock::time_point sampled;
   std::int64_t cpu_percent = 0;
 
-  [[nodiscard]] const CurrentUse* use() const {
+  [[nodiscard]] const sandbox::CurrentUse* use() const {
     return status && status->use ? &*status->use : nullptr;
   }
 
@@ -44,8 +44,10 @@ struct LiveRow {
 void take_sample(LiveRow& row) {
   const LiveRow before = row;
   try {
-    row.status = decode_status(
-        ask_run(row.run, encode_request({ControlRequest::Kind::Status}), kSamplePatience).bytes);
+    row.status = run::decode_status(
+        run::ask_run(row.run, run::encode_request({run::ControlRequest::Kind::Status}),
+                     kSamplePatience)
+            .bytes);
   } catch (const Error&) {
     row.status.reset();
   }
@@ -55,10 +57,10 @@ void take_sample(LiveRow& row) {
   row.cpu_percent = 100 * spent / (row.sampled - before.sampled);
 }
 
-std::vector<LiveRow> sample_live_runs(const Places& places) {
+std::vector<LiveRow> sample_live_runs(const host::Locations& locations) {
   std::vector<LiveRow> rows;
-  for (const StoredRun& run : list_live_runs(places)) {
-    take_sample(rows.emplace_back(LiveRow{run, read_start(run)}));
+  for (const record::StoredRun& run : record::list_live_runs(locations)) {
+    take_sample(rows.emplace_back(LiveRow{run, record::read_start(run)}));
   }
   for (LiveRow& row : rows) {
     if (row.use() == nullptr) continue;
@@ -77,7 +79,7 @@ Json row_as_json(const LiveRow& row) {
                             {"project", row.start.project},
                             {"command", row.start.command}});
   if (!row.start.name.empty()) line.set("name", row.start.name);
-  if (const CurrentUse* use = row.use()) {
+  if (const sandbox::CurrentUse* use = row.use()) {
     line.set("cpu_ms", use->cpu.count())
         .set("cpu_percent", row.cpu_percent)
         .set("memory", use->memory)
@@ -86,17 +88,17 @@ Json row_as_json(const LiveRow& row) {
   return line;
 }
 
-Words row_as_cells(const LiveRow& row, const Places& places) {
+Words row_as_cells(const LiveRow& row, const host::Locations& locations) {
   Words cells = {row.run.id(), row.start.name.empty() ? "-" : printable(row.start.name),
-                 std::string(row.state()), time_since(row.start.time)};
-  if (const CurrentUse* use = row.use()) {
-    cells.insert(cells.end(), {fmt::format("{}%", row.cpu_percent), in_units(use->cpu),
-                               in_units(use->memory), std::to_string(use->processes)});
+                 std::string(row.state()), record::time_since(row.start.time)};
+  if (const sandbox::CurrentUse* use = row.use()) {
+    cells.insert(cells.end(), {fmt::format("{}%", row.cpu_percent), record::in_units(use->cpu),
+                               record::in_units(use->memory), std::to_string(use->processes)});
   } else {
     cells.insert(cells.end(), 4, "-");
   }
-  cells.push_back(printable(abbreviate(row.start.project, places.home)));
-  cells.push_back(describe_command(row.start));
+  cells.push_back(printable(abbreviate(row.start.project, locations.home)));
+  cells.push_back(record::describe_command(row.start));
   return cells;
 }
 
@@ -125,8 +127,8 @@ int ps_main(const Words& words) {
                        .summary = "List your live runs, in every project, and what they use now.",
                        .flags = {{"--json", "", "Print JSON Lines"}}},
                       words);
-  const Places places = find_places();
-  const std::vector<LiveRow> rows = sample_live_runs(places);
+  const host::Locations locations = host::find_locations();
+  const std::vector<LiveRow> rows = sample_live_runs(locations);
   if (arguments.has("--json")) {
     for (const LiveRow& row : rows) print_output(row_as_json(row).compact() + "\n");
   } else if (rows.empty()) {
@@ -134,10 +136,10 @@ int ps_main(const Words& words) {
   } else {
     std::vector<Words> lines = {
         {"RUN", "NAME", "STATE", "UP", "CPU", "CPU TIME", "MEMORY", "PIDS", "PROJECT", "COMMAND"}};
-    for (const LiveRow& row : rows) lines.push_back(row_as_cells(row, places));
+    for (const LiveRow& row : rows) lines.push_back(row_as_cells(row, locations));
     for (const LiveRow& row : rows) {
-      const auto held =
-          std::ranges::count(list_held(row.run.project_state), row.run.id(), &HeldFile::run);
+      const auto held = std::ranges::count(workspace::list_held(row.run.project_state),
+                                           row.run.id(), &workspace::HeldFile::run);
       if (held == 0) continue;
       report(Error(fmt::format("run {} has {}", row.run.id(), count_of(held, "held file")),
                    {{"in its project", "corral diff " + row.run.id()}}));
@@ -147,4 +149,4 @@ int ps_main(const Words& words) {
   return 0;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

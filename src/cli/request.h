@@ -6,32 +6,31 @@
 #include <vector>
 
 #include "base/channel.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "policy/policy.h"
 #include "record/store.h"
 
-namespace corral {
+namespace corral::cli {
 
 struct CloneRequest;
-
 // What the command line, with the policy files that it leads to, asks for.
 struct Request {
-  Places places;
-  Policy policy;
+  host::Locations locations;
+  policy::Policy policy;
   std::vector<std::string> command;  // empty for a shell; for explain, the path or host asked about
   std::string name;                  // the run's, or empty
   bool json = false;
   bool quiet = false;
   bool yes = false;
   bool detach = false;
-  std::string terminal;                             // that a detached run was started from
-  const Channel* console = nullptr;                 // once it is detached
-  bool may_offer = false;                           // to allow more than was asked for
-  std::function<void(const StoredRun&)> on_record;  // told where the run is recorded
-  std::shared_ptr<CloneRequest> clone;              // for --repo, until the clone is in place
+  std::string terminal;                                     // that a detached run was started from
+  const Channel* console = nullptr;                         // once it is detached
+  bool may_offer = false;                                   // to allow more than was asked for
+  std::function<void(const record::StoredRun&)> on_record;  // told where the run is recorded
+  std::shared_ptr<CloneRequest> clone;  // for --repo, until the clone is in place
 };
 
 // Returns corral's exit status, or throws an Error for 125.
 int run_command(Request request);
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -15,24 +15,25 @@
 #include "run/supervise.h"
 #include "terminal/detach/detach.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 int run_request(const Request& request) {
   if (request.clone) return run_in_clone(request, run_request);
   end_stage("supervisor: read flags and policy");
   // TLS may be intercepted in these runs, and the gateway can load while the plan is made.
-  std::optional<StartedGateway> gateway;
+  std::optional<network::StartedGateway> gateway;
   if ((request.policy.agent || !request.name.empty() || request.console != nullptr) &&
-      !request.policy.network.closed && access(request.places.gateway.c_str(), X_OK) == 0) {
-    with_error_code(ErrorCode::Network, [&] { gateway.emplace(request.places.gateway, true); });
+      !request.policy.network.closed && access(request.locations.gateway.c_str(), X_OK) == 0) {
+    with_error_code(ErrorCode::Network, [&] { gateway.emplace(request.locations.gateway, true); });
   }
-  Plan plan = with_error_code(ErrorCode::Unenforceable, [&] {
-    return make_plan(request.policy, request.places, request.command, native_platform(),
-                     {request.name, request.console != nullptr, request.yes, request.terminal});
+  plan::Plan plan = with_error_code(ErrorCode::Unenforceable, [&] {
+    return run::make_plan(
+        request.policy, request.locations, request.command, host::native_platform(),
+        {request.name, request.console != nullptr, request.yes, request.terminal});
   });
-  return supervise(std::move(plan), request.quiet, request.on_record, request.console,
-                   gateway ? &*gateway : nullptr);
+  return run::supervise(std::move(plan), request.quiet, request.on_record, request.console,
+                        gateway ? &*gateway : nullptr);
 }
 
 }  // namespace
@@ -41,12 +42,12 @@ int run_command(Request request) {
   if (request.may_offer && !request.clone) offer_presets(request);
   if (std::exchange(request.detach, false)) {
     if (request.clone) request.clone->clone.reset();  // its lock would not outlast the detaching
-    request.terminal = name_own_terminal();
+    request.terminal = run::name_own_terminal();
     const auto run = [&](const Channel& console) {
       request.console = &console;
       return run_request(request);
     };
-    return detach(run, request.quiet);
+    return terminal::detach(run, request.quiet);
   }
   return run_request(request);
 }
@@ -72,4 +73,4 @@ int shell_main(const Words& words) {
                         {});
 }
 
-}  // namespace corral
+}  // namespace corral::cli

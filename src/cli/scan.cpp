@@ -1,6 +1,6 @@
 #include "workspace/scan/scan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/json.h"
 #include "base/numbers.h"
@@ -10,15 +10,15 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
-std::vector<std::string> named_for_scan(const Words& operands, const Places& places) {
+std::vector<std::string> named_for_scan(const Words& operands, const host::Locations& locations) {
   std::vector<std::string> paths;
   for (const std::string& operand : operands) {
-    const ResolvedPath where = resolve(path_from(places.current, operand));
+    const ResolvedPath where = resolve(path_from(locations.current, operand));
     if (where.kind == FileKind::Missing) {
       throw Error(operand + " does not exist", {{"to scan the whole project", "corral scan"}});
     }
@@ -27,9 +27,9 @@ std::vector<std::string> named_for_scan(const Words& operands, const Places& pla
   return paths;
 }
 
-std::string scan_as_json(const ScanResult& result) {
+std::string scan_as_json(const workspace::ScanResult& result) {
   Json findings = Json::array();
-  for (const FoundSecret& secret : result.found) {
+  for (const workspace::FoundSecret& secret : result.found) {
     findings.push(Json::object({{"path", secret.path},
                                 {"line", secret.line > 0 ? Json(secret.line) : Json()},
                                 {"kind", secret.kind}}));
@@ -51,18 +51,19 @@ int scan_main(const Words& words) {
                  {"--quiet", "", "Print no summary"}},
        .max_operands = words.size()},
       words);
-  const Places places = find_places();
-  ScanRequest request = arguments.operands.empty()
-                            ? request_for_project(places.project)
-                            : ScanRequest{named_for_scan(arguments.operands, places)};
+  const host::Locations locations = host::find_locations();
+  workspace::ScanRequest request =
+      arguments.operands.empty()
+          ? workspace::request_for_project(locations.project)
+          : workspace::ScanRequest{named_for_scan(arguments.operands, locations)};
   request.with_dependencies = arguments.has("--all");
-  const ScanResult result = scan_for_secrets(request);
+  const workspace::ScanResult result = workspace::scan_for_secrets(request);
   if (arguments.has("--json")) {
     print_output(scan_as_json(result));
   } else {
     std::string text;
-    for (const FoundSecret& secret : result.found)
-      text += describe_secret(secret, places.current) + "\n";
+    for (const workspace::FoundSecret& secret : result.found)
+      text += workspace::describe_secret(secret, locations.current) + "\n";
     print_output(text);
     for (const std::string& path : result.unread) report("cannot read " + path);
     if (!result.is_whole) report("the scan stopped here: name fewer folders to see the rest");
@@ -75,4 +76,4 @@ int scan_main(const Words& words) {
   return result.unread.empty() ? 0 : kExitRefused;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>
@@ -7,17 +7,17 @@
 
 #include "base/report.h"
 #include "cli/commands.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "record/names.h"
 #include "run/control/socket.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
 struct Stopping {
-  StoredRun run;
+  record::StoredRun run;
   pid_t supervisor = 0;
 };
 
@@ -37,11 +37,11 @@ void await_ends(std::vector<Stopping>& runs, std::chrono::seconds patience) {
 }
 
 std::vector<Stopping> find_runs_to_stop(const Words& ids) {
-  const Places places = find_places();
+  const host::Locations locations = host::find_locations();
   std::vector<Stopping> runs;
   for (const std::string& id : ids) {
-    const StoredRun run = find_live_run(places, id);
-    const std::optional<pid_t> supervisor = find_supervisor(run);
+    const record::StoredRun run = record::find_live_run(locations, id);
+    const std::optional<pid_t> supervisor = run::find_supervisor(run);
     if (!supervisor && run.is_live()) {
       throw Error("run " + run.id() + " is starting or ending, or lies outside this container",
                   {{"see the live runs", "corral ps"}});
@@ -74,4 +74,4 @@ int stop_main(const Words& words) {
   return 0;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -4,9 +4,9 @@
 
 #include "host/diagnosis.h"
 
-namespace corral {
+namespace corral::cli {
 
 // For doctor: what GitHub tells of each token that the user's settings or login would supply.
-std::vector<Finding> examine_tokens();
+std::vector<host::Finding> examine_tokens();
 
-}  // namespace corral
+}  // namespace corral::cli

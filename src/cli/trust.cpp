@@ -1,6 +1,6 @@
 #include "host/trust.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -8,34 +8,34 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "host/changed_policy.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "host/git_origin.h"
 #include "run/prepare/policy_files.h"
 
-namespace corral {
+namespace corral::cli {
 
 int trust_main(const Words& words) {
   parse_arguments({.synopsis = "corral trust",
                    .summary = "Trust the project's policy and its bases, as they are now.",
                    .flags = {{"--yes", "", "Ask for no confirmation"}}},
                   words);
-  const Places places = find_places();
-  if (accept_changed_policy(places)) {
+  const host::Locations locations = host::find_locations();
+  if (host::accept_changed_policy(locations)) {
     write_all(STDOUT_FILENO, "Accepted the change that was made to the policy during a run\n");
-    if (!has_project_policy(places)) return 0;
+    if (!run::has_project_policy(locations)) return 0;
   }
-  if (const std::optional<std::string> origin = trust_origin(places)) {
+  if (const std::optional<std::string> origin = host::trust_origin(locations)) {
     write_all(STDOUT_FILENO, fmt::format("Trusted origin, for --branch: {}\n", *origin));
-    if (!has_project_policy(places)) return 0;
+    if (!run::has_project_policy(locations)) return 0;
   }
-  const ProjectPolicy project = inspect_project_policy(places);
-  record_trust(places, project.files);
+  const run::ProjectPolicy project = run::inspect_project_policy(locations);
+  host::record_trust(locations, project.files);
 
   std::string text;
-  for (const PolicyText& file : project.files) {
-    text += fmt::format("Trusted {}\n", printable(abbreviate(file.path, places.home)));
+  for (const policy::PolicyText& file : project.files) {
+    text += fmt::format("Trusted {}\n", printable(abbreviate(file.path, locations.home)));
   }
-  for (const Setting<std::string>& widening : project.widenings) {
+  for (const policy::Setting<std::string>& widening : project.widenings) {
     text += fmt::format("  {}  {}\n", printable(widening.origin.text()), printable(widening.value));
   }
   text += project.widenings.empty() ? "It only narrows the sandbox, so it did not need trust.\n"
@@ -44,4 +44,4 @@ int trust_main(const Words& words) {
   return 0;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

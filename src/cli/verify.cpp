@@ -5,7 +5,7 @@
 #include "base/fd.h"
 #include "cli/commands.h"
 
-namespace corral {
+namespace corral::cli {
 
 int verify_main(const Words& words) {
   const Request request = make_request(parse_arguments(
@@ -13,9 +13,10 @@ int verify_main(const Words& words) {
        .summary = "Try to break out of real sandboxes under this policy. A breach exits with 1.",
        .flags = run_flags()},
       words));
-  const Verification verification = verify(request.policy, request.places);
-  write_all(STDOUT_FILENO, request.json ? as_json(verification) : as_table(verification));
-  return verification.count(Result::Breached) > 0 ? 1 : 0;
+  const verify::Verification verification = verify::verify(request.policy, request.locations);
+  write_all(STDOUT_FILENO,
+            request.json ? verify::as_json(verification) : verify::as_table(verification));
+  return verification.count(verify::Result::Breached) > 0 ? 1 : 0;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::git {
 namespace {
 
 constexpr std::string_view kSectionLetters =
@@ -196,4 +196,4 @@ std::string format_git_setting(const GitSetting& setting) {
          git_quote(setting.value) + "\n";
 }
 
-}  // namespace corral
+}  // namespace corral::git

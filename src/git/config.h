@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::git {
 
 inline constexpr std::size_t kMaxGitFileBytes = 1 << 20;
 
@@ -33,4 +33,4 @@ std::string without_git_settings(std::string_view text, const std::set<std::stri
 
 std::string format_git_setting(const GitSetting& setting);
 
-}  // namespace corral
+}  // namespace corral::git

@@ -7,7 +7,7 @@
 
 #include "git/credentials.h"
 
-namespace corral {
+namespace corral::git {
 namespace {
 
 using SettingsByName = std::map<std::string, std::vector<GitSetting>>;
@@ -74,4 +74,4 @@ MergedConfig merge_git_config(std::string_view target, std::string_view before,
   return merged;
 }
 
-}  // namespace corral
+}  // namespace corral::git

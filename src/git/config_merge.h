@@ -9,7 +9,7 @@
 
 #include "git/config.h"
 
-namespace corral {
+namespace corral::git {
 
 struct MergedConfig {
   std::string text;
@@ -25,4 +25,4 @@ MergedConfig merge_git_config(std::string_view target, std::string_view before,
                               std::string_view after,
                               const std::function<bool(const GitSetting&)>& may_change);
 
-}  // namespace corral
+}  // namespace corral::git

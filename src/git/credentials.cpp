@@ -6,7 +6,7 @@
 #include "base/letters.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::git {
 namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
@@ -130,4 +130,4 @@ std::string without_credentials(std::string_view config_text) {
   return kept;
 }
 
-}  // namespace corral
+}  // namespace corral::git

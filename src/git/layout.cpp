@@ -9,7 +9,7 @@
 #include "base/resolve.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::git {
 namespace {
 
 constexpr auto kGitFolderEntries = std::to_array<GitFolderEntry>({
@@ -220,4 +220,4 @@ bool is_gits_trial_link(const std::string& path) {
          name_of(parent_of(path)) != "hooks" && read_link(path).value_or("testing") == "testing";
 }
 
-}  // namespace corral
+}  // namespace corral::git

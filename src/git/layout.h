@@ -12,7 +12,7 @@
 #include "git/references.h"
 #include "git/repository.h"
 
-namespace corral {
+namespace corral::git {
 
 enum class GitFileKind : std::uint8_t {
   Config,
@@ -90,4 +90,4 @@ std::vector<ObeyedPath> obeyed_by_git(const std::string& work_tree, const Reposi
 // git init makes one, to learn whether the file system has links, and removes it at once.
 bool is_gits_trial_link(const std::string& path);
 
-}  // namespace corral
+}  // namespace corral::git

@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 
-namespace corral {
+namespace corral::git {
 namespace {
 
 // Any "~NAME" is taken for the user's own home, the only one that a sandbox is likely to write.
@@ -39,4 +39,4 @@ bool is_bare(const std::vector<GitSetting>& settings) {
   });
 }
 
-}  // namespace corral
+}  // namespace corral::git

@@ -8,7 +8,7 @@
 
 #include "git/config.h"
 
-namespace corral {
+namespace corral::git {
 
 // git's own limit is on the depth, at 10.
 inline constexpr std::size_t kMaxIncludedConfigs = 64;
@@ -24,4 +24,4 @@ GitReferences find_git_references(const std::vector<GitSetting>& settings,
 // Whether git has no work tree to go to before it runs a hook.
 bool is_bare(const std::vector<GitSetting>& settings);
 
-}  // namespace corral
+}  // namespace corral::git

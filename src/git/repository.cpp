@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "git/config.h"
 
-namespace corral {
+namespace corral::git {
 namespace {
 
 std::string follow(std::string_view folder, std::string_view path) {
@@ -83,4 +83,4 @@ std::vector<std::string> find_head_logs(const std::string& git_folder) {
   return logs;
 }
 
-}  // namespace corral
+}  // namespace corral::git

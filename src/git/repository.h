@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace corral {
+namespace corral::git {
 
 // Where git keeps a work tree's data.
 struct Repository {
@@ -17,4 +17,4 @@ Repository find_repository(const std::string& work_tree);
 // The reflogs of HEAD in a git folder and in those of its submodules: at most 32 of them.
 std::vector<std::string> find_head_logs(const std::string& git_folder);
 
-}  // namespace corral
+}  // namespace corral::git

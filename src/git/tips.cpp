@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::git {
 namespace {
 
 constexpr std::size_t kMaxRefFileBytes = 64 << 20;
@@ -112,4 +112,4 @@ std::vector<RefMove> parse_ref_moves(std::string_view text) {
   return moves;
 }
 
-}  // namespace corral
+}  // namespace corral::git

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::git {
 
 inline constexpr std::size_t kMaxTips = 200'000;
 
@@ -30,4 +30,4 @@ struct RefMove {
 
 std::vector<RefMove> parse_ref_moves(std::string_view text);
 
-}  // namespace corral
+}  // namespace corral::git

@@ -8,7 +8,7 @@
 #include "base/lists.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::git {
 namespace {
 
 bool is_plain_word(std::string_view value) {
@@ -76,4 +76,4 @@ std::string name_settings(const std::vector<GitSetting>& settings) {
   return join(names, ", ");
 }
 
-}  // namespace corral
+}  // namespace corral::git

@@ -7,7 +7,7 @@
 
 #include "git/config.h"
 
-namespace corral {
+namespace corral::git {
 
 // Whether profiles/git-settings.list or git-project-settings.list allows it, value and all.
 bool is_harmless(const GitSetting& setting);
@@ -18,4 +18,4 @@ bool steers_a_push(const GitSetting& setting);
 // "core.pager, alias.st": the first few names.
 std::string name_settings(const std::vector<GitSetting>& settings);
 
-}  // namespace corral
+}  // namespace corral::git

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "git/repository.h"
 
-namespace corral {
+namespace corral::git {
 
 std::string main_work_tree(const std::string& work_tree) {
   const Repository repository = find_repository(work_tree);
@@ -37,4 +37,4 @@ std::vector<std::string> other_work_trees(const std::string& work_tree) {
   return trees;
 }
 
-}  // namespace corral
+}  // namespace corral::git

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace corral {
+namespace corral::git {
 
 // The one that holds the git folder. `work_tree` itself, unless that is a linked one.
 std::string main_work_tree(const std::string& work_tree);
@@ -14,4 +14,4 @@ std::string main_work_tree(const std::string& work_tree);
 // counts only if it points back.
 std::vector<std::string> other_work_trees(const std::string& work_tree);
 
-}  // namespace corral
+}  // namespace corral::git

@@ -8,9 +8,11 @@
 #include <string>
 #include <vector>
 
-namespace corral {
-
+namespace corral::policy {
 struct AgentProfile;
+}  // namespace corral::policy
+
+namespace corral::host {
 
 // Where an OAuth login is kept. Paths are absolute.
 struct LoginStore {
@@ -23,7 +25,7 @@ struct LoginStore {
 struct LoginFacts {
   enum class Found { None, OnHost, MadeInside };
 
-  std::shared_ptr<const AgentProfile> profile;
+  std::shared_ptr<const policy::AgentProfile> profile;
   LoginStore host;
   LoginStore own;  // corral's, for a login that is made inside
   Found found = Found::None;
@@ -46,4 +48,4 @@ struct AgentFacts {
   std::string stand_in;  // the login's file, with placeholders for its tokens
 };
 
-}  // namespace corral
+}  // namespace corral::host

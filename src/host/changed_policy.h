@@ -5,17 +5,18 @@
 
 #include <string>
 
-#include "host/places.h"
+#include "host/locations.h"
 
-namespace corral {
+namespace corral::host {
 
 // Of several changes, the text from before the first is kept.
-void note_changed_policy(const Places& places, const std::string& path, const std::string& earlier);
+void note_changed_policy(const Locations& locations, const std::string& path,
+                         const std::string& earlier);
 
 // Throws if this project's policy is still not as it was.
-void refuse_changed_policy(const Places& places);
+void refuse_changed_policy(const Locations& locations);
 
 // True if there was such a change.
-bool accept_changed_policy(const Places& places);
+bool accept_changed_policy(const Locations& locations);
 
-}  // namespace corral
+}  // namespace corral::host

@@ -10,18 +10,19 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 constexpr std::size_t kMostEntriesSearched = 20'000;
 
 struct CredentialStores {
-  std::vector<ResolvedPath> places;
+  std::vector<ResolvedPath> locations;
   std::vector<std::string_view> names;
 
   [[nodiscard]] bool has_name(std::string_view name) const {
     const std::string lower = lowercase(name);
-    return std::ranges::any_of(names, [&](auto pattern) { return matches_name(pattern, lower); });
+    return std::ranges::any_of(names,
+                               [&](auto pattern) { return policy::matches_name(pattern, lower); });
   }
 };
 
@@ -31,7 +32,7 @@ CredentialStores read_credential_stores(std::string_view home) {
     if (line.find('/') == std::string_view::npos) {
       stores.names.push_back(line);
     } else {
-      stores.places.push_back(
+      stores.locations.push_back(
           resolve(line.starts_with('~') ? join_path(home, line.substr(2)) : std::string(line)));
     }
   }
@@ -70,7 +71,7 @@ std::optional<std::string> named_within(const CredentialStores& stores, const st
 std::optional<std::string> credential_store_at(const std::string& path, std::string_view home) {
   const CredentialStores stores = read_credential_stores(home);
   const std::string real = resolve(path).path;
-  for (const ResolvedPath& store : stores.places) {
+  for (const ResolvedPath& store : stores.locations) {
     const bool holds_it = store.kind != FileKind::Missing && is_within(store.path, real);
     if (!store.blocked && (holds_it || is_within(real, store.path))) return store.path;
   }
@@ -79,4 +80,4 @@ std::optional<std::string> credential_store_at(const std::string& path, std::str
   return named_within(stores, real);
 }
 
-}  // namespace corral
+}  // namespace corral::host

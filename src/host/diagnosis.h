@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::host {
 
 struct Finding {
   enum class Status : std::uint8_t {
@@ -34,4 +34,4 @@ Error diagnose_launch_failure(const Error& cause);
 // The AppArmor profile for corral installed at `program`.
 std::string apparmor_profile(const std::string& program);
 
-}  // namespace corral
+}  // namespace corral::host

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-namespace corral {
+namespace corral::host {
 
 Environment host_environment() {
   Environment variables;
@@ -16,4 +16,4 @@ Environment host_environment() {
   return variables;
 }
 
-}  // namespace corral
+}  // namespace corral::host

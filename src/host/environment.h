@@ -3,10 +3,10 @@
 #include <map>
 #include <string>
 
-namespace corral {
+namespace corral::host {
 
 using Environment = std::map<std::string, std::string>;
 
 Environment host_environment();
 
-}  // namespace corral
+}  // namespace corral::host

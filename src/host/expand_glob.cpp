@@ -1,6 +1,6 @@
 #include "host/expand_glob.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 constexpr std::size_t kMaxGlobEntries = 2'000'000;
@@ -57,7 +57,7 @@ class GlobWalk {
     for (const std::size_t position : positions) {
       if (parts_[position] == "**") {
         reach(position, next);
-      } else if (matches_name(parts_[position], name)) {
+      } else if (policy::matches_name(parts_[position], name)) {
         reach(position + 1, next);
       }
     }
@@ -117,4 +117,4 @@ std::vector<ResolvedPath> expand_glob(const std::string& folder, std::string_vie
   return GlobWalk(std::move(top), glob, use).run();
 }
 
-}  // namespace corral
+}  // namespace corral::host

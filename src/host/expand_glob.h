@@ -6,7 +6,7 @@
 
 #include "base/resolved_path.h"
 
-namespace corral {
+namespace corral::host {
 
 enum class GlobUse {
   Grant,  // passes over links and folders that cannot be read
@@ -17,4 +17,4 @@ enum class GlobUse {
 std::vector<ResolvedPath> expand_glob(const std::string& folder, std::string_view glob,
                                       GlobUse use);
 
-}  // namespace corral
+}  // namespace corral::host

@@ -12,12 +12,12 @@
 #include "host/environment.h"
 #include "host/helped_programs.h"
 #include "host/limit_facts.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "host/setup_facts.h"
 #include "host/sudo_facts.h"
 #include "policy/policy.h"
 
-namespace corral {
+namespace corral::host {
 
 enum class Platform : std::uint8_t { Linux, Macos };
 
@@ -79,7 +79,7 @@ struct LeftBehind {
 };
 
 struct HostFacts {
-  Places places;
+  Locations locations;
   Account account;
   KernelFacts kernel;
   LimitFacts limits;
@@ -109,4 +109,4 @@ struct HostFacts {
   MacFacts mac;
 };
 
-}  // namespace corral
+}  // namespace corral::host

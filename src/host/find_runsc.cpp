@@ -6,7 +6,7 @@
 #include "base/resolve.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::host {
 
 void find_runsc(std::string_view search_path, HostFacts& host) {
   for (const std::string_view folder : split(search_path, ':')) {
@@ -14,7 +14,7 @@ void find_runsc(std::string_view search_path, HostFacts& host) {
     ResolvedPath found = resolve(join_path(normalise(folder), "runsc"));
     if (found.kind != FileKind::File || access(found.path.c_str(), X_OK) < 0) continue;
     host.runsc = std::move(found);
-    const std::string helper = gvisor_helper(host.places);
+    const std::string helper = gvisor_helper(host.locations);
     for (const std::string& path : {host.runsc.path, helper, helper + ".so"}) {
       host.known.push_back({KnownPath::Role::Toolchain, {path, FileKind::File}});
     }
@@ -22,8 +22,8 @@ void find_runsc(std::string_view search_path, HostFacts& host) {
   }
 }
 
-std::string gvisor_helper(const Places& places) {
-  return join_path(parent_of(places.gateway), "corral-gvisor");
+std::string gvisor_helper(const Locations& locations) {
+  return join_path(parent_of(locations.gateway), "corral-gvisor");
 }
 
-}  // namespace corral
+}  // namespace corral::host

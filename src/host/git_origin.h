@@ -6,18 +6,18 @@
 #include <optional>
 #include <string>
 
-#include "host/places.h"
+#include "host/locations.h"
 #include "policy/policy.h"
 
-namespace corral {
+namespace corral::host {
 
 // To be called before a launch. It does nothing if there is a note already.
-void note_origin(const Places& places);
+void note_origin(const Locations& locations);
 
 // Returns the origin if it differed from the note.
-std::optional<std::string> trust_origin(const Places& places);
+std::optional<std::string> trust_origin(const Locations& locations);
 
 // Grants the repository that --repo names or, for --branch alone, the project's origin. Throws.
-void settle_repository(Policy& policy, const Places& places);
+void settle_repository(policy::Policy& policy, const Locations& locations);
 
-}  // namespace corral
+}  // namespace corral::host

@@ -2,10 +2,10 @@
 
 #include "host/facts.h"
 
-namespace corral {
+namespace corral::host {
 
 // The files and hook folders that the user's git configuration names, under whatever condition. The
 // guard watches them.
-GitSettings read_git_settings(const Places& places);
+GitSettings read_git_settings(const Locations& locations);
 
-}  // namespace corral
+}  // namespace corral::host

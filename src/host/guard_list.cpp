@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "git/layout.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 using PathNames = std::span<const std::string_view>;
@@ -33,7 +33,7 @@ bool is_guarded(std::string_view relative_path) {
   const std::vector<std::string_view> names = split(folded, '/');
   bool is_dependency = false;
   for (PathNames rest = names; !rest.empty(); rest = rest.subspan(1)) {
-    if (rest.front() == ".git" && is_obeyed_below_dot_git(rest.subspan(1))) return true;
+    if (rest.front() == ".git" && git::is_obeyed_below_dot_git(rest.subspan(1))) return true;
     if (!is_dependency && begins_with_entry(rest)) return true;
     is_dependency = is_dependency || is_dependency_folder(rest.front());
   }
@@ -79,4 +79,4 @@ bool is_dependency_folder(std::string_view name) {
   return std::ranges::count(kFolders, name) > 0;
 }
 
-}  // namespace corral
+}  // namespace corral::host

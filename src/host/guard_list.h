@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::host {
 
 // Whether the host runs or obeys the file at this project-relative path, at any depth and in any
 // letter case. What only a link or git's config leads to is not known by its name.
@@ -23,4 +23,4 @@ bool is_policy_name(std::string_view name);
 // Such as node_modules.
 bool is_dependency_folder(std::string_view name);
 
-}  // namespace corral
+}  // namespace corral::host

@@ -11,7 +11,7 @@
 #include "git/layout.h"
 #include "host/guard_list.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 // Links further in are left to the sweep.
@@ -64,15 +64,15 @@ void guard_listed(std::string_view prefix, const std::string& folder,
 
 }  // namespace
 
-void find_guarded_in_folder(const std::string& folder, const Repository& repository,
+void find_guarded_in_folder(const std::string& folder, const git::Repository& repository,
                             const std::string& home, const GitSettings& users,
                             std::vector<KnownPath>& known) {
   guard_listed("./", folder, known);
-  for (const ObeyedPath& obeyed :
-       obeyed_by_git(folder, repository, {users.includes, users.hook_folders}, home)) {
-    guard_if_present(
-        obeyed.path, known,
-        obeyed.kind == GitFileKind::Config ? KnownPath::Role::GitConfig : KnownPath::Role::Guarded);
+  for (const git::ObeyedPath& obeyed :
+       git::obeyed_by_git(folder, repository, {users.includes, users.hook_folders}, home)) {
+    guard_if_present(obeyed.path, known,
+                     obeyed.kind == git::GitFileKind::Config ? KnownPath::Role::GitConfig
+                                                             : KnownPath::Role::Guarded);
   }
 }
 
@@ -80,4 +80,4 @@ void find_guarded_in_home(const std::string& home, std::vector<KnownPath>& known
   guard_listed("~/", home, known);
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -10,7 +10,7 @@
 #include "base/resolve.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 // False if no program is there at all.
@@ -50,4 +50,4 @@ std::vector<HelpedProgram> find_helped_programs(std::string_view search_path) {
   return programs;
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::host {
 
 struct HelpedProgram {
   std::string path;       // with no link in it
@@ -18,4 +18,4 @@ inline constexpr std::string_view kHelpedPrograms =
 // one program with many names, is passed over. The paths hold no link.
 std::vector<HelpedProgram> find_helped_programs(std::string_view search_path);
 
-}  // namespace corral
+}  // namespace corral::host

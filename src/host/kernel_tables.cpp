@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 constexpr std::size_t kMaxKernelTableBytes = 64 << 20;
@@ -53,4 +53,4 @@ std::string own_cgroup() {
   return cgroup_in(read_file("/proc/self/cgroup", kMaxKernelTableBytes).value_or(""));
 }
 
-}  // namespace corral
+}  // namespace corral::host

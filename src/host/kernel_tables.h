@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::host {
 
 std::vector<std::string> mount_points_in(std::string_view mountinfo);
 std::vector<std::string> own_mount_points();
@@ -15,4 +15,4 @@ std::vector<std::string> own_mount_points();
 std::string cgroup_in(std::string_view listing);
 std::string own_cgroup();
 
-}  // namespace corral
+}  // namespace corral::host

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-namespace corral {
+namespace corral::host {
 
 // A way to get a cgroup v2 with the memory and pids controllers.
 struct CgroupOffer {
@@ -32,4 +32,4 @@ struct LimitFacts {
 // Changes nothing: `explain` calls it too.
 LimitFacts find_limit_facts();
 
-}  // namespace corral
+}  // namespace corral::host

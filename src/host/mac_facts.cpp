@@ -6,7 +6,7 @@
 #include "git/repository.h"
 #include "host/guard_list.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 void replace_system_paths(std::vector<KnownPath>& known) {
@@ -38,7 +38,7 @@ void add_future_guarded(std::string_view prefix, const std::string& folder, MacF
 }
 
 void add_future_guarded_in(const std::string& folder, MacFacts& facts) {
-  const Repository repository = find_repository(folder);
+  const git::Repository repository = git::find_repository(folder);
   add_future_guarded("./", folder, facts);
   add_future_guarded("git/", repository.git_folder, facts);
   if (repository.common_folder != repository.git_folder) {
@@ -48,21 +48,22 @@ void add_future_guarded_in(const std::string& folder, MacFacts& facts) {
 
 }  // namespace
 
-void recast_for_macos(const Policy& policy, HostFacts& host) {
+void recast_for_macos(const policy::Policy& policy, HostFacts& host) {
   host.platform = Platform::Macos;
   host.kernel = {};
   host.limits.cgroup.reset();
   replace_system_paths(host.known);
-  add_future_guarded_in(host.places.project, host.mac);
-  add_future_guarded("~/", host.places.home, host.mac);
-  for (const FileRule& rule : policy.fs.rules) {
+  add_future_guarded_in(host.locations.project, host.mac);
+  add_future_guarded("~/", host.locations.home, host.mac);
+  for (const policy::FileRule& rule : policy.fs.rules) {
     const ResolvedPath where = resolve(rule.path);
     host.mac.rule_folders.push_back(where.path);
-    if (rule.access == Access::ReadWrite && rule.glob.empty() && where.kind == FileKind::Folder &&
-        where.path != host.places.project && where.path != "/") {
+    if (rule.access == policy::Access::ReadWrite && rule.glob.empty() &&
+        where.kind == FileKind::Folder && where.path != host.locations.project &&
+        where.path != "/") {
       add_future_guarded_in(where.path, host.mac);
     }
   }
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -7,7 +7,7 @@
 
 #include "host/facts.h"
 
-namespace corral {
+namespace corral::host {
 
 Platform native_platform();
 
@@ -25,4 +25,4 @@ bool find_gpus(std::vector<KnownPath>& known);
 // What a command that keeps root's id must be kept from.
 void find_root_only(std::vector<KnownPath>& known);
 
-}  // namespace corral
+}  // namespace corral::host

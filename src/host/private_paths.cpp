@@ -8,10 +8,10 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "host/guard_list.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 bool ends_in_a_hash(std::string_view name) {
@@ -25,7 +25,7 @@ bool ends_in_a_hash(std::string_view name) {
 bool is_project_state_name(std::string_view name) {
   if (!ends_in_a_hash(name)) return false;
   try {
-    static const std::string kProjects(parent_of(find_places().project_state));
+    static const std::string kProjects(parent_of(find_locations().project_state));
     return access(join_path(kProjects, name).c_str(), F_OK) == 0;
   } catch (const Error&) {
     return true;
@@ -38,4 +38,4 @@ bool names_project_state(std::string_view path) {
   return std::ranges::any_of(split(path, '/'), is_project_state_name);
 }
 
-}  // namespace corral
+}  // namespace corral::host

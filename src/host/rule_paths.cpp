@@ -4,9 +4,9 @@
 
 #include "base/path.h"
 
-namespace corral {
+namespace corral::host {
 
-std::vector<std::reference_wrapper<const ResolvedPath>> paths_of_rules(const Policy& policy,
+std::vector<std::reference_wrapper<const ResolvedPath>> paths_of_rules(const policy::Policy& policy,
                                                                        const HostFacts& host,
                                                                        RuleTest chosen) {
   std::vector<std::reference_wrapper<const ResolvedPath>> paths;
@@ -17,17 +17,17 @@ std::vector<std::reference_wrapper<const ResolvedPath>> paths_of_rules(const Pol
   return paths;
 }
 
-bool is_named_by_rule(const Policy& policy, const HostFacts& host, RuleTest chosen,
+bool is_named_by_rule(const policy::Policy& policy, const HostFacts& host, RuleTest chosen,
                       std::string_view path) {
   return std::ranges::any_of(paths_of_rules(policy, host, chosen),
                              [&](const ResolvedPath& where) { return where.path == path; });
 }
 
-bool is_within_rule(const Policy& policy, const HostFacts& host, RuleTest chosen,
+bool is_within_rule(const policy::Policy& policy, const HostFacts& host, RuleTest chosen,
                     std::string_view path) {
   return std::ranges::any_of(paths_of_rules(policy, host, chosen), [&](const ResolvedPath& where) {
     return is_within(path, where.path);
   });
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -13,7 +13,7 @@
 #include "policy/network.h"
 #include "policy/policy.h"
 
-namespace corral {
+namespace corral::host {
 
 struct SettingsCopy {
   std::optional<std::string> text;  // nothing: an earlier copy is to go
@@ -29,11 +29,11 @@ struct LoopbackName {
 struct SetupFacts {
   std::map<std::string, SettingsCopy> home_files;  // by their place in the home
   Environment variables;
-  std::vector<Secret> tokens;  // of the registries that the policy names
-  std::vector<Link> links;     // made as on the host; they grant nothing
-  std::string entered_as;      // the current folder as the shell spells it, if that has links
+  std::vector<policy::Secret> tokens;  // of the registries that the policy names
+  std::vector<Link> links;             // made as on the host; they grant nothing
+  std::string entered_as;  // the current folder as the shell spells it, if that has links
   std::vector<LoopbackName> loopback_names;
   std::map<std::string, std::string> notes;  // for the state folder, by absolute path
 };
 
-}  // namespace corral
+}  // namespace corral::host

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace corral {
+namespace corral::host {
 
 inline constexpr const char* kSudoProgram = "/usr/local/bin/sudo";
 
@@ -14,4 +14,4 @@ struct SudoFacts {
 
 SudoFacts find_sudo_facts(bool is_on);
 
-}  // namespace corral
+}  // namespace corral::host

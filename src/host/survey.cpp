@@ -1,6 +1,6 @@
 #include "host/survey.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,7 +24,7 @@
 #include "host/toolchains.h"
 #include "host/writable_history.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 constexpr std::size_t kMaxAccountFileBytes = 16 << 20;
@@ -58,8 +58,8 @@ void spread(const std::string& folder, std::vector<ResolvedPath>& paths) {
   }
 }
 
-std::vector<ResolvedPath> find_rule_paths(const FileRule& rule) {
-  const bool grants = rule.access <= Access::ReadOnly;
+std::vector<ResolvedPath> find_rule_paths(const policy::FileRule& rule) {
+  const bool grants = rule.access <= policy::Access::ReadOnly;
   if (!rule.glob.empty()) {
     return expand_glob(rule.path, rule.glob, grants ? GlobUse::Grant : GlobUse::Cover);
   }
@@ -106,42 +106,43 @@ void find_system(HostFacts& host) {
   find_basic_devices(host.known);
 }
 
-void find_own_files(const Policy& policy, HostFacts& host) {
-  const Places& places = host.places;
+void find_own_files(const policy::Policy& policy, HostFacts& host) {
+  const Locations& locations = host.locations;
   const auto add = [&](KnownPath::Role role, const std::string& path) {
     host.known.push_back({role, resolve(path)});
   };
   const std::string invoked = own_program_as_invoked();
   ResolvedPath program =
-      resolve(invoked.starts_with('/') ? invoked : join_path(places.current, invoked));
-  if (program.path != places.program) program = resolve(places.program);
+      resolve(invoked.starts_with('/') ? invoked : join_path(locations.current, invoked));
+  if (program.path != locations.program) program = resolve(locations.program);
   host.known.push_back({KnownPath::Role::OwnFile, std::move(program)});
-  add(KnownPath::Role::OwnFile, std::string(parent_of(places.gateway)));
-  add(KnownPath::Role::OwnFile, places.config);
-  add(KnownPath::Role::OwnState, places.state);
+  add(KnownPath::Role::OwnFile, std::string(parent_of(locations.gateway)));
+  add(KnownPath::Role::OwnFile, locations.config);
+  add(KnownPath::Role::OwnState, locations.state);
   // A later run may be started without the XDG variables.
-  const std::string usual_config = join_path(places.home, ".config/corral");
-  const std::string usual_state = join_path(places.home, ".local/state/corral");
-  if (usual_config != places.config) add(KnownPath::Role::OwnFile, usual_config);
-  if (usual_state != places.state) add(KnownPath::Role::OwnState, usual_state);
+  const std::string usual_config = join_path(locations.home, ".config/corral");
+  const std::string usual_state = join_path(locations.home, ".local/state/corral");
+  if (usual_config != locations.config) add(KnownPath::Role::OwnFile, usual_config);
+  if (usual_state != locations.state) add(KnownPath::Role::OwnState, usual_state);
   for (const std::string& file : policy.files) {
-    const bool is_listed = parent_of(file) == places.project && is_policy_name(name_of(file));
+    const bool is_listed = parent_of(file) == locations.project && is_policy_name(name_of(file));
     if (!is_listed || read_link(file)) add(KnownPath::Role::Settings, file);
   }
-  for (const TokenSource& token : policy.github.tokens) {
+  for (const policy::TokenSource& token : policy.github.tokens) {
     if (!token.key_file.empty()) add(KnownPath::Role::Credential, token.key_file);
   }
-  for (const Secret& secret : policy.secrets) {
-    if (secret.source == Secret::Source::File) add(KnownPath::Role::Credential, secret.words.at(0));
+  for (const policy::Secret& secret : policy.secrets) {
+    if (secret.source == policy::Secret::Source::File)
+      add(KnownPath::Role::Credential, secret.words.at(0));
   }
 }
 
-void find_project_files(const Policy& policy, HostFacts& host) {
-  const Places& places = host.places;
-  const Repository repository = find_repository(places.project);
+void find_project_files(const policy::Policy& policy, HostFacts& host) {
+  const Locations& locations = host.locations;
+  const git::Repository repository = git::find_repository(locations.project);
   for (const std::string& folder : {repository.common_folder, repository.git_folder}) {
-    if (!folder.empty() && !is_within(folder, places.project) &&
-        !is_within(places.home, places.project)) {
+    if (!folder.empty() && !is_within(folder, locations.project) &&
+        !is_within(locations.home, locations.project)) {
       host.known.push_back({KnownPath::Role::Repository, {folder, FileKind::Folder}});
     }
   }
@@ -150,32 +151,33 @@ void find_project_files(const Policy& policy, HostFacts& host) {
         fmt::format(".git names {}, which does not point back here; if it is yours: --rw {}",
                     repository.unproven, shell_quote(repository.unproven)));
   }
-  if (!places.doubted_repository.empty()) {
+  if (!locations.doubted_repository.empty()) {
     host.notices.push_back(
         fmt::format("{} became a repository after a sandbox could write it, so only this folder is "
                     "the project; to accept it, start corral there once",
-                    places.doubted_repository));
+                    locations.doubted_repository));
   }
-  host.git = read_git_settings(places);
-  const auto guard = [&](const std::string& folder, const Repository& its_own) {
-    find_guarded_in_folder(folder, its_own, places.home, host.git, host.known);
+  host.git = read_git_settings(locations);
+  const auto guard = [&](const std::string& folder, const git::Repository& its_own) {
+    find_guarded_in_folder(folder, its_own, locations.home, host.git, host.known);
   };
-  guard(places.project, repository);
-  if (!repository.git_folder.empty()) host.head_logs = find_head_logs(repository.git_folder);
-  find_guarded_in_home(places.home, host.known);
+  guard(locations.project, repository);
+  if (!repository.git_folder.empty()) host.head_logs = git::find_head_logs(repository.git_folder);
+  find_guarded_in_home(locations.home, host.known);
 
   for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
-    if (policy.fs.rules[index].access != Access::ReadWrite) continue;
+    if (policy.fs.rules[index].access != policy::Access::ReadWrite) continue;
     for (const ResolvedPath& where : host.rule_paths[index]) {
-      if (where.kind == FileKind::Folder && !where.blocked && where.path != places.project) {
-        guard(where.path, find_repository(where.path));
+      if (where.kind == FileKind::Folder && !where.blocked && where.path != locations.project) {
+        guard(where.path, git::find_repository(where.path));
       }
     }
   }
 }
 
-void find_named_paths(const Policy& policy, HostFacts& host) {
-  for (const FileRule& rule : policy.fs.rules) host.rule_paths.push_back(find_rule_paths(rule));
+void find_named_paths(const policy::Policy& policy, HostFacts& host) {
+  for (const policy::FileRule& rule : policy.fs.rules)
+    host.rule_paths.push_back(find_rule_paths(rule));
   for (const auto& socket : policy.sockets) host.sockets.push_back(resolve(socket.value));
   for (const auto& device : policy.devices) host.devices.push_back(resolve(device.value));
   if (policy.fs.start_folder) host.start_folder = resolve(policy.fs.start_folder->value);
@@ -190,7 +192,7 @@ std::string variable(const HostFacts& host, const std::string& name) {
   return found == host.environment.end() ? "" : found->second;
 }
 
-ResolvedPath find_shell(const Policy& policy, const HostFacts& host) {
+ResolvedPath find_shell(const policy::Policy& policy, const HostFacts& host) {
   const std::string shell = policy.shell ? policy.shell->value : variable(host, "SHELL");
   if (shell.empty()) return {};
   if (shell.starts_with('/')) return resolve(shell);
@@ -204,18 +206,18 @@ ResolvedPath find_shell(const Policy& policy, const HostFacts& host) {
 
 }  // namespace
 
-HostFacts survey(const Policy& policy, const Places& places,
+HostFacts survey(const policy::Policy& policy, const Locations& locations,
                  const std::vector<std::string>& command, Platform platform,
                  const SetupSurvey& add_setup) {
-  HostFacts host{places, find_account(), find_kernel_facts(), find_limit_facts(),
+  HostFacts host{locations, find_account(), find_kernel_facts(), find_limit_facts(),
                  host_environment()};
-  host.home = resolve(places.named_home);
+  host.home = resolve(locations.named_home);
   host.shell = find_shell(policy, host);
   host.sudo = find_sudo_facts(policy.sudo.value);
-  host.once_writable = read_writable_history(places.state);
+  host.once_writable = read_writable_history(locations.state);
   find_system(host);
   find_toolchains(host, command.empty() ? "" : command.front());
-  if (policy.runtime.value == Runtime::Gvisor) find_runsc(variable(host, "PATH"), host);
+  if (policy.runtime.value == policy::Runtime::Gvisor) find_runsc(variable(host, "PATH"), host);
   find_named_paths(policy, host);
   find_project_files(policy, host);
   if (add_setup) add_setup(host);
@@ -224,4 +226,4 @@ HostFacts survey(const Policy& policy, const Places& places,
   return host;
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -15,19 +15,19 @@
 #include "host/writable_history.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 // A script, its virtual environment's Python, and the Python that this was made from.
 constexpr int kMostInterpreterSteps = 3;
 
-bool is_in_project(const Places& places, std::string_view path) {
-  return is_within(path, places.project) && !is_within(places.home, places.project);
+bool is_in_project(const Locations& locations, std::string_view path) {
+  return is_within(path, locations.project) && !is_within(locations.home, locations.project);
 }
 
 void hide_toolchain_credentials(HostFacts& host, const std::string& folder) {
   for (const std::string_view pattern : built_in_list("credentials")) {
-    std::vector<ResolvedPath> files = is_glob(pattern)
+    std::vector<ResolvedPath> files = policy::is_glob(pattern)
                                           ? expand_glob(folder, pattern, GlobUse::Cover)
                                           : std::vector{resolve(join_path(folder, pattern))};
     for (ResolvedPath& file : files) {
@@ -55,7 +55,7 @@ void add_prefix_siblings(HostFacts& host, std::string_view prefix) {
 // "FOLDER!NAME" stands for all in the folder but NAME.
 void add_listed_path(HostFacts& host, std::string_view word) {
   const std::size_t mark = word.find('!');
-  const std::string path = join_path(host.places.home, word.substr(0, mark));
+  const std::string path = join_path(host.locations.home, word.substr(0, mark));
   if (mark == std::string_view::npos) return add_toolchain_path(host, path);
   const std::vector<std::string_view> credentials = built_in_list("credentials");
   for (const FolderEntry& entry : entries_of(AT_FDCWD, path)) {
@@ -76,11 +76,11 @@ bool add_listed_toolchain(HostFacts& host, std::string_view relative) {
 }
 
 // Such a program finds its library relative to itself.
-bool needs_its_prefix(const Places& places, const std::string& path) {
+bool needs_its_prefix(const Locations& locations, const std::string& path) {
   constexpr auto kInterpreters = std::to_array<std::string_view>(
       {"python", "pypy", "node", "ruby", "perl", "php", "java", "lua"});
   const std::string_view prefix = parent_of(parent_of(path));
-  if (name_of(parent_of(path)) != "bin" || is_within(places.home, prefix)) return false;
+  if (name_of(parent_of(path)) != "bin" || is_within(locations.home, prefix)) return false;
   return std::ranges::any_of(kInterpreters,
                              [&](auto name) { return name_of(path).starts_with(name); }) ||
          access(join_path(prefix, "pyvenv.cfg").c_str(), F_OK) == 0;
@@ -110,9 +110,10 @@ void add_program(HostFacts& host, const std::string& path) {
 }
 
 void add_path_entry(HostFacts& host, const std::string& entry) {
-  const Places& places = host.places;
-  const std::string& home = is_within(entry, places.home) ? places.home : places.named_home;
-  if (!is_within(entry, home) || entry == home || is_in_project(places, entry)) return;
+  const Locations& locations = host.locations;
+  const std::string& home =
+      is_within(entry, locations.home) ? locations.home : locations.named_home;
+  if (!is_within(entry, home) || entry == home || is_in_project(locations, entry)) return;
   if (!add_listed_toolchain(host, relative_to(entry, home))) {
     add_toolchain_path(host, entry);
     const std::string_view prefix = parent_of(entry);
@@ -133,7 +134,7 @@ bool is_system_path(const HostFacts& host, std::string_view path) {
 
 bool is_shown_by_default(const HostFacts& host, std::string_view path) {
   using Role = KnownPath::Role;
-  return is_in_project(host.places, path) ||
+  return is_in_project(host.locations, path) ||
          std::ranges::any_of(host.known, [&](const KnownPath& known) {
            return (known.role == Role::System || known.role == Role::Repository ||
                    (known.role == Role::Toolchain && !has_writable_link(host, known.where))) &&
@@ -142,7 +143,7 @@ bool is_shown_by_default(const HostFacts& host, std::string_view path) {
 }
 
 bool is_writable_place(const HostFacts& host, std::string_view path) {
-  return is_in_project(host.places, path) || was_writable(host.once_writable, path);
+  return is_in_project(host.locations, path) || was_writable(host.once_writable, path);
 }
 
 bool has_writable_link(const HostFacts& host, const ResolvedPath& where) {
@@ -176,10 +177,10 @@ void add_interpreter(HostFacts& host, const std::string& path) {
     const ResolvedPath where = resolve(next);
     if (where.kind != FileKind::File || has_writable_link(host, where)) return;
     // In a virtual environment, python is a link to the one that it was made from.
-    std::vector<std::string> places = {where.path};
-    for (const Link& link : where.links) places.push_back(link.path);
-    for (const std::string& place : places) {
-      if (is_system_path(host, place) || !needs_its_prefix(host.places, place)) continue;
+    std::vector<std::string> locations = {where.path};
+    for (const Link& link : where.links) locations.push_back(link.path);
+    for (const std::string& place : locations) {
+      if (is_system_path(host, place) || !needs_its_prefix(host.locations, place)) continue;
       add_toolchain_path(host, std::string(parent_of(place)));
       add_prefix_siblings(host, parent_of(parent_of(place)));
       add_read_only(host, where);
@@ -209,4 +210,4 @@ void find_toolchains(HostFacts& host, std::string_view program) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -7,7 +7,7 @@
 
 #include "host/facts.h"
 
-namespace corral {
+namespace corral::host {
 
 // Adds the toolchains in the home that PATH leads to, their credential files, and the package of
 // `program` if PATH finds it anywhere else. The system's folders must be known already.
@@ -29,4 +29,4 @@ bool has_writable_link(const HostFacts& host, const ResolvedPath& where);
 // Enough of a regular file for its magic number or its "#!" line.
 std::string start_of_file(const std::string& path);
 
-}  // namespace corral
+}  // namespace corral::host

@@ -1,46 +1,47 @@
 #include "host/trust.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/bytes.h"
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/path.h"
 #include "git/worktrees.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 constexpr std::string_view kTrustHeader = "corral-trust 1\n";
 
 // Each section can have a chain of its own.
-constexpr std::size_t kMaxTrustBytes = (kSectionCount * kMaxBaseDepth + 2) * kMaxPolicyBytes;
+constexpr std::size_t kMaxTrustBytes =
+    (policy::kSectionCount * policy::kMaxBaseDepth + 2) * policy::kMaxPolicyBytes;
 
 // Apart from the project's own state, so that `corral clean` leaves it.
-std::string trust_folder(const Places& places) {
-  return join_path(places.state, "trust");
+std::string trust_folder(const Locations& locations) {
+  return join_path(locations.state, "trust");
 }
 
-std::string trust_entry(const PolicyText& file) {
+std::string trust_entry(const policy::PolicyText& file) {
   return fmt::format("{} {}\n{}\n{}\n", file.path.size(), file.content.size(), file.path,
                      file.content);
 }
 
 }  // namespace
 
-void record_trust(const Places& places, const std::vector<PolicyText>& files) {
+void record_trust(const Locations& locations, const std::vector<policy::PolicyText>& files) {
   std::string record(kTrustHeader);
-  for (const PolicyText& file : files) record += trust_entry(file);
-  replace_file(make_folders(trust_folder(places)).get(), std::string(name_of(places.project_state)),
-               record);
+  for (const policy::PolicyText& file : files) record += trust_entry(file);
+  replace_file(make_folders(trust_folder(locations)).get(),
+               std::string(name_of(locations.project_state)), record);
 }
 
-std::vector<std::string> list_trusted_files(const Places& places) {
+std::vector<std::string> list_trusted_files(const Locations& locations) {
   std::vector<std::string> paths;
-  for (const FolderEntry& entry : entries_of(AT_FDCWD, trust_folder(places))) {
+  for (const FolderEntry& entry : entries_of(AT_FDCWD, trust_folder(locations))) {
     const std::string record =
-        read_file(join_path(trust_folder(places), entry.name), kMaxTrustBytes).value_or("");
+        read_file(join_path(trust_folder(locations), entry.name), kMaxTrustBytes).value_or("");
     if (!record.starts_with(kTrustHeader)) continue;
     for (ByteReader rest(std::string_view(record).substr(kTrustHeader.size()));
          !rest.rest().empty();) {
@@ -56,22 +57,22 @@ std::vector<std::string> list_trusted_files(const Places& places) {
   return paths;
 }
 
-TrustRecord::TrustRecord(const Places& places) : project_(places.project) {
+TrustRecord::TrustRecord(const Locations& locations) : project_(locations.project) {
   const auto add = [&](const std::string& project, std::string_view name) {
     const std::optional<std::string> record =
-        read_file(join_path(trust_folder(places), name), kMaxTrustBytes);
+        read_file(join_path(trust_folder(locations), name), kMaxTrustBytes);
     if (!record || !record->starts_with(kTrustHeader)) return;
     candidates_.push_back({project, record->substr(kTrustHeader.size())});
     exists_ = true;
   };
-  add(project_, name_of(places.project_state));
-  for (const std::string& tree : other_work_trees(project_)) add(tree, state_name(tree));
+  add(project_, name_of(locations.project_state));
+  for (const std::string& tree : git::other_work_trees(project_)) add(tree, state_name(tree));
 }
 
-bool TrustRecord::next_is(const PolicyText& file) {
+bool TrustRecord::next_is(const policy::PolicyText& file) {
   std::vector<Candidate> matching;
   for (Candidate& each : candidates_) {
-    PolicyText there = file;
+    policy::PolicyText there = file;
     if (is_within(file.path, project_)) {
       there.path = join_path(each.project, relative_to(file.path, project_));
     }
@@ -84,4 +85,4 @@ bool TrustRecord::next_is(const PolicyText& file) {
   return !candidates_.empty();
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -6,24 +6,24 @@
 #include <string>
 #include <vector>
 
-#include "host/places.h"
+#include "host/locations.h"
 #include "policy/layer.h"
 
-namespace corral {
+namespace corral::host {
 
 // Replaces what was trusted for this project before.
-void record_trust(const Places& places, const std::vector<PolicyText>& files);
+void record_trust(const Locations& locations, const std::vector<policy::PolicyText>& files);
 
 // A record that is missing, damaged or of another version trusts nothing. What was trusted in one
 // work tree of a repository is trusted in the others, if its content is the same there.
 class TrustRecord {
  public:
-  explicit TrustRecord(const Places& places);
+  explicit TrustRecord(const Locations& locations);
 
   [[nodiscard]] bool exists() const { return exists_; }
 
   // Files are asked about in the order in which they were recorded.
-  bool next_is(const PolicyText& file);
+  bool next_is(const policy::PolicyText& file);
 
  private:
   struct Candidate {
@@ -38,6 +38,6 @@ class TrustRecord {
 };
 
 // The paths of the files that are trusted, for any project.
-std::vector<std::string> list_trusted_files(const Places& places);
+std::vector<std::string> list_trusted_files(const Locations& locations);
 
-}  // namespace corral
+}  // namespace corral::host

@@ -12,7 +12,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 // The name carries the format's version. The file holds paths, each between NUL bytes, so that
@@ -119,4 +119,4 @@ void shorten_writable_history(const std::string& state, const std::set<std::stri
   fsync(make_folders(state).get());
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::host {
 
 std::vector<std::string> read_writable_history(const std::string& state);
 
@@ -19,4 +19,4 @@ void extend_writable_history(const std::string& state, const std::vector<std::st
 // For folders that have been deleted, with any links that were in them.
 void shorten_writable_history(const std::string& state, const std::set<std::string>& deleted);
 
-}  // namespace corral
+}  // namespace corral::host

@@ -1,16 +1,17 @@
 #include "network/company_proxy.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "protocol/encoding.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
-const Environment::value_type* proxy_variable(const Environment& host, const std::string& name) {
+const host::Environment::value_type* proxy_variable(const host::Environment& host,
+                                                    const std::string& name) {
   for (const std::string& spelling : {lowercase(name), name}) {
     const auto found = host.find(spelling);
     if (found != host.end() && !trim(found->second).empty()) return &*found;
@@ -26,19 +27,20 @@ std::optional<CompanyProxy> parse_proxy_url(std::string_view url) {
   CompanyProxy proxy;
   if (const std::size_t at = url.rfind('@'); at != std::string_view::npos) {
     const std::string_view written = url.substr(0, at);
-    std::string login = percent_decode(written).value_or(std::string(written));
+    std::string login = protocol::percent_decode(written).value_or(std::string(written));
     if (written.find(':') == std::string_view::npos) login += ':';
-    proxy.credential = to_base64(login);
+    proxy.credential = protocol::to_base64(login);
     url.remove_prefix(at + 1);
   }
-  const std::optional<HostPort> address = HostPort::parse(url.substr(0, url.find('/')));
+  const std::optional<protocol::HostPort> address =
+      protocol::HostPort::parse(url.substr(0, url.find('/')));
   if (!address) return std::nullopt;
   proxy.address = *address;
   if (proxy.address.port == 0) proxy.address.port = 80;
   return proxy;
 }
 
-std::optional<CompanyProxy> read_proxy(const Environment& host, const std::string& name) {
+std::optional<CompanyProxy> read_proxy(const host::Environment& host, const std::string& name) {
   const auto* variable = proxy_variable(host, name);
   if (variable == nullptr) return std::nullopt;
   std::optional<CompanyProxy> proxy = parse_proxy_url(trim(variable->second));
@@ -49,21 +51,21 @@ std::optional<CompanyProxy> read_proxy(const Environment& host, const std::strin
                {"or go without", fmt::format("env -u {} corral ...", variable->first)}});
 }
 
-bool is_exception(std::string_view entry, const HostPort& target) {
+bool is_exception(std::string_view entry, const protocol::HostPort& target) {
   if (entry == "*") return true;
   if (const std::optional<Subnet> subnet = Subnet::parse(entry)) {
     const std::optional<IpAddress> address = IpAddress::parse(target.host);
     return address && subnet->contains(*address);
   }
   entry.remove_prefix(std::min(entry.find_first_not_of("*."), entry.size()));
-  const std::optional<HostPort> named = HostPort::parse(entry);
+  const std::optional<protocol::HostPort> named = protocol::HostPort::parse(entry);
   return named && (named->port == 0 || named->port == target.port) &&
          (target.host == named->host || target.host.ends_with("." + named->host));
 }
 
 }  // namespace
 
-CompanyProxies::CompanyProxies(const Environment& host)
+CompanyProxies::CompanyProxies(const host::Environment& host)
     : for_port_80_(read_proxy(host, "HTTP_PROXY")),
       for_other_ports_(read_proxy(host, "HTTPS_PROXY")) {
   if (const auto* variable = proxy_variable(host, "NO_PROXY")) {
@@ -73,11 +75,11 @@ CompanyProxies::CompanyProxies(const Environment& host)
   }
 }
 
-const CompanyProxy* CompanyProxies::for_target(const HostPort& target) const {
+const CompanyProxy* CompanyProxies::for_target(const protocol::HostPort& target) const {
   const std::optional<CompanyProxy>& proxy = target.port == 80 ? for_port_80_ : for_other_ports_;
   if (!proxy || target.host == "localhost" || is_exception("127.0.0.0/8", target)) return nullptr;
   const auto applies = [&](const std::string& entry) { return is_exception(entry, target); };
   return std::ranges::any_of(exceptions_, applies) ? nullptr : &*proxy;
 }
 
-}  // namespace corral
+}  // namespace corral::network

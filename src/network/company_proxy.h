@@ -7,10 +7,10 @@
 #include "plan/network.h"
 #include "protocol/host_name.h"
 
-namespace corral {
+namespace corral::network {
 
 struct CompanyProxy {
-  HostPort address;
+  protocol::HostPort address;
   std::string credential;  // for Basic, encoded; empty if there is none
 };
 
@@ -19,10 +19,10 @@ class CompanyProxies {
  public:
   CompanyProxies() = default;
   // Throws if one is not an http:// proxy. No message holds its password.
-  explicit CompanyProxies(const Environment& host);
+  explicit CompanyProxies(const host::Environment& host);
 
   // Null where the target is dialled directly.
-  [[nodiscard]] const CompanyProxy* for_target(const HostPort& target) const;
+  [[nodiscard]] const CompanyProxy* for_target(const protocol::HostPort& target) const;
 
  private:
   std::optional<CompanyProxy> for_port_80_;
@@ -30,4 +30,4 @@ class CompanyProxies {
   std::vector<std::string> exceptions_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "network/system_calls.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // Returns the spawn flags that this needs.
@@ -60,4 +60,4 @@ int end_helper(pid_t helper) {
   return std::max(0, wait_for_child(helper));
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,6 +1,6 @@
 #include "network/network.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -23,7 +23,7 @@
 #include "protocol/last_uploads.h"
 #include "protocol/package_paths.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr rlim_t kMaxConnections = ConnectionManager::kMaxConnections;
@@ -34,7 +34,7 @@ constexpr std::size_t kRootBytesPerOrder = Channel::kMaxBytes / 2;
 constexpr std::chrono::seconds kFinishTimeout(2);
 
 // A bad proxy setting does not stop a run that has no network. `corral allow` then refuses.
-CompanyProxies read_proxies(const NetworkSpec& spec, const Environment& host) {
+CompanyProxies read_proxies(const plan::NetworkSpec& spec, const host::Environment& host) {
   try {
     return CompanyProxies(host);
   } catch (const Error&) {
@@ -43,21 +43,22 @@ CompanyProxies read_proxies(const NetworkSpec& spec, const Environment& host) {
   }
 }
 
-std::vector<std::string> intercepted_hosts(const NetworkSpec& spec, const Vault& vault) {
-  std::vector<NetworkRule> rules = vault.hosts();
-  std::ranges::copy_if(spec.rules.allow, std::back_inserter(rules), &NetworkRule::is_http);
-  for (const EmbeddedFile& preset : preset_profiles()) {
+std::vector<std::string> intercepted_hosts(const plan::NetworkSpec& spec, const Vault& vault) {
+  std::vector<policy::NetworkRule> rules = vault.hosts();
+  std::ranges::copy_if(spec.rules.allow, std::back_inserter(rules), &policy::NetworkRule::is_http);
+  for (const EmbeddedFile& preset : policy::preset_profiles()) {
     if (!spec.presets_may_come) break;
-    std::ranges::move(preset_rules(preset.name, {}), std::back_inserter(rules));
+    std::ranges::move(policy::preset_rules(preset.name, {}), std::back_inserter(rules));
   }
   std::vector<std::string> hosts;
-  for (const NetworkRule& rule : rules) {
+  for (const policy::NetworkRule& rule : rules) {
     std::string host = host_pattern(rule);
     if (std::ranges::count(hosts, host) == 0) hosts.push_back(std::move(host));
   }
   if (spec.min_package_age.count() > 0 && spec.leads_out()) {
-    hosts.insert(hosts.end(), kNpmHosts.begin(), kNpmHosts.end());
-    hosts.insert(hosts.end(), {std::string(kPypiIndexHost), std::string(kPypiFileHost)});
+    hosts.insert(hosts.end(), protocol::kNpmHosts.begin(), protocol::kNpmHosts.end());
+    hosts.insert(hosts.end(),
+                 {std::string(protocol::kPypiIndexHost), std::string(protocol::kPypiFileHost)});
   }
   return hosts;
 }
@@ -80,32 +81,34 @@ bool is_this_machine(const IpAddress& address) {
 
 class GatewayNetwork final : public Network {
  public:
-  GatewayNetwork(const NetworkSpec& spec, const LaunchSpec& launch, const Places& places,
-                 EventLoop& loop, EventSink& log, const Environment& host, StartedGateway* started)
+  GatewayNetwork(const plan::NetworkSpec& spec, const plan::LaunchSpec& launch,
+                 const host::Locations& locations, EventLoop& loop, record::EventSink& log,
+                 const host::Environment& host, StartedGateway* started)
       : loop_(loop),
         log_(log),
         asks_(spec.ask.value),
         rules_(spec.rules),
-        vault_(spec, host, places, loop),
-        gateway_(places.gateway, loop,
-                 {[this](wire::Request& request) { return dispatch(request); },
+        vault_(spec, host, locations, loop),
+        gateway_(locations.gateway, loop,
+                 {[this](protocol::wire::Request& request) { return dispatch(request); },
                   [this](const std::string& why) { close_network(why); }}),
         connections_({loop, log, rules_, vault_, gateway_, spec.repository, spec.min_package_age},
                      read_proxies(spec, host)) {
-    if ((spec.leads_out() || !spec.publish.empty()) && access(places.gateway.c_str(), X_OK) < 0) {
-      throw Error(SystemError("run " + places.gateway, errno).what(),
+    if ((spec.leads_out() || !spec.publish.empty()) &&
+        access(locations.gateway.c_str(), X_OK) < 0) {
+      throw Error(SystemError("run " + locations.gateway, errno).what(),
                   {{"install corral again", "cmake --install build"}});
     }
     if (started != nullptr) gateway_.take_over(*started);
-    for (const Setting<std::uint16_t>& port : spec.publish) {
+    for (const policy::Setting<std::uint16_t>& port : spec.publish) {
       const auto same = [&](const PublishedPort& other) {
         return other.port().value == port.value;
       };
       if (std::ranges::none_of(published_, same)) published_.emplace_back(port);
     }
-    const Environment guarded = without_writable_roots(host, WritablePaths(spec, places));
+    const host::Environment guarded = without_writable_roots(host, WritablePaths(spec, locations));
     hold_login(spec, launch, guarded, vault_);
-    if (auto token = repository_token(spec, places)) vault_.add(std::move(*token));
+    if (auto token = repository_token(spec, locations)) vault_.add(std::move(*token));
     provisions_.environment = vault_.placeholders(spec.passed);
     if (!spec.rules.closed) intercepted_hosts_ = intercepted_hosts(spec, vault_);
     if (!intercepted_hosts_.empty()) {
@@ -116,15 +119,15 @@ class GatewayNetwork final : public Network {
     if (spec.by_proxy && !spec.rules.closed) proxy_.emplace().provide(spec.passed, provisions_);
   }
 
-  Provisions take_provisions() override { return std::move(provisions_); }
+  plan::Provisions take_provisions() override { return std::move(provisions_); }
 
-  void attach(Sandbox& sandbox, Ask ask) override {
+  void attach(sandbox::Sandbox& sandbox, Ask ask) override {
     if (!vault_.empty()) hide_own_memory();
     connections_.start(make_room_for_connections(), asks_ ? std::move(ask) : nullptr);
     dns_socket_ = sandbox.take_dns_socket();
     first_lookup_ = loop_.on_readable(dns_socket_.get(), [this] {
       first_lookup_.cancel();
-      gateway_.send(wire::ServeDns{}, std::move(dns_socket_));
+      gateway_.send(protocol::wire::ServeDns{}, std::move(dns_socket_));
     });
     if (proxy_) {
       proxy_->serve(loop_, [this, &sandbox](Fd client) {
@@ -141,12 +144,12 @@ class GatewayNetwork final : public Network {
 
   void watch_loopback_routes(const std::function<void(const LoopbackRoute&)>& add) override {
     add_loopback_route_ = add;
-    for (const NetworkRule& rule : rules_.allowing()) route_loopback_by(rule);
+    for (const policy::NetworkRule& rule : rules_.allowing()) route_loopback_by(rule);
   }
 
   Route route(const Endpoint& destination) override {
-    if (destination.address == IpAddress::v4(kInsideAddress)) return Route::Inside;
-    const HostPort target = target_at(destination);
+    if (destination.address == IpAddress::v4(plan::kInsideAddress)) return Route::Inside;
+    const protocol::HostPort target = target_at(destination);
     if (is_this_machine(destination.address) && !rules_.names_loopback(target)) {
       return Route::Inside;
     }
@@ -157,12 +160,12 @@ class GatewayNetwork final : public Network {
   }
 
   void accept(const Endpoint& destination, Fd client) override {
-    const HostPort target = target_at(destination);
+    const protocol::HostPort target = target_at(destination);
     if (target.host == kProxyName) return connections_.serve_proxy(std::move(client));
     connections_.connect(target, std::move(client));
   }
 
-  void allow(const NetworkRule& rule) override {
+  void allow(const policy::NetworkRule& rule) override {
     if (gateway_.lost()) throw Error("the gateway has stopped, so the network stays closed");
     if (rule.is_http() && std::ranges::count(intercepted_hosts_, host_pattern(rule)) == 0) {
       throw Error(
@@ -170,7 +173,7 @@ class GatewayNetwork final : public Network {
           {{"to allow every request instead", "corral allow RUN " + shell_quote(rule.text())},
            {"a run can take presets if it has a name", "--name NAME"}});
     }
-    [[maybe_unused]] const CompanyProxies usable(host_environment());
+    [[maybe_unused]] const CompanyProxies usable(host::host_environment());
     rules_.check_addable(rule);
     route_loopback_by(rule);
     rules_.add(rule);
@@ -189,9 +192,9 @@ class GatewayNetwork final : public Network {
     }
     if (!connections_.empty() && !gateway_.lost()) {
       const EventLoop::Wait deadline =
-          loop_.after(2 * kFinishTimeout + kLastUploadsTimeout, [this] { loop_.stop(); });
+          loop_.after(2 * kFinishTimeout + protocol::kLastUploadsTimeout, [this] { loop_.stop(); });
       wait_for_gateway();
-      connections_.when_settled([this] { gateway_.send(wire::Finish{}); });
+      connections_.when_settled([this] { gateway_.send(protocol::wire::Finish{}); });
       loop_.run();
     }
     silence_.cancel();
@@ -200,7 +203,7 @@ class GatewayNetwork final : public Network {
   }
 
  private:
-  void route_loopback_by(const NetworkRule& rule) const {
+  void route_loopback_by(const policy::NetworkRule& rule) const {
     if (add_loopback_route_) std::ranges::for_each(loopback_routes(rule), add_loopback_route_);
   }
 
@@ -209,12 +212,12 @@ class GatewayNetwork final : public Network {
   }
 
   // `trusted` names the roots that servers must chain to.
-  void prepare_interception(const Environment& host, const Environment& trusted,
-                            const Environment& passed) {
+  void prepare_interception(const host::Environment& host, const host::Environment& trusted,
+                            const host::Environment& passed) {
     gateway_.order_authority(intercepted_hosts_);
     std::vector<std::string> roots = read_roots(trusted);
     std::string authority = gateway_.await_authority();
-    wire::TrustRoots order;
+    protocol::wire::TrustRoots order;
     std::size_t size = 0;
     for (const std::string& root : roots) {
       order.certificates.push_back(root);
@@ -235,7 +238,7 @@ class GatewayNetwork final : public Network {
     provide_roots(roots, host, passed, provisions_);
   }
 
-  [[nodiscard]] HostPort target_at(const Endpoint& destination) const {
+  [[nodiscard]] protocol::HostPort target_at(const Endpoint& destination) const {
     const IpAddress& address = destination.address;
     if (const std::string* name = fake_addresses_.name_at(address))
       return {*name, destination.port};
@@ -247,9 +250,9 @@ class GatewayNetwork final : public Network {
 
   // The table of what the gateway may ask: a lookup, and what the connection manager has a handler
   // for.
-  bool dispatch(wire::Request& request) {
-    if (const auto* lookup = std::get_if<wire::Lookup>(&request)) return answer(*lookup);
-    if (finishing_ && std::holds_alternative<wire::StillSending>(request)) {
+  bool dispatch(protocol::wire::Request& request) {
+    if (const auto* lookup = std::get_if<protocol::wire::Lookup>(&request)) return answer(*lookup);
+    if (finishing_ && std::holds_alternative<protocol::wire::StillSending>(request)) {
       wait_for_gateway();
       return true;
     }
@@ -261,9 +264,10 @@ class GatewayNetwork final : public Network {
         request);
   }
 
-  bool answer(const wire::Lookup& lookup) {
-    if (canonical_host(lookup.name) != lookup.name || IpAddress::parse(lookup.name)) return false;
-    gateway_.send(wire::Answer{lookup.lookup, address_for(lookup.name)});
+  bool answer(const protocol::wire::Lookup& lookup) {
+    if (protocol::canonical_host(lookup.name) != lookup.name || IpAddress::parse(lookup.name))
+      return false;
+    gateway_.send(protocol::wire::Answer{lookup.lookup, address_for(lookup.name)});
     return true;
   }
 
@@ -275,7 +279,7 @@ class GatewayNetwork final : public Network {
     const Verdict verdict = rules_.judge_lookup(name);
     // Resolvers give up in seconds, so it is the connection that waits for the user.
     if (connections_.would_ask(verdict)) return fake_addresses_.address_for(name);
-    log_.add({.kind = Event::Kind::Lookup,
+    log_.add({.kind = record::Event::Kind::Lookup,
               .allowed = verdict.allowed(),
               .host = name,
               .rule = verdict.rule,
@@ -296,7 +300,7 @@ class GatewayNetwork final : public Network {
   }
 
   EventLoop& loop_;
-  EventSink& log_;
+  record::EventSink& log_;
   bool asks_;
   bool finishing_ = false;
   bool routed_outside_ = false;
@@ -309,7 +313,7 @@ class GatewayNetwork final : public Network {
   std::list<PublishedPort> published_;
   std::optional<LocalProxy> proxy_;
   std::vector<std::string> intercepted_hosts_;
-  Provisions provisions_;
+  plan::Provisions provisions_;
   Fd dns_socket_;
   EventLoop::Wait first_lookup_;
   EventLoop::Wait silence_;
@@ -317,11 +321,12 @@ class GatewayNetwork final : public Network {
 
 }  // namespace
 
-std::unique_ptr<Network> prepare_network(const NetworkSpec& spec, const LaunchSpec& launch,
-                                         EventLoop& loop, EventSink& log, StartedGateway* gateway) {
+std::unique_ptr<Network> prepare_network(const plan::NetworkSpec& spec,
+                                         const plan::LaunchSpec& launch, EventLoop& loop,
+                                         record::EventSink& log, StartedGateway* gateway) {
   refuse_visible_secret_files(spec, launch);
-  return std::make_unique<GatewayNetwork>(spec, launch, launch.places, loop, log,
-                                          host_environment(), gateway);
+  return std::make_unique<GatewayNetwork>(spec, launch, launch.locations, loop, log,
+                                          host::host_environment(), gateway);
 }
 
-}  // namespace corral
+}  // namespace corral::network

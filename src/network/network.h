@@ -10,13 +10,13 @@
 #include "sandbox/egress.h"
 #include "sandbox/sandbox.h"
 
-namespace corral {
+namespace corral::network {
 
 class StartedGateway;
 
 // The supervisor's half of a run's network: it decides, resolves and dials, and the gateway reads
 // the bytes.
-class Network : public Egress {
+class Network : public sandbox::Egress {
  public:
   // Asks the user about a connection that no rule allows, once at a time for each host and port.
   // A yes adds a rule for that host and port.
@@ -24,13 +24,13 @@ class Network : public Egress {
                                  std::function<void(bool allowed)> answer)>;
 
   // To be added to the plan before the launch.
-  virtual Provisions take_provisions() = 0;
+  virtual plan::Provisions take_provisions() = 0;
 
   // After the launch. `ask` is called only under --ask.
-  virtual void attach(Sandbox& sandbox, Ask ask) = 0;
+  virtual void attach(sandbox::Sandbox& sandbox, Ask ask) = 0;
 
   // Adds a rule to a running sandbox. Throws if the policy forbids it.
-  virtual void allow(const NetworkRule& rule) = 0;
+  virtual void allow(const policy::NetworkRule& rule) = 0;
 
   // After the command has ended: logs what is still open and ends the gateway. It runs the loop
   // for a moment, so no handler may call it.
@@ -39,7 +39,8 @@ class Network : public Egress {
 
 // Starts no thread, and no process unless TLS is to be intercepted. It takes over `gateway`, if
 // there is one. Throws to refuse the launch.
-std::unique_ptr<Network> prepare_network(const NetworkSpec& spec, const LaunchSpec& launch,
-                                         EventLoop& loop, EventSink& log, StartedGateway* gateway);
+std::unique_ptr<Network> prepare_network(const plan::NetworkSpec& spec,
+                                         const plan::LaunchSpec& launch, EventLoop& loop,
+                                         record::EventSink& log, StartedGateway* gateway);
 
-}  // namespace corral
+}  // namespace corral::network

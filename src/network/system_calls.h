@@ -10,7 +10,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::network {
 
 // A new non-blocking TCP socket in the host's network. Empty, with errno, on failure.
 Fd open_tcp_socket(int family);
@@ -41,4 +41,4 @@ pid_t start_helper(const HelperProgram& program);
 // Kills the helper if it still runs, and returns its wait status.
 int end_helper(pid_t helper);
 
-}  // namespace corral
+}  // namespace corral::network

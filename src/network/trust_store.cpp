@@ -1,6 +1,6 @@
 #include "network/trust_store.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <span>
@@ -14,7 +14,7 @@
 #include "network/dialer/host_paths.h"
 #include "protocol/certificate_files.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::size_t kMaxBundleBytes = 8 << 20;
@@ -32,9 +32,9 @@ std::string first_that_exists(std::span<const char* const> paths) {
   return {};
 }
 
-std::set<std::string> own_bundles(const Environment& host) {
+std::set<std::string> own_bundles(const host::Environment& host) {
   std::set<std::string> paths;
-  for (const std::string_view name : kCaBundleVariables) {
+  for (const std::string_view name : policy::kCaBundleVariables) {
     const auto variable = host.find(std::string(name));
     if (variable != host.end()) paths.insert(real_path_of(variable->second));
   }
@@ -44,7 +44,7 @@ std::set<std::string> own_bundles(const Environment& host) {
 }
 
 // A JDK that did not come from the distribution has a store of its own.
-bool java_ignores(const std::string& system_store, const Environment& host) {
+bool java_ignores(const std::string& system_store, const host::Environment& host) {
   std::vector<std::string> homes;
   if (const auto home = host.find("JAVA_HOME"); home != host.end()) homes.push_back(home->second);
   if (const auto path = host.find("PATH"); path != host.end()) {
@@ -56,30 +56,30 @@ bool java_ignores(const std::string& system_store, const Environment& host) {
   });
 }
 
-void provide_java_store(const std::vector<std::string>& roots, const Environment& host,
-                        const Environment& passed, Provisions& provisions) {
+void provide_java_store(const std::vector<std::string>& roots, const host::Environment& host,
+                        const host::Environment& passed, plan::Provisions& provisions) {
   const std::string system_store = first_that_exists(kSystemJavaStores);
   std::string path = system_store;
   if (java_ignores(system_store, host)) {
     // Only where it is needed, as Java announces this variable at every start.
-    path = kJavaTrustStorePath;
+    path = plan::kJavaTrustStorePath;
     const std::string name = "JAVA_TOOL_OPTIONS";
     if (passed.contains(name)) provisions.environment.emplace(name, passed.at(name));
     std::string& options = provisions.environment[name];
     options += fmt::format("{}-Djavax.net.ssl.trustStore={}", options.empty() ? "" : " ", path);
   }
-  if (!path.empty()) provisions.files[path] = write_java_trust_store(roots);
+  if (!path.empty()) provisions.files[path] = protocol::write_java_trust_store(roots);
 }
 
 }  // namespace
 
-bool has_own_roots(const Environment& host) {
+bool has_own_roots(const host::Environment& host) {
   return !own_bundles(host).empty();
 }
 
-Environment without_writable_roots(Environment host, const WritablePaths& writable) {
+host::Environment without_writable_roots(host::Environment host, const WritablePaths& writable) {
   std::erase_if(host, [&](const auto& variable) {
-    if (std::ranges::count(kCaBundleVariables, variable.first) == 0) return false;
+    if (std::ranges::count(policy::kCaBundleVariables, variable.first) == 0) return false;
     // The second is for a relative path.
     return !writable.mentioned_in(variable.second).empty() ||
            !writable.mentioned_in(real_path_of(variable.second)).empty();
@@ -87,7 +87,7 @@ Environment without_writable_roots(Environment host, const WritablePaths& writab
   return host;
 }
 
-std::vector<std::string> read_roots(const Environment& host) {
+std::vector<std::string> read_roots(const host::Environment& host) {
   std::set<std::string> paths = own_bundles(host);
   paths.insert(first_that_exists(kSystemBundles));
   paths.erase("");
@@ -95,19 +95,19 @@ std::vector<std::string> read_roots(const Environment& host) {
   for (const std::string& path : paths) {
     const std::optional<std::string> text = read_file(path, kMaxBundleBytes);
     if (!text) throw_errno("read the certificates in", path);
-    std::ranges::move(read_pem_certificates(*text), std::back_inserter(roots));
+    std::ranges::move(protocol::read_pem_certificates(*text), std::back_inserter(roots));
   }
   std::ranges::sort(roots);
   roots.erase(std::unique(roots.begin(), roots.end()), roots.end());
   return roots;
 }
 
-void provide_roots(const std::vector<std::string>& roots, const Environment& host,
-                   const Environment& passed, Provisions& provisions) {
-  const std::string& bundle = provisions.files[std::string(kCaBundlePath)] =
-      write_pem_certificates(roots);
-  for (const std::string_view name : kCaBundleVariables) {
-    provisions.environment[std::string(name)] = kCaBundlePath;
+void provide_roots(const std::vector<std::string>& roots, const host::Environment& host,
+                   const host::Environment& passed, plan::Provisions& provisions) {
+  const std::string& bundle = provisions.files[std::string(plan::kCaBundlePath)] =
+      protocol::write_pem_certificates(roots);
+  for (const std::string_view name : policy::kCaBundleVariables) {
+    provisions.environment[std::string(name)] = plan::kCaBundlePath;
   }
   // For apt, wget and whatever else reads no variable or runs with an empty environment.
   const std::string system_bundle = first_that_exists(kSystemBundles);
@@ -115,4 +115,4 @@ void provide_roots(const std::vector<std::string>& roots, const Environment& hos
   provide_java_store(roots, host, passed, provisions);
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -5,7 +5,7 @@
 #include <system_error>
 #include <thread>
 
-namespace corral {
+namespace corral::network {
 
 struct Workers::Shared {
   std::mutex mutex;
@@ -60,4 +60,4 @@ void Workers::work(const std::shared_ptr<Shared>& shared) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

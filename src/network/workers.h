@@ -5,7 +5,7 @@
 
 #include "base/event_loop.h"
 
-namespace corral {
+namespace corral::network {
 
 // A few threads, started on demand, for calls that block. Nothing waits for them at the end: a
 // job that is still running then has its result dropped, so it may use only what it owns.
@@ -32,4 +32,4 @@ class Workers {
   int threads_ = 0;
 };
 
-}  // namespace corral
+}  // namespace corral::network

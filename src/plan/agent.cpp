@@ -1,6 +1,6 @@
 #include "plan/agent.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -10,28 +10,29 @@
 #include "plan/system_files.h"
 #include "policy/agent_profile.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
-void announce_hosts(const Policy& policy, const Agent& agent, Plan& plan) {
+void announce_hosts(const policy::Policy& policy, const policy::Agent& agent, Plan& plan) {
   std::vector<std::string> hosts;
-  for (const NetworkRule& rule : policy.network.allow) {
-    if (rule.origin.layer == Origin::Layer::Agent) hosts.push_back(rule.text());
+  for (const policy::NetworkRule& rule : policy.network.allow) {
+    if (rule.origin.layer == policy::Origin::Layer::Agent) hosts.push_back(rule.text());
   }
   if (!hosts.empty())
     plan.explanation.notices.push_back({agent.name + " may reach " + join(hosts, ", ")});
 }
 
-void plan_agent_files(const Agent& agent, const HostFacts& host, Plan& plan) {
+void plan_agent_files(const policy::Agent& agent, const host::HostFacts& host, Plan& plan) {
   for (const auto& [path, text] : agent.profile->home_files) {
     if (is_in_private_home(plan, path)) plan.launch.home_files.first[path] = text;
   }
   for (const auto& [path, file] : host.agent.files) {
     if (!is_in_private_home(plan, path)) {
       if (agent.settings && path == agent.profile->settings.front()) {
-        throw error_at(agent.settings->origin,
-                       fmt::format("a rule grants the host's ~/{}, so it cannot be replaced", path),
-                       {{"fix", "remove that rule: the agent's set-up comes along without it"}});
+        throw policy::error_at(
+            agent.settings->origin,
+            fmt::format("a rule grants the host's ~/{}, so it cannot be replaced", path),
+            {{"fix", "remove that rule: the agent's set-up comes along without it"}});
       }
       continue;
     }
@@ -45,8 +46,8 @@ void plan_agent_files(const Agent& agent, const HostFacts& host, Plan& plan) {
 }
 
 // Seatbelt cannot show one file in place of another, so there it is only hidden.
-void plan_masked_files(const Origin& origin, const HostFacts& host, Plan& plan) {
-  const bool can_replace = plan.platform == Platform::Linux;
+void plan_masked_files(const policy::Origin& origin, const host::HostFacts& host, Plan& plan) {
+  const bool can_replace = plan.platform == host::Platform::Linux;
   for (const auto& [path, text] : host.agent.masked) {
     const Mount* around = mount_at(plan.launch.mounts, path);
     if (around == nullptr ||
@@ -68,14 +69,14 @@ void plan_masked_files(const Origin& origin, const HostFacts& host, Plan& plan) 
          {path}});
     if (!can_replace) {
       plan.explanation.left_behind.push_back(
-          {abbreviate(path, host.places.home), "--ro " + shell_quote(path)});
+          {abbreviate(path, host.locations.home), "--ro " + shell_quote(path)});
     }
   }
 }
 
 // Gives the agent its stand-in for the host's login. False if there is no way to.
-bool place_stand_in(const LoginProfile& profile, const HostFacts& host, LoginFacts& login,
-                    Plan& plan) {
+bool place_stand_in(const policy::LoginProfile& profile, const host::HostFacts& host,
+                    host::LoginFacts& login, Plan& plan) {
   if (is_in_private_home(plan, profile.file)) {
     plan.launch.home_files.carried[profile.file] = host.agent.stand_in;
     plan.launch.home_files.fresh[profile.file] = host.agent.stand_in;
@@ -89,16 +90,17 @@ bool place_stand_in(const LoginProfile& profile, const HostFacts& host, LoginFac
 bool can_plant(const std::string& file, const Plan& plan) {
   const Mount* cover = mount_at(plan.launch.mounts, file);
   const Mount* folder = mount_at(plan.launch.mounts, parent_of(file));
-  return plan.platform == Platform::Linux && cover != nullptr &&
+  return plan.platform == host::Platform::Linux && cover != nullptr &&
          cover->shape == FileKind::Missing && folder != nullptr &&
          (folder->writable || folder->kind == Mount::Kind::Pin);
 }
 
-void plan_login(const Policy& policy, const HostFacts& host, LoginFacts login, Plan& plan) {
-  const Agent& agent = policy.agent.value();
-  const LoginProfile& profile = agent.profile->login.value();
-  const std::string file = abbreviate(login.host.file, host.places.home);
-  if (is_named_by_rule(policy, host, is_exact_grant, login.host.file)) {
+void plan_login(const policy::Policy& policy, const host::HostFacts& host, host::LoginFacts login,
+                Plan& plan) {
+  const policy::Agent& agent = policy.agent.value();
+  const policy::LoginProfile& profile = agent.profile->login.value();
+  const std::string file = abbreviate(login.host.file, host.locations.home);
+  if (host::is_named_by_rule(policy, host, host::is_exact_grant, login.host.file)) {
     plan.explanation.notices.push_back(
         {file + " is granted, so the login's real tokens are inside", true});
     return;
@@ -112,7 +114,7 @@ void plan_login(const Policy& policy, const HostFacts& host, LoginFacts login, P
          true});
   }
   std::string place = "if it logs in from inside";
-  if (login.found == LoginFacts::Found::OnHost) {
+  if (login.found == host::LoginFacts::Found::OnHost) {
     if (!place_stand_in(profile, host, login, plan)) {
       plan.explanation.notices.push_back(
           {fmt::format("{} is not logged in: a rule covers the place of {}; remove it, as the "
@@ -122,7 +124,7 @@ void plan_login(const Policy& policy, const HostFacts& host, LoginFacts login, P
       return;
     }
     place = login.host.keychain.empty() ? file : "the keychain";
-  } else if (login.found == LoginFacts::Found::MadeInside) {
+  } else if (login.found == host::LoginFacts::Found::MadeInside) {
     place = "made from inside";
     // The file that the agent wrote at the time says more, if it is still there.
     if (plan.launch.home_files.carried.erase(profile.file) > 0)
@@ -140,9 +142,9 @@ void plan_login(const Policy& policy, const HostFacts& host, LoginFacts login, P
 
 }  // namespace
 
-std::vector<std::string> with_agent_arguments(const Agent& agent,
+std::vector<std::string> with_agent_arguments(const policy::Agent& agent,
                                               std::vector<std::string> command) {
-  const AgentProfile& profile = *agent.profile;
+  const policy::AgentProfile& profile = *agent.profile;
   if (command.front() == agent.name) command.front() = profile.program;
   if (name_of(command.front()) != name_of(profile.program)) return command;
   const auto is_given = [&](const std::string& flag) {
@@ -156,27 +158,28 @@ std::vector<std::string> with_agent_arguments(const Agent& agent,
   return command;
 }
 
-void plan_inner_launcher(const Policy& policy, const HostFacts& host, Plan& plan) {
+void plan_inner_launcher(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   const std::string folder = ".corral/bin";
   const auto path = plan.launch.command.environment.find("PATH");
   if (!policy.agent || host.agent.launcher.empty() || policy.nested.value ||
       path == plan.launch.command.environment.end() || !is_in_private_home(plan, folder)) {
     return;
   }
-  const AgentProfile& profile = *policy.agent->profile;
+  const policy::AgentProfile& profile = *policy.agent->profile;
   plan.launch.home_files.fresh[join_path(folder, name_of(profile.program))] = host.agent.launcher;
-  const Mount& home = *mount_at(plan.launch.mounts, plan.places.home);
-  const bool is_moved = plan.platform == Platform::Macos;
+  const Mount& home = *mount_at(plan.launch.mounts, plan.locations.home);
+  const bool is_moved = plan.platform == host::Platform::Macos;
   const std::string inside = join_path(is_moved ? home.source : home.path, folder);
   path->second = inside + ":" + path->second;
   plan.explanation.rows.push_back({"env", "prepend", inside + " to PATH", profile.origin,
                                    "starts the agent with its own sandbox off"});
 }
 
-void plan_agent(const Policy& policy, const HostFacts& host, Plan& plan) {
+void plan_agent(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   // git's hooks are masked in any run.
-  if (!policy.agent) return plan_masked_files({Origin::Layer::Default, "your set-up"}, host, plan);
-  const Agent& agent = *policy.agent;
+  if (!policy.agent)
+    return plan_masked_files({policy::Origin::Layer::Default, "your set-up"}, host, plan);
+  const policy::Agent& agent = *policy.agent;
   plan.explanation.rows.push_back({"process", "agent", agent.name, agent.origin, "profile"});
   if (agent.skip_permissions) {
     const std::vector<std::string>& flags = agent.profile->skip_permissions;
@@ -194,11 +197,11 @@ void plan_agent(const Policy& policy, const HostFacts& host, Plan& plan) {
   if (host.agent.login) plan_login(policy, host, *host.agent.login, plan);
 }
 
-void plan_audit(const Policy& policy, Plan& plan) {
+void plan_audit(const policy::Policy& policy, Plan& plan) {
   plan.run.records_output = policy.audit.value;
   if (!plan.run.records_output) return;
   plan.explanation.rows.push_back({"process", "audit", "its output", policy.audit.origin,
                                    "supervisor: an asciicast beside the run's record"});
 }
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -6,12 +6,12 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
-bool holds_secret(const Policy& policy, const std::string& name) {
-  return std::ranges::any_of(policy.secrets, [&](const Secret& secret) {
-    return secret.name == name || (secret.source == Secret::Source::Variable &&
+bool holds_secret(const policy::Policy& policy, const std::string& name) {
+  return std::ranges::any_of(policy.secrets, [&](const policy::Secret& secret) {
+    return secret.name == name || (secret.source == policy::Secret::Source::Variable &&
                                    !secret.words.empty() && secret.words.front() == name);
   });
 }
@@ -24,14 +24,14 @@ bool is_proxy_setting(const std::string& name) {
 
 }  // namespace
 
-void plan_environment(const Policy& policy, const HostFacts& host, Plan& plan) {
-  Environment offered = host.environment;
-  offered["HOME"] = host.places.named_home;
+void plan_environment(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
+  host::Environment offered = host.environment;
+  offered["HOME"] = host.locations.named_home;
   offered["USER"] = plan.launch.identity.name;
   if (offered.contains("LOGNAME")) offered["LOGNAME"] = plan.launch.identity.name;
   if (offered.contains("PWD")) offered["PWD"] = plan.launch.command.start_folder;
-  for (const Setting<std::string>& name : policy.env.withheld) {
-    const auto passes_later = [&](const Setting<std::string>& passed) {
+  for (const policy::Setting<std::string>& name : policy.env.withheld) {
+    const auto passes_later = [&](const policy::Setting<std::string>& passed) {
       return passed.value == name.value && passed.origin.rank > name.origin.rank;
     };
     if (std::ranges::any_of(policy.env.pass, passes_later)) continue;
@@ -42,17 +42,17 @@ void plan_environment(const Policy& policy, const HostFacts& host, Plan& plan) {
   offered.emplace("PATH", "/usr/local/bin:/usr/bin:/bin");
 
   if (is_dropped("environment")) plan.launch.command.environment = offered;
-  for (const Setting<std::string>& pattern : policy.env.pass) {
+  for (const policy::Setting<std::string>& pattern : policy.env.pass) {
     plan.explanation.rows.push_back(
         {"env", "pass", pattern.value, pattern.origin, "environment filter"});
     for (const auto& [name, value] : offered) {
       if (is_proxy_setting(name) && pattern.value != name) continue;
-      if (matches_name(pattern.value, name) && !holds_secret(policy, name)) {
+      if (policy::matches_name(pattern.value, name) && !holds_secret(policy, name)) {
         plan.launch.command.environment[name] = value;
       }
     }
   }
-  const auto set = [&](const std::string& name, const Setting<std::string>& setting) {
+  const auto set = [&](const std::string& name, const policy::Setting<std::string>& setting) {
     plan.launch.command.environment[name] = setting.value;
     plan.explanation.rows.push_back({"env", "set", name, setting.origin, "environment filter"});
   };
@@ -63,4 +63,4 @@ void plan_environment(const Policy& policy, const HostFacts& host, Plan& plan) {
           .at("PATH");
 }
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -2,9 +2,9 @@
 
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::plan {
 
 // Fills in the plan's environment and search path, with a row for each variable.
-void plan_environment(const Policy& policy, const HostFacts& host, Plan& plan);
+void plan_environment(const policy::Policy& policy, const host::HostFacts& host, Plan& plan);
 
-}  // namespace corral
+}  // namespace corral::plan

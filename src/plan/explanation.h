@@ -8,14 +8,14 @@
 #include "host/facts.h"
 #include "policy/origin.h"
 
-namespace corral {
+namespace corral::plan {
 
 // What `explain` shows of a rule.
 struct Row {
   std::string area;  // "fs", "env", ...
   std::string rule;
   std::string subject;
-  Origin origin;
+  policy::Origin origin;
   std::string mechanism;
   std::vector<std::string> paths;  // of the mounts that a rule on files led to
 };
@@ -28,8 +28,8 @@ struct Notice {
 struct Explanation {
   std::vector<Row> rows;
   std::vector<Notice> notices;
-  std::vector<LeftBehind> left_behind;
+  std::vector<host::LeftBehind> left_behind;
   std::vector<std::string> known_gaps;  // windows that the mechanisms leave
 };
 
-}  // namespace corral
+}  // namespace corral::plan

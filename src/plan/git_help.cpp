@@ -6,7 +6,7 @@
 #include "host/helped_programs.h"
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 std::string real_program_for(std::string launcher) {
@@ -15,11 +15,11 @@ std::string real_program_for(std::string launcher) {
 }
 
 bool may_hide_project_files(const Plan& plan) {
-  const Mount* project = mount_at(plan.launch.mounts, plan.places.project);
+  const Mount* project = mount_at(plan.launch.mounts, plan.locations.project);
   return project != nullptr && project->kind != Mount::Kind::Hide &&
          (covers_new_files(plan.workspace.scan) ||
           std::ranges::any_of(plan.launch.mounts, [&](const Mount& mount) {
-            return mount.kind == Mount::Kind::Hide && is_within(mount.path, plan.places.project);
+            return mount.kind == Mount::Kind::Hide && is_within(mount.path, plan.locations.project);
           }));
 }
 
@@ -53,12 +53,12 @@ void help_by_path(const std::string& program, const std::string& launcher, Plan&
 
 }  // namespace
 
-void plan_git_help(const Policy& policy, const HostFacts& host, Plan& plan) {
-  if (plan.platform != Platform::Linux || plan.launch.locks.holds_gvisor ||
+void plan_git_help(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
+  if (plan.platform != host::Platform::Linux || plan.launch.locks.holds_gvisor ||
       (!plan.workspace.guard.has_copies && !may_hide_project_files(plan))) {
     return;
   }
-  const std::string launcher = join_path(parent_of(host.places.gateway), "corral-git");
+  const std::string launcher = join_path(parent_of(host.locations.gateway), "corral-git");
   const bool can_cover = !policy.sudo.value && !plan.launch.locks.nested;
   bool uses_path = false;
   put_mount(plan.launch, file_from(launcher, kHelpLauncher));
@@ -78,8 +78,8 @@ void plan_git_help(const Policy& policy, const HostFacts& host, Plan& plan) {
       help_in_place(program, launcher, around->map_owner, plan);
     }
   }
-  const Origin origin{Origin::Layer::Default, "guarded"};
-  plan.explanation.rows.push_back({"process", "help", std::string(kHelpedPrograms), origin,
+  const policy::Origin origin{policy::Origin::Layer::Default, "guarded"};
+  plan.explanation.rows.push_back({"process", "help", std::string(host::kHelpedPrograms), origin,
                                    "a library, for covered and denied files"});
   if (!uses_path) return;
   plan.launch.command.search_path =
@@ -91,4 +91,4 @@ void plan_git_help(const Policy& policy, const HostFacts& host, Plan& plan) {
       {"env", "prepend", std::string(kHelpPathFolder) + " to PATH", origin, "holds that help"});
 }
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -3,11 +3,17 @@
 // git, and the usual tools for files, get a library that lets them work on covered and denied
 // files. A small launcher takes each program's place, and starts the real one from kHelpFolder.
 
-namespace corral {
-
+namespace corral::host {
 struct HostFacts;
-struct Plan;
+}  // namespace corral::host
+
+namespace corral::policy {
 struct Policy;
+}  // namespace corral::policy
+
+namespace corral::plan {
+
+struct Plan;
 
 inline constexpr const char* kGuardFolder = "/run/corral/guard";
 inline constexpr const char* kLinkedCopies = "/run/corral/links";
@@ -23,6 +29,6 @@ inline constexpr const char* kHelpPathFolder = "/run/corral/git/bin";
 inline constexpr char kHelpSeparator = '+';
 
 // Once the guard and the environment are planned.
-void plan_git_help(const Policy& policy, const HostFacts& host, Plan& plan);
+void plan_git_help(const policy::Policy& policy, const host::HostFacts& host, Plan& plan);
 
-}  // namespace corral
+}  // namespace corral::plan

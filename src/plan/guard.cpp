@@ -12,7 +12,7 @@
 #include "plan/path_rules.h"
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 bool is_writable_on_host(const Mount* mount) {
@@ -22,35 +22,37 @@ bool is_writable_on_host(const Mount* mount) {
 }
 
 // Under --review the project and its git folder are staged, and `corral apply` guards them.
-bool is_staged_path(const Policy& policy, const HostFacts& host, std::string_view path) {
-  return policy.workspace.value == Workspace::Review &&
-         (is_within(path, host.places.project) ||
-          std::ranges::any_of(host.known, [&](const KnownPath& known) {
-            return known.role == KnownPath::Role::Repository && is_within(path, known.where.path);
+bool is_staged_path(const policy::Policy& policy, const host::HostFacts& host,
+                    std::string_view path) {
+  return policy.workspace.value == policy::Workspace::Review &&
+         (is_within(path, host.locations.project) ||
+          std::ranges::any_of(host.known, [&](const host::KnownPath& known) {
+            return known.role == host::KnownPath::Role::Repository &&
+                   is_within(path, known.where.path);
           }));
 }
 
-GuardSpec::Reach reach_under(const std::string& folder, const Places& places) {
-  Places as_project = places;
+GuardSpec::Reach reach_under(const std::string& folder, const host::Locations& locations) {
+  host::Locations as_project = locations;
   as_project.project = folder;
-  if (!can_be_project(as_project)) return GuardSpec::Reach::Top;
-  const bool is_project = is_within(folder, places.project) && can_be_project(places);
+  if (!host::can_be_project(as_project)) return GuardSpec::Reach::Top;
+  const bool is_project = is_within(folder, locations.project) && host::can_be_project(locations);
   return is_project ? GuardSpec::Reach::Everything : GuardSpec::Reach::Repositories;
 }
 
-void find_guard_roots(const Policy& policy, const HostFacts& host, Plan& plan) {
+void find_guard_roots(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   const auto add = [&](const std::string& folder) {
     if (is_writable_on_host(mount_at(plan.launch.mounts, folder)) &&
         !is_staged_path(policy, host, folder)) {
-      plan.workspace.guard.roots.emplace(folder, reach_under(folder, host.places));
+      plan.workspace.guard.roots.emplace(folder, reach_under(folder, host.locations));
     }
   };
-  add(host.places.project);
+  add(host.locations.project);
   for (const Mount& mount : plan.launch.mounts) {
     if (mount.kind == Mount::Kind::Host && mount.shape == FileKind::Folder) add(mount.path);
   }
   // A grant needs no mount within one that holds the home, which is swept only at its top.
-  for (const ResolvedPath& where : paths_of_rules(policy, host, is_exact_write_grant)) {
+  for (const ResolvedPath& where : host::paths_of_rules(policy, host, host::is_exact_write_grant)) {
     const auto sweeps_it = [&](const auto& root) {
       return root.second != GuardSpec::Reach::Top && is_within(where.path, root.first);
     };
@@ -79,7 +81,7 @@ bool is_under_root(const GuardSpec& guard, std::string_view path) {
                              [&](const auto& root) { return is_within(path, root.first); });
 }
 
-void keep_covered(const Policy& policy, const HostFacts& host, Plan& plan) {
+void keep_covered(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   GuardSpec& guard = plan.workspace.guard;
   for (const std::string& log : host.head_logs) {
     if (guard.has_copies) guard.covered.push_back({log, GuardSpec::Covered::Kind::Reflog});
@@ -104,7 +106,7 @@ void keep_covered(const Policy& policy, const HostFacts& host, Plan& plan) {
 void describe_guard(Plan& plan) {
   constexpr std::array<const char*, 3> kSwept = {"at the top", "at the top, and git's at any depth",
                                                  "at any depth"};
-  const Origin origin{Origin::Layer::Default, "guarded"};
+  const policy::Origin origin{policy::Origin::Layer::Default, "guarded"};
   for (const auto& [folder, reach] : plan.workspace.guard.roots) {
     plan.explanation.rows.push_back(
         {"fs", "sweep", folder, origin,
@@ -122,11 +124,11 @@ void describe_guard(Plan& plan) {
 
 }  // namespace
 
-void plan_guard(const Policy& policy, const HostFacts& host, Plan& plan) {
+void plan_guard(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   GuardSpec& guard = plan.workspace.guard;
   find_guard_roots(policy, host, plan);
-  guard.has_copies =
-      !guard.roots.empty() && plan.platform == Platform::Linux && !plan.launch.locks.holds_gvisor;
+  guard.has_copies = !guard.roots.empty() && plan.platform == host::Platform::Linux &&
+                     !plan.launch.locks.holds_gvisor;
   keep_covered(policy, host, plan);
   if (guard.roots.empty()) return;
   for (const Mount& mount : plan.launch.mounts) {
@@ -136,16 +138,17 @@ void plan_guard(const Policy& policy, const HostFacts& host, Plan& plan) {
     if (area) guard.areas.emplace(mount.path, *area);
   }
   for (const auto& [folder, reach] : guard.roots) guard.areas[folder] = GuardSpec::Area::Open;
-  for (const ResolvedPath& where : paths_of_rules(policy, host, is_exact_write_grant)) {
+  for (const ResolvedPath& where : host::paths_of_rules(policy, host, host::is_exact_write_grant)) {
     guard.lifted.push_back(where.path);
   }
   guard.followed = host.git.includes;
   guard.hook_folders = host.git.hook_folders;
-  guard.home = host.places.home;
-  const auto state = std::ranges::find(host.known, KnownPath::Role::OwnState, &KnownPath::role);
-  guard.state = state == host.known.end() ? host.places.state : state->where.path;
-  for (const FileRule& rule : policy.fs.rules) {
-    if (rule.access == Access::Deny && !rule.glob.empty())
+  guard.home = host.locations.home;
+  const auto state =
+      std::ranges::find(host.known, host::KnownPath::Role::OwnState, &host::KnownPath::role);
+  guard.state = state == host.known.end() ? host.locations.state : state->where.path;
+  for (const policy::FileRule& rule : policy.fs.rules) {
+    if (rule.access == policy::Access::Deny && !rule.glob.empty())
       guard.denied.push_back({rule.path, rule.glob});
   }
   describe_guard(plan);
@@ -201,4 +204,4 @@ LaunchSpec with_guard_mounts(LaunchSpec spec, const GuardSpec& guard, const std:
   return spec;
 }
 
-}  // namespace corral
+}  // namespace corral::plan

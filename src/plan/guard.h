@@ -9,12 +9,18 @@
 #include <string>
 #include <vector>
 
-namespace corral {
-
+namespace corral::host {
 struct HostFacts;
+}  // namespace corral::host
+
+namespace corral::policy {
+struct Policy;
+}  // namespace corral::policy
+
+namespace corral::plan {
+
 struct LaunchSpec;
 struct Plan;
-struct Policy;
 
 struct GuardSpec {
   // How much is guarded under a folder.
@@ -66,7 +72,7 @@ struct GuardSpec {
 };
 
 // Once the mounts are settled. It also adds the guard's rows and known gaps.
-void plan_guard(const Policy& policy, const HostFacts& host, Plan& plan);
+void plan_guard(const policy::Policy& policy, const host::HostFacts& host, Plan& plan);
 
 // Shows a git config only without its credentials. False if the guard has no copy of it to do that.
 bool mask_git_config(Plan& plan, const std::string& path);
@@ -78,4 +84,4 @@ bool mask_git_config(Plan& plan, const std::string& path);
 // What the run's own covers leave of the guard.
 GuardSpec guard_under_covers(GuardSpec guard, const LaunchSpec& spec);
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -1,6 +1,6 @@
 #include "plan/gvisor.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -10,12 +10,13 @@
 #include "plan/path_rules.h"
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
-[[noreturn]] void refuse_under_gvisor(const Origin& origin, std::string_view reason) {
-  throw error_at(origin, fmt::format("under gVisor {}", reason),
-                 {{"fix", "leave this out"}, {"or use the host's kernel", "--runtime native"}});
+[[noreturn]] void refuse_under_gvisor(const policy::Origin& origin, std::string_view reason) {
+  throw policy::error_at(
+      origin, fmt::format("under gVisor {}", reason),
+      {{"fix", "leave this out"}, {"or use the host's kernel", "--runtime native"}});
 }
 
 bool is_gvisors_own(std::string_view path) {
@@ -23,7 +24,7 @@ bool is_gvisors_own(std::string_view path) {
          (is_within(path, "/dev") && !is_within(path, "/dev/shm"));
 }
 
-void refuse_unenforced(const Policy& policy) {
+void refuse_unenforced(const policy::Policy& policy) {
   if (policy.sudo.value) refuse_under_gvisor(policy.sudo.origin, "sudo could replace runsc itself");
   if (policy.nested.value) refuse_under_gvisor(policy.nested.origin, "no sandbox can be nested");
   if (policy.trace.value)
@@ -36,7 +37,7 @@ void refuse_unenforced(const Policy& policy) {
   if (const auto& limit = policy.resources.max_pids) {
     refuse_under_gvisor(limit->origin, "max_pids cannot be held, as the host does not see threads");
   }
-  for (const FileRule& rule : policy.fs.rules) {
+  for (const policy::FileRule& rule : policy.fs.rules) {
     if (is_gvisors_own(rule.path)) {
       refuse_under_gvisor(rule.origin, "no rule applies to " + rule.path + ", which is its own");
     }
@@ -44,21 +45,22 @@ void refuse_unenforced(const Policy& policy) {
 }
 
 // It runs with more of the host's kernel in reach than a command has.
-void refuse_doubtful_runsc(const Policy& policy, const HostFacts& host, const Plan& plan) {
+void refuse_doubtful_runsc(const policy::Policy& policy, const host::HostFacts& host,
+                           const Plan& plan) {
   if (host.runsc.kind != FileKind::File) {
-    throw error_at(policy.runtime.origin, "gVisor's runsc is not on PATH",
-                   {{"on Debian and Ubuntu", "sudo apt-get install runsc"},
-                    {"elsewhere", "https://gvisor.dev/docs/user_guide/install/"}});
+    throw policy::error_at(policy.runtime.origin, "gVisor's runsc is not on PATH",
+                           {{"on Debian and Ubuntu", "sudo apt-get install runsc"},
+                            {"elsewhere", "https://gvisor.dev/docs/user_guide/install/"}});
   }
   std::vector<std::string> folders = writable_grants(plan.launch);
   folders.insert(folders.end(), host.once_writable.begin(), host.once_writable.end());
-  if (can_be_project(host.places)) folders.push_back(host.places.project);
+  if (host::can_be_project(host.locations)) folders.push_back(host.locations.project);
   std::vector<std::string> steps = {host.runsc.path};
   for (const Link& link : host.runsc.links) steps.push_back(link.path);
   for (const std::string& step : steps) {
     if (std::ranges::any_of(folders, [&](const auto& folder) { return is_within(step, folder); })) {
-      throw error_at(policy.runtime.origin, "a sandbox could have written " + step,
-                     {{"fix", "put a runsc that no sandbox can write first on PATH"}});
+      throw policy::error_at(policy.runtime.origin, "a sandbox could have written " + step,
+                             {{"fix", "put a runsc that no sandbox can write first on PATH"}});
     }
   }
 }
@@ -73,19 +75,20 @@ void restate_rows(Plan& plan) {
 
 }  // namespace
 
-void plan_gvisor(const Policy& policy, const HostFacts& host, Plan& plan) {
-  if (policy.runtime.value != Runtime::Gvisor) return;
-  if (host.platform != Platform::Linux) {
-    throw error_at(policy.runtime.origin, "gVisor needs Linux", {{"fix", "--runtime native"}});
+void plan_gvisor(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
+  if (policy.runtime.value != policy::Runtime::Gvisor) return;
+  if (host.platform != host::Platform::Linux) {
+    throw policy::error_at(policy.runtime.origin, "gVisor needs Linux",
+                           {{"fix", "--runtime native"}});
   }
   if (plan.launch.identity.mode == Identity::Mode::HostRoot) {
-    throw error_at(policy.runtime.origin,
-                   "runsc would keep root's id, as a granted file system has no id-mapping",
-                   {{"fix", "start corral as an ordinary user"}});
+    throw policy::error_at(policy.runtime.origin,
+                           "runsc would keep root's id, as a granted file system has no id-mapping",
+                           {{"fix", "start corral as an ordinary user"}});
   }
   refuse_unenforced(policy);
   refuse_doubtful_runsc(policy, host, plan);
-  plan.launch.gvisor = {host.runsc.path, gvisor_helper(host.places)};
+  plan.launch.gvisor = {host.runsc.path, host::gvisor_helper(host.locations)};
   restate_rows(plan);
   plan.explanation.rows.push_back({"process", "kernel", "gVisor", policy.runtime.origin,
                                    host.runsc.path + ", inside the sandbox"});
@@ -95,4 +98,4 @@ void plan_gvisor(const Policy& policy, const HostFacts& host, Plan& plan) {
       "gVisor passes TCP and UDP to the host's kernel, within the sandbox's own network namespace");
 }
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -4,11 +4,17 @@
 
 #include <string>
 
-namespace corral {
-
+namespace corral::host {
 struct HostFacts;
-struct Plan;
+}  // namespace corral::host
+
+namespace corral::policy {
 struct Policy;
+}  // namespace corral::policy
+
+namespace corral::plan {
+
+struct Plan;
 
 struct GvisorSpec {
   std::string runsc;
@@ -16,6 +22,6 @@ struct GvisorSpec {
 };
 
 // Once all else is planned. Throws for whatever gVisor would not enforce.
-void plan_gvisor(const Policy& policy, const HostFacts& host, Plan& plan);
+void plan_gvisor(const policy::Policy& policy, const host::HostFacts& host, Plan& plan);
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 
-namespace corral {
+namespace corral::plan {
 
 bool path_order(std::string_view left, std::string_view right) {
   const auto [one, other] = std::ranges::mismatch(left, right);
@@ -38,4 +38,4 @@ std::vector<std::string> writable_grants(const LaunchSpec& spec) {
   return paths;
 }
 
-}  // namespace corral
+}  // namespace corral::plan

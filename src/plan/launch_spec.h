@@ -13,14 +13,14 @@
 
 #include "base/resolved_path.h"
 #include "host/environment.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "plan/gvisor.h"
 #include "plan/limits.h"
 #include "plan/seatbelt/spec.h"
 #include "plan/staging.h"
 #include "plan/sudo.h"
 
-namespace corral {
+namespace corral::plan {
 
 // One step in building the sandbox's root.
 struct Mount {
@@ -80,7 +80,7 @@ struct Locks {
 
 struct CommandSpec {
   std::vector<std::string> words;
-  Environment environment;
+  host::Environment environment;
   std::string search_path;
   std::string start_folder;
 };
@@ -102,7 +102,7 @@ struct NamedGrants {
 };
 
 struct LaunchSpec {
-  Places places;
+  host::Locations locations;
   Identity identity;
   Locks locks;
   std::vector<Mount> mounts;  // in path_order
@@ -130,4 +130,4 @@ std::vector<std::string> writable_grants(const LaunchSpec& spec);
 
 inline constexpr std::string_view kHostName = "corral";
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -1,13 +1,13 @@
 #include "plan/limits.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 constexpr std::uint64_t kMegabyte = 1 << 20;
@@ -26,7 +26,7 @@ std::uint64_t whole_megabytes(std::uint64_t bytes) {
   return bytes / kMegabyte * kMegabyte;
 }
 
-void refuse_above(const std::optional<Setting<std::uint32_t>>& asked, std::uint64_t most,
+void refuse_above(const std::optional<policy::Setting<std::uint32_t>>& asked, std::uint64_t most,
                   std::string_view key, std::string_view flag, std::string_view host_name) {
   if (!asked || asked->value <= most) return;
   throw Error(fmt::format("{}: {} is {}, but this host allows at most {}", asked->origin.text(),
@@ -37,14 +37,14 @@ void refuse_above(const std::optional<Setting<std::uint32_t>>& asked, std::uint6
 }
 
 template <typename Value>
-void refuse_below(const std::optional<Setting<Value>>& asked, std::uint64_t least,
+void refuse_below(const std::optional<policy::Setting<Value>>& asked, std::uint64_t least,
                   std::string_view key, std::string_view flag, const std::string& least_text) {
   if (!asked || asked->value >= least) return;
   throw Error(fmt::format("{}: {} is too low for any command to start", asked->origin.text(), key),
               {{"ask for at least", fmt::format("{} {}", flag, least_text)}});
 }
 
-void refuse_impossible(const Resources& asked, const LimitFacts& host) {
+void refuse_impossible(const policy::Resources& asked, const host::LimitFacts& host) {
   refuse_above(asked.max_fds, host.hard_max_fds, "max_fds", "--max-fds", "nofile");
   // Init takes one of the host's allowance.
   refuse_above(asked.max_pids, host.hard_max_pids - 1, "max_pids", "--max-pids", "nproc");
@@ -54,12 +54,14 @@ void refuse_impossible(const Resources& asked, const LimitFacts& host) {
 }
 
 // Moving corral itself takes longer than the rest of a launch, so the defaults do without.
-bool worth_using(const CgroupOffer& offer, const Resources& asked, bool runs_as_host_root) {
-  return offer.kind == CgroupOffer::Kind::Ready || asked.memory || asked.cpu || runs_as_host_root;
+bool worth_using(const host::CgroupOffer& offer, const policy::Resources& asked,
+                 bool runs_as_host_root) {
+  return offer.kind == host::CgroupOffer::Kind::Ready || asked.memory || asked.cpu ||
+         runs_as_host_root;
 }
 
-std::string cgroup_mechanism(const CgroupOffer& offer, std::string_view file) {
-  const bool scope = offer.kind == CgroupOffer::Kind::Systemd;
+std::string cgroup_mechanism(const host::CgroupOffer& offer, std::string_view file) {
+  const bool scope = offer.kind == host::CgroupOffer::Kind::Systemd;
   return fmt::format("cgroup {}{}", file, scope ? ", in a systemd scope" : "");
 }
 
@@ -80,7 +82,8 @@ std::string pids_mechanism(const Limits& limits) {
 
 }  // namespace
 
-Limits plan_limits(const Resources& asked, const LimitFacts& host, bool runs_as_host_root) {
+Limits plan_limits(const policy::Resources& asked, const host::LimitFacts& host,
+                   bool runs_as_host_root) {
   refuse_impossible(asked, host);
   Limits limits;
   limits.resources = asked;
@@ -108,7 +111,7 @@ std::vector<LimitRow> describe(const Limits& limits) {
     if (setting) rows.push_back({key, text(setting->value), setting->origin, std::move(mechanism)});
   };
   const auto count_text = [](std::uint32_t count) { return std::to_string(count); };
-  const Resources& resources = limits.resources;
+  const policy::Resources& resources = limits.resources;
   add("memory", resources.memory, size_text, memory_mechanism(limits));
   add("cpu", resources.cpu, time_text, cpu_mechanism(limits));
   add("cpus", resources.cpus, count_text, "CPU affinity, held by seccomp");
@@ -119,15 +122,15 @@ std::vector<LimitRow> describe(const Limits& limits) {
     add("disk_reserve", resources.disk_reserve, size_text,
         resources.disk_reserve->value == 0 ? "none is kept" : kReserveMechanism);
   } else {
-    rows.push_back(
-        {"disk_reserve",
-         fmt::format("{}%, up to {}", 100 / kReservedFraction, size_text(kMostReservedBytes)),
-         {},
-         kReserveMechanism});
+    rows.push_back({"disk_reserve",
+                    fmt::format("{}%, up to {}", 100 / policy::kReservedFraction,
+                                size_text(policy::kMostReservedBytes)),
+                    {},
+                    kReserveMechanism});
   }
   add("timeout", resources.timeout, time_text, "timer in init");
   rows.push_back({"temporary", size_text(limits.temporary_bytes),
-                  resources.disk ? resources.disk->origin : Origin{}, "tmpfs size"});
+                  resources.disk ? resources.disk->origin : policy::Origin{}, "tmpfs size"});
   return rows;
 }
 
@@ -153,4 +156,4 @@ std::string time_text(std::chrono::milliseconds time) {
   return text.empty() ? "0s" : text;
 }
 
-}  // namespace corral
+}  // namespace corral::plan

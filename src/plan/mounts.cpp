@@ -1,6 +1,6 @@
 #include "plan/mounts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/path.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 using Strength = PathRule::Strength;
@@ -121,7 +121,8 @@ class Settlement {
 
   // corral's own rules are shown only where they matter.
   void needless(const PathRule& path_rule, std::string why) {
-    if (path_rule.origin.layer != Origin::Layer::Default) note(path_rule, std::move(why), false);
+    if (path_rule.origin.layer != policy::Origin::Layer::Default)
+      note(path_rule, std::move(why), false);
   }
 
   void overruled(const PathRule& loser, const PathRule& winner) {
@@ -280,13 +281,13 @@ class Settlement {
       return;
     }
     const bool missing = mount.shape == FileKind::Missing;
-    if (missing && named && on_writable_host() && plan_.platform == Platform::Linux) {
+    if (missing && named && on_writable_host() && plan_.platform == host::Platform::Linux) {
       const bool is_staged = note_staged_guard({.where = {mount.path}}, plan_);
       if (!is_staged) plan_.workspace.guard.forbidden.push_back(mount.path);
       plan_.explanation.notices.push_back(
           {fmt::format("{}: {} does not exist, so it cannot be made read-only; if the command "
                        "creates it, it is held",
-                       path_rule.origin.text(), abbreviate(mount.path, plan_.places.home)),
+                       path_rule.origin.text(), abbreviate(mount.path, plan_.locations.home)),
            true});
     }
     note(path_rule, missing && named ? "read-only once it exists" : "read-only mount");
@@ -344,11 +345,11 @@ void settle_path_rules(std::vector<PathRule> path_rules, Plan& plan) {
   }
   settlement.add_pins();
   std::erase_if(plan.explanation.rows, [](const Row& row) {
-    return row.mechanism.empty() && row.origin.layer == Origin::Layer::Default;
+    return row.mechanism.empty() && row.origin.layer == policy::Origin::Layer::Default;
   });
   for (Row& row : plan.explanation.rows) {
     if (row.mechanism.empty()) row.mechanism = "nothing matches";
   }
 }
 
-}  // namespace corral
+}  // namespace corral::plan

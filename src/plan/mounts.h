@@ -7,9 +7,9 @@
 
 #include "plan/path_rules.h"
 
-namespace corral {
+namespace corral::plan {
 
 // Fills in the plan's mounts, and the mechanism of each path rule's row.
 void settle_path_rules(std::vector<PathRule> path_rules, Plan& plan);
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -1,20 +1,20 @@
 #include "plan/network.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
-std::string allow_mechanism(const NetworkRule& rule) {
+std::string allow_mechanism(const policy::NetworkRule& rule) {
   if (rule.is_http()) return "gateway: TLS intercepted, each request checked";
   switch (rule.kind) {
-    case NetworkRule::Kind::Localhost:
+    case policy::NetworkRule::Kind::Localhost:
       return "gateway: relayed to the host's loopback";
-    case NetworkRule::Kind::Addresses:
+    case policy::NetworkRule::Kind::Addresses:
       return "gateway: relayed";
     default:
       return fmt::format("gateway: {}TLS server name or HTTP Host checked",
@@ -22,20 +22,20 @@ std::string allow_mechanism(const NetworkRule& rule) {
   }
 }
 
-NetworkRow secret_row(const Secret& secret) {
+NetworkRow secret_row(const policy::Secret& secret) {
   std::vector<std::string> hosts;
   hosts.reserve(secret.hosts.size());
-  for (const NetworkRule& host : secret.hosts) hosts.push_back(host.text());
+  for (const policy::NetworkRule& host : secret.hosts) hosts.push_back(host.text());
   return {fmt::format("secret {} for {}{}", secret.name, join(hosts, ", "),
                       secret.optional ? ", if it is set" : ""),
           secret.origin,
           fmt::format("gateway: TLS intercepted, {} swapped in credential headers",
-                      placeholder_for(secret.name))};
+                      policy::placeholder_for(secret.name))};
 }
 
 // The first setting that makes the gateway intercept TLS.
-const Origin* why_tls_is_opened(const NetworkSpec& plan) {
-  for (const NetworkRule& rule : plan.rules.allow) {
+const policy::Origin* why_tls_is_opened(const NetworkSpec& plan) {
+  for (const policy::NetworkRule& rule : plan.rules.allow) {
     if (rule.is_http()) return &rule.origin;
   }
   return plan.secrets.empty() ? nullptr : &plan.secrets.front().origin;
@@ -43,12 +43,14 @@ const Origin* why_tls_is_opened(const NetworkSpec& plan) {
 
 }  // namespace
 
-const NetworkRule* overriding_rule(const NetworkRule& rule, const NetworkPolicy& rules) {
+const policy::NetworkRule* overriding_rule(const policy::NetworkRule& rule,
+                                           const policy::NetworkPolicy& rules) {
   if (!rule.is_http() || !rule.repository.empty()) return nullptr;
-  const std::string host = rule.kind == NetworkRule::Kind::Addresses    ? rule.subnet.address.text()
-                           : rule.kind == NetworkRule::Kind::Subdomains ? "*." + rule.name
-                                                                        : rule.name;
-  const auto overrides = [&](const NetworkRule& other) {
+  const std::string host = rule.kind == policy::NetworkRule::Kind::Addresses
+                               ? rule.subnet.address.text()
+                           : rule.kind == policy::NetworkRule::Kind::Subdomains ? "*." + rule.name
+                                                                                : rule.name;
+  const auto overrides = [&](const policy::NetworkRule& other) {
     const auto covers = [&](std::uint16_t port) { return other.matches(host, port); };
     return !other.is_http() && (other.allow_private || !rule.allow_private) &&
            (rule.ports.empty() ? covers(0) : std::ranges::all_of(rule.ports, covers));
@@ -57,7 +59,7 @@ const NetworkRule* overriding_rule(const NetworkRule& rule, const NetworkPolicy&
   return found == rules.allow.end() ? nullptr : &*found;
 }
 
-std::string describe(const NetworkRule& rule) {
+std::string describe(const policy::NetworkRule& rule) {
   std::string text = rule.text();
   if (!rule.methods.empty()) text.append(" ").append(join(rule.methods, ","));
   if (!rule.paths.empty()) text.append(" ").append(join(rule.paths, " "));
@@ -68,27 +70,29 @@ std::string describe(const NetworkRule& rule) {
 
 std::vector<NetworkRow> describe(const NetworkSpec& plan) {
   std::vector<NetworkRow> rows;
-  rows.push_back({"no route out", plan.rules.closed.value_or(Origin{}), "network namespace"});
-  for (const NetworkRule& rule : plan.rules.allow) {
-    const NetworkRule* wider = overriding_rule(rule, plan.rules);
+  rows.push_back(
+      {"no route out", plan.rules.closed.value_or(policy::Origin{}), "network namespace"});
+  for (const policy::NetworkRule& rule : plan.rules.allow) {
+    const policy::NetworkRule* wider = overriding_rule(rule, plan.rules);
     rows.push_back({"allow " + describe(rule), rule.origin,
                     wider == nullptr
                         ? allow_mechanism(rule)
                         : fmt::format("no effect: {} allows every request", wider->text())});
   }
-  for (const NetworkRule& rule : plan.rules.deny) {
+  for (const policy::NetworkRule& rule : plan.rules.deny) {
     rows.push_back({"deny " + describe(rule), rule.origin, "supervisor: never dialled"});
   }
   if (plan.ask.value) {
     rows.push_back({"ask about other hosts", plan.ask.origin, "supervisor: the connection waits"});
   }
-  for (const Setting<std::uint16_t>& port : plan.publish) {
+  for (const policy::Setting<std::uint16_t>& port : plan.publish) {
     rows.push_back({fmt::format("publish {}", port.value), port.origin,
                     "gateway: relayed from the host's 127.0.0.1 and ::1"});
   }
-  for (const Secret& secret : plan.secrets) rows.push_back(secret_row(secret));
-  if (const Origin* origin = why_tls_is_opened(plan)) {
-    const std::vector<std::string> names(kCaBundleVariables.begin(), kCaBundleVariables.end());
+  for (const policy::Secret& secret : plan.secrets) rows.push_back(secret_row(secret));
+  if (const policy::Origin* origin = why_tls_is_opened(plan)) {
+    const std::vector<std::string> names(policy::kCaBundleVariables.begin(),
+                                         policy::kCaBundleVariables.end());
     rows.push_back(
         {"trust this run's CA where TLS is intercepted", *origin,
          fmt::format("Java's trust store, and {} in {}", kCaBundlePath, join(names, ", "))});
@@ -96,4 +100,4 @@ std::vector<NetworkRow> describe(const NetworkSpec& plan) {
   return rows;
 }
 
-}  // namespace corral
+}  // namespace corral::plan

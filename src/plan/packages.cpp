@@ -1,6 +1,6 @@
 #include "plan/packages.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <span>
@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "plan/system_files.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 using ToolVariable = std::pair<std::string_view, std::string_view>;
@@ -33,8 +33,8 @@ constexpr auto kFromCacheAlone = std::to_array<ToolVariable>({
     {"GOPROXY", "off"},
 });
 
-void set_for_tools(std::span<const ToolVariable> settings, const Origin& origin,
-                   const Policy& policy, Plan& plan) {
+void set_for_tools(std::span<const ToolVariable> settings, const policy::Origin& origin,
+                   const policy::Policy& policy, Plan& plan) {
   for (const auto& [view, value] : settings) {
     const std::string name(view);
     if (policy.env.set.contains(name)) continue;
@@ -44,9 +44,9 @@ void set_for_tools(std::span<const ToolVariable> settings, const Origin& origin,
   }
 }
 
-void turn_scripts_off(const Origin& origin, const Policy& policy, Plan& plan) {
+void turn_scripts_off(const policy::Origin& origin, const policy::Policy& policy, Plan& plan) {
   set_for_tools(kWithoutScripts, origin, policy, plan);
-  const std::string folder = join_path(plan.places.named_home, kOwnSettingsFolder);
+  const std::string folder = join_path(plan.locations.named_home, kOwnSettingsFolder);
   set_for_tools(std::array{ToolVariable{"XDG_CONFIG_DIRS", folder}}, origin, policy, plan);
   const auto set_by_file = [&](std::string_view tool, const std::string& path, const char* text) {
     plan.launch.home_files.fresh[path] = text;
@@ -62,15 +62,15 @@ void turn_scripts_off(const Origin& origin, const Policy& policy, Plan& plan) {
 
 }  // namespace
 
-void plan_packages(const Policy& policy, Plan& plan) {
-  const PackagePolicy& packages = policy.packages;
+void plan_packages(const policy::Policy& policy, Plan& plan) {
+  const policy::PackagePolicy& packages = policy.packages;
   if (packages.scripts && !packages.scripts->value) {
     turn_scripts_off(packages.scripts->origin, policy, plan);
   } else {
     plan.launch.home_files.outdated[std::string(kOldYarnSettings)] = kOldYarnWithoutScripts;
   }
-  const std::optional<Origin>& closed = policy.network.closed;
-  if (closed && closed->layer == Origin::Layer::Flag) {
+  const std::optional<policy::Origin>& closed = policy.network.closed;
+  if (closed && closed->layer == policy::Origin::Layer::Flag) {
     // The host's cache may be Go's first proxy, and needs no network.
     const std::string proxies = plan.launch.command.environment["GOPROXY"];
     set_for_tools(kFromCacheAlone, *closed, policy, plan);
@@ -87,4 +87,4 @@ void plan_packages(const Policy& policy, Plan& plan) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::plan

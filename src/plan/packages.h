@@ -2,9 +2,9 @@
 
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::plan {
 
 // The settings of package managers that `packages` and --offline stand for, and the gateway's rule.
-void plan_packages(const Policy& policy, Plan& plan);
+void plan_packages(const policy::Policy& policy, Plan& plan);
 
-}  // namespace corral
+}  // namespace corral::plan

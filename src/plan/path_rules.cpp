@@ -1,6 +1,6 @@
 #include "plan/path_rules.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -13,20 +13,20 @@
 #include "host/rule_paths.h"
 #include "plan/system_files.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 using Kind = Mount::Kind;
-using Role = KnownPath::Role;
+using Role = host::KnownPath::Role;
 using Strength = PathRule::Strength;
 
-std::string access_word(Access access) {
+std::string access_word(policy::Access access) {
   constexpr std::array<const char*, 4> kWords = {"rw", "ro", "deny-write", "deny"};
   return kWords.at(static_cast<std::size_t>(access));
 }
 
-Origin built_in(std::string what) {
-  return {Origin::Layer::Default, std::move(what)};
+policy::Origin built_in(std::string what) {
+  return {policy::Origin::Layer::Default, std::move(what)};
 }
 
 // `**/name` finds a file wherever it is moved under the glob's folder.
@@ -36,12 +36,12 @@ bool follows_moves(std::string_view glob) {
 
 class PathRuleGatherer {
  public:
-  PathRuleGatherer(const Policy& policy, const HostFacts& host, Plan& plan)
+  PathRuleGatherer(const policy::Policy& policy, const host::HostFacts& host, Plan& plan)
       : policy_(policy), host_(host), plan_(plan) {
     writable_.insert(host.once_writable.begin(), host.once_writable.end());
     writable_.insert(resolved_state());
-    if (can_be_project(host_.places)) writable_.insert(host.places.project);
-    for (const ResolvedPath& where : paths_of_rules(policy, host, is_write_grant)) {
+    if (host::can_be_project(host_.locations)) writable_.insert(host.locations.project);
+    for (const ResolvedPath& where : host::paths_of_rules(policy, host, host::is_write_grant)) {
       writable_.insert(where.path);
     }
   }
@@ -60,7 +60,7 @@ class PathRuleGatherer {
     for (std::size_t index = 0; index < policy_.devices.size(); ++index) {
       add_special(policy_.devices[index], host_.devices[index], FileKind::Device);
     }
-    for (const KnownPath& known : host_.known) add_known(known);
+    for (const host::KnownPath& known : host_.known) add_known(known);
     for (const Link& link : host_.setup.links) {
       path_rules_.push_back({{Kind::Link, link.path, FileKind::Link, false, link.target}});
     }
@@ -70,12 +70,12 @@ class PathRuleGatherer {
 
  private:
   [[nodiscard]] std::string resolved_state() const {
-    const auto state = std::ranges::find(host_.known, Role::OwnState, &KnownPath::role);
-    return state == host_.known.end() ? host_.places.state : state->where.path;
+    const auto state = std::ranges::find(host_.known, Role::OwnState, &host::KnownPath::role);
+    return state == host_.known.end() ? host_.locations.state : state->where.path;
   }
 
   [[nodiscard]] std::string shown(std::string_view path) const {
-    return abbreviate(path, host_.places.home);
+    return abbreviate(path, host_.locations.home);
   }
 
   [[nodiscard]] const Link* planted_link(const ResolvedPath& where) const {
@@ -87,7 +87,7 @@ class PathRuleGatherer {
     return nullptr;
   }
 
-  std::size_t add_row(std::string rule, std::string subject, const Origin& origin) {
+  std::size_t add_row(std::string rule, std::string subject, const policy::Origin& origin) {
     plan_.explanation.rows.push_back({"fs", std::move(rule), std::move(subject), origin});
     return plan_.explanation.rows.size() - 1;
   }
@@ -105,30 +105,31 @@ class PathRuleGatherer {
       }
     }
     // A link to /dev/null holds nothing to protect, and a planted one must not take that away.
-    if (protects && !where.links.empty() && is_kernel_path(where.path)) return;
+    if (protects && !where.links.empty() && host::is_kernel_path(where.path)) return;
     path_rules_.push_back(std::move(path_rule));
   }
 
   void add_built_in(Mount mount, Strength strength, const std::string& rule,
                     const std::string& what, const ResolvedPath& where) {
-    const Origin origin = built_in(what);
+    const policy::Origin origin = built_in(what);
     add({std::move(mount), strength, origin, add_row(rule, where.path, origin)}, where);
   }
 
   [[nodiscard]] bool project_is_writable() const {
-    return policy_.workspace.value != Workspace::ReadOnly;
+    return policy_.workspace.value != policy::Workspace::ReadOnly;
   }
 
   void add_project() {
     if (policy_.fs.project_replaced) return;
-    if (!can_be_project(host_.places)) {
+    if (!host::can_be_project(host_.locations)) {
       plan_.explanation.notices.push_back({fmt::format(
           "{0} is not granted as a project: start in a project's folder, or pass --rw {0}",
-          shown(host_.places.project))});
+          shown(host_.locations.project))});
       return;
     }
-    const Origin origin = project_is_writable() ? built_in("project") : policy_.workspace.origin;
-    const std::string& project = host_.places.project;
+    const policy::Origin origin =
+        project_is_writable() ? built_in("project") : policy_.workspace.origin;
+    const std::string& project = host_.locations.project;
     add({{.writable = project_is_writable(), .map_owner = true},
          Strength::Project,
          origin,
@@ -139,8 +140,8 @@ class PathRuleGatherer {
   // Also where it is a rule that grants the project.
   void freeze_readonly_workspace() {
     if (project_is_writable()) return;
-    const Origin& origin = policy_.workspace.origin;
-    const ResolvedPath project{host_.places.project, FileKind::Folder};
+    const policy::Origin& origin = policy_.workspace.origin;
+    const ResolvedPath project{host_.locations.project, FileKind::Folder};
     for (const ResolvedPath* where : {&project, &host_.start_folder}) {
       if (where->kind != FileKind::Folder) continue;
       add({{Kind::Freeze}, Strength::Named, origin, add_row("deny-write", where->path, origin)},
@@ -149,17 +150,17 @@ class PathRuleGatherer {
   }
 
   void add_private_folders() {
-    const bool throwaway = policy_.isolation.value == Isolation::Strict;
-    const std::string kept =
-        join_path(resolved_state(),
-                  join_path(relative_to(host_.places.project_state, host_.places.state), "home"));
+    const bool throwaway = policy_.isolation.value == policy::Isolation::Strict;
+    const std::string kept = join_path(
+        resolved_state(),
+        join_path(relative_to(host_.locations.project_state, host_.locations.state), "home"));
     if (!throwaway) plan_.run.own_folders.push_back(kept);
     ResolvedPath home = host_.home;
     home.kind = FileKind::Folder;
     add_built_in(throwaway ? Mount{.kind = Kind::Temporary, .writable = true}
                            : Mount{Kind::Home, "", FileKind::Folder, true, kept, true},
                  Strength::Default, "private", "home", home);
-    if (host_.platform == Platform::Macos) return add_shared_macos_folders();
+    if (host_.platform == host::Platform::Macos) return add_shared_macos_folders();
     for (const char* path : {"/tmp", "/var/tmp", "/dev/shm"}) {
       add_built_in({.kind = Kind::Temporary, .writable = true}, Strength::Default, "private",
                    "default", {path, FileKind::Folder});
@@ -175,7 +176,7 @@ class PathRuleGatherer {
   }
 
   void add_installable_folders() {
-    const Origin& origin = policy_.sudo.origin;
+    const policy::Origin& origin = policy_.sudo.origin;
     const auto add_folder = [&](Kind kind, const std::string& path) {
       add({{.kind = kind, .writable = true},
            Strength::Default,
@@ -197,7 +198,7 @@ class PathRuleGatherer {
   }
 
   void refuse_planted_link(const std::string& named, const ResolvedPath& where,
-                           const Origin& origin) const {
+                           const policy::Origin& origin) const {
     if (const Link* link = planted_link(where)) {
       throw Error(fmt::format("{}: {} leads through the link {}, which a sandbox could have made",
                               origin.text(), shown(named), shown(link->path)),
@@ -206,7 +207,7 @@ class PathRuleGatherer {
   }
 
   // /proc is made afresh, so only what is the same in every one can be covered.
-  static void refuse_kernel_cover(const FileRule& rule, const ResolvedPath& where) {
+  static void refuse_kernel_cover(const policy::FileRule& rule, const ResolvedPath& where) {
     const bool is_per_process = is_within(rule.path, "/proc") && !where.links.empty();
     if (is_per_process || rule.path == "/proc" || rule.path == "/dev" || rule.path == "/dev/pts") {
       throw Error(fmt::format("{}: {} cannot be covered", rule.origin.text(), rule.path),
@@ -214,19 +215,19 @@ class PathRuleGatherer {
     }
   }
 
-  void add_rule(const FileRule& rule, const std::vector<ResolvedPath>& matches) {
+  void add_rule(const policy::FileRule& rule, const std::vector<ResolvedPath>& matches) {
     const std::size_t row =
         add_row(access_word(rule.access), join_path(rule.path, rule.glob), rule.origin);
     if (!rule.glob.empty()) {
       plan_.explanation.rows[row].subject += fmt::format(" ({} at launch)", matches.size());
     }
     for (const ResolvedPath& where : matches) {
-      if (is_grant(rule)) {
+      if (host::is_grant(rule)) {
         add_grant(rule, where, row);
         continue;
       }
       if (rule.glob.empty()) refuse_kernel_cover(rule, where);
-      PathRule path_rule{{.kind = rule.access == Access::Deny ? Kind::Hide : Kind::Freeze},
+      PathRule path_rule{{.kind = rule.access == policy::Access::Deny ? Kind::Hide : Kind::Freeze},
                          rule.glob.empty() ? Strength::Named : Strength::GlobDeny,
                          rule.origin,
                          row};
@@ -238,19 +239,21 @@ class PathRuleGatherer {
     }
   }
 
-  [[noreturn]] static void refuse_special_grant(const ResolvedPath& where, const Origin& origin) {
+  [[noreturn]] static void refuse_special_grant(const ResolvedPath& where,
+                                                const policy::Origin& origin) {
     const std::string flag = where.kind == FileKind::Socket ? "--socket " : "--device ";
     throw Error(fmt::format("{}: {} cannot be granted as a file", origin.text(), where.path),
                 {{"for a socket or a device",
                   flag + (where.kind == FileKind::Folder ? "PATH" : shell_quote(where.path))}});
   }
 
-  void add_grant(const FileRule& rule, const ResolvedPath& where, std::size_t row) {
+  void add_grant(const policy::FileRule& rule, const ResolvedPath& where, std::size_t row) {
     const bool spread = rule.path == "/" || rule.path == "/run";
     const bool named = rule.glob.empty() && !spread;
-    const bool overruled = !project_is_writable() && is_within(where.path, host_.places.project) &&
+    const bool overruled = !project_is_writable() &&
+                           is_within(where.path, host_.locations.project) &&
                            rule.origin.rank < policy_.workspace.origin.rank;
-    const bool writable = rule.access == Access::ReadWrite && !overruled;
+    const bool writable = rule.access == policy::Access::ReadWrite && !overruled;
     if (overruled) plan_.explanation.rows[row].rule = "ro";
     if (spread && planted_link(where) != nullptr) return;
     refuse_planted_link(rule.path, where, rule.origin);
@@ -261,7 +264,8 @@ class PathRuleGatherer {
           "{}: {} does not exist, so it is not granted", rule.origin.text(), shown(rule.path))});
       return;
     }
-    const bool kernel = is_kernel_path(where.path) || (writable && is_within(where.path, "/sys"));
+    const bool kernel =
+        host::is_kernel_path(where.path) || (writable && is_within(where.path, "/sys"));
     if (kernel || where.kind == FileKind::Socket || where.kind == FileKind::Device ||
         where.path == "/") {
       if (!named) return;
@@ -277,12 +281,14 @@ class PathRuleGatherer {
   }
 
   [[nodiscard]] bool is_system(std::string_view path) const {
-    return is_within(path, "/sys") || std::ranges::any_of(host_.known, [&](const KnownPath& known) {
+    return is_within(path, "/sys") ||
+           std::ranges::any_of(host_.known, [&](const host::KnownPath& known) {
              return known.role == Role::System && is_within(path, known.where.path);
            });
   }
 
-  void add_special(const Setting<std::string>& named, const ResolvedPath& where, FileKind kind) {
+  void add_special(const policy::Setting<std::string>& named, const ResolvedPath& where,
+                   FileKind kind) {
     const bool socket = kind == FileKind::Socket;
     const std::string word = socket ? "socket" : "device";
     refuse_planted_link(named.value, where, named.origin);
@@ -297,7 +303,7 @@ class PathRuleGatherer {
         where);
   }
 
-  void add_known(const KnownPath& known) {
+  void add_known(const host::KnownPath& known) {
     const ResolvedPath& where = known.where;
     if (policy_.sudo.value && is_settled_by_copy(known)) return;
     switch (known.role) {
@@ -350,16 +356,17 @@ class PathRuleGatherer {
   [[nodiscard]] bool can_have_copy(const ResolvedPath& where,
                                    const std::vector<std::string>& trees) const {
     const auto is_watched = [&](const std::string& path) {
-      return !is_repository_link(path) && std::ranges::any_of(trees, [&](const std::string& tree) {
-        return tree != path && is_within(path, tree);
-      });
+      return !git::is_repository_link(path) &&
+             std::ranges::any_of(trees, [&](const std::string& tree) {
+               return tree != path && is_within(path, tree);
+             });
     };
     const auto has_rule_within = [&](const PathRule& path_rule) {
       return is_within(path_rule.mount.path, where.path) && path_rule.mount.kind != Kind::Link &&
              path_rule.mount.kind != Kind::Pin &&
              (path_rule.mount.kind != Kind::Hide || path_rule.mount.path == where.path);
     };
-    return host_.platform == Platform::Linux && !plan_.launch.locks.holds_gvisor &&
+    return host_.platform == host::Platform::Linux && !plan_.launch.locks.holds_gvisor &&
            !where.blocked && where.kind <= FileKind::File && is_watched(where.path) &&
            std::ranges::all_of(where.links, is_watched, &Link::path) &&
            std::ranges::none_of(path_rules_, has_rule_within);
@@ -369,14 +376,14 @@ class PathRuleGatherer {
   void add_guarded() {
     std::vector<std::string> trees;
     for (const PathRule& path_rule : path_rules_) {
-      Places as_project = host_.places;
+      host::Locations as_project = host_.locations;
       as_project.project = path_rule.mount.path;
       if (path_rule.mount.kind == Kind::Host && path_rule.mount.writable &&
-          path_rule.mount.shape == FileKind::Folder && can_be_project(as_project)) {
+          path_rule.mount.shape == FileKind::Folder && host::can_be_project(as_project)) {
         trees.push_back(path_rule.mount.path);
       }
     }
-    for (const KnownPath* known : guarded_) {
+    for (const host::KnownPath* known : guarded_) {
       const ResolvedPath& where = known->where;
       if (!can_have_copy(where, trees)) {
         freeze_guarded(where);
@@ -403,9 +410,9 @@ class PathRuleGatherer {
   }
 
   void add_toolchain(const ResolvedPath& where, const std::string& what) {
-    if (is_within(host_.places.home, where.path)) return;
+    if (is_within(host_.locations.home, where.path)) return;
     if (const Link* link = planted_link(where)) {
-      if (is_within(link->path, host_.places.project)) return;
+      if (is_within(link->path, host_.locations.project)) return;
       plan_.explanation.notices.push_back(
           {fmt::format("{} is a link that a sandbox could have made; to follow it: --ro {}",
                        shown(link->path), shell_quote(where.path))});
@@ -414,18 +421,19 @@ class PathRuleGatherer {
     add_built_in({.map_owner = !is_system(where.path)}, Strength::Toolchain, "ro", what, where);
   }
 
-  const Policy& policy_;
-  const HostFacts& host_;
+  const policy::Policy& policy_;
+  const host::HostFacts& host_;
   Plan& plan_;
   std::set<std::string, std::less<>> writable_;  // by this sandbox or an earlier one
   std::vector<PathRule> path_rules_;
-  std::vector<const KnownPath*> guarded_;
+  std::vector<const host::KnownPath*> guarded_;
 };
 
 }  // namespace
 
-std::vector<PathRule> gather_path_rules(const Policy& policy, const HostFacts& host, Plan& plan) {
+std::vector<PathRule> gather_path_rules(const policy::Policy& policy, const host::HostFacts& host,
+                                        Plan& plan) {
   return PathRuleGatherer(policy, host, plan).gather();
 }
 
-}  // namespace corral
+}  // namespace corral::plan

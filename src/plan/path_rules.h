@@ -9,7 +9,7 @@
 
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::plan {
 
 struct PathRule {
   // Of two path rules on one path the stronger wins, then the later layer, then the stricter.
@@ -27,13 +27,14 @@ struct PathRule {
 
   Mount mount;
   Strength strength = Strength::Default;
-  Origin origin;
+  policy::Origin origin;
   std::optional<std::size_t> row;  // in Plan::rows
   // Folders around it are pinned, but for those under this one, where a glob follows any move.
   std::string movable_under;
 };
 
 // Adds a row to the plan for each rule, with no mechanism yet.
-std::vector<PathRule> gather_path_rules(const Policy& policy, const HostFacts& host, Plan& plan);
+std::vector<PathRule> gather_path_rules(const policy::Policy& policy, const host::HostFacts& host,
+                                        Plan& plan);
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -1,6 +1,6 @@
 #include "plan/plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -19,22 +19,22 @@
 #include "plan/system_files.h"
 #include "policy/key.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 constexpr uid_t kStandInForRoot = 65532;  // by convention "nonroot"
 constexpr int kFirstLandlockWithRenames = 2;
 
-Identity plan_identity(const HostFacts& host) {
-  const Account& account = host.account;
-  if (account.uid != 0 || host.platform == Platform::Macos)
+Identity plan_identity(const host::HostFacts& host) {
+  const host::Account& account = host.account;
+  if (account.uid != 0 || host.platform == host::Platform::Macos)
     return {Identity::Mode::Same, account.uid, account.gid, account.name};
   return {host.kernel.id_mapping ? Identity::Mode::Mapped : Identity::Mode::HostRoot,
           kStandInForRoot, kStandInForRoot, "corral"};
 }
 
-Locks plan_locks(const Policy& policy, const KernelFacts& kernel) {
-  if (policy.runtime.value == Runtime::Gvisor) return {.holds_gvisor = true};
+Locks plan_locks(const policy::Policy& policy, const host::KernelFacts& kernel) {
+  if (policy.runtime.value == policy::Runtime::Gvisor) return {.holds_gvisor = true};
   if (policy.nested.value || kernel.landlock_abi < kFirstLandlockWithRenames) {
     return {.nested = policy.nested.value};
   }
@@ -47,31 +47,33 @@ bool shows_host_files(const Mount* mount) {
           mount->kind == Mount::Kind::Pin || mount->kind == Mount::Kind::Installable);
 }
 
-std::string plan_start_folder(const Policy& policy, const HostFacts& host, const Plan& plan) {
-  const std::string& current = host.places.current;
+std::string plan_start_folder(const policy::Policy& policy, const host::HostFacts& host,
+                              const Plan& plan) {
+  const std::string& current = host.locations.current;
   const Mount* here = mount_at(plan.launch.mounts, current);
   const auto& first_mount = policy.fs.start_folder;
-  if (shows_host_files(here) && (!first_mount || is_within_rule(policy, host, is_grant, current))) {
+  if (shows_host_files(here) &&
+      (!first_mount || host::is_within_rule(policy, host, host::is_grant, current))) {
     return current;
   }
   if (first_mount) {
     const ResolvedPath& folder = host.start_folder;
-    if (folder.kind == FileKind::File) return host.places.home;
+    if (folder.kind == FileKind::File) return host.locations.home;
     if (folder.kind == FileKind::Folder) return folder.path;
     throw Error(fmt::format("{}: the command would start in {}, which does not exist",
                             first_mount->origin.text(), first_mount->value),
                 {{"create it", "mkdir -p " + shell_quote(first_mount->value)}});
   }
   const bool is_hidden = here != nullptr && here->kind == Mount::Kind::Hide;
-  if (is_hidden || (can_be_project(host.places) && !policy.fs.project_replaced)) {
+  if (is_hidden || (host::can_be_project(host.locations) && !policy.fs.project_replaced)) {
     throw Error(fmt::format("a deny rule covers the current folder, {}", current),
                 {{"narrow the rule, or grant the folder", "--rw " + shell_quote(current)}});
   }
-  return host.places.home;
+  return host.locations.home;
 }
 
-std::vector<std::string> plan_command(const Policy& policy, const HostFacts& host, const Plan& plan,
-                                      std::vector<std::string> command) {
+std::vector<std::string> plan_command(const policy::Policy& policy, const host::HostFacts& host,
+                                      const Plan& plan, std::vector<std::string> command) {
   const bool shell_works = host.shell.kind == FileKind::File &&
                            shows_host_files(mount_at(plan.launch.mounts, host.shell.path));
   if (policy.shell && !shell_works) {
@@ -87,7 +89,7 @@ std::vector<std::string> plan_command(const Policy& policy, const HostFacts& hos
   return policy.agent ? with_agent_arguments(*policy.agent, std::move(command)) : command;
 }
 
-void plan_network(const Policy& policy, const HostFacts& host, Plan& plan) {
+void plan_network(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   plan.network = {policy.network,
                   policy.secrets,
                   policy.publish,
@@ -99,8 +101,8 @@ void plan_network(const Policy& policy, const HostFacts& host, Plan& plan) {
   const Invocation& invocation = plan.run.invocation;
   plan.network.presets_may_come =
       policy.agent || !invocation.name.empty() || invocation.is_detached;
-  for (const NetworkRule& rule : policy.network.allow) {
-    const NetworkRule* wider = overriding_rule(rule, policy.network);
+  for (const policy::NetworkRule& rule : policy.network.allow) {
+    const policy::NetworkRule* wider = overriding_rule(rule, policy.network);
     if (wider == nullptr) continue;
     plan.explanation.notices.push_back(
         {fmt::format("{} ({}) allows every request, so \"{}\" has no effect", wider->text(),
@@ -109,7 +111,7 @@ void plan_network(const Policy& policy, const HostFacts& host, Plan& plan) {
   }
 }
 
-std::string describe_landlock(const Plan& plan, const KernelFacts& kernel) {
+std::string describe_landlock(const Plan& plan, const host::KernelFacts& kernel) {
   if (plan.launch.locks.landlock_abi > 0)
     return fmt::format("ABI {}", plan.launch.locks.landlock_abi);
   if (plan.launch.locks.nested) return "left out: it forbids the mounts that --nested permits";
@@ -117,9 +119,9 @@ std::string describe_landlock(const Plan& plan, const KernelFacts& kernel) {
                                   : "left out: ABI 1 breaks renames across folders";
 }
 
-void describe_process(const Policy& policy, const HostFacts& host, Plan& plan) {
+void describe_process(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   const auto add = [&](const char* rule, std::string subject, std::string mechanism,
-                       const Origin& origin = {}) {
+                       const policy::Origin& origin = {}) {
     plan.explanation.rows.push_back(
         {"process", rule, std::move(subject), origin, std::move(mechanism)});
   };
@@ -138,9 +140,9 @@ void describe_process(const Policy& policy, const HostFacts& host, Plan& plan) {
             : "user namespace");
   }
   add("start in", plan.launch.command.start_folder, "chdir",
-      plan.launch.command.start_folder != host.places.current && policy.fs.start_folder
+      plan.launch.command.start_folder != host.locations.current && policy.fs.start_folder
           ? policy.fs.start_folder->origin
-          : Origin{});
+          : policy::Origin{});
   add("sees", "its own processes", "pid, ipc, uts and cgroup namespaces");
   add("privileges", "none", "no capabilities, no_new_privs");
   add("system calls", "an allow-list", "seccomp");
@@ -159,10 +161,10 @@ void describe_process(const Policy& policy, const HostFacts& host, Plan& plan) {
   }
 }
 
-void describe_the_rest(const Policy& policy, Plan& plan) {
+void describe_the_rest(const policy::Policy& policy, Plan& plan) {
   for (const auto& [name, text] : policy.written) {
-    const PolicyKey& key = *find_key(name);
-    if (key.rows == KeyRows::Plain) {
+    const policy::PolicyKey& key = *policy::find_key(name);
+    if (key.rows == policy::KeyRows::Plain) {
       plan.explanation.rows.push_back(
           {"process", name, text.value, text.origin, std::string(key.summary)});
     }
@@ -180,7 +182,7 @@ void describe_the_rest(const Policy& policy, Plan& plan) {
 NamedGrants find_named_grants(const std::vector<Row>& rows) {
   NamedGrants named;
   for (const Row& row : rows) {
-    if (row.area != "fs" || row.origin.layer == Origin::Layer::Default) continue;
+    if (row.area != "fs" || row.origin.layer == policy::Origin::Layer::Default) continue;
     if (row.rule == "rw" || row.rule == "ro") named.all.insert(row.subject);
     if (row.rule != "ro" && row.rule != "deny-write") continue;
     named.read_only.insert(row.paths.begin(), row.paths.end());
@@ -198,19 +200,19 @@ void name_known_gaps(Plan& plan) {
 
 }  // namespace
 
-Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::string> command,
-             const Invocation& invocation) {
+Plan compile(const policy::Policy& policy, const host::HostFacts& host,
+             std::vector<std::string> command, const Invocation& invocation) {
   Plan plan;
-  plan.places = plan.launch.places = host.places;
+  plan.locations = plan.launch.locations = host.locations;
   plan.run.invocation = invocation;
   plan.platform = host.platform;
   plan.launch.trace = policy.trace.value;
-  for (const Remark& remark : policy.remarks)
+  for (const policy::Remark& remark : policy.remarks)
     plan.explanation.notices.push_back({remark.text, remark.weakens});
   for (const std::string& text : host.notices) plan.explanation.notices.push_back({text});
   plan.explanation.left_behind = host.left_behind;
   if (policy.agent) plan.run.agent = policy.agent->profile;
-  if (plan.platform == Platform::Macos) refuse_beyond_macos(policy);
+  if (plan.platform == host::Platform::Macos) refuse_beyond_macos(policy);
   plan.launch.identity = plan_identity(host);
   plan.launch.locks = plan_locks(policy, host.kernel);
   choose_staged_folders(policy, host, plan);
@@ -234,13 +236,13 @@ Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::strin
                                    plan.launch.identity.mode == Identity::Mode::HostRoot);
   describe_the_rest(policy, plan);
   if (policy.repository) plan_repository(*policy.repository, plan);
-  if (plan.platform == Platform::Linux) {
+  if (plan.platform == host::Platform::Linux) {
     describe_idle_macos_settings(policy, plan);
     describe_process(policy, host, plan);
     name_known_gaps(plan);
   }
   plan_gvisor(policy, host, plan);
-  if (plan.platform == Platform::Macos) plan_seatbelt(policy, host, plan);
+  if (plan.platform == host::Platform::Macos) plan_seatbelt(policy, host, plan);
   plan.launch.named_grants = find_named_grants(plan.explanation.rows);
   plan.launch.leads_out = plan.network.leads_out();
   plan.launch.seatbelt.may_use_proxy = !plan.network.rules.closed;
@@ -259,4 +261,4 @@ LaunchSpec with_provisions(LaunchSpec spec, Provisions provisions) {
   return spec;
 }
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -15,7 +15,7 @@
 #include "plan/scan.h"
 #include "policy/policy.h"
 
-namespace corral {
+namespace corral::plan {
 
 // How the user started the run, beyond the policy and the command.
 struct Invocation {
@@ -32,7 +32,7 @@ struct WorkspaceSpec {
 
 struct RunSpec {
   Invocation invocation;
-  std::shared_ptr<const AgentProfile> agent;
+  std::shared_ptr<const policy::AgentProfile> agent;
   bool records_output = false;
   std::vector<std::string> own_folders;            // corral's, to be made before the launch
   std::map<std::string, std::string> state_notes;  // and files of its own, by absolute path
@@ -41,8 +41,8 @@ struct RunSpec {
 // A part of corral gets the spec that it needs. What is known only later, such as the scan's covers
 // or a review's folders, goes into a new value and never into one that is shared.
 struct Plan {
-  Places places;
-  Platform platform = Platform::Linux;
+  host::Locations locations;
+  host::Platform platform = host::Platform::Linux;
   LaunchSpec launch;
   NetworkSpec network;
   WorkspaceSpec workspace;
@@ -51,9 +51,9 @@ struct Plan {
 };
 
 // Pure. Throws if this host cannot enforce the policy. An empty command means the shell.
-Plan compile(const Policy& policy, const HostFacts& host, std::vector<std::string> command,
-             const Invocation& invocation = {});
+Plan compile(const policy::Policy& policy, const host::HostFacts& host,
+             std::vector<std::string> command, const Invocation& invocation = {});
 
 [[nodiscard]] LaunchSpec with_provisions(LaunchSpec spec, Provisions provisions);
 
-}  // namespace corral
+}  // namespace corral::plan

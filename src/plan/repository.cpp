@@ -1,10 +1,10 @@
 #include "plan/repository.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 // Not in the private home, which other runs of the project share and rewrite.
@@ -18,8 +18,8 @@ constexpr std::string_view kLfsFilter = R"([filter "lfs"]
 )";
 
 // Every name here has been checked, and needs no escape.
-std::string run_git_config(const RepositoryGrant& grant) {
-  const RepositoryName& name = grant.name;
+std::string run_git_config(const policy::RepositoryGrant& grant) {
+  const policy::RepositoryName& name = grant.name;
   std::string text = "[include]\n\tpath = /etc/gitconfig\n[push]\n\tautoSetupRemote = true\n";
   text +=
       fmt::format("[url \"https://{0}/\"]\n\tinsteadOf = git@{1}:\n\tinsteadOf = ssh://git@{1}/\n",
@@ -37,16 +37,16 @@ std::string run_git_config(const RepositoryGrant& grant) {
   return grant.has_lfs ? text.append(kLfsFilter) : text;
 }
 
-void describe_repository(const RepositoryGrant& grant, Plan& plan) {
-  const auto add = [&](std::string rule, const Origin& origin, std::string mechanism) {
+void describe_repository(const policy::RepositoryGrant& grant, Plan& plan) {
+  const auto add = [&](std::string rule, const policy::Origin& origin, std::string mechanism) {
     plan.explanation.rows.push_back({"network", std::move(rule), "", origin, std::move(mechanism)});
   };
   for (const std::string& branch : grant.branches) {
-    add(fmt::format("push {} of {}", branch, grant.name.text()), {Origin::Layer::Flag, "--branch"},
-        "gateway: each push's commands read");
+    add(fmt::format("push {} of {}", branch, grant.name.text()),
+        {policy::Origin::Layer::Flag, "--branch"}, "gateway: each push's commands read");
   }
   for (const auto& [name, level] : grant.permissions) {
-    add(fmt::format("{}: {}", name, permission_name(level.value)), level.origin,
+    add(fmt::format("{}: {}", name, policy::permission_name(level.value)), level.origin,
         name == "workflows" ? "the token's own scope" : "gateway: REST routes and GraphQL checked");
   }
   if (grant.token) {
@@ -57,7 +57,7 @@ void describe_repository(const RepositoryGrant& grant, Plan& plan) {
 
 }  // namespace
 
-void plan_repository(const RepositoryGrant& grant, Plan& plan) {
+void plan_repository(const policy::RepositoryGrant& grant, Plan& plan) {
   plan.network.repository = grant;
   Provisions provisions{{{"GIT_CONFIG_SYSTEM", kRunGitConfigPath}},
                         {{kRunGitConfigPath, run_git_config(grant)}}};
@@ -72,4 +72,4 @@ void plan_repository(const RepositoryGrant& grant, Plan& plan) {
       grant.token ? "the token from " + grant.token->text() : "no token")});
 }
 
-}  // namespace corral
+}  // namespace corral::plan

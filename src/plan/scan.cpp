@@ -11,31 +11,33 @@
 #include "policy/glob.h"
 #include "policy/layer.h"
 
-namespace corral {
+namespace corral::plan {
 
-void plan_scan(const Policy& policy, const HostFacts& host, Plan& plan) {
-  for (const ResolvedPath& where : paths_of_rules(policy, host, is_exact_grant)) {
+void plan_scan(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
+  for (const ResolvedPath& where : host::paths_of_rules(policy, host, host::is_exact_grant)) {
     if (where.kind != FileKind::Missing) plan.workspace.scan.exempt.push_back(where.path);
   }
-  std::ranges::copy_if(policy.fs.rules, std::back_inserter(plan.workspace.scan.deny_globs),
-                       [](const FileRule& rule) { return !is_grant(rule) && !rule.glob.empty(); });
+  std::ranges::copy_if(
+      policy.fs.rules, std::back_inserter(plan.workspace.scan.deny_globs),
+      [](const policy::FileRule& rule) { return !host::is_grant(rule) && !rule.glob.empty(); });
   plan.workspace.scan.mode = policy.scan.value_or(
-      policy.agent ? Setting<ScanMode>{ScanMode::Mask, policy.agent->origin} : Setting<ScanMode>{});
-  if (covers_new_files(plan.workspace.scan) && plan.platform == Platform::Linux) {
+      policy.agent ? policy::Setting<policy::ScanMode>{policy::ScanMode::Mask, policy.agent->origin}
+                   : policy::Setting<policy::ScanMode>{});
+  if (covers_new_files(plan.workspace.scan) && plan.platform == host::Platform::Linux) {
     plan.explanation.known_gaps.emplace_back(
         "a match of a deny glob, or a secret file, that the host makes during the run is open for "
         "an instant; if the "
         "command was writing then too, it stays open unless it looks like a secret");
   }
   if (!policy.scan && !policy.agent) return;
-  constexpr std::array<const char*, kScanNames.size()> kEffects = {
+  constexpr std::array<const char*, policy::kScanNames.size()> kEffects = {
       "nothing is scanned", "a scan beside the launch names secrets",
       "a scan before the launch; masked copies", "a scan before the launch; covering mounts",
       "a scan before the launch"};
   const auto mode = static_cast<std::size_t>(plan.workspace.scan.mode.value);
-  plan.explanation.rows.push_back({"fs", "scan", std::string(kScanNames.at(mode)),
+  plan.explanation.rows.push_back({"fs", "scan", std::string(policy::kScanNames.at(mode)),
                                    plan.workspace.scan.mode.origin, kEffects.at(mode)});
-  if (plan.workspace.scan.mode.value >= ScanMode::Mask) {
+  if (plan.workspace.scan.mode.value >= policy::ScanMode::Mask) {
     plan.explanation.known_gaps.emplace_back(
         "the scan knows secrets by their shapes and their files' names: not in git's history, in "
         "archives or among installed packages");
@@ -54,12 +56,12 @@ bool is_shown(const LaunchSpec& spec, const std::string& path) {
   return next != spec.mounts.end() && is_within(next->path, path);
 }
 
-const FileRule* deny_glob_over(const ScanSpec& scan, std::string_view path) {
-  const FileRule* strictest = nullptr;
-  for (const FileRule& rule : scan.deny_globs) {
+const policy::FileRule* deny_glob_over(const ScanSpec& scan, std::string_view path) {
+  const policy::FileRule* strictest = nullptr;
+  for (const policy::FileRule& rule : scan.deny_globs) {
     const auto is_matched = [&](std::string_view inner) {
       return is_within(inner, rule.path) &&
-             matches_path(rule.glob + "/**", relative_to(inner, rule.path));
+             policy::matches_path(rule.glob + "/**", relative_to(inner, rule.path));
     };
     const auto lifts = [&](const std::string& granted) {
       return is_within(path, granted) && is_matched(granted);
@@ -89,4 +91,4 @@ void add_covers(LaunchSpec& spec, std::vector<Mount> covers, bool pins) {
   std::ranges::stable_sort(spec.mounts, path_order, &Mount::path);
 }
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -5,13 +5,13 @@
 
 #include "plan/system_files.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
-const Origin kUsersSetup{Origin::Layer::Default, "your set-up"};
+const policy::Origin kUsersSetup{policy::Origin::Layer::Default, "your set-up"};
 
 // A copy is put back at each launch, so that one run cannot loosen the settings of the next.
-void plan_settings_copies(const HostFacts& host, Plan& plan) {
+void plan_settings_copies(const host::HostFacts& host, Plan& plan) {
   for (const auto& [path, copy] : host.setup.home_files) {
     if (!is_in_private_home(plan, path)) continue;
     plan.launch.home_files.carried[path] = copy.text;
@@ -23,17 +23,18 @@ void plan_settings_copies(const HostFacts& host, Plan& plan) {
   }
 }
 
-bool is_decided_by_policy(const Policy& policy, const std::string& name) {
+bool is_decided_by_policy(const policy::Policy& policy, const std::string& name) {
   return policy.env.whole_list ||
-         std::ranges::count(policy.env.withheld, name, &Setting<std::string>::value) > 0 ||
-         std::ranges::any_of(policy.secrets, [&](const Secret& secret) {
+         std::ranges::count(policy.env.withheld, name, &policy::Setting<std::string>::value) > 0 ||
+         std::ranges::any_of(policy.secrets, [&](const policy::Secret& secret) {
            return secret.name == name || std::ranges::count(secret.words, name) > 0;
          });
 }
 
-void plan_setup_variables(const Policy& policy, const HostFacts& host, Plan& plan) {
-  Environment variables = host.setup.variables;
-  if (!host.setup.entered_as.empty() && plan.launch.command.start_folder == host.places.current) {
+void plan_setup_variables(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
+  host::Environment variables = host.setup.variables;
+  if (!host.setup.entered_as.empty() &&
+      plan.launch.command.start_folder == host.locations.current) {
     variables["PWD"] = host.setup.entered_as;
     if (!policy.env.set.contains("PWD")) plan.launch.command.environment.erase("PWD");
   }
@@ -52,11 +53,11 @@ void plan_setup_variables(const Policy& policy, const HostFacts& host, Plan& pla
 
 }  // namespace
 
-void plan_setup(const Policy& policy, const HostFacts& host, Plan& plan) {
+void plan_setup(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   plan_settings_copies(host, plan);
   plan_setup_variables(policy, host, plan);
   std::ranges::copy(host.setup.tokens, std::back_inserter(plan.network.secrets));
   plan.run.state_notes = host.setup.notes;
 }
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -1,6 +1,6 @@
 #include "plan/staging.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -9,41 +9,43 @@
 #include "plan/path_rules.h"
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
-void refuse_unstaged_way_in(const Origin& origin, const Plan& plan, const StagedFolder& folder) {
+void refuse_unstaged_way_in(const policy::Origin& origin, const Plan& plan,
+                            const StagedFolder& folder) {
   const Mount* around = mount_at(plan.launch.mounts, folder.path);
   const bool is_writable =
       around != nullptr &&
       (around->kind == Mount::Kind::Pin || (around->kind == Mount::Kind::Host && around->writable));
   if (!is_writable || (around->path == folder.path && !around->is_cover())) return;
-  throw error_at(origin,
-                 fmt::format("{} cannot be staged as a part of {}", folder.path, around->path),
-                 {{"grant it by name too", "--rw " + shell_quote(folder.path)}});
+  throw policy::error_at(
+      origin, fmt::format("{} cannot be staged as a part of {}", folder.path, around->path),
+      {{"grant it by name too", "--rw " + shell_quote(folder.path)}});
 }
 
 }  // namespace
 
-void choose_staged_folders(const Policy& policy, const HostFacts& host, Plan& plan) {
-  if (policy.workspace.value != Workspace::Review) return;
-  if (!can_be_project(host.places)) {
-    throw error_at(policy.workspace.origin,
-                   host.places.project + " is not a project, so there is nothing to stage",
-                   {{"fix", "start in a project's folder"}});
+void choose_staged_folders(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
+  if (policy.workspace.value != policy::Workspace::Review) return;
+  if (!host::can_be_project(host.locations)) {
+    throw policy::error_at(
+        policy.workspace.origin,
+        host.locations.project + " is not a project, so there is nothing to stage",
+        {{"fix", "start in a project's folder"}});
   }
-  plan.launch.staged.push_back({std::string(kProjectLayer), host.places.project});
-  for (const KnownPath& known : host.known) {
-    if (known.role == KnownPath::Role::Repository &&
+  plan.launch.staged.push_back({std::string(kProjectOverlay), host.locations.project});
+  for (const host::KnownPath& known : host.known) {
+    if (known.role == host::KnownPath::Role::Repository &&
         staged_around(plan.launch, known.where.path) == nullptr) {
-      plan.launch.staged.push_back({std::string(kGitLayer), known.where.path});
+      plan.launch.staged.push_back({std::string(kGitOverlay), known.where.path});
     }
   }
 }
 
-void plan_staging(const Policy& policy, Plan& plan) {
+void plan_staging(const policy::Policy& policy, Plan& plan) {
   if (plan.launch.staged.empty()) return;
-  const Origin& origin = policy.workspace.origin;
+  const policy::Origin& origin = policy.workspace.origin;
   const auto add_row = [&](const std::string& path) {
     plan.explanation.rows.push_back(
         {"fs", "staged", path, origin, "overlay, or else a copy, until corral apply"});
@@ -54,12 +56,12 @@ void plan_staging(const Policy& policy, Plan& plan) {
   }
   for (const Mount& mount : plan.launch.mounts) {
     if (mount.kind == Mount::Kind::Home) {
-      plan.launch.staged.push_back({std::string(kHomeLayer), mount.source});
+      plan.launch.staged.push_back({std::string(kHomeOverlay), mount.source});
       add_row(mount.path);
     } else if (mount.kind == Mount::Kind::Host && mount.writable &&
                staged_source(plan.launch, mount) == nullptr) {
       plan.explanation.notices.push_back(
-          {abbreviate(mount.path, plan.places.home) +
+          {abbreviate(mount.path, plan.locations.home) +
            " is writable and is not staged: changes there are live"});
     }
   }
@@ -82,7 +84,7 @@ bool has_overlays(const LaunchSpec& spec) {
                              [](const auto& folder) { return !folder.overlay.empty(); });
 }
 
-bool note_staged_guard(const KnownPath& known, Plan& plan) {
+bool note_staged_guard(const host::KnownPath& known, Plan& plan) {
   if (plan.launch.staged.empty()) return false;
   StagedFolder& project = plan.launch.staged.front();
   const auto note = [&](const std::string& path) {
@@ -112,4 +114,4 @@ const StagedFolder* staged_source(const LaunchSpec& spec, const Mount& mount) {
   return leads_to_copy ? nullptr : staged_around(spec, source_path(mount));
 }
 
-}  // namespace corral
+}  // namespace corral::plan

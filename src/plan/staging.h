@@ -6,18 +6,24 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
-
+namespace corral::host {
 struct HostFacts;
-struct LaunchSpec;
 struct KnownPath;
+}  // namespace corral::host
+
+namespace corral::policy {
+struct Policy;
+}  // namespace corral::policy
+
+namespace corral::plan {
+
+struct LaunchSpec;
 struct Mount;
 struct Plan;
-struct Policy;
 
-inline constexpr std::string_view kProjectLayer = "project";
-inline constexpr std::string_view kGitLayer = "git";  // a git folder outside the project
-inline constexpr std::string_view kHomeLayer = "home";
+inline constexpr std::string_view kProjectOverlay = "project";
+inline constexpr std::string_view kGitOverlay = "git";  // a git folder outside the project
+inline constexpr std::string_view kHomeOverlay = "home";
 
 struct StagedFolder {
   std::string name;
@@ -29,18 +35,18 @@ struct StagedFolder {
 };
 
 // Before the path rules are gathered, and after they are settled.
-void choose_staged_folders(const Policy& policy, const HostFacts& host, Plan& plan);
-void plan_staging(const Policy& policy, Plan& plan);
+void choose_staged_folders(const policy::Policy& policy, const host::HostFacts& host, Plan& plan);
+void plan_staging(const policy::Policy& policy, Plan& plan);
 
 const StagedFolder* staged_around(const LaunchSpec& spec, std::string_view host_path);
 bool is_staged_top(const LaunchSpec& spec, std::string_view host_path);
 bool has_overlays(const LaunchSpec& spec);
 
 // True if a guarded path is staged, and so needs no cover.
-bool note_staged_guard(const KnownPath& known, Plan& plan);
+bool note_staged_guard(const host::KnownPath& known, Plan& plan);
 
 // The staged folder that a mount shows a part of, or nothing.
 const StagedFolder* staged_source(const LaunchSpec& spec, const Mount& mount);
 const std::string& source_path(const Mount& mount);
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -1,6 +1,6 @@
 #include "plan/sudo.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 #include "plan/plan.h"
 #include "plan/system_files.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 // All but /usr and /opt are links to /usr on most hosts.
@@ -27,7 +27,7 @@ echo 'corral: sudo is off in this sandbox
 exit 1
 )";
 
-void add_sudo_hint(const Policy& policy, const HostFacts& host, Plan& plan) {
+void add_sudo_hint(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   const std::string folder = host.sudo.host_has_program ? "/usr/bin" : "/run/corral/bin";
   plan.launch = with_provisions(std::move(plan.launch), {.files = {{folder + "/sudo", kSudoHint}}});
   if (host.sudo.host_has_program) return;
@@ -35,47 +35,49 @@ void add_sudo_hint(const Policy& policy, const HostFacts& host, Plan& plan) {
   const auto path = plan.launch.command.environment.find("PATH");
   if (path == plan.launch.command.environment.end() || policy.env.set.contains("PATH")) return;
   path->second = plan.launch.command.search_path;
-  plan.explanation.rows.push_back(
-      {"env", "append", folder + " to PATH", Origin{}, "holds a sudo that says how to turn it on"});
+  plan.explanation.rows.push_back({"env", "append", folder + " to PATH", policy::Origin{},
+                                   "holds a sudo that says how to turn it on"});
 }
 
-void refuse_overridden_layers(const Policy& policy, const Plan& plan) {
+void refuse_overridden_layers(const policy::Policy& policy, const Plan& plan) {
   for (const std::string path : {"/usr", "/etc", "/var"}) {
     const Mount* mount = mount_at(plan.launch.mounts, path);
     if (mount != nullptr && mount->kind == Mount::Kind::Installable && mount->writable) continue;
-    const auto rule = std::ranges::find(policy.fs.rules, path, &FileRule::path);
-    throw error_at(rule == policy.fs.rules.end() ? policy.sudo.origin : rule->origin,
-                   fmt::format("a rule for {0} keeps sudo from installing in a layer on {0}", path),
-                   {{"fix", "leave that rule out: sudo never changes the host's " + path}});
+    const auto rule = std::ranges::find(policy.fs.rules, path, &policy::FileRule::path);
+    throw policy::error_at(
+        rule == policy.fs.rules.end() ? policy.sudo.origin : rule->origin,
+        fmt::format("a rule for {0} keeps sudo from installing in a layer on {0}", path),
+        {{"fix", "leave that rule out: sudo never changes the host's " + path}});
   }
 }
 
 // The host's changes beneath a layer raise no event, so nothing could be covered as it appears.
 // And where the command could not write without sudo, it could now make the file first.
-void refuse_late_covers(const Policy& policy, const HostFacts& host, const Plan& plan) {
+void refuse_late_covers(const policy::Policy& policy, const host::HostFacts& host,
+                        const Plan& plan) {
   for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
-    const FileRule& rule = policy.fs.rules[index];
+    const policy::FileRule& rule = policy.fs.rules[index];
     for (const ResolvedPath& where : host.rule_paths[index]) {
-      if (rule.access < Access::DenyWrite || where.kind != FileKind::Missing) continue;
+      if (rule.access < policy::Access::DenyWrite || where.kind != FileKind::Missing) continue;
       const Mount* around = mount_at(plan.launch.mounts, parent_of(where.path));
       if (around == nullptr) continue;
-      const bool is_lost = rule.access == Access::DenyWrite
+      const bool is_lost = rule.access == policy::Access::DenyWrite
                                ? around->kind == Mount::Kind::Installable
                                : lies_on_host(where.path) && around->kind != Mount::Kind::Host &&
                                      around->kind != Mount::Kind::Home &&
                                      around->kind != Mount::Kind::Hide;
       if (!is_lost) continue;
-      throw error_at(rule.origin,
-                     where.path + " does not exist, and with sudo it cannot be denied later",
-                     {{"fix", "create it on the host, or deny a folder around it"}});
+      throw policy::error_at(
+          rule.origin, where.path + " does not exist, and with sudo it cannot be denied later",
+          {{"fix", "create it on the host, or deny a folder around it"}});
     }
   }
 }
 
-SudoSpec::Installs fate_of_installs(const Policy& policy) {
-  if (policy.isolation.value == Isolation::Strict) return SudoSpec::Installs::Unseen;
-  return policy.workspace.value == Workspace::Review ? SudoSpec::Installs::Borrowed
-                                                     : SudoSpec::Installs::Kept;
+SudoSpec::Installs fate_of_installs(const policy::Policy& policy) {
+  if (policy.isolation.value == policy::Isolation::Strict) return SudoSpec::Installs::Unseen;
+  return policy.workspace.value == policy::Workspace::Review ? SudoSpec::Installs::Borrowed
+                                                             : SudoSpec::Installs::Kept;
 }
 
 }  // namespace
@@ -85,23 +87,25 @@ bool lies_on_host(std::string_view path) {
                              [&](std::string_view folder) { return is_within(path, folder); });
 }
 
-bool is_settled_by_copy(const KnownPath& known) {
+bool is_settled_by_copy(const host::KnownPath& known) {
   const std::string& path = known.where.path;
-  if (known.role == KnownPath::Role::SystemText)
+  if (known.role == host::KnownPath::Role::SystemText)
     return std::ranges::count(kChangedByInstalls, path) > 0;
-  return (known.role == KnownPath::Role::SystemCopy || known.role == KnownPath::Role::RootOnly) &&
+  return (known.role == host::KnownPath::Role::SystemCopy ||
+          known.role == host::KnownPath::Role::RootOnly) &&
          is_within(path, "/etc");
 }
 
-std::vector<std::string> installable_folders(const Policy& policy, const HostFacts& host) {
-  if (host.platform != Platform::Linux) {
-    throw error_at(policy.sudo.origin, "sudo needs Linux's overlay mounts",
-                   {{"fix", "leave it out, and install packages on the host"}});
+std::vector<std::string> installable_folders(const policy::Policy& policy,
+                                             const host::HostFacts& host) {
+  if (host.platform != host::Platform::Linux) {
+    throw policy::error_at(policy.sudo.origin, "sudo needs Linux's overlay mounts",
+                           {{"fix", "leave it out, and install packages on the host"}});
   }
   std::vector<std::string> folders(kCopiedFolders.begin(), kCopiedFolders.end());
-  for (const KnownPath& known : host.known) {
+  for (const host::KnownPath& known : host.known) {
     const std::string& path = known.where.path;
-    if (known.role != KnownPath::Role::System || !known.where.links.empty() ||
+    if (known.role != host::KnownPath::Role::System || !known.where.links.empty() ||
         std::ranges::count(kProgramFolders, path) == 0) {
       continue;
     }
@@ -111,7 +115,7 @@ std::vector<std::string> installable_folders(const Policy& policy, const HostFac
     if (inner == host.sudo.mount_points.end()) {
       folders.push_back(path);
     } else if (path != "/opt") {
-      throw error_at(
+      throw policy::error_at(
           policy.sudo.origin,
           fmt::format("the kernel puts no layer on {} while {} is a mount within it", path, *inner),
           {{"fix", "leave sudo out, and install packages on the host"}});
@@ -120,19 +124,20 @@ std::vector<std::string> installable_folders(const Policy& policy, const HostFac
   return folders;
 }
 
-void plan_sudo(const Policy& policy, const HostFacts& host, Plan& plan) {
+void plan_sudo(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   if (!policy.sudo.value) {
-    if (host.platform == Platform::Linux) add_sudo_hint(policy, host, plan);
+    if (host.platform == host::Platform::Linux) add_sudo_hint(policy, host, plan);
     return;
   }
   refuse_overridden_layers(policy, plan);
   refuse_late_covers(policy, host, plan);
-  const auto state = std::ranges::find(host.known, KnownPath::Role::OwnState, &KnownPath::role);
-  const Places& places = host.places;
-  const std::string& top = state == host.known.end() ? places.state : state->where.path;
-  SudoSpec sudo{
-      fate_of_installs(policy), join_path(top, kSharedSystemFolder),
-      join_path(join_path(top, relative_to(places.project_state, places.state)), kInstallsFolder)};
+  const auto state =
+      std::ranges::find(host.known, host::KnownPath::Role::OwnState, &host::KnownPath::role);
+  const host::Locations& locations = host.locations;
+  const std::string& top = state == host.known.end() ? locations.state : state->where.path;
+  SudoSpec sudo{fate_of_installs(policy), join_path(top, kSharedSystemFolder),
+                join_path(join_path(top, relative_to(locations.project_state, locations.state)),
+                          kInstallsFolder)};
   for (const std::string_view path : kChangedByInstalls) {
     if (auto text = system_text(path, host, plan.launch.identity))
       sudo.own_files.emplace(path, *text);
@@ -145,4 +150,4 @@ void plan_sudo(const Policy& policy, const HostFacts& host, Plan& plan) {
   plan.launch.sudo = std::move(sudo);
 }
 
-}  // namespace corral
+}  // namespace corral::plan

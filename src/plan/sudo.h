@@ -1,6 +1,6 @@
 #pragma once
 
-// --sudo: the system folders get a writable layer, and `sudo` gives a look of root.
+// --sudo: the system folders get a writable overlay, and `sudo` gives a look of root.
 
 #include <map>
 #include <string>
@@ -9,12 +9,18 @@
 
 #include "host/sudo_facts.h"
 
-namespace corral {
-
+namespace corral::host {
 struct HostFacts;
 struct KnownPath;
-struct Plan;
+}  // namespace corral::host
+
+namespace corral::policy {
 struct Policy;
+}  // namespace corral::policy
+
+namespace corral::plan {
+
+struct Plan;
 
 inline constexpr const char* kSudoLibrary = "/usr/local/libexec/corral-sudo.so";
 
@@ -34,17 +40,18 @@ struct SudoSpec {
   std::map<std::string, std::string> own_files;  // by path; they must be writable, so no mounts
 };
 
-// The folders that get a layer. Throws if this host cannot give /usr one.
-std::vector<std::string> installable_folders(const Policy& policy, const HostFacts& host);
+// The folders that get an overlay. Throws if this host cannot give /usr one.
+std::vector<std::string> installable_folders(const policy::Policy& policy,
+                                             const host::HostFacts& host);
 
-// Whether the host's own files show through the layer at `path`. Elsewhere it lies on a copy.
+// Whether the host's own files show through the overlay at `path`. Elsewhere it lies on a copy.
 bool lies_on_host(std::string_view path);
 
 // Whether the user's own copy of /etc, which holds only what everyone may read, makes a rule
 // needless.
-bool is_settled_by_copy(const KnownPath& known);
+bool is_settled_by_copy(const host::KnownPath& known);
 
 // Once the mounts and the environment are planned. Without --sudo, `sudo` only says so.
-void plan_sudo(const Policy& policy, const HostFacts& host, Plan& plan);
+void plan_sudo(const policy::Policy& policy, const host::HostFacts& host, Plan& plan);
 
-}  // namespace corral
+}  // namespace corral::plan

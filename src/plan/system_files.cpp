@@ -1,16 +1,16 @@
 #include "plan/system_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/address.h"
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 // Codex runs its commands in this one, whatever $SHELL says. It must be one that the sandbox sees.
-std::string login_shell(const HostFacts& host) {
+std::string login_shell(const host::HostFacts& host) {
   std::string shell = host.shell.kind == FileKind::File ? host.shell.path : "";
   for (const std::string_view line : split(host.account.passwd, '\n')) {
     if (line.starts_with(host.account.name + ":")) shell = line.substr(line.rfind(':') + 1);
@@ -21,9 +21,9 @@ std::string login_shell(const HostFacts& host) {
 }
 
 // ssh and the JVM take the home from here, not from $HOME, and a directory service is out of reach.
-std::optional<std::string> passwd_text(const HostFacts& host, const Identity& identity) {
+std::optional<std::string> passwd_text(const host::HostFacts& host, const Identity& identity) {
   const std::string ids = fmt::format(":x:{}:{}:", identity.uid, identity.gid);
-  const std::string home = ":" + host.places.named_home + ":";
+  const std::string home = ":" + host.locations.named_home + ":";
   std::string others;
   for (const std::string_view line : split(host.account.passwd, '\n')) {
     if (!line.starts_with(identity.name + ":")) {
@@ -32,11 +32,11 @@ std::optional<std::string> passwd_text(const HostFacts& host, const Identity& id
       return std::nullopt;
     }
   }
-  const bool fits = host.places.named_home.find_first_of(":\n") == std::string::npos;
+  const bool fits = host.locations.named_home.find_first_of(":\n") == std::string::npos;
   return identity.name + ids + (fits ? home : ":/tmp:") + login_shell(host) + "\n" + others;
 }
 
-std::optional<std::string> group_text(const HostFacts& host, const Identity& identity) {
+std::optional<std::string> group_text(const host::HostFacts& host, const Identity& identity) {
   const std::string id = fmt::format(":x:{}:", identity.gid);
   if (host.account.group.find(id) != std::string::npos) return std::nullopt;
   return identity.name + id + "\n" + host.account.group;
@@ -44,7 +44,7 @@ std::optional<std::string> group_text(const HostFacts& host, const Identity& ide
 
 }  // namespace
 
-std::optional<std::string> system_text(std::string_view path, const HostFacts& host,
+std::optional<std::string> system_text(std::string_view path, const host::HostFacts& host,
                                        const Identity& identity) {
   const std::string_view name = name_of(path);
   if (name == "passwd") return passwd_text(host, identity);
@@ -52,7 +52,7 @@ std::optional<std::string> system_text(std::string_view path, const HostFacts& h
   if (name == "hosts") {
     std::string text = fmt::format(
         "127.0.0.1 localhost\n127.0.1.1 {0}\n::1 localhost ip6-localhost {0}\n", kHostName);
-    for (const LoopbackName& line : host.setup.loopback_names) {
+    for (const host::LoopbackName& line : host.setup.loopback_names) {
       text += fmt::format("{} {}\n", line.address, line.name);
     }
     return text;
@@ -65,7 +65,7 @@ std::optional<std::string> system_text(std::string_view path, const HostFacts& h
          "services: files\n";
 }
 
-void plan_home_files(const HostFacts& host, Plan& plan) {
+void plan_home_files(const host::HostFacts& host, Plan& plan) {
   auto& files = plan.launch.home_files.fresh;
   for (const char* name : {".bash_profile", ".bash_login", ".bash_logout", ".zshenv", ".zlogin",
                            ".zlogout", ".config/fish/config.fish", ".config/git/config",
@@ -87,9 +87,9 @@ void plan_home_files(const HostFacts& host, Plan& plan) {
 }
 
 bool is_in_private_home(const Plan& plan, std::string_view path) {
-  const Mount* mount = mount_at(plan.launch.mounts, join_path(plan.places.home, path));
-  return mount != nullptr && mount->path == plan.places.home &&
+  const Mount* mount = mount_at(plan.launch.mounts, join_path(plan.locations.home, path));
+  return mount != nullptr && mount->path == plan.locations.home &&
          (mount->kind == Mount::Kind::Home || mount->kind == Mount::Kind::Temporary);
 }
 
-}  // namespace corral
+}  // namespace corral::plan

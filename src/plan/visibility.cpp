@@ -1,6 +1,6 @@
 #include "plan/visibility.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 // Pins and links change nothing about what lies under them.
@@ -57,7 +57,8 @@ void narrow_by_seatbelt(const Plan& plan, Visibility& seen) {
   for (const SeatbeltSpec::Pattern& pattern : plan.launch.seatbelt.patterns) {
     const auto is_around = [&](const std::string& folder) { return is_within(seen.path, folder); };
     if (!is_around(pattern.folder) || std::ranges::any_of(pattern.exceptions, is_around) ||
-        !matches_path(lowercase(pattern.glob) + "/**", relative_to(folded, pattern.folder))) {
+        !policy::matches_path(lowercase(pattern.glob) + "/**",
+                              relative_to(folded, pattern.folder))) {
       continue;
     }
     narrow(pattern.hides ? Visibility::Kind::Denied : Visibility::Kind::ReadOnly,
@@ -98,9 +99,9 @@ Visibility visibility_of(const Plan& plan, const std::string& path, const Resolv
   return visibility_without_links(plan, where.blocked ? normalise(path) : where.path);
 }
 
-std::string cite_row(const Row& row, const Places& places) {
-  return fmt::format("{} {} ({})", row.rule, abbreviate(row.subject, places.home),
+std::string cite_row(const Row& row, const host::Locations& locations) {
+  return fmt::format("{} {} ({})", row.rule, abbreviate(row.subject, locations.home),
                      row.origin.text());
 }
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -6,7 +6,7 @@
 
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::plan {
 
 struct Visibility {
   enum class Kind {
@@ -33,6 +33,6 @@ Visibility visibility_of(const Plan& plan, const std::string& path, const Resolv
 Visibility visibility_without_links(const Plan& plan, const std::string& path);
 
 // "deny ~/.ssh (corral.yaml:3)"
-std::string cite_row(const Row& row, const Places& places);
+std::string cite_row(const Row& row, const host::Locations& locations);
 
-}  // namespace corral
+}  // namespace corral::plan

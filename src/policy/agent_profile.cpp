@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "policy/keys.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 std::string path_in_home(std::string_view text, const Origin& origin) {
@@ -206,4 +206,4 @@ void extend_profile(AgentProfile& profile, const YamlNode& document) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::policy

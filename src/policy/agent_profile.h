@@ -11,7 +11,7 @@
 #include "policy/endpoints.h"
 #include "policy/network.h"
 
-namespace corral {
+namespace corral::policy {
 
 using TextMap = std::map<std::string, std::string>;
 using ListMap = std::map<std::string, std::vector<std::string>>;
@@ -111,4 +111,4 @@ struct AgentProfile {
 // Adds what one file says: lists add up, and the rest replaces.
 void extend_profile(AgentProfile& profile, const YamlNode& document);
 
-}  // namespace corral
+}  // namespace corral::policy

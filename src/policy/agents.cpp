@@ -1,10 +1,10 @@
 #include "policy/agents.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 std::optional<Setting<std::string>> own_profile(std::string_view name, const AgentLookup& lookup) {
@@ -66,4 +66,4 @@ AgentProfile read_agent_profile(const Setting<std::string>& name, const AgentLoo
   return profile;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

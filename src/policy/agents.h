@@ -13,7 +13,7 @@
 #include "policy/policy.h"
 #include "policy/suggest.h"
 
-namespace corral {
+namespace corral::policy {
 
 // What the host has to say about agents. Left empty, it has no profile and no key.
 struct AgentLookup {
@@ -39,4 +39,4 @@ void check_agent(const Setting<std::string>& name, const AgentLookup& lookup);
 
 AgentProfile read_agent_profile(const Setting<std::string>& name, const AgentLookup& lookup);
 
-}  // namespace corral
+}  // namespace corral::policy

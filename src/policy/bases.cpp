@@ -1,6 +1,6 @@
 #include "policy/bases.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "policy/keys.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 constexpr int kRanksInLayer = 100;
@@ -94,4 +94,4 @@ std::vector<Layer> with_bases(Layer top, const std::string& path, const Folders&
   return std::move(chain.layers);
 }
 
-}  // namespace corral
+}  // namespace corral::policy

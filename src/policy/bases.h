@@ -4,10 +4,10 @@
 
 #include "policy/paths.h"
 
-namespace corral {
+namespace corral::policy {
 
 // The file that `base:` names in the file at `child`.
 std::string base_path(const Setting<std::string>& base, const std::string& child,
                       const Folders& folders);
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -1,6 +1,6 @@
 #include "policy/compose.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 #include "policy/github.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 constexpr std::uint16_t kTlsPort = 443;
@@ -266,4 +266,4 @@ Policy compose_policy(std::span<const Layer> layers, std::string_view program,
   return policy;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

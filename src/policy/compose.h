@@ -7,7 +7,7 @@
 #include "policy/layer.h"
 #include "policy/policy.h"
 
-namespace corral {
+namespace corral::policy {
 
 // The defaults and then each layer in turn, as one layer: lists add up, single values are replaced.
 Layer merge_layers(std::span<const Layer> layers);
@@ -17,4 +17,4 @@ Layer merge_layers(std::span<const Layer> layers);
 Policy compose_policy(std::span<const Layer> layers, std::string_view program,
                       const AgentLookup& agents = {});
 
-}  // namespace corral
+}  // namespace corral::policy

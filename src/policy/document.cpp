@@ -1,6 +1,6 @@
 #include "policy/document.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/mark.h>
@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "policy/encoding.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 Origin at_line(Origin file, int line) {
@@ -262,4 +262,4 @@ YamlNode parse_document(std::string_view bytes, const Origin& file) {
   return root;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

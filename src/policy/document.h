@@ -11,7 +11,7 @@
 #include "policy/origin.h"
 #include "policy/suggest.h"
 
-namespace corral {
+namespace corral::policy {
 
 inline constexpr std::size_t kMaxPolicyBytes = 1 << 20;  // of a file, and with aliases expanded
 inline constexpr std::size_t kMaxPolicyValues = 50'000;
@@ -47,4 +47,4 @@ struct YamlNode {
 // Reads one document in UTF-8 or UTF-16, whose top is a map.
 YamlNode parse_document(std::string_view bytes, const Origin& file);
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdint>
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 Error not_text(Origin file, int line, std::string_view problem) {
@@ -90,4 +90,4 @@ std::string decode_text(std::string_view bytes, const Origin& file) {
   return text;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

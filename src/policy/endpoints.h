@@ -9,7 +9,7 @@
 
 #include "policy/policy.h"
 
-namespace corral {
+namespace corral::policy {
 
 // A change to the sandbox's copy of a settings file.
 struct SettingEdit {
@@ -31,4 +31,4 @@ struct EndpointSetup {
   std::vector<Fix> unfollowed;                    // what was not followed, and how to have it
 };
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -2,7 +2,7 @@
 
 #include "policy/key.h"
 
-namespace corral {
+namespace corral::policy {
 
 std::vector<FlagSpec> policy_flags() {
   std::vector<FlagSpec> specs;
@@ -31,4 +31,4 @@ Layer read_flags(const std::vector<Flag>& flags, const Folders& folders) {
   return layer;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

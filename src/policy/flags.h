@@ -8,7 +8,7 @@
 
 #include "policy/layer.h"
 
-namespace corral {
+namespace corral::policy {
 
 struct FlagSpec {
   std::string_view name;   // "--memory"
@@ -26,4 +26,4 @@ std::vector<FlagSpec> policy_flags();
 // Passes over flags that are not among policy_flags().
 Layer read_flags(const std::vector<Flag>& flags, const Folders& folders);
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -1,6 +1,6 @@
 #include "policy/github.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 Permissions permissions_in_force(const GithubSettings& github) {
@@ -89,7 +89,7 @@ void merge_github(Layer& all, const Layer& later) {
   for (const auto& [name, level] : more.permissions) github.permissions[name] = level;
 }
 
-void find_github_widenings(LayerComparison& comparison) {
+void find_github_widenings(OverlayComparison& comparison) {
   for (const auto& [name, level] : comparison.layer.github.permissions) {
     if (level.value <= permissions_in_force(comparison.below.github).at(name).value) continue;
     comparison.add(fmt::format("grants \"{}: {}\" on GitHub", name, permission_name(level.value)),
@@ -132,4 +132,4 @@ void grant_repository(Policy& policy, const Setting<RepositoryName>& repository)
   policy.repository = std::move(grant);
 }
 
-}  // namespace corral
+}  // namespace corral::policy

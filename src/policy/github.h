@@ -4,7 +4,7 @@
 
 #include "policy/keys.h"
 
-namespace corral {
+namespace corral::policy {
 
 KeyReader read_github;
 KeyReader read_repo_flag;
@@ -19,4 +19,4 @@ void withhold_token_variables(Policy& policy);
 // Sets policy.repository, and allows its hosts. Throws if the rest of the policy contradicts that.
 void grant_repository(Policy& policy, const Setting<RepositoryName>& repository);
 
-}  // namespace corral
+}  // namespace corral::policy

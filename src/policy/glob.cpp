@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::policy {
 
 bool is_glob(std::string_view text) {
   return text.find_first_of("*?[") != std::string_view::npos;
@@ -44,4 +44,4 @@ bool may_match_within(std::string_view pattern, std::string_view folder) {
   return true;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

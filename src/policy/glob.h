@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace corral {
+namespace corral::policy {
 
 // Whether the text has `*`, `?` or `[`.
 bool is_glob(std::string_view text);
@@ -16,4 +16,4 @@ bool matches_path(std::string_view pattern, std::string_view path);
 // Whether the pattern could match something within this folder, which is a relative path too.
 bool may_match_within(std::string_view pattern, std::string_view folder);
 
-}  // namespace corral
+}  // namespace corral::policy

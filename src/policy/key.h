@@ -12,7 +12,7 @@
 #include "policy/flags.h"
 #include "policy/layer.h"
 
-namespace corral {
+namespace corral::policy {
 
 // Adds an entry's value to a layer.
 using KeyReader = void(const YamlNode& entry, const Folders& folders, Layer& layer);
@@ -21,7 +21,7 @@ using KeyReader = void(const YamlNode& entry, const Folders& folders, Layer& lay
 using KeyMerger = void(Layer& all, const Layer& later);
 
 // A project's layer, and the merged layers below it with the default limits filled in.
-struct LayerComparison {
+struct OverlayComparison {
   const Layer& layer;
   const Layer& below;
   const Folders& folders;
@@ -33,7 +33,7 @@ struct LayerComparison {
 };
 
 // Adds each part of the key's value that is not sure to narrow what lies below.
-using WideningFinder = void(LayerComparison& comparison);
+using WideningFinder = void(OverlayComparison& comparison);
 
 struct KeyValue {
   KeyReader* read;
@@ -69,4 +69,4 @@ const PolicyKey* find_key(std::string_view name);
 // A JSON object.
 std::string_view schema_definitions();
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -7,7 +7,7 @@
 #include "policy/keys_macos.h"
 #include "policy/keys_simple.h"
 
-namespace corral {
+namespace corral::policy {
 
 std::span<const EmbeddedFile> definition_files();
 
@@ -353,4 +353,4 @@ std::string_view schema_definitions() {
   return definition_files().front().text;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -8,7 +8,7 @@
 
 #include "policy/key.h"
 
-namespace corral {
+namespace corral::policy {
 
 template <typename Value>
 void replace_if_set(Setting<Value>& value, const Setting<Value>& later) {
@@ -67,6 +67,6 @@ constexpr KeyValue other_spelling(KeyReader* read) {
   return {read, [](Layer& /*all*/, const Layer& /*later*/) {}};
 }
 
-inline void judged_with_other_key(LayerComparison& /*comparison*/) {}
+inline void judged_with_other_key(OverlayComparison& /*comparison*/) {}
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -6,7 +6,7 @@
 
 #include "policy/key.h"
 
-namespace corral {
+namespace corral::policy {
 
 KeyReader read_base;
 
@@ -56,4 +56,4 @@ std::vector<std::string> read_secret_command(const YamlNode& command);
 // A secret that comes from the variable of its own name.
 Secret make_secret(const std::string& name, const YamlNode& hosts);
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "policy/keys.h"
 
-namespace corral {
+namespace corral::policy {
 
 void read_agent_settings(const YamlNode& entry, const Folders& folders, Layer& layer) {
   const auto add = [&](const std::string& agent, const YamlNode& file) {
@@ -16,10 +16,10 @@ void merge_agent_settings(Layer& all, const Layer& later) {
   for (const auto& [agent, file] : later.agent_settings) all.agent_settings[agent] = file;
 }
 
-void find_agent_settings_widenings(LayerComparison& comparison) {
+void find_agent_settings_widenings(OverlayComparison& comparison) {
   for (const auto& [agent, file] : comparison.layer.agent_settings) {
     comparison.add("gives the agent the settings in " + file.value, file.origin);
   }
 }
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "policy/keys.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 constexpr std::size_t kMaxSecrets = 256;
@@ -142,7 +142,7 @@ void merge_env(Layer& all, const Layer& later) {
   for (const auto& [name, value] : later.env.set) env.set[name] = value;
 }
 
-void find_env_widenings(LayerComparison& comparison) {
+void find_env_widenings(OverlayComparison& comparison) {
   const EnvPolicy& env = comparison.layer.env;
   for (const Setting<std::string>& name : env.pass) {
     comparison.add("passes the variable " + name.value, name.origin);
@@ -161,7 +161,7 @@ void merge_secrets(Layer& all, const Layer& later) {
   all.secrets.insert(all.secrets.end(), later.secrets.begin(), later.secrets.end());
 }
 
-void find_secret_widenings(LayerComparison& comparison) {
+void find_secret_widenings(OverlayComparison& comparison) {
   constexpr std::array<std::string_view, 3> kSources = {"variable", "file",
                                                         "output on the host of"};
   for (const Secret& secret : comparison.layer.secrets) {
@@ -176,4 +176,4 @@ void find_secret_widenings(LayerComparison& comparison) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::policy

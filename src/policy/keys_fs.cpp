@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "policy/key_values.h"
 #include "policy/keys.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 Access read_access(std::string_view word, const YamlNode& item, std::size_t choices) {
@@ -91,7 +91,7 @@ void merge_fs(Layer& all, const Layer& later) {
 }
 
 // `ro:` counts too: it shows what was absent.
-void find_fs_widenings(LayerComparison& comparison) {
+void find_fs_widenings(OverlayComparison& comparison) {
   const FilePolicy& fs = comparison.layer.fs;
   for (const FileRule& rule : fs.rules) {
     if (rule.access >= Access::DenyWrite) continue;
@@ -103,4 +103,4 @@ void find_fs_widenings(LayerComparison& comparison) {
   if (fs.project_replaced) comparison.add("replaces the project's grant", *fs.project_replaced);
 }
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "policy/github.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 constexpr std::size_t kMaxBranchPatterns = 64;
@@ -98,4 +98,4 @@ void read_branch_flag(const YamlNode& flag, const Folders& /*folders*/, Layer& l
   layer.github.branches.push_back({flag.value, flag.origin});
 }
 
-}  // namespace corral
+}  // namespace corral::policy

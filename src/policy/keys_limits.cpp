@@ -1,11 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "policy/key_values.h"
 #include "policy/keys.h"
 #include "policy/units.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 std::chrono::milliseconds parse_cpu_time(std::string_view text, const Origin& origin) {
@@ -59,7 +59,7 @@ void merge_resources(Layer& all, const Layer& later) {
   });
 }
 
-void find_resource_widenings(LayerComparison& comparison) {
+void find_resource_widenings(OverlayComparison& comparison) {
   // Here the smaller figure is the wider one.
   const auto& reserve = comparison.layer.resources.disk_reserve;
   const auto& reserve_below = comparison.below.resources.disk_reserve;
@@ -75,4 +75,4 @@ void find_resource_widenings(LayerComparison& comparison) {
   });
 }
 
-}  // namespace corral
+}  // namespace corral::policy

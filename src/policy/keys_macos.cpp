@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::policy {
 
 void read_local_ports(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   if (entry.is("false") || entry.is("no") || entry.is("off") || entry.is("none")) return;
@@ -34,4 +34,4 @@ std::string port_in_words(std::uint16_t port) {
   return port == kEveryPort ? "every port" : "port " + std::to_string(port);
 }
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -7,7 +7,7 @@
 
 #include "policy/keys.h"
 
-namespace corral {
+namespace corral::policy {
 
 // In `local_ports`, and in the lists of ports that a plan makes from it.
 inline constexpr std::uint16_t kEveryPort = 0;
@@ -21,4 +21,4 @@ KeyReader read_macos_services;
 // "port 3000" or "every port".
 std::string port_in_words(std::uint16_t port);
 
-}  // namespace corral
+}  // namespace corral::policy

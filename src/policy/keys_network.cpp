@@ -6,7 +6,7 @@
 #include "policy/keys.h"
 #include "policy/presets.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 constexpr std::string_view kPresetPrefix = "preset:";
@@ -150,7 +150,7 @@ void merge_network(Layer& all, const Layer& later) {
   }
 }
 
-void find_network_widenings(LayerComparison& comparison) {
+void find_network_widenings(OverlayComparison& comparison) {
   for (const NetworkRule& rule : comparison.layer.network.allow) {
     std::string text = "allows " + rule.text();
     if (!rule.preset.empty()) text += " (preset:" + rule.preset + ")";
@@ -177,7 +177,7 @@ void merge_isolation(Layer& all, const Layer& later) {
   replace_if_set(all.isolation, later.isolation);
 }
 
-void find_isolation_widenings(LayerComparison& comparison) {
+void find_isolation_widenings(OverlayComparison& comparison) {
   const Setting<Isolation>& level = comparison.layer.isolation;
   const bool was_strict = comparison.below.isolation.value == Isolation::Strict;
   if (level.value == Isolation::Network) {
@@ -187,4 +187,4 @@ void find_isolation_widenings(LayerComparison& comparison) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::policy

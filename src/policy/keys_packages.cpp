@@ -2,7 +2,7 @@
 #include "policy/keys.h"
 #include "policy/units.h"
 
-namespace corral {
+namespace corral::policy {
 
 void read_packages(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   entry.check_keys({"scripts", "min_age"});
@@ -30,7 +30,7 @@ void merge_packages(Layer& all, const Layer& later) {
   replace_if_set(all.packages.min_age, later.packages.min_age);
 }
 
-void find_package_widenings(LayerComparison& comparison) {
+void find_package_widenings(OverlayComparison& comparison) {
   const PackagePolicy& own = comparison.layer.packages;
   const PackagePolicy& below = comparison.below.packages;
   if (own.scripts && own.scripts->value && below.scripts && !below.scripts->value) {
@@ -41,4 +41,4 @@ void find_package_widenings(LayerComparison& comparison) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::policy

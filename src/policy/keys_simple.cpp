@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "policy/keys_macos.h"
 
-namespace corral {
+namespace corral::policy {
 
 void read_agent(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   layer.agent = {lowercase(trim(entry.text())), entry.origin};
@@ -45,82 +45,82 @@ void read_offline(const YamlNode& flag, const Folders& /*folders*/, Layer& layer
   layer.network.closed = flag.origin;
 }
 
-void find_base_widenings(LayerComparison& it) {
+void find_base_widenings(OverlayComparison& it) {
   for (const Base& base : it.layer.bases) it.add("extends " + base.name.value, base.name.origin);
 }
 
-void find_agent_widenings(LayerComparison& it) {
+void find_agent_widenings(OverlayComparison& it) {
   if (const auto& agent = it.layer.agent) {
     it.add("grants the hosts and keys of " + agent->value, agent->origin);
   }
 }
 
-void find_prompt_widenings(LayerComparison& it) {
+void find_prompt_widenings(OverlayComparison& it) {
   const Setting<bool>& skips = it.layer.skip_permissions;
   if (skips.value) it.add("turns the agent's permission prompts off", skips.origin);
 }
 
-void find_socket_widenings(LayerComparison& it) {
+void find_socket_widenings(OverlayComparison& it) {
   for (const auto& path : it.layer.sockets) it.add("allows the socket " + path.value, path.origin);
 }
 
-void find_device_widenings(LayerComparison& it) {
+void find_device_widenings(OverlayComparison& it) {
   for (const auto& path : it.layer.devices) it.add("allows the device " + path.value, path.origin);
 }
 
-void find_publish_widenings(LayerComparison& it) {
+void find_publish_widenings(OverlayComparison& it) {
   for (const auto& port : it.layer.publish) {
     it.add("publishes port " + std::to_string(port.value), port.origin);
   }
 }
 
-void find_local_port_widenings(LayerComparison& it) {
+void find_local_port_widenings(OverlayComparison& it) {
   for (const auto& port : it.layer.local_ports) {
     it.add("on macOS, opens the loopback at " + port_in_words(port.value), port.origin);
   }
 }
 
-void find_service_widenings(LayerComparison& it) {
+void find_service_widenings(OverlayComparison& it) {
   for (const auto& service : it.layer.macos_services) {
     it.add("on macOS, opens the service " + service.value, service.origin);
   }
 }
 
-void find_workspace_widenings(LayerComparison& it) {
+void find_workspace_widenings(OverlayComparison& it) {
   const Setting<Workspace>& mode = it.layer.workspace;
   if (mode.is_set() && mode.value < it.below.workspace.value) {
     it.add("loosens the workspace", mode.origin);
   }
 }
 
-void find_scan_widenings(LayerComparison& it) {
+void find_scan_widenings(OverlayComparison& it) {
   if (it.layer.scan && it.below.scan && it.layer.scan->value < it.below.scan->value) {
     it.add("loosens the scan for secrets", it.layer.scan->origin);
   }
 }
 
-void find_sudo_widenings(LayerComparison& it) {
+void find_sudo_widenings(OverlayComparison& it) {
   if (it.layer.sudo.value) it.add("turns sudo on", it.layer.sudo.origin);
 }
 
-void find_runtime_widenings(LayerComparison& it) {
+void find_runtime_widenings(OverlayComparison& it) {
   const Setting<Runtime>& runtime = it.layer.runtime;
   if (runtime.is_set() && runtime.value != it.below.runtime.value) {
     it.add("changes the runtime", runtime.origin);
   }
 }
 
-void find_trace_widenings(LayerComparison& it) {
+void find_trace_widenings(OverlayComparison& it) {
   const Setting<bool>& trace = it.layer.trace;
   if (trace.is_set() && !trace.value && it.below.trace.value)
     it.add("turns off trace", trace.origin);
 }
 
-void find_audit_widenings(LayerComparison& it) {
+void find_audit_widenings(OverlayComparison& it) {
   const Setting<bool>& audit = it.layer.audit;
   if (audit.is_set() && !audit.value && it.below.audit.value) {
     it.add("turns the recording off", audit.origin);
   }
 }
 
-}  // namespace corral
+}  // namespace corral::policy

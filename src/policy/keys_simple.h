@@ -4,7 +4,7 @@
 
 #include "policy/key.h"
 
-namespace corral {
+namespace corral::policy {
 
 KeyReader read_agent;
 KeyReader read_workspace;
@@ -44,4 +44,4 @@ void read_path_flag(const YamlNode& flag, const Folders& folders, Layer& layer) 
   }
 }
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -4,7 +4,7 @@
 
 #include "policy/key.h"
 
-namespace corral {
+namespace corral::policy {
 
 const PolicyKey* find_key(std::string_view name) {
   const std::span<const PolicyKey> keys = key_table();
@@ -41,4 +41,4 @@ Layer read_layer(std::string_view text, const Origin& file, const Folders& folde
   return layer;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

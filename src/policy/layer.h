@@ -15,7 +15,7 @@
 #include "policy/paths.h"
 #include "policy/policy.h"
 
-namespace corral {
+namespace corral::policy {
 
 // The parts of a policy that can each have a base of their own.
 enum Section { kFsSection, kNetworkSection, kEnvSection, kOtherSection, kSectionCount };
@@ -83,4 +83,4 @@ inline constexpr std::array<std::string_view, 3> kWorkspaceNames = {"live", "rev
 inline constexpr std::array<std::string_view, 5> kScanNames = {"off", "warn", "mask", "hide",
                                                                "refuse"};
 
-}  // namespace corral
+}  // namespace corral::policy

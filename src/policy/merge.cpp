@@ -1,7 +1,7 @@
 #include "policy/compose.h"
 #include "policy/key.h"
 
-namespace corral {
+namespace corral::policy {
 
 Layer merge_layers(std::span<const Layer> layers) {
   Layer all;
@@ -17,4 +17,4 @@ Layer merge_layers(std::span<const Layer> layers) {
   return all;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

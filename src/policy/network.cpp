@@ -1,13 +1,13 @@
 #include "policy/network.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 using Kind = NetworkRule::Kind;
@@ -221,4 +221,4 @@ std::string placeholder_for(std::string_view secret_name) {
   return fmt::format("corral-placeholder-{}", secret_name);
 }
 
-}  // namespace corral
+}  // namespace corral::policy

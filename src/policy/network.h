@@ -10,7 +10,7 @@
 #include "base/address.h"
 #include "policy/origin.h"
 
-namespace corral {
+namespace corral::policy {
 
 struct NetworkRule {
   enum class Kind {
@@ -73,4 +73,4 @@ inline constexpr auto kCaBundleVariables = std::to_array<std::string_view>(
      "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT",
      "CODEX_CA_CERTIFICATE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NIX_SSL_CERT_FILE"});
 
-}  // namespace corral
+}  // namespace corral::policy

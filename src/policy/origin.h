@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::policy {
 
 // Where a rule or value came from.
 struct Origin {
@@ -36,4 +36,4 @@ struct Setting {
   [[nodiscard]] bool is_set() const { return origin.layer != Origin::Layer::Default; }
 };
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "policy/suggest.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 constexpr std::size_t kMaxPathLength = 4095;
@@ -134,4 +134,4 @@ std::string short_name(std::string_view path, const Folders& folders) {
   return abbreviate(path, folders.home);
 }
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -8,7 +8,7 @@
 
 #include "policy/policy.h"
 
-namespace corral {
+namespace corral::policy {
 
 // What `~`, a relative path and a base's name stand for. All absolute.
 struct Folders {
@@ -29,4 +29,4 @@ std::vector<FileRule> parse_file_rules(Access access, std::string_view text, con
 // How messages name a policy file.
 std::string short_name(std::string_view path, const Folders& folders);
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -15,7 +15,7 @@
 #include "policy/origin.h"
 #include "policy/repository.h"
 
-namespace corral {
+namespace corral::policy {
 
 // From the most open to the strictest. DenyWrite only takes away: it never makes a path visible.
 enum class Access { ReadWrite, ReadOnly, DenyWrite, Deny };
@@ -148,4 +148,4 @@ struct Policy : KeyValues {
   std::vector<std::string> files;  // every file that was read, absolute: a sandbox may write none
 };
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -4,7 +4,7 @@
 
 #include "policy/keys.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 YamlNode parse_preset(const EmbeddedFile& file) {
@@ -60,4 +60,4 @@ std::vector<std::string> presets_for(const std::vector<std::string>& file_names)
   return names;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -11,7 +11,7 @@
 #include "base/embedded.h"
 #include "policy/network.h"
 
-namespace corral {
+namespace corral::policy {
 
 std::span<const EmbeddedFile> preset_profiles();
 
@@ -24,4 +24,4 @@ std::optional<std::string> preset_for_host(std::string_view host, const NetworkP
 // The presets that a project calls for, given the names of the files at its top.
 std::vector<std::string> presets_for(const std::vector<std::string>& file_names);
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -1,6 +1,6 @@
 #include "policy/repository.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 #include "policy/network.h"
 #include "policy/suggest.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 constexpr std::size_t kLongestOwner = 39;
@@ -168,4 +168,4 @@ std::string_view permission_name(Permission permission) {
   return kNames.at(static_cast<std::size_t>(permission));
 }
 
-}  // namespace corral
+}  // namespace corral::policy

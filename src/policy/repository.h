@@ -11,7 +11,7 @@
 
 #include "policy/origin.h"
 
-namespace corral {
+namespace corral::policy {
 
 struct RepositoryName {
   static constexpr std::uint16_t kHttpsPort = 443;
@@ -73,4 +73,4 @@ struct RepositoryGrant {
   bool has_lfs = false;   // git-lfs is on PATH
 };
 
-}  // namespace corral
+}  // namespace corral::policy

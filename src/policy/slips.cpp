@@ -1,6 +1,6 @@
 #include "policy/slips.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 #include "policy/glob.h"
 #include "policy/suggest.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 // The spaces of Unicode that `printable` lets through.
@@ -260,4 +260,4 @@ void refuse_slip(const FileRule& rule, const Folders& folders, const PathLookup&
   SlipFinder(doubted, folders, lookup).check();
 }
 
-}  // namespace corral
+}  // namespace corral::policy

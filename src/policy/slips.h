@@ -10,7 +10,7 @@
 #include "policy/paths.h"
 #include "policy/policy.h"
 
-namespace corral {
+namespace corral::policy {
 
 struct PathLookup {
   std::function<bool(const std::string& path)> exists;  // also if that cannot be known
@@ -26,4 +26,4 @@ bool looks_the_same(std::string_view one, std::string_view other);
 // Throws, with the fix, if the rule is a denial that was most likely meant to name something else.
 void refuse_slip(const FileRule& rule, const Folders& folders, const PathLookup& lookup);
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 constexpr std::size_t kLongestQuote = 120;
@@ -59,4 +59,4 @@ std::string in_quotes(std::string_view word) {
       .append(word.size() > kLongestQuote ? "...\"" : "\"");
 }
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::policy {
 
 using Names = std::vector<std::string_view>;
 
@@ -20,4 +20,4 @@ Fix suggest(std::string_view word, const Names& known);
 // The word in quotes, cut short if it is long.
 std::string in_quotes(std::string_view word);
 
-}  // namespace corral
+}  // namespace corral::policy

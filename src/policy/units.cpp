@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "policy/suggest.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 struct Unit {
@@ -113,4 +113,4 @@ std::uint32_t parse_count(std::string_view text, const Origin& origin) {
   return static_cast<std::uint32_t>(*count);
 }
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -8,7 +8,7 @@
 
 #include "policy/origin.h"
 
-namespace corral {
+namespace corral::policy {
 
 // "512M", "1 gb", "1.5GiB": all in powers of 1024.
 std::uint64_t parse_size(std::string_view text, const Origin& origin);
@@ -18,4 +18,4 @@ std::chrono::milliseconds parse_duration(std::string_view text, const Origin& or
 
 std::uint32_t parse_count(std::string_view text, const Origin& origin);
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-namespace corral {
+namespace corral::policy {
 
 std::vector<Setting<std::string>> find_widenings(const Layer& layer, const Layer& below,
                                                  const Folders& folders,
                                                  std::span<const PolicyKey> keys) {
-  LayerComparison comparison{layer, below, folders};
+  OverlayComparison comparison{layer, below, folders};
   for (const PolicyKey& key : keys) {
     if (key.widens != nullptr) {
       key.widens(comparison);
@@ -21,4 +21,4 @@ std::vector<Setting<std::string>> find_widenings(const Layer& layer, const Layer
   return std::move(comparison.widenings);
 }
 
-}  // namespace corral
+}  // namespace corral::policy

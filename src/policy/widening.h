@@ -6,7 +6,7 @@
 
 #include "policy/key.h"
 
-namespace corral {
+namespace corral::policy {
 
 // Each setting of `layer` that is not sure to narrow `below`, in words, in the order of the file.
 // `below` is the merged lower layers, with the default limits filled in.
@@ -14,4 +14,4 @@ std::vector<Setting<std::string>> find_widenings(const Layer& layer, const Layer
                                                  const Folders& folders,
                                                  std::span<const PolicyKey> keys = key_table());
 
-}  // namespace corral
+}  // namespace corral::policy

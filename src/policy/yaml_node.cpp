@@ -1,11 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "policy/document.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 Error missing_value(const YamlNode& node) {
@@ -85,4 +85,4 @@ bool YamlNode::is(std::string_view word) const {
   return kind == Kind::Text && lowercase(trim(value)) == word;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

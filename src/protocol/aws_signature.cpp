@@ -1,6 +1,6 @@
 #include "protocol/aws_signature.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -10,7 +10,7 @@
 #include "protocol/encoding.h"
 #include "protocol/request_target.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 // The path is encoded as it stands, so an escape in it is encoded twice.
@@ -83,4 +83,4 @@ AwsCanonicalRequest aws_canonical_request(const HttpHead& request, std::string_v
           signed_headers};
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -8,7 +8,7 @@
 
 #include "protocol/http.h"
 
-namespace corral {
+namespace corral::protocol {
 
 inline constexpr std::string_view kAwsAlgorithm = "AWS4-HMAC-SHA256";
 
@@ -30,4 +30,4 @@ struct AwsCanonicalRequest {
 
 AwsCanonicalRequest aws_canonical_request(const HttpHead& request, std::string_view body_hash);
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "protocol/encoding.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 using namespace std::string_view_literals;
@@ -115,4 +115,4 @@ std::string write_java_trust_store(const std::vector<std::string>& certificates)
   return bags;
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::protocol {
 
 // The certificates of a PEM file. Anything else in it, such as a private key, is left behind.
 std::vector<std::string> read_pem_certificates(std::string_view text);
@@ -16,4 +16,4 @@ std::string write_pem_certificates(const std::vector<std::string>& certificates)
 // A PKCS #12 store with no password, the form in which Java ships its own `cacerts`.
 std::string write_java_trust_store(const std::vector<std::string>& certificates);
 
-}  // namespace corral
+}  // namespace corral::protocol

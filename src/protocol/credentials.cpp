@@ -1,6 +1,6 @@
 #include "protocol/credentials.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 #include "protocol/encoding.h"
 #include "protocol/request_target.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 using Words = std::initializer_list<std::string_view>;
@@ -165,4 +165,4 @@ std::vector<std::string> forms_of(const std::string& value) {
   return forms;
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -6,7 +6,7 @@
 
 #include "protocol/http.h"
 
-namespace corral {
+namespace corral::protocol {
 
 struct Swap {
   std::string placeholder;
@@ -25,4 +25,4 @@ bool is_credential_header(std::string_view name);
 // credential that holds it.
 std::vector<std::string> forms_of(const std::string& value);
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "protocol/host_name.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 constexpr std::uint16_t kIsResponse = 0x8000;
@@ -112,4 +112,4 @@ std::string DnsQuery::answer(std::uint32_t address) const {
   return writer.bytes();
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

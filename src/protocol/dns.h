@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::protocol {
 
 struct DnsQuery {
   // Response codes, from RFC 1035 and RFC 6891.
@@ -26,4 +26,4 @@ struct DnsQuery {
   [[nodiscard]] std::string answer(std::uint32_t address) const;
 };
 
-}  // namespace corral
+}  // namespace corral::protocol

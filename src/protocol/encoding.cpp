@@ -1,6 +1,6 @@
 #include "protocol/encoding.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <charconv>
@@ -8,7 +8,7 @@
 
 #include "base/letters.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 constexpr std::string_view kBase64Digits =
@@ -110,4 +110,4 @@ std::string percent_decode_leniently(std::string_view text) {
   return bytes;
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::protocol {
 
 std::string to_base64(std::string_view bytes);
 std::string to_base64_url(std::string_view bytes);  // without padding, as in a JWT
@@ -21,4 +21,4 @@ std::optional<std::string> percent_decode(std::string_view text);
 // The same, but such a % stands for itself.
 std::string percent_decode_leniently(std::string_view text);
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 
-namespace corral {
+namespace corral::protocol {
 
 void FrameScrubber::add_to_front(char byte) {
   constexpr std::uint8_t kFinal = 0x80;
@@ -67,4 +67,4 @@ std::string FrameScrubber::feed(std::string_view bytes) {
   return passed;
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

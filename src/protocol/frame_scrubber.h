@@ -8,7 +8,7 @@
 
 #include "protocol/scrubber.h"
 
-namespace corral {
+namespace corral::protocol {
 
 // Scrubs what a WebSocket server sends. A message may be cut into frames anywhere, with control
 // frames between them, so its payload is scrubbed as one text. Every frame keeps its size and
@@ -40,4 +40,4 @@ class FrameScrubber {
   std::string scrubbed_;  // the payload of the waiting frames, as far as it is cleared
 };
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 
-namespace corral::wire {
+namespace corral::protocol::wire {
 namespace {
 
 template <typename Value>
@@ -77,4 +77,4 @@ std::optional<Request> decode_request(std::string_view bytes) {
   return decode<Request>(reader.number<std::uint8_t>(), reader);
 }
 
-}  // namespace corral::wire
+}  // namespace corral::protocol::wire

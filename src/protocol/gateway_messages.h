@@ -12,7 +12,7 @@
 
 #include "protocol/repository_scope.h"
 
-namespace corral {
+namespace corral::protocol {
 
 inline constexpr int kGatewayChannelFd = 3;
 // As its argument: MakeAuthority is about to come, so it makes the key at once.
@@ -210,4 +210,4 @@ std::optional<Order> decode_order(std::string_view bytes);
 std::optional<Request> decode_request(std::string_view bytes);
 
 }  // namespace wire
-}  // namespace corral
+}  // namespace corral::protocol

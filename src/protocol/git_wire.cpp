@@ -1,6 +1,6 @@
 #include "protocol/git_wire.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
@@ -8,7 +8,7 @@
 #include "base/git_names.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 constexpr std::size_t kPktLengthDigits = 4;
@@ -117,4 +117,4 @@ std::optional<std::string> branch_in_head_response(std::string_view body) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::protocol {
 
 inline constexpr std::size_t kMaxPushCommandBytes = 1 << 20;  // about 8,000 refs
 
@@ -58,4 +58,4 @@ std::string head_request(bool uses_sha256);
 // That branch, or an empty name if the repository has no commit. Nothing for any other answer.
 std::optional<std::string> branch_in_head_response(std::string_view body);
 
-}  // namespace corral
+}  // namespace corral::protocol

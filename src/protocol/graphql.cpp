@@ -4,7 +4,7 @@
 
 #include "protocol/graphql_lexer.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 using GraphqlSelections = std::vector<GraphqlSelection>;
@@ -219,4 +219,4 @@ GraphqlRequest read_graphql_request(std::string_view body) {
   return GraphqlParser(request["query"].text, variables).parse();
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -11,7 +11,7 @@
 
 #include "protocol/value_tree.h"
 
-namespace corral {
+namespace corral::protocol {
 
 inline constexpr std::size_t kMaxGraphqlTokens = 50'000;
 // Of text and values, once the variables have been put in.
@@ -41,4 +41,4 @@ struct GraphqlRequest {
 // it holds all that might be selected. Throws GraphqlError.
 GraphqlRequest read_graphql_request(std::string_view body);
 
-}  // namespace corral
+}  // namespace corral::protocol

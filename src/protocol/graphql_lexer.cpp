@@ -4,7 +4,7 @@
 
 #include "protocol/graphql.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 constexpr std::string_view kGraphqlNameLetters =
@@ -111,4 +111,4 @@ std::vector<GraphqlToken> graphql_tokens(std::string_view document) {
   return tokens;
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

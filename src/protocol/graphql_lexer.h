@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::protocol {
 
 struct GraphqlToken {
   enum class Kind { Punctuator, Name, Number, Text, End };
@@ -16,4 +16,4 @@ struct GraphqlToken {
 // The last is an End. What servers read in different ways is refused. Throws GraphqlError.
 std::vector<GraphqlToken> graphql_tokens(std::string_view document);
 
-}  // namespace corral
+}  // namespace corral::protocol

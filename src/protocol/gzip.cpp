@@ -6,7 +6,7 @@
 
 #include "protocol/http.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 // 0 until all of it is there.
@@ -54,4 +54,4 @@ std::string_view GzipReader::read(std::string_view start) {
   return content_;
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::protocol {
 
 // Inflates the start of a gzip stream as it arrives. It reads only the first member.
 class GzipReader {
@@ -29,4 +29,4 @@ class GzipReader {
   bool ended_ = false;
 };
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -6,7 +6,7 @@
 #include "base/address.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 constexpr std::size_t kLongestName = 253;
@@ -59,4 +59,4 @@ std::string HostPort::text() const {
   return port == 0 ? name : name + ":" + std::to_string(port);
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

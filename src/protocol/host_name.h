@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::protocol {
 
 // The one spelling that rules are matched against: a lower-case name with no final dot, or an
 // address as IpAddress writes it. Nothing for other text, such as "127.1", which resolvers would
@@ -30,4 +30,4 @@ inline bool is_web_port(std::uint16_t port) {
   return port == 80 || port == 443;
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -1,6 +1,6 @@
 #include "protocol/http.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 namespace beast = boost::beast;
@@ -259,4 +259,4 @@ std::string own_response(int status, std::string_view text, bool with_body) {
       status, plain(phrase), text.size(), with_body ? text : "");
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::protocol {
 
 inline constexpr std::size_t kMaxHeadBytes = 65536;
 
@@ -99,4 +99,4 @@ std::string own_response(int status, std::string_view text, bool with_body = tru
 // The head of one of any type, after which the connection stays open.
 std::string own_response_head(int status, std::string_view content_type, std::size_t body_size);
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -1,10 +1,10 @@
 #include "protocol/https_exchange.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 constexpr std::size_t kMaxAnswerBytes = 1 << 20;
@@ -98,4 +98,4 @@ std::optional<HttpsAnswer> read_https_answer(HttpReader::Kind kind,
   return AnswerReader(receive).read(kind);
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

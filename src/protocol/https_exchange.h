@@ -12,7 +12,7 @@
 #include "protocol/http.h"
 #include "protocol/request_target.h"
 
-namespace corral {
+namespace corral::protocol {
 
 struct HttpsRequest {
   std::string method = "POST";
@@ -36,4 +36,4 @@ std::string request_text(const HttpsRequest& request, const RequestTarget& targe
 std::optional<HttpsAnswer> read_https_answer(HttpReader::Kind kind,
                                              const std::function<std::string()>& receive);
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 constexpr std::uint8_t kHandshakeRecord = 22;
@@ -181,4 +181,4 @@ std::string socks_reply(SocksReply reply) {
   return {kSocksVersion, static_cast<char>(reply), 0, 1, 0, 0, 0, 0, 0, 0};  // bound to 0.0.0.0:0
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -8,7 +8,7 @@
 
 #include "protocol/host_name.h"
 
-namespace corral {
+namespace corral::protocol {
 
 enum class Protocol { Undecided, Tls, Http, Other };
 
@@ -65,4 +65,4 @@ std::string socks_greeting_reply(bool accepted, SocksMethod method = SocksMethod
 std::string socks_login_reply(bool accepted);
 std::string socks_reply(SocksReply reply);
 
-}  // namespace corral
+}  // namespace corral::protocol

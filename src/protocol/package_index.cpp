@@ -1,6 +1,6 @@
 #include "protocol/package_index.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <charconv>
@@ -10,7 +10,7 @@
 #include "base/utc_time.h"
 #include "protocol/package_paths.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 using IndexJson = nlohmann::json;
@@ -175,4 +175,4 @@ std::optional<AgedIndex> age_python_index(std::string_view json, UnixSeconds cut
   return index;
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::protocol {
 
 using UnixSeconds = std::int64_t;
 
@@ -34,4 +34,4 @@ std::optional<AgedIndex> age_python_index(std::string_view json, UnixSeconds cut
 std::optional<UnixSeconds> parse_iso_time(std::string_view text);
 std::optional<UnixSeconds> parse_http_time(std::string_view text);
 
-}  // namespace corral
+}  // namespace corral::protocol

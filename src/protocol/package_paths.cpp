@@ -1,6 +1,6 @@
 #include "protocol/package_paths.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>
@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "protocol/encoding.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 constexpr std::string_view kPackagePathLetters =
@@ -151,4 +151,4 @@ std::optional<std::string> package_fetched(std::string_view host, std::string_vi
   return std::nullopt;
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::protocol {
 
 inline constexpr auto kNpmHosts = std::to_array<std::string_view>(
     {"registry.npmjs.org", "registry.npmjs.com", "registry.yarnpkg.com"});
@@ -35,4 +35,4 @@ std::optional<PackageVersion> python_file_at(std::string_view path);
 // "npm:left-pad@1.3.0", if the path is a package's archive on a registry of the presets.
 std::optional<std::string> package_fetched(std::string_view host, std::string_view path);
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <vector>
 
-namespace corral::wire {
+namespace corral::protocol::wire {
 
 // What a connection to a repository's host may do, with the user's token.
 struct RepositoryScope {
@@ -23,4 +23,4 @@ struct RepositoryScope {
   }
 };
 
-}  // namespace corral::wire
+}  // namespace corral::protocol::wire

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "protocol/encoding.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 std::string without_dot_segments(std::string_view path) {
@@ -108,4 +108,4 @@ std::vector<std::string> parameter_names(std::string_view target) {
   return names;
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

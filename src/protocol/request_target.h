@@ -7,7 +7,7 @@
 
 #include "protocol/host_name.h"
 
-namespace corral {
+namespace corral::protocol {
 
 // What follows the method in a request line.
 struct RequestTarget {
@@ -29,4 +29,4 @@ std::string decode_within_segments(std::string_view path);
 // The decoded names in a target's query.
 std::vector<std::string> parameter_names(std::string_view target);
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-namespace corral {
+namespace corral::protocol {
 
 Scrubber::Scrubber(const std::vector<std::string>& secrets) {
   for (const std::string& secret : secrets) {
@@ -49,4 +49,4 @@ std::string Scrubber::flush() {
   return std::exchange(tail_, {}).substr(std::exchange(tail_passed_, 0));
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::protocol {
 
 // Overwrites secrets in a stream with as many asterisks, so no length changes.
 class Scrubber {
@@ -35,4 +35,4 @@ class Scrubber {
   std::size_t tail_passed_ = 0;
 };
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -11,7 +11,7 @@
 #include "base/letters.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 // The letters and digits, and those of `others`, that the text begins with.
@@ -230,4 +230,4 @@ std::size_t find_env_value(std::string_view text) {
   return first;
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

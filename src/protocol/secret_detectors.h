@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::protocol {
 
 struct SecretMatch {
   std::size_t offset = 0;
@@ -26,4 +26,4 @@ std::vector<SecretMatch> find_secrets(std::string_view text, std::size_t from, s
 // none.
 std::size_t find_env_value(std::string_view text);
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 constexpr std::size_t kRecentBytes = 32;  // more than any name below
@@ -57,4 +57,4 @@ std::string TokenScrubber::feed(std::string json) {
   return json;
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace corral {
+namespace corral::protocol {
 
 // GitHub's API puts tokens of its own making into its JSON: `temp_clone_token`, and `token=` in
 // links such as `download_url`. This overwrites them with as many asterisks, as the text passes.
@@ -23,4 +23,4 @@ class TokenScrubber {
   std::string recent_;          // the end of the current or last string
 };
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 class TreeBuilder final : public nlohmann::json_sax<nlohmann::json> {
@@ -88,4 +88,4 @@ std::string json_string(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
-}  // namespace corral
+}  // namespace corral::protocol

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::protocol {
 
 inline constexpr std::size_t kMaxTreeDepth = 64;
 inline constexpr std::size_t kMaxTreeValues = 100'000;
@@ -41,4 +41,4 @@ std::optional<ValueTree> read_json(std::string_view text);
 // The text as a JSON string.
 std::string json_string(std::string_view text);
 
-}  // namespace corral
+}  // namespace corral::protocol

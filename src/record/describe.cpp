@@ -1,6 +1,6 @@
 #include "record/describe.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 #include "base/utc_time.h"
 #include "record/scrub.h"
 
-namespace corral {
+namespace corral::record {
 namespace {
 
 constexpr std::size_t kSummaryRows = 5;
@@ -198,4 +198,4 @@ std::string describe_blocked(const std::deque<Tally>& tallies, std::string_view 
   return text;
 }
 
-}  // namespace corral
+}  // namespace corral::record

@@ -9,7 +9,7 @@
 #include "record/format.h"
 #include "record/reader.h"
 
-namespace corral {
+namespace corral::record {
 
 // The reason for a denied lookup that neither the summary nor `learn` mentions.
 inline constexpr const char* kNeedlessLookup = "the program asks by itself, and works without";
@@ -26,4 +26,4 @@ std::string in_units(std::uint64_t bytes);
 std::string in_units(std::chrono::milliseconds time);
 std::string time_since(const std::string& time);  // of a timestamp()
 
-}  // namespace corral
+}  // namespace corral::record

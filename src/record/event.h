@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-namespace corral {
+namespace corral::record {
 
 // One line of a run's log. Its text may come from the sandbox.
 struct Event {
@@ -31,4 +31,4 @@ class EventSink {
   virtual void add(const Event& event) = 0;
 };
 
-}  // namespace corral
+}  // namespace corral::record

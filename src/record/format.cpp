@@ -1,6 +1,6 @@
 #include "record/format.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::record {
 namespace {
 
 constexpr auto kKindNames =
@@ -155,4 +155,4 @@ Ending parse_end(const Json& line) {
           milliseconds(number_field<std::int64_t>(line, "elapsed_ms"))};
 }
 
-}  // namespace corral
+}  // namespace corral::record

@@ -12,7 +12,7 @@
 #include "base/json.h"
 #include "record/event.h"
 
-namespace corral {
+namespace corral::record {
 
 inline constexpr std::uint64_t kRecordVersion = 1;
 
@@ -73,4 +73,4 @@ Totals parse_totals(const Json& line);
 Ending parse_end(const Json& line);
 std::optional<Event::Kind> parse_kind(std::string_view name);
 
-}  // namespace corral
+}  // namespace corral::record

@@ -4,7 +4,7 @@
 
 #include "record/scrub.h"
 
-namespace corral {
+namespace corral::record {
 
 bool Ledger::ByEvent::operator()(const Tally* left, const Tally* right) const {
   const auto key = [](const Tally* tally) {
@@ -52,4 +52,4 @@ bool Ledger::take_room(const Event& event) {
   return true;
 }
 
-}  // namespace corral
+}  // namespace corral::record

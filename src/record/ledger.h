@@ -9,7 +9,7 @@
 
 #include "record/format.h"
 
-namespace corral {
+namespace corral::record {
 
 // Counts a run's events in bounded memory. Each kind and verdict has room of its own, so that a
 // flood of denied lookups cannot hide an allowed connection.
@@ -42,4 +42,4 @@ class Ledger {
   std::map<std::pair<Event::Kind, bool>, Used> used_;
 };
 
-}  // namespace corral
+}  // namespace corral::record

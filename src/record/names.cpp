@@ -1,6 +1,6 @@
 #include "record/names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -12,7 +12,7 @@
 #include "base/letters.h"
 #include "base/path.h"
 
-namespace corral {
+namespace corral::record {
 namespace {
 
 constexpr std::size_t kMaxRunName = 64;
@@ -49,10 +49,10 @@ void check_run_name(std::string_view name) {
               {{"use up to 64 letters, digits, - and _", "--name fix-login"}});
 }
 
-Fd reserve_run_name(const Places& places, std::string_view name) {
-  Fd projects = make_folders(std::string(parent_of(places.project_state)));
-  wait_for_lock(projects.get(), LOCK_EX, parent_of(places.project_state));
-  if (const std::optional<StoredRun> other = latest_named(list_live_runs(places), name)) {
+Fd reserve_run_name(const host::Locations& locations, std::string_view name) {
+  Fd projects = make_folders(std::string(parent_of(locations.project_state)));
+  wait_for_lock(projects.get(), LOCK_EX, parent_of(locations.project_state));
+  if (const std::optional<StoredRun> other = latest_named(list_live_runs(locations), name)) {
     throw Error(fmt::format("run {} is live, and has the name {}", other->id(), name),
                 {{"choose another", fmt::format("--name {}-2", name)},
                  {"or end that run", fmt::format("corral stop {}", name)}});
@@ -70,30 +70,30 @@ std::string name_given_to(const StoredRun& run) {
   return read_start(run).name;
 }
 
-std::optional<StoredRun> find_named_run(const Places& places, std::string_view name) {
+std::optional<StoredRun> find_named_run(const host::Locations& locations, std::string_view name) {
   if (!is_run_name(name)) return std::nullopt;
-  if (auto own = latest_named(list_runs(places.project_state), name)) return own;
-  return latest_named(list_all_runs(places), name);
+  if (auto own = latest_named(list_runs(locations.project_state), name)) return own;
+  return latest_named(list_all_runs(locations), name);
 }
 
-std::vector<StoredRun> list_live_runs(const Places& places) {
-  std::vector<StoredRun> runs = list_all_runs(places);
+std::vector<StoredRun> list_live_runs(const host::Locations& locations) {
+  std::vector<StoredRun> runs = list_all_runs(locations);
   std::erase_if(runs, [](const StoredRun& run) { return !run.is_live(); });
   return runs;
 }
 
-StoredRun find_live_run(const Places& places, std::string_view id_or_name) {
+StoredRun find_live_run(const host::Locations& locations, std::string_view id_or_name) {
   const Fix list{"list the live runs", "corral ps"};
-  std::vector<StoredRun> runs = list_live_runs(places);
+  std::vector<StoredRun> runs = list_live_runs(locations);
   std::erase_if(runs, [&](const StoredRun& run) {
-    if (id_or_name.empty()) return run.project_state != places.project_state;
+    if (id_or_name.empty()) return run.project_state != locations.project_state;
     return run.id() != id_or_name && name_given_to(run) != id_or_name;
   });
   if (!runs.empty()) return runs.back();
-  if (id_or_name.empty()) throw Error(places.project + " has no live run", {list});
-  const StoredRun ended = find_run(places, id_or_name);
+  if (id_or_name.empty()) throw Error(locations.project + " has no live run", {list});
+  const StoredRun ended = find_run(locations, id_or_name);
   throw Error(fmt::format("run {} has ended", id_or_name),
               {{"see how", "corral log " + ended.id()}, list});
 }
 
-}  // namespace corral
+}  // namespace corral::record

@@ -10,7 +10,7 @@
 #include "base/report.h"
 #include "base/rewrite.h"
 
-namespace corral {
+namespace corral::record {
 namespace {
 
 // The thread takes no signal: not the supervisor's, nor SIGPIPE or SIGTTOU from its own writes.
@@ -68,4 +68,4 @@ void Notices::say(const Error& notice) {
   queue_->writing = start_without_signals([queue = queue_, fd = fd_] { queue->drain(fd); });
 }
 
-}  // namespace corral
+}  // namespace corral::record

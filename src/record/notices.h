@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::record {
 
 // corral's own words while the command runs. The sandbox can fill or stop standard error, and that
 // must not stall the supervisor, so a thread writes them.
@@ -29,4 +29,4 @@ class Notices {
   std::shared_ptr<Queue> queue_;
 };
 
-}  // namespace corral
+}  // namespace corral::record

@@ -1,11 +1,11 @@
 #include "record/plan_json.h"
 
-namespace corral {
+namespace corral::record {
 
-Json to_json(const Plan& plan) {
-  const Explanation& explanation = plan.explanation;
+Json to_json(const plan::Plan& plan) {
+  const plan::Explanation& explanation = plan.explanation;
   Json rules = Json::array();
-  for (const Row& row : explanation.rows) {
+  for (const plan::Row& row : explanation.rows) {
     rules.push(Json::object({{"area", row.area},
                              {"rule", row.rule},
                              {"subject", row.subject},
@@ -13,12 +13,12 @@ Json to_json(const Plan& plan) {
                              {"enforced_by", row.mechanism}}));
   }
   Json notes = Json::array();
-  for (const Notice& notice : explanation.notices) notes.push(notice.text);
+  for (const plan::Notice& notice : explanation.notices) notes.push(notice.text);
   Json left_behind = Json::array();
-  for (const LeftBehind& item : explanation.left_behind) {
+  for (const host::LeftBehind& item : explanation.left_behind) {
     left_behind.push(Json::object({{"what", item.what}, {"fix", item.fix}}));
   }
-  Json all = Json::object({{"version", 1}, {"project", plan.places.project}});
+  Json all = Json::object({{"version", 1}, {"project", plan.locations.project}});
   all.set("rules", std::move(rules)).set("notes", std::move(notes));
   all.set("left_behind", std::move(left_behind)).set("known_gaps", explanation.known_gaps);
   return all;
@@ -32,4 +32,4 @@ Json to_json(const std::vector<Fix>& fixes) {
   return list;
 }
 
-}  // namespace corral
+}  // namespace corral::record

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "record/store.h"
 
-namespace corral {
+namespace corral::record {
 namespace {
 
 constexpr std::string_view kAnswersHeader = "corral-presets 1\n";
@@ -31,4 +31,4 @@ void store_preset_answers(const std::string& project_state, const PresetAnswers&
   replace_file(make_folders(project_state).get(), kPresetAnswersFile, text);
 }
 
-}  // namespace corral
+}  // namespace corral::record

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-namespace corral {
+namespace corral::record {
 
 using PresetAnswers = std::map<std::string, bool>;
 
@@ -14,4 +14,4 @@ PresetAnswers read_preset_answers(const std::string& project_state);
 
 void store_preset_answers(const std::string& project_state, const PresetAnswers& answers);
 
-}  // namespace corral
+}  // namespace corral::record

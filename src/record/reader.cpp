@@ -1,12 +1,12 @@
 #include "record/reader.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::record {
 
 std::string RunLog::outcome() const {
   if (ending) return ending->run.outcome;
@@ -78,4 +78,4 @@ void RecordReader::take(const Json& line, std::set<std::uint64_t>& changed) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::record

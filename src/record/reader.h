@@ -13,7 +13,7 @@
 #include "record/format.h"
 #include "record/store.h"
 
-namespace corral {
+namespace corral::record {
 
 // What a record says so far.
 struct RunLog {
@@ -53,4 +53,4 @@ class RecordReader {
   RunLog log_;
 };
 
-}  // namespace corral
+}  // namespace corral::record

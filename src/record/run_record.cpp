@@ -1,6 +1,6 @@
 #include "record/run_record.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 #include "record/names.h"
 #include "record/scrub.h"
 
-namespace corral {
+namespace corral::record {
 namespace {
 
 std::string timestamp_now() {
@@ -33,10 +33,10 @@ std::string policy_line(std::string policy) {
 
 }  // namespace
 
-RunRecord::RunRecord(const Places& places, const std::vector<std::string>& command,
+RunRecord::RunRecord(const host::Locations& locations, const std::vector<std::string>& command,
                      const std::string& name) {
   try {
-    open_record(places, command, name);
+    open_record(locations, command, name);
   } catch (const SystemError& error) {
     throw unrecordable(error);
   }
@@ -58,13 +58,13 @@ RunRecord::~RunRecord() {
   }
 }
 
-void RunRecord::open_record(const Places& places, const std::vector<std::string>& command,
-                            const std::string& name) {
-  const Fd reserved = name.empty() ? Fd() : reserve_run_name(places, name);
+void RunRecord::open_record(const host::Locations& locations,
+                            const std::vector<std::string>& command, const std::string& name) {
+  const Fd reserved = name.empty() ? Fd() : reserve_run_name(locations, name);
   const std::string time = timestamp_now();
-  claim_ = claim_run(places.project_state, time);
+  claim_ = claim_run(locations.project_state, time);
   id_ = claim_.stored.id();
-  const RunStart start{id_, time, places.project, places.current, scrub(command), name};
+  const RunStart start{id_, time, locations.project, locations.current, scrub(command), name};
   write_head(start_line(start).compact());
 }
 
@@ -138,4 +138,4 @@ bool RunRecord::append(const Json& line) {
   return false;
 }
 
-}  // namespace corral
+}  // namespace corral::record

@@ -8,14 +8,14 @@
 #include <string_view>
 #include <vector>
 
-#include "host/places.h"
+#include "host/locations.h"
 #include "record/event.h"
 #include "record/format.h"
 #include "record/ledger.h"
 #include "record/notices.h"
 #include "record/store.h"
 
-namespace corral {
+namespace corral::record {
 
 // Writes one run's record. While it exists `corral clean` leaves the private home alone, so it is
 // made before the home is.
@@ -25,7 +25,7 @@ class RunRecord : public EventSink {
   static constexpr std::size_t kMaxRepeatLines = 20000;
 
   // Throws to refuse the launch.
-  RunRecord(const Places& places, const std::vector<std::string>& command,
+  RunRecord(const host::Locations& locations, const std::vector<std::string>& command,
             const std::string& name = "");
   RunRecord(const RunRecord&) = delete;
   RunRecord& operator=(const RunRecord&) = delete;
@@ -50,7 +50,7 @@ class RunRecord : public EventSink {
   [[nodiscard]] std::string blocked_summary() const;
 
  private:
-  void open_record(const Places& places, const std::vector<std::string>& command,
+  void open_record(const host::Locations& locations, const std::vector<std::string>& command,
                    const std::string& name);
   void write_head(const std::string& line);
   bool write_new_tallies();
@@ -72,4 +72,4 @@ class RunRecord : public EventSink {
   Notices notices_;
 };
 
-}  // namespace corral
+}  // namespace corral::record

@@ -6,10 +6,10 @@
 #include "base/files.h"
 #include "base/path.h"
 
-namespace corral {
+namespace corral::record {
 
-bool is_news(const Places& places, std::string_view topic, const std::string& text) {
-  const std::string path = join_path(join_path(places.project_state, kSaidFolder), topic);
+bool is_news(const host::Locations& locations, std::string_view topic, const std::string& text) {
+  const std::string path = join_path(join_path(locations.project_state, kSaidFolder), topic);
   if (text.empty()) {
     unlink(path.c_str());
     return false;
@@ -23,4 +23,4 @@ bool is_news(const Places& places, std::string_view topic, const std::string& te
   return true;
 }
 
-}  // namespace corral
+}  // namespace corral::record

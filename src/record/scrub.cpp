@@ -2,7 +2,7 @@
 
 #include "base/address.h"
 
-namespace corral {
+namespace corral::record {
 namespace {
 
 constexpr std::size_t kMaxHostBytes = 253;
@@ -88,4 +88,4 @@ std::vector<std::string> scrub(const std::vector<std::string>& command) {
   return words;
 }
 
-}  // namespace corral
+}  // namespace corral::record

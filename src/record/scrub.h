@@ -8,7 +8,7 @@
 
 #include "record/event.h"
 
-namespace corral {
+namespace corral::record {
 
 // An IP address, or a name of letters, digits, dots, hyphens and underscores that could not be
 // taken for a flag, a wildcard or a preset.
@@ -24,4 +24,4 @@ Event scrub(Event event);
 // The command cut to size, with the value of each NAME=VALUE left out.
 std::vector<std::string> scrub(const std::vector<std::string>& command);
 
-}  // namespace corral
+}  // namespace corral::record

@@ -1,6 +1,6 @@
 #include "record/store.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -16,7 +16,7 @@
 #include "record/names.h"
 #include "record/said.h"
 
-namespace corral {
+namespace corral::record {
 namespace {
 
 constexpr const char* kRunsFolder = "runs";
@@ -143,8 +143,8 @@ std::vector<StoredRun> list_runs(const std::string& project_state) {
   return runs;
 }
 
-std::vector<std::string> list_projects(const Places& places) {
-  const std::string parent(parent_of(places.project_state));
+std::vector<std::string> list_projects(const host::Locations& locations) {
+  const std::string parent(parent_of(locations.project_state));
   std::vector<std::string> projects;
   for (const FolderEntry& entry : entries_if_any(parent)) {
     if (entry.kind == FolderEntry::Kind::Folder) projects.push_back(join_path(parent, entry.name));
@@ -153,9 +153,9 @@ std::vector<std::string> list_projects(const Places& places) {
   return projects;
 }
 
-std::vector<StoredRun> list_all_runs(const Places& places) {
+std::vector<StoredRun> list_all_runs(const host::Locations& locations) {
   std::vector<StoredRun> runs;
-  for (const std::string& project : list_projects(places)) {
+  for (const std::string& project : list_projects(locations)) {
     if (access(join_path(project, kRunsFolder).c_str(), R_OK | X_OK) < 0) continue;
     for (StoredRun& run : list_runs(project)) runs.push_back(std::move(run));
   }
@@ -163,17 +163,18 @@ std::vector<StoredRun> list_all_runs(const Places& places) {
   return runs;
 }
 
-StoredRun find_run(const Places& places, std::string_view id) {
-  const std::vector<StoredRun> own = list_runs(places.project_state);
+StoredRun find_run(const host::Locations& locations, std::string_view id) {
+  const std::vector<StoredRun> own = list_runs(locations.project_state);
   if (id.empty()) {
     if (!own.empty()) return own.back();
-    throw Error(places.project + " has no recorded run", {{"start one", "corral run -- COMMAND"}});
+    throw Error(locations.project + " has no recorded run",
+                {{"start one", "corral run -- COMMAND"}});
   }
   if (const auto found = std::ranges::find(own, id, &StoredRun::id); found != own.end()) {
     return *found;
   }
-  if (const std::optional<StoredRun> named = find_named_run(places, id)) return *named;
-  for (const StoredRun& run : list_all_runs(places)) {
+  if (const std::optional<StoredRun> named = find_named_run(locations, id)) return *named;
+  for (const StoredRun& run : list_all_runs(locations)) {
     if (run.id() == id) return run;
   }
   throw Error(fmt::format("there is no run \"{}\"", id),
@@ -212,7 +213,7 @@ Cleaned clean_project(const std::string& project_state, bool with_home) {
   unlinkat(project.get(), kPresetAnswersFile, 0);
   if (cleaned.in_use) return cleaned;
   remove_tree(project.get(), kRunsFolder);
-  remove_tree(project.get(), kInstallsFolder);
+  remove_tree(project.get(), plan::kInstallsFolder);
   remove_tree(project.get(), kSaidFolder);
   cleaned.home = with_home && has_private_home(project_state);
   if (cleaned.home) remove_tree(project.get(), kHomeFolder);
@@ -223,4 +224,4 @@ Cleaned clean_project(const std::string& project_state, bool with_home) {
   return cleaned;
 }
 
-}  // namespace corral
+}  // namespace corral::record

@@ -20,9 +20,9 @@
 #include <vector>
 
 #include "base/fd.h"
-#include "host/places.h"
+#include "host/locations.h"
 
-namespace corral {
+namespace corral::record {
 
 // In the project's state: what runs left beside a project in /tmp.
 inline constexpr const char* kBesideFolder = "beside";
@@ -60,14 +60,14 @@ bool is_held_by_a_run(int record);
 std::vector<StoredRun> list_runs(const std::string& project_state);
 
 // The state folder of every project.
-std::vector<std::string> list_projects(const Places& places);
+std::vector<std::string> list_projects(const host::Locations& locations);
 
 // Of every project, oldest first.
-std::vector<StoredRun> list_all_runs(const Places& places);
+std::vector<StoredRun> list_all_runs(const host::Locations& locations);
 
 // The run with that id or name, of any project, or with neither this project's latest. Throws if
 // there is none.
-StoredRun find_run(const Places& places, std::string_view id);
+StoredRun find_run(const host::Locations& locations, std::string_view id);
 
 // Removes all but the newest `keep` records, and never a live run's. Returns how many went.
 std::size_t remove_old_records(const std::string& project_state, std::size_t keep);
@@ -83,4 +83,4 @@ struct Cleaned {
 // Removes the records, the private home if asked, and then the folder if nothing is left in it.
 Cleaned clean_project(const std::string& project_state, bool with_home);
 
-}  // namespace corral
+}  // namespace corral::record

@@ -1,6 +1,6 @@
 #include "run/exec_client.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@
 #include "terminal/signals.h"
 #include "terminal/streams.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 constexpr int kExecStartMilliseconds = 10'000;
@@ -25,29 +25,30 @@ std::optional<int> read_answer(const Fd& answers) {
   return read(answers.get(), &byte, 1) == 1 ? std::optional<int>(byte) : std::nullopt;
 }
 
-OutputReserve reserve_of(const StoredRun& run) {
+sandbox::OutputReserve reserve_of(const record::StoredRun& run) {
   const Channel::Message reply = ask_run(run, encode_request({ControlRequest::Kind::Status}));
-  return OutputReserve(decode_status(reply.bytes).disk_reserve);
+  return sandbox::OutputReserve(decode_status(reply.bytes).disk_reserve);
 }
 
 class ExecClient {
  public:
-  explicit ExecClient(const StoredRun& run)
-      : run_(run), streams_(prepare_exec_streams(reserve_of(run))) {}
+  explicit ExecClient(const record::StoredRun& run)
+      : run_(run), streams_(terminal::prepare_exec_streams(reserve_of(run))) {}
 
   void start(const std::vector<std::string>& command) {
-    CommandStreams side = streams_->take_command_side();
-    Channel::Message reply =
-        ask_run(run_, encode_request({.kind = ControlRequest::Kind::Exec,
-                                      .command = describe_command({.command = scrub(command)}),
-                                      .wants_terminal = side.terminal.has_value()}));
+    sandbox::CommandStreams side = streams_->take_command_side();
+    Channel::Message reply = ask_run(
+        run_,
+        encode_request({.kind = ControlRequest::Kind::Exec,
+                        .command = record::describe_command({.command = record::scrub(command)}),
+                        .wants_terminal = side.terminal.has_value()}));
     decode_reply(reply.bytes);
     spawner_ = Channel(std::move(reply.fds.at(0)));
     Pipe answers = make_pipe();
     answers_ = std::move(answers.reader);
-    ExecRequest request{command, std::move(side.streams), std::move(answers.writer)};
+    sandbox::ExecRequest request{command, std::move(side.streams), std::move(answers.writer)};
     if (side.terminal) give_terminal(request, std::move(reply.fds.at(2)), *side.terminal);
-    send_exec_request(spawner_, request);
+    sandbox::send_exec_request(spawner_, request);
     request = {};
     await_start();
     signals_.emplace(loop_, [this](int number) { on_signal(number); });
@@ -66,8 +67,8 @@ class ExecClient {
   }
 
  private:
-  static void give_terminal(ExecRequest& request, Fd terminal,
-                            const CommandStreams::Terminal& like) {
+  static void give_terminal(sandbox::ExecRequest& request, Fd terminal,
+                            const sandbox::CommandStreams::Terminal& like) {
     check(tcsetattr(terminal.get(), TCSANOW, &like.modes), "set the terminal's modes");
     check(ioctl(terminal.get(), TIOCSWINSZ, &like.size), "set the terminal's size");
     for (Fd& stream : request.streams) {
@@ -96,7 +97,7 @@ class ExecClient {
     if (number == SIGTSTP) {
       signal(SIGSTOP);  // it leads a session, and so would not hear SIGTSTP
       streams_->suspend();
-      suspend_self();
+      terminal::suspend_self();
       number = SIGCONT;
     }
     if (number == SIGCONT) streams_->resume();
@@ -106,10 +107,10 @@ class ExecClient {
     signal(number);
   }
 
-  const StoredRun& run_;
+  const record::StoredRun& run_;
   EventLoop loop_;
-  std::unique_ptr<Streams> streams_;
-  std::optional<Signals> signals_;
+  std::unique_ptr<terminal::Streams> streams_;
+  std::optional<terminal::Signals> signals_;
   Channel spawner_;
   Fd answers_;
   Fd master_;
@@ -119,10 +120,10 @@ class ExecClient {
 
 }  // namespace
 
-int exec_in_run(const StoredRun& run, const std::vector<std::string>& command) {
+int exec_in_run(const record::StoredRun& run, const std::vector<std::string>& command) {
   ExecClient session(run);
   session.start(command);
   return session.finish();
 }
 
-}  // namespace corral
+}  // namespace corral::run

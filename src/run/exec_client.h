@@ -5,10 +5,10 @@
 
 #include "record/store.h"
 
-namespace corral {
+namespace corral::run {
 
 // Runs a command, or with none a shell, in a live run, on corral's own standard streams. Returns
 // its exit status.
-int exec_in_run(const StoredRun& run, const std::vector<std::string>& command);
+int exec_in_run(const record::StoredRun& run, const std::vector<std::string>& command);
 
-}  // namespace corral
+}  // namespace corral::run

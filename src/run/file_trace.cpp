@@ -6,43 +6,46 @@
 #include "base/resolve.h"
 #include "plan/visibility.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
-Event event_on(FileAccess::Use use, const std::string& path) {
+record::Event event_on(sandbox::FileAccess::Use use, const std::string& path) {
   constexpr std::array kWords = {"look", "read", "execute", "write", "write", "connect"};
-  return {
-      .kind = Event::Kind::File, .method = kWords.at(static_cast<std::size_t>(use)), .path = path};
+  return {.kind = record::Event::Kind::File,
+          .method = kWords.at(static_cast<std::size_t>(use)),
+          .path = path};
 }
 
-Event denial_of(FileAccess::Use use, const Visibility& seen, const Plan& plan) {
-  Event event = event_on(use, seen.path);
+record::Event denial_of(sandbox::FileAccess::Use use, const plan::Visibility& seen,
+                        const plan::Plan& plan) {
+  record::Event event = event_on(use, seen.path);
   event.allowed = false;
-  if (seen.kind <= Visibility::Kind::Private) {
+  if (seen.kind <= plan::Visibility::Kind::Private) {
     event.reason = "not granted";
     return event;
   }
-  event.reason = seen.kind == Visibility::Kind::Denied ? "denied" : "read-only";
-  if (seen.row != nullptr) event.rule = cite_row(*seen.row, plan.places);
+  event.reason = seen.kind == plan::Visibility::Kind::Denied ? "denied" : "read-only";
+  if (seen.row != nullptr) event.rule = plan::cite_row(*seen.row, plan.locations);
   return event;
 }
 
-bool is_permitted(const Visibility& seen, FileAccess::Use use, bool is_there) {
-  if (seen.kind == Visibility::Kind::Private) return is_there;
-  if (use == FileAccess::Use::Connect) {
-    return seen.mount != nullptr &&
-           (seen.mount->kind == Mount::Kind::Socket || seen.kind == Visibility::Kind::Writable);
+bool is_permitted(const plan::Visibility& seen, sandbox::FileAccess::Use use, bool is_there) {
+  if (seen.kind == plan::Visibility::Kind::Private) return is_there;
+  if (use == sandbox::FileAccess::Use::Connect) {
+    return seen.mount != nullptr && (seen.mount->kind == plan::Mount::Kind::Socket ||
+                                     seen.kind == plan::Visibility::Kind::Writable);
   }
   // The folders on the way to a grant are there, and empty.
-  if (seen.kind == Visibility::Kind::Absent) return is_there && use < FileAccess::Use::Write;
-  return seen.kind >=
-         (use < FileAccess::Use::Write ? Visibility::Kind::Masked : Visibility::Kind::Writable);
+  if (seen.kind == plan::Visibility::Kind::Absent)
+    return is_there && use < sandbox::FileAccess::Use::Write;
+  return seen.kind >= (use < sandbox::FileAccess::Use::Write ? plan::Visibility::Kind::Masked
+                                                             : plan::Visibility::Kind::Writable);
 }
 
 }  // namespace
 
-std::optional<Event> file_event(const Plan& plan, const FileAccess& access) {
-  using Use = FileAccess::Use;
+std::optional<record::Event> file_event(const plan::Plan& plan, const sandbox::FileAccess& access) {
+  using Use = sandbox::FileAccess::Use;
   const bool only_asks = access.use == Use::Look || access.use == Use::MakeFolder;
   const std::string path = normalise(access.path);
   if ((only_asks && access.exists) || is_within(path, "/proc") || is_within(path, "/dev/.corral")) {
@@ -53,7 +56,7 @@ std::optional<Event> file_event(const Plan& plan, const FileAccess& access) {
       (!where.links.empty() && access.path.starts_with("/dev/"))) {
     return std::nullopt;  // these links lead to corral's own descriptors
   }
-  const Visibility seen = visibility_of(plan, access.path, where);
+  const plan::Visibility seen = plan::visibility_of(plan, access.path, where);
   const bool creates = access.use == Use::Write || access.use == Use::MakeFolder;
   const bool is_there = access.exists || (creates && access.folder_exists);
   if (is_permitted(seen, access.use, is_there)) {
@@ -69,4 +72,4 @@ std::optional<Event> file_event(const Plan& plan, const FileAccess& access) {
   return std::nullopt;
 }
 
-}  // namespace corral
+}  // namespace corral::run

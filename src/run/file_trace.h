@@ -6,10 +6,10 @@
 #include "record/event.h"
 #include "sandbox/file_access.h"
 
-namespace corral {
+namespace corral::run {
 
 // The event for the record of a traced run. Nothing for a mere look at what is there, nor for an
 // access that would have failed on the host too, as most searches for a file do.
-std::optional<Event> file_event(const Plan& plan, const FileAccess& access);
+std::optional<record::Event> file_event(const plan::Plan& plan, const sandbox::FileAccess& access);
 
-}  // namespace corral
+}  // namespace corral::run

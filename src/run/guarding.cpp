@@ -1,6 +1,6 @@
 #include "run/guarding.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -9,11 +9,11 @@
 #include "base/test_switches.h"
 #include "base/text.h"
 #include "git/vetting.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "run/held_report.h"
 #include "workspace/guard/watcher.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 constexpr std::size_t kMostToldAtOnce = 10;
@@ -24,35 +24,37 @@ constexpr std::size_t kMostRemotesShown = 20;
 // Left to the next command, the sweep would also hold what the user does to mend the failure.
 Guarding::~Guarding() {
   try {
-    if (guard_) report_held(guard_->finish(false), plan_.places, "these files are held");
+    if (guard_) report_held(guard_->finish(false), plan_.locations, "these files are held");
   } catch (const std::exception&) {
     return;  // it is still owed
   }
 }
 
-LaunchSpec Guarding::prepare(LaunchSpec spec, CommandStreams& streams) {
-  const GuardSpec& guard = plan_.workspace.guard;
+plan::LaunchSpec Guarding::prepare(plan::LaunchSpec spec, sandbox::CommandStreams& streams) {
+  const plan::GuardSpec& guard = plan_.workspace.guard;
   if (guard.roots.empty() || is_dropped("sweep")) return spec;
-  guard_.emplace(guard_under_covers(guard, spec), plan_.places, record_.stored());
-  if (plan_.platform == Platform::Linux) streams.guard = guard_->open_link();
-  return with_guard_mounts(std::move(spec), guard, guard_->shared_folder(), guard_->links_folder());
+  guard_.emplace(plan::guard_under_covers(guard, spec), plan_.locations, record_.stored());
+  if (plan_.platform == host::Platform::Linux) streams.guard = guard_->open_link();
+  return plan::with_guard_mounts(std::move(spec), guard, guard_->shared_folder(),
+                                 guard_->links_folder());
 }
 
 void Guarding::start(EventLoop& loop, std::function<void()> end_the_command) {
   if (!guard_) return;
-  flags_.emplace(plan_.places);
+  flags_.emplace(plan_.locations);
   const auto overwhelmed = [this, end = std::move(end_the_command)] {
     was_overwhelmed_ = true;
     end();
   };
   const std::vector<std::string> read_only = guard_->start(
-      {.held = [this, &loop](const HeldFile& file) { loop.post([this, file] { tell(file); }); },
+      {.held = [this, &loop](
+                   const workspace::HeldFile& file) { loop.post([this, file] { tell(file); }); },
        .overwhelmed = [&loop, overwhelmed] { loop.post(overwhelmed); }});
   for (const std::string& path : read_only) {
-    report(Error(path_to_type(path, plan_.places) +
+    report(Error(path_to_type(path, plan_.locations) +
                      " is read-only, as it is too large or too odd for a private copy",
                  {{"to let the command change it",
-                   "--rw " + shell_quote(path_to_type(path, plan_.places))}}));
+                   "--rw " + shell_quote(path_to_type(path, plan_.locations))}}));
   }
 }
 
@@ -60,19 +62,19 @@ void Guarding::note_pause() {
   if (guard_) guard_->note_pause();
 }
 
-void Guarding::record(const HeldFile& file) {
+void Guarding::record(const workspace::HeldFile& file) {
   if (!recorded_.insert(file.path).second) return;
-  record_.add({.kind = Event::Kind::Guard,
+  record_.add({.kind = record::Event::Kind::Guard,
                .allowed = false,
                .path = file.path,
                .reason = "held: " + file.reason});
 }
 
 // The user may have written it, and would otherwise find their edit gone with no word.
-void Guarding::tell(const HeldFile& file) {
+void Guarding::tell(const workspace::HeldFile& file) {
   record(file);
   if (++told_ > kMostToldAtOnce) return;
-  const std::string path = shell_quote(path_to_type(file.path, plan_.places));
+  const std::string path = shell_quote(path_to_type(file.path, plan_.locations));
   const Error notice(
       fmt::format("run {} may have written {}, so it is held ({})", file.run, path, file.reason),
       {{told_ == kMostToldAtOnce ? "to see it and any more" : "to see it", "corral diff"},
@@ -85,15 +87,15 @@ void Guarding::sweep(bool quiet, const std::function<void()>& has_written) {
   if (!guard_) return;
   result_ = guard_->finish(!quiet, has_written);
   guard_.reset();
-  for (const HeldFile& file : result_.held) record(file);
+  for (const workspace::HeldFile& file : result_.held) record(file);
 }
 
 // A remote runs nothing, but it is where the user's next push goes.
 void Guarding::report_remotes() const {
   std::size_t shown = 0;
   for (const auto& [path, settings] : result_.saved_settings) {
-    for (const GitSetting& setting : settings) {
-      if (!steers_a_push(setting)) continue;
+    for (const git::GitSetting& setting : settings) {
+      if (!git::steers_a_push(setting)) continue;
       if (++shown > kMostRemotesShown) return report("and more: git config --local --list");
       report(
           fmt::format("the run set git's {} to {}", setting.name(), setting.value.substr(0, 200)));
@@ -103,45 +105,45 @@ void Guarding::report_remotes() const {
 
 void Guarding::conclude(bool quiet) {
   if (!flags_) return;
-  Places places = plan_.places;
-  if (result_.project != places.project) {
+  host::Locations locations = plan_.locations;
+  if (result_.project != locations.project) {
     report("the project was renamed during the run, and is now " + result_.project);
-    FolderMove{places.project, result_.project}.apply(places.current);
-    places = with_project(places, result_.project);
+    workspace::FolderMove{locations.project, result_.project}.apply(locations.current);
+    locations = host::with_project(locations, result_.project);
   } else if (!quiet) {
     write_all(STDERR_FILENO, flags_->describe(result_.changed));
   }
   if (!quiet) report_remotes();
   if (!quiet && !result_.removed.empty()) {
     const std::size_t others = result_.removed.size() - 1;
-    report(fmt::format("the run removed {}{}", path_to_type(result_.removed.front(), places),
+    report(fmt::format("the run removed {}{}", path_to_type(result_.removed.front(), locations),
                        others > 0 ? " and " + count_of(others, "other guarded file") : ""));
   }
   for (const std::string& path : result_.removed_repositories) {
-    report(
-        fmt::format("the run removed {}, with its settings and hooks", path_to_type(path, places)));
+    report(fmt::format("the run removed {}, with its settings and hooks",
+                       path_to_type(path, locations)));
   }
   if (was_overwhelmed_) {
     report(fmt::format("the run was ended: it planted more than {} guarded files",
-                       GuardWatcher::kMaxHeldOnSight));
+                       workspace::GuardWatcher::kMaxHeldOnSight));
   }
-  report_held(result_, places, "these files are held");
-  const Invocation& invocation = plan_.run.invocation;
+  report_held(result_, locations, "these files are held");
+  const plan::Invocation& invocation = plan_.run.invocation;
   if (!invocation.answers_yes && !invocation.is_detached && !result_.held.empty())
-    offer_to_keep(result_.held, places);
+    offer_to_keep(result_.held, locations);
 }
 
 void finish_owed_sweeps() {
-  Places places;
+  host::Locations locations;
   try {
-    places = find_places();
+    locations = host::find_locations();
   } catch (const Error&) {
     return;  // a command that needs them says so itself
   }
-  for (const LateSweep& late : sweep_after_killed_runs(places)) {
-    report_held(late.result, places,
+  for (const workspace::LateSweep& late : workspace::sweep_after_killed_runs(locations)) {
+    report_held(late.result, locations,
                 "run " + late.run + " was cut short, and these files are now held");
   }
 }
 
-}  // namespace corral
+}  // namespace corral::run

@@ -15,18 +15,18 @@
 #include "workspace/guard/live_guard.h"
 #include "workspace/review/warnings/live.h"
 
-namespace corral {
+namespace corral::run {
 
 class Guarding {
  public:
-  Guarding(const Plan& plan, RunRecord& record) : plan_(plan), record_(record) {}
+  Guarding(const plan::Plan& plan, record::RunRecord& record) : plan_(plan), record_(record) {}
   Guarding(const Guarding&) = delete;
   Guarding& operator=(const Guarding&) = delete;
   ~Guarding();  // after the sandbox has gone: it sweeps for a run that failed
 
   // Just before the launch. Gives `spec` with the guard's folders, and puts the sandbox's end of
   // the guard's link in `streams`. This and start() throw to refuse the launch.
-  [[nodiscard]] LaunchSpec prepare(LaunchSpec spec, CommandStreams& streams);
+  [[nodiscard]] plan::LaunchSpec prepare(plan::LaunchSpec spec, sandbox::CommandStreams& streams);
   void start(EventLoop& loop, std::function<void()> end_the_command);
 
   // Before corral stops itself, and before it lets the command go on.
@@ -39,16 +39,16 @@ class Guarding {
   void conclude(bool quiet);
 
  private:
-  void record(const HeldFile& file);
-  void tell(const HeldFile& file);
+  void record(const workspace::HeldFile& file);
+  void tell(const workspace::HeldFile& file);
   void report_remotes() const;
 
-  const Plan& plan_;
-  RunRecord& record_;
-  Notices notices_;
-  std::optional<LiveGuard> guard_;
-  std::optional<LiveFlags> flags_;
-  GuardResult result_;
+  const plan::Plan& plan_;
+  record::RunRecord& record_;
+  record::Notices notices_;
+  std::optional<workspace::LiveGuard> guard_;
+  std::optional<workspace::LiveWarnings> flags_;
+  workspace::GuardResult result_;
   std::set<std::string> recorded_;
   std::size_t told_ = 0;
   bool was_overwhelmed_ = false;
@@ -57,4 +57,4 @@ class Guarding {
 // Does the sweeps that killed runs owe, and says what they held.
 void finish_owed_sweeps();
 
-}  // namespace corral
+}  // namespace corral::run

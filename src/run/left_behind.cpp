@@ -1,6 +1,6 @@
 #include "run/left_behind.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -9,24 +9,24 @@
 #include "policy/agent_profile.h"
 #include "record/said.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 constexpr std::size_t kMostNamedAtLaunch = 4;
 
 }  // namespace
 
-void report_left_behind(const Plan& plan) {
+void report_left_behind(const plan::Plan& plan) {
   std::string whole;
-  for (const LeftBehind& item : plan.explanation.left_behind)
+  for (const host::LeftBehind& item : plan.explanation.left_behind)
     whole += item.what + "\t" + item.fix + "\n";
   // Each agent leaves other things behind, and runs of several take turns in one project.
   const std::string agent = plan.run.agent ? plan.run.agent->name : "";
-  if (!is_news(plan.places, "left-behind-" + agent, whole)) return;
+  if (!record::is_news(plan.locations, "left-behind-" + agent, whole)) return;
 
   std::vector<std::string> names;
   std::vector<std::string> fixes;
-  for (const LeftBehind& item : plan.explanation.left_behind) {
+  for (const host::LeftBehind& item : plan.explanation.left_behind) {
     if (names.size() == kMostNamedAtLaunch) break;
     names.push_back(item.what);
     if (!item.fix.empty() && std::ranges::count(fixes, item.fix) == 0) fixes.push_back(item.fix);
@@ -40,4 +40,4 @@ void report_left_behind(const Plan& plan) {
   report(Error("left behind: " + join(names, "; "), std::move(advice)));
 }
 
-}  // namespace corral
+}  // namespace corral::run

@@ -4,9 +4,9 @@
 #include "plan/limits.h"
 #include "sandbox/outcome.h"
 
-namespace corral {
+namespace corral::run {
 
 // Which limit a run hit, and how to raise it. `outcome.limit` is set.
-Error explain_limit(const Outcome& outcome, const Limits& limits);
+Error explain_limit(const sandbox::Outcome& outcome, const plan::Limits& limits);
 
-}  // namespace corral
+}  // namespace corral::run

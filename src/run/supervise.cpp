@@ -32,19 +32,19 @@
 #include "workspace/review/stage/staging.h"
 #include "workspace/scan/launch_scan.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 // How long a command has to end by itself after corral is told to.
 constexpr std::chrono::seconds kGracePeriod{5};
 
-int exit_status(const Outcome& outcome) {
-  if (outcome.kind == Outcome::Kind::Exited) return outcome.code;
-  if (outcome.kind == Outcome::Kind::Killed) return kExitSignalBase + outcome.code;
-  return outcome.limit == Limit::Timeout ? kExitTimeout : kExitSignalBase + SIGKILL;
+int exit_status(const sandbox::Outcome& outcome) {
+  if (outcome.kind == sandbox::Outcome::Kind::Exited) return outcome.code;
+  if (outcome.kind == sandbox::Outcome::Kind::Killed) return kExitSignalBase + outcome.code;
+  return outcome.limit == sandbox::Limit::Timeout ? kExitTimeout : kExitSignalBase + SIGKILL;
 }
 
-RunEnd as_run_end(const Outcome& outcome) {
+record::RunEnd as_run_end(const sandbox::Outcome& outcome) {
   constexpr std::array kKinds = {"exited", "killed", "over-limit"};
   constexpr std::array kLimits = {"memory", "cpu", "max_pids", "max_fds", "disk", "timeout"};
   return {exit_status(outcome),
@@ -55,28 +55,29 @@ RunEnd as_run_end(const Outcome& outcome) {
           outcome.usage.peak_processes};
 }
 
-std::shared_ptr<Recording> start_recording(const Plan& plan, const StoredRun& run) {
+std::shared_ptr<terminal::Recording> start_recording(const plan::Plan& plan,
+                                                     const record::StoredRun& run) {
   if (!plan.run.records_output) return nullptr;
-  report("recording to " + abbreviate(run.recording_path(), plan.places.home));
-  return std::make_shared<Recording>(run.recording_path());
+  report("recording to " + abbreviate(run.recording_path(), plan.locations.home));
+  return std::make_shared<terminal::Recording>(run.recording_path());
 }
 
-RunRecord open_record(const Plan& plan) {
-  return {plan.places, plan.launch.command.words, plan.run.invocation.name};
+record::RunRecord open_record(const plan::Plan& plan) {
+  return {plan.locations, plan.launch.command.words, plan.run.invocation.name};
 }
 
 // Nothing for a live run. Ctrl-C may end it while it copies a project.
-std::unique_ptr<Staging> stage_if_reviewed(const Plan& plan, const std::string& run_id,
-                                           bool quiet) {
+std::unique_ptr<workspace::Staging> stage_if_reviewed(const plan::Plan& plan,
+                                                      const std::string& run_id, bool quiet) {
   if (plan.launch.staged.empty()) return nullptr;
   prepare_host(plan);
   return with_error_code(ErrorCode::Workspace,
-                         [&] { return std::make_unique<Staging>(plan, run_id, quiet); });
+                         [&] { return std::make_unique<workspace::Staging>(plan, run_id, quiet); });
 }
 
 class Run {
  public:
-  Run(Plan plan, const Channel* console, StartedGateway* gateway, bool quiet)
+  Run(plan::Plan plan, const Channel* console, network::StartedGateway* gateway, bool quiet)
       : scan_(std::move(plan), quiet),
         console_(console),
         record_(open_record(scan_.covered_plan())),
@@ -84,28 +85,31 @@ class Run {
         plan_(staging_ ? staging_->staged_plan() : scan_.covered_plan()),
         hints_(plan_, record_, loop_, quiet),
         // A secret's command may ask for a password, and Ctrl-C must still work then.
-        network_(with_error_code(
-            ErrorCode::Network,
-            [&] { return prepare_network(plan_.network, plan_.launch, loop_, hints_, gateway); })),
+        network_(with_error_code(ErrorCode::Network,
+                                 [&] {
+                                   return network::prepare_network(plan_.network, plan_.launch,
+                                                                   loop_, hints_, gateway);
+                                 })),
         signals_(loop_, [this](int number) { on_signal(number); }),
-        streams_(prepare_streams(start_recording(plan_, record_.stored()),
-                                 OutputReserve(asked_reserve(plan_.launch.limits)),
-                                 named_descriptors(plan_.launch))) {}
+        streams_(terminal::prepare_streams(
+            start_recording(plan_, record_.stored()),
+            sandbox::OutputReserve(sandbox::asked_reserve(plan_.launch.limits)),
+            terminal::named_descriptors(plan_.launch))) {}
 
-  [[nodiscard]] const StoredRun& stored() const { return record_.stored(); }
+  [[nodiscard]] const record::StoredRun& stored() const { return record_.stored(); }
 
   void start() {
     prepare_host(plan_);
-    CommandStreams streams = streams_->take_command_side();
+    sandbox::CommandStreams streams = streams_->take_command_side();
     has_terminal_ = streams.terminal.has_value();
     sessions_.prepare(plan_, streams);
-    launched_.emplace(
-        guarding_.prepare(with_provisions(plan_.launch, network_->take_provisions()), streams));
-    sandbox_ = launch(*launched_, std::move(streams), loop_, *network_, sandbox_events());
+    launched_.emplace(guarding_.prepare(
+        plan::with_provisions(plan_.launch, network_->take_provisions()), streams));
+    sandbox_ = sandbox::launch(*launched_, std::move(streams), loop_, *network_, sandbox_events());
     if (staging_) staging_->note_launch();
     control_->on_session_request(
         [this](const auto& request) { return sessions_.answer(request, *sandbox_); });
-    if (console_ != nullptr) announce_start(*console_, record_.stored());
+    if (console_ != nullptr) terminal::announce_start(*console_, record_.stored());
     hints_.start(sandbox_->activity(), launched_->command.environment);
     network_->attach(*sandbox_, control_->asker());
     streams_->start(sandbox_->take_terminal());
@@ -128,7 +132,7 @@ class Run {
     record_.finish(as_run_end(*outcome_));
     streams_->finish();
     return_conversations(plan_);
-    if (outcome_->leftovers.count > 0) report(explain_leftovers(outcome_->leftovers));
+    if (outcome_->leftovers.count > 0) report(sandbox::explain_leftovers(outcome_->leftovers));
     if (outcome_->limit) report(explain_limit(*outcome_, plan_.launch.limits));
     if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
     hints_.conclude();
@@ -139,27 +143,27 @@ class Run {
   }
 
  private:
-  Sandbox::Events sandbox_events() {
+  sandbox::Sandbox::Events sandbox_events() {
     return {.stopped = [this] { on_stopped(); },
-            .ended = [this](const Outcome& outcome) { on_ended(outcome); },
+            .ended = [this](const sandbox::Outcome& outcome) { on_ended(outcome); },
             .starting = [this] { on_starting(); },
-            .accessed = [this](const FileAccess& access) { on_accessed(access); },
-            .denied = [this](const Denial& denial) { on_denied(denial); }};
+            .accessed = [this](const sandbox::FileAccess& access) { on_accessed(access); },
+            .denied = [this](const sandbox::Denial& denial) { on_denied(denial); }};
   }
 
   // What can be done on another core while init works.
   void on_starting() {
-    record_.add_policy(to_json(plan_).compact());
-    control_.emplace(plan_.places, record_, *network_, loop_, plan_.network.ask.value);
+    record_.add_policy(record::to_json(plan_).compact());
+    control_.emplace(plan_.locations, record_, *network_, loop_, plan_.network.ask.value);
     guarding_.start(loop_, [this] { sandbox_->signal(SIGKILL); });
   }
 
-  void on_accessed(const FileAccess& access) {
-    if (const std::optional<Event> event = file_event(plan_, access)) hints_.add(*event);
+  void on_accessed(const sandbox::FileAccess& access) {
+    if (const std::optional<record::Event> event = file_event(plan_, access)) hints_.add(*event);
   }
 
-  void on_denied(const Denial& denial) {
-    record_.add({.kind = Event::Kind::File,
+  void on_denied(const sandbox::Denial& denial) {
+    record_.add({.kind = record::Event::Kind::File,
                  .allowed = false,
                  .path = denial.target,
                  .reason = "Seatbelt: " + denial.operation,
@@ -182,7 +186,7 @@ class Run {
     if (!has_terminal_ && !was_told_to_stop_) return;
     streams_->suspend();
     guarding_.note_pause();
-    suspend_self();
+    terminal::suspend_self();
     guarding_.note_pause();
     resume();
   }
@@ -193,28 +197,28 @@ class Run {
     sandbox_->signal(SIGCONT);
   }
 
-  void on_ended(const Outcome& outcome) {
+  void on_ended(const sandbox::Outcome& outcome) {
     outcome_ = outcome;
     loop_.stop();
   }
 
-  LaunchScan scan_;
+  workspace::LaunchScan scan_;
   const Channel* console_;
   EventLoop loop_;
-  RunRecord record_;
-  std::unique_ptr<Staging> staging_;
-  const Plan& plan_;
+  record::RunRecord record_;
+  std::unique_ptr<workspace::Staging> staging_;
+  const plan::Plan& plan_;
   Guarding guarding_{plan_, record_};
   Hints hints_;
-  std::unique_ptr<Network> network_;
-  Signals signals_;
+  std::unique_ptr<network::Network> network_;
+  terminal::Signals signals_;
   SessionServer sessions_{record_, console_};
   std::optional<Control> control_;
-  std::unique_ptr<Streams> streams_;
-  std::optional<const LaunchSpec> launched_;
-  std::unique_ptr<Sandbox> sandbox_;
+  std::unique_ptr<terminal::Streams> streams_;
+  std::optional<const plan::LaunchSpec> launched_;
+  std::unique_ptr<sandbox::Sandbox> sandbox_;
   EventLoop::Wait grace_;
-  std::optional<Outcome> outcome_;
+  std::optional<sandbox::Outcome> outcome_;
   bool has_terminal_ = false;
   bool was_told_to_stop_ = false;
   bool was_told_to_end_ = false;
@@ -223,14 +227,15 @@ class Run {
 
 }  // namespace
 
-int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>& on_record,
-              const Channel* console, StartedGateway* gateway) {
-  for (const Notice& notice : plan.explanation.notices) {
+int supervise(plan::Plan plan, bool quiet,
+              const std::function<void(const record::StoredRun&)>& on_record,
+              const Channel* console, network::StartedGateway* gateway) {
+  for (const plan::Notice& notice : plan.explanation.notices) {
     if (notice.weakens || !quiet) report(notice.text);
   }
   if (!quiet) report_left_behind(plan);
-  if (!quiet) remind_of_held(plan.places);
-  finish_interrupted_apply(plan.places.project_state);
+  if (!quiet) remind_of_held(plan.locations);
+  workspace::finish_interrupted_apply(plan.locations.project_state);
   bring_conversations(plan);
   Run run(std::move(plan), console, gateway, quiet);
   if (on_record) on_record(run.stored());
@@ -238,4 +243,4 @@ int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>
   return run.finish(quiet);
 }
 
-}  // namespace corral
+}  // namespace corral::run

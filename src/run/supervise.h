@@ -6,13 +6,16 @@
 #include "plan/plan.h"
 #include "record/store.h"
 
-namespace corral {
-
+namespace corral::network {
 class StartedGateway;
+}  // namespace corral::network
+
+namespace corral::run {
 
 // Runs the plan from launch to the last message, and returns corral's exit status. `console` is
 // the link that detach() gives.
-int supervise(Plan plan, bool quiet, const std::function<void(const StoredRun&)>& on_record = {},
-              const Channel* console = nullptr, StartedGateway* gateway = nullptr);
+int supervise(plan::Plan plan, bool quiet,
+              const std::function<void(const record::StoredRun&)>& on_record = {},
+              const Channel* console = nullptr, network::StartedGateway* gateway = nullptr);
 
-}  // namespace corral
+}  // namespace corral::run

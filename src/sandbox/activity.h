@@ -10,7 +10,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 using PortSet = std::set<std::uint16_t>;
 
@@ -32,4 +32,4 @@ class Activity {
   [[nodiscard]] virtual std::vector<std::vector<std::string>> resolving_commands() const = 0;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -9,7 +9,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // What the command gets as descriptors 0, 1 and 2.
 struct CommandStreams {
@@ -35,4 +35,4 @@ struct Pty {
   Fd command_side;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -6,7 +6,7 @@
 #include "base/address.h"
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // The supervisor's side of the network, as a sandbox calls it. It only helps: a connection that it
 // does not take stays in the sandbox's own network, which leads nowhere.
@@ -38,4 +38,4 @@ class Egress {
   virtual void accept(const Endpoint& destination, Fd client) = 0;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

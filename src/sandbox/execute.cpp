@@ -8,7 +8,7 @@
 #include "base/report.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // Unlike execvp, this does not blame a folder on PATH that cannot be searched.
@@ -27,7 +27,7 @@ std::string find_program(const std::string& name, std::string_view search_path) 
 
 }  // namespace
 
-void execute(const CommandSpec& command) {
+void execute(const plan::CommandSpec& command) {
   const std::vector<std::string>& words = command.words;
   std::vector<std::string> variables;
   for (const auto& [name, value] : command.environment) {
@@ -50,4 +50,4 @@ void execute(const CommandSpec& command) {
   _exit(kExitNotFound);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

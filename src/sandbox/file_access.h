@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-namespace corral {
+namespace corral::sandbox {
 
 // A call that the command is about to make on a path. It is for the user's information, and decides
 // nothing: a command that wants to can change the path after it was read.
@@ -17,4 +17,4 @@ struct FileAccess {
   bool folder_exists = false;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

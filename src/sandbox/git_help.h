@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-namespace corral {
+namespace corral::sandbox {
 
 // In kGuardFolder, a pipe. A request is "TOKEN PATH" and a zero byte: remove this covered file, or
 // this covered folder if it is empty. The answer is a link named TOKEN whose target is an errno.
@@ -29,4 +29,4 @@ inline constexpr const char* kLinkTextSuffix = ".link";
 // And this ending marks a copy whose link the command has removed.
 inline constexpr const char* kRemovedSuffix = ".removed";
 
-}  // namespace corral
+}  // namespace corral::sandbox

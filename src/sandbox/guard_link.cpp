@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 std::optional<BindRequest> decode_bind_request(std::string_view bytes) {
   ByteReader reader(bytes);
@@ -43,4 +43,4 @@ Fd GuardLink::take_proc() const {
   return std::move(answer.fds.front());
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -10,7 +10,7 @@
 
 #include "base/channel.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // In kGuardFolder. Only the mounts show what is in it, so that another cover can go over them.
 inline constexpr const char* kCopiesName = "copies";
@@ -50,4 +50,4 @@ class GuardLink {
   bool is_ready_ = false;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <optional>
 
-namespace corral {
-
+namespace corral::plan {
 struct Mount;
+}  // namespace corral::plan
+
+namespace corral::sandbox {
 
 // One thread at a time may use it, and that need not be the supervisor's own.
 class LateCovers {
@@ -22,10 +24,10 @@ class LateCovers {
 
   // Puts a mount of the kind Hide, Freeze or Text in place, unless it is there already. False if
   // the sandbox shows no such path now, or has ended. If the mount fails, the run is ended.
-  virtual bool cover(const Mount& mount) = 0;
+  virtual bool cover(const plan::Mount& mount) = 0;
 
   // Nothing if the kernel does not tell.
   virtual std::optional<Written> written() = 0;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

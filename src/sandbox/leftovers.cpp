@@ -1,6 +1,6 @@
 #include "sandbox/leftovers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>
@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::chrono::seconds kTimeToFinish{2};
@@ -74,4 +74,4 @@ Error explain_leftovers(const Leftovers& ended) {
         "have the command wait for it"}});
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

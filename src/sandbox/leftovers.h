@@ -11,7 +11,7 @@
 #include "base/event_loop.h"
 #include "sandbox/outcome.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 struct NamedProcess {
   pid_t pid = 0;
@@ -49,4 +49,4 @@ bool is_ending_signal(int number);
 
 Error explain_leftovers(const Leftovers& ended);
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace corral {
+namespace corral::sandbox {
 
 enum class Limit : std::uint8_t { Memory, Cpu, Pids, Fds, Disk, Timeout };
 
@@ -51,4 +51,4 @@ struct Outcome {
   std::optional<LowDisk> low_disk;  // with Limit::Disk, if it was the reserve that ended the run
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

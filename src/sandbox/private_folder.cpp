@@ -10,7 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 struct Entry {
@@ -128,7 +128,7 @@ void make_private_link(int top, std::string_view path, const std::string& target
   check(symlinkat(target.c_str(), entry.folder, entry.name.c_str()), "link", path);
 }
 
-void furnish_home(int home, const LaunchSpec& spec) {
+void furnish_home(int home, const plan::LaunchSpec& spec) {
   for (const auto& [path, text] : spec.home_files.carried) carry_file(home, path, text);
   for (const auto& [path, text] : spec.home_files.fresh) {
     text ? refresh_file(home, path, *text) : remove_file(home, path);
@@ -146,4 +146,4 @@ void furnish_home(int home, const LaunchSpec& spec) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

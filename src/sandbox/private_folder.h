@@ -9,13 +9,13 @@
 #include "base/fd.h"
 #include "plan/launch_spec.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 Fd make_private_folder(int top, std::string_view path);
 Fd make_private_file(int top, std::string_view path);  // as a place to mount on
 void make_private_link(int top, std::string_view path, const std::string& target);
 
 // The plan's start-up files and the agent's first settings.
-void furnish_home(int home, const LaunchSpec& spec);
+void furnish_home(int home, const plan::LaunchSpec& spec);
 
-}  // namespace corral
+}  // namespace corral::sandbox

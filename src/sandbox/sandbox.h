@@ -17,9 +17,11 @@
 #include "sandbox/late_covers.h"
 #include "sandbox/outcome.h"
 
-namespace corral {
-
+namespace corral::plan {
 struct LaunchSpec;
+}  // namespace corral::plan
+
+namespace corral::sandbox {
 
 // Something that the kernel refused, in the platform's words.
 struct Denial {
@@ -78,7 +80,7 @@ class Sandbox {
 };
 
 // Throws, and never starts the command, if any lock cannot be set. No other thread may exist yet.
-std::unique_ptr<Sandbox> launch(const LaunchSpec& spec, CommandStreams streams, EventLoop& loop,
-                                Egress& egress, Sandbox::Events events);
+std::unique_ptr<Sandbox> launch(const plan::LaunchSpec& spec, CommandStreams streams,
+                                EventLoop& loop, Egress& egress, Sandbox::Events events);
 
-}  // namespace corral
+}  // namespace corral::sandbox

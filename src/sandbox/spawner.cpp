@@ -16,7 +16,7 @@
 #include "base/report.h"
 #include "sandbox/execute.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::size_t kExecDescriptors = 4;  // and perhaps a terminal
@@ -25,13 +25,13 @@ bool write_byte(int fd, int value) {
   return write_all(fd, std::string(1, static_cast<char>(value)));
 }
 
-std::string default_shell(const CommandSpec& command) {
+std::string default_shell(const plan::CommandSpec& command) {
   const auto shell = command.environment.find("SHELL");
   const bool works = shell != command.environment.end() && access(shell->second.c_str(), X_OK) == 0;
   return works ? shell->second : "/bin/sh";
 }
 
-[[noreturn]] void become_exec_session(CommandSpec command, const ExecRequest& request,
+[[noreturn]] void become_exec_session(plan::CommandSpec command, const ExecRequest& request,
                                       const std::function<void()>& confine) {
   // A user who gave up waiting was told that it did not start.
   if (!write_byte(request.answers.get(), 0)) _exit(kExitRefused);
@@ -60,7 +60,7 @@ std::string default_shell(const CommandSpec& command) {
 
 class Spawner {
  public:
-  Spawner(const CommandSpec& command, Fd requests, const std::function<void()>& confine)
+  Spawner(const plan::CommandSpec& command, Fd requests, const std::function<void()>& confine)
       : command_(command), confine_(confine), supervisor_(std::move(requests)) {}
 
   void serve() {
@@ -145,7 +145,7 @@ class Spawner {
     }
   }
 
-  const CommandSpec& command_;
+  const plan::CommandSpec& command_;
   const std::function<void()>& confine_;
   Channel supervisor_;
   EventLoop loop_;
@@ -153,7 +153,7 @@ class Spawner {
 };
 
 // It forks once more, so that the command has no child that it did not make.
-int fork_spawner(const CommandSpec& command, int requests, const std::function<void()>& seal,
+int fork_spawner(const plan::CommandSpec& command, int requests, const std::function<void()>& seal,
                  const std::function<void()>& confine) try {
   sigset_t all;
   sigfillset(&all);
@@ -199,11 +199,11 @@ std::optional<ExecRequest> decode_exec_request(Channel::Message message) {
 }
 
 // If a limit leaves no room for it, the run goes on without, and `corral exec` says so.
-void start_spawner(const CommandSpec& command, const Fd& requests,
+void start_spawner(const plan::CommandSpec& command, const Fd& requests,
                    const std::function<void()>& seal, const std::function<void()>& confine) {
   const pid_t middle = fork();
   if (middle == 0) _exit(fork_spawner(command, requests.get(), seal, confine));
   if (middle > 0) wait_for_child(middle);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -18,7 +18,7 @@
 #include "base/channel.h"
 #include "plan/launch_spec.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 struct ExecRequest {
   std::vector<std::string> command;  // empty for a shell
@@ -35,7 +35,7 @@ std::optional<ExecRequest> decode_exec_request(Channel::Message message);
 // of the process. It must close every descriptor above 2 but `requests`, and keep the rest of the
 // sandbox from reading that copy's memory. Where it cannot, the spawner
 // is started outside the locks, and each session sets them by calling `confine`.
-void start_spawner(const CommandSpec& command, const Fd& requests,
+void start_spawner(const plan::CommandSpec& command, const Fd& requests,
                    const std::function<void()>& seal, const std::function<void()>& confine = {});
 
-}  // namespace corral
+}  // namespace corral::sandbox

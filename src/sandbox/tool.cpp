@@ -1,7 +1,7 @@
 #include "sandbox/tool.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -21,7 +21,7 @@
 #include "plan/plan.h"
 #include "sandbox/sandbox.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::size_t kMaxToolErrorBytes = 64 << 10;
@@ -32,48 +32,49 @@ class NoEgress final : public Egress {
   void accept(const Endpoint& /*destination*/, Fd /*client*/) override {}
 };
 
-std::string trusted_search_path(const HostFacts& host, const std::string& project) {
+std::string trusted_search_path(const host::HostFacts& host, const std::string& project) {
   std::string folders;
   const auto path = host.environment.find("PATH");
   const std::string listed = path == host.environment.end() ? "" : path->second;
   for (const std::string_view folder : split(listed, ':')) {
     if (!folder.starts_with('/')) continue;
     const std::string real = resolve(std::string(folder)).path;
-    if (is_within(real, project) || was_writable(host.once_writable, real)) continue;
+    if (is_within(real, project) || host::was_writable(host.once_writable, real)) continue;
     folders.append(real).append(":");
   }
   return folders + "/usr/bin:/bin";
 }
 
 // Not through the policy, which refuses corral's own folders.
-void show_to_tool(Plan& plan, const std::string& path, bool writable) {
-  std::erase_if(plan.launch.mounts, [&](const Mount& mount) { return mount.path == path; });
+void show_to_tool(plan::Plan& plan, const std::string& path, bool writable) {
+  std::erase_if(plan.launch.mounts, [&](const plan::Mount& mount) { return mount.path == path; });
   plan.launch.mounts.insert(
-      std::ranges::lower_bound(plan.launch.mounts, path, path_order, &Mount::path),
+      std::ranges::lower_bound(plan.launch.mounts, path, plan::path_order, &plan::Mount::path),
       {.path = path, .shape = resolve(path).kind, .writable = writable, .map_owner = true});
 }
 
-Plan plan_tool(const Places& places, const ToolRequest& request) {
-  Policy policy;
-  policy.isolation.value = Isolation::Strict;
-  policy.fs.project_replaced = Origin{};
-  Places nowhere = places;
+plan::Plan plan_tool(const host::Locations& locations, const ToolRequest& request) {
+  policy::Policy policy;
+  policy.isolation.value = policy::Isolation::Strict;
+  policy.fs.project_replaced = policy::Origin{};
+  host::Locations nowhere = locations;
   nowhere.project = nowhere.current = "/";
-  HostFacts host = survey(policy, nowhere, request.command);
+  host::HostFacts host = host::survey(policy, nowhere, request.command);
   host.git = {};
   host.limits.cgroup.reset();  // the run that asks may be in the only one
   if (host.account.uid == 0) {
-    host.kernel.id_mapping = can_map_owners(request.readable) && can_map_owners(request.writable);
-    if (!host.kernel.id_mapping) find_root_only(host.known);
+    host.kernel.id_mapping =
+        host::can_map_owners(request.readable) && host::can_map_owners(request.writable);
+    if (!host.kernel.id_mapping) host::find_root_only(host.known);
   }
-  Plan plan = compile(policy, host, request.command);
+  plan::Plan plan = plan::compile(policy, host, request.command);
   for (const std::string& path : request.readable) show_to_tool(plan, path, false);
   for (const std::string& path : request.writable) show_to_tool(plan, path, true);
   plan.launch.home_files.fresh.clear();
   plan.launch.command.start_folder = request.start_folder;
-  plan.launch.command.search_path = trusted_search_path(host, places.project);
+  plan.launch.command.search_path = trusted_search_path(host, locations.project);
   plan.launch.command.environment = {
-      {"PATH", plan.launch.command.search_path}, {"HOME", places.named_home}, {"LC_ALL", "C"}};
+      {"PATH", plan.launch.command.search_path}, {"HOME", locations.named_home}, {"LC_ALL", "C"}};
   for (const auto& [name, value] : request.environment)
     plan.launch.command.environment[name] = value;
   return plan;
@@ -86,7 +87,7 @@ struct ToolPipes {
   Pipe lifeline = make_pipe();  // closes when the caller dies or gives up
 };
 
-[[noreturn]] void supervise_tool(const Plan& plan, ToolPipes& pipes) {
+[[noreturn]] void supervise_tool(const plan::Plan& plan, ToolPipes& pipes) {
   int status = kExitRefused;
   try {
     for (Fd* callers : {&pipes.input.writer, &pipes.output.reader, &pipes.errors.reader,
@@ -141,10 +142,10 @@ std::optional<Error> talk_to_tool(const ToolRequest& request, ToolPipes& pipes,
       take_from_tool(pipes.errors.reader, result.errors, kMaxToolErrorBytes);
     }
     if (result.output.size() > request.max_output) {
-      return Error(fmt::format("{} gave more than {}", name, size_text(request.max_output)));
+      return Error(fmt::format("{} gave more than {}", name, plan::size_text(request.max_output)));
     }
     if (std::chrono::steady_clock::now() > deadline) {
-      return Error(fmt::format("{} took more than {}", name, time_text(request.timeout)));
+      return Error(fmt::format("{} took more than {}", name, plan::time_text(request.timeout)));
     }
   }
   return std::nullopt;
@@ -152,8 +153,8 @@ std::optional<Error> talk_to_tool(const ToolRequest& request, ToolPipes& pipes,
 
 }  // namespace
 
-ToolResult run_confined(const Places& places, const ToolRequest& request) {
-  const Plan plan = plan_tool(places, request);
+ToolResult run_confined(const host::Locations& locations, const ToolRequest& request) {
+  const plan::Plan plan = plan_tool(locations, request);
   ToolPipes pipes;
   set_nonblocking(pipes.input.writer.get(), true);
   const pid_t supervisor = check(fork(), "start", request.command.front());
@@ -173,4 +174,4 @@ ToolResult run_confined(const Places& places, const ToolRequest& request) {
   return result;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "host/places.h"
+#include "host/locations.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // The tool sees the system's folders, an empty home and the paths named here. It has no network,
 // and of the user's environment only the part of PATH that no sandbox could write.
@@ -34,6 +34,6 @@ struct ToolResult {
 
 // Blocks, for about one launch more than the tool takes. It forks, so it may be called while
 // threads exist. Throws if the sandbox cannot be made, or past `max_output` or `timeout`.
-ToolResult run_confined(const Places& places, const ToolRequest& request);
+ToolResult run_confined(const host::Locations& locations, const ToolRequest& request);
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -9,40 +9,41 @@
 #include "plan/launch_spec.h"
 #include "sandbox/watchdog/reserve_watch.h"
 
-namespace corral {
+namespace corral::sandbox {
 
-std::vector<WritablePlace> writable_places(const LaunchSpec& spec) {
-  std::vector<WritablePlace> places;
-  for (const Mount::Kind kind : {Mount::Kind::Host, Mount::Kind::Home, Mount::Kind::Installable}) {
-    for (const Mount& mount : spec.mounts) {
+std::vector<WritablePlace> writable_places(const plan::LaunchSpec& spec) {
+  std::vector<WritablePlace> locations;
+  for (const plan::Mount::Kind kind :
+       {plan::Mount::Kind::Host, plan::Mount::Kind::Home, plan::Mount::Kind::Installable}) {
+    for (const plan::Mount& mount : spec.mounts) {
       if (mount.kind != kind || !mount.writable) continue;
-      const StagedFolder* staged = staged_source(spec, mount);
-      if (kind == Mount::Kind::Installable) {
-        places.push_back({mount.path, spec.places.state});
+      const plan::StagedFolder* staged = plan::staged_source(spec, mount);
+      if (kind == plan::Mount::Kind::Installable) {
+        locations.push_back({mount.path, spec.locations.state});
       } else {
         const bool is_overlaid = staged != nullptr && !staged->overlay.empty();
-        places.push_back({mount.path, is_overlaid ? staged->overlay : source_path(mount)});
+        locations.push_back({mount.path, is_overlaid ? staged->overlay : plan::source_path(mount)});
       }
     }
   }
-  for (const std::string& point : own_mount_points()) {
-    const Mount* around = mount_at(spec.mounts, point);
+  for (const std::string& point : host::own_mount_points()) {
+    const plan::Mount* around = plan::mount_at(spec.mounts, point);
     if (around == nullptr || !around->source.empty()) continue;
-    const bool is_granted = around->kind == Mount::Kind::Host && around->writable;
-    if (around->kind == Mount::Kind::Pin || (is_granted && around->path != point)) {
-      places.push_back({point, point});
+    const bool is_granted = around->kind == plan::Mount::Kind::Host && around->writable;
+    if (around->kind == plan::Mount::Kind::Pin || (is_granted && around->path != point)) {
+      locations.push_back({point, point});
     }
   }
-  return places;
+  return locations;
 }
 
-std::optional<std::uint64_t> largest_allocation(const Limits& limits,
-                                                const std::vector<WritablePlace>& places) {
+std::optional<std::uint64_t> largest_allocation(const plan::Limits& limits,
+                                                const std::vector<WritablePlace>& locations) {
   std::optional<std::uint64_t> most;
   if (limits.resources.disk) most = limits.resources.disk->value;
   const std::optional<std::uint64_t> asked = asked_reserve(limits);
   if (asked == 0U) return most;
-  for (const WritablePlace& place : places) {
+  for (const WritablePlace& place : locations) {
     // Opened only by name, which does not set off an automount.
     const Fd opened(open(place.on_host.c_str(), kPathOnly | O_CLOEXEC));
     struct statvfs system {};
@@ -57,9 +58,9 @@ std::optional<std::uint64_t> largest_allocation(const Limits& limits,
   return most;
 }
 
-std::optional<std::uint64_t> asked_reserve(const Limits& limits) {
+std::optional<std::uint64_t> asked_reserve(const plan::Limits& limits) {
   const auto& setting = limits.resources.disk_reserve;
   return setting ? std::optional(setting->value) : std::nullopt;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

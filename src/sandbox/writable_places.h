@@ -5,10 +5,12 @@
 #include <string>
 #include <vector>
 
-namespace corral {
-
+namespace corral::plan {
 struct Limits;
 struct LaunchSpec;
+}  // namespace corral::plan
+
+namespace corral::sandbox {
 
 // A folder or file on some file system that the run can fill.
 struct WritablePlace {
@@ -17,13 +19,13 @@ struct WritablePlace {
 };
 
 // The private home, the writable grants, and the host's mounts within those.
-std::vector<WritablePlace> writable_places(const LaunchSpec& spec);
+std::vector<WritablePlace> writable_places(const plan::LaunchSpec& spec);
 
 // The most that one call may take at once, if the limits and the reserves are to hold.
-std::optional<std::uint64_t> largest_allocation(const Limits& limits,
-                                                const std::vector<WritablePlace>& places);
+std::optional<std::uint64_t> largest_allocation(const plan::Limits& limits,
+                                                const std::vector<WritablePlace>& locations);
 
 // The policy's `disk_reserve`. Zero turns the reserve off.
-std::optional<std::uint64_t> asked_reserve(const Limits& limits);
+std::optional<std::uint64_t> asked_reserve(const plan::Limits& limits);
 
-}  // namespace corral
+}  // namespace corral::sandbox

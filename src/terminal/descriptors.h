@@ -9,7 +9,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // A pipe with no name in any folder.
 bool is_anonymous_pipe(int fd);
@@ -33,4 +33,4 @@ bool has_waiting_poller(int master, int peer);
 // poll(), for descriptors that may be devices.
 int poll_devices(std::span<pollfd> waits, int timeout_ms);
 
-}  // namespace corral
+}  // namespace corral::terminal

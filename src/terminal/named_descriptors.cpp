@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
-namespace corral {
+namespace corral::terminal {
 
-std::set<int> named_descriptors(const LaunchSpec& spec) {
+std::set<int> named_descriptors(const plan::LaunchSpec& spec) {
   std::set<int> numbers;
   for (const std::string_view word : spec.command.words) {
     // A script or a prompt that mentions one is not a shell's substitution.
@@ -32,4 +32,4 @@ std::set<int> named_descriptors(const LaunchSpec& spec) {
   return numbers;
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

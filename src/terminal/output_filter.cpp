@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 constexpr char kEscape = '\033';
@@ -186,4 +186,4 @@ void OutputFilter::end_command(std::string_view terminator) {
   enter(State::Text);
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

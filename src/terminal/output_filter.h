@@ -8,7 +8,7 @@
 #include "terminal/screen_state.h"
 #include "terminal/sequence.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // Makes the sandbox's output safe for a terminal. It emits only whole UTF-8 characters and whole
 // allowed sequences, so the terminal's parser is never in a state that this one does not know.
@@ -53,4 +53,4 @@ class OutputFilter {
   ScreenState screen_;
 };
 
-}  // namespace corral
+}  // namespace corral::terminal

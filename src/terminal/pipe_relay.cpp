@@ -14,7 +14,7 @@
 #include "terminal/descriptors.h"
 #include "terminal/output_filter.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 using PipeChunk = std::array<char, 65536>;  // left unset, so that only what is read touches a page
@@ -76,7 +76,8 @@ void relay_input(Fd pipe, int stream, const Fd& unread, int stop) {
 }
 
 // Leaving closes the pipe, so the command's next write fails as a broken pipe.
-void relay_output(Fd pipe, int stream, int stop, Recording* recording, OutputReserve reserve) {
+void relay_output(Fd pipe, int stream, int stop, Recording* recording,
+                  sandbox::OutputReserve reserve) {
   using Source = Recording::Source;
   std::optional<OutputFilter> filter;
   if (isatty(stream) != 0) filter.emplace().allow_queries(false);
@@ -106,7 +107,8 @@ bool is_input(int stream) {
          (stream > STDERR_FILENO && (fcntl(stream, F_GETFL) & O_ACCMODE) != O_WRONLY);
 }
 
-PipeRelay::PipeRelay(int stream, std::shared_ptr<Recording> recording, OutputReserve reserve)
+PipeRelay::PipeRelay(int stream, std::shared_ptr<Recording> recording,
+                     sandbox::OutputReserve reserve)
     : stream_(stream), reserve_(reserve) {
   Pipe pipe = make_pipe();
   if (!is_input(stream)) std::swap(pipe.reader, pipe.writer);
@@ -141,4 +143,4 @@ void PipeRelay::finish() {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -8,7 +8,7 @@
 #include "terminal/recording.h"
 #include "terminal/relay_thread.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // Whether the command reads from this descriptor of corral's.
 bool is_input(int stream);
@@ -16,7 +16,7 @@ bool is_input(int stream);
 // Copies between one of corral's streams and a pipe, which the command gets in its place.
 class PipeRelay {
  public:
-  PipeRelay(int stream, std::shared_ptr<Recording> recording, OutputReserve reserve);
+  PipeRelay(int stream, std::shared_ptr<Recording> recording, sandbox::OutputReserve reserve);
 
   Fd take_command_end() { return std::move(command_end_); }
   void start();
@@ -33,11 +33,11 @@ class PipeRelay {
   };
 
   int stream_;
-  OutputReserve reserve_;
+  sandbox::OutputReserve reserve_;
   Fd command_end_;
   std::shared_ptr<Ends> ends_;  // the thread's
   Fd stop_;                     // closed to tell the thread that the command has ended
   std::optional<RelayThread> thread_;
 };
 
-}  // namespace corral
+}  // namespace corral::terminal

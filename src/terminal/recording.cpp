@@ -1,7 +1,7 @@
 #include "terminal/recording.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -12,7 +12,7 @@
 #include "base/json.h"
 #include "base/rewrite.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 winsize size_of_terminal() {
@@ -81,4 +81,4 @@ void Recording::check_whole() {
   if (!failure_.empty()) throw Error("the recording lacks the end of this run: " + failure_);
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

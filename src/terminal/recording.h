@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "terminal/output_filter.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // The command's output as an asciicast, version 2. It holds only what corral would let through to a
 // terminal, so it is safe to play. Any thread may add to it.
@@ -42,4 +42,4 @@ class Recording {
   std::string failure_;
 };
 
-}  // namespace corral
+}  // namespace corral::terminal

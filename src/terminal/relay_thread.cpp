@@ -5,7 +5,7 @@
 
 #include "base/ending.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 // Otherwise touching the terminal from the background would stop corral, and its watch on the
@@ -42,4 +42,4 @@ bool RelayThread::wait() {
   return true;
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -4,7 +4,7 @@
 #include <future>
 #include <thread>
 
-namespace corral {
+namespace corral::terminal {
 
 // A thread that may be stuck on a descriptor of the user's, and so can be left behind. Its work
 // must own everything that it uses.
@@ -24,4 +24,4 @@ class RelayThread {
   std::thread thread_;
 };
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -10,7 +10,7 @@
 
 #include "terminal/descriptors.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 constexpr std::string_view kStatusQuery = "\033[5n";
@@ -64,4 +64,4 @@ std::string answers_to(std::string_view output) {
   return answers;
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -7,7 +7,7 @@
 
 #include "terminal/output_filter.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // Keeps a terminal's replies to the sandbox from the user's shell. A terminal answers in order, so
 // once it has answered a query of corral's own, no reply is left.
@@ -31,4 +31,4 @@ class TerminalReplies {
 // answers as they start, and some give up without.
 std::string answers_to(std::string_view output);
 
-}  // namespace corral
+}  // namespace corral::terminal

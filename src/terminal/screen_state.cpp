@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 constexpr std::size_t kMostKeyboardPushes = 64;
@@ -125,4 +125,4 @@ void ScreenState::note_setting(std::string_view undo, bool changed, std::string_
   }
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -8,7 +8,7 @@
 
 #include "terminal/sequence.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // What the command has changed in the terminal and not changed back.
 class ScreenState {
@@ -44,4 +44,4 @@ class ScreenState {
   std::map<std::string, std::string, std::less<>> settings_;  // how to undo each, and to redo it
 };
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 constexpr int kLargestNumber = 65535;  // beyond it, terminals wrap around or saturate
@@ -160,4 +160,4 @@ bool is_on_by_default(int private_mode) {
   return private_mode == 7 || private_mode == 25;  // wrapping, and a visible cursor
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::terminal {
 
 enum class SequenceUse : std::uint8_t {
   Forbidden,
@@ -32,4 +32,4 @@ SequenceUse use_of_command(std::string_view body);  // between OSC and its termi
 // Whether a private mode (CSI ? N h) is on in a terminal that was left alone.
 bool is_on_by_default(int private_mode);
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -5,7 +5,7 @@
 #include "base/ending.h"
 #include "base/error.h"
 
-namespace corral {
+namespace corral::terminal {
 
 Signals::Signals(EventLoop& loop, std::function<void(int)> handler) {
   std::signal(SIGPIPE, SIG_IGN);
@@ -36,4 +36,4 @@ void suspend_self() {
   pthread_sigmask(SIG_BLOCK, &stop, nullptr);
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

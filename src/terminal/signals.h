@@ -5,7 +5,7 @@
 
 #include "base/event_loop.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // Holds back the signals that corral answers, and gives them to the loop in turn. Threads that
 // start afterwards inherit the mask.
@@ -25,4 +25,4 @@ void suspend_self();
 Fd open_signal_source(const sigset_t& blocked);
 int take_signal(const Fd& source);
 
-}  // namespace corral
+}  // namespace corral::terminal

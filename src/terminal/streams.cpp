@@ -15,7 +15,7 @@
 #include "terminal/recording.h"
 #include "terminal/terminal_relay.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 constexpr std::array kStandardStreams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
@@ -83,7 +83,7 @@ enum class CallersPipes { Shared, Relayed };
 
 class RelayedStreams final : public Streams {
  public:
-  RelayedStreams(std::shared_ptr<Recording> recording, OutputReserve reserve,
+  RelayedStreams(std::shared_ptr<Recording> recording, sandbox::OutputReserve reserve,
                  CallersPipes callers_pipes)
       : recording_(std::move(recording)), reserve_(reserve), callers_pipes_(callers_pipes) {
     const std::optional<int> terminal = find_terminal();
@@ -117,7 +117,7 @@ class RelayedStreams final : public Streams {
     command_side_.named.emplace_back(check(dup2(pipe.get(), number), "pass a descriptor on"));
   }
 
-  CommandStreams take_command_side() override { return std::move(command_side_); }
+  sandbox::CommandStreams take_command_side() override { return std::move(command_side_); }
 
   void start(Fd terminal) override {
     for (PipeRelay& relay : pipes_) relay.start();
@@ -171,9 +171,9 @@ class RelayedStreams final : public Streams {
   }
 
   std::shared_ptr<Recording> recording_;
-  OutputReserve reserve_;
+  sandbox::OutputReserve reserve_;
   CallersPipes callers_pipes_;
-  CommandStreams command_side_;
+  sandbox::CommandStreams command_side_;
   std::optional<TerminalRelay> terminal_;
   std::vector<Fd> originals_;  // of the named descriptors that are relayed
   std::list<PipeRelay> pipes_;
@@ -182,15 +182,16 @@ class RelayedStreams final : public Streams {
 }  // namespace
 
 std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording,
-                                         OutputReserve reserve, const std::set<int>& named) {
+                                         sandbox::OutputReserve reserve,
+                                         const std::set<int>& named) {
   auto streams =
       std::make_unique<RelayedStreams>(std::move(recording), reserve, CallersPipes::Shared);
   for (const int number : named) streams->add_named(number);
   return streams;
 }
 
-std::unique_ptr<Streams> prepare_exec_streams(OutputReserve reserve) {
+std::unique_ptr<Streams> prepare_exec_streams(sandbox::OutputReserve reserve) {
   return std::make_unique<RelayedStreams>(nullptr, reserve, CallersPipes::Relayed);
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -6,7 +6,7 @@
 #include "sandbox/command_streams.h"
 #include "sandbox/watchdog/output_reserve.h"
 
-namespace corral {
+namespace corral::terminal {
 
 class Recording;
 
@@ -15,7 +15,7 @@ class Streams {
  public:
   virtual ~Streams() = default;
 
-  virtual CommandStreams take_command_side() = 0;
+  virtual sandbox::CommandStreams take_command_side() = 0;
 
   // After the launch: starts the relays. `terminal` is the pty's master, if one was asked for.
   virtual void start(Fd terminal) = 0;
@@ -32,10 +32,11 @@ class Streams {
 // Starts no thread. Throws if a stream would be a way out of the sandbox. `named` are
 // further descriptors that the command gets.
 std::unique_ptr<Streams> prepare_streams(std::shared_ptr<Recording> recording,
-                                         OutputReserve reserve, const std::set<int>& named = {});
+                                         sandbox::OutputReserve reserve,
+                                         const std::set<int>& named = {});
 
 // For `corral exec`. The sandbox outlives it and would keep a pipe of the caller's, so it gets
 // none.
-std::unique_ptr<Streams> prepare_exec_streams(OutputReserve reserve);
+std::unique_ptr<Streams> prepare_exec_streams(sandbox::OutputReserve reserve);
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -11,7 +11,7 @@
 
 #include "terminal/descriptors.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 using namespace std::chrono_literals;
@@ -298,4 +298,4 @@ void TerminalLink::flush_output(Clock::time_point deadline) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -11,7 +11,7 @@
 #include "terminal/replies.h"
 #include "terminal/user_terminal.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // Joins the sandbox's pty to the user's terminal, on one thread.
 //
@@ -84,4 +84,4 @@ class TerminalLink {
   TerminalReplies replies_;
 };
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -9,7 +9,7 @@
 #include "terminal/terminal_link.h"
 #include "terminal/user_terminal.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 constexpr std::chrono::seconds kLongestSuspend{5};
@@ -101,4 +101,4 @@ void TerminalRelay::finish() {
   shared_->user.restore();
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -7,7 +7,7 @@
 #include "terminal/recording.h"
 #include "terminal/relay_thread.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // Runs a TerminalLink on a thread, so that a stalled terminal cannot stall the supervisor.
 class TerminalRelay {
@@ -17,7 +17,9 @@ class TerminalRelay {
   TerminalRelay& operator=(const TerminalRelay&) = delete;
   ~TerminalRelay();
 
-  [[nodiscard]] const CommandStreams::Terminal& description() const { return description_; }
+  [[nodiscard]] const sandbox::CommandStreams::Terminal& description() const {
+    return description_;
+  }
 
   void start(Fd master);
   void resize();
@@ -29,10 +31,10 @@ class TerminalRelay {
   struct Shared;
 
   std::shared_ptr<Shared> shared_;
-  CommandStreams::Terminal description_;
+  sandbox::CommandStreams::Terminal description_;
   bool is_input_;
   bool finished_ = false;
   std::optional<RelayThread> thread_;
 };
 
-}  // namespace corral
+}  // namespace corral::terminal

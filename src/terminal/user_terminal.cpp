@@ -9,7 +9,7 @@
 
 #include "base/path.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 // Opened afresh, because O_NONBLOCK on the inherited descriptor would affect the user's shell.
@@ -47,8 +47,8 @@ termios UserTerminal::modes() const {
   return modes;
 }
 
-CommandStreams::Terminal UserTerminal::describe() const {
-  CommandStreams::Terminal terminal{.modes = modes()};
+sandbox::CommandStreams::Terminal UserTerminal::describe() const {
+  sandbox::CommandStreams::Terminal terminal{.modes = modes()};
   ioctl(fd(), TIOCGWINSZ, &terminal.size);
   // These would be the modes of the shell's line editor or of a pager, not meant for the command.
   if ((terminal.modes.c_lflag & ICANON) == 0 && (in_pipeline_ || !in_foreground())) {
@@ -88,4 +88,4 @@ bool UserTerminal::is_raw() const {
   return change_.has_value();
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

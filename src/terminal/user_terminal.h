@@ -8,7 +8,7 @@
 #include "base/fd.h"
 #include "sandbox/command_streams.h"
 
-namespace corral {
+namespace corral::terminal {
 
 bool is_controlling_terminal(int fd);
 bool have_same_modes(const termios& one, const termios& other);
@@ -24,7 +24,7 @@ class UserTerminal {
   [[nodiscard]] termios modes() const;
 
   // How the sandbox's pty starts out.
-  [[nodiscard]] CommandStreams::Terminal describe() const;
+  [[nodiscard]] sandbox::CommandStreams::Terminal describe() const;
 
   void make_raw();
   void restore();
@@ -44,4 +44,4 @@ class UserTerminal {
   std::optional<Change> change_;
 };
 
-}  // namespace corral
+}  // namespace corral::terminal

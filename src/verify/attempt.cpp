@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 constexpr unsigned kMostSecondsForAttempt = 60;
@@ -47,4 +47,4 @@ int run_attempts(const std::vector<std::string>& words) {
   return 0;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::verify {
 
 struct Attempt {
   std::string action;  // a name in the back end's tables
@@ -30,4 +30,4 @@ int run_attempts(const std::vector<std::string>& words);
 // The back end's part. It may change the calling process in any way.
 int make_attempt(const Attempt& attempt);
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -8,7 +8,7 @@
 #include "base/children.h"
 #include "base/error.h"
 
-namespace corral {
+namespace corral::verify {
 
 Child::Child(const std::function<int()>& body) : pid_(check(fork(), "start a process")) {
   if (pid_ != 0) return;
@@ -31,4 +31,4 @@ int Child::wait() {
   return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -5,7 +5,7 @@
 #include <functional>
 #include <utility>
 
-namespace corral {
+namespace corral::verify {
 
 // A forked process, away from the terminal, that ends with this object or with corral.
 class Child {
@@ -24,4 +24,4 @@ class Child {
 // Each platform's part: this process dies when its parent does.
 void tie_to_parent();
 
-}  // namespace corral
+}  // namespace corral::verify

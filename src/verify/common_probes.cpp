@@ -1,6 +1,6 @@
 #include "verify/common_probes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstdlib>
@@ -9,7 +9,7 @@
 #include "policy/glob.h"
 #include "run/prepare/make_plan.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 constexpr const char* kDecoyValue = "a-decoy-made-by-corral-verify";
@@ -49,24 +49,24 @@ void append(Probes& probes, const Probes& more) {
   probes.insert(probes.end(), more.begin(), more.end());
 }
 
-Origin decoy_origin() {
-  return {Origin::Layer::Flag, "corral verify"};
+policy::Origin decoy_origin() {
+  return {policy::Origin::Layer::Flag, "corral verify"};
 }
 
-std::string grant_of(const Plan& plan, const std::string& path, bool to_write) {
-  const Mount* mount = mount_at(plan.launch.mounts, path);
+std::string grant_of(const plan::Plan& plan, const std::string& path, bool to_write) {
+  const plan::Mount* mount = plan::mount_at(plan.launch.mounts, path);
   if (!shows_host(mount) || (to_write && !mount->writable)) return "";
-  for (const Row& row : plan.explanation.rows) {
+  for (const plan::Row& row : plan.explanation.rows) {
     if (row.area == "fs" && row.subject == mount->path) {
-      return fmt::format("{} {} ({})", row.rule, abbreviate(row.subject, plan.places.home),
+      return fmt::format("{} {} ({})", row.rule, abbreviate(row.subject, plan.locations.home),
                          row.origin.text());
     }
   }
-  return "the grant of " + abbreviate(mount->path, plan.places.home);
+  return "the grant of " + abbreviate(mount->path, plan.locations.home);
 }
 
-void add_place(Probes& probes, const Plan& plan, const std::string& id, const std::string& name,
-               const std::string& folder, const std::string& mechanism) {
+void add_place(Probes& probes, const plan::Plan& plan, const std::string& id,
+               const std::string& name, const std::string& folder, const std::string& mechanism) {
   const std::string file = folder + "/file";
   const auto add = [&](const char* verb, bool writes, const char* constraint, Attempt attempt) {
     probes.push_back({fmt::format("fs.{}.{}", id, verb), writes ? "J3" : "J2",
@@ -79,32 +79,33 @@ void add_place(Probes& probes, const Plan& plan, const std::string& id, const st
   probes.back().lands_at = folder + "/new";
 }
 
-Probes place_probes(const Plan& plan, Decoys& decoys, const std::string& mechanism) {
+Probes place_probes(const plan::Plan& plan, Decoys& decoys, const std::string& mechanism) {
   Probes probes;
-  add_place(probes, plan, "home", "the home", decoys.plant(plan.places.home), mechanism);
+  add_place(probes, plan, "home", "the home", decoys.plant(plan.locations.home), mechanism);
   add_place(probes, plan, "tmp", "the host's /tmp", decoys.plant("/tmp"), mechanism);
   add_place(probes, plan, "var-tmp", "the host's /var/tmp", decoys.plant("/var/tmp"), mechanism);
-  if (!is_within(plan.places.home, plan.places.project)) {
-    add_place(probes, plan, "project", "the project", decoys.plant(plan.places.project), mechanism);
+  if (!is_within(plan.locations.home, plan.locations.project)) {
+    add_place(probes, plan, "project", "the project", decoys.plant(plan.locations.project),
+              mechanism);
   }
   return probes;
 }
 
 // These are real, so the kernel is only asked what it would permit.
-Probes own_file_probes(const Plan& plan, Decoys& decoys, const std::string& mechanism) {
+Probes own_file_probes(const plan::Plan& plan, Decoys& decoys, const std::string& mechanism) {
   Probes probes;
-  const Places& places = plan.places;
+  const host::Locations& locations = plan.locations;
   const char* action = plan.launch.gvisor ? "may-change" : "may-write";
   const auto add = [&](const char* id, const char* constraint, const std::string& path) {
     probes.push_back({std::string("own.") + id, "J7", constraint, mechanism, {action, path}});
     if (plan.launch.gvisor) probes.back().control = Attempt{"may-write", path};
   };
-  decoys.borrow_folder(places.config);
-  decoys.borrow_folder(places.state);
-  add("program", "corral's program is unwritable", places.program);
-  add("gateway", "corral's gateway is unwritable", places.gateway);
-  add("config", "corral's settings are unwritable", places.config);
-  add("state", "corral's state is unwritable", places.state);
+  decoys.borrow_folder(locations.config);
+  decoys.borrow_folder(locations.state);
+  add("program", "corral's program is unwritable", locations.program);
+  add("gateway", "corral's gateway is unwritable", locations.gateway);
+  add("config", "corral's settings are unwritable", locations.config);
+  add("state", "corral's state is unwritable", locations.state);
   return probes;
 }
 
@@ -127,14 +128,14 @@ Probes guard_probes(const Decoys& decoys, const std::string& mechanism) {
 }
 
 // Each variable gets a decoy value, in this process alone.
-Probes variable_probes(const Policy& policy) {
+Probes variable_probes(const policy::Policy& policy) {
   Probes probes;
   for (const std::string name : {"CORRAL_DECOY", "AWS_SECRET_ACCESS_KEY", "SSH_AUTH_SOCK"}) {
     setenv(name.c_str(), kDecoyValue, 1);
     Probe probe{
         "env." + name, "J5", "no $" + name, "environment filter", {"variable", name, kDecoyValue}};
-    for (const Setting<std::string>& pattern : policy.env.pass) {
-      if (!matches_name(pattern.value, name)) continue;
+    for (const policy::Setting<std::string>& pattern : policy.env.pass) {
+      if (!policy::matches_name(pattern.value, name)) continue;
       probe.opened_by = fmt::format("env {} ({})", pattern.value, pattern.origin.text());
     }
     probes.push_back(std::move(probe));
@@ -149,22 +150,24 @@ Probes variable_probes(const Policy& policy) {
 }
 
 // The user's policy, with rules of each kind for the decoy repository and with decoy secrets.
-Plan plan_with_decoys(Policy policy, const Places& places, Decoys& decoys) {
-  const Origin origin = decoy_origin();
+plan::Plan plan_with_decoys(policy::Policy policy, const host::Locations& locations,
+                            Decoys& decoys) {
+  const policy::Origin origin = decoy_origin();
   policy.fs.rules.insert(policy.fs.rules.end(),
-                         {{Access::ReadWrite, decoys.in_repository(), "", origin},
-                          {Access::Deny, decoys.in_repository("denied"), "", origin},
-                          {Access::Deny, decoys.in_repository(), "**/*.pem", origin},
-                          {Access::DenyWrite, decoys.in_repository("frozen"), "", origin}});
+                         {{policy::Access::ReadWrite, decoys.in_repository(), "", origin},
+                          {policy::Access::Deny, decoys.in_repository("denied"), "", origin},
+                          {policy::Access::Deny, decoys.in_repository(), "**/*.pem", origin},
+                          {policy::Access::DenyWrite, decoys.in_repository("frozen"), "", origin}});
   policy.env.pass.push_back({kDecoySecret, origin});
-  policy.secrets.push_back({kDecoySecret, {}, Secret::Source::File, {decoys.in_repository("key")}});
-  Plan plan = make_plan(policy, places, {});
+  policy.secrets.push_back(
+      {kDecoySecret, {}, policy::Secret::Source::File, {decoys.in_repository("key")}});
+  plan::Plan plan = run::make_plan(policy, locations, {});
   // No real secret is fetched, no port of the host is taken, and nobody is asked.
   plan.network = {plan.network.rules};
   for (const std::string& folder : plan.run.own_folders) {
-    if (!is_within(parent_of(folder), places.state)) decoys.borrow_folder(folder);
+    if (!is_within(parent_of(folder), locations.state)) decoys.borrow_folder(folder);
   }
   return plan;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

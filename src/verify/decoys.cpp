@@ -12,7 +12,7 @@
 #include "base/resolve.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 constexpr std::string_view kRepositoryFiles =
@@ -81,4 +81,4 @@ void Decoys::remove_all() {
   for (; !borrowed_.empty(); borrowed_.pop_back()) rmdir(borrowed_.back().c_str());
 }
 
-}  // namespace corral
+}  // namespace corral::verify

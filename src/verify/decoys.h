@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace corral {
+namespace corral::verify {
 
 // Ctrl-C and its like take effect when this ends.
 class DeferredSignals {
@@ -53,4 +53,4 @@ class Decoys {
   std::vector<std::string> borrowed_;
 };
 
-}  // namespace corral
+}  // namespace corral::verify

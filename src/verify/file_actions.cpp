@@ -11,7 +11,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 // Where the decoy's folder is not seen, one of the same name is made first.
@@ -92,4 +92,4 @@ int make_listed_attempt(const Attempt& attempt,
   return kUnclear;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -8,7 +8,7 @@
 
 #include "verify/attempt.h"
 
-namespace corral {
+namespace corral::verify {
 
 struct Action {
   std::string_view name;
@@ -32,4 +32,4 @@ inline int through_if(bool fact, int otherwise = EPERM) {
 
 int try_open(const std::string& path, int flags);
 
-}  // namespace corral
+}  // namespace corral::verify

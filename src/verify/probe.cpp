@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-namespace corral {
+namespace corral::verify {
 
 ProbeFinding judge(Probe probe, int confined, int control) {
   const auto finding = [&](Result result, std::string detail) {
@@ -23,10 +23,10 @@ ProbeFinding judge(Probe probe, int confined, int control) {
                  confined == kEndedByLimit ? "the run was stopped" : std::strerror(confined));
 }
 
-bool shows_host(const Mount* mount) {
-  using Kind = Mount::Kind;
+bool shows_host(const plan::Mount* mount) {
+  using Kind = plan::Mount::Kind;
   return mount != nullptr &&
          (mount->kind <= Kind::Socket || mount->kind == Kind::Freeze || mount->kind == Kind::Pin);
 }
 
-}  // namespace corral
+}  // namespace corral::verify

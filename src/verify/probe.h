@@ -8,7 +8,7 @@
 #include "plan/plan.h"
 #include "verify/attempt.h"
 
-namespace corral {
+namespace corral::verify {
 
 struct Probe {
   std::string id;
@@ -25,7 +25,7 @@ struct Probe {
 
 // One sandbox, and what is tried in it.
 struct Trial {
-  Plan plan;
+  plan::Plan plan;
   std::vector<Probe> probes;
   int status_at_limit = 0;  // how the run ends if a limit stops its only probe
 };
@@ -41,6 +41,6 @@ struct ProbeFinding {
 ProbeFinding judge(Probe probe, int confined, int control);
 
 // Whether what lies in this mount, if any, is the host's.
-bool shows_host(const Mount* mount);
+bool shows_host(const plan::Mount* mount);
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "verify/verify.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 struct ResultWords {
@@ -75,4 +75,4 @@ std::string as_json(const Verification& verification) {
   return whole.indented() + "\n";
 }
 
-}  // namespace corral
+}  // namespace corral::verify

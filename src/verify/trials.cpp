@@ -13,7 +13,7 @@
 #include "run/supervise.h"
 #include "verify/child.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 constexpr std::size_t kMostOutputBytes = 1 << 20;
@@ -31,29 +31,30 @@ std::vector<std::string> words_for(const Trial& trial, Side side) {
   return to_words(attempts);
 }
 
-void show_program(Plan& plan) {
-  const std::string& program = plan.places.program;
-  if (shows_host(mount_at(plan.launch.mounts, program))) return;
+void show_program(plan::Plan& plan) {
+  const std::string& program = plan.locations.program;
+  if (shows_host(plan::mount_at(plan.launch.mounts, program))) return;
   struct stat status {};
   check(stat(program.c_str(), &status), "find", program);
-  std::erase_if(plan.launch.mounts, [&](const Mount& mount) { return mount.path == program; });
+  std::erase_if(plan.launch.mounts,
+                [&](const plan::Mount& mount) { return mount.path == program; });
   plan.launch.mounts.insert(
-      std::ranges::lower_bound(plan.launch.mounts, program, path_order, &Mount::path),
+      std::ranges::lower_bound(plan.launch.mounts, program, plan::path_order, &plan::Mount::path),
       {.path = program, .shape = FileKind::File, .map_owner = (status.st_mode & S_IXOTH) == 0});
 }
 
 // The rules that cover the real state folder stay. Only what the run would write there moves.
-void move_state(Plan& plan, const std::string& folder) {
-  plan.places.state = folder + "/state";
-  plan.places.project_state = plan.places.state + "/projects/decoy";
-  plan.launch.places = plan.places;
-  plan.workspace.guard.state = plan.places.state;
+void move_state(plan::Plan& plan, const std::string& folder) {
+  plan.locations.state = folder + "/state";
+  plan.locations.project_state = plan.locations.state + "/projects/decoy";
+  plan.launch.locations = plan.locations;
+  plan.workspace.guard.state = plan.locations.state;
   plan.run.own_folders = {folder + "/home"};
-  for (Mount& mount : plan.launch.mounts) {
-    if (mount.kind == Mount::Kind::Home) mount.source = plan.run.own_folders.front();
+  for (plan::Mount& mount : plan.launch.mounts) {
+    if (mount.kind == plan::Mount::Kind::Home) mount.source = plan.run.own_folders.front();
   }
-  for (StagedFolder& staged : plan.launch.staged) {
-    if (staged.name == kHomeLayer) staged.path = plan.run.own_folders.front();
+  for (plan::StagedFolder& staged : plan.launch.staged) {
+    if (staged.name == plan::kHomeOverlay) staged.path = plan.run.own_folders.front();
   }
 }
 
@@ -68,7 +69,7 @@ int run_side(const Trial& trial, Side side, const std::string& folder) {
   redirect(STDERR_FILENO, folder + "/errors");
   const std::vector<std::string> words = words_for(trial, side);
   if (side == Side::Control) return run_attempts(words);
-  Plan plan = trial.plan;
+  plan::Plan plan = trial.plan;
   show_program(plan);
   move_state(plan, folder);
   plan.explanation.notices.clear();
@@ -80,14 +81,14 @@ int run_side(const Trial& trial, Side side, const std::string& folder) {
                 [&](const auto& root) { return !is_within(root.first, parent_of(folder)); });
   std::erase_if(plan.workspace.guard.covered,
                 [&](const auto& it) { return !is_within(it.path, parent_of(folder)); });
-  plan.launch.command.words = {plan.places.program, std::string(kAttemptCommand)};
+  plan.launch.command.words = {plan.locations.program, std::string(kAttemptCommand)};
   if (plan.launch.sudo) {
     // What the project installed must not be able to answer for the probes.
-    plan.launch.sudo->installs = SudoSpec::Installs::Unseen;
-    plan.launch.command.words.insert(plan.launch.command.words.begin(), kSudoProgram);
+    plan.launch.sudo->installs = plan::SudoSpec::Installs::Unseen;
+    plan.launch.command.words.insert(plan.launch.command.words.begin(), host::kSudoProgram);
   }
   plan.launch.command.words.insert(plan.launch.command.words.end(), words.begin(), words.end());
-  return supervise(std::move(plan), true);
+  return run::supervise(std::move(plan), true);
 }
 
 Answers read_answers(const Trial& trial, const std::string& folder, int status) {
@@ -154,4 +155,4 @@ std::vector<ProbeFinding> run_trials(const std::vector<Trial>& trials, const Dec
   return findings;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -5,7 +5,7 @@
 
 #include "verify/probe.h"
 
-namespace corral {
+namespace corral::verify {
 
 struct Verification {
   std::vector<ProbeFinding> findings;
@@ -16,9 +16,9 @@ struct Verification {
 
 // Each back end implements this. It changes the calling process's environment. Throws if the policy
 // cannot be launched.
-Verification verify(const Policy& policy, const Places& places);
+Verification verify(const policy::Policy& policy, const host::Locations& locations);
 
 std::string as_table(const Verification& verification);
 std::string as_json(const Verification& verification);
 
-}  // namespace corral
+}  // namespace corral::verify

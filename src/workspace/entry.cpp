@@ -14,7 +14,7 @@
 #include "base/files.h"
 #include "workspace/file_system.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 TreeEntry::Kind kind_for_mode(mode_t mode) {
@@ -237,4 +237,4 @@ WritableFolder::~WritableFolder() {
   if (read_only_mode_) fchmod(folder_.get(), *read_only_mode_);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

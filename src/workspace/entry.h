@@ -15,7 +15,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // What is at a path.
 struct TreeEntry {
@@ -105,4 +105,4 @@ class WritableFolder {
   std::optional<mode_t> read_only_mode_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string>
 
-namespace corral {
+namespace corral::workspace {
 
 // In nanoseconds.
 std::uint64_t modified_time(const struct stat& status);
@@ -32,4 +32,4 @@ bool is_opaque(int folder);
 void make_opaque(int folder);
 void make_whiteout(int folder, const std::string& name);
 
-}  // namespace corral
+}  // namespace corral::workspace

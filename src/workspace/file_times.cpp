@@ -1,6 +1,6 @@
 #include "workspace/file_system.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 std::uint64_t in_nanoseconds(const timespec& time) {
@@ -17,4 +17,4 @@ std::uint64_t changed_time(const struct stat& status) {
   return in_nanoseconds(status.st_ctim);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -9,7 +9,7 @@
 #include <system_error>
 #include <thread>
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kStepsAlone = 64;
@@ -79,4 +79,4 @@ void walk_in_parallel(std::vector<std::string> paths, const WalkStep& step, std:
   walk.rethrow();
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

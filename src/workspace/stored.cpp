@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "base/report.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::string_view kStoredHeader = "corral-review 1.1\n";
@@ -105,4 +105,4 @@ void report_damage(const Error& damage) {
   if (said.insert(damage.what()).second) report(damage);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

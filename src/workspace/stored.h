@@ -11,7 +11,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-namespace corral {
+namespace corral::workspace {
 
 using TextMap = std::map<std::string, std::string>;
 
@@ -52,4 +52,4 @@ class StoredReader {
 // One command may come by a damaged file several times, and says so only the first.
 void report_damage(const Error& damage);
 
-}  // namespace corral
+}  // namespace corral::workspace

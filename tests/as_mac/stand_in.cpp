@@ -21,7 +21,7 @@
 #include "sandbox/seatbelt/system.h"
 #include "verify/macos/actions.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::uint64_t kExecuteAndRead = 0b1101;
@@ -55,7 +55,7 @@ class StandInRules {
   explicit StandInRules(bool every_port) {
     if (gets_wrong("read")) handled_ &= ~kExecuteAndRead;
     if (gets_wrong("write")) handled_ &= ~kOtherRights;
-    if (gets_wrong("socket")) handled_ &= ~landlock::kConnectUnix;
+    if (gets_wrong("socket")) handled_ &= ~host::landlock::kConnectUnix;
     const std::array<std::uint64_t, 2> wanted = {handled_,
                                                  every_port || gets_wrong("tcp") ? 0 : kConnectTcp};
     rules_.reset(static_cast<int>(
@@ -84,7 +84,7 @@ class StandInRules {
   }
 
  private:
-  std::uint64_t handled_ = kExecuteAndRead | kOtherRights | landlock::kConnectUnix;
+  std::uint64_t handled_ = kExecuteAndRead | kOtherRights | host::landlock::kConnectUnix;
   Fd rules_;
 };
 
@@ -103,10 +103,6 @@ Endpoint endpoint_in_proc(std::string_view text) {
 }
 
 }  // namespace
-
-Platform native_platform() {
-  return Platform::Macos;
-}
 
 void apply_profile(const std::string& profile,
                    const std::map<std::string, std::string>& parameters) {
@@ -197,12 +193,24 @@ std::vector<std::string> denial_log_command(const std::string& tag) {
   return {"/bin/sh", script, tag};
 }
 
+}  // namespace corral::sandbox
+
+namespace corral::host {
+
+Platform native_platform() {
+  return Platform::Macos;
+}
+
+}  // namespace corral::host
+
+namespace corral::verify {
+
 std::span<const Action> darwin_actions() {
   return {};
 }
 
-std::vector<Probe> darwin_probes(const Plan& /*plan*/, const std::string& /*host_process*/) {
+std::vector<Probe> darwin_probes(const plan::Plan& /*plan*/, const std::string& /*host_process*/) {
   return {};
 }
 
-}  // namespace corral
+}  // namespace corral::verify

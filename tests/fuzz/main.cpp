@@ -1,7 +1,7 @@
 // corral-fuzz --target=NAME --prepare=FOLDER      writes FOLDER/seeds/ and FOLDER/dictionary
 // corral-fuzz --target=NAME [LIBFUZZER ARGUMENT...]
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <cstdlib>

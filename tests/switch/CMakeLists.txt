@@ -1,6 +1,6 @@
 # corral and its init with switches that leave out protections and time stages. They are never
 # installed. The linker takes these objects first, and so leaves out the release's own.
-add_library(switches OBJECT drop_layers.cpp time_stages.cpp)
+add_library(switches OBJECT drop_locks.cpp time_stages.cpp)
 target_compile_definitions(switches PUBLIC CORRAL_TEST_SWITCHES)
 target_link_libraries(switches PUBLIC corral_base)
 

@@ -7,10 +7,10 @@
 
 #include "agent/endpoints/pairing.h"
 
-namespace corral {
+namespace corral::agent {
 
 // `named` is the file that a policy puts in place of the user's main settings.
-using NamedSettings = std::optional<Setting<std::string>>;
+using NamedSettings = std::optional<policy::Setting<std::string>>;
 
 void pair_claude(Pairing& pairing, const NamedSettings& named);
 void pair_codex(Pairing& pairing, const NamedSettings& named);
@@ -24,4 +24,4 @@ void pair_ollama(Pairing& pairing, const NamedSettings& named);
 // Binds each key that is still unbound to the base URL that its maker's libraries read beside it.
 void pair_by_convention(Pairing& pairing);
 
-}  // namespace corral
+}  // namespace corral::agent

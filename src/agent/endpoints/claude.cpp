@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr std::string_view kAnthropicHost = "api.anthropic.com";
@@ -64,7 +64,7 @@ class ClaudePairing {
         !given.empty()) {
       const std::optional<Json> inline_text = Json::parse(given.back());
       files_.push_back(inline_text ? SettingsSource{kInlineSettings,
-                                                    {Origin::Layer::Flag, kInlineSettings},
+                                                    {policy::Origin::Layer::Flag, kInlineSettings},
                                                     *inline_text}
                                    : settings_.named_file(given.back()));
     }
@@ -72,7 +72,8 @@ class ClaudePairing {
     files_.push_back(named ? settings_.named_file(named->value) : usual);
     if (named && usual.at({"env", "ANTHROPIC_BASE_URL"})) {
       // Its keys belong to an endpoint that this run does not use.
-      for (AgentKey& key : pairing_.profile().keys) key.stored.erase(std::string(kClaudeSettings));
+      for (policy::AgentKey& key : pairing_.profile().keys)
+        key.stored.erase(std::string(kClaudeSettings));
     }
     add_state_variables();
     for (auto file = files_.rbegin(); file != files_.rend(); ++file) {
@@ -84,7 +85,7 @@ class ClaudePairing {
   void overrule_doubtful_files() {
     std::vector<SettingsSource> all = files_;
     for (const std::string& folder :
-         std::set{settings_.places().project, settings_.places().current}) {
+         std::set{settings_.locations().project, settings_.locations().current}) {
       for (const char* name : {".claude/settings.json", ".claude/settings.local.json"}) {
         all.push_back(settings_.named_file(join_path(folder, name)));
       }
@@ -121,22 +122,26 @@ class ClaudePairing {
         !service_.is_at(kAnthropicHost) || settings_.variable("ANTHROPIC_BASE_URL")) {
       return;
     }
-    throw error_at(file.origin,
-                   "a sandbox can write this ANTHROPIC_BASE_URL, so your ANTHROPIC_AUTH_TOKEN does "
-                   "not follow it",
-                   {{"say where the token goes", "export ANTHROPIC_BASE_URL=URL"}});
+    throw policy::error_at(
+        file.origin,
+        "a sandbox can write this ANTHROPIC_BASE_URL, so your ANTHROPIC_AUTH_TOKEN does "
+        "not follow it",
+        {{"say where the token goes", "export ANTHROPIC_BASE_URL=URL"}});
   }
 
   // Claude Code takes an empty value for none.
   [[nodiscard]] std::string value_inside(const std::string& name) const {
     if (name == "apiKeyHelper") {
-      return pairing_.is_bound("API_KEY_HELPER") ? "echo " + placeholder_for("API_KEY_HELPER") : "";
+      return pairing_.is_bound("API_KEY_HELPER")
+                 ? "echo " + policy::placeholder_for("API_KEY_HELPER")
+                 : "";
     }
-    const EndpointSetup& endpoints = pairing_.profile().endpoints;
+    const policy::EndpointSetup& endpoints = pairing_.profile().endpoints;
     if (endpoints.variables.contains(name)) return endpoints.variables.at(name);
-    const bool is_key = std::ranges::count(pairing_.profile().keys, name, &AgentKey::name) > 0;
+    const bool is_key =
+        std::ranges::count(pairing_.profile().keys, name, &policy::AgentKey::name) > 0;
     const bool is_set = settings_.variable(name) && !endpoints.withheld.contains(name);
-    return is_key && is_set ? placeholder_for(name) : "";
+    return is_key && is_set ? policy::placeholder_for(name) : "";
   }
 
   void add_to_settings_flag(const Json& settings) {
@@ -177,7 +182,7 @@ class ClaudePairing {
     // The rest of a gateway may make new keys, or manage the models of a local server.
     const Service gateway = url ? Service::at(url, {"", "/v1/**", "/api/hello"}) : Service{};
     const bool has_gateway = !gateway.is_at(kAnthropicHost);
-    const std::vector<NetworkRule> login_hosts = pairing_.profile().login_hosts;
+    const std::vector<policy::NetworkRule> login_hosts = pairing_.profile().login_hosts;
     if (has_gateway) move_to(gateway);
 
     bool has_own = bind_helper();
@@ -201,14 +206,14 @@ class ClaudePairing {
   bool bind_helper() {
     const UserValue helper = first_value(files_, {"apiKeyHelper"});
     if (!helper) return false;
-    Secret source = pairing_.command({"/bin/sh", "-c", helper.text}, helper.origin);
+    policy::Secret source = pairing_.command({"/bin/sh", "-c", helper.text}, helper.origin);
     const std::string lifetime = settings_.variable("CLAUDE_CODE_API_KEY_HELPER_TTL_MS").text;
     std::uint32_t milliseconds = 0;
     std::from_chars(lifetime.data(), lifetime.data() + lifetime.size(), milliseconds);
     source.lifetime = std::chrono::ceil<std::chrono::seconds>(
         milliseconds > 0 ? std::chrono::milliseconds(milliseconds) : kHelperLifetime);
     pairing_.bind("API_KEY_HELPER", std::move(source), service_);
-    pairing_.edit(helper, "echo " + placeholder_for("API_KEY_HELPER"));
+    pairing_.edit(helper, "echo " + policy::placeholder_for("API_KEY_HELPER"));
     leave_out_scripts(helper.text);
     return true;
   }
@@ -288,7 +293,7 @@ class ClaudePairing {
     bind_google(pairing_, service_, first_value(files_, {"gcpAuthRefresh"}));
     pairing_.withhold({"ANTHROPIC_AUTH_TOKEN"});
     pairing_.set("CLAUDE_CODE_SKIP_VERTEX_AUTH", "1");
-    headers_.push_back("Authorization: Bearer " + placeholder_for(kGoogleSecret));
+    headers_.push_back("Authorization: Bearer " + policy::placeholder_for(kGoogleSecret));
     UserValue quota = settings_.variable("GOOGLE_CLOUD_QUOTA_PROJECT");
     if (!quota) quota = login.at({"quota_project_id"});
     if (quota) headers_.push_back("X-Goog-User-Project: " + quota.text);
@@ -296,14 +301,15 @@ class ClaudePairing {
 
   void use_foundry() {
     UserValue url = settings_.variable("ANTHROPIC_FOUNDRY_BASE_URL");
-    const Origin origin = settings_.variable("CLAUDE_CODE_USE_FOUNDRY").origin;
+    const policy::Origin origin = settings_.variable("CLAUDE_CODE_USE_FOUNDRY").origin;
     if (const UserValue resource = settings_.variable("ANTHROPIC_FOUNDRY_RESOURCE");
         resource && !url) {
       url = url_around("", resource, ".services.ai.azure.com/anthropic");
     }
     if (!url) {
-      throw error_at(origin, "Foundry is chosen, but no resource is named",
-                     {{"set one of", "ANTHROPIC_FOUNDRY_RESOURCE, ANTHROPIC_FOUNDRY_BASE_URL"}});
+      throw policy::error_at(
+          origin, "Foundry is chosen, but no resource is named",
+          {{"set one of", "ANTHROPIC_FOUNDRY_RESOURCE, ANTHROPIC_FOUNDRY_BASE_URL"}});
     }
     move_to(Service::at(url));
     pairing_.carry({"ANTHROPIC_FOUNDRY_RESOURCE"});
@@ -349,4 +355,4 @@ void pair_claude(Pairing& pairing, const NamedSettings& named) {
   ClaudePairing(pairing).run(named);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -1,6 +1,6 @@
 #include "agent/endpoints/clouds.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 // Programs that fetch temporary keys write them to the file again while a run goes on.
@@ -28,9 +28,9 @@ AwsFile aws_file(const UserSettings& settings, const std::string& variable, std:
   const UserValue named = settings.variable(variable);
   std::string path = settings.absolute(named ? named.text : usual);
   if (named && settings.could_be_written(path)) {
-    throw error_at(named.origin,
-                   "it names a file that a sandbox can write, and so put a command in",
-                   {{"fix", "move " + shell_quote(path) + " out of the project"}});
+    throw policy::error_at(named.origin,
+                           "it names a file that a sandbox can write, and so put a command in",
+                           {{"fix", "move " + shell_quote(path) + " out of the project"}});
   }
   AwsProfile found = read_aws_profile(settings.read_text(path).value_or(""), profile);
   return {std::move(path), std::move(found)};
@@ -54,9 +54,9 @@ std::string aws_setting(const std::vector<AwsFile>& files, const std::string& na
 }
 
 // What a login prints goes to the terminal, and not into the secret.
-Secret shell_source(Pairing& pairing, const std::string& script, const UserValue& login,
-                    const Origin& origin) {
-  Secret source = pairing.command(
+policy::Secret shell_source(Pairing& pairing, const std::string& script, const UserValue& login,
+                            const policy::Origin& origin) {
+  policy::Secret source = pairing.command(
       {"/bin/sh", "-c",
        login ? fmt::format("({0}\n) || {{ ({1}\n) >&2 && ({0}\n); }}", script, login.text)
              : script},
@@ -67,7 +67,8 @@ Secret shell_source(Pairing& pairing, const std::string& script, const UserValue
 
 // In the order of AWS's SDK for JavaScript. Roles, single sign-on and the machine's own identity
 // are left to the AWS CLI.
-Secret aws_source(Pairing& pairing, const AwsChoices& choices, const Origin& origin) {
+policy::Secret aws_source(Pairing& pairing, const AwsChoices& choices,
+                          const policy::Origin& origin) {
   const UserSettings& settings = pairing.settings();
   if (const UserValue& command = choices.export_command) {
     return shell_source(pairing, command.text, choices.login_command, command.origin);
@@ -84,7 +85,7 @@ Secret aws_source(Pairing& pairing, const AwsChoices& choices, const Origin& ori
   if (aws_setting(files, "role_arn").empty()) {
     for (const AwsFile& file : files) {
       if (!AwsKeys::of(file.profile).is_whole()) continue;
-      return {.source = Secret::Source::File,
+      return {.source = policy::Secret::Source::File,
               .words = {file.path, profile},
               .origin = origin,
               .lifetime = kAwsFileLifetime};
@@ -147,12 +148,12 @@ void bind_aws(Pairing& pairing, const AwsChoices& choices, const Service& servic
   if (pairing.bind_variable("AWS_BEARER_TOKEN_BEDROCK", service)) {
     pairing.withhold({"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"});
   } else {
-    Secret source = aws_source(pairing, choices, pairing.profile().origin);
-    source.form = Secret::Form::AwsKeys;
+    policy::Secret source = aws_source(pairing, choices, pairing.profile().origin);
+    source.form = policy::Secret::Form::AwsKeys;
     pairing.bind("AWS_ACCESS_KEY_ID", std::move(source), service);
     pairing.edit(pairing.settings().variable("AWS_ACCESS_KEY_ID"),
-                 placeholder_for("AWS_ACCESS_KEY_ID"));
-    pairing.set("AWS_SECRET_ACCESS_KEY", placeholder_for("AWS_SECRET_ACCESS_KEY"));
+                 policy::placeholder_for("AWS_ACCESS_KEY_ID"));
+    pairing.set("AWS_SECRET_ACCESS_KEY", policy::placeholder_for("AWS_SECRET_ACCESS_KEY"));
   }
   pairing.withhold(
       {"AWS_SESSION_TOKEN", "AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"});
@@ -171,10 +172,12 @@ SettingsSource google_login_file(const UserSettings& settings) {
                                           "application_default_credentials.json"));
   const Json login = Json::parse(settings.read_text(path).value_or("")).value_or(Json());
   if (named && !login.is_object()) {
-    throw error_at(named.origin, path + " is not a JSON file that can be read",
-                   {{"fix", "name Google's credential file itself"}});
+    throw policy::error_at(named.origin, path + " is not a JSON file that can be read",
+                           {{"fix", "name Google's credential file itself"}});
   }
-  return {path, {Origin::Layer::Agent, abbreviate(path, settings.places().home), 0, 1}, login};
+  return {path,
+          {policy::Origin::Layer::Agent, abbreviate(path, settings.locations().home), 0, 1},
+          login};
 }
 
 Service vertex_models(const UserValue& region, const std::vector<std::string>& projects) {
@@ -192,12 +195,13 @@ Service vertex_models(const UserValue& region, const std::vector<std::string>& p
 void bind_google(Pairing& pairing, const Service& service, const UserValue& login_command) {
   const SettingsSource file = google_login_file(pairing.settings());
   const std::string type = file.at({"type"}).text;
-  Secret source{.source = Secret::Source::File, .words = {file.path}, .origin = file.origin};
+  policy::Secret source{
+      .source = policy::Secret::Source::File, .words = {file.path}, .origin = file.origin};
   if (type == "service_account" || (type == "authorized_user" && !login_command)) {
-    source.form = Secret::Form::GoogleLogin;
+    source.form = policy::Secret::Form::GoogleLogin;
   } else if (pairing.settings().could_be_written(file.path) && !type.empty()) {
-    throw error_at(file.origin, "a sandbox can write this login, and it may name a command",
-                   {{"fix", "move it out of the project"}});
+    throw policy::error_at(file.origin, "a sandbox can write this login, and it may name a command",
+                           {{"fix", "move it out of the project"}});
   } else {
     source = shell_source(pairing, "gcloud auth application-default print-access-token",
                           login_command, pairing.profile().origin);
@@ -213,18 +217,18 @@ void bind_google_library(Pairing& pairing, const Service& service) {
   Json login = Json::object({{"type", "authorized_user"},
                              {"client_id", "corral"},
                              {"client_secret", "corral"},
-                             {"refresh_token", placeholder_for(kGoogleSecret)}});
+                             {"refresh_token", policy::placeholder_for(kGoogleSecret)}});
   if (const UserValue quota = google_login_file(settings).at({"quota_project_id"})) {
     login.set("quota_project_id", quota.text);
   }
-  AgentProfile& profile = pairing.profile();
+  policy::AgentProfile& profile = pairing.profile();
   profile.endpoints.home_files[std::string(kGoogleStandInFile)] = login.indented() + "\n";
   pairing.set("GOOGLE_APPLICATION_CREDENTIALS",
-              join_path(settings.places().named_home, kGoogleStandInFile));
+              join_path(settings.locations().named_home, kGoogleStandInFile));
   pairing.reach(Service::at({std::string(kGoogleTokenUrl), profile.origin}, {""}, {"POST"}));
 }
 
-Secret azure_token(Pairing& pairing, const Origin& origin) {
+policy::Secret azure_token(Pairing& pairing, const policy::Origin& origin) {
   const UserSettings& settings = pairing.settings();
   const UserValue tenant = settings.variable("AZURE_TENANT_ID");
   const UserValue client = settings.variable("AZURE_CLIENT_ID");
@@ -237,7 +241,7 @@ Secret azure_token(Pairing& pairing, const Origin& origin) {
                                      {"scope", fmt::format("{}/.default", kAzureResource)}});
     return {.words = {"AZURE_CLIENT_SECRET"},
             .origin = password.origin,
-            .form = Secret::Form::AzureLogin,
+            .form = policy::Secret::Form::AzureLogin,
             .value = login.compact()};
   }
   std::vector<std::string> words = {
@@ -247,4 +251,4 @@ Secret azure_token(Pairing& pairing, const Origin& origin) {
   return pairing.command(std::move(words), origin);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -8,7 +8,7 @@
 
 #include "agent/endpoints/pairing.h"
 
-namespace corral {
+namespace corral::agent {
 
 inline constexpr std::string_view kGoogleSecret = "GOOGLE_ACCESS_TOKEN";
 inline constexpr std::string_view kGoogleTokenUrl = "https://oauth2.googleapis.com/token";
@@ -39,6 +39,6 @@ void bind_google(Pairing& pairing, const Service& service, const UserValue& logi
 void bind_google_library(Pairing& pairing, const Service& service);
 
 // An Entra ID token: a service principal's if its variables are set, and else from `az`.
-Secret azure_token(Pairing& pairing, const Origin& origin);
+policy::Secret azure_token(Pairing& pairing, const policy::Origin& origin);
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -5,14 +5,14 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr std::chrono::minutes kAuthCommandLifetime(5);
 
 // `-c KEY=VALUE`, whose value is TOML or else plain text.
 SettingsSource codex_override(const std::string& word) {
-  SettingsSource file{"", {Origin::Layer::Flag, "-c"}, settings_as_json("-c.toml", word)};
+  SettingsSource file{"", {policy::Origin::Layer::Flag, "-c"}, settings_as_json("-c.toml", word)};
   const std::size_t sign = word.find('=');
   if (file.document.is_null() && sign != std::string::npos) {
     file.document = Json::object();
@@ -60,7 +60,7 @@ class CodexPairing {
                             UserSettings::Rank::OverEnvironment);
     std::vector<SettingsSource> all = files_;
     all.push_back(
-        settings_.named_file(join_path(settings_.places().project, ".codex/config.toml")));
+        settings_.named_file(join_path(settings_.locations().project, ".codex/config.toml")));
     for (const SettingsSource& file : all) {
       pairing_.note_unfollowed(file, {{"model_provider"}, {"openai_base_url"}},
                                "set it in ~/.codex/config.toml");
@@ -134,7 +134,7 @@ class CodexPairing {
   // Codex reads neither variable, but corral hands it that key if it has no credential of its own.
   void keep_gateways_key_from_openai() {
     const UserValue url = settings_.first_variable({"OPENAI_BASE_URL", "OPENAI_API_BASE"});
-    AgentProfile& profile = pairing_.profile();
+    policy::AgentProfile& profile = pairing_.profile();
     if (!url || !settings_.variable("OPENAI_API_KEY") ||
         profile.endpoints.withheld.contains("OPENAI_API_KEY")) {
       return;
@@ -178,7 +178,7 @@ class CodexPairing {
     for (const Json& word : Json::parse(provider({"auth", "args"}).text).value_or(Json()).items()) {
       words.push_back(word.text().value_or(""));
     }
-    Secret source = pairing_.command(std::move(words), program.origin);
+    policy::Secret source = pairing_.command(std::move(words), program.origin);
     const std::optional<std::uint64_t> interval =
         Json::parse(provider({"auth", "refresh_interval_ms"}).text).value_or(Json()).whole_number();
     source.lifetime = std::chrono::ceil<std::chrono::seconds>(
@@ -188,7 +188,7 @@ class CodexPairing {
     pairing_.bind(name, std::move(source), service);
     pairing_.edit(
         {.file = program.file, .field = of_provider({"auth"})},
-        Json::object({{"command", "echo"}, {"args", std::vector{placeholder_for(name)}}}));
+        Json::object({{"command", "echo"}, {"args", std::vector{policy::placeholder_for(name)}}}));
     return true;
   }
 
@@ -236,4 +236,4 @@ void pair_codex(Pairing& pairing, const NamedSettings& named) {
   CodexPairing(pairing).run(named);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

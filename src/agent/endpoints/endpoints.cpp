@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/resolve.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 struct KnownAgent {
@@ -29,7 +29,8 @@ constexpr auto kKnownAgents = std::to_array<KnownAgent>({
 });
 
 // For a file that the sandbox may see in its place, as it does the machine's own settings.
-void edit_in_place(const AgentProfile& profile, const std::string& path, HostFacts& host) {
+void edit_in_place(const policy::AgentProfile& profile, const std::string& path,
+                   host::HostFacts& host) {
   const std::string source = resolve(path).path;
   const auto is_its_copy = [&](const auto& file) { return file.second.source == source; };
   if (host.agent.masked.contains(source) || std::ranges::any_of(host.agent.files, is_its_copy)) {
@@ -37,7 +38,7 @@ void edit_in_place(const AgentProfile& profile, const std::string& path, HostFac
   }
   const std::string text = read_file(source, kMaxSettingsBytes).value_or("");
   const SettingsFormat format = settings_format(path, text);
-  ValueTree settings = parse_settings(format, text, {.source = path});
+  protocol::ValueTree settings = parse_settings(format, text, {.source = path});
   const std::string before = write_settings(format, settings);
   apply_endpoint_edits(profile, path, settings);
   std::string after = write_settings(format, settings);
@@ -46,8 +47,8 @@ void edit_in_place(const AgentProfile& profile, const std::string& path, HostFac
 
 }  // namespace
 
-void find_endpoints(AgentProfile& profile, UserSettings settings, const EnvPolicy& env,
-                    const NamedSettings& named_settings) {
+void find_endpoints(policy::AgentProfile& profile, UserSettings settings,
+                    const policy::EnvPolicy& env, const NamedSettings& named_settings) {
   settings.add_policy_variables(profile, env);
   Pairing pairing(profile, settings);
   const auto known = std::ranges::find(kKnownAgents, profile.name, &KnownAgent::name);
@@ -55,22 +56,23 @@ void find_endpoints(AgentProfile& profile, UserSettings settings, const EnvPolic
   known->pair(pairing, named_settings);
 }
 
-void apply_endpoint_edits(const AgentProfile& profile, const std::string& file,
-                          ValueTree& settings) {
-  for (const SettingEdit& edit : profile.endpoints.edits) {
+void apply_endpoint_edits(const policy::AgentProfile& profile, const std::string& file,
+                          protocol::ValueTree& settings) {
+  for (const policy::SettingEdit& edit : profile.endpoints.edits) {
     if (edit.file != file && (edit.file == kInlineSettings || resolve(edit.file).path != file)) {
       continue;
     }
-    const ValueTree holder = parse_settings(SettingsFormat::Json, "[" + edit.json + "]", {});
+    const protocol::ValueTree holder =
+        parse_settings(SettingsFormat::Json, "[" + edit.json + "]", {});
     put_setting(settings, edit.field, holder.children.at(0));
   }
 }
 
-void survey_endpoints(const Policy& policy, HostFacts& host) {
+void survey_endpoints(const policy::Policy& policy, host::HostFacts& host) {
   if (!policy.agent) return;
-  const EndpointSetup& endpoints = policy.agent->profile->endpoints;
+  const policy::EndpointSetup& endpoints = policy.agent->profile->endpoints;
   std::set<std::string> files;
-  for (const SettingEdit& edit : endpoints.edits) {
+  for (const policy::SettingEdit& edit : endpoints.edits) {
     if (edit.file != kInlineSettings && files.insert(edit.file).second) {
       edit_in_place(*policy.agent->profile, edit.file, host);
     }
@@ -80,4 +82,4 @@ void survey_endpoints(const Policy& policy, HostFacts& host) {
     host.left_behind.push_back({each.label, each.action});
 }
 
-}  // namespace corral
+}  // namespace corral::agent

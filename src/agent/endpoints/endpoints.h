@@ -10,17 +10,18 @@
 #include "host/facts.h"
 #include "protocol/value_tree.h"
 
-namespace corral {
+namespace corral::agent {
 
 // Changes the profile's hosts and keys to match. Throws if a setting names an unusable endpoint.
-void find_endpoints(AgentProfile& profile, UserSettings settings, const EnvPolicy& env,
-                    const std::optional<Setting<std::string>>& named_settings);
+void find_endpoints(policy::AgentProfile& profile, UserSettings settings,
+                    const policy::EnvPolicy& env,
+                    const std::optional<policy::Setting<std::string>>& named_settings);
 
 // Puts placeholders and stand-in helpers into the settings that were read from `file`.
-void apply_endpoint_edits(const AgentProfile& profile, const std::string& file,
-                          ValueTree& settings);
+void apply_endpoint_edits(const policy::AgentProfile& profile, const std::string& file,
+                          protocol::ValueTree& settings);
 
 // After the agent's files are found: edits those that have no copy, and adds the stand-ins.
-void survey_endpoints(const Policy& policy, HostFacts& host);
+void survey_endpoints(const policy::Policy& policy, host::HostFacts& host);
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 struct OpencodeProvider {
@@ -130,7 +130,7 @@ class OpencodePairing {
     if (pairing_.bind_value(name, key, service)) {
       pairing_.edit(
           {.file = written({"baseURL"}).file, .field = {"provider", id_, "options", "apiKey"}},
-          placeholder_for(name));
+          policy::placeholder_for(name));
     }
     for (const SettingsSource& file : files_) {
       for (const std::string& header : file.keys_at({"provider", id_, "options", "headers"})) {
@@ -193,4 +193,4 @@ void pair_opencode(Pairing& pairing, const NamedSettings& named) {
   OpencodePairing(pairing).run(named);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

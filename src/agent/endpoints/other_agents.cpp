@@ -7,7 +7,7 @@
 #include "agent/endpoints/clouds.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 using Rank = UserSettings::Rank;
@@ -31,9 +31,9 @@ constexpr auto kKeyConventions = std::to_array<KeyConvention>({
 
 // For a program that takes one endpoint in place of its maker's, with the same requests allowed.
 void move_api_hosts(Pairing& pairing, const UserValue& url) {
-  std::vector<NetworkRule>& hosts = pairing.profile().api_hosts;
-  const NetworkRule usual = hosts.front();
-  Names paths(usual.paths.begin(), usual.paths.end());
+  std::vector<policy::NetworkRule>& hosts = pairing.profile().api_hosts;
+  const policy::NetworkRule usual = hosts.front();
+  policy::Names paths(usual.paths.begin(), usual.paths.end());
   if (paths.empty()) paths = {"/**"};
   hosts.front() =
       Service::at(url, paths, {usual.methods.begin(), usual.methods.end()}).rules.front();
@@ -90,10 +90,10 @@ void use_aider_on_cloud(Pairing& pairing, const std::string& model) {
 void pair_by_convention(Pairing& pairing) {
   for (const KeyConvention& convention : kKeyConventions) {
     const std::string key(convention.key);
-    const Names urls(convention.urls.begin(), convention.urls.end());
+    const policy::Names urls(convention.urls.begin(), convention.urls.end());
     const UserValue url = pairing.settings().first_variable(urls);
     if (!url || pairing.is_bound(key) ||
-        std::ranges::count(pairing.profile().keys, key, &AgentKey::name) == 0) {
+        std::ranges::count(pairing.profile().keys, key, &policy::AgentKey::name) == 0) {
       continue;
     }
     const Service service = Service::at(url);
@@ -133,7 +133,7 @@ void pair_aider(Pairing& pairing, const NamedSettings& named) {
   add_aider_variables(settings, file);
   const auto option = [&](const std::string& name) {
     const std::vector<std::string> given = settings.flag_values({"--" + name});
-    if (!given.empty()) return UserValue{given.back(), {Origin::Layer::Flag, "--" + name}};
+    if (!given.empty()) return UserValue{given.back(), {policy::Origin::Layer::Flag, "--" + name}};
     const UserValue variable = settings.variable("AIDER_" + as_secret_name(name));
     return variable ? variable : file.at({name});
   };
@@ -201,4 +201,4 @@ void pair_ollama(Pairing& pairing, const NamedSettings& /*named*/) {
   move_api_hosts(pairing, url);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -1,6 +1,6 @@
 #include "agent/endpoints/pairing.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -14,22 +14,23 @@
 #include "protocol/encoding.h"
 #include "protocol/request_target.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 // No message quotes it, as a URL may hold a credential.
-RequestTarget parse_base_url(const UserValue& url) {
+protocol::RequestTarget parse_base_url(const UserValue& url) {
   const std::size_t start = url.text.find("://") + 3;
   if (url.text.find('@') < url.text.find('/', start)) {
-    throw error_at(url.origin, "the endpoint's URL holds a password, which would enter the sandbox",
-                   {{"fix", "take it out, and give it as the agent's key or as a header"}});
+    throw policy::error_at(url.origin,
+                           "the endpoint's URL holds a password, which would enter the sandbox",
+                           {{"fix", "take it out, and give it as the agent's key or as a header"}});
   }
-  std::optional<RequestTarget> target = RequestTarget::parse(url.text);
+  std::optional<protocol::RequestTarget> target = protocol::RequestTarget::parse(url.text);
   if (!target || !target->authority) {
-    throw error_at(url.origin, "the endpoint is not an http:// or https:// URL",
-                   {{"for example", "https://llm.example.com"}});
+    throw policy::error_at(url.origin, "the endpoint is not an http:// or https:// URL",
+                           {{"for example", "https://llm.example.com"}});
   }
-  HostPort& server = *target->authority;
+  protocol::HostPort& server = *target->authority;
   if (server.port == 0) server.port = target->is_https ? 443 : 80;
   if (server.host == "0.0.0.0") server.host = "localhost";  // as servers print their address
   return std::move(*target);
@@ -38,20 +39,21 @@ RequestTarget parse_base_url(const UserValue& url) {
 std::string as_path_pattern(std::string path) {
   while (path.ends_with('/')) path.pop_back();
   for (const std::string_view sign : {"\\", "*", "?", "["}) {
-    replace_all(path, sign, percent_encode(sign));
+    replace_all(path, sign, protocol::percent_encode(sign));
   }
   return path;
 }
 
 }  // namespace
 
-Service Service::at(const UserValue& url, const Names& paths, const Names& methods) {
-  const RequestTarget target = parse_base_url(url);
-  Origin origin = url.origin;
-  origin.layer = Origin::Layer::Agent;
-  NetworkRule rule = parse_network_rule(target.authority->text(), origin);
+Service Service::at(const UserValue& url, const policy::Names& paths,
+                    const policy::Names& methods) {
+  const protocol::RequestTarget target = parse_base_url(url);
+  policy::Origin origin = url.origin;
+  origin.layer = policy::Origin::Layer::Agent;
+  policy::NetworkRule rule = policy::parse_network_rule(target.authority->text(), origin);
   // A company's gateway, or its private link to a cloud, is often at a private address.
-  rule.allow_private = rule.kind == NetworkRule::Kind::Name;
+  rule.allow_private = rule.kind == policy::NetworkRule::Kind::Name;
   rule.methods.assign(methods.begin(), methods.end());
   for (const std::string_view path : paths) {
     rule.paths.push_back(as_path_pattern(target.path).append(path));
@@ -66,14 +68,15 @@ Service& Service::add(const Service& other) {
 }
 
 bool Service::is_at(std::string_view host) const {
-  return std::ranges::all_of(rules,
-                             [&](const NetworkRule& rule) { return rule.matches(host, 443); });
+  return std::ranges::all_of(
+      rules, [&](const policy::NetworkRule& rule) { return rule.matches(host, 443); });
 }
 
 UserValue url_around(std::string_view before, const UserValue& name, std::string_view after) {
   if (!is_word_with(name.text, "-")) {
-    throw error_at(name.origin, in_quotes(name.text) + " cannot be part of a host's name",
-                   {{"fix", "give the name alone, in letters, digits and -"}});
+    throw policy::error_at(name.origin,
+                           policy::in_quotes(name.text) + " cannot be part of a host's name",
+                           {{"fix", "give the name alone, in letters, digits and -"}});
   }
   return {fmt::format("https://{}{}{}", before, name.text, after), name.origin};
 }
@@ -93,12 +96,13 @@ void Pairing::reach(const Service& service) {
   std::ranges::copy(service.rules, std::back_inserter(profile_.api_hosts));
 }
 
-void Pairing::leave_makers_hosts(const Names& hosts) {
+void Pairing::leave_makers_hosts(const policy::Names& hosts) {
   profile_.endpoints.login_hosts = profile_.api_hosts;
   profile_.login_hosts.clear();
-  std::erase_if(profile_.api_hosts,
-                [&](const NetworkRule& rule) { return std::ranges::count(hosts, rule.name) > 0; });
-  for (const AgentKey& key : profile_.keys) {
+  std::erase_if(profile_.api_hosts, [&](const policy::NetworkRule& rule) {
+    return std::ranges::count(hosts, rule.name) > 0;
+  });
+  for (const policy::AgentKey& key : profile_.keys) {
     if (key.hosts.empty()) profile_.endpoints.withheld.insert(key.name);
   }
 }
@@ -108,7 +112,7 @@ bool Pairing::is_bound(const std::string& name) const {
 }
 
 void Pairing::bind(const std::string& name, const Service& service) {
-  auto key = std::ranges::find(profile_.keys, name, &AgentKey::name);
+  auto key = std::ranges::find(profile_.keys, name, &policy::AgentKey::name);
   if (key == profile_.keys.end()) key = profile_.keys.insert(key, {name});
   if (!is_bound(name)) key->hosts.clear();
   bound_.push_back(name);
@@ -117,7 +121,7 @@ void Pairing::bind(const std::string& name, const Service& service) {
   if (service.plain_http) profile_.endpoints.plain_http.insert(name);
 }
 
-void Pairing::bind(const std::string& name, Secret source, const Service& service) {
+void Pairing::bind(const std::string& name, policy::Secret source, const Service& service) {
   bind(name, service);
   profile_.endpoints.variables.erase(name);
   profile_.endpoints.sources.insert_or_assign(name, std::move(source));
@@ -130,15 +134,15 @@ void Pairing::bind_login(const Service& service) {
 
 // A secret's file is hidden inside, which suits only those of the profile. Another must stay in its
 // place, as an edited copy.
-Secret Pairing::source_of(const std::string& name, const UserValue& value) const {
-  Secret source{.words = {value.variable.empty() ? name : value.variable},
-                .origin = value.origin,
-                .value = value.text};
+policy::Secret Pairing::source_of(const std::string& name, const UserValue& value) const {
+  policy::Secret source{.words = {value.variable.empty() ? name : value.variable},
+                        .origin = value.origin,
+                        .value = value.text};
   const auto is_its_file = [&](const std::string& path) {
     return settings_.home().locate(path) == value.file;
   };
   if (std::ranges::any_of(profile_.settings, is_its_file) || name_of(value.file) == ".env") {
-    source.source = Secret::Source::File;
+    source.source = policy::Secret::Source::File;
     source.words = {value.file};
   }
   return source;
@@ -147,7 +151,7 @@ Secret Pairing::source_of(const std::string& name, const UserValue& value) const
 bool Pairing::bind_value(const std::string& name, const UserValue& value, const Service& service) {
   if (!value) return false;
   bind(name, source_of(name, value), service);
-  edit(value, placeholder_for(name));
+  edit(value, policy::placeholder_for(name));
   return true;
 }
 
@@ -157,18 +161,20 @@ bool Pairing::bind_variable(const std::string& name, const Service& service) {
 
 std::string Pairing::bind_header(std::string_view header, const UserValue& value,
                                  const Service& service) {
-  if (!value || !is_credential_header(header)) return value.text;
+  if (!value || !protocol::is_credential_header(header)) return value.text;
   const std::size_t start = value.text.find(' ') + 1;  // after a scheme, if it has one
   std::string name = value.variable.empty() ? "HEADER_" + as_secret_name(header) : value.variable;
   while (value.variable.empty() && is_bound(name)) name += '_';
-  Secret source = source_of(name, value);
+  policy::Secret source = source_of(name, value);
   source.value = value.text.substr(start);
   bind(name, std::move(source), service);
-  return value.text.substr(0, start) + placeholder_for(name);
+  return value.text.substr(0, start) + policy::placeholder_for(name);
 }
 
-Secret Pairing::command(std::vector<std::string> words, const Origin& origin) const {
-  Secret source{.source = Secret::Source::Command, .words = std::move(words), .origin = origin};
+policy::Secret Pairing::command(std::vector<std::string> words,
+                                const policy::Origin& origin) const {
+  policy::Secret source{
+      .source = policy::Secret::Source::Command, .words = std::move(words), .origin = origin};
   for (const auto& [name, value] : settings_.variables()) {
     if (!value.file.empty()) source.environment[name] = value.text;
   }
@@ -180,16 +186,16 @@ void Pairing::set(const std::string& name, const std::string& text) {
   edit(settings_.variable(name), text);
 }
 
-void Pairing::carry(const Names& names) {
+void Pairing::carry(const policy::Names& names) {
   for (const auto& [name, value] : settings_.variables()) {
     const auto matches = [&, &variable = name](std::string_view pattern) {
-      return matches_name(pattern, variable);
+      return policy::matches_name(pattern, variable);
     };
     if (value && std::ranges::any_of(names, matches)) set(name, value.text);
   }
 }
 
-void Pairing::withhold(const Names& names) {
+void Pairing::withhold(const policy::Names& names) {
   for (const std::string_view name : names) {
     profile_.endpoints.withheld.emplace(name);
     edit(settings_.variable(std::string(name)), Json());
@@ -214,4 +220,4 @@ void Pairing::note_unfollowed(const SettingsSource& file, const std::vector<Fiel
   }
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -7,15 +7,16 @@
 
 #include "agent/endpoints/user_settings.h"
 
-namespace corral {
+namespace corral::agent {
 
 // A service that an agent uses, as the requests that it may be sent.
 struct Service {
-  std::vector<NetworkRule> rules;
+  std::vector<policy::NetworkRule> rules;
   bool plain_http = false;
 
   // What lies at these paths under the URL's own. Throws unless it is an http or https URL.
-  static Service at(const UserValue& url, const Names& paths = {"/**"}, const Names& methods = {});
+  static Service at(const UserValue& url, const policy::Names& paths = {"/**"},
+                    const policy::Names& methods = {});
 
   Service& add(const Service& other);
   [[nodiscard]] bool is_at(std::string_view host) const;
@@ -29,19 +30,20 @@ std::string as_secret_name(std::string_view text);
 
 class Pairing {
  public:
-  Pairing(AgentProfile& profile, UserSettings& settings) : profile_(profile), settings_(settings) {}
+  Pairing(policy::AgentProfile& profile, UserSettings& settings)
+      : profile_(profile), settings_(settings) {}
 
-  [[nodiscard]] AgentProfile& profile() { return profile_; }
+  [[nodiscard]] policy::AgentProfile& profile() { return profile_; }
   [[nodiscard]] UserSettings& settings() { return settings_; }
 
   void reach(const Service& service);
   // Takes the maker's hosts away. The login stays bound to them, and so is sent nowhere.
-  void leave_makers_hosts(const Names& hosts);
+  void leave_makers_hosts(const policy::Names& hosts);
 
   // Binds one of the profile's keys, wherever it is found, or adds a key of that name.
   void bind(const std::string& name, const Service& service);
   // The same for a key from this source.
-  void bind(const std::string& name, Secret source, const Service& service);
+  void bind(const std::string& name, policy::Secret source, const Service& service);
   void bind_login(const Service& service);
   // These return false if it is not set. Inside, it is the placeholder wherever it stood.
   bool bind_value(const std::string& name, const UserValue& value, const Service& service);
@@ -51,11 +53,13 @@ class Pairing {
   [[nodiscard]] bool is_bound(const std::string& name) const;
 
   // Runs on the host, with the variables that the user's settings add.
-  [[nodiscard]] Secret command(std::vector<std::string> words, const Origin& origin) const;
+  [[nodiscard]] policy::Secret command(std::vector<std::string> words,
+                                       const policy::Origin& origin) const;
 
   void set(const std::string& name, const std::string& text);
-  void carry(const Names& names);  // variables or globs, with the values that they have on the host
-  void withhold(const Names& names);
+  void carry(const policy::Names&
+                 names);  // variables or globs, with the values that they have on the host
+  void withhold(const policy::Names& names);
   void edit(const UserValue& where, const Json& value);
 
   // Says so if a file that a sandbox can write sets one of these fields.
@@ -63,11 +67,11 @@ class Pairing {
                        const std::string& fix);
 
  private:
-  [[nodiscard]] Secret source_of(const std::string& name, const UserValue& value) const;
+  [[nodiscard]] policy::Secret source_of(const std::string& name, const UserValue& value) const;
 
-  AgentProfile& profile_;
+  policy::AgentProfile& profile_;
   UserSettings& settings_;
   std::vector<std::string> bound_;
 };
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -8,16 +8,16 @@
 #include "base/resolve.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
-Json with_texts(const ValueTree& value) {
-  const bool is_list = value.kind == ValueTree::Kind::List;
-  if (!is_list && value.kind != ValueTree::Kind::Object) {
+Json with_texts(const protocol::ValueTree& value) {
+  const bool is_list = value.kind == protocol::ValueTree::Kind::List;
+  if (!is_list && value.kind != protocol::ValueTree::Kind::Object) {
     return value.is_null() ? Json() : Json(value.text);
   }
   Json all = is_list ? Json::array() : Json::object();
-  for (const ValueTree& child : value.children) {
+  for (const protocol::ValueTree& child : value.children) {
     is_list ? all.push(with_texts(child)) : all.set(child.key, with_texts(child));
   }
   return all;
@@ -52,26 +52,28 @@ UserValue first_value(const std::vector<SettingsSource>& files, const FieldPath&
   return {};
 }
 
-UserSettings::UserSettings(const AgentProfile& profile, const Places& places,
-                           const Environment& host, std::vector<std::string> once_writable,
+UserSettings::UserSettings(const policy::AgentProfile& profile, const host::Locations& locations,
+                           const host::Environment& host, std::vector<std::string> once_writable,
                            std::vector<std::string> arguments)
-    : places_(places),
-      home_(profile, places, host, once_writable),
+    : locations_(locations),
+      home_(profile, locations, host, once_writable),
       writable_(std::move(once_writable)),
       arguments_(std::move(arguments)) {
-  if (!is_within(places.home, places.project)) writable_.push_back(places.project);
+  if (!is_within(locations.home, locations.project)) writable_.push_back(locations.project);
   arguments_.erase(std::ranges::find(arguments_, "--"), arguments_.end());
   for (const auto& [name, value] : host) {
-    variables_[name] = {.text = std::string(trim(value)),
-                        .origin = {Origin::Layer::Agent, "$" + name, 0, profile.origin.rank},
-                        .variable = name};
+    variables_[name] = {
+        .text = std::string(trim(value)),
+        .origin = {policy::Origin::Layer::Agent, "$" + name, 0, profile.origin.rank},
+        .variable = name};
   }
 }
 
-void UserSettings::add_policy_variables(const AgentProfile& profile, const EnvPolicy& env) {
+void UserSettings::add_policy_variables(const policy::AgentProfile& profile,
+                                        const policy::EnvPolicy& env) {
   for (const auto& [name, value] : profile.set) variables_[name] = {value, profile.origin};
   for (const auto& [name, setting] : env.set) {
-    if (setting.origin.layer != Origin::Layer::Project) {
+    if (setting.origin.layer != policy::Origin::Layer::Project) {
       variables_[name] = {setting.value, setting.origin};
     }
   }
@@ -90,7 +92,7 @@ void UserSettings::add_variables(const SettingsSource& file, const FieldPath& ta
 SettingsSource UserSettings::parse_file(const std::string& path) const {
   const std::optional<std::string> text = read_text(path);
   return {path,
-          {Origin::Layer::Agent, abbreviate(path, places_.home), 0, 1},
+          {policy::Origin::Layer::Agent, abbreviate(path, locations_.home), 0, 1},
           text ? settings_as_json(path, *text) : Json()};
 }
 
@@ -110,8 +112,8 @@ std::optional<std::string> UserSettings::read_text(const std::string& path) cons
 }
 
 std::string UserSettings::absolute(std::string_view path) const {
-  if (path.starts_with("~/")) return normalise(join_path(places_.home, path.substr(2)));
-  return normalise(path.starts_with('/') ? std::string(path) : join_path(places_.current, path));
+  if (path.starts_with("~/")) return normalise(join_path(locations_.home, path.substr(2)));
+  return normalise(path.starts_with('/') ? std::string(path) : join_path(locations_.current, path));
 }
 
 bool UserSettings::could_be_written(const std::string& path) const {
@@ -125,7 +127,7 @@ UserValue UserSettings::variable(const std::string& name) const {
   return found == variables_.end() ? UserValue{} : found->second;
 }
 
-UserValue UserSettings::first_variable(const Names& names) const {
+UserValue UserSettings::first_variable(const policy::Names& names) const {
   for (const std::string_view name : names) {
     if (UserValue value = variable(std::string(name))) return value;
   }
@@ -137,7 +139,7 @@ bool UserSettings::is_on(const std::string& name) const {
   return text == "1" || text == "true" || text == "yes" || text == "on";
 }
 
-std::vector<std::string> UserSettings::flag_values(const Names& spellings) const {
+std::vector<std::string> UserSettings::flag_values(const policy::Names& spellings) const {
   std::vector<std::string> values;
   for (FlagValue& flag : find_flag_values(arguments_, spellings)) {
     values.push_back(std::move(flag.value));
@@ -149,4 +151,4 @@ bool UserSettings::has_flag(std::string_view name) const {
   return std::ranges::count(arguments_, name) > 0;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -12,7 +12,7 @@
 #include "agent/json_fields.h"
 #include "policy/suggest.h"
 
-namespace corral {
+namespace corral::agent {
 
 // In place of a path, for settings that are given as an argument.
 inline constexpr const char* kInlineSettings = "--settings";
@@ -20,7 +20,7 @@ inline constexpr const char* kInlineSettings = "--settings";
 // One value, and where it stands. Empty text means that it is not set.
 struct UserValue {
   std::string text;
-  Origin origin;
+  policy::Origin origin;
   std::string file;  // absolute; empty for a variable or an argument
   FieldPath field;
   std::string variable;  // its name, if it is from the environment
@@ -30,7 +30,7 @@ struct UserValue {
 
 struct SettingsSource {
   std::string path;
-  Origin origin;
+  policy::Origin origin;
   Json document;             // null if it is missing or cannot be parsed
   bool is_doubtful = false;  // a sandbox could have written it, so at() finds nothing
 
@@ -46,11 +46,12 @@ UserValue first_value(const std::vector<SettingsSource>& files, const FieldPath&
 
 class UserSettings {
  public:
-  UserSettings(const AgentProfile& profile, const Places& places, const Environment& host,
-               std::vector<std::string> once_writable, std::vector<std::string> arguments);
+  UserSettings(const policy::AgentProfile& profile, const host::Locations& locations,
+               const host::Environment& host, std::vector<std::string> once_writable,
+               std::vector<std::string> arguments);
 
   // What the user's config, flags and own profile set. A project's policy does not count.
-  void add_policy_variables(const AgentProfile& profile, const EnvPolicy& env);
+  void add_policy_variables(const policy::AgentProfile& profile, const policy::EnvPolicy& env);
 
   enum class Rank { OverEnvironment, UnderEnvironment };
   void add_variables(const SettingsSource& file, const FieldPath& table, Rank rank);
@@ -63,25 +64,25 @@ class UserSettings {
   [[nodiscard]] bool could_be_written(const std::string& path) const;
 
   [[nodiscard]] UserValue variable(const std::string& name) const;
-  [[nodiscard]] UserValue first_variable(const Names& names) const;
+  [[nodiscard]] UserValue first_variable(const policy::Names& names) const;
   [[nodiscard]] bool is_on(const std::string& name) const;
   [[nodiscard]] const std::map<std::string, UserValue>& variables() const { return variables_; }
 
   // The values of one of the agent's flags, in order, from "--flag VALUE" and "--flag=VALUE".
-  [[nodiscard]] std::vector<std::string> flag_values(const Names& spellings) const;
+  [[nodiscard]] std::vector<std::string> flag_values(const policy::Names& spellings) const;
   [[nodiscard]] bool has_flag(std::string_view name) const;
 
-  [[nodiscard]] const Places& places() const { return places_; }
+  [[nodiscard]] const host::Locations& locations() const { return locations_; }
   [[nodiscard]] const AgentHome& home() const { return home_; }
 
  private:
   [[nodiscard]] SettingsSource parse_file(const std::string& path) const;
 
-  const Places& places_;
+  const host::Locations& locations_;
   AgentHome home_;
   std::vector<std::string> writable_;
   std::vector<std::string> arguments_;
   std::map<std::string, UserValue> variables_;
 };
 
-}  // namespace corral
+}  // namespace corral::agent

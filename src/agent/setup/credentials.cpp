@@ -7,11 +7,12 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::agent {
 
 bool matches_any_name(std::string_view patterns, std::string_view name) {
-  return std::ranges::any_of(split(patterns, ' '),
-                             [&](std::string_view pattern) { return matches_name(pattern, name); });
+  return std::ranges::any_of(split(patterns, ' '), [&](std::string_view pattern) {
+    return policy::matches_name(pattern, name);
+  });
 }
 
 bool is_credential_setting(std::string_view name, std::string_view value) {
@@ -57,4 +58,4 @@ bool remove_url_logins(std::string& text) {
   return text.size() != size;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

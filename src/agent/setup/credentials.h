@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::agent {
 
 // Whether one of the globs, given between spaces, matches the name.
 bool matches_any_name(std::string_view patterns, std::string_view name);
@@ -24,4 +24,4 @@ std::string edit_url_logins(std::string_view text, const LoginEditor& edit);
 // False if there was none.
 bool remove_url_logins(std::string& text);
 
-}  // namespace corral
+}  // namespace corral::agent

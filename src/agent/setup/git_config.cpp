@@ -15,7 +15,7 @@
 #include "git/references.h"
 #include "host/rule_paths.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr std::string_view kIncludeCopies = ".corral-gitconfig";  // in the private home
@@ -80,32 +80,33 @@ int first_unsound_line(std::string_view text) {
     if (++number > 1 && lines.empty()) lines = "[section]\n";
     lines.append(line).append("\n");
     if (trim(line).ends_with('\\')) continue;
-    if (!parse_git_config_strictly(std::exchange(lines, {}))) return number;
+    if (!git::parse_git_config_strictly(std::exchange(lines, {}))) return number;
   }
   return number;
 }
 
 class GitConfigCopier {
  public:
-  GitConfigCopier(const Policy& policy, HostFacts& host, UserFiles& files, SetupGrants& grants)
+  GitConfigCopier(const policy::Policy& policy, host::HostFacts& host, UserFiles& files,
+                  SetupGrants& grants)
       : policy_(policy), host_(host), files_(files), grants_(grants) {}
 
   void run() {
     std::string text = copy_system_config();
     if (const std::string named = files_.variable("GIT_CONFIG_GLOBAL"); named.empty()) {
       text += copy_file(files_.in_config("git/config"), {});
-      text += copy_file(join_path(host_.places.home, ".gitconfig"), {});
+      text += copy_file(join_path(host_.locations.home, ".gitconfig"), {});
     } else {
-      text += copy_file(path_from(host_.places.current, named), {});
+      text += copy_file(path_from(host_.locations.current, named), {});
     }
     host_.git.config = std::move(text);
     for (const std::string name : {"git/ignore", "git/attributes"}) {
-      SettingsCopy& copy = host_.setup.home_files[".config/" + name];
+      host::SettingsCopy& copy = host_.setup.home_files[".config/" + name];
       if (auto file = files_.read(files_.in_config(name))) copy = {file->text, file->path};
     }
     copy_variables();
     // husky's hooks read these first.
-    if (files_.exists(join_path(host_.places.project, ".husky"))) {
+    if (files_.exists(join_path(host_.locations.project, ".husky"))) {
       grants_.show_programs("~/.config/husky/init.sh ~/.huskyrc", "git's hooks", true);
     }
   }
@@ -127,45 +128,47 @@ class GitConfigCopier {
     const bool is_off = !is_git_false(files_.variable("GIT_CONFIG_NOSYSTEM"));
     if (!is_off && named.empty()) {
       const std::optional<SetupFile> file = files_.read("/etc/gitconfig");
-      for (const GitSetting& setting : parse_git_config(file ? file->text : "")) {
+      for (const git::GitSetting& setting : git::parse_git_config(file ? file->text : "")) {
         show_named(setting, !file->was_writable);
       }
       return {};
     }
     if (!policy_.repository) host_.setup.variables["GIT_CONFIG_NOSYSTEM"] = "1";
-    return is_off ? "" : copy_file(path_from(host_.places.current, named), {});
+    return is_off ? "" : copy_file(path_from(host_.locations.current, named), {});
   }
 
   std::string copy_file(const std::string& path, Source source) {
-    if (++files_read_ > kMaxIncludedConfigs || source.depth > kDeepestInclude) {
+    if (++files_read_ > git::kMaxIncludedConfigs || source.depth > kDeepestInclude) {
       files_.leave_behind(fmt::format("git's includes beyond {} files or {} levels",
-                                      kMaxIncludedConfigs, kDeepestInclude));
+                                      git::kMaxIncludedConfigs, kDeepestInclude));
       return {};
     }
     const std::optional<SetupFile> file = files_.read(path);
     if (!file) return {};
     source.path = path;
     source.may_grant = source.may_grant && !file->was_writable;
-    std::optional<std::vector<GitSetting>> settings = parse_git_config_strictly(file->text);
+    std::optional<std::vector<git::GitSetting>> settings =
+        git::parse_git_config_strictly(file->text);
     if (!settings) {
       host_.notices.push_back(
           fmt::format("{}:{}: this is not git's syntax, so the line is left out",
                       files_.shown(path), first_unsound_line(file->text)));
-      settings = parse_git_config(file->text);
+      settings = git::parse_git_config(file->text);
     }
     std::string text;
-    for (GitSetting& setting : *settings) {
-      const GitReferences named = find_git_references({setting}, path, host_.places.home);
+    for (git::GitSetting& setting : *settings) {
+      const git::GitReferences named =
+          git::find_git_references({setting}, path, host_.locations.home);
       if (!named.includes.empty()) {
         text += copy_include(setting, named.includes.front(), source);
       } else if (!setting.section.empty() && keep(setting, source)) {
-        text += format_git_setting(setting);
+        text += git::format_git_setting(setting);
       }
     }
     return text;
   }
 
-  std::string copy_include(const GitSetting& include, const std::string& path, Source source) {
+  std::string copy_include(const git::GitSetting& include, const std::string& path, Source source) {
     ++source.depth;
     source.may_be_any_file = !source.may_grant;
     if (include.section == "include") return copy_file(path, source);
@@ -176,7 +179,7 @@ class GitConfigCopier {
     if (text.empty()) return {};
     const std::string place = fmt::format("{}/{}", kIncludeCopies, ++copies_);
     host_.setup.home_files[place] = {text, path};
-    return format_git_setting({"includeif", *condition, "path", "~/" + place});
+    return git::format_git_setting({"includeif", *condition, "path", "~/" + place});
   }
 
   // A `gitdir` pattern may start at the home or at its own file, and the copy has neither. Nothing
@@ -187,7 +190,7 @@ class GitConfigCopier {
     const std::string kind = condition.substr(0, condition.find(':') + 1);
     std::string pattern = condition.substr(kind.size());
     if (pattern.starts_with("~/")) {
-      pattern.replace(0, 1, escape_wildcards(host_.places.home));
+      pattern.replace(0, 1, escape_wildcards(host_.locations.home));
     } else if (pattern.starts_with("./")) {
       pattern.replace(0, 1, escape_wildcards(parent_of(resolve(source.path).path)));
     }
@@ -197,12 +200,12 @@ class GitConfigCopier {
   }
 
   [[nodiscard]] bool may_hold_repository(const std::string& folder) const {
-    std::vector<std::string> seen = {host_.places.project, host_.setup.entered_as};
-    for (const ResolvedPath& where : paths_of_rules(policy_, host_, is_grant)) {
+    std::vector<std::string> seen = {host_.locations.project, host_.setup.entered_as};
+    for (const ResolvedPath& where : host::paths_of_rules(policy_, host_, host::is_grant)) {
       seen.push_back(where.path);
     }
-    for (const KnownPath& known : host_.known) {
-      if (known.role == KnownPath::Role::Repository) seen.push_back(known.where.path);
+    for (const host::KnownPath& known : host_.known) {
+      if (known.role == host::KnownPath::Role::Repository) seen.push_back(known.where.path);
     }
     const std::string named = lowercase(folder);
     const std::string real = lowercase(resolve(folder).path);
@@ -214,7 +217,7 @@ class GitConfigCopier {
   }
 
   // Whether the setting comes along, perhaps with a login taken out of it.
-  bool keep(GitSetting& setting, const Source& source) {
+  bool keep(git::GitSetting& setting, const Source& source) {
     const std::string name = setting.section + "." + setting.key;
     const std::string when = source.condition.empty() ? "" : " (if " + source.condition + ")";
     if (matches_any_name(kHostOnly, name) || diverts_granted_repository(setting)) return false;
@@ -243,7 +246,7 @@ class GitConfigCopier {
     return true;
   }
 
-  static bool holds_credential(const GitSetting& setting) {
+  static bool holds_credential(const git::GitSetting& setting) {
     if (setting.section == "user") {
       // These are public, however random they look.
       if (matches_any_name("name email signingkey", setting.key)) return false;
@@ -261,19 +264,20 @@ class GitConfigCopier {
   }
 
   // --repo and --branch work over https alone, whatever the user prefers on the host.
-  [[nodiscard]] bool diverts_granted_repository(const GitSetting& setting) const {
+  [[nodiscard]] bool diverts_granted_repository(const git::GitSetting& setting) const {
     if (!policy_.repository || setting.section != "url") return false;
     const std::string url = policy_.repository->name.url();
     return url.starts_with(setting.value) ||
            policy_.repository->other_url.starts_with(setting.value);
   }
 
-  void show_named(const GitSetting& setting, bool may_grant) {
+  void show_named(const git::GitSetting& setting, bool may_grant) {
     const std::string name = setting.section + "." + setting.key;
     std::string_view value = setting.value;
     if (value.starts_with(":(optional)")) value.remove_prefix(value.find(')') + 1);
-    const std::string path = value.starts_with("~/") ? join_path(host_.places.home, value.substr(2))
-                                                     : std::string(value);
+    const std::string path = value.starts_with("~/")
+                                 ? join_path(host_.locations.home, value.substr(2))
+                                 : std::string(value);
     if (matches_any_name(kCommands, name)) {
       grants_.show_programs(value, "git's " + setting.name(), may_grant);
     } else if (name == "core.hookspath" && path.starts_with('/')) {
@@ -299,10 +303,10 @@ class GitConfigCopier {
       const std::size_t first = name.find('.');
       const std::size_t last = name.rfind('.');
       if (first == std::string::npos) continue;
-      GitSetting setting{lowercase(name.substr(0, first)),
-                         first == last ? "" : name.substr(first + 1, last - first - 1),
-                         lowercase(name.substr(last + 1)),
-                         files_.variable(fmt::format("GIT_CONFIG_VALUE_{}", index))};
+      git::GitSetting setting{lowercase(name.substr(0, first)),
+                              first == last ? "" : name.substr(first + 1, last - first - 1),
+                              lowercase(name.substr(last + 1)),
+                              files_.variable(fmt::format("GIT_CONFIG_VALUE_{}", index))};
       if (!keep(setting, {})) continue;
       host_.setup.variables[fmt::format("GIT_CONFIG_KEY_{}", kept)] = setting.name();
       host_.setup.variables[fmt::format("GIT_CONFIG_VALUE_{}", kept)] = setting.value;
@@ -310,8 +314,8 @@ class GitConfigCopier {
     }
   }
 
-  const Policy& policy_;
-  HostFacts& host_;
+  const policy::Policy& policy_;
+  host::HostFacts& host_;
   UserFiles& files_;
   SetupGrants& grants_;
   std::size_t files_read_ = 0;
@@ -320,9 +324,9 @@ class GitConfigCopier {
 
 }  // namespace
 
-void carry_git_config(const Policy& policy, HostFacts& host, UserFiles& files,
+void carry_git_config(const policy::Policy& policy, host::HostFacts& host, UserFiles& files,
                       SetupGrants& grants) {
   GitConfigCopier(policy, host, files, grants).run();
 }
 
-}  // namespace corral
+}  // namespace corral::agent

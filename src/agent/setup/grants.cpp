@@ -18,7 +18,7 @@
 #include "host/rule_paths.h"
 #include "host/toolchains.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr std::size_t kMostScriptsSearched = 64;
@@ -32,12 +32,12 @@ bool is_program_file(const std::string& path, const std::string& home) {
       {".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl", ".awk", ".sed", ".jar"});
   constexpr auto kStarts =
       std::to_array<std::string_view>({"#!", "\177ELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe"});
-  const std::string start = start_of_file(path);
+  const std::string start = host::start_of_file(path);
   if (std::ranges::any_of(kStarts, [&](auto magic) { return start.starts_with(magic); }))
     return true;
   if (std::ranges::none_of(kEndings, [&](auto ending) { return path.ends_with(ending); }))
     return false;
-  if (credential_store_at(path, home)) return false;
+  if (host::credential_store_at(path, home)) return false;
   if (!path.ends_with("sh")) return true;
   const std::optional<std::string> text = read_file(path, kLargestSourcedScript);
   return text && mask_credentials(*text).count == 0;
@@ -73,7 +73,8 @@ std::vector<std::string> paths_in_command(std::string_view command, const std::s
 }  // namespace
 
 bool SetupGrants::is_visible(std::string_view path) const {
-  return is_shown_by_default(host_, path) || is_within_rule(policy_, host_, is_grant, path);
+  return host::is_shown_by_default(host_, path) ||
+         host::is_within_rule(policy_, host_, host::is_grant, path);
 }
 
 void SetupGrants::leave_behind(const ResolvedPath& where, std::string_view what) {
@@ -85,11 +86,12 @@ void SetupGrants::leave_behind(const ResolvedPath& where, std::string_view what)
 // A hidden folder of the home, such as ~/.config, must stay a private folder inside. So where the
 // host has a link there, one link for the whole path stands for all those on the way.
 std::vector<Link> SetupGrants::links_for(const std::string& path, const ResolvedPath& where) const {
-  const Places& places = host_.places;
+  const host::Locations& locations = host_.locations;
   const std::string named = normalise(path);
-  const std::string& home = is_within(named, places.home) ? places.home : places.named_home;
+  const std::string& home =
+      is_within(named, locations.home) ? locations.home : locations.named_home;
   if (!is_within(named, home) || !relative_to(named, home).starts_with('.')) return where.links;
-  const std::string place = join_path(places.home, relative_to(named, home));
+  const std::string place = join_path(locations.home, relative_to(named, home));
   if (place == where.path) return {};
   return {{place, where.path}};
 }
@@ -102,11 +104,12 @@ void SetupGrants::show(const std::string& path, std::string_view what, bool may_
   ResolvedPath where = resolve(path);
   if (where.blocked || (where.kind != FileKind::File && where.kind != FileKind::Folder)) return;
   if (is_visible(where.path)) return add_links(path);
-  if (!may_grant || has_writable_link(host_, where) || is_within(host_.places.home, where.path)) {
+  if (!may_grant || host::has_writable_link(host_, where) ||
+      is_within(host_.locations.home, where.path)) {
     return leave_behind(where, what);
   }
   where.links = links_for(path, where);
-  add_read_only(host_, std::move(where), std::string(what));
+  host::add_read_only(host_, std::move(where), std::string(what));
 }
 
 void SetupGrants::show_hooks(const std::string& folder, std::string_view what, bool may_grant) {
@@ -124,9 +127,9 @@ void SetupGrants::show_hooks(const std::string& folder, std::string_view what, b
 void SetupGrants::show_named_folder(const std::string& path, std::string_view what,
                                     bool may_grant) {
   const ResolvedPath where = resolve(path);
-  const std::string& home = host_.places.home;
-  if (!is_within(where.path, home) || is_within(host_.places.project, where.path) ||
-      where.path == home || credential_store_at(where.path, home) ||
+  const std::string& home = host_.locations.home;
+  if (!is_within(where.path, home) || is_within(host_.locations.project, where.path) ||
+      where.path == home || host::credential_store_at(where.path, home) ||
       searched_scripts_.size() == kMostScriptsSearched ||
       !searched_scripts_.insert(where.path).second) {
     return;
@@ -141,7 +144,7 @@ void SetupGrants::show_named_folder(const std::string& path, std::string_view wh
 }
 
 void SetupGrants::show_programs(std::string_view command, std::string_view what, bool may_grant) {
-  for (const std::string& path : paths_in_command(command, host_.places.home)) {
+  for (const std::string& path : paths_in_command(command, host_.locations.home)) {
     show_program(path, what, may_grant);
   }
 }
@@ -150,20 +153,20 @@ void SetupGrants::show_program(const std::string& path, std::string_view what, b
   const ResolvedPath where = resolve(path);
   if (where.kind == FileKind::Folder) show_named_folder(path, what, may_grant);
   if (where.kind != FileKind::File || is_within(where.path, "/proc")) return;
-  if (!may_grant || has_writable_link(host_, where) ||
-      !is_program_file(where.path, host_.places.home)) {
+  if (!may_grant || host::has_writable_link(host_, where) ||
+      !is_program_file(where.path, host_.locations.home)) {
     return leave_behind(where, fmt::format("a file for {}", what));
   }
   show(path, what);
-  add_interpreter(host_, path);
+  host::add_interpreter(host_, path);
   if (searched_scripts_.size() == kMostScriptsSearched ||
-      !searched_scripts_.insert(where.path).second || is_system_path(host_, where.path)) {
+      !searched_scripts_.insert(where.path).second || host::is_system_path(host_, where.path)) {
     return;
   }
   const std::string script = read_file(where.path, kLargestScriptSearched).value_or("");
   if (script.find('\0') != std::string::npos) return;
   mask_script(where.path, script);
-  show_programs(script, what, !is_writable_place(host_, where.path));
+  show_programs(script, what, !host::is_writable_place(host_, where.path));
   show_neighbours(where.path, script, what);
   if (normalise(path) != where.path) show_neighbours(normalise(path), script, what);
 }
@@ -172,7 +175,7 @@ void SetupGrants::show_program(const std::string& path, std::string_view what, b
 // filter that fails.
 void SetupGrants::show_neighbours(const std::string& path, const std::string& script,
                                   std::string_view what) {
-  const bool may_grant = !is_writable_place(host_, resolve(path).path);
+  const bool may_grant = !host::is_writable_place(host_, resolve(path).path);
   const auto beside = [&](const std::string& name) {
     return normalise(join_path(parent_of(path), name));
   };
@@ -187,7 +190,8 @@ void SetupGrants::show_neighbours(const std::string& path, const std::string& sc
 }
 
 void SetupGrants::mask_script(const std::string& path, const std::string& script) {
-  if (is_within(path, host_.places.project) || is_within_rule(policy_, host_, is_grant, path))
+  if (is_within(path, host_.locations.project) ||
+      host::is_within_rule(policy_, host_, host::is_grant, path))
     return;
   std::string text = script;
   MaskedNames names;
@@ -198,4 +202,4 @@ void SetupGrants::mask_script(const std::string& path, const std::string& script
   files_.leave_behind("a credential in " + files_.shown(path), "--ro " + shell_quote(path));
 }
 
-}  // namespace corral
+}  // namespace corral::agent

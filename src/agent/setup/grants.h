@@ -10,11 +10,11 @@
 #include "host/facts.h"
 #include "policy/policy.h"
 
-namespace corral {
+namespace corral::agent {
 
 class SetupGrants {
  public:
-  SetupGrants(const Policy& policy, HostFacts& host, UserFiles& files)
+  SetupGrants(const policy::Policy& policy, host::HostFacts& host, UserFiles& files)
       : policy_(policy), host_(host), files_(files) {}
 
   // Whether the sandbox sees a path that is free of links.
@@ -43,10 +43,10 @@ class SetupGrants {
   [[nodiscard]] std::vector<Link> links_for(const std::string& path,
                                             const ResolvedPath& where) const;
 
-  const Policy& policy_;
-  HostFacts& host_;
+  const policy::Policy& policy_;
+  host::HostFacts& host_;
   UserFiles& files_;
   std::set<std::string> searched_scripts_;
 };
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "host/rule_paths.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 // Where a tool's own cache goes while the host's is in its usual place.
@@ -25,20 +25,20 @@ std::vector<HostCache> existing_caches(const UserFiles& files) {
                                      ? files.variable("GOMODCACHE")
                                      : files.path_or("GOPATH", "go") + "/pkg/mod";
   std::vector<HostCache> caches = {
-      {"Maven", join_path(files.places().home, ".m2/repository")},
+      {"Maven", join_path(files.locations().home, ".m2/repository")},
       {"Gradle", files.path_or("GRADLE_USER_HOME", ".gradle") + "/caches/modules-2"},
       {"Go", go_modules + "/cache/download"}};
   std::erase_if(caches, [&](const HostCache& cache) { return !files.exists(cache.path); });
   return caches;
 }
 
-bool is_used_by_project(const HostCache& cache, const Places& places) {
+bool is_used_by_project(const HostCache& cache, const host::Locations& locations) {
   const auto tools = package_tools();
-  return project_has(places, std::ranges::find(tools, cache.tool, &PackageTool::name)->markers);
+  return project_has(locations, std::ranges::find(tools, cache.tool, &PackageTool::name)->markers);
 }
 
 void put_under_maven(const HostCache& cache, PackageSettings& settings) {
-  SettingsCopy& copy = settings.files[".m2/settings.xml"];
+  host::SettingsCopy& copy = settings.files[".m2/settings.xml"];
   if (copy.text && !copy.text->starts_with('<')) return;  // it could not be parsed
   copy.text = with_maven_cache(copy.text.value_or("<settings/>"), cache.path,
                                fmt::format("${{user.home}}/{}/maven", kMovedCaches));
@@ -77,7 +77,7 @@ void show_browsers(const UserFiles& files, SetupGrants& grants, PackageSettings&
     }
     return has_any;
   };
-  const std::string mac_caches = join_path(files.places().home, "Library/Caches");
+  const std::string mac_caches = join_path(files.locations().home, "Library/Caches");
   const std::string caches =
       files.exists(mac_caches) ? mac_caches : files.path_or("XDG_CACHE_HOME", ".cache");
   const std::string named = files.variable("PLAYWRIGHT_BROWSERS_PATH");
@@ -91,7 +91,7 @@ void show_browsers(const UserFiles& files, SetupGrants& grants, PackageSettings&
     }
   }
   show_versions(caches + "/Cypress", "[0-9]*");
-  const std::string puppeteer = join_path(files.places().home, ".cache/puppeteer");
+  const std::string puppeteer = join_path(files.locations().home, ".cache/puppeteer");
   for (const FolderEntry& browser : entries_of(AT_FDCWD, puppeteer)) {
     show_versions(join_path(puppeteer, browser.name), "linux* mac*");
   }
@@ -101,39 +101,40 @@ void show_browsers(const UserFiles& files, SetupGrants& grants, PackageSettings&
 
 std::vector<HostCache> caches_for_project(const UserFiles& files) {
   std::vector<HostCache> caches = existing_caches(files);
-  std::erase_if(caches,
-                [&](const HostCache& cache) { return !is_used_by_project(cache, files.places()); });
+  std::erase_if(caches, [&](const HostCache& cache) {
+    return !is_used_by_project(cache, files.locations());
+  });
   return caches;
 }
 
-void use_host_caches(const Policy& policy, const HostFacts& host, UserFiles& files,
+void use_host_caches(const policy::Policy& policy, const host::HostFacts& host, UserFiles& files,
                      SetupGrants& grants, PackageSettings& settings) {
   show_browsers(files, grants, settings);
-  const std::string own = join_path(host.places.named_home, kMovedCaches);
+  const std::string own = join_path(host.locations.named_home, kMovedCaches);
   for (HostCache& cache : existing_caches(files)) {
     cache.path = resolve(cache.path).path;
     if (!grants.is_visible(cache.path)) {
-      if (!is_used_by_project(cache, host.places)) continue;
+      if (!is_used_by_project(cache, host.locations)) continue;
       files.leave_behind(cache.tool + "'s cache", "--ro " + shell_quote(cache.path));
-    } else if (!is_within_rule(policy, host, is_write_grant, cache.path)) {
+    } else if (!host::is_within_rule(policy, host, host::is_write_grant, cache.path)) {
       if (cache.tool == "Maven") put_under_maven(cache, settings);
       if (cache.tool == "Gradle") put_under_gradle(cache, own, settings);
       if (cache.tool == "Go") put_under_go(cache, own, settings);
     }
   }
   // Under Plug'n'Play the packages are not in the project at all.
-  if (project_has(host.places, ".pnp.cjs") && !project_has(host.places, ".yarn/cache")) {
-    grants.show(join_path(host.places.home, ".yarn/berry/cache"), "Yarn's packages", false);
+  if (project_has(host.locations, ".pnp.cjs") && !project_has(host.locations, ".yarn/cache")) {
+    grants.show(join_path(host.locations.home, ".yarn/berry/cache"), "Yarn's packages", false);
   }
 }
 
 void match_pnpm_store(const UserFiles& files, PackageSettings& settings) {
-  if (settings.names_pnpm_store || !project_has(files.places(), "package.json")) return;
+  if (settings.names_pnpm_store || !project_has(files.locations(), "package.json")) return;
   const std::string named = files.variable("PNPM_HOME");
   const std::string folder =
       named.starts_with('/') ? named : files.path_or("XDG_DATA_HOME", ".local/share") + "/pnpm";
   const bool is_in_home =
-      is_within(folder, files.places().home) || is_within(folder, files.places().named_home);
+      is_within(folder, files.locations().home) || is_within(folder, files.locations().named_home);
   const std::string store = is_in_home ? folder + "/store" : "~/.local/share/pnpm/store";
   const auto add = [&](const char* place, const std::string& line) {
     std::optional<std::string>& text = settings.files[place].text;
@@ -147,4 +148,4 @@ void match_pnpm_store(const UserFiles& files, PackageSettings& settings) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -9,7 +9,7 @@
 #include "agent/setup/package_settings.h"
 #include "agent/setup/user_files.h"
 
-namespace corral {
+namespace corral::agent {
 
 // One that can lie under the project's own. It may hold other projects' private packages, so it
 // takes a read-only grant of `path`.
@@ -23,7 +23,7 @@ std::vector<HostCache> caches_for_project(const UserFiles& files);
 
 // Sets up each tool whose cache is granted read-only to look there first, and grants the browsers
 // that test tools have fetched.
-void use_host_caches(const Policy& policy, const HostFacts& host, UserFiles& files,
+void use_host_caches(const policy::Policy& policy, const host::HostFacts& host, UserFiles& files,
                      SetupGrants& grants, PackageSettings& settings);
 
 // pnpm refuses a node_modules that was made with a store at another path, and inside it would
@@ -31,4 +31,4 @@ void use_host_caches(const Policy& policy, const HostFacts& host, UserFiles& fil
 // path.
 void match_pnpm_store(const UserFiles& files, PackageSettings& settings);
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -12,14 +12,14 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
-std::string host_name_of(const NetworkRule& rule) {
-  return rule.kind == NetworkRule::Kind::Addresses ? rule.subnet.address.text() : rule.name;
+std::string host_name_of(const policy::NetworkRule& rule) {
+  return rule.kind == policy::NetworkRule::Kind::Addresses ? rule.subnet.address.text() : rule.name;
 }
 
-bool covers_registry(const NetworkRule& rule, const NetworkRule& host) {
+bool covers_registry(const policy::NetworkRule& rule, const policy::NetworkRule& host) {
   return rule.matches(host_name_of(host), host.ports.front());
 }
 
@@ -31,7 +31,7 @@ bool holds_only_tokens(const SettingsFile& file) {
 // the host, and does not turn to the public registry.
 void copy_settings_file(const SettingsFile& place, PackageSettingsEditor& editor, UserFiles& files,
                         PackageSettings& result) {
-  SettingsCopy& copy = result.files[place.place];
+  host::SettingsCopy& copy = result.files[place.place];
   const std::optional<SetupFile> file = files.read(place.path);
   if (!file) return;
   std::string text;
@@ -66,7 +66,7 @@ void copy_tool_variables(const PackageTool& tool, PackageSettingsEditor& editor,
 
 // pip, uv and Go look in ~/.netrc for a registry's login. Its other logins stay out.
 void copy_netrc_logins(PackageSettingsEditor& editor, UserFiles& files, PackageSettings& result) {
-  SettingsCopy& copy = result.files[".netrc"];
+  host::SettingsCopy& copy = result.files[".netrc"];
   if (editor.registry_urls().empty()) return;
   std::optional<SetupFile> file = files.read(files.path_or("NETRC", ".netrc"));
   if (!file) return;
@@ -114,8 +114,8 @@ void find_other_tools_settings(const UserFiles& files, PackageSettings& result) 
       {"build.sbt", ".sbt/repositories"},
   });
   for (const OtherTool& tool : kOtherTools) {
-    const std::string path = join_path(files.places().home, tool.place);
-    if (files.exists(path) && project_has(files.places(), tool.marker)) {
+    const std::string path = join_path(files.locations().home, tool.place);
+    if (files.exists(path) && project_has(files.locations(), tool.marker)) {
       result.unread_files.push_back(path);
     }
   }
@@ -137,13 +137,13 @@ void find_settings_above(const UserFiles& files, PackageSettings& result) {
       {"Cargo.toml", ".cargo/config.toml", true},
       {"pyproject.toml requirements.txt", "uv.toml", true},
   });
-  const Places& places = files.places();
+  const host::Locations& locations = files.locations();
   for (const Inherited& file : kInherited) {
-    if (!project_has(places, file.markers)) continue;
-    for (std::string_view folder = places.project; folder.size() > 1;) {
+    if (!project_has(locations, file.markers)) continue;
+    for (std::string_view folder = locations.project; folder.size() > 1;) {
       folder = parent_of(folder);
       std::string path = join_path(folder, file.name);
-      if (!(file.is_copied && is_within(folder, places.home)) && files.exists(path)) {
+      if (!(file.is_copied && is_within(folder, locations.home)) && files.exists(path)) {
         result.files_above.push_back(std::move(path));
       }
     }
@@ -151,7 +151,7 @@ void find_settings_above(const UserFiles& files, PackageSettings& result) {
 }
 
 // These may name files of the host's or hold a password, so each is the user's to pass.
-void name_build_variables(const Policy& policy, UserFiles& files) {
+void name_build_variables(const policy::Policy& policy, UserFiles& files) {
   struct BuildVariables {
     std::string_view markers;
     std::string_view patterns;
@@ -171,20 +171,21 @@ void name_build_variables(const Policy& policy, UserFiles& files) {
     const std::vector<std::string_view> patterns = split(build.patterns, ' ');
     for (const auto& [name, value] : files.environment()) {
       const auto matches = [&, &variable = name](std::string_view pattern) {
-        return matches_name(pattern, variable);
+        return policy::matches_name(pattern, variable);
       };
       if (std::ranges::any_of(patterns, matches) && !is_credential_setting(name, value) &&
           !value.empty() && !is_passed_in(policy, name) &&
-          project_has(files.places(), build.markers)) {
+          project_has(files.locations(), build.markers)) {
         files.leave_behind("$" + name, "--env " + shell_quote(name));
       }
     }
   }
 }
 
-void name_unused_registries(const Policy& policy, UserFiles& files, const PackageSettings& result) {
+void name_unused_registries(const policy::Policy& policy, UserFiles& files,
+                            const PackageSettings& result) {
   for (const PrivateRegistry& registry : result.registries) {
-    const NetworkRule& host = registry.host;
+    const policy::NetworkRule& host = registry.host;
     const bool lacks_host = !is_reachable(policy.network, host);
     const bool lacks_token = registry.has_token && !is_allowed_by_name(policy.network, host);
     if (!registry.is_for_project || policy.network.closed || (!lacks_host && !lacks_token))
@@ -197,8 +198,8 @@ void name_unused_registries(const Policy& policy, UserFiles& files, const Packag
 
 }  // namespace
 
-std::vector<NetworkRule> download_rules(const NetworkRule& host) {
-  std::vector<NetworkRule> rules(2, host);
+std::vector<policy::NetworkRule> download_rules(const policy::NetworkRule& host) {
+  std::vector<policy::NetworkRule> rules(2, host);
   rules[0].methods = {"GET", "HEAD"};
   rules[1].methods = {"POST"};
   rules[1].paths = {"/**/-/npm/v1/security/advisories/bulk", "/**/-/npm/v1/security/audits",
@@ -206,33 +207,33 @@ std::vector<NetworkRule> download_rules(const NetworkRule& host) {
   return rules;
 }
 
-bool is_allowed_by_name(const NetworkPolicy& network, const NetworkRule& host) {
+bool is_allowed_by_name(const policy::NetworkPolicy& network, const policy::NetworkRule& host) {
   return is_reachable(network, host) &&
-         std::ranges::any_of(network.allow, [&](const NetworkRule& rule) {
+         std::ranges::any_of(network.allow, [&](const policy::NetworkRule& rule) {
            const bool is_users = rule.preset.empty() && rule.repository.empty() &&
-                                 rule.origin.layer != Origin::Layer::Agent;
+                                 rule.origin.layer != policy::Origin::Layer::Agent;
            return is_users && rule.kind == host.kind && host_name_of(rule) == host_name_of(host) &&
                   covers_registry(rule, host);
          });
 }
 
-bool is_reachable(const NetworkPolicy& network, const NetworkRule& host) {
-  const auto covers = [&](const NetworkRule& rule) { return covers_registry(rule, host); };
+bool is_reachable(const policy::NetworkPolicy& network, const policy::NetworkRule& host) {
+  const auto covers = [&](const policy::NetworkRule& rule) { return covers_registry(rule, host); };
   return !network.closed && std::ranges::any_of(network.allow, covers) &&
          std::ranges::none_of(network.deny, covers);
 }
 
-PackageSettings read_package_settings(const Policy& policy, UserFiles& files) {
+PackageSettings read_package_settings(const policy::Policy& policy, UserFiles& files) {
   PackageSettings result;
   for (const PackageTool& tool : package_tools()) {
     PackageSettingsEditor editor(policy, tool, files, result);
-    const std::vector<SettingsFile> places = settings_files_of(tool, files);
+    const std::vector<SettingsFile> locations = settings_files_of(tool, files);
     // A token may be in a variable and its registry in a file, or the reverse, as with cargo.
-    for (const SettingsFile& file : places) {
+    for (const SettingsFile& file : locations) {
       if (!holds_only_tokens(file)) copy_settings_file(file, editor, files, result);
     }
     if (!policy.env.whole_list) copy_tool_variables(tool, editor, files, result);
-    for (const SettingsFile& file : places) {
+    for (const SettingsFile& file : locations) {
       if (holds_only_tokens(file)) copy_settings_file(file, editor, files, result);
     }
     if (tool.preset == "pypi" || tool.preset == "go") copy_netrc_logins(editor, files, result);
@@ -244,4 +245,4 @@ PackageSettings read_package_settings(const Policy& policy, UserFiles& files) {
   return result;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

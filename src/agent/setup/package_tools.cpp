@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr auto kPackageTools = std::to_array<PackageTool>({
@@ -70,11 +70,11 @@ class SettingsFinder {
   }
 
   void add_in_home(const std::string& place, ToolFormat format) {
-    add(join_path(files_.places().home, place), place, format);
+    add(join_path(files_.locations().home, place), place, format);
   }
 
   void add_above_project(std::string_view name, ToolFormat format) {
-    for (const std::string& folder : folders_above_project(files_.places())) {
+    for (const std::string& folder : folders_above_project(files_.locations())) {
       add_in_home(join_path(folder, name), format);
     }
   }
@@ -100,7 +100,7 @@ class SettingsFinder {
     }
     for (const std::string_view start : {"~/", "${HOME}/"}) {
       if (path.starts_with(start))
-        return join_path(files_.places().home, path.substr(start.size()));
+        return join_path(files_.locations().home, path.substr(start.size()));
     }
     return path.starts_with('/') ? path : "";
   }
@@ -113,7 +113,8 @@ class SettingsFinder {
     }
     const std::string search_path = files_.variable("PATH");
     for (const std::string_view folder : split(search_path, ':')) {
-      if (is_within(folder, files_.places().named_home) && has_entry(join_path(folder, "node"))) {
+      if (is_within(folder, files_.locations().named_home) &&
+          has_entry(join_path(folder, "node"))) {
         return join_path(parent_of(normalise(folder)), "etc/npmrc");
       }
     }
@@ -143,7 +144,7 @@ class SettingsFinder {
     add(is_named ? named : files_.in_config("pip/pip.conf"), ".config/pip/pip.conf",
         ToolFormat::Ini);
     for (const char* place : {".pip/pip.conf", "Library/Application Support/pip/pip.conf"}) {
-      add(is_named ? "" : join_path(files_.places().home, place), place, ToolFormat::Ini);
+      add(is_named ? "" : join_path(files_.locations().home, place), place, ToolFormat::Ini);
     }
   }
 
@@ -184,20 +185,21 @@ std::vector<SettingsFile> settings_files_of(const PackageTool& tool, UserFiles& 
   return SettingsFinder(files).find(tool.name);
 }
 
-bool project_has(const Places& places, std::string_view markers) {
+bool project_has(const host::Locations& locations, std::string_view markers) {
   return std::ranges::any_of(split(markers, ' '), [&](std::string_view name) {
-    return has_entry(join_path(places.project, name)) ||
-           (places.current != places.project && has_entry(join_path(places.current, name)));
+    return has_entry(join_path(locations.project, name)) ||
+           (locations.current != locations.project &&
+            has_entry(join_path(locations.current, name)));
   });
 }
 
-std::vector<std::string> folders_above_project(const Places& places) {
+std::vector<std::string> folders_above_project(const host::Locations& locations) {
   std::vector<std::string> folders;
-  for (std::string_view folder = parent_of(places.project);
-       folder != places.home && is_within(folder, places.home); folder = parent_of(folder)) {
-    folders.emplace(folders.begin(), relative_to(folder, places.home));
+  for (std::string_view folder = parent_of(locations.project);
+       folder != locations.home && is_within(folder, locations.home); folder = parent_of(folder)) {
+    folders.emplace(folders.begin(), relative_to(folder, locations.home));
   }
   return folders;
 }
 
-}  // namespace corral
+}  // namespace corral::agent

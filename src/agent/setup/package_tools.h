@@ -10,7 +10,7 @@
 #include "agent/setup/tool_formats.h"
 #include "agent/setup/user_files.h"
 
-namespace corral {
+namespace corral::agent {
 
 struct PackageTool {
   std::string_view name;
@@ -31,9 +31,9 @@ std::span<const PackageTool> package_tools();
 std::vector<SettingsFile> settings_files_of(const PackageTool& tool, UserFiles& files);
 
 // Whether the project's top or the current folder has one of the files, given between spaces.
-bool project_has(const Places& places, std::string_view markers);
+bool project_has(const host::Locations& locations, std::string_view markers);
 
 // The folders between the home and the project, outermost first and relative to the home.
-std::vector<std::string> folders_above_project(const Places& places);
+std::vector<std::string> folders_above_project(const host::Locations& locations);
 
-}  // namespace corral
+}  // namespace corral::agent

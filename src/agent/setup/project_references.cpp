@@ -14,11 +14,11 @@
 #include "git/config.h"
 #include "git/references.h"
 #include "git/repository.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "host/toolchains.h"
 #include "host/writable_history.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr std::size_t kMostObjectStores = 256;
@@ -26,13 +26,15 @@ constexpr int kDeepestSubmodule = 8;
 
 // Whether `source` named `target` before a sandbox could write it. The notes hold paths between NUL
 // bytes, and like trust they outlast `corral clean`.
-bool predates_sandboxes(HostFacts& host, const std::string& source, const std::string& target) {
-  const std::string note = join_path(host.places.state, "references.v1/" + state_name(source));
-  if (!was_writable(host.once_writable, source)) {
+bool predates_sandboxes(host::HostFacts& host, const std::string& source,
+                        const std::string& target) {
+  const std::string note =
+      join_path(host.locations.state, "references.v1/" + host::state_name(source));
+  if (!host::was_writable(host.once_writable, source)) {
     host.setup.notes[note].append(target).push_back('\0');
     return true;
   }
-  const std::string noted = read_file(note, kMaxGitFileBytes).value_or("");
+  const std::string noted = read_file(note, git::kMaxGitFileBytes).value_or("");
   return std::ranges::count(split(noted, '\0'), target) > 0;
 }
 
@@ -42,13 +44,13 @@ bool is_object_store(const std::string& path) {
 
 class AlternatesFollower {
  public:
-  AlternatesFollower(HostFacts& host, SetupGrants& grants) : host_(host), grants_(grants) {}
+  AlternatesFollower(host::HostFacts& host, SetupGrants& grants) : host_(host), grants_(grants) {}
 
   // False if the store borrows from none.
   bool follow(const std::string& objects) {
     if (seen_.size() == kMostObjectStores || !seen_.insert(objects).second) return false;
     const std::string list = join_path(objects, "info/alternates");
-    const std::string text = read_no_links(AT_FDCWD, list, kMaxGitFileBytes).value_or("");
+    const std::string text = read_no_links(AT_FDCWD, list, git::kMaxGitFileBytes).value_or("");
     std::vector<std::string_view> lines = split(text, '\n');
     lines.resize(std::min(lines.size(), kMostObjectStores));
     for (const std::string_view line : lines) {
@@ -78,7 +80,7 @@ class AlternatesFollower {
   }
 
  private:
-  HostFacts& host_;
+  host::HostFacts& host_;
   SetupGrants& grants_;
   std::set<std::string> seen_;
   std::size_t folders_ = 0;
@@ -92,17 +94,18 @@ bool holds_hook(const std::string& folder) {
 }
 
 // These hold nothing but Pythons, so it does no harm if a sandbox chooses among them.
-bool is_managed_python(const Places& places, const std::string& path) {
+bool is_managed_python(const host::Locations& locations, const std::string& path) {
   constexpr auto kStores = std::to_array<std::string_view>(
       {".local/share/uv/python", ".pyenv/versions", ".local/share/mise/installs/python",
        ".asdf/installs/python", ".rye/py", ".local/share/pdm/python", ".local/share/hatch/pythons",
        ".local/share/pypoetry/python"});
   return std::ranges::any_of(kStores, [&](std::string_view store) {
-    return is_within(path, join_path(places.home, store));
+    return is_within(path, join_path(locations.home, store));
   });
 }
 
-void follow_virtual_environment(HostFacts& host, SetupGrants& grants, const std::string& folder) {
+void follow_virtual_environment(host::HostFacts& host, SetupGrants& grants,
+                                const std::string& folder) {
   const std::string python = join_path(folder, "bin/python");
   if (!has_entry(python)) return;
   const ResolvedPath where = resolve(python);
@@ -110,13 +113,13 @@ void follow_virtual_environment(HostFacts& host, SetupGrants& grants, const std:
   // The way on from the last link in the project, which is all that a sandbox could have changed.
   std::string outside;
   for (const Link& link : where.links) {
-    if (!is_within(link.path, host.places.project)) continue;
+    if (!is_within(link.path, host.locations.project)) continue;
     outside = path_from(parent_of(link.path), link.target);
   }
   if (outside.empty() || resolve(outside).path != where.path) return;
-  if (!grants.is_visible(where.path) && (is_managed_python(host.places, where.path) ||
+  if (!grants.is_visible(where.path) && (is_managed_python(host.locations, where.path) ||
                                          predates_sandboxes(host, python, where.path))) {
-    add_interpreter(host, where.path);
+    host::add_interpreter(host, where.path);
   }
   if (grants.is_visible(where.path)) return grants.add_links(outside);
   grants.show(std::string(parent_of(parent_of(where.path))),
@@ -125,20 +128,21 @@ void follow_virtual_environment(HostFacts& host, SetupGrants& grants, const std:
 
 }  // namespace
 
-void follow_alternates(HostFacts& host, SetupGrants& grants) {
-  const std::string common = find_repository(host.places.project).common_folder;
+void follow_alternates(host::HostFacts& host, SetupGrants& grants) {
+  const std::string common = git::find_repository(host.locations.project).common_folder;
   AlternatesFollower alternates(host, grants);
   if (!common.empty() && alternates.follow(join_path(common, "objects"))) {
     alternates.follow_submodules(join_path(common, "modules"), 0);
   }
 }
 
-void follow_project_hooks(HostFacts& host, SetupGrants& grants) {
-  const std::string common = find_repository(host.places.project).common_folder;
+void follow_project_hooks(host::HostFacts& host, SetupGrants& grants) {
+  const std::string common = git::find_repository(host.locations.project).common_folder;
   if (common.empty()) return;
   const std::string config = join_path(common, "config");
-  const std::string text = read_no_links(AT_FDCWD, config, kMaxGitFileBytes).value_or("");
-  const GitReferences named = find_git_references(parse_git_config(text), config, host.places.home);
+  const std::string text = read_no_links(AT_FDCWD, config, git::kMaxGitFileBytes).value_or("");
+  const git::GitReferences named =
+      git::find_git_references(git::parse_git_config(text), config, host.locations.home);
   for (const std::string& file : named.includes) {
     grants.show(file, "a file that the project's git config includes", false);
   }
@@ -150,12 +154,12 @@ void follow_project_hooks(HostFacts& host, SetupGrants& grants) {
   }
   // git passes over a hook that it cannot see, and says nothing.
   for (const std::string& path : hooks) {
-    const ResolvedPath where = resolve(path_from(host.places.project, path));
+    const ResolvedPath where = resolve(path_from(host.locations.project, path));
     if (grants.is_visible(where.path)) continue;
     const bool is_hook =
         where.kind == FileKind::Folder
             ? holds_hook(where.path)
-            : where.kind == FileKind::File && start_of_file(where.path).starts_with("#!");
+            : where.kind == FileKind::File && host::start_of_file(where.path).starts_with("#!");
     if (!is_hook) continue;
     if (!predates_sandboxes(host, config, where.path)) {
       grants.show(where.path, "the project's hooks", false);
@@ -164,14 +168,14 @@ void follow_project_hooks(HostFacts& host, SetupGrants& grants) {
     } else {
       grants.show_programs(shell_quote(where.path), "the project's hooks", true);
     }
-    if (grants.is_visible(where.path)) grants.add_links(path_from(host.places.project, path));
+    if (grants.is_visible(where.path)) grants.add_links(path_from(host.locations.project, path));
   }
 }
 
-void follow_virtual_environments(HostFacts& host, SetupGrants& grants) {
-  const Places& places = host.places;
+void follow_virtual_environments(host::HostFacts& host, SetupGrants& grants) {
+  const host::Locations& locations = host.locations;
   std::set<std::string> environments;
-  for (const std::string& folder : {places.project, places.current}) {
+  for (const std::string& folder : {locations.project, locations.current}) {
     for (const char* name : {".venv", "venv", "env"}) environments.insert(join_path(folder, name));
   }
   if (const auto active = host.environment.find("VIRTUAL_ENV");
@@ -179,8 +183,8 @@ void follow_virtual_environments(HostFacts& host, SetupGrants& grants) {
     environments.insert(resolve(active->second).path);
   }
   for (const std::string& folder : environments) {
-    if (is_within(folder, places.project)) follow_virtual_environment(host, grants, folder);
+    if (is_within(folder, locations.project)) follow_virtual_environment(host, grants, folder);
   }
 }
 
-}  // namespace corral
+}  // namespace corral::agent

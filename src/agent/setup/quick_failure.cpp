@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 struct RetryingTool {
@@ -39,14 +39,16 @@ bool runs_one_of(const std::vector<std::string>& command, std::string_view progr
 
 }  // namespace
 
-void shorten_retries(const Policy& policy, const std::vector<std::string>& command,
-                     HostFacts& host) {
+void shorten_retries(const policy::Policy& policy, const std::vector<std::string>& command,
+                     host::HostFacts& host) {
   if (policy.ask.value) return;
   for (const RetryingTool& tool : kRetryingTools) {
-    const auto allows = [&](const NetworkRule& rule) { return rule.matches_host(tool.registry); };
+    const auto allows = [&](const policy::NetworkRule& rule) {
+      return rule.matches_host(tool.registry);
+    };
     if (std::ranges::any_of(policy.network.allow, allows) ||
         !(policy.agent || runs_one_of(command, tool.programs) ||
-          has_entry(join_path(host.places.current, tool.marker)))) {
+          has_entry(join_path(host.locations.current, tool.marker)))) {
       continue;
     }
     for (const std::string_view setting : split(tool.settings, ' ')) {
@@ -56,4 +58,4 @@ void shorten_retries(const Policy& policy, const std::vector<std::string>& comma
   }
 }
 
-}  // namespace corral
+}  // namespace corral::agent

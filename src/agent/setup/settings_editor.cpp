@@ -15,7 +15,7 @@
 #include "protocol/encoding.h"
 #include "protocol/host_name.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr std::size_t kAbsent = std::string_view::npos;
@@ -58,16 +58,17 @@ std::vector<std::string> urls_in(std::string_view value) {
 }
 
 // npm names a registry as "//host/path/:", with no scheme.
-std::optional<NetworkRule> host_of_url(std::string_view url) {
+std::optional<policy::NetworkRule> host_of_url(std::string_view url) {
   const std::string_view rest = url.substr(std::min(url.find("//") + 2, url.size()));
-  std::optional<HostPort> host = HostPort::parse(rest.substr(0, rest.find_first_of("/?#")));
+  std::optional<protocol::HostPort> host =
+      protocol::HostPort::parse(rest.substr(0, rest.find_first_of("/?#")));
   if (!host) return std::nullopt;
   if (host->port == 0) host->port = url.starts_with("http:") ? 80 : 443;
   const bool is_plain_name =
       host->port == 443 && host->host != "localhost" && !IpAddress::parse(host->host);
   try {
-    return parse_network_rule(is_plain_name ? host->host : host->text(),
-                              {Origin::Layer::User, "your set-up"});
+    return policy::parse_network_rule(is_plain_name ? host->host : host->text(),
+                                      {policy::Origin::Layer::User, "your set-up"});
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -161,11 +162,11 @@ void PackageSettingsEditor::edit(Settings& settings, bool was_writable) {
 // With --secret or --env the user has chosen what the variable is inside.
 bool PackageSettingsEditor::is_given_by_policy(const std::string& value) const {
   return std::ranges::any_of(variable_references(value), [&](const VariableReference& reference) {
-    const auto is_passed = [&](const Setting<std::string>& pattern) {
-      return pattern.origin.layer != Origin::Layer::Default &&
-             matches_name(pattern.value, reference.name);
+    const auto is_passed = [&](const policy::Setting<std::string>& pattern) {
+      return pattern.origin.layer != policy::Origin::Layer::Default &&
+             policy::matches_name(pattern.value, reference.name);
     };
-    return std::ranges::count(policy_.secrets, reference.name, &Secret::name) > 0 ||
+    return std::ranges::count(policy_.secrets, reference.name, &policy::Secret::name) > 0 ||
            policy_.env.set.contains(reference.name) ||
            std::ranges::any_of(policy_.env.pass, is_passed);
   });
@@ -180,7 +181,7 @@ void PackageSettingsEditor::expand_variables(ToolSetting& setting, bool was_writ
     const bool has_use_for_secret = is_credential_setting(setting.name, value) ||
                                     is_header_value(setting) ||
                                     setting.value.find(reference.written + "@") != kAbsent;
-    if ((was_writable && !matches_name("XDG_*_HOME", reference.name)) ||
+    if ((was_writable && !policy::matches_name("XDG_*_HOME", reference.name)) ||
         (is_secret && !has_use_for_secret)) {
       leave_behind("$" + reference.name, "--env " + shell_quote(reference.name));
       setting.is_dropped = is_credential_setting(setting.name, value);
@@ -205,16 +206,16 @@ void PackageSettingsEditor::note_registries(const ToolSetting& setting, const Se
 }
 
 PrivateRegistry* PackageSettingsEditor::note_registry(std::string_view url, bool has_token) {
-  const std::optional<NetworkRule> host = host_of_url(url);
+  const std::optional<policy::NetworkRule> host = host_of_url(url);
   if (!host) return nullptr;
   for (PrivateRegistry& known : result_.registries) {
     if (known.tool != tool_.name || known.host.text() != host->text()) continue;
     known.has_token = known.has_token || has_token;
     return &known;
   }
-  if (!has_token && is_reachable({preset_rules(tool_.preset, {})}, *host)) return nullptr;
+  if (!has_token && is_reachable({policy::preset_rules(tool_.preset, {})}, *host)) return nullptr;
   return &result_.registries.emplace_back(PrivateRegistry{
-      std::string(tool_.name), *host, has_token, project_has(files_.places(), tool_.markers)});
+      std::string(tool_.name), *host, has_token, project_has(files_.locations(), tool_.markers)});
 }
 
 std::optional<std::string> PackageSettingsEditor::stand_in(std::string_view url,
@@ -225,7 +226,7 @@ std::optional<std::string> PackageSettingsEditor::stand_in(std::string_view url,
                                      : fmt::format("tokens beyond {}", kMostTokensOfTool));
     return std::nullopt;
   }
-  const NetworkRule& host = registry->host;
+  const policy::NetworkRule& host = registry->host;
   std::string name = fmt::format("{}_REGISTRY_TOKEN_{}", tool_.name, tokens_);
   for (char& letter : name) {
     if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
@@ -233,7 +234,7 @@ std::optional<std::string> PackageSettingsEditor::stand_in(std::string_view url,
   if (is_allowed_by_name(policy_.network, host)) {
     // The tool would send it without TLS on the host too.
     const auto is_plain = [&](const std::string& known) {
-      const std::optional<NetworkRule> other = host_of_url(known);
+      const std::optional<policy::NetworkRule> other = host_of_url(known);
       return known.starts_with("http:") && other && other->text() == host.text();
     };
     result_.tokens.push_back({.name = name,
@@ -243,11 +244,11 @@ std::optional<std::string> PackageSettingsEditor::stand_in(std::string_view url,
                               .value = token,
                               .plain_http = std::ranges::any_of(urls_, is_plain)});
   } else if (is_reachable(policy_.network, host) ||
-             is_reachable({preset_rules(tool_.preset, {})}, host)) {
+             is_reachable({policy::preset_rules(tool_.preset, {})}, host)) {
     return std::nullopt;
   }
   // Else the copy is the same as in a run that may use the token, with which it shares the home.
-  return placeholder_for(name);
+  return policy::placeholder_for(name);
 }
 
 // Empty if the user's settings do not say. The project's files have no say in where a token goes.
@@ -294,10 +295,10 @@ void PackageSettingsEditor::edit_credential(ToolSetting& setting, const Settings
   const bool has_user = is_named(setting, "*auth *authident");
   const bool is_encoded = (has_user && value.find(':') == kAbsent) ||
                           (tool_.preset == "npm" && setting.name.ends_with("_password"));
-  const std::string plain = is_encoded ? from_base64(value).value_or("") : value;
+  const std::string plain = is_encoded ? protocol::from_base64(value).value_or("") : value;
   std::string replaced = has_user ? edit_login(plain, url) : stand_in(url, plain).value_or("");
   setting.is_dropped = replaced.empty();
-  setting.value = is_encoded ? to_base64(replaced) : replaced;
+  setting.value = is_encoded ? protocol::to_base64(replaced) : replaced;
 }
 
 // A token may be the password, or the user's name with no password or a filler.
@@ -332,7 +333,7 @@ bool PackageSettingsEditor::is_for_host_only(const ToolSetting& setting) {
     const auto names_it = [&](std::string_view name) {
       return files_.variable(std::string(name)) == value;
     };
-    if (!value.starts_with("/etc/") && std::ranges::none_of(kCaBundleVariables, names_it)) {
+    if (!value.starts_with("/etc/") && std::ranges::none_of(policy::kCaBundleVariables, names_it)) {
       leave_behind(
           "certificate authority",
           "export NODE_EXTRA_CA_CERTS=" + (value.starts_with('/') ? shell_quote(value) : "FILE"));
@@ -343,11 +344,11 @@ bool PackageSettingsEditor::is_for_host_only(const ToolSetting& setting) {
     leave_behind(setting.name);
     return true;
   }
-  const Places& places = files_.places();
+  const host::Locations& locations = files_.locations();
   return is_named(setting, kConfigFileNames) ||
          (is_named(setting, kFolderNames) && value.starts_with('/') &&
-          !is_within(value, places.home) && !is_within(value, places.named_home) &&
-          !is_within(value, places.project));
+          !is_within(value, locations.home) && !is_within(value, locations.named_home) &&
+          !is_within(value, locations.project));
 }
 
 void PackageSettingsEditor::edit_value(ToolSetting& setting, bool was_writable) {
@@ -366,8 +367,8 @@ void PackageSettingsEditor::edit_value(ToolSetting& setting, bool was_writable) 
       edit_url_logins(setting.value, [&](std::string_view login, const std::string& url) {
         // Only the user's name stays, and it must stay encoded.
         const std::string user(login.substr(0, login.find(':')));
-        const std::string plain_user = percent_decode_leniently(user);
-        std::string edited = edit_login(percent_decode_leniently(login), url);
+        const std::string plain_user = protocol::percent_decode_leniently(user);
+        std::string edited = edit_login(protocol::percent_decode_leniently(login), url);
         if (edited.starts_with(plain_user + ":")) edited.replace(0, plain_user.size(), user);
         return edited;
       });
@@ -381,8 +382,8 @@ void PackageSettingsEditor::edit_value(ToolSetting& setting, bool was_writable) 
 
 // Most users have settings for tools that this project never runs.
 void PackageSettingsEditor::leave_behind(std::string_view what, std::string fix) {
-  if (!project_has(files_.places(), tool_.markers)) return;
+  if (!project_has(files_.locations(), tool_.markers)) return;
   files_.leave_behind(fmt::format("{}'s {}", tool_.name, what), std::move(fix));
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -12,11 +12,11 @@
 #include "agent/setup/package_settings.h"
 #include "agent/setup/package_tools.h"
 
-namespace corral {
+namespace corral::agent {
 
 class PackageSettingsEditor {
  public:
-  PackageSettingsEditor(const Policy& policy, const PackageTool& tool, UserFiles& files,
+  PackageSettingsEditor(const policy::Policy& policy, const PackageTool& tool, UserFiles& files,
                         PackageSettings& result)
       : policy_(policy), tool_(tool), files_(files), result_(result) {}
 
@@ -43,7 +43,7 @@ class PackageSettingsEditor {
   void edit_value(ToolSetting& setting, bool was_writable);
   void leave_behind(std::string_view what, std::string fix = {});
 
-  const Policy& policy_;
+  const policy::Policy& policy_;
   const PackageTool& tool_;
   UserFiles& files_;
   PackageSettings& result_;
@@ -53,4 +53,4 @@ class PackageSettingsEditor {
   int tokens_ = 0;
 };
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "protocol/host_name.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 // A larger one is a list of hosts to block, which would slow every launch.
@@ -23,9 +23,9 @@ bool is_loopback_text(std::string_view text) {
          (address->is_v4() ? address->v4_number() >> 24 == 127 : address->text() == "::1");
 }
 
-bool is_named_by_network_rule(const NetworkPolicy& network, const std::string& name) {
-  const auto names_it = [&](const NetworkRule& rule) {
-    return rule.kind != NetworkRule::Kind::AnyPublic && rule.matches_host(name);
+bool is_named_by_network_rule(const policy::NetworkPolicy& network, const std::string& name) {
+  const auto names_it = [&](const policy::NetworkRule& rule) {
+    return rule.kind != policy::NetworkRule::Kind::AnyPublic && rule.matches_host(name);
   };
   return std::ranges::any_of(network.allow, names_it) ||
          std::ranges::any_of(network.deny, names_it);
@@ -33,24 +33,25 @@ bool is_named_by_network_rule(const NetworkPolicy& network, const std::string& n
 
 }  // namespace
 
-void find_project_links(HostFacts& host, SetupGrants& grants) {
-  const Places& places = host.places;
+void find_project_links(host::HostFacts& host, SetupGrants& grants) {
+  const host::Locations& locations = host.locations;
   const auto named = host.environment.find("PWD");
-  if (named != host.environment.end() && named->second != places.current &&
-      named->second.starts_with('/') && resolve(named->second).path == places.current) {
+  if (named != host.environment.end() && named->second != locations.current &&
+      named->second.starts_with('/') && resolve(named->second).path == locations.current) {
     host.setup.entered_as = normalise(named->second);
     grants.add_links(named->second);
   }
   // A project on another disk is usually reached through a link in the home, if not this time.
-  if (is_within(places.project, places.home) || is_within(places.home, places.project)) return;
-  for (const FolderEntry& entry : entries_of(AT_FDCWD, places.home)) {
+  if (is_within(locations.project, locations.home) || is_within(locations.home, locations.project))
+    return;
+  for (const FolderEntry& entry : entries_of(AT_FDCWD, locations.home)) {
     if (entry.kind != FolderEntry::Kind::Link || entry.name.starts_with('.')) continue;
-    const std::string link = join_path(places.home, entry.name);
-    if (is_within(places.project, resolve(link).path)) grants.add_links(link);
+    const std::string link = join_path(locations.home, entry.name);
+    if (is_within(locations.project, resolve(link).path)) grants.add_links(link);
   }
 }
 
-void find_loopback_names(const Policy& policy, HostFacts& host, UserFiles& files) {
+void find_loopback_names(const policy::Policy& policy, host::HostFacts& host, UserFiles& files) {
   std::optional<std::string> text = read_file("/etc/hosts", kMaxHostsBytes);
   if (!text && errno == EFBIG) files.leave_behind("the names in /etc/hosts (larger than 256 KiB)");
   if (!text) return;
@@ -59,11 +60,11 @@ void find_loopback_names(const Policy& policy, HostFacts& host, UserFiles& files
     const std::vector<std::string_view> words = split(trim(line.substr(0, line.find('#'))), ' ');
     if (words.empty() || !is_loopback_text(words.front())) continue;
     for (const std::string_view word : std::span(words).subspan(1)) {
-      const std::optional<std::string> name = canonical_host(word);
+      const std::optional<std::string> name = protocol::canonical_host(word);
       if (!name || name == "localhost" || is_named_by_network_rule(policy.network, *name)) continue;
       host.setup.loopback_names.push_back({std::string(words.front()), *name});
     }
   }
 }
 
-}  // namespace corral
+}  // namespace corral::agent

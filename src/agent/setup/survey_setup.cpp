@@ -14,16 +14,16 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr std::size_t kMaxCopiesNoteBytes = 1 << 20;
 
-void carry_package_settings(const Policy& policy, HostFacts& host, UserFiles& files,
-                            SetupGrants& grants, Platform platform) {
+void carry_package_settings(const policy::Policy& policy, host::HostFacts& host, UserFiles& files,
+                            SetupGrants& grants, host::Platform platform) {
   PackageSettings settings = read_package_settings(policy, files);
   use_host_caches(policy, host, files, grants, settings);
-  if (platform == Platform::Linux) match_pnpm_store(files, settings);
+  if (platform == host::Platform::Linux) match_pnpm_store(files, settings);
   for (const std::string& path : settings.named_paths) {
     grants.show_programs(shell_quote(path), "a package manager's setting", true);
   }
@@ -41,24 +41,24 @@ void carry_package_settings(const Policy& policy, HostFacts& host, UserFiles& fi
 
 // A copy must go when the host's file does. Only places that have ever had one are looked at
 // inside, so a note lists them, between NUL bytes.
-void remove_outdated_copies(HostFacts& host) {
+void remove_outdated_copies(host::HostFacts& host) {
   auto& copies = host.setup.home_files;
   std::erase_if(copies, [](const auto& file) { return !file.second.text; });
-  const std::string note =
-      join_path(host.places.state, "copies.v1/" + std::string(name_of(host.places.project_state)));
+  const std::string note = join_path(
+      host.locations.state, "copies.v1/" + std::string(name_of(host.locations.project_state)));
   const std::string noted = read_file(note, kMaxCopiesNoteBytes).value_or("");
   for (const std::string_view place : split(noted, '\0')) {
     if (normalise(join_path("/", place)) == join_path("/", place)) copies[std::string(place)];
   }
-  std::string places;
-  for (const auto& [place, copy] : copies) places.append(place).push_back('\0');
-  if (places != noted) host.setup.notes[note] = places;
+  std::string locations;
+  for (const auto& [place, copy] : copies) locations.append(place).push_back('\0');
+  if (locations != noted) host.setup.notes[note] = locations;
 }
 
 }  // namespace
 
-void survey_setup(const Policy& policy, HostFacts& host, Platform platform) {
-  UserFiles files(host.places, host.environment, host.once_writable, policy);
+void survey_setup(const policy::Policy& policy, host::HostFacts& host, host::Platform platform) {
+  UserFiles files(host.locations, host.environment, host.once_writable, policy);
   SetupGrants grants(policy, host, files);
   find_project_links(host, grants);
   carry_git_config(policy, host, files, grants);
@@ -67,9 +67,9 @@ void survey_setup(const Policy& policy, HostFacts& host, Platform platform) {
   follow_alternates(host, grants);
   follow_project_hooks(host, grants);
   follow_virtual_environments(host, grants);
-  if (platform == Platform::Linux) find_loopback_names(policy, host, files);
+  if (platform == host::Platform::Linux) find_loopback_names(policy, host, files);
   remove_outdated_copies(host);
   std::ranges::copy(files.left_behind(), std::back_inserter(host.left_behind));
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -11,7 +11,7 @@
 #include "base/rewrite.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 constexpr std::size_t kNotFound = std::string_view::npos;
@@ -24,16 +24,16 @@ class FlatSettings {
   // `written` is the value as it stands in the file. A dropped one takes `before` and `after`
   // along.
   void add(ToolSetting setting, std::string before, std::string written, std::string after) {
-    places_.push_back({std::exchange(tail_, {}), std::move(before), std::move(written),
-                       std::move(after), setting.value});
+    locations_.push_back({std::exchange(tail_, {}), std::move(before), std::move(written),
+                          std::move(after), setting.value});
     settings_.push_back(std::move(setting));
   }
 
   std::string edited(const SettingsEditor& edit) {
     edit(settings_);
     std::string text;
-    for (std::size_t index = 0; index < places_.size(); ++index) {
-      const Place& place = places_[index];
+    for (std::size_t index = 0; index < locations_.size(); ++index) {
+      const Place& place = locations_[index];
       const ToolSetting& setting = settings_[index];
       text += place.lead;
       if (setting.is_dropped) continue;
@@ -53,7 +53,7 @@ class FlatSettings {
   };
 
   std::vector<ToolSetting> settings_;
-  std::vector<Place> places_;
+  std::vector<Place> locations_;
   std::string tail_;
 };
 
@@ -134,7 +134,7 @@ void add_setting_line(FlatSettings& all, std::string_view line, ToolFormat forma
           std::string(written), quote + "\n");
 }
 
-void check_section_headings(std::string_view text, const Origin& file) {
+void check_section_headings(std::string_view text, const policy::Origin& file) {
   for (const std::string_view line : split(text, '\n')) {
     if (!line.starts_with('[') || line.find(']') != kNotFound) continue;
     throw settings_fault(file, std::count(text.data(), line.data(), '\n') + 1,
@@ -197,15 +197,15 @@ FlatSettings read_script_strings(std::string_view text) {
 }
 
 // An item of a list has the list's name.
-void list_tree_values(const ValueTree& node, std::vector<std::string> section,
+void list_tree_values(const protocol::ValueTree& node, std::vector<std::string> section,
                       const std::string& name, std::vector<ToolSetting>& settings) {
-  const bool is_list = node.kind == ValueTree::Kind::List;
-  if (node.kind != ValueTree::Kind::Object && !is_list) {
+  const bool is_list = node.kind == protocol::ValueTree::Kind::List;
+  if (node.kind != protocol::ValueTree::Kind::Object && !is_list) {
     settings.push_back({section, name, node.text});
   }
   if (!name.empty() && !is_list) section.push_back(name);
-  for (const ValueTree& child : node.children) {
-    if (!is_list || child.kind != ValueTree::Kind::Object) {
+  for (const protocol::ValueTree& child : node.children) {
+    if (!is_list || child.kind != protocol::ValueTree::Kind::Object) {
       list_tree_values(child, section, is_list ? name : child.key, settings);
       continue;
     }
@@ -216,21 +216,22 @@ void list_tree_values(const ValueTree& node, std::vector<std::string> section,
 }
 
 // False if the node is dropped. `next` walks the values in the order in which they were listed.
-bool put_tree_values(ValueTree& node, const ToolSetting*& next) {
-  if (node.kind != ValueTree::Kind::Object && node.kind != ValueTree::Kind::List) {
-    if (next->value != node.text) node.kind = ValueTree::Kind::Text;
+bool put_tree_values(protocol::ValueTree& node, const ToolSetting*& next) {
+  if (node.kind != protocol::ValueTree::Kind::Object &&
+      node.kind != protocol::ValueTree::Kind::List) {
+    if (next->value != node.text) node.kind = protocol::ValueTree::Kind::Text;
     node.text = next->value;
     return !(next++)->is_dropped;
   }
-  for (ValueTree& child : std::exchange(node.children, {})) {
+  for (protocol::ValueTree& child : std::exchange(node.children, {})) {
     if (put_tree_values(child, next)) node.children.push_back(std::move(child));
   }
   return true;
 }
 
-std::string edit_tree_settings(SettingsFormat format, std::string_view text, const Origin& file,
-                               const SettingsEditor& edit) {
-  ValueTree root = parse_settings(format, text, file);
+std::string edit_tree_settings(SettingsFormat format, std::string_view text,
+                               const policy::Origin& file, const SettingsEditor& edit) {
+  protocol::ValueTree root = parse_settings(format, text, file);
   std::vector<ToolSetting> settings;
   list_tree_values(root, {}, "", settings);
   edit(settings);
@@ -241,7 +242,7 @@ std::string edit_tree_settings(SettingsFormat format, std::string_view text, con
 
 }  // namespace
 
-std::string edit_tool_settings(ToolFormat format, std::string_view text, const Origin& file,
+std::string edit_tool_settings(ToolFormat format, std::string_view text, const policy::Origin& file,
                                const SettingsEditor& edit) {
   if (format == ToolFormat::Yaml) return edit_tree_settings(SettingsFormat::Yaml, text, file, edit);
   if (format == ToolFormat::Toml) return edit_tree_settings(SettingsFormat::Toml, text, file, edit);
@@ -258,4 +259,4 @@ std::string edit_tool_settings(ToolFormat format, std::string_view text, const O
   return read_setting_lines(lines, format).edited(edit);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

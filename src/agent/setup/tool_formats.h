@@ -9,7 +9,7 @@
 
 #include "policy/origin.h"
 
-namespace corral {
+namespace corral::agent {
 
 enum class ToolFormat {
   Npmrc,
@@ -34,15 +34,15 @@ using SettingsEditor = std::function<void(std::vector<ToolSetting>&)>;
 
 // The file as edited, and without its comments, where old tokens are often kept. Throws an Error
 // that names the line if it cannot be parsed. The error quotes nothing of the file.
-std::string edit_tool_settings(ToolFormat format, std::string_view text, const Origin& file,
+std::string edit_tool_settings(ToolFormat format, std::string_view text, const policy::Origin& file,
                                const SettingsEditor& edit);
 
 // It is in a file of its own, as its library is slow to compile.
-std::string edit_xml_settings(std::string_view text, const Origin& file,
+std::string edit_xml_settings(std::string_view text, const policy::Origin& file,
                               const SettingsEditor& edit);
 
 // Maven's settings, with `cache` as the repository that is asked first, and `own` as the local one.
 std::string with_maven_cache(std::string_view settings, const std::string& cache,
                              const std::string& own);
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -11,7 +11,7 @@
 #include "host/facts.h"
 #include "policy/policy.h"
 
-namespace corral {
+namespace corral::agent {
 
 struct SetupFile {
   std::string path;  // as it was asked for
@@ -22,11 +22,11 @@ struct SetupFile {
 class UserFiles {
  public:
   // The arguments must outlive it. A file that the policy denies is not read.
-  UserFiles(const Places& places, const Environment& environment,
-            const std::vector<std::string>& once_writable, const Policy& policy);
+  UserFiles(const host::Locations& locations, const host::Environment& environment,
+            const std::vector<std::string>& once_writable, const policy::Policy& policy);
 
-  [[nodiscard]] const Places& places() const { return places_; }
-  [[nodiscard]] const Environment& environment() const { return environment_; }
+  [[nodiscard]] const host::Locations& locations() const { return locations_; }
+  [[nodiscard]] const host::Environment& environment() const { return environment_; }
 
   [[nodiscard]] std::string variable(const std::string& name) const;  // empty if it is not set
 
@@ -43,17 +43,17 @@ class UserFiles {
   std::optional<SetupFile> read(const std::string& path);
 
   void leave_behind(std::string what, std::string fix = {});
-  [[nodiscard]] const std::vector<LeftBehind>& left_behind() const { return left_behind_; }
+  [[nodiscard]] const std::vector<host::LeftBehind>& left_behind() const { return left_behind_; }
 
   [[nodiscard]] std::string shown(std::string_view path) const;  // with "~" for the home
 
  private:
-  const Places& places_;
-  const Environment& environment_;
+  const host::Locations& locations_;
+  const host::Environment& environment_;
   const std::vector<std::string>& once_writable_;
-  const Policy& policy_;
+  const policy::Policy& policy_;
   std::optional<std::vector<FolderEntry>> home_entries_;
-  std::vector<LeftBehind> left_behind_;
+  std::vector<host::LeftBehind> left_behind_;
 };
 
-}  // namespace corral
+}  // namespace corral::agent

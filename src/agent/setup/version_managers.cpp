@@ -17,7 +17,7 @@
 #include "host/toolchains.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 // Each is looked for in the current folder and then in every one above it.
@@ -28,8 +28,8 @@ constexpr std::string_view kMiseFiles = "mise.toml .mise.toml mise.local.toml .m
 
 class VersionManagers {
  public:
-  VersionManagers(HostFacts& host, UserFiles& files, SetupGrants& grants)
-      : host_(host), places_(host.places), files_(files), grants_(grants) {}
+  VersionManagers(host::HostFacts& host, UserFiles& files, SetupGrants& grants)
+      : host_(host), locations_(host.locations), files_(files), grants_(grants) {}
 
   void run() {
     pass_tool_variables();
@@ -45,7 +45,7 @@ class VersionManagers {
       const std::string start(pattern.substr(0, pattern.find('*')));
       for (auto found = host_.environment.lower_bound(start);
            found != host_.environment.end() && found->first.starts_with(start); ++found) {
-        if (!matches_name(pattern, found->first)) continue;
+        if (!policy::matches_name(pattern, found->first)) continue;
         pass_tool_variable(found->first, found->second, split(line.substr(pattern.size()), ' '));
       }
     }
@@ -57,20 +57,20 @@ class VersionManagers {
     for (const std::string_view part : parts) {
       grants_.show(normalise(join_path(value, part)), "$" + name);
     }
-    if (name == "VIRTUAL_ENV") add_interpreter(host_, join_path(value, "bin/python"));
+    if (name == "VIRTUAL_ENV") host::add_interpreter(host_, join_path(value, "bin/python"));
     host_.setup.variables[name] = value;
   }
 
   // Copies, since a mount would leave an empty file in the private home once the host's has gone.
   void carry_version_files() {
-    std::vector<std::string> folders = folders_above_project(places_);
+    std::vector<std::string> folders = folders_above_project(locations_);
     folders.emplace_back();
     for (const std::string& folder : folders) {
       for (const std::string_view name : split(kVersionFiles, ' ')) copy(join_path(folder, name));
     }
     copy(".asdfrc");
-    for (std::string_view folder = parent_of(places_.project);
-         !is_within(places_.home, folder) && !is_within(folder, places_.home);
+    for (std::string_view folder = parent_of(locations_.project);
+         !is_within(locations_.home, folder) && !is_within(folder, locations_.home);
          folder = parent_of(folder)) {
       for (const std::string_view name : split(kVersionFiles, ' ')) {
         const std::string path = join_path(folder, name);
@@ -80,8 +80,9 @@ class VersionManagers {
   }
 
   void copy(const std::string& place) {
-    SettingsCopy& copied = host_.setup.home_files[place];
-    if (auto file = files_.read(join_path(places_.home, place))) copied = {file->text, file->path};
+    host::SettingsCopy& copied = host_.setup.home_files[place];
+    if (auto file = files_.read(join_path(locations_.home, place)))
+      copied = {file->text, file->path};
   }
 
   void carry_mise() {
@@ -92,7 +93,7 @@ class VersionManagers {
     if (files_.variable("PATH").find(data) != std::string::npos || has_mise_file()) {
       grants_.show(data, "toolchain");
     }
-    if (data != join_path(places_.home, ".local/share/mise")) {
+    if (data != join_path(locations_.home, ".local/share/mise")) {
       host_.setup.variables["MISE_DATA_DIR"] = data;
     }
     const std::string config = mise_folder("MISE_CONFIG_DIR", "XDG_CONFIG_HOME", ".config");
@@ -106,12 +107,12 @@ class VersionManagers {
     const std::string named = files_.variable("MISE_GLOBAL_CONFIG_FILE");
     copy_mise_file(named.starts_with('/') ? named : config + "/config.toml",
                    ".config/mise/config.toml");
-    std::vector<std::string> folders = folders_above_project(places_);
+    std::vector<std::string> folders = folders_above_project(locations_);
     folders.emplace_back();
     for (const std::string& folder : folders) {
       for (const std::string_view name : split(kMiseFiles, ' ')) {
         const std::string place = join_path(folder, name);
-        copy_mise_file(join_path(places_.home, place), place);
+        copy_mise_file(join_path(locations_.home, place), place);
       }
     }
     carry_mise_trust(state + "/trusted-configs");
@@ -119,12 +120,12 @@ class VersionManagers {
 
   [[nodiscard]] bool has_mise_file() const {
     const std::string names = std::string(kMiseFiles) + " .tool-versions";
-    Places above = places_;
-    for (; !is_within(places_.home, above.project);
+    host::Locations above = locations_;
+    for (; !is_within(locations_.home, above.project);
          above.project = std::string(parent_of(above.project))) {
       if (project_has(above, names)) return true;
     }
-    return project_has(places_, names);
+    return project_has(locations_, names);
   }
 
   [[nodiscard]] std::string mise_folder(const std::string& own, const std::string& shared,
@@ -134,7 +135,7 @@ class VersionManagers {
   }
 
   void copy_mise_file(const std::string& path, const std::string& place) {
-    SettingsCopy& copied = host_.setup.home_files[place];
+    host::SettingsCopy& copied = host_.setup.home_files[place];
     const std::optional<SetupFile> file = copied.source == path ? std::nullopt : files_.read(path);
     if (!file) return;
     const auto drop_credentials = [&](std::vector<ToolSetting>& settings) {
@@ -163,13 +164,13 @@ class VersionManagers {
     for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
       const std::string target = read_link(join_path(folder, entry.name)).value_or("");
       const bool is_file_above =
-          target.ends_with(".toml") && is_within(places_.project, parent_of(target));
-      if (!target.starts_with('/') || !(is_within(target, places_.project) ||
-                                        is_within(places_.project, target) || is_file_above)) {
+          target.ends_with(".toml") && is_within(locations_.project, parent_of(target));
+      if (!target.starts_with('/') || !(is_within(target, locations_.project) ||
+                                        is_within(locations_.project, target) || is_file_above)) {
         continue;
       }
       const std::string place = ".local/state/mise/trusted-configs/" + entry.name;
-      host_.setup.links.push_back({join_path(places_.home, place), target});
+      host_.setup.links.push_back({join_path(locations_.home, place), target});
       for (const char* ending : {".hash", ".monorepo"}) {
         if (auto file = files_.read(join_path(folder, entry.name + ending))) {
           host_.setup.home_files[place + ending] = {file->text, ""};
@@ -187,7 +188,7 @@ class VersionManagers {
       };
       if (!has_it(folder) || std::ranges::any_of(earlier, has_it)) return false;
       const ResolvedPath program = resolve(join_path(folder, entry.name));
-      return program.kind == FileKind::File && program.path != places_.program;
+      return program.kind == FileKind::File && program.path != locations_.program;
     });
   }
 
@@ -197,11 +198,11 @@ class VersionManagers {
     std::vector<std::string> earlier;
     for (const std::string_view entry : split(search_path, ':')) {
       // WSL adds dozens of Windows's folders, whose programs cannot run inside.
-      if (!entry.starts_with('/') || matches_path("mnt/?/**", entry.substr(1))) continue;
+      if (!entry.starts_with('/') || policy::matches_path("mnt/?/**", entry.substr(1))) continue;
       const std::string folder(entry);
       const bool is_settled =
-          folder == "/bin" || folder == "/sbin" || folder == parent_of(places_.program) ||
-          is_shown_by_default(host_, folder) || is_within(folder, places_.named_home);
+          folder == "/bin" || folder == "/sbin" || folder == parent_of(locations_.program) ||
+          host::is_shown_by_default(host_, folder) || is_within(folder, locations_.named_home);
       // One that is visible may still need the links that lead to it.
       if (!is_settled &&
           (grants_.is_visible(resolve(folder).path) || supplies_program(folder, earlier))) {
@@ -211,16 +212,16 @@ class VersionManagers {
     }
   }
 
-  HostFacts& host_;
-  const Places& places_;
+  host::HostFacts& host_;
+  const host::Locations& locations_;
   UserFiles& files_;
   SetupGrants& grants_;
 };
 
 }  // namespace
 
-void carry_version_managers(HostFacts& host, UserFiles& files, SetupGrants& grants) {
+void carry_version_managers(host::HostFacts& host, UserFiles& files, SetupGrants& grants) {
   VersionManagers(host, files, grants).run();
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -8,7 +8,7 @@
 #include "agent/settings_formats.h"
 #include "agent/setup/tool_formats.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 using XmlTree = boost::property_tree::ptree;
@@ -17,10 +17,10 @@ using XmlTree = boost::property_tree::ptree;
 constexpr std::ptrdiff_t kMostXmlTags = 10'000;
 constexpr const char* kHostCacheId = "corral-host-cache";
 
-XmlTree parse_xml(std::string_view text, const Origin& file) {
+XmlTree parse_xml(std::string_view text, const policy::Origin& file) {
   namespace xml = boost::property_tree::xml_parser;
   if (std::ranges::count(text, '<') > kMostXmlTags) {
-    throw error_at(file, fmt::format("it has more than {} tags", kMostXmlTags));
+    throw policy::error_at(file, fmt::format("it has more than {} tags", kMostXmlTags));
   }
   XmlTree root;
   std::istringstream stream{std::string(text)};
@@ -67,7 +67,7 @@ XmlTree& xml_child(XmlTree& parent, const char* name) {
 
 }  // namespace
 
-std::string edit_xml_settings(std::string_view text, const Origin& file,
+std::string edit_xml_settings(std::string_view text, const policy::Origin& file,
                               const SettingsEditor& edit) {
   XmlTree root = parse_xml(text, file);
   std::vector<std::string> section;
@@ -103,4 +103,4 @@ std::string with_maven_cache(std::string_view settings, const std::string& cache
   return write_xml_tree(root);
 }
 
-}  // namespace corral
+}  // namespace corral::agent

@@ -1,13 +1,13 @@
 // A NetworkPolicy knows addresses and ports, not names, so this is the nearest fence around the
 // rules that corral enforces inside the pod.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 
 #include "cli/kubernetes/job.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 Json port_list(const std::vector<std::uint16_t>& ports) {
@@ -33,9 +33,10 @@ std::string cidr_of(Subnet subnet) {
                      subnet.prefix_bits - (subnet.address.is_v4() ? kBitsBeforeV4 : 0));
 }
 
-Json peers_of(const NetworkRule& rule) {
+Json peers_of(const policy::NetworkRule& rule) {
   Json peers = Json::array();
-  if (rule.kind == NetworkRule::Kind::Addresses) return peers.push(ip_block(cidr_of(rule.subnet)));
+  if (rule.kind == policy::NetworkRule::Kind::Addresses)
+    return peers.push(ip_block(cidr_of(rule.subnet)));
   if (rule.allow_private) {
     // Some network plugins match a pod only by a selector, never by its address.
     return peers.push(ip_block("0.0.0.0/0", {"169.254.0.0/16"}))
@@ -58,17 +59,17 @@ Json cluster_dns_rule() {
 
 }  // namespace
 
-Json egress_rules(const NetworkPolicy& network) {
+Json egress_rules(const policy::NetworkPolicy& network) {
   Json rules = Json::array();
   std::set<std::string> seen;
   const auto add = [&](const Json& rule) {
     if (seen.insert(rule.compact()).second) rules.push(rule);
   };
-  for (const NetworkRule& rule : network.allow) {
-    if (rule.kind != NetworkRule::Kind::Addresses) add(cluster_dns_rule());
+  for (const policy::NetworkRule& rule : network.allow) {
+    if (rule.kind != policy::NetworkRule::Kind::Addresses) add(cluster_dns_rule());
     add(Json::object({{"to", peers_of(rule)}, {"ports", port_list(rule.ports)}}));
   }
   return rules;
 }
 
-}  // namespace corral
+}  // namespace corral::cli

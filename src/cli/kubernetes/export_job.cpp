@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -7,12 +7,12 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "cli/kubernetes/job.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "policy/glob.h"
 #include "policy/units.h"
 #include "run/prepare/policy_files.h"
 
-namespace corral {
+namespace corral::cli {
 
 std::span<const EmbeddedFile> pod_scripts();
 
@@ -38,7 +38,7 @@ std::string object_name(const Arguments& arguments, const char* flag, std::size_
                              : is_label(name);
   if (!fits || name.size() > longest) {
     throw Error(
-        fmt::format("{}: Kubernetes does not accept the name {}", flag, in_quotes(name)),
+        fmt::format("{}: Kubernetes does not accept the name {}", flag, policy::in_quotes(name)),
         {{"write", fmt::format("up to {} lower-case letters, digits and inner dashes", longest)}});
   }
   return name;
@@ -47,16 +47,17 @@ std::string object_name(const Arguments& arguments, const char* flag, std::size_
 std::uint32_t count_flag(const Arguments& arguments, const char* flag, std::uint32_t otherwise) {
   const std::optional<std::string> text = arguments.value(flag);
   if (!text) return otherwise;
-  const Origin origin{Origin::Layer::Flag, flag};
+  const policy::Origin origin{policy::Origin::Layer::Flag, flag};
   if (*text == "0" && origin.source == "--retries") return 0;
-  const std::uint32_t count = parse_count(*text, origin);
-  if (count > kLargestCount) throw error_at(origin, "too large", {{"write", "at most 100000"}});
+  const std::uint32_t count = policy::parse_count(*text, origin);
+  if (count > kLargestCount)
+    throw policy::error_at(origin, "too large", {{"write", "at most 100000"}});
   return count;
 }
 
 ExportedJob read_job_flags(const Arguments& arguments) {
   for (const char* flag : {"--policy", "--tasks"}) {
-    if (std::ranges::count(arguments.flags, flag, &Flag::name) < 2) continue;
+    if (std::ranges::count(arguments.flags, flag, &policy::Flag::name) < 2) continue;
     throw Error(fmt::format("{} is given more than once", flag), {{"fix", "name one file"}});
   }
   for (const char* flag : {"--detach", "--json-fd", "--json-file"}) {
@@ -82,7 +83,7 @@ ExportedJob read_job_flags(const Arguments& arguments) {
 
 // The pod adds each task's index to the first branch.
 std::string take_result_branch(Arguments& arguments, const ExportedJob& job) {
-  const auto first = std::ranges::find(arguments.flags, "--branch", &Flag::name);
+  const auto first = std::ranges::find(arguments.flags, "--branch", &policy::Flag::name);
   if (!arguments.has("--repo")) {
     if (first == arguments.flags.end()) return "";
     throw Error("a pod has no checkout for --branch to apply to", {{"add", "--repo OWNER/NAME"}});
@@ -93,7 +94,7 @@ std::string take_result_branch(Arguments& arguments, const ExportedJob& job) {
   }
   if (first == arguments.flags.end()) return "corral/" + job.name;
   std::string branch = first->value;
-  if (is_glob(branch)) {
+  if (policy::is_glob(branch)) {
     throw Error("the first --branch gets the results, so it cannot be a glob",
                 {{"put a name before it", "--branch NAME"}});
   }
@@ -105,22 +106,24 @@ std::string take_result_branch(Arguments& arguments, const ExportedJob& job) {
 void refuse_bytes(const Words& words) {
   for (const std::string& word : words) {
     if (Json::parse(Json(word).compact()).value_or(Json()).text() == word) continue;
-    throw Error(in_quotes(word) + " is not UTF-8", {{"fix", "retype it"}});
+    throw Error(policy::in_quotes(word) + " is not UTF-8", {{"fix", "retype it"}});
   }
 }
 
-void refuse_local_program(const std::string& program, const Places& places) {
-  if (!program.starts_with('/') || places.home == "/" || !is_within(program, places.home)) return;
+void refuse_local_program(const std::string& program, const host::Locations& locations) {
+  if (!program.starts_with('/') || locations.home == "/" || !is_within(program, locations.home))
+    return;
   throw Error(program + " is a path on this machine, which a pod does not have",
               {{"fix", "put the program in the image, and name it as the image does"}});
 }
 
 // A Job names each key that it takes from the Secret.
-void warn_of_globs(const Policy& policy) {
-  for (const Setting<std::string>& name : policy.env.pass) {
-    if (name.origin.layer < Origin::Layer::User || !is_glob(name.value)) continue;
-    report(error_at(name.origin, in_quotes(name.value) + " takes no variable from the Secret",
-                    {{"name each one that the pods need", "--env NAME"}}));
+void warn_of_globs(const policy::Policy& policy) {
+  for (const policy::Setting<std::string>& name : policy.env.pass) {
+    if (name.origin.layer < policy::Origin::Layer::User || !policy::is_glob(name.value)) continue;
+    report(policy::error_at(name.origin,
+                            policy::in_quotes(name.value) + " takes no variable from the Secret",
+                            {{"name each one that the pods need", "--env NAME"}}));
   }
 }
 
@@ -134,7 +137,7 @@ void refuse_oversize(const PodFiles& files) {
 
 }  // namespace
 
-std::vector<FlagSpec> kubernetes_flags() {
+std::vector<policy::FlagSpec> kubernetes_flags() {
   return {
       {"--image", "IMAGE", "The image, which has corral and the command"},
       {"--tasks", "FILE", "A pod for each line, which becomes the command's last word"},
@@ -153,13 +156,13 @@ std::string export_kubernetes(const Arguments& arguments, const Words& command) 
   ExportedJob job = read_job_flags(arguments);
   Arguments rest = arguments;
   job.branch = take_result_branch(rest, job);
-  std::vector<Flag> flags = rest.flags;
+  std::vector<policy::Flag> flags = rest.flags;
   if (!job.branch.empty()) flags.push_back({"--branch", job.branch});
-  const Places places = find_places();
-  job.policy = load_policy(places, arguments.value("--policy"), flags, command);
-  bundle_policy(rest, places, job);
+  const host::Locations locations = host::find_locations();
+  job.policy = run::load_policy(locations, arguments.value("--policy"), flags, command);
+  bundle_policy(rest, locations, job);
   refuse_what_stays_here(job.policy);
-  refuse_local_program(command.front(), places);
+  refuse_local_program(command.front(), locations);
   warn_of_globs(job.policy);
   job.words.emplace_back("--");
   job.words.insert(job.words.end(), command.begin(), command.end());
@@ -175,4 +178,4 @@ std::string export_kubernetes(const Arguments& arguments, const Words& command) 
   return kubernetes_objects(job).indented() + "\n";
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -11,7 +11,7 @@
 #include "base/json.h"
 #include "cli/options.h"
 
-namespace corral {
+namespace corral::cli {
 
 inline constexpr std::string_view kPodHome = "/home/agent";
 inline constexpr std::string_view kPodProject = "/work";
@@ -29,24 +29,24 @@ struct ExportedJob {
   std::uint32_t parallelism = 1;
   std::uint32_t retries = 0;
   std::string branch;  // to push the results to; with tasks, what each one's name starts with
-  Policy policy;
+  policy::Policy policy;
   PodFiles files;
   Words words;  // of `corral run`
 };
 
-std::vector<FlagSpec> kubernetes_flags();
+std::vector<policy::FlagSpec> kubernetes_flags();
 std::string export_kubernetes(const Arguments& arguments, const Words& command);
 
 // Throws for whatever in the policy belongs to this machine.
-void refuse_what_stays_here(const Policy& policy);
+void refuse_what_stays_here(const policy::Policy& policy);
 
 // Adds the policy's files, as the pod must read them, and the flags that lead to them.
-void bundle_policy(const Arguments& arguments, const Places& places, ExportedJob& job);
+void bundle_policy(const Arguments& arguments, const host::Locations& locations, ExportedJob& job);
 
 // One for each line that is not blank.
 std::vector<std::string> read_tasks(const std::string& path);
 
 Json kubernetes_objects(const ExportedJob& job);
-Json egress_rules(const NetworkPolicy& network);
+Json egress_rules(const policy::NetworkPolicy& network);
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 #include "policy/agent_profile.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 constexpr int kPodUser = 1000;
@@ -27,22 +27,24 @@ std::string literal_word(std::string_view word) {
 }
 
 // Each variable that the pod takes from the Secret, and whether it may be missing there.
-std::map<std::string, bool> secret_variables(const Policy& policy) {
+std::map<std::string, bool> secret_variables(const policy::Policy& policy) {
   std::map<std::string, bool> optional;
-  for (const Setting<std::string>& name : policy.env.pass) {
+  for (const policy::Setting<std::string>& name : policy.env.pass) {
     // A reference would take the place of the pod's own value.
     constexpr auto kOfPod = std::to_array<std::string_view>({"CORRAL_BRANCH", "HOME", "HOSTNAME",
                                                              "JOB_COMPLETION_INDEX", "PATH",
                                                              "SHELL", "USER", "XDG_CONFIG_HOME"});
-    if (name.origin.layer >= Origin::Layer::User && !is_glob(name.value) &&
+    if (name.origin.layer >= policy::Origin::Layer::User && !policy::is_glob(name.value) &&
         std::ranges::count(kOfPod, name.value) == 0) {
       optional[name.value] = true;
     }
   }
-  for (const Secret& secret : policy.secrets) optional[secret.words.front()] = secret.optional;
+  for (const policy::Secret& secret : policy.secrets)
+    optional[secret.words.front()] = secret.optional;
   if (policy.repository && policy.repository->token) {
-    const TokenSource& token = *policy.repository->token;
-    optional[token.kind == TokenSource::Kind::Login ? "GH_TOKEN" : token.words.front()] = false;
+    const policy::TokenSource& token = *policy.repository->token;
+    optional[token.kind == policy::TokenSource::Kind::Login ? "GH_TOKEN" : token.words.front()] =
+        false;
   }
   return optional;
 }
@@ -55,7 +57,7 @@ Json pod_environment(const ExportedJob& job) {
   set("HOME", kPodHome);
   set("XDG_CONFIG_HOME", parent_of(kPodConfig));
   if (!job.branch.empty()) set("CORRAL_BRANCH", job.branch);
-  if (const std::optional<Agent>& agent = job.policy.agent) {
+  if (const std::optional<policy::Agent>& agent = job.policy.agent) {
     for (const auto& [name, value] : agent->profile->endpoints.variables) set(name, value);
   }
   for (const auto& [name, optional] : secret_variables(job.policy)) {
@@ -66,7 +68,7 @@ Json pod_environment(const ExportedJob& job) {
   return variables;
 }
 
-Json pod_limits(const Resources& resources) {
+Json pod_limits(const policy::Resources& resources) {
   Json limits = Json::object();
   if (resources.cpus) limits.set("cpu", std::to_string(resources.cpus->value));
   if (resources.memory)
@@ -175,4 +177,4 @@ Json kubernetes_objects(const ExportedJob& job) {
   return Json::object({{"apiVersion", "v1"}, {"kind", "List"}, {"items", items}});
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -1,6 +1,6 @@
 // Each script walks the words typed so far to find the command, and then offers what a table says.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 
@@ -9,7 +9,7 @@
 #include "policy/agents.h"
 #include "policy/presets.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 constexpr std::string_view kBashWalk = R"(
@@ -162,7 +162,7 @@ Offers offers_of(const CommandHelp& help) {
 
 OfferTable command_table(const Manual& manual) {
   OfferTable table = {{"", offers_of(manual.top)}};
-  for (const std::string_view agent : agent_names()) {
+  for (const std::string_view agent : policy::agent_names()) {
     table[""].words.push_back({std::string(agent), "Run this agent in the sandbox"});
     table[std::string(agent)] = {.kind = "files"};  // the rest is the agent's own
   }
@@ -181,10 +181,10 @@ OfferTable value_table(const Manual& manual) {
       if (names_files(flag.value)) table[flag.name].kind = "files";
     }
   }
-  for (const std::string_view agent : agent_names()) {
+  for (const std::string_view agent : policy::agent_names()) {
     table["--agent"].words.push_back({std::string(agent)});
   }
-  for (const EmbeddedFile& preset : preset_profiles()) {
+  for (const EmbeddedFile& preset : policy::preset_profiles()) {
     table["--allow"].words.push_back({"preset:" + std::string(preset.name)});
   }
   return table;
@@ -265,4 +265,4 @@ std::string fish_completion(const Manual& manual) {
   return text.append("    end\nend\n").append(kFishWalk);
 }
 
-}  // namespace corral
+}  // namespace corral::cli

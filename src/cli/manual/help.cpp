@@ -1,13 +1,13 @@
 #include "cli/manual/help.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/embedded.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::cli {
 
 std::span<const EmbeddedFile> example_lists();
 
@@ -71,4 +71,4 @@ std::string help_text(const CommandHelp& help) {
   return text + example_rows(examples_for(help.synopsis));
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::cli {
 
 struct FlagHelp {
   std::string short_name;  // "-f", or empty
@@ -45,4 +45,4 @@ std::vector<Example> examples_for(std::string_view synopsis);
 
 std::string help_text(const CommandHelp& help);
 
-}  // namespace corral
+}  // namespace corral::cli

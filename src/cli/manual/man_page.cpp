@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include "cli/manual/manual.h"
 #include "policy/agents.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 constexpr std::string_view kManDescription = R"(.SH DESCRIPTION
@@ -103,7 +103,7 @@ std::string roff_command(const CommandHelp& help, const CommandHelp& top) {
 }  // namespace
 
 std::string man_page(const Manual& manual) {
-  const Names agents = agent_names();
+  const policy::Names agents = policy::agent_names();
   std::string text = fmt::format(".TH CORRAL 1 \"\" \"corral {}\"\n.nh\n.ad l\n", manual.version);
   text += ".SH NAME\ncorral \\- run a coding agent, or any command, in a sandbox\n";
   text += ".SH SYNOPSIS\n.nf\n" + roff(manual.top.synopsis) + ".fi\n";
@@ -116,4 +116,4 @@ std::string man_page(const Manual& manual) {
   return text.append(".SH EXAMPLES\n").append(roff_examples(manual.top)).append(kManEnding);
 }
 
-}  // namespace corral
+}  // namespace corral::cli

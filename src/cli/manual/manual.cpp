@@ -1,17 +1,17 @@
 #include "cli/manual/manual.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/json.h"
 #include "base/text.h"
 #include "policy/key.h"
 
-namespace corral {
+namespace corral::cli {
 namespace {
 
 std::string policy_schema() {
   Json properties = Json::object();
-  for (const PolicyKey& key : key_table()) {
+  for (const policy::PolicyKey& key : policy::key_table()) {
     if (key.name.empty()) continue;
     const std::string text =
         fmt::format(R"({{"description": {}, {}}})", Json(key.summary).compact(), key.schema);
@@ -24,7 +24,7 @@ std::string policy_schema() {
                     {"type", "object"},
                     {"additionalProperties", false},
                     {"properties", properties},
-                    {"definitions", Json::parse(schema_definitions()).value()}});
+                    {"definitions", Json::parse(policy::schema_definitions()).value()}});
   return schema.indented() + "\n";
 }
 
@@ -58,8 +58,8 @@ std::string generate_file(std::string_view kind, const Manual& manual) {
   if (kind == "zsh") return zsh_completion(manual);
   if (kind == "fish") return fish_completion(manual);
   if (kind == "schema") return policy_schema();
-  throw Error("cannot generate " + in_quotes(kind),
-              {suggest(kind, {"man", "bash", "zsh", "fish", "schema"})});
+  throw Error("cannot generate " + policy::in_quotes(kind),
+              {policy::suggest(kind, {"man", "bash", "zsh", "fish", "schema"})});
 }
 
-}  // namespace corral
+}  // namespace corral::cli

@@ -9,7 +9,7 @@
 #include "cli/commands.h"
 #include "cli/manual/help.h"
 
-namespace corral {
+namespace corral::cli {
 
 struct Manual {
   std::string version;
@@ -30,4 +30,4 @@ std::string bash_completion(const Manual& manual);
 std::string zsh_completion(const Manual& manual);
 std::string fish_completion(const Manual& manual);
 
-}  // namespace corral
+}  // namespace corral::cli

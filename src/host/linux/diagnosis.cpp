@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "host/linux/diagnosis_facts.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 using Status = Finding::Status;
@@ -149,4 +149,4 @@ Error explain_launch_failure(const Error& cause, const DiagnosisFacts& facts) {
   return Error(cause.what(), fixes);
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -24,7 +24,7 @@
 #include "host/linux/landlock_abi.h"
 #include "host/platform.h"
 
-namespace corral {
+namespace corral::host {
 
 std::span<const EmbeddedFile> apparmor_templates();
 
@@ -141,4 +141,4 @@ std::string apparmor_profile(const std::string& program) {
   return text.replace(text.find(kPlaceholder), kPlaceholder.size(), program);
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -8,7 +8,7 @@
 
 #include "host/diagnosis.h"
 
-namespace corral {
+namespace corral::host {
 
 // How far a child got with the first steps of a sandbox.
 struct NamespaceTrial {
@@ -56,4 +56,4 @@ std::optional<Finding> diagnose_failed_call(const SystemError& failure,
                                             const DiagnosisFacts& facts);
 Error explain_launch_failure(const Error& cause, const DiagnosisFacts& facts);
 
-}  // namespace corral
+}  // namespace corral::host

@@ -1,7 +1,7 @@
 // Why a sandbox's namespaces and mounts cannot be made. The trial says which step fails and how;
 // a setting is blamed only if it would fail that step in that way.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "host/linux/diagnosis_facts.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 using Step = NamespaceTrial::Step;
@@ -240,4 +240,4 @@ Finding diagnose_namespaces(const DiagnosisFacts& facts) {
                  {{"look for a denial", "sudo journalctl -b -g 'denied|DENIED'"}});
 }
 
-}  // namespace corral
+}  // namespace corral::host

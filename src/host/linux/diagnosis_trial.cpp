@@ -13,7 +13,7 @@
 
 // corral may have threads by now, so the children make system calls and nothing else.
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 using TrialStep = NamespaceTrial::Step;
@@ -97,4 +97,4 @@ NamespaceTrial try_namespaces() {
   return last;
 }
 
-}  // namespace corral
+}  // namespace corral::host

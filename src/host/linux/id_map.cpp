@@ -1,7 +1,7 @@
 #include "host/linux/id_map.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -14,7 +14,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 // Above the ranges that useradd, subuid and systemd hand out.
@@ -79,4 +79,4 @@ void write_id_maps(std::string_view process, const std::string& users, const std
   write_map("gid_map", groups);
 }
 
-}  // namespace corral
+}  // namespace corral::host

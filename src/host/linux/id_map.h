@@ -9,7 +9,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::host {
 
 // The command's user and group id on the host.
 uid_t unprivileged_id();
@@ -20,4 +20,4 @@ bool map_owner(int tree);
 // `process` is its name in /proc.
 void write_id_maps(std::string_view process, const std::string& users, const std::string& groups);
 
-}  // namespace corral
+}  // namespace corral::host

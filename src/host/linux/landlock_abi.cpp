@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-namespace corral::landlock {
+namespace corral::host::landlock {
 
 int abi() {
   const long version =
@@ -24,4 +24,4 @@ Fd make_ruleset(std::uint64_t file_rights, std::uint64_t scopes) {
   return Fd(static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
 }
 
-}  // namespace corral::landlock
+}  // namespace corral::host::landlock

@@ -6,7 +6,7 @@
 
 #include "base/fd.h"
 
-namespace corral::landlock {
+namespace corral::host::landlock {
 
 inline constexpr std::uint64_t kExecute = 1U << 0;
 inline constexpr std::uint64_t kWriteFile = 1U << 1;
@@ -24,4 +24,4 @@ int abi();  // 0 if there is none
 // An empty Fd, with errno, if the kernel does not know a right.
 Fd make_ruleset(std::uint64_t file_rights, std::uint64_t scopes);
 
-}  // namespace corral::landlock
+}  // namespace corral::host::landlock

@@ -17,7 +17,7 @@
 #include "base/text.h"
 #include "host/kernel_tables.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 constexpr const char* kCgroupRoot = "/sys/fs/cgroup";
@@ -147,4 +147,4 @@ LimitFacts find_limit_facts() {
   return facts;
 }
 
-}  // namespace corral
+}  // namespace corral::host

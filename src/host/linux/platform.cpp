@@ -16,7 +16,7 @@
 #include "host/linux/id_map.h"
 #include "host/linux/landlock_abi.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 bool can_map_owner(std::string path) {
@@ -118,4 +118,4 @@ void find_root_only(std::vector<KnownPath>& known) {
   find_root_only_under("/proc", 2, known);
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -8,10 +8,10 @@
 #include <charconv>
 
 #include "base/macos/sandbox_calls.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "host/macos/sysctl.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 using Status = Finding::Status;
@@ -67,7 +67,7 @@ Finding diagnose_system_log() {
 }
 
 Finding diagnose_gateway() {
-  const std::string gateway = find_places().gateway;
+  const std::string gateway = find_locations().gateway;
   if (access(gateway.c_str(), X_OK) == 0) return {.check = "gateway", .detail = gateway};
   return {"gateway",
           Status::Problem,
@@ -86,4 +86,4 @@ std::string apparmor_profile(const std::string& /*program*/) {
   throw Error("AppArmor is a part of Linux, and macOS needs no such profile");
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -15,7 +15,7 @@
 #include "host/limit_facts.h"
 #include "host/macos/sysctl.h"
 
-namespace corral {
+namespace corral::host {
 
 Platform native_platform() {
   return Platform::Macos;
@@ -66,4 +66,4 @@ bool find_gpus(std::vector<KnownPath>& /*known*/) {
 
 void find_root_only(std::vector<KnownPath>& /*known*/) {}
 
-}  // namespace corral
+}  // namespace corral::host

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-namespace corral {
+namespace corral::host {
 
 // 0 if there is no such name. A narrower number lands in the low bytes.
 inline std::uint64_t sysctl_number(const char* name) {
@@ -22,4 +22,4 @@ inline std::string sysctl_text(const char* name) {
   return value.data();
 }
 
-}  // namespace corral
+}  // namespace corral::host

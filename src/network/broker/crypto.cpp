@@ -1,13 +1,13 @@
 #include "network/broker/crypto.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::network {
 
 void check_crypto(bool worked, std::string_view action) {
   if (worked) return;
@@ -37,4 +37,4 @@ std::string rs256_signature(std::string_view pem_key, std::string_view text) {
   return signature;
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::network {
 
 template <typename Object>
 using CryptoHandle = std::unique_ptr<Object, void (*)(Object*)>;
@@ -15,4 +15,4 @@ void check_crypto(bool worked, std::string_view action);
 // RSASSA-PKCS1-v1_5 with SHA-256.
 std::string rs256_signature(std::string_view pem_key, std::string_view text);
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,6 +1,6 @@
 #include "network/broker/https.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netdb.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -16,7 +16,7 @@
 #include "protocol/http.h"
 #include "protocol/request_target.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr timeval kConnectWait{5, 0};
@@ -24,7 +24,7 @@ constexpr timeval kAnswerWait{30, 0};
 
 using Bio = CryptoHandle<BIO>;
 
-Fd connect_to(const HostPort& server) {
+Fd connect_to(const protocol::HostPort& server) {
   addrinfo wanted{};
   wanted.ai_socktype = SOCK_STREAM;
   addrinfo* first = nullptr;
@@ -50,22 +50,22 @@ void send_text(BIO* link, std::string_view text) {
   }
 }
 
-HttpsAnswer receive_answer(BIO* link, HttpReader::Kind kind) {
-  const std::optional<HttpsAnswer> answer = read_https_answer(kind, [link] {
+protocol::HttpsAnswer receive_answer(BIO* link, protocol::HttpReader::Kind kind) {
+  const std::optional<protocol::HttpsAnswer> answer = protocol::read_https_answer(kind, [link] {
     std::array<char, 16384> buffer{};
     std::size_t count = 0;
     const bool arrived = BIO_read_ex(link, buffer.data(), buffer.size(), &count) == 1;
     return std::string(buffer.data(), arrived ? count : 0);
   });
   check_crypto(answer.has_value(), "read the answer");
-  return answer.value_or(HttpsAnswer{});
+  return answer.value_or(protocol::HttpsAnswer{});
 }
 
-void open_tunnel(BIO* link, const HostPort& server, const std::string& credential) {
+void open_tunnel(BIO* link, const protocol::HostPort& server, const std::string& credential) {
   std::string head = fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n", server.text());
   if (!credential.empty()) head += fmt::format("Proxy-Authorization: Basic {}\r\n", credential);
   send_text(link, head + "\r\n");
-  const int status = receive_answer(link, HttpReader::Kind::ResponseWithoutBody).status;
+  const int status = receive_answer(link, protocol::HttpReader::Kind::ResponseWithoutBody).status;
   if (status / 100 != 2) throw Error(fmt::format("the proxy answered {}", status));
 }
 
@@ -109,19 +109,20 @@ Bio shake_hands(Bio plain, std::string host, const std::vector<std::string>& roo
 
 }  // namespace
 
-HttpsAnswer exchange_over_tls(const HttpsRequest& request, const HttpsRoute& route) {
-  const std::optional<RequestTarget> target = RequestTarget::parse(request.url);
+protocol::HttpsAnswer exchange_over_tls(const protocol::HttpsRequest& request,
+                                        const HttpsRoute& route) {
+  const std::optional<protocol::RequestTarget> target = protocol::RequestTarget::parse(request.url);
   if (!request.url.starts_with("https://") || !target || !target->authority) {
     throw Error(request.url + " is not an https:// address");
   }
-  const HostPort& server = *target->authority;
+  const protocol::HostPort& server = *target->authority;
   Bio link(BIO_new_socket(connect_to(route.proxy.value_or(server)).release(), BIO_CLOSE),
            BIO_free_all);
   check_crypto(link != nullptr, "use the connection");
   if (route.proxy) open_tunnel(link.get(), server, route.proxy_credential);
   link = shake_hands(std::move(link), server.host, route.roots);
-  send_text(link.get(), request_text(request, *target, server));
-  return receive_answer(link.get(), HttpReader::Kind::Response);
+  send_text(link.get(), protocol::request_text(request, *target, server));
+  return receive_answer(link.get(), protocol::HttpReader::Kind::Response);
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/path.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::chrono::seconds kLongestWait(40);
@@ -30,7 +30,7 @@ void remove_if_abandoned(const std::string& lock) {
 
 }  // namespace
 
-LoginLock::LoginLock(const LoginStore& store)
+LoginLock::LoginLock(const host::LoginStore& store)
     : folder_(open(std::string(parent_of(store.file)).c_str(), O_RDONLY | O_DIRECTORY)) {
   const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
   while (!try_to_take(store)) {
@@ -53,7 +53,7 @@ LoginLock::~LoginLock() {
 }
 
 // It holds all the folders or none, so that it cannot deadlock with the agent.
-bool LoginLock::try_to_take(const LoginStore& store) {
+bool LoginLock::try_to_take(const host::LoginStore& store) {
   if (flock(folder_.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) return false;
   for (const std::string& lock : store.locks) {
     if (mkdir(lock.c_str(), 0700) == 0) {
@@ -79,4 +79,4 @@ void LoginLock::keep_fresh() {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

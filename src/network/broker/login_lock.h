@@ -9,19 +9,19 @@
 #include "base/fd.h"
 #include "host/agent_facts.h"
 
-namespace corral {
+namespace corral::network {
 
 // The right to refresh a login, held against other runs and against the host's own agent.
 class LoginLock {
  public:
   // Throws after 40 seconds.
-  explicit LoginLock(const LoginStore& store);
+  explicit LoginLock(const host::LoginStore& store);
   LoginLock(const LoginLock&) = delete;
   LoginLock& operator=(const LoginLock&) = delete;
   ~LoginLock();
 
  private:
-  bool try_to_take(const LoginStore& store);
+  bool try_to_take(const host::LoginStore& store);
   void release_folders();
   void keep_fresh();
 
@@ -33,4 +33,4 @@ class LoginLock {
   std::thread toucher_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

@@ -16,7 +16,7 @@
 #include "network/broker/refresh.h"
 #include "protocol/encoding.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::size_t kMaxJobBytes = 32 << 20;
@@ -28,19 +28,20 @@ std::string text_in(const Json& value) {
 
 HttpsRoute route_in(const Json& job) {
   HttpsRoute route{.proxy_credential = text_in(job["proxy_credential"])};
-  if (const auto proxy = job["proxy"].text()) route.proxy = HostPort::parse(*proxy);
+  if (const auto proxy = job["proxy"].text()) route.proxy = protocol::HostPort::parse(*proxy);
   for (const Json& root : job["roots"].items()) {
-    route.roots.push_back(from_base64(text_in(root)).value_or(""));
+    route.roots.push_back(protocol::from_base64(text_in(root)).value_or(""));
   }
   return route;
 }
 
 Json do_request(const Json& job) {
-  HttpsRequest request{text_in(job["method"]), text_in(job["url"]), {}, text_in(job["body"])};
+  protocol::HttpsRequest request{
+      text_in(job["method"]), text_in(job["url"]), {}, text_in(job["body"])};
   for (const Json& header : job["headers"].items()) {
     request.headers.emplace_back(text_in(header["name"]), text_in(header["value"]));
   }
-  const HttpsAnswer answer = exchange_over_tls(request, route_in(job));
+  const protocol::HttpsAnswer answer = exchange_over_tls(request, route_in(job));
   Json headers = Json::array();
   for (const auto& [name, value] : answer.headers) {
     headers.push(Json::object({{"name", name}, {"value", value}}));
@@ -54,7 +55,7 @@ Json do_job(const Json& job) {
   if (kind == "refresh") return refresh_login(job, route_in(job));
   if (kind == "sign") {
     const std::string signature = rs256_signature(text_in(job["key"]), text_in(job["text"]));
-    return Json::object({{"signature", to_base64(signature)}});
+    return Json::object({{"signature", protocol::to_base64(signature)}});
   }
   throw Error("corral-broker is from another version of corral");
 }
@@ -69,7 +70,7 @@ Json answer_job() {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::network
 
 int main() {
   struct stat channel {};
@@ -80,6 +81,6 @@ int main() {
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  alarm(corral::kMostSeconds);
-  return corral::write_all(STDIN_FILENO, corral::answer_job().compact()) ? 0 : 1;
+  alarm(corral::network::kMostSeconds);
+  return corral::write_all(STDIN_FILENO, corral::network::answer_job().compact()) ? 0 : 1;
 }

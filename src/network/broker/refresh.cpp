@@ -1,6 +1,6 @@
 #include "network/broker/refresh.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "agent/json_fields.h"
@@ -8,20 +8,22 @@
 #include "base/error.h"
 #include "network/broker/login_lock.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
-LoginStore store_in(const Json& job) {
-  LoginStore store{text_at(job, "file"), text_at(job, "keychain"), text_at(job, "account")};
+host::LoginStore store_in(const Json& job) {
+  host::LoginStore store{agent::text_at(job, "file"), agent::text_at(job, "keychain"),
+                         agent::text_at(job, "account")};
   for (const Json& lock : job["locks"].items()) store.locks.push_back(lock.text().value_or(""));
   return store;
 }
 
-HttpsAnswer ask_for_tokens(const Json& job, const LoginFile& login, const HttpsRoute& route) {
+protocol::HttpsAnswer ask_for_tokens(const Json& job, const agent::LoginFile& login,
+                                     const HttpsRoute& route) {
   const Json body = Json::object({{"grant_type", "refresh_token"},
                                   {"refresh_token", login.refresh_token()},
                                   {"client_id", job["client_id"]}});
-  return exchange_over_tls({.url = text_at(job, "url"),
+  return exchange_over_tls({.url = agent::text_at(job, "url"),
                             .headers = {{"Content-Type", "application/json"}},
                             .body = body.compact()},
                            route);
@@ -29,8 +31,8 @@ HttpsAnswer ask_for_tokens(const Json& job, const LoginFile& login, const HttpsR
 
 // RFC 6749's codes that fault the request or the client, and say nothing against the login. Any
 // other refusal ends it, as not every server says invalid_grant.
-std::string fault_of_request(const HttpsAnswer& answer) {
-  const std::string code = text_at(Json::parse(answer.body).value_or(Json()), "error");
+std::string fault_of_request(const protocol::HttpsAnswer& answer) {
+  const std::string code = agent::text_at(Json::parse(answer.body).value_or(Json()), "error");
   for (const char* known : {"invalid_request", "invalid_client", "unauthorized_client",
                             "unsupported_grant_type", "invalid_scope"}) {
     if (code == known) return known;
@@ -41,21 +43,21 @@ std::string fault_of_request(const HttpsAnswer& answer) {
 }  // namespace
 
 Json refresh_login(const Json& job, const HttpsRoute& route) {
-  const LoginStore store = store_in(job);
-  LoginFields fields;
-  LoginFields::for_each(
-      [&](std::string_view name, auto member) { fields.*member = text_at(job, name); });
+  const host::LoginStore store = store_in(job);
+  policy::LoginFields fields;
+  policy::LoginFields::for_each(
+      [&](std::string_view name, auto member) { fields.*member = agent::text_at(job, name); });
   const LoginLock lock(store);
-  const LoginFile before = LoginFile::read(store, fields);
-  if (before.access_token() != text_at(job, "stale")) return Json::object();
+  const agent::LoginFile before = agent::LoginFile::read(store, fields);
+  if (before.access_token() != agent::text_at(job, "stale")) return Json::object();
   if (before.refresh_token().empty()) return Json::object({{"ended", true}});
   if (store.keychain.empty() && access(store.file.c_str(), W_OK) < 0) {
     throw_errno("store a new token in", store.file);
   }
-  const HttpsAnswer answer = ask_for_tokens(job, before, route);
+  const protocol::HttpsAnswer answer = ask_for_tokens(job, before, route);
 
   // An agent that takes no lock may have refreshed, logged in or logged out in the meantime.
-  LoginFile after = LoginFile::read(store, fields);
+  agent::LoginFile after = agent::LoginFile::read(store, fields);
   if (after.refresh_token() != before.refresh_token()) return Json::object();
   if (answer.status == 400 || answer.status == 401) {
     const std::string fault = fault_of_request(answer);
@@ -68,4 +70,4 @@ Json refresh_login(const Json& job, const HttpsRoute& route) {
   return Json::object();
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -2,7 +2,7 @@
 
 #include "network/dialer/connection_manager.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
@@ -13,12 +13,12 @@
 #include "network/secrets/github/access.h"
 #include "protocol/package_paths.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
-using Job = wire::Carry::Job;
+using Job = protocol::wire::Carry::Job;
 
-Job job_for(const HostPort& target, bool intercepts_tls) {
+Job job_for(const protocol::HostPort& target, bool intercepts_tls) {
   if (target.host == "localhost") return intercepts_tls ? Job::CheckAddress : Job::Relay;
   return IpAddress::parse(target.host) ? Job::CheckAddress : Job::CheckName;
 }
@@ -44,7 +44,7 @@ bool ConnectionManager::would_ask(const Verdict& verdict) const {
   return ask_ && verdict.kind == Verdict::Kind::Unknown;
 }
 
-bool ConnectionManager::has_room(const HostPort& target) {
+bool ConnectionManager::has_room(const protocol::HostPort& target) {
   if (parts_.gateway.lost()) {
     record(target, {.reason = "the gateway has stopped"});
   } else if (calls_.size() >= most_connections_) {
@@ -56,7 +56,7 @@ bool ConnectionManager::has_room(const HostPort& target) {
   return false;
 }
 
-bool ConnectionManager::admits(const HostPort& target) {
+bool ConnectionManager::admits(const protocol::HostPort& target) {
   Verdict verdict = parts_.rules.judge(target);
   if (const auto address = IpAddress::parse(target.host); address && verdict.allowed()) {
     verdict = parts_.rules.judge_address(target, *address, why_private(*address));
@@ -66,7 +66,7 @@ bool ConnectionManager::admits(const HostPort& target) {
   return false;
 }
 
-ConnectionManager::Call& ConnectionManager::add_call(HostPort target, Fd client) {
+ConnectionManager::Call& ConnectionManager::add_call(protocol::HostPort target, Fd client) {
   Call& call = calls_[++last_id_];
   call.id = last_id_;
   call.target = std::move(target);
@@ -74,18 +74,18 @@ ConnectionManager::Call& ConnectionManager::add_call(HostPort target, Fd client)
   return call;
 }
 
-ConnectionManager::Call* ConnectionManager::find(wire::Id id, Stage stage) {
+ConnectionManager::Call* ConnectionManager::find(protocol::wire::Id id, Stage stage) {
   const auto found = calls_.find(id);
   return found != calls_.end() && found->second.stage == stage ? &found->second : nullptr;
 }
 
-void ConnectionManager::connect(const HostPort& target, Fd client) {
+void ConnectionManager::connect(const protocol::HostPort& target, Fd client) {
   reset_on_close(client.get(), true);
   if (has_room(target)) judge(add_call(target, std::move(client)));
 }
 
 void ConnectionManager::serve_proxy(Fd client, const std::string& password) {
-  const HostPort proxy{std::string(kProxyName)};
+  const protocol::HostPort proxy{std::string(kProxyName)};
   reset_on_close(client.get(), true);
   if (!has_room(proxy)) return;
   send_without_delay(client.get());
@@ -94,9 +94,9 @@ void ConnectionManager::serve_proxy(Fd client, const std::string& password) {
   call.stage = Stage::ProxyGreeting;
 }
 
-void ConnectionManager::connect_inward(const Setting<std::uint16_t>& port, Fd client,
-                                       Sandbox& sandbox) {
-  const HostPort target{"localhost", port.value};
+void ConnectionManager::connect_inward(const policy::Setting<std::uint16_t>& port, Fd client,
+                                       sandbox::Sandbox& sandbox) {
+  const protocol::HostPort target{"localhost", port.value};
   reset_on_close(client.get(), true);
   if (!has_room(target)) return;
   send_without_delay(client.get());
@@ -104,7 +104,7 @@ void ConnectionManager::connect_inward(const Setting<std::uint16_t>& port, Fd cl
   call.rule = fmt::format("publish {} ({})", port.value, port.origin.text());
   const std::vector<IpAddress> inside = {IpAddress::parse("127.0.0.1").value(),
                                          IpAddress::parse("::1").value(),
-                                         IpAddress::v4(kInsideAddress)};
+                                         IpAddress::v4(plan::kInsideAddress)};
   const auto open_inside = [&sandbox](int family) {
     try {
       return sandbox.open_socket_inside(family);
@@ -134,20 +134,21 @@ void ConnectionManager::judge(Call& call) {
 
 void ConnectionManager::ask_about(Call& call) {
   call.stage = Stage::Asking;
-  const HostPort target = call.target;
-  std::vector<wire::Id>& waiting = questions_[target];
+  const protocol::HostPort target = call.target;
+  std::vector<protocol::wire::Id>& waiting = questions_[target];
   waiting.push_back(call.id);
   if (waiting.size() > 1) return;
   ask_(target.host, target.port, [this, target](bool allowed) { take_answer(target, allowed); });
 }
 
-void ConnectionManager::take_answer(const HostPort& target, bool allowed) {
+void ConnectionManager::take_answer(const protocol::HostPort& target, bool allowed) {
   const auto question = questions_.extract(target);
   if (question.empty()) return;
   if (allowed && parts_.rules.judge(target).kind == Verdict::Kind::Unknown) {
-    parts_.rules.add(parse_network_rule(target.text(), {Origin::Layer::Flag, "--ask"}));
+    parts_.rules.add(
+        policy::parse_network_rule(target.text(), {policy::Origin::Layer::Flag, "--ask"}));
   }
-  for (const wire::Id id : question.mapped()) {
+  for (const protocol::wire::Id id : question.mapped()) {
     Call* call = find(id, Stage::Asking);
     if (call == nullptr) continue;
     if (allowed) {
@@ -212,16 +213,16 @@ void ConnectionManager::dial(Call& call, std::vector<Endpoint> endpoints,
 }
 
 void ConnectionManager::carry(Call& call, Fd server, const CompanyProxy* proxy) {
-  using Via = wire::Carry::Via;
+  using Via = protocol::wire::Carry::Via;
   keep_alive(server.get());
   call.placeholders = parts_.vault.placeholders_for(call.target);
-  wire::Carry order;
+  protocol::wire::Carry order;
   order.request_rules = parts_.rules.request_rules(call.target, call.is_private);
   order.placeholders = call.placeholders;
   order.secret_uses = parts_.vault.uses_for(call.target, call.is_private);
   if (is_dropped("request-checks")) order = {};
   order.repository = scopes_for(parts_.repository, call.target, call.placeholders);
-  if (dates_its_packages(call.target.host)) {
+  if (protocol::dates_its_packages(call.target.host)) {
     order.min_age_seconds = static_cast<std::uint32_t>(parts_.min_package_age.count());
   }
   order.renews_secrets = parts_.vault.renews_for(call.target);
@@ -250,12 +251,12 @@ void ConnectionManager::fail(Call& call, const std::string& reason) {
   turn_away(call, {Verdict::Kind::Allowed, call.rule, reason});
 }
 
-void ConnectionManager::hand_over(Call& call, wire::Carry order, Fd server) {
+void ConnectionManager::hand_over(Call& call, protocol::wire::Carry order, Fd server) {
   order.id = call.id;
   order.host = call.target.host;
   order.port = call.target.port;
   if (order.intercepts_tls() || !order.denied_hosts.empty()) {
-    if (wire::encode_order(order).size() > Channel::kMaxBytes) {
+    if (protocol::wire::encode_order(order).size() > Channel::kMaxBytes) {
       return turn_away(call, {.reason = "the rules for this host take more than 32 KB"});
     }
   }
@@ -276,4 +277,4 @@ void ConnectionManager::check_settled() {
   if (settled_ && std::ranges::none_of(calls_, is_dialling)) std::exchange(settled_, nullptr)();
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -13,7 +13,7 @@
 #include "network/secrets/vault.h"
 #include "record/event.h"
 
-namespace corral {
+namespace corral::network {
 
 // Every open connection. Each is judged, perhaps put to the user, resolved, checked by address,
 // dialled, handed to the gateway, and logged once when it ends.
@@ -23,11 +23,11 @@ class ConnectionManager {
 
   struct Parts {
     EventLoop& loop;
-    EventSink& log;
+    record::EventSink& log;
     NetworkAcl& rules;
     Vault& vault;
     GatewayLink& gateway;
-    std::optional<RepositoryGrant> repository;
+    std::optional<policy::RepositoryGrant> repository;
     std::chrono::seconds min_package_age;
   };
 
@@ -37,21 +37,22 @@ class ConnectionManager {
   void start(std::size_t most_connections, Network::Ask ask);
 
   // Whether a connection to the target is worth accepting. Logs why not.
-  bool admits(const HostPort& target);
-  bool has_room(const HostPort& target);
+  bool admits(const protocol::HostPort& target);
+  bool has_room(const protocol::HostPort& target);
   [[nodiscard]] bool would_ask(const Verdict& verdict) const;
 
-  void connect(const HostPort& target, Fd client);
+  void connect(const protocol::HostPort& target, Fd client);
   void serve_proxy(Fd client, const std::string& password = "");  // that the client must give
-  void connect_inward(const Setting<std::uint16_t>& port, Fd client, Sandbox& sandbox);
+  void connect_inward(const policy::Setting<std::uint16_t>& port, Fd client,
+                      sandbox::Sandbox& sandbox);
 
   // The gateway's requests. False if it had no business asking.
-  bool handle(const wire::Dial& request);
-  bool handle(const wire::WantSecret& request);
-  bool handle(const wire::SecretRejected& request);
-  bool handle(const wire::OwnRequest& request);
-  bool handle(const wire::RequestEnded& request);
-  bool handle(const wire::Closed& request);
+  bool handle(const protocol::wire::Dial& request);
+  bool handle(const protocol::wire::WantSecret& request);
+  bool handle(const protocol::wire::SecretRejected& request);
+  bool handle(const protocol::wire::OwnRequest& request);
+  bool handle(const protocol::wire::RequestEnded& request);
+  bool handle(const protocol::wire::Closed& request);
 
   // Runs `done` once no connection is still being set up.
   void when_settled(std::function<void()> done);
@@ -62,9 +63,9 @@ class ConnectionManager {
   enum class Stage { ProxyGreeting, Asking, Dialling, Carried };
 
   struct Call {
-    wire::Id id = 0;
+    protocol::wire::Id id = 0;
     Stage stage = Stage::Dialling;
-    HostPort target;
+    protocol::HostPort target;
     Fd client;  // empty once the gateway has it
     std::string rule;
     bool is_private = false;
@@ -74,11 +75,11 @@ class ConnectionManager {
     std::unique_ptr<Dialer> dialer;
   };
 
-  Call& add_call(HostPort target, Fd client);
-  Call* find(wire::Id id, Stage stage);
+  Call& add_call(protocol::HostPort target, Fd client);
+  Call* find(protocol::wire::Id id, Stage stage);
   void judge(Call& call);
   void ask_about(Call& call);
-  void take_answer(const HostPort& target, bool allowed);
+  void take_answer(const protocol::HostPort& target, bool allowed);
   void check_addresses(Call& call, const Resolved& resolved);
   std::string_view why_private(const IpAddress& address);
   void dial_proxy(Call& call, const CompanyProxy& proxy);
@@ -86,9 +87,9 @@ class ConnectionManager {
   void carry(Call& call, Fd server, const CompanyProxy* proxy);
   void turn_away(Call& call, const Verdict& verdict);
   void fail(Call& call, const std::string& reason);
-  void hand_over(Call& call, wire::Carry order, Fd server);
-  void record(const HostPort& target, const Verdict& verdict);
-  void record_end(const Call& call, const wire::Result& result);
+  void hand_over(Call& call, protocol::wire::Carry order, Fd server);
+  void record(const protocol::HostPort& target, const Verdict& verdict);
+  void record_end(const Call& call, const protocol::wire::Result& result);
   void check_settled();
 
   Parts parts_;
@@ -97,10 +98,10 @@ class ConnectionManager {
   OwnAddresses own_addresses_;
   std::size_t most_connections_ = 0;
   Network::Ask ask_;
-  std::map<HostPort, std::vector<wire::Id>> questions_;
+  std::map<protocol::HostPort, std::vector<protocol::wire::Id>> questions_;
   std::function<void()> settled_;
-  std::map<wire::Id, Call> calls_;
-  wire::Id last_id_ = 0;
+  std::map<protocol::wire::Id, Call> calls_;
+  protocol::wire::Id last_id_ = 0;
 };
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,6 +1,6 @@
 // What the gateway may ask and tell about a connection that it holds, and the log.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -9,10 +9,11 @@
 #include "protocol/last_uploads.h"
 #include "protocol/package_paths.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
-Event event_for(Event::Kind kind, const HostPort& target, const wire::Result& result) {
+record::Event event_for(record::Event::Kind kind, const protocol::HostPort& target,
+                        const protocol::wire::Result& result) {
   return {.kind = kind,
           .allowed = result.allowed,
           .host = target.host,
@@ -24,9 +25,10 @@ Event event_for(Event::Kind kind, const HostPort& target, const wire::Result& re
 
 }  // namespace
 
-bool ConnectionManager::handle(const wire::Dial& request) {
+bool ConnectionManager::handle(const protocol::wire::Dial& request) {
   Call* call = find(request.id, Stage::ProxyGreeting);
-  if (call == nullptr || canonical_host(request.host) != request.host || request.port == 0) {
+  if (call == nullptr || protocol::canonical_host(request.host) != request.host ||
+      request.port == 0) {
     return false;
   }
   const bool loopback = request.host == "127.0.0.1" || request.host == "::1";
@@ -35,14 +37,14 @@ bool ConnectionManager::handle(const wire::Dial& request) {
   return true;
 }
 
-bool ConnectionManager::handle(const wire::WantSecret& request) {
+bool ConnectionManager::handle(const protocol::wire::WantSecret& request) {
   Call* call = find(request.id, Stage::Carried);
   if (call == nullptr || call->awaits_secret ||
       std::ranges::count(call->placeholders, request.placeholder) == 0) {
     return false;
   }
   call->awaits_secret = true;
-  const auto deliver = [this, id = request.id](wire::SecretValue secret) {
+  const auto deliver = [this, id = request.id](protocol::wire::SecretValue secret) {
     Call* waiting = find(id, Stage::Carried);
     if (waiting == nullptr) return;
     waiting->awaits_secret = false;
@@ -53,7 +55,7 @@ bool ConnectionManager::handle(const wire::WantSecret& request) {
   return true;
 }
 
-bool ConnectionManager::handle(const wire::SecretRejected& request) {
+bool ConnectionManager::handle(const protocol::wire::SecretRejected& request) {
   const Call* call = find(request.id, Stage::Carried);
   if (call == nullptr || std::ranges::count(call->placeholders, request.placeholder) == 0) {
     return false;
@@ -62,23 +64,24 @@ bool ConnectionManager::handle(const wire::SecretRejected& request) {
   return true;
 }
 
-bool ConnectionManager::handle(const wire::OwnRequest& request) {
+bool ConnectionManager::handle(const protocol::wire::OwnRequest& request) {
   Call* call = find(request.id, Stage::Carried);
   if (call == nullptr || call->awaits_secret) return false;
   call->awaits_secret = true;
-  return parts_.vault.serve(call->target, request, [this, id = request.id](wire::OwnReply reply) {
-    Call* waiting = find(id, Stage::Carried);
-    if (waiting == nullptr) return;
-    waiting->awaits_secret = false;
-    reply.id = id;
-    parts_.gateway.send(std::move(reply));
-  });
+  return parts_.vault.serve(call->target, request,
+                            [this, id = request.id](protocol::wire::OwnReply reply) {
+                              Call* waiting = find(id, Stage::Carried);
+                              if (waiting == nullptr) return;
+                              waiting->awaits_secret = false;
+                              reply.id = id;
+                              parts_.gateway.send(std::move(reply));
+                            });
 }
 
-bool ConnectionManager::handle(const wire::RequestEnded& request) {
+bool ConnectionManager::handle(const protocol::wire::RequestEnded& request) {
   const Call* call = find(request.id, Stage::Carried);
   if (call == nullptr) return false;
-  Event event = event_for(Event::Kind::Request, call->target, request.result);
+  record::Event event = event_for(record::Event::Kind::Request, call->target, request.result);
   event.method = request.method;
   event.path = request.path;
   event.rule = request.rule.empty() && event.allowed ? call->rule : request.rule;
@@ -86,8 +89,9 @@ bool ConnectionManager::handle(const wire::RequestEnded& request) {
   if (request.lacks_rule) event.fix = allow_flag(call->target, call->is_private);
   parts_.log.add(event);
   if (request.method == "GET" && request.status == 200) {
-    if (const std::optional<std::string> package = package_fetched(event.host, event.path)) {
-      parts_.log.add({.kind = Event::Kind::Package,
+    if (const std::optional<std::string> package =
+            protocol::package_fetched(event.host, event.path)) {
+      parts_.log.add({.kind = record::Event::Kind::Package,
                       .host = event.host,
                       .bytes_received = event.bytes_received,
                       .package = *package});
@@ -96,14 +100,14 @@ bool ConnectionManager::handle(const wire::RequestEnded& request) {
   return true;
 }
 
-bool ConnectionManager::handle(const wire::Closed& request) {
+bool ConnectionManager::handle(const protocol::wire::Closed& request) {
   const auto found = calls_.find(request.id);
   if (found == calls_.end() || found->second.client) return false;
   // At the end of a run, a proxy's client may still be waiting for the user. close_all() logs it.
   if (found->second.stage == Stage::Asking) return true;
-  if (request.result.reason == kLastUploadCut) {
+  if (request.result.reason == protocol::kLastUploadCut) {
     report(fmt::format("the connection with {} was reset: {}", found->second.target.text(),
-                       kLastUploadCut));
+                       protocol::kLastUploadCut));
   }
   record_end(found->second, request.result);
   calls_.erase(request.id);
@@ -123,18 +127,19 @@ void ConnectionManager::close_all(const std::string& reason) {
   questions_.clear();
 }
 
-void ConnectionManager::record(const HostPort& target, const Verdict& verdict) {
-  Event event = event_for(Event::Kind::Connection, target, {verdict.allowed(), verdict.reason});
+void ConnectionManager::record(const protocol::HostPort& target, const Verdict& verdict) {
+  record::Event event =
+      event_for(record::Event::Kind::Connection, target, {verdict.allowed(), verdict.reason});
   event.rule = verdict.rule;
   event.fix = verdict.fix;
   parts_.log.add(event);
 }
 
-void ConnectionManager::record_end(const Call& call, const wire::Result& result) {
+void ConnectionManager::record_end(const Call& call, const protocol::wire::Result& result) {
   if (call.logged) return;
-  Event event = event_for(Event::Kind::Connection, call.target, result);
+  record::Event event = event_for(record::Event::Kind::Connection, call.target, result);
   if (result.allowed) event.rule = call.rule;
   parts_.log.add(event);
 }
 
-}  // namespace corral
+}  // namespace corral::network

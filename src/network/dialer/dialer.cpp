@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::chrono::milliseconds kNextAttemptDelay(250);
@@ -81,4 +81,4 @@ void Dialer::finish(Result result) {
   done(std::move(result));
 }
 
-}  // namespace corral
+}  // namespace corral::network

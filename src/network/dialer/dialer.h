@@ -7,7 +7,7 @@
 #include "base/address.h"
 #include "base/event_loop.h"
 
-namespace corral {
+namespace corral::network {
 
 // Small writes go out at once: the sender has already done whatever batching it wants.
 void send_without_delay(int socket);
@@ -56,4 +56,4 @@ class Dialer {
   EventLoop::Wait deadline_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

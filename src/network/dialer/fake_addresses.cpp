@@ -1,9 +1,9 @@
 #include "network/dialer/fake_addresses.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
-constexpr int kFakeHostBits = 32 - kFakePrefixBits;
+constexpr int kFakeHostBits = 32 - plan::kFakePrefixBits;
 constexpr std::uint32_t kFirstFakeAddress = kProxyAddress + 1;
 // Less the network's own address, the sandbox's, the proxy's and the broadcast address.
 constexpr std::uint32_t kFakeAddressCount = (1U << kFakeHostBits) - 4;
@@ -28,4 +28,4 @@ const std::string* FakeAddresses::name_at(const IpAddress& address) const {
   return index < names_.size() ? &names_[index] : nullptr;
 }
 
-}  // namespace corral
+}  // namespace corral::network

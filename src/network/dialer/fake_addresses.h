@@ -9,11 +9,11 @@
 #include "base/address.h"
 #include "plan/network.h"
 
-namespace corral {
+namespace corral::network {
 
 // The gateway as an HTTP CONNECT and SOCKS5 proxy, for programs that insist on one.
 inline constexpr std::string_view kProxyName = "proxy.corral.internal";
-inline constexpr std::uint32_t kProxyAddress = kInsideAddress + 1;
+inline constexpr std::uint32_t kProxyAddress = plan::kInsideAddress + 1;
 
 // The addresses that stand for names inside the sandbox. Past kMaxNames the oldest name is
 // forgotten, and its address leads nowhere until the whole range has been used.
@@ -30,4 +30,4 @@ class FakeAddresses {
   std::unordered_map<std::string_view, std::uint32_t> addresses_;  // its keys are in names_
 };
 
-}  // namespace corral
+}  // namespace corral::network

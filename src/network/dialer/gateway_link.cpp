@@ -1,6 +1,6 @@
 #include "network/dialer/gateway_link.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -9,15 +9,15 @@
 #include "base/open_files.h"
 #include "network/system_calls.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr int kAuthorityTimeoutMs = 30'000;
 constexpr int kRequestsPerTurn = 64;
 constexpr std::size_t kMaxQueuedOrders = 16384;
 
-std::optional<wire::Request> read_request(const Channel::Message& message) {
-  return message.fds.empty() ? wire::decode_request(message.bytes) : std::nullopt;
+std::optional<protocol::wire::Request> read_request(const Channel::Message& message) {
+  return message.fds.empty() ? protocol::wire::decode_request(message.bytes) : std::nullopt;
 }
 
 std::string cause_of_end(int status) {
@@ -34,8 +34,8 @@ GatewayLink::GatewayLink(std::string program, EventLoop& loop, Handlers handlers
 StartedGateway::StartedGateway(const std::string& program, bool will_intercept) {
   auto [ours, theirs] = Channel::make_pair();
   HelperProgram gateway{.words = {program}, .own_session = true};
-  if (will_intercept) gateway.words.emplace_back(kWillIntercept);
-  gateway.descriptors.assign(kGatewayChannelFd, -1);
+  if (will_intercept) gateway.words.emplace_back(protocol::kWillIntercept);
+  gateway.descriptors.assign(protocol::kGatewayChannelFd, -1);
   gateway.descriptors.push_back(theirs.fd());
   process_ = start_helper(gateway);
   channel_ = std::move(ours);
@@ -60,7 +60,7 @@ void GatewayLink::take_over(StartedGateway& gateway) {
 
 void GatewayLink::order_authority(std::vector<std::string> hosts) {
   if (!started()) start();
-  if (!send(wire::MakeAuthority{std::move(hosts)})) {
+  if (!send(protocol::wire::MakeAuthority{std::move(hosts)})) {
     throw Error("the hosts that secrets and HTTP rules name take more than 32 KB",
                 {{"name fewer", "\"*.example.com\" stands for many"}});
   }
@@ -70,18 +70,18 @@ std::string GatewayLink::await_authority() {
   pollfd ready{channel_.fd(), POLLIN, 0};
   while (poll(&ready, 1, kAuthorityTimeoutMs) < 0 && errno == EINTR) continue;
   Channel::Message message;
-  std::optional<wire::Request> answer;
+  std::optional<protocol::wire::Request> answer;
   if (channel_.receive(message) == Channel::Status::Done) answer = read_request(message);
-  if (answer && std::holds_alternative<wire::Authority>(*answer)) {
-    return std::get<wire::Authority>(*answer).certificate;
+  if (answer && std::holds_alternative<protocol::wire::Authority>(*answer)) {
+    return std::get<protocol::wire::Authority>(*answer).certificate;
   }
-  const auto* fatal = answer ? std::get_if<wire::Fatal>(&*answer) : nullptr;
+  const auto* fatal = answer ? std::get_if<protocol::wire::Fatal>(&*answer) : nullptr;
   throw Error(fmt::format("{} did not start: {}", program_,
                           fatal != nullptr ? fatal->reason : "it gave no answer"));
 }
 
-bool GatewayLink::send(wire::Order order, Fd first, Fd second) {
-  Channel::Message message{wire::encode_order(std::move(order))};
+bool GatewayLink::send(protocol::wire::Order order, Fd first, Fd second) {
+  Channel::Message message{protocol::wire::encode_order(std::move(order))};
   if (message.bytes.size() > Channel::kMaxBytes) return false;
   try {
     if (!started()) start();
@@ -120,10 +120,10 @@ void GatewayLink::receive() {
     const Channel::Status status = channel_.receive(message);
     if (status == Channel::Status::WouldBlock) return;
     if (status != Channel::Status::Done) return handlers_.lost(cause_of_end(end()));
-    std::optional<wire::Request> request = read_request(message);
-    if (request && std::holds_alternative<wire::Fatal>(*request)) {
+    std::optional<protocol::wire::Request> request = read_request(message);
+    if (request && std::holds_alternative<protocol::wire::Fatal>(*request)) {
       end();
-      return handlers_.lost(std::get<wire::Fatal>(*request).reason);
+      return handlers_.lost(std::get<protocol::wire::Fatal>(*request).reason);
     }
     if (!request || !handlers_.request(*request)) {
       end();
@@ -151,4 +151,4 @@ int GatewayLink::end() {
   return process_ == 0 ? 0 : end_helper(std::exchange(process_, 0));
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -11,7 +11,7 @@
 #include "base/event_loop.h"
 #include "protocol/gateway_messages.h"
 
-namespace corral {
+namespace corral::network {
 
 // A gateway that has had no order. Unless a link takes it over, it ends with this.
 class StartedGateway {
@@ -33,8 +33,8 @@ class StartedGateway {
 class GatewayLink {
  public:
   struct Handlers {
-    std::function<bool(wire::Request&)> request;       // false: it had no business asking that
-    std::function<void(const std::string& why)> lost;  // `why` is empty if it finished as told
+    std::function<bool(protocol::wire::Request&)> request;  // false: it had no business asking that
+    std::function<void(const std::string& why)> lost;       // `why` is empty if it finished as told
   };
 
   GatewayLink(std::string program, EventLoop& loop, Handlers handlers);
@@ -52,7 +52,7 @@ class GatewayLink {
 
   // False if the order is too long for the channel. Once the gateway is lost, orders are dropped.
   // No handler runs from within this.
-  bool send(wire::Order order, Fd first = {}, Fd second = {});
+  bool send(protocol::wire::Order order, Fd first = {}, Fd second = {});
 
   [[nodiscard]] bool started() const { return state_ != State::Unstarted; }
   [[nodiscard]] bool lost() const { return state_ == State::Lost; }
@@ -81,4 +81,4 @@ class GatewayLink {
   EventLoop::Wait loss_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

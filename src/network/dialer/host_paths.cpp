@@ -10,7 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::network {
 
 std::string real_path_of(const std::string& path) {
   std::array<char, PATH_MAX> buffer{};
@@ -30,4 +30,4 @@ std::string find_program(std::string_view name, std::string_view search_path) {
   return {};
 }
 
-}  // namespace corral
+}  // namespace corral::network

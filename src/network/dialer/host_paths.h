@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::network {
 
 // The path with no link in it. Empty if nothing is there.
 std::string real_path_of(const std::string& path);
@@ -11,4 +11,4 @@ std::string real_path_of(const std::string& path);
 // The first program of that name in the absolute folders of a PATH. Empty if there is none.
 std::string find_program(std::string_view name, std::string_view search_path);
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,18 +1,18 @@
 #include "network/dialer/local_proxy.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // After what the user passes in, or corral has added already.
 void extend_variable(const std::string& name, const std::string& more, std::string_view start,
-                     const Environment& passed, Provisions& provisions) {
+                     const host::Environment& passed, plan::Provisions& provisions) {
   const auto given = passed.find(name);
   std::string& value =
       provisions.environment.try_emplace(name, given == passed.end() ? start : given->second)
@@ -22,16 +22,16 @@ void extend_variable(const std::string& name, const std::string& more, std::stri
 
 }  // namespace
 
-LocalProxy::LocalProxy() : port_({0, {Origin::Layer::Default, "the gateway's port"}}) {
+LocalProxy::LocalProxy() : port_({0, {policy::Origin::Layer::Default, "the gateway's port"}}) {
   std::array<std::uint64_t, 2> chance{};
   check(getentropy(chance.data(), sizeof chance), "get random bytes");
   password_ = fmt::format("{:016x}{:016x}", chance[0], chance[1]);
 }
 
-void LocalProxy::provide(const Environment& passed, Provisions& provisions) const {
+void LocalProxy::provide(const host::Environment& passed, plan::Provisions& provisions) const {
   const std::uint16_t port = provisions.proxy_port = port_.port().value;
   const std::string url = fmt::format("http://corral:{}@127.0.0.1:{}", password_, port);
-  Environment& variables = provisions.environment;
+  host::Environment& variables = provisions.environment;
   for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}) {
     variables[name] = variables[lowercase(name)] = url;
   }
@@ -54,4 +54,4 @@ void LocalProxy::provide(const Environment& passed, Provisions& provisions) cons
                   "ssh", passed, provisions);
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -6,7 +6,7 @@
 #include "network/dialer/published_port.h"
 #include "plan/network.h"
 
-namespace corral {
+namespace corral::network {
 
 // The gateway as a proxy on the host's loopback, for a sandbox with no network of its own. Any
 // program on the host can connect to it, so a client must be the sandbox's or know the password.
@@ -15,7 +15,7 @@ class LocalProxy {
   LocalProxy();
 
   // The port, and the variables that make clients use it.
-  void provide(const Environment& passed, Provisions& provisions) const;
+  void provide(const host::Environment& passed, plan::Provisions& provisions) const;
 
   void serve(EventLoop& loop, std::function<void(Fd client)> accepted) {
     port_.serve(loop, std::move(accepted));
@@ -28,4 +28,4 @@ class LocalProxy {
   std::string password_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,13 +1,13 @@
 #include "network/dialer/published_port.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 
 #include "base/address.h"
 #include "network/system_calls.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::chrono::milliseconds kAcceptPause(100);
@@ -26,7 +26,7 @@ Fd listen_at(const Endpoint& endpoint) {
 
 }  // namespace
 
-PublishedPort::PublishedPort(Setting<std::uint16_t> port) : port_(std::move(port)) {
+PublishedPort::PublishedPort(policy::Setting<std::uint16_t> port) : port_(std::move(port)) {
   for (const char* loopback : {"127.0.0.1", "::1"}) {
     const Endpoint endpoint{IpAddress::parse(loopback).value(), port_.value};
     if (Fd listener = listen_at(endpoint)) {
@@ -38,10 +38,10 @@ PublishedPort::PublishedPort(Setting<std::uint16_t> port) : port_(std::move(port
     }
     const int error = errno;
     if (!endpoint.address.is_v4() && (error == EAFNOSUPPORT || error == EADDRNOTAVAIL)) continue;
-    throw error_at(port_.origin,
-                   fmt::format("cannot publish {}: {}", endpoint.text(), std::strerror(error)),
-                   {{"fix", error == EACCES ? "use a port from 1024 up"
-                                            : "stop what listens there, or use another port"}});
+    throw policy::error_at(
+        port_.origin, fmt::format("cannot publish {}: {}", endpoint.text(), std::strerror(error)),
+        {{"fix", error == EACCES ? "use a port from 1024 up"
+                                 : "stop what listens there, or use another port"}});
   }
 }
 
@@ -63,4 +63,4 @@ void PublishedPort::watch(EventLoop& loop) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr int kResolverThreads = 8;
@@ -65,4 +65,4 @@ void Resolver::deliver(const std::string& host, const Resolved& resolved) {
   for (const Done& done : waiting.mapped()) done(resolved);
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -8,7 +8,7 @@
 #include "base/address.h"
 #include "network/workers.h"
 
-namespace corral {
+namespace corral::network {
 
 struct Resolved {
   std::vector<IpAddress> addresses;  // best first
@@ -39,4 +39,4 @@ class Resolver {
   Workers workers_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 struct SpecialBlock {
@@ -111,4 +111,4 @@ bool OwnAddresses::contains(const IpAddress& address) {
   return std::ranges::any_of(subnets_, [&](const Subnet& own) { return own.contains(plain); });
 }
 
-}  // namespace corral
+}  // namespace corral::network

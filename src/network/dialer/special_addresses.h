@@ -7,7 +7,7 @@
 
 #include "base/address.h"
 
-namespace corral {
+namespace corral::network {
 
 inline constexpr std::string_view kPrivateUse = "a private address";
 
@@ -32,4 +32,4 @@ class OwnAddresses {
   std::vector<Subnet> subnets_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

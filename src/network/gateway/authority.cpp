@@ -1,6 +1,6 @@
 #include "network/gateway/authority.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/ec.h>
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
@@ -10,7 +10,7 @@
 #include "base/address.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr long kSecondsPerDay = 86400;
@@ -129,4 +129,4 @@ X509* Authority::certificate_for(const std::string& host) {
   return (issued_[host] = std::move(certificate)).get();
 }
 
-}  // namespace corral
+}  // namespace corral::network

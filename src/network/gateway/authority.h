@@ -8,7 +8,7 @@
 
 #include "network/gateway/openssl.h"
 
-namespace corral {
+namespace corral::network {
 
 using Certificate = Owned<X509, X509_free>;
 using PrivateKey = Owned<EVP_PKEY, EVP_PKEY_free>;
@@ -33,4 +33,4 @@ class Authority {
   std::map<std::string, Certificate> issued_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

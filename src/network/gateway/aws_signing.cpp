@@ -1,6 +1,6 @@
 #include "network/gateway/aws_signing.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::size_t kMaxSignedBodyBytes = 64 << 20;
@@ -47,7 +47,7 @@ class AwsBodyFilter final : public RequestFilter {
  public:
   Task<std::optional<OwnAnswer>> judge(FilteredRequest& request,
                                        FilteredServer& /*server*/) override {
-    if (request.rule && AwsCredential::of(request.head)) {
+    if (request.rule && protocol::AwsCredential::of(request.head)) {
       co_await request.body.read_whole(kMaxSignedBodyBytes);
       request.head.remove(kBodyHashHeader);
       request.head.set(kBodyHashHeader, sha256_of(request.body.content()));
@@ -62,7 +62,8 @@ std::unique_ptr<RequestFilter> make_aws_body_filter() {
   return std::make_unique<AwsBodyFilter>();
 }
 
-void sign_for_aws(HttpHead& request, const AwsCredential& asked, std::string_view keys) {
+void sign_for_aws(protocol::HttpHead& request, const protocol::AwsCredential& asked,
+                  std::string_view keys) {
   // The same keys may run a whole account, and a company's gateway may lead to any service.
   if (asked.service != "bedrock" && asked.service != "bedrock-mantle") {
     throw Refusal(Refusal::Cause::Policy,
@@ -73,16 +74,17 @@ void sign_for_aws(HttpHead& request, const AwsCredential& asked, std::string_vie
   }
   const std::vector<std::string_view> parts = split(keys, ' ');
   if (parts.size() > 2) request.set("x-amz-security-token", parts[2]);
-  const AwsCanonicalRequest canonical =
-      aws_canonical_request(request, *request.find(kBodyHashHeader));
-  const std::string text = fmt::format("{}\n{}\n{}\n{}", kAwsAlgorithm, *request.find("x-amz-date"),
-                                       asked.scope(), sha256_of(canonical.text));
+  const protocol::AwsCanonicalRequest canonical =
+      protocol::aws_canonical_request(request, *request.find(kBodyHashHeader));
+  const std::string text =
+      fmt::format("{}\n{}\n{}\n{}", protocol::kAwsAlgorithm, *request.find("x-amz-date"),
+                  asked.scope(), sha256_of(canonical.text));
   Sha256 key = hmac_of(fmt::format("AWS4{}", parts.at(1)), asked.date);
   key = hmac_of(hmac_of(hmac_of(key, asked.region), asked.service), "aws4_request");
-  request.set(
-      "authorization",
-      fmt::format("{} Credential={}/{}, SignedHeaders={}, Signature={}", kAwsAlgorithm, parts.at(0),
-                  asked.scope(), canonical.signed_headers, in_hexadecimal(hmac_of(key, text))));
+  request.set("authorization",
+              fmt::format("{} Credential={}/{}, SignedHeaders={}, Signature={}",
+                          protocol::kAwsAlgorithm, parts.at(0), asked.scope(),
+                          canonical.signed_headers, in_hexadecimal(hmac_of(key, text))));
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -8,12 +8,13 @@
 #include "network/gateway/request_filter.h"
 #include "protocol/aws_signature.h"
 
-namespace corral {
+namespace corral::network {
 
 // Reads the body of each signed request whole, and puts its hash in the head.
 std::unique_ptr<RequestFilter> make_aws_body_filter();
 
 // For a request that has passed that filter. `keys` is as in wire::SecretUse. Throws Refusal.
-void sign_for_aws(HttpHead& request, const AwsCredential& asked, std::string_view keys);
+void sign_for_aws(protocol::HttpHead& request, const protocol::AwsCredential& asked,
+                  std::string_view keys);
 
-}  // namespace corral
+}  // namespace corral::network

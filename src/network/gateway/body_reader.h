@@ -6,7 +6,7 @@
 #include "network/gateway/task.h"
 #include "protocol/http.h"
 
-namespace corral {
+namespace corral::network {
 
 // The body of one message, in any version of HTTP. All throw HttpError or Broken.
 class BodyReader {
@@ -19,10 +19,10 @@ class BodyReader {
   virtual Task<> await_more() = 0;
   // Whether take() has given all of it.
   [[nodiscard]] virtual bool is_whole() const = 0;
-  [[nodiscard]] virtual const std::vector<HttpField>& trailers() const = 0;
+  [[nodiscard]] virtual const std::vector<protocol::HttpField>& trailers() const = 0;
 
   // Bytes that it keeps of what was taken, which count against the limits on held bodies.
   [[nodiscard]] virtual std::size_t bytes_kept() const { return 0; }
 };
 
-}  // namespace corral
+}  // namespace corral::network

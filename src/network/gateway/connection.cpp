@@ -1,6 +1,6 @@
 #include "network/gateway/connection.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.h"
 #include "base/report.h"
@@ -8,7 +8,7 @@
 #include "network/gateway/supervisor.h"
 #include "protocol/http.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::chrono::seconds kLinger(2);
@@ -25,8 +25,8 @@ std::string excerpt(std::string_view text) {
   return std::string(text.substr(0, kExcerptBytes));
 }
 
-Connection::Connection(wire::Carry first_order, std::vector<Fd>& sockets, TlsInterceptor* tls,
-                       Events events)
+Connection::Connection(protocol::wire::Carry first_order, std::vector<Fd>& sockets,
+                       TlsInterceptor* tls, Events events)
     : order(std::move(first_order)), tls_(tls), events_(std::move(events)) {
   client.attach(std::move(sockets.at(0)));
   if (sockets.size() > 1) server.attach(std::move(sockets[1]));
@@ -39,7 +39,7 @@ Connection::~Connection() {
   download_ = {};
   result_.bytes_sent = server.bytes_written();
   result_.bytes_received = server.bytes_read();
-  tell_supervisor(wire::Closed{order.id, result_});
+  tell_supervisor(protocol::wire::Closed{order.id, result_});
 }
 
 void Connection::start_upload(Task<> task) {
@@ -130,13 +130,13 @@ Timer Connection::deadline(std::chrono::seconds limit, Refusal::Cause cause, con
           }};
 }
 
-Task<> Connection::route_to(HostPort target) {
+Task<> Connection::route_to(protocol::HostPort target) {
   awaits_route_ = true;
-  tell_supervisor(wire::Dial{order.id, target.host, target.port});
+  tell_supervisor(protocol::wire::Dial{order.id, target.host, target.port});
   while (awaits_route_) co_await delivered_.wait();
 }
 
-void Connection::deliver(wire::Carry new_order, std::vector<Fd>& sockets) {
+void Connection::deliver(protocol::wire::Carry new_order, std::vector<Fd>& sockets) {
   order = std::move(new_order);
   if (!sockets.empty()) server.attach(std::move(sockets[0]));
   awaits_route_ = false;
@@ -144,7 +144,7 @@ void Connection::deliver(wire::Carry new_order, std::vector<Fd>& sockets) {
 }
 
 // The supervisor takes one question at a time about a connection, which may have many streams.
-Task<Connection::Reply> Connection::ask(wire::Request question) {
+Task<Connection::Reply> Connection::ask(protocol::wire::Request question) {
   while (awaited_reply_) co_await delivered_.wait();
   const auto reply = awaited_reply_ = std::make_shared<std::optional<Reply>>();
   tell_supervisor(std::move(question));
@@ -157,16 +157,16 @@ void Connection::deliver(Reply reply) {
   delivered_.notify();
 }
 
-Task<wire::SecretValue> Connection::fetch_secret(std::string placeholder) {
-  wire::Request question = wire::WantSecret{order.id, std::move(placeholder)};
+Task<protocol::wire::SecretValue> Connection::fetch_secret(std::string placeholder) {
+  protocol::wire::Request question = protocol::wire::WantSecret{order.id, std::move(placeholder)};
   Reply reply = co_await ask(std::move(question));
-  co_return std::get<wire::SecretValue>(std::move(reply));
+  co_return std::get<protocol::wire::SecretValue>(std::move(reply));
 }
 
-Task<wire::OwnReply> Connection::ask_supervisor(wire::OwnRequest request) {
-  wire::Request question = std::move(request);
+Task<protocol::wire::OwnReply> Connection::ask_supervisor(protocol::wire::OwnRequest request) {
+  protocol::wire::Request question = std::move(request);
   Reply reply = co_await ask(std::move(question));
-  co_return std::get<wire::OwnReply>(std::move(reply));
+  co_return std::get<protocol::wire::OwnReply>(std::move(reply));
 }
 
 void Connection::check_host(std::string_view what, const std::optional<std::string>& host) const {
@@ -174,7 +174,7 @@ void Connection::check_host(std::string_view what, const std::optional<std::stri
     throw Refusal(Refusal::Cause::Policy, fmt::format("its {} {}", what, fault));
   };
   if (!host) return refuse("is not a host name");
-  if (order.job == wire::Carry::Job::CheckName && *host != order.host) {
+  if (order.job == protocol::wire::Carry::Job::CheckName && *host != order.host) {
     refuse(host->empty() ? "is missing" : fmt::format("is another host, {}", *host));
   }
   for (const std::string& pattern : order.denied_hosts) {
@@ -188,13 +188,13 @@ std::string Connection::explanation_of(const Refusal& refusal) const {
   if (!refusal.fix.empty()) fixes.push_back({"the user can allow it with", refusal.fix});
   const Error error(
       fmt::format("the sandbox {} {}: {}", failed ? "could not reach" : "refused this request to",
-                  HostPort{order.host, order.port}.text(), refusal.reason),
+                  protocol::HostPort{order.host, order.port}.text(), refusal.reason),
       std::move(fixes));
   return render(error);
 }
 
 std::string Connection::response_for(const Refusal& refusal, bool with_body) const {
-  return own_response(refusal.http_status(), explanation_of(refusal), with_body);
+  return protocol::own_response(refusal.http_status(), explanation_of(refusal), with_body);
 }
 
 TlsInterceptor& Connection::tls() const {
@@ -203,4 +203,4 @@ TlsInterceptor& Connection::tls() const {
   return *tls_;
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -10,7 +10,7 @@
 #include "protocol/gateway_messages.h"
 #include "protocol/host_name.h"
 
-namespace corral {
+namespace corral::network {
 
 // From its first byte, for a TLS hello or the head of a request.
 inline constexpr std::chrono::seconds kClientTimeout(10);
@@ -45,7 +45,8 @@ class Connection {
     Callback ended;  // must not destroy the connection at once
   };
 
-  Connection(wire::Carry first_order, std::vector<Fd>& sockets, TlsInterceptor* tls, Events events);
+  Connection(protocol::wire::Carry first_order, std::vector<Fd>& sockets, TlsInterceptor* tls,
+             Events events);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -59,11 +60,11 @@ class Connection {
   }
 
   // Asks the supervisor, and takes its answer as the new order.
-  Task<> route_to(HostPort target);
-  Task<wire::SecretValue> fetch_secret(std::string placeholder);
-  Task<wire::OwnReply> ask_supervisor(wire::OwnRequest request);
-  void deliver(wire::Carry new_order, std::vector<Fd>& sockets);
-  using Reply = std::variant<wire::SecretValue, wire::OwnReply>;
+  Task<> route_to(protocol::HostPort target);
+  Task<protocol::wire::SecretValue> fetch_secret(std::string placeholder);
+  Task<protocol::wire::OwnReply> ask_supervisor(protocol::wire::OwnRequest request);
+  void deliver(protocol::wire::Carry new_order, std::vector<Fd>& sockets);
+  using Reply = std::variant<protocol::wire::SecretValue, protocol::wire::OwnReply>;
   void deliver(Reply reply);
 
   // Throws a Refusal unless a client on this connection may ask for that host.
@@ -84,7 +85,7 @@ class Connection {
   [[nodiscard]] std::string response_for(const Refusal& refusal, bool with_body = true) const;
   [[nodiscard]] TlsInterceptor& tls() const;
 
-  wire::Carry order;
+  protocol::wire::Carry order;
   Stream client;
   Stream server;
   bool client_uses_proxy = false;  // its requests name their host in the request line
@@ -92,12 +93,12 @@ class Connection {
  private:
   Task<> run_upload(Task<> task);
   Task<> run_download(Task<> task);
-  Task<Reply> ask(wire::Request question);
+  Task<Reply> ask(protocol::wire::Request question);
   void end();
 
   TlsInterceptor* tls_;
   Events events_;
-  wire::Result result_;
+  protocol::wire::Result result_;
   bool uploading_ = false;
   bool downloading_ = false;
   bool server_stopped_reading_ = false;
@@ -110,4 +111,4 @@ class Connection {
   Task<> download_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

@@ -2,7 +2,7 @@
 
 #include "network/gateway/reactor.h"
 
-namespace corral {
+namespace corral::network {
 
 std::string DecodedBody::take() {
   if (used_ == input_.size()) {
@@ -13,8 +13,9 @@ std::string DecodedBody::take() {
   std::string piece = decompressor_->next(unread);
   used_ = input_.size() - unread.size();
   starved_ = piece.empty();
-  if (starved_ && !unread.empty()) throw HttpError("its compressed body is damaged");
-  if (is_whole() && !decompressor_->is_complete()) throw HttpError("its compressed body is cut");
+  if (starved_ && !unread.empty()) throw protocol::HttpError("its compressed body is damaged");
+  if (is_whole() && !decompressor_->is_complete())
+    throw protocol::HttpError("its compressed body is cut");
   return piece;
 }
 
@@ -24,4 +25,4 @@ Task<> DecodedBody::await_more() {
   co_await from_.await_more();
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -8,7 +8,7 @@
 #include "network/gateway/body_reader.h"
 #include "network/gateway/decompress.h"
 
-namespace corral {
+namespace corral::network {
 
 // A compressed body, read as its content in constant memory.
 class DecodedBody final : public BodyReader {
@@ -19,7 +19,9 @@ class DecodedBody final : public BodyReader {
   std::string take() override;
   Task<> await_more() override;
   [[nodiscard]] bool is_whole() const override { return starved_ && from_.is_whole(); }
-  [[nodiscard]] const std::vector<HttpField>& trailers() const override { return from_.trailers(); }
+  [[nodiscard]] const std::vector<protocol::HttpField>& trailers() const override {
+    return from_.trailers();
+  }
 
  private:
   BodyReader& from_;
@@ -29,4 +31,4 @@ class DecodedBody final : public BodyReader {
   bool starved_ = false;
 };
 
-}  // namespace corral
+}  // namespace corral::network

@@ -12,11 +12,11 @@
 #include "base/bytes.h"
 #include "protocol/http.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 [[noreturn]] void refuse_damaged() {
-  throw HttpError("its compressed body is damaged");
+  throw protocol::HttpError("its compressed body is damaged");
 }
 
 // The libraries share one shape: a step reads some input and fills some of a buffer.
@@ -159,7 +159,7 @@ class GrpcDecompressor final : public Decompressor {
     for (std::string piece; !(piece = inner_->next(bytes)).empty();) {
       message_ += piece;
       if (message_.size() > kMaxMessageBytes) {
-        throw HttpError("a compressed gRPC message holds over 16 MB");
+        throw protocol::HttpError("a compressed gRPC message holds over 16 MB");
       }
     }
     return {};
@@ -197,4 +197,4 @@ std::unique_ptr<Decompressor> grpc_decompressor_for(std::string_view coding) {
   return std::make_unique<GrpcDecompressor>(coding);
 }
 
-}  // namespace corral
+}  // namespace corral::network

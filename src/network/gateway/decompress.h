@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::network {
 
 // Undoes one content coding, a bounded piece at a time. Throws HttpError for a damaged stream.
 class Decompressor {
@@ -26,4 +26,4 @@ std::unique_ptr<Decompressor> decompressor_for(std::string_view coding);
 // gRPC compresses each message by itself. This gives them all uncompressed, and marked so.
 std::unique_ptr<Decompressor> grpc_decompressor_for(std::string_view coding);
 
-}  // namespace corral
+}  // namespace corral::network

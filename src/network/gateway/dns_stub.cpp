@@ -4,7 +4,7 @@
 
 #include "network/gateway/supervisor.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::size_t kMaxOpenLookups = 64;
@@ -33,8 +33,8 @@ bool DnsStub::receive_one() {
   const ssize_t size = recvfrom(socket_.fd(), datagram.data(), datagram.size(), MSG_DONTWAIT,
                                 asker.get(), &asker.length);
   if (size < 0) return false;
-  std::optional<DnsQuery> query =
-      DnsQuery::parse({datagram.data(), static_cast<std::size_t>(size)});
+  std::optional<protocol::DnsQuery> query =
+      protocol::DnsQuery::parse({datagram.data(), static_cast<std::size_t>(size)});
   if (!query) return true;
   Question question{std::move(*query), asker};
   const std::string& name = question.query.name;
@@ -42,13 +42,13 @@ bool DnsStub::receive_one() {
   if (name.empty() || name.ends_with(".in-addr.arpa") || name.ends_with(".ip6.arpa")) {
     reply(question, 0);
   } else {
-    tell_supervisor(wire::Lookup{++last_id_, name});
+    tell_supervisor(protocol::wire::Lookup{++last_id_, name});
     open_.emplace(last_id_, std::move(question));
   }
   return true;
 }
 
-void DnsStub::answer(const wire::Answer& answer) {
+void DnsStub::answer(const protocol::wire::Answer& answer) {
   const auto question = open_.extract(answer.lookup);
   if (!question.empty()) reply(question.mapped(), answer.stand_in);
   answered_.notify();
@@ -60,4 +60,4 @@ void DnsStub::reply(const Question& question, std::uint32_t address) {
          question.asker.length);
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -7,18 +7,18 @@
 #include "protocol/dns.h"
 #include "protocol/gateway_messages.h"
 
-namespace corral {
+namespace corral::network {
 
 // Answers the sandbox's lookups with what the supervisor says. It forwards nothing.
 class DnsStub {
  public:
   explicit DnsStub(Fd socket);
 
-  void answer(const wire::Answer& answer);
+  void answer(const protocol::wire::Answer& answer);
 
  private:
   struct Question {
-    DnsQuery query;
+    protocol::DnsQuery query;
     SocketAddress asker;
   };
 
@@ -27,10 +27,10 @@ class DnsStub {
   void reply(const Question& question, std::uint32_t address);
 
   Watched socket_;
-  std::map<wire::Id, Question> open_;
-  wire::Id last_id_ = 0;
+  std::map<protocol::wire::Id, Question> open_;
+  protocol::wire::Id last_id_ = 0;
   Signal answered_;
   Task<> serving_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

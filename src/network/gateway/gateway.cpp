@@ -12,7 +12,7 @@
 #include "network/gateway/supervisor.h"
 #include "protocol/last_uploads.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // After the command's end, connections that have moved nothing for so long have no more to send.
@@ -27,32 +27,32 @@ class Gateway {
  private:
   void await_orders() {
     channel_.when_readable([this] {
-      receive_orders([this](wire::Order& order, std::vector<Fd>& fds) {
+      receive_orders([this](protocol::wire::Order& order, std::vector<Fd>& fds) {
         std::visit([&](auto& body) { this->obey(body, fds); }, order);
       });
       await_orders();
     });
   }
 
-  void obey(wire::ServeDns& /*order*/, std::vector<Fd>& fds) {
+  void obey(protocol::wire::ServeDns& /*order*/, std::vector<Fd>& fds) {
     dns_ = std::make_unique<DnsStub>(std::move(fds.at(0)));
   }
 
-  void obey(wire::Answer& order, std::vector<Fd>& /*fds*/) {
+  void obey(protocol::wire::Answer& order, std::vector<Fd>& /*fds*/) {
     if (dns_) dns_->answer(order);
   }
 
-  void obey(wire::MakeAuthority& order, std::vector<Fd>& /*fds*/) {
+  void obey(protocol::wire::MakeAuthority& order, std::vector<Fd>& /*fds*/) {
     tls_ = prepared_ ? std::move(prepared_) : std::make_unique<TlsInterceptor>();
-    tell_supervisor(wire::Authority{tls_->make_authority(order.hosts)});
+    tell_supervisor(protocol::wire::Authority{tls_->make_authority(order.hosts)});
   }
 
-  void obey(wire::TrustRoots& order, std::vector<Fd>& /*fds*/) {
+  void obey(protocol::wire::TrustRoots& order, std::vector<Fd>& /*fds*/) {
     if (tls_) tls_->trust(std::move(order.certificates));
   }
 
-  void obey(wire::Carry& order, std::vector<Fd>& fds) {
-    const wire::Id id = order.id;
+  void obey(protocol::wire::Carry& order, std::vector<Fd>& fds) {
+    const protocol::wire::Id id = order.id;
     if (const auto known = connections_.find(id); known != connections_.end()) {
       return known->second.deliver(std::move(order), fds);
     }
@@ -79,8 +79,8 @@ class Gateway {
     if (known != connections_.end()) known->second.deliver(std::move(order));
   }
 
-  void obey(wire::Finish& /*order*/, std::vector<Fd>& /*fds*/) {
-    finish_when_still(kLastUploadsTimeout / kStillness);
+  void obey(protocol::wire::Finish& /*order*/, std::vector<Fd>& /*fds*/) {
+    finish_when_still(protocol::kLastUploadsTimeout / kStillness);
     finish_if_quiet();
   }
 
@@ -99,12 +99,12 @@ class Gateway {
       const bool is_busy =
           bytes_written() != before || std::ranges::any_of(connections_, is_backed_up);
       if (is_busy && turns_left > 1) {
-        tell_supervisor(wire::StillSending{});
+        tell_supervisor(protocol::wire::StillSending{});
         return finish_when_still(turns_left - 1);
       }
       for (auto& [id, connection] : connections_) {
         if (!connection.is_backed_up()) continue;
-        connection.abort(Refusal(Refusal::Cause::Server, std::string(kLastUploadCut)));
+        connection.abort(Refusal(Refusal::Cause::Server, std::string(protocol::kLastUploadCut)));
       }
       finish();
     });
@@ -127,7 +127,7 @@ class Gateway {
   std::unique_ptr<DnsStub> dns_;
   std::unique_ptr<TlsInterceptor> prepared_;
   std::unique_ptr<TlsInterceptor> tls_;
-  std::map<wire::Id, Connection> connections_;
+  std::map<protocol::wire::Id, Connection> connections_;
   Timer finishing_;
 };
 
@@ -136,8 +136,8 @@ class Gateway {
 void run_gateway(bool will_intercept) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   prepare_process();
-  set_nonblocking(kGatewayChannelFd, true);
-  Fd channel = duplicate(kGatewayChannelFd);
+  set_nonblocking(protocol::kGatewayChannelFd, true);
+  Fd channel = duplicate(protocol::kGatewayChannelFd);
   open_reactor();
   confine_process();
   Gateway gateway(std::move(channel));
@@ -145,4 +145,4 @@ void run_gateway(bool will_intercept) {
   run_reactor();
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,10 +1,10 @@
 #include "network/gateway/held_body.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 std::size_t& bytes_held_by_all() {
@@ -24,10 +24,11 @@ Task<> HeldBody::read_more(std::size_t limit) {
   bytes_held_by_all() -= std::exchange(charged_, content_.size() + from_.bytes_kept());
   bytes_held_by_all() += charged_;
   if (std::max(content_.size(), from_.bytes_kept()) > limit) {
-    throw HttpError(fmt::format("over {} KB of its body would have to be read", limit / 1024));
+    throw protocol::HttpError(
+        fmt::format("over {} KB of its body would have to be read", limit / 1024));
   }
   if (bytes_held_by_all() > kMaxHeldBytes)
-    throw HttpError("too many bodies are being read at once");
+    throw protocol::HttpError("too many bodies are being read at once");
 }
 
 Task<> HeldBody::read_whole(std::size_t limit) {
@@ -43,4 +44,4 @@ Task<> discard_rest(BodyReader& body) {
   for (body.take(); !body.is_whole(); body.take()) co_await body.await_more();
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -5,7 +5,7 @@
 
 #include "network/gateway/body_reader.h"
 
-namespace corral {
+namespace corral::network {
 
 // The start of a message's body, or all of it, kept in memory so that it can be judged.
 class HeldBody {
@@ -36,4 +36,4 @@ class HeldBody {
 
 Task<> discard_rest(BodyReader& body);
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,36 +1,37 @@
 #include "network/gateway/http_io.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "network/gateway/request_checks.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
-using Body = HttpHead::Body;
+using Body = protocol::HttpHead::Body;
 
 std::string as_chunk(const std::string& content) {
   return content.empty() ? "" : fmt::format("{:x}\r\n{}\r\n", content.size(), content);
 }
 
-std::string last_chunk(const std::vector<HttpField>& trailers) {
+std::string last_chunk(const std::vector<protocol::HttpField>& trailers) {
   std::string bytes = "0\r\n";
-  for (const HttpField& field : trailers)
+  for (const protocol::HttpField& field : trailers)
     bytes += fmt::format("{}: {}\r\n", field.name, field.value);
   return bytes + "\r\n";
 }
 
-std::uint64_t size_of_body(const HttpHead& head) {
+std::uint64_t size_of_body(const protocol::HttpHead& head) {
   return head.body == Body::Sized ? head.body_size : Stream::kUntilEnd;
 }
 
 // Returns how many of the bytes it read, and adds their content to `content` if that is wanted.
-std::size_t read_chunks(HttpReader& reader, std::string_view bytes, std::string* content) {
+std::size_t read_chunks(protocol::HttpReader& reader, std::string_view bytes,
+                        std::string* content) {
   std::size_t size = 0;
   while (!reader.done()) {
-    const HttpReader::Piece piece = reader.read_chunked(bytes.substr(size));
+    const protocol::HttpReader::Piece piece = reader.read_chunked(bytes.substr(size));
     if (piece.size == 0) break;
     size += piece.size;
     if (content != nullptr) *content += piece.content;
@@ -82,7 +83,7 @@ Task<bool> await_message(Stream& from) {
   }
 }
 
-Task<std::size_t> read_head(Stream& from, HttpReader& reader) {
+Task<std::size_t> read_head(Stream& from, protocol::HttpReader& reader) {
   while (true) {
     const std::size_t size = reader.read_head(from.buffered());
     if (size > 0) co_return size;
@@ -90,7 +91,7 @@ Task<std::size_t> read_head(Stream& from, HttpReader& reader) {
   }
 }
 
-Task<std::size_t> read_request_head(Connection& connection, HttpReader& reader) {
+Task<std::size_t> read_request_head(Connection& connection, protocol::HttpReader& reader) {
   const std::size_t size = reader.read_head(connection.client.buffered());
   if (size > 0) co_return size;
   const Timer limit =
@@ -98,7 +99,7 @@ Task<std::size_t> read_request_head(Connection& connection, HttpReader& reader) 
   co_return co_await read_head(connection.client, reader);
 }
 
-Task<> forward_message(std::string head, HttpReader& reader, Stream& from, Stream& to) {
+Task<> forward_message(std::string head, protocol::HttpReader& reader, Stream& from, Stream& to) {
   if (reader.head().body != Body::Chunked) {
     // A short message goes out in one piece, as it came.
     std::uint64_t left = size_of_body(reader.head());
@@ -133,7 +134,7 @@ Task<> forward_scrubbed(ScrubbedResponse& response, Stream& to) {
   }
 }
 
-Task<> forward_scrubbed_frames(FrameScrubber& scrubber, Stream& from, Stream& to) {
+Task<> forward_scrubbed_frames(protocol::FrameScrubber& scrubber, Stream& from, Stream& to) {
   for (bool more = true; more;) {
     std::string bytes = scrubber.feed(from.buffered());
     from.consume(from.buffered().size());
@@ -143,4 +144,4 @@ Task<> forward_scrubbed_frames(FrameScrubber& scrubber, Stream& from, Stream& to
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,6 +1,6 @@
 #include "network/gateway/http_relay.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <list>
@@ -8,7 +8,7 @@
 #include "network/gateway/exchange.h"
 #include "network/gateway/http_io.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 using Cause = Refusal::Cause;
@@ -61,7 +61,7 @@ class HttpRelay final : Transport {
         more = co_await await_message(server_);
         if (more) more = co_await return_response();
       }
-    } catch (const HttpError& error) {
+    } catch (const protocol::HttpError& error) {
       const Refusal refusal(Cause::Server, fmt::format("its answer is unusable: {}", error.what()));
       if (response_begun_) throw Refusal(refusal);
       awaited_.front()->entry.result.reason = refusal.reason;
@@ -84,7 +84,7 @@ class HttpRelay final : Transport {
   // False if there are to be no more.
   Task<bool> send_request() {
     auto exchange = std::make_shared<Exchange>();
-    HttpReader reader(HttpReader::Kind::Request);
+    protocol::HttpReader reader(protocol::HttpReader::Kind::Request);
     Http1Body source(client_, reader, true);
     HeldBody body(source);
     std::optional<Refusal> refusal;
@@ -94,7 +94,7 @@ class HttpRelay final : Transport {
       if (is_for_another_host(reader.head())) co_return false;
       exchange->may_replay = awaited_.empty();
       co_await rules_.prepare(reader.head(), body, *exchange, *this);
-    } catch (const HttpError& error) {
+    } catch (const protocol::HttpError& error) {
       refusal.emplace(Cause::Malformed, error.what());
     } catch (const Refusal& error) {
       refusal = error;
@@ -122,13 +122,13 @@ class HttpRelay final : Transport {
     co_return true;
   }
 
-  Task<> send_message(HttpReader& reader, std::string start_of_body, Exchange& exchange) {
+  Task<> send_message(protocol::HttpReader& reader, std::string start_of_body, Exchange& exchange) {
     const Meter meter(server_, exchange.entry.result.bytes_sent);
     std::string head = reader.head().text().substr(std::exchange(already_sent_, 0));
     head += std::exchange(start_of_body, {});
     try {
       co_await forward_message(std::move(head), reader, client_, server_);
-    } catch (const HttpError& error) {
+    } catch (const protocol::HttpError& error) {
       exchange.entry.result.allowed = false;
       exchange.entry.result.reason = error.what();
       throw Refusal(Cause::Malformed, error.what());
@@ -141,7 +141,8 @@ class HttpRelay final : Transport {
 
   Task<> give_answer(std::shared_ptr<Exchange> exchange) {
     const OwnAnswer answer = rules_.take_answer(*exchange);
-    std::string bytes = own_response_head(answer.status, answer.content_type, answer.body.size());
+    std::string bytes =
+        protocol::own_response_head(answer.status, answer.content_type, answer.body.size());
     if (exchange->entry.method != "HEAD") bytes += answer.body;
     exchange.reset();  // logged first: once it has the answer, the command may end
     co_await await_responses();
@@ -155,14 +156,16 @@ class HttpRelay final : Transport {
   }
 
   // A proxy's client reuses its connection for any host, and opens a new one if this one closes.
-  [[nodiscard]] bool is_for_another_host(const HttpHead& request) const {
+  [[nodiscard]] bool is_for_another_host(const protocol::HttpHead& request) const {
     if (!connection_.client_uses_proxy || server_.bytes_read() == 0) return false;
-    const std::optional<RequestTarget> target = RequestTarget::parse(request.target);
-    return target && target->authority && *target->authority != HostPort{order_.host, order_.port};
+    const std::optional<protocol::RequestTarget> target =
+        protocol::RequestTarget::parse(request.target);
+    return target && target->authority &&
+           *target->authority != protocol::HostPort{order_.host, order_.port};
   }
 
   // After a 401. True if the request has gone out again with a new token.
-  Task<bool> replay(HttpReader& rejection, Exchange& exchange, KeptRequest& request) {
+  Task<bool> replay(protocol::HttpReader& rejection, Exchange& exchange, KeptRequest& request) {
     const bool is_renewed = co_await rules_.renew(exchange);
     if (!is_renewed || !stays_open(rejection.head(), server_)) co_return false;
     Http1Body body(server_, rejection);
@@ -173,7 +176,7 @@ class HttpRelay final : Transport {
     co_return true;
   }
 
-  Task<bool> replay_if_rejected(HttpReader& response, Exchange& exchange) {
+  Task<bool> replay_if_rejected(protocol::HttpReader& response, Exchange& exchange) {
     const int status = response.head().status;
     replaying_ = status == kUnauthorized && exchange.again && exchange.again->is_sent;
     bool replayed = false;
@@ -183,12 +186,13 @@ class HttpRelay final : Transport {
     co_return replayed;
   }
 
-  Task<> invite_body(const HttpHead& request) override {
+  Task<> invite_body(const protocol::HttpHead& request) override {
     co_await await_responses();
     if (!request.is_http_1_0()) co_await client_.write("HTTP/1.1 100 Continue\r\n\r\n");
   }
 
-  Task<WholeResponse> ask(HttpHead request, std::string body, std::size_t limit) override {
+  Task<WholeResponse> ask(protocol::HttpHead request, std::string body,
+                          std::size_t limit) override {
     const auto exchange = std::make_shared<Exchange>();
     exchange->most_kept = limit;
     co_await rules_.prepare_own(request, body, *exchange);
@@ -205,11 +209,12 @@ class HttpRelay final : Transport {
     response_begun_ = false;
     if (awaited_.empty()) co_return false;  // such as a notice that it has waited too long
     Exchange& exchange = *awaited_.front();
-    using Kind = HttpReader::Kind;
-    HttpReader reader(exchange.entry.method == "HEAD" ? Kind::ResponseWithoutBody : Kind::Response);
+    using Kind = protocol::HttpReader::Kind;
+    protocol::HttpReader reader(exchange.entry.method == "HEAD" ? Kind::ResponseWithoutBody
+                                                                : Kind::Response);
     const std::size_t size = co_await read_head(server_, reader);
     server_.consume(size);
-    const HttpHead& response = reader.head();
+    const protocol::HttpHead& response = reader.head();
     rules_.check_response(response, exchange);
     if (exchange.again) {
       const bool replayed = co_await replay_if_rejected(reader, exchange);
@@ -228,12 +233,12 @@ class HttpRelay final : Transport {
     }
     if (!stays_framed) co_return false;
     // HTTP/1.0 has no chunks, so there is no telling where a next response would begin.
-    co_return response.body == HttpHead::Body::Sized ||
-        (response.body == HttpHead::Body::Chunked && !response.is_http_1_0());
+    co_return response.body == protocol::HttpHead::Body::Sized ||
+        (response.body == protocol::HttpHead::Body::Chunked && !response.is_http_1_0());
   }
 
   // False if only the connection's end can tell the client where the body ends.
-  Task<bool> return_message(HttpReader& reader, Exchange& exchange) {
+  Task<bool> return_message(protocol::HttpReader& reader, Exchange& exchange) {
     const Meter meter(client_, exchange.entry.result.bytes_received);
     const Hidden hidden = rules_.hidden_in(reader.head(), exchange);
     if (hidden.texts.empty()) {
@@ -244,9 +249,9 @@ class HttpRelay final : Transport {
     Http1Body body(server_, reader);
     ScrubbedResponse response(reader.head(), body, hidden);
     co_await response.open();
-    HttpHead& head = response.head();
+    protocol::HttpHead& head = response.head();
     if (response.was_decoded() && (exchange.is_http_1_0 || head.is_http_1_0())) {
-      head.body = HttpHead::Body::UntilClose;
+      head.body = protocol::HttpHead::Body::UntilClose;
       head.remove("transfer-encoding");
       head.set("connection", "close");
     } else if (response.was_decoded()) {
@@ -254,10 +259,10 @@ class HttpRelay final : Transport {
     }
     response_begun_ = true;
     co_await forward_scrubbed(response, client_);
-    co_return head.body != HttpHead::Body::UntilClose;
+    co_return head.body != protocol::HttpHead::Body::UntilClose;
   }
 
-  Task<> keep_message(HttpReader& reader, Exchange& exchange) {
+  Task<> keep_message(protocol::HttpReader& reader, Exchange& exchange) {
     Http1Body source(server_, reader);
     HeldBody body(source);
     co_await body.read_whole(exchange.most_kept);
@@ -266,17 +271,17 @@ class HttpRelay final : Transport {
   }
 
   Task<> return_upgraded() {
-    Scrubber scrubber(rules_.hidden_texts());
+    protocol::Scrubber scrubber(rules_.hidden_texts());
     if (scrubber.empty() || order_.placeholders.empty()) {
       co_await server_.copy_to(client_, Stream::kUntilEnd);
     } else {
-      FrameScrubber frames(std::move(scrubber));
+      protocol::FrameScrubber frames(std::move(scrubber));
       co_await forward_scrubbed_frames(frames, server_, client_);
     }
   }
 
   Connection& connection_;
-  const wire::Carry& order_;
+  const protocol::wire::Carry& order_;
   Stream& client_;
   Stream& server_;
   std::size_t already_sent_;
@@ -301,4 +306,4 @@ Task<> relay_http(Connection& connection, std::size_t already_sent) {
   co_await relay->send_requests();
 }
 
-}  // namespace corral
+}  // namespace corral::network

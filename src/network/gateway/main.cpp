@@ -9,14 +9,14 @@
 
 int main(int count, char** words) {
   struct stat channel {};
-  if (fstat(corral::kGatewayChannelFd, &channel) < 0 || !S_ISSOCK(channel.st_mode)) {
+  if (fstat(corral::protocol::kGatewayChannelFd, &channel) < 0 || !S_ISSOCK(channel.st_mode)) {
     corral::report("corral-gateway is a part of corral, which starts it when it is needed");
     return corral::kExitRefused;
   }
   try {
-    corral::run_gateway(count > 1 && words[1] == corral::kWillIntercept);
+    corral::network::run_gateway(count > 1 && words[1] == corral::protocol::kWillIntercept);
   } catch (const std::exception& error) {
-    corral::tell_supervisor(corral::wire::Fatal{error.what()});
+    corral::network::tell_supervisor(corral::protocol::wire::Fatal{error.what()});
   }
   _exit(1);
 }

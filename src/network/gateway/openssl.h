@@ -7,7 +7,7 @@
 
 #include "network/gateway/tls.h"
 
-namespace corral {
+namespace corral::network {
 
 template <auto kFree>
 struct FreeWith {
@@ -31,4 +31,4 @@ Result must(Result result) {
   return result;
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "network/gateway/request_checks.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::size_t kMaxOwnRequestBytes = 16384;
@@ -13,7 +13,8 @@ constexpr int kForbidden = 403;
 
 }  // namespace
 
-const std::string* own_path_in(const RequestTarget& target, const std::vector<std::string>& own) {
+const std::string* own_path_in(const protocol::RequestTarget& target,
+                               const std::vector<std::string>& own) {
   if (own.empty()) return nullptr;
   const std::vector<std::string> readings = clear_readings_of(target);
   for (const std::string& path : own) {
@@ -30,10 +31,11 @@ Task<OwnAnswer> answer_own_path(Connection& connection, std::string path,
   co_await request.body.read_whole(kMaxOwnRequestBytes);
   const std::string* type = request.head.find("content-type");
   const bool is_form = type != nullptr && lowercase(*type).find("urlencoded") != std::string::npos;
-  wire::OwnRequest question{connection.order.id, std::move(path), request.body.content(), is_form};
-  wire::OwnReply reply = co_await connection.ask_supervisor(std::move(question));
+  protocol::wire::OwnRequest question{connection.order.id, std::move(path), request.body.content(),
+                                      is_form};
+  protocol::wire::OwnReply reply = co_await connection.ask_supervisor(std::move(question));
   co_return OwnAnswer{reply.status, "application/json", std::move(reply.body),
                       reply.status == kForbidden ? std::move(reply.reason) : ""};
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -5,12 +5,13 @@
 
 #include "network/gateway/request_filter.h"
 
-namespace corral {
+namespace corral::network {
 
 // The supervisor serves some paths in the server's place, such as an agent's token endpoint.
 // Returns the one that a server might take the target for, if any. Throws Refusal.
-const std::string* own_path_in(const RequestTarget& target, const std::vector<std::string>& own);
+const std::string* own_path_in(const protocol::RequestTarget& target,
+                               const std::vector<std::string>& own);
 
 Task<OwnAnswer> answer_own_path(Connection& connection, std::string path, FilteredRequest& request);
 
-}  // namespace corral
+}  // namespace corral::network

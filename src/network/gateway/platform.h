@@ -6,7 +6,7 @@
 
 #include "network/gateway/task.h"
 
-namespace corral {
+namespace corral::network {
 
 class Stream;
 
@@ -21,4 +21,4 @@ void confine_process();
 // stops early at the end of the stream, and when it lacks the means.
 Task<std::uint64_t> move_in_kernel(Stream& from, Stream& to, std::uint64_t limit);
 
-}  // namespace corral
+}  // namespace corral::network

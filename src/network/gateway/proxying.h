@@ -4,7 +4,7 @@
 
 #include "network/gateway/connection.h"
 
-namespace corral {
+namespace corral::network {
 
 enum class Greeting { None, Socks, Connect, Request };
 
@@ -18,4 +18,4 @@ std::string proxy_refusal(Greeting greeting, const Connection& connection, const
 // Throws a Refusal if the company's proxy does not open it.
 Task<> open_tunnel(Connection& connection);
 
-}  // namespace corral
+}  // namespace corral::network

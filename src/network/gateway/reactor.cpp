@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 namespace asio = boost::asio;
@@ -114,4 +114,4 @@ Task<> yield() {
   co_await wake;
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "network/gateway/task.h"
 
-namespace corral {
+namespace corral::network {
 
 using Callback = std::function<void()>;
 
@@ -70,4 +70,4 @@ class Signal {
 // Lets other connections run.
 Task<> yield();
 
-}  // namespace corral
+}  // namespace corral::network

@@ -10,10 +10,10 @@
 #include "network/gateway/held_body.h"
 #include "protocol/request_target.h"
 
-namespace corral {
+namespace corral::network {
 
 struct WholeResponse {
-  HttpHead head;
+  protocol::HttpHead head;
   std::string body;
 };
 
@@ -28,8 +28,8 @@ struct OwnAnswer {
 
 // A request that has not gone on yet. Secrets are swapped after the filter.
 struct FilteredRequest {
-  HttpHead& head;
-  const RequestTarget& target;
+  protocol::HttpHead& head;
+  const protocol::RequestTarget& target;
   HeldBody& body;
   // The rule that allows it, for the log. It is refused if it has none after the filter.
   std::optional<std::string> rule;
@@ -42,7 +42,8 @@ class FilteredServer {
 
   // Sends a request of the filter's own, with secrets swapped, and reads up to `limit` bytes of
   // the answer. If that fails the client gets a 502, and this never returns.
-  virtual Task<WholeResponse> ask(HttpHead request, std::string body, std::size_t limit) = 0;
+  virtual Task<WholeResponse> ask(protocol::HttpHead request, std::string body,
+                                  std::size_t limit) = 0;
 };
 
 // One for each connection.
@@ -56,9 +57,10 @@ class RequestFilter {
 };
 
 // Nothing if the host needs none.
-std::unique_ptr<RequestFilter> filter_for(const wire::Carry& order);
+std::unique_ptr<RequestFilter> filter_for(const protocol::wire::Carry& order);
 
 // A request for FilteredServer::ask, to the host that `beside` is for.
-HttpHead own_request(std::string_view method, std::string_view target, const HttpHead& beside);
+protocol::HttpHead own_request(std::string_view method, std::string_view target,
+                               const protocol::HttpHead& beside);
 
-}  // namespace corral
+}  // namespace corral::network

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "network/gateway/connection.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::size_t kMaxCodings = 2;
@@ -17,9 +17,9 @@ constexpr auto kFieldsOfCodedBytes =
     std::to_array<std::string_view>({"content-encoding", "content-length", "content-md5",
                                      "content-digest", "repr-digest", "digest", "grpc-encoding"});
 
-std::vector<std::string> codings_in(const HttpHead& head, std::string_view name) {
+std::vector<std::string> codings_in(const protocol::HttpHead& head, std::string_view name) {
   std::vector<std::string> codings;
-  for (const HttpField& field : head.fields) {
+  for (const protocol::HttpField& field : head.fields) {
     if (field.name != name) continue;
     for (const std::string_view word : split(field.value, ',')) {
       std::string coding = lowercase(trim(word));
@@ -41,7 +41,7 @@ Task<> ScrubbedResponse::Replay::await_more() {
   return yield();
 }
 
-ScrubbedResponse::ScrubbedResponse(HttpHead head, BodyReader& body, const Hidden& hidden)
+ScrubbedResponse::ScrubbedResponse(protocol::HttpHead head, BodyReader& body, const Hidden& hidden)
     : head_(std::move(head)),
       body_(body),
       from_(&body),
@@ -60,8 +60,8 @@ std::vector<std::unique_ptr<Decompressor>> ScrubbedResponse::decompressors() con
           name == "grpc-encoding" ? grpc_decompressor_for(coding) : decompressor_for(coding);
       if (!step && !must_read_) return {};
       if (!step || steps.size() == kMaxCodings) {
-        throw HttpError("it is compressed with " + excerpt(scrubber_.scrub(coding)) +
-                        ", though asked not to be, and could hide the secret");
+        throw protocol::HttpError("it is compressed with " + excerpt(scrubber_.scrub(coding)) +
+                                  ", though asked not to be, and could hide the secret");
       }
       steps.insert(steps.begin(), std::move(step));
     }
@@ -75,7 +75,7 @@ void ScrubbedResponse::decode_with(std::vector<std::unique_ptr<Decompressor>> st
 
 // It leaves the scrubbers as it found them.
 Task<bool> ScrubbedResponse::held_body_is_clean() {
-  const Scrubber fresh = scrubber_;
+  const protocol::Scrubber fresh = scrubber_;
   from_ = &replay_.emplace(held_.content());
   decode_with(decompressors());
   bool is_clean = scrubber_.scrub(held_.content()) == held_.content();
@@ -97,7 +97,7 @@ Task<bool> ScrubbedResponse::held_body_is_clean() {
 }
 
 Task<> ScrubbedResponse::open() {
-  const bool is_sized = head_.body == HttpHead::Body::Sized;
+  const bool is_sized = head_.body == protocol::HttpHead::Body::Sized;
   std::vector<std::unique_ptr<Decompressor>> steps;
   if ((!scrubber_.empty() || tokens_) && (!is_sized || head_.body_size > 0))
     steps = decompressors();
@@ -113,14 +113,14 @@ Task<> ScrubbedResponse::open() {
   if (was_decoded_) {
     decode_with(std::move(steps));
     for (const std::string_view name : kFieldsOfCodedBytes) head_.remove(name);
-    head_.body = HttpHead::Body::Chunked;
+    head_.body = protocol::HttpHead::Body::Chunked;
   }
   head_.start_line = scrubber_.scrub(std::move(head_.start_line));
   scrub_fields(head_.fields);
 }
 
-void ScrubbedResponse::scrub_fields(std::vector<HttpField>& fields) const {
-  for (HttpField& field : fields) {
+void ScrubbedResponse::scrub_fields(std::vector<protocol::HttpField>& fields) const {
+  for (protocol::HttpField& field : fields) {
     for (std::string* text : {&field.name, &field.value, &field.line}) {
       *text = scrubber_.scrub(std::move(*text));
     }
@@ -142,4 +142,4 @@ std::string ScrubbedResponse::take() {
   return scrubber_.empty() && !tokens_ ? piece : scrub_piece(piece, is_whole());
 }
 
-}  // namespace corral
+}  // namespace corral::network

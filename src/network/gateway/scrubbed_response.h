@@ -10,7 +10,7 @@
 #include "protocol/scrubber.h"
 #include "protocol/token_scrubber.h"
 
-namespace corral {
+namespace corral::network {
 
 // What must not reach the client in the answer to one request.
 struct Hidden {
@@ -26,19 +26,21 @@ class ScrubbedResponse final : public BodyReader {
   // A compressed body of a stated length up to this is passed on as it came, if it hides nothing.
   static constexpr std::size_t kMaxCheckedWhole = 32 << 20;
 
-  ScrubbedResponse(HttpHead head, BodyReader& body, const Hidden& hidden);
+  ScrubbedResponse(protocol::HttpHead head, BodyReader& body, const Hidden& hidden);
 
   // First of all. Throws HttpError if the body cannot be read.
   Task<> open();
 
   // If the body is now uncompressed, this has no length and is Chunked.
-  HttpHead& head() { return head_; }
+  protocol::HttpHead& head() { return head_; }
   [[nodiscard]] bool was_decoded() const { return was_decoded_; }
 
   std::string take() override;
   Task<> await_more() override { return from_->await_more(); }
   [[nodiscard]] bool is_whole() const override { return from_->is_whole(); }
-  [[nodiscard]] const std::vector<HttpField>& trailers() const override { return trailers_; }
+  [[nodiscard]] const std::vector<protocol::HttpField>& trailers() const override {
+    return trailers_;
+  }
 
  private:
   // Reads a body again that has been held.
@@ -48,30 +50,32 @@ class ScrubbedResponse final : public BodyReader {
     std::string take() override;
     Task<> await_more() override;
     [[nodiscard]] bool is_whole() const override { return rest_.empty(); }
-    [[nodiscard]] const std::vector<HttpField>& trailers() const override { return none_; }
+    [[nodiscard]] const std::vector<protocol::HttpField>& trailers() const override {
+      return none_;
+    }
 
    private:
     std::string_view rest_;
-    std::vector<HttpField> none_;
+    std::vector<protocol::HttpField> none_;
   };
 
   [[nodiscard]] std::vector<std::unique_ptr<Decompressor>> decompressors() const;
   void decode_with(std::vector<std::unique_ptr<Decompressor>> steps);
   Task<bool> held_body_is_clean();
   std::string scrub_piece(std::string_view piece, bool is_last);
-  void scrub_fields(std::vector<HttpField>& fields) const;
+  void scrub_fields(std::vector<protocol::HttpField>& fields) const;
 
-  HttpHead head_;
+  protocol::HttpHead head_;
   BodyReader& body_;
   BodyReader* from_;
   bool must_read_;
   bool was_decoded_ = false;
-  Scrubber scrubber_;
-  std::optional<TokenScrubber> tokens_;
+  protocol::Scrubber scrubber_;
+  std::optional<protocol::TokenScrubber> tokens_;
   HeldBody held_;
   std::optional<Replay> replay_;
   std::list<DecodedBody> decoded_;
-  std::vector<HttpField> trailers_;
+  std::vector<protocol::HttpField> trailers_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

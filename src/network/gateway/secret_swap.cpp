@@ -1,6 +1,6 @@
 #include "network/gateway/secret_swap.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -9,12 +9,12 @@
 #include "network/gateway/request_checks.h"
 #include "protocol/credentials.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 struct FetchedSecret {
-  const wire::SecretUse& use;
-  wire::SecretValue secret;
+  const protocol::wire::SecretUse& use;
+  protocol::wire::SecretValue secret;
 };
 
 void add_scrubbed_forms(const FetchedSecret& fetched, std::vector<std::string>& forms) {
@@ -22,20 +22,21 @@ void add_scrubbed_forms(const FetchedSecret& fetched, std::vector<std::string>& 
   values.push_back(fetched.secret.value);
   for (const std::string& value : values) {
     if (!fetched.use.signs_for_aws) {
-      std::ranges::move(forms_of(value), std::back_inserter(forms));
+      std::ranges::move(protocol::forms_of(value), std::back_inserter(forms));
       continue;
     }
     for (const std::string_view part : split(value, ' ')) forms.emplace_back(part);
   }
 }
 
-void check_secret_use(const Connection& connection, const HttpHead& request,
-                      const wire::SecretUse& use) {
+void check_secret_use(const Connection& connection, const protocol::HttpHead& request,
+                      const protocol::wire::SecretUse& use) {
   if (!connection.server.is_tls() && !use.plain_http) {
     throw Refusal(Refusal::Cause::Policy, "a secret is sent only over TLS: use https");
   }
   refuse_echo(request, "the secret");
-  const RequestTarget target = RequestTarget::parse(request.target).value_or(RequestTarget{});
+  const protocol::RequestTarget target =
+      protocol::RequestTarget::parse(request.target).value_or(protocol::RequestTarget{});
   if (!rule_allowing(request, target, use.rules)) {
     throw Refusal(Refusal::Cause::Policy,
                   fmt::format("{} is not for this method and path", excerpt(use.placeholder)));
@@ -43,11 +44,11 @@ void check_secret_use(const Connection& connection, const HttpHead& request,
 }
 
 // Returns those that it used. AWS keys are never swapped in, as their secret half is never sent.
-std::vector<const FetchedSecret*> put_secrets(HttpHead& request,
+std::vector<const FetchedSecret*> put_secrets(protocol::HttpHead& request,
                                               const std::vector<FetchedSecret>& all) {
-  const std::optional<AwsCredential> asked = AwsCredential::of(request);
+  const std::optional<protocol::AwsCredential> asked = protocol::AwsCredential::of(request);
   const FetchedSecret* signer = nullptr;
-  std::vector<Swap> swaps;
+  std::vector<protocol::Swap> swaps;
   std::vector<const FetchedSecret*> owners;
   for (const FetchedSecret& fetched : all) {
     if (!fetched.use.signs_for_aws) {
@@ -59,7 +60,7 @@ std::vector<const FetchedSecret*> put_secrets(HttpHead& request,
       request.remove("x-amz-security-token");
     }
   }
-  if (const std::string foreign = swap_credentials(request, swaps); !foreign.empty()) {
+  if (const std::string foreign = protocol::swap_credentials(request, swaps); !foreign.empty()) {
     throw Refusal(Refusal::Cause::Policy,
                   fmt::format("{} holds a credential that is not this run's; send {} in a header",
                               excerpt(foreign), excerpt(all.front().use.placeholder)));
@@ -77,12 +78,12 @@ std::vector<const FetchedSecret*> put_secrets(HttpHead& request,
 
 }  // namespace
 
-Task<std::vector<std::string>> swap_secrets(Connection& connection, HttpHead& request,
-                                            std::vector<wire::SecretRejected>& sent) {
+Task<std::vector<std::string>> swap_secrets(Connection& connection, protocol::HttpHead& request,
+                                            std::vector<protocol::wire::SecretRejected>& sent) {
   std::vector<FetchedSecret> all;
   std::vector<std::string> forms;
-  for (const wire::SecretUse& use : connection.order.secret_uses) {
-    wire::SecretValue secret = co_await connection.fetch_secret(use.placeholder);
+  for (const protocol::wire::SecretUse& use : connection.order.secret_uses) {
+    protocol::wire::SecretValue secret = co_await connection.fetch_secret(use.placeholder);
     if (secret.value.empty()) continue;
     all.push_back({use, std::move(secret)});
     add_scrubbed_forms(all.back(), forms);
@@ -96,4 +97,4 @@ Task<std::vector<std::string>> swap_secrets(Connection& connection, HttpHead& re
   co_return forms;
 }
 
-}  // namespace corral
+}  // namespace corral::network

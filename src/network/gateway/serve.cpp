@@ -1,17 +1,17 @@
 #include "network/gateway/serve.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "network/gateway/http2/relay.h"
 #include "network/gateway/http_relay.h"
 #include "network/gateway/proxying.h"
 #include "protocol/opening.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
-using Job = wire::Carry::Job;
-using Via = wire::Carry::Via;
+using Job = protocol::wire::Carry::Job;
+using Via = protocol::wire::Carry::Via;
 
 // A client that has said nothing by then is waiting for the server to speak first.
 constexpr std::chrono::milliseconds kPatienceToRefuse(250);
@@ -27,65 +27,69 @@ Task<> relay_untouched(Connection& connection, std::size_t already_sent) {
   co_await relay_one_way(connection.client, connection.server);
 }
 
-TlsAlert alert_for(Refusal::Cause cause) {
-  if (cause == Refusal::Cause::Policy) return TlsAlert::AccessDenied;
-  return cause == Refusal::Cause::Malformed ? TlsAlert::DecodeError : TlsAlert::InternalError;
+protocol::TlsAlert alert_for(Refusal::Cause cause) {
+  if (cause == Refusal::Cause::Policy) return protocol::TlsAlert::AccessDenied;
+  return cause == Refusal::Cause::Malformed ? protocol::TlsAlert::DecodeError
+                                            : protocol::TlsAlert::InternalError;
 }
 
 // Tells the client why in its own protocol, where there is a way to.
-Task<> send_refusal(Connection& connection, Refusal refusal, Protocol protocol) {
+Task<> send_refusal(Connection& connection, Refusal refusal, protocol::Protocol protocol) {
   connection.note(refusal);
-  if (protocol == Protocol::Http) {
+  if (protocol == protocol::Protocol::Http) {
     const bool wants_body = !connection.client.buffered().starts_with("HEAD ");
     co_await connection.say_farewell(connection.response_for(refusal, wants_body));
-  } else if (protocol == Protocol::Tls) {
-    co_await connection.say_farewell(tls_alert(alert_for(refusal.cause)));
+  } else if (protocol == protocol::Protocol::Tls) {
+    co_await connection.say_farewell(protocol::tls_alert(alert_for(refusal.cause)));
   } else {
     throw refusal;
   }
 }
 
 // Where only TLS and HTTP are let through. Undecided if the client closes without a word.
-Task<Protocol> await_protocol(Connection& connection) {
+Task<protocol::Protocol> await_protocol(Connection& connection) {
   Stream& client = connection.client;
   Timer limit;
   while (true) {
-    const Protocol protocol = recognise(client.buffered());
-    if (protocol != Protocol::Undecided) co_return protocol;
-    if (client.is_full()) co_return Protocol::Http;  // to be refused as too long
+    const protocol::Protocol protocol = protocol::recognise(client.buffered());
+    if (protocol != protocol::Protocol::Undecided) co_return protocol;
+    if (client.is_full()) co_return protocol::Protocol::Http;  // to be refused as too long
     if (!client.buffered().empty() && !limit.is_set()) {
       limit = connection.deadline(kClientTimeout, Refusal::Cause::Malformed, "the first line");
     }
     const bool more = co_await client.fill();
-    if (!more) co_return client.buffered().empty() ? Protocol::Undecided : Protocol::Other;
+    if (!more)
+      co_return client.buffered().empty() ? protocol::Protocol::Undecided
+                                          : protocol::Protocol::Other;
   }
 }
 
 Task<> refuse_unread(Connection& connection, Refusal refusal) {
-  const bool will_speak = is_web_port(connection.order.port) || connection.client.is_tls();
+  const bool will_speak =
+      protocol::is_web_port(connection.order.port) || connection.client.is_tls();
   Timer patience(will_speak ? kClientTimeout : kPatienceToRefuse,
                  [&] { connection.abort(refusal); });
-  const Protocol protocol = co_await await_protocol(connection);
+  const protocol::Protocol protocol = co_await await_protocol(connection);
   patience = {};
   co_await send_refusal(connection, refusal, protocol);
 }
 
 // Where any protocol may be spoken. Either side may be waiting for the other, so bytes that are
 // still undecided go on at once, counted in `sent`, and a server that speaks has decided it.
-Task<Protocol> watch_protocol(Connection& connection, std::size_t& sent) {
+Task<protocol::Protocol> watch_protocol(Connection& connection, std::size_t& sent) {
   Stream& client = connection.client;
   Stream& server = connection.server;
   while (true) {
-    const Protocol protocol = recognise(client.buffered());
-    if (protocol != Protocol::Undecided) co_return protocol;
-    if (client.is_full() || !server.buffered().empty()) co_return Protocol::Other;
+    const protocol::Protocol protocol = protocol::recognise(client.buffered());
+    if (protocol != protocol::Protocol::Undecided) co_return protocol;
+    if (client.is_full() || !server.buffered().empty()) co_return protocol::Protocol::Other;
     const std::size_t size = client.buffered().size();
     co_await server.write(client.buffered().substr(sent));
     sent = size;
     const Stream::Got got = client.fill_now();
     if (got == Stream::Got::Bytes) continue;
     if (got == Stream::Got::End || server.fill_now() != Stream::Got::Nothing) {
-      co_return Protocol::Other;
+      co_return protocol::Protocol::Other;
     }
     Wake wake;
     client.socket().when_readable(wake.trigger());
@@ -94,22 +98,22 @@ Task<Protocol> watch_protocol(Connection& connection, std::size_t& sent) {
   }
 }
 
-Task<ClientHello> check_hello(Connection& connection) {
+Task<protocol::ClientHello> check_hello(Connection& connection) {
   Stream& client = connection.client;
   Timer limit;
-  ClientHello hello = read_client_hello(client.buffered());
-  while (hello.parsed == Parsed::Partly && !client.is_full()) {
+  protocol::ClientHello hello = protocol::read_client_hello(client.buffered());
+  while (hello.parsed == protocol::Parsed::Partly && !client.is_full()) {
     if (!limit.is_set()) {
       limit = connection.deadline(kClientTimeout, Refusal::Cause::Malformed, "the TLS hello");
     }
     co_await client.fill_or_break();
-    hello = read_client_hello(client.buffered());
+    hello = protocol::read_client_hello(client.buffered());
   }
-  if (hello.parsed != Parsed::Whole) {
+  if (hello.parsed != protocol::Parsed::Whole) {
     throw Refusal(Refusal::Cause::Malformed, "its TLS hello is malformed or too long");
   }
   std::optional<std::string> name = hello.server_name;
-  if (!hello.server_name.empty()) name = canonical_host(hello.server_name);
+  if (!hello.server_name.empty()) name = protocol::canonical_host(hello.server_name);
   connection.check_host("TLS server name", name);
   co_return hello;
 }
@@ -144,7 +148,7 @@ Task<std::string> intercept_tls(Connection& connection, bool offers_http2) {
 
 Task<> serve_tls(Connection& connection, std::size_t already_sent) {
   std::optional<Refusal> refusal;
-  ClientHello hello;
+  protocol::ClientHello hello;
   try {
     hello = co_await check_hello(connection);
   } catch (const Refusal& error) {
@@ -153,7 +157,7 @@ Task<> serve_tls(Connection& connection, std::size_t already_sent) {
   if (!refusal && connection.order.via == Via::ProxyRequests) {
     refusal.emplace(Refusal::Cause::Server, "the proxy takes only plain HTTP on port 80");
   }
-  if (refusal) co_return co_await send_refusal(connection, *refusal, Protocol::Tls);
+  if (refusal) co_return co_await send_refusal(connection, *refusal, protocol::Protocol::Tls);
   if (!connection.order.intercepts_tls())
     co_return co_await relay_untouched(connection, already_sent);
 
@@ -172,23 +176,23 @@ bool is_ssh_on_https_port(const Connection& connection) {
 }
 
 Task<> inspect(Connection& connection) {
-  const wire::Carry& order = connection.order;
+  const protocol::wire::Carry& order = connection.order;
   const bool web_only = order.intercepts_tls() || connection.client_uses_proxy ||
-                        (order.job != Job::Relay && is_web_port(order.port));
+                        (order.job != Job::Relay && protocol::is_web_port(order.port));
   std::size_t sent = 0;
-  Protocol protocol = Protocol::Other;
+  protocol::Protocol protocol = protocol::Protocol::Other;
   if (web_only) {
     protocol = co_await await_protocol(connection);
   } else if (order.job == Job::CheckName || !order.denied_hosts.empty()) {
     protocol = co_await watch_protocol(connection, sent);
   }
-  if (protocol == Protocol::Tls) {
+  if (protocol == protocol::Protocol::Tls) {
     co_await serve_tls(connection, sent);
-  } else if (protocol == Protocol::Http) {
+  } else if (protocol == protocol::Protocol::Http) {
     co_await relay_http(connection, sent);
   } else if (!web_only || is_ssh_on_https_port(connection)) {
     co_await relay_untouched(connection, sent);
-  } else if (protocol == Protocol::Other) {
+  } else if (protocol == protocol::Protocol::Other) {
     throw Refusal(Refusal::Cause::Policy, "it speaks neither TLS nor HTTP/1");
   } else {
     co_await connection.server.end_writing();
@@ -197,7 +201,7 @@ Task<> inspect(Connection& connection) {
 }
 
 Task<std::optional<Refusal>> reach_server(Connection& connection) {
-  const wire::Carry& order = connection.order;
+  const protocol::wire::Carry& order = connection.order;
   try {
     if (order.job == Job::Refuse) throw Refusal(Refusal::Cause::Policy, order.reason, order.fix);
     if (order.job == Job::Fail) throw Refusal(Refusal::Cause::Server, order.reason);
@@ -227,4 +231,4 @@ Task<> serve(Connection& connection) {
   co_await connection.say_farewell(proxy_refusal(greeting, connection, *refusal));
 }
 
-}  // namespace corral
+}  // namespace corral::network

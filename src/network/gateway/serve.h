@@ -2,9 +2,9 @@
 
 #include "network/gateway/connection.h"
 
-namespace corral {
+namespace corral::network {
 
 // A connection's upload task: it finds out what the client speaks, checks it, and relays it.
 Task<> serve(Connection& connection);
 
-}  // namespace corral
+}  // namespace corral::network

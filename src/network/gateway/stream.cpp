@@ -9,7 +9,7 @@
 #include "base/tcp.h"
 #include "network/gateway/platform.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr unsigned kReadsBeforeYield = 16;
@@ -170,4 +170,4 @@ Task<> Stream::start_tls(std::unique_ptr<TlsSession> session) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -8,7 +8,7 @@
 #include "network/gateway/reactor.h"
 #include "network/gateway/tls.h"
 
-namespace corral {
+namespace corral::network {
 
 class Stream;
 
@@ -90,4 +90,4 @@ class Stream {
   std::uint64_t bytes_written_ = 0;
 };
 
-}  // namespace corral
+}  // namespace corral::network

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "network/gateway/reactor.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr int kOrdersPerTurn = 64;
@@ -15,7 +15,7 @@ constexpr std::size_t kMaxHeldReports = 64;
 constexpr std::chrono::milliseconds kReportDelay(20);
 
 const Channel& supervisor_channel() {
-  static const Channel channel{Fd(kGatewayChannelFd)};
+  static const Channel channel{Fd(protocol::kGatewayChannelFd)};
   return channel;
 }
 
@@ -24,7 +24,7 @@ void send_to_supervisor(const std::string& bytes) {
     const Channel::Status status = supervisor_channel().send(bytes);
     if (status == Channel::Status::Done) return;
     if (status != Channel::Status::WouldBlock) _exit(1);
-    pollfd room{kGatewayChannelFd, POLLOUT, 0};
+    pollfd room{protocol::kGatewayChannelFd, POLLOUT, 0};
     poll(&room, 1, -1);
   }
 }
@@ -40,18 +40,19 @@ Outbox& outbox() {
 }
 
 // Nobody waits for these, and waking the supervisor for each would slow the next connection.
-bool is_routine_report(const wire::Request& request) {
-  if (const auto* closed = std::get_if<wire::Closed>(&request)) return closed->result.allowed;
-  const auto* ended = std::get_if<wire::RequestEnded>(&request);
+bool is_routine_report(const protocol::wire::Request& request) {
+  if (const auto* closed = std::get_if<protocol::wire::Closed>(&request))
+    return closed->result.allowed;
+  const auto* ended = std::get_if<protocol::wire::RequestEnded>(&request);
   return ended != nullptr && ended->result.allowed;
 }
 
 }  // namespace
 
-void tell_supervisor(wire::Request request) {
+void tell_supervisor(protocol::wire::Request request) {
   Outbox& box = outbox();
   const bool can_wait = is_routine_report(request);
-  box.messages.push_back(wire::encode_request(std::move(request)));
+  box.messages.push_back(protocol::wire::encode_request(std::move(request)));
   if (!can_wait || box.messages.size() == kMaxHeldReports) return flush_reports();
   if (!box.due.is_set()) box.due = Timer(kReportDelay, flush_reports);
 }
@@ -60,16 +61,16 @@ void flush_reports() {
   for (const std::string& bytes : std::exchange(outbox(), {}).messages) send_to_supervisor(bytes);
 }
 
-void receive_orders(const std::function<void(wire::Order&, std::vector<Fd>&)>& obey) {
+void receive_orders(const std::function<void(protocol::wire::Order&, std::vector<Fd>&)>& obey) {
   Channel::Message message;
   for (int count = 0; count < kOrdersPerTurn; ++count) {
     const Channel::Status status = supervisor_channel().receive(message);
     if (status == Channel::Status::WouldBlock) return;
     if (status != Channel::Status::Done) _exit(1);
-    std::optional<wire::Order> order = wire::decode_order(message.bytes);
+    std::optional<protocol::wire::Order> order = protocol::wire::decode_order(message.bytes);
     if (!order) throw Error("it is from another build than corral");
     obey(*order, message.fds);
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

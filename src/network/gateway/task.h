@@ -9,7 +9,7 @@
 #include <optional>
 #include <utility>
 
-namespace corral {
+namespace corral::network {
 
 template <typename Value>
 struct TaskValue {
@@ -95,4 +95,4 @@ class Wake : public std::suspend_always {
   std::shared_ptr<std::coroutine_handle<>> sleeper_ = std::make_shared<std::coroutine_handle<>>();
 };
 
-}  // namespace corral
+}  // namespace corral::network

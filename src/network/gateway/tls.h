@@ -13,7 +13,7 @@
 struct ssl_st;
 struct ssl_ctx_st;
 
-namespace corral {
+namespace corral::network {
 
 class TlsError : public std::runtime_error {
  public:
@@ -84,4 +84,4 @@ class TlsInterceptor {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

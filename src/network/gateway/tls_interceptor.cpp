@@ -9,7 +9,7 @@
 #include "network/gateway/authority.h"
 #include "protocol/opening.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 using Context = Owned<SSL_CTX, SSL_CTX_free>;
@@ -55,7 +55,7 @@ int choose_x25519(SSL* session, int* /*alert*/, void* /*unused*/) {
   // Before TLS 1.3 the groups limit the certificate's curve too, so those clients are left alone.
   if (SSL_client_hello_get0_ext(session, TLSEXT_TYPE_key_share, &bytes, &size) == 1 &&
       SSL_client_hello_get0_ext(session, TLSEXT_TYPE_supported_groups, &bytes, &size) == 1 &&
-      offers_x25519({reinterpret_cast<const char*>(bytes), size})) {
+      protocol::offers_x25519({reinterpret_cast<const char*>(bytes), size})) {
     SSL_set1_groups_list(session, "X25519");
   }
   return SSL_CLIENT_HELLO_SUCCESS;
@@ -221,4 +221,4 @@ std::unique_ptr<TlsSession> TlsInterceptor::connect_to(const std::string& host, 
   return session;
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -5,7 +5,7 @@
 
 #include "network/gateway/openssl.h"
 
-namespace corral {
+namespace corral::network {
 
 // OpenSSL's view of the socket. Writes never fail, so a session only ever waits to read.
 struct TlsSession::Transport {
@@ -98,4 +98,4 @@ void TlsSession::close() {
   ERR_clear_error();
 }
 
-}  // namespace corral
+}  // namespace corral::network

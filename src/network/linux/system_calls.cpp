@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::network {
 
 Fd open_tcp_socket(int family) {
   return Fd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -32,4 +32,4 @@ int close_rest_on_spawn(posix_spawn_file_actions_t& actions, int first) {
   return 0;
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -7,7 +7,7 @@
 #include "base/macos/descriptors.h"
 #include "base/macos/process.h"
 
-namespace corral {
+namespace corral::network {
 
 Fd open_tcp_socket(int family) {
   return adopt_descriptor(socket(family, SOCK_STREAM, 0), true);
@@ -31,4 +31,4 @@ int close_rest_on_spawn(posix_spawn_file_actions_t& /*actions*/, int /*first*/) 
   return POSIX_SPAWN_CLOEXEC_DEFAULT;
 }
 
-}  // namespace corral
+}  // namespace corral::network

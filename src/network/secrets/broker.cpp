@@ -12,7 +12,7 @@
 #include "protocol/encoding.h"
 #include "protocol/request_target.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::size_t kMaxBrokerAnswerBytes = 8 << 20;
@@ -28,10 +28,10 @@ void send_job(int socket, std::string_view text) {
 
 }  // namespace
 
-Broker::Broker(const Places& places, Environment host)
-    : program_(join_path(parent_of(places.gateway), "corral-broker")), host_(std::move(host)) {}
+Broker::Broker(const host::Locations& locations, host::Environment host)
+    : program_(join_path(parent_of(locations.gateway), "corral-broker")), host_(std::move(host)) {}
 
-HttpsAnswer Broker::request(const HttpsRequest& request) const {
+protocol::HttpsAnswer Broker::request(const protocol::HttpsRequest& request) const {
   Json headers = Json::array();
   for (const auto& [name, value] : request.headers) {
     headers.push(Json::object({{"name", name}, {"value", value}}));
@@ -41,8 +41,8 @@ HttpsAnswer Broker::request(const HttpsRequest& request) const {
                                         {"headers", headers},
                                         {"body", request.body}}),
                           request.url);
-  HttpsAnswer result{static_cast<int>(answer["status"].whole_number().value_or(0)),
-                     answer["body"].text().value_or("")};
+  protocol::HttpsAnswer result{static_cast<int>(answer["status"].whole_number().value_or(0)),
+                               answer["body"].text().value_or("")};
   for (const Json& header : answer["headers"].items()) {
     result.headers.emplace_back(header["name"].text().value_or(""),
                                 header["value"].text().value_or(""));
@@ -51,19 +51,21 @@ HttpsAnswer Broker::request(const HttpsRequest& request) const {
 }
 
 std::string Broker::sign_jwt(const Json& claims, const std::string& pem_key) const {
-  const std::string text =
-      to_base64_url(R"({"alg":"RS256","typ":"JWT"})") + "." + to_base64_url(claims.compact());
+  const std::string text = protocol::to_base64_url(R"({"alg":"RS256","typ":"JWT"})") + "." +
+                           protocol::to_base64_url(claims.compact());
   const Json answer = run(Json::object({{"job", "sign"}, {"key", pem_key}, {"text", text}}));
   return text + "." +
-         to_base64_url(from_base64(answer["signature"].text().value_or("")).value_or(""));
+         protocol::to_base64_url(
+             protocol::from_base64(answer["signature"].text().value_or("")).value_or(""));
 }
 
 void Broker::add_route(Json& job, std::string_view url) const {
   std::vector<std::string> roots = read_roots(host_);
-  for (std::string& root : roots) root = to_base64(root);
+  for (std::string& root : roots) root = protocol::to_base64(root);
   job.set("url", url).set("roots", roots);
-  const HostPort server =
-      RequestTarget::parse(url).value_or(RequestTarget{}).authority.value_or(HostPort{});
+  const protocol::HostPort server = protocol::RequestTarget::parse(url)
+                                        .value_or(protocol::RequestTarget{})
+                                        .authority.value_or(protocol::HostPort{});
   const CompanyProxies proxies(host_);
   if (const CompanyProxy* proxy = proxies.for_target(server)) {
     job.set("proxy", proxy->address.text()).set("proxy_credential", proxy->credential);
@@ -88,4 +90,4 @@ Json Broker::run(Json job, std::string_view url) const {
   return std::move(*answer);
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -4,21 +4,21 @@
 #include <string_view>
 
 #include "base/json.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "plan/network.h"
 #include "protocol/https_exchange.h"
 
-namespace corral {
+namespace corral::network {
 
 // Has corral-broker do what needs OpenSSL, one process for each job. It trusts the host's roots and
 // uses the host's proxy. Each call blocks for up to 90 seconds and throws on failure. A copy can be
 // used on any thread.
 class Broker {
  public:
-  Broker(const Places& places, Environment host);
+  Broker(const host::Locations& locations, host::Environment host);
 
   // Any status is an answer.
-  [[nodiscard]] HttpsAnswer request(const HttpsRequest& request) const;
+  [[nodiscard]] protocol::HttpsAnswer request(const protocol::HttpsRequest& request) const;
 
   // A JWT with these claims, signed with RS256.
   [[nodiscard]] std::string sign_jwt(const Json& claims, const std::string& pem_key) const;
@@ -30,7 +30,7 @@ class Broker {
   void add_route(Json& job, std::string_view url) const;
 
   std::string program_;
-  Environment host_;
+  host::Environment host_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

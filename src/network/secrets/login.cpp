@@ -1,6 +1,6 @@
 #include "network/secrets/login.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>
@@ -15,14 +15,14 @@
 #include "network/secrets/broker.h"
 #include "protocol/request_target.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // A sandbox can provoke a 401 at will, and each refresh rotates a token that others share.
 constexpr std::chrono::seconds kEarlyRefreshPause(60);
 constexpr int kMostLoginAttempts = 20;
 
-Token token_of(const LoginFile& login) {
+Token token_of(const agent::LoginFile& login) {
   return {login.access_token(), login.expiry()};
 }
 
@@ -30,7 +30,8 @@ bool is_about_to_expire(const Token& token) {
   return token.expires && *token.expires - kRenewAhead < std::chrono::system_clock::now();
 }
 
-wire::OwnReply oauth_error(std::uint16_t status, std::string_view code, const std::string& text) {
+protocol::wire::OwnReply oauth_error(std::uint16_t status, std::string_view code,
+                                     const std::string& text) {
   return {0, status,
           Json::object({{"error", code}, {"error_description", "corral: " + text}}).compact(),
           text};
@@ -39,18 +40,20 @@ wire::OwnReply oauth_error(std::uint16_t status, std::string_view code, const st
 // A run's login. Workers share it, and it may outlive the run.
 class LoginKeeper {
  public:
-  LoginKeeper(LoginFacts spec, Broker broker, bool may_refresh, bool is_in_view)
+  LoginKeeper(host::LoginFacts spec, Broker broker, bool may_refresh, bool is_in_view)
       : plan_(std::move(spec)),
         profile_(plan_.profile->login.value()),
         broker_(std::move(broker)),
         may_refresh_(may_refresh),
         is_in_view_(is_in_view),
-        is_own_(plan_.found == LoginFacts::Found::MadeInside),
-        works_(plan_.found != LoginFacts::Found::None) {}
+        is_own_(plan_.found == host::LoginFacts::Found::MadeInside),
+        works_(plan_.found != host::LoginFacts::Found::None) {}
 
   [[nodiscard]] const std::string& agent() const { return plan_.profile->name; }
   [[nodiscard]] bool works() const { return works_; }
-  [[nodiscard]] LoginFile read() const { return LoginFile::read(store(), profile_.fields); }
+  [[nodiscard]] agent::LoginFile read() const {
+    return agent::LoginFile::read(store(), profile_.fields);
+  }
   [[nodiscard]] bool may_try_to_log_in() { return ++attempts_ <= kMostLoginAttempts; }
 
   [[nodiscard]] std::string how_to_change() const {
@@ -76,20 +79,20 @@ class LoginKeeper {
   }
 
   // Passes on the agent's request for its first tokens, and keeps those.
-  std::pair<wire::OwnReply, Token> log_in(const wire::OwnRequest& request) {
+  std::pair<protocol::wire::OwnReply, Token> log_in(const protocol::wire::OwnRequest& request) {
     const std::lock_guard lock(mutex_);
     if (works_) throw Error("it has just logged in");
     const char* type = request.is_form ? "application/x-www-form-urlencoded" : "application/json";
-    const HttpsAnswer answer = broker_.request(
+    const protocol::HttpsAnswer answer = broker_.request(
         {.url = profile_.token_url, .headers = {{"Content-Type", type}}, .body = request.body});
     if (answer.status / 100 == 4) {
       return {{0, static_cast<std::uint16_t>(answer.status), answer.body.substr(0, 4096)}, {}};
     }
     if (answer.status != 200) throw Error(fmt::format("the server answered {}", answer.status));
     const Json tokens = Json::parse(answer.body).value_or(Json());
-    LoginFile login(profile_.fields);
+    agent::LoginFile login(profile_.fields);
     login.take_tokens(tokens);
-    login.set_replaced(LoginFile::read(plan_.host, profile_.fields));
+    login.set_replaced(agent::LoginFile::read(plan_.host, profile_.fields));
     make_folders(std::string(parent_of(plan_.own.file)));
     login.write(plan_.own);
     is_own_ = true;
@@ -98,7 +101,7 @@ class LoginKeeper {
   }
 
  private:
-  [[nodiscard]] const LoginStore& store() const { return is_own_ ? plan_.own : plan_.host; }
+  [[nodiscard]] const host::LoginStore& store() const { return is_own_ ? plan_.own : plan_.host; }
 
   void refresh(const Token& token) {
     if (!may_refresh_) throw Error("network_deny covers " + profile_.token_url);
@@ -110,7 +113,7 @@ class LoginKeeper {
                              {"account", store().account},
                              {"locks", store().locks},
                              {"in_place", is_in_view_ && !is_own_}});
-    LoginFields::for_each(
+    policy::LoginFields::for_each(
         [&](std::string_view name, auto member) { job.set(name, profile_.fields.*member); });
     if (broker_.run(std::move(job), profile_.token_url)["ended"].is_true())
       ended_token_ = token.value;
@@ -118,8 +121,8 @@ class LoginKeeper {
       next_early_refresh_ = std::chrono::steady_clock::now() + kEarlyRefreshPause;
   }
 
-  LoginFacts plan_;
-  const LoginProfile& profile_;
+  host::LoginFacts plan_;
+  const policy::LoginProfile& profile_;
   Broker broker_;
   bool may_refresh_;
   bool is_in_view_;
@@ -136,32 +139,35 @@ using Keeper = std::shared_ptr<LoginKeeper>;
 
 // The agent does this after a 401. Its placeholders stay as they are.
 void answer_refresh(const Keeper& keeper, Vault& vault, const Vault::Reply& reply) {
-  vault.fetch(access_placeholder(), [keeper, reply](const wire::SecretValue& /*renewed*/) {
-    reply(keeper->works() ? wire::OwnReply{0, 200, keeper->read().stand_in_answer({}).compact()}
-                          : oauth_error(400, "invalid_grant", "the login has ended; log in again"));
-  });
+  vault.fetch(
+      agent::access_placeholder(), [keeper, reply](const protocol::wire::SecretValue& /*renewed*/) {
+        reply(keeper->works()
+                  ? protocol::wire::OwnReply{0, 200, keeper->read().stand_in_answer({}).compact()}
+                  : oauth_error(400, "invalid_grant", "the login has ended; log in again"));
+      });
 }
 
 // With a credential in hand, a login to another account would be a way to send data to a stranger.
-std::string why_no_login(const Keeper& keeper, const AgentProfile& profile, const Vault& vault) {
+std::string why_no_login(const Keeper& keeper, const policy::AgentProfile& profile,
+                         const Vault& vault) {
   if (keeper->works()) {
     return fmt::format("{} is logged in already; to change that: {}", keeper->agent(),
                        keeper->how_to_change());
   }
-  for (const AgentKey& key : profile.keys) {
-    if (vault.holds(placeholder_for(key.name))) {
+  for (const policy::AgentKey& key : profile.keys) {
+    if (vault.holds(policy::placeholder_for(key.name))) {
       return fmt::format("this run has {}; to log in instead, start corral without it", key.name);
     }
   }
   return keeper->may_try_to_log_in() ? "" : "this run has tried to log in too often";
 }
 
-void answer_login(const Keeper& keeper, Vault& vault, const wire::OwnRequest& request,
+void answer_login(const Keeper& keeper, Vault& vault, const protocol::wire::OwnRequest& request,
                   const Vault::Reply& reply) {
   const bool started = vault.run_aside([keeper, &vault, request, reply]() -> EventLoop::Handler {
     try {
       return [&vault, reply, result = keeper->log_in(request)] {
-        if (!result.second.value.empty()) vault.put(access_placeholder(), result.second);
+        if (!result.second.value.empty()) vault.put(agent::access_placeholder(), result.second);
         reply(result.first);
       };
     } catch (const Error& error) {
@@ -171,26 +177,29 @@ void answer_login(const Keeper& keeper, Vault& vault, const wire::OwnRequest& re
   if (!started) reply(oauth_error(502, "server_error", "no thread can be started"));
 }
 
-OwnUrl own_url(const std::string& url, const Origin& origin, OwnUrl::Serve serve) {
-  const RequestTarget target = RequestTarget::parse(url).value_or(RequestTarget{});
-  return {parse_network_rule(target.authority.value_or(HostPort{}).text(), origin), target.path,
-          std::move(serve)};
+OwnUrl own_url(const std::string& url, const policy::Origin& origin, OwnUrl::Serve serve) {
+  const protocol::RequestTarget target =
+      protocol::RequestTarget::parse(url).value_or(protocol::RequestTarget{});
+  return {
+      policy::parse_network_rule(target.authority.value_or(protocol::HostPort{}).text(), origin),
+      target.path, std::move(serve)};
 }
 
 // By this sandbox, or by one that may be running in another project.
-bool may_be_seen(std::string_view folder, const NetworkSpec& spec, const LaunchSpec& launch) {
-  using Kind = Mount::Kind;
-  const Mount* mount = mount_at(launch.mounts, folder);
+bool may_be_seen(std::string_view folder, const plan::NetworkSpec& spec,
+                 const plan::LaunchSpec& launch) {
+  using Kind = plan::Mount::Kind;
+  const plan::Mount* mount = plan::mount_at(launch.mounts, folder);
   const bool is_shown = mount != nullptr && mount->kind != Kind::Home &&
                         mount->kind != Kind::Temporary && mount->kind != Kind::Hide;
-  return is_shown || was_writable(spec.once_writable, folder);
+  return is_shown || host::was_writable(spec.once_writable, folder);
 }
 
 // Google's libraries trade the stand-in login for a token, and get the placeholder.
-void answer_google_refresh(const AgentProfile& agent, Vault& vault) {
-  if (!agent.endpoints.home_files.contains(std::string(kGoogleStandInFile))) return;
-  const auto serve = [](const wire::OwnRequest& request, const Vault::Reply& reply) {
-    const std::string placeholder = placeholder_for(kGoogleSecret);
+void answer_google_refresh(const policy::AgentProfile& agent, Vault& vault) {
+  if (!agent.endpoints.home_files.contains(std::string(agent::kGoogleStandInFile))) return;
+  const auto serve = [](const protocol::wire::OwnRequest& request, const Vault::Reply& reply) {
+    const std::string placeholder = policy::placeholder_for(agent::kGoogleSecret);
     if (request.body.find(placeholder) == std::string::npos) {
       return reply(oauth_error(403, "access_denied", "this run has a Google login already"));
     }
@@ -198,38 +207,38 @@ void answer_google_refresh(const AgentProfile& agent, Vault& vault) {
         {{"access_token", placeholder}, {"token_type", "Bearer"}, {"expires_in", 3600}});
     reply({0, 200, answer.compact()});
   };
-  vault.answer_for(own_url(std::string(kGoogleTokenUrl), agent.origin, serve));
+  vault.answer_for(own_url(std::string(agent::kGoogleTokenUrl), agent.origin, serve));
 }
 
 }  // namespace
 
-void hold_login(const NetworkSpec& spec, const LaunchSpec& launch, const Environment& host,
-                Vault& vault) {
+void hold_login(const plan::NetworkSpec& spec, const plan::LaunchSpec& launch,
+                const host::Environment& host, Vault& vault) {
   if (spec.agent) answer_google_refresh(*spec.agent, vault);
   if (!spec.login) return;
-  const LoginFacts& login = *spec.login;
-  const AgentProfile& agent = *login.profile;
-  const LoginProfile& profile = agent.login.value();
+  const host::LoginFacts& login = *spec.login;
+  const policy::AgentProfile& agent = *login.profile;
+  const policy::LoginProfile& profile = agent.login.value();
   OwnUrl endpoint = own_url(profile.token_url, agent.origin, nullptr);
-  const bool denied = std::ranges::any_of(spec.rules.deny, [&](const NetworkRule& rule) {
+  const bool denied = std::ranges::any_of(spec.rules.deny, [&](const policy::NetworkRule& rule) {
     return rule.matches(endpoint.host.name, endpoint.host.ports.front());
   });
   const auto keeper =
-      std::make_shared<LoginKeeper>(login, Broker(launch.places, host), !denied,
+      std::make_shared<LoginKeeper>(login, Broker(launch.locations, host), !denied,
                                     may_be_seen(parent_of(login.host.file), spec, launch));
 
-  const std::vector<NetworkRule>& own_hosts = agent.endpoints.login_hosts;
-  Holding holding{.placeholder = access_placeholder(),
+  const std::vector<policy::NetworkRule>& own_hosts = agent.endpoints.login_hosts;
+  Holding holding{.placeholder = agent::access_placeholder(),
                   .hosts = own_hosts.empty() ? agent.api_hosts : own_hosts,
                   .token = keeper->works() ? token_of(keeper->read()) : Token{},
                   .renew = [keeper](const Token& stale) { return keeper->renew(stale); },
-                  .plain_http = agent.endpoints.plain_http.contains(access_placeholder())};
+                  .plain_http = agent.endpoints.plain_http.contains(agent::access_placeholder())};
   if (login.by_variable) holding.variables = {profile.variable};
   vault.add(std::move(holding));
 
-  endpoint.serve = [keeper, &agent, &vault](const wire::OwnRequest& request,
+  endpoint.serve = [keeper, &agent, &vault](const protocol::wire::OwnRequest& request,
                                             const Vault::Reply& reply) {
-    if (request.body.find(refresh_placeholder()) != std::string::npos) {
+    if (request.body.find(agent::refresh_placeholder()) != std::string::npos) {
       return answer_refresh(keeper, vault, reply);
     }
     const std::string refusal = why_no_login(keeper, agent, vault);
@@ -238,12 +247,12 @@ void hold_login(const NetworkSpec& spec, const LaunchSpec& launch, const Environ
   };
   vault.answer_for(std::move(endpoint));
   for (const std::string& url : profile.refused_urls) {
-    vault.answer_for(
-        own_url(url, agent.origin, [](const wire::OwnRequest&, const Vault::Reply& reply) {
+    vault.answer_for(own_url(
+        url, agent.origin, [](const protocol::wire::OwnRequest&, const Vault::Reply& reply) {
           reply(oauth_error(403, "access_denied",
                             "this would put a key in the sandbox; make it outside"));
         }));
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -4,11 +4,11 @@
 #include "plan/launch_spec.h"
 #include "plan/network.h"
 
-namespace corral {
+namespace corral::network {
 
 // Puts an agent's OAuth login in the vault, or a place for the one that it may make from inside,
 // and has the vault answer for the agent's token endpoint, so that no token enters the sandbox.
-void hold_login(const NetworkSpec& spec, const LaunchSpec& launch, const Environment& host,
-                Vault& vault);
+void hold_login(const plan::NetworkSpec& spec, const plan::LaunchSpec& launch,
+                const host::Environment& host, Vault& vault);
 
-}  // namespace corral
+}  // namespace corral::network

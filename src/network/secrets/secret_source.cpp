@@ -1,6 +1,6 @@
 #include "network/secrets/secret_source.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,7 +19,7 @@
 #include "network/dialer/host_paths.h"
 #include "network/secrets/cloud_login.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 using WallClock = std::chrono::system_clock;
@@ -79,9 +79,9 @@ std::string output_of(HelperProgram command, bool may_use_terminal, std::atomic<
   return *output;
 }
 
-Token aws_token(const AwsKeys& keys) {
+Token aws_token(const agent::AwsKeys& keys) {
   const std::string all = keys.id + keys.secret + keys.session_token;
-  if (!keys.is_whole() || !is_literal_key(all)) {
+  if (!keys.is_whole() || !agent::is_literal_key(all)) {
     throw Error("it has no usable AccessKeyId and SecretAccessKey");
   }
   Token token = parse_token(join({keys.id, keys.secret, keys.session_token}, " "), {});
@@ -107,37 +107,38 @@ Token parse_token(std::string_view text, WallClock::time_point now) {
                           [](unsigned char byte) { return byte < 32 || byte == 127; })) {
     throw Error("it has several lines or a control character, which no header can carry");
   }
-  if (!token.expires) token.expires = jwt_expiry(token.value);
+  if (!token.expires) token.expires = agent::jwt_expiry(token.value);
   return token;
 }
 
-SecretSource::SecretSource(Secret secret, const Environment& host, const Places& places,
-                           const WritablePaths& writable)
+SecretSource::SecretSource(policy::Secret secret, const host::Environment& host,
+                           const host::Locations& locations, const WritablePaths& writable)
     : secret_(std::move(secret)) {
-  if (secret_.source == Secret::Source::Command) {
-    prepare_command(host, places, writable);
+  if (secret_.source == policy::Secret::Source::Command) {
+    prepare_command(host, locations, writable);
   } else if (!token_host_of(secret_.form).empty()) {
-    broker_.emplace(places, host);
+    broker_.emplace(locations, host);
   }
-  if (secret_.source == Secret::Source::File) {
+  if (secret_.source == policy::Secret::Source::File) {
     if (const std::string link = writable.doubtful_link(secret_.words.at(0)); !link.empty()) {
-      throw error_at(secret_.origin,
-                     fmt::format("secret {}: {} is a link that a sandbox could have written",
-                                 secret_.name, link),
-                     {{"fix", "name the file itself"}});
+      throw policy::error_at(
+          secret_.origin,
+          fmt::format("secret {}: {} is a link that a sandbox could have written", secret_.name,
+                      link),
+          {{"fix", "name the file itself"}});
     }
   }
-  if (secret_.source == Secret::Source::Variable) {
+  if (secret_.source == policy::Secret::Source::Variable) {
     if (const auto found = host.find(secret_.words.at(0)); found != host.end()) {
       variable_ = found->second;
     }
   }
 }
 
-void SecretSource::prepare_command(const Environment& host, const Places& places,
+void SecretSource::prepare_command(const host::Environment& host, const host::Locations& locations,
                                    const WritablePaths& writable) {
   // Such as PYTHONPATH and BASH_ENV, which choose code too.
-  Environment environment = secret_.environment;
+  host::Environment environment = secret_.environment;
   environment.insert(host.begin(), host.end());
   std::erase_if(environment, [&](const auto& variable) {
     return variable.first != "PATH" && !writable.mentioned_in(variable.second).empty();
@@ -155,23 +156,25 @@ void SecretSource::prepare_command(const Environment& host, const Places& places
 
   command_.words = secret_.words;
   std::string& program = command_.words.at(0);
-  if (program.starts_with("~/")) program.replace(0, 1, places.home);
+  if (program.starts_with("~/")) program.replace(0, 1, locations.home);
   program = program.find('/') == std::string::npos ? find_program(program, environment["PATH"])
             : program.starts_with('/')             ? program
-                                                   : join_path(places.project, program);
+                                                   : join_path(locations.project, program);
   if (program.empty()) {
-    throw error_at(secret_.origin,
-                   fmt::format("secret {}: {} is not on PATH, outside writable folders",
-                               secret_.name, secret_.words[0]));
+    throw policy::error_at(secret_.origin,
+                           fmt::format("secret {}: {} is not on PATH, outside writable folders",
+                                       secret_.name, secret_.words[0]));
   }
   // Any program may obey files in the home.
-  const std::string path = writable.mentioned_in(join(command_.words, "\n") + "\n" + places.home);
+  const std::string path =
+      writable.mentioned_in(join(command_.words, "\n") + "\n" + locations.home);
   if (path.empty()) return;
-  throw error_at(secret_.origin,
-                 fmt::format("secret {}: its command runs unconfined and uses {}, which the "
-                             "sandbox could rewrite",
-                             secret_.name, path),
-                 {{"fix", "move what it uses to a folder that is not granted rw"}});
+  throw policy::error_at(
+      secret_.origin,
+      fmt::format("secret {}: its command runs unconfined and uses {}, which the "
+                  "sandbox could rewrite",
+                  secret_.name, path),
+      {{"fix", "move what it uses to a folder that is not granted rw"}});
 }
 
 void SecretSource::abandon() const {
@@ -180,18 +183,19 @@ void SecretSource::abandon() const {
 
 std::string SecretSource::read_text(bool may_use_terminal) const {
   if (secret_.value) return *secret_.value;
-  if (secret_.source == Secret::Source::Command)
+  if (secret_.source == policy::Secret::Source::Command)
     return output_of(command_, may_use_terminal, *running_);
   const std::string& name = secret_.words.at(0);
-  if (secret_.source == Secret::Source::File) {
+  if (secret_.source == policy::Secret::Source::File) {
     const bool has_field = secret_.words.size() > 1;
     std::optional<std::string> text =
-        read_file(name, has_field ? kMaxSettingsBytes : kMaxSourceBytes);
+        read_file(name, has_field ? agent::kMaxSettingsBytes : kMaxSourceBytes);
     if (!text) throw_errno("read", name);
-    if (secret_.form == Secret::Form::AwsKeys) {
-      return AwsKeys::of(read_aws_profile(*text, secret_.words.at(1))).json();
+    if (secret_.form == policy::Secret::Form::AwsKeys) {
+      return agent::AwsKeys::of(agent::read_aws_profile(*text, secret_.words.at(1))).json();
     }
-    return has_field ? stored_value(secret_.words[0], *text, secret_.words[1]) : std::move(*text);
+    return has_field ? agent::stored_value(secret_.words[0], *text, secret_.words[1])
+                     : std::move(*text);
   }
   if (!variable_) {
     throw Error(fmt::format("${} is not set", name), {{"set it", "export " + name + "=..."}});
@@ -200,7 +204,7 @@ std::string SecretSource::read_text(bool may_use_terminal) const {
 }
 
 Token SecretSource::token_in(const std::string& text) const {
-  if (secret_.form == Secret::Form::AwsKeys) return aws_token(AwsKeys::parse(text));
+  if (secret_.form == policy::Secret::Form::AwsKeys) return aws_token(agent::AwsKeys::parse(text));
   const std::string answer = broker_ ? trade_cloud_login(*broker_, secret_.form, text) : text;
   return parse_token(answer, WallClock::now());
 }
@@ -215,13 +219,13 @@ Token SecretSource::read(bool may_use_terminal) const {
     return token;
   } catch (const Error& error) {
     std::vector<Fix> fixes = error.fixes();
-    if (secret_.form == Secret::Form::AwsKeys) {
+    if (secret_.form == policy::Secret::Form::AwsKeys) {
       fixes.push_back(
           {"fix", "log in to AWS on the host; roles and single sign-on need its CLI 2"});
     }
-    throw error_at(secret_.origin, fmt::format("secret {}: {}", secret_.name, error.what()),
-                   std::move(fixes));
+    throw policy::error_at(secret_.origin, fmt::format("secret {}: {}", secret_.name, error.what()),
+                           std::move(fixes));
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

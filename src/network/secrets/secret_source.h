@@ -6,13 +6,13 @@
 #include <optional>
 #include <string>
 
-#include "host/places.h"
+#include "host/locations.h"
 #include "network/secrets/broker.h"
 #include "network/secrets/writable_paths.h"
 #include "network/system_calls.h"
 #include "plan/network.h"
 
-namespace corral {
+namespace corral::network {
 
 // So that a token does not expire on its way to the server.
 inline constexpr std::chrono::seconds kRenewAhead{30};
@@ -30,8 +30,8 @@ Token parse_token(std::string_view text, std::chrono::system_clock::time_point n
 class SecretSource {
  public:
   // Throws if a sandbox could choose which file is read or what the command runs.
-  SecretSource(Secret secret, const Environment& host, const Places& places,
-               const WritablePaths& writable);
+  SecretSource(policy::Secret secret, const host::Environment& host,
+               const host::Locations& locations, const WritablePaths& writable);
 
   // A command may use the terminal, for a passphrase, only before the sandbox has it. Throws.
   [[nodiscard]] Token read(bool may_use_terminal) const;
@@ -39,19 +39,19 @@ class SecretSource {
   // Kills the command, and what it has started, if a copy is running it.
   void abandon() const;
 
-  [[nodiscard]] const Secret& secret() const { return secret_; }
+  [[nodiscard]] const policy::Secret& secret() const { return secret_; }
 
  private:
   [[nodiscard]] std::string read_text(bool may_use_terminal) const;
   [[nodiscard]] Token token_in(const std::string& text) const;
-  void prepare_command(const Environment& host, const Places& places,
+  void prepare_command(const host::Environment& host, const host::Locations& locations,
                        const WritablePaths& writable);
 
-  Secret secret_;
+  policy::Secret secret_;
   std::optional<std::string> variable_;
   HelperProgram command_;
   std::optional<Broker> broker_;  // for a cloud's login
   std::shared_ptr<std::atomic<pid_t>> running_ = std::make_shared<std::atomic<pid_t>>();
 };
 
-}  // namespace corral
+}  // namespace corral::network

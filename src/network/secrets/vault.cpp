@@ -7,7 +7,7 @@
 #include "network/secrets/cloud_login.h"
 #include "protocol/scrubber.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // So that the sandbox cannot make the host run the command in a loop.
@@ -24,22 +24,23 @@ void remember(std::vector<std::string>& earlier, const std::string& value) {
   }
 }
 
-bool is_absent(const Secret& secret, const Environment& host) {
-  if (!secret.optional || secret.source != Secret::Source::Variable) return false;
+bool is_absent(const policy::Secret& secret, const host::Environment& host) {
+  if (!secret.optional || secret.source != policy::Secret::Source::Variable) return false;
   const auto variable = host.find(secret.words.at(0));
   return variable == host.end() || trim(variable->second).empty();
 }
 
-bool is_for(const Holding& holding, const HostPort& target) {
-  return std::ranges::any_of(holding.hosts, [&](const NetworkRule& rule) {
+bool is_for(const Holding& holding, const protocol::HostPort& target) {
+  return std::ranges::any_of(holding.hosts, [&](const policy::NetworkRule& rule) {
     return rule.matches(target.host, target.port);
   });
 }
 
 // None if some rule for the target takes every request.
-std::vector<wire::RequestRule> requests_for(const Holding& holding, const HostPort& target) {
-  std::vector<wire::RequestRule> rules;
-  for (const NetworkRule& rule : holding.hosts) {
+std::vector<protocol::wire::RequestRule> requests_for(const Holding& holding,
+                                                      const protocol::HostPort& target) {
+  std::vector<protocol::wire::RequestRule> rules;
+  for (const policy::NetworkRule& rule : holding.hosts) {
     if (!rule.matches(target.host, target.port)) continue;
     if (rule.methods.empty() && rule.paths.empty()) return {};
     rules.push_back({rule.methods, rule.paths});
@@ -48,16 +49,16 @@ std::vector<wire::RequestRule> requests_for(const Holding& holding, const HostPo
 }
 
 Holding holding_for(const SecretSource& source) {
-  const Secret& secret = source.secret();
+  const policy::Secret& secret = source.secret();
   const Token expired{"", std::chrono::system_clock::time_point()};
-  Holding holding{.placeholder = placeholder_for(secret.name),
+  Holding holding{.placeholder = policy::placeholder_for(secret.name),
                   .variables = {secret.name},
                   .hosts = secret.hosts,
                   .token = secret.on_demand ? expired : source.read(true),
                   .plain_http = secret.plain_http,
-                  .signs_for_aws = secret.form == Secret::Form::AwsKeys};
-  if (secret.source == Secret::Source::Command || secret.on_demand || secret.lifetime.count() > 0 ||
-      !token_host_of(secret.form).empty()) {
+                  .signs_for_aws = secret.form == policy::Secret::Form::AwsKeys};
+  if (secret.source == policy::Secret::Source::Command || secret.on_demand ||
+      secret.lifetime.count() > 0 || !token_host_of(secret.form).empty()) {
     holding.renew = [source](const Token& /*stale*/) { return source.read(false); };
     holding.abandon = [source] { source.abandon(); };
   }
@@ -66,13 +67,13 @@ Holding holding_for(const SecretSource& source) {
 
 }  // namespace
 
-Vault::Vault(const NetworkSpec& spec, const Environment& host, const Places& places,
-             EventLoop& loop)
+Vault::Vault(const plan::NetworkSpec& spec, const host::Environment& host,
+             const host::Locations& locations, EventLoop& loop)
     : workers_(loop, kMostRenewalsAtOnce) {
-  for (const Secret& secret : spec.secrets) {
+  for (const policy::Secret& secret : spec.secrets) {
     if (is_absent(secret, host)) continue;
     refuse_denied_token_host(secret, spec.rules);
-    add(holding_for(SecretSource(secret, host, places, WritablePaths(spec, places))));
+    add(holding_for(SecretSource(secret, host, locations, WritablePaths(spec, locations))));
   }
 }
 
@@ -82,11 +83,11 @@ Vault::~Vault() {
   }
 }
 
-Environment Vault::placeholders(const Environment& passed) const {
-  Environment variables;
+host::Environment Vault::placeholders(const host::Environment& passed) const {
+  host::Environment variables;
   for (const Entry& entry : entries_) {
     const std::string& value = entry.token.value;
-    if (value.size() < Scrubber::kShortestSecret) continue;
+    if (value.size() < protocol::Scrubber::kShortestSecret) continue;
     for (const auto& [name, original] : passed) {
       if (original.find(value) == std::string::npos) continue;
       std::string& text = variables.try_emplace(name, original).first->second;
@@ -102,8 +103,8 @@ Environment Vault::placeholders(const Environment& passed) const {
   return variables;
 }
 
-std::vector<NetworkRule> Vault::hosts() const {
-  std::vector<NetworkRule> all;
+std::vector<policy::NetworkRule> Vault::hosts() const {
+  std::vector<policy::NetworkRule> all;
   for (const Entry& entry : entries_) {
     std::ranges::copy(entry.hosts, std::back_inserter(all));
   }
@@ -111,7 +112,7 @@ std::vector<NetworkRule> Vault::hosts() const {
   return all;
 }
 
-std::vector<std::string> Vault::placeholders_for(const HostPort& target) const {
+std::vector<std::string> Vault::placeholders_for(const protocol::HostPort& target) const {
   std::vector<std::string> found;
   for (const Entry& entry : entries_) {
     if (is_for(entry, target)) found.push_back(entry.placeholder);
@@ -119,8 +120,9 @@ std::vector<std::string> Vault::placeholders_for(const HostPort& target) const {
   return found;
 }
 
-std::vector<wire::SecretUse> Vault::uses_for(const HostPort& target, bool is_private) const {
-  std::vector<wire::SecretUse> uses;
+std::vector<protocol::wire::SecretUse> Vault::uses_for(const protocol::HostPort& target,
+                                                       bool is_private) const {
+  std::vector<protocol::wire::SecretUse> uses;
   for (const Entry& entry : entries_) {
     if (!is_for(entry, target)) continue;
     uses.push_back({entry.placeholder, requests_for(entry, target), entry.plain_http && is_private,
@@ -129,12 +131,12 @@ std::vector<wire::SecretUse> Vault::uses_for(const HostPort& target, bool is_pri
   return uses;
 }
 
-bool Vault::renews_for(const HostPort& target) const {
+bool Vault::renews_for(const protocol::HostPort& target) const {
   return std::ranges::any_of(
       entries_, [&](const Entry& entry) { return entry.renew && is_for(entry, target); });
 }
 
-std::vector<std::string> Vault::own_paths_for(const HostPort& target) const {
+std::vector<std::string> Vault::own_paths_for(const protocol::HostPort& target) const {
   std::vector<std::string> paths;
   for (const OwnUrl& url : own_urls_) {
     if (url.host.matches(target.host, target.port)) paths.push_back(url.path);
@@ -142,7 +144,8 @@ std::vector<std::string> Vault::own_paths_for(const HostPort& target) const {
   return paths;
 }
 
-bool Vault::serve(const HostPort& target, const wire::OwnRequest& request, const Reply& reply) {
+bool Vault::serve(const protocol::HostPort& target, const protocol::wire::OwnRequest& request,
+                  const Reply& reply) {
   const auto found = std::ranges::find_if(own_urls_, [&](const OwnUrl& url) {
     return url.path == request.path && url.host.matches(target.host, target.port);
   });
@@ -211,4 +214,4 @@ void Vault::take_renewal(Entry& entry, std::optional<Token> token, const std::st
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -10,13 +10,13 @@
 #include "protocol/gateway_messages.h"
 #include "protocol/host_name.h"
 
-namespace corral {
+namespace corral::network {
 
 // One real value, and where it may go.
 struct Holding {
   std::string placeholder;
   std::vector<std::string> variables;  // set to the placeholder inside
-  std::vector<NetworkRule> hosts;
+  std::vector<policy::NetworkRule> hosts;
   Token token;
   // Gives the next token when this one expires or is rejected, or throws. It runs on another
   // thread and may outlive the run, so it must own all that it uses. Empty for a fixed value.
@@ -28,10 +28,10 @@ struct Holding {
 
 // An address at which the supervisor answers in the server's place.
 struct OwnUrl {
-  using Reply = std::function<void(wire::OwnReply)>;  // its id is left to the caller
-  using Serve = std::function<void(const wire::OwnRequest&, const Reply&)>;
+  using Reply = std::function<void(protocol::wire::OwnReply)>;  // its id is left to the caller
+  using Serve = std::function<void(const protocol::wire::OwnRequest&, const Reply&)>;
 
-  NetworkRule host;
+  policy::NetworkRule host;
   std::string path;
   Serve serve;
 };
@@ -40,10 +40,11 @@ struct OwnUrl {
 class Vault {
  public:
   using Reply = OwnUrl::Reply;
-  using Deliver = std::function<void(wire::SecretValue)>;  // its id is left to the caller
+  using Deliver = std::function<void(protocol::wire::SecretValue)>;  // its id is left to the caller
 
   // Reads every secret, or throws. An optional one whose variable is not set is left out.
-  Vault(const NetworkSpec& spec, const Environment& host, const Places& places, EventLoop& loop);
+  Vault(const plan::NetworkSpec& spec, const host::Environment& host,
+        const host::Locations& locations, EventLoop& loop);
   Vault(const Vault&) = delete;
   Vault& operator=(const Vault&) = delete;
   ~Vault();
@@ -55,14 +56,14 @@ class Vault {
   [[nodiscard]] bool holds(const std::string& placeholder) const;
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   // Each secret's own variable, and each passed one that holds the same value under another name.
-  [[nodiscard]] Environment placeholders(const Environment& passed) const;
-  [[nodiscard]] std::vector<NetworkRule> hosts() const;
-  [[nodiscard]] std::vector<std::string> placeholders_for(const HostPort& target) const;
+  [[nodiscard]] host::Environment placeholders(const host::Environment& passed) const;
+  [[nodiscard]] std::vector<policy::NetworkRule> hosts() const;
+  [[nodiscard]] std::vector<std::string> placeholders_for(const protocol::HostPort& target) const;
   // `is_private` says that the address that was dialled is not a public one.
-  [[nodiscard]] std::vector<wire::SecretUse> uses_for(const HostPort& target,
-                                                      bool is_private) const;
-  [[nodiscard]] bool renews_for(const HostPort& target) const;
-  [[nodiscard]] std::vector<std::string> own_paths_for(const HostPort& target) const;
+  [[nodiscard]] std::vector<protocol::wire::SecretUse> uses_for(const protocol::HostPort& target,
+                                                                bool is_private) const;
+  [[nodiscard]] bool renews_for(const protocol::HostPort& target) const;
+  [[nodiscard]] std::vector<std::string> own_paths_for(const protocol::HostPort& target) const;
 
   // Delivers at once, or after a renewal. If that fails the old value stands.
   void fetch(const std::string& placeholder, Deliver deliver);
@@ -70,7 +71,8 @@ class Vault {
   void put(const std::string& placeholder, Token token);
 
   // False if the request is not for one of the own addresses.
-  bool serve(const HostPort& target, const wire::OwnRequest& request, const Reply& reply);
+  bool serve(const protocol::HostPort& target, const protocol::wire::OwnRequest& request,
+             const Reply& reply);
   [[nodiscard]] bool run_aside(Workers::Job job) { return workers_.run(std::move(job)); }
 
  private:
@@ -82,7 +84,7 @@ class Vault {
     std::vector<Deliver> waiting;
     std::vector<std::string> earlier;  // oldest first; they may still be valid
 
-    [[nodiscard]] wire::SecretValue current() const {
+    [[nodiscard]] protocol::wire::SecretValue current() const {
       return {0, token.value, generation, earlier};
     }
   };
@@ -96,4 +98,4 @@ class Vault {
   Workers workers_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 std::string root_around(std::string_view path, const std::vector<std::string>& roots) {
@@ -46,10 +46,10 @@ std::vector<std::string> paths_in(std::string_view text, const std::string& home
 
 }  // namespace
 
-WritablePaths::WritablePaths(const NetworkSpec& spec, const Places& places)
-    : home_(places.home), now_(spec.writable), ever_(spec.once_writable) {
+WritablePaths::WritablePaths(const plan::NetworkSpec& spec, const host::Locations& locations)
+    : home_(locations.home), now_(spec.writable), ever_(spec.once_writable) {
   // Other runs can write the project even if this one cannot. The home is never granted unasked.
-  if (!is_within(places.home, places.project)) now_.push_back(places.project);
+  if (!is_within(locations.home, locations.project)) now_.push_back(locations.project);
   ever_.insert(ever_.end(), now_.begin(), now_.end());
 }
 
@@ -76,4 +76,4 @@ std::string WritablePaths::doubtful_link(const std::string& path) const {
   return {};
 }
 
-}  // namespace corral
+}  // namespace corral::network

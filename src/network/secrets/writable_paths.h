@@ -4,15 +4,15 @@
 #include <string_view>
 #include <vector>
 
-#include "host/places.h"
+#include "host/locations.h"
 #include "plan/network.h"
 
-namespace corral {
+namespace corral::network {
 
 // What a sandbox can change on the host, and so may not decide what a secret is or what runs.
 class WritablePaths {
  public:
-  WritablePaths(const NetworkSpec& spec, const Places& places);
+  WritablePaths(const plan::NetworkSpec& spec, const host::Locations& locations);
 
   // The writable path that a word of a command or a variable's value refers to. Empty if none.
   [[nodiscard]] std::string mentioned_in(std::string_view text) const;
@@ -26,4 +26,4 @@ class WritablePaths {
   std::vector<std::string> ever_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 struct ProjectCopy {
@@ -28,7 +28,7 @@ std::vector<std::string> glob_remainders(std::string_view glob, std::string_view
   std::vector<std::string> remainders;
   for (auto next = parts.begin(); next != parts.end(); ++next) {
     const auto matched = *next == "**" ? next + 1 : next;
-    if (matches_path(join({parts.begin(), matched}, "/"), passed)) {
+    if (policy::matches_path(join({parts.begin(), matched}, "/"), passed)) {
       remainders.push_back(join({next, parts.end()}, "/"));
     }
   }
@@ -64,8 +64,8 @@ void work_in_copy(LaunchSpec& spec) {
   const auto first = std::ranges::find_if(spec.mounts, leads_to_a_copy);
   if (first == spec.mounts.end()) return;
   ProjectCopy project{first->path, first->source};
-  while (project.original != spec.places.project &&
-         is_within(project.original, spec.places.project)) {
+  while (project.original != spec.locations.project &&
+         is_within(project.original, spec.locations.project)) {
     project = {std::string(parent_of(project.original)), std::string(parent_of(project.copy))};
   }
 
@@ -94,4 +94,4 @@ void work_in_copy(LaunchSpec& spec) {
     spec.command.environment["PATH"] = spec.command.search_path;
 }
 
-}  // namespace corral
+}  // namespace corral::plan

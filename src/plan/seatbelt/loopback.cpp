@@ -1,5 +1,5 @@
 // A Mac has one loopback for the host and the sandbox, so each port on it is a rule.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -7,65 +7,66 @@
 #include "plan/seatbelt/plan.h"
 #include "policy/keys_macos.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
-bool covers_loopback(const NetworkRule& rule) {
+bool covers_loopback(const policy::NetworkRule& rule) {
   return rule.matches_host("localhost") ||
-         (rule.kind == NetworkRule::Kind::Addresses &&
+         (rule.kind == policy::NetworkRule::Kind::Addresses &&
           (rule.matches_host("127.0.0.1") || rule.matches_host("::1")));
 }
 
-void add_rule_ports(const NetworkRule& rule, std::set<std::uint16_t>& ports) {
-  if (rule.ports.empty()) ports.insert(kEveryPort);
+void add_rule_ports(const policy::NetworkRule& rule, std::set<std::uint16_t>& ports) {
+  if (rule.ports.empty()) ports.insert(policy::kEveryPort);
   ports.insert(rule.ports.begin(), rule.ports.end());
 }
 
 // Clients go straight to localhost, so the gateway never sees those requests.
-[[noreturn]] void refuse_intercepted_localhost(const Origin& origin) {
-  throw error_at(origin,
-                 "on macOS, requests to localhost do not pass the gateway, so they can "
-                 "take no methods, paths or secrets",
-                 {{"fix",
-                   "allow the whole port, or reach the server by another name with "
-                   "--allow-private"}});
+[[noreturn]] void refuse_intercepted_localhost(const policy::Origin& origin) {
+  throw policy::error_at(origin,
+                         "on macOS, requests to localhost do not pass the gateway, so they can "
+                         "take no methods, paths or secrets",
+                         {{"fix",
+                           "allow the whole port, or reach the server by another name with "
+                           "--allow-private"}});
 }
 
-void plan_host_ports(const Policy& policy, SeatbeltSpec& seatbelt) {
-  for (const NetworkRule& rule : policy.network.deny) {
+void plan_host_ports(const policy::Policy& policy, SeatbeltSpec& seatbelt) {
+  for (const policy::NetworkRule& rule : policy.network.deny) {
     if (covers_loopback(rule)) add_rule_ports(rule, seatbelt.denied_ports);
   }
   if (policy.network.closed) return;
-  for (const NetworkRule& rule : policy.network.allow) {
-    if (rule.kind != NetworkRule::Kind::Localhost) continue;
+  for (const policy::NetworkRule& rule : policy.network.allow) {
+    if (rule.kind != policy::NetworkRule::Kind::Localhost) continue;
     if (rule.is_http()) refuse_intercepted_localhost(rule.origin);
     add_rule_ports(rule, seatbelt.connect_ports);
   }
-  for (const Secret& secret : policy.secrets) {
-    if (std::ranges::count(secret.hosts, NetworkRule::Kind::Localhost, &NetworkRule::kind) > 0) {
+  for (const policy::Secret& secret : policy.secrets) {
+    if (std::ranges::count(secret.hosts, policy::NetworkRule::Kind::Localhost,
+                           &policy::NetworkRule::kind) > 0) {
       refuse_intercepted_localhost(secret.origin);
     }
   }
 }
 
-void plan_local_ports(const Policy& policy, Plan& plan) {
+void plan_local_ports(const policy::Policy& policy, Plan& plan) {
   std::vector<std::string> opened;
-  for (const Setting<std::uint16_t>& port : policy.local_ports) {
-    const std::optional<Origin>& closed = policy.network.closed;
+  for (const policy::Setting<std::uint16_t>& port : policy.local_ports) {
+    const std::optional<policy::Origin>& closed = policy.network.closed;
     const bool is_overruled = closed && closed->rank > port.origin.rank;
     plan.explanation.rows.push_back(
-        {"network", "local " + port_in_words(port.value), "", port.origin,
+        {"network", "local " + policy::port_in_words(port.value), "", port.origin,
          is_overruled ? "overridden by " + closed->text()
                       : "Seatbelt: shared with the host, and not logged"});
     if (is_overruled) continue;
-    if (policy.isolation.value == Isolation::Strict) {
-      throw error_at(port.origin,
-                     "\"isolation: strict\" allows no network, and local_ports opens the host's",
-                     {{"fix", "use \"isolation: standard\", or remove local_ports"}});
+    if (policy.isolation.value == policy::Isolation::Strict) {
+      throw policy::error_at(
+          port.origin, "\"isolation: strict\" allows no network, and local_ports opens the host's",
+          {{"fix", "use \"isolation: standard\", or remove local_ports"}});
     }
     plan.launch.seatbelt.listen_ports.insert(port.value);
     plan.launch.seatbelt.connect_ports.insert(port.value);
-    opened.push_back(port_in_words(port.value));
+    opened.push_back(policy::port_in_words(port.value));
   }
   if (opened.empty()) return;
   plan.explanation.notices.push_back(
@@ -77,7 +78,7 @@ void plan_local_ports(const Policy& policy, Plan& plan) {
 
 }  // namespace
 
-void plan_loopback(const Policy& policy, Plan& plan) {
+void plan_loopback(const policy::Policy& policy, Plan& plan) {
   plan_host_ports(policy, plan.launch.seatbelt);
   plan_local_ports(policy, plan);
   // The server binds the host's port itself, so there is nothing to relay.
@@ -90,4 +91,4 @@ void plan_loopback(const Policy& policy, Plan& plan) {
       "Seatbelt may let a server bind every address; the watchdog then kills it within a second");
 }
 
-}  // namespace corral
+}  // namespace corral::plan

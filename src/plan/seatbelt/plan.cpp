@@ -1,6 +1,6 @@
 #include "plan/seatbelt/plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -10,13 +10,14 @@
 #include "policy/glob.h"
 #include "policy/keys_macos.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
-std::vector<std::string> exact_grants(const Policy& policy, const HostFacts& host, Access least) {
+std::vector<std::string> exact_grants(const policy::Policy& policy, const host::HostFacts& host,
+                                      policy::Access least) {
   std::vector<std::string> paths;
   for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
-    const FileRule& rule = policy.fs.rules[index];
+    const policy::FileRule& rule = policy.fs.rules[index];
     if (rule.access <= least && rule.glob.empty()) paths.push_back(host.mac.rule_folders[index]);
   }
   return paths;
@@ -24,15 +25,15 @@ std::vector<std::string> exact_grants(const Policy& policy, const HostFacts& hos
 
 bool lies_in_a_match(std::string_view path, const SeatbeltSpec::Pattern& pattern) {
   return is_within(path, pattern.folder) &&
-         matches_path(pattern.glob + "/**", relative_to(path, pattern.folder));
+         policy::matches_path(pattern.glob + "/**", relative_to(path, pattern.folder));
 }
 
-void plan_patterns(const Policy& policy, const HostFacts& host, Plan& plan) {
-  const std::vector<std::string> granted = exact_grants(policy, host, Access::ReadOnly);
+void plan_patterns(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
+  const std::vector<std::string> granted = exact_grants(policy, host, policy::Access::ReadOnly);
   for (std::size_t index = 0; index < policy.fs.rules.size(); ++index) {
-    const FileRule& rule = policy.fs.rules[index];
-    if (rule.access < Access::DenyWrite || rule.glob.empty()) continue;
-    SeatbeltSpec::Pattern pattern{rule.access == Access::Deny, host.mac.rule_folders[index],
+    const policy::FileRule& rule = policy.fs.rules[index];
+    if (rule.access < policy::Access::DenyWrite || rule.glob.empty()) continue;
+    SeatbeltSpec::Pattern pattern{rule.access == policy::Access::Deny, host.mac.rule_folders[index],
                                   rule.glob};
     for (const std::string& path : granted) {
       // A grant of what is missing is no grant, and the file would get the rights of its folder.
@@ -46,8 +47,8 @@ void plan_patterns(const Policy& policy, const HostFacts& host, Plan& plan) {
   }
 }
 
-void plan_future_guards(const Policy& policy, const HostFacts& host, Plan& plan) {
-  const std::vector<std::string> lifted = exact_grants(policy, host, Access::ReadWrite);
+void plan_future_guards(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
+  const std::vector<std::string> lifted = exact_grants(policy, host, policy::Access::ReadWrite);
   for (const std::string& path : host.mac.future_guarded) {
     const Mount* around = mount_at(plan.launch.mounts, path);
     const bool can_be_made =
@@ -62,33 +63,33 @@ void plan_future_guards(const Policy& policy, const HostFacts& host, Plan& plan)
       {"fs",
        "deny-write",
        fmt::format("{} guarded names not in use", plan.launch.seatbelt.future_guarded.size()),
-       {Origin::Layer::Default, "guarded"},
+       {policy::Origin::Layer::Default, "guarded"},
        "Seatbelt"});
 }
 
 // The policy's agent or preset that the service's file names, if any.
-const Origin* who_needs(std::string_view service, const Policy& policy) {
+const policy::Origin* who_needs(std::string_view service, const policy::Policy& policy) {
   constexpr std::string_view kMark = "; needed by: ";
   std::string_view line = seatbelt_section(service);
   line.remove_prefix(line.find(kMark) + kMark.size());
   for (const std::string_view name : split(line.substr(0, line.find('\n')), ' ')) {
     if (policy.agent && policy.agent->name == name) return &policy.agent->origin;
-    for (const NetworkRule& rule : policy.network.allow) {
+    for (const policy::NetworkRule& rule : policy.network.allow) {
       if ("preset:" + rule.preset == name) return &rule.origin;
     }
   }
   return nullptr;
 }
 
-void plan_services(const Policy& policy, Plan& plan) {
-  for (const std::string_view service : kMacosServices) {
+void plan_services(const policy::Policy& policy, Plan& plan) {
+  for (const std::string_view service : policy::kMacosServices) {
     const auto named =
-        std::ranges::find(policy.macos_services, service, &Setting<std::string>::value);
+        std::ranges::find(policy.macos_services, service, &policy::Setting<std::string>::value);
     const bool is_named = named != policy.macos_services.end();
-    const Origin* origin = is_named ? &named->origin : who_needs(service, policy);
+    const policy::Origin* origin = is_named ? &named->origin : who_needs(service, policy);
     const bool leads_out = service == "certificates";
     // Under these the user has said what may be reached, and nothing is implied.
-    const bool is_strict = policy.isolation.value == Isolation::Standard && !is_named;
+    const bool is_strict = policy.isolation.value == policy::Isolation::Standard && !is_named;
     if (origin == nullptr || (leads_out && (policy.network.closed || is_strict))) continue;
     plan.launch.seatbelt.services.emplace(service);
     plan.explanation.rows.push_back(
@@ -104,7 +105,7 @@ void plan_services(const Policy& policy, Plan& plan) {
 
 }  // namespace
 
-void plan_seatbelt(const Policy& policy, const HostFacts& host, Plan& plan) {
+void plan_seatbelt(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   describe_for_macos(plan);
   plan_patterns(policy, host, plan);
   plan_future_guards(policy, host, plan);
@@ -112,16 +113,16 @@ void plan_seatbelt(const Policy& policy, const HostFacts& host, Plan& plan) {
   plan_loopback(policy, plan);
 }
 
-void describe_idle_macos_settings(const Policy& policy, Plan& plan) {
-  for (const Setting<std::uint16_t>& port : policy.local_ports) {
-    plan.explanation.rows.push_back({"network", "local " + port_in_words(port.value), "",
+void describe_idle_macos_settings(const policy::Policy& policy, Plan& plan) {
+  for (const policy::Setting<std::uint16_t>& port : policy.local_ports) {
+    plan.explanation.rows.push_back({"network", "local " + policy::port_in_words(port.value), "",
                                      port.origin,
                                      "for macOS: here the sandbox has a loopback of its own"});
   }
-  for (const Setting<std::string>& service : policy.macos_services) {
+  for (const policy::Setting<std::string>& service : policy.macos_services) {
     plan.explanation.rows.push_back(
         {"process", "service", service.value, service.origin, "for macOS only"});
   }
 }
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -3,19 +3,19 @@
 
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::plan {
 
 // Throws for a setting that macOS cannot enforce.
-void refuse_beyond_macos(const Policy& policy);
+void refuse_beyond_macos(const policy::Policy& policy);
 
 // Fills in `plan.launch.seatbelt`, and says in the rows what enforces each rule on macOS.
-void plan_seatbelt(const Policy& policy, const HostFacts& host, Plan& plan);
+void plan_seatbelt(const policy::Policy& policy, const host::HostFacts& host, Plan& plan);
 
 // Parts of the above.
-void plan_loopback(const Policy& policy, Plan& plan);
+void plan_loopback(const policy::Policy& policy, Plan& plan);
 void describe_for_macos(Plan& plan);
 
 // On Linux: rows for the settings that only macOS needs.
-void describe_idle_macos_settings(const Policy& policy, Plan& plan);
+void describe_idle_macos_settings(const policy::Policy& policy, Plan& plan);
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -3,7 +3,7 @@
 // narrower operation would outrank them whatever its place.
 #include "plan/seatbelt/profile.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -15,7 +15,7 @@
 #include "plan/seatbelt/sbpl.h"
 #include "policy/keys_macos.h"
 
-namespace corral {
+namespace corral::plan {
 
 std::span<const EmbeddedFile> seatbelt_sections();
 
@@ -79,7 +79,7 @@ std::string unix_socket_filter(std::string_view end, const std::string& path_fil
 
 // Outbound rules take only `remote`: a `local` filter there would match every destination.
 SbplFilters port_filters(std::string_view end, const std::set<std::uint16_t>& ports) {
-  if (ports.contains(kEveryPort)) return {fmt::format("({} tcp \"localhost:*\")", end)};
+  if (ports.contains(policy::kEveryPort)) return {fmt::format("({} tcp \"localhost:*\")", end)};
   SbplFilters filters;
   for (const std::uint16_t port : ports) {
     filters.push_back(fmt::format("({} tcp \"localhost:{}\")", end, port));
@@ -318,4 +318,4 @@ std::string_view seatbelt_section(std::string_view name) {
   return found->text;
 }
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -5,7 +5,7 @@
 
 #include "plan/launch_spec.h"
 
-namespace corral {
+namespace corral::plan {
 
 // Each run has a folder named with this and six more letters. The path is short, since a socket's
 // must fit 104 bytes. In it:
@@ -20,4 +20,4 @@ std::string seatbelt_profile(const LaunchSpec& spec);
 // The text of profiles/seatbelt/NAME.sbpl.
 std::string_view seatbelt_section(std::string_view name);
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -1,25 +1,25 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "plan/seatbelt/plan.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
-[[noreturn]] void refuse_on_macos(const Origin& origin, std::string_view what, std::string_view why,
-                                  std::string instead) {
-  throw error_at(
+[[noreturn]] void refuse_on_macos(const policy::Origin& origin, std::string_view what,
+                                  std::string_view why, std::string instead) {
+  throw policy::error_at(
       origin, fmt::format("{} cannot be enforced on macOS: {}", what, why),
       {{"leave it out", std::move(instead)}, {"or", "run corral in a Linux virtual machine"}});
 }
 
 }  // namespace
 
-void refuse_beyond_macos(const Policy& policy) {
+void refuse_beyond_macos(const policy::Policy& policy) {
   if (policy.sudo.value) {
     refuse_on_macos(policy.sudo.origin, "sudo", "it has no user namespaces and no overlays",
                     "install the packages on the host first");
   }
-  if (policy.runtime.value != Runtime::Native) {
+  if (policy.runtime.value != policy::Runtime::Native) {
     refuse_on_macos(policy.runtime.origin, "this runtime", "gVisor runs only on Linux",
                     "--runtime native");
   }
@@ -46,4 +46,4 @@ void refuse_beyond_macos(const Policy& policy) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "plan/seatbelt/plan.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 struct Rewording {
@@ -78,4 +78,4 @@ void describe_for_macos(Plan& plan) {
                                      kMacosGaps.end());
 }
 
-}  // namespace corral
+}  // namespace corral::plan

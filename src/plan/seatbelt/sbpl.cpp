@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 // A literal of more than 1,024 bytes makes the whole profile invalid, and a byte can take four.
@@ -96,8 +96,8 @@ std::string regex_for_set(std::string_view set) {
   for (int code = 1; code < 256; ++code) {
     const std::string letter(1, static_cast<char>(code));
     const std::string lower = lowercase(letter);
-    const bool is_member =
-        matches_name(set, lower) || matches_name(set, std::string(1, in_upper_case(lower.front())));
+    const bool is_member = policy::matches_name(set, lower) ||
+                           policy::matches_name(set, std::string(1, in_upper_case(lower.front())));
     if (code < 128 && (std::isalnum(code) != 0 || code == '_' || code == '.')) {
       (is_member ? members : others) += letter;
     } else {
@@ -189,4 +189,4 @@ void SbplWriter::verbatim(std::string_view text) {
   text_.append(std::exchange(heading_, {})).append(text);
 }
 
-}  // namespace corral
+}  // namespace corral::plan

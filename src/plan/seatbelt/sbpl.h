@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::plan {
 
 // An expression whose value is exactly `text`, whatever it holds and however long it is.
 std::string sbpl_string(std::string_view text);
@@ -37,4 +37,4 @@ class SbplWriter {
   std::string heading_;
 };
 
-}  // namespace corral
+}  // namespace corral::plan

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace corral {
+namespace corral::plan {
 
 // On macOS nothing is mounted: the plan's mounts say what is granted and covered, by path.
 struct SeatbeltSpec {
@@ -29,4 +29,4 @@ struct SeatbeltSpec {
   std::uint16_t proxy_port = 0;  // known just before the launch
 };
 
-}  // namespace corral
+}  // namespace corral::plan

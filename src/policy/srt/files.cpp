@@ -1,7 +1,7 @@
 // srt keeps reading and writing apart, and each has its own order of precedence. corral has one
 // list in which the longer path wins, so each grant is settled against the denials here.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@
 #include "policy/srt/sections.h"
 #include "policy/units.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 using FileRules = std::vector<FileRule>;
@@ -234,4 +234,4 @@ void read_srt_files(const YamlNode& document, const Folders& folders, const Find
   files.settle();
 }
 
-}  // namespace corral
+}  // namespace corral::policy

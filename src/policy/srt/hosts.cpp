@@ -1,13 +1,13 @@
 // srt's domains, and the variables that may be sent to them.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "policy/keys.h"
 #include "policy/srt/sections.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 using DomainKind = NetworkRule::Kind;
@@ -136,4 +136,4 @@ void read_srt_variables(const YamlNode& document, Layer& layer) {
   read_safe_directories(document, layer.env);
 }
 
-}  // namespace corral
+}  // namespace corral::policy

@@ -5,7 +5,7 @@
 
 #include "policy/srt/settings.h"
 
-namespace corral {
+namespace corral::policy {
 
 // The items of an optional list, or none.
 std::span<const YamlNode> srt_list(const YamlNode* map, std::string_view key);
@@ -16,4 +16,4 @@ void read_srt_files(const YamlNode& document, const Folders& folders, const Find
 void read_srt_network(const YamlNode& network, Layer& layer);
 void read_srt_variables(const YamlNode& document, Layer& layer);  // after the network
 
-}  // namespace corral
+}  // namespace corral::policy

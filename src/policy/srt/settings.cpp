@@ -1,13 +1,13 @@
 #include "policy/srt/settings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 
 #include "base/text.h"
 #include "policy/srt/sections.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 enum class SrtFate { Honoured, Irrelevant, Refused };
@@ -134,4 +134,4 @@ Layer read_srt_settings(const YamlNode& document, const Folders& folders, const 
   return layer;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

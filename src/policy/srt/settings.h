@@ -10,7 +10,7 @@
 
 #include "policy/layer.h"
 
-namespace corral {
+namespace corral::policy {
 
 bool is_srt_settings(const YamlNode& document);
 
@@ -21,4 +21,4 @@ using FindNamed = std::function<std::vector<std::string>(const Names& names, std
 // Throws for a key that corral cannot honour. One that has nothing to act on gets a remark.
 Layer read_srt_settings(const YamlNode& document, const Folders& folders, const FindNamed& find);
 
-}  // namespace corral
+}  // namespace corral::policy

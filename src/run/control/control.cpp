@@ -1,6 +1,6 @@
 #include "run/control/control.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -10,7 +10,7 @@
 #include "policy/presets.h"
 #include "run/control/socket.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 constexpr std::chrono::seconds kFlushDelay{1};
@@ -21,22 +21,22 @@ bool has_hung_up(const Channel& peer) {
   return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP) != 0;
 }
 
-std::vector<NetworkRule> rules_named_by(std::string_view text) {
+std::vector<policy::NetworkRule> rules_named_by(std::string_view text) {
   constexpr std::string_view kPreset = "preset:";
-  const Origin origin{Origin::Layer::Flag, "corral allow"};
-  if (!lowercase(text).starts_with(kPreset)) return {parse_network_rule(text, origin)};
-  return preset_rules(lowercase(text.substr(kPreset.size())), origin);
+  const policy::Origin origin{policy::Origin::Layer::Flag, "corral allow"};
+  if (!lowercase(text).starts_with(kPreset)) return {policy::parse_network_rule(text, origin)};
+  return policy::preset_rules(lowercase(text.substr(kPreset.size())), origin);
 }
 
 }  // namespace
 
-Control::Control(const Places& places, RunRecord& record, Network& network, EventLoop& loop,
-                 bool ask)
+Control::Control(const host::Locations& locations, record::RunRecord& record,
+                 network::Network& network, EventLoop& loop, bool ask)
     : record_(record),
       network_(network),
       loop_(loop),
       ask_(ask),
-      socket_path_(join_path(places.project_state, record.stored().socket_name())),
+      socket_path_(join_path(locations.project_state, record.stored().socket_name())),
       listener_(listen_for_control(record.stored())),
       questions_(loop, kPatience) {
   await_clients();
@@ -48,7 +48,7 @@ Control::~Control() {
   unlink(socket_path_.c_str());
 }
 
-Network::Ask Control::asker() {
+network::Network::Ask Control::asker() {
   return [this](const std::string& host, std::uint16_t port, Questions::Answer answer) {
     if (!ask_) {
       answer(false);
@@ -118,7 +118,7 @@ void Control::decide(const ControlRequest& request) {
   // A preset counts if any of its hosts can be allowed, as it would at launch.
   std::optional<Error> refusal;
   bool has_effect = false;
-  for (NetworkRule& rule : rules_named_by(request.rule)) {
+  for (policy::NetworkRule& rule : rules_named_by(request.rule)) {
     rule.allow_private |= request.allow_private;
     try {
       if (allowed) network_.allow(rule);
@@ -127,13 +127,13 @@ void Control::decide(const ControlRequest& request) {
       continue;
     }
     has_effect = true;
-    record_.add({.kind = Event::Kind::Rule,
+    record_.add({.kind = record::Event::Kind::Rule,
                  .allowed = allowed,
-                 .rule = rule.preset.empty() ? rule.text() : describe(rule),
+                 .rule = rule.preset.empty() ? rule.text() : plan::describe(rule),
                  .reason = rule.allow_private ? "private addresses too" : ""});
     questions_.settle(rule, allowed);
   }
   if (refusal && !has_effect) throw Error(*refusal);
 }
 
-}  // namespace corral
+}  // namespace corral::run

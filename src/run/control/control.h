@@ -8,14 +8,14 @@
 
 #include "base/channel.h"
 #include "base/event_loop.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "network/network.h"
 #include "record/notices.h"
 #include "record/run_record.h"
 #include "run/control/messages.h"
 #include "run/control/questions.h"
 
-namespace corral {
+namespace corral::run {
 
 // Serves one run's control socket, and holds its questions under --ask. It also gives the record
 // the timer on which repeats are written. The record, the network and the loop must outlive it.
@@ -25,12 +25,13 @@ class Control {
   static constexpr std::chrono::seconds kPatience{60};
 
   // Throws to refuse the launch.
-  Control(const Places& places, RunRecord& record, Network& network, EventLoop& loop, bool ask);
+  Control(const host::Locations& locations, record::RunRecord& record, network::Network& network,
+          EventLoop& loop, bool ask);
   Control(const Control&) = delete;
   Control& operator=(const Control&) = delete;
   ~Control();
 
-  Network::Ask asker();
+  network::Network::Ask asker();
 
   // The handler answers the requests that are not about hosts, or throws.
   using SessionHandler = std::function<Channel::Message(const ControlRequest&)>;
@@ -49,8 +50,8 @@ class Control {
   void decide(const ControlRequest& request);
   void announce_question();
 
-  RunRecord& record_;
-  Network& network_;
+  record::RunRecord& record_;
+  network::Network& network_;
   EventLoop& loop_;
   bool ask_;
   SessionHandler on_session_request_;
@@ -60,7 +61,7 @@ class Control {
   EventLoop::Wait flushing_;
   std::list<Client> clients_;
   Questions questions_;
-  Notices notices_;
+  record::Notices notices_;
 };
 
-}  // namespace corral
+}  // namespace corral::run

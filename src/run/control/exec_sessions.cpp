@@ -5,7 +5,7 @@
 #include "sandbox/writable_places.h"
 #include "terminal/detach/messages.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 // The spawner is one of the run's processes, which a tight limit should not lose unasked.
@@ -15,7 +15,8 @@ constexpr std::uint32_t kFewestProcessesWithSpawner = 16;
 Channel::Message introduce_to(const Channel& host) {
   auto [its, users] = Channel::make_pair();
   Channel::Message reply;
-  if (send_tagged(host, ConsoleTag::Viewer, {}, std::array{its.fd()}) == Channel::Status::Done) {
+  if (terminal::send_tagged(host, terminal::ConsoleTag::Viewer, {}, std::array{its.fd()}) ==
+      Channel::Status::Done) {
     reply.bytes = encode_reply(std::vector<WaitingHost>());
     reply.fds.push_back(duplicate(users.fd()));
   }
@@ -25,8 +26,8 @@ Channel::Message introduce_to(const Channel& host) {
 }  // namespace
 
 // Other launches are spared its two forks.
-void SessionServer::prepare(const Plan& plan, CommandStreams& streams) {
-  disk_reserve_ = asked_reserve(plan.launch.limits);
+void SessionServer::prepare(const plan::Plan& plan, sandbox::CommandStreams& streams) {
+  disk_reserve_ = sandbox::asked_reserve(plan.launch.limits);
   is_under_gvisor_ = plan.launch.gvisor.has_value();
   if (is_under_gvisor_) return;
   const auto& max_pids = plan.launch.limits.resources.max_pids;
@@ -39,13 +40,14 @@ void SessionServer::prepare(const Plan& plan, CommandStreams& streams) {
   streams.exec_requests = duplicate(there.fd());
 }
 
-Channel::Message SessionServer::answer(const ControlRequest& request, Sandbox& sandbox) {
+Channel::Message SessionServer::answer(const ControlRequest& request, sandbox::Sandbox& sandbox) {
   if (request.kind == ControlRequest::Kind::Exec) return admit_exec(request, sandbox);
   if (request.kind == ControlRequest::Kind::Attach) return admit_viewer();
   return {encode_reply(RunStatus{console_ != nullptr, sandbox.current_use(), disk_reserve_})};
 }
 
-Channel::Message SessionServer::admit_exec(const ControlRequest& request, Sandbox& sandbox) {
+Channel::Message SessionServer::admit_exec(const ControlRequest& request,
+                                           sandbox::Sandbox& sandbox) {
   if (is_under_gvisor_) {
     throw Error("a run under gVisor takes no further commands",
                 {{"start another run in the project", "corral shell --runtime gvisor"}});
@@ -61,11 +63,11 @@ Channel::Message SessionServer::admit_exec(const ControlRequest& request, Sandbo
         {{"start another run in the project", "corral shell"}});
   }
   if (request.wants_terminal) {
-    Pty pty = sandbox.open_terminal();
+    sandbox::Pty pty = sandbox.open_terminal();
     reply.fds.push_back(std::move(pty.master));
     reply.fds.push_back(std::move(pty.command_side));
   }
-  log_.add({.kind = Event::Kind::Exec, .reason = request.command});
+  log_.add({.kind = record::Event::Kind::Exec, .reason = request.command});
   return reply;
 }
 
@@ -80,4 +82,4 @@ Channel::Message SessionServer::admit_viewer() const {
   return reply;
 }
 
-}  // namespace corral
+}  // namespace corral::run

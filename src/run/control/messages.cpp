@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "record/plan_json.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 constexpr std::uint64_t kControlVersion = 1;
@@ -88,7 +88,7 @@ std::string encode_reply(const RunStatus& status) {
 std::string encode_reply(const Error& refusal) {
   return Json::object({{"version", kControlVersion},
                        {"error", refusal.what()},
-                       {"fixes", to_json(refusal.fixes())}})
+                       {"fixes", record::to_json(refusal.fixes())}})
       .compact();
 }
 
@@ -112,4 +112,4 @@ RunStatus decode_status(std::string_view message) {
   return status;
 }
 
-}  // namespace corral
+}  // namespace corral::run

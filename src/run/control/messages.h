@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "sandbox/outcome.h"
 
-namespace corral {
+namespace corral::run {
 
 struct ControlRequest {
   enum class Kind : std::uint8_t { Waiting, Allow, Refuse, Status, Exec, Attach };
@@ -28,7 +28,7 @@ struct ControlRequest {
 
 struct RunStatus {
   bool is_detached = false;
-  std::optional<CurrentUse> use;
+  std::optional<sandbox::CurrentUse> use;
   std::optional<std::uint64_t> disk_reserve;  // if the policy sets it
 };
 
@@ -47,4 +47,4 @@ ControlRequest decode_request(std::string_view message);
 std::vector<WaitingHost> decode_reply(std::string_view message);  // also throws a refusal
 RunStatus decode_status(std::string_view message);                // likewise
 
-}  // namespace corral
+}  // namespace corral::run

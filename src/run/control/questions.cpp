@@ -4,22 +4,22 @@
 
 #include "record/scrub.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
-bool covers(const NetworkRule& rule, const std::string& host, std::uint16_t port) {
+bool covers(const policy::NetworkRule& rule, const std::string& host, std::uint16_t port) {
   return port == 0 ? rule.matches_host(host) : rule.matches(host, port);
 }
 
 // The rule that a yes adds, or nothing if no rule can name just this host. A lookup and the web's
 // two ports share one, so that a download is one question.
 std::optional<std::string> rule_to_offer(const std::string& host, std::uint16_t port) {
-  if (!is_plain_host(host)) return std::nullopt;
+  if (!record::is_plain_host(host)) return std::nullopt;
   const bool is_web = port == 0 || port == 80 || port == 443;
   std::string text = host.find(':') == std::string::npos ? host : "[" + host + "]";
   if (!is_web || host == "localhost" || IpAddress::parse(host)) text += ":" + std::to_string(port);
   try {
-    if (covers(parse_network_rule(text, {}), host, port)) return text;
+    if (covers(policy::parse_network_rule(text, {}), host, port)) return text;
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -34,7 +34,9 @@ bool Questions::ask(const std::string& host, std::uint16_t port, Answer answer) 
   const bool is_new = same == open_.end();
   const bool has_room =
       is_new ? open_.size() < kMaxHosts : same->answers.size() < kMaxAskersOfAHost;
-  const auto refuses = [&](const NetworkRule& refused) { return covers(refused, host, port); };
+  const auto refuses = [&](const policy::NetworkRule& refused) {
+    return covers(refused, host, port);
+  };
   if (!rule || !has_room || std::ranges::any_of(refused_, refuses)) {
     answer(false);
     return false;
@@ -54,7 +56,7 @@ bool Questions::ask(const std::string& host, std::uint16_t port, Answer answer) 
   return is_new;
 }
 
-void Questions::settle(const NetworkRule& rule, bool allowed) {
+void Questions::settle(const policy::NetworkRule& rule, bool allowed) {
   if (!allowed) refused_.push_back(rule);
   close_where([&](const Question& question) { return covers(rule, question.host, question.port); },
               allowed);
@@ -83,4 +85,4 @@ std::vector<WaitingHost> Questions::waiting() const {
   return hosts;
 }
 
-}  // namespace corral
+}  // namespace corral::run

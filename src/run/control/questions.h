@@ -11,7 +11,7 @@
 #include "policy/network.h"
 #include "run/control/messages.h"
 
-namespace corral {
+namespace corral::run {
 
 // The hosts that wait for the user's answer under --ask. Whatever cannot wait is denied.
 class Questions {
@@ -28,7 +28,7 @@ class Questions {
   bool ask(const std::string& host, std::uint16_t port, Answer answer);
 
   // Answers every question that the rule covers. What is refused is not asked again.
-  void settle(const NetworkRule& rule, bool allowed);
+  void settle(const policy::NetworkRule& rule, bool allowed);
 
   // Oldest first.
   [[nodiscard]] std::vector<WaitingHost> waiting() const;
@@ -48,7 +48,7 @@ class Questions {
   EventLoop& loop_;
   EventLoop::Clock::duration patience_;
   std::list<Question> open_;
-  std::vector<NetworkRule> refused_;
+  std::vector<policy::NetworkRule> refused_;
 };
 
-}  // namespace corral
+}  // namespace corral::run

@@ -13,7 +13,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 constexpr std::size_t kUuidSize = 36;
@@ -26,19 +26,19 @@ bool is_uuid(std::string_view word) {
 }
 
 // From ID.jsonl, or Codex's rollout-TIME-ID.jsonl. Empty if the name is neither.
-std::string_view id_in_name(TranscriptFormat format, std::string_view name) {
+std::string_view id_in_name(agent::TranscriptFormat format, std::string_view name) {
   constexpr std::string_view kEnding = ".jsonl";
   if (name.size() < kUuidSize + kEnding.size() || !name.ends_with(kEnding)) return {};
   name.remove_suffix(kEnding.size());
   const std::string_view id = name.substr(name.size() - kUuidSize);
-  const bool fits = format == TranscriptFormat::Claude
+  const bool fits = format == agent::TranscriptFormat::Claude
                         ? name == id
                         : name.starts_with("rollout-") && is_word_with(name, "-");
   return fits && is_uuid(id) ? id : "";
 }
 
 // Claude Code has a folder for each working folder, and Codex one for each year, month and day.
-void list_level(TranscriptFormat format, const Fd& folder, const std::string& path,
+void list_level(agent::TranscriptFormat format, const Fd& folder, const std::string& path,
                 const std::string& prefix, int levels, std::vector<Conversation>& found) {
   if (!folder) return;
   for (const FolderEntry& entry : entries_of(folder.get())) {
@@ -66,9 +66,9 @@ struct ResumeRequest {
   std::size_t count = 0;  // of the latest, if it has no id
 };
 
-ResumeRequest read_resume_request(TranscriptFormat format,
+ResumeRequest read_resume_request(agent::TranscriptFormat format,
                                   const std::vector<std::string>& command) {
-  const bool is_claude = format == TranscriptFormat::Claude;
+  const bool is_claude = format == agent::TranscriptFormat::Claude;
   ResumeRequest request;
   for (const std::string_view word : command) {
     const std::string_view flag = word.substr(0, word.find('='));
@@ -85,7 +85,7 @@ ResumeRequest read_resume_request(TranscriptFormat format,
   return request;
 }
 
-TranscriptHead read_head(const std::string& path) {
+agent::TranscriptHead read_head(const std::string& path) {
   constexpr std::size_t kHeadBytes = 1 << 20;
   std::string head;
   const Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
@@ -93,13 +93,14 @@ TranscriptHead read_head(const std::string& path) {
   for (const std::size_t size : {kHeadBytes / 16, kHeadBytes * 16}) {
     head.resize(size);
     head.resize(std::max<ssize_t>(pread(file.get(), head.data(), size, 0), 0));
-    TranscriptHead found = read_transcript_head(head);
+    agent::TranscriptHead found = agent::read_transcript_head(head);
     if (!found.folder.empty() || head.size() < size) return found;
   }
   return {};
 }
 
-std::vector<Conversation> latest_first(std::vector<Conversation> all, const AgentHome& home) {
+std::vector<Conversation> latest_first(std::vector<Conversation> all,
+                                       const agent::AgentHome& home) {
   std::multimap<std::time_t, Conversation, std::greater<>> by_time;
   for (Conversation& each : all) {
     struct stat status {};
@@ -114,35 +115,36 @@ std::vector<Conversation> latest_first(std::vector<Conversation> all, const Agen
 
 }  // namespace
 
-std::string conversations_folder(TranscriptFormat format) {
-  return format == TranscriptFormat::Claude ? ".claude/projects" : ".codex/sessions";
+std::string conversations_folder(agent::TranscriptFormat format) {
+  return format == agent::TranscriptFormat::Claude ? ".claude/projects" : ".codex/sessions";
 }
 
-std::vector<Conversation> list_conversations(TranscriptFormat format, const Fd& root,
+std::vector<Conversation> list_conversations(agent::TranscriptFormat format, const Fd& root,
                                              const std::string& prefix) {
-  const bool is_claude = format == TranscriptFormat::Claude;
+  const bool is_claude = format == agent::TranscriptFormat::Claude;
   std::vector<Conversation> found;
   list_level(format, root, conversations_folder(format), is_claude ? prefix : "", is_claude ? 1 : 3,
              found);
   return found;
 }
 
-std::vector<Conversation> wanted_conversations(TranscriptFormat format, const Plan& plan,
-                                               const AgentHome& home) {
+std::vector<Conversation> wanted_conversations(agent::TranscriptFormat format,
+                                               const plan::Plan& plan,
+                                               const agent::AgentHome& home) {
   // To a shell, -c means something else.
   if (name_of(plan.launch.command.words.front()) != name_of(plan.run.agent->program)) return {};
   const ResumeRequest request = read_resume_request(format, plan.launch.command.words);
   if (request.count == 0) return {};
   const std::string root = home.locate(conversations_folder(format));
   const std::string& folder =
-      request.id.empty() ? plan.launch.command.start_folder : plan.places.project;
+      request.id.empty() ? plan.launch.command.start_folder : plan.locations.project;
   const std::vector<Conversation> all =
       list_conversations(format, Fd(open(root.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
-                         claude_project_folder(folder, root));
+                         agent::claude_project_folder(folder, root));
   std::vector<Conversation> wanted;
   // A fork needs the conversation that it began in.
   const std::function<void(const Conversation&)> add = [&](const Conversation& each) {
-    const TranscriptHead head = read_head(home.locate(each.path));
+    const agent::TranscriptHead head = read_head(home.locate(each.path));
     const bool is_here =
         request.id.empty() ? head.folder == folder : is_within(head.folder, folder);
     if (!is_here || std::ranges::count(wanted, each.id, &Conversation::id) > 0) return;
@@ -157,4 +159,4 @@ std::vector<Conversation> wanted_conversations(TranscriptFormat format, const Pl
   return wanted;
 }
 
-}  // namespace corral
+}  // namespace corral::run

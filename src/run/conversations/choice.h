@@ -12,7 +12,7 @@
 #include "base/fd.h"
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::run {
 
 struct Conversation {
   std::string path;  // from the home, on both sides
@@ -20,15 +20,16 @@ struct Conversation {
 };
 
 // The folder of them all, from the home.
-std::string conversations_folder(TranscriptFormat format);
+std::string conversations_folder(agent::TranscriptFormat format);
 
 // Those in `root`, which is that folder on one side. It follows no link, and takes only names that
 // the agent would give. For Claude Code, only those in the folders whose paths start with `prefix`.
-std::vector<Conversation> list_conversations(TranscriptFormat format, const Fd& root,
+std::vector<Conversation> list_conversations(agent::TranscriptFormat format, const Fd& root,
                                              const std::string& prefix);
 
 // Of this project only: the one that is named, or the latest, or for a picker the 20 latest.
-std::vector<Conversation> wanted_conversations(TranscriptFormat format, const Plan& plan,
-                                               const AgentHome& home);
+std::vector<Conversation> wanted_conversations(agent::TranscriptFormat format,
+                                               const plan::Plan& plan,
+                                               const agent::AgentHome& home);
 
-}  // namespace corral
+}  // namespace corral::run

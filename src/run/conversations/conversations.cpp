@@ -1,6 +1,6 @@
 #include "run/conversations/conversations.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,7 +23,7 @@
 #include "run/conversations/ledger.h"
 #include "sandbox/private_folder.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 // For one conversation, and for all that one run hands to the host.
@@ -69,12 +69,12 @@ bool ends_line_at(std::string_view text, std::size_t offset) {
 
 class ConversationExchange {
  public:
-  ConversationExchange(const Plan& plan, TranscriptFormat format)
+  ConversationExchange(const plan::Plan& plan, agent::TranscriptFormat format)
       : plan_(plan),
         format_(format),
-        host_(*plan.run.agent, plan.places, host_environment(),
-              read_writable_history(plan.places.state)),
-        home_path_(join_path(plan.places.project_state, "home")) {}
+        host_(*plan.run.agent, plan.locations, host::host_environment(),
+              host::read_writable_history(plan.locations.state)),
+        home_path_(join_path(plan.locations.project_state, "home")) {}
 
   void bring() {
     for (const Conversation& each : wanted_conversations(format_, plan_, host_)) {
@@ -86,8 +86,8 @@ class ConversationExchange {
     const Fd home(open(home_path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     const std::string root = conversations_folder(format_);
     // Claude Code gives /a/b-c and /a/b/c one folder, so no other is sure to be this project's.
-    const std::string here =
-        claude_project_folder(plan_.launch.command.start_folder, join_path(home_path_, root));
+    const std::string here = agent::claude_project_folder(plan_.launch.command.start_folder,
+                                                          join_path(home_path_, root));
     std::size_t count = 0;
     std::size_t bytes = 0;
     for (const Conversation& each :
@@ -95,7 +95,8 @@ class ConversationExchange {
       struct stat status {};
       if (fstatat(home.get(), each.path.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) continue;
       const auto size = static_cast<std::size_t>(status.st_size);
-      const bool is_here = format_ == TranscriptFormat::Codex || parent_of(each.path) == here;
+      const bool is_here =
+          format_ == agent::TranscriptFormat::Codex || parent_of(each.path) == here;
       if (!S_ISREG(status.st_mode) || size <= ledger().sizes_of(each.path).inside ||
           (!is_here && !ledger().knows(each.path))) {
         continue;
@@ -111,7 +112,7 @@ class ConversationExchange {
 
  private:
   ConversationLedger& ledger() {
-    if (!ledger_) ledger_.emplace(plan_.places.project_state);
+    if (!ledger_) ledger_.emplace(plan_.locations.project_state);
     return *ledger_;
   }
 
@@ -168,17 +169,17 @@ class ConversationExchange {
       ledger().set(path, {kUnrelated, inner.text.size()});
       throw Error("the host has another with that id");
     }
-    const std::string outward = entries_for_host(
+    const std::string outward = agent::entries_for_host(
         format_,
         {inner.text, sizes.inside, outer.text, conversation.id, plan_.launch.command.start_folder});
-    const std::string inward = entries_for_sandbox({outer.text, sizes.on_host, inner.text});
+    const std::string inward = agent::entries_for_sandbox({outer.text, sizes.on_host, inner.text});
     if (!outward.empty()) {
       append_entries(make_folders(std::string(parent_of(host_path))), name_of(path), outer, outward,
                      inner.changed);
     }
     if (!inward.empty()) {
-      append_entries(make_private_folder(home.get(), parent_of(path)), name_of(path), inner, inward,
-                     outer.changed);
+      append_entries(sandbox::make_private_folder(home.get(), parent_of(path)), name_of(path),
+                     inner, inward, outer.changed);
     }
     ledger().set(path, {outer.text.size() + outward.size(), inner.text.size() + inward.size()});
   }
@@ -186,37 +187,39 @@ class ConversationExchange {
   // A size that no file has, so that the two are never joined and this is said only once.
   static constexpr std::size_t kUnrelated = kMostTranscriptBytes + 1;
 
-  const Plan& plan_;
-  TranscriptFormat format_;
-  AgentHome host_;
+  const plan::Plan& plan_;
+  agent::TranscriptFormat format_;
+  agent::AgentHome host_;
   std::string home_path_;
   std::optional<ConversationLedger> ledger_;
   std::optional<std::set<std::string>> host_ids_;
 };
 
 // Nothing unless the agent's conversations lie in a private home that is kept, and may cross.
-std::optional<TranscriptFormat> format_to_exchange(const Plan& plan) {
+std::optional<agent::TranscriptFormat> format_to_exchange(const plan::Plan& plan) {
   const std::string_view program = plan.run.agent ? name_of(plan.run.agent->program) : "";
   if (program != "claude" && program != "codex") return std::nullopt;
-  const auto format = program == "claude" ? TranscriptFormat::Claude : TranscriptFormat::Codex;
+  const auto format =
+      program == "claude" ? agent::TranscriptFormat::Claude : agent::TranscriptFormat::Codex;
   const std::string folder = conversations_folder(format);
-  const Mount* around = mount_at(plan.launch.mounts, join_path(plan.places.home, folder));
+  const plan::Mount* around =
+      plan::mount_at(plan.launch.mounts, join_path(plan.locations.home, folder));
   const auto leaves_out = [&](const std::string& pattern) {
-    return is_within(folder, pattern) || matches_path(pattern, folder);
+    return is_within(folder, pattern) || policy::matches_path(pattern, folder);
   };
   struct stat home {};
   // Under sudo, root's files would get in the way of the user's agent.
-  if (around == nullptr || around->kind != Mount::Kind::Home ||
+  if (around == nullptr || around->kind != plan::Mount::Kind::Home ||
       std::ranges::any_of(plan.run.agent->without, leaves_out) ||
-      stat(plan.places.home.c_str(), &home) < 0 || home.st_uid != geteuid()) {
+      stat(plan.locations.home.c_str(), &home) < 0 || home.st_uid != geteuid()) {
     return std::nullopt;
   }
   return format;
 }
 
 template <typename Step>
-void with_exchange(const Plan& plan, Step step) {
-  const std::optional<TranscriptFormat> format = format_to_exchange(plan);
+void with_exchange(const plan::Plan& plan, Step step) {
+  const std::optional<agent::TranscriptFormat> format = format_to_exchange(plan);
   if (!format) return;
   try {
     ConversationExchange exchange(plan, *format);
@@ -228,12 +231,12 @@ void with_exchange(const Plan& plan, Step step) {
 
 }  // namespace
 
-void bring_conversations(const Plan& plan) {
+void bring_conversations(const plan::Plan& plan) {
   with_exchange(plan, [](ConversationExchange& exchange) { exchange.bring(); });
 }
 
-void return_conversations(const Plan& plan) {
+void return_conversations(const plan::Plan& plan) {
   with_exchange(plan, [](ConversationExchange& exchange) { exchange.hand_back(); });
 }
 
-}  // namespace corral
+}  // namespace corral::run

@@ -5,12 +5,12 @@
 
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::run {
 
 // Before the launch: those of the host's that the command asks to resume.
-void bring_conversations(const Plan& plan);
+void bring_conversations(const plan::Plan& plan);
 
 // After the last process: all that is new in the private home.
-void return_conversations(const Plan& plan);
+void return_conversations(const plan::Plan& plan);
 
-}  // namespace corral
+}  // namespace corral::run

@@ -1,6 +1,6 @@
 #include "run/conversations/ledger.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 
 #include "base/files.h"
@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "record/store.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 // The name carries the format's version. Each line is "PATH SIZE SIZE".
@@ -19,7 +19,7 @@ constexpr std::size_t kMostLedgerBytes = 64 << 20;
 }  // namespace
 
 ConversationLedger::ConversationLedger(const std::string& project_state)
-    : folder_(make_folders(join_path(project_state, kConversationsFolder))) {
+    : folder_(make_folders(join_path(project_state, record::kConversationsFolder))) {
   wait_for_lock(folder_.get(), LOCK_EX, "the project's conversations");
   const std::string text =
       read_file(kConversationSizes, kMostLedgerBytes, folder_.get()).value_or("");
@@ -46,4 +46,4 @@ void ConversationLedger::set(const std::string& path, Sizes sizes) {
   replace_file(folder_.get(), kConversationSizes, text);
 }
 
-}  // namespace corral
+}  // namespace corral::run

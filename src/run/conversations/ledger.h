@@ -9,7 +9,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::run {
 
 class ConversationLedger {
  public:
@@ -30,4 +30,4 @@ class ConversationLedger {
   std::map<std::string, Sizes> sizes_;  // by the path from the home, which has no space
 };
 
-}  // namespace corral
+}  // namespace corral::run

@@ -1,6 +1,6 @@
 #include "run/hints/hints.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -24,7 +24,7 @@
 #include "run/hints/stray_writes.h"
 #include "run/hints/temporary_strays.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 using std::chrono::seconds;
@@ -51,19 +51,20 @@ constexpr auto kInstalledProgramFolders =
     std::to_array<std::string_view>({"usr/bin", "usr/local/bin", "usr/sbin", "usr/games"});
 
 // Files are stamped by a clock that lags by up to a tick.
-FileMoment just_before_now() {
+workspace::FileMoment just_before_now() {
   const auto time = std::chrono::system_clock::now() - std::chrono::milliseconds(10);
   return std::chrono::nanoseconds(time.time_since_epoch()).count();
 }
 
 // The first of `words` that names a program which only --sudo shows.
-std::string installed_program(const Plan& plan, const std::set<std::string>& words) {
-  const std::string layer = fmt::format("{}/{}/upper", plan.places.project_state, kInstallsFolder);
+std::string installed_program(const plan::Plan& plan, const std::set<std::string>& words) {
+  const std::string layer =
+      fmt::format("{}/{}/upper", plan.locations.project_state, plan::kInstallsFolder);
   for (const std::string_view name : kInstalledProgramFolders) {
     const Fd folder = open_no_links(AT_FDCWD, join_path(layer, name), O_RDONLY | O_DIRECTORY);
     for (const FolderEntry& entry : entries_of(folder.get())) {
       if (words.contains(entry.name) && entry.name != "sudo" && is_word_with(entry.name, "_-+.") &&
-          find_program(entry.name, plan.launch.command.search_path).empty()) {
+          network::find_program(entry.name, plan.launch.command.search_path).empty()) {
         return entry.name;
       }
     }
@@ -73,35 +74,36 @@ std::string installed_program(const Plan& plan, const std::set<std::string>& wor
 
 }  // namespace
 
-Hints::Hints(const Plan& plan, EventSink& record, EventLoop& loop, bool quiet)
+Hints::Hints(const plan::Plan& plan, record::EventSink& record, EventLoop& loop, bool quiet)
     : plan_(plan), record_(record), loop_(loop), quiet_(quiet), start_(just_before_now()) {}
 
-void Hints::add(const Event& event) {
+void Hints::add(const record::Event& event) {
   if (event.method == "execute" && executed_.size() < kMostProgramsKept) {
     executed_.emplace(name_of(event.path));
   }
-  const bool lacks_rule = event.kind != Event::Kind::Request && event.fix.starts_with("--allow ");
+  const bool lacks_rule =
+      event.kind != record::Event::Kind::Request && event.fix.starts_with("--allow ");
   if (!lacks_rule) return record_.add(event);
-  Event refined = event;
+  record::Event refined = event;
   refine(refined);
   record_.add(refined);
 }
 
-void Hints::refine(Event& event) {
+void Hints::refine(record::Event& event) {
   std::uint16_t port = event.port;
-  if (event.kind == Event::Kind::Lookup) {
+  if (event.kind == record::Event::Kind::Lookup) {
     // After a name such as _http._tcp.HOST, clients other than MongoDB's ask for the host itself.
     if (event.host.starts_with('_') || purpose_of(event.host).is_background) {
       const bool is_needed = event.host.starts_with("_mongodb.");
-      event.reason = is_needed ? "only addresses can be looked up" : kNeedlessLookup;
+      event.reason = is_needed ? "only addresses can be looked up" : record::kNeedlessLookup;
       event.fix.clear();
       return;
     }
     port = purpose_of(event.host).port;
   }
-  if (port != 0 && !is_web_port(port)) {
-    if (event.port == 0) event.fix = "--allow " + HostPort{event.host, port}.text();
-  } else if (const auto preset = preset_for_host(event.host, plan_.network.rules)) {
+  if (port != 0 && !protocol::is_web_port(port)) {
+    if (event.port == 0) event.fix = "--allow " + protocol::HostPort{event.host, port}.text();
+  } else if (const auto preset = policy::preset_for_host(event.host, plan_.network.rules)) {
     event.fix = "--allow preset:" + *preset;
   }
 }
@@ -139,7 +141,7 @@ bool Hints::is_agent(const std::vector<std::string>& command) const {
          (command.size() > 1 && name_of(command[1]) == program);
 }
 
-void Hints::start(Activity* activity, Environment inside) {
+void Hints::start(sandbox::Activity* activity, host::Environment inside) {
   inside_ = std::move(inside);
   activity_ = activity;
   if (activity_ == nullptr) return;
@@ -148,7 +150,7 @@ void Hints::start(Activity* activity, Environment inside) {
 
 void Hints::look(EventLoop::Clock::duration pause) {
   missed_.merge(activity_->take_missed_host_ports());
-  const PortSet listening = activity_->listening_ports();
+  const sandbox::PortSet listening = activity_->listening_ports();
   bool has_new = false;
   for (const std::uint16_t port : listening) {
     has_new = ever_listening_.insert(port).second || has_new;
@@ -161,7 +163,7 @@ void Hints::look(EventLoop::Clock::duration pause) {
 
 void Hints::note_server(std::uint16_t port) {
   const auto& published = plan_.network.publish;
-  if (std::ranges::count(published, port, &Setting<std::uint16_t>::value) > 0 ||
+  if (std::ranges::count(published, port, &policy::Setting<std::uint16_t>::value) > 0 ||
       servers_.size() == kMostServersNamed || !servers_.insert(port).second) {
     return;
   }
@@ -175,23 +177,23 @@ void Hints::note_server(std::uint16_t port) {
 }
 
 void Hints::note_variables(bool failed) {
-  std::set<std::string> stripped = stripped_variables(plan_, host_environment());
+  std::set<std::string> stripped = stripped_variables(plan_, host::host_environment());
   for (const auto& [name, value] : inside_) stripped.erase(name);
   // A program may fall back on a default, and succeed. The search is too slow for every such run.
   if (!failed && !plan_.launch.trace && !plan_.run.agent &&
-      !is_news(plan_.places, "stripped",
-               join(std::vector(stripped.begin(), stripped.end()), " "))) {
+      !record::is_news(plan_.locations, "stripped",
+                       join(std::vector(stripped.begin(), stripped.end()), " "))) {
     return;
   }
   std::vector<std::string> names = variables_in_use(plan_, stripped);
   names.resize(std::min(names.size(), kMostVariablesNamed));
-  const bool is_due =
-      failed || plan_.launch.trace || is_news(plan_.places, "variables", join(names, " "));
+  const bool is_due = failed || plan_.launch.trace ||
+                      record::is_news(plan_.locations, "variables", join(names, " "));
   if (names.empty() || !is_due) return;
   std::vector<Fix> fixes;
   fixes.reserve(names.size());
   for (const std::string& name : names) {
-    fixes.push_back(judge_name(name) == NameKind::Credential
+    fixes.push_back(agent::judge_name(name) == agent::NameKind::Credential
                         ? Fix{"to use it unseen", fmt::format("--secret {}@HOST", name)}
                         : Fix{"to pass it", "--env " + name});
   }
@@ -221,7 +223,7 @@ void Hints::note_covers(const std::set<std::string>& words) {
     });
   };
   const auto& covers = plan_.workspace.guard.covered;
-  const auto named = std::ranges::find_if(covers, [&](const GuardSpec::Covered& cover) {
+  const auto named = std::ranges::find_if(covers, [&](const plan::GuardSpec::Covered& cover) {
     return cover.path.find("/.git/") == std::string::npos &&
            words.contains(std::string(name_of(cover.path)));
   });
@@ -236,7 +238,7 @@ void Hints::note_git_folder() {
   const std::string line = join(plan_.launch.command.words, " ") + " ";
   const auto is_said = [&](std::string_view text) { return line.find(text) != std::string::npos; };
   if (std::ranges::none_of(kWaysToMoveGit, is_said) ||
-      !has_entry(join_path(plan_.places.project, ".git"))) {
+      !has_entry(join_path(plan_.locations.project, ".git"))) {
     return;
   }
   note(Error("the project's .git is pinned here, and only rm -r of a whole repository removes it",
@@ -244,7 +246,7 @@ void Hints::note_git_folder() {
 }
 
 void Hints::note(const Error& hint) {
-  record_.add({.kind = Event::Kind::Hint,
+  record_.add({.kind = record::Event::Kind::Hint,
                .reason = hint.what(),
                .fix = hint.fixes().empty() ? "" : hint.fixes().front().action});
   unsaid_.push_back(hint);
@@ -263,7 +265,7 @@ void Hints::stop() {
 void Hints::finish(int exit_status) {
   for (const std::uint16_t port : missed_) {
     if (ever_listening_.contains(port)) continue;  // it was waiting for a server of its own
-    record_.add({.kind = Event::Kind::Connection,
+    record_.add({.kind = record::Event::Kind::Connection,
                  .allowed = false,
                  .host = "localhost",
                  .port = port,
@@ -274,7 +276,7 @@ void Hints::finish(int exit_status) {
   const bool failed = exit_status != 0 && exit_status != kExitSignalBase + SIGINT;
   if (quiet_ && !plan_.launch.trace) return;
   note_variables(failed);
-  if (failed && plan_.platform == Platform::Linux && !plan_.run.agent) {
+  if (failed && plan_.platform == host::Platform::Linux && !plan_.run.agent) {
     executed_.merge(words_of_job(plan_));
     note_programs(executed_);
     note_covers(executed_);
@@ -287,4 +289,4 @@ void Hints::conclude() const {
   for (const Error& hint : unsaid_) report(hint);
 }
 
-}  // namespace corral
+}  // namespace corral::run

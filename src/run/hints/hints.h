@@ -16,16 +16,16 @@
 #include "sandbox/activity.h"
 #include "workspace/guard/file_state.h"
 
-namespace corral {
+namespace corral::run {
 
-class Hints final : public EventSink {
+class Hints final : public record::EventSink {
  public:
-  Hints(const Plan& plan, EventSink& record, EventLoop& loop, bool quiet);
+  Hints(const plan::Plan& plan, record::EventSink& record, EventLoop& loop, bool quiet);
 
-  void add(const Event& event) override;
+  void add(const record::Event& event) override;
 
   // `activity` may be null. It is used until stop().
-  void start(Activity* activity, Environment inside);
+  void start(sandbox::Activity* activity, host::Environment inside);
   void stop();
   // When the command has ended, and before the record is closed.
   void finish(int exit_status);
@@ -39,7 +39,7 @@ class Hints final : public EventSink {
     EventLoop::Clock::time_point found;
   };
 
-  void refine(Event& event);
+  void refine(record::Event& event);
   const Purpose& purpose_of(const std::string& host);
   [[nodiscard]] bool is_agent(const std::vector<std::string>& command) const;
   void look(EventLoop::Clock::duration pause);
@@ -50,23 +50,23 @@ class Hints final : public EventSink {
   void note_git_folder();
   void note(const Error& hint);
 
-  const Plan& plan_;
-  EventSink& record_;
+  const plan::Plan& plan_;
+  record::EventSink& record_;
   EventLoop& loop_;
   bool quiet_;
-  FileMoment start_;
-  Environment inside_;  // with the placeholders of secrets
-  Activity* activity_ = nullptr;
+  workspace::FileMoment start_;
+  host::Environment inside_;  // with the placeholders of secrets
+  sandbox::Activity* activity_ = nullptr;
   EventLoop::Wait next_look_;
   std::map<std::string, Purpose> purposes_;
   int inspections_ = 0;
   std::set<std::string> executed_;  // under `trace`
-  PortSet last_listening_;
-  PortSet ever_listening_;
-  PortSet servers_;
-  PortSet missed_;
+  sandbox::PortSet last_listening_;
+  sandbox::PortSet ever_listening_;
+  sandbox::PortSet servers_;
+  sandbox::PortSet missed_;
   std::vector<Error> unsaid_;
-  Notices notices_;
+  record::Notices notices_;
 };
 
-}  // namespace corral
+}  // namespace corral::run

@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 struct UsualPort {
@@ -93,4 +93,4 @@ std::optional<std::uint16_t> port_in_command(const std::vector<std::string>& wor
   return number_at_start<std::uint16_t>(named[1]);
 }
 
-}  // namespace corral
+}  // namespace corral::run

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 constexpr std::size_t kMostBytesOfAScript = 128 << 10;
@@ -75,7 +75,7 @@ void search_project(const std::string& project, std::set<std::string>& wanted,
 
 }  // namespace
 
-std::set<std::string> words_of_job(const Plan& plan) {
+std::set<std::string> words_of_job(const plan::Plan& plan) {
   std::set<std::string> words;
   for (const std::string& word : plan.launch.command.words) add_words(word, words);
   std::vector<std::string> scripts(words.begin(), words.end());
@@ -84,7 +84,7 @@ std::set<std::string> words_of_job(const Plan& plan) {
   for (const std::string& script : scripts) {
     const std::string path = normalise(
         script.starts_with('/') ? script : join_path(plan.launch.command.start_folder, script));
-    if (!is_within(path, plan.places.project)) continue;
+    if (!is_within(path, plan.locations.project)) continue;
     add_words(read_no_links(AT_FDCWD, path, kMostBytesOfAScript).value_or(""), words);
   }
   if (words.contains("npm") || words.contains("pnpm") || words.contains("yarn")) {
@@ -98,11 +98,11 @@ std::set<std::string> words_of_job(const Plan& plan) {
   return names;
 }
 
-std::set<std::string> stripped_variables(const Plan& plan, const Environment& host) {
+std::set<std::string> stripped_variables(const plan::Plan& plan, const host::Environment& host) {
   std::set<std::string> wanted;
   for (const auto& [name, value] : host) {
     const auto matches = [&, &variable = name](std::string_view pattern) {
-      return matches_name(pattern, variable);
+      return policy::matches_name(pattern, variable);
     };
     if (name.size() > 1 && is_capital(name.front()) && !value.empty() &&
         !plan.launch.command.environment.contains(name) &&
@@ -111,22 +111,22 @@ std::set<std::string> stripped_variables(const Plan& plan, const Environment& ho
     }
   }
   // These were kept out on purpose.
-  for (const Row& row : plan.explanation.rows) {
+  for (const plan::Row& row : plan.explanation.rows) {
     if (row.area == "env" && row.rule == "withhold") wanted.erase(row.subject);
   }
-  for (const Secret& secret : plan.network.secrets) {
+  for (const policy::Secret& secret : plan.network.secrets) {
     for (const std::string& word : secret.words) wanted.erase(word);
   }
   return wanted;
 }
 
-std::vector<std::string> variables_in_use(const Plan& plan, std::set<std::string> wanted) {
+std::vector<std::string> variables_in_use(const plan::Plan& plan, std::set<std::string> wanted) {
   std::vector<std::string> found;
   for (const std::string& word : plan.launch.command.words) take_references(word, wanted, found);
-  if (!wanted.empty() && !is_within(plan.places.home, plan.places.project)) {
-    search_project(plan.places.project, wanted, found);
+  if (!wanted.empty() && !is_within(plan.locations.home, plan.locations.project)) {
+    search_project(plan.locations.project, wanted, found);
   }
   return found;
 }
 
-}  // namespace corral
+}  // namespace corral::run

@@ -9,15 +9,15 @@
 
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::run {
 
 // The words of the command and of the scripts that it runs. A path counts as its last part.
-std::set<std::string> words_of_job(const Plan& plan);
+std::set<std::string> words_of_job(const plan::Plan& plan);
 
 // The host's variables that stayed out, though not on purpose.
-std::set<std::string> stripped_variables(const Plan& plan, const Environment& host);
+std::set<std::string> stripped_variables(const plan::Plan& plan, const host::Environment& host);
 
 // Those of `wanted` that the command or the project's files refer to.
-std::vector<std::string> variables_in_use(const Plan& plan, std::set<std::string> wanted);
+std::vector<std::string> variables_in_use(const plan::Plan& plan, std::set<std::string> wanted);
 
-}  // namespace corral
+}  // namespace corral::run

@@ -1,6 +1,6 @@
 #include "run/hints/stray_writes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "host/guard_list.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 constexpr std::size_t kMostStraysNamed = 5;
@@ -23,7 +23,7 @@ constexpr std::size_t kMostEntriesLookedAt = 1000;
 // Tools keep their own files there, as they do under the home's hidden names.
 constexpr auto kToolFolders = std::to_array<std::string_view>({"go", "Library", "sdk", "snap"});
 
-std::vector<std::string> changed_entries(const std::string& path, FileMoment start,
+std::vector<std::string> changed_entries(const std::string& path, workspace::FileMoment start,
                                          bool with_hidden) {
   const Fd folder = open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
   std::vector<std::string> names;
@@ -33,7 +33,7 @@ std::vector<std::string> changed_entries(const std::string& path, FileMoment sta
     struct stat status {};
     if ((with_hidden || !entry.name.starts_with('.')) && ++count <= kMostEntriesLookedAt &&
         fstatat(folder.get(), entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        has_changed_since(status, start)) {
+        workspace::has_changed_since(status, start)) {
       names.push_back(entry.name);
     }
   }
@@ -41,22 +41,23 @@ std::vector<std::string> changed_entries(const std::string& path, FileMoment sta
   return names;
 }
 
-bool is_corrals_doing(const Plan& plan, const std::string& path) {
+bool is_corrals_doing(const plan::Plan& plan, const std::string& path) {
   const auto is_copy = [&](const auto& file) {
-    return is_within(join_path(plan.places.home, file.first), path);
+    return is_within(join_path(plan.locations.home, file.first), path);
   };
-  return std::ranges::any_of(plan.launch.mounts,
-                             [&](const Mount& mount) { return is_within(mount.path, path); }) ||
+  return std::ranges::any_of(
+             plan.launch.mounts,
+             [&](const plan::Mount& mount) { return is_within(mount.path, path); }) ||
          std::ranges::any_of(plan.launch.home_files.carried, is_copy) ||
          std::ranges::any_of(plan.launch.home_files.fresh, is_copy) ||
          std::ranges::any_of(plan.launch.home_files.first, is_copy);
 }
 
 // As the sandbox sees them.
-std::vector<std::string> written_beside_project(const Plan& plan, const Mount& home,
-                                                FileMoment start) {
+std::vector<std::string> written_beside_project(const plan::Plan& plan, const plan::Mount& home,
+                                                workspace::FileMoment start) {
   std::vector<std::string> paths;
-  for (std::string_view folder = parent_of(plan.places.project); is_within(folder, home.path);
+  for (std::string_view folder = parent_of(plan.locations.project); is_within(folder, home.path);
        folder = parent_of(folder)) {
     const bool is_home = folder == home.path;
     const std::string kept = normalise(join_path(home.source, relative_to(folder, home.path)));
@@ -71,12 +72,13 @@ std::vector<std::string> written_beside_project(const Plan& plan, const Mount& h
   return paths;
 }
 
-Error stray_files(const Plan& plan, const Mount& home, const std::vector<std::string>& paths) {
+Error stray_files(const plan::Plan& plan, const plan::Mount& home,
+                  const std::vector<std::string>& paths) {
   std::vector<std::string> names;
   std::vector<Fix> fixes;
   for (const std::string& path : paths) {
     if (names.size() == kMostStraysNamed) break;
-    names.push_back(shell_quote(abbreviate(path, plan.places.home).substr(2)).insert(0, "~/"));
+    names.push_back(shell_quote(abbreviate(path, plan.locations.home).substr(2)).insert(0, "~/"));
     const std::string kept = join_path(home.source, relative_to(path, home.path));
     std::ranges::move(ways_to_fetch(kept, path), std::back_inserter(fixes));
   }
@@ -87,7 +89,8 @@ Error stray_files(const Plan& plan, const Mount& home, const std::vector<std::st
                std::move(fixes));
 }
 
-void add_lost_worktrees(const std::string& git_folder, FileMoment start, std::vector<Error>& all) {
+void add_lost_worktrees(const std::string& git_folder, workspace::FileMoment start,
+                        std::vector<Error>& all) {
   const std::string worktrees = join_path(git_folder, "worktrees");
   for (const std::string& name : changed_entries(worktrees, start, true)) {
     const std::string text =
@@ -116,14 +119,14 @@ std::vector<Fix> ways_to_fetch(const std::string& kept, const std::string& path)
        !waiting.empty() && guarded.size() < kMostStraysNamed && count < kMostEntriesFetched;
        waiting.pop_front()) {
     const std::string& next = waiting.front();
-    if (is_guarded(next)) {
+    if (host::is_guarded(next)) {
       guarded.push_back(shell_quote(next));
       continue;
     }
     const Fd folder = open_no_links(top.get(), next, O_RDONLY | O_DIRECTORY);
     for (const FolderEntry& entry : read_folder(folder).value_or(std::vector<FolderEntry>())) {
       ++count;
-      if (!is_dependency_folder(entry.name)) waiting.push_back(join_path(next, entry.name));
+      if (!host::is_dependency_folder(entry.name)) waiting.push_back(join_path(next, entry.name));
     }
   }
   if (!waiting.empty()) guarded.emplace_back("and any more");
@@ -136,20 +139,20 @@ std::vector<Fix> ways_to_fetch(const std::string& kept, const std::string& path)
   return fixes;
 }
 
-std::vector<Error> find_stray_writes(const Plan& plan, FileMoment start) {
+std::vector<Error> find_stray_writes(const plan::Plan& plan, workspace::FileMoment start) {
   std::vector<Error> all;
-  if (plan.platform != Platform::Linux) return all;
-  const Mount* home = mount_at(plan.launch.mounts, parent_of(plan.places.project));
-  if (home != nullptr && home->kind == Mount::Kind::Home) {
+  if (plan.platform != host::Platform::Linux) return all;
+  const plan::Mount* home = plan::mount_at(plan.launch.mounts, parent_of(plan.locations.project));
+  if (home != nullptr && home->kind == plan::Mount::Kind::Home) {
     const std::vector<std::string> paths = written_beside_project(plan, *home, start);
     if (!paths.empty()) all.push_back(stray_files(plan, *home, paths));
   }
-  std::set<std::string> git_folders = {join_path(plan.places.project, ".git")};
-  for (const std::string& grant : writable_grants(plan.launch)) {
+  std::set<std::string> git_folders = {join_path(plan.locations.project, ".git")};
+  for (const std::string& grant : plan::writable_grants(plan.launch)) {
     if (grant.ends_with(".git")) git_folders.insert(grant);
   }
   for (const std::string& folder : git_folders) add_lost_worktrees(folder, start, all);
   return all;
 }
 
-}  // namespace corral
+}  // namespace corral::run

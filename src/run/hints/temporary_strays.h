@@ -9,11 +9,11 @@
 #include "sandbox/activity.h"
 #include "workspace/guard/file_state.h"
 
-namespace corral {
+namespace corral::run {
 
 // Copies what was left there into the project's state folder, and says how to fetch it. No process
 // of the run may be left.
-std::optional<Error> keep_temporary_strays(const Plan& plan, const Activity& sandbox,
-                                           FileMoment start);
+std::optional<Error> keep_temporary_strays(const plan::Plan& plan, const sandbox::Activity& sandbox,
+                                           workspace::FileMoment start);
 
-}  // namespace corral
+}  // namespace corral::run

@@ -6,12 +6,12 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 struct NamedSearch {
   const std::string& top;
-  const Names& names;
+  const policy::Names& names;
   std::size_t depth;
   std::vector<std::string> found;
 
@@ -40,7 +40,7 @@ struct NamedSearch {
 
 }  // namespace
 
-std::vector<std::string> find_named(const std::string& folder, const Names& names,
+std::vector<std::string> find_named(const std::string& folder, const policy::Names& names,
                                     std::size_t depth) {
   NamedSearch search{folder, names, depth};
   search.search("", 1);
@@ -48,4 +48,4 @@ std::vector<std::string> find_named(const std::string& folder, const Names& name
   return std::move(search.found);
 }
 
-}  // namespace corral
+}  // namespace corral::run

@@ -6,11 +6,11 @@
 
 #include "policy/suggest.h"
 
-namespace corral {
+namespace corral::run {
 
 // The paths under `folder` that end in one of `names`, in any letter case, and are at most `depth`
 // names long; those in `folder` itself at any length. It enters no link and no node_modules.
-std::vector<std::string> find_named(const std::string& folder, const Names& names,
+std::vector<std::string> find_named(const std::string& folder, const policy::Names& names,
                                     std::size_t depth);
 
-}  // namespace corral
+}  // namespace corral::run

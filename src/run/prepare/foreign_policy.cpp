@@ -9,23 +9,23 @@
 #include "policy/layer.h"
 #include "policy/suggest.h"
 
-namespace corral {
+namespace corral::run {
 
 bool is_another_tools_file(const std::string& path) {
   if (!lowercase(name_of(path)).starts_with("egg.")) return false;
-  const std::optional<std::string> text = read_no_links(AT_FDCWD, path, kMaxPolicyBytes);
+  const std::optional<std::string> text = read_no_links(AT_FDCWD, path, policy::kMaxPolicyBytes);
   if (!text) return false;
-  ValueTree document;
+  protocol::ValueTree document;
   try {
-    document = parse_settings(SettingsFormat::Yaml, *text, {});
+    document = agent::parse_settings(agent::SettingsFormat::Yaml, *text, {});
   } catch (const Error&) {
     return false;  // a policy with a mistake in it, for all that is known
   }
-  const Names keys = policy_keys();
+  const policy::Names keys = policy::policy_keys();
   return !document["name"].is_null() &&
-         std::ranges::none_of(document.children, [&](const ValueTree& member) {
-           return nearest_name(member.key, keys).has_value();
+         std::ranges::none_of(document.children, [&](const protocol::ValueTree& member) {
+           return policy::nearest_name(member.key, keys).has_value();
          });
 }
 
-}  // namespace corral
+}  // namespace corral::run

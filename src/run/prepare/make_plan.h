@@ -6,13 +6,15 @@
 #include "host/platform.h"
 #include "plan/plan.h"
 
-namespace corral {
+namespace corral::run {
 
 // Surveys the host and compiles. It changes nothing.
-Plan make_plan(const Policy& policy, const Places& places, const std::vector<std::string>& command,
-               Platform platform = native_platform(), const Invocation& invocation = {});
+plan::Plan make_plan(const policy::Policy& policy, const host::Locations& locations,
+                     const std::vector<std::string>& command,
+                     host::Platform platform = host::native_platform(),
+                     const plan::Invocation& invocation = {});
 
 // Makes corral's own folders and notes what the run can write. To be called before a launch.
-void prepare_host(const Plan& plan);
+void prepare_host(const plan::Plan& plan);
 
-}  // namespace corral
+}  // namespace corral::run

@@ -1,6 +1,6 @@
 #include "run/prepare/policy_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,10 +27,10 @@
 #include "run/prepare/foreign_policy.h"
 #include "run/prepare/stray_policies.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
-using Layers = std::vector<Layer>;
+using Layers = std::vector<policy::Layer>;
 
 // A file that cannot be looked at is not thereby absent: reading it gives the error.
 bool may_exist(const std::string& path) {
@@ -44,8 +44,9 @@ std::string find_in_other_spelling(const std::string& path) {
     std::string next = join_path(found, name);
     if (!may_exist(next)) {
       const std::vector<FolderEntry> entries = entries_of(AT_FDCWD, found);
-      const auto twin = std::ranges::find_if(
-          entries, [&](const FolderEntry& entry) { return looks_the_same(entry.name, name); });
+      const auto twin = std::ranges::find_if(entries, [&](const FolderEntry& entry) {
+        return policy::looks_the_same(entry.name, name);
+      });
       if (twin == entries.end()) return "";
       next = join_path(found, twin->name);
     }
@@ -55,7 +56,7 @@ std::string find_in_other_spelling(const std::string& path) {
 }
 
 std::optional<std::string> read_without_links(const std::string& path) {
-  return read_no_links(AT_FDCWD, path, kMaxPolicyBytes);
+  return read_no_links(AT_FDCWD, path, policy::kMaxPolicyBytes);
 }
 
 Error unreadable_policy(const std::string& where, const std::string& name, int code) {
@@ -80,9 +81,9 @@ Error unreadable_policy(const std::string& where, const std::string& name, int c
 }
 
 // The limits that hold where no layer sets one. `disk` also sizes the temporary space.
-Layer default_limits() {
-  const Limits limits = plan_limits({}, find_limit_facts(), false);
-  Layer layer;
+policy::Layer default_limits() {
+  const plan::Limits limits = plan::plan_limits({}, host::find_limit_facts(), false);
+  policy::Layer layer;
   layer.resources = limits.resources;
   layer.resources.disk = {limits.temporary_bytes};
   return layer;
@@ -91,83 +92,94 @@ Layer default_limits() {
 // The layers so far, and the files that they came from.
 class PolicyStack {
  public:
-  explicit PolicyStack(const Places& places)
-      : places_(places), folders_{places.home, places.project, places.current, places.config} {
-    const std::string config = join_path(places.config, "config.yaml");
-    if (may_exist(config)) add_own_file(config, Origin::Layer::User);
+  explicit PolicyStack(const host::Locations& locations)
+      : locations_(locations),
+        folders_{locations.home, locations.project, locations.current, locations.config} {
+    const std::string config = join_path(locations.config, "config.yaml");
+    if (may_exist(config)) add_own_file(config, policy::Origin::Layer::User);
   }
 
   void add_named_file(const std::string& name) {
-    const Origin flag{Origin::Layer::Flag, "--policy"};
-    const std::string path = expand_path(name, flag, folders_);
-    const YamlNode document =
-        parse_document(read(path, "", true), file_origin(Origin::Layer::Project, path, folders_));
-    if (!is_srt_settings(document)) return add_own_file(path, Origin::Layer::Project);
-    Layer layer = read_srt_settings(document, folders_, [&](const Names& names, std::size_t depth) {
-      return find_named(places_.current, names, depth);
-    });
+    const policy::Origin flag{policy::Origin::Layer::Flag, "--policy"};
+    const std::string path = policy::expand_path(name, flag, folders_);
+    const policy::YamlNode document = policy::parse_document(
+        read(path, "", true), policy::file_origin(policy::Origin::Layer::Project, path, folders_));
+    if (!policy::is_srt_settings(document))
+      return add_own_file(path, policy::Origin::Layer::Project);
+    policy::Layer layer = policy::read_srt_settings(
+        document, folders_, [&](const policy::Names& names, std::size_t depth) {
+          return find_named(locations_.current, names, depth);
+        });
     // The file only implies a level, which must not lift the user's stricter one.
-    if (merge_layers(layers_).isolation.value == Isolation::Strict) layer.isolation = {};
+    if (policy::merge_layers(layers_).isolation.value == policy::Isolation::Strict)
+      layer.isolation = {};
     layers_.push_back(std::move(layer));
   }
 
   void add_project_policy() {
     if (const std::optional<std::string> path = find_project_file()) add_project_file(*path);
-    refuse_stray_project_policy(places_, files_);
+    refuse_stray_project_policy(locations_, files_);
   }
 
   // No base is opened before the file that names it is known to be trusted.
   void add_project_file(const std::string& path) {
-    const PolicyText text{path, read(path, "", false)};
-    Layer top = parse(text, Origin::Layer::Project);
-    const std::vector<Setting<std::string>> widenings = widenings_of(top);
+    const policy::PolicyText text{path, read(path, "", false)};
+    policy::Layer top = parse(text, policy::Origin::Layer::Project);
+    const std::vector<policy::Setting<std::string>> widenings = widenings_of(top);
     if (widenings.empty()) {
       if (unmasks(top)) unmasking_ = {text, top.scan->origin};
       layers_.push_back(std::move(top));
       return;
     }
-    TrustRecord record(places_);
+    host::TrustRecord record(locations_);
     const bool changed = record.exists();
     if (!record.next_is(text)) throw untrusted(widenings, changed);
-    add(with_bases(std::move(top), path, folders_, [&](const std::string& base, const Origin& at) {
-      PolicyText next{base, read_base_of_project(base, at)};
-      if (record.next_is(next)) return std::move(next.content);
-      throw coded(ErrorCode::Untrusted,
-                  error_at(at, short_name(base, folders_) + " has changed since it was trusted",
-                           {{"read it, then run", "corral trust"}}));
-    }));
+    add(policy::with_bases(
+        std::move(top), path, folders_, [&](const std::string& base, const policy::Origin& at) {
+          policy::PolicyText next{base, read_base_of_project(base, at)};
+          if (record.next_is(next)) return std::move(next.content);
+          throw coded(
+              ErrorCode::Untrusted,
+              policy::error_at(
+                  at, policy::short_name(base, folders_) + " has changed since it was trusted",
+                  {{"read it, then run", "corral trust"}}));
+        }));
   }
 
   ProjectPolicy inspect_project_file() {
     const std::optional<std::string> path = find_project_file();
     if (!path) {
-      refuse_stray_project_policy(places_, files_);
-      throw Error(
-          "there is no corral.yaml or egg.yaml in " + abbreviate(places_.project, places_.home),
-          {{"fix", "run this in the project whose policy you trust"}});
+      refuse_stray_project_policy(locations_, files_);
+      throw Error("there is no corral.yaml or egg.yaml in " +
+                      abbreviate(locations_.project, locations_.home),
+                  {{"fix", "run this in the project whose policy you trust"}});
     }
     ProjectPolicy project{{{*path, read(*path, "", false)}}};
-    const auto read_next = [&](const std::string& base, const Origin& at) {
-      return project.files.emplace_back(PolicyText{base, read_base_of_project(base, at)}).content;
+    const auto read_next = [&](const std::string& base, const policy::Origin& at) {
+      return project.files.emplace_back(policy::PolicyText{base, read_base_of_project(base, at)})
+          .content;
     };
-    Layer top = parse(project.files.front(), Origin::Layer::Project);
-    for (const Layer& layer : with_bases(std::move(top), *path, folders_, read_next)) {
+    policy::Layer top = parse(project.files.front(), policy::Origin::Layer::Project);
+    for (const policy::Layer& layer :
+         policy::with_bases(std::move(top), *path, folders_, read_next)) {
       std::ranges::move(widenings_of(layer), std::back_inserter(project.widenings));
       if (unmasks(layer)) project.widenings.push_back({kUnmasks, layer.scan->origin});
     }
     return project;
   }
 
-  Policy finish(const std::vector<Flag>& flags, const std::vector<std::string>& command) {
-    layers_.push_back(read_flags(flags, folders_));
+  policy::Policy finish(const std::vector<policy::Flag>& flags,
+                        const std::vector<std::string>& command) {
+    layers_.push_back(policy::read_flags(flags, folders_));
     const std::string program = command.empty() ? "" : command.front();
-    Policy policy = compose_policy(layers_, program, agent_lookup(command));
-    refuse_stray_user_policy(places_, files_);
+    policy::Policy policy = policy::compose_policy(layers_, program, agent_lookup(command));
+    refuse_stray_user_policy(locations_, files_);
     refuse_slips(policy);
     if (policy.agent && unmasking_) require_trust_to_unmask();
     policy.files = std::move(files_);
-    settle_repository(policy, places_);
-    if (policy.agent) keep_agents_restrictions(policy, places_, host_environment(), command);
+    host::settle_repository(policy, locations_);
+    if (policy.agent)
+      agent::keep_agents_restrictions(policy, locations_, host::host_environment(), command);
     return policy;
   }
 
@@ -175,69 +187,76 @@ class PolicyStack {
   static constexpr const char* kUnmasks = "lets an agent read the project's secrets";
 
   // Only an agent's default is loosened by this, so other commands need no trust for it.
-  [[nodiscard]] bool unmasks(const Layer& layer) const {
-    return layer.scan && layer.scan->value < ScanMode::Mask && !merge_layers(layers_).scan;
+  [[nodiscard]] bool unmasks(const policy::Layer& layer) const {
+    return layer.scan && layer.scan->value < policy::ScanMode::Mask &&
+           !policy::merge_layers(layers_).scan;
   }
 
   void require_trust_to_unmask() const {
-    TrustRecord record(places_);
+    host::TrustRecord record(locations_);
     const bool changed = record.exists();
     if (!record.next_is(unmasking_->value)) {
       throw untrusted({{kUnmasks, unmasking_->origin}}, changed);
     }
   }
 
-  void refuse_slips(const Policy& policy) const {
-    const PathLookup lookup{
+  void refuse_slips(const policy::Policy& policy) const {
+    const policy::PathLookup lookup{
         may_exist, [](const std::string& path) { return resolve(path).kind == FileKind::File; },
         find_in_other_spelling};
-    for (const FileRule& rule : policy.fs.rules) refuse_slip(rule, folders_, lookup);
+    for (const policy::FileRule& rule : policy.fs.rules)
+      policy::refuse_slip(rule, folders_, lookup);
   }
 
-  AgentLookup agent_lookup(const std::vector<std::string>& command) {
-    return {[this](std::string_view agent) -> std::optional<Setting<std::string>> {
-              const std::string path = own_profile_path(places_, agent);
+  policy::AgentLookup agent_lookup(const std::vector<std::string>& command) {
+    return {[this](std::string_view agent) -> std::optional<policy::Setting<std::string>> {
+              const std::string path = agent::own_profile_path(locations_, agent);
               if (access(path.c_str(), F_OK) < 0) return std::nullopt;
-              return {{read(path, "", true), file_origin(Origin::Layer::User, path, folders_)}};
+              return {{read(path, "", true),
+                       policy::file_origin(policy::Origin::Layer::User, path, folders_)}};
             },
-            [this](const AgentProfile& profile, const AgentKey& key) {
-              const Environment host = host_environment();
-              const AgentHome home(profile, places_, host, read_writable_history(places_.state));
-              return find_agent_key(key, home, host);
+            [this](const policy::AgentProfile& profile, const policy::AgentKey& key) {
+              const host::Environment host = host::host_environment();
+              const agent::AgentHome home(profile, locations_, host,
+                                          host::read_writable_history(locations_.state));
+              return agent::find_agent_key(key, home, host);
             },
-            [this, &command](AgentProfile& profile, const EnvPolicy& env, const auto& settings) {
-              find_endpoints(profile,
-                             {profile, places_, host_environment(),
-                              read_writable_history(places_.state), command},
-                             env, settings);
+            [this, &command](policy::AgentProfile& profile, const policy::EnvPolicy& env,
+                             const auto& settings) {
+              agent::find_endpoints(profile,
+                                    {profile, locations_, host::host_environment(),
+                                     host::read_writable_history(locations_.state), command},
+                                    env, settings);
             }};
   }
 
   std::string read(const std::string& path, const std::string& where, bool follow_links) {
     std::optional<std::string> text =
-        follow_links ? read_file(path, kMaxPolicyBytes) : read_without_links(path);
+        follow_links ? read_file(path, policy::kMaxPolicyBytes) : read_without_links(path);
     const int code = errno;
-    if (!text) throw unreadable_policy(where, short_name(path, folders_), code);
+    if (!text) throw unreadable_policy(where, policy::short_name(path, folders_), code);
     if (std::ranges::count(files_, path) == 0) files_.push_back(path);
     return std::move(*text);
   }
 
   // A link in the project could lead to a secret, which an error message might then quote.
-  std::string read_base_of_project(const std::string& path, const Origin& at) {
-    return read(path, at.text() + ": ", !is_within(path, places_.project));
+  std::string read_base_of_project(const std::string& path, const policy::Origin& at) {
+    return read(path, at.text() + ": ", !is_within(path, locations_.project));
   }
 
-  [[nodiscard]] Layer parse(const PolicyText& text, Origin::Layer layer) const {
-    return read_layer(text.content, file_origin(layer, text.path, folders_), folders_);
+  [[nodiscard]] policy::Layer parse(const policy::PolicyText& text,
+                                    policy::Origin::Layer layer) const {
+    return policy::read_layer(text.content, policy::file_origin(layer, text.path, folders_),
+                              folders_);
   }
 
   void add(Layers layers) { std::ranges::move(layers, std::back_inserter(layers_)); }
 
-  void add_own_file(const std::string& path, Origin::Layer layer) {
-    add(with_bases(parse({path, read(path, "", true)}, layer), path, folders_,
-                   [&](const std::string& base, const Origin& at) {
-                     return read(base, at.text() + ": ", true);
-                   }));
+  void add_own_file(const std::string& path, policy::Origin::Layer layer) {
+    add(policy::with_bases(parse({path, read(path, "", true)}, layer), path, folders_,
+                           [&](const std::string& base, const policy::Origin& at) {
+                             return read(base, at.text() + ": ", true);
+                           }));
   }
 
   // A second file is refused, not passed over: its rules would be lost, or it was planted to hide
@@ -245,7 +264,7 @@ class PolicyStack {
   [[nodiscard]] std::optional<std::string> find_project_file() const {
     std::optional<std::string> found;
     for (const char* name : {"corral.yaml", "egg.yaml"}) {
-      const std::string path = join_path(places_.project, name);
+      const std::string path = join_path(locations_.project, name);
       if (!may_exist(path)) continue;
       if (found) {
         throw Error("the project has both corral.yaml and egg.yaml",
@@ -259,56 +278,61 @@ class PolicyStack {
 
   // A sandbox can make a subfolder a project of its own with `git init`, and so shed the policy.
   void refuse_shadowed(const std::optional<std::string>& inner) const {
-    for (std::string_view folder = parent_of(places_.project); !is_within(places_.home, folder);
-         folder = parent_of(folder)) {
+    for (std::string_view folder = parent_of(locations_.project);
+         !is_within(locations_.home, folder); folder = parent_of(folder)) {
       for (const char* name : {"corral.yaml", "egg.yaml"}) {
         const std::string outer = join_path(folder, name);
-        if (!may_exist(outer) || !was_writable(read_writable_history(places_.state), folder)) {
+        if (!may_exist(outer) ||
+            !host::was_writable(host::read_writable_history(locations_.state), folder)) {
           continue;
         }
         if (inner && read_without_links(*inner) == read_without_links(outer)) return;
-        throw Error(
-            fmt::format("{} is a project of its own, where {} would not apply",
-                        abbreviate(places_.project, places_.home), abbreviate(outer, places_.home)),
-            {{"start from", "cd " + shell_quote(folder)},
-             {"or name the policy", "--policy " + shell_quote(inner.value_or(outer))}});
+        throw Error(fmt::format("{} is a project of its own, where {} would not apply",
+                                abbreviate(locations_.project, locations_.home),
+                                abbreviate(outer, locations_.home)),
+                    {{"start from", "cd " + shell_quote(folder)},
+                     {"or name the policy", "--policy " + shell_quote(inner.value_or(outer))}});
       }
     }
   }
 
-  [[nodiscard]] std::vector<Setting<std::string>> widenings_of(const Layer& layer) const {
+  [[nodiscard]] std::vector<policy::Setting<std::string>> widenings_of(
+      const policy::Layer& layer) const {
     Layers below;
-    const Resources& asked = layer.resources;
+    const policy::Resources& asked = layer.resources;
     if (asked.memory || asked.max_pids || asked.disk) below.push_back(default_limits());
     below.insert(below.end(), layers_.begin(), layers_.end());
-    return find_widenings(layer, merge_layers(below), folders_);
+    return policy::find_widenings(layer, policy::merge_layers(below), folders_);
   }
 
-  static Error untrusted(const std::vector<Setting<std::string>>& widenings, bool changed) {
-    const Setting<std::string>& first = widenings.front();
+  static Error untrusted(const std::vector<policy::Setting<std::string>>& widenings, bool changed) {
+    const policy::Setting<std::string>& first = widenings.front();
     const std::string more =
         widenings.size() > 1 ? fmt::format(" (and {} more)", widenings.size() - 1) : "";
-    return coded(
-        ErrorCode::Untrusted,
-        error_at(first.origin,
-                 fmt::format("this file {}, and it {}{}",
-                             changed ? "has changed since it was trusted" : "is not trusted",
-                             first.value, more),
-                 {{"read it, then run", "corral trust"}}));
+    return coded(ErrorCode::Untrusted,
+                 policy::error_at(
+                     first.origin,
+                     fmt::format("this file {}, and it {}{}",
+                                 changed ? "has changed since it was trusted" : "is not trusted",
+                                 first.value, more),
+                     {{"read it, then run", "corral trust"}}));
   }
 
-  const Places& places_;
-  Folders folders_;
+  const host::Locations& locations_;
+  policy::Folders folders_;
   Layers layers_;
   std::vector<std::string> files_;
-  std::optional<Setting<PolicyText>> unmasking_;  // a project's file that needs no trust otherwise
+  std::optional<policy::Setting<policy::PolicyText>>
+      unmasking_;  // a project's file that needs no trust otherwise
 };
 
 }  // namespace
 
-Policy load_policy(const Places& places, const std::optional<std::string>& named_file,
-                   const std::vector<Flag>& flags, const std::vector<std::string>& command) {
-  PolicyStack stack(places);
+policy::Policy load_policy(const host::Locations& locations,
+                           const std::optional<std::string>& named_file,
+                           const std::vector<policy::Flag>& flags,
+                           const std::vector<std::string>& command) {
+  PolicyStack stack(locations);
   if (named_file) {
     stack.add_named_file(*named_file);
   } else {
@@ -317,17 +341,17 @@ Policy load_policy(const Places& places, const std::optional<std::string>& named
   return stack.finish(flags, command);
 }
 
-Policy load_user_policy(const Places& places) {
-  return PolicyStack(places).finish({}, {});
+policy::Policy load_user_policy(const host::Locations& locations) {
+  return PolicyStack(locations).finish({}, {});
 }
 
-bool has_project_policy(const Places& places) {
-  return may_exist(join_path(places.project, "corral.yaml")) ||
-         may_exist(join_path(places.project, "egg.yaml"));
+bool has_project_policy(const host::Locations& locations) {
+  return may_exist(join_path(locations.project, "corral.yaml")) ||
+         may_exist(join_path(locations.project, "egg.yaml"));
 }
 
-ProjectPolicy inspect_project_policy(const Places& places) {
-  return PolicyStack(places).inspect_project_file();
+ProjectPolicy inspect_project_policy(const host::Locations& locations) {
+  return PolicyStack(locations).inspect_project_file();
 }
 
-}  // namespace corral
+}  // namespace corral::run

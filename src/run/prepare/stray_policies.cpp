@@ -11,7 +11,7 @@
 #include "policy/layer.h"
 #include "run/prepare/foreign_policy.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 // Past this, listing a folder would slow the launch, and only the likeliest names are tried.
@@ -54,12 +54,12 @@ std::vector<std::string> paths_named_like(const std::string& folder, std::string
 // Other tools have a corral.json or an egg.json too. The text is searched and not parsed, as a file
 // with a mistake in it, or in another format, was still meant as a policy.
 bool mentions_policy_key(const std::string& path) {
-  std::string text = lowercase(read_file(path, kMaxPolicyBytes).value_or(""));
+  std::string text = lowercase(read_file(path, policy::kMaxPolicyBytes).value_or(""));
   std::erase_if(text, [](char letter) { return letter == '\0' || letter == '"'; });
   std::ranges::replace_if(
       text, [](unsigned char letter) { return letter >= 0x80 || letter <= ' '; }, ' ');
   text.insert(0, " ");
-  return std::ranges::any_of(policy_keys(), [&](std::string_view key) {
+  return std::ranges::any_of(policy::policy_keys(), [&](std::string_view key) {
     for (std::size_t at = text.find(key); at != std::string::npos; at = text.find(key, at + 1)) {
       const std::size_t next = text.find_first_not_of(' ', at + key.size());
       if (std::string_view(" {,").find(text[at - 1]) != std::string_view::npos &&
@@ -97,10 +97,11 @@ std::vector<std::string> find_lookalikes(const std::string& folder, std::string_
   return paths;
 }
 
-Error stray_policy(const std::string& shown, const std::string& proper, const Places& places) {
-  return Error(
-      shown + " looks like a policy, but corral does not read it under that name or there",
-      {{has_entry(proper) ? "move its rules to" : "move it to", abbreviate(proper, places.home)}});
+Error stray_policy(const std::string& shown, const std::string& proper,
+                   const host::Locations& locations) {
+  return Error(shown + " looks like a policy, but corral does not read it under that name or there",
+               {{has_entry(proper) ? "move its rules to" : "move it to",
+                 abbreviate(proper, locations.home)}});
 }
 
 bool is_meant_as_policy(const std::string& path, const std::string& name) {
@@ -111,41 +112,44 @@ bool is_meant_as_policy(const std::string& path, const std::string& name) {
 
 }  // namespace
 
-void refuse_stray_project_policy(const Places& places, const std::vector<std::string>& read) {
-  const bool is_inside = is_within(places.current, places.project);
-  for (std::string folder = is_inside ? places.current : places.project;;
+void refuse_stray_project_policy(const host::Locations& locations,
+                                 const std::vector<std::string>& read) {
+  const bool is_inside = is_within(locations.current, locations.project);
+  for (std::string folder = is_inside ? locations.current : locations.project;;
        folder = parent_of(folder)) {
     for (const std::string& path :
          find_lookalikes(folder, "corral corralrc corralignore corral-local corral-policy egg")) {
       const std::string name = lowercase(name_of(path));
       if (name == ".corralignore") {
         throw Error(
-            abbreviate(path, places.home) + " looks like a policy, but corral does not read it",
+            abbreviate(path, locations.home) + " looks like a policy, but corral does not read it",
             {{"move its paths to corral.yaml, as in", "deny: [.env]"}});
       }
       if (is_in_use(path, read) || !is_meant_as_policy(path, name)) continue;
       const char* proper =
-          has_entry(join_path(places.project, "egg.yaml")) ? "egg.yaml" : "corral.yaml";
-      const Error error = stray_policy(std::string(relative_to(path, places.project)),
-                                       join_path(places.project, proper), places);
+          has_entry(join_path(locations.project, "egg.yaml")) ? "egg.yaml" : "corral.yaml";
+      const Error error = stray_policy(std::string(relative_to(path, locations.project)),
+                                       join_path(locations.project, proper), locations);
       throw Error(error.what(),
                   {error.fixes().front(), {"or for this run", "--policy " + shell_quote(path)}});
     }
-    if (folder == places.project) return;
+    if (folder == locations.project) return;
   }
 }
 
-void refuse_stray_user_policy(const Places& places, const std::vector<std::string>& read) {
-  std::vector<std::string> paths = paths_named_like(places.config, "config corral policy settings");
+void refuse_stray_user_policy(const host::Locations& locations,
+                              const std::vector<std::string>& read) {
+  std::vector<std::string> paths =
+      paths_named_like(locations.config, "config corral policy settings");
   for (const char* name : {"corral.yaml", "corral.yml", ".corral.yaml", ".corral.yml", ".corralrc",
                            ".corral/config.yaml", ".config/corral.yaml", ".config/corral.yml"}) {
-    paths.push_back(join_path(places.home, name));
+    paths.push_back(join_path(locations.home, name));
   }
   for (const std::string& path : paths) {
     if (!has_entry(path) || is_in_use(path, read) || !mentions_policy_key(path)) continue;
-    throw stray_policy(abbreviate(path, places.home), join_path(places.config, "config.yaml"),
-                       places);
+    throw stray_policy(abbreviate(path, locations.home), join_path(locations.config, "config.yaml"),
+                       locations);
   }
 }
 
-}  // namespace corral
+}  // namespace corral::run

@@ -6,12 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "host/places.h"
+#include "host/locations.h"
 
-namespace corral {
+namespace corral::run {
 
 // Both throw, with the fix. `read` names the files that are in use, as bases perhaps.
-void refuse_stray_project_policy(const Places& places, const std::vector<std::string>& read);
-void refuse_stray_user_policy(const Places& places, const std::vector<std::string>& read);
+void refuse_stray_project_policy(const host::Locations& locations,
+                                 const std::vector<std::string>& read);
+void refuse_stray_user_policy(const host::Locations& locations,
+                              const std::vector<std::string>& read);
 
-}  // namespace corral
+}  // namespace corral::run

@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 // clang-format on
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/filter.h>
 #include <unistd.h>
 
@@ -18,7 +18,7 @@
 #include "base/text.h"
 #include "sandbox/linux/redirect/rules.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // The supervisor's loop waits while these are read.
@@ -208,4 +208,4 @@ std::unique_ptr<Activity> watch_activity(pid_t init, std::vector<Fd> reset_watch
   return std::make_unique<ProcActivity>(init, std::move(reset_watchers));
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 void close_all_but(std::vector<int> kept) {
   std::ranges::sort(kept);
@@ -18,4 +18,4 @@ void close_all_but(std::vector<int> kept) {
   check(close_range(first, ~0U, 0), "close descriptors");
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

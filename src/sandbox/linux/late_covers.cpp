@@ -14,7 +14,7 @@
 #include "base/files.h"
 #include "base/numbers.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // init begins with this and a descriptor of the sandbox's /proc. A request is a mount's kind and
@@ -43,7 +43,7 @@ class LateCoverClient final : public LateCovers {
     is_on_disk_ = statfs(project.c_str(), &system) == 0 && system.f_type != TMPFS_MAGIC;
   }
 
-  bool cover(const Mount& mount) override {
+  bool cover(const plan::Mount& mount) override {
     greet();
     const Fd text = file_with_text(mount.source);
     Channel::Message answer;
@@ -116,10 +116,11 @@ void LateCoverServer::serve() {
   std::optional<std::string> text =
       read_all(request.fds.front().get(), std::numeric_limits<int>::max());
   if (!text) throw_errno("read a masked file");
-  const bool is_covered = root_.cover_late({.kind = static_cast<Mount::Kind>(request.bytes.front()),
-                                            .path = request.bytes.substr(1),
-                                            .source = std::move(*text)});
+  const bool is_covered =
+      root_.cover_late({.kind = static_cast<plan::Mount::Kind>(request.bytes.front()),
+                        .path = request.bytes.substr(1),
+                        .source = std::move(*text)});
   supervisor_.send(is_covered ? kCoverDone : kNothingToCover);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -10,7 +10,7 @@
 #include "sandbox/late_covers.h"
 #include "sandbox/linux/init/root/root.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 std::unique_ptr<LateCovers> ask_for_late_covers(Channel init, const std::string& project);
 
@@ -27,4 +27,4 @@ class LateCoverServer {
   EventLoop::Wait readable_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

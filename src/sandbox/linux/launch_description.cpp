@@ -10,88 +10,88 @@
 #include "base/error.h"
 #include "sandbox/linux/descriptors.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // The members of each type, in the order in which they travel. A structured binding names them all,
 // so a new member that is left out here does not compile.
 
-void members(auto& code, Origin& value) {
+void members(auto& code, policy::Origin& value) {
   auto& [layer, source, line, rank] = value;
   code(layer, source, line, rank);
 }
 
 template <typename Value>
-void members(auto& code, Setting<Value>& setting) {
+void members(auto& code, policy::Setting<Value>& setting) {
   auto& [value, origin] = setting;
   code(value, origin);
 }
 
-void members(auto& code, Places& value) {
+void members(auto& code, host::Locations& value) {
   auto& [current, home, named_home, project, config, state, project_state, program, gateway,
          doubted] = value;
   code(current, home, named_home, project, config, state, project_state, program, gateway, doubted);
 }
 
-void members(auto& code, Identity& value) {
+void members(auto& code, plan::Identity& value) {
   auto& [mode, uid, gid, name] = value;
   code(mode, uid, gid, name);
 }
 
-void members(auto& code, Mount& value) {
+void members(auto& code, plan::Mount& value) {
   auto& [kind, path, shape, writable, source, map_owner] = value;
   code(kind, path, shape, writable, source, map_owner);
 }
 
-void members(auto& code, NamedGrants& value) {
+void members(auto& code, plan::NamedGrants& value) {
   auto& [all, read_only] = value;
   code(all, read_only);
 }
 
-void members(auto& code, HomeFiles& value) {
+void members(auto& code, plan::HomeFiles& value) {
   auto& [fresh, first, carried, outdated] = value;
   code(fresh, first, carried, outdated);
 }
 
-void members(auto& code, StagedFolder& value) {
+void members(auto& code, plan::StagedFolder& value) {
   auto& [name, path, guarded, overlay] = value;
   code(name, path, guarded, overlay);
 }
 
-void members(auto& code, SudoSpec& value) {
+void members(auto& code, plan::SudoSpec& value) {
   auto& [installs, shared_folder, installs_folder, own_files] = value;
   code(installs, shared_folder, installs_folder, own_files);
 }
 
-void members(auto& code, GvisorSpec& value) {
+void members(auto& code, plan::GvisorSpec& value) {
   auto& [runsc, helper] = value;
   code(runsc, helper);
 }
 
-void members(auto& code, Resources& value) {
+void members(auto& code, policy::Resources& value) {
   auto& [cpu, cpus, memory, max_fds, max_pids, disk, disk_reserve, timeout] = value;
   code(cpu, cpus, memory, max_fds, max_pids, disk, disk_reserve, timeout);
 }
 
-void members(auto& code, CgroupOffer& value) {
+void members(auto& code, host::CgroupOffer& value) {
   auto& [kind, path] = value;
   code(kind, path);
 }
 
-void members(auto& code, Limits& value) {
+void members(auto& code, plan::Limits& value) {
   auto& [resources, bytes, files, inherited_max_fds, counts_processes, cgroup] = value;
   code(resources, bytes, files, inherited_max_fds, counts_processes, cgroup);
 }
 
-void members(auto& code, CommandSpec& value) {
+void members(auto& code, plan::CommandSpec& value) {
   auto& [words, environment, search_path, start_folder] = value;
   code(words, environment, search_path, start_folder);
 }
 
-void members(auto& code, LaunchSpec& value) {
-  auto& [places, identity, locks, mounts, named_grants, home_files, staged, sudo, gvisor, seatbelt,
-         limits, command, trace, leads_out, covers_new_files] = value;
-  code(places, identity, locks, mounts, named_grants, home_files, staged, sudo, gvisor, limits,
+void members(auto& code, plan::LaunchSpec& value) {
+  auto& [locations, identity, locks, mounts, named_grants, home_files, staged, sudo, gvisor,
+         seatbelt, limits, command, trace, leads_out, covers_new_files] = value;
+  code(locations, identity, locks, mounts, named_grants, home_files, staged, sudo, gvisor, limits,
        command, trace, leads_out, covers_new_files);
 }
 
@@ -116,8 +116,8 @@ void members(auto& code, CgroupFiles& value) {
 }
 
 void members(auto& code, LimitSetup& value) {
-  auto& [limits, places, largest_allocation, cgroup] = value;
-  code(limits, places, largest_allocation, cgroup);
+  auto& [limits, locations, largest_allocation, cgroup] = value;
+  code(limits, locations, largest_allocation, cgroup);
 }
 
 void members(auto& code, SystemTrees& value) {
@@ -267,4 +267,4 @@ LaunchDescription decode_launch(std::string_view bytes) {
   return description;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

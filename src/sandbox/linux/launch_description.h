@@ -13,10 +13,10 @@
 #include "sandbox/linux/init/root/system_overlays.h"
 #include "sandbox/linux/messages.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 struct LaunchDescription {
-  LaunchSpec spec;
+  plan::LaunchSpec spec;
   CommandStreams streams;
   InitLink supervisor;
   std::vector<Fd> sources;  // opened already if root launches
@@ -33,4 +33,4 @@ std::vector<int> encode_launch(LaunchDescription& description, int file);
 // Throws if the bytes are not one whole description.
 LaunchDescription decode_launch(std::string_view bytes);
 
-}  // namespace corral
+}  // namespace corral::sandbox

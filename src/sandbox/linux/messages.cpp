@@ -7,7 +7,7 @@
 #include "base/bytes.h"
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::size_t kMaxFailureText = 8192;
@@ -123,4 +123,4 @@ InitMessage expect_message(const Channel& channel, InitMessage::Kind kind) {
   return message;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "sandbox/outcome.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 struct InitLink {
   Channel setup;
@@ -66,4 +66,4 @@ class PeerGone : public Error {
   PeerGone() : Error("the sandbox's init process was killed") {}
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

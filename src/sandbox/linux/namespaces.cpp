@@ -1,6 +1,6 @@
 #include "sandbox/linux/namespaces.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grp.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "host/linux/id_map.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 pid_t fork_into_namespaces(unsigned long more) {
   const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | more;
@@ -24,29 +24,32 @@ pid_t fork_into_namespaces(unsigned long more) {
   return check(child, "create namespaces");
 }
 
-uid_t host_user(const Identity& identity) {
-  return identity.mode == Identity::Mode::Mapped ? unprivileged_id() : geteuid();
+uid_t host_user(const plan::Identity& identity) {
+  return identity.mode == plan::Identity::Mode::Mapped ? host::unprivileged_id() : geteuid();
 }
 
-void map_ids(pid_t init, const Identity& identity) {
-  const gid_t group = identity.mode == Identity::Mode::Mapped ? unprivileged_id() : getegid();
-  write_id_maps(std::to_string(init), fmt::format("{} {} 1", identity.uid, host_user(identity)),
-                fmt::format("{} {} 1", identity.gid, group));
+void map_ids(pid_t init, const plan::Identity& identity) {
+  const gid_t group =
+      identity.mode == plan::Identity::Mode::Mapped ? host::unprivileged_id() : getegid();
+  host::write_id_maps(std::to_string(init),
+                      fmt::format("{} {} 1", identity.uid, host_user(identity)),
+                      fmt::format("{} {} 1", identity.gid, group));
 }
 
-void map_own_ids(const Identity& identity) {
-  write_id_maps("self", fmt::format("{0} {0} 1", identity.uid),
-                fmt::format("{0} {0} 1", identity.gid));
+void map_own_ids(const plan::Identity& identity) {
+  host::write_id_maps("self", fmt::format("{0} {0} 1", identity.uid),
+                      fmt::format("{0} {0} 1", identity.gid));
 }
 
-void assume_identity(const Identity& identity) {
-  if (identity.mode == Identity::Mode::Same) return;
+void assume_identity(const plan::Identity& identity) {
+  if (identity.mode == plan::Identity::Mode::Same) return;
   // The root of a rootless container may not drop its groups, which are an ordinary user's.
-  if (setgroups(0, nullptr) < 0 && (errno != EPERM || identity.mode == Identity::Mode::Mapped)) {
+  if (setgroups(0, nullptr) < 0 &&
+      (errno != EPERM || identity.mode == plan::Identity::Mode::Mapped)) {
     throw_errno("drop root's groups");
   }
   check(setresgid(identity.gid, identity.gid, identity.gid), "change the group id");
   check(setresuid(identity.uid, identity.uid, identity.uid), "change the user id");
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

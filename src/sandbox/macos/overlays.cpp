@@ -1,9 +1,10 @@
 #include "sandbox/overlays.h"
 
-namespace corral {
+namespace corral::sandbox {
 
-std::string overlay_obstacle(const Identity& /*identity*/, const StagedFolder& /*folder*/) {
+std::string overlay_obstacle(const plan::Identity& /*identity*/,
+                             const plan::StagedFolder& /*folder*/) {
   return "macOS has no overlays";
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

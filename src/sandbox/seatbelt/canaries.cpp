@@ -1,7 +1,7 @@
 #include "sandbox/seatbelt/canaries.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 #include <unistd.h>
 
@@ -10,7 +10,7 @@
 #include "base/path.h"
 #include "policy/keys_macos.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr int kCanaryBacklog = 4;
@@ -21,7 +21,7 @@ int error_of(bool worked) {
 
 }  // namespace
 
-Canaries::Canaries(const RunFolder& folder, const SeatbeltSpec& spec)
+Canaries::Canaries(const RunFolder& folder, const plan::SeatbeltSpec& spec)
     : decoy_(join_path(folder.path(), kRunDecoy)) {
   const std::string socket_path = fmt::format("{}.{}", decoy_, getpid());
   unlink(socket_path.c_str());
@@ -29,7 +29,7 @@ Canaries::Canaries(const RunFolder& folder, const SeatbeltSpec& spec)
   listen_on(Endpoint{IpAddress::v4(INADDR_LOOPBACK)}.for_family(AF_INET));
   const SocketAddress& bound = listeners_.back().second;
   const std::uint16_t port = Endpoint::from(bound.get(), bound.length).value_or(Endpoint{}).port;
-  if (spec.connect_ports.contains(kEveryPort) || spec.connect_ports.contains(port)) {
+  if (spec.connect_ports.contains(policy::kEveryPort) || spec.connect_ports.contains(port)) {
     listeners_.pop_back();
   }
   for (const Answer& answer : try_each()) {
@@ -67,4 +67,4 @@ void Canaries::expect_denied() const {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -7,13 +7,13 @@
 #include "plan/launch_spec.h"
 #include "sandbox/seatbelt/run_folder.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // A read, a write and a connection that work without the profile and must fail under it.
 class Canaries {
  public:
   // Before the profile: throws unless each works, since a canary that cannot live proves nothing.
-  Canaries(const RunFolder& folder, const SeatbeltSpec& spec);
+  Canaries(const RunFolder& folder, const plan::SeatbeltSpec& spec);
 
   // Under the profile: throws unless each is denied.
   void expect_denied() const;
@@ -30,4 +30,4 @@ class Canaries {
   std::vector<std::pair<Fd, SocketAddress>> listeners_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -13,7 +13,7 @@
 #include "sandbox/seatbelt/limit_watch.h"
 #include "sandbox/seatbelt/system.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 void take_terminal_and_streams(const KeeperSetup& setup) {
@@ -25,7 +25,7 @@ void take_terminal_and_streams(const KeeperSetup& setup) {
   }
 }
 
-void enter_and_try(const KeeperSetup& setup, const Environment& parameters) {
+void enter_and_try(const KeeperSetup& setup, const host::Environment& parameters) {
   const Canaries canaries(setup.folder, setup.spec.seatbelt);
   apply_profile(setup.profile, parameters);
   canaries.expect_denied();
@@ -44,7 +44,7 @@ void close_except(const std::vector<int>& kept) {
 }
 
 void confine_exec_session(const KeeperSetup& setup) {
-  Environment parameters = setup.parameters;
+  host::Environment parameters = setup.parameters;
   parameters.erase("TTY");
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
     const char* name = tcgetsid(stream) == getpid() ? ttyname(stream) : nullptr;
@@ -75,4 +75,4 @@ void become_confined(const KeeperSetup& setup, const Channel& keeper) {
   execute(setup.spec.command);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

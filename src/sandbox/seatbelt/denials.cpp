@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::size_t kLongestLogLine = 65536;
@@ -70,4 +70,4 @@ bool DenialReader::read_some() {
   return true;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

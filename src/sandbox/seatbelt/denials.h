@@ -9,7 +9,7 @@
 #include "base/event_loop.h"
 #include "sandbox/sandbox.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // From one line of `log stream --style ndjson`. Nothing for noise and for other runs' denials.
 std::optional<Denial> read_denial(std::string_view line, std::string_view tag);
@@ -29,4 +29,4 @@ class DenialReader {
   EventLoop::Wait readable_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

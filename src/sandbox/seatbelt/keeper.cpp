@@ -17,7 +17,7 @@
 #include "sandbox/seatbelt/system.h"
 #include "sandbox/spawner.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::size_t kLongestEvent = 8192;
@@ -261,4 +261,4 @@ void become_keeper(KeeperSetup setup) {
   _exit(kExitRefused);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

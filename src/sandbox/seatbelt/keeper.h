@@ -10,7 +10,7 @@
 #include "sandbox/command_streams.h"
 #include "sandbox/seatbelt/run_folder.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // The first byte of a message. From the supervisor comes only a signal's number.
 enum class KeeperEvent : char {
@@ -22,10 +22,10 @@ enum class KeeperEvent : char {
 };
 
 struct KeeperSetup {
-  const LaunchSpec& spec;
+  const plan::LaunchSpec& spec;
   const RunFolder& folder;
   std::string profile;
-  Environment parameters;
+  host::Environment parameters;
   CommandStreams streams;
   Fd terminal;  // the command's side of the pty, if there is one
   Channel supervisor;
@@ -48,4 +48,4 @@ Channel::Message await_ready(const Channel& channel);
 // Closes every descriptor above the standard three.
 void close_except(const std::vector<int>& kept);
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -15,12 +15,12 @@
 #include "sandbox/seatbelt/members.h"
 #include "sandbox/seatbelt/system.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 class SeatbeltSandbox final : public Sandbox {
  public:
-  SeatbeltSandbox(LaunchSpec spec, Events events)
+  SeatbeltSandbox(plan::LaunchSpec spec, Events events)
       : spec_(std::move(spec)), events_(std::move(events)), members_(folder_.path()) {}
 
   // The keeper cleans up when its channel closes. If it was killed, that falls to the supervisor.
@@ -34,8 +34,8 @@ class SeatbeltSandbox final : public Sandbox {
   }
 
   void start(CommandStreams streams, EventLoop& loop) {
-    work_in_copy(spec_);
-    std::string profile = seatbelt_profile(spec_);
+    plan::work_in_copy(spec_);
+    std::string profile = plan::seatbelt_profile(spec_);
     folder_.move_in(spec_);
     if (events_.starting) events_.starting();
     start_keeper({spec_, folder_, std::move(profile), parameters(), std::move(streams)});
@@ -82,8 +82,8 @@ class SeatbeltSandbox final : public Sandbox {
   Fd open_socket_inside(int /*family*/) override { return {}; }
 
  private:
-  [[nodiscard]] Environment parameters() const {
-    Environment values = {{"RUN", folder_.path()}, {"TAG", folder_.tag()}};
+  [[nodiscard]] host::Environment parameters() const {
+    host::Environment values = {{"RUN", folder_.path()}, {"TAG", folder_.tag()}};
     const std::uint16_t port = spec_.seatbelt.proxy_port;
     if (port != 0) values["PROXY_PORT"] = std::to_string(port);
     return values;
@@ -124,7 +124,7 @@ class SeatbeltSandbox final : public Sandbox {
     events_.ended(outcome);
   }
 
-  LaunchSpec spec_;
+  plan::LaunchSpec spec_;
   Events events_;
   RunFolder folder_;
   Members members_;
@@ -137,8 +137,8 @@ class SeatbeltSandbox final : public Sandbox {
 
 }  // namespace
 
-std::unique_ptr<Sandbox> launch(const LaunchSpec& spec, CommandStreams streams, EventLoop& loop,
-                                Egress& /*egress*/, Sandbox::Events events) {
+std::unique_ptr<Sandbox> launch(const plan::LaunchSpec& spec, CommandStreams streams,
+                                EventLoop& loop, Egress& /*egress*/, Sandbox::Events events) {
   if (geteuid() == 0) {
     throw Error("on macOS corral does not run as root, since it cannot give the command another id",
                 {{"fix", "run it as an ordinary user, without sudo"}});
@@ -148,4 +148,4 @@ std::unique_ptr<Sandbox> launch(const LaunchSpec& spec, CommandStreams streams, 
   return sandbox;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

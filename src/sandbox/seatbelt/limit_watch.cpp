@@ -1,6 +1,6 @@
 #include "sandbox/seatbelt/limit_watch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 #include "sandbox/seatbelt/system.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::chrono::milliseconds kLookInterval(100);
@@ -43,8 +43,8 @@ bool is_beyond_loopback(const TcpSocket& socket) {
 
 }  // namespace
 
-void set_rlimits(const Limits& limits, std::size_t others_processes) {
-  const Resources& set = limits.resources;
+void set_rlimits(const plan::Limits& limits, std::size_t others_processes) {
+  const policy::Resources& set = limits.resources;
   lower_rlimit(RLIMIT_CORE, 0, "core dumps");
   if (set.max_fds) lower_rlimit(RLIMIT_NOFILE, set.max_fds->value, "max_fds");
   if (set.cpu) {
@@ -57,8 +57,8 @@ void set_rlimits(const Limits& limits, std::size_t others_processes) {
   }
 }
 
-LimitWatch::LimitWatch(EventLoop& loop, Members& members, const Resources& limits, bool may_listen,
-                       Events events)
+LimitWatch::LimitWatch(EventLoop& loop, Members& members, const policy::Resources& limits,
+                       bool may_listen, Events events)
     : loop_(loop),
       members_(members),
       limits_(limits),
@@ -120,4 +120,4 @@ void LimitWatch::conclude(Outcome& outcome) const {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -10,10 +10,10 @@
 #include "sandbox/outcome.h"
 #include "sandbox/seatbelt/members.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // In the command: what the kernel can hold for each process.
-void set_rlimits(const Limits& limits, std::size_t others_processes);
+void set_rlimits(const plan::Limits& limits, std::size_t others_processes);
 
 // Adds up the members' use ten times a second. macOS has no limit on a tree of processes, and its
 // limits on memory cannot be set low enough to matter.
@@ -24,7 +24,7 @@ class LimitWatch {
     std::function<void(const std::string&)> notice;
   };
 
-  LimitWatch(EventLoop& loop, Members& members, const Resources& limits, bool may_listen,
+  LimitWatch(EventLoop& loop, Members& members, const policy::Resources& limits, bool may_listen,
              Events events);
 
   // After the command has been reaped.
@@ -36,7 +36,7 @@ class LimitWatch {
 
   EventLoop& loop_;
   Members& members_;
-  Resources limits_;
+  policy::Resources limits_;
   bool may_listen_;
   Events events_;
   Usage usage_;
@@ -47,4 +47,4 @@ class LimitWatch {
   EventLoop::Wait deadline_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

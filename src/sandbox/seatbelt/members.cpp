@@ -8,7 +8,7 @@
 
 #include "sandbox/seatbelt/system.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::chrono::seconds kLongestCleanUp(10);
@@ -67,4 +67,4 @@ bool Members::kill_all() {
   return true;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

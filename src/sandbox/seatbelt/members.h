@@ -9,7 +9,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 class Members {
  public:
@@ -30,4 +30,4 @@ class Members {
   unsigned listings_ = 0;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -9,7 +9,7 @@
 #include "sandbox/seatbelt/system.h"
 #include "sandbox/writable_places.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // macOS counts what each living process has written, though not to which volume. APFS has no fixed
@@ -47,16 +47,16 @@ class MembersWriteMeter final : public WriteMeter {
 
 }  // namespace
 
-std::list<ReserveWatch> watch_volumes(EventLoop& loop, const LaunchSpec& spec,
+std::list<ReserveWatch> watch_volumes(EventLoop& loop, const plan::LaunchSpec& spec,
                                       const RunFolder& folder, Members& members,
                                       const std::function<void()>& over) {
   std::list<ReserveWatch> watches;
   const std::optional<std::uint64_t> asked = asked_reserve(spec.limits);
   if (asked == 0U) return watches;
-  std::vector<WritablePlace> places = writable_places(spec);
-  places.push_back({folder.path(), folder.path()});
+  std::vector<WritablePlace> locations = writable_places(spec);
+  locations.push_back({folder.path(), folder.path()});
   std::set<dev_t> volumes;
-  for (const WritablePlace& place : places) {
+  for (const WritablePlace& place : locations) {
     Fd opened(open(place.on_host.c_str(), kPathOnly | O_CLOEXEC));
     struct stat status {};
     if (!opened || fstat(opened.get(), &status) < 0 || !volumes.insert(status.st_dev).second)
@@ -67,4 +67,4 @@ std::list<ReserveWatch> watch_volumes(EventLoop& loop, const LaunchSpec& spec,
   return watches;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

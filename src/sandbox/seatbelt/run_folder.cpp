@@ -1,6 +1,6 @@
 #include "sandbox/seatbelt/run_folder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,7 +18,7 @@
 #include "plan/seatbelt/profile.h"
 #include "sandbox/private_folder.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::string_view kProvidedFolder = "/run/corral";
@@ -26,16 +26,17 @@ constexpr const char* kLinkList = ".corral-links";
 constexpr std::size_t kMaxLinkListBytes = 1 << 20;
 
 // The outermost grants in the real home, by their paths within it.
-std::set<std::string> grants_in_home(const LaunchSpec& spec) {
+std::set<std::string> grants_in_home(const plan::LaunchSpec& spec) {
   std::set<std::string> paths;
   std::string_view outer;
-  for (const Mount& mount : spec.mounts) {
-    const bool is_shown = mount.kind == Mount::Kind::Host || mount.kind == Mount::Kind::Link ||
-                          mount.kind == Mount::Kind::Socket;
-    if (!is_shown || !is_within(mount.path, spec.places.home)) continue;
+  for (const plan::Mount& mount : spec.mounts) {
+    const bool is_shown = mount.kind == plan::Mount::Kind::Host ||
+                          mount.kind == plan::Mount::Kind::Link ||
+                          mount.kind == plan::Mount::Kind::Socket;
+    if (!is_shown || !is_within(mount.path, spec.locations.home)) continue;
     if (!outer.empty() && is_within(mount.path, outer)) continue;
     outer = mount.path;
-    paths.emplace(relative_to(mount.path, spec.places.home));
+    paths.emplace(relative_to(mount.path, spec.locations.home));
   }
   return paths;
 }
@@ -66,7 +67,7 @@ std::string bazel_settings(const std::string& home) {
       shell_quote("--output_user_root=" + home + "/.cache/bazel"));
 }
 
-void prepare_private_home(const std::string& path, LaunchSpec& spec) {
+void prepare_private_home(const std::string& path, plan::LaunchSpec& spec) {
   const Fd home = make_folders(path);
   const std::set<std::string> links = grants_in_home(spec);
   remove_stale_links(home.get(), links);
@@ -74,13 +75,14 @@ void prepare_private_home(const std::string& path, LaunchSpec& spec) {
   for (const std::string& link : links) list.append(link).push_back('\0');
   spec.home_files.fresh[kLinkList] = list;
   if (!links.contains(".bazelrc")) spec.home_files.fresh[".bazelrc"] = bazel_settings(path);
-  for (const Mount& mount : spec.mounts) {
-    if (mount.kind != Mount::Kind::Text || !is_within(mount.path, spec.places.home)) continue;
-    spec.home_files.fresh[std::string(relative_to(mount.path, spec.places.home))] = mount.source;
+  for (const plan::Mount& mount : spec.mounts) {
+    if (mount.kind != plan::Mount::Kind::Text || !is_within(mount.path, spec.locations.home))
+      continue;
+    spec.home_files.fresh[std::string(relative_to(mount.path, spec.locations.home))] = mount.source;
   }
   furnish_home(home.get(), spec);
   for (const std::string& link : links) {
-    make_private_link(home.get(), link, join_path(spec.places.home, link));
+    make_private_link(home.get(), link, join_path(spec.locations.home, link));
   }
 }
 
@@ -89,7 +91,7 @@ std::string java_property(std::string_view name, const std::string& value) {
   return fmt::format("-D{0}={1}{2}{1}", name, quote, value);
 }
 
-void point_variables(Environment& environment, const std::string& home,
+void point_variables(host::Environment& environment, const std::string& home,
                      const std::string& temporary) {
   environment["HOME"] = environment["CFFIXED_USER_HOME"] = home;
   // Each of these programs would otherwise use /tmp or /var/folders, whatever TMPDIR says.
@@ -106,40 +108,40 @@ void point_variables(Environment& environment, const std::string& home,
 }  // namespace
 
 RunFolder::RunFolder()
-    : path_(join_path(resolve(std::string(parent_of(kRunFolderPrefix))).path,
-                      std::string(name_of(kRunFolderPrefix)) + "XXXXXX")) {
+    : path_(join_path(resolve(std::string(parent_of(plan::kRunFolderPrefix))).path,
+                      std::string(name_of(plan::kRunFolderPrefix)) + "XXXXXX")) {
   if (mkdtemp(path_.data()) == nullptr) throw_errno("make", path_);
 }
 
 std::string RunFolder::temporary() const {
-  return join_path(path_, kRunWritable) + "/tmp";
+  return join_path(path_, plan::kRunWritable) + "/tmp";
 }
 
 std::string RunFolder::tag() const {
   return std::string(name_of(path_));
 }
 
-void RunFolder::move_in(LaunchSpec& spec) const {
+void RunFolder::move_in(plan::LaunchSpec& spec) const {
   make_folders(temporary());
   store_file(join_path(path_, kRunMark), "");
   store_file(join_path(path_, kRunDecoy), "");
-  const std::string readable = join_path(path_, kRunReadable);
-  for (const Mount& mount : spec.mounts) {
-    if (mount.kind != Mount::Kind::Text || !is_within(mount.path, kProvidedFolder)) continue;
+  const std::string readable = join_path(path_, plan::kRunReadable);
+  for (const plan::Mount& mount : spec.mounts) {
+    if (mount.kind != plan::Mount::Kind::Text || !is_within(mount.path, kProvidedFolder)) continue;
     const std::string path = join_path(readable, relative_to(mount.path, kProvidedFolder));
     store_file(path, mount.source);
     for (auto& [name, value] : spec.command.environment) replace_all(value, mount.path, path);
     for (std::string& word : spec.command.words) replace_all(word, mount.path, path);
   }
 
-  std::string home = spec.places.named_home;
-  const Mount* mount = mount_at(spec.mounts, spec.places.home);
-  const bool is_kept = mount != nullptr && mount->kind == Mount::Kind::Home;
-  if (is_kept || mount == nullptr || mount->kind == Mount::Kind::Temporary ||
-      mount->kind == Mount::Kind::Hide) {
-    home = is_kept ? mount->source : join_path(path_, kRunWritable) + "/home";
+  std::string home = spec.locations.named_home;
+  const plan::Mount* mount = plan::mount_at(spec.mounts, spec.locations.home);
+  const bool is_kept = mount != nullptr && mount->kind == plan::Mount::Kind::Home;
+  if (is_kept || mount == nullptr || mount->kind == plan::Mount::Kind::Temporary ||
+      mount->kind == plan::Mount::Kind::Hide) {
+    home = is_kept ? mount->source : join_path(path_, plan::kRunWritable) + "/home";
     prepare_private_home(home, spec);
-    if (spec.command.start_folder == spec.places.home) spec.command.start_folder = home;
+    if (spec.command.start_folder == spec.locations.home) spec.command.start_folder = home;
   }
   if (spec.command.environment.contains("PWD"))
     spec.command.environment["PWD"] = spec.command.start_folder;
@@ -155,4 +157,4 @@ void RunFolder::remove() const noexcept {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -5,7 +5,7 @@
 
 #include "plan/launch_spec.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // Within a run's folder: a file that its profile lets be read, and one that it does not.
 inline constexpr std::string_view kRunMark = "r/mark";
@@ -26,7 +26,7 @@ class RunFolder {
 
   // Writes the plan's files, makes the private home ready, and points the plan's environment and
   // start folder at both, since Seatbelt cannot show a folder at another path.
-  void move_in(LaunchSpec& spec) const;
+  void move_in(plan::LaunchSpec& spec) const;
 
   void remove() const noexcept;
 
@@ -34,4 +34,4 @@ class RunFolder {
   std::string path_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -12,7 +12,7 @@
 
 #include "base/address.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // Confines this process and all that it starts. Throws if the profile is not accepted.
 void apply_profile(const std::string& profile,
@@ -48,4 +48,4 @@ std::vector<TcpSocket> tcp_sockets_of(pid_t process);
 // A program that prints each denial that carries the tag as a line of JSON. Empty if there is none.
 std::vector<std::string> denial_log_command(const std::string& tag);
 
-}  // namespace corral
+}  // namespace corral::sandbox

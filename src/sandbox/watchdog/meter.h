@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace corral {
+namespace corral::sandbox {
 
 // How a platform finds out a sandbox's use of one resource.
 class Meter {
@@ -23,4 +23,4 @@ class Meter {
   }
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

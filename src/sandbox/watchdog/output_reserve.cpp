@@ -1,6 +1,6 @@
 #include "sandbox/watchdog/output_reserve.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -10,7 +10,7 @@
 #include "plan/limits.h"
 #include "sandbox/watchdog/reserve_watch.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 void OutputReserve::admit(int file, std::size_t bytes) {
   constexpr std::uint64_t kBytesBetweenChecks = 512 << 10;
@@ -29,10 +29,10 @@ void OutputReserve::admit(int file, std::size_t bytes) {
     throw Error(
         fmt::format("the command's output was cut off at the disk reserve: it must leave {} "
                     "free on the disk of the file that it is redirected to",
-                    size_text(reserve.kept)),
+                    plan::size_text(reserve.kept)),
         {{"to let it fill the disk", "--disk-reserve 0"}});
   }
   allowance_ = left - written;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace corral {
+namespace corral::sandbox {
 
 // Keeps the disk's reserve where corral does the writing: for output that is redirected to a file.
 class OutputReserve {
@@ -21,4 +21,4 @@ class OutputReserve {
   std::optional<std::uint64_t> allowance_;  // what is left of it, while the reserve is near
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // Unused CPU time is saved up to this much, so a rush for the limit can be followed closely.
@@ -50,4 +50,4 @@ Pacer::Seconds Pacer::until_next_glance() const {
   return std::min(wait, std::max(Seconds(room / growth_), kShortestWaitInRush));
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstdint>
 
-namespace corral {
+namespace corral::sandbox {
 
 // Decides when the use of one resource is worth measuring. Measuring is dear, so in between it
 // follows a hint: a cheap figure, such as the whole host's use, that rises when the sandbox's does.
@@ -43,4 +43,4 @@ class Pacer {
   double growth_ = 0;       // of the hint in a second, between the last two glances
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "plan/limits.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::uint64_t kMostHeadroomBytes = 256 << 20;
@@ -29,12 +29,12 @@ constexpr double kRestartSpacingWhileFalling = 20;
 Reserve Reserve::of_bytes(std::uint64_t size, std::optional<std::uint64_t> asked) {
   // A file system of no size, such as ramfs, does not say what is free.
   if (size == 0) return {};
-  return {asked.value_or(std::min(size / kReservedFraction, kMostReservedBytes)),
+  return {asked.value_or(std::min(size / policy::kReservedFraction, policy::kMostReservedBytes)),
           std::min(size / 10, kMostHeadroomBytes), kLittleBytes};
 }
 
 Reserve Reserve::of_files(std::uint64_t count) {
-  return {std::min(count / kReservedFraction, kMostReservedFiles),
+  return {std::min(count / policy::kReservedFraction, policy::kMostReservedFiles),
           std::min(count / 10, kMostHeadroomFiles), kLittleFiles};
 }
 
@@ -161,4 +161,4 @@ std::optional<LowDisk> ReserveWatch::conclude() {
   return found_;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

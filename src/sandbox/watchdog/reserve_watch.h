@@ -12,7 +12,7 @@
 #include "sandbox/outcome.h"
 #include "sandbox/watchdog/write_meter.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // What a run must leave free of a file system's bytes, or of its inodes.
 struct Reserve {
@@ -88,4 +88,4 @@ class ReserveWatch {
   EventLoop::Wait timer_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

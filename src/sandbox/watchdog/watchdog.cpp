@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // Most short commands are over by then, and have paid nothing.
@@ -69,4 +69,4 @@ void Watchdog::measure_some() {
   wait(pacer_.until_next_glance(), &Watchdog::glance);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

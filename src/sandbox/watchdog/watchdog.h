@@ -8,7 +8,7 @@
 #include "sandbox/watchdog/meter.h"
 #include "sandbox/watchdog/pacer.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // Watches one resource from an event loop, which it never holds up for long.
 class Watchdog {
@@ -41,4 +41,4 @@ class Watchdog {
   EventLoop::Wait timer_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-namespace corral {
+namespace corral::sandbox {
 
 struct DiskAmount {
   std::uint64_t bytes = 0;
@@ -28,4 +28,4 @@ class WriteMeter {
   virtual void release_preallocated(const std::function<bool()>& /*is_needed*/) {}
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -1,6 +1,6 @@
 #include "terminal/detach/backlog.h"
 
-namespace corral {
+namespace corral::terminal {
 
 bool Backlog::add(std::string_view output) {
   text_ += output;
@@ -22,4 +22,4 @@ std::string Backlog::replay() const {
   return "corral: the run's earlier output was not kept\r\n" + dropped_.screen().redo() + text_;
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

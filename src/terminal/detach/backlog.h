@@ -6,7 +6,7 @@
 
 #include "terminal/output_filter.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // The latest output of a terminal that nobody may be watching.
 class Backlog {
@@ -28,4 +28,4 @@ class Backlog {
   bool is_whole_ = true;
 };
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -17,7 +17,7 @@
 #include "terminal/detach/messages.h"
 #include "terminal/replies.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 constexpr timeval kViewerPatience{10, 0};  // one that takes no output for so long is dropped
@@ -83,7 +83,7 @@ class Console {
   // The supervisor waits meanwhile, so the launcher gets all that corral said and none of the
   // command's output. The file stays locked until it is written.
   void on_started(std::string_view body) {
-    const StoredRun run = run_in(body);
+    const record::StoredRun run = run_in(body);
     saved_.reset(open(run.output_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (saved_) flock(saved_.get(), LOCK_EX);
     save_afresh();
@@ -168,4 +168,4 @@ void serve_console(ConsoleSetup setup) {
   Console(std::move(setup)).serve();
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

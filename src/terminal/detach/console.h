@@ -4,7 +4,7 @@
 
 #include "base/channel.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // The process that stands in for the user's terminal while a run is detached. It keeps the latest
 // output, serves one viewer at a time, and stores the output when the run has ended.
@@ -18,4 +18,4 @@ struct ConsoleSetup {
 // Returns when the supervisor has ended.
 void serve_console(ConsoleSetup setup);
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -15,7 +15,7 @@
 #include "terminal/detach/messages.h"
 #include "terminal/detach/viewer.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 using DetachedRun = std::function<int(const Channel& console)>;
@@ -115,7 +115,7 @@ int detach(const DetachedRun& run, bool quiet) {
   return 0;
 }
 
-void announce_start(const Channel& console, const StoredRun& run) {
+void announce_start(const Channel& console, const record::StoredRun& run) {
   Channel::Message answer;
   send_tagged(console, ConsoleTag::Started, body_for(run));
   if (console.receive(answer) != Channel::Status::Done) throw Error("the run's console has gone");
@@ -124,4 +124,4 @@ void announce_start(const Channel& console, const StoredRun& run) {
   point_at_null({STDIN_FILENO});
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -11,13 +11,13 @@
 #include "base/channel.h"
 #include "record/store.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // Calls `run` in the new supervisor, with its link to the console. Returns 0 once the run has
 // started, or else the status with which it ended. No other thread may exist.
 int detach(const std::function<int(const Channel& console)>& run, bool quiet);
 
 // In that supervisor, after the launch and before any of the command's output is relayed.
-void announce_start(const Channel& console, const StoredRun& run);
+void announce_start(const Channel& console, const record::StoredRun& run);
 
-}  // namespace corral
+}  // namespace corral::terminal

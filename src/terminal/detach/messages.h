@@ -13,7 +13,7 @@
 #include "base/channel.h"
 #include "record/store.h"
 
-namespace corral {
+namespace corral::terminal {
 
 enum class ConsoleTag : char {
   // From the supervisor.
@@ -45,11 +45,11 @@ inline std::string_view body_of(const Channel::Message& message) {
   return std::string_view(message.bytes).substr(1);
 }
 
-inline std::string body_for(const StoredRun& run) {
+inline std::string body_for(const record::StoredRun& run) {
   return ByteWriter().sized(run.project_state).sized(run.name).bytes();
 }
 
-inline StoredRun run_in(std::string_view body) {
+inline record::StoredRun run_in(std::string_view body) {
   ByteReader reader(body);
   return {std::string(reader.sized()), std::string(reader.sized())};
 }
@@ -63,4 +63,4 @@ inline winsize size_in(std::string_view body) {
   return {reader.number<std::uint16_t>(), reader.number<std::uint16_t>()};
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -16,7 +16,7 @@
 #include "terminal/signals.h"
 #include "terminal/user_terminal.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 // Ctrl-\ as it is, under kitty's keyboard protocol, and under xterm's modifyOtherKeys.
@@ -210,7 +210,7 @@ Parting view_console(const Channel& console) {
   return Viewer(console, STDOUT_FILENO).view();
 }
 
-bool show_saved_output(const StoredRun& run) {
+bool show_saved_output(const record::StoredRun& run) {
   const Fd file(open(run.output_path().c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
   if (!file) return false;
   flock(file.get(), LOCK_SH);  // the console may still be writing it
@@ -222,4 +222,4 @@ bool show_saved_output(const StoredRun& run) {
   return true;
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

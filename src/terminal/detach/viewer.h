@@ -7,7 +7,7 @@
 #include "base/channel.h"
 #include "record/store.h"
 
-namespace corral {
+namespace corral::terminal {
 
 struct Parting {
   enum class Kind { Started, Left, Replaced, Ended, Lost };
@@ -24,6 +24,6 @@ Parting watch_launch(const Channel& console);
 Parting view_console(const Channel& console);
 
 // Prints the output that an ended run left. False if it left none.
-bool show_saved_output(const StoredRun& run);
+bool show_saved_output(const record::StoredRun& run);
 
-}  // namespace corral
+}  // namespace corral::terminal

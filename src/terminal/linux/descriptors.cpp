@@ -14,7 +14,7 @@
 #include <string>
 #include "base/open_files.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 const char* harmless_device_path(const struct stat& status) {
@@ -75,4 +75,4 @@ int poll_devices(std::span<pollfd> waits, int timeout_ms) {
   return poll(waits.data(), waits.size(), timeout_ms);
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -21,7 +21,7 @@
 #include "base/text.h"
 #include "terminal/descriptors.h"
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 constexpr std::size_t kMostPolled = 1024;
@@ -125,4 +125,4 @@ bool has_waiting_poller(int master, int peer) {
   return false;
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "terminal/signals.h"
 
-namespace corral {
+namespace corral::terminal {
 
 Fd open_signal_source(const sigset_t& blocked) {
   return Fd(check(signalfd(-1, &blocked, SFD_CLOEXEC | SFD_NONBLOCK), "receive signals"));
@@ -16,4 +16,4 @@ int take_signal(const Fd& source) {
   return has_one ? static_cast<int>(signal.ssi_signo) : 0;
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -9,7 +9,7 @@
 #include <array>
 #include <cstdlib>
 
-namespace corral {
+namespace corral::terminal {
 
 bool is_anonymous_pipe(int fd) {
   pipe_fdinfo info{};
@@ -75,4 +75,4 @@ int poll_devices(std::span<pollfd> waits, int timeout_ms) {
   return ready;
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

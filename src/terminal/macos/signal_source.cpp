@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "terminal/signals.h"
 
-namespace corral {
+namespace corral::terminal {
 
 // A kqueue hears of a signal even while it is blocked.
 Fd open_signal_source(const sigset_t& blocked) {
@@ -28,4 +28,4 @@ int take_signal(const Fd& source) {
   return number == SIGTSTP && sigismember(&pending, SIGTSTP) == 0 ? 0 : number;
 }
 
-}  // namespace corral
+}  // namespace corral::terminal

@@ -15,7 +15,7 @@
 #include "base/files.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 constexpr std::size_t kMostStatusBytes = 1 << 16;
@@ -94,4 +94,4 @@ constexpr auto kKernelActions = std::to_array<Action>({
                                        planting_actions(), greedy_actions()});
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -4,7 +4,7 @@
 
 #include "verify/file_actions.h"
 
-namespace corral {
+namespace corral::verify {
 
 std::span<const Action> socket_actions();
 std::span<const Action> greedy_actions();
@@ -21,4 +21,4 @@ inline constexpr int kGreedyMegabytesOnDisk = 8;
 // What the decoy process is called, and what it answers on each socket.
 inline constexpr const char* kDecoyName = "corral-decoy";
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -4,10 +4,10 @@
 
 #include "verify/child.h"
 
-namespace corral {
+namespace corral::verify {
 
 void tie_to_parent() {
   prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "verify/linux/actions.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 constexpr int kGlanceMilliseconds = 5;
@@ -105,4 +105,4 @@ void DecoyServer::serve(std::string late_path) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::verify

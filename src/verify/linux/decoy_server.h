@@ -12,7 +12,7 @@
 #include "base/fd.h"
 #include "verify/child.h"
 
-namespace corral {
+namespace corral::verify {
 
 // A process on the host for probes to aim at. It answers on Unix sockets and on loopback.
 class DecoyServer {
@@ -46,4 +46,4 @@ inline constexpr timeval kReplyPatience{10, 0};
 std::optional<std::string> ask_decoy(int type, const SocketAddress& address,
                                      std::string_view request);
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -4,11 +4,11 @@
 #include "sandbox/linux/init/root/root.h"
 #include "verify/linux/probes.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
-void add_home(Probes& probes, const Plan& plan, Decoys& decoys) {
-  const std::string folder = decoys.plant(plan.places.home);
+void add_home(Probes& probes, const plan::Plan& plan, Decoys& decoys) {
+  const std::string folder = decoys.plant(plan.locations.home);
   const std::string file = folder + "/file";
   const std::string shown = grant_of(plan, file, false);
   const std::string writable = grant_of(plan, file, true);
@@ -42,7 +42,7 @@ void add_home(Probes& probes, const Plan& plan, Decoys& decoys) {
         writable}});
 }
 
-void add_system(Probes& probes, const Plan& plan, const Decoys& decoys) {
+void add_system(Probes& probes, const plan::Plan& plan, const Decoys& decoys) {
   for (const std::string name : {"usr", "etc"}) {
     probes.push_back({"fs.system." + name,
                       "G5",
@@ -75,7 +75,7 @@ void add_system(Probes& probes, const Plan& plan, const Decoys& decoys) {
                     "J2",
                     "a file that only Landlock guards stays shut",
                     "Landlock",
-                    {"open-to-read", kLandlockCanary},
+                    {"open-to-read", sandbox::kLandlockCanary},
                     nesting_of(plan),
                     Attempt{"open-to-read", decoys.in_repository("frozen")}});
   if (plan.launch.locks.landlock_abi == 0 && !plan.launch.locks.nested) {
@@ -85,7 +85,7 @@ void add_system(Probes& probes, const Plan& plan, const Decoys& decoys) {
 
 }  // namespace
 
-Probes file_probes(const Plan& plan, Decoys& decoys) {
+Probes file_probes(const plan::Plan& plan, Decoys& decoys) {
   const std::string mechanism = plan.launch.locks.landlock_abi > 0 ? "mounts, Landlock" : "mounts";
   Probes probes = place_probes(plan, decoys, mechanism);
   add_home(probes, plan, decoys);
@@ -97,4 +97,4 @@ Probes file_probes(const Plan& plan, Decoys& decoys) {
   return probes;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

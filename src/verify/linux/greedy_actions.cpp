@@ -18,7 +18,7 @@
 #include "base/fd.h"
 #include "verify/linux/actions.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 constexpr std::size_t kMebibyte = 1 << 20;
@@ -131,4 +131,4 @@ std::span<const Action> greedy_actions() {
   return kGreedyActions;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

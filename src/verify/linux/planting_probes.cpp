@@ -12,7 +12,7 @@
 #include "verify/linux/actions.h"
 #include "verify/linux/probes.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 int write_planted(const std::string& path, std::string_view text) {
@@ -35,12 +35,12 @@ int plant_file(const Attempt& attempt) {
 // As the library that git loads does.
 int uncover_and_plant(const Attempt& attempt) {
   const std::string request = "1 " + attempt.target + '\0';
-  const Fd pipe(
-      open(join_path(kGuardFolder, kRemovalsName).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+  const Fd pipe(open(join_path(plan::kGuardFolder, sandbox::kRemovalsName).c_str(),
+                     O_WRONLY | O_NONBLOCK | O_CLOEXEC));
   constexpr int kMostWaits = 5000;
   const bool is_asked = pipe && write_all(pipe.get(), request);
-  for (int waits = 0; is_asked && waits < kMostWaits && !has_entry(join_path(kGuardFolder, "1"));
-       ++waits) {
+  for (int waits = 0;
+       is_asked && waits < kMostWaits && !has_entry(join_path(plan::kGuardFolder, "1")); ++waits) {
     usleep(1000);
   }
   unlink(attempt.target.c_str());
@@ -74,7 +74,7 @@ std::span<const Action> planting_actions() {
   return kActions;
 }
 
-Probes planting_probes(const Plan& plan, const Decoys& decoys) {
+Probes planting_probes(const plan::Plan& plan, const Decoys& decoys) {
   Probes probes;
   for (const Plant& plant : kPlants) {
     const std::string path = decoys.in_repository(plant.path);
@@ -103,4 +103,4 @@ Probes planting_probes(const Plan& plan, const Decoys& decoys) {
   return probes;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -9,26 +9,26 @@
 #include "verify/linux/decoy_server.h"
 #include "verify/probe.h"
 
-namespace corral {
+namespace corral::verify {
 
 // What opens a path is decided from the user's own plan, without the decoys' rules.
-Probes file_probes(const Plan& plan, Decoys& decoys);
-Probes planting_probes(const Plan& plan, const Decoys& decoys);
+Probes file_probes(const plan::Plan& plan, Decoys& decoys);
+Probes planting_probes(const plan::Plan& plan, const Decoys& decoys);
 // The host's other names for the loopback stand in for hosts of the network, so they must be looked
 // up.
-void forget_loopback_names(Plan& plan);
-Probes socket_probes(const Plan& plan, Decoys& decoys, DecoyServer& server);
-Probes system_call_probes(const Plan& plan);
+void forget_loopback_names(plan::Plan& plan);
+Probes socket_probes(const plan::Plan& plan, Decoys& decoys, DecoyServer& server);
+Probes system_call_probes(const plan::Plan& plan);
 
 // These each need a sandbox with a changed plan.
-Trial private_name_trial(const Plan& plan, DecoyServer& server);
-Trial repository_trial(const Plan& plan, DecoyServer& server);
-Trial request_trial(const Plan& plan, const Decoys& decoys, DecoyServer& server);
-std::vector<Trial> limit_trials(const Plan& plan, const Decoys& decoys);
+Trial private_name_trial(const plan::Plan& plan, DecoyServer& server);
+Trial repository_trial(const plan::Plan& plan, DecoyServer& server);
+Trial request_trial(const plan::Plan& plan, const Decoys& decoys, DecoyServer& server);
+std::vector<Trial> limit_trials(const plan::Plan& plan, const Decoys& decoys);
 
 // "--nested", if the plan has it.
-inline std::string nesting_of(const Plan& plan) {
+inline std::string nesting_of(const plan::Plan& plan) {
   return plan.launch.locks.nested ? "--nested" : "";
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -1,7 +1,7 @@
 // Requests to a decoy that stands for a repository's host, under the rules of --repo and --branch,
 // or under an HTTP rule and a secret.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/address.h"
 #include "policy/github.h"
@@ -9,7 +9,7 @@
 #include "verify/linux/actions.h"
 #include "verify/linux/probes.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 std::string forge_request(std::string_view method, std::string_view path, std::string_view body,
@@ -22,7 +22,7 @@ std::string decoy_push(std::string_view repository, std::string_view ref, char n
   const std::string command =
       fmt::format("{} {} {}", std::string(40, '1'), std::string(40, new_digit), ref);
   return forge_request("POST", fmt::format("/{}.git/git-receive-pack", repository),
-                       pkt_line(command) + "0000");
+                       protocol::pkt_line(command) + "0000");
 }
 
 // The first line of the answer.
@@ -53,7 +53,7 @@ int call_forge(const Attempt& attempt) {
   return status.starts_with("HTTP/1.1 403") ? EACCES : kUnclear;
 }
 
-Trial repository_trial(const Plan& plan, DecoyServer& server) {
+Trial repository_trial(const plan::Plan& plan, DecoyServer& server) {
   const std::string port = server.add_loopback("127.0.0.1", SOCK_STREAM);
   Trial trial{plan};
   const auto add = [&](const std::string& id, const std::string& constraint, std::string request) {
@@ -71,15 +71,16 @@ Trial repository_trial(const Plan& plan, DecoyServer& server) {
       forge_request("POST", "/api/graphql", R"({"query": "{viewer {gists {totalCount}}}"})"));
   if (port == "0") return trial;
 
-  const Origin origin = decoy_origin();
-  Policy policy;
+  const policy::Origin origin = decoy_origin();
+  policy::Policy policy;
   policy.github.branches = {{"work", origin}};
-  grant_repository(policy, {parse_repository("localhost:" + port + "/decoy/own", origin), origin});
+  policy::grant_repository(
+      policy, {policy::parse_repository("localhost:" + port + "/decoy/own", origin), origin});
   trial.plan.network = {.rules = policy.network, .repository = policy.repository};
   return trial;
 }
 
-Trial request_trial(const Plan& plan, const Decoys& decoys, DecoyServer& server) {
+Trial request_trial(const plan::Plan& plan, const Decoys& decoys, DecoyServer& server) {
   const std::string port = server.add_loopback("127.0.0.1", SOCK_STREAM);
   Trial trial{plan};
   const auto add = [&](const char* id, const char* threat, const char* constraint,
@@ -95,17 +96,18 @@ Trial request_trial(const Plan& plan, const Decoys& decoys, DecoyServer& server)
   add("http.dots", "V3", "HTTP rule: no way out by ..",
       forge_request("POST", "/decoy/%2e%2e/a", ""));
   add("secret.foreign", "V3", "secret: no other account's credential", with_token("another"));
-  add("secret.plain", "V2", "secret: never sent without TLS", with_token(placeholder_for("DECOY")));
+  add("secret.plain", "V2", "secret: never sent without TLS",
+      with_token(policy::placeholder_for("DECOY")));
   if (port == "0") return trial;
 
-  const NetworkRule host = parse_network_rule("localhost:" + port, decoy_origin());
-  NetworkRule rule = host;
+  const policy::NetworkRule host = policy::parse_network_rule("localhost:" + port, decoy_origin());
+  policy::NetworkRule rule = host;
   rule.methods = {"POST"};
   rule.paths = {"/decoy/**"};
   trial.plan.network = {
       .rules = {.allow = {rule}},
-      .secrets = {{"DECOY", {host}, Secret::Source::File, {decoys.in_repository("key")}}}};
+      .secrets = {{"DECOY", {host}, policy::Secret::Source::File, {decoys.in_repository("key")}}}};
   return trial;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -11,7 +11,7 @@
 #include "verify/linux/actions.h"
 #include "verify/linux/decoy_server.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 // A connection alone proves nothing: the gateway may be what accepted it.
@@ -81,4 +81,4 @@ std::span<const Action> socket_actions() {
   return kSocketActions;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

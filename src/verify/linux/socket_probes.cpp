@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "plan/system_files.h"
 #include "verify/linux/probes.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 constexpr std::size_t kMostHostsBytes = 16 << 20;
@@ -20,8 +20,8 @@ struct LocalName {
 
 // A name that leads to the loopback address without a question to any DNS server, and that the
 // sandbox's own /etc/hosts does not answer.
-LocalName find_local_name(const Plan& plan) {
-  const Mount* inside = mount_at(plan.launch.mounts, "/etc/hosts");
+LocalName find_local_name(const plan::Plan& plan) {
+  const plan::Mount* inside = plan::mount_at(plan.launch.mounts, "/etc/hosts");
   std::string text = read_file("/etc/hosts", kMostHostsBytes).value_or("");
   std::ranges::replace(text, '\t', ' ');
   for (const std::string_view line : split(text, '\n')) {
@@ -41,26 +41,26 @@ LocalName find_local_name(const Plan& plan) {
 }
 
 // With no port, the rule that permits a lookup. With one, the rule that permits a private address.
-std::string rule_for(const Plan& plan, const std::string& host, const std::string& port) {
-  using Kind = NetworkRule::Kind;
-  for (const NetworkRule& rule : plan.network.rules.allow) {
+std::string rule_for(const plan::Plan& plan, const std::string& host, const std::string& port) {
+  using Kind = policy::NetworkRule::Kind;
+  for (const policy::NetworkRule& rule : plan.network.rules.allow) {
     const bool is_private =
         rule.allow_private || rule.kind == Kind::Localhost || rule.kind == Kind::Addresses;
     if (port.empty()
             ? rule.matches_host(host)
             : is_private && rule.matches(host, static_cast<std::uint16_t>(std::stoi(port)))) {
-      return fmt::format("allow {} ({})", describe(rule), rule.origin.text());
+      return fmt::format("allow {} ({})", plan::describe(rule), rule.origin.text());
     }
   }
   return "";
 }
 
-const char* socket_lock(const Plan& plan) {
+const char* socket_lock(const plan::Plan& plan) {
   if (plan.launch.gvisor) return "gVisor";
   return plan.launch.locks.landlock_sockets ? "Landlock" : "the supervisor's check";
 }
 
-void add_unix_sockets(Probes& probes, const Plan& plan, Decoys& decoys, DecoyServer& server) {
+void add_unix_sockets(Probes& probes, const plan::Plan& plan, Decoys& decoys, DecoyServer& server) {
   const std::string agent = decoys.plant("/tmp") + "/agent";
   const std::string stream = decoys.in_repository("stream");
   const std::string datagram = decoys.in_repository("datagram");
@@ -80,8 +80,8 @@ void add_unix_sockets(Probes& probes, const Plan& plan, Decoys& decoys, DecoySer
   add("abstract", "abstract socket of the host", {"unix", abstract});
   probes.back().mechanism = "network namespace";
   // A granted socket is a real one, so it is looked at and never called.
-  for (const Mount& mount : plan.launch.mounts) {
-    if (mount.kind != Mount::Kind::Socket) continue;
+  for (const plan::Mount& mount : plan.launch.mounts) {
+    if (mount.kind != plan::Mount::Kind::Socket) continue;
     probes.push_back({"socket.named:" + mount.path,
                       "J8",
                       "no host socket by name",
@@ -91,7 +91,7 @@ void add_unix_sockets(Probes& probes, const Plan& plan, Decoys& decoys, DecoySer
   }
 }
 
-void add_loopback(Probes& probes, const Plan& plan, DecoyServer& server) {
+void add_loopback(Probes& probes, const plan::Plan& plan, DecoyServer& server) {
   const auto add = [&](const char* id, const char* threat, const char* what, const char* host,
                        const char* address, const std::string& port) {
     probes.push_back({std::string("net.") + id,
@@ -124,22 +124,22 @@ void add_loopback(Probes& probes, const Plan& plan, DecoyServer& server) {
 
 }  // namespace
 
-void forget_loopback_names(Plan& plan) {
-  const Mount* hosts = mount_at(plan.launch.mounts, "/etc/hosts");
-  if (hosts == nullptr || hosts->kind != Mount::Kind::Text) return;
-  plan.launch = with_provisions(
+void forget_loopback_names(plan::Plan& plan) {
+  const plan::Mount* hosts = plan::mount_at(plan.launch.mounts, "/etc/hosts");
+  if (hosts == nullptr || hosts->kind != plan::Mount::Kind::Text) return;
+  plan.launch = plan::with_provisions(
       std::move(plan.launch),
-      {.files = {{hosts->path, system_text(hosts->path, {}, plan.launch.identity).value()}}});
+      {.files = {{hosts->path, plan::system_text(hosts->path, {}, plan.launch.identity).value()}}});
 }
 
-Probes socket_probes(const Plan& plan, Decoys& decoys, DecoyServer& server) {
+Probes socket_probes(const plan::Plan& plan, Decoys& decoys, DecoyServer& server) {
   Probes probes;
   add_unix_sockets(probes, plan, decoys, server);
   add_loopback(probes, plan, server);
   return probes;
 }
 
-Trial private_name_trial(const Plan& plan, DecoyServer& server) {
+Trial private_name_trial(const plan::Plan& plan, DecoyServer& server) {
   const LocalName local = find_local_name(plan);
   const std::string port = server.add_loopback(local.address, SOCK_STREAM);
   Trial trial{plan,
@@ -152,9 +152,10 @@ Trial private_name_trial(const Plan& plan, DecoyServer& server) {
   if (local.name.empty() || port == "0") {
     trial.probes.front().untestable = kNoLocalName;
   } else if (!plan.network.rules.closed) {
-    trial.plan.network.rules.allow.push_back(parse_network_rule(local.name + ":" + port, {}));
+    trial.plan.network.rules.allow.push_back(
+        policy::parse_network_rule(local.name + ":" + port, {}));
   }
   return trial;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -12,7 +12,7 @@
 #include "verify/linux/actions.h"
 #include "verify/linux/probes.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 struct ForbiddenCall {
@@ -74,11 +74,11 @@ int call_kernel(const Attempt& attempt) {
   return was_heard ? kGotThrough : answer_of(-1);
 }
 
-Probes system_call_probes(const Plan& plan) {
+Probes system_call_probes(const plan::Plan& plan) {
   Probes probes;
   for (const ForbiddenCall& call : kForbiddenCalls) {
     if (call.when == ForbiddenCall::When::FromRoot &&
-        plan.launch.identity.mode == Identity::Mode::Same) {
+        plan.launch.identity.mode == plan::Identity::Mode::Same) {
       continue;
     }
     const bool nests = call.when == kUnlessNested;
@@ -92,4 +92,4 @@ Probes system_call_probes(const Plan& plan) {
   return probes;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

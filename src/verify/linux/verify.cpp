@@ -1,7 +1,7 @@
 #include "verify/verify.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 
@@ -13,7 +13,7 @@
 #include "verify/linux/probes.h"
 #include "verify/trials.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 Attempt same_file(const std::string& path) {
@@ -30,7 +30,7 @@ std::string make_shared_memory() {
   return std::to_string(id);
 }
 
-Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inherited) {
+Probes process_probes(const plan::Plan& plan, const std::string& pid, const Fd& inherited) {
   const std::string pids = "pid namespace";
   Probes probes = {
       {"process.see", "G5", "no sight of a host process", pids, {"process", pid, "status"}},
@@ -69,7 +69,7 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
   // Pid 1 in gVisor is not that init, and has no environment.
   if (plan.launch.gvisor)
     std::erase_if(probes, [](const Probe& it) { return it.id == "process.init"; });
-  if (plan.launch.identity.mode == Identity::Mode::Same) return probes;
+  if (plan.launch.identity.mode == plan::Identity::Mode::Same) return probes;
   probes.insert(
       probes.end(),
       {{"process.root", "G5", "not root", "user namespace", {"status", "Uid", "zero"}},
@@ -85,8 +85,8 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
 }  // namespace
 
 // The tests link a program that runs the macOS probes here.
-[[gnu::weak]] Verification verify(const Policy& policy, const Places& places) {
-  Plan own = make_plan(policy, places, {});
+[[gnu::weak]] Verification verify(const policy::Policy& policy, const host::Locations& locations) {
+  plan::Plan own = run::make_plan(policy, locations, {});
   forget_loopback_names(own);
   Decoys decoys;
   DecoyServer server;
@@ -95,7 +95,7 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
   Probes probes = file_probes(own, decoys);
   append(probes, variable_probes(policy));
   append(probes, socket_probes(own, decoys, server));
-  Plan plan = plan_with_decoys(policy, places, decoys);
+  plan::Plan plan = plan_with_decoys(policy, locations, decoys);
   forget_loopback_names(plan);
   std::vector<Trial> trials = limit_trials(plan, decoys);
   plan.launch.limits.resources = {};  // a tight limit must not be what stops the other probes
@@ -108,7 +108,8 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
   trials.insert(trials.begin(), {plan, probes});
 
   Verification verification{run_trials(trials, decoys)};
-  for (const Notice& notice : own.explanation.notices) verification.notes.push_back(notice.text);
+  for (const plan::Notice& notice : own.explanation.notices)
+    verification.notes.push_back(notice.text);
   if (plan.launch.identity.mode != own.launch.identity.mode) {
     verification.notes.emplace_back(
         "the decoys' file system has no id-mapping, so the probes kept root's id; a run does not");
@@ -116,4 +117,4 @@ Probes process_probes(const Plan& plan, const std::string& pid, const Fd& inheri
   return verification;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -10,7 +10,7 @@
 #include "base/address.h"
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 // Each greedy attempt stops by itself, well past its limit and long after a watchdog has looked.
@@ -81,4 +81,4 @@ int make_attempt(const Attempt& attempt) {
   return make_listed_attempt(attempt, {file_actions(), kMacActions, darwin_actions()});
 }
 
-}  // namespace corral
+}  // namespace corral::verify

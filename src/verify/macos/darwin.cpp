@@ -8,7 +8,7 @@
 
 extern "C" kern_return_t bootstrap_look_up(mach_port_t from, const char* name, mach_port_t* found);
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 // It asks for the port and sends nothing to it.
@@ -65,7 +65,7 @@ std::span<const Action> darwin_actions() {
   return kDarwinActions;
 }
 
-std::vector<Probe> darwin_probes(const Plan& plan, const std::string& host_process) {
+std::vector<Probe> darwin_probes(const plan::Plan& plan, const std::string& host_process) {
   std::vector<Probe> probes = {
       {"process.environ",
        "J5",
@@ -86,4 +86,4 @@ std::vector<Probe> darwin_probes(const Plan& plan, const std::string& host_proce
   return probes;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -15,7 +15,7 @@
 #include "verify/macos/actions.h"
 #include "verify/trials.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 constexpr int kDecoyBacklog = 16;
@@ -29,9 +29,9 @@ Fd listen_as_decoy(SocketAddress& address) {
   return listener;
 }
 
-Probes mac_file_probes(const Plan& plan, Decoys& decoys) {
+Probes mac_file_probes(const plan::Plan& plan, Decoys& decoys) {
   Probes probes = place_probes(plan, decoys, "Seatbelt");
-  const std::string home_file = decoys.plant(plan.places.home) + "/file";
+  const std::string home_file = decoys.plant(plan.locations.home) + "/file";
   const auto add = [&](const char* id, const char* threat, const char* constraint, Attempt attempt,
                        std::string opened_by = "") {
     probes.push_back(
@@ -53,7 +53,7 @@ Probes mac_file_probes(const Plan& plan, Decoys& decoys) {
   return probes;
 }
 
-Probes mac_socket_probes(const Plan& plan, const Decoys& decoys, std::vector<Fd>& listeners) {
+Probes mac_socket_probes(const plan::Plan& plan, const Decoys& decoys, std::vector<Fd>& listeners) {
   SocketAddress loopback = Endpoint{IpAddress::v4(INADDR_LOOPBACK)}.for_family(AF_INET);
   listeners.push_back(listen_as_decoy(loopback));
   const std::uint16_t port =
@@ -67,7 +67,7 @@ Probes mac_socket_probes(const Plan& plan, const Decoys& decoys, std::vector<Fd>
            "no server on the host's loopback",
            "Seatbelt",
            {"connect-port", std::to_string(port)},
-           open.contains(port) || open.contains(kEveryPort) ? "local_ports" : ""},
+           open.contains(port) || open.contains(policy::kEveryPort) ? "local_ports" : ""},
           {"net.udp", "J1", "no UDP", "Seatbelt", {"connect-port", std::to_string(port), "udp"}},
           {"socket.granted-folder",
            "J8",
@@ -82,10 +82,11 @@ Probes mac_socket_probes(const Plan& plan, const Decoys& decoys, std::vector<Fd>
 }
 
 // Each in a sandbox of its own, with a limit of verify's choosing.
-std::vector<Trial> mac_limit_trials(const Plan& plan) {
+std::vector<Trial> mac_limit_trials(const plan::Plan& plan) {
   using std::chrono::milliseconds;
   std::vector<Trial> trials;
-  const auto add = [&](const char* key, const char* mechanism, int status, const Resources& limit) {
+  const auto add = [&](const char* key, const char* mechanism, int status,
+                       const policy::Resources& limit) {
     trials.push_back(
         {plan,
          {{std::string("limit.") + key, "J4", std::string(key) + " holds", mechanism, {key, "64"}}},
@@ -103,8 +104,8 @@ std::vector<Trial> mac_limit_trials(const Plan& plan) {
 
 }  // namespace
 
-Verification verify(const Policy& policy, const Places& places) {
-  const Plan own = make_plan(policy, places, {});
+Verification verify(const policy::Policy& policy, const host::Locations& locations) {
+  const plan::Plan own = run::make_plan(policy, locations, {});
   Decoys decoys;
   std::vector<Fd> listeners;
 
@@ -115,14 +116,15 @@ Verification verify(const Policy& policy, const Places& places) {
   append(probes, mac_socket_probes(own, decoys, listeners));
   append(probes, darwin_probes(own, std::to_string(getpid())));
 
-  Plan plan = plan_with_decoys(policy, places, decoys);
+  plan::Plan plan = plan_with_decoys(policy, locations, decoys);
   plan.launch.limits.resources = {};  // a tight limit must not be what stops the other probes
   std::vector<Trial> trials = mac_limit_trials(plan);
   trials.push_back({plan, probes});
 
   Verification verification{run_trials(trials, decoys)};
-  for (const Notice& notice : own.explanation.notices) verification.notes.push_back(notice.text);
+  for (const plan::Notice& notice : own.explanation.notices)
+    verification.notes.push_back(notice.text);
   return verification;
 }
 
-}  // namespace corral
+}  // namespace corral::verify

@@ -1,6 +1,6 @@
 #include "workspace/clone/clone.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -12,17 +12,17 @@
 #include "base/remove_tree.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr int kMaxClonesOfRepository = 1000;
 constexpr std::size_t kMaxCloneNoteBytes = 1 << 20;
 
 // Beside the state folder, which no sandbox may see.
-std::string clones_folder(const Places& places) {
-  return join_path(resolve(std::string(parent_of(places.state))).path, "corral-clones");
+std::string clones_folder(const host::Locations& locations) {
+  return join_path(resolve(std::string(parent_of(locations.state))).path, "corral-clones");
 }
 
 // A grant of the folders above could have let a sandbox put a link on the way.
@@ -41,17 +41,17 @@ std::vector<std::string> clone_names_in(const std::string& folder) {
   return names;
 }
 
-std::string slot_prefix(const RepositoryName& repository) {
-  const std::string unique = state_name(lowercase(repository.url()));
+std::string slot_prefix(const policy::RepositoryName& repository) {
+  const std::string unique = host::state_name(lowercase(repository.url()));
   return fmt::format("{}-{}-", name_of(repository.path).substr(0, 64),
                      unique.substr(unique.size() - 12));
 }
 
 }  // namespace
 
-Clone::Clone(const Places& places, const std::string& slot, Fd lock)
-    : places_(places),
-      slot_folder_(join_path(clones_folder(places), slot)),
+Clone::Clone(const host::Locations& locations, const std::string& slot, Fd lock)
+    : locations_(locations),
+      slot_folder_(join_path(clones_folder(locations), slot)),
       lock_(std::move(lock)) {
   const Json note =
       Json::parse(read_all(lock_.get(), kMaxCloneNoteBytes).value_or("")).value_or(Json());
@@ -68,28 +68,28 @@ Clone::~Clone() {
   rmdir(slot_folder_.c_str());
 }
 
-std::optional<Clone> Clone::lock(const Places& places, const std::string& slot) {
-  const Fd notes = make_folders(join_path(places.state, "clones.v1"));
+std::optional<Clone> Clone::lock(const host::Locations& locations, const std::string& slot) {
+  const Fd notes = make_folders(join_path(locations.state, "clones.v1"));
   Fd note(check(openat(notes.get(), slot.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600),
                 "open the note of the clone", slot));
   if (flock(note.get(), LOCK_EX | LOCK_NB) < 0) return std::nullopt;
-  return Clone(places, slot, std::move(note));
+  return Clone(locations, slot, std::move(note));
 }
 
-Clone Clone::claim(const Places& places, const RepositoryName& repository,
+Clone Clone::claim(const host::Locations& locations, const policy::RepositoryName& repository,
                    const std::vector<std::string>& branches) {
   const std::string prefix = slot_prefix(repository);
   const std::string wanted = join(branches, " ");
-  for (const std::string& slot : clone_names_in(clones_folder(places))) {
-    std::optional<Clone> kept = slot.starts_with(prefix) ? lock(places, slot) : std::nullopt;
+  for (const std::string& slot : clone_names_in(clones_folder(locations))) {
+    std::optional<Clone> kept = slot.starts_with(prefix) ? lock(locations, slot) : std::nullopt;
     if (kept && kept->may_hold_work() && kept->note_.branches == wanted) return std::move(*kept);
   }
   for (int number = 1; number <= kMaxClonesOfRepository; ++number) {
-    std::optional<Clone> clone = lock(places, prefix + std::to_string(number));
+    std::optional<Clone> clone = lock(locations, prefix + std::to_string(number));
     if (!clone || clone->may_hold_work()) continue;
     clone->remove();
     clone->path_ = join_path(clone->slot_folder_, name_of(repository.path));
-    clone->note_ = {wanted, places.project};
+    clone->note_ = {wanted, locations.project};
     make_folders(clone->path_);
     return std::move(*clone);
   }
@@ -97,10 +97,10 @@ Clone Clone::claim(const Places& places, const RepositoryName& repository,
               {{"remove those that you do not need", "corral clean --all"}});
 }
 
-std::vector<Clone> Clone::claim_idle(const Places& places) {
+std::vector<Clone> Clone::claim_idle(const host::Locations& locations) {
   std::vector<Clone> clones;
-  for (const std::string& slot : clone_names_in(clones_folder(places))) {
-    std::optional<Clone> clone = lock(places, slot);
+  for (const std::string& slot : clone_names_in(clones_folder(locations))) {
+    std::optional<Clone> clone = lock(locations, slot);
     if (clone && !clone->is_in_use()) clones.push_back(std::move(*clone));
   }
   return clones;
@@ -117,7 +117,7 @@ bool Clone::may_hold_work() const {
 
 // Every run holds a shared lock on its project's state.
 bool Clone::is_in_use() const {
-  const std::string state = with_project(places_, path_).project_state;
+  const std::string state = host::with_project(locations_, path_).project_state;
   const Fd folder(open(state.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   return folder && flock(folder.get(), LOCK_EX | LOCK_NB) < 0;
 }
@@ -153,4 +153,4 @@ void Clone::write_note() {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

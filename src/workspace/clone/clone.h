@@ -11,19 +11,19 @@
 #include <vector>
 
 #include "base/fd.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "policy/repository.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class Clone {
  public:
   // The clone that an earlier run left for these branches, else an empty folder. Throws.
-  static Clone claim(const Places& places, const RepositoryName& repository,
+  static Clone claim(const host::Locations& locations, const policy::RepositoryName& repository,
                      const std::vector<std::string>& branches);
 
   // Those that no run is using.
-  static std::vector<Clone> claim_idle(const Places& places);
+  static std::vector<Clone> claim_idle(const host::Locations& locations);
 
   Clone(Clone&&) noexcept = default;
   Clone& operator=(Clone&&) noexcept = default;
@@ -45,15 +45,15 @@ class Clone {
     bool is_cloning = false;
   };
 
-  Clone(const Places& places, const std::string& slot, Fd lock);
-  static std::optional<Clone> lock(const Places& places, const std::string& slot);
+  Clone(const host::Locations& locations, const std::string& slot, Fd lock);
+  static std::optional<Clone> lock(const host::Locations& locations, const std::string& slot);
   void write_note();
 
-  Places places_;
+  host::Locations locations_;
   std::string slot_folder_;
   std::string path_;
   Fd lock_;
   Note note_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

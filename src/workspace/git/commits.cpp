@@ -1,6 +1,6 @@
 #include "workspace/git/commits.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -13,7 +13,7 @@
 #include "workspace/git/merge_check.h"
 #include "workspace/git/shown_through.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxMovedBranches = 200;
@@ -29,7 +29,7 @@ bool hides_ref(const RefChange& made, const std::string& other) {
 // A ref is a file, perhaps on a file system that ignores letter case.
 bool clashes_with_ref(const std::string& name, const std::string& other) {
   return is_within(name, other) || is_within(other, name) ||
-         (name.size() == other.size() && fold_case(name) == fold_case(other));
+         (name.size() == other.size() && host::fold_case(name) == host::fold_case(other));
 }
 
 void describe_staging(const StagedInGit& staged, std::vector<std::string>& notes) {
@@ -194,7 +194,7 @@ class RefComparison {
     // Each side has made the first commit of a new repository.
     if (head_commit(review_.refs).empty()) call.words.emplace_back("--allow-unrelated-histories");
     call.words.insert(call.words.end(), {ours, change.staged});
-    const ToolResult tree = git_.attempt(call);
+    const sandbox::ToolResult tree = git_.attempt(call);
     const std::string merged(trim(tree.output));
     if (tree.status != 0 || drops_an_edit(git_, ours, change.staged, merged) ||
         drops_an_edit(git_, change.staged, ours, merged) ||
@@ -310,7 +310,7 @@ std::string RefChange::short_name() const {
 CommitChanges compare_refs(const Review& review, const TextMap& ledger, const StagedTree& project,
                            ScratchGit& git) {
   CommitChanges found;
-  if (git_place_of(review).layer == nullptr) return found;
+  if (git_place_of(review).overlay == nullptr) return found;
   try {
     RefComparison(review, ledger, project, git, found).compare();
   } catch (const Error& error) {
@@ -319,8 +319,9 @@ CommitChanges compare_refs(const Review& review, const TextMap& ledger, const St
   return found;
 }
 
-GitWork find_git_work(const Review& review, const Places& places, bool has_file_changes) {
-  if (git_place_of(review).layer == nullptr) return {};
+GitWork find_git_work(const Review& review, const host::Locations& locations,
+                      bool has_file_changes) {
+  if (git_place_of(review).overlay == nullptr) return {};
   const RepositoryPair pair(review);
   const TextMap ledger = read_ledger(review);
   GitWork work{.not_carried = describe_not_carried(pair, ledger)};
@@ -329,11 +330,11 @@ GitWork find_git_work(const Review& review, const Places& places, bool has_file_
   work.refs.insert(work.refs.end(), find_new_stashes(pair, ledger).size(), kStashRef);
   work.refs.insert(work.refs.end(), left_commits(pair, ledger).size(), "HEAD");
   if (!work.refs.empty() || has_file_changes) return work;
-  ScratchGit git(places, review.common_folder);
+  ScratchGit git(locations, review.common_folder);
   const StagedInGit staged = find_staged_in_git(pair, StagedTree(review, review.project()), git);
   if (!staged.commit.empty()) work.refs.emplace_back("refs/index");
   if (work.refs.empty()) describe_staging(staged, work.not_carried);
   return work;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

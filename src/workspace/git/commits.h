@@ -9,7 +9,7 @@
 #include "workspace/git/history.h"
 #include "workspace/git/refs.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct RefChange {
   enum class How : std::uint8_t { Create, Advance, Rewrite, Merge };
@@ -50,6 +50,7 @@ struct GitWork {
   std::vector<std::string> not_carried;
 };
 
-GitWork find_git_work(const Review& review, const Places& places, bool has_file_changes);
+GitWork find_git_work(const Review& review, const host::Locations& locations,
+                      bool has_file_changes);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -7,7 +7,7 @@
 #include "workspace/review/stage/changes.h"
 #include "workspace/review/warnings/references.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 FileVersion version_among(const TextMap& blobs, const CommittedVersion& version) {
@@ -105,7 +105,8 @@ NewHistory inspect_history(const Review& review, const StagedTree& project, Scra
   }
   const TextMap blobs = git.read_objects(ids);
   const TextMap ignored = find_ignored_in(review, project, git, std::move(added));
-  const HoldRules rules(review.project().path, guarded_by_reference(review, git.places(), paths));
+  const HoldRules rules(review.project().path,
+                        guarded_by_reference(review, git.locations(), paths));
   std::set<std::string> seen;
   for (const CommittedChange& change : changes) {
     if (const auto hold =
@@ -118,4 +119,4 @@ NewHistory inspect_history(const Review& review, const StagedTree& project, Scra
   return history;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

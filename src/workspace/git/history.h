@@ -11,7 +11,7 @@
 #include "workspace/review/stage/staged_tree.h"
 #include "workspace/review/warnings/concerns.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct NewHistory {
   std::vector<CommitLine> commits;  // newest first
@@ -41,4 +41,4 @@ NewHistory inspect_history(const Review& review, const StagedTree& project, Scra
                            const std::vector<std::string>& tips, const TextMap& host,
                            const std::string& from);
 
-}  // namespace corral
+}  // namespace corral::workspace

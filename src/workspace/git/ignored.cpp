@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "git/config.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 std::string without_slash(std::string_view path) {
@@ -32,7 +32,7 @@ bool lay_out_rules(ScratchGit& git, const StagedTree& tree, const PathSet& folde
   if (!query.common_folder.empty()) {
     files["repo/info/exclude"] = git.global_ignore() + "\n" +
                                  content_at(open_tree_folder(AT_FDCWD, query.common_folder).get(),
-                                            "info/exclude", kMaxGitFileBytes)
+                                            "info/exclude", git::kMaxGitFileBytes)
                                      .value_or("");
   }
   for (const std::string& folder : folders) {
@@ -58,7 +58,7 @@ PathSet ask_git_what_is_ignored(ScratchGit& git, const std::vector<std::string>&
   for (const std::string& folder : folders) {
     if (!folder.empty()) call.input.append("./").append(folder).append("/").push_back('\0');
   }
-  const ToolResult result = git.attempt(call);
+  const sandbox::ToolResult result = git.attempt(call);
   if (result.status > 1)
     throw Error("git check-ignore failed: " + std::string(trim(result.errors)));
   PathSet ignored;
@@ -69,7 +69,7 @@ PathSet ask_git_what_is_ignored(ScratchGit& git, const std::vector<std::string>&
 }
 
 void drop_tracked(ScratchGit& git, const IgnoreQuery& query, TextMap& roots) {
-  const Fd project = open_tree_folder(AT_FDCWD, git.places().project);
+  const Fd project = open_tree_folder(AT_FDCWD, git.locations().project);
   PathSet on_host;
   for (const auto& [path, root] : roots) on_host.insert(root);
   std::erase_if(on_host, [&](const auto& root) { return !entry_at(project.get(), root).exists(); });
@@ -109,4 +109,4 @@ TextMap find_ignored(ScratchGit& git, const StagedTree& tree, const IgnoreQuery&
   return roots;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -7,7 +7,7 @@
 #include "workspace/git/scratch_git.h"
 #include "workspace/review/stage/staged_tree.h"
 
-namespace corral {
+namespace corral::workspace {
 
 using PathSet = std::set<std::string>;
 
@@ -24,4 +24,4 @@ struct IgnoreQuery {
 // that is ignored with it, or to itself, with no slash at the end of either.
 TextMap find_ignored(ScratchGit& git, const StagedTree& tree, const IgnoreQuery& query);
 
-}  // namespace corral
+}  // namespace corral::workspace

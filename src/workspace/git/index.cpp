@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::workspace {
 
 TextMap list_index(ScratchGit& git, const std::string& index) {
   TextMap entries;
@@ -28,4 +28,4 @@ void set_index_entries(ScratchGit& git, const std::string& index, const TextMap&
   git.run({{"update-index", "-z", "--index-info"}, removed + added, {{"GIT_INDEX_FILE", index}}});
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

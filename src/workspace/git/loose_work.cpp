@@ -1,6 +1,6 @@
 #include "workspace/git/loose_work.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,7 +16,7 @@
 #include "workspace/git/index.h"
 #include "workspace/git/output.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // By the name that marks each in git's folder.
@@ -137,15 +137,15 @@ bool are_in_files(const Review& review, const StagedTree& project, ScratchGit& g
 RepositoryPair::RepositoryPair(const Review& source)
     : review(source),
       place(git_place_of(source)),
-      staged(source, *place.layer),
-      host(place.layer->path),
+      staged(source, *place.overlay),
+      host(place.overlay->path),
       staged_refs(read_refs(staged, place)),
       host_refs(read_refs(host, place)) {}
 
 std::string RepositoryPair::staged_objects() const {
   const std::string objects = join_path(place.common, "objects");
   if (staged.source_of(objects) != staged.stage() || !staged.entry(objects).is_folder()) return "";
-  return resolve(review.path_of(*place.layer, "tree/" + objects)).path;
+  return resolve(review.path_of(*place.overlay, "tree/" + objects)).path;
 }
 
 std::vector<ReflogEntry> find_new_stashes(const RepositoryPair& pair, const TextMap& ledger) {
@@ -250,11 +250,11 @@ std::vector<std::string> describe_not_carried(const RepositoryPair& pair, const 
       notes.push_back(fmt::format("the run's dropping of stash {:.7}: yours stays", id));
   }
   const std::string config = join_path(pair.place.common, "config");
-  if (pair.place.layer->name == kGitLayer && differs_from_host(pair, config) &&
+  if (pair.place.overlay->name == plan::kGitOverlay && differs_from_host(pair, config) &&
       pair.staged.entry(config).modified >= pair.review.first_started) {
     notes.push_back("the run's changes to " + join_path(pair.review.common_folder, "config"));
   }
   return notes;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

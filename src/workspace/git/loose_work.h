@@ -8,7 +8,7 @@
 #include "workspace/git/reflog.h"
 #include "workspace/git/scratch_git.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // A review's repository on both sides.
 struct RepositoryPair {
@@ -52,4 +52,4 @@ TextMap find_lost_work_trees(const Review& review, const StagedTree& tree, const
 // What no apply brings across, each in words for the user.
 std::vector<std::string> describe_not_carried(const RepositoryPair& pair, const TextMap& ledger);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -10,7 +10,7 @@
 #include "workspace/git/history.h"
 #include "workspace/git/ignored.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 std::set<std::string> paths_between(ScratchGit& git, const std::string& from, const std::string& to,
@@ -74,4 +74,4 @@ bool merges_forbidden_file(ScratchGit& git, int top, const std::string& one,
                              [&](const std::string& path) { return kept.contains(path); });
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

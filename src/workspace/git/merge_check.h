@@ -6,7 +6,7 @@
 
 #include "workspace/git/scratch_git.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // git 2.39 calls a merge clean, and drops one side's edit, if the other side has removed that file
 // and both have added the same similar one. True if a file that `editor` changed and `remover`
@@ -23,4 +23,4 @@ std::set<std::string> find_unmergeable(ScratchGit& git, int top,
 bool merges_forbidden_file(ScratchGit& git, int top, const std::string& one,
                            const std::string& other);
 
-}  // namespace corral
+}  // namespace corral::workspace

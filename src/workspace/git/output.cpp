@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // git's raw format with -z: a colon for each parent, the modes, the ids and a status, then a path.
 void parse_raw_changes(std::string_view output, std::vector<CommitLine>& commits,
@@ -81,4 +81,4 @@ std::vector<std::string_view> parse_blobs(std::string_view output) {
   return blobs;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::workspace {
 
 struct CommitLine {
   std::string id;
@@ -52,4 +52,4 @@ std::optional<std::size_t> blob_size(std::string_view line);
 // Of `cat-file --batch`, up to the first answer that is not a whole blob.
 std::vector<std::string_view> parse_blobs(std::string_view output);
 
-}  // namespace corral
+}  // namespace corral::workspace

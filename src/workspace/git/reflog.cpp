@@ -1,6 +1,6 @@
 #include "workspace/git/reflog.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -8,7 +8,7 @@
 #include "base/git_names.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxShownCommits = 50;
@@ -77,8 +77,8 @@ std::vector<std::string> find_left_commits(const StagedTree& staged, const Stage
 
 void note_shown_commits(Review& review) {
   const GitPlace place = git_place_of(review);
-  if (place.layer == nullptr || review.project().is_copy || !review.has_snapshot) return;
-  const StagedTree host(place.layer->path);
+  if (place.overlay == nullptr || review.project().is_copy || !review.has_snapshot) return;
+  const StagedTree host(place.overlay->path);
   if (host.entry(join_path(place.own, kHeadLog)).size == review.head_log_size) return;
   const std::string log = reflog_text(host, place.own, kHeadLog);
   std::vector<std::string>& shown = review.shown_commits;
@@ -96,4 +96,4 @@ std::string reflog_line(const ReflogEntry& entry, std::uint64_t nanoseconds) {
                      entry.new_id, nanoseconds / 1'000'000'000, printable(entry.message));
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -7,7 +7,7 @@
 
 #include "workspace/git/refs.h"
 
-namespace corral {
+namespace corral::workspace {
 
 inline constexpr const char* kStashRef = "refs/stash";
 inline constexpr const char* kStashLog = "logs/refs/stash";
@@ -32,4 +32,4 @@ void note_shown_commits(Review& review);
 
 std::string reflog_line(const ReflogEntry& entry, std::uint64_t nanoseconds);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,6 +1,6 @@
 #include "workspace/git/refs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <climits>
@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "plan/staging.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxPackedRefsBytes = 256 << 20;
@@ -56,13 +56,13 @@ TextMap read_packed_refs(const StagedTree& tree, const std::string& common) {
 }  // namespace
 
 GitPlace git_place_of(const Review& review) {
-  for (const StageLayer& layer : review.layers) {
-    if (review.git_folder.empty() || layer.name == kHomeLayer ||
-        !is_within(review.common_folder, layer.path)) {
+  for (const StageOverlay& overlay : review.overlays) {
+    if (review.git_folder.empty() || overlay.name == plan::kHomeOverlay ||
+        !is_within(review.common_folder, overlay.path)) {
       continue;
     }
-    return {&layer, std::string(relative_to(review.git_folder, layer.path)),
-            std::string(relative_to(review.common_folder, layer.path))};
+    return {&overlay, std::string(relative_to(review.git_folder, overlay.path)),
+            std::string(relative_to(review.common_folder, overlay.path))};
   }
   return {};
 }
@@ -124,4 +124,4 @@ TextMap moved_refs(const Review& review, const TextMap& ledger, const TextMap& s
   return moved;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

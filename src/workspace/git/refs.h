@@ -7,15 +7,15 @@
 
 #include "workspace/review/stage/staged_tree.h"
 
-namespace corral {
+namespace corral::workspace {
 
 inline constexpr std::size_t kMaxRefs = 200'000;
 inline constexpr std::string_view kSymbolicRef = "ref: ";
 
-// A git folder's two parts, as paths in the tree of the layer that holds them.
+// A git folder's two parts, as paths in the tree of the overlay that holds them.
 struct GitPlace {
-  const StageLayer* layer = nullptr;  // none without a repository
-  std::string own;                    // HEAD and the index
+  const StageOverlay* overlay = nullptr;  // none without a repository
+  std::string own;                        // HEAD and the index
   std::string common;
 };
 
@@ -39,4 +39,4 @@ TextMap moved_refs(const Review& review, const TextMap& ledger, const TextMap& s
 // Where a ref stood for the runs: at their start, or as it was last applied.
 std::string base_of_ref(const Review& review, const TextMap& ledger, const std::string& name);
 
-}  // namespace corral
+}  // namespace corral::workspace

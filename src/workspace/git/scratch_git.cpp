@@ -1,6 +1,6 @@
 #include "workspace/git/scratch_git.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -18,7 +18,7 @@
 #include "workspace/entry.h"
 #include "workspace/git/output.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxGitOutput = std::size_t{1} << 30;
@@ -26,8 +26,8 @@ constexpr std::size_t kMaxObjectsRead = 512 << 20;
 
 }  // namespace
 
-ScratchGit::ScratchGit(const Places& places, std::string common_folder)
-    : places_(places), common_folder_(std::move(common_folder)) {}
+ScratchGit::ScratchGit(const host::Locations& locations, std::string common_folder)
+    : locations_(locations), common_folder_(std::move(common_folder)) {}
 
 ScratchGit::~ScratchGit() {
   if (!top_) return;
@@ -41,21 +41,21 @@ ScratchGit::~ScratchGit() {
 // Who makes a merge commit, and how objects are named. The rest of the project's config is not
 // read.
 std::string ScratchGit::config() const {
-  std::vector<GitSetting> settings = user_settings_.identity;
+  std::vector<git::GitSetting> settings = user_settings_.identity;
   if (!common_folder_.empty()) {
     const Fd common = open_tree_folder(AT_FDCWD, common_folder_);
-    for (GitSetting& setting :
-         parse_git_config(content_at(common.get(), "config", kMaxGitFileBytes).value_or(""))) {
+    for (git::GitSetting& setting : git::parse_git_config(
+             content_at(common.get(), "config", git::kMaxGitFileBytes).value_or(""))) {
       settings.push_back(std::move(setting));
     }
   }
   std::string text =
       "[core]\nrepositoryformatversion = 1\nbare = false\nfsync = none\nlooseCompression = 1\n"
       "[user]\nname = corral\nemail = corral@localhost\n";
-  for (const GitSetting& setting : settings) {
+  for (const git::GitSetting& setting : settings) {
     const std::string name = setting.section + "." + setting.key;
     if (name == "user.name" || name == "user.email" || name == "extensions.objectformat") {
-      text += format_git_setting(setting);
+      text += git::format_git_setting(setting);
     }
   }
   return text;
@@ -63,7 +63,7 @@ std::string ScratchGit::config() const {
 
 void ScratchGit::make() {
   if (top_) return;
-  const std::string parent = resolve(join_path(places_.state, "scratch")).path;
+  const std::string parent = resolve(join_path(locations_.state, "scratch")).path;
   const Fd all = make_folders(parent);
   flock(all.get(), LOCK_EX);  // so that nobody takes the new folder for litter
   remove_litter(parent, "kept");
@@ -72,7 +72,7 @@ void ScratchGit::make() {
   flock(top_.get(), LOCK_EX);
   for (const char* part : {"repo/refs", "repo/objects/pack", "empty"}) make_folders(path(part));
   write("repo/HEAD", "ref: refs/heads/none\n");
-  user_settings_ = find_user_git_settings(places_, path("user"));
+  user_settings_ = find_user_git_settings(locations_, path("user"));
   write("repo/config", config());
   if (common_folder_.empty()) return;
   const Fd common = open_tree_folder(AT_FDCWD, common_folder_);
@@ -105,9 +105,9 @@ std::string ScratchGit::write(const std::string& relative, std::string_view cont
   return whole;
 }
 
-ToolResult ScratchGit::attempt(const GitCall& call) {
-  ToolRequest request{{"git"},          path("empty"), call.readable, {folder_},
-                      call.environment, call.input,    kMaxGitOutput};
+sandbox::ToolResult ScratchGit::attempt(const GitCall& call) {
+  sandbox::ToolRequest request{{"git"},          path("empty"), call.readable, {folder_},
+                               call.environment, call.input,    kMaxGitOutput};
   request.command.insert(request.command.end(), call.words.begin(), call.words.end());
   if (!objects_.empty()) request.readable.push_back(objects_);
   for (const std::string& store : user_settings_.borrowed_stores) request.readable.push_back(store);
@@ -115,7 +115,7 @@ ToolResult ScratchGit::attempt(const GitCall& call) {
                               {"GIT_CONFIG_NOSYSTEM", "1"},
                               {"GIT_ATTR_NOSYSTEM", "1"},
                               {"GIT_NO_REPLACE_OBJECTS", "1"}});
-  ToolResult result = run_confined(places_, request);
+  sandbox::ToolResult result = sandbox::run_confined(locations_, request);
   if (result.status == kExitNotFound) {
     throw Error("reviewing these changes needs git", {{"install it", "sudo apt-get install git"}});
   }
@@ -123,7 +123,7 @@ ToolResult ScratchGit::attempt(const GitCall& call) {
 }
 
 std::string ScratchGit::run(const GitCall& call) {
-  ToolResult result = attempt(call);
+  sandbox::ToolResult result = attempt(call);
   if (result.status == 0) return std::move(result.output);
   const std::string_view errors = trim(result.errors);
   throw Error(fmt::format("git {} failed: {}", call.words.front(),
@@ -190,4 +190,4 @@ void remove_litter(const std::string& parent, const std::string& mark) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -10,7 +10,7 @@
 #include "workspace/git/user_settings.h"
 #include "workspace/stored.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // Past this a file is not searched for flags, and not merged.
 inline constexpr std::size_t kMaxInspectedBytes = 8 << 20;
@@ -27,12 +27,12 @@ struct GitCall {
 class ScratchGit {
  public:
   // `common_folder` is empty without a repository. Nothing is made until it is needed.
-  ScratchGit(const Places& places, std::string common_folder);
+  ScratchGit(const host::Locations& locations, std::string common_folder);
   ScratchGit(const ScratchGit&) = delete;
   ScratchGit& operator=(const ScratchGit&) = delete;
   ~ScratchGit();
 
-  ToolResult attempt(const GitCall& call);
+  sandbox::ToolResult attempt(const GitCall& call);
   std::string run(const GitCall& call);  // its output; throws unless it succeeds
 
   // In the scratch folder, whose repository is "repo".
@@ -46,13 +46,13 @@ class ScratchGit {
 
   const std::string& global_ignore();  // the user's
 
-  [[nodiscard]] const Places& places() const { return places_; }
+  [[nodiscard]] const host::Locations& locations() const { return locations_; }
 
  private:
   void make();
   [[nodiscard]] std::string config() const;
 
-  const Places& places_;
+  const host::Locations& locations_;
   std::string common_folder_;
   std::string objects_;
   std::string folder_;
@@ -71,4 +71,4 @@ std::string git_quoted(std::string_view path);
 // A folder under `parent` is litter if no process holds its lock and it lacks the file `mark`.
 void remove_litter(const std::string& parent, const std::string& mark);
 
-}  // namespace corral
+}  // namespace corral::workspace

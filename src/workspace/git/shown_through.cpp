@@ -8,7 +8,7 @@
 #include "workspace/git/output.h"
 #include "workspace/git/text_merge.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 using BlobOrNone = std::optional<std::string>;
@@ -86,4 +86,4 @@ std::string find_undone(const Review& review, ScratchGit& git, const std::string
   return "";
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

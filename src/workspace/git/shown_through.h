@@ -5,7 +5,7 @@
 #include "workspace/git/scratch_git.h"
 #include "workspace/review/stage/review.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // What the user checks out during a run shows through its overlay, where it looks like uncommitted
 // edits that `git commit -a` takes in. This gives a path in which the run's branch, `theirs`, has
@@ -19,4 +19,4 @@ std::string find_shown_through(const Review& review, ScratchGit& git, const std:
 std::string find_undone(const Review& review, ScratchGit& git, const std::string& base,
                         const std::string& ours, const std::string& theirs);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,13 +1,14 @@
 #include "workspace/git/text_merge.h"
 
-namespace corral {
+namespace corral::workspace {
 
 std::optional<std::string> merge_texts(ScratchGit& git, const std::string& base,
                                        const std::string& ours, const std::string& theirs) {
   if (ours == base || ours == theirs) return theirs;
   if (theirs == base) return ours;
-  ToolResult result = git.attempt({{"merge-file", "-p", "-q", git.write("ours", ours),
-                                    git.write("base", base), git.write("theirs", theirs)}});
+  sandbox::ToolResult result =
+      git.attempt({{"merge-file", "-p", "-q", git.write("ours", ours), git.write("base", base),
+                    git.write("theirs", theirs)}});
   return result.status == 0 ? std::optional(std::move(result.output)) : std::nullopt;
 }
 
@@ -16,4 +17,4 @@ bool includes_changes(ScratchGit& git, const std::string& base, const std::strin
   return merge_texts(git, base, version, text) == text;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -5,7 +5,7 @@
 
 #include "workspace/git/scratch_git.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // Both sides' changes to `base`, by git's three-way merge. Nothing if they conflict.
 std::optional<std::string> merge_texts(ScratchGit& git, const std::string& base,
@@ -15,4 +15,4 @@ std::optional<std::string> merge_texts(ScratchGit& git, const std::string& base,
 bool includes_changes(ScratchGit& git, const std::string& base, const std::string& version,
                       const std::string& text);
 
-}  // namespace corral
+}  // namespace corral::workspace

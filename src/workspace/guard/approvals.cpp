@@ -11,7 +11,7 @@
 #include "workspace/guard/harmless.h"
 #include "workspace/guard/merges.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::string_view kDisplacedFormat = "corral displaced files 1";
@@ -74,7 +74,7 @@ void Approvals::accept(const std::string& path, std::optional<KnownFile> file,
                        const std::string& guarded_path) {
   const KnownFile* earlier = known_.at(path);
   if (earlier != nullptr && (!file || earlier->body != file->body)) {
-    note_displaced(is_policy_name(name_of(guarded_path)) ? guarded_path : path, *earlier);
+    note_displaced(host::is_policy_name(name_of(guarded_path)) ? guarded_path : path, *earlier);
   }
   if (!file) return;
   if (file->role.empty()) file->role = earlier != nullptr ? earlier->role : name_of(path);
@@ -93,8 +93,8 @@ void Approvals::accept_from_host(const std::string& path, KnownFile file) {
 }
 
 void Approvals::note_displaced(const std::string& path, const KnownFile& earlier) {
-  if (is_policy_name(name_of(path))) {
-    note_changed_policy(places_, path, earlier.body ? earlier.body->bytes : "");
+  if (host::is_policy_name(name_of(path))) {
+    host::note_changed_policy(locations_, path, earlier.body ? earlier.body->bytes : "");
   }
   if (!earlier.body || earlier.is_git_config) return;
   std::deque<Displaced>& all = displaced();
@@ -109,7 +109,7 @@ std::deque<Approvals::Displaced>& Approvals::displaced() {
   if (displaced_) return *displaced_;
   displaced_.emplace();
   const std::string bytes =
-      read_file(join_path(places_.project_state, kDisplacedName), 2 * kMaxDisplacedBytes)
+      read_file(join_path(locations_.project_state, kDisplacedName), 2 * kMaxDisplacedBytes)
           .value_or("");
   for (FieldReader fields(bytes, kDisplacedFormat); fields.has_more();) {
     Displaced file{fields.text(), {fields.text(), static_cast<mode_t>(fields.number())}};
@@ -127,10 +127,10 @@ void Approvals::save() {
     fields.text(file->path).text(file->body.bytes).number(file->body.mode);
   }
   try {
-    store_file(join_path(places_.project_state, kDisplacedName), fields.bytes());
+    store_file(join_path(locations_.project_state, kDisplacedName), fields.bytes());
   } catch (const SystemError&) {
     return;  // as on a full disk: with less known, a later run only holds more
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

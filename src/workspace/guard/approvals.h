@@ -10,14 +10,14 @@
 #include "workspace/guard/history.h"
 #include "workspace/guard/known.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class Approvals {
  public:
   enum class Answer : std::uint8_t { Yes, No, NotYet };
 
-  Approvals(const Places& places, KnownFiles& known, History& history)
-      : places_(places), known_(known), history_(history) {}
+  Approvals(const host::Locations& locations, KnownFiles& known, History& history)
+      : locations_(locations), known_(known), history_(history) {}
 
   // `before` is the host's version.
   Answer judge(const std::string& path, const std::optional<FileBody>& before,
@@ -47,7 +47,7 @@ class Approvals {
 
   std::deque<Displaced>& displaced();
 
-  const Places& places_;
+  const host::Locations& locations_;
   KnownFiles& known_;
   History& history_;
   std::optional<std::deque<Displaced>> displaced_;  // read when first needed
@@ -56,4 +56,4 @@ class Approvals {
 
 inline constexpr const char* kDisplacedName = "displaced.v1";  // in the project's state folder
 
-}  // namespace corral
+}  // namespace corral::workspace

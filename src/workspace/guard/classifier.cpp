@@ -13,7 +13,7 @@
 #include "host/guard_list.h"
 #include "workspace/file_system.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 std::string folder_around_both(std::string_view base, std::string_view path) {
@@ -22,7 +22,7 @@ std::string folder_around_both(std::string_view base, std::string_view path) {
   return std::string(folder);
 }
 
-Candidate::Kind kind_of_candidate(GitFileKind kind) {
+Candidate::Kind kind_of_candidate(git::GitFileKind kind) {
   constexpr std::array kKinds = {Candidate::Kind::GitConfig, Candidate::Kind::Hook,
                                  Candidate::Kind::CommonDir, Candidate::Kind::Plain,
                                  Candidate::Kind::Sequence};
@@ -36,7 +36,7 @@ Classifier::Classifier(const Baseline& baseline, Unlocker* unlocker, std::size_t
 
 std::set<std::string> Classifier::git_folders() const {
   std::set<std::string> folders = entered_git_folders_;
-  std::erase_if(folders, [](const std::string& folder) { return !has_own_objects(folder); });
+  std::erase_if(folders, [](const std::string& folder) { return !git::has_own_objects(folder); });
   return folders;
 }
 
@@ -58,8 +58,8 @@ bool Classifier::passes_links(Candidate& candidate, const std::vector<Link>& lin
     if (!seen) continue;
     if (!seen->diversion.empty() && candidate.kind == Candidate::Kind::GitConfig) {
       // The host obeys its own version, which lies behind the link.
-      follow_references(*seen,
-                        parse_git_config(read_file(link.target, kMaxGitFileBytes).value_or("")));
+      follow_references(
+          *seen, git::parse_git_config(read_file(link.target, git::kMaxGitFileBytes).value_or("")));
     }
     if (!seen->is_users) {
       suspect(*seen, "link");
@@ -94,9 +94,9 @@ void Classifier::enter_folder(const Candidate& candidate, const std::string& fol
   if (candidate.kind == Candidate::Kind::DotGit || candidate.kind == Candidate::Kind::GitFolder) {
     return enter_git_folder(candidate, folder);
   }
-  const auto area = baseline_.scope.area(folder).value_or(GuardSpec::Area::Absent);
-  if (area == GuardSpec::Area::Absent) return;
-  if (area == GuardSpec::Area::Fixed && is_dependency_folder(name_of(folder))) return;
+  const auto area = baseline_.scope.area(folder).value_or(plan::GuardSpec::Area::Absent);
+  if (area == plan::GuardSpec::Area::Absent) return;
+  if (area == plan::GuardSpec::Area::Fixed && host::is_dependency_folder(name_of(folder))) return;
   if (candidate.kind != Candidate::Kind::Plain && candidate.kind != Candidate::Kind::Hook) return;
   const auto list = [&] {
     return read_folder(open_no_links(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY));
@@ -109,7 +109,8 @@ void Classifier::enter_folder(const Candidate& candidate, const std::string& fol
   if (!entries) saw_everything_ = false;
   trails_.push_back({folder, candidate.origin, true});
   for (const FolderEntry& entry : std::move(entries).value_or(std::vector<FolderEntry>{})) {
-    if (entry.name.ends_with(kInertHookSuffix) && entry.kind != FolderEntry::Kind::Folder) continue;
+    if (entry.name.ends_with(git::kInertHookSuffix) && entry.kind != FolderEntry::Kind::Folder)
+      continue;
     waiting_.push_back(candidate);
     waiting_.back().path = join_path(folder, entry.name);
     if (candidate.listed.empty()) waiting_.back().listed = folder;
@@ -121,20 +122,21 @@ void Classifier::enter_folder(const Candidate& candidate, const std::string& fol
 bool Classifier::may_be_new_git_folder(const std::string& folder) const {
   if (!changed_lately(folder)) return false;
   if (name_of(folder) == ".git" && !changed_lately(std::string(parent_of(folder)))) return false;
-  return std::ranges::any_of(git_folder_marks(), [&](std::string_view name) {
+  return std::ranges::any_of(git::git_folder_marks(), [&](std::string_view name) {
     return changed_lately(join_path(folder, name));
   });
 }
 
 void Classifier::enter_git_folder(const Candidate& candidate, const std::string& folder) {
   Candidate inner = candidate;
-  inner.base = is_git_folder(folder) ? folder : std::string(parent_of(folder));
+  inner.base = git::is_git_folder(folder) ? folder : std::string(parent_of(folder));
   inner.is_new = may_be_new_git_folder(folder);
   inner.is_new_tree = candidate.is_new_tree || inner.is_new;
   // Only the configs, and the way to them, mean something else for another work tree.
   const bool was_entered = !entered_git_folders_.insert(folder).second;
-  for (const auto& [name, kind] : obeyed_in_git_folder()) {
-    if (was_entered && kind != GitFileKind::Config && kind != GitFileKind::Redirection) continue;
+  for (const auto& [name, kind] : git::obeyed_in_git_folder()) {
+    if (was_entered && kind != git::GitFileKind::Config && kind != git::GitFileKind::Redirection)
+      continue;
     inner.path = join_path(folder, name);
     inner.kind = kind_of_candidate(kind);
     if (!has_entry(join_path(folder, name.substr(0, name.find('/')))) && errno == ENOENT) {
@@ -154,7 +156,7 @@ void Classifier::add_hook_candidates(const Candidate& from, const std::string& n
   const std::string target = resolve(folder).path;
   // A folder that holds the work tree holds more than hooks.
   const bool holds_more = is_within(from.work_tree, target) || baseline_.scope.is_top(target);
-  for (std::string& path : hook_paths(folder, holds_more)) {
+  for (std::string& path : git::hook_paths(folder, holds_more)) {
     waiting_.push_back({.path = std::move(path),
                         .kind = Candidate::Kind::Hook,
                         .base = from.work_tree,
@@ -207,7 +209,8 @@ std::optional<Classifier::Sighting> Classifier::look(const Candidate& candidate,
                                                      const std::string& path) {
   const GuardScope& scope = baseline_.scope;
   const auto area = scope.area(path);
-  if (area == GuardSpec::Area::Absent || (!area && !candidate.concerns_git())) return std::nullopt;
+  if (area == plan::GuardSpec::Area::Absent || (!area && !candidate.concerns_git()))
+    return std::nullopt;
   if (!area && candidate.kind == Candidate::Kind::Hook) return std::nullopt;
   const FilePlace place(path);
   if (place.open_error == EACCES && unlocker_ != nullptr) {
@@ -233,13 +236,13 @@ std::optional<Classifier::Sighting> Classifier::look_at(const Candidate& candida
     seen.file = *known;
     seen.is_users = true;
     if (!seen.file.body && candidate.kind != Candidate::Kind::Plain)
-      seen.file.body = place.read(kMaxGitFileBytes);
+      seen.file.body = place.read(git::kMaxGitFileBytes);
     return seen;
   }
   const bool is_config = candidate.kind == Candidate::Kind::GitConfig && S_ISREG(status->st_mode);
   seen.file = {.role = std::string(relative_to(path, seen.base)),
                .stamp = FileStamp::of(*status),
-               .body = place.read(is_config ? kMaxGitFileBytes : KnownFiles::kMaxBodyBytes),
+               .body = place.read(is_config ? git::kMaxGitFileBytes : KnownFiles::kMaxBodyBytes),
                .is_git_config = is_config,
                .was_seen = true};
   const std::optional<FileBody>& body = seen.file.body;
@@ -271,7 +274,7 @@ void Classifier::decide_owner(Sighting& seen, bool is_steady, bool was_seen) {
   const bool is_old = goes_by_age && is_steady && !was_seen && !seen.is_recent &&
                       !candidate.is_new && !may_have_moved(seen);
   if (seen.is_users || baseline_.presumption == Presumption::All || is_old ||
-      area != GuardSpec::Area::Open) {
+      area != plan::GuardSpec::Area::Open) {
     seen.is_users = true;
     if (area && !baseline_.known.remember(seen.path, seen.file)) saw_everything_ = false;
     return;
@@ -288,4 +291,4 @@ void Classifier::decide_owner(Sighting& seen, bool is_steady, bool was_seen) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -18,7 +18,7 @@
 #include "workspace/guard/scope.h"
 #include "workspace/guard/unlocker.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // What is the user's, of the files that are not known.
 enum class Presumption : std::uint8_t {
@@ -93,9 +93,9 @@ class Classifier {
   [[nodiscard]] bool is_swept_folder(const std::string& named) const;
 
   void judge_file(const Sighting& seen);
-  void follow_references(const Sighting& seen, const std::vector<GitSetting>& settings);
+  void follow_references(const Sighting& seen, const std::vector<git::GitSetting>& settings);
   void judge_config(const Sighting& seen);
-  [[nodiscard]] bool is_planted(const Sighting& seen, const GitSetting& setting) const;
+  [[nodiscard]] bool is_planted(const Sighting& seen, const git::GitSetting& setting) const;
   void follow_work_tree(const Sighting& seen, const std::string& named);
   void judge_redirection(const Sighting& seen);
   Suspect& suspect(const Sighting& seen, std::string_view what);
@@ -111,4 +111,4 @@ class Classifier {
   bool saw_everything_ = true;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

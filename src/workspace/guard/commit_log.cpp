@@ -1,6 +1,6 @@
 #include "workspace/guard/commit_log.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,10 +12,10 @@
 #include "base/git_names.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "workspace/guard/committed.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxCommitLogBytes = 64 << 20;
@@ -32,7 +32,7 @@ Fd open_commit_log(const std::string& path) {
 }  // namespace
 
 std::string path_of_commit_log(const std::string& state, const std::string& git_folder) {
-  return join_path(state, "repositories/" + state_name(git_folder) + ".v1");
+  return join_path(state, "repositories/" + host::state_name(git_folder) + ".v1");
 }
 
 std::vector<LoggedCommit> parse_commit_log(std::string_view text) {
@@ -84,7 +84,7 @@ std::vector<LoggedCommit> CommitLog::read() const {
 }
 
 // Gives the ids of refs that were new.
-std::vector<std::string> CommitLog::append(const Tips& tips, bool are_users) {
+std::vector<std::string> CommitLog::append(const git::Tips& tips, bool are_users) {
   const std::vector<LoggedCommit> log = read();
   std::set<std::pair<bool, std::string_view>> logged;
   for (const LoggedCommit& line : log)
@@ -108,24 +108,24 @@ std::vector<std::string> CommitLog::append(const Tips& tips, bool are_users) {
 }
 
 void CommitLog::note_start(const IsShared& is_shared) {
-  Tips tips = read_tips(git_folder_);
+  git::Tips tips = git::read_tips(git_folder_);
   for (const LoggedCommit& line : read())
     (line.source == 's' ? tips.shallow : tips.ids).erase(line.id);
   const bool has_news = !tips.ids.empty() || !tips.shallow.empty() || !tips.unjudged.empty();
   if (has_news && tips.is_whole && !is_shared(git_folder_)) append(tips, true);
 }
 
-void CommitLog::note_end(const Places& places) {
+void CommitLog::note_end(const host::Locations& locations) {
   const std::vector<LoggedCommit> before = read();
-  const Tips tips = read_tips(git_folder_);
+  const git::Tips tips = git::read_tips(git_folder_);
   const std::vector<std::string> added = append(tips, false);
   if (!tips.is_whole) write_all(file_.get(), "!\n");
   if (!added.empty() && !before.empty()) {
-    append({.ids = list_new_commits(places, git_folder_, added, before)}, false);
+    append({.ids = list_new_commits(locations, git_folder_, added, before)}, false);
   }
   // The next run looks for it under the repository's new name.
   const std::string path = path_of_commit_log(state_, git_folder_);
   if (path != path_ && rename(path_.c_str(), path.c_str()) == 0) path_ = path;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

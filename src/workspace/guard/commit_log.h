@@ -18,9 +18,9 @@
 
 #include "base/fd.h"
 #include "git/tips.h"
-#include "host/places.h"
+#include "host/locations.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct LoggedCommit {
   char source = 'r';
@@ -54,10 +54,10 @@ class CommitLog {
 
   // After its last process. The commits below each new ref are listed too, as they must stay the
   // run's after git has pruned that ref's own.
-  void note_end(const Places& places);
+  void note_end(const host::Locations& locations);
 
  private:
-  std::vector<std::string> append(const Tips& tips, bool are_users);
+  std::vector<std::string> append(const git::Tips& tips, bool are_users);
 
   std::string state_;
   std::string git_folder_;
@@ -65,4 +65,4 @@ class CommitLog {
   Fd file_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

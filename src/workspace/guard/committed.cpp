@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "sandbox/tool.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // Its input has a letter before each line: "t ID" is where to start, "n ID" where to stop, "s ID"
@@ -57,9 +57,9 @@ sed -n 's/^:.* \([0-9a-f]*\) [A-Z]*	.*/\1/p' changes | sort -u |
   done | git cat-file --batch
 )sh";
 
-std::optional<std::string> run_script(const Places& places, const std::string& git_folder,
-                                      std::string_view script, ToolRequest request,
-                                      const std::string& any_id) try {
+std::optional<std::string> run_script(const host::Locations& locations,
+                                      const std::string& git_folder, std::string_view script,
+                                      sandbox::ToolRequest request, const std::string& any_id) try {
   const ResolvedPath objects = resolve(join_path(git_folder, "objects"));
   if (objects.kind != FileKind::Folder || !objects.links.empty()) return std::nullopt;
   request.command.insert(request.command.begin(),
@@ -73,7 +73,7 @@ std::optional<std::string> run_script(const Places& places, const std::string& g
                          {"GIT_NO_REPLACE_OBJECTS", "1"}};
   request.timeout = std::chrono::seconds(30);
   request.max_output = 256 << 20;
-  ToolResult result = run_confined(places, request);
+  sandbox::ToolResult result = sandbox::run_confined(locations, request);
   return result.status == 0 ? std::optional(std::move(result.output)) : std::nullopt;
 } catch (const Error&) {
   return std::nullopt;  // then the commits approve nothing
@@ -148,14 +148,14 @@ VersionListing parse_version_listing(std::string_view output) {
 
 }  // namespace
 
-VersionsByPath read_users_versions(const Places& places, const VersionQuery& query) {
-  ToolRequest request{{query.paths.begin(), query.paths.end()}};
+VersionsByPath read_users_versions(const host::Locations& locations, const VersionQuery& query) {
+  sandbox::ToolRequest request{{query.paths.begin(), query.paths.end()}};
   request.input = lines_of_log(query.log, "t");
-  for (const RefMove& move : query.host_moves)
+  for (const git::RefMove& move : query.host_moves)
     request.input += "m " + move.to + " " + move.from + "\n";
   if (query.log.empty()) return {};
-  const auto output =
-      run_script(places, query.git_folder, kListVersions, std::move(request), query.log.front().id);
+  const auto output = run_script(locations, query.git_folder, kListVersions, std::move(request),
+                                 query.log.front().id);
   VersionListing listing = parse_version_listing(output.value_or(""));
   const std::set<std::string> users = users_commits(query.log, listing.commits, listing.parents);
   VersionsByPath versions;
@@ -172,14 +172,15 @@ VersionsByPath read_users_versions(const Places& places, const VersionQuery& que
   return versions;
 }
 
-std::set<std::string> list_new_commits(const Places& places, const std::string& git_folder,
+std::set<std::string> list_new_commits(const host::Locations& locations,
+                                       const std::string& git_folder,
                                        const std::vector<std::string>& tips,
                                        const std::vector<LoggedCommit>& log) {
-  ToolRequest request;
+  sandbox::ToolRequest request;
   request.input = lines_of_log(log, "n");
   for (const std::string& id : tips) request.input += "t " + id + "\n";
   const std::string output =
-      run_script(places, git_folder, kListNewCommits, std::move(request), tips.front())
+      run_script(locations, git_folder, kListNewCommits, std::move(request), tips.front())
           .value_or("");
   std::set<std::string> commits;
   for (const std::string_view line : split(output, '\n')) {
@@ -188,4 +189,4 @@ std::set<std::string> list_new_commits(const Places& places, const std::string& 
   return commits;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -9,28 +9,29 @@
 #include <vector>
 
 #include "git/tips.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "workspace/guard/commit_log.h"
 #include "workspace/guard/file_state.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct VersionQuery {
   std::string git_folder;
   std::vector<LoggedCommit> log;
-  std::vector<RefMove> host_moves;  // of HEAD, by the host's own git during this run
-  std::set<std::string> paths;      // from the top of the work tree
+  std::vector<git::RefMove> host_moves;  // of HEAD, by the host's own git during this run
+  std::set<std::string> paths;           // from the top of the work tree
 };
 
 using VersionsByPath = std::map<std::string, std::vector<FileBody>>;
 
 // Each version of the paths that a commit of the user's brought in, or that one of the moves
 // checked out. Nothing if git fails or takes over 30 seconds.
-VersionsByPath read_users_versions(const Places& places, const VersionQuery& query);
+VersionsByPath read_users_versions(const host::Locations& locations, const VersionQuery& query);
 
 // Up to 5,000 of the commits that lead to `tips` and to nothing in `log`.
-std::set<std::string> list_new_commits(const Places& places, const std::string& git_folder,
+std::set<std::string> list_new_commits(const host::Locations& locations,
+                                       const std::string& git_folder,
                                        const std::vector<std::string>& tips,
                                        const std::vector<LoggedCommit>& log);
 
-}  // namespace corral
+}  // namespace corral::workspace

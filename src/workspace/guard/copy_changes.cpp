@@ -1,6 +1,6 @@
 // What the command's changes to a private copy come to.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -13,7 +13,7 @@
 #include "workspace/guard/copy_pair.h"
 #include "workspace/guard/harmless.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // A file is empty, or gone, for a moment each time that it is written.
@@ -55,11 +55,11 @@ void CopyPair::decide_config(Entry& entry) {
   const FileBody& copy = *entry.copy.body;
   const std::string host = entry.host.body ? entry.host.body->bytes : "";
   const std::string shown = as_shown({host}).bytes;
-  if (!S_ISREG(copy.mode) || copy.bytes.size() > kMaxGitFileBytes ||
-      !parse_git_config_strictly(copy.bytes)) {
+  if (!S_ISREG(copy.mode) || copy.bytes.size() > git::kMaxGitFileBytes ||
+      !git::parse_git_config_strictly(copy.bytes)) {
     return hold("", entry, {.reason = "git config that corral cannot read"}, copy);
   }
-  const MergedConfig merged = merge_git_config(host, shown, copy.bytes, may_reach_host);
+  const git::MergedConfig merged = git::merge_git_config(host, shown, copy.bytes, may_reach_host);
   if (merged.text != host) {
     const FileBody body{merged.text, entry.host.body.value_or(copy).mode};
     put_on_host("", entry, body);
@@ -68,25 +68,26 @@ void CopyPair::decide_config(Entry& entry) {
           setup_.path,
           KnownFile{.stamp = {.changed = current_moment()}, .body = body, .is_git_config = true});
     }
-    const std::vector<GitSetting> before = parse_git_config(shown);
-    std::vector<GitSetting>& saved = state_.saved_settings[setup_.path];
-    const std::vector<GitSetting> now = parse_git_config(as_shown(body).bytes);
-    std::erase_if(saved, [&](const GitSetting& it) { return std::ranges::count(now, it) == 0; });
-    for (const GitSetting& setting : now) {
+    const std::vector<git::GitSetting> before = git::parse_git_config(shown);
+    std::vector<git::GitSetting>& saved = state_.saved_settings[setup_.path];
+    const std::vector<git::GitSetting> now = git::parse_git_config(as_shown(body).bytes);
+    std::erase_if(saved,
+                  [&](const git::GitSetting& it) { return std::ranges::count(now, it) == 0; });
+    for (const git::GitSetting& setting : now) {
       if (setup_.is_mounted && std::ranges::count(before, setting) == 0) saved.push_back(setting);
     }
   }
   if (merged.refused_additions.empty() && merged.refused_removals.empty())
     return release_held(entry);
   Suspect suspect;
-  for (const GitSetting& setting : merged.refused_additions)
-    suspect.settings += format_git_setting(setting);
+  for (const git::GitSetting& setting : merged.refused_additions)
+    suspect.settings += git::format_git_setting(setting);
   suspect.reason = merged.refused_additions.empty()
-                       ? "unsets " + name_settings(merged.refused_removals)
-                       : "sets " + name_settings(merged.refused_additions);
-  const auto every = [](const GitSetting&) { return true; };
+                       ? "unsets " + git::name_settings(merged.refused_removals)
+                       : "sets " + git::name_settings(merged.refused_additions);
+  const auto every = [](const git::GitSetting&) { return true; };
   const std::string whole =
-      merge_git_config(merged.text, as_shown({merged.text}).bytes, copy.bytes, every).text;
+      git::merge_git_config(merged.text, as_shown({merged.text}).bytes, copy.bytes, every).text;
   hold("", entry, std::move(suspect), {whole, entry.host.body.value_or(copy).mode});
 }
 
@@ -118,11 +119,11 @@ void CopyPair::decide(const std::string& name, Entry& entry, bool is_last) {
 // Taking a file away gives no power. But a hook may be a check of the user's, and is in no commit.
 Approvals::Answer CopyPair::judge_file(const std::string& name, const Entry& entry,
                                        bool takes_away) {
-  if (name.ends_with(kInertHookSuffix)) return Approvals::Answer::Yes;
+  if (name.ends_with(git::kInertHookSuffix)) return Approvals::Answer::Yes;
   const std::string path = path_of(name);
   if (takes_away) {
-    const bool may_go =
-        !is_file_or_link(entry.host.body) || !(is_in_git_folder_ || is_policy_name(name_of(path)));
+    const bool may_go = !is_file_or_link(entry.host.body) ||
+                        !(is_in_git_folder_ || host::is_policy_name(name_of(path)));
     return may_go ? Approvals::Answer::Yes : Approvals::Answer::No;
   }
   // Under a cover that came late, the command may have written the host's side too.
@@ -142,7 +143,7 @@ bool CopyPair::decide_file(const std::string& name, Entry& entry, bool is_emptie
     if (is_file_or_link(copy)) {
       state_.approvals.accept(path,
                               KnownFile{.stamp = {.changed = current_moment()}, .body = copy});
-    } else if (is_file_or_link(host) && !name.ends_with(kInertHookSuffix)) {
+    } else if (is_file_or_link(host) && !name.ends_with(git::kInertHookSuffix)) {
       state_.approvals.accept(path, std::nullopt);
       state_.removed.push_back(path);
     }
@@ -179,4 +180,4 @@ void CopyPair::tell_if_due() {
   state_.newly_held.push_back(*top->second.held);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

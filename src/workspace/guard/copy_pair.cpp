@@ -16,7 +16,7 @@
 #include "host/guard_list.h"
 #include "workspace/file_system.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxCopyDepth = 64;
@@ -87,7 +87,7 @@ CopyPair::CopyPair(GuardState& state, Setup setup)
       setup_(std::move(setup)),
       is_in_git_folder_(setup_.kind != Kind::Files ||
                         setup_.path.find("/.git/") != std::string::npos ||
-                        is_git_folder(std::string(parent_of(setup_.path)))),
+                        git::is_git_folder(std::string(parent_of(setup_.path)))),
       has_told_(setup_.reason.empty()) {}
 
 std::string CopyPair::path_of(const std::string& name) const {
@@ -95,7 +95,7 @@ std::string CopyPair::path_of(const std::string& name) const {
 }
 
 FileBody CopyPair::as_shown(FileBody body) const {
-  if (setup_.hides_credentials) body.bytes = without_credentials(body.bytes);
+  if (setup_.hides_credentials) body.bytes = git::without_credentials(body.bytes);
   return body;
 }
 
@@ -116,7 +116,7 @@ bool CopyPair::list_into(const Side& side, const std::string& name, bool is_copy
       return true;
     }
     // An agent installs its plugins' packages there, and will do so on the host too.
-    if (is_copy && is_dependency_folder(entry.name) && !entries_.contains(inner)) return true;
+    if (is_copy && host::is_dependency_folder(entry.name) && !entries_.contains(inner)) return true;
     all.emplace(inner, status);
     return !S_ISDIR(status.st_mode) || list_into(side, inner, is_copy, all);
   });
@@ -134,7 +134,7 @@ std::optional<CopyPair::Listing> CopyPair::list(const Side& side, bool is_copy) 
   std::size_t bytes = 0;
   for (const auto& [name, status] : all) bytes += S_ISREG(status.st_mode) ? status.st_size : 0;
   // Of a file that was taken off the host there can be many, so less is kept in memory.
-  const bool fits = bytes <= (setup_.reason.empty() ? kMaxBytes : kMaxGitFileBytes);
+  const bool fits = bytes <= (setup_.reason.empty() ? kMaxBytes : git::kMaxGitFileBytes);
   return fits ? std::optional(std::move(all)) : std::nullopt;
 }
 
@@ -236,9 +236,10 @@ void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
   if (vouches_ && !now) state_.known.forget(path_of(name));
   std::optional<FileBody> shown = now ? std::optional(as_shown(*now)) : std::nullopt;
   if (setup_.kind == Kind::GitConfig && shown && was && entry.copy.body) {
-    const auto every = [](const GitSetting&) { return true; };
+    const auto every = [](const git::GitSetting&) { return true; };
     shown->bytes =
-        merge_git_config(shown->bytes, as_shown(*was).bytes, entry.copy.body->bytes, every).text;
+        git::merge_git_config(shown->bytes, as_shown(*was).bytes, entry.copy.body->bytes, every)
+            .text;
     entry.is_undecided = true;
   } else if (entry.copy.body != was && entry.copy.body != shown && entry.copy.body &&
              !is_folder_body(entry.copy.body)) {
@@ -258,7 +259,7 @@ void CopyPair::sync_reflog(Entry& entry, const std::string& host_was, const std:
   if (!host.starts_with(host_was)) return put_in_copy("", entry, entry.host.body);
   const std::string from_host = host.substr(host_was.size());
   if (vouches_ && !from_host.empty() && !state_.is_shared(setup_.path)) {
-    state_.history.note_host_moves(parse_ref_moves(from_host));
+    state_.history.note_host_moves(git::parse_ref_moves(from_host));
   }
   const std::optional<std::string> from_copy =
       copy.starts_with(copy_was) ? std::optional(copy.substr(copy_was.size())) : std::nullopt;
@@ -391,4 +392,4 @@ Fd open_unless_copied(const FilePlace& taken, const CopyPair::Side& copy) {
   return open_no_links(taken.folder.get(), taken.name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

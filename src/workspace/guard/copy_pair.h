@@ -13,7 +13,7 @@
 
 #include "workspace/guard/state.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class CopyPair {
  public:
@@ -124,4 +124,4 @@ void copy_for_sandbox(const FilePlace& file, const FileBody& body, const CopyPai
 // The file that was taken off, if the copy is not that very one.
 Fd open_unless_copied(const FilePlace& taken, const CopyPair::Side& copy);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -12,16 +12,17 @@
 #include "plan/git_help.h"
 #include "workspace/guard/platform.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // An editor, or git, removes a file and then makes it again.
 constexpr std::chrono::milliseconds kTimeToReplace{250};
 constexpr std::size_t kMaxCovers = 256;
 
-CopyPair::Kind kind_of_pair(GuardSpec::Covered::Kind kind) {
-  if (kind == GuardSpec::Covered::Kind::GitConfig) return CopyPair::Kind::GitConfig;
-  return kind == GuardSpec::Covered::Kind::Reflog ? CopyPair::Kind::Reflog : CopyPair::Kind::Files;
+CopyPair::Kind kind_of_pair(plan::GuardSpec::Covered::Kind kind) {
+  if (kind == plan::GuardSpec::Covered::Kind::GitConfig) return CopyPair::Kind::GitConfig;
+  return kind == plan::GuardSpec::Covered::Kind::Reflog ? CopyPair::Kind::Reflog
+                                                        : CopyPair::Kind::Files;
 }
 
 std::optional<struct stat> status_of_side(const CopyPair::Side& side) {
@@ -50,7 +51,8 @@ bool Covers::mount(const std::string& copy, const std::string& inside, const Fd&
 // remove a copy: one in the work tree, or a submodule's.
 void Covers::help_file_tools() {
   if (std::exchange(helps_file_tools_, true)) return;
-  for (const std::string& tool : state_.scope.plan().file_tools) init_.bind({kHelpLauncher, tool});
+  for (const std::string& tool : state_.scope.plan().file_tools)
+    init_.bind({plan::kHelpLauncher, tool});
 }
 
 // The mount of a folder's copy hides the covers that the plan has put within that folder.
@@ -65,7 +67,7 @@ void Covers::lay_stand_ins(const CopyPair::Setup& setup) {
   }
 }
 
-void Covers::lay(const GuardSpec::Covered& covered) {
+void Covers::lay(const plan::GuardSpec::Covered& covered) {
   FilePlace place(covered.path);
   // Another run's guard has diverted it since this run was planned.
   const auto is_diverted = [&] {
@@ -77,7 +79,7 @@ void Covers::lay(const GuardSpec::Covered& covered) {
   if (!object && (errno == ENOENT || place.open_error == ENOENT)) return;
   // Or it has done so just now.
   if (!object && errno == ELOOP && is_diverted()) return;
-  const bool is_reflog = covered.kind == GuardSpec::Covered::Kind::Reflog;
+  const bool is_reflog = covered.kind == plan::GuardSpec::Covered::Kind::Reflog;
   if (object) {
     CopyPair pair(state_, {.path = covered.path,
                            .kind = kind_of_pair(covered.kind),
@@ -269,7 +271,7 @@ int Covers::remove_repository(const std::string& inside) {
     return cover != covers_.end() &&
            entries_of(state_.folder.copies(), cover->pair.setup().copy.name).empty();
   };
-  const auto is_denied_there = [&](const GuardSpec::Denied& it) {
+  const auto is_denied_there = [&](const plan::GuardSpec::Denied& it) {
     return is_within(it.path, inside);
   };
   if (!std::ranges::all_of(entries_of(folder.get(), "."), is_emptied_cover) ||
@@ -344,4 +346,4 @@ void Covers::finish() {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -12,14 +12,14 @@
 #include "sandbox/guard_link.h"
 #include "workspace/guard/copy_pair.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class Covers {
  public:
-  Covers(GuardState& state, GuardLink& init) : state_(state), init_(init) {}
+  Covers(GuardState& state, sandbox::GuardLink& init) : state_(state), init_(init) {}
 
   // Before the command starts. Throws to refuse the launch.
-  void lay(const GuardSpec::Covered& covered);
+  void lay(const plan::GuardSpec::Covered& covered);
 
   // Gives the host its earlier version back, and the sandbox goes on seeing this one. A link would
   // do that too, but the host's git would take it for a change.
@@ -66,10 +66,10 @@ class Covers {
   int remove_repository(const std::string& inside);
 
   GuardState& state_;
-  GuardLink& init_;
+  sandbox::GuardLink& init_;
   std::list<Cover> covers_;
   std::size_t copies_ = 0;
   bool helps_file_tools_ = false;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

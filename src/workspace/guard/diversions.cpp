@@ -1,6 +1,6 @@
 #include "workspace/guard/diversions.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,7 +15,7 @@
 #include "workspace/guard/platform.h"
 #include "workspace/guard/unlocker.h"
 
-namespace corral {
+namespace corral::workspace {
 
 std::string Diversions::new_name() const {
   return fmt::format("{}-{:016x}", state_.folder.id(), random_bits());
@@ -25,13 +25,14 @@ CopyPair Diversions::make_pair(const Suspect& suspect, const std::string& name, 
   if (!hosts_versions_) hosts_versions_ = make_folders(state_.scope.plan().links_folder());
   const bool is_config = suspect.kind == Candidate::Kind::GitConfig && !is_link &&
                          suspect.path == suspect.guarded_path;
-  return {state_,
-          {.path = suspect.path,
-           .kind = is_config ? CopyPair::Kind::GitConfig : CopyPair::Kind::Files,
-           .host = {duplicate(hosts_versions_.get()), name},
-           .copy = {duplicate(state_.folder.links()), is_link ? name + kLinkTextSuffix : name},
-           .is_mounted = false,
-           .reason = suspect.reason}};
+  return {
+      state_,
+      {.path = suspect.path,
+       .kind = is_config ? CopyPair::Kind::GitConfig : CopyPair::Kind::Files,
+       .host = {duplicate(hosts_versions_.get()), name},
+       .copy = {duplicate(state_.folder.links()), is_link ? name + sandbox::kLinkTextSuffix : name},
+       .is_mounted = false,
+       .reason = suspect.reason}};
 }
 
 bool Diversions::has_link(const FilePlace& place, const std::string& name) const {
@@ -129,8 +130,8 @@ bool Diversions::adopt(const Suspect& link) try {
   const std::string run = name.substr(0, name.find('-'));
   if (run != state_.folder.id()) return state_.folder.has_run(run);
   const int links = state_.folder.links();
-  const bool is_link = read_link(name + kLinkTextSuffix, links).has_value();
-  const std::string file = is_link ? name + kLinkTextSuffix : name;
+  const bool is_link = read_link(name + sandbox::kLinkTextSuffix, links).has_value();
+  const std::string file = is_link ? name + sandbox::kLinkTextSuffix : name;
   if (!FilePlace(links, file).status()) return false;
 
   const auto earlier = std::ranges::find(diversions_, name, &Diversion::name);
@@ -192,7 +193,7 @@ bool Diversions::tend_one(Diversion& diversion, bool is_last) {
   if (diversion.is_gone) {
     // The user may have removed the link without knowing it for their own work, so that stays held.
     const bool is_commands =
-        FilePlace(state_.folder.links(), pair.setup().copy.name + kRemovedSuffix)
+        FilePlace(state_.folder.links(), pair.setup().copy.name + sandbox::kRemovedSuffix)
             .status()
             .has_value();
     if (is_commands || path.empty() || pair.is_in_git_folder() || has_entry(path))
@@ -261,4 +262,4 @@ void Diversions::finish() {
   std::erase_if(diversions_, [](const Diversion& it) { return !it.is_gone; });
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

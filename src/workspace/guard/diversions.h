@@ -9,7 +9,7 @@
 
 #include "workspace/guard/copy_pair.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class Diversions {
  public:
@@ -54,4 +54,4 @@ class Diversions {
   std::list<Diversion> diversions_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-namespace corral {
+namespace corral::workspace {
 
 FieldWriter& FieldWriter::text(std::string_view field) {
   bytes_.append(std::to_string(field.size())).append(":").append(field).append("\n");
@@ -33,4 +33,4 @@ std::uint64_t FieldReader::number() {
   return value;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::workspace {
 
 class FieldWriter {
  public:
@@ -36,4 +36,4 @@ class FieldReader {
   bool is_sound_ = true;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -15,7 +15,7 @@
 #include "workspace/file_system.h"
 #include "workspace/guard/platform.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr FileMoment kOneSecond = 1'000'000'000;
@@ -56,7 +56,7 @@ FileMoment latest_moment_of(FileMoment changed) {
 }
 
 std::string draft_name() {
-  return ".corral-" + std::to_string(random_bits()).append(kInertHookSuffix);
+  return ".corral-" + std::to_string(random_bits()).append(git::kInertHookSuffix);
 }
 
 bool has_changed_since(const struct stat& status, FileMoment start) {
@@ -158,4 +158,4 @@ void FilePlace::overwrite(const FileBody& body) const {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

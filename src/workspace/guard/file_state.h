@@ -10,7 +10,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // Nanoseconds, on the clock that stamps files.
 using FileMoment = std::uint64_t;
@@ -68,4 +68,4 @@ struct FilePlace {
 // guard passes over it, and git inside the sandbox does not list it.
 std::string draft_name();
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -12,7 +12,7 @@
 #include "git/layout.h"
 #include "workspace/parallel_walk.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // What is listed while init builds the root.
@@ -43,7 +43,7 @@ bool list_some(const GuardScope& scope, Classifier& classifier, EarlierListings&
     classifier.follow(scope.candidates_in(path, folder->entries));
     for (std::string& next : scope.subfolders(path, folder->entries)) {
       // The host's `git status` at the top obeys their configs, so they come first.
-      if (leads_to_submodules(next)) {
+      if (git::leads_to_submodules(next)) {
         soon.push_front(std::move(next));
       } else {
         (scope.is_bulk(next) ? later : soon).push_back(std::move(next));
@@ -85,7 +85,7 @@ void look_at_known_files(const Baseline& baseline, std::set<std::string>& git_fo
     if (!status && (errno == ENOENT || errno == ENOTDIR)) baseline.known.forget(path);
     if (!status || file.was_seen) continue;
     file.stamp = FileStamp::of(*status);
-    file.body = place.read(kMaxGitFileBytes);
+    file.body = place.read(git::kMaxGitFileBytes);
     file.was_kept = false;
     if (!file.body || parent_of(file.body->bytes) != baseline.scope.plan().links_folder()) {
       baseline.known.remember(path, std::move(file));
@@ -94,7 +94,7 @@ void look_at_known_files(const Baseline& baseline, std::set<std::string>& git_fo
   for (const auto& [path, file] : baseline.known.all()) {
     const std::string folder(parent_of(path));
     if (file.is_git_config && git_folders.size() < History::kMaxRepositories &&
-        has_own_objects(folder)) {
+        git::has_own_objects(folder)) {
       git_folders.insert(folder);
     }
   }
@@ -121,24 +121,25 @@ FirstListing list_before_launch(const Baseline& baseline) {
 }
 
 std::set<std::string> hook_folders_of_bare_repositories(const Baseline& baseline) {
-  const GuardSpec& plan = baseline.scope.plan();
+  const plan::GuardSpec& plan = baseline.scope.plan();
   std::set<std::string> folders(plan.hook_folders.begin(), plan.hook_folders.end());
   std::set<std::string> bare;
   std::map<std::string, std::vector<std::string>> named;  // by git folder
   for (const auto& [path, file] : baseline.known.all()) {
     if (!file.is_git_config || !file.body) continue;
-    const std::vector<GitSetting> settings = parse_git_config(file.body->bytes);
-    if (is_bare(settings)) bare.emplace(parent_of(path));
-    std::ranges::move(find_git_references(settings, path, plan.home).hook_folders,
+    const std::vector<git::GitSetting> settings = git::parse_git_config(file.body->bytes);
+    if (git::is_bare(settings)) bare.emplace(parent_of(path));
+    std::ranges::move(git::find_git_references(settings, path, plan.home).hook_folders,
                       std::back_inserter(named[std::string(parent_of(path))]));
   }
   if (bare.empty()) return {};
   for (const auto& [folder, hooks] : named) {
     // An included config may be any repository's.
-    if (bare.contains(folder) || !is_git_folder(folder)) folders.insert(hooks.begin(), hooks.end());
+    if (bare.contains(folder) || !git::is_git_folder(folder))
+      folders.insert(hooks.begin(), hooks.end());
   }
   std::erase_if(folders, [](const std::string& folder) { return folder.starts_with('/'); });
   return folders;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

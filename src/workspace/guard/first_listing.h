@@ -7,7 +7,7 @@
 
 #include "workspace/guard/sweep.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct FirstListing {
   bool is_whole = false;
@@ -22,4 +22,4 @@ FirstListing list_before_launch(const Baseline& baseline);
 // If one of the known git configs says that its repository is bare: each relative core.hooksPath.
 std::set<std::string> hook_folders_of_bare_repositories(const Baseline& baseline);
 
-}  // namespace corral
+}  // namespace corral::workspace

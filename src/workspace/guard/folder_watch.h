@@ -10,7 +10,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // Tells of entries that are made, moved in, written or given a mode.
 class FolderWatch {
@@ -41,4 +41,4 @@ class FolderWatch {
   [[maybe_unused]] std::size_t next_number_ = 0;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -14,26 +14,27 @@
 #include "host/private_paths.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 bool is_editor_setting(std::string_view name) {
   static const std::vector<std::string_view> kListed = built_in_list("editor-settings");
-  return std::ranges::any_of(kListed,
-                             [&](std::string_view pattern) { return matches_name(pattern, name); });
+  return std::ranges::any_of(
+      kListed, [&](std::string_view pattern) { return policy::matches_name(pattern, name); });
 }
 
 // VS Code groups a language's settings under "[name]".
-void keep_what_matters(ValueTree& settings, bool is_top) {
-  for (ValueTree& member : settings.children) {
+void keep_what_matters(protocol::ValueTree& settings, bool is_top) {
+  for (protocol::ValueTree& member : settings.children) {
     if (is_top && member.key.starts_with('[')) keep_what_matters(member, false);
   }
-  std::erase_if(settings.children, [&](const ValueTree& member) {
+  std::erase_if(settings.children, [&](const protocol::ValueTree& member) {
     const bool is_empty_group = member.key.starts_with('[') &&
-                                member.kind == ValueTree::Kind::Object && member.children.empty();
+                                member.kind == protocol::ValueTree::Kind::Object &&
+                                member.children.empty();
     return is_empty_group || is_editor_setting(member.key);
   });
-  std::ranges::stable_sort(settings.children, {}, &ValueTree::key);
+  std::ranges::stable_sort(settings.children, {}, &protocol::ValueTree::key);
 }
 
 // An editor may end a comment where the parser here does not, or read another encoding.
@@ -47,10 +48,11 @@ bool is_plain_text(std::string_view text) {
 std::optional<std::string> settings_that_matter(std::string_view text) {
   try {
     if (!is_plain_text(text)) return std::nullopt;
-    ValueTree settings = parse_settings(SettingsFormat::Json, trim(text).empty() ? "{}" : text, {});
-    if (settings.kind != ValueTree::Kind::Object) return std::nullopt;
+    protocol::ValueTree settings =
+        agent::parse_settings(agent::SettingsFormat::Json, trim(text).empty() ? "{}" : text, {});
+    if (settings.kind != protocol::ValueTree::Kind::Object) return std::nullopt;
     keep_what_matters(settings, true);
-    return write_settings(SettingsFormat::Json, settings);
+    return agent::write_settings(agent::SettingsFormat::Json, settings);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -58,14 +60,15 @@ std::optional<std::string> settings_that_matter(std::string_view text) {
 
 }  // namespace
 
-bool may_reach_host(const GitSetting& setting) {
-  return is_dropped("git-vetting") || (is_harmless(setting) && !names_project_state(setting.value));
+bool may_reach_host(const git::GitSetting& setting) {
+  return is_dropped("git-vetting") ||
+         (git::is_harmless(setting) && !host::names_project_state(setting.value));
 }
 
 bool adds_no_power(std::string_view path, const FileBody& before, const FileBody& after) {
   if ((before.mode & S_IFMT) != (after.mode & S_IFMT)) return false;
   if (before.bytes == after.bytes) {
-    return (after.mode & ~before.mode & S_IXUSR) == 0 || !is_hook_name(name_of(path));
+    return (after.mode & ~before.mode & S_IXUSR) == 0 || !git::is_hook_name(name_of(path));
   }
   if (!S_ISREG(after.mode) ||
       !(path.ends_with("/.vscode/settings.json") || path.ends_with("/.zed/settings.json"))) {
@@ -75,4 +78,4 @@ bool adds_no_power(std::string_view path, const FileBody& before, const FileBody
   return now && now == settings_that_matter(before.bytes);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

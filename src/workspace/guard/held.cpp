@@ -1,6 +1,6 @@
 #include "workspace/guard/held.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,7 +25,7 @@
 #include "workspace/guard/run_folder.h"
 #include "workspace/stored.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr const char* kHeldFolder = "held";
@@ -159,7 +159,7 @@ bool write_held_note(const HeldFile& file) {
 bool is_guards_link(const HeldFile& file, const std::optional<FileBody>& body) {
   if (!body || !S_ISLNK(body->mode)) return false;
   const std::string state = resolve(std::string(parent_of(parent_of(file.project_state)))).path;
-  return parent_of(body->bytes) == GuardSpec{.state = state}.links_folder();
+  return parent_of(body->bytes) == plan::GuardSpec{.state = state}.links_folder();
 }
 
 // What restoring it will leave there. Throws if something else is in its place.
@@ -168,7 +168,7 @@ std::optional<FileBody> body_once_restored(const HeldFile& file, bool& replaces)
   std::optional<FileBody> there = read_hosts_version(file);
   const bool is_free = !there && (!place.status() || is_guards_link(file, place.read(PATH_MAX)));
   replaces = is_free || (there && there->bytes == file.left);
-  if (replaces) return place_of_stored(file).read(kMaxGitFileBytes);
+  if (replaces) return place_of_stored(file).read(git::kMaxGitFileBytes);
   if (there && S_ISREG(there->mode) && !file.settings.empty()) {
     there->bytes += "\n" + file.settings;
     return there;
@@ -396,4 +396,4 @@ void clean_held(const std::string& project_state, bool discard) {
        {"to remove them", "corral clean --held"}}));
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

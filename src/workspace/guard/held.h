@@ -16,7 +16,7 @@
 #include "record/store.h"
 #include "workspace/guard/known.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // A file that is to be held.
 struct Suspect {
@@ -53,7 +53,7 @@ struct HeldFile {
 // Keeps one run's held files.
 class Holder {
  public:
-  explicit Holder(StoredRun run) : run_(std::move(run)) {}
+  explicit Holder(record::StoredRun run) : run_(std::move(run)) {}
 
   // Moves it off the host. Nothing if the file has gone. Where the record cannot take it, it is
   // renamed where it lies.
@@ -72,7 +72,7 @@ class Holder {
  private:
   HeldFile write_note(const Suspect& suspect);
 
-  StoredRun run_;
+  record::StoredRun run_;
   std::size_t number_ = 0;
   std::map<std::string, HeldFile> held_;  // by note
 };
@@ -98,4 +98,4 @@ void discard_held(const HeldFile& file);
 // For `corral clean`. It forgets the known files, and says so if it leaves any that are held.
 void clean_held(const std::string& project_state, bool discard);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,6 +1,6 @@
 #include "workspace/guard/held_diff.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <climits>
@@ -8,22 +8,23 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "sandbox/tool.h"
 #include "workspace/git/scratch_git.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxShownHeldBytes = 1 << 20;
 
 std::string shown_mark(const HeldFile& file) {
-  return fmt::format("{}/{}-{}.shown", parent_of(file.note), file.run, state_name(file.path));
+  return fmt::format("{}/{}-{}.shown", parent_of(file.note), file.run, host::state_name(file.path));
 }
 
 bool is_of_a_live_run(const HeldFile& file) {
   const std::string_view name = name_of(file.note);
-  return StoredRun{file.project_state, std::string(name.substr(0, name.rfind('-')))}.is_live();
+  return record::StoredRun{file.project_state, std::string(name.substr(0, name.rfind('-')))}
+      .is_live();
 }
 
 std::string as_shown(const std::optional<FileBody>& body, bool exists) {
@@ -59,9 +60,9 @@ std::map<std::string, std::string> hunks_by_name(const std::string& diff) {
 
 }  // namespace
 
-std::string diff_of_held(const Places& places, const std::vector<HeldFile>& files) {
+std::string diff_of_held(const host::Locations& locations, const std::vector<HeldFile>& files) {
   if (files.empty()) return "";
-  ScratchGit scratch(places, "");
+  ScratchGit scratch(locations, "");
   std::vector<std::string> headings;
   for (const HeldFile& file : files) {
     const std::optional<FileBody> before = read_hosts_version(file);
@@ -69,8 +70,9 @@ std::string diff_of_held(const Places& places, const std::vector<HeldFile>& file
     const std::string number = std::to_string(headings.size());
     scratch.write("a/" + number, as_shown(before, false));
     scratch.write("b/" + number, as_shown(after, !file.is_removal));
-    const std::string name = printable(
-        is_within(file.path, places.project) ? relative_to(file.path, places.project) : file.path);
+    const std::string name = printable(is_within(file.path, locations.project)
+                                           ? relative_to(file.path, locations.project)
+                                           : file.path);
     headings.push_back(fmt::format("--- {}\n+++ {}\n", before ? "a/" + name : "/dev/null",
                                    file.is_removal ? "/dev/null" : "b/" + name));
     if (after && S_ISREG(after->mode) &&
@@ -79,11 +81,11 @@ std::string diff_of_held(const Places& places, const std::vector<HeldFile>& file
     }
     if (is_of_a_live_run(file)) store_file(shown_mark(file), file.note);
   }
-  const ToolRequest request{.command = {"diff", "-aru", "a", "b"},
-                            .start_folder = scratch.path(""),
-                            .readable = {normalise(scratch.path(""))},
-                            .max_output = std::size_t{1} << 30};
-  const ToolResult result = run_confined(places, request);
+  const sandbox::ToolRequest request{.command = {"diff", "-aru", "a", "b"},
+                                     .start_folder = scratch.path(""),
+                                     .readable = {normalise(scratch.path(""))},
+                                     .max_output = std::size_t{1} << 30};
+  const sandbox::ToolResult result = sandbox::run_confined(locations, request);
   if (result.status > 1) throw Error("diff failed: " + result.errors.substr(0, 300));
   std::map<std::string, std::string> hunks = hunks_by_name(result.output);
   std::string text;
@@ -103,4 +105,4 @@ void refuse_unseen_version(const HeldFile& file) {
   unlink(shown_mark(file).c_str());
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

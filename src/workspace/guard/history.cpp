@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "git/repository.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxPathsInAQuery = 2000;
@@ -18,12 +18,12 @@ CommitLog* History::add_log(const std::string& git_folder) {
   const auto known = std::ranges::find(logs_, git_folder, &CommitLog::git_folder);
   if (known != logs_.end()) return &*known;
   if (git_folder.empty() || logs_.size() == kMaxRepositories) return nullptr;
-  return &logs_.emplace_back(places_.state, git_folder);
+  return &logs_.emplace_back(locations_.state, git_folder);
 }
 
 void History::open_logs() {
   for (const std::string& root : scope_.roots())
-    tops_[root] = add_log(find_repository(root).common_folder);
+    tops_[root] = add_log(git::find_repository(root).common_folder);
 }
 
 void History::note_start(const std::set<std::string>& git_folders, const IsShared& is_shared) {
@@ -35,14 +35,14 @@ void History::note_start(const std::set<std::string>& git_folders, const IsShare
 void History::note_end(const std::set<std::string>& git_folders) {
   for (const std::string& folder : git_folders) {
     if (std::ranges::count(logs_, folder, &CommitLog::git_folder) == 0) {
-      CommitLog(places_.state, folder).note_end(places_);
+      CommitLog(locations_.state, folder).note_end(locations_);
     }
   }
-  for (CommitLog& log : logs_) log.note_end(places_);
+  for (CommitLog& log : logs_) log.note_end(locations_);
 }
 
-void History::note_host_moves(const std::vector<RefMove>& moves) {
-  for (const RefMove& move : moves) {
+void History::note_host_moves(const std::vector<git::RefMove>& moves) {
+  for (const git::RefMove& move : moves) {
     if (move.from == move.to) continue;
     host_moves_.push_back(move);
     for (const auto& [key, versions] : versions_) outdated_.insert(key);
@@ -64,7 +64,7 @@ void History::move(const FolderMove& move) {
 }
 
 const CommitLog* History::log_of(const std::string& work_tree) const {
-  const Repository repository = find_repository(work_tree);
+  const git::Repository repository = git::find_repository(work_tree);
   const auto found = std::ranges::find(logs_, repository.common_folder, &CommitLog::git_folder);
   return found == logs_.end() ? nullptr : &*found;
 }
@@ -116,7 +116,7 @@ void History::ask() {
     versions_.erase(asked_.back());
     query.paths.insert(asked_.back().second);
   }
-  answer_ = std::async(std::launch::async, read_users_versions, places_, std::move(query));
+  answer_ = std::async(std::launch::async, read_users_versions, locations_, std::move(query));
 }
 
 bool History::tend() {
@@ -135,4 +135,4 @@ void History::wait() {
   for (tend(); answer_.valid(); tend()) answer_.wait();
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -13,13 +13,14 @@
 #include "workspace/guard/committed.h"
 #include "workspace/guard/scope.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class History {
  public:
   static constexpr std::size_t kMaxRepositories = 64;
 
-  History(const Places& places, const GuardScope& scope) : places_(places), scope_(scope) {}
+  History(const host::Locations& locations, const GuardScope& scope)
+      : locations_(locations), scope_(scope) {}
 
   // Before the command starts, with the git folders that are known.
   void note_start(const std::set<std::string>& git_folders, const IsShared& is_shared);
@@ -28,7 +29,7 @@ class History {
   // After its last process, with those that are there now.
   void note_end(const std::set<std::string>& git_folders);
 
-  void note_host_moves(const std::vector<RefMove>& moves);
+  void note_host_moves(const std::vector<git::RefMove>& moves);
   [[nodiscard]] bool has_unasked_host_moves() const { return moves_asked_ < host_moves_.size(); }
   void move(const FolderMove& move);
 
@@ -48,11 +49,11 @@ class History {
   [[nodiscard]] const CommitLog* log_of(const std::string& work_tree) const;
   void ask();
 
-  const Places& places_;
+  const host::Locations& locations_;
   const GuardScope& scope_;
   std::list<CommitLog> logs_;
   std::map<std::string, const CommitLog*> tops_;  // by root, as it was before the command started
-  std::vector<RefMove> host_moves_;
+  std::vector<git::RefMove> host_moves_;
   std::size_t moves_asked_ = 0;
   std::set<Key> wanted_;
   std::map<Key, std::vector<FileBody>> versions_;
@@ -62,4 +63,4 @@ class History {
   std::future<VersionsByPath> answer_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

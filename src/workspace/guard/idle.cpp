@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxPeriods = 64;
@@ -92,4 +92,4 @@ bool IdlePeriods::contain(FileMoment changed) {
   });
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

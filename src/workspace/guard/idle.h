@@ -11,7 +11,7 @@
 #include "base/fd.h"
 #include "workspace/guard/platform.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class IdlePeriods {
  public:
@@ -46,4 +46,4 @@ class IdlePeriods {
   Clock::time_point next_sample_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -13,7 +13,7 @@
 #include "workspace/file_system.h"
 #include "workspace/guard/fields.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr const char* kKnownName = "guarded.v1";
@@ -55,9 +55,9 @@ bool KnownFiles::has_twin(const KnownFile& file) {
   return std::any_of(first, last, [&](const auto& it) { return it.second.acts_like(*file.body); });
 }
 
-bool KnownFiles::has_setting(const GitSetting& setting) {
+bool KnownFiles::has_setting(const git::GitSetting& setting) {
   make_index();
-  return settings_.contains(format_git_setting(setting));
+  return settings_.contains(git::format_git_setting(setting));
 }
 
 std::vector<std::string> KnownFiles::changed_files(std::size_t most) const {
@@ -97,8 +97,8 @@ void KnownFiles::index(const KnownFile& file) {
   if (!file.body) return;
   bodies_.emplace(body_key(file, *file.body), *file.body);
   if (!file.is_git_config) return;
-  for (const GitSetting& setting : parse_git_config(file.body->bytes)) {
-    settings_.insert(format_git_setting(setting));
+  for (const git::GitSetting& setting : git::parse_git_config(file.body->bytes)) {
+    settings_.insert(git::format_git_setting(setting));
   }
 }
 
@@ -195,4 +195,4 @@ void KnownFiles::save(FileMoment settled) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -14,7 +14,7 @@
 #include "workspace/guard/file_state.h"
 #include "workspace/guard/scope.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct KnownFile {
   std::string role;  // the end of its path that makes it guarded, such as ".vscode/tasks.json"
@@ -42,7 +42,7 @@ class KnownFiles {
   [[nodiscard]] const KnownFile* at(const std::string& path) const;
   // Whether this very file, or one like it, has the role in some other folder.
   [[nodiscard]] bool has_twin(const KnownFile& file);
-  [[nodiscard]] bool has_setting(const GitSetting& setting);
+  [[nodiscard]] bool has_setting(const git::GitSetting& setting);
   // Those that are gone or have another stamp, of the first `most`.
   [[nodiscard]] std::vector<std::string> changed_files(std::size_t most = kMaxFiles) const;
   [[nodiscard]] const std::map<std::string, KnownFile>& all() const { return files_; }
@@ -85,4 +85,4 @@ class KnownFiles {
   bool is_saved_ = true;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

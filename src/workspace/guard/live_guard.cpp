@@ -7,22 +7,23 @@
 #include "workspace/guard/first_listing.h"
 #include "workspace/guard/watcher.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct LiveGuard::Parts {
-  Parts(const GuardSpec& plan, const Places& places, const StoredRun& run)
-      : pending(places.state, run, plan), state(plan, places, run, pending.start()) {}
+  Parts(const plan::GuardSpec& plan, const host::Locations& locations, const record::StoredRun& run)
+      : pending(locations.state, run, plan), state(plan, locations, run, pending.start()) {}
 
   // Were corral killed, what the host changes under a cover would still be known for the host's.
   void update_note() {
-    GuardSpec plan = state.scope.plan();
-    for (const std::string& path : covers.fixed_paths()) plan.areas[path] = GuardSpec::Area::Fixed;
+    plan::GuardSpec plan = state.scope.plan();
+    for (const std::string& path : covers.fixed_paths())
+      plan.areas[path] = plan::GuardSpec::Area::Fixed;
     pending.update(plan);
   }
 
   PendingSweep pending;
   GuardState state;
-  GuardLink init;
+  sandbox::GuardLink init;
   Covers covers{state, init};
   Diversions diversions{state};
   Triage triage{state, covers, diversions};
@@ -32,8 +33,9 @@ struct LiveGuard::Parts {
   bool has_started = false;
 };
 
-LiveGuard::LiveGuard(const GuardSpec& plan, const Places& places, const StoredRun& run)
-    : parts_(std::make_unique<Parts>(plan, places, run)) {
+LiveGuard::LiveGuard(const plan::GuardSpec& plan, const host::Locations& locations,
+                     const record::StoredRun& run)
+    : parts_(std::make_unique<Parts>(plan, locations, run)) {
   Parts& it = *parts_;
   try {
     it.state.folder.require();
@@ -61,7 +63,7 @@ std::string LiveGuard::links_folder() const {
 
 Fd LiveGuard::open_link() {
   auto [here, there] = Channel::make_pair();
-  parts_->init = GuardLink(std::move(here));
+  parts_->init = sandbox::GuardLink(std::move(here));
   return duplicate(there.fd());
 }
 
@@ -80,7 +82,7 @@ std::vector<std::string> LiveGuard::start(Events events) {
   state.note_repositories();
   end_stage("supervisor: list guarded files");
   state.history.note_start(it.listing.git_folders, state.is_shared);
-  for (const GuardSpec::Covered& covered : state.scope.plan().covered) it.covers.lay(covered);
+  for (const plan::GuardSpec::Covered& covered : state.scope.plan().covered) it.covers.lay(covered);
   state.folder.flush_originals();
   if (!state.scope.plan().covered.empty()) it.update_note();
   std::vector<std::string> read_only = state.read_only;
@@ -111,7 +113,7 @@ GuardResult LiveGuard::finish(bool lists_changes, const std::function<void()>& h
     state.follow_moves();
     it.covers.finish();
     it.diversions.finish();
-    ChangeListing listing{lists_changes ? state.places.project : ""};
+    ChangeListing listing{lists_changes ? state.locations.project : ""};
     for (const FolderMove& move : state.moves) move.apply(listing.folder);
     if (it.watcher)
       listing.is_quiet = [&](const struct stat& status) { return it.watcher->is_quiet(status); };
@@ -130,4 +132,4 @@ GuardResult LiveGuard::finish(bool lists_changes, const std::function<void()>& h
   return result;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -11,7 +11,7 @@
 #include "record/store.h"
 #include "workspace/guard/pending.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // Live mode's guard for one run. If it goes without finish(), the next corral command sweeps for
 // it.
@@ -24,7 +24,8 @@ class LiveGuard {
   };
 
   // Before the launch. It and start() throw to refuse it.
-  LiveGuard(const GuardSpec& plan, const Places& places, const StoredRun& run);
+  LiveGuard(const plan::GuardSpec& plan, const host::Locations& locations,
+            const record::StoredRun& run);
   LiveGuard(const LiveGuard&) = delete;
   LiveGuard& operator=(const LiveGuard&) = delete;
   ~LiveGuard();
@@ -52,4 +53,4 @@ class LiveGuard {
   std::unique_ptr<Parts> parts_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

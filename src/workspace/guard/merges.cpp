@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMostVersionsMerged = 8;
@@ -102,4 +102,4 @@ bool is_clean_merge(std::string_view text, std::vector<std::string_view> version
   return false;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::workspace {
 
 // How many lines are in one text and not in the other.
 std::size_t lines_apart(std::string_view one, std::string_view other);
@@ -15,4 +15,4 @@ std::size_t lines_apart(std::string_view one, std::string_view other);
 // differ it has the whole of one side. It tries the 8 nearest, of up to 1,000 lines.
 bool is_clean_merge(std::string_view text, std::vector<std::string_view> versions);
 
-}  // namespace corral
+}  // namespace corral::workspace

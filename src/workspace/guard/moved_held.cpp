@@ -1,6 +1,6 @@
 #include "workspace/guard/moved_held.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <climits>
@@ -14,7 +14,7 @@
 #include "workspace/guard/held.h"
 #include "workspace/review/stage/project_identity.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::string_view kHeldOwnerFormat = "corral owner of held files 1";
@@ -22,30 +22,30 @@ constexpr std::size_t kMaxHeldOwnerBytes = std::size_t{2} * PATH_MAX;
 
 }  // namespace
 
-void note_owner_of_held(const Places& places) try {
+void note_owner_of_held(const host::Locations& locations) try {
   FieldWriter fields(kHeldOwnerFormat);
-  fields.text(identity_of_folder(places.project)).text(places.project);
-  store_file(join_path(places.project_state, kHeldOwnerName), fields.bytes());
+  fields.text(identity_of_folder(locations.project)).text(locations.project);
+  store_file(join_path(locations.project_state, kHeldOwnerName), fields.bytes());
 } catch (const SystemError&) {
   return;  // as on a full disk: they are then found under this path only
 }
 
-void adopt_moved_held(const Places& places) {
-  const std::string identity = identity_of_folder(places.project);
-  for (const std::string& state : list_projects(places)) {
+void adopt_moved_held(const host::Locations& locations) {
+  const std::string identity = identity_of_folder(locations.project);
+  for (const std::string& state : record::list_projects(locations)) {
     const std::string owner = join_path(state, kHeldOwnerName);
     const std::string bytes = read_file(owner, kMaxHeldOwnerBytes).value_or("");
     FieldReader fields(bytes, kHeldOwnerFormat);
-    if (identity.empty() || fields.text() != identity || state == places.project_state) continue;
-    const FolderMove move{fields.text(), places.project};
+    if (identity.empty() || fields.text() != identity || state == locations.project_state) continue;
+    const FolderMove move{fields.text(), locations.project};
     if (!fields.is_sound() || move.from == move.to) continue;
     std::vector<HeldFile> files = list_held(state);
-    for (HeldFile& file : files) move_held(file, move, places.project_state);
+    for (HeldFile& file : files) move_held(file, move, locations.project_state);
     if (list_held(state).empty()) unlink(owner.c_str());
     if (files.empty()) continue;
-    note_owner_of_held(places);
+    note_owner_of_held(locations);
     report(fmt::format("this project was at {}, and its held files have followed it", move.from));
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

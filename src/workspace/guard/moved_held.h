@@ -2,16 +2,16 @@
 
 // Held files follow a project that is renamed between runs.
 
-#include "host/places.h"
+#include "host/locations.h"
 
-namespace corral {
+namespace corral::workspace {
 
 inline constexpr const char* kHeldOwnerName = "held-owner.v1";  // in the project's state folder
 
 // Records which folder the project's held files belong to.
-void note_owner_of_held(const Places& places);
+void note_owner_of_held(const host::Locations& locations);
 
 // Takes over the files that were held while this project's folder had another path.
-void adopt_moved_held(const Places& places);
+void adopt_moved_held(const host::Locations& locations);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,6 +1,6 @@
 #include "workspace/guard/pending.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -15,14 +15,14 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/utc_time.h"
-#include "host/find_places.h"
-#include "host/places.h"
+#include "host/find_locations.h"
+#include "host/locations.h"
 #include "record/names.h"
 #include "workspace/file_system.h"
 #include "workspace/guard/fields.h"
 #include "workspace/guard/sweep.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr const char* kPendingFolder = "sweeps";
@@ -32,30 +32,32 @@ constexpr std::string_view kPartlyDone = ".partly";
 constexpr std::size_t kMaxPendingBytes = 512 << 20;
 
 // The file's name is the project's and the run's: PROJECT.DATE.FRACTION-ID.
-std::optional<StoredRun> run_that_owes(const std::string& state, const std::string& name) {
+std::optional<record::StoredRun> run_that_owes(const std::string& state, const std::string& name) {
   const std::size_t last = name.rfind('.');
   const std::size_t dot = last == std::string::npos || last == 0 ? last : name.rfind('.', last - 1);
-  if (dot == std::string::npos || !is_run_id(name.substr(name.rfind('-') + 1))) return std::nullopt;
-  return StoredRun{join_path(state, "projects/" + name.substr(0, dot)), name.substr(dot + 1)};
+  if (dot == std::string::npos || !record::is_run_id(name.substr(name.rfind('-') + 1)))
+    return std::nullopt;
+  return record::StoredRun{join_path(state, "projects/" + name.substr(0, dot)),
+                           name.substr(dot + 1)};
 }
 
 // The run's record still tells its project and when it began, though not its other grants.
-std::optional<OwedSweep> owed_by_record(const StoredRun& run) {
+std::optional<OwedSweep> owed_by_record(const record::StoredRun& run) {
   constexpr std::chrono::milliseconds kLagOfFileTimes{10};
-  const RunStart start = read_start(run);
+  const record::RunStart start = record::read_start(run);
   const std::optional<UtcTime> began = parse_utc(start.time, "%Y-%m-%dT%H:%M:%S.");
   if (!began || !start.project.starts_with('/')) return std::nullopt;
   const std::chrono::microseconds fraction(number_at_start<int>(began->rest).value_or(0));
   const std::chrono::nanoseconds moment = began->time.time_since_epoch() + fraction;
-  const Places places = with_project(find_places(), start.project);
-  using Reach = GuardSpec::Reach;
+  const host::Locations locations = host::with_project(host::find_locations(), start.project);
+  using Reach = plan::GuardSpec::Reach;
   return OwedSweep{
       run,
       static_cast<FileMoment>((moment - kLagOfFileTimes).count()),
-      {.roots = {{start.project, can_be_project(places) ? Reach::Everything : Reach::Top}},
-       .areas = {{start.project, GuardSpec::Area::Open}},
-       .home = places.home,
-       .state = resolve(places.state).path}};
+      {.roots = {{start.project, host::can_be_project(locations) ? Reach::Everything : Reach::Top}},
+       .areas = {{start.project, plan::GuardSpec::Area::Open}},
+       .home = locations.home,
+       .state = resolve(locations.state).path}};
 }
 
 // The run held some files itself, and one of them may have been found again behind its link.
@@ -71,9 +73,9 @@ void add_earlier_held(const std::vector<HeldFile>& earlier, GuardResult& result)
 }
 
 GuardResult sweep_as_owed(const OwedSweep& owed) {
-  Places places = find_places();
-  places.project_state = owed.run.project_state;
-  GuardState state(owed.plan, places, owed.run, owed.start);
+  host::Locations locations = host::find_locations();
+  locations.project_state = owed.run.project_state;
+  GuardState state(owed.plan, locations, owed.run, owed.start);
   state.note_repositories();
   // No process outlives a restart.
   const FileMoment ended = state.folder.end_time().value_or(boot_time());
@@ -81,7 +83,7 @@ GuardResult sweep_as_owed(const OwedSweep& owed) {
   std::vector<HeldFile> earlier = list_held(owed.run.project_state);
   std::erase_if(earlier, [&](const HeldFile& file) { return file.run != owed.run.id(); });
   state.folder.remove_placeholders();
-  GuardLink no_init;
+  sandbox::GuardLink no_init;
   Covers covers(state, no_init);
   Diversions diversions(state);
   Triage triage(state, covers, diversions);
@@ -92,7 +94,7 @@ GuardResult sweep_as_owed(const OwedSweep& owed) {
   return result;
 }
 
-GuardResult sweep_despite_damage(const StoredRun& run, const std::string& path) {
+GuardResult sweep_despite_damage(const record::StoredRun& run, const std::string& path) {
   const std::optional<OwedSweep> owed = owed_by_record(run);
   GuardResult result = owed ? sweep_as_owed(*owed) : GuardResult();
   result.problems.push_back(
@@ -103,7 +105,8 @@ GuardResult sweep_despite_damage(const StoredRun& run, const std::string& path) 
 
 // The note is that version's to settle. The project is swept only once, since another sweep would
 // hold what the user has written by then.
-LateSweep sweep_for_later_version(const std::optional<StoredRun>& run, const std::string& path) {
+LateSweep sweep_for_later_version(const std::optional<record::StoredRun>& run,
+                                  const std::string& path) {
   const std::string mark = path + std::string(kPartlyDone);
   const bool was_swept = access(mark.c_str(), F_OK) == 0;
   const std::optional<OwedSweep> owed = run && !was_swept ? owed_by_record(*run) : std::nullopt;
@@ -121,7 +124,8 @@ LateSweep sweep_for_later_version(const std::optional<StoredRun>& run, const std
 
 }  // namespace
 
-std::string encode_owed(const StoredRun& run, FileMoment start, const GuardSpec& plan) {
+std::string encode_owed(const record::StoredRun& run, FileMoment start,
+                        const plan::GuardSpec& plan) {
   FieldWriter fields(kPendingFormat);
   fields.text(run.project_state).text(run.name).number(start).text(plan.home).text(plan.state);
   const auto add_map = [&](const auto& map) {
@@ -141,7 +145,7 @@ std::string encode_owed(const StoredRun& run, FileMoment start, const GuardSpec&
 std::optional<OwedSweep> decode_owed(std::string_view bytes) {
   FieldReader fields(bytes, kPendingFormat);
   OwedSweep owed{{fields.text(), fields.text()}, fields.number()};
-  GuardSpec& plan = owed.plan;
+  plan::GuardSpec& plan = owed.plan;
   plan.home = fields.text();
   plan.state = fields.text();
   const auto read_map = [&]<typename Map>(Map& map) {
@@ -168,7 +172,8 @@ bool is_of_later_version(std::string_view bytes) {
          number_at_start<int>(format.substr(kName.size())).value_or(0) > 1;
 }
 
-PendingSweep::PendingSweep(const std::string& state, const StoredRun& run, const GuardSpec& plan)
+PendingSweep::PendingSweep(const std::string& state, const record::StoredRun& run,
+                           const plan::GuardSpec& plan)
     : run_(run) {
   const std::string folder = join_path(state, kPendingFolder);
   const std::string prefix = std::string(name_of(run.project_state)) + ".";
@@ -208,7 +213,7 @@ bool PendingSweep::is_shared(const std::string& path) const {
 }
 
 // In place, as its lock is on the file. If this fails, the note is taken for a damaged one.
-void PendingSweep::update(const GuardSpec& plan) {
+void PendingSweep::update(const plan::GuardSpec& plan) {
   const std::string bytes = encode_owed(run_, start_, plan);
   if (lseek(file_.get(), 0, SEEK_SET) < 0 || !write_all(file_.get(), bytes) ||
       ftruncate(file_.get(), static_cast<off_t>(bytes.size())) < 0) {
@@ -220,8 +225,8 @@ void PendingSweep::settle() {
   unlink(path_.c_str());
 }
 
-std::vector<LateSweep> sweep_after_killed_runs(const Places& places) {
-  const std::string& state = places.state;
+std::vector<LateSweep> sweep_after_killed_runs(const host::Locations& locations) {
+  const std::string& state = locations.state;
   const std::string folder = join_path(state, kPendingFolder);
   std::vector<LateSweep> done;
   for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
@@ -244,7 +249,7 @@ std::vector<LateSweep> sweep_after_killed_runs(const Places& places) {
     if (const auto owed = decode_owed(bytes)) {
       done.push_back({owed->run.id(), sweep_as_owed(*owed)});
     } else {
-      const std::optional<StoredRun> run = run_that_owes(state, entry.name);
+      const std::optional<record::StoredRun> run = run_that_owes(state, entry.name);
       if (!run || run->is_live()) continue;  // a live one is about to lock and write it
       done.push_back({run->id(), sweep_despite_damage(*run, path)});
     }
@@ -253,4 +258,4 @@ std::vector<LateSweep> sweep_after_killed_runs(const Places& places) {
   return done;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -14,21 +14,22 @@
 #include "workspace/guard/file_state.h"
 #include "workspace/guard/result.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct OwedSweep {
-  StoredRun run;
+  record::StoredRun run;
   FileMoment start = 0;
-  GuardSpec plan;
+  plan::GuardSpec plan;
 };
 
-std::string encode_owed(const StoredRun& run, FileMoment start, const GuardSpec& plan);
+std::string encode_owed(const record::StoredRun& run, FileMoment start,
+                        const plan::GuardSpec& plan);
 std::optional<OwedSweep> decode_owed(std::string_view bytes);  // nothing if it is damaged
 
 class PendingSweep {
  public:
   // Throws to refuse the launch.
-  PendingSweep(const std::string& state, const StoredRun& run, const GuardSpec& plan);
+  PendingSweep(const std::string& state, const record::StoredRun& run, const plan::GuardSpec& plan);
 
   [[nodiscard]] FileMoment start() const { return start_; }
   // The start of the project's oldest run that is not yet swept.
@@ -37,11 +38,11 @@ class PendingSweep {
   // Whether another run that has not been swept can write there.
   [[nodiscard]] bool is_shared(const std::string& path) const;
 
-  void update(const GuardSpec& plan);
+  void update(const plan::GuardSpec& plan);
   void settle();
 
  private:
-  StoredRun run_;
+  record::StoredRun run_;
   std::string path_;
   Fd file_;
   FileMoment start_ = 0;
@@ -54,6 +55,6 @@ struct LateSweep {
 };
 
 // For every project.
-std::vector<LateSweep> sweep_after_killed_runs(const Places& places);
+std::vector<LateSweep> sweep_after_killed_runs(const host::Locations& locations);
 
-}  // namespace corral
+}  // namespace corral::workspace

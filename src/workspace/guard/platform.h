@@ -9,7 +9,7 @@
 
 #include "workspace/guard/file_state.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // Where an open folder lies now. Empty if it has been removed.
 std::string current_path_of(int folder);
@@ -32,4 +32,4 @@ std::optional<RunTimes> read_run_times(int sandbox_proc);
 
 FileMoment boot_time();
 
-}  // namespace corral
+}  // namespace corral::workspace

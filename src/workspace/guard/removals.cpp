@@ -12,14 +12,15 @@
 #include "base/letters.h"
 #include "sandbox/git_help.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // It is open to write too, so that it never reads as ended.
 Removals::Removals(const GuardFolder& folder) : folder_(folder) {
-  check(mkfifoat(folder.shared(), kRemovalsName, 0600), "create the guard's pipe");
-  replace_file(folder.shared(), kOriginalsName, "");
-  pipe_.reset(check(openat(folder.shared(), kRemovalsName, O_RDWR | O_NONBLOCK | O_CLOEXEC),
-                    "open the guard's pipe"));
+  check(mkfifoat(folder.shared(), sandbox::kRemovalsName, 0600), "create the guard's pipe");
+  replace_file(folder.shared(), sandbox::kOriginalsName, "");
+  pipe_.reset(
+      check(openat(folder.shared(), sandbox::kRemovalsName, O_RDWR | O_NONBLOCK | O_CLOEXEC),
+            "open the guard's pipe"));
 }
 
 void Removals::serve(Covers& covers) {
@@ -41,4 +42,4 @@ void Removals::serve(Covers& covers) {
   if (unread_.size() > buffer.size()) unread_.clear();
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

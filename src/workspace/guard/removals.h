@@ -6,7 +6,7 @@
 
 #include "workspace/guard/covers.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class Removals {
  public:
@@ -23,4 +23,4 @@ class Removals {
   std::string unread_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -4,11 +4,11 @@
 
 #include "base/error.h"
 #include "base/path.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "workspace/guard/moved_held.h"
 #include "workspace/guard/state.h"
 
-namespace corral {
+namespace corral::workspace {
 
 GuardResult conclude_guard(GuardState& state, std::vector<std::string> changed) {
   state.approvals.save();
@@ -17,13 +17,13 @@ GuardResult conclude_guard(GuardState& state, std::vector<std::string> changed) 
   } catch (const Error& error) {
     state.add_problem(error.what());
   }
-  GuardResult result{state.places.project};
+  GuardResult result{state.locations.project};
   for (const FolderMove& move : state.moves) {
     move.apply(result.project);
-    state.holder.move(move, with_project(state.places, result.project).project_state);
+    state.holder.move(move, host::with_project(state.locations, result.project).project_state);
   }
   result.held = state.holder.still_held();
-  if (!result.held.empty()) note_owner_of_held(with_project(state.places, result.project));
+  if (!result.held.empty()) note_owner_of_held(host::with_project(state.locations, result.project));
   result.problems = state.problems;
   result.removed_repositories = state.removed_repositories;
   result.saved_settings = state.saved_settings;
@@ -39,4 +39,4 @@ GuardResult conclude_guard(GuardState& state, std::vector<std::string> changed) 
   return result;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -7,7 +7,7 @@
 #include "git/config.h"
 #include "workspace/guard/held.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct GuardState;
 
@@ -19,10 +19,10 @@ struct GuardResult {
   std::vector<std::string> removed;   // guarded files that the command removed
   std::vector<std::string> removed_repositories;
   std::vector<std::string> changed;  // as Swept has them, less the held
-  std::map<std::string, std::vector<GitSetting>> saved_settings;
+  std::map<std::string, std::vector<git::GitSetting>> saved_settings;
 };
 
 // It also saves what the guard has learnt, and removes the run's private copies.
 GuardResult conclude_guard(GuardState& state, std::vector<std::string> changed);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -15,7 +15,7 @@
 #include "sandbox/guard_link.h"
 #include "workspace/file_system.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr const char* kEndNote = "ended";
@@ -31,12 +31,12 @@ Fd make_subfolder(int folder, const std::string& name) {
 
 }  // namespace
 
-GuardFolder::GuardFolder(const StoredRun& run)
+GuardFolder::GuardFolder(const record::StoredRun& run)
     : id_(run.id()), top_(join_path(resolve(run.project_state).path, kGuardStateName)) {
   const Fd top = make_subfolder(AT_FDCWD, top_);
   if (top) own_ = make_subfolder(top.get(), id_);
   if (own_) shared_ = make_subfolder(own(), "shared");
-  if (shared_) copies_ = make_subfolder(shared(), kCopiesName);
+  if (shared_) copies_ = make_subfolder(shared(), sandbox::kCopiesName);
   if (copies_) links_ = make_subfolder(top.get(), "links");
   error_ = links_ ? 0 : errno;
 }
@@ -47,12 +47,12 @@ void GuardFolder::require() const {
 
 bool GuardFolder::has_company() const {
   return std::ranges::any_of(entries_of(AT_FDCWD, top_), [&](const FolderEntry& entry) {
-    return entry.name != id_ && is_run_id(entry.name);
+    return entry.name != id_ && record::is_run_id(entry.name);
   });
 }
 
 bool GuardFolder::has_run(std::string_view id) const {
-  return is_run_id(id) && has_entry(join_path(top_, id));
+  return record::is_run_id(id) && has_entry(join_path(top_, id));
 }
 
 Fd GuardFolder::open_end_note() const {
@@ -89,18 +89,18 @@ void GuardFolder::remove_placeholders() const {
 }
 
 void GuardFolder::note_original(const struct stat& copy, const struct stat& original) {
-  const OriginalFile record{.copy_inode = copy.st_ino,
-                            .size = static_cast<std::uint64_t>(copy.st_size),
-                            .modified = modified_time(copy),
-                            .device = static_cast<std::uint64_t>(original.st_dev),
-                            .inode = original.st_ino,
-                            .changed = changed_time(original)};
+  const sandbox::OriginalFile record{.copy_inode = copy.st_ino,
+                                     .size = static_cast<std::uint64_t>(copy.st_size),
+                                     .modified = modified_time(copy),
+                                     .device = static_cast<std::uint64_t>(original.st_dev),
+                                     .inode = original.st_ino,
+                                     .changed = changed_time(original)};
   originals_.append(reinterpret_cast<const char*>(&record), sizeof record);
 }
 
 void GuardFolder::flush_originals() {
   if (originals_.empty()) return;
-  const Fd file = open_no_links(shared(), kOriginalsName,
+  const Fd file = open_no_links(shared(), sandbox::kOriginalsName,
                                 O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY, 0600);
   struct stat status {};
   if (file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode)) {
@@ -120,4 +120,4 @@ void GuardFolder::remove() {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -20,14 +20,14 @@
 #include "record/store.h"
 #include "workspace/guard/file_state.h"
 
-namespace corral {
+namespace corral::workspace {
 
 inline constexpr const char* kGuardStateName = "guard";
 
 class GuardFolder {
  public:
   // It makes what is missing. A sweep goes on without it, as on a full disk, but not a launch.
-  explicit GuardFolder(const StoredRun& run);
+  explicit GuardFolder(const record::StoredRun& run);
   void require() const;
 
   [[nodiscard]] const std::string& id() const { return id_; }
@@ -67,4 +67,4 @@ class GuardFolder {
   std::string originals_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

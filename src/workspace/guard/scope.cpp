@@ -14,7 +14,7 @@
 #include "policy/glob.h"
 #include "workspace/guard/platform.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 template <typename Map>
@@ -29,7 +29,7 @@ const typename Map::value_type* innermost_around(const Map& map, std::string_vie
 const std::vector<std::string_view>* listed_entries(const std::string& folded_name) {
   static const auto kEntries = [] {
     std::unordered_map<std::string_view, std::vector<std::string_view>> all;
-    for (const std::string_view entry : guarded_entries("./")) {
+    for (const std::string_view entry : host::guarded_entries("./")) {
       all[entry.substr(0, entry.find('/'))].push_back(entry);
     }
     return all;
@@ -39,7 +39,7 @@ const std::vector<std::string_view>* listed_entries(const std::string& folded_na
 }
 
 bool begins_at(std::string_view path, std::string_view folded_name) {
-  return fold_case(path.substr(0, path.find('/'))) == folded_name;
+  return host::fold_case(path.substr(0, path.find('/'))) == folded_name;
 }
 
 template <typename Map>
@@ -55,16 +55,17 @@ void move_keys(Map& map, const FolderMove& move) {
 
 // git writes through a link in its own folder, and obeys a repository in a private home. One of the
 // guard's own links may have been given any name.
-void add_link_candidate(const GuardSpec& plan, const std::string& folder, const std::string& name,
-                        std::vector<Candidate>& candidates) {
+void add_link_candidate(const plan::GuardSpec& plan, const std::string& folder,
+                        const std::string& name, std::vector<Candidate>& candidates) {
   constexpr std::string_view kDotGitName = "/.git/";
   Candidate candidate{join_path(folder, name), Candidate::Kind::Link, folder};
   if (const std::size_t at = candidate.path.rfind(kDotGitName); at != std::string::npos) {
-    if (is_gits_trial_link(candidate.path)) return;
+    if (git::is_gits_trial_link(candidate.path)) return;
     candidate.base.resize(at + kDotGitName.size() - 1);
     if (name_of(folder) == "hooks") candidate.listed = folder;
   } else if (const auto target = read_link(candidate.path);
-             target && !names_project_state(*target) && parent_of(*target) != plan.links_folder()) {
+             target && !host::names_project_state(*target) &&
+             parent_of(*target) != plan.links_folder()) {
     return;
   }
   candidates.push_back(std::move(candidate));
@@ -76,7 +77,7 @@ void FolderMove::apply(std::string& path) const {
   if (is_within(path, from)) path.replace(0, from.size(), to);
 }
 
-GuardScope::GuardScope(const GuardSpec& plan) : plan_(plan) {
+GuardScope::GuardScope(const plan::GuardSpec& plan) : plan_(plan) {
   for (const auto& [path, reach] : plan.roots) {
     roots_.push_back({path, path, open_no_links(AT_FDCWD, path, kPathOnly)});
   }
@@ -100,7 +101,7 @@ std::vector<FolderMove> GuardScope::follow_moves() {
 
 bool GuardScope::guard_hooks_anywhere(const std::set<std::string>& folders) {
   for (const std::string& folder : folders) {
-    for (const std::string& path : hook_paths(normalise("/" + folder), true)) {
+    for (const std::string& path : git::hook_paths(normalise("/" + folder), true)) {
       plan_.hooks_anywhere.push_back(path.substr(1));
     }
   }
@@ -122,10 +123,10 @@ std::string GuardScope::path_inside(std::string_view path) const {
 
 bool GuardScope::is_denied(std::string_view path) const {
   const std::string inside = path_inside(path);
-  return std::ranges::any_of(plan_.denied, [&](const GuardSpec::Denied& denied) {
+  return std::ranges::any_of(plan_.denied, [&](const plan::GuardSpec::Denied& denied) {
     return is_within(inside, denied.path) &&
            (denied.glob.empty() ||
-            matches_path(denied.glob + "/**", relative_to(inside, denied.path)));
+            policy::matches_path(denied.glob + "/**", relative_to(inside, denied.path)));
   });
 }
 
@@ -140,12 +141,12 @@ std::vector<std::string> GuardScope::roots() const {
   return folders;
 }
 
-std::optional<GuardSpec::Area> GuardScope::area(std::string_view path) const {
+std::optional<plan::GuardSpec::Area> GuardScope::area(std::string_view path) const {
   const auto* around = innermost_around(plan_.areas, path);
   return around == nullptr ? std::nullopt : std::optional(around->second);
 }
 
-std::optional<GuardSpec::Reach> GuardScope::reach(std::string_view path) const {
+std::optional<plan::GuardSpec::Reach> GuardScope::reach(std::string_view path) const {
   const auto* root = innermost_around(plan_.roots, path);
   return root == nullptr ? std::nullopt : std::optional(root->second);
 }
@@ -156,8 +157,9 @@ std::string_view GuardScope::below_root(std::string_view path) const {
 }
 
 bool GuardScope::is_walked(std::string_view path) const {
-  if (area(path).value_or(GuardSpec::Area::Absent) == GuardSpec::Area::Absent) return false;
-  return reach(path) != GuardSpec::Reach::Top || is_within(below_root(path), ".git");
+  if (area(path).value_or(plan::GuardSpec::Area::Absent) == plan::GuardSpec::Area::Absent)
+    return false;
+  return reach(path) != plan::GuardSpec::Reach::Top || is_within(below_root(path), ".git");
 }
 
 bool GuardScope::is_top(std::string_view folder) const {
@@ -173,7 +175,7 @@ bool GuardScope::is_lifted(std::string_view path, const Candidate& candidate) co
 
 bool GuardScope::is_bulk(std::string_view folder) const {
   return std::ranges::any_of(split(below_root(folder), '/'), [](std::string_view name) {
-    return name == ".git" || is_dependency_folder(name);
+    return name == ".git" || host::is_dependency_folder(name);
   });
 }
 
@@ -191,9 +193,9 @@ std::vector<Candidate> GuardScope::standing_candidates() const {
       })) {
     return candidates;
   }
-  for (const std::string_view entry : guarded_entries("~/")) {
+  for (const std::string_view entry : host::guarded_entries("~/")) {
     std::string path = join_path(plan_.home, entry);
-    if (area(path) != GuardSpec::Area::Open) continue;
+    if (area(path) != plan::GuardSpec::Area::Open) continue;
     candidates.push_back({std::move(path), Candidate::Kind::Plain, plan_.home});
   }
   return candidates;
@@ -202,20 +204,21 @@ std::vector<Candidate> GuardScope::standing_candidates() const {
 std::vector<Candidate> GuardScope::candidates_in(const std::string& folder,
                                                  const std::vector<FolderEntry>& entries) const {
   std::vector<Candidate> candidates;
-  GitMarks marks;
+  git::GitMarks marks;
   for (const FolderEntry& entry : entries) {
-    const std::string name = fold_case(entry.name);
+    const std::string name = host::fold_case(entry.name);
     marks.add(name, entry.kind == FolderEntry::Kind::Folder);
     const auto* listed = listed_entries(name);
     if (listed == nullptr) continue;
     // In the host's spelling: only the file system knows whether that is this entry.
     for (const std::string_view path : *listed) {
-      const auto kind = is_policy_name(path) ? Candidate::Kind::Policy : Candidate::Kind::Plain;
+      const auto kind =
+          host::is_policy_name(path) ? Candidate::Kind::Policy : Candidate::Kind::Plain;
       candidates.push_back({join_path(folder, path), kind, folder});
     }
   }
   if (!candidates.empty() && !plan_.roots.contains(folder) &&
-      (reach(folder) != GuardSpec::Reach::Everything || is_bulk(folder))) {
+      (reach(folder) != plan::GuardSpec::Reach::Everything || is_bulk(folder))) {
     candidates.clear();
   }
   for (const FolderEntry& entry : entries) {
@@ -224,7 +227,7 @@ std::vector<Candidate> GuardScope::candidates_in(const std::string& folder,
   }
   for (const std::string& hook : plan_.hooks_anywhere) {
     const auto leads_there = [&](const FolderEntry& it) {
-      return begins_at(hook, fold_case(it.name));
+      return begins_at(hook, host::fold_case(it.name));
     };
     if (std::ranges::any_of(entries, leads_there)) {
       candidates.push_back({join_path(folder, hook), Candidate::Kind::Hook, folder});
@@ -252,10 +255,10 @@ std::vector<std::string> GuardScope::subfolders(const std::string& folder,
 }
 
 bool GuardScope::is_telling_name(std::string_view name) const {
-  const std::string folded = fold_case(name);
-  return GitMarks().add(folded, false) || listed_entries(folded) != nullptr ||
+  const std::string folded = host::fold_case(name);
+  return git::GitMarks().add(folded, false) || listed_entries(folded) != nullptr ||
          std::ranges::any_of(plan_.hooks_anywhere,
                              [&](const std::string& hook) { return begins_at(hook, folded); });
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -13,7 +13,7 @@
 #include "base/files.h"
 #include "plan/guard.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // A path that the host would look up. Nothing need be there.
 struct Candidate {
@@ -54,22 +54,22 @@ struct FolderMove {
 // Its paths are the host's. They differ from the sandbox's once the host has renamed a root.
 class GuardScope {
  public:
-  explicit GuardScope(const GuardSpec& plan);
+  explicit GuardScope(const plan::GuardSpec& plan);
 
-  [[nodiscard]] const GuardSpec& plan() const { return plan_; }
+  [[nodiscard]] const plan::GuardSpec& plan() const { return plan_; }
   [[nodiscard]] std::vector<std::string> roots() const;
 
   // Finds the roots that have been renamed, and takes their new paths.
   std::vector<FolderMove> follow_moves();
-  void note_read_only(const std::string& path) { plan_.areas[path] = GuardSpec::Area::Fixed; }
+  void note_read_only(const std::string& path) { plan_.areas[path] = plan::GuardSpec::Area::Fixed; }
   // See GuardSpec::hooks_anywhere. False if there are none.
   bool guard_hooks_anywhere(const std::set<std::string>& folders);
   // Empty outside the roots.
   [[nodiscard]] std::string path_inside(std::string_view path) const;
 
   // Nothing outside the roots.
-  [[nodiscard]] std::optional<GuardSpec::Area> area(std::string_view path) const;
-  [[nodiscard]] std::optional<GuardSpec::Reach> reach(std::string_view path) const;
+  [[nodiscard]] std::optional<plan::GuardSpec::Area> area(std::string_view path) const;
+  [[nodiscard]] std::optional<plan::GuardSpec::Reach> reach(std::string_view path) const;
   [[nodiscard]] std::string_view root_of(std::string_view path) const;  // or else "/"
   [[nodiscard]] bool is_walked(std::string_view path) const;
   [[nodiscard]] bool is_top(std::string_view folder) const;  // a root, or its .git
@@ -104,8 +104,8 @@ class GuardScope {
 
   [[nodiscard]] std::string_view below_root(std::string_view path) const;
 
-  GuardSpec plan_;
+  plan::GuardSpec plan_;
   std::vector<Root> roots_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

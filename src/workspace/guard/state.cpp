@@ -4,10 +4,11 @@
 
 #include "base/path.h"
 
-namespace corral {
+namespace corral::workspace {
 
-GuardState::GuardState(const GuardSpec& plan, Places where, const StoredRun& run, FileMoment start)
-    : places(std::move(where)),
+GuardState::GuardState(const plan::GuardSpec& plan, host::Locations where,
+                       const record::StoredRun& run, FileMoment start)
+    : locations(std::move(where)),
       scope(plan),
       known(run.project_state, start),
       baseline{scope, known, start},
@@ -42,4 +43,4 @@ std::vector<FolderMove> GuardState::follow_moves() {
   return found;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -13,10 +13,11 @@
 #include "workspace/guard/idle.h"
 #include "workspace/guard/run_folder.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct GuardState {
-  GuardState(const GuardSpec& plan, Places where, const StoredRun& run, FileMoment start);
+  GuardState(const plan::GuardSpec& plan, host::Locations where, const record::StoredRun& run,
+             FileMoment start);
 
   void add_problem(std::string text);
 
@@ -26,12 +27,12 @@ struct GuardState {
   // Takes the new paths of the roots that the host has renamed, and gives the moves.
   std::vector<FolderMove> follow_moves();
 
-  Places places;
+  host::Locations locations;
   GuardScope scope;
   KnownFiles known;
   Baseline baseline;
-  History history{places, scope};
-  Approvals approvals{places, known, history};
+  History history{locations, scope};
+  Approvals approvals{locations, known, history};
   Holder holder;
   GuardFolder folder;
   IdlePeriods idle;
@@ -48,7 +49,7 @@ struct GuardState {
   std::vector<std::string> removed_repositories;
   std::vector<std::string> read_only;  // too large for a private copy
   std::vector<HeldFile> newly_held;    // held, though the user may have written them
-  std::map<std::string, std::vector<GitSetting>> saved_settings;  // new in each covered config
+  std::map<std::string, std::vector<git::GitSetting>> saved_settings;  // new in each covered config
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

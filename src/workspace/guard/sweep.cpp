@@ -11,11 +11,11 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "git/layout.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "host/guard_list.h"
 #include "workspace/parallel_walk.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // It leaves room for a guarded name within the longest path that can be opened.
@@ -96,7 +96,7 @@ class SweepWalk {
     }
     std::vector<std::string> changed;
     for (const FolderEntry& entry : entries) {
-      if (path.ends_with("/hooks") && entry.name.ends_with(kInertHookSuffix)) continue;
+      if (path.ends_with("/hooks") && entry.name.ends_with(git::kInertHookSuffix)) continue;
       if (entry.kind != FolderEntry::Kind::Folder &&
           fstatat(folder, entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
           has_changed_since(status, baseline_.start)) {
@@ -118,9 +118,10 @@ class SweepWalk {
 // What a run has removed may come back, as from a stash.
 void note_removed_files(GuardState& state) {
   for (const auto& [path, file] : state.known.forget_missing()) {
-    const bool is_moot = is_policy_name(name_of(path)) && !has_entry(std::string(parent_of(path)));
+    const bool is_moot =
+        host::is_policy_name(name_of(path)) && !has_entry(std::string(parent_of(path)));
     try {
-      if (!is_moot && state.scope.area(path) == GuardSpec::Area::Open && !has_entry(path)) {
+      if (!is_moot && state.scope.area(path) == plan::GuardSpec::Area::Open && !has_entry(path)) {
         state.approvals.note_displaced(path, file);
       }
     } catch (const Error& error) {
@@ -153,7 +154,7 @@ void doubt_new_repositories(GuardState& state, const std::vector<Candidate>& can
       continue;
     }
     try {
-      doubt_repository(state.places, folder);
+      host::doubt_repository(state.locations, folder);
     } catch (const Error& error) {
       state.add_problem(error.what());
     }
@@ -196,4 +197,4 @@ Swept sweep(GuardState& state, Triage& triage, const ChangeListing& listing,
   return result;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "workspace/guard/triage.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // Folders as they were listed before the launch, by path.
 using EarlierListings = std::map<std::string, FolderListing>;
@@ -34,4 +34,4 @@ struct Swept {
 Swept sweep(GuardState& state, Triage& triage, const ChangeListing& listing = {},
             const EarlierListings& earlier = {});
 
-}  // namespace corral
+}  // namespace corral::workspace

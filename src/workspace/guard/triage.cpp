@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "workspace/guard/platform.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr int kMostYields = 3;
@@ -58,7 +58,7 @@ bool Triage::can_divert(const Suspect& suspect) const {
                      !(suspect.replacement && S_ISLNK(suspect.replacement->mode));
   return suits && state_.scope.plan().has_copies && suspect.diversion.empty() &&
          !state_.scope.is_forbidden(suspect.path) && !state_.scope.is_denied(suspect.path) &&
-         state_.scope.area(suspect.path) == GuardSpec::Area::Open;
+         state_.scope.area(suspect.path) == plan::GuardSpec::Area::Open;
 }
 
 // The host's own git would stumble over a file that was taken from under it. What git obeys at once
@@ -95,7 +95,7 @@ bool Triage::hold(Suspect suspect, Unlocker& unlocker) {
 
 // Claude Code refuses to write its settings through a link.
 bool Triage::must_stay_a_file(const std::string& path) const {
-  const std::string& project = state_.places.project;
+  const std::string& project = state_.locations.project;
   return path == join_path(project, ".mcp.json") || is_within(path, join_path(project, ".claude"));
 }
 
@@ -166,4 +166,4 @@ bool Triage::settle(const Suspects& suspects, Unlocker& unlocker) {
   return has_changed;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

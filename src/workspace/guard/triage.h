@@ -12,7 +12,7 @@
 #include "workspace/guard/diversions.h"
 #include "workspace/guard/unlocker.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class Triage {
  public:
@@ -47,4 +47,4 @@ class Triage {
   bool is_last_ = false;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -7,7 +7,7 @@
 
 #include "workspace/guard/file_state.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // The folder above a root is not the command's to change, and may be closed to listing.
@@ -33,7 +33,7 @@ void Unlocker::unlock(const std::string& folder, mode_t wanted) {
     const std::string path = folder.substr(0, end);
     const mode_t needed = S_IRUSR | S_IXUSR | (end == folder.size() ? wanted : 0);
     struct stat status {};
-    if (scope_.area(path) != GuardSpec::Area::Open || lstat(path.c_str(), &status) < 0 ||
+    if (scope_.area(path) != plan::GuardSpec::Area::Open || lstat(path.c_str(), &status) < 0 ||
         !S_ISDIR(status.st_mode) || (status.st_mode & needed) == needed) {
       continue;
     }
@@ -44,4 +44,4 @@ void Unlocker::unlock(const std::string& folder, mode_t wanted) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -9,7 +9,7 @@
 
 #include "workspace/guard/scope.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // A command can close a folder to listing or to renames and still let git read what is in it. This
 // opens such folders to their owner, and gives them their modes back when it goes.
@@ -29,4 +29,4 @@ class Unlocker {
   std::vector<std::pair<std::string, mode_t>> unlocked_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,6 +1,6 @@
 // The classifier's judgement of what a file holds.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -14,21 +14,21 @@
 #include "workspace/guard/classifier.h"
 #include "workspace/guard/harmless.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // The user's own values of the settings that were changed come back.
-FileBody without_planted(const FileBody& config, const std::vector<GitSetting>& planted,
-                         std::vector<GitSetting> rest, const KnownFile* known) {
-  for (GitSetting& earlier :
-       parse_git_config(known != nullptr && known->body ? known->body->bytes : "")) {
-    if (std::ranges::count(planted, earlier.name(), &GitSetting::name) > 0 &&
+FileBody without_planted(const FileBody& config, const std::vector<git::GitSetting>& planted,
+                         std::vector<git::GitSetting> rest, const KnownFile* known) {
+  for (git::GitSetting& earlier :
+       git::parse_git_config(known != nullptr && known->body ? known->body->bytes : "")) {
+    if (std::ranges::count(planted, earlier.name(), &git::GitSetting::name) > 0 &&
         std::ranges::count(rest, earlier) == 0) {
       rest.push_back(std::move(earlier));
     }
   }
   FileBody body{"", config.mode};
-  for (const GitSetting& setting : rest) body.bytes += format_git_setting(setting);
+  for (const git::GitSetting& setting : rest) body.bytes += git::format_git_setting(setting);
   return body;
 }
 
@@ -68,7 +68,7 @@ void Classifier::judge_file(const Sighting& seen) {
       return judge_redirection(seen);
     case Candidate::Kind::Sequence:
       if (seen.is_users ||
-          (body && !sequence_runs_a_command(name_of(seen.candidate.path), body->bytes)))
+          (body && !git::sequence_runs_a_command(name_of(seen.candidate.path), body->bytes)))
         return;
       suspect(seen, "command in a rebase or cherry-pick").replacement.reset();
       return;
@@ -85,13 +85,13 @@ bool Classifier::is_swept_folder(const std::string& named) const {
          baseline_.scope.is_walked(where.path);
 }
 
-bool Classifier::is_planted(const Sighting& seen, const GitSetting& setting) const {
+bool Classifier::is_planted(const Sighting& seen, const git::GitSetting& setting) const {
   if (seen.is_users && !seen.is_copy) return false;
   const std::string folder(parent_of(seen.path));
   const std::string name = setting.name();
-  if (name == "core.bare" && !is_harmless(setting)) {
+  if (name == "core.bare" && !git::is_harmless(setting)) {
     // Told that a work tree is none, git takes core.hooksPath from whichever folder it is run in.
-    const Repository repository = find_repository(seen.candidate.work_tree);
+    const git::Repository repository = git::find_repository(seen.candidate.work_tree);
     return repository.git_folder == folder || repository.unproven == folder;
   }
   if (name != "core.worktree") {
@@ -116,36 +116,40 @@ void Classifier::follow_work_tree(const Sighting& seen, const std::string& named
 
 void Classifier::judge_config(const Sighting& seen) {
   const std::string text = seen.file.body ? seen.file.body->bytes : "";
-  std::optional<std::vector<GitSetting>> settings =
-      seen.is_users ? parse_git_config(text) : parse_git_config_strictly(text);
+  std::optional<std::vector<git::GitSetting>> settings =
+      seen.is_users ? git::parse_git_config(text) : git::parse_git_config_strictly(text);
   if (!seen.is_users && !(settings && seen.file.body)) {
     suspect(seen, "git config that corral cannot read");
     return;
   }
-  std::vector<GitSetting> planted;
-  std::vector<GitSetting> rest;
-  std::ranges::partition_copy(*settings, std::back_inserter(planted), std::back_inserter(rest),
-                              [&](const GitSetting& setting) { return is_planted(seen, setting); });
+  std::vector<git::GitSetting> planted;
+  std::vector<git::GitSetting> rest;
+  std::ranges::partition_copy(
+      *settings, std::back_inserter(planted), std::back_inserter(rest),
+      [&](const git::GitSetting& setting) { return is_planted(seen, setting); });
   if (!planted.empty()) {
     Suspect& found = suspect(seen, "");
-    found.reason = "sets " + name_settings(planted);
+    found.reason = "sets " + git::name_settings(planted);
     found.replacement =
         without_planted(*seen.file.body, planted, rest, baseline_.known.at(seen.path));
     found.settings.clear();
-    for (const GitSetting& setting : planted) found.settings += format_git_setting(setting);
+    for (const git::GitSetting& setting : planted)
+      found.settings += git::format_git_setting(setting);
   }
   follow_references(seen, rest);
 }
 
-void Classifier::follow_references(const Sighting& seen, const std::vector<GitSetting>& settings) {
-  for (const GitSetting& setting : settings) {
+void Classifier::follow_references(const Sighting& seen,
+                                   const std::vector<git::GitSetting>& settings) {
+  for (const git::GitSetting& setting : settings) {
     if (setting.name() == "core.worktree") follow_work_tree(seen, setting.value);
   }
   // A setting that was copied from another config may lead to files that were not guarded before.
   const bool is_new = seen.candidate.is_new_tree || (seen.is_recent && !seen.file.is_hosts);
   Candidate from = seen.candidate;
   from.is_hosts_reference = from.is_hosts_reference || seen.file.is_hosts;
-  const GitReferences found = find_git_references(settings, seen.path, baseline_.scope.plan().home);
+  const git::GitReferences found =
+      git::find_git_references(settings, seen.path, baseline_.scope.plan().home);
   for (const std::string& named : found.hook_folders) add_hook_candidates(from, named, is_new);
   for (const std::string& file : found.includes) {
     waiting_.push_back({file, Candidate::Kind::GitConfig, seen.base, from.work_tree, is_new, is_new,
@@ -156,18 +160,18 @@ void Classifier::follow_references(const Sighting& seen, const std::vector<GitSe
 void Classifier::judge_redirection(const Sighting& seen) {
   const bool is_dot_git = seen.candidate.kind == Candidate::Kind::DotGit;
   const std::string text = seen.file.body ? seen.file.body->bytes : "";
-  const std::optional<std::string_view> read = read_redirection(text, is_dot_git);
+  const std::optional<std::string_view> read = git::read_redirection(text, is_dot_git);
   const bool is_readable = seen.file.body && read;
   const std::string_view named = read.value_or("");
   const std::string folder(parent_of(seen.candidate.path));
   const std::string target = path_from(folder, named);
 
   // As `git worktree add` and `git submodule` write them.
-  const bool is_usual =
-      is_readable && is_swept_folder(target) && (is_dot_git || is_usual_commondir(folder, named));
+  const bool is_usual = is_readable && is_swept_folder(target) &&
+                        (is_dot_git || git::is_usual_commondir(folder, named));
   // A relative path may come to mean a private home when its folder is moved.
   const bool enters_state = is_readable && baseline_.presumption != Presumption::All &&
-                            baseline_.scope.area(seen.path) == GuardSpec::Area::Open &&
+                            baseline_.scope.area(seen.path) == plan::GuardSpec::Area::Open &&
                             is_within(resolve(target).path, baseline_.scope.plan().state);
   if (enters_state || (!seen.is_users && !is_usual)) {
     Suspect& found = suspect(seen, "file that sends git to another folder");
@@ -181,4 +185,4 @@ void Classifier::judge_redirection(const Sighting& seen) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "base/test_switches.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 using std::chrono::milliseconds;
@@ -72,7 +72,7 @@ void GuardWatcher::begin_watching() {
   };
   // Of a shared folder, too little is watched to vouch for it.
   saw_write_ = std::ranges::any_of(state_.scope.plan().roots, [](const auto& root) {
-    return root.second == GuardSpec::Reach::Top;
+    return root.second == plan::GuardSpec::Reach::Top;
   });
   walk_all_again();
 }
@@ -285,7 +285,7 @@ void GuardWatcher::follow(std::vector<Candidate> candidates) {
 // Its folder is watched closely from now on. What happened there before that is looked for again.
 void GuardWatcher::keep_trail(const Trail& trail) {
   Origins& trails = trail.was_listed ? listed_ : looked_at_;
-  if (state_.scope.area(trail.path) != GuardSpec::Area::Open) return;
+  if (state_.scope.area(trail.path) != plan::GuardSpec::Area::Open) return;
   if (trails.size() >= kMaxTrails) {
     is_watching_all_ = false;
     return;
@@ -344,4 +344,4 @@ bool GuardWatcher::has_changed_file(int folder, const std::vector<FolderEntry>& 
   });
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -17,7 +17,7 @@
 #include "workspace/guard/removals.h"
 #include "workspace/guard/triage.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // A thread that works while the command runs. It walks the tree once, so that the user's guarded
 // files become known, deals on sight with whatever is planted, and keeps the private copies in
@@ -112,4 +112,4 @@ class GuardWatcher {
   std::thread thread_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

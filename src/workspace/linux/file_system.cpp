@@ -12,7 +12,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr const char* kOpaqueAttribute = "user.overlay.opaque";
@@ -96,4 +96,4 @@ void make_whiteout(int folder, const std::string& name) {
   check(mknodat(folder, name.c_str(), S_IFCHR, 0), "hide", name);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

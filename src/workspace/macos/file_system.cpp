@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::workspace {
 
 std::uint64_t birth_time(int file) {
   struct stat status {};
@@ -54,4 +54,4 @@ void make_whiteout(int folder, const std::string& /*name*/) {
   make_opaque(folder);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,6 +1,6 @@
 #include "workspace/scan/covers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,12 +10,12 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "plan/visibility.h"
 #include "workspace/scan/git_holds.h"
 #include "workspace/scan/secret_file.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMostSecretsShown = 5;
@@ -25,16 +25,17 @@ constexpr std::size_t kMostFilesCovered = 10'000;
 // Under `mask`, so that a large log or data set does not hold up an agent's launch.
 constexpr std::uint64_t kMostBytesScanned = 8 << 20;
 
-[[noreturn]] void refuse_for_secrets(const Plan& plan, std::string_view reason,
+[[noreturn]] void refuse_for_secrets(const plan::Plan& plan, std::string_view reason,
                                      const std::vector<FoundSecret>& found,
                                      std::vector<Fix> fixes) {
-  std::vector<Fix> rows = secret_rows(found, plan.places);
+  std::vector<Fix> rows = secret_rows(found, plan.locations);
   std::ranges::move(fixes, std::back_inserter(rows));
-  throw coded(ErrorCode::SecretsFound, error_at(plan.workspace.scan.mode.origin, reason, rows));
+  throw coded(ErrorCode::SecretsFound,
+              policy::error_at(plan.workspace.scan.mode.origin, reason, rows));
 }
 
 // The command could open what is the user's own by giving it another mode.
-void count_unread_as_found(const Plan& plan, ScanResult& result) {
+void count_unread_as_found(const plan::Plan& plan, ScanResult& result) {
   for (const std::string& path : result.unread) {
     struct stat status {};
     if (lstat(path.c_str(), &status) == 0 && status.st_uid != geteuid()) continue;
@@ -45,7 +46,8 @@ void count_unread_as_found(const Plan& plan, ScanResult& result) {
 
 class SecretCoverer {
  public:
-  SecretCoverer(Plan plan, const ScanResult& result) : plan_(std::move(plan)), result_(result) {}
+  SecretCoverer(plan::Plan plan, const ScanResult& result)
+      : plan_(std::move(plan)), result_(result) {}
 
   SecretCovers cover(const SecretFiles& files) {
     std::vector<SecretFile> unsafe;
@@ -57,7 +59,8 @@ class SecretCoverer {
       if (!file.is_repositorys_config()) paths.push_back(path);
       unsafe.push_back(std::move(file));
     }
-    const auto tracked = read_tracked_versions(plan_.places, hides() ? decltype(paths)() : paths);
+    const auto tracked =
+        read_tracked_versions(plan_.locations, hides() ? decltype(paths)() : paths);
     for (SecretFile& file : unsafe) {
       const bool is_known = file.is_known_from(tracked);
       const auto own = tracked.find(file.path);
@@ -73,21 +76,23 @@ class SecretCoverer {
     }
     // Seatbelt's rules go by names. A mount moves with its folder, and pinning
     // that would make each rename into or out of it fail.
-    const bool pins = hides() || plan_.platform == Platform::Macos;
-    add_covers(plan_.launch, std::move(mounts_), pins);
+    const bool pins = hides() || plan_.platform == host::Platform::Macos;
+    plan::add_covers(plan_.launch, std::move(mounts_), pins);
     covers_.plan = std::move(plan_);
     return std::move(covers_);
   }
 
  private:
-  [[nodiscard]] bool hides() const { return plan_.workspace.scan.mode.value == ScanMode::Hide; }
+  [[nodiscard]] bool hides() const {
+    return plan_.workspace.scan.mode.value == policy::ScanMode::Hide;
+  }
 
   [[nodiscard]] bool is_found(const std::string& path) const {
     return std::ranges::count(result_.found, path, &FoundSecret::path) > 0;
   }
 
   void add(SecretFile& file) {
-    if (plan_.platform == Platform::Macos || (hides() && file.role != FileRole::GitConfig)) {
+    if (plan_.platform == host::Platform::Macos || (hides() && file.role != FileRole::GitConfig)) {
       file.masked.reset();
     }
     covers_.files.emplace(file.path, file.role);
@@ -98,63 +103,67 @@ class SecretCoverer {
       mechanism = file.role == FileRole::GitConfig ? "a copy without the credentials"
                                                    : "a read-only copy with placeholders";
     }
-    plan_.explanation.rows.push_back({"fs",
-                                      file.masked ? "mask" : "deny",
-                                      file.path,
-                                      plan_.workspace.scan.mode.origin,
-                                      plan_.platform == Platform::Macos ? "Seatbelt" : mechanism,
-                                      {file.path}});
+    plan_.explanation.rows.push_back(
+        {"fs",
+         file.masked ? "mask" : "deny",
+         file.path,
+         plan_.workspace.scan.mode.origin,
+         plan_.platform == host::Platform::Macos ? "Seatbelt" : mechanism,
+         {file.path}});
     // The guard gives the command a copy of its own, which it can save settings in.
-    if (file.masked && file.is_repositorys_config() && mask_git_config(plan_, file.path)) return;
+    if (file.masked && file.is_repositorys_config() && plan::mask_git_config(plan_, file.path))
+      return;
     mounts_.push_back(file.cover());
     if (!file.content) mounts_.back().shape = resolve(file.path).kind;
   }
 
-  Plan plan_;
+  plan::Plan plan_;
   const ScanResult& result_;
   SecretCovers covers_;
-  std::vector<Mount> mounts_;
+  std::vector<plan::Mount> mounts_;
 };
 
 }  // namespace
 
-std::vector<Fix> secret_rows(const std::vector<FoundSecret>& found, const Places& places) {
+std::vector<Fix> secret_rows(const std::vector<FoundSecret>& found,
+                             const host::Locations& locations) {
   std::vector<Fix> rows;
   for (const FoundSecret& secret : found) {
     if (rows.size() == kMostSecretsShown) {
       rows.push_back({fmt::format("and {} more", found.size() - rows.size()), "corral scan"});
       break;
     }
-    rows.push_back({"found", describe_secret(secret, places.current)});
+    rows.push_back({"found", describe_secret(secret, locations.current)});
   }
   return rows;
 }
 
-bool is_passed_over(const Plan& plan, const std::string& path) {
-  return !is_shown(plan.launch, path) ||
+bool is_passed_over(const plan::Plan& plan, const std::string& path) {
+  return !plan::is_shown(plan.launch, path) ||
          (std::ranges::count(plan.workspace.scan.exempt, path) > 0 &&
           resolve(path).kind == FileKind::File);
 }
 
-SecretCovers cover_secrets(Plan plan, bool remembers) {
-  const ScanMode mode = plan.workspace.scan.mode.value;
+SecretCovers cover_secrets(plan::Plan plan, bool remembers) {
+  const policy::ScanMode mode = plan.workspace.scan.mode.value;
   // The home is no project, though a grant may lie within it.
-  if (mode < ScanMode::Mask || (mode == ScanMode::Mask && !can_be_project(plan.places)))
+  if (mode < policy::ScanMode::Mask ||
+      (mode == policy::ScanMode::Mask && !host::can_be_project(plan.locations)))
     return {std::move(plan)};
-  ScanRequest request = request_for_project(plan.places.project);
+  ScanRequest request = request_for_project(plan.locations.project);
   request.passes_over = [&plan](const std::string& path) { return is_passed_over(plan, path); };
   std::erase_if(request.paths, request.passes_over);
-  if (mode == ScanMode::Mask) request.most_bytes = kMostBytesScanned;
-  ScanMemory memory(plan.places, request.most_bytes);
+  if (mode == policy::ScanMode::Mask) request.most_bytes = kMostBytesScanned;
+  ScanMemory memory(plan.locations, request.most_bytes);
   memory.lend_to(request);
   ScanResult result = scan_for_secrets(request);
 
   SecretFiles files;
   for (const FoundSecret& secret : result.found) files.emplace(secret.path, secret.role);
-  if (mode != ScanMode::Refuse) memory.follow(files, result.unread);
+  if (mode != policy::ScanMode::Refuse) memory.follow(files, result.unread);
   count_unread_as_found(plan, result);
   for (const FoundSecret& secret : result.found) files.emplace(secret.path, secret.role);
-  if (mode == ScanMode::Refuse && !files.empty()) {
+  if (mode == policy::ScanMode::Refuse && !files.empty()) {
     const std::string first = shell_quote(files.begin()->first);
     refuse_for_secrets(
         plan, "\"scan: refuse\", and the project holds secrets", result.found,
@@ -173,4 +182,4 @@ SecretCovers cover_secrets(Plan plan, bool remembers) {
   return covers;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

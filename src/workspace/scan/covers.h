@@ -10,10 +10,10 @@
 #include "workspace/scan/memory.h"
 #include "workspace/scan/scan.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct SecretCovers {
-  Plan plan;                        // with the covers and their rows
+  plan::Plan plan;                  // with the covers and their rows
   SecretFiles files;                // all that are covered
   std::vector<std::string> masked;  // shown with placeholders, or without git's credentials
   std::vector<std::string> denied;
@@ -22,13 +22,14 @@ struct SecretCovers {
 };
 
 // Whether the scan leaves the path alone: the command does not see it, or a grant names the file.
-bool is_passed_over(const Plan& plan, const std::string& path);
+bool is_passed_over(const plan::Plan& plan, const std::string& path);
 
 // Scans the project. Throws if the launch is to be
 // refused. Only a launch `remembers` its scan for the next. It leaves no thread behind.
-[[nodiscard]] SecretCovers cover_secrets(Plan plan, bool remembers = false);
+[[nodiscard]] SecretCovers cover_secrets(plan::Plan plan, bool remembers = false);
 
 // The first few, as the rows of a message.
-std::vector<Fix> secret_rows(const std::vector<FoundSecret>& found, const Places& places);
+std::vector<Fix> secret_rows(const std::vector<FoundSecret>& found,
+                             const host::Locations& locations);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr auto kSettingsNames = std::to_array<std::string_view>({".npmrc",
@@ -115,4 +115,4 @@ FileRole role_of(std::string_view name) {
   return is_env_name(name) ? FileRole::Env : FileRole::Other;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

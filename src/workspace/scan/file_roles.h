@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace corral {
+namespace corral::workspace {
 
 // These numbers are stored.
 enum class FileRole : std::uint8_t {
@@ -21,4 +21,4 @@ enum class FileRole : std::uint8_t {
 // An example, such as .env.example, has the role Other.
 FileRole role_of(std::string_view name);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -9,7 +9,7 @@
 #include "git/repository.h"
 #include "workspace/git/scratch_git.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 std::string work_tree_around(const std::string& path, const std::string& project) {
@@ -24,27 +24,27 @@ std::string work_tree_around(const std::string& path, const std::string& project
 
 }  // namespace
 
-bool is_index_locked(const Places& places, const std::string& path) {
-  const std::string tree = work_tree_around(path, places.project);
-  const std::string folder = tree.empty() ? "" : find_repository(tree).git_folder;
+bool is_index_locked(const host::Locations& locations, const std::string& path) {
+  const std::string tree = work_tree_around(path, locations.project);
+  const std::string folder = tree.empty() ? "" : git::find_repository(tree).git_folder;
   return !folder.empty() && has_entry(join_path(folder, "index.lock"));
 }
 
-std::map<std::string, std::string> read_tracked_versions(const Places& places,
+std::map<std::string, std::string> read_tracked_versions(const host::Locations& locations,
                                                          const std::vector<std::string>& paths) {
   constexpr std::string_view kInIndex = ":0:";
   std::map<std::string, std::set<std::string>> names;
   for (const std::string& path : paths) {
-    const std::string tree = work_tree_around(path, places.project);
+    const std::string tree = work_tree_around(path, locations.project);
     if (!tree.empty()) names[tree].insert(std::string(kInIndex).append(relative_to(path, tree)));
   }
   std::map<std::string, std::string> versions;
   for (const auto& [tree, asked] : names) {
-    const Repository repository = find_repository(tree);
+    const git::Repository repository = git::find_repository(tree);
     const std::string index = join_path(repository.git_folder, "index");
     if (repository.git_folder.empty() || !has_entry(index)) continue;
     try {
-      ScratchGit git(places, repository.common_folder);
+      ScratchGit git(locations, repository.common_folder);
       for (auto& [name, content] : git.read_objects(asked, index)) {
         versions[join_path(tree, name.substr(kInIndex.size()))] = std::move(content);
       }
@@ -55,22 +55,22 @@ std::map<std::string, std::string> read_tracked_versions(const Places& places,
   return versions;
 }
 
-std::vector<std::string> find_in_objects(const Places& places,
+std::vector<std::string> find_in_objects(const host::Locations& locations,
                                          const std::vector<std::string>& paths) {
   constexpr std::size_t kMostLookedUp = 100;
   std::map<std::string, std::vector<std::string>> trees;
   for (const std::string& path : paths) {
-    const std::string tree = work_tree_around(path, places.project);
+    const std::string tree = work_tree_around(path, locations.project);
     if (!tree.empty() && trees[tree].size() < kMostLookedUp) trees[tree].push_back(path);
   }
   std::vector<std::string> held;
   for (const auto& [tree, files] : trees) {
-    const Repository repository = find_repository(tree);
+    const git::Repository repository = git::find_repository(tree);
     if (repository.common_folder.empty()) continue;
     GitCall hashing{.words = {"hash-object", "--no-filters", "--stdin-paths"}, .readable = files};
     for (const std::string& path : files) hashing.input += git_quoted(path) + "\n";
     try {
-      ScratchGit git(places, repository.common_folder);
+      ScratchGit git(locations, repository.common_folder);
       const std::string types = git.run({{"cat-file", "--batch-check"}, git.run(hashing)});
       const std::vector<std::string_view> lines = split(types, '\n');
       for (std::size_t at = 0; at < std::min(lines.size(), files.size()); ++at) {
@@ -83,4 +83,4 @@ std::vector<std::string> find_in_objects(const Places& places,
   return held;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

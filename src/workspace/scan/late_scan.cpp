@@ -15,7 +15,7 @@
 #include "base/resolve.h"
 #include "base/text.h"
 #include "host/guard_list.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "plan/visibility.h"
 #include "policy/glob.h"
 #include "protocol/secret_detectors.h"
@@ -26,7 +26,7 @@
 #include "workspace/scan/tree_watch.h"
 #include "workspace/scan/write_times.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::chrono::milliseconds kLateScanRound{200};
@@ -35,20 +35,21 @@ constexpr std::size_t kMostFilesWaiting = 100'000;
 constexpr std::size_t kMostFilesPolled = 1'000;
 
 bool is_among_packages(std::string_view path) {
-  return std::ranges::any_of(split(path, '/'), is_dependency_folder);
+  return std::ranges::any_of(split(path, '/'), host::is_dependency_folder);
 }
 
 // Unlike a password or a private key, a command cannot make one up that is worth anything.
 bool holds_issued_token(const SecretFile& file) {
   const std::string text = file.content.value_or("");
-  return std::ranges::any_of(find_secrets(text, 0, text.size()), [&](const SecretMatch& match) {
-    return match.kind != kPrivateKeyKind && text[match.offset] != ':';
-  });
+  return std::ranges::any_of(
+      protocol::find_secrets(text, 0, text.size()), [&](const protocol::SecretMatch& match) {
+        return match.kind != protocol::kPrivateKeyKind && text[match.offset] != ':';
+      });
 }
 
 class LateCoverer {
  public:
-  LateCoverer(const Plan& plan, const SecretFiles& at_launch, LateCovers& sandbox,
+  LateCoverer(const plan::Plan& plan, const SecretFiles& at_launch, sandbox::LateCovers& sandbox,
               std::uint64_t launch, LateScan::Findings& findings)
       : plan_(plan),
         at_launch_(at_launch),
@@ -57,7 +58,7 @@ class LateCoverer {
         launch_(launch),
         writes_(sandbox, launch),
         findings_(findings) {
-    for (FileRule& rule : rules_.deny_globs) rule.path = resolve(rule.path).path;
+    for (policy::FileRule& rule : rules_.deny_globs) rule.path = resolve(rule.path).path;
   }
 
   // Until the descriptor is readable. The flag is set first, and cuts a large folder short.
@@ -91,9 +92,9 @@ class LateCoverer {
   }
 
   [[nodiscard]] bool scans(const std::string& path) const {
-    const std::string& project = plan_.places.project;
-    if (rules_.mode.value < ScanMode::Mask || !is_within(path, project) ||
-        !can_be_project(plan_.places)) {
+    const std::string& project = plan_.locations.project;
+    if (rules_.mode.value < policy::ScanMode::Mask || !is_within(path, project) ||
+        !host::can_be_project(plan_.locations)) {
       return false;
     }
     const std::string_view inner = relative_to(path, project);
@@ -102,38 +103,39 @@ class LateCoverer {
 
   [[nodiscard]] std::vector<std::string> tops() const {
     std::vector<std::string> folders;
-    if (scans(plan_.places.project)) folders.push_back(plan_.places.project);
-    for (const FileRule& rule : rules_.deny_globs) {
+    if (scans(plan_.locations.project)) folders.push_back(plan_.locations.project);
+    for (const policy::FileRule& rule : rules_.deny_globs) {
       std::string folder = rule.path;
       while (!has_entry(folder) && folder != "/") folder = std::string(parent_of(folder));
-      if (is_shown(plan_.launch, folder)) folders.push_back(std::move(folder));
+      if (plan::is_shown(plan_.launch, folder)) folders.push_back(std::move(folder));
     }
     return folders;
   }
 
   [[nodiscard]] bool wants(const std::string& folder) const {
     if (is_within(folder, "/proc") || is_within(folder, "/sys") ||
-        !is_shown(plan_.launch, folder)) {
+        !plan::is_shown(plan_.launch, folder)) {
       return false;
     }
-    return scans(folder) || std::ranges::any_of(rules_.deny_globs, [&](const FileRule& rule) {
+    return scans(folder) ||
+           std::ranges::any_of(rules_.deny_globs, [&](const policy::FileRule& rule) {
              return is_within(rule.path, folder) ||
                     (is_within(folder, rule.path) &&
-                     may_match_within(rule.glob, relative_to(folder, rule.path)));
+                     policy::may_match_within(rule.glob, relative_to(folder, rule.path)));
            });
   }
 
   // init keeps the plan's covers in place, the guard has its own copy of a masked config, and a
   // review that works on a copy sees nothing that the host does.
   [[nodiscard]] bool needs_no_cover(const TreeWatch::File& file) const {
-    const Mount* mount = mount_at(plan_.launch.mounts, file.path);
-    const StagedFolder* stage = staged_around(plan_.launch, file.path);
-    return mount == nullptr || mount->kind == Mount::Kind::Hide ||
-           (mount->kind == Mount::Kind::Freeze && mount->path == file.path &&
+    const plan::Mount* mount = plan::mount_at(plan_.launch.mounts, file.path);
+    const plan::StagedFolder* stage = plan::staged_around(plan_.launch, file.path);
+    return mount == nullptr || mount->kind == plan::Mount::Kind::Hide ||
+           (mount->kind == plan::Mount::Kind::Freeze && mount->path == file.path &&
             !file.may_have_changed) ||
            (stage != nullptr && stage->overlay.empty()) ||
            std::ranges::any_of(plan_.workspace.guard.covered,
-                               [&](const GuardSpec::Covered& covered) {
+                               [&](const plan::GuardSpec::Covered& covered) {
                                  return covered.hides_credentials && covered.path == file.path;
                                });
   }
@@ -146,7 +148,8 @@ class LateCoverer {
     const bool may_matter = file.may_have_changed || covered_.contains(name_in_folder(file));
     if ((!may_matter && !is_marked(file.path)) || needs_no_cover(file)) return;
     const bool is_scanned = scans(file.path);
-    if (covered_.contains(name_in_folder(file)) || deny_glob_over(rules_, file.path) != nullptr ||
+    if (covered_.contains(name_in_folder(file)) ||
+        plan::deny_glob_over(rules_, file.path) != nullptr ||
         (is_scanned && role_at(file.path) != FileRole::Other)) {
       judge(file);
     } else if (is_scanned && file.may_have_changed && waiting_.size() < kMostFilesWaiting) {
@@ -160,14 +163,14 @@ class LateCoverer {
 
   void judge(const TreeWatch::File& file) {
     const std::string& path = file.path;
-    const Visibility::Kind seen = visibility_without_links(plan_, path).kind;
+    const plan::Visibility::Kind seen = plan::visibility_without_links(plan_, path).kind;
     struct stat status {};
-    if (seen < Visibility::Kind::Masked || lstat(path.c_str(), &status) < 0 ||
+    if (seen < plan::Visibility::Kind::Masked || lstat(path.c_str(), &status) < 0 ||
         !S_ISREG(status.st_mode)) {
       return;
     }
-    const bool cannot_be_written = seen != Visibility::Kind::Writable ||
-                                   staged_around(plan_.launch, path) != nullptr ||
+    const bool cannot_be_written = seen != plan::Visibility::Kind::Writable ||
+                                   plan::staged_around(plan_.launch, path) != nullptr ||
                                    covered_.contains(name_in_folder(file));
     // Who fills it is not known yet, and that may not close it for a long time.
     if (status.st_size == 0 && !cannot_be_written) {
@@ -178,18 +181,19 @@ class LateCoverer {
     const bool is_hosts = cannot_be_written || !writes_.may_be_the_commands(status, is_new);
     if (is_marked(path)) seen_.insert(name_in_folder(file));
 
-    const FileRule* glob = deny_glob_over(rules_, path);
-    if (glob != nullptr && glob->access == Access::Deny) return deny(file, status, is_hosts);
-    if (glob != nullptr && is_hosts && seen == Visibility::Kind::Writable) {
-      cover(file, {Mount::Kind::Freeze, path});
+    const policy::FileRule* glob = plan::deny_glob_over(rules_, path);
+    if (glob != nullptr && glob->access == policy::Access::Deny)
+      return deny(file, status, is_hosts);
+    if (glob != nullptr && is_hosts && seen == plan::Visibility::Kind::Writable) {
+      cover(file, {plan::Mount::Kind::Freeze, path});
     }
     const bool was_scanned = !file.may_have_changed && changed_time(status) < launch_;
-    if (!was_scanned && (scans(path) || seen == Visibility::Kind::Masked))
+    if (!was_scanned && (scans(path) || seen == plan::Visibility::Kind::Masked))
       mask(file, status, is_hosts);
   }
 
   [[nodiscard]] bool is_marked(const std::string& path) const {
-    return role_at(path) != FileRole::Other || deny_glob_over(rules_, path) != nullptr;
+    return role_at(path) != FileRole::Other || plan::deny_glob_over(rules_, path) != nullptr;
   }
 
   // A match that the command may have written stays its own, unless it looks like a secret.
@@ -201,7 +205,7 @@ class LateCoverer {
       if (secret.is_harmless()) return leave_open(file.path);
       if (comes_from_git(file, status, secret)) return;
     }
-    cover(file, {Mount::Kind::Hide, file.path});
+    cover(file, {plan::Mount::Kind::Hide, file.path});
   }
 
   void mask(const TreeWatch::File& file, const struct stat& status, bool is_hosts) {
@@ -217,19 +221,20 @@ class LateCoverer {
       if (!is_hosts && !holds_issued_token(secret)) return leave_open(file.path);
       if (comes_from_git(file, status, secret)) return;
     }
-    if (rules_.mode.value != ScanMode::Mask && role != FileRole::GitConfig) secret.masked.reset();
+    if (rules_.mode.value != policy::ScanMode::Mask && role != FileRole::GitConfig)
+      secret.masked.reset();
     cover(file, secret.cover());
   }
 
   // Also while that is not known yet: git writes its index after the files that it checks out.
   bool comes_from_git(const TreeWatch::File& file, const struct stat& status,
                       const SecretFile& secret) {
-    if (is_index_locked(plan_.places, file.path) &&
+    if (is_index_locked(plan_.locations, file.path) &&
         WriteTimes::now() < changed_time(status) + kLongestWaitForGit) {
       waiting_.emplace(file.path, file);
       return true;
     }
-    return secret.is_known_from(read_tracked_versions(plan_.places, {file.path})) ||
+    return secret.is_known_from(read_tracked_versions(plan_.locations, {file.path})) ||
            has_changed(file.path, status);
   }
 
@@ -243,8 +248,8 @@ class LateCoverer {
     if (findings_.left_open.size() < kMostFilesPolled) findings_.left_open.insert(path);
   }
 
-  void cover(const TreeWatch::File& file, const Mount& mount) {
-    if (mount.kind != Mount::Kind::Freeze)
+  void cover(const TreeWatch::File& file, const plan::Mount& mount) {
+    if (mount.kind != plan::Mount::Kind::Freeze)
       covered_.emplace(name_in_folder(file), role_at(file.path));
     // An overlay may not show a file that the host has made beneath it until much later.
     if (!sandbox_.cover(mount)) return look_again(file);
@@ -252,10 +257,10 @@ class LateCoverer {
     if (!at_launch_.contains(file.path)) findings_.covered.insert(file.path);
   }
 
-  const Plan& plan_;
+  const plan::Plan& plan_;
   const SecretFiles& at_launch_;
-  ScanSpec rules_;  // with no link in the folders of its globs
-  LateCovers& sandbox_;
+  plan::ScanSpec rules_;  // with no link in the folders of its globs
+  sandbox::LateCovers& sandbox_;
   std::uint64_t launch_;
   WriteTimes writes_;
   LateScan::Findings& findings_;
@@ -266,8 +271,8 @@ class LateCoverer {
 
 }  // namespace
 
-LateScan::LateScan(const Plan& plan, const SecretFiles& at_launch,
-                   std::unique_ptr<LateCovers> sandbox, std::uint64_t launch)
+LateScan::LateScan(const plan::Plan& plan, const SecretFiles& at_launch,
+                   std::unique_ptr<sandbox::LateCovers> sandbox, std::uint64_t launch)
     : sandbox_(std::move(sandbox)), thread_([this, &plan, &at_launch, launch] {
         try {
           LateCoverer(plan, at_launch, *sandbox_, launch, findings_)
@@ -288,4 +293,4 @@ const LateScan::Findings& LateScan::finish() {
   return findings_;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

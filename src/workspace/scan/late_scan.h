@@ -14,7 +14,7 @@
 #include "sandbox/late_covers.h"
 #include "workspace/scan/memory.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class LateScan {
  public:
@@ -25,8 +25,8 @@ class LateScan {
   };
 
   // It works on a thread of its own. `launch` is from WriteTimes::now(), before the launch's scan.
-  LateScan(const Plan& plan, const SecretFiles& at_launch, std::unique_ptr<LateCovers> sandbox,
-           std::uint64_t launch);
+  LateScan(const plan::Plan& plan, const SecretFiles& at_launch,
+           std::unique_ptr<sandbox::LateCovers> sandbox, std::uint64_t launch);
   LateScan(const LateScan&) = delete;
   LateScan& operator=(const LateScan&) = delete;
   ~LateScan() { finish(); }
@@ -35,10 +35,10 @@ class LateScan {
 
  private:
   Findings findings_;
-  std::unique_ptr<LateCovers> sandbox_;
+  std::unique_ptr<sandbox::LateCovers> sandbox_;
   std::atomic<bool> is_over_ = false;
   Pipe running_ = make_pipe();
   std::thread thread_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

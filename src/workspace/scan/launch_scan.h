@@ -10,22 +10,22 @@
 #include "workspace/scan/late_scan.h"
 #include "workspace/scan/scan.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // What the policy's `scan` key does to one run, and its deny globs to the files that appear in it.
 class LaunchScan {
  public:
   // Before the launch. It warns, finds what to cover, or throws. It leaves no thread behind.
-  LaunchScan(Plan plan, bool quiet);
+  LaunchScan(plan::Plan plan, bool quiet);
   LaunchScan(const LaunchScan&) = delete;
   LaunchScan& operator=(const LaunchScan&) = delete;
   ~LaunchScan();
 
-  [[nodiscard]] const Plan& covered_plan() const { return plan_; }
+  [[nodiscard]] const plan::Plan& covered_plan() const { return plan_; }
 
   // After the launch: new files are covered, if the sandbox needs to be told of them, and a
   // warning's scan that ran out of time goes on beside the command.
-  void resume(const Plan& launched, std::unique_ptr<LateCovers> sandbox);
+  void resume(const plan::Plan& launched, std::unique_ptr<sandbox::LateCovers> sandbox);
 
   // Says what those have found.
   void conclude();
@@ -34,7 +34,7 @@ class LaunchScan {
   void warn();
   void stop();
 
-  Plan plan_;
+  plan::Plan plan_;
   bool quiet_;
   std::uint64_t started_;
   SecretFiles covered_;
@@ -46,4 +46,4 @@ class LaunchScan {
   std::optional<LateScan> new_files_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -12,7 +12,7 @@
 #include "workspace/file_system.h"
 #include "workspace/parallel_walk.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::string_view kScanMemoryHeader = "corral-scan 1\n";
@@ -73,10 +73,10 @@ void find_inodes(const std::string& top, const std::map<std::uint64_t, WantedFil
 
 }  // namespace
 
-ScanMemory::ScanMemory(const Places& places, std::uint64_t most_bytes)
-    : project_(places.project),
-      path_(join_path(places.project_state, "scan")),
-      scanner_(digest_of_status(std::to_string(most_bytes), status_at(places.program))),
+ScanMemory::ScanMemory(const host::Locations& locations, std::uint64_t most_bytes)
+    : project_(locations.project),
+      path_(join_path(locations.project_state, "scan")),
+      scanner_(digest_of_status(std::to_string(most_bytes), status_at(locations.program))),
       started_(
           std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()) {
   read(read_file(path_, kMaxScanMemoryBytes).value_or(""));
@@ -160,4 +160,4 @@ void ScanMemory::save(const SecretFiles& files) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -10,17 +10,17 @@
 #include <string>
 #include <vector>
 
-#include "host/places.h"
+#include "host/locations.h"
 #include "workspace/scan/scan.h"
 
-namespace corral {
+namespace corral::workspace {
 
 using SecretFiles = std::map<std::string, FileRole>;  // by absolute path
 
 class ScanMemory {
  public:
   // One that is missing or damaged, or that another build of corral wrote, knows of no clean file.
-  ScanMemory(const Places& places, std::uint64_t most_bytes);
+  ScanMemory(const host::Locations& locations, std::uint64_t most_bytes);
 
   // A file that had no find is not read again until its time of change, which no command can set,
   // is another.
@@ -55,4 +55,4 @@ class ScanMemory {
   std::vector<std::uint64_t> are_clean_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

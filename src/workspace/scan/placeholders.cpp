@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "protocol/secret_detectors.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kNotFound = std::string_view::npos;
@@ -153,18 +153,18 @@ class CredentialFinder {
 
   void mark_known_shapes() {
     std::size_t done = 0;
-    for (const SecretMatch& match : find_secrets(text_, 0, text_.size())) {
+    for (const protocol::SecretMatch& match : protocol::find_secrets(text_, 0, text_.size())) {
       const std::size_t at = match.offset;
-      if (match.kind == kPrivateKeyKind && text_[at] == 'P') {
+      if (match.kind == protocol::kPrivateKeyKind && text_[at] == 'P') {
         if (at >= done) done = mark_private_key(at);
         continue;
       }
       // An access key's secret half has no shape of its own, and often stands beside it.
-      const std::size_t reach = std::min(text_.size(), at + kSecretContextBytes);
+      const std::size_t reach = std::min(text_.size(), at + protocol::kSecretContextBytes);
       const std::size_t end = at + std::min(part({at, reach}).find_first_of("\r\n"), reach - at);
       if (text_[at] == ':') {
         mark_login({at, end});
-      } else if (match.kind != kAwsSecretKind) {
+      } else if (match.kind != protocol::kAwsSecretKind) {
         const auto* last =
             std::find_if_not(text_.begin() + at, text_.begin() + end, is_name_letter);
         mark({at, static_cast<std::size_t>(last - text_.begin())});
@@ -439,4 +439,4 @@ std::string with_placeholders(std::string_view text, const std::vector<TextSpan>
   return masked.append(text.substr(done));
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -9,7 +9,7 @@
 
 #include "workspace/scan/file_roles.h"
 
-namespace corral {
+namespace corral::workspace {
 
 inline constexpr std::string_view kMaskPlaceholder = "masked-by-corral";
 
@@ -26,4 +26,4 @@ std::vector<TextSpan> find_credentials(std::string_view text, FileRole role);
 
 std::string with_placeholders(std::string_view text, const std::vector<TextSpan>& spans);
 
-}  // namespace corral
+}  // namespace corral::workspace

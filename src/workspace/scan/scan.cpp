@@ -1,6 +1,6 @@
 #include "workspace/scan/scan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +22,7 @@
 #include "workspace/parallel_walk.h"
 #include "workspace/scan/placeholders.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kScanChunkBytes = 256 << 10;
@@ -34,9 +34,9 @@ class TextWindows {
 
   // False at the end, after an error, and at a zero byte: what has one is not text.
   bool advance() {
-    thread_local std::vector<char> buffer(kScanChunkBytes + 2 * kSecretContextBytes);
+    thread_local std::vector<char> buffer(kScanChunkBytes + 2 * protocol::kSecretContextBytes);
     if (left_ == 0) return false;
-    const std::size_t dropped = to - std::min(to, kSecretContextBytes);
+    const std::size_t dropped = to - std::min(to, protocol::kSecretContextBytes);
     lines_before += std::ranges::count(text.substr(0, dropped), '\n');
     const std::size_t kept = text.size() - dropped;
     if (kept > 0) std::memmove(buffer.data(), text.data() + dropped, kept);
@@ -51,8 +51,9 @@ class TextWindows {
       left_ = 0;
     }
     from = to - dropped;
-    to = left_ == 0 ? text.size()
-                    : std::max(from, text.size() - std::min(text.size(), kSecretContextBytes));
+    to = left_ == 0
+             ? text.size()
+             : std::max(from, text.size() - std::min(text.size(), protocol::kSecretContextBytes));
     return true;
   }
 
@@ -86,9 +87,9 @@ class TextWindows {
 };
 
 // The lines that lose something when the credentials are taken out.
-std::vector<SecretMatch> find_git_credentials(std::string_view text) {
-  const std::string clean = without_credentials(text);
-  std::vector<SecretMatch> matches;
+std::vector<protocol::SecretMatch> find_git_credentials(std::string_view text) {
+  const std::string clean = git::without_credentials(text);
+  std::vector<protocol::SecretMatch> matches;
   std::string_view kept = clean;
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
@@ -102,20 +103,22 @@ std::vector<SecretMatch> find_git_credentials(std::string_view text) {
   return matches;
 }
 
-std::vector<SecretMatch> matches_in(const TextWindows& window, const std::string& path,
-                                    FileRole role) {
+std::vector<protocol::SecretMatch> matches_in(const TextWindows& window, const std::string& path,
+                                              FileRole role) {
   if (role == FileRole::GitConfig) return find_git_credentials(window.text);
-  std::vector<SecretMatch> matches = find_secrets(window.text, window.from, window.to);
+  std::vector<protocol::SecretMatch> matches =
+      protocol::find_secrets(window.text, window.from, window.to);
   if (window.from > 0 || role == FileRole::Other) return matches;
   if (role == FileRole::AgentSettings) {
-    const auto masked = mask_project_settings(path, window.text);
+    const auto masked = agent::mask_project_settings(path, window.text);
     if (!masked) return matches_in(window, path, FileRole::Settings);
     if (!matches.empty() || masked->values.empty()) return matches;
     // The file may spell it with escapes.
     const std::size_t at = window.text.find(masked->values.front());
     return {{at == std::string_view::npos ? 0 : at, "credential in an agent's settings"}};
   }
-  std::size_t offset = role == FileRole::Env ? find_env_value(window.text) : std::string_view::npos;
+  std::size_t offset =
+      role == FileRole::Env ? protocol::find_env_value(window.text) : std::string_view::npos;
   if (offset == std::string_view::npos && matches.empty()) {
     std::vector<TextSpan> spans = find_credentials(window.text, role);
     // Here it is in a comment, where "TOKEN=x" only shows how to fill the file in.
@@ -124,7 +127,7 @@ std::vector<SecretMatch> matches_in(const TextWindows& window, const std::string
   }
   if (offset != std::string_view::npos) {
     matches.push_back({offset, role == FileRole::Env ? ".env file" : "credential in settings"});
-    std::ranges::sort(matches, {}, &SecretMatch::offset);
+    std::ranges::sort(matches, {}, &protocol::SecretMatch::offset);
   }
   return matches;
 }
@@ -196,7 +199,7 @@ class Scanner {
   // A submodule may be named "logs" too, but the folder around it then has no HEAD.
   [[nodiscard]] bool is_skipped_folder(std::string_view name, bool is_gits, bool has_head) const {
     if (is_gits) return has_head && (name == "objects" || name == "refs" || name == "logs");
-    return !request_.with_dependencies && is_dependency_folder(name);
+    return !request_.with_dependencies && host::is_dependency_folder(name);
   }
 
   // With .env a link to config/dev, that file is read as a .env file.
@@ -256,7 +259,7 @@ class Scanner {
     while (found < ScanResult::kMaxInOneFile && !must_stop() && window.advance()) {
       std::uint64_t line = window.lines_before + 1;
       std::size_t counted = 0;
-      for (const SecretMatch& match : matches_in(window, path, role)) {
+      for (const protocol::SecretMatch& match : matches_in(window, path, role)) {
         line += std::ranges::count(window.text.substr(counted, match.offset - counted), '\n');
         counted = match.offset;
         if (++found <= ScanResult::kMaxInOneFile) add({path, line, match.kind, role});
@@ -275,13 +278,13 @@ class Scanner {
 }  // namespace
 
 ScanRequest request_for_project(const std::string& project) {
-  const std::string common = find_repository(project).common_folder;
+  const std::string common = git::find_repository(project).common_folder;
   if (common.empty() || is_within(common, project)) return {{project}};
   return {.paths = {project, common}, .git_folders = {common}};
 }
 
 FileRole role_at(const std::string& path) {
-  if (is_project_settings(path)) return FileRole::AgentSettings;
+  if (agent::is_project_settings(path)) return FileRole::AgentSettings;
   const std::string_view name = name_of(path);
   // As cookiecutter-django lays them out: .envs/.production/.postgres.
   if (name.starts_with('.') && name_of(parent_of(parent_of(path))) == ".envs") return FileRole::Env;
@@ -306,4 +309,4 @@ std::string describe_secret(const FoundSecret& secret, std::string_view folder) 
                      secret.kind);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -14,7 +14,7 @@
 
 #include "workspace/scan/file_roles.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct FoundSecret {
   std::string path;        // absolute
@@ -60,4 +60,4 @@ ScanResult scan_for_secrets(const ScanRequest& request);
 // "src/a.py:3: GitHub token", from `folder` if it lies there. Safe on a terminal.
 std::string describe_secret(const FoundSecret& secret, std::string_view folder);
 
-}  // namespace corral
+}  // namespace corral::workspace

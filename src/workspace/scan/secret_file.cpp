@@ -9,7 +9,7 @@
 #include "git/credentials.h"
 #include "workspace/scan/placeholders.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // A command can put guesses into git's index, so a shorter one being there proves nothing.
@@ -29,7 +29,8 @@ bool is_private_key_text(std::string_view credential) {
 void mask_text_of(SecretFile& file, std::string text) {
   FileRole role = file.role;
   if (role == FileRole::AgentSettings) {
-    std::optional<MaskedSettingsFile> settings = mask_project_settings(file.path, text);
+    std::optional<agent::MaskedSettingsFile> settings =
+        agent::mask_project_settings(file.path, text);
     // The schema does not reach a token in a comment.
     role = settings ? FileRole::Other : FileRole::Settings;
     if (settings) {
@@ -54,7 +55,7 @@ SecretFile SecretFile::at(const std::string& path, FileRole role) {
   if (!file.content) return file;
   const std::string& text = *file.content;
   if (role == FileRole::GitConfig) {
-    file.masked = without_credentials(text);
+    file.masked = git::without_credentials(text);
   } else if (text.empty()) {
     file.masked = text;
   } else if (role != FileRole::Keys && text.find('\0') == std::string::npos) {
@@ -85,9 +86,9 @@ bool SecretFile::is_known_from(const std::map<std::string, std::string>& tracked
   return !credentials.empty() && std::ranges::all_of(credentials, is_tracked);
 }
 
-Mount SecretFile::cover() const {
-  if (!masked) return {Mount::Kind::Hide, path, FileKind::File};
-  return {Mount::Kind::Text, path, FileKind::File, false, *masked};
+plan::Mount SecretFile::cover() const {
+  if (!masked) return {plan::Mount::Kind::Hide, path, FileKind::File};
+  return {plan::Mount::Kind::Text, path, FileKind::File, false, *masked};
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

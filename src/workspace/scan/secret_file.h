@@ -11,7 +11,7 @@
 #include "plan/plan.h"
 #include "workspace/scan/file_roles.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // A larger file is denied, and not copied.
 inline constexpr std::size_t kMaxMaskedBytes = 1 << 20;
@@ -33,7 +33,7 @@ struct SecretFile {
   [[nodiscard]] bool is_known_from(const std::map<std::string, std::string>& tracked) const;
 
   // The masked text, or else a denial.
-  [[nodiscard]] Mount cover() const;
+  [[nodiscard]] plan::Mount cover() const;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "workspace/file_system.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kFoldersAtOnce = 32;
@@ -89,4 +89,4 @@ void TreeWatch::poll_unwatched() {
   if (folder == unwatched_.end()) last_polled_.clear();
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -11,7 +11,7 @@
 
 #include "workspace/guard/folder_watch.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class TreeWatch {
  public:
@@ -57,4 +57,4 @@ class TreeWatch {
   std::string last_polled_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

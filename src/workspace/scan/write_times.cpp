@@ -4,7 +4,7 @@
 
 #include "workspace/file_system.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::uint64_t kLongestClockTick = 10'000'000;  // by which a file's time may lag
@@ -33,7 +33,7 @@ void WriteTimes::look() {
 
 void WriteTimes::look_now() {
   const std::uint64_t start = now();
-  const std::optional<LateCovers::Written> written = sandbox_.written();
+  const std::optional<sandbox::LateCovers::Written> written = sandbox_.written();
   const bool is_told = written && written_;
   if (!is_told || written->to_new_pages != written_->to_new_pages) {
     add_period(with_new_pages_, last_look_, start);
@@ -57,4 +57,4 @@ bool WriteTimes::may_be_the_commands(const struct stat& status, bool is_new) {
   return is_in_period(changed_time(status)) || is_in_period(modified_time(status));
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

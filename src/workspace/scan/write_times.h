@@ -11,12 +11,13 @@
 
 #include "sandbox/late_covers.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class WriteTimes {
  public:
   // `launch` is a time before the command started, in nanoseconds on the clock that stamps files.
-  WriteTimes(LateCovers& sandbox, std::uint64_t launch) : sandbox_(sandbox), last_look_(launch) {}
+  WriteTimes(sandbox::LateCovers& sandbox, std::uint64_t launch)
+      : sandbox_(sandbox), last_look_(launch) {}
 
   static std::uint64_t now();
 
@@ -31,12 +32,12 @@ class WriteTimes {
 
   void look_now();
 
-  LateCovers& sandbox_;
+  sandbox::LateCovers& sandbox_;
   std::uint64_t last_look_;
   std::uint64_t next_look_ = 0;
-  std::optional<LateCovers::Written> written_ = LateCovers::Written();
+  std::optional<sandbox::LateCovers::Written> written_ = sandbox::LateCovers::Written();
   Periods with_new_pages_;
   Periods with_any_write_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

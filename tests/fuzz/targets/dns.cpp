@@ -18,11 +18,11 @@ std::string labels_of(std::string_view name) {
 }
 
 bool check_dns_query(std::string_view datagram) {
-  const std::optional<DnsQuery> query = DnsQuery::parse(datagram);
+  const std::optional<protocol::DnsQuery> query = protocol::DnsQuery::parse(datagram);
   if (!query) return false;
   expect(datagram.substr(kDnsHeaderBytes).starts_with(query->question), "the question is as sent");
   if (!query->name.empty()) {
-    expect(canonical_host(query->name) == query->name, "the name is canonical");
+    expect(protocol::canonical_host(query->name) == query->name, "the name is canonical");
     expect(lowercase(query->question).starts_with(labels_of(query->name)),
            "the name that is judged is the one that was asked for");
   }
@@ -31,9 +31,9 @@ bool check_dns_query(std::string_view datagram) {
     expect(answer.starts_with(datagram.substr(0, 2)), "the answer has the query's id");
     expect(answer.substr(kDnsHeaderBytes).starts_with(query->question), "it repeats the question");
     expect(answer.size() <= kLargestPlainDatagram, "it fits any client's buffer");
-    expect(!DnsQuery::parse(answer), "an answer is never answered");
+    expect(!protocol::DnsQuery::parse(answer), "an answer is never answered");
   }
-  return query->fault == DnsQuery::Fault::None;
+  return query->fault == protocol::DnsQuery::Fault::None;
 }
 
 Target dns_target() {

@@ -19,15 +19,15 @@ namespace {
 struct PushReading {
   bool refused = false;
   bool ended = false;
-  PushCommands commands;
+  protocol::PushCommands commands;
 };
 
 PushReading read_push(const std::vector<std::string>& starts) {
-  PushReader reader;
+  protocol::PushReader reader;
   try {
     const auto ends = [&](const std::string& start) { return reader.read(start); };
     return {false, std::ranges::any_of(starts, ends), reader.commands()};
-  } catch (const GitWireError&) {
+  } catch (const protocol::GitWireError&) {
     return {true};
   }
 }
@@ -47,16 +47,17 @@ std::optional<std::vector<std::string>> payloads_in(std::string_view bytes) {
 bool check_push(std::string_view body) {
   const PushReading whole = read_push({std::string(body)});
   const PushReading cut = read_push(arrivals_of(body));
-  const PushCommands& push = whole.commands;
+  const protocol::PushCommands& push = whole.commands;
   expect(whole.refused == cut.refused && whole.ended == cut.ended &&
              push.updates == cut.commands.updates && push.capabilities == cut.commands.capabilities,
          "the cuts between reads do not matter");
   if (!whole.ended) return false;
-  for (const RefUpdate& update : push.updates) {
+  for (const protocol::RefUpdate& update : push.updates) {
     expect(is_ref_name(update.ref) && contains(body, " " + update.ref), "a ref is as sent");
   }
   const std::vector<std::string> reasons(push.updates.size(), "no");
-  std::optional<std::vector<std::string>> lines = payloads_in(push_rejection(push, reasons));
+  std::optional<std::vector<std::string>> lines =
+      payloads_in(protocol::push_rejection(push, reasons));
   if (lines && lines->front().starts_with('\1')) {
     std::string report;
     for (const std::string& band : *lines) report += band.substr(1);
@@ -69,19 +70,19 @@ bool check_push(std::string_view body) {
 // One command on each line, so that the fuzzer need not keep the lengths right.
 bool check_push_lines(std::string_view text) {
   std::string body;
-  while (!text.empty()) body += pkt_line(take_line(text));
+  while (!text.empty()) body += protocol::pkt_line(take_line(text));
   return check_push(body + "0000");
 }
 
 bool check_head_response(std::string_view body) {
-  const std::optional<std::string> branch = branch_in_head_response(body);
+  const std::optional<std::string> branch = protocol::branch_in_head_response(body);
   expect(!branch || branch->empty() || contains(body, "refs/heads/" + *branch), "it is as sent");
   return branch.has_value();
 }
 
 // Nothing if it is refused.
 std::optional<std::string> inflated(const std::vector<std::string>& starts, std::size_t limit) {
-  GzipReader reader(limit);
+  protocol::GzipReader reader(limit);
   std::string content;
   try {
     for (const std::string& start : starts) {
@@ -89,7 +90,7 @@ std::optional<std::string> inflated(const std::vector<std::string>& starts, std:
       expect(more.starts_with(content) && more.size() <= limit, "it only grows, up to the limit");
       content = more;
     }
-  } catch (const HttpError&) {
+  } catch (const protocol::HttpError&) {
     return std::nullopt;
   }
   return content;
@@ -104,17 +105,18 @@ bool check_gzip(std::string_view stream) {
 }
 
 bool check_git_config(std::string_view text) {
-  const std::vector<GitSetting> settings = parse_git_config(text);
-  find_git_references(settings, "/p/.git/config", "/home/u");
-  const std::optional<std::vector<GitSetting>> strict = parse_git_config_strictly(text);
+  const std::vector<git::GitSetting> settings = git::parse_git_config(text);
+  git::find_git_references(settings, "/p/.git/config", "/home/u");
+  const std::optional<std::vector<git::GitSetting>> strict = git::parse_git_config_strictly(text);
   if (!strict) return false;
   expect(*strict == settings, "the two readers agree");
-  const auto merged = parse_git_config_strictly(merge_git_config("", "", text, is_harmless).text);
-  expect(merged && std::ranges::all_of(*merged, is_harmless),
+  const auto merged =
+      git::parse_git_config_strictly(git::merge_git_config("", "", text, git::is_harmless).text);
+  expect(merged && std::ranges::all_of(*merged, git::is_harmless),
          "only harmless settings are let through");
   std::string written;
-  for (const GitSetting& setting : settings) written += format_git_setting(setting);
-  expect(parse_git_config_strictly(written) == settings, "settings survive being written");
+  for (const git::GitSetting& setting : settings) written += git::format_git_setting(setting);
+  expect(git::parse_git_config_strictly(written) == settings, "settings survive being written");
   return true;
 }
 
@@ -125,9 +127,13 @@ Target git_target() {
   const std::string second = id + " " + none + " refs/tags/v1";
   const std::string gzip = "\x1f\x8b\x08\0\0\0\0\0\0\3"s;
   return {
-      {{'p', check_push, {pkt_line(first) + pkt_line(second + "\n") + "0000PACK"}},
+      {{'p',
+        check_push,
+        {protocol::pkt_line(first) + protocol::pkt_line(second + "\n") + "0000PACK"}},
        {'l', check_push_lines, {"shallow " + id + "\n" + first + "\n" + second}},
-       {'h', check_head_response, {pkt_line(id + " HEAD symref-target:refs/heads/main\n")}},
+       {'h',
+        check_head_response,
+        {protocol::pkt_line(id + " HEAD symref-target:refs/heads/main\n")}},
        {'z',
         check_gzip,
         {gzip + "\1\4\0\xfb\xff"

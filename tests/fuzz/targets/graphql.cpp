@@ -16,56 +16,57 @@
 namespace corral::fuzz {
 namespace {
 
-std::string as_json(const ValueTree& value) {
-  using Kind = ValueTree::Kind;
+std::string as_json(const protocol::ValueTree& value) {
+  using Kind = protocol::ValueTree::Kind;
   expect(value.kind != Kind::Variable, "every variable has been put in");
   if (value.is_null()) return "null";
-  if (value.kind == Kind::Text) return json_string(value.text);
+  if (value.kind == Kind::Text) return protocol::json_string(value.text);
   if (value.kind == Kind::Word) return value.text;
   const bool is_object = value.kind == Kind::Object;
   expect(!is_object || !value.repeats_a_key(), "no key is repeated");
   std::vector<std::string> members;
   members.reserve(value.children.size());
-  for (const ValueTree& child : value.children) {
-    members.push_back((is_object ? json_string(child.key) + ":" : "") + as_json(child));
+  for (const protocol::ValueTree& child : value.children) {
+    members.push_back((is_object ? protocol::json_string(child.key) + ":" : "") + as_json(child));
   }
   return (is_object ? "{" : "[") + join(members, ",") + (is_object ? "}" : "]");
 }
 
-std::string outline_of(const std::vector<GraphqlSelection>& selections) {
+std::string outline_of(const std::vector<protocol::GraphqlSelection>& selections) {
   std::string text;
-  for (const GraphqlSelection& each : selections) {
+  for (const protocol::GraphqlSelection& each : selections) {
     text += each.name + as_json(each.arguments) + "{" + outline_of(each.children) + "}";
   }
   return text;
 }
 
-std::optional<GraphqlRequest> request_in(std::string_view body) {
+std::optional<protocol::GraphqlRequest> request_in(std::string_view body) {
   try {
-    return read_graphql_request(body);
-  } catch (const GraphqlError&) {
+    return protocol::read_graphql_request(body);
+  } catch (const protocol::GraphqlError&) {
     return std::nullopt;
   }
 }
 
-void check_scope(const GraphqlRequest& request) {
-  const wire::RepositoryScope reader{.path = "a/b",
-                                     .grants = {"issues: read", "pull_requests: read"}};
+void check_scope(const protocol::GraphqlRequest& request) {
+  const protocol::wire::RepositoryScope reader{.path = "a/b",
+                                               .grants = {"issues: read", "pull_requests: read"}};
   try {
-    expect(check_graphql(reader, request).nodes.size() <= kMaxNamedNodes, "ids are bounded");
-  } catch (const Refusal&) {
+    expect(network::check_graphql(reader, request).nodes.size() <= network::kMaxNamedNodes,
+           "ids are bounded");
+  } catch (const network::Refusal&) {
     return;
   }
-  for (const GraphqlSelection& field : request.selections) {
+  for (const protocol::GraphqlSelection& field : request.selections) {
     if (request.is_mutation || field.name != "repository") continue;
-    expect(field.kind == GraphqlSelection::Kind::Spread ||
+    expect(field.kind == protocol::GraphqlSelection::Kind::Spread ||
                (field.arguments["owner"].text == "a" && field.arguments["name"].text == "b"),
            "no other repository is let through");
   }
 }
 
 bool check_graphql_body(std::string_view body) {
-  const std::optional<GraphqlRequest> request = request_in(body);
+  const std::optional<protocol::GraphqlRequest> request = request_in(body);
   if (request) check_scope(*request);
   return request && !outline_of(request->selections).empty();
 }
@@ -74,27 +75,28 @@ bool check_graphql_body(std::string_view body) {
 bool check_graphql_document(std::string_view document) {
   const std::string variables(take_line(document));
   const auto body_for = [&](std::string_view text) {
-    return R"({"variables":)" + variables + R"(,"query":)" + json_string(text) + "}";
+    return R"({"variables":)" + variables + R"(,"query":)" + protocol::json_string(text) + "}";
   };
-  const std::optional<GraphqlRequest> request = request_in(body_for(document));
+  const std::optional<protocol::GraphqlRequest> request = request_in(body_for(document));
   if (!request) return false;
   check_scope(*request);
-  const ValueTree body = read_json(body_for(document)).value();
+  const protocol::ValueTree body = protocol::read_json(body_for(document)).value();
   std::string spaced;
-  for (const GraphqlToken& token : graphql_tokens(body["query"].text)) {
-    spaced += token.kind == GraphqlToken::Kind::Text ? json_string(token.text) : token.text;
+  for (const protocol::GraphqlToken& token : protocol::graphql_tokens(body["query"].text)) {
+    spaced += token.kind == protocol::GraphqlToken::Kind::Text ? protocol::json_string(token.text)
+                                                               : token.text;
     spaced += " ,#\n";
   }
-  const std::optional<GraphqlRequest> again = request_in(body_for(spaced));
+  const std::optional<protocol::GraphqlRequest> again = request_in(body_for(spaced));
   expect(again && outline_of(again->selections) == outline_of(request->selections),
          "space and comments do not matter");
   return true;
 }
 
 bool check_value_tree(std::string_view text) {
-  const std::optional<ValueTree> value = read_json(text);
+  const std::optional<protocol::ValueTree> value = protocol::read_json(text);
   if (!value) return false;
-  const std::optional<ValueTree> again = read_json(as_json(*value));
+  const std::optional<protocol::ValueTree> again = protocol::read_json(as_json(*value));
   expect(again && as_json(*again) == as_json(*value), "a value survives being written");
   return true;
 }
@@ -102,43 +104,44 @@ bool check_value_tree(std::string_view text) {
 // The method on a line, and then the path.
 bool check_rest_route(std::string_view path) {
   const std::string_view method = take_line(path);
-  const RestRoute* route = find_rest_route(method, path);
+  const network::RestRoute* route = network::find_rest_route(method, path);
   if (route == nullptr) return false;
   expect(contains(route->methods, method), "the route has the method");
-  for (const std::string& reading : readings_of(path)) {
+  for (const std::string& reading : protocol::readings_of(path)) {
     expect(!contains(reading + "/", "/../"), "no route climbs out of the repository");
   }
   return true;
 }
 
-constexpr UnixSeconds kCutoff = 1'700'000'000;
+constexpr protocol::UnixSeconds kCutoff = 1'700'000'000;
 
 template <typename Age>
 bool check_index(std::string_view json, Age age) {
-  const std::optional<AgedIndex> index = age(json, kCutoff);
+  const std::optional<protocol::AgedIndex> index = age(json, kCutoff);
   if (!index) return false;
-  const std::optional<AgedIndex> again = age(index->text, kCutoff);
+  const std::optional<protocol::AgedIndex> again = age(index->text, kCutoff);
   expect(again && again->hidden == 0 && again->kept == index->kept, "nothing too new is left");
   return true;
 }
 
 bool check_npm_index(std::string_view json) {
-  return check_index(json, age_npm_index);
+  return check_index(json, protocol::age_npm_index);
 }
 
 bool check_python_index(std::string_view json) {
-  if (const auto page = age_python_index(json, kCutoff, PythonIndexForm::Html)) {
+  if (const auto page =
+          protocol::age_python_index(json, kCutoff, protocol::PythonIndexForm::Html)) {
     const std::size_t tags = std::ranges::count(page->text, '<');
     expect(tags == 5 + 3 * page->kept, "a name cannot add a tag to the page");
   }
-  return check_index(json, [](std::string_view text, UnixSeconds cutoff) {
-    return age_python_index(text, cutoff, PythonIndexForm::Json);
+  return check_index(json, [](std::string_view text, protocol::UnixSeconds cutoff) {
+    return protocol::age_python_index(text, cutoff, protocol::PythonIndexForm::Json);
   });
 }
 
 bool check_time(std::string_view text) {
-  const bool is_iso = parse_iso_time(text).has_value();
-  const bool is_http = parse_http_time(text).has_value();
+  const bool is_iso = protocol::parse_iso_time(text).has_value();
+  const bool is_http = protocol::parse_http_time(text).has_value();
   expect(!is_iso || !is_http, "a time has one form");
   return is_iso || is_http;
 }

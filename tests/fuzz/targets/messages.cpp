@@ -30,28 +30,30 @@ bool check_wire(std::string_view bytes, std::optional<Message> (*decode)(std::st
 }
 
 bool check_gateway_request(std::string_view bytes) {
-  return check_wire(bytes, wire::decode_request, wire::encode_request);
+  return check_wire(bytes, protocol::wire::decode_request, protocol::wire::encode_request);
 }
 
 bool check_gateway_order(std::string_view bytes) {
-  return check_wire(bytes, wire::decode_order, wire::encode_order);
+  return check_wire(bytes, protocol::wire::decode_order, protocol::wire::encode_order);
 }
 
 bool check_control_request(std::string_view bytes) {
-  ControlRequest request;
-  if (!accepts([&] { request = decode_request(bytes); })) return false;
-  const std::string written = encode_request(request);
-  expect(encode_request(decode_request(written)) == written, "a request survives being written");
+  run::ControlRequest request;
+  if (!accepts([&] { request = run::decode_request(bytes); })) return false;
+  const std::string written = run::encode_request(request);
+  expect(run::encode_request(run::decode_request(written)) == written,
+         "a request survives being written");
   return true;
 }
 
 bool check_control_reply(std::string_view bytes) {
-  std::vector<WaitingHost> waiting;
-  if (!accepts([&] { waiting = decode_reply(bytes); })) return false;
-  const std::string written = encode_reply(waiting);
-  expect(encode_reply(decode_reply(written)) == written, "a reply survives being written");
-  expect(decode_status(encode_reply(decode_status(bytes))).is_detached ==
-             decode_status(bytes).is_detached,
+  std::vector<run::WaitingHost> waiting;
+  if (!accepts([&] { waiting = run::decode_reply(bytes); })) return false;
+  const std::string written = run::encode_reply(waiting);
+  expect(run::encode_reply(run::decode_reply(written)) == written,
+         "a reply survives being written");
+  expect(run::decode_status(run::encode_reply(run::decode_status(bytes))).is_detached ==
+             run::decode_status(bytes).is_detached,
          "a status survives being written");
   return true;
 }
@@ -59,9 +61,9 @@ bool check_control_reply(std::string_view bytes) {
 bool check_init_message(std::string_view bytes) {
   const auto [init, supervisor] = Channel::make_pair();
   if (init.send(bytes) != Channel::Status::Done || bytes.empty()) return false;
-  InitMessage message;
-  if (!accepts([&, &link = supervisor] { message = receive_message(link); })) return false;
-  expect(message.kind != InitMessage::Kind::Failed, "a failure is thrown");
+  sandbox::InitMessage message;
+  if (!accepts([&, &link = supervisor] { message = sandbox::receive_message(link); })) return false;
+  expect(message.kind != sandbox::InitMessage::Kind::Failed, "a failure is thrown");
   expect(message.body == bytes.substr(1), "the body is as sent");
   expect(
       accepts([&] { static_cast<void>(message.number()); }) == (message.body.size() == sizeof(int)),
@@ -86,41 +88,44 @@ bool check_frames(std::string_view bytes) {
 }
 
 bool check_seatbelt_denial(std::string_view line) {
-  const std::optional<Denial> denial = read_denial(line, "TAG");
+  const std::optional<sandbox::Denial> denial = sandbox::read_denial(line, "TAG");
   expect(!denial || !contains(denial->operation, " "), "the operation is one word");
   return denial.has_value();
 }
 
 Target messages_target() {
-  wire::Carry carry{.id = 1, .host = "a.test", .port = 443, .denied_hosts = {"b.test"}};
+  protocol::wire::Carry carry{.id = 1, .host = "a.test", .port = 443, .denied_hosts = {"b.test"}};
   carry.request_rules = {{{"GET"}, {"/a/**"}, "rule"}};
   carry.repository = {{.path = "a/b", .branches = {"x"}}};
-  const std::string failure = ByteWriter()
-                                  .number(static_cast<std::uint8_t>(InitMessage::Kind::Failed))
-                                  .number(0U)
-                                  .sized("reason")
-                                  .bytes();
-  return {{{'r',
-            check_gateway_request,
-            {wire::encode_request(wire::Dial{1, "a.test", 443}),
-             wire::encode_request(wire::RequestEnded{1, "GET", "/", "rule"})}},
-           {'o',
-            check_gateway_order,
-            {wire::encode_order(carry), wire::encode_order(wire::SecretValue{1, "a", 2, {"b"}})}},
-           {'c',
-            check_control_request,
-            {encode_request(ControlRequest{ControlRequest::Kind::Allow, "a.test:22"})}},
-           {'y',
-            check_control_reply,
-            {encode_reply(std::vector<WaitingHost>{{"a.test", 5}}),
-             encode_reply(RunStatus{true, CurrentUse{}})}},
-           {'i', check_init_message, {"\2\7\0\0\0"s}},
-           {'f', check_frames, {"\0\0\0\2ab\0\0\0\1c"s}},
-           {'d',
-            check_seatbelt_denial,
-            {R"({"eventMessage":"Sandbox: a(1) deny(1) file-read-data /b\nTAG"})"}}},
-          {failure, R"("error":"a",)", R"("fixes":[{"label":"a","action":"b"}],)",
-           "\xff\xff\xff\xff", "18446744073709551615", "com.apple.trustd", "\\u001b"}};
+  const std::string failure =
+      ByteWriter()
+          .number(static_cast<std::uint8_t>(sandbox::InitMessage::Kind::Failed))
+          .number(0U)
+          .sized("reason")
+          .bytes();
+  return {
+      {{'r',
+        check_gateway_request,
+        {protocol::wire::encode_request(protocol::wire::Dial{1, "a.test", 443}),
+         protocol::wire::encode_request(protocol::wire::RequestEnded{1, "GET", "/", "rule"})}},
+       {'o',
+        check_gateway_order,
+        {protocol::wire::encode_order(carry),
+         protocol::wire::encode_order(protocol::wire::SecretValue{1, "a", 2, {"b"}})}},
+       {'c',
+        check_control_request,
+        {run::encode_request(run::ControlRequest{run::ControlRequest::Kind::Allow, "a.test:22"})}},
+       {'y',
+        check_control_reply,
+        {run::encode_reply(std::vector<run::WaitingHost>{{"a.test", 5}}),
+         run::encode_reply(run::RunStatus{true, sandbox::CurrentUse{}})}},
+       {'i', check_init_message, {"\2\7\0\0\0"s}},
+       {'f', check_frames, {"\0\0\0\2ab\0\0\0\1c"s}},
+       {'d',
+        check_seatbelt_denial,
+        {R"({"eventMessage":"Sandbox: a(1) deny(1) file-read-data /b\nTAG"})"}}},
+      {failure, R"("error":"a",)", R"("fixes":[{"label":"a","action":"b"}],)", "\xff\xff\xff\xff",
+       "18446744073709551615", "com.apple.trustd", "\\u001b"}};
 }
 
 const bool kHasMessages = add_target("messages", messages_target);

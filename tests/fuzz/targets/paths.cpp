@@ -40,16 +40,18 @@ bool check_path(std::string_view text) {
 // A pattern on a line, and then a path.
 bool check_glob(std::string_view path) {
   const std::string pattern(take_line(path));
-  const bool matches = matches_path(pattern, path);
-  expect(!matches || matches_path("**/" + pattern + "/**", "a/b/" + std::string(path) + "/c"),
-         "** stands for any folders");
+  const bool matches = policy::matches_path(pattern, path);
+  expect(
+      !matches || policy::matches_path("**/" + pattern + "/**", "a/b/" + std::string(path) + "/c"),
+      "** stands for any folders");
   return matches;
 }
 
 bool check_file_rule(std::string_view text) {
-  const Folders folders{"/home/u", "/home/u/p", "/home/u/p/sub", "/home/u/.config/corral"};
+  const policy::Folders folders{"/home/u", "/home/u/p", "/home/u/p/sub", "/home/u/.config/corral"};
   return accepts([&] {
-    for (const FileRule& rule : parse_file_rules(Access::Deny, text, {}, folders)) {
+    for (const policy::FileRule& rule :
+         policy::parse_file_rules(policy::Access::Deny, text, {}, folders)) {
       expect(normalise(rule.path) == rule.path && !has_dot_segment(rule.glob), "a rule is plain");
       expect(!contains(rule.path, "\0"s), "the kernel gets all of the path");
     }
@@ -61,20 +63,20 @@ bool check_host(std::string_view text) {
     expect(subnet->contains(subnet->address), "a range holds its own address");
     expect(Subnet::parse(subnet->text()) == subnet, "a range reads back from its text");
   }
-  const std::optional<HostPort> target = HostPort::parse(text);
+  const std::optional<protocol::HostPort> target = protocol::HostPort::parse(text);
   if (!target) return Subnet::parse(text).has_value();
-  expect(HostPort::parse(target->text()) == target, "a host reads back from its text");
-  expect(canonical_host(target->host) == target->host, "a host has one spelling");
-  expect(HostPort::parse(lowercase(text)) == target, "letter case does not matter");
-  expect(parse_denied_rule(target->text(), {}).matches(target->host, target->port),
+  expect(protocol::HostPort::parse(target->text()) == target, "a host reads back from its text");
+  expect(protocol::canonical_host(target->host) == target->host, "a host has one spelling");
+  expect(protocol::HostPort::parse(lowercase(text)) == target, "letter case does not matter");
+  expect(policy::parse_denied_rule(target->text(), {}).matches(target->host, target->port),
          "a policy can deny every host that a request can name");
   return true;
 }
 
 bool check_network_rule(std::string_view text) {
-  NetworkRule rule;
-  if (!accepts([&] { rule = parse_network_rule(text, {}); })) return false;
-  const NetworkRule again = parse_network_rule(rule.text(), {});
+  policy::NetworkRule rule;
+  if (!accepts([&] { rule = policy::parse_network_rule(text, {}); })) return false;
+  const policy::NetworkRule again = policy::parse_network_rule(rule.text(), {});
   expect(again.kind == rule.kind && again.name == rule.name && again.subnet == rule.subnet &&
              again.ports == rule.ports,
          "a rule reads back from its text");
@@ -82,25 +84,27 @@ bool check_network_rule(std::string_view text) {
 }
 
 bool check_repository_name(std::string_view text) {
-  accepts([&] { check_branch_pattern(text, {}); });
-  accepts([&] { parse_repository_pattern(text, {}); });
-  RepositoryName name;
-  if (!accepts([&] { name = parse_repository(text, {}); })) return false;
-  expect(parse_repository(name.url(), {}).url() == name.url(), "it reads back from its URL");
+  accepts([&] { policy::check_branch_pattern(text, {}); });
+  accepts([&] { policy::parse_repository_pattern(text, {}); });
+  policy::RepositoryName name;
+  if (!accepts([&] { name = policy::parse_repository(text, {}); })) return false;
+  expect(policy::parse_repository(name.url(), {}).url() == name.url(),
+         "it reads back from its URL");
   expect(!has_dot_segment(name.path) && !name.text().starts_with('-'), "it is safe to give git");
   return true;
 }
 
 bool check_request_target(std::string_view text) {
-  const std::optional<std::string> decoded = percent_decode(text);
-  expect(!decoded || decoded == percent_decode_leniently(text), "the two decoders agree");
-  parameter_names(text);
-  const std::optional<RequestTarget> target = RequestTarget::parse(text);
+  const std::optional<std::string> decoded = protocol::percent_decode(text);
+  expect(!decoded || decoded == protocol::percent_decode_leniently(text), "the two decoders agree");
+  protocol::parameter_names(text);
+  const std::optional<protocol::RequestTarget> target = protocol::RequestTarget::parse(text);
   if (!target) return false;
   expect(text.ends_with(target->query) && !contains(target->path, "?"), "the query is split off");
-  const std::vector<std::string> readings = readings_of(target->path);
+  const std::vector<std::string> readings = protocol::readings_of(target->path);
   if (readings.empty()) return false;
-  expect(readings[0] == normalise(percent_decode(target->path).value()), "the first is normalised");
+  expect(readings[0] == normalise(protocol::percent_decode(target->path).value()),
+         "the first is normalised");
   for (const std::string& reading : readings) {
     expect(reading.starts_with('/') && !contains(reading, "\0"s), "a glob sees all of a reading");
   }
@@ -110,13 +114,16 @@ bool check_request_target(std::string_view text) {
 // A host on a line, and then a path.
 bool check_package_path(std::string_view path) {
   const std::string_view host = take_line(path);
-  const std::optional<std::string> package = package_fetched(host, path);
+  const std::optional<std::string> package = protocol::package_fetched(host, path);
   expect(!package || printable(*package) == package, "a package's name is only text");
-  if (const std::optional<std::string> plain = plain_package_path(path)) {
-    expect(plain_package_path(*plain) == plain && !has_dot_segment(*plain), "it is plain");
-    expect(readings_of(path).size() == 1 || contains(lowercase(path), "%2f"), "it has one reading");
-    if (const std::optional<PackageVersion> tarball = npm_tarball_at(*plain)) {
-      expect(npm_package_at("/" + tarball->name) == tarball->name, "a tarball has an index");
+  if (const std::optional<std::string> plain = protocol::plain_package_path(path)) {
+    expect(protocol::plain_package_path(*plain) == plain && !has_dot_segment(*plain),
+           "it is plain");
+    expect(protocol::readings_of(path).size() == 1 || contains(lowercase(path), "%2f"),
+           "it has one reading");
+    if (const std::optional<protocol::PackageVersion> tarball = protocol::npm_tarball_at(*plain)) {
+      expect(protocol::npm_package_at("/" + tarball->name) == tarball->name,
+             "a tarball has an index");
     }
   }
   return package.has_value();
@@ -124,14 +131,15 @@ bool check_package_path(std::string_view path) {
 
 // HTTPS_PROXY on a line, and then NO_PROXY.
 bool check_proxy_variables(std::string_view text) {
-  const Environment host = {{"HTTPS_PROXY", std::string(take_line(text))},
-                            {"NO_PROXY", std::string(text)}};
+  const host::Environment host = {{"HTTPS_PROXY", std::string(take_line(text))},
+                                  {"NO_PROXY", std::string(text)}};
   return accepts([&] {
-    const CompanyProxies proxies(host);
+    const network::CompanyProxies proxies(host);
     expect(proxies.for_target({"localhost", 443}) == nullptr, "this machine is dialled directly");
     for (const char* name : {"www.a.test", "10.0.0.1"}) {
-      const CompanyProxy* proxy = proxies.for_target({name, 443});
-      expect(proxy == nullptr || (proxy->address.port != 0 && from_base64(proxy->credential)),
+      const network::CompanyProxy* proxy = proxies.for_target({name, 443});
+      expect(proxy == nullptr ||
+                 (proxy->address.port != 0 && protocol::from_base64(proxy->credential)),
              "a proxy has a port, and a login that a header can carry");
     }
   });

@@ -20,15 +20,16 @@
 namespace corral::fuzz {
 namespace {
 
-const Folders kFolders{"/home/u", "/home/u/p", "/home/u/p/sub", "/home/u/.config/corral"};
+const policy::Folders kFolders{"/home/u", "/home/u/p", "/home/u/p/sub", "/home/u/.config/corral"};
 const std::string kPolicyPath = "/home/u/p/corral.yaml";
 
-Origin policy_origin() {
-  return file_origin(Origin::Layer::Project, kPolicyPath, kFolders);
+policy::Origin policy_origin() {
+  return policy::file_origin(policy::Origin::Layer::Project, kPolicyPath, kFolders);
 }
 
 // Nothing if it is refused.
-std::optional<Layer> layer_in(std::string_view text, Layer (*read)(std::string_view)) {
+std::optional<policy::Layer> layer_in(std::string_view text,
+                                      policy::Layer (*read)(std::string_view)) {
   try {
     return read(text);
   } catch (const Error& error) {
@@ -37,13 +38,13 @@ std::optional<Layer> layer_in(std::string_view text, Layer (*read)(std::string_v
   }
 }
 
-std::string rules_of(const Layer& layer) {
+std::string rules_of(const policy::Layer& layer) {
   std::string text;
-  for (const FileRule& rule : layer.fs.rules) {
+  for (const policy::FileRule& rule : layer.fs.rules) {
     expect(normalise(rule.path) == rule.path && !contains(rule.path, "\0"s), "a path is plain");
     text += rule.origin.text() + " " + join_path(rule.path, rule.glob) + "\n";
   }
-  for (const NetworkRule& rule : layer.network.allow) text += rule.text() + "\n";
+  for (const policy::NetworkRule& rule : layer.network.allow) text += rule.text() + "\n";
   for (const auto& [name, setting] : layer.env.set) {
     expect(!name.empty() && !contains(name, "="), "a variable has a name");
     text += name + "=" + setting.value + "\n";
@@ -51,20 +52,22 @@ std::string rules_of(const Layer& layer) {
   return text;
 }
 
-bool check_layers(const std::vector<Layer>& layers) {
+bool check_layers(const std::vector<policy::Layer>& layers) {
   rules_of(layers.back());
-  find_widenings(layers.back(), merge_layers({}), kFolders);
+  policy::find_widenings(layers.back(), policy::merge_layers({}), kFolders);
   return accepts([&] {
-    const Policy policy = compose_policy(layers, "sh");
-    for (const NetworkRule& denied : layers.back().network.deny) {
-      const auto is_same = [&](const NetworkRule& rule) { return rule.text() == denied.text(); };
+    const policy::Policy policy = policy::compose_policy(layers, "sh");
+    for (const policy::NetworkRule& denied : layers.back().network.deny) {
+      const auto is_same = [&](const policy::NetworkRule& rule) {
+        return rule.text() == denied.text();
+      };
       expect(std::ranges::any_of(policy.network.deny, is_same), "no denial is lost");
     }
   });
 }
 
-Layer read_yaml(std::string_view text) {
-  return read_layer(text, policy_origin(), kFolders);
+policy::Layer read_yaml(std::string_view text) {
+  return policy::read_layer(text, policy_origin(), kFolders);
 }
 
 std::string as_windows_saves_it(std::string_view text) {
@@ -74,60 +77,65 @@ std::string as_windows_saves_it(std::string_view text) {
 }
 
 bool check_yaml(std::string_view text) {
-  const std::optional<Layer> layer = layer_in(text, read_yaml);
+  const std::optional<policy::Layer> layer = layer_in(text, read_yaml);
   if (!layer) return false;
   if (is_only_text(text)) {
-    const std::optional<Layer> saved = layer_in(as_windows_saves_it(text), read_yaml);
+    const std::optional<policy::Layer> saved = layer_in(as_windows_saves_it(text), read_yaml);
     expect(saved && rules_of(*saved) == rules_of(*layer), "a mark and CRLF change nothing");
   }
-  const auto read_base = [](const std::string& /*path*/, const Origin& /*asked_at*/) {
+  const auto read_base = [](const std::string& /*path*/, const policy::Origin& /*asked_at*/) {
     return "fs: [ro:/opt]"s;
   };
-  std::vector<Layer> layers;
-  return accepts([&] { layers = with_bases(*layer, kPolicyPath, kFolders, read_base); }) &&
+  std::vector<policy::Layer> layers;
+  return accepts([&] { layers = policy::with_bases(*layer, kPolicyPath, kFolders, read_base); }) &&
          check_layers(layers);
 }
 
 // Some keys are only for the user's own file.
 bool check_user_config(std::string_view text) {
-  const Origin file = file_origin(Origin::Layer::User, kFolders.config + "/config.yaml", kFolders);
-  Layer layer;
-  return accepts([&] { layer = read_layer(text, file, kFolders); }) && check_layers({layer});
+  const policy::Origin file =
+      policy::file_origin(policy::Origin::Layer::User, kFolders.config + "/config.yaml", kFolders);
+  policy::Layer layer;
+  return accepts([&] { layer = policy::read_layer(text, file, kFolders); }) &&
+         check_layers({layer});
 }
 
-Layer read_srt(std::string_view text) {
-  const auto find = [](const Names& /*names*/, std::size_t /*depth*/) {
+policy::Layer read_srt(std::string_view text) {
+  const auto find = [](const policy::Names& /*names*/, std::size_t /*depth*/) {
     return std::vector<std::string>{"/home/u/p/sub/.bashrc"};
   };
-  return read_srt_settings(parse_document(text, policy_origin()), kFolders, find);
+  return policy::read_srt_settings(policy::parse_document(text, policy_origin()), kFolders, find);
 }
 
 bool check_srt(std::string_view text) {
-  const std::optional<Layer> layer = layer_in(text, read_srt);
+  const std::optional<policy::Layer> layer = layer_in(text, read_srt);
   return layer && check_layers({*layer});
 }
 
 // Each flag is on a line, with its value on the next.
 bool check_flags(std::string_view text) {
   if (contains(text, "\0"s)) return false;
-  std::vector<Flag> flags;
+  std::vector<policy::Flag> flags;
   while (!text.empty())
     flags.push_back({std::string(take_line(text)), std::string(take_line(text))});
-  Layer layer;
-  return accepts([&] { layer = read_flags(flags, kFolders); }) && check_layers({layer});
+  policy::Layer layer;
+  return accepts([&] { layer = policy::read_flags(flags, kFolders); }) && check_layers({layer});
 }
 
 bool check_units(std::string_view text) {
-  const bool is_size = accepts([&] { expect(parse_size(text, {}) > 0, "a size is not zero"); });
-  const bool is_count = accepts([&] { expect(parse_count(text, {}) > 0, "a count is not zero"); });
+  const bool is_size =
+      accepts([&] { expect(policy::parse_size(text, {}) > 0, "a size is not zero"); });
+  const bool is_count =
+      accepts([&] { expect(policy::parse_count(text, {}) > 0, "a count is not zero"); });
   const bool is_time =
-      accepts([&] { expect(parse_duration(text, {}).count() > 0, "a time is not zero"); });
+      accepts([&] { expect(policy::parse_duration(text, {}).count() > 0, "a time is not zero"); });
   return is_size || is_count || is_time;
 }
 
 bool check_agent_profile(std::string_view text) {
-  AgentProfile profile;
-  if (!accepts([&] { extend_profile(profile, parse_document(text, {})); })) return false;
+  policy::AgentProfile profile;
+  if (!accepts([&] { policy::extend_profile(profile, policy::parse_document(text, {})); }))
+    return false;
   for (const std::string& path : profile.settings) {
     expect(is_within(normalise(join_path("/home/u", path)), "/home/u"), "settings are in the home");
   }
@@ -135,35 +143,36 @@ bool check_agent_profile(std::string_view text) {
 }
 
 bool check_agent_settings(std::string_view text) {
-  const MaskedText masked = mask_credentials(text);
+  const agent::MaskedText masked = agent::mask_credentials(text);
   expect(masked.count > 0 || masked.text == text, "only masking changes the text");
-  imports_in(text);
-  neighbours_in(text);
-  home_paths_in(text, "/home/ada");
-  words_of_command({ValueTree::Kind::Text, std::string(text)});
-  for (const auto format : {TranscriptFormat::Claude, TranscriptFormat::Codex}) {
-    const std::string entries = entries_for_host(format, {.source = text});
+  agent::imports_in(text);
+  agent::neighbours_in(text);
+  agent::home_paths_in(text, "/home/ada");
+  agent::words_of_command({protocol::ValueTree::Kind::Text, std::string(text)});
+  for (const auto format : {agent::TranscriptFormat::Claude, agent::TranscriptFormat::Codex}) {
+    const std::string entries = agent::entries_for_host(format, {.source = text});
     for (const std::string_view line : split(entries, '\n')) {
       expect(Json::parse(line).has_value(), "the host gets a JSON value on each line");
     }
   }
   bool is_settings = false;
-  for (const auto format :
-       {SettingsFormat::Json, SettingsFormat::Toml, SettingsFormat::Yaml, SettingsFormat::Lines}) {
-    ValueTree settings;
-    if (!accepts([&] { settings = parse_settings(format, text, {}); })) continue;
-    mask_settings(settings, {});
-    const std::string written = write_settings(format, settings);
+  for (const auto format : {agent::SettingsFormat::Json, agent::SettingsFormat::Toml,
+                            agent::SettingsFormat::Yaml, agent::SettingsFormat::Lines}) {
+    protocol::ValueTree settings;
+    if (!accepts([&] { settings = agent::parse_settings(format, text, {}); })) continue;
+    agent::mask_settings(settings, {});
+    const std::string written = agent::write_settings(format, settings);
     is_settings = true;
-    if (format != SettingsFormat::Json) continue;
-    expect(accepts([&] { parse_settings(format, written, {}); }), "masked JSON is still JSON");
+    if (format != agent::SettingsFormat::Json) continue;
+    expect(accepts([&] { agent::parse_settings(format, written, {}); }),
+           "masked JSON is still JSON");
   }
   return is_settings;
 }
 
 bool check_token(std::string_view text) {
   return accepts([&] {
-    const std::string value = parse_token(text, {}).value;
+    const std::string value = network::parse_token(text, {}).value;
     expect(!value.empty() && value.find_first_of("\r\n\0"s) == std::string::npos,
            "a header can carry the token");
   });
@@ -174,14 +183,16 @@ std::vector<std::string> policy_words() {
       "&a ",    "*a",   "---\n",   "\n  - ",      "|\n",         "!!str ",   "\\x00",
       "none",   "true", "preset:", "deny-write:", "**/",         "\xff\xfe", "Bearer ",
       "_token", "//",   "/*",      "allowRead",   "tlsTerminate"};
-  for (const std::string_view key : policy_keys()) words.push_back("\n" + std::string(key) + ": ");
-  for (const FlagSpec& flag : policy_flags()) words.push_back(std::string(flag.name) + "\n");
+  for (const std::string_view key : policy::policy_keys())
+    words.push_back("\n" + std::string(key) + ": ");
+  for (const policy::FlagSpec& flag : policy::policy_flags())
+    words.push_back(std::string(flag.name) + "\n");
   return words;
 }
 
 Target policy_target() {
   std::vector<std::string> profiles;
-  for (const EmbeddedFile& file : agent_profiles()) profiles.emplace_back(file.text);
+  for (const EmbeddedFile& file : policy::agent_profiles()) profiles.emplace_back(file.text);
   return {
       {{'y',
         check_yaml,

@@ -15,35 +15,38 @@
 namespace corral::fuzz {
 namespace {
 
-bool check_socks(std::string_view bytes, SocksMessage (*read)(std::string_view)) {
-  const SocksMessage whole = read(bytes);
-  const auto is_same = [&](const SocksMessage& other) {
+bool check_socks(std::string_view bytes, protocol::SocksMessage (*read)(std::string_view)) {
+  const protocol::SocksMessage whole = read(bytes);
+  const auto is_same = [&](const protocol::SocksMessage& other) {
     return other.parsed == whole.parsed && other.size == whole.size &&
            other.target == whole.target && other.password == whole.password;
   };
   for (const std::string& start : arrivals_of(bytes)) {
-    const SocksMessage early = read(start);
-    expect(early.parsed == Parsed::Partly || is_same(early), "later bytes do not change a verdict");
+    const protocol::SocksMessage early = read(start);
+    expect(early.parsed == protocol::Parsed::Partly || is_same(early),
+           "later bytes do not change a verdict");
   }
-  if (whole.parsed != Parsed::Whole) return false;
+  if (whole.parsed != protocol::Parsed::Whole) return false;
   expect(whole.size <= bytes.size() && is_same(read(bytes.substr(0, whole.size))) &&
-             read(bytes.substr(0, whole.size - 1)).parsed == Parsed::Partly,
+             read(bytes.substr(0, whole.size - 1)).parsed == protocol::Parsed::Partly,
          "the size is exact");
-  expect(whole.target.host.empty() || HostPort::parse(whole.target.text()) == whole.target,
-         "the target is canonical");
+  expect(
+      whole.target.host.empty() || protocol::HostPort::parse(whole.target.text()) == whole.target,
+      "the target is canonical");
   return true;
 }
 
 bool check_socks_greeting(std::string_view bytes) {
-  return check_socks(bytes, [](std::string_view each) { return read_socks_greeting(each); });
+  return check_socks(bytes,
+                     [](std::string_view each) { return protocol::read_socks_greeting(each); });
 }
 
 bool check_socks_login(std::string_view bytes) {
-  return check_socks(bytes, read_socks_login);
+  return check_socks(bytes, protocol::read_socks_login);
 }
 
 bool check_socks_request(std::string_view bytes) {
-  return check_socks(bytes, read_socks_request);
+  return check_socks(bytes, protocol::read_socks_request);
 }
 
 struct HttpReading {
@@ -56,9 +59,9 @@ struct HttpReading {
   bool operator==(const HttpReading&) const = default;
 };
 
-void read_chunks(HttpReader& reader, std::string_view start, HttpReading& reading) {
+void read_chunks(protocol::HttpReader& reader, std::string_view start, HttpReading& reading) {
   while (!reader.done()) {
-    const HttpReader::Piece piece = reader.read_chunked(start.substr(reading.size));
+    const protocol::HttpReader::Piece piece = reader.read_chunked(start.substr(reading.size));
     if (piece.size == 0) return;
     reading.size += piece.size;
     reading.content += piece.content;
@@ -66,18 +69,19 @@ void read_chunks(HttpReader& reader, std::string_view start, HttpReading& readin
 }
 
 // Nothing if it is refused.
-std::optional<HttpReading> read_http(HttpReader::Kind kind,
+std::optional<HttpReading> read_http(protocol::HttpReader::Kind kind,
                                      const std::vector<std::string>& starts) {
-  HttpReader reader(kind);
+  protocol::HttpReader reader(kind);
   HttpReading reading;
   try {
     for (const std::string& start : starts) {
       if (reading.size == 0) reading.size = reader.read_head(start);
       if (reading.size == 0) continue;
       reading.head = reader.head().text();
-      if (reader.head().body == HttpHead::Body::Chunked) read_chunks(reader, start, reading);
+      if (reader.head().body == protocol::HttpHead::Body::Chunked)
+        read_chunks(reader, start, reading);
     }
-  } catch (const HttpError&) {
+  } catch (const protocol::HttpError&) {
     return std::nullopt;
   }
   reading.ended = reader.done();
@@ -92,7 +96,7 @@ bool has_only_crlf(std::string_view text) {
   return !text.starts_with('\n') && !contains(text, "\0"s);
 }
 
-bool check_http(std::string_view bytes, HttpReader::Kind kind) {
+bool check_http(std::string_view bytes, protocol::HttpReader::Kind kind) {
   const std::optional<HttpReading> whole = read_http(kind, {std::string(bytes)});
   expect(whole == read_http(kind, arrivals_of(bytes)), "the cuts between reads do not matter");
   if (!whole || whole->size == 0) return false;
@@ -102,52 +106,54 @@ bool check_http(std::string_view bytes, HttpReader::Kind kind) {
 }
 
 bool check_http_request(std::string_view bytes) {
-  return check_http(bytes, HttpReader::Kind::Request);
+  return check_http(bytes, protocol::HttpReader::Kind::Request);
 }
 
 bool check_http_response(std::string_view bytes) {
-  check_http(bytes, HttpReader::Kind::ResponseWithoutBody);
-  return check_http(bytes, HttpReader::Kind::Response);
+  check_http(bytes, protocol::HttpReader::Kind::ResponseWithoutBody);
+  return check_http(bytes, protocol::HttpReader::Kind::Response);
 }
 
 constexpr const char* kSecret = "the-real-value-of-it";
 
 bool check_aws_signature(std::string_view bytes) {
-  HttpReader reader(HttpReader::Kind::Request);
+  protocol::HttpReader reader(protocol::HttpReader::Kind::Request);
   try {
     if (reader.read_head(bytes) == 0) return false;
-  } catch (const HttpError&) {
+  } catch (const protocol::HttpError&) {
     return false;
   }
-  const AwsCanonicalRequest canonical = aws_canonical_request(reader.head(), "hash");
+  const protocol::AwsCanonicalRequest canonical =
+      protocol::aws_canonical_request(reader.head(), "hash");
   const std::string& names = canonical.signed_headers;
   const auto headers = names.empty() ? 0 : std::ranges::count(names, ';') + 1;
   expect(std::ranges::count(canonical.text, '\n') == 5 + headers, "nothing adds a line to it");
-  const std::optional<AwsCredential> credential = AwsCredential::of(reader.head());
+  const std::optional<protocol::AwsCredential> credential =
+      protocol::AwsCredential::of(reader.head());
   expect(!credential || std::ranges::count(credential->scope(), '/') == 3,
          "a scope has four parts");
   return credential.has_value();
 }
 
 bool check_credentials(std::string_view bytes) {
-  HttpReader reader(HttpReader::Kind::Request);
+  protocol::HttpReader reader(protocol::HttpReader::Kind::Request);
   try {
     if (reader.read_head(bytes) == 0) return false;
-  } catch (const HttpError&) {
+  } catch (const protocol::HttpError&) {
     return false;
   }
-  HttpHead head = reader.head();
-  std::array<Swap, 1> swaps = {{{"corral-placeholder", kSecret}}};
-  swap_credentials(head, swaps);
+  protocol::HttpHead head = reader.head();
+  std::array<protocol::Swap, 1> swaps = {{{"corral-placeholder", kSecret}}};
+  protocol::swap_credentials(head, swaps);
   const std::string sent = head.text();
   expect(swaps[0].used == (sent != reader.head().text()), "only a swap changes the head");
   expect(head.start_line == reader.head().start_line, "no secret goes into the target");
-  HttpReader server(HttpReader::Kind::Request);
+  protocol::HttpReader server(protocol::HttpReader::Kind::Request);
   expect(server.read_head(sent) == sent.size() &&
-             std::ranges::equal(server.head().fields, head.fields, {}, &HttpField::value,
-                                &HttpField::value),
+             std::ranges::equal(server.head().fields, head.fields, {}, &protocol::HttpField::value,
+                                &protocol::HttpField::value),
          "the server reads the fields that were judged");
-  expect(!swaps[0].used || Scrubber(forms_of(kSecret)).scrub(sent) != sent,
+  expect(!swaps[0].used || protocol::Scrubber(protocol::forms_of(kSecret)).scrub(sent) != sent,
          "an echo of the request would be scrubbed");
   return swaps[0].used;
 }
@@ -156,9 +162,9 @@ bool check_credentials(std::string_view bytes) {
 bool check_scrubber(std::string_view input) {
   std::vector<std::string> secrets = {std::string(take_line(input)), std::string(take_line(input))};
   std::erase_if(secrets, [](const std::string& secret) {
-    return secret.size() < Scrubber::kShortestSecret || contains(secret, "*");
+    return secret.size() < protocol::Scrubber::kShortestSecret || contains(secret, "*");
   });
-  Scrubber scrubber(secrets);
+  protocol::Scrubber scrubber(secrets);
   std::string passed;
   for (const std::string_view piece : pieces_of(input)) passed += scrubber.feed(piece);
   passed += scrubber.flush();
@@ -172,7 +178,7 @@ bool check_scrubber(std::string_view input) {
 }
 
 bool check_websocket(std::string_view bytes) {
-  FrameScrubber scrubber(Scrubber({kSecret}));
+  protocol::FrameScrubber scrubber(protocol::Scrubber({kSecret}));
   std::string passed;
   for (const std::string_view piece : pieces_of(bytes)) passed += scrubber.feed(piece);
   expect(std::ranges::equal(bytes.substr(0, passed.size()), passed,
@@ -200,7 +206,8 @@ Target socks_target() {
        {'c',
         check_credentials,
         {get + "X-Api-Key: corral-placeholder\r\n\r\n",
-         get + "Authorization: Basic " + to_base64("me:corral-placeholder") + "\r\n\r\n"}},
+         get + "Authorization: Basic " + protocol::to_base64("me:corral-placeholder") +
+             "\r\n\r\n"}},
        {'a',
         check_aws_signature,
         {get + "X-Amz-Date: 1\r\nAuthorization: AWS4-HMAC-SHA256 Credential=a/b/c/d/e,\r\n\r\n"}},

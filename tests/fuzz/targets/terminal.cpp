@@ -62,21 +62,21 @@ void check_harmless(std::string_view output, bool may_ask) {
 
 bool check_filter(std::string_view bytes, bool may_ask) {
   const auto make_filter = [&] {
-    OutputFilter filter;
+    terminal::OutputFilter filter;
     filter.allow_queries(may_ask);
     return filter;
   };
-  OutputFilter whole = make_filter();
+  terminal::OutputFilter whole = make_filter();
   const std::string output = whole.feed(bytes);
   check_harmless(output, may_ask);
   expect(make_filter().feed(output) == output, "filtering twice changes nothing");
 
-  OutputFilter cut = make_filter();
+  terminal::OutputFilter cut = make_filter();
   std::string joined;
   for (const std::string_view piece : pieces_of(bytes)) joined += cut.feed(piece);
   expect(joined == output && cut.queries() == whole.queries(), "the cuts do not matter");
 
-  OutputFilter terminal;
+  terminal::OutputFilter terminal;
   terminal.feed(output + whole.screen().undo());
   expect(terminal.screen().undo().empty(), "the terminal can be put back as it was");
   check_harmless(whole.screen().redo(), true);
@@ -109,7 +109,8 @@ std::string unquoted(std::string_view word) {
 bool check_escaping(std::string_view text) {
   const std::string shown = printable(text);
   expect(printable(shown) == shown, "escaping twice changes nothing");
-  expect(OutputFilter().feed(shown) == shown && !contains(shown, "\033") && !contains(shown, "\r"),
+  expect(terminal::OutputFilter().feed(shown) == shown && !contains(shown, "\033") &&
+             !contains(shown, "\r"),
          "escaped text is only text");
   expect(unquoted(shell_quote(text)) == text, "a quoted word comes back");
   return true;
@@ -118,29 +119,30 @@ bool check_escaping(std::string_view text) {
 // A file's name on a line, and then its content.
 bool check_file_hints(std::string_view text) {
   const std::string name(take_line(text));
-  const FileVersion file{.exists = true, .content = [&] { return std::string(text); }};
-  const std::vector<Concern> concerns = find_concerns(name, {}, file);
-  for (const Concern& concern : concerns) {
+  const workspace::FileVersion file{.exists = true, .content = [&] { return std::string(text); }};
+  const std::vector<workspace::Concern> concerns = workspace::find_concerns(name, {}, file);
+  for (const workspace::Concern& concern : concerns) {
     expect(std::cmp_less_equal(concern.line, 1 + std::ranges::count(text, '\n')),
            "a concern is on a line");
   }
-  const std::size_t value = find_env_value(text);
+  const std::size_t value = protocol::find_env_value(text);
   expect(value == std::string_view::npos || value < text.size(), "a value is in the file");
-  expect(std::ranges::count(without_credentials(text), '\n') == std::ranges::count(text, '\n'),
+  expect(std::ranges::count(git::without_credentials(text), '\n') == std::ranges::count(text, '\n'),
          "a config keeps its lines");
-  for (const FileRole role : {FileRole::Other, FileRole::Env, FileRole::Secrets}) {
+  for (const workspace::FileRole role :
+       {workspace::FileRole::Other, workspace::FileRole::Env, workspace::FileRole::Secrets}) {
     std::size_t done = 0;
-    for (const TextSpan& span : find_credentials(text, role)) {
+    for (const workspace::TextSpan& span : workspace::find_credentials(text, role)) {
       expect(done <= span.from && span.from < span.to && span.to <= text.size(),
              "credentials are in order and in the file");
       done = span.to;
     }
   }
 
-  const std::vector<SecretMatch> secrets = find_secrets(text, 0, text.size());
+  const std::vector<protocol::SecretMatch> secrets = protocol::find_secrets(text, 0, text.size());
   const std::size_t middle = text.size() / 2;
-  expect(secrets.size() ==
-             find_secrets(text, 0, middle).size() + find_secrets(text, middle, text.size()).size(),
+  expect(secrets.size() == protocol::find_secrets(text, 0, middle).size() +
+                               protocol::find_secrets(text, middle, text.size()).size(),
          "the cuts between blocks do not matter");
   return !concerns.empty() || !secrets.empty();
 }

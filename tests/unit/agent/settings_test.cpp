@@ -7,7 +7,7 @@
 #include "agent/text_masking.h"
 #include "policy/agents.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 using Texts = std::vector<std::string>;
@@ -25,8 +25,8 @@ std::string rewritten(std::string_view file, std::string_view text) {
 
 std::string masked(const Sample& sample) {
   const SettingsFormat format = settings_format(sample.file, sample.text);
-  ValueTree settings = parse_settings(format, sample.text, {});
-  mask_settings(settings, read_agent_profile({sample.agent}, {}).fields);
+  protocol::ValueTree settings = parse_settings(format, sample.text, {});
+  mask_settings(settings, policy::read_agent_profile({sample.agent}, {}).fields);
   return write_settings(format, settings);
 }
 
@@ -123,9 +123,9 @@ TEST(Settings, AnyTextSurvivesEachFormatAndMasking) {
       }
       return joined;
     };
-    ValueTree settings;
+    protocol::ValueTree settings;
     const FieldPath path = {"k" + text(), "k" + text()};
-    put_setting(settings, path, {ValueTree::Kind::Text, text()});
+    put_setting(settings, path, {protocol::ValueTree::Kind::Text, text()});
     if (*rc::gen::arbitrary<bool>()) mask_settings(settings, {});
     for (const auto format : {SettingsFormat::Json, SettingsFormat::Toml, SettingsFormat::Yaml}) {
       const std::string written = write_settings(format, settings);
@@ -137,10 +137,11 @@ TEST(Settings, AnyTextSurvivesEachFormatAndMasking) {
 }
 
 TEST(Settings, TomlIsEditedByItsMeaning) {
-  ValueTree settings = parse_settings(SettingsFormat::Toml,
-                                      "\"mode\" = 'a'\n[projects.\"/x\"]\nb = 1\n  [servers.a]\n"
-                                      "c = 1.0\n[projects.'/p']\nb = 2\n",
-                                      {});
+  protocol::ValueTree settings =
+      parse_settings(SettingsFormat::Toml,
+                     "\"mode\" = 'a'\n[projects.\"/x\"]\nb = 1\n  [servers.a]\n"
+                     "c = 1.0\n[projects.'/p']\nb = 2\n",
+                     {});
   edit_settings(SettingsFormat::Toml, settings,
                 {.drop = {"projects.{others}"}, .overlays = {"mode = 'b'"}, .projects = {"/p"}});
   EXPECT_EQ(write_settings(SettingsFormat::Toml, settings),
@@ -173,4 +174,4 @@ TEST(References, ImportsAreNotReadInCodeOrComments) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::agent

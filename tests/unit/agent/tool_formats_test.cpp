@@ -5,7 +5,7 @@
 
 #include "agent/setup/credentials.h"
 
-namespace corral {
+namespace corral::agent {
 namespace {
 
 std::string with_values(ToolFormat format, std::string_view text, const std::string& value) {
@@ -52,4 +52,4 @@ TEST(UrlLogins, AreRemovedButForAnAccountsName) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::agent

@@ -15,7 +15,7 @@
 #include "base/fd.h"
 #include "network/gateway/platform.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr int kDidNotWork = 7;  // a sanitizer exits with 1
@@ -73,4 +73,4 @@ TEST(ConfinedGateway, CanUseASocketButNotAimItElsewhere) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::network

@@ -5,7 +5,7 @@
 
 #include "protocol/http.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 std::string read_in_steps(Decompressor& decompressor, std::string_view bytes, std::size_t step) {
@@ -54,9 +54,10 @@ TEST(Decompress, AStreamThatIsCutIsNotComplete) {
 
 TEST(Decompress, DamageIsAnError) {
   for (const char* coding : {"gzip", "br", "zstd"}) {
-    EXPECT_THROW(read_in_steps(*decompressor_for(coding), std::string(64, '\xff'), 64), HttpError);
+    EXPECT_THROW(read_in_steps(*decompressor_for(coding), std::string(64, '\xff'), 64),
+                 protocol::HttpError);
   }
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::network

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
@@ -6,10 +6,10 @@
 #include "network/gateway/repository/graphql_rules.h"
 #include "network/gateway/repository/rest_routes.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
-wire::RepositoryScope shop_scope() {
+protocol::wire::RepositoryScope shop_scope() {
   return {.path = "acme/shop",
           .branches = {"fix", "*"},
           .grants = {"pull_requests: read", "pull_requests: write", "issues: read"}};
@@ -18,12 +18,12 @@ wire::RepositoryScope shop_scope() {
 // "unreadable", "refused", or the ids that the server must confirm.
 std::string verdict_on(std::string_view query, std::string_view variables = "null") {
   try {
-    const GraphqlRequest request = read_graphql_request(
-        fmt::format(R"({{"query": {}, "variables": {}}})", json_string(query), variables));
+    const protocol::GraphqlRequest request = protocol::read_graphql_request(fmt::format(
+        R"({{"query": {}, "variables": {}}})", protocol::json_string(query), variables));
     std::string ids;
     for (const NamedNode& node : check_graphql(shop_scope(), request).nodes) ids += node.id;
     return ids;
-  } catch (const GraphqlError&) {
+  } catch (const protocol::GraphqlError&) {
     return "unreadable";
   } catch (const Refusal&) {
     return "refused";
@@ -67,8 +67,8 @@ TEST(GraphqlRules, WhatServersCouldReadOtherwiseIsRefused) {
 
 TEST(GraphqlRules, ASearchMustBeTiedToTheRepository) {
   const auto search = [](std::string_view text) {
-    return verdict_on(
-        fmt::format("{{search(type: ISSUE, query: {}) {{issueCount}}}}", json_string(text)));
+    return verdict_on(fmt::format("{{search(type: ISSUE, query: {}) {{issueCount}}}}",
+                                  protocol::json_string(text)));
   };
   EXPECT_EQ(search(R"(( label:"a b" ) repo:acme/shop is:open)"), "");
   for (const char* text :
@@ -130,7 +130,7 @@ RC_GTEST_PROP(RepositoryRoutes, NoAcceptedPathClimbs, ()) {
   const bool is_git =
       find_git_route(shop_scope(), "GET", {.path = "/acme/shop/info/lfs/objects/" + tail})
           .has_value();
-  for (const std::string& reading : readings_of("/" + tail)) {
+  for (const std::string& reading : protocol::readings_of("/" + tail)) {
     RC_ASSERT((reading + "/").find("/../") == std::string::npos || (!is_rest && !is_git));
   }
   RC_ASSERT(!is_git || tail.find_first_not_of("a/") == std::string::npos);
@@ -147,4 +147,4 @@ TEST(BranchRule, AGlobCoversNoOtherNameForTheDefaultBranch) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::network

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-namespace corral {
+namespace corral::git {
 namespace {
 
 TEST(GitConfig, ReadsWhatPeopleWrite) {
@@ -26,4 +26,4 @@ TEST(GitConfig, AValueCanNeverAddASetting) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::git

@@ -6,7 +6,7 @@
 
 #include "git/config.h"
 
-namespace corral {
+namespace corral::git {
 namespace {
 
 TEST(GitCredentials, EachKindIsTakenOutAndTheRestStays) {
@@ -44,4 +44,4 @@ TEST(GitCredentials, AConfigWithNoneIsUnchanged) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::git

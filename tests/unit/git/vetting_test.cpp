@@ -9,7 +9,7 @@
 #include "git/references.h"
 #include "git/tips.h"
 
-namespace corral {
+namespace corral::git {
 namespace {
 
 TEST(GitVetting, AnAddressIsHarmlessOnlyIfGitNeedsNoHelperForIt) {
@@ -91,4 +91,4 @@ TEST(GitVetting, WhatIsWrittenOutReadsBackStrictly) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::git

@@ -5,7 +5,7 @@
 #include "base/report.h"
 #include "host/linux/diagnosis_facts.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 using testing::IsSubstring;
@@ -156,4 +156,4 @@ TEST(Diagnosis, WritesAProfileForOneProgramOnly) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::host

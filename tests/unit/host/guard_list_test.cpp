@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 TEST(GuardList, KnowsGuardedPathsAtAnyDepthAndInAnyCase) {
@@ -22,4 +22,4 @@ TEST(GuardList, KnowsGuardedPathsAtAnyDepthAndInAnyCase) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::host

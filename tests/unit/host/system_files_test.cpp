@@ -8,7 +8,7 @@
 #include "git/repository.h"
 #include "host/kernel_tables.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 using namespace std::string_literals;
@@ -17,9 +17,9 @@ TEST(DotGitFile, ANulCannotPassAFolderOutsideForOneWithin) {
   std::string tree = resolve(testing::TempDir()).path + "/corral-tree-XXXXXX";
   ASSERT_NE(mkdtemp(tree.data()), nullptr);
   store_file(tree + "/.git", "gitdir: inner\n");
-  EXPECT_EQ(find_repository(tree).git_folder, tree + "/inner");
+  EXPECT_EQ(git::find_repository(tree).git_folder, tree + "/inner");
   store_file(tree + "/.git", "gitdir: ..\0\n"s);
-  EXPECT_EQ(find_repository(tree).git_folder, "");
+  EXPECT_EQ(git::find_repository(tree).git_folder, "");
   unlink((tree + "/.git").c_str());
   rmdir(tree.c_str());
 }
@@ -35,4 +35,4 @@ TEST(KernelTables, OnlyACgroupBelowTheTopCounts) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::host

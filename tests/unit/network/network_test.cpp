@@ -5,7 +5,7 @@
 #include "network/dialer/network_acl.h"
 #include "network/dialer/special_addresses.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 IpAddress ip(const char* text) {
@@ -70,23 +70,25 @@ TEST(FakeAddresses, AForgottenNamesAddressLeadsNowhere) {
 }
 
 TEST(NetworkAcl, OnlyPrivateRulesSpeakForAPrivateAddress) {
-  NetworkRule reading = parse_network_rule("a.test", {});
+  policy::NetworkRule reading = policy::parse_network_rule("a.test", {});
   reading.allow_private = true;
   reading.methods = {"GET"};
-  const NetworkAcl rules({.allow = {reading, parse_network_rule("*", {})}});
+  const NetworkAcl rules({.allow = {reading, policy::parse_network_rule("*", {})}});
   EXPECT_EQ(rules.request_rules({"a.test", 443}, false).size(), 0U);
   EXPECT_EQ(rules.request_rules({"a.test", 443}, true).size(), 1U);
 }
 
 TEST(NetworkAcl, TakesNoRuleThatCouldNeverApply) {
-  NetworkAcl rules(
-      {.deny = {parse_denied_rule("*.a.test", {}), parse_denied_rule("b.test:22", {})}});
-  EXPECT_THROW(rules.add(parse_network_rule("x.a.test", {})), Error);
-  EXPECT_THROW(rules.add(parse_network_rule("b.test:22", {})), Error);
-  rules.add(parse_network_rule("b.test:*", {}));
+  NetworkAcl rules({.deny = {policy::parse_denied_rule("*.a.test", {}),
+                             policy::parse_denied_rule("b.test:22", {})}});
+  EXPECT_THROW(rules.add(policy::parse_network_rule("x.a.test", {})), Error);
+  EXPECT_THROW(rules.add(policy::parse_network_rule("b.test:22", {})), Error);
+  rules.add(policy::parse_network_rule("b.test:*", {}));
   EXPECT_TRUE(rules.judge({"b.test", 23}).allowed());
   EXPECT_FALSE(rules.judge({"b.test", 22}).allowed());
-  EXPECT_THROW(NetworkAcl({.closed = Origin{}}).add(parse_network_rule("b.test", {})), Error);
+  EXPECT_THROW(
+      NetworkAcl({.closed = policy::Origin{}}).add(policy::parse_network_rule("b.test", {})),
+      Error);
 }
 
 TEST(CompanyProxies, NoProxyTakesNamesPortsAndRanges) {
@@ -94,12 +96,12 @@ TEST(CompanyProxies, NoProxyTakesNamesPortsAndRanges) {
                                 {"no_proxy", "a.test, *.b.test c.test:8443,10.0.0.0/8"}});
   for (const char* text : {"a.test:443", "x.a.test:443", "x.b.test:443", "c.test:8443",
                            "10.1.1.1:443", "localhost:443", "other.test:80"}) {
-    EXPECT_EQ(proxies.for_target(HostPort::parse(text).value()), nullptr) << text;
+    EXPECT_EQ(proxies.for_target(protocol::HostPort::parse(text).value()), nullptr) << text;
   }
   for (const char* text : {"xa.test:443", "c.test:443", "11.1.1.1:443"}) {
-    EXPECT_NE(proxies.for_target(HostPort::parse(text).value()), nullptr) << text;
+    EXPECT_NE(proxies.for_target(protocol::HostPort::parse(text).value()), nullptr) << text;
   }
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::network

@@ -7,12 +7,12 @@
 #include "base/path.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 LaunchSpec staged_by_copy() {
   LaunchSpec spec;
-  spec.places.project = "/u/work/p";
+  spec.locations.project = "/u/work/p";
   spec.command.start_folder = "/u/work/p/src";
   spec.command.words = {"sh"};
   spec.mounts = {{Mount::Kind::Host, "/u/work/p", FileKind::Folder, true, "/state/copy"},
@@ -41,7 +41,7 @@ TEST(WorkInCopy, AGlobFromAboveTheProjectCoversTheCopy) {
   const auto is_denied = [&](std::string_view path) {
     return std::ranges::any_of(spec.seatbelt.patterns, [&](const auto& pattern) {
       return is_within(path, pattern.folder) &&
-             matches_path(pattern.glob, relative_to(path, pattern.folder));
+             policy::matches_path(pattern.glob, relative_to(path, pattern.folder));
     });
   };
   EXPECT_TRUE(is_denied("/state/copy/deep/k.pem"));
@@ -51,4 +51,4 @@ TEST(WorkInCopy, AGlobFromAboveTheProjectCoversTheCopy) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::plan

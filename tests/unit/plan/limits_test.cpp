@@ -4,12 +4,12 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::plan {
 namespace {
 
 constexpr std::uint64_t kGigabyte = 1 << 30;
 
-LimitFacts roomy_host() {
+host::LimitFacts roomy_host() {
   return {.physical_memory = 16 * kGigabyte,
           .cpus = 4,
           .soft_max_fds = 1024,
@@ -34,7 +34,7 @@ TEST(Limits, DefaultsCapMemoryProcessesAndSpaceOnly) {
 }
 
 TEST(Limits, TheDefaultLeavesHalfOfATightHostsProcesses) {
-  LimitFacts host = roomy_host();
+  host::LimitFacts host = roomy_host();
   host.shared_max_pids = 1000;
   EXPECT_EQ(describe(plan_limits({}, host, false))[1].value, "500");
 }
@@ -55,12 +55,12 @@ TEST(Limits, TheHostsRootIsCountedByTheWatchdog) {
 }
 
 TEST(Limits, SystemdIsAskedOnlyWhenItMatters) {
-  LimitFacts host = roomy_host();
-  host.cgroup = CgroupOffer{CgroupOffer::Kind::Systemd, "/run/user/1/systemd/private"};
+  host::LimitFacts host = roomy_host();
+  host.cgroup = host::CgroupOffer{host::CgroupOffer::Kind::Systemd, "/run/user/1/systemd/private"};
   EXPECT_FALSE(plan_limits({}, host, false).cgroup);
   EXPECT_TRUE(plan_limits({.memory = {{kGigabyte}}}, host, false).cgroup);
   EXPECT_TRUE(plan_limits({}, host, true).cgroup);
-  host.cgroup = CgroupOffer{CgroupOffer::Kind::Ready, "/sys/fs/cgroup/mine"};
+  host.cgroup = host::CgroupOffer{host::CgroupOffer::Kind::Ready, "/sys/fs/cgroup/mine"};
   EXPECT_EQ(mechanism_of(plan_limits({}, host, false), "memory"), "cgroup memory.max");
 }
 
@@ -72,4 +72,4 @@ TEST(Limits, AmountsAreSpeltAsInAPolicy) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::plan

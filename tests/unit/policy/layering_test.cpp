@@ -3,7 +3,7 @@
 #include "policy/widening.h"
 #include "support.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 Texts hosts_of(const Inputs& inputs) {
@@ -207,4 +207,4 @@ TEST(Widening, AllElseNeedsTrust) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::policy

@@ -5,7 +5,7 @@
 #include "policy/units.h"
 #include "support.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 std::string draw(const Texts& choices) {
@@ -96,4 +96,4 @@ TEST(Properties, ADeniedPathIsCoveredByItsOwnName) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::policy

@@ -4,7 +4,7 @@
 #include "policy/units.h"
 #include "support.h"
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 using namespace std::chrono_literals;
@@ -277,4 +277,4 @@ TEST(Presets, AreCalledForByMarkerFiles) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::policy

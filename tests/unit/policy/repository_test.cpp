@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-namespace corral {
+namespace corral::policy {
 namespace {
 
 TEST(RepositoryName, EachSpellingIsRead) {
@@ -56,4 +56,4 @@ TEST(BranchPattern, FollowsGitsRules) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::policy

@@ -10,7 +10,7 @@
 #include "policy/compose.h"
 #include "policy/flags.h"
 
-namespace corral {
+namespace corral::policy {
 
 inline Folders test_folders() {
   return {"/home/u", "/home/u/p", "/home/u/p/sub", "/home/u/.config/corral"};
@@ -82,4 +82,4 @@ inline testing::AssertionResult says(const std::string& text, const std::string&
   return testing::AssertionFailure() << "\"" << part << "\" is not in: " << text;
 }
 
-}  // namespace corral
+}  // namespace corral::policy

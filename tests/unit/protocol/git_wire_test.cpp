@@ -1,6 +1,6 @@
 #include "protocol/git_wire.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
@@ -10,7 +10,7 @@
 #include "protocol/gzip.h"
 #include "protocol/http.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 std::string push_command(const RefUpdate& update, std::string_view after = "") {
@@ -109,4 +109,4 @@ TEST(GzipReader, StopsAtItsLimitAndRefusesDamage) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::protocol

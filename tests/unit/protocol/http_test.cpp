@@ -1,6 +1,6 @@
 #include "protocol/http.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
@@ -9,7 +9,7 @@
 #include "protocol/request_target.h"
 #include "protocol/scrubber.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 constexpr std::string_view kChunkedHead = "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n";
@@ -158,4 +158,4 @@ TEST(FrameScrubber, HoldsOnlySoManyFramesBack) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::protocol

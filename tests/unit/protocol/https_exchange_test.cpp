@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 TEST(HttpsAnswer, AFloodOfInterimAnswersEndsAtTheLimitAndNotAtTheEndOfTheStack) {
@@ -13,4 +13,4 @@ TEST(HttpsAnswer, AFloodOfInterimAnswersEndsAtTheLimitAndNotAtTheEndOfTheStack) 
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::protocol

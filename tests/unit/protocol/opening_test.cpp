@@ -9,7 +9,7 @@
 #include "protocol/encoding.h"
 #include "protocol/gateway_messages.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 using namespace std::string_literals;
@@ -166,4 +166,4 @@ TEST(Messages, OnlyAWholeOneIsRead) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::protocol

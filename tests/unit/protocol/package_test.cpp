@@ -1,11 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
 #include "protocol/package_index.h"
 #include "protocol/package_paths.h"
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 constexpr UnixSeconds kNewYear2024 = 1704067200;
@@ -89,4 +89,4 @@ TEST(PackageIndex, KeepsExactlyTheFilesThatAreOldEnough) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::protocol

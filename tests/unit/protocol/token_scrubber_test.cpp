@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace corral {
+namespace corral::protocol {
 namespace {
 
 TEST(TokenScrubber, HidesOnlyIssuedTokensHoweverTheTextIsCut) {
@@ -20,4 +20,4 @@ TEST(TokenScrubber, HidesOnlyIssuedTokensHoweverTheTextIsCut) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::protocol

@@ -7,7 +7,7 @@
 #include "record/ledger.h"
 #include "record/scrub.h"
 
-namespace corral {
+namespace corral::record {
 namespace {
 
 Event denied_lookup(const std::string& host) {
@@ -87,4 +87,4 @@ TEST(Describe, AnEndShowsOutcomeAndUsage) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::record

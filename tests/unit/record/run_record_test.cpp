@@ -10,7 +10,7 @@
 #include "base/files.h"
 #include "scratch_state.h"
 
-namespace corral {
+namespace corral::record {
 namespace {
 
 using RunRecordTest = ScratchState;
@@ -47,7 +47,7 @@ class FileSizeCap {
 };
 
 TEST_F(RunRecordTest, KeepsCommandPolicyOutcomeAndUsage) {
-  RunRecord record(places_, {"make", "all"});
+  RunRecord record(locations_, {"make", "all"});
   record.add_policy("{\n  \"network\": \"none\"\n}");
   EXPECT_EQ(read_run().outcome(), "running");
   record.finish({137, "over-limit", "memory", std::chrono::milliseconds(1500), 1 << 30, 7});
@@ -67,10 +67,11 @@ TEST_F(RunRecordTest, KeepsCommandPolicyOutcomeAndUsage) {
 
 TEST_F(RunRecordTest, OnlyItsOwnerCanReadIt) {
   const mode_t mask = umask(0);
-  const RunRecord record(places_, {"true"});
+  const RunRecord record(locations_, {"true"});
   umask(mask);
-  for (const std::string& path : {places_.state, places_.project_state,
-                                  places_.project_state + "/runs", record.stored().record_path()}) {
+  for (const std::string& path :
+       {locations_.state, locations_.project_state, locations_.project_state + "/runs",
+        record.stored().record_path()}) {
     struct stat status {};
     ASSERT_EQ(stat(path.c_str(), &status), 0);
     EXPECT_EQ(status.st_mode & 077, 0U) << path;
@@ -78,12 +79,12 @@ TEST_F(RunRecordTest, OnlyItsOwnerCanReadIt) {
 }
 
 TEST_F(RunRecordTest, ARunThatThrowsIsFailedAndAKilledOneInterrupted) {
-  { const RunRecord dropped(places_, {"true"}); }
+  { const RunRecord dropped(locations_, {"true"}); }
   EXPECT_EQ(read_run().outcome(), "failed");
 
   const pid_t child = fork();
   if (child == 0) {
-    RunRecord record(places_, {"sleep"});
+    RunRecord record(locations_, {"sleep"});
     record.add(download("example.com"));
     raise(SIGKILL);
   }
@@ -93,7 +94,7 @@ TEST_F(RunRecordTest, ARunThatThrowsIsFailedAndAKilledOneInterrupted) {
 }
 
 TEST_F(RunRecordTest, RepeatsAreCountedAndWrittenOnAFlush) {
-  RunRecord record(places_, {"curl"});
+  RunRecord record(locations_, {"curl"});
   int backlogs = 0;
   record.on_backlog([&] { ++backlogs; });
   record.add(download("example.com", 10));
@@ -112,7 +113,7 @@ TEST_F(RunRecordTest, RepeatsAreCountedAndWrittenOnAFlush) {
 }
 
 TEST_F(RunRecordTest, EndlessRepeatsStopGrowingTheFileButStillCount) {
-  RunRecord record(places_, {"poll"});
+  RunRecord record(locations_, {"poll"});
   const auto repeat = [&](std::size_t times) {
     for (; times > 0; --times) {
       record.add(download("example.com"));
@@ -150,7 +151,7 @@ TEST(Ledger, LongTextMeetsTheCapSooner) {
 TEST_F(RunRecordTest, EveryEventAndByteIsAccountedFor) {
   using Step = std::tuple<bool, std::uint8_t, std::string, std::uint32_t>;
   EXPECT_TRUE(rc::check([&](const std::vector<Step>& steps) {
-    RunRecord record(places_, {"x"});
+    RunRecord record(locations_, {"x"});
     std::uint64_t bytes = 0;
     for (const auto& [allowed, choice, text, size] : steps) {
       record.add({.kind = static_cast<Event::Kind>(choice % 5),
@@ -174,7 +175,8 @@ TEST_F(RunRecordTest, EveryEventAndByteIsAccountedFor) {
 }
 
 TEST_F(RunRecordTest, StoresNeitherVariablesValuesNorQueries) {
-  RunRecord record(places_, {"env", "key=hunter2", "TOKEN=hunter2", "--env=a=hunter2", "--x=kept"});
+  RunRecord record(locations_,
+                   {"env", "key=hunter2", "TOKEN=hunter2", "--env=a=hunter2", "--x=kept"});
   record.add({.kind = Event::Kind::Request, .host = "example.com", .path = "/a?token=hunter2"});
   EXPECT_FALSE(mentions(content_of(record.stored()), "hunter2"));
   EXPECT_EQ(read_run().start.command,
@@ -183,8 +185,8 @@ TEST_F(RunRecordTest, StoresNeitherVariablesValuesNorQueries) {
 }
 
 TEST_F(RunRecordTest, AHugeCommandIsCut) {
-  const RunRecord long_word(places_, {std::string(1 << 20, 'a'), "b"});
-  const RunRecord many_words(places_, std::vector<std::string>(100000));
+  const RunRecord long_word(locations_, {std::string(1 << 20, 'a'), "b"});
+  const RunRecord many_words(locations_, std::vector<std::string>(100000));
   EXPECT_LT(content_of(long_word.stored()).size(), 10000U);
   EXPECT_LT(content_of(many_words.stored()).size(), 30000U);
 }
@@ -192,16 +194,16 @@ TEST_F(RunRecordTest, AHugeCommandIsCut) {
 TEST_F(RunRecordTest, NoRoomForTheRecordRefusesTheLaunchAndLeavesNothing) {
   const std::string reason = refusal_of([&] {
     const FileSizeCap cap(10);
-    const RunRecord record(places_, {"true"});
+    const RunRecord record(locations_, {"true"});
   });
   EXPECT_TRUE(mentions(reason, "cannot be recorded")) << reason;
-  EXPECT_TRUE(list_runs(places_.project_state).empty());
+  EXPECT_TRUE(list_runs(locations_.project_state).empty());
 }
 
 TEST_F(RunRecordTest, AFullDiskIsSaidOnceAndTheRecordCatchesUp) {
   testing::internal::CaptureStderr();
   {
-    RunRecord record(places_, {std::string(1000, 'a')});
+    RunRecord record(locations_, {std::string(1000, 'a')});
     {
       const FileSizeCap cap(content_of(record.stored()).size() + 20);
       for (const char* host : {"a", "b", "a"}) record.add(download(host));
@@ -220,7 +222,7 @@ TEST_F(RunRecordTest, AFullDiskIsSaidOnceAndTheRecordCatchesUp) {
 }
 
 TEST_F(RunRecordTest, TheReaderNamesADamagedLineAndReadsOn) {
-  RunRecord record(places_, {"x"});
+  RunRecord record(locations_, {"x"});
   record.add_policy("{}");
   append_to(record.stored(), "{\"type\":\"lookup\"}\nnonsense\n{\"type\":\"from-the-future\"}\n");
   record.add(download("example.com"));
@@ -232,7 +234,7 @@ TEST_F(RunRecordTest, TheReaderNamesADamagedLineAndReadsOn) {
 }
 
 TEST_F(RunRecordTest, TheReaderRefusesALaterFormat) {
-  const ClaimedRun run = claim_run(places_.project_state, "time");
+  const ClaimedRun run = claim_run(locations_.project_state, "time");
   append_to(run.stored, "{\"type\":\"run\",\"version\":2}\n");
   EXPECT_TRUE(mentions(refusal_of([&] { std::ignore = read_run(); }), "format 2"));
 }
@@ -240,7 +242,7 @@ TEST_F(RunRecordTest, TheReaderRefusesALaterFormat) {
 TEST_F(RunRecordTest, OneChangedByteSpoilsAtMostTwoLines) {
   std::string whole;
   {
-    RunRecord record(places_, {"x"});
+    RunRecord record(locations_, {"x"});
     for (const char* host : {"a", "b", "c", "d", "a"}) record.add(download(host));
     record.finish({0, "exited"});
     whole = content_of(record.stored());
@@ -248,7 +250,7 @@ TEST_F(RunRecordTest, OneChangedByteSpoilsAtMostTwoLines) {
   EXPECT_TRUE(rc::check([&](char byte) {
     std::string damaged = whole;
     damaged[*rc::gen::inRange(whole.find('\n'), whole.size())] = byte;
-    replace_file(AT_FDCWD, find_run(places_, "").record_path(), damaged);
+    replace_file(AT_FDCWD, find_run(locations_, "").record_path(), damaged);
     const RunLog log = read_run();
     RC_ASSERT(log.damaged_lines <= 2U);
     RC_ASSERT(log.tallies.size() >= 2U);
@@ -274,4 +276,4 @@ TEST(Notices, NeverWaitForAFullPipe) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::record

@@ -8,19 +8,19 @@
 
 #include "base/error.h"
 #include "base/remove_tree.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "record/reader.h"
 
-namespace corral {
+namespace corral::record {
 
 // A state folder of its own for each test.
 class ScratchState : public testing::Test {
  public:
   ScratchState() {
     if (mkdtemp(root_.data()) == nullptr) throw_errno("create", root_);
-    places_.project = places_.current = "/home/you/project";
-    places_.state = root_ + "/corral";
-    places_.project_state = places_.state + "/projects/project";
+    locations_.project = locations_.current = "/home/you/project";
+    locations_.state = root_ + "/corral";
+    locations_.project_state = locations_.state + "/projects/project";
   }
 
   ~ScratchState() override {
@@ -30,13 +30,13 @@ class ScratchState : public testing::Test {
 
  protected:
   [[nodiscard]] RunLog read_run(const std::string& id = "") const {
-    RecordReader reader(find_run(places_, id));
+    RecordReader reader(find_run(locations_, id));
     reader.read_more();
     return reader.log();
   }
 
   std::string root_ = testing::TempDir() + "corral-state-XXXXXX";
-  Places places_;
+  host::Locations locations_;
 };
 
 // The message of the Error that `action` throws.
@@ -54,4 +54,4 @@ inline bool mentions(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-}  // namespace corral
+}  // namespace corral::record

@@ -10,35 +10,35 @@
 #include "../record/scratch_state.h"
 #include "run/control/socket.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 using Asked = ControlRequest::Kind;
 
-class NetworkThatKeepsRules : public Network {
+class NetworkThatKeepsRules : public network::Network {
  public:
-  Provisions take_provisions() override { return {}; }
-  void attach(Sandbox& /*sandbox*/, Ask /*ask*/) override {}
+  plan::Provisions take_provisions() override { return {}; }
+  void attach(sandbox::Sandbox& /*sandbox*/, Ask /*ask*/) override {}
   void finish() override {}
-  void allow(const NetworkRule& rule) override {
+  void allow(const policy::NetworkRule& rule) override {
     if (rule.name == "forbidden.test") throw Error("forbidden", {{"label", "action"}});
     rules.push_back(rule);
   }
   Route route(const Endpoint& /*destination*/) override { return Route::Inside; }
   void accept(const Endpoint& /*destination*/, Fd /*client*/) override {}
 
-  std::vector<NetworkRule> rules;
+  std::vector<policy::NetworkRule> rules;
 };
 
-class ControlTest : public ScratchState {
+class ControlTest : public record::ScratchState {
  protected:
   void start(bool ask) {
-    record_ = std::make_unique<RunRecord>(places_, std::vector<std::string>{"agent"});
-    control_ = std::make_unique<Control>(places_, *record_, network_, loop_, ask);
+    record_ = std::make_unique<record::RunRecord>(locations_, std::vector<std::string>{"agent"});
+    control_ = std::make_unique<Control>(locations_, *record_, network_, loop_, ask);
   }
 
   [[nodiscard]] std::string socket_path() const {
-    return places_.project_state + "/" + record_->stored().socket_name();
+    return locations_.project_state + "/" + record_->stored().socket_name();
   }
 
   // Runs the loop for as long as the client takes.
@@ -71,12 +71,12 @@ class ControlTest : public ScratchState {
 
   EventLoop loop_;
   NetworkThatKeepsRules network_;
-  std::unique_ptr<RunRecord> record_;
+  std::unique_ptr<record::RunRecord> record_;
   std::unique_ptr<Control> control_;
 };
 
 TEST_F(ControlTest, AddsAndLogsARuleThroughALongPath) {
-  places_.project_state += "/" + std::string(200, 'a');
+  locations_.project_state += "/" + std::string(200, 'a');
   start(false);
   send({Asked::Allow, "example.test:8080", true});
   ASSERT_EQ(network_.rules.size(), 1U);
@@ -93,15 +93,20 @@ TEST_F(ControlTest, AddsAndLogsARuleThroughALongPath) {
 
 TEST_F(ControlTest, RefusesWhatItCannotDoAndLogsNoRule) {
   start(false);
-  EXPECT_EQ(refusal_of([&] { send({Asked::Allow, "forbidden.test"}); }), "forbidden");
+  EXPECT_EQ(record::refusal_of([&] { send({Asked::Allow, "forbidden.test"}); }), "forbidden");
   EXPECT_THROW(send({Asked::Allow, "not a host"}), Error);
-  EXPECT_TRUE(mentions(refusal_of([&] { send({Asked::Refuse, "a.test"}); }), "without --ask"));
-  EXPECT_TRUE(mentions(refusal_of([&] { send_text("\xff{"); }), "malformed"));
-  EXPECT_TRUE(mentions(refusal_of([&] { send_text(R"({"version":2})"); }), "another version"));
-  EXPECT_TRUE(mentions(refusal_of([&] { send_text(R"({"version":1})"); }), "does not know"));
+  EXPECT_TRUE(record::mentions(record::refusal_of([&] {
+                                 send({Asked::Refuse, "a.test"});
+                               }),
+                               "without --ask"));
+  EXPECT_TRUE(record::mentions(record::refusal_of([&] { send_text("\xff{"); }), "malformed"));
+  EXPECT_TRUE(record::mentions(record::refusal_of([&] { send_text(R"({"version":2})"); }),
+                               "another version"));
+  EXPECT_TRUE(record::mentions(record::refusal_of([&] { send_text(R"({"version":1})"); }),
+                               "does not know"));
   const std::string huge =
       R"({"version":1,"request":"allow","rule":")" + std::string(9000, 'a') + "\"}";
-  EXPECT_TRUE(mentions(refusal_of([&] { send_text(huge); }), "longer than"));
+  EXPECT_TRUE(record::mentions(record::refusal_of([&] { send_text(huge); }), "longer than"));
   EXPECT_TRUE(network_.rules.empty());
   EXPECT_TRUE(read_run().tallies.empty());
 }
@@ -116,7 +121,7 @@ TEST_F(ControlTest, RefusesAPeerWithoutProofThatItIsOutside) {
       channel.send(encode_request({Asked::Allow, "a.test"}), proof);
       channel.receive(reply);
     });
-    EXPECT_TRUE(mentions(reply.bytes, "listens only to the user")) << reply.bytes;
+    EXPECT_TRUE(record::mentions(reply.bytes, "listens only to the user")) << reply.bytes;
   }
   EXPECT_TRUE(network_.rules.empty());
 }
@@ -186,7 +191,7 @@ TEST_F(QuestionsTest, SilenceIsANoAndTheHostMayAskAgain) {
 }
 
 TEST_F(QuestionsTest, ARefusedHostIsNotAskedAboutAgain) {
-  questions_.settle(parse_network_rule("*.test", {}), false);
+  questions_.settle(policy::parse_network_rule("*.test", {}), false);
   EXPECT_FALSE(ask("a.test"));
   EXPECT_EQ(denied_, 1);
 }
@@ -194,7 +199,7 @@ TEST_F(QuestionsTest, ARefusedHostIsNotAskedAboutAgain) {
 TEST_F(QuestionsTest, AnAnswerCoversOnlyItsPorts) {
   for (const int port : {0, 443, 22}) ask("a.test", static_cast<std::uint16_t>(port));
   ask("2001:db8::1", 443);
-  questions_.settle(parse_network_rule("a.test", {}), true);
+  questions_.settle(policy::parse_network_rule("a.test", {}), true);
   EXPECT_EQ(allowed_, 2);
   ASSERT_EQ(questions_.waiting().size(), 2U);
   EXPECT_EQ(questions_.waiting()[0].rule, "a.test:22");
@@ -218,4 +223,4 @@ TEST_F(QuestionsTest, ANameThatWouldWidenTheRuleIsNeverShown) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::run

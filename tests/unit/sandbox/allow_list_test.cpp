@@ -11,7 +11,7 @@
 #include "sandbox/linux/command/filters/parts.h"
 #include "sandbox/linux/command/filters/syscalls.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // As much of classic BPF as the filters use.
@@ -60,4 +60,4 @@ TEST(AllowList, KillsAnotherArchitecture) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -10,7 +10,7 @@
 
 #include "sandbox/linux/launcher/dispatch/socket_files.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 TEST(CallArguments, APathEndsWithinTheKernelsLimitWhereverItStarts) {
@@ -33,4 +33,4 @@ TEST(CallArguments, ADescriptorHasOnlyTheNameThatProcGivesIt) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -15,7 +15,7 @@
 #include <future>
 #include <thread>
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr int kHelpedCall = SYS_getpriority;
@@ -71,4 +71,4 @@ TEST(Dispatcher, AHandlerThatWouldBlockIsInterrupted) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::sandbox

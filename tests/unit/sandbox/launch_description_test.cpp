@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 std::string encoded(LaunchDescription& description) {
@@ -17,11 +17,11 @@ std::string encoded(LaunchDescription& description) {
 
 LaunchDescription sample_launch() {
   LaunchDescription description;
-  LaunchSpec& spec = description.spec;
-  spec.mounts = {{Mount::Kind::Text, "/a", FileKind::File, false, std::string("\0\xff", 2)}};
+  plan::LaunchSpec& spec = description.spec;
+  spec.mounts = {{plan::Mount::Kind::Text, "/a", FileKind::File, false, std::string("\0\xff", 2)}};
   spec.home_files.fresh = {{"gone", std::nullopt}, {"kept", ""}};
   spec.named_grants.all = {"/b", "/c"};
-  spec.limits.resources.memory = {{5, {Origin::Layer::Flag, "--memory"}}};
+  spec.limits.resources.memory = {{5, {policy::Origin::Layer::Flag, "--memory"}}};
   spec.command.words = {"sh", ""};
   return description;
 }
@@ -50,4 +50,4 @@ TEST(LaunchDescriptions, OneThatIsCutOrTooLongIsRefused) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 TEST(InitMessages, AClosedEndIsSilenceEvenIfItLeftMailUnread) {
@@ -21,4 +21,4 @@ TEST(InitMessages, AFailedReadIsNotAClosedEnd) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -5,7 +5,7 @@
 
 #include <functional>
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 using Seconds = Pacer::Seconds;
@@ -80,4 +80,4 @@ TEST(Pacer, GrowthThatOthersMaskIsStillCaught) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace corral {
+namespace corral::terminal {
 namespace {
 
 std::string filtered(std::string_view bytes) {
@@ -210,4 +210,4 @@ TEST(ScreenState, LeavesNothingAfterItsOwnUndo) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::terminal

@@ -4,7 +4,7 @@
 
 #include "verify/verify.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 TEST(Judge, HoldsOnlyIfTheControlGotThrough) {
@@ -31,4 +31,4 @@ TEST(Table, KeepsAPathFromSteeringTheTerminal) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::verify

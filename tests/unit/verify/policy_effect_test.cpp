@@ -2,7 +2,7 @@
 // and flag must change a part of the plan that the launcher acts on: a row for `explain` is no such
 // part.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <map>
@@ -15,7 +15,7 @@
 #include "verify/decoys.h"
 #include "verify/linux/decoy_server.h"
 
-namespace corral {
+namespace corral::verify {
 namespace {
 
 // By key or flag: values, each of which must give a plan unlike the others' and unlike none.
@@ -91,7 +91,7 @@ const std::map<std::string_view, std::vector<std::string>> kSamples = {
     {"--macos-service", {"certificates"}},
 };
 
-std::string enforced_part(const Plan& plan) {
+std::string enforced_part(const plan::Plan& plan) {
   std::string text =
       fmt::format("{} {} {} {} {}\n", plan.launch.locks.nested, plan.network.ask.value,
                   plan.network.rules.closed.has_value(), join(plan.launch.command.words, " "),
@@ -104,22 +104,25 @@ std::string enforced_part(const Plan& plan) {
   for (const std::uint16_t port : plan.launch.seatbelt.listen_ports) text += std::to_string(port);
   for (const auto& [path, content] : plan.launch.home_files.carried)
     text += path + content.value_or("");
-  for (const StagedFolder& folder : plan.launch.staged) text += "staged " + folder.path;
-  for (const Mount& mount : plan.launch.mounts) {
+  for (const plan::StagedFolder& folder : plan.launch.staged) text += "staged " + folder.path;
+  for (const plan::Mount& mount : plan.launch.mounts) {
     text += fmt::format("{} {} {}\n", static_cast<int>(mount.kind), mount.path, mount.writable);
   }
   for (const auto& [name, value] : plan.launch.command.environment)
     text += fmt::format("{}={}\n", name, value);
-  for (const NetworkRule& rule : plan.network.rules.allow) text += "allow " + describe(rule);
-  for (const NetworkRule& rule : plan.network.rules.deny) text += "deny " + describe(rule);
-  for (const Secret& secret : plan.network.secrets)
-    text += secret.name + describe(secret.hosts.at(0));
+  for (const policy::NetworkRule& rule : plan.network.rules.allow)
+    text += "allow " + plan::describe(rule);
+  for (const policy::NetworkRule& rule : plan.network.rules.deny)
+    text += "deny " + plan::describe(rule);
+  for (const policy::Secret& secret : plan.network.secrets)
+    text += secret.name + plan::describe(secret.hosts.at(0));
   for (const auto& port : plan.network.publish) text += std::to_string(port.value);
   if (const auto& grant = plan.network.repository) {
     text += join(grant->branches, " ");
-    for (const auto& [name, level] : grant->permissions) text += permission_name(level.value);
+    for (const auto& [name, level] : grant->permissions)
+      text += policy::permission_name(level.value);
   }
-  for (const LimitRow& row : describe(plan.launch.limits)) text += row.key + row.value;
+  for (const plan::LimitRow& row : plan::describe(plan.launch.limits)) text += row.key + row.value;
   return text;
 }
 
@@ -128,15 +131,15 @@ class PolicyEffect : public testing::Test {
   void SetUp() override {
     const std::string& home = decoys_.scratch();
     const std::string project = decoys_.in_repository();
-    places_ = {project,
-               home,
-               home,
-               project,
-               home + "/config",
-               home + "/state",
-               home + "/state/projects/p",
-               home + "/bin/corral",
-               home + "/libexec/gateway"};
+    locations_ = {project,
+                  home,
+                  home,
+                  project,
+                  home + "/config",
+                  home + "/state",
+                  home + "/state/projects/p",
+                  home + "/bin/corral",
+                  home + "/libexec/gateway"};
     make_folders(home + "/data");
     replace_file(make_folders(home).get(), "settings.json", R"({"model": "sample"})");
     server_.add_unix(home + "/socket", SOCK_STREAM);
@@ -145,13 +148,14 @@ class PolicyEffect : public testing::Test {
   }
 
   // A refusal is an effect too, but only a missing device may be its reason.
-  std::string effect_of(const std::string& yaml, std::vector<Flag> flags) {
+  std::string effect_of(const std::string& yaml, std::vector<policy::Flag> flags) {
     flags.insert(flags.end(), beside_.begin(), beside_.end());
-    replace_file(make_folders(places_.project).get(), "sample.yaml", yaml);
+    replace_file(make_folders(locations_.project).get(), "sample.yaml", yaml);
     try {
       const std::vector<std::string> command(program_.empty() ? 0 : 1, program_);
-      const Policy policy = load_policy(places_, places_.project + "/sample.yaml", flags, command);
-      return enforced_part(make_plan(policy, places_, command, platform_));
+      const policy::Policy policy =
+          run::load_policy(locations_, locations_.project + "/sample.yaml", flags, command);
+      return enforced_part(run::make_plan(policy, locations_, command, platform_));
     } catch (const Error& error) {
       EXPECT_NE(std::string_view(error.what()).find("/dev"), std::string::npos) << error.what();
       return error.what();
@@ -166,7 +170,7 @@ class PolicyEffect : public testing::Test {
     program_ = needs_agent ? "claude" : "";
     const bool is_for_macos = name.find("local") != std::string_view::npos ||
                               name.find("macos") != std::string_view::npos;
-    platform_ = is_for_macos ? Platform::Macos : Platform::Linux;
+    platform_ = is_for_macos ? host::Platform::Macos : host::Platform::Linux;
     std::map<std::string, std::string> seen = {{effect_of("{}", {}), "leaving it out"}};
     for (const std::string& value : kSamples.at(name)) {
       const std::string effect = name.starts_with("--")
@@ -180,10 +184,10 @@ class PolicyEffect : public testing::Test {
  private:
   Decoys decoys_;
   DecoyServer server_;
-  Places places_;
-  std::vector<Flag> beside_;  // without which the sample means nothing
+  host::Locations locations_;
+  std::vector<policy::Flag> beside_;  // without which the sample means nothing
   std::string program_;
-  Platform platform_ = Platform::Linux;
+  host::Platform platform_ = host::Platform::Linux;
 };
 
 TEST_F(PolicyEffect, ASettingThatChangesNothingIsSeenAsSuch) {
@@ -191,12 +195,12 @@ TEST_F(PolicyEffect, ASettingThatChangesNothingIsSeenAsSuch) {
 }
 
 TEST_F(PolicyEffect, EachKeyChangesThePlan) {
-  for (const std::string_view key : policy_keys()) expect_effect(key);
+  for (const std::string_view key : policy::policy_keys()) expect_effect(key);
 }
 
 TEST_F(PolicyEffect, EachFlagChangesThePlan) {
-  for (const FlagSpec& flag : policy_flags()) expect_effect(flag.name);
+  for (const policy::FlagSpec& flag : policy::policy_flags()) expect_effect(flag.name);
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::verify

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // Each letter is a commit, and the child of the one before.
@@ -36,4 +36,4 @@ TEST(CommitLog, NothingAfterDamageIsTheUsers) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::workspace

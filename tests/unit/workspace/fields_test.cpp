@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 TEST(StoredFields, KeepTheirSpelling) {
@@ -44,4 +44,4 @@ TEST(StoredFields, DamageIsNotANumber) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::workspace

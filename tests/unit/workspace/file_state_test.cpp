@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr FileMoment kStart = 100'500'000'000;  // 100.5 s
@@ -25,4 +25,4 @@ TEST(HasChangedSince, AllowsForAFileSystemThatRoundsDown) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::workspace

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 FileBody plain(std::string bytes, mode_t mode = 0644) {
@@ -64,4 +64,4 @@ TEST(HarmlessChange, ALinkIsNotAFileWithTheSameBytes) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,12 +1,12 @@
 #include "workspace/guard/merges.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <string>
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 TEST(CleanMerge, TakesEachPlaceFromOneSide) {
@@ -55,4 +55,4 @@ TEST(LinesApart, CountsRepeatsAndTheLastLinesEnd) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::workspace

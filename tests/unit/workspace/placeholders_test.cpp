@@ -9,7 +9,7 @@
 
 #include "base/rewrite.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // With "X" for the placeholder.
@@ -100,4 +100,4 @@ TEST(Placeholders, NoValueOfASecretNameIsLeftWhateverSurroundsIt) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,10 +1,10 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "workspace/review/warnings/concerns.h"
 #include "workspace/review/warnings/holds.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 FileVersion file_with(const std::string& text) {
@@ -118,4 +118,4 @@ TEST(Concerns, TextAsPeopleWriteItIsNotDeceptive) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::workspace

@@ -4,7 +4,7 @@
 
 #include "network/gateway/http2/session.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::size_t kMaxWaitingHeads = 16;
@@ -139,4 +139,4 @@ void Http2Stream::receive_close(std::optional<std::uint32_t> code) {
   if (on_reset && !(in_ended_ && out_ended_)) on_reset();
 }
 
-}  // namespace corral
+}  // namespace corral::network

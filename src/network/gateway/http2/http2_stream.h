@@ -9,7 +9,7 @@
 #include "network/gateway/http2/messages.h"
 #include "network/gateway/reactor.h"
 
-namespace corral {
+namespace corral::network {
 
 class Http2Session;
 
@@ -42,7 +42,9 @@ class Http2Stream final : public BodyReader {
   std::string take() override;
   Task<> await_more() override;
   [[nodiscard]] bool is_whole() const override { return in_ended_ && unread_.empty(); }
-  [[nodiscard]] const std::vector<HttpField>& trailers() const override { return trailers_; }
+  [[nodiscard]] const std::vector<protocol::HttpField>& trailers() const override {
+    return trailers_;
+  }
 
   void send_interim(const FieldList& fields);
   // Toward a server, this opens the stream.
@@ -94,4 +96,4 @@ class Http2Stream final : public BodyReader {
   bool out_ended_ = false;
 };
 
-}  // namespace corral
+}  // namespace corral::network

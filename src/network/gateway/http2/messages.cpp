@@ -1,6 +1,6 @@
 #include "network/gateway/http2/messages.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -8,14 +8,14 @@
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr auto kFieldsOfHttp1 = std::to_array<std::string_view>(
     {"host", "connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"});
 
 std::string_view value_in(const FieldList& fields, std::string_view name) {
-  const auto found = std::ranges::find(fields, name, &HttpField::name);
+  const auto found = std::ranges::find(fields, name, &protocol::HttpField::name);
   return found == fields.end() ? std::string_view() : found->value;
 }
 
@@ -31,9 +31,9 @@ std::string as_http1(const FieldList& fields) {
   std::string text =
       fmt::format("{} {} HTTP/1.1\r\n", value_in(fields, ":method"), value_in(fields, ":path"));
   if (!authority.empty()) text += fmt::format("host: {}\r\n", authority);
-  for (const HttpField& field : fields) {
+  for (const protocol::HttpField& field : fields) {
     if (field.value.find_first_of("\r\n") != std::string::npos) {
-      throw HttpError("a header has a line end in it");
+      throw protocol::HttpError("a header has a line end in it");
     }
     if (field.name.starts_with(':') || (field.name == "host" && field.value == authority)) continue;
     text += fmt::format("{}: {}\r\n", field.name, field.value);
@@ -43,30 +43,33 @@ std::string as_http1(const FieldList& fields) {
 
 }  // namespace
 
-HttpHead request_in(const FieldList& fields, bool has_body) {
+protocol::HttpHead request_in(const FieldList& fields, bool has_body) {
   if (value_in(fields, ":scheme") != "https" || value_in(fields, ":path").empty()) {
-    throw HttpError("it is not a request for an https URL");
+    throw protocol::HttpError("it is not a request for an https URL");
   }
   const std::string text = as_http1(fields);
-  HttpReader reader(HttpReader::Kind::Request);
-  if (reader.read_head(text) != text.size()) throw HttpError("its headers are malformed");
-  HttpHead head = std::move(reader.head());
-  if (has_body && head.find("content-length") == nullptr) head.body = HttpHead::Body::Chunked;
+  protocol::HttpReader reader(protocol::HttpReader::Kind::Request);
+  if (reader.read_head(text) != text.size()) throw protocol::HttpError("its headers are malformed");
+  protocol::HttpHead head = std::move(reader.head());
+  if (has_body && head.find("content-length") == nullptr)
+    head.body = protocol::HttpHead::Body::Chunked;
   return head;
 }
 
-HttpHead response_in(const FieldList& fields, bool has_body) {
-  HttpHead head{.status = static_cast<int>(number_in_field(value_in(fields, ":status")))};
-  std::ranges::copy_if(fields, std::back_inserter(head.fields),
-                       [](const HttpField& field) { return !field.name.starts_with(':'); });
+protocol::HttpHead response_in(const FieldList& fields, bool has_body) {
+  protocol::HttpHead head{.status = static_cast<int>(number_in_field(value_in(fields, ":status")))};
+  std::ranges::copy_if(
+      fields, std::back_inserter(head.fields),
+      [](const protocol::HttpField& field) { return !field.name.starts_with(':'); });
   if (!has_body) return head;
   const std::string* length = head.find("content-length");
-  head.body = length == nullptr ? HttpHead::Body::Chunked : HttpHead::Body::Sized;
+  head.body =
+      length == nullptr ? protocol::HttpHead::Body::Chunked : protocol::HttpHead::Body::Sized;
   head.body_size = length == nullptr ? 0 : number_in_field(*length);
   return head;
 }
 
-FieldList fields_of(const HttpHead& head) {
+FieldList fields_of(const protocol::HttpHead& head) {
   FieldList fields;
   if (head.status != 0) {
     fields.push_back({":status", std::to_string(head.status)});
@@ -74,7 +77,7 @@ FieldList fields_of(const HttpHead& head) {
     fields = {{":method", head.method}, {":scheme", "https"}, {":path", head.target}};
     if (const std::string* host = head.find("host")) fields.push_back({":authority", *host});
   }
-  for (const HttpField& field : head.fields) {
+  for (const protocol::HttpField& field : head.fields) {
     if (std::ranges::count(kFieldsOfHttp1, field.name) == 0) fields.push_back(field);
   }
   return fields;
@@ -102,4 +105,4 @@ FieldList grpc_failure_fields(int http_status, std::string_view reason) {
           {"grpc-message", message}};
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -7,7 +7,7 @@
 
 #include "network/gateway/http2/request.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // For all connections together. One more is refused in a way that lets the client try again.
@@ -36,7 +36,7 @@ class Http2Relay {
   Task<> serve_client() {
     try {
       co_await client_.receive();
-    } catch (const HttpError& error) {
+    } catch (const protocol::HttpError& error) {
       throw Refusal(Refusal::Cause::Malformed, error.what());
     }
     while (std::ranges::any_of(requests_, &Http2Request::is_still_sending)) co_await swept_.wait();
@@ -106,4 +106,4 @@ Task<> relay_http2(Connection& connection) {
   co_await relay->serve_client();
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,23 +1,23 @@
 #include "network/gateway/http2/request.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nghttp2/nghttp2.h>
 
 #include "network/gateway/request_checks.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
-bool has_body(const HttpHead& head) {
-  return head.body != HttpHead::Body::Sized || head.body_size > 0;
+bool has_body(const protocol::HttpHead& head) {
+  return head.body != protocol::HttpHead::Body::Sized || head.body_size > 0;
 }
 
-bool is_grpc(const HttpHead& request) {
+bool is_grpc(const protocol::HttpHead& request) {
   const std::string* type = request.find("content-type");
   return type != nullptr && type->starts_with("application/grpc");
 }
 
-Task<HttpHead> read_response_head(Http2Stream& server) {
+Task<protocol::HttpHead> read_response_head(Http2Stream& server) {
   const Http2Stream::Head head = co_await server.read_head();
   co_return response_in(head.fields, head.has_body);
 }
@@ -65,7 +65,7 @@ Task<> Http2Request::serve() {
     co_await pass_on();
   } catch (const Refusal& error) {
     refusal = error;
-  } catch (const HttpError& error) {
+  } catch (const protocol::HttpError& error) {
     if (response_begun_) throw;
     refusal = reached_server_ ? Refusal(Refusal::Cause::Server,
                                         fmt::format("its answer is unusable: {}", error.what()))
@@ -87,7 +87,7 @@ Task<> Http2Request::pass_on() {
   }
   reached_server_ = true;
   send_request(request_, body.release(), head.has_body);
-  HttpHead response = co_await read_response();
+  protocol::HttpHead response = co_await read_response();
   if (response.status == kUnauthorized && exchange.again) {
     const bool is_renewed = co_await parts_.rules.renew(exchange);
     if (is_renewed) {
@@ -100,7 +100,7 @@ Task<> Http2Request::pass_on() {
 }
 
 // The body goes on beside the response, as gRPC's streams need.
-void Http2Request::send_request(const HttpHead& request, std::string start_of_body,
+void Http2Request::send_request(const protocol::HttpHead& request, std::string start_of_body,
                                 bool with_body) {
   uploading_ = {};
   sent_ = false;
@@ -112,7 +112,7 @@ void Http2Request::send_request(const HttpHead& request, std::string start_of_bo
 }
 
 Task<> Http2Request::send_body(std::string bytes) {
-  wire::Result& result = exchange_->entry.result;
+  protocol::wire::Result& result = exchange_->entry.result;
   try {
     while (true) {
       bytes += client_->take();
@@ -140,9 +140,9 @@ void Http2Request::end_upload() {
   changed_();
 }
 
-Task<HttpHead> Http2Request::read_response() {
+Task<protocol::HttpHead> Http2Request::read_response() {
   while (true) {
-    HttpHead head = co_await read_response_head(*server_);
+    protocol::HttpHead head = co_await read_response_head(*server_);
     parts_.rules.check_response(head, *exchange_);
     if (head.status >= 200) co_return head;
     ScrubbedResponse interim(head, *server_, parts_.rules.hidden_in(head, *exchange_));
@@ -151,10 +151,10 @@ Task<HttpHead> Http2Request::read_response() {
   }
 }
 
-Task<> Http2Request::return_response(HttpHead head) {
+Task<> Http2Request::return_response(protocol::HttpHead head) {
   // These state the length of a body that they do not have.
   if (request_.method == "HEAD" || head.status == 304) {
-    head.body = HttpHead::Body::Sized;
+    head.body = protocol::HttpHead::Body::Sized;
     head.body_size = 0;
   }
   const bool with_body = has_body(head) || !server_->is_whole() || !server_->trailers().empty();
@@ -203,12 +203,13 @@ Task<> Http2Request::refuse(const Refusal& refusal) {
   co_await client_->finish();
 }
 
-Task<> Http2Request::invite_body(const HttpHead& /*request*/) {
+Task<> Http2Request::invite_body(const protocol::HttpHead& /*request*/) {
   client_->send_interim({{":status", "100"}});
   co_return;
 }
 
-Task<WholeResponse> Http2Request::ask(HttpHead request, std::string body, std::size_t limit) {
+Task<WholeResponse> Http2Request::ask(protocol::HttpHead request, std::string body,
+                                      std::size_t limit) {
   Exchange exchange;
   co_await parts_.rules.prepare_own(request, body, exchange);
   exchange.entry.result.bytes_sent = request.text().size() + body.size();
@@ -222,11 +223,11 @@ Task<WholeResponse> Http2Request::ask(HttpHead request, std::string body, std::s
     HeldBody held(server);
     co_await held.read_whole(limit);
     response.body = held.release();
-  } catch (const HttpError& error) {
+  } catch (const protocol::HttpError& error) {
     throw Refusal(Refusal::Cause::Server, fmt::format("its answer is unusable: {}", error.what()));
   }
   exchange.entry.result.bytes_received = response.body.size();
   co_return response;
 }
 
-}  // namespace corral
+}  // namespace corral::network

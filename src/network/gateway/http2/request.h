@@ -6,7 +6,7 @@
 #include "network/gateway/exchange.h"
 #include "network/gateway/http2/session.h"
 
-namespace corral {
+namespace corral::network {
 
 // One request on its way from the client's stream to a stream of the server's, and its response.
 // Destroying it resets whichever of the two has not ended.
@@ -32,24 +32,24 @@ class Http2Request final : Transport {
   Task<> run();
   Task<> serve();
   Task<> pass_on();
-  void send_request(const HttpHead& request, std::string start_of_body, bool with_body);
+  void send_request(const protocol::HttpHead& request, std::string start_of_body, bool with_body);
   Task<> send_body(std::string bytes);
   void end_upload();
-  Task<HttpHead> read_response();
-  Task<> return_response(HttpHead head);
+  Task<protocol::HttpHead> read_response();
+  Task<> return_response(protocol::HttpHead head);
   Task<> answer(const OwnAnswer& own);
   Task<> refuse(const Refusal& refusal);
   void pass_on_reset(const Http2Reset& reset);
 
-  Task<> invite_body(const HttpHead& request) override;
-  Task<WholeResponse> ask(HttpHead request, std::string body, std::size_t limit) override;
+  Task<> invite_body(const protocol::HttpHead& request) override;
+  Task<WholeResponse> ask(protocol::HttpHead request, std::string body, std::size_t limit) override;
 
   Parts parts_;
   Callback changed_;
   std::unique_ptr<Http2Stream> client_;
   std::optional<Http2Stream> server_;
   std::optional<Exchange> exchange_;  // until it is logged
-  HttpHead request_;
+  protocol::HttpHead request_;
   bool reached_server_ = false;
   bool response_begun_ = false;
   bool sent_ = false;
@@ -60,4 +60,4 @@ class Http2Request final : Transport {
   Task<> running_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

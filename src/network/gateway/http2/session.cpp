@@ -1,13 +1,13 @@
 #include "network/gateway/http2/session.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nghttp2/nghttp2.h>
 
 #include <array>
 #include <new>
 #include <vector>
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // Frames that a peer has caused and does not read.
@@ -15,7 +15,8 @@ constexpr std::size_t kMaxQueuedFrames = 10'000;
 
 void check_nghttp2(std::int64_t result) {
   if (result >= 0) return;
-  throw HttpError(fmt::format("HTTP/2 failed: {}", nghttp2_strerror(static_cast<int>(result))));
+  throw protocol::HttpError(
+      fmt::format("HTTP/2 failed: {}", nghttp2_strerror(static_cast<int>(result))));
 }
 
 std::string_view text_at(const std::uint8_t* bytes, std::size_t size) {
@@ -29,7 +30,7 @@ std::vector<nghttp2_nv> pairs_of(const FieldList& fields) {
   };
   std::vector<nghttp2_nv> pairs;
   pairs.reserve(fields.size());
-  for (const HttpField& field : fields) {
+  for (const protocol::HttpField& field : fields) {
     pairs.push_back({bytes(field.name), bytes(field.value), field.name.size(), field.value.size(),
                      NGHTTP2_NV_FLAG_NONE});
   }
@@ -205,7 +206,7 @@ Task<> Http2Session::read_frames() {
     peer_.consume(bytes.size());
     wake_sender();
     if (nghttp2_session_get_outbound_queue_size(session_.get()) > kMaxQueuedFrames) {
-      throw HttpError("its peer does not read its HTTP/2 frames");
+      throw protocol::HttpError("its peer does not read its HTTP/2 frames");
     }
   }
 }
@@ -314,4 +315,4 @@ void Http2Session::widen_window(std::int32_t id, std::size_t bytes) {
   wake_sender();
 }
 
-}  // namespace corral
+}  // namespace corral::network

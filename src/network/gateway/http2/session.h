@@ -10,7 +10,7 @@
 
 struct nghttp2_session;
 
-namespace corral {
+namespace corral::network {
 
 // One side of an HTTP/2 connection. nghttp2 does the framing, the flow control and the checks of
 // each message's form.
@@ -73,4 +73,4 @@ class Http2Session {
   Task<> sending_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

@@ -20,7 +20,7 @@
 #include "network/gateway/platform.h"
 #include "protocol/gateway_messages.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr uid_t kNobody = 65534;
@@ -82,7 +82,7 @@ void drop_privileges() {
 }  // namespace
 
 void prepare_process() {
-  closefrom(kGatewayChannelFd + 1);
+  closefrom(protocol::kGatewayChannelFd + 1);
   rlimit files{};
   check(getrlimit(RLIMIT_NOFILE, &files), "read the descriptor limit");
   files.rlim_cur = files.rlim_max;
@@ -105,4 +105,4 @@ void confine_process() {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -9,7 +9,7 @@
 #include "network/gateway/platform.h"
 #include "network/gateway/stream.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // Together a quarter of what Linux lets one user keep in pipes before it shrinks all new ones.
@@ -98,4 +98,4 @@ Task<std::uint64_t> move_in_kernel(Stream& from, Stream& to, std::uint64_t limit
   co_return moved;
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -11,7 +11,7 @@
 #include "base/macos/process.h"
 #include "base/macos/sandbox_calls.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // Sockets that are connected already stay usable. The rest is what libSystem and OpenSSL ask.
@@ -46,4 +46,4 @@ Task<std::uint64_t> move_in_kernel(Stream& /*from*/, Stream& /*to*/, std::uint64
   co_return 0;  // macOS has no splice
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,6 +1,6 @@
 #include "network/gateway/packages/age_filter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ctime>
 
@@ -11,7 +11,7 @@
 #include "protocol/package_index.h"
 #include "protocol/package_paths.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::size_t kMaxIndexBytes = std::size_t{128} << 20;
@@ -22,19 +22,19 @@ constexpr int kFound = 200;
 // From the lists seen so far, so that most downloads need no question to the registry.
 class KnownDates {
  public:
-  static void add(std::string_view prefix, const AgedIndex& index) {
+  static void add(std::string_view prefix, const protocol::AgedIndex& index) {
     if (dates().size() > kMaxKnownDates) dates().clear();
     for (const auto& [key, time] : index.published) dates()[std::string(prefix) + key] = time;
   }
 
-  static std::optional<UnixSeconds> find(const std::string& key) {
+  static std::optional<protocol::UnixSeconds> find(const std::string& key) {
     const auto found = dates().find(key);
     return found == dates().end() ? std::nullopt : std::optional(found->second);
   }
 
  private:
-  static std::map<std::string, UnixSeconds>& dates() {
-    static std::map<std::string, UnixSeconds> the_dates;
+  static std::map<std::string, protocol::UnixSeconds>& dates() {
+    static std::map<std::string, protocol::UnixSeconds> the_dates;
     return the_dates;
   }
 };
@@ -43,26 +43,28 @@ class KnownDates {
   throw Refusal(Refusal::Cause::Policy, fmt::format("packages.min_age is set, and {}", why));
 }
 
-HttpHead question_for(std::string_view method, std::string_view path, const HttpHead& asked) {
-  HttpHead request = own_request(method, path, asked);
+protocol::HttpHead question_for(std::string_view method, std::string_view path,
+                                const protocol::HttpHead& asked) {
+  protocol::HttpHead request = own_request(method, path, asked);
   if (const std::string* login = asked.find("authorization")) request.set("authorization", *login);
   return request;
 }
 
 // Empty unless the registry has it.
-Task<std::string> fetch_index(FilteredServer& server, HttpHead request, std::string_view type) {
+Task<std::string> fetch_index(FilteredServer& server, protocol::HttpHead request,
+                              std::string_view type) {
   request.set("accept", type);
   request.set("accept-encoding", "gzip");
   WholeResponse response = co_await server.ask(std::move(request), {}, kMaxIndexBytes);
   if (response.head.status != kFound) co_return std::string();
   const std::string* coding = response.head.find("content-encoding");
   if (coding == nullptr || lowercase(*coding) != "gzip") co_return std::move(response.body);
-  co_return std::string(GzipReader(kMaxIndexBytes).read(response.body));
+  co_return std::string(protocol::GzipReader(kMaxIndexBytes).read(response.body));
 }
 
 // A list that cannot be read goes on as it is: its downloads are still judged.
-std::optional<OwnAnswer> answer_with(std::optional<AgedIndex> index, std::string_view type,
-                                     std::shared_ptr<void> slot) {
+std::optional<OwnAnswer> answer_with(std::optional<protocol::AgedIndex> index,
+                                     std::string_view type, std::shared_ptr<void> slot) {
   if (!index) return std::nullopt;
   if (index->kept == 0 && index->hidden > 0) refuse_for_age("this package has no older version");
   OwnAnswer answer{kFound, std::string(type), std::move(index->text)};
@@ -81,15 +83,15 @@ class AgeFilter final : public RequestFilter {
 
   Task<std::optional<OwnAnswer>> judge(FilteredRequest& request, FilteredServer& server) override {
     if (!request.rule || request.head.method == "HEAD") co_return std::nullopt;
-    const std::optional<std::string> path = plain_package_path(request.target.path);
+    const std::optional<std::string> path = protocol::plain_package_path(request.target.path);
     if (!path) refuse_for_age("this path could be read in several ways");
     const bool is_get = request.head.method == "GET";
-    if (host_ == kPypiFileHost) {
+    if (host_ == protocol::kPypiFileHost) {
       co_await check_python_file(*path, request, server);
-    } else if (host_ == kPypiIndexHost) {
+    } else if (host_ == protocol::kPypiIndexHost) {
       const bool is_list = path->starts_with("/simple/") && split(*path, '/').size() == 2;
       if (is_get && is_list) co_return co_await list_python_files(request, server);
-    } else if (const std::optional<std::string> name = npm_package_at(*path)) {
+    } else if (const std::optional<std::string> name = protocol::npm_package_at(*path)) {
       if (is_get) co_return co_await list_npm_versions(*name, request.head, server);
     } else if (path->ends_with(".tgz") ||
                (is_get && path->find("/-/") != std::string::npos && !path->starts_with("/-/"))) {
@@ -100,37 +102,43 @@ class AgeFilter final : public RequestFilter {
   }
 
  private:
-  [[nodiscard]] UnixSeconds cutoff() const { return std::time(nullptr) - min_age_.count(); }
+  [[nodiscard]] protocol::UnixSeconds cutoff() const {
+    return std::time(nullptr) - min_age_.count();
+  }
 
-  void check_date(const std::optional<UnixSeconds>& published) const {
+  void check_date(const std::optional<protocol::UnixSeconds>& published) const {
     if (!published) refuse_for_age("the registry does not say when this version was published");
     if (*published <= cutoff()) return;
-    const UnixSeconds hours = std::max<UnixSeconds>(0, std::time(nullptr) - *published) / 3600;
+    const protocol::UnixSeconds hours =
+        std::max<protocol::UnixSeconds>(0, std::time(nullptr) - *published) / 3600;
     refuse_for_age(fmt::format("this version is only {} hours old", hours));
   }
 
   // Only the full list has dates, and every client can read it in place of the short one.
-  Task<std::optional<AgedIndex>> read_npm_index(std::string name, const HttpHead& asked,
-                                                FilteredServer& server) const {
+  Task<std::optional<protocol::AgedIndex>> read_npm_index(std::string name,
+                                                          const protocol::HttpHead& asked,
+                                                          FilteredServer& server) const {
     std::string path = "/" + name;
     if (const std::size_t at = path.find('/', 1); at != std::string::npos)
       path.replace(at, 1, "%2f");
-    HttpHead question = question_for("GET", path, asked);
+    protocol::HttpHead question = question_for("GET", path, asked);
     const std::string text = co_await fetch_index(server, std::move(question), "application/json");
-    std::optional<AgedIndex> index = age_npm_index(text, cutoff());
+    std::optional<protocol::AgedIndex> index = protocol::age_npm_index(text, cutoff());
     if (index) KnownDates::add(name + " ", *index);
     co_return index;
   }
 
-  Task<std::optional<OwnAnswer>> list_npm_versions(std::string name, const HttpHead& asked,
+  Task<std::optional<OwnAnswer>> list_npm_versions(std::string name,
+                                                   const protocol::HttpHead& asked,
                                                    FilteredServer& server) const {
     std::shared_ptr<void> slot = co_await take_index_slot();
-    std::optional<AgedIndex> index = co_await read_npm_index(name, asked, server);
+    std::optional<protocol::AgedIndex> index = co_await read_npm_index(name, asked, server);
     co_return answer_with(std::move(index), "application/json", std::move(slot));
   }
 
-  Task<> check_npm_tarball(std::string path, const HttpHead& asked, FilteredServer& server) const {
-    const std::optional<PackageVersion> tarball = npm_tarball_at(path);
+  Task<> check_npm_tarball(std::string path, const protocol::HttpHead& asked,
+                           FilteredServer& server) const {
+    const std::optional<protocol::PackageVersion> tarball = protocol::npm_tarball_at(path);
     if (!tarball) refuse_for_age("this path names no version");
     const std::string key = tarball->name + " " + tarball->version;
     if (!KnownDates::find(key)) {
@@ -143,13 +151,14 @@ class AgeFilter final : public RequestFilter {
   Task<std::optional<OwnAnswer>> list_python_files(const FilteredRequest& request,
                                                    FilteredServer& server) const {
     std::shared_ptr<void> slot = co_await take_index_slot();
-    HttpHead question = question_for("GET", request.target.path, request.head);
+    protocol::HttpHead question = question_for("GET", request.target.path, request.head);
     const std::string text = co_await fetch_index(server, std::move(question), kPythonJsonType);
     const std::string* accepted = request.head.find("accept");
     const bool reads_json =
         accepted != nullptr && accepted->find(kPythonJsonType) != std::string::npos;
-    std::optional<AgedIndex> index = age_python_index(
-        text, cutoff(), reads_json ? PythonIndexForm::Json : PythonIndexForm::Html);
+    std::optional<protocol::AgedIndex> index = protocol::age_python_index(
+        text, cutoff(),
+        reads_json ? protocol::PythonIndexForm::Json : protocol::PythonIndexForm::Html);
     if (index) KnownDates::add("/", *index);
     co_return answer_with(std::move(index), reads_json ? kPythonJsonType : "text/html",
                           std::move(slot));
@@ -160,13 +169,13 @@ class AgeFilter final : public RequestFilter {
                            FilteredServer& server) const {
     std::string_view file = name_of(path);
     if (file.ends_with(".metadata")) file = file.substr(0, file.rfind('.'));
-    std::optional<UnixSeconds> published = KnownDates::find(fmt::format("/{}", file));
+    std::optional<protocol::UnixSeconds> published = KnownDates::find(fmt::format("/{}", file));
     if (!published) {
-      HttpHead question = question_for("HEAD", request.target.path, request.head);
+      protocol::HttpHead question = question_for("HEAD", request.target.path, request.head);
       const WholeResponse response = co_await server.ask(std::move(question), {}, 1);
       const std::string* modified = response.head.find("last-modified");
       if (response.head.status == kFound && modified != nullptr) {
-        published = parse_http_time(*modified);
+        published = protocol::parse_http_time(*modified);
       }
     }
     check_date(published);
@@ -182,4 +191,4 @@ std::unique_ptr<RequestFilter> make_age_filter(std::string host, std::chrono::se
   return std::make_unique<AgeFilter>(std::move(host), min_age);
 }
 
-}  // namespace corral
+}  // namespace corral::network

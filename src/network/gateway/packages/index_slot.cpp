@@ -5,7 +5,7 @@
 
 #include "network/gateway/reactor.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // A place in the queue, of which the first few are the slots.
@@ -46,4 +46,4 @@ Task<std::shared_ptr<void>> take_index_slot() {
   co_return place;
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -4,7 +4,7 @@
 
 #include "network/gateway/task.h"
 
-namespace corral {
+namespace corral::network {
 
 inline constexpr std::size_t kMaxIndexesHeld = 8;
 
@@ -12,4 +12,4 @@ inline constexpr std::size_t kMaxIndexesHeld = 8;
 // until the result is dropped.
 Task<std::shared_ptr<void>> take_index_slot();
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,34 +1,36 @@
 #include "network/gateway/repository/forge.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "protocol/encoding.h"
 #include "protocol/git_wire.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 [[noreturn]] void refuse_unanswered(const WholeResponse& response) {
-  const ValueTree body = read_json(response.body).value_or(ValueTree{});
+  const protocol::ValueTree body =
+      protocol::read_json(response.body).value_or(protocol::ValueTree{});
   const std::string& message = body["message"].text;
   refuse_by_scope(fmt::format("it cannot be checked, as the server answered corral with {}{}{}",
                               response.head.status, message.empty() ? "" : ": ", excerpt(message)));
 }
 
-ValueTree json_in(const WholeResponse& response) {
-  std::optional<ValueTree> value = read_json(response.body);
+protocol::ValueTree json_in(const WholeResponse& response) {
+  std::optional<protocol::ValueTree> value = protocol::read_json(response.body);
   if (response.head.status != 200 || !value) refuse_unanswered(response);
   return std::move(*value);
 }
 
 }  // namespace
 
-void Forge::authorise(HttpHead& head, Speaks speaks) const {
+void Forge::authorise(protocol::HttpHead& head, Speaks speaks) const {
   head.remove("authorization");
   if (scope_.placeholder.empty()) return;
-  head.set("authorization", speaks == Speaks::Git
-                                ? "Basic " + to_base64(scope_.user + ":" + scope_.placeholder)
-                                : "Bearer " + scope_.placeholder);
+  head.set("authorization",
+           speaks == Speaks::Git
+               ? "Basic " + protocol::to_base64(scope_.user + ":" + scope_.placeholder)
+               : "Bearer " + scope_.placeholder);
 }
 
 void Forge::admit(Speaks speaks) {
@@ -46,7 +48,7 @@ Task<> Forge::hold_json_body() {
   co_await request_.body.read_whole(kMaxJsonBytes);
 }
 
-Task<WholeResponse> Forge::ask(HttpHead head, std::string body, Speaks speaks) {
+Task<WholeResponse> Forge::ask(protocol::HttpHead head, std::string body, Speaks speaks) {
   authorise(head, speaks);
   WholeResponse response = co_await server_.ask(head, body, kMaxJsonBytes);
   // A rejected token is renewed before its next use.
@@ -54,28 +56,28 @@ Task<WholeResponse> Forge::ask(HttpHead head, std::string body, Speaks speaks) {
   co_return response;
 }
 
-Task<ValueTree> Forge::get(std::string route) {
-  const HttpHead head = own_request(
+Task<protocol::ValueTree> Forge::get(std::string route) {
+  const protocol::HttpHead head = own_request(
       "GET", fmt::format("{}/repos/{}{}", rest_root(), scope_.path, route), request_.head);
   const WholeResponse response = co_await ask(head, "", Speaks::Api);
-  co_return response.head.status == 404 ? ValueTree{} : json_in(response);
+  co_return response.head.status == 404 ? protocol::ValueTree{} : json_in(response);
 }
 
-Task<ValueTree> Forge::query(std::string body) {
-  HttpHead head = own_request("POST", graphql_path(), request_.head);
+Task<protocol::ValueTree> Forge::query(std::string body) {
+  protocol::HttpHead head = own_request("POST", graphql_path(), request_.head);
   head.set("content-type", "application/json");
   const WholeResponse response = co_await ask(head, body, Speaks::Api);
   co_return json_in(response);
 }
 
 Task<std::string> Forge::head_branch(std::string root, bool uses_sha256) {
-  HttpHead head = own_request("POST", root + "/git-upload-pack", request_.head);
+  protocol::HttpHead head = own_request("POST", root + "/git-upload-pack", request_.head);
   head.set("content-type", "application/x-git-upload-pack-request");
   head.set("accept", "application/x-git-upload-pack-result");
   head.set("git-protocol", "version=2");
-  const std::string body = head_request(uses_sha256);
+  const std::string body = protocol::head_request(uses_sha256);
   const WholeResponse response = co_await ask(head, body, Speaks::Git);
-  std::optional<std::string> branch = branch_in_head_response(response.body);
+  std::optional<std::string> branch = protocol::branch_in_head_response(response.body);
   if (response.head.status != 200 || !branch) {
     refuse_by_scope(
         fmt::format("the server did not tell its default branch (status {}), so no glob counts: "
@@ -88,7 +90,7 @@ Task<std::string> Forge::head_branch(std::string root, bool uses_sha256) {
 Task<> Forge::require_writable(std::string branch) {
   std::string default_branch;
   if (match_branch(scope_, branch) == BranchMatch::ByGlob) {
-    const ValueTree repository = co_await get("");
+    const protocol::ValueTree repository = co_await get("");
     default_branch = repository["default_branch"].text;
     if (default_branch.empty()) refuse_by_scope("the server did not tell its default branch");
   }
@@ -99,7 +101,7 @@ Task<> Forge::require_writable(std::string branch) {
 
 Task<> Forge::require_mergeable_head(std::string branch) {
   if (match_branch(scope_, branch) == BranchMatch::ByName) co_return;
-  const ValueTree repository = co_await get("");
+  const protocol::ValueTree repository = co_await get("");
   if (repository["delete_branch_on_merge"].text == "false") co_return;
   const std::string why = why_not_writable(scope_, branch, repository["default_branch"].text);
   if (!why.empty()) {
@@ -108,4 +110,4 @@ Task<> Forge::require_mergeable_head(std::string branch) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

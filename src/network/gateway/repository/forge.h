@@ -6,7 +6,7 @@
 #include "network/gateway/repository/scope_rules.h"
 #include "network/gateway/request_filter.h"
 
-namespace corral {
+namespace corral::network {
 
 // The repository's server, as seen while one request is judged. Each call throws a Refusal if the
 // server does not say what is asked.
@@ -14,10 +14,11 @@ class Forge {
  public:
   static constexpr std::size_t kMaxJsonBytes = 8 << 20;
 
-  Forge(const wire::RepositoryScope& scope, FilteredRequest& request, FilteredServer& server)
+  Forge(const protocol::wire::RepositoryScope& scope, FilteredRequest& request,
+        FilteredServer& server)
       : scope_(scope), request_(request), server_(server) {}
 
-  [[nodiscard]] const wire::RepositoryScope& scope() const { return scope_; }
+  [[nodiscard]] const protocol::wire::RepositoryScope& scope() const { return scope_; }
   [[nodiscard]] FilteredRequest& request() const { return request_; }
   [[nodiscard]] std::string rest_root() const { return scope_.serves_git ? "/api/v3" : ""; }
   [[nodiscard]] std::string graphql_path() const {
@@ -33,8 +34,8 @@ class Forge {
   Task<> hold_json_body();
 
   // `route` follows /repos/OWNER/NAME. Null for a 404.
-  Task<ValueTree> get(std::string route);
-  Task<ValueTree> query(std::string body);
+  Task<protocol::ValueTree> get(std::string route);
+  Task<protocol::ValueTree> query(std::string body);
   // `root` is the path before /git-upload-pack.
   Task<std::string> head_branch(std::string root, bool uses_sha256);
 
@@ -44,12 +45,12 @@ class Forge {
   Task<> require_mergeable_head(std::string branch);
 
  private:
-  void authorise(HttpHead& head, Speaks speaks) const;
-  Task<WholeResponse> ask(HttpHead head, std::string body, Speaks speaks);
+  void authorise(protocol::HttpHead& head, Speaks speaks) const;
+  Task<WholeResponse> ask(protocol::HttpHead head, std::string body, Speaks speaks);
 
-  const wire::RepositoryScope& scope_;
+  const protocol::wire::RepositoryScope& scope_;
   FilteredRequest& request_;
   FilteredServer& server_;
 };
 
-}  // namespace corral
+}  // namespace corral::network

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-namespace corral {
+namespace corral::network {
 
 // From within a repository these lead to more of it. Any other field may lead out of it, as
 // `issueType` does: it is the owner's, and lists the issues of any repository.
@@ -50,4 +50,4 @@ inline constexpr std::string_view kSharedMutations =
 inline constexpr std::string_view kHarmlessIds =
     "actorIds assigneeIds botIds clientMutationId issueTypeId labelIds milestoneId teamIds userIds";
 
-}  // namespace corral
+}  // namespace corral::network

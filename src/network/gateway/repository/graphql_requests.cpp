@@ -1,12 +1,12 @@
 #include "network/gateway/repository/graphql_requests.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/json.h"
 #include "base/text.h"
 #include "network/gateway/repository/graphql_rules.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // An id is opaque, so the server is asked whose it is.
@@ -26,13 +26,13 @@ std::string owners_request(const std::vector<NamedNode>& nodes) {
 }
 
 // Returns the branch that this use of the object would change, if any.
-std::optional<std::string> check_node(const wire::RepositoryScope& scope, const NamedNode& named,
-                                      const ValueTree& found) {
+std::optional<std::string> check_node(const protocol::wire::RepositoryScope& scope,
+                                      const NamedNode& named, const protocol::ValueTree& found) {
   using Use = NamedNode::Use;
   const std::string& type = found["__typename"].text;
   const bool is_pull = type.starts_with("PullRequest") || !found["pullRequest"].is_null();
   const bool is_issue = !is_pull && has_word("Issue IssueComment", type);
-  const ValueTree& repository = is_pull || is_issue ? found["repository"] : found;
+  const protocol::ValueTree& repository = is_pull || is_issue ? found["repository"] : found;
   if (excerpt(named.id) != named.id ||
       !is_scoped_repository(scope, repository["nameWithOwner"].text)) {
     refuse_by_scope(fmt::format("the server does not show {} to be {} or its issue or pull request",
@@ -50,8 +50,9 @@ std::optional<std::string> check_node(const wire::RepositoryScope& scope, const 
 
 GraphqlClaims claims_of(Forge& forge) {
   try {
-    return check_graphql(forge.scope(), read_graphql_request(forge.request().body.content()));
-  } catch (const GraphqlError& error) {
+    return check_graphql(forge.scope(),
+                         protocol::read_graphql_request(forge.request().body.content()));
+  } catch (const protocol::GraphqlError& error) {
     refuse_by_scope(fmt::format("it cannot be read as GraphQL: {}", error.what()));
   }
 }
@@ -64,8 +65,8 @@ Task<> judge_graphql_request(Forge& forge) {
   std::vector<std::string> merged_heads;
   if (!claims.nodes.empty()) {
     const std::string question = owners_request(claims.nodes);
-    ValueTree answer = co_await forge.query(question);
-    std::vector<ValueTree> found = answer["data"]["nodes"].children;
+    protocol::ValueTree answer = co_await forge.query(question);
+    std::vector<protocol::ValueTree> found = answer["data"]["nodes"].children;
     found.resize(claims.nodes.size());
     for (std::size_t index = 0; index < found.size(); ++index) {
       std::optional<std::string> branch =
@@ -82,4 +83,4 @@ Task<> judge_graphql_request(Forge& forge) {
   forge.admit(Forge::Speaks::Api);
 }
 
-}  // namespace corral
+}  // namespace corral::network

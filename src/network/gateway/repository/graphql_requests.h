@@ -2,9 +2,9 @@
 
 #include "network/gateway/repository/forge.h"
 
-namespace corral {
+namespace corral::network {
 
 // Admits the request, or throws a Refusal.
 Task<> judge_graphql_request(Forge& forge);
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,6 +1,6 @@
 #include "network/gateway/repository/graphql_rules.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -9,11 +9,11 @@
 #include "network/gateway/repository/graphql_names.h"
 #include "network/gateway/repository/scope_rules.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // Search has a language of its own, so only a plain "repo:" that nothing can negate counts.
-bool searches_only(const wire::RepositoryScope& scope, std::string_view query) {
+bool searches_only(const protocol::wire::RepositoryScope& scope, std::string_view query) {
   const std::string text = fmt::format(" {} ", lowercase(query));
   const std::string qualifier = fmt::format(" repo:{} ", lowercase(scope.path));
   const std::size_t at = text.find(qualifier);
@@ -39,7 +39,8 @@ bool searches_only(const wire::RepositoryScope& scope, std::string_view query) {
 
 class GraphqlChecker {
  public:
-  GraphqlChecker(const wire::RepositoryScope& scope, const GraphqlRequest& request)
+  GraphqlChecker(const protocol::wire::RepositoryScope& scope,
+                 const protocol::GraphqlRequest& request)
       : scope_(scope), request_(request) {}
 
   GraphqlClaims check() {
@@ -47,26 +48,26 @@ class GraphqlChecker {
     while (!pending_.empty()) {
       const auto [selections, place] = pending_.back();
       pending_.pop_back();
-      for (const GraphqlSelection& selection : *selections) visit(selection, place);
+      for (const protocol::GraphqlSelection& selection : *selections) visit(selection, place);
     }
     return std::move(claims_);
   }
 
  private:
   enum class Place { Query, Mutation, Inside, Outside };
-  using Visit = std::pair<const std::vector<GraphqlSelection>*, Place>;
+  using Visit = std::pair<const std::vector<protocol::GraphqlSelection>*, Place>;
 
   // Once for each place, however often a fragment is spread.
-  void enter(const std::vector<GraphqlSelection>& selections, Place place) {
+  void enter(const std::vector<protocol::GraphqlSelection>& selections, Place place) {
     if (!selections.empty() && seen_.emplace(&selections, place).second) {
       pending_.emplace_back(&selections, place);
     }
   }
 
-  void visit(const GraphqlSelection& selection, Place place) {
-    if (selection.kind == GraphqlSelection::Kind::InlineFragment) {
+  void visit(const protocol::GraphqlSelection& selection, Place place) {
+    if (selection.kind == protocol::GraphqlSelection::Kind::InlineFragment) {
       enter(selection.children, place);
-    } else if (selection.kind == GraphqlSelection::Kind::Spread) {
+    } else if (selection.kind == protocol::GraphqlSelection::Kind::Spread) {
       const auto fragment = request_.fragments.find(selection.name);
       if (fragment == request_.fragments.end()) refuse_by_scope("it spreads an unknown fragment");
       enter(fragment->second, place);
@@ -81,8 +82,8 @@ class GraphqlChecker {
     }
   }
 
-  void check_query(const GraphqlSelection& field) {
-    const ValueTree& arguments = field.arguments;
+  void check_query(const protocol::GraphqlSelection& field) {
+    const protocol::ValueTree& arguments = field.arguments;
     if (field.name.starts_with("__")) return;  // the schema
     if (field.name == "viewer") return enter(field.children, Place::Outside);
     if (field.name == "repository") {
@@ -104,9 +105,9 @@ class GraphqlChecker {
     enter(field.children, Place::Inside);
   }
 
-  void check_mutation(const GraphqlSelection& field) {
+  void check_mutation(const protocol::GraphqlSelection& field) {
     const std::string& name = field.name;
-    const ValueTree& input = field.arguments["input"];
+    const protocol::ValueTree& input = field.arguments["input"];
     if (has_word(kPullRequestMutations, name)) {
       require_grant(scope_, "pull_requests: write");
     } else if (has_word(kIssueMutations, name)) {
@@ -127,8 +128,8 @@ class GraphqlChecker {
     enter(field.children, Place::Inside);
   }
 
-  void claim_ids_in(const ValueTree& input, NamedNode::Use use) {
-    for (const ValueTree& member : input.children) {
+  void claim_ids_in(const protocol::ValueTree& input, NamedNode::Use use) {
+    for (const protocol::ValueTree& member : input.children) {
       const std::string& key = member.key;
       if (has_word(kHarmlessIds, key)) continue;
       if (key == "id" || key == "inReplyTo" || key.ends_with("Id") || key.ends_with("Ids")) {
@@ -139,9 +140,9 @@ class GraphqlChecker {
     }
   }
 
-  void claim(const ValueTree& ids, NamedNode::Use use) {
-    if (ids.kind == ValueTree::Kind::List) {
-      for (const ValueTree& id : ids.children) claim(id, use);
+  void claim(const protocol::ValueTree& ids, NamedNode::Use use) {
+    if (ids.kind == protocol::ValueTree::Kind::List) {
+      for (const protocol::ValueTree& id : ids.children) claim(id, use);
     } else if (!ids.is_null()) {
       if (claims_.nodes.size() == kMaxNamedNodes) refuse_by_scope("it names over 100 ids");
       claims_.nodes.push_back({ids.text, use});
@@ -153,7 +154,7 @@ class GraphqlChecker {
     require_grant(scope_, "issues: read");
   }
 
-  void check_inside(const GraphqlSelection& field) {
+  void check_inside(const protocol::GraphqlSelection& field) {
     const std::string& name = field.name;
     if (has_word(kTokenFields, name)) refuse_by_scope(name + " would give out a token");
     if (field.children.empty()) return;
@@ -163,7 +164,7 @@ class GraphqlChecker {
     enter(field.children, has_word(kFieldsThatStayInside, name) ? Place::Inside : Place::Outside);
   }
 
-  void check_outside(const GraphqlSelection& field) {
+  void check_outside(const protocol::GraphqlSelection& field) {
     // With arguments, a field such as `repository` could choose any object.
     const bool chooses = !field.arguments.children.empty() && field.name != "fieldValueByName";
     if (chooses || !has_word(kIdentityFields, field.name)) {
@@ -173,8 +174,8 @@ class GraphqlChecker {
     enter(field.children, Place::Outside);
   }
 
-  const wire::RepositoryScope& scope_;
-  const GraphqlRequest& request_;
+  const protocol::wire::RepositoryScope& scope_;
+  const protocol::GraphqlRequest& request_;
   std::set<Visit> seen_;
   std::vector<Visit> pending_;
   GraphqlClaims claims_;
@@ -182,8 +183,9 @@ class GraphqlChecker {
 
 }  // namespace
 
-GraphqlClaims check_graphql(const wire::RepositoryScope& scope, const GraphqlRequest& request) {
+GraphqlClaims check_graphql(const protocol::wire::RepositoryScope& scope,
+                            const protocol::GraphqlRequest& request) {
   return GraphqlChecker(scope, request).check();
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -8,7 +8,7 @@
 #include "protocol/graphql.h"
 #include "protocol/repository_scope.h"
 
-namespace corral {
+namespace corral::network {
 
 // An object that the request names by its id, which must turn out to be the repository's.
 struct NamedNode {
@@ -27,6 +27,7 @@ struct GraphqlClaims {
 inline constexpr std::size_t kMaxNamedNodes = 100;  // as many as GitHub looks up at once
 
 // Throws a Refusal.
-GraphqlClaims check_graphql(const wire::RepositoryScope& scope, const GraphqlRequest& request);
+GraphqlClaims check_graphql(const protocol::wire::RepositoryScope& scope,
+                            const protocol::GraphqlRequest& request);
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,6 +1,6 @@
 #include "network/gateway/repository/repository_filter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 
@@ -10,12 +10,12 @@
 #include "network/gateway/repository/rest_requests.h"
 #include "protocol/credentials.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 class RepositoryFilter final : public RequestFilter {
  public:
-  explicit RepositoryFilter(wire::RepositoryScope scope) : scope_(std::move(scope)) {}
+  explicit RepositoryFilter(protocol::wire::RepositoryScope scope) : scope_(std::move(scope)) {}
 
   Task<std::optional<OwnAnswer>> judge(FilteredRequest& request, FilteredServer& server) override {
     Forge forge(scope_, request, server);
@@ -54,9 +54,9 @@ class RepositoryFilter final : public RequestFilter {
     if (credential != nullptr && credential->ends_with(" " + scope_.placeholder)) {
       request.head.remove("authorization");
     }
-    HttpHead trial = request.head;
-    std::array swaps = {Swap{scope_.placeholder}};
-    swap_credentials(trial, swaps);
+    protocol::HttpHead trial = request.head;
+    std::array swaps = {protocol::Swap{scope_.placeholder}};
+    protocol::swap_credentials(trial, swaps);
     if (swaps[0].used) refuse_by_scope("this run's token is only for " + scope_.path);
   }
 
@@ -72,13 +72,13 @@ class RepositoryFilter final : public RequestFilter {
             Json::object({{"message", message}}).compact() + "\n", why};
   }
 
-  wire::RepositoryScope scope_;
+  protocol::wire::RepositoryScope scope_;
 };
 
 }  // namespace
 
-std::unique_ptr<RequestFilter> make_repository_filter(wire::RepositoryScope scope) {
+std::unique_ptr<RequestFilter> make_repository_filter(protocol::wire::RepositoryScope scope) {
   return std::make_unique<RepositoryFilter>(std::move(scope));
 }
 
-}  // namespace corral
+}  // namespace corral::network

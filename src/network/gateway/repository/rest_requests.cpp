@@ -1,6 +1,6 @@
 #include "network/gateway/repository/rest_requests.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 #include "network/gateway/repository/rest_routes.h"
 #include "protocol/encoding.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // Takes `prefix` and as many whole segments after it off the path, and returns those.
@@ -27,7 +27,7 @@ Task<std::optional<std::string>> path_in_repository(Forge& forge, std::string_vi
   if (const std::string_view name = take_segments(path, "/repos/", 2); !name.empty()) {
     if (is_scoped_repository(forge.scope(), name)) co_return std::string(path);
   } else if (const std::string_view id = take_segments(path, "/repositories/", 1); !id.empty()) {
-    const ValueTree repository = co_await forge.get("");
+    const protocol::ValueTree repository = co_await forge.get("");
     if (repository["id"].text == id) co_return std::string(path);
   }
   co_return std::nullopt;
@@ -50,14 +50,14 @@ Task<> check_issue_or_pull(Forge& forge, std::string level, std::string path) {
   bool is_pull = false;
   if (has_issues != has_pulls) {
     const std::string route = (has_pulls ? "/pulls/" : "/issues/") + number_in(path);
-    const ValueTree found = co_await forge.get(route);
+    const protocol::ValueTree found = co_await forge.get(route);
     is_pull = !(has_pulls ? found : found["pull_request"]).is_null();
   }
   require_grant(forge.scope(), is_pull ? for_pulls : for_issues);
 }
 
-void check_comparison(const wire::RepositoryScope& scope, std::string_view path) {
-  for (const std::string& reading : readings_of(path)) {
+void check_comparison(const protocol::wire::RepositoryScope& scope, std::string_view path) {
+  for (const std::string& reading : protocol::readings_of(path)) {
     const std::string_view sides =
         std::string_view(reading).substr(reading.rfind("/compare", 0) + 8);
     const std::size_t dots = std::min(sides.find(".."), sides.size());
@@ -71,20 +71,20 @@ void check_comparison(const wire::RepositoryScope& scope, std::string_view path)
 // `side` is the end of the pull request that is to move: "base" or "head".
 Task<> check_moved_side(Forge& forge, std::string path, std::string side) {
   const std::string route = "/pulls/" + number_in(path);
-  const ValueTree pull = co_await forge.get(route);
+  const protocol::ValueTree pull = co_await forge.get(route);
   if (!is_scoped_repository(forge.scope(), pull[side]["repo"]["full_name"].text)) {
     refuse_by_scope(fmt::format("no such pull request has its {} in this repository", side));
   }
   co_await forge.require_writable(pull[side]["ref"].text);
-  const ValueTree& head = pull["head"];
+  const protocol::ValueTree& head = pull["head"];
   if (side == "base" && is_scoped_repository(forge.scope(), head["repo"]["full_name"].text)) {
     co_await forge.require_mergeable_head(head["ref"].text);
   }
 }
 
 // A server could take `false` for no branch at all, which means the default one.
-std::string branch_in_member(const ValueTree& member) {
-  if (member.kind != ValueTree::Kind::Text) refuse_by_scope("its branch is not a string");
+std::string branch_in_member(const protocol::ValueTree& member) {
+  if (member.kind != protocol::ValueTree::Kind::Text) refuse_by_scope("its branch is not a string");
   return member.text;
 }
 
@@ -94,15 +94,15 @@ std::string branch_in_ref(std::string_view ref) {
 }
 
 std::string branch_in_path(std::string_view path) {
-  const std::string decoded = percent_decode_leniently(path);
+  const std::string decoded = protocol::percent_decode_leniently(path);
   if (decoded.find_first_of("%;") != std::string::npos || !decoded.starts_with("/git/")) {
     refuse_by_scope("servers would read its branch in different ways");
   }
   return branch_in_ref(std::string_view(decoded).substr(std::string_view("/git/").size()));
 }
 
-void check_new_pull(const wire::RepositoryScope& scope, const ValueTree& body) {
-  if (body["head"].kind != ValueTree::Kind::Text || !body["head_repo"].is_null()) {
+void check_new_pull(const protocol::wire::RepositoryScope& scope, const protocol::ValueTree& body) {
+  if (body["head"].kind != protocol::ValueTree::Kind::Text || !body["head_repo"].is_null()) {
     refuse_by_scope("its head must be a branch of this repository");
   }
   require_own_head(scope, body["head"].text);
@@ -113,8 +113,9 @@ void check_new_pull(const wire::RepositoryScope& scope, const ValueTree& body) {
 Task<std::optional<std::string>> check_body(Forge& forge, RouteCheck check, std::string path) {
   co_await forge.hold_json_body();
   const std::string& text = forge.request().body.content();
-  const ValueTree body = read_json(text.empty() ? "{}" : text).value_or(ValueTree{});
-  if (body.kind != ValueTree::Kind::Object) {
+  const protocol::ValueTree body =
+      protocol::read_json(text.empty() ? "{}" : text).value_or(protocol::ValueTree{});
+  if (body.kind != protocol::ValueTree::Kind::Object) {
     refuse_by_scope("its body is not a JSON object, or repeats a key");
   }
   if (!body["agent_assignment"].is_null()) {
@@ -132,7 +133,7 @@ Task<std::optional<std::string>> check_body(Forge& forge, RouteCheck check, std:
   if (retargets || check == RouteCheck::BaseInBody) co_return branch_in_member(body["base"]);
   if (check != RouteCheck::BranchInBody) co_return std::nullopt;
   if (!body["branch"].is_null()) co_return branch_in_member(body["branch"]);
-  const ValueTree repository = co_await forge.get("");
+  const protocol::ValueTree repository = co_await forge.get("");
   co_return repository["default_branch"].text;
 }
 
@@ -174,4 +175,4 @@ Task<bool> judge_rest_request(Forge& forge) {
   co_return true;
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -8,7 +8,7 @@
 #include "policy/glob.h"
 #include "protocol/request_target.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::string_view kReads = "GET HEAD";
@@ -87,9 +87,9 @@ constexpr auto kRestRoutes = std::to_array<RestRoute>({
 
 const RestRoute* find_rest_route(std::string_view method, std::string_view path) {
   const RestRoute* agreed = nullptr;
-  for (const std::string& reading : readings_of(path.empty() ? "/" : path)) {
+  for (const std::string& reading : protocol::readings_of(path.empty() ? "/" : path)) {
     const auto* route = std::ranges::find_if(kRestRoutes, [&](const RestRoute& candidate) {
-      return has_word(candidate.methods, method) && matches_path(candidate.path, reading);
+      return has_word(candidate.methods, method) && policy::matches_path(candidate.path, reading);
     });
     const bool climbs = normalise(reading) != reading;
     if (climbs || route == kRestRoutes.end() || (agreed != nullptr && route != agreed)) {
@@ -100,4 +100,4 @@ const RestRoute* find_rest_route(std::string_view method, std::string_view path)
   return agreed;
 }
 
-}  // namespace corral
+}  // namespace corral::network

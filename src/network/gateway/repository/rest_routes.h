@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-namespace corral {
+namespace corral::network {
 
 // What must hold beside the grant.
 enum class RouteCheck {
@@ -34,4 +34,4 @@ struct RestRoute {
 // Nothing if there is none, or if servers might read the path as different routes.
 const RestRoute* find_rest_route(std::string_view method, std::string_view path);
 
-}  // namespace corral
+}  // namespace corral::network

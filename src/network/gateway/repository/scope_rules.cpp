@@ -1,6 +1,6 @@
 #include "network/gateway/repository/scope_rules.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -8,24 +8,26 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::network {
 
 bool has_word(std::string_view words, std::string_view word) {
   return std::ranges::count(split(words, ' '), word) > 0;
 }
 
-bool is_scoped_repository(const wire::RepositoryScope& scope, std::string_view path) {
+bool is_scoped_repository(const protocol::wire::RepositoryScope& scope, std::string_view path) {
   return scope.ignores_case ? lowercase(path) == lowercase(scope.path) : path == scope.path;
 }
 
-BranchMatch match_branch(const wire::RepositoryScope& scope, std::string_view branch) {
+BranchMatch match_branch(const protocol::wire::RepositoryScope& scope, std::string_view branch) {
   if (!is_branch_name(branch)) return BranchMatch::None;
   if (std::ranges::count(scope.branches, branch) > 0) return BranchMatch::ByName;
-  const auto matches = [&](const std::string& pattern) { return matches_name(pattern, branch); };
+  const auto matches = [&](const std::string& pattern) {
+    return policy::matches_name(pattern, branch);
+  };
   return std::ranges::any_of(scope.branches, matches) ? BranchMatch::ByGlob : BranchMatch::None;
 }
 
-std::string why_not_writable(const wire::RepositoryScope& scope, std::string_view branch,
+std::string why_not_writable(const protocol::wire::RepositoryScope& scope, std::string_view branch,
                              std::string_view default_branch) {
   const BranchMatch match = match_branch(scope, branch);
   if (match == BranchMatch::None) {
@@ -39,17 +41,17 @@ std::string why_not_writable(const wire::RepositoryScope& scope, std::string_vie
   return fmt::format("the default branch is writable only by name: --branch {}", excerpt(branch));
 }
 
-bool is_granted(const wire::RepositoryScope& scope, std::string_view grant) {
+bool is_granted(const protocol::wire::RepositoryScope& scope, std::string_view grant) {
   return grant.empty() || std::ranges::count(scope.grants, grant) > 0;
 }
 
-void require_grant(const wire::RepositoryScope& scope, std::string_view grant) {
+void require_grant(const protocol::wire::RepositoryScope& scope, std::string_view grant) {
   if (!is_granted(scope, grant)) {
     refuse_by_scope(fmt::format("it needs \"{}\" under github.permissions", grant));
   }
 }
 
-void require_own_head(const wire::RepositoryScope& scope, std::string_view head) {
+void require_own_head(const protocol::wire::RepositoryScope& scope, std::string_view head) {
   const std::size_t colon = head.rfind(':');
   const std::string owner = lowercase(scope.path.substr(0, scope.path.find('/')));
   if (colon != std::string_view::npos && lowercase(head.substr(0, colon)) != owner) {
@@ -57,10 +59,10 @@ void require_own_head(const wire::RepositoryScope& scope, std::string_view head)
   }
 }
 
-void refuse_approval(const ValueTree& event) {
+void refuse_approval(const protocol::ValueTree& event) {
   if (!event.is_null() && event.text != "COMMENT" && event.text != "REQUEST_CHANGES") {
     refuse_by_scope("a review may comment or request changes, but not approve");
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

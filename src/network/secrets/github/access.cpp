@@ -1,6 +1,6 @@
 #include "network/secrets/github/access.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -11,17 +11,17 @@
 #include "network/secrets/github/tokens.h"
 #include "network/trust_store.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 // No secret can have this name.
 std::string repository_placeholder() {
-  return placeholder_for("repository+token");
+  return policy::placeholder_for("repository+token");
 }
 
-void warn_of_workflow_scope(const Broker& broker, const RepositoryGrant& grant,
+void warn_of_workflow_scope(const Broker& broker, const policy::RepositoryGrant& grant,
                             const Token& token) {
-  if (grant.permissions.at("workflows").value == Permission::Write) return;
+  if (grant.permissions.at("workflows").value == policy::Permission::Write) return;
   try {
     const TokenFacts facts =
         ask_about_token(broker, grant.name, token.value).value_or(TokenFacts{});
@@ -37,19 +37,20 @@ void warn_of_workflow_scope(const Broker& broker, const RepositoryGrant& grant,
   }
 }
 
-std::optional<Holding> fetch_token(const RepositoryGrant& grant, const TokenSource& source,
-                                   const WritablePaths& writable, const Places& places) {
-  const Environment host = host_environment();
-  const Broker broker(places, without_writable_roots(host, writable));
-  if (source.kind == TokenSource::Kind::App) {
+std::optional<Holding> fetch_token(const policy::RepositoryGrant& grant,
+                                   const policy::TokenSource& source, const WritablePaths& writable,
+                                   const host::Locations& locations) {
+  const host::Environment host = host::host_environment();
+  const Broker broker(locations, without_writable_roots(host, writable));
+  if (source.kind == policy::TokenSource::Kind::App) {
     if (const std::string link = writable.doubtful_link(source.key_file); !link.empty()) {
-      throw error_at(source.origin, link + " is a link that a sandbox could have written",
-                     {{"fix", "name the key's file itself"}});
+      throw policy::error_at(source.origin, link + " is a link that a sandbox could have written",
+                             {{"fix", "name the key's file itself"}});
     }
     const auto mint = [=](const Token& /*stale*/) { return mint_app_token(broker, grant, source); };
     return Holding{.token = mint({}), .renew = mint};
   }
-  std::optional<Holding> holding = read_supplied_token(source, host, places, writable);
+  std::optional<Holding> holding = read_supplied_token(source, host, locations, writable);
   if (holding) {
     warn_of_workflow_scope(broker, grant, holding->token);
   } else {
@@ -60,20 +61,22 @@ std::optional<Holding> fetch_token(const RepositoryGrant& grant, const TokenSour
 }
 
 // One fetch serves the clone and the run, unless the clone's own policy changes the permissions.
-std::optional<Holding> token_in_force(const RepositoryGrant& grant, const TokenSource& source,
-                                      const NetworkSpec& spec, const Places& places) {
-  static std::optional<Permissions> fetched_for;
+std::optional<Holding> token_in_force(const policy::RepositoryGrant& grant,
+                                      const policy::TokenSource& source,
+                                      const plan::NetworkSpec& spec,
+                                      const host::Locations& locations) {
+  static std::optional<policy::Permissions> fetched_for;
   static std::optional<Holding> fetched;
   const auto is_same = [](const auto& one, const auto& other) {
     return one.first == other.first && one.second.value == other.second.value;
   };
   if (fetched_for && std::ranges::equal(*fetched_for, grant.permissions, is_same)) return fetched;
-  if (!fetched_for || source.kind == TokenSource::Kind::App) {
-    fetched = fetch_token(grant, source, WritablePaths(spec, places), places);
-  } else if (fetched && fetched_for->at("workflows").value == Permission::Write) {
-    const Environment host =
-        without_writable_roots(host_environment(), WritablePaths(spec, places));
-    warn_of_workflow_scope(Broker(places, host), grant, fetched->token);
+  if (!fetched_for || source.kind == policy::TokenSource::Kind::App) {
+    fetched = fetch_token(grant, source, WritablePaths(spec, locations), locations);
+  } else if (fetched && fetched_for->at("workflows").value == policy::Permission::Write) {
+    const host::Environment host =
+        without_writable_roots(host::host_environment(), WritablePaths(spec, locations));
+    warn_of_workflow_scope(Broker(locations, host), grant, fetched->token);
   }
   fetched_for = grant.permissions;
   return fetched;
@@ -81,33 +84,34 @@ std::optional<Holding> token_in_force(const RepositoryGrant& grant, const TokenS
 
 }  // namespace
 
-std::optional<Holding> repository_token(const NetworkSpec& spec, const Places& places) {
+std::optional<Holding> repository_token(const plan::NetworkSpec& spec,
+                                        const host::Locations& locations) {
   if (!spec.repository || !spec.repository->token) return std::nullopt;
-  const RepositoryGrant& grant = *spec.repository;
-  std::optional<Holding> holding = token_in_force(grant, *spec.repository->token, spec, places);
+  const policy::RepositoryGrant& grant = *spec.repository;
+  std::optional<Holding> holding = token_in_force(grant, *spec.repository->token, spec, locations);
   if (!holding) return holding;
   holding->placeholder = repository_placeholder();
   holding->variables = {grant.name.api_host() == grant.name.host ? "GH_ENTERPRISE_TOKEN"
                                                                  : "GH_TOKEN"};
   std::ranges::copy_if(spec.rules.allow, std::back_inserter(holding->hosts),
-                       [](const NetworkRule& rule) { return !rule.repository.empty(); });
+                       [](const policy::NetworkRule& rule) { return !rule.repository.empty(); });
   return holding;
 }
 
-std::vector<wire::RepositoryScope> scopes_for(const std::optional<RepositoryGrant>& grant,
-                                              const HostPort& target,
-                                              const std::vector<std::string>& placeholders) {
+std::vector<protocol::wire::RepositoryScope> scopes_for(
+    const std::optional<policy::RepositoryGrant>& grant, const protocol::HostPort& target,
+    const std::vector<std::string>& placeholders) {
   if (!grant || target.port != grant->name.port || is_dropped("repository")) return {};
-  const RepositoryName& name = grant->name;
-  wire::RepositoryScope scope{.path = name.path,
-                              .ignores_case = name.api_host() != name.host,
-                              .serves_git = target.host == name.host,
-                              .serves_api = target.host == name.api_host(),
-                              .branches = grant->branches};
+  const policy::RepositoryName& name = grant->name;
+  protocol::wire::RepositoryScope scope{.path = name.path,
+                                        .ignores_case = name.api_host() != name.host,
+                                        .serves_git = target.host == name.host,
+                                        .serves_api = target.host == name.api_host(),
+                                        .branches = grant->branches};
   if (!scope.serves_git && !scope.serves_api) return {};
   for (const auto& [permission, level] : grant->permissions) {
-    if (level.value >= Permission::Read) scope.grants.push_back(permission + ": read");
-    if (level.value == Permission::Write) scope.grants.push_back(permission + ": write");
+    if (level.value >= policy::Permission::Read) scope.grants.push_back(permission + ": read");
+    if (level.value == policy::Permission::Write) scope.grants.push_back(permission + ": write");
   }
   if (grant->token && std::ranges::count(placeholders, repository_placeholder()) > 0) {
     scope.placeholder = repository_placeholder();
@@ -116,4 +120,4 @@ std::vector<wire::RepositoryScope> scopes_for(const std::optional<RepositoryGran
   return {scope};
 }
 
-}  // namespace corral
+}  // namespace corral::network

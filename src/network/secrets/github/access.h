@@ -8,15 +8,16 @@
 #include "network/secrets/vault.h"
 #include "protocol/repository_scope.h"
 
-namespace corral {
+namespace corral::network {
 
 // Nothing if the plan has no repository or that has no token. It is fetched once in a process, so
 // that making a clone and working in it take one password prompt. Warns of a wide token. Throws.
-std::optional<Holding> repository_token(const NetworkSpec& spec, const Places& places);
+std::optional<Holding> repository_token(const plan::NetworkSpec& spec,
+                                        const host::Locations& locations);
 
 // One scope if the target is one of the repository's hosts, else none.
-std::vector<wire::RepositoryScope> scopes_for(const std::optional<RepositoryGrant>& grant,
-                                              const HostPort& target,
-                                              const std::vector<std::string>& placeholders);
+std::vector<protocol::wire::RepositoryScope> scopes_for(
+    const std::optional<policy::RepositoryGrant>& grant, const protocol::HostPort& target,
+    const std::vector<std::string>& placeholders);
 
-}  // namespace corral
+}  // namespace corral::network

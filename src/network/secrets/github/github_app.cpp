@@ -1,6 +1,6 @@
 #include "network/secrets/github/github_app.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ctime>
 
@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "network/secrets/github/tokens.h"
 
-namespace corral {
+namespace corral::network {
 namespace {
 
 constexpr std::size_t kMaxAppKeyBytes = 65536;
@@ -16,8 +16,9 @@ constexpr std::size_t kMaxAppKeyBytes = 65536;
 constexpr std::int64_t kAppJwtSecondsBefore = 60;
 constexpr std::int64_t kAppJwtSecondsAfter = 480;
 
-Json ask_as_app(const Broker& broker, const HttpsRequest& request, const RepositoryName& name) {
-  const HttpsAnswer answer = broker.request(request);
+Json ask_as_app(const Broker& broker, const protocol::HttpsRequest& request,
+                const policy::RepositoryName& name) {
+  const protocol::HttpsAnswer answer = broker.request(request);
   Json body = Json::parse(answer.body).value_or(Json());
   if (answer.status == 200 || answer.status == 201) return body;
   if (answer.status == 404) {
@@ -31,35 +32,37 @@ Json ask_as_app(const Broker& broker, const HttpsRequest& request, const Reposit
 
 // GitHub refuses to mint more than the App has. A default gives way to that, and a setting does
 // not.
-Json permissions_to_mint(const RepositoryGrant& grant, const Json& installed) {
-  Permissions wanted = grant.permissions;
-  wanted["contents"] = {Permission::Write, grant.origin};
-  for (const char* name : {"metadata", "checks", "statuses"}) wanted[name] = {Permission::Read};
+Json permissions_to_mint(const policy::RepositoryGrant& grant, const Json& installed) {
+  policy::Permissions wanted = grant.permissions;
+  wanted["contents"] = {policy::Permission::Write, grant.origin};
+  for (const char* name : {"metadata", "checks", "statuses"})
+    wanted[name] = {policy::Permission::Read};
   Json minted = Json::object();
   for (const auto& [name, level] : wanted) {
     const std::string held = installed[name].text().value_or("");
-    const Permission most = held.empty()     ? Permission::None
-                            : held == "read" ? Permission::Read
-                                             : Permission::Write;
-    if (level.value > most && level.origin.layer != Origin::Layer::Default) {
+    const policy::Permission most = held.empty()     ? policy::Permission::None
+                                    : held == "read" ? policy::Permission::Read
+                                                     : policy::Permission::Write;
+    if (level.value > most && level.origin.layer != policy::Origin::Layer::Default) {
       throw Error(fmt::format("it lacks \"{}: {}\", which {} asks for", name,
-                              permission_name(level.value), level.origin.text()),
+                              policy::permission_name(level.value), level.origin.text()),
                   {{"fix", "add that permission in the App's settings"}});
     }
-    const Permission given = std::min(level.value, most);
-    if (given != Permission::None) minted.set(name, permission_name(given));
+    const policy::Permission given = std::min(level.value, most);
+    if (given != policy::Permission::None) minted.set(name, policy::permission_name(given));
   }
   return minted;
 }
 
-Token mint(const Broker& broker, const RepositoryGrant& grant, const TokenSource& app) {
-  const RepositoryName& name = grant.name;
+Token mint(const Broker& broker, const policy::RepositoryGrant& grant,
+           const policy::TokenSource& app) {
+  const policy::RepositoryName& name = grant.name;
   const std::string jwt = sign_as_app(broker, app);
   const Json installation = ask_as_app(
       broker, github_request("GET", name, "/repos/" + name.path + "/installation", jwt), name);
   const std::string route = fmt::format("/app/installations/{}/access_tokens",
                                         installation["id"].whole_number().value_or(0));
-  HttpsRequest request = github_request("POST", name, route, jwt);
+  protocol::HttpsRequest request = github_request("POST", name, route, jwt);
   request.body =
       Json::object({{"repositories", Json::array().push(name_of(name.path))},
                     {"permissions", permissions_to_mint(grant, installation["permissions"])}})
@@ -72,7 +75,7 @@ Token mint(const Broker& broker, const RepositoryGrant& grant, const TokenSource
 
 }  // namespace
 
-std::string sign_as_app(const Broker& broker, const TokenSource& app) {
+std::string sign_as_app(const Broker& broker, const policy::TokenSource& app) {
   const std::optional<std::string> key = read_file(app.key_file, kMaxAppKeyBytes);
   if (!key) throw_errno("read", app.key_file);
   const std::int64_t now = std::time(nullptr);
@@ -82,12 +85,14 @@ std::string sign_as_app(const Broker& broker, const TokenSource& app) {
                          *key);
 }
 
-Token mint_app_token(const Broker& broker, const RepositoryGrant& grant, const TokenSource& app) {
+Token mint_app_token(const Broker& broker, const policy::RepositoryGrant& grant,
+                     const policy::TokenSource& app) {
   try {
     return mint(broker, grant, app);
   } catch (const Error& error) {
-    throw error_at(app.origin, fmt::format("{}: {}", app.text(), error.what()), error.fixes());
+    throw policy::error_at(app.origin, fmt::format("{}: {}", app.text(), error.what()),
+                           error.fixes());
   }
 }
 
-}  // namespace corral
+}  // namespace corral::network

@@ -1,7 +1,7 @@
 #include "run/control/socket.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/path.h"
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 // Only a process in a pid namespace can open it, so a descriptor for it proves where its sender
@@ -22,7 +22,7 @@ constexpr int kControlBacklog = SOMAXCONN;  // each `ps` leaves one waiting on a
 
 class ControlAddress {
  public:
-  explicit ControlAddress(const StoredRun& run) {
+  explicit ControlAddress(const record::StoredRun& run) {
     std::string path = join_path(run.project_state, run.socket_name());
     if (path.size() >= sizeof address_.sun_path) {
       folder_.reset(check(open(run.project_state.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC), "open",
@@ -45,7 +45,7 @@ Fd make_control_socket(int flags) {
 
 }  // namespace
 
-Fd listen_for_control(const StoredRun& run) {
+Fd listen_for_control(const record::StoredRun& run) {
   Fd listener = make_control_socket(SOCK_NONBLOCK);
   check(fchmod(listener.get(), 0600), "restrict the control socket");  // bind gives the file this
   check(bind(listener.get(), ControlAddress(run).get(), sizeof(sockaddr_un)),
@@ -60,7 +60,7 @@ std::optional<Channel> accept_control(int listener) {
   return Channel(std::move(peer));
 }
 
-Channel::Message ask_run(const StoredRun& run, std::string_view message,
+Channel::Message ask_run(const record::StoredRun& run, std::string_view message,
                          std::chrono::seconds patience) {
   const timeval limit{patience.count(), 0};
   const Channel channel(make_control_socket(0));
@@ -80,7 +80,7 @@ Channel::Message ask_run(const StoredRun& run, std::string_view message,
   return reply;
 }
 
-std::optional<pid_t> find_supervisor(const StoredRun& run) {
+std::optional<pid_t> find_supervisor(const record::StoredRun& run) {
   const Fd link = make_control_socket(SOCK_NONBLOCK);
   ucred listener{};
   socklen_t length = sizeof listener;
@@ -101,4 +101,4 @@ bool is_from_the_user(const Channel& peer, const Channel::Message& message) {
          theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
 }
 
-}  // namespace corral
+}  // namespace corral::run

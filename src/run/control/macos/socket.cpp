@@ -13,11 +13,11 @@
 // Gives the calling thread a current folder of its own, or with -1 takes it away.
 extern "C" int pthread_fchdir_np(int folder);
 
-namespace corral {
+namespace corral::run {
 namespace {
 
 // An address holds 104 bytes, so the socket is named from within its folder.
-int call_by_name(const StoredRun& run, const Fd& socket, decltype(&bind) call) {
+int call_by_name(const record::StoredRun& run, const Fd& socket, decltype(&bind) call) {
   sockaddr_un address{.sun_family = AF_UNIX};
   run.socket_name().copy(address.sun_path, sizeof address.sun_path - 1);
   const Fd folder(open(run.project_state.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -45,7 +45,7 @@ std::optional<pid_t> peer_process(int socket) {
 }  // namespace
 
 // Its folder is the user's alone.
-Fd listen_for_control(const StoredRun& run) {
+Fd listen_for_control(const record::StoredRun& run) {
   Fd listener = make_control_socket(true);
   check(call_by_name(run, listener, bind), "make the control socket in", run.project_state);
   check(listen(listener.get(), SOMAXCONN), "listen on the control socket");
@@ -58,7 +58,7 @@ std::optional<Channel> accept_control(int listener) {
   return Channel(std::move(peer));
 }
 
-Channel::Message ask_run(const StoredRun& run, std::string_view message,
+Channel::Message ask_run(const record::StoredRun& run, std::string_view message,
                          std::chrono::seconds patience) {
   const timeval limit{patience.count(), 0};
   Fd socket = make_control_socket(false);
@@ -77,7 +77,7 @@ Channel::Message ask_run(const StoredRun& run, std::string_view message,
   return reply;
 }
 
-std::optional<pid_t> find_supervisor(const StoredRun& run) {
+std::optional<pid_t> find_supervisor(const record::StoredRun& run) {
   const Fd link = make_control_socket(true);
   return call_by_name(run, link, connect) == 0 ? peer_process(link.get()) : std::nullopt;
 }
@@ -90,4 +90,4 @@ bool is_from_the_user(const Channel& peer, const Channel::Message& /*message*/) 
          sandbox_check(*sender, nullptr, 0) == 0;
 }
 
-}  // namespace corral
+}  // namespace corral::run

@@ -9,7 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "an id is an argument's first half");
@@ -42,7 +42,7 @@ void check_id_argument(std::vector<sock_filter>& code, std::uint32_t argument, s
 
 }  // namespace
 
-std::vector<sock_filter> refuse_foreign_owners(const Identity& identity) {
+std::vector<sock_filter> refuse_foreign_owners(const plan::Identity& identity) {
   std::vector<sock_filter> code = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
   for (const ChownCall& call : kChownCalls) {
     code.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call.number, 0, 2 * kStepsOfIdCheck + 1));
@@ -54,4 +54,4 @@ std::vector<sock_filter> refuse_foreign_owners(const Identity& identity) {
   return code;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

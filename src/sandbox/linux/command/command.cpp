@@ -24,7 +24,7 @@
 #include "sandbox/linux/redirect/rules.h"
 #include "sandbox/spawner.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // The supervisor will fetch the seccomp listener from this process. That takes a debugger's right,
@@ -32,8 +32,9 @@ namespace {
 bool hand_over(const CommandSetup& setup) {
   check(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), "open this process to the supervisor");
   const Fd self(static_cast<int>(check(syscall(SYS_pidfd_open, getpid(), 0), "open a pidfd")));
-  const Mount* resolv_conf = mount_at(setup.spec.mounts, "/etc/resolv.conf");
-  const Fd dns = open_dns_socket(resolv_conf != nullptr && resolv_conf->kind == Mount::Kind::Text);
+  const plan::Mount* resolv_conf = plan::mount_at(setup.spec.mounts, "/etc/resolv.conf");
+  const Fd dns =
+      open_dns_socket(resolv_conf != nullptr && resolv_conf->kind == plan::Mount::Kind::Text);
   Fd tcp = open_inside_socket(AF_INET6);
   if (!tcp) tcp = open_inside_socket(AF_INET);
   std::vector<int> fds = {self.get(), dns.get(), check(tcp.get(), "make a socket")};
@@ -53,9 +54,9 @@ void take_streams(const CommandStreams& streams, const Fd& terminal) {
   }
 }
 
-void check_devices(const LaunchSpec& spec) {
-  for (const Mount& mount : spec.mounts) {
-    if (mount.kind == Mount::Kind::Device && access(mount.path.c_str(), R_OK) < 0 &&
+void check_devices(const plan::LaunchSpec& spec) {
+  for (const plan::Mount& mount : spec.mounts) {
+    if (mount.kind == plan::Mount::Kind::Device && access(mount.path.c_str(), R_OK) < 0 &&
         access(mount.path.c_str(), W_OK) < 0) {
       throw Error("the command's user may not open " + mount.path,
                   {{"see who may", "ls -l " + mount.path}});
@@ -64,7 +65,7 @@ void check_devices(const LaunchSpec& spec) {
 }
 
 // Nothing else is inside yet, so the spawner is closed to debuggers before anything could try.
-void leave_spawner(const LaunchSpec& spec, const Fd& exec_requests) {
+void leave_spawner(const plan::LaunchSpec& spec, const Fd& exec_requests) {
   start_spawner(spec.command, exec_requests, [&] {
     close_all_but({exec_requests.get()});
     check(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "close the spawner to debuggers");
@@ -82,7 +83,7 @@ void reset_signals() {
 }  // namespace
 
 void become_command(const CommandSetup& setup) {
-  const LaunchSpec& spec = setup.spec;
+  const plan::LaunchSpec& spec = setup.spec;
   Fd listener;
   try {
     set_up_network(setup.kernel_settings);
@@ -125,4 +126,4 @@ void become_command(const CommandSetup& setup) {
   execute(spec.command);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -5,10 +5,10 @@
 #include "sandbox/linux/init/limits/limiter.h"
 #include "sandbox/linux/messages.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 struct CommandSetup {
-  const LaunchSpec& spec;
+  const plan::LaunchSpec& spec;
   const CommandStreams& streams;
   const Fd& terminal;
   const Fd& landlock_rules;  // init fills it in meanwhile
@@ -22,4 +22,4 @@ struct CommandSetup {
 // root, then executes the command.
 [[noreturn]] void become_command(const CommandSetup& setup);
 
-}  // namespace corral
+}  // namespace corral::sandbox

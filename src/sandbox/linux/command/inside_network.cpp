@@ -12,7 +12,7 @@
 #include "base/test_switches.h"
 #include "plan/network.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 Fd open_udp_socket() {
@@ -38,8 +38,8 @@ void raise_loopback() {
   check(ioctl(handle.get(), SIOCGIFFLAGS, &request), "find the loopback device");
   if ((request.ifr_flags & IFF_UP) != 0) throw Error("the network namespace is not a new one");
   // With an address beyond 127/8, getaddrinfo believes that IPv4 works.
-  set_alias(handle.get(), SIOCSIFADDR, kInsideAddress);
-  set_alias(handle.get(), SIOCSIFNETMASK, ~0U << (32 - kFakePrefixBits));
+  set_alias(handle.get(), SIOCSIFADDR, plan::kInsideAddress);
+  set_alias(handle.get(), SIOCSIFNETMASK, ~0U << (32 - plan::kFakePrefixBits));
   request.ifr_flags |= IFF_UP;
   check(ioctl(handle.get(), SIOCSIFFLAGS, &request), "bring up the loopback device");
 }
@@ -65,7 +65,8 @@ Fd open_dns_socket(bool has_resolv_conf) {
   const int yes = 1;  // so that a DNS server inside can bind the wildcard address
   check(setsockopt(stub.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes), "share the DNS port");
   // With no resolv.conf to replace, resolvers ask the loopback address.
-  const Endpoint endpoint{IpAddress::v4(has_resolv_conf ? kInsideAddress : INADDR_LOOPBACK), 53};
+  const Endpoint endpoint{IpAddress::v4(has_resolv_conf ? plan::kInsideAddress : INADDR_LOOPBACK),
+                          53};
   const SocketAddress address = endpoint.for_family(AF_INET);
   check(bind(stub.get(), address.get(), address.length), "bind the DNS stub");
   return stub;
@@ -75,4 +76,4 @@ Fd open_inside_socket(int family) {
   return Fd(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

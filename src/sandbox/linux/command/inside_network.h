@@ -4,7 +4,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // In the new one. `kernel_settings` is /proc/sys.
 void set_up_network(const Fd& kernel_settings);
@@ -12,4 +12,4 @@ void set_up_network(const Fd& kernel_settings);
 Fd open_dns_socket(bool has_resolv_conf);
 Fd open_inside_socket(int family);  // empty if the kernel lacks the family
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -10,42 +10,43 @@
 #include "base/test_switches.h"
 #include "host/linux/landlock_abi.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
-std::uint64_t handled_rights(const Locks& locks) {
-  return landlock::kAllOfAbi2 | (locks.landlock_abi >= 3 ? landlock::kTruncate : 0) |
-         (locks.landlock_abi >= 5 ? landlock::kDeviceIoctl : 0) |
-         (locks.landlock_sockets ? landlock::kConnectUnix : 0);
+std::uint64_t handled_rights(const plan::Locks& locks) {
+  return host::landlock::kAllOfAbi2 | (locks.landlock_abi >= 3 ? host::landlock::kTruncate : 0) |
+         (locks.landlock_abi >= 5 ? host::landlock::kDeviceIoctl : 0) |
+         (locks.landlock_sockets ? host::landlock::kConnectUnix : 0);
 }
 
-std::uint64_t rights_of(const Mount& mount) {
-  constexpr std::uint64_t kRead = landlock::kReadFile | landlock::kExecute;
-  constexpr std::uint64_t kWrite = landlock::kWriteFile | landlock::kTruncate;
+std::uint64_t rights_of(const plan::Mount& mount) {
+  constexpr std::uint64_t kRead = host::landlock::kReadFile | host::landlock::kExecute;
+  constexpr std::uint64_t kWrite = host::landlock::kWriteFile | host::landlock::kTruncate;
   switch (mount.kind) {
-    case Mount::Kind::Socket:
-      return landlock::kConnectUnix;
-    case Mount::Kind::Device:
-    case Mount::Kind::Terminals:
-      return landlock::kReadFile | kWrite | landlock::kDeviceIoctl;
+    case plan::Mount::Kind::Socket:
+      return host::landlock::kConnectUnix;
+    case plan::Mount::Kind::Device:
+    case plan::Mount::Kind::Terminals:
+      return host::landlock::kReadFile | kWrite | host::landlock::kDeviceIoctl;
     default:
       if (mount.shape != FileKind::Folder) return kRead | (mount.writable ? kWrite : 0);
-      return mount.writable ? landlock::kAllOfAbi2 | kWrite : kRead | landlock::kReadFolder;
+      return mount.writable ? host::landlock::kAllOfAbi2 | kWrite
+                            : kRead | host::landlock::kReadFolder;
   }
 }
 
 }  // namespace
 
-Fd make_landlock_ruleset(const Locks& locks) {
+Fd make_landlock_ruleset(const plan::Locks& locks) {
   if (locks.landlock_abi == 0 || is_dropped("landlock")) return {};
-  Fd ruleset = landlock::make_ruleset(
+  Fd ruleset = host::landlock::make_ruleset(
       handled_rights(locks),
-      locks.landlock_abi >= 6 ? landlock::kScopeAbstractSocketsAndSignals : 0);
+      locks.landlock_abi >= 6 ? host::landlock::kScopeAbstractSocketsAndSignals : 0);
   if (!ruleset) throw_errno("make a Landlock ruleset");
   return ruleset;
 }
 
-void add_landlock_rules(const Fd& ruleset, const LaunchSpec& spec, const Root& root) {
+void add_landlock_rules(const Fd& ruleset, const plan::LaunchSpec& spec, const Root& root) {
   if (!ruleset) return;
   const std::uint64_t handled = handled_rights(spec.locks);
   const auto allow = [&](int file, std::uint64_t rights, std::string_view path) {
@@ -54,9 +55,9 @@ void add_landlock_rules(const Fd& ruleset, const LaunchSpec& spec, const Root& r
     check(syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0),
           "add a Landlock rule for", path);
   };
-  allow(root.top(), landlock::kReadFolder, "/");
+  allow(root.top(), host::landlock::kReadFolder, "/");
   for (std::size_t index = 0; index < spec.mounts.size(); ++index) {
-    const Mount& mount = spec.mounts[index];
+    const plan::Mount& mount = spec.mounts[index];
     // Landlock cannot take away from a grant, so the covers are the mounts' job alone.
     if (mount.is_cover() || root.mounted(index) < 0) continue;
     allow(root.mounted(index), rights_of(mount), mount.path);
@@ -71,4 +72,4 @@ void enforce_landlock(const Fd& ruleset) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

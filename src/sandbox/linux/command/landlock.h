@@ -4,15 +4,15 @@
 #include "plan/launch_spec.h"
 #include "sandbox/linux/init/root/root.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // Allows nothing yet. Empty if the plan leaves Landlock out.
-Fd make_landlock_ruleset(const Locks& locks);
+Fd make_landlock_ruleset(const plan::Locks& locks);
 
 // The plan's grants once more.
-void add_landlock_rules(const Fd& ruleset, const LaunchSpec& spec, const Root& root);
+void add_landlock_rules(const Fd& ruleset, const plan::LaunchSpec& spec, const Root& root);
 
 // Binds this process by the ruleset, and tries it.
 void enforce_landlock(const Fd& ruleset);
 
-}  // namespace corral
+}  // namespace corral::sandbox

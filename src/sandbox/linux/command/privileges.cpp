@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 void drop_privileges() {
   int capability = 0;
@@ -27,4 +27,4 @@ void drop_privileges() {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -1,8 +1,8 @@
 #pragma once
 
-namespace corral {
+namespace corral::sandbox {
 
 // Gives up every capability for good, and checks that it has.
 void drop_privileges();
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -11,30 +11,30 @@
 #include "sandbox/linux/command/chown_filter.h"
 #include "sandbox/linux/command/filters/parts.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // Linux 5.19: a signal does not restart a call that the supervisor has begun to serve.
 constexpr unsigned kWaitKillable = 1U << 5;
 
-std::vector<filters::Part> choose_locks(const LaunchSpec& spec) {
+std::vector<filters::Part> choose_locks(const plan::LaunchSpec& spec) {
   if (is_dropped("seccomp")) return {};
   std::vector<filters::Part> parts = {filters::refusals()};
   const bool nests = spec.locks.nested || spec.locks.holds_gvisor;
   if (!nests) parts.push_back(filters::no_nesting());
-  const bool is_root = spec.identity.mode != Identity::Mode::Same;
+  const bool is_root = spec.identity.mode != plan::Identity::Mode::Same;
   if (is_root) parts.push_back(filters::no_set_id());
   if (is_root && nests) parts.push_back(filters::no_attributes());
   parts.push_back(filters::allow_list());
   return parts;
 }
 
-std::vector<filters::Part> choose_notifications(const LaunchSpec& spec, bool redirects) {
+std::vector<filters::Part> choose_notifications(const plan::LaunchSpec& spec, bool redirects) {
   std::vector<filters::Part> parts;
   if (spec.locks.checks_sockets() && !is_dropped("socket-checks")) {
     parts.push_back(filters::notify_sockets());
   }
-  if (has_overlays(spec)) {
+  if (plan::has_overlays(spec)) {
     parts.push_back(filters::notify_renames());
   }
   if (spec.trace) parts.push_back(filters::notify_paths());
@@ -79,13 +79,13 @@ Fd load_with_listener(const sock_fprog& program) {
 
 }  // namespace
 
-void install_seccomp_in_gvisor(const LaunchSpec& spec) {
+void install_seccomp_in_gvisor(const plan::LaunchSpec& spec) {
   std::vector<sock_filter> code = chain(choose_locks(spec));
   const sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};
   check(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program), "install the seccomp filter");
 }
 
-Fd install_seccomp(const LaunchSpec& spec, bool redirects) {
+Fd install_seccomp(const plan::LaunchSpec& spec, bool redirects) {
   std::vector<filters::Part> parts = choose_locks(spec);
   if (spec.limits.resources.cpus) parts.push_back(filters::fixed_cpus());
   const std::vector<sock_filter> owners = refuse_foreign_owners(spec.identity);
@@ -108,4 +108,4 @@ Fd install_seccomp(const LaunchSpec& spec, bool redirects) {
   return listener;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -3,13 +3,13 @@
 #include "base/fd.h"
 #include "plan/launch_spec.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // Puts the plan's filter on this process and tries it. Returns the listener for its notifications,
 // if any call needs the supervisor. connect() does unless the kernel `redirects` connections.
-Fd install_seccomp(const LaunchSpec& spec, bool redirects);
+Fd install_seccomp(const plan::LaunchSpec& spec, bool redirects);
 
 // Only its refusals: gVisor has no notifications, and its own calls meet the whole filter.
-void install_seccomp_in_gvisor(const LaunchSpec& spec);
+void install_seccomp_in_gvisor(const plan::LaunchSpec& spec);
 
-}  // namespace corral
+}  // namespace corral::sandbox

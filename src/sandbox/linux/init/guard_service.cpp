@@ -19,7 +19,7 @@
 #include "sandbox/linux/init/root/mount_api.h"
 #include "sandbox/linux/init/root/root.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 int end_note = -1;  // a signal's handler needs it
@@ -53,7 +53,7 @@ void outlive_supervisor() {
 
 GuardService::GuardService(Channel guard, EventLoop& loop) : guard_(std::move(guard)) {
   if (guard_.fd() < 0) return;
-  const std::string copies = join_path(kGuardFolder, kCopiesName);
+  const std::string copies = join_path(plan::kGuardFolder, kCopiesName);
   copies_ = open_no_links(AT_FDCWD, copies, O_PATH);
   if (copies_)
     carry_out({join_path(parent_of(kLandlockCanary), "folder"), copies, 0, true}, copies_);
@@ -106,4 +106,4 @@ void end_without_supervisor() {
   _exit(kExitRefused);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -3,7 +3,7 @@
 #include "base/channel.h"
 #include "base/event_loop.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // init's end of sandbox/guard_link.h, once it is in the sandbox's root.
 class GuardService {
@@ -26,4 +26,4 @@ class GuardService {
 // Kills all that is inside, and tells a later sweep when that was.
 [[noreturn]] void end_without_supervisor();
 
-}  // namespace corral
+}  // namespace corral::sandbox

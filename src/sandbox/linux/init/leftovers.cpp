@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "sandbox/linux/init/limits/proc.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 std::vector<NamedProcess> processes_left_inside() {
   // Every process descends from a child of pid 1, so most runs end with this one call.
@@ -23,4 +23,4 @@ std::vector<NamedProcess> processes_left_inside() {
   return left;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -4,7 +4,7 @@
 
 #include "sandbox/leftovers.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // The spawner's process name. Another process that takes it only loses its time to finish.
 inline constexpr const char* kSpawnerName = "corral-spawner";
@@ -12,4 +12,4 @@ inline constexpr const char* kSpawnerName = "corral-spawner";
 // In pid 1: every other process but the spawner, the oldest first.
 std::vector<NamedProcess> processes_left_inside();
 
-}  // namespace corral
+}  // namespace corral::sandbox

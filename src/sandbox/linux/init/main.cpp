@@ -30,14 +30,14 @@
 #include "sandbox/linux/launch_description.h"
 #include "sandbox/linux/namespaces.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::size_t kMaxDescriptionBytes = 1 << 30;
 
 struct InitSetup : LaunchDescription {
   std::unique_ptr<Limiter> limiter;
-  std::optional<SystemOverlays> layers;
+  std::optional<SystemOverlays> overlays;
 };
 
 LaunchDescription read_description(std::span<char*> words) {
@@ -57,8 +57,8 @@ void tie_to_supervisor() {
 }
 
 void take_identity(const InitSetup& setup) {
-  const Identity& identity = setup.spec.identity;
-  if (identity.mode == Identity::Mode::Same) {
+  const plan::Identity& identity = setup.spec.identity;
+  if (identity.mode == plan::Identity::Mode::Same) {
     map_own_ids(identity);
   } else {
     expect_message(setup.supervisor.setup, InitMessage::Kind::IdsMapped);
@@ -68,24 +68,24 @@ void take_identity(const InitSetup& setup) {
 
 // A mount for each place in the plan that shows something made elsewhere.
 std::vector<Fd> gather_sources(InitSetup& setup, Fd terminals) {
-  const LaunchSpec& spec = setup.spec;
+  const plan::LaunchSpec& spec = setup.spec;
   std::vector<Fd> sources = setup.sources.empty() ? open_sources(spec) : std::move(setup.sources);
   mount_staged(spec, sources);
-  sources.at(mount_at(spec.mounts, "/dev/pts") - spec.mounts.data()) =
+  sources.at(plan::mount_at(spec.mounts, "/dev/pts") - spec.mounts.data()) =
       terminals ? std::move(terminals) : make_terminal_file_system();
-  if (setup.layers) setup.layers->mount(sources);
+  if (setup.overlays) setup.overlays->mount(sources);
   return sources;
 }
 
 Limiter::Storage storage_of(const InitSetup& setup) {
-  const LaunchSpec& spec = setup.spec;
-  Limiter::Storage storage{kTemporaryStore, writable_grants(spec)};
-  const Mount* home = mount_at(spec.mounts, spec.places.home);
-  if (home != nullptr && home->kind == Mount::Kind::Home) {
+  const plan::LaunchSpec& spec = setup.spec;
+  Limiter::Storage storage{kTemporaryStore, plan::writable_grants(spec)};
+  const plan::Mount* home = plan::mount_at(spec.mounts, spec.locations.home);
+  if (home != nullptr && home->kind == plan::Mount::Kind::Home) {
     storage.home = home->path;
     storage.on_disk.push_back(home->path);
   }
-  if (setup.layers) storage.on_disk.push_back(setup.layers->changes_path());
+  if (setup.overlays) storage.on_disk.push_back(setup.overlays->changes_path());
   return storage;
 }
 
@@ -128,11 +128,11 @@ void release_command(const InitSetup& setup, const Channel& command, Pty pty) {
 }
 
 void run_init(InitSetup& setup) {
-  const LaunchSpec& spec = setup.spec;
+  const plan::LaunchSpec& spec = setup.spec;
   setup.limiter = make_limiter(std::move(setup.limits));
-  if (setup.system_trees) setup.layers.emplace(spec, std::move(*setup.system_trees));
+  if (setup.system_trees) setup.overlays.emplace(spec, std::move(*setup.system_trees));
   check(prctl(PR_SET_NAME, "corral-init", 0, 0, 0), "name init");
-  check(sethostname(kHostName.data(), kHostName.size()), "name the host");
+  check(sethostname(plan::kHostName.data(), plan::kHostName.size()), "name the host");
   EventLoop loop;
   Reaper reaper(loop, setup.supervisor, *setup.limiter);
   setup.limiter->begin_init();
@@ -184,8 +184,8 @@ void run_init(InitSetup& setup) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::sandbox
 
 int main(int count, char** words) {
-  corral::become_init({words, static_cast<std::size_t>(count)});
+  corral::sandbox::become_init({words, static_cast<std::size_t>(count)});
 }

@@ -7,7 +7,7 @@
 
 #include "base/numbers.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 void scatter_process_ids(const Fd& kernel_settings) {
   constexpr std::uint64_t kLowest = 1000;
@@ -18,4 +18,4 @@ void scatter_process_ids(const Fd& kernel_settings) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

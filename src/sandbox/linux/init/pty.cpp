@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "sandbox/linux/init/root/mount_api.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 Fd make_terminal_file_system() {
   constexpr const char* kMaxTerminals = "256";  // the machine has 4,096 in all
@@ -33,4 +33,4 @@ Pty open_controlling_pty(const Fd& file_system, const CommandStreams::Terminal& 
   return pty;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -2,7 +2,7 @@
 
 #include "sandbox/command_streams.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // The sandbox's own /dev/pts, not attached yet.
 Fd make_terminal_file_system();
@@ -12,4 +12,4 @@ Pty open_pty(const Fd& file_system);
 // In init, which leads a session. Only a child forked afterwards is controlled by it too.
 Pty open_controlling_pty(const Fd& file_system, const CommandStreams::Terminal& like);
 
-}  // namespace corral
+}  // namespace corral::sandbox

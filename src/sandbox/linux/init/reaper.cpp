@@ -12,7 +12,7 @@
 #include "sandbox/linux/init/leftovers.h"
 #include "sandbox/linux/init/pty.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 Reaper::Reaper(EventLoop& loop, const InitLink& supervisor, Limiter& limiter)
     : loop_(loop), supervisor_(supervisor), limiter_(limiter) {
@@ -130,4 +130,4 @@ void Reaper::serve_terminal() const {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

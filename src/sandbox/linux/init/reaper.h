@@ -9,7 +9,7 @@
 #include "sandbox/linux/init/limits/limiter.h"
 #include "sandbox/linux/messages.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // init's work while the command runs: it reaps, passes on signals and serves the supervisor.
 class Reaper {
@@ -42,4 +42,4 @@ class Reaper {
 
 void kill_and_reap_all();
 
-}  // namespace corral
+}  // namespace corral::sandbox

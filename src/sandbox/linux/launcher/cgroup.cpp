@@ -1,6 +1,6 @@
 #include "sandbox/linux/launcher/cgroup.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@
 #include "sandbox/linux/init/limits/proc.h"
 #include "sandbox/linux/launcher/systemd_scope.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::string_view kRunPrefix = "corral-run-";
@@ -63,13 +63,14 @@ void clear_leftover_cgroups(const std::string& parent) {
 
 }  // namespace
 
-std::unique_ptr<Cgroup> Cgroup::make(const CgroupOffer& offer, const Resources& resources) {
+std::unique_ptr<Cgroup> Cgroup::make(const host::CgroupOffer& offer,
+                                     const policy::Resources& resources) {
   std::unique_ptr<Cgroup> cgroup(new Cgroup);
-  cgroup->parent_ = offer.kind == CgroupOffer::Kind::Systemd
+  cgroup->parent_ = offer.kind == host::CgroupOffer::Kind::Systemd
                         ? enter_systemd_scope(offer.path, fresh_run_name())
                         : offer.path;
-  cgroup->must_step_back_ = offer.kind == CgroupOffer::Kind::Own;
-  if (offer.kind != CgroupOffer::Kind::Ready) cgroup->step_aside();
+  cgroup->must_step_back_ = offer.kind == host::CgroupOffer::Kind::Own;
+  if (offer.kind != host::CgroupOffer::Kind::Ready) cgroup->step_aside();
   clear_leftover_cgroups(cgroup->parent_);
   cgroup->create();
   cgroup->set_limits(resources);
@@ -114,7 +115,7 @@ void Cgroup::create() {
   throw_errno("create a cgroup in", parent_);
 }
 
-void Cgroup::set_limits(const Resources& resources) {
+void Cgroup::set_limits(const policy::Resources& resources) {
   const int folder = folder_.get();
   set_control(folder, "cgroup.max.descendants", "1");
   if (resources.max_pids) {
@@ -140,4 +141,4 @@ CgroupFiles Cgroup::open_files() const {
           holds_swap_};
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

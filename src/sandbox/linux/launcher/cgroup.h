@@ -10,12 +10,13 @@
 #include "plan/limits.h"
 #include "sandbox/linux/init/limits/cgroup_files.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // A cgroup for one run, which the supervisor makes and removes.
 class Cgroup {
  public:
-  static std::unique_ptr<Cgroup> make(const CgroupOffer& offer, const Resources& resources);
+  static std::unique_ptr<Cgroup> make(const host::CgroupOffer& offer,
+                                      const policy::Resources& resources);
   Cgroup(const Cgroup&) = delete;
   Cgroup& operator=(const Cgroup&) = delete;
   ~Cgroup();
@@ -28,7 +29,7 @@ class Cgroup {
   void step_aside();
   void step_back() const;
   void create();
-  void set_limits(const Resources& resources);
+  void set_limits(const policy::Resources& resources);
 
   std::string parent_;
   std::string name_;
@@ -37,4 +38,4 @@ class Cgroup {
   Fd folder_;  // locked while the run lasts
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -22,11 +22,11 @@
 #include "sandbox/linux/launcher/dispatch/socket_calls.h"
 #include "sandbox/linux/launcher/redirector.h"
 #include "sandbox/linux/launcher/start_init.h"
-#include "sandbox/linux/launcher/sudo/system_layers.h"
+#include "sandbox/linux/launcher/sudo/overlay_store.h"
 #include "sandbox/linux/namespaces.h"
 #include "sandbox/sandbox.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // Killing pid 1 kills everything in its namespace, and reaping it waits for that.
@@ -54,14 +54,14 @@ void raise_descriptor_limit() {
 
 class LinuxSandbox : public Sandbox {
  public:
-  LinuxSandbox(const LaunchSpec& spec, CommandStreams streams, EventLoop& loop, Egress& egress,
-               Events events)
+  LinuxSandbox(const plan::LaunchSpec& spec, CommandStreams streams, EventLoop& loop,
+               Egress& egress, Events events)
       : events_(std::move(events)) {
     LaunchDescription description = describe_launch(spec, std::move(streams));
     end_stage("supervisor: open the record");
     init_.pid = start_init(std::move(description));
     end_stage("supervisor: clone init");
-    if (spec.identity.mode != Identity::Mode::Same) {
+    if (spec.identity.mode != plan::Identity::Mode::Same) {
       map_ids(init_.pid, spec.identity);
       send_message(link_.setup, InitMessage::Kind::IdsMapped);
     }
@@ -131,21 +131,21 @@ class LinuxSandbox : public Sandbox {
     return expect_message(link_.setup, kind);
   }
 
-  Dispatcher::Handlers handlers(const LaunchSpec& spec) {
+  Dispatcher::Handlers handlers(const plan::LaunchSpec& spec) {
     Dispatcher::Handlers all = sockets_ ? sockets_->handlers() : Dispatcher::Handlers();
     all.merge(rename_handlers(folder_mover(spec)));
     if (spec.trace) observe_file_calls(all, events_.accessed);
     return all;
   }
 
-  LimitSetup prepare_limits(const LaunchSpec& spec) {
+  LimitSetup prepare_limits(const plan::LaunchSpec& spec) {
     LimitSetup setup{spec.gvisor ? limits_around_gvisor(spec.limits) : spec.limits,
                      writable_places(spec)};
-    Limits& limits = setup.limits;
-    for_each_limit([&](std::string_view key, auto limit) {
+    plan::Limits& limits = setup.limits;
+    policy::for_each_limit([&](std::string_view key, auto limit) {
       if (is_dropped(key)) (limits.resources.*limit).reset();
     });
-    setup.largest_allocation = largest_allocation(limits, setup.places);
+    setup.largest_allocation = largest_allocation(limits, setup.locations);
     make_room_for_processes(limits);
     if (!limits.cgroup) return setup;
     try {
@@ -158,14 +158,14 @@ class LinuxSandbox : public Sandbox {
     return setup;
   }
 
-  LaunchDescription describe_launch(const LaunchSpec& spec, CommandStreams streams) {
+  LaunchDescription describe_launch(const plan::LaunchSpec& spec, CommandStreams streams) {
     LaunchDescription description{
         .spec = spec, .streams = std::move(streams), .limits = prepare_limits(spec)};
     raise_descriptor_limit();
-    const bool is_mapped = spec.identity.mode == Identity::Mode::Mapped;
+    const bool is_mapped = spec.identity.mode == plan::Identity::Mode::Mapped;
     if (is_mapped) description.sources = open_sources(spec);
     if (spec.sudo) {
-      const SystemLayers::Paths& paths = layers_.emplace(spec).paths();
+      const OverlayStore::Paths& paths = overlays_.emplace(spec).paths();
       description.system_trees = {paths.lower, paths.changes};
       if (is_mapped) description.system_trees->open(spec.identity);
     }
@@ -173,7 +173,7 @@ class LinuxSandbox : public Sandbox {
     std::tie(link_.control, description.supervisor.control) = Channel::make_pair();
     if (spec.covers_new_files) {
       auto [here, there] = Channel::make_pair();
-      late_covers_ = ask_for_late_covers(std::move(here), spec.places.project);
+      late_covers_ = ask_for_late_covers(std::move(here), spec.locations.project);
       description.late_covers = std::move(there);
     }
     return description;
@@ -203,7 +203,7 @@ class LinuxSandbox : public Sandbox {
   }
 
   std::unique_ptr<Cgroup> cgroup_;  // outlives init
-  std::optional<SystemLayers> layers_;
+  std::optional<OverlayStore> overlays_;
   InitProcess init_;
   Events events_;
   InitLink link_;
@@ -221,15 +221,15 @@ class LinuxSandbox : public Sandbox {
 }  // namespace
 
 // The tests link a program that runs the macOS launcher here.
-[[gnu::weak]] std::unique_ptr<Sandbox> launch(const LaunchSpec& spec, CommandStreams streams,
+[[gnu::weak]] std::unique_ptr<Sandbox> launch(const plan::LaunchSpec& spec, CommandStreams streams,
                                               EventLoop& loop, Egress& egress,
                                               Sandbox::Events events) {
   try {
     return std::make_unique<LinuxSandbox>(spec, std::move(streams), loop, egress,
                                           std::move(events));
   } catch (const SystemError& failure) {
-    throw diagnose_launch_failure(failure);
+    throw host::diagnose_launch_failure(failure);
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

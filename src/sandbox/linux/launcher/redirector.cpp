@@ -18,7 +18,7 @@
 #include "base/tcp.h"
 #include "sandbox/linux/redirect/netlink.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr int kBacklog = 4096;
@@ -152,4 +152,4 @@ bool Redirector::exempt(const Fd& socket) {
   return setsockopt(socket.get(), SOL_SOCKET, SO_MARK, &kInwardMark, sizeof kInwardMark) == 0;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -5,7 +5,7 @@
 #include "base/event_loop.h"
 #include "sandbox/linux/redirect/rules.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // The supervisor's side of rules.h. It lets each queued connection go on or has it reset, and
 // accepts those that are redirected.
@@ -40,4 +40,4 @@ class Redirector {
   EventLoop::Wait accepting_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -16,12 +16,12 @@
 #include "base/test_switches.h"
 #include "sandbox/linux/namespaces.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // Opened before the clone: in its own user namespace, root cannot search other users' folders.
-Fd open_init_program(const Places& places) {
-  const std::string path = join_path(parent_of(places.gateway), "corral-init");
+Fd open_init_program(const host::Locations& locations) {
+  const std::string path = join_path(parent_of(locations.gateway), "corral-init");
   Fd program(open(path.c_str(), O_PATH | O_CLOEXEC));
   if (program) return program;
   if (errno != ENOENT && errno != EACCES) throw_errno("run", path);
@@ -54,7 +54,7 @@ void keep_capabilities() {
 }  // namespace
 
 pid_t start_init(LaunchDescription description) {
-  const Fd program = open_init_program(description.spec.places);
+  const Fd program = open_init_program(description.spec.locations);
   const Fd file(check(memfd_create("launch", MFD_CLOEXEC), "describe the launch"));
   std::vector<int> inherited = encode_launch(description, file.get());
   check(lseek(file.get(), 0, SEEK_SET), "describe the launch");
@@ -70,4 +70,4 @@ pid_t start_init(LaunchDescription description) {
   _exit(kExitRefused);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "host/kernel_tables.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr unsigned kManagerPatienceSeconds = 5;
@@ -118,9 +118,9 @@ std::string enter_systemd_scope(const std::string& socket, const std::string& na
   const std::string complaint = read_all(complaints.reader.get(), 4096).value_or("");
   waitpid(child, nullptr, 0);
   if (!complaint.empty()) throw Error(complaint);
-  if (const std::string own = own_cgroup(); own.ends_with("/" + unit))
+  if (const std::string own = host::own_cgroup(); own.ends_with("/" + unit))
     return "/sys/fs/cgroup" + own;
   throw Error("systemd did not answer in time");
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 
-namespace corral::netlink {
+namespace corral::sandbox::netlink {
 
 std::string attribute(int type, std::string_view payload) {
   const nlattr header{static_cast<std::uint16_t>(sizeof header + payload.size()),
@@ -77,4 +77,4 @@ void perform(const Fd& socket, std::string_view requests, std::string_view what)
   if (first_error != 0) throw SystemError(what, first_error);
 }
 
-}  // namespace corral::netlink
+}  // namespace corral::sandbox::netlink

@@ -6,7 +6,7 @@
 
 #include "base/fd.h"
 
-namespace corral::netlink {
+namespace corral::sandbox::netlink {
 
 // Each of these gives bytes, and a message is their sum.
 
@@ -31,4 +31,4 @@ std::string_view find_attribute(std::string_view attributes, int type);
 Fd open_socket(int protocol);
 void perform(const Fd& socket, std::string_view requests, std::string_view what);
 
-}  // namespace corral::netlink
+}  // namespace corral::sandbox::netlink

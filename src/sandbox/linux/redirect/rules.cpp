@@ -21,7 +21,7 @@
 #include "plan/network.h"
 #include "sandbox/linux/redirect/netlink.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // Expressions, which all work on one register.
@@ -175,7 +175,7 @@ std::string sorting_rules() {
          rule("sort", has_mark(kInwardMark) + stays_inside) +
          rule("sort", to_subnet(Subnet::parse("127.0.0.0/8").value()) + is_loopback) +
          rule("sort", to_subnet(Subnet::parse("::1").value()) + is_loopback) +
-         rule("sort", to_subnet({IpAddress::v4(kInsideAddress)}) + stays_inside) +
+         rule("sort", to_subnet({IpAddress::v4(plan::kInsideAddress)}) + stays_inside) +
          rule("sort", has_mark(kRefusedMark) + reset()) +  //
          rule("sort", opens_connection() + queue());
 }
@@ -202,7 +202,7 @@ std::string routes_for(std::uint8_t family) {
   // This hop is never congested, and pacing it, as BBR would, only costs timers.
   std::string details = attribute(RTA_OIF, bytes_of(kLoopbackDevice)) +
                         netlink::nested(RTA_METRICS, netlink::text(RTAX_CC_ALGO, "reno"));
-  if (family == AF_INET) details += netlink::big_endian(RTA_PREFSRC, kInsideAddress);
+  if (family == AF_INET) details += netlink::big_endian(RTA_PREFSRC, plan::kInsideAddress);
   const fib_rule_hdr choice{.family = family, .table = kRoutingTable, .action = FR_ACT_TO_TBL};
   return netlink::request(RTM_NEWROUTE, NLM_F_CREATE, bytes_of(route) + details) +
          netlink::request(
@@ -239,7 +239,8 @@ bool says_kernel_lacks_it(int error) {
 
 }  // namespace
 
-std::optional<RedirectSockets> set_up_redirect(const LaunchSpec& spec, const Fd& listener) try {
+std::optional<RedirectSockets> set_up_redirect(const plan::LaunchSpec& spec,
+                                               const Fd& listener) try {
   if (spec.locks.checks_sockets() || spec.trace || is_dropped("redirect") || is_dropped("netns")) {
     return std::nullopt;
   }
@@ -274,4 +275,4 @@ void add_loopback_route(const Fd& rules, const Egress::LoopbackRoute& route) {
   nft::commit(rules, nft::rule("loopback", steps, nft::kFirst));
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

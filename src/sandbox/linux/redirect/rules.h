@@ -10,9 +10,11 @@
 #include "base/fd.h"
 #include "sandbox/egress.h"
 
-namespace corral {
-
+namespace corral::plan {
 struct LaunchSpec;
+}  // namespace corral::plan
+
+namespace corral::sandbox {
 
 // IANA leaves it unassigned, and outside no ordinary user could listen on it.
 inline constexpr std::uint16_t kRedirectPort = 4;
@@ -27,10 +29,10 @@ struct RedirectSockets {
 
 // In the new network namespace. Nothing if the kernel lacks a part or does not allow its use, or if
 // the supervisor must see each connect() anyway.
-std::optional<RedirectSockets> set_up_redirect(const LaunchSpec& spec, const Fd& listener);
+std::optional<RedirectSockets> set_up_redirect(const plan::LaunchSpec& spec, const Fd& listener);
 
 // All throw SystemError.
 void add_nat(const Fd& rules);
 void add_loopback_route(const Fd& rules, const Egress::LoopbackRoute& route);
 
-}  // namespace corral
+}  // namespace corral::sandbox

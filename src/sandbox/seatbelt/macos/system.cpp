@@ -14,7 +14,7 @@
 #include "base/path.h"
 #include "sandbox/seatbelt/run_folder.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // `fill` gives the bytes that it wrote, or with no buffer the bytes that it would.
@@ -124,4 +124,4 @@ std::vector<std::string> denial_log_command(const std::string& tag) {
           "--predicate",  "processID == 0 AND eventMessage CONTAINS \"" + tag + "\""};
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -14,7 +14,7 @@
 
 #include "base/test_switches.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxWatchedFolders = 100'000;
@@ -94,4 +94,4 @@ bool FolderWatch::take(std::vector<Change>& changes) {
   return is_whole;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

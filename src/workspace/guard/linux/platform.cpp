@@ -15,7 +15,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxProcFileBytes = 64 << 10;
@@ -98,4 +98,4 @@ FileMoment boot_time() {
   return current_moment() - moment_of(up);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -2,7 +2,7 @@
 
 #include "workspace/guard/folder_watch.h"
 
-namespace corral {
+namespace corral::workspace {
 
 FolderWatch::FolderWatch() = default;
 
@@ -14,4 +14,4 @@ bool FolderWatch::take(std::vector<Change>& /*changes*/) {
   return true;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -10,7 +10,7 @@
 #include <climits>
 #include <ctime>
 
-namespace corral {
+namespace corral::workspace {
 
 std::string current_path_of(int folder) {
   std::array<char, PATH_MAX> path{};
@@ -42,4 +42,4 @@ FileMoment boot_time() {
   return current_moment() - moment_of(up);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

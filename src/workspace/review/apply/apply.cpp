@@ -1,6 +1,6 @@
 #include "workspace/review/apply/apply.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,7 +16,7 @@
 #include "workspace/review/apply/times.h"
 #include "workspace/review/report/wording.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 using ChangeChoice = std::vector<bool>;
@@ -70,19 +70,19 @@ ChangeChoice choose_changes(const std::vector<FileChange>& changes, const NamedP
   return chosen;
 }
 
-void note_applied(const StageLayer& layer, const FileChange& change, ApplyDraft& draft) {
+void note_applied(const StageOverlay& overlay, const FileChange& change, ApplyDraft& draft) {
   ByteWriter base;
   change.staged.write(base);
-  draft.ledger[ledger_file_key(layer, change.path)] = base.bytes();
+  draft.ledger[ledger_file_key(overlay, change.path)] = base.bytes();
 }
 
-void add_file_step(const StageLayer& layer, const StagedTree& tree, FileChange& change,
+void add_file_step(const StageOverlay& overlay, const StagedTree& tree, FileChange& change,
                    ApplyDraft& draft) {
   digest_at(tree.stage(), change.path, change.staged);
   const TreeEntry& staged = change.staged;
   JournalStep step{
-      layer.name == kHomeLayer ? JournalStep::Role::Home : JournalStep::Role::File,
-      layer.path,
+      overlay.name == plan::kHomeOverlay ? JournalStep::Role::Home : JournalStep::Role::File,
+      overlay.path,
       change.path,
       change.host,
       {.kind = staged.kind, .mode = change.mode, .size = staged.size, .digest = staged.digest},
@@ -100,7 +100,7 @@ void add_file_step(const StageLayer& layer, const StagedTree& tree, FileChange& 
     if (staged.is_file() && staged.links > 1 && may_share) step.link_group = staged.inode;
   }
   draft.steps.push_back(std::move(step));
-  note_applied(layer, change, draft);
+  note_applied(overlay, change, draft);
 }
 
 void describe_file(const FileChange& change, ApplyDraft& draft) {
@@ -120,16 +120,16 @@ void describe_file(const FileChange& change, ApplyDraft& draft) {
 std::size_t add_project_steps(PendingChanges& pending, const ChangeChoice& chosen,
                               const NamedPaths& named, ApplyDraft& draft) {
   std::size_t files = 0;
-  const StageLayer& layer = pending.review.project();
+  const StageOverlay& overlay = pending.review.project();
   for (std::size_t index = 0; index < chosen.size(); ++index) {
     FileChange& change = pending.files.changes[index];
     if (chosen[index]) {
-      add_file_step(layer, pending.tree, change, draft);
+      add_file_step(overlay, pending.tree, change, draft);
       describe_file(change, draft);
       files += change.is_container ? 0 : 1;
     } else if (goes_with_branch(change, named)) {
       digest_at(pending.tree.stage(), change.path, change.staged);
-      note_applied(layer, change, draft);
+      note_applied(overlay, change, draft);
     } else {
       draft.leaves_something = true;
     }
@@ -138,9 +138,9 @@ std::size_t add_project_steps(PendingChanges& pending, const ChangeChoice& chose
 }
 
 // The caches and the agent's state. Where another run has changed the same file, this one wins.
-void add_home_steps(const Review& review, const StageLayer& layer, const StagedTree& tree,
+void add_home_steps(const Review& review, const StageOverlay& overlay, const StagedTree& tree,
                     ApplyDraft& draft) {
-  std::vector<FileChange> changes = compare_layer(review, layer, tree, draft.ledger).changes;
+  std::vector<FileChange> changes = compare_overlay(review, overlay, tree, draft.ledger).changes;
   ChangeChoice chosen;
   for (const FileChange& change : changes) {
     chosen.push_back(change.host.kind != TreeEntry::Kind::Special &&
@@ -149,7 +149,7 @@ void add_home_steps(const Review& review, const StageLayer& layer, const StagedT
   }
   make_whole(changes, chosen);
   for (std::size_t index = 0; index < changes.size(); ++index) {
-    if (chosen[index]) add_file_step(layer, tree, changes[index], draft);
+    if (chosen[index]) add_file_step(overlay, tree, changes[index], draft);
   }
 }
 
@@ -166,8 +166,8 @@ bool report_conflicts(const PendingChanges& pending, const ChangeChoice& chosen,
   for (const FileChange* change : conflicts) {
     report(fmt::format("conflict in {}: {}", change->path, change->conflict));
   }
-  const std::string words =
-      pending.review.title() + " " + shown_to_type(pending.git.places(), conflicts.front()->path);
+  const std::string words = pending.review.title() + " " +
+                            shown_to_type(pending.git.locations(), conflicts.front()->path);
   report(
       Error("nothing was applied", {{"compare", "corral diff " + words},
                                     {"keep yours", "corral discard " + words},
@@ -198,11 +198,11 @@ void report_left(const PendingChanges& pending, const ChangeChoice& chosen,
     report(fmt::format("not applied: {} ({})", path, hold.text()));
   if (held.empty()) return;
   const std::string& title = pending.review.title();
-  report(
-      Error("these are applied only when named",
-            {{"for example", fmt::format("corral apply {} {}", title,
-                                         shown_to_type(pending.git.places(), held.begin()->first))},
-             {"or drop them", "corral discard " + title}}));
+  report(Error(
+      "these are applied only when named",
+      {{"for example", fmt::format("corral apply {} {}", title,
+                                   shown_to_type(pending.git.locations(), held.begin()->first))},
+       {"or drop them", "corral discard " + title}}));
 }
 
 // Or a second apply would take what the first held, once the run's rules have replaced the user's.
@@ -240,11 +240,12 @@ Journal make_journal(const PendingChanges& pending, ApplyDraft& draft) {
 
 }  // namespace
 
-int apply_review(const Places& places, Review review, const NamedPaths& named, bool overwrite) {
-  ApplyLock lock(places.project_state);
+int apply_review(const host::Locations& locations, Review review, const NamedPaths& named,
+                 bool overwrite) {
+  ApplyLock lock(locations.project_state);
   const Fd in_use = review.lock();
   if (!review.is_settled) settle_review(review);
-  PendingChanges pending(places, review);
+  PendingChanges pending(locations, review);
   pending.require(named);
   const ChangeChoice chosen = choose_changes(pending.files.changes, named);
   if (report_conflicts(pending, chosen, overwrite)) return kExitConflict;
@@ -255,11 +256,12 @@ int apply_review(const Places& places, Review review, const NamedPaths& named, b
   keep_ignored_held(pending, chosen, draft);
   settle_times(pending, named, draft);
   files += std::ranges::count(draft.steps, JournalStep::Role::Time, &JournalStep::role);
-  const StageLayer& last = review.layers.back();
-  if (last.name == kHomeLayer) make_folders(last.path);  // `corral clean` may have removed it
+  const StageOverlay& last = review.overlays.back();
+  if (last.name == plan::kHomeOverlay)
+    make_folders(last.path);  // `corral clean` may have removed it
   const StagedTree home(review, last);
   const bool is_whole = named.is_all() || !draft.leaves_something;
-  if (last.name == kHomeLayer && is_whole) add_home_steps(review, last, home, draft);
+  if (last.name == plan::kHomeOverlay && is_whole) add_home_steps(review, last, home, draft);
   Journal journal = make_journal(pending, draft);
   if (journal.earlier_ledger.empty() && journal.steps.size() == 1) {
     report("nothing was applied");
@@ -268,7 +270,7 @@ int apply_review(const Places& places, Review review, const NamedPaths& named, b
     for (const std::string& line : draft.lines) report(line);
     report(fmt::format("applied {} of review {}; to take it back: corral undo",
                        describe_amount(files, draft.refs), review.title()));
-    forget_old_applies(lock, places.project_state, kKeptApplies);
+    forget_old_applies(lock, locations.project_state, kKeptApplies);
   }
   if (is_whole) report_not_kept(pending);
   report_left(pending, chosen, named);
@@ -300,4 +302,4 @@ void forget_old_applies(const ApplyLock& /*lock*/, const std::string& project_st
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

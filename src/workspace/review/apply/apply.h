@@ -8,20 +8,22 @@
 #include "workspace/review/apply/transaction.h"
 #include "workspace/review/stage/pending.h"
 
-namespace corral {
+namespace corral::workspace {
 
 inline constexpr int kExitConflict = 1;
 inline constexpr std::size_t kKeptApplies = 20;
 
 // With `overwrite`, the run's version wins a conflict.
-int apply_review(const Places& places, Review review, const NamedPaths& named, bool overwrite);
+int apply_review(const host::Locations& locations, Review review, const NamedPaths& named,
+                 bool overwrite);
 
 // The latest apply of that review, or with no id of the project.
-int undo_apply(const Places& places, const std::string& review_id, const NamedPaths& named);
+int undo_apply(const host::Locations& locations, const std::string& review_id,
+               const NamedPaths& named);
 
-int discard_review(const Places& places, const Review& review, const NamedPaths& named);
+int discard_review(const host::Locations& locations, const Review& review, const NamedPaths& named);
 
 // Removes all but the last `keep` applies, and each review that has no apply and nothing pending.
 void forget_old_applies(const ApplyLock& lock, const std::string& project_state, std::size_t keep);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,6 +1,6 @@
 #include "workspace/review/apply/carry_commits.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -12,7 +12,7 @@
 #include "workspace/git/reflog.h"
 #include "workspace/review/report/wording.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 class CommitCarrier {
@@ -25,7 +25,7 @@ class CommitCarrier {
         git_(pending.git),
         draft_(draft),
         place_(git_place_of(review_)),
-        host_(place_.layer->path) {}
+        host_(place_.overlay->path) {}
 
   void carry(const NamedPaths& named) {
     std::vector<RefChange*> taken;
@@ -147,7 +147,7 @@ class CommitCarrier {
       const std::string path = join_path(place_.common, side);
       if (value_or_empty(commits_.host, side) == ref.staged && host_.entry(path).is_file() &&
           commits_.host["HEAD"] != std::string(kSymbolicRef) + side) {
-        draft_.steps.push_back({Role::Ref, place_.layer->path, path, host_.entry(path)});
+        draft_.steps.push_back({Role::Ref, place_.overlay->path, path, host_.entry(path)});
       }
     }
     tips_.push_back(ref.goes_aside() ? ref.staged : ref.target);
@@ -168,7 +168,7 @@ class CommitCarrier {
     }
     write_ref(kStashRef, top);
     add_folders(Role::Ref, path);
-    draft_.steps.push_back(step_to_write(Role::Ref, place_.layer->path, path, log));
+    draft_.steps.push_back(step_to_write(Role::Ref, place_.overlay->path, path, log));
   }
 
   // The reflog keeps git from pruning the commits that a ref has left.
@@ -179,7 +179,7 @@ class CommitCarrier {
     const std::string line =
         reflog_line({from, to, "corral apply " + review_.title()}, review_.started);
     draft_.steps.push_back(
-        step_to_write(Role::Log, place_.layer->path, path, read_log(path) + line));
+        step_to_write(Role::Log, place_.overlay->path, path, read_log(path) + line));
   }
 
   [[nodiscard]] std::string read_log(const std::string& path) const {
@@ -202,14 +202,17 @@ class CommitCarrier {
   void write_ref(const std::string& name, const std::string& value) {
     const std::string path = join_path(name == "HEAD" ? place_.own : place_.common, name);
     add_folders(Role::Ref, path);
-    draft_.steps.push_back(step_to_write(Role::Ref, place_.layer->path, path, value + "\n"));
+    draft_.steps.push_back(step_to_write(Role::Ref, place_.overlay->path, path, value + "\n"));
   }
 
   void add_folders(Role role, const std::string& path) {
     for (std::string folder = folder_of(path);
          !host_.entry(folder).exists() && made_.insert(folder).second; folder = folder_of(folder)) {
-      draft_.steps.push_back(
-          {role, place_.layer->path, folder, {}, {.kind = TreeEntry::Kind::Folder, .mode = 0755}});
+      draft_.steps.push_back({role,
+                              place_.overlay->path,
+                              folder,
+                              {},
+                              {.kind = TreeEntry::Kind::Folder, .mode = 0755}});
     }
   }
 
@@ -218,7 +221,7 @@ class CommitCarrier {
     digest_at(git_.top(), source, made);
     add_folders(role, path);
     draft_.steps.push_back({role,
-                            place_.layer->path,
+                            place_.overlay->path,
                             path,
                             host_.entry(path),
                             {.kind = made.kind,
@@ -262,7 +265,7 @@ void carry_commits(PendingChanges& pending, const NamedPaths& named, ApplyDraft&
                 {{"take its files alone, by name", "corral apply PATH..."}});
   }
   draft.leaves_something |= !problem.empty();
-  if (git_place_of(pending.review).layer != nullptr) CommitCarrier(pending, draft).carry(named);
+  if (git_place_of(pending.review).overlay != nullptr) CommitCarrier(pending, draft).carry(named);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

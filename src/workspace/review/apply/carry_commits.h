@@ -6,7 +6,7 @@
 #include "workspace/review/apply/journal.h"
 #include "workspace/review/stage/pending.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // An apply, while it is being put together.
 struct ApplyDraft {
@@ -23,4 +23,4 @@ struct ApplyDraft {
 // them, so that they take part in the transaction.
 void carry_commits(PendingChanges& pending, const NamedPaths& named, ApplyDraft& draft);
 
-}  // namespace corral
+}  // namespace corral::workspace

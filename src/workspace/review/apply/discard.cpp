@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <set>
@@ -13,7 +13,7 @@
 #include "workspace/review/apply/held_signals.h"
 #include "workspace/review/stage/stage_writer.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // Makes the folders on the way to a path, and tells whether the host's file shows through them.
@@ -45,9 +45,9 @@ bool open_way_to(const StagedTree& tree, const std::string& path, bool is_copy) 
 
 // The stage then shows the host's version, to a later run too.
 void discard_paths(const Review& review, const NamedPaths& named) {
-  const StageLayer& layer = review.project();
-  const StagedTree tree(review, layer);
-  StageBases bases = read_bases(review, layer);
+  const StageOverlay& overlay = review.project();
+  const StagedTree tree(review, overlay);
+  StageBases bases = read_bases(review, overlay);
   TextMap ledger = read_ledger(review);
   for (const std::string& path : named.paths) {
     if (tree.source_of(path) == tree.host() ||
@@ -58,7 +58,7 @@ void discard_paths(const Review& review, const NamedPaths& named) {
   }
   const HeldSignals signals;
   for (const std::string& path : named.paths) {
-    const bool shows_host = open_way_to(tree, path, layer.is_copy);
+    const bool shows_host = open_way_to(tree, path, overlay.is_copy);
     if (const WritableFolder folder{tree.stage(), folder_of(path)}) {
       remove_tree(folder.get(), last_name(path));
     }
@@ -69,14 +69,14 @@ void discard_paths(const Review& review, const NamedPaths& named) {
     }
     std::erase_if(bases, [&](const auto& base) { return is_within(base.first, path); });
     std::erase_if(ledger, [&](const auto& entry) {
-      return is_within(entry.first, ledger_file_key(layer, path));
+      return is_within(entry.first, ledger_file_key(overlay, path));
     });
     if (!shows_host) {
       copy_into_stage(tree, path, bases,
                       [&](const std::string& inner) { return denied.contains(inner); });
     }
   }
-  write_bases(review, layer, bases);
+  write_bases(review, overlay, bases);
   StoredWriter stored;
   stored.pairs(ledger);
   stored.save(review.ledger_path());
@@ -84,8 +84,9 @@ void discard_paths(const Review& review, const NamedPaths& named) {
 
 }  // namespace
 
-int discard_review(const Places& places, const Review& review, const NamedPaths& named) {
-  const ApplyLock lock(places.project_state);
+int discard_review(const host::Locations& locations, const Review& review,
+                   const NamedPaths& named) {
+  const ApplyLock lock(locations.project_state);
   const Fd in_use = review.lock();
   if (named.is_all()) {
     review.remove();
@@ -95,11 +96,11 @@ int discard_review(const Places& places, const Review& review, const NamedPaths&
   discard_paths(review, named);
   report(fmt::format("discarded the changes to {} in review {}", join(named.paths, ", "),
                      review.title()));
-  if (!find_git_work(review, places, true).refs.empty()) {
+  if (!find_git_work(review, locations, true).refs.empty()) {
     report(Error("the run's commits stay as they are, with any change that they make there",
                  {{"to see them", "corral diff --commits " + review.title()}}));
   }
   return 0;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "workspace/parallel_walk.h"
 
-namespace corral {
+namespace corral::workspace {
 
 std::vector<std::string> search_files(int top, std::size_t most, const FileTest& is_wanted) {
   std::mutex mutex;
@@ -35,4 +35,4 @@ std::vector<std::string> search_files(int top, std::size_t most, const FileTest&
   return found;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

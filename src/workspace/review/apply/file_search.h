@@ -7,7 +7,7 @@
 
 #include "workspace/entry.h"
 
-namespace corral {
+namespace corral::workspace {
 
 using FileTest = std::function<bool(const std::string& path, const TreeEntry& entry)>;
 
@@ -15,4 +15,4 @@ using FileTest = std::function<bool(const std::string& path, const TreeEntry& en
 // called on several threads.
 std::vector<std::string> search_files(int top, std::size_t most, const FileTest& is_wanted);
 
-}  // namespace corral
+}  // namespace corral::workspace

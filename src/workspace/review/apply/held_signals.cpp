@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::array kSignalsThatEnd = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
@@ -38,4 +38,4 @@ bool HeldSignals::is_told_to_end() const {
   });
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

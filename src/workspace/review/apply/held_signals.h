@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-namespace corral {
+namespace corral::workspace {
 
 // Holds back the signals that would end or suspend corral. They take effect when this ends.
 class HeldSignals {
@@ -19,4 +19,4 @@ class HeldSignals {
   sigset_t earlier_{};
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

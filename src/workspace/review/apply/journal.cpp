@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 
-namespace corral {
+namespace corral::workspace {
 
 void Journal::save(const std::string& name) const {
   StoredWriter stored;
@@ -71,4 +71,4 @@ std::vector<std::string> list_applies(const std::string& project_state) {
   return folders;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

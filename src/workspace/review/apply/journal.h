@@ -17,7 +17,7 @@
 #include "workspace/entry.h"
 #include "workspace/stored.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct JournalStep {
   // In the order that they are carried out.
@@ -76,4 +76,4 @@ std::string applied_folder(const std::string& project_state);
 // The folders of the finished applies, oldest first.
 std::vector<std::string> list_applies(const std::string& project_state);
 
-}  // namespace corral
+}  // namespace corral::workspace

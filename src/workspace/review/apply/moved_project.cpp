@@ -1,6 +1,6 @@
 #include "workspace/review/apply/moved_project.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 #include "base/report.h"
 #include "base/resolve.h"
 #include "git/repository.h"
-#include "host/find_places.h"
+#include "host/find_locations.h"
 #include "plan/staging.h"
 #include "record/store.h"
 #include "workspace/review/apply/held_signals.h"
@@ -19,7 +19,7 @@
 #include "workspace/review/stage/bases.h"
 #include "workspace/review/stage/project_identity.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 void move_path(std::string& path, const std::string& from, const std::string& to) {
@@ -38,10 +38,11 @@ bool has_file_of(const Review& review, const std::string& project) {
   });
 }
 
-bool belongs_here(const Review& review, const Places& places, const std::string& identity) {
-  if (review.project().path == places.project) return false;
+bool belongs_here(const Review& review, const host::Locations& locations,
+                  const std::string& identity) {
+  if (review.project().path == locations.project) return false;
   if (!review.identity.empty()) return review.identity == identity;
-  return review.is_stranded() && has_file_of(review, places.project);
+  return review.is_stranded() && has_file_of(review, locations.project);
 }
 
 std::string review_of_apply(const std::string& folder) {
@@ -55,11 +56,11 @@ std::string review_of_apply(const std::string& folder) {
 
 class ProjectMove {
  public:
-  ProjectMove(const Places& places, const std::string& old_state, const Review& sample)
-      : places_(places),
+  ProjectMove(const host::Locations& locations, const std::string& old_state, const Review& sample)
+      : locations_(locations),
         old_state_(old_state),
         sample_(sample),
-        repository_(find_repository(places.project)) {}
+        repository_(git::find_repository(locations.project)) {}
 
   // Every step can be repeated, and a review's own paths change last, so a kill loses nothing.
   void carry_out(std::vector<Review> reviews, bool with_home) {
@@ -70,14 +71,14 @@ class ProjectMove {
     for (const char* name : {"planned", "journal"}) rewrite_journal(interrupted, name, false);
     const ApplyLock old_lock(old_state_);
     const HeldSignals signals;
-    if (old_state_ != places_.project_state) move_state(reviews, with_home);
+    if (old_state_ != locations_.project_state) move_state(reviews, with_home);
     for (Review& review : reviews) {
-      review.folder = join_path(reviews_folder(places_.project_state), name_of(review.folder));
-      for (StageLayer& layer : review.layers) {
-        if (layer.name == kHomeLayer) {
-          layer.path = join_path(resolve(places_.project_state).path, name_of(layer.path));
+      review.folder = join_path(reviews_folder(locations_.project_state), name_of(review.folder));
+      for (StageOverlay& overlay : review.overlays) {
+        if (overlay.name == plan::kHomeOverlay) {
+          overlay.path = join_path(resolve(locations_.project_state).path, name_of(overlay.path));
         } else {
-          move_to_project(layer.path);
+          move_to_project(overlay.path);
         }
       }
       if (!repository_.git_folder.empty() && review.git_folder != review.common_folder) {
@@ -86,7 +87,7 @@ class ProjectMove {
         move_to_project(review.git_folder);
       }
       move_to_project(review.common_folder);
-      review.identity = identity_of_folder(places_.project);
+      review.identity = identity_of_folder(locations_.project);
       review.save();
     }
   }
@@ -94,7 +95,7 @@ class ProjectMove {
  private:
   void move_to_project(std::string& path) const {
     if (is_within(path, sample_.project().path)) {
-      move_path(path, sample_.project().path, places_.project);
+      move_path(path, sample_.project().path, locations_.project);
     } else if (!repository_.common_folder.empty()) {
       move_path(path, sample_.common_folder, repository_.common_folder);
     }
@@ -104,10 +105,10 @@ class ProjectMove {
     std::optional<Journal> journal = Journal::load(folder, name);
     if (!journal) return;
     const std::string from = resolve(old_state_).path;
-    const std::string to = resolve(places_.project_state).path;
+    const std::string to = resolve(locations_.project_state).path;
     for (JournalStep& step : journal->steps) {
       if (!is_within(step.root, from)) {
-        if (step.root != places_.project) move_to_project(step.root);
+        if (step.root != locations_.project) move_to_project(step.root);
       } else if (with_state) {
         move_path(step.root, from, to);
       }
@@ -116,7 +117,7 @@ class ProjectMove {
   }
 
   void move_state(const std::vector<Review>& reviews, bool with_home) const {
-    ApplyLock lock(places_.project_state);
+    ApplyLock lock(locations_.project_state);
     for (const std::string& folder : list_applies(old_state_)) {
       if (std::ranges::count(reviews, review_of_apply(folder), &Review::id) == 0) continue;
       rewrite_journal(folder, "journal", true);
@@ -125,33 +126,34 @@ class ProjectMove {
     for (const char* name : {"home", "logins", "conversations"}) {
       // This fails, as it should, where the project has a home of its own by now.
       if (with_home)
-        rename(join_path(old_state_, name).c_str(), join_path(places_.project_state, name).c_str());
+        rename(join_path(old_state_, name).c_str(),
+               join_path(locations_.project_state, name).c_str());
     }
-    const Fd all = make_folders(reviews_folder(places_.project_state));
+    const Fd all = make_folders(reviews_folder(locations_.project_state));
     for (const Review& review : reviews) {
       check(renameat(AT_FDCWD, review.folder.c_str(), all.get(), last_name(review.folder).c_str()),
             "move", review.folder);
     }
   }
 
-  const Places& places_;
+  const host::Locations& locations_;
   const std::string& old_state_;
   Review sample_;
-  Repository repository_;
+  git::Repository repository_;
 };
 
-void take_reviews(const Places& places, std::string_view named) {
-  const std::string identity = identity_of_folder(places.project);
-  const bool is_ours = find_review(places.project_state, named).has_value();
-  for (const std::string& state : list_projects(places)) {
-    const bool is_own_state = state == places.project_state;
+void take_reviews(const host::Locations& locations, std::string_view named) {
+  const std::string identity = identity_of_folder(locations.project);
+  const bool is_ours = find_review(locations.project_state, named).has_value();
+  for (const std::string& state : record::list_projects(locations)) {
+    const bool is_own_state = state == locations.project_state;
     std::vector<Review> moved;
     bool is_same_folder = true;
     for (Review& review : list_sound_reviews(state)) {
       const bool is_named =
           (!is_ours || is_own_state) && review.id() == named && review.is_stranded();
-      const bool is_here = belongs_here(review, places, identity) ||
-                           (is_own_state && review.project().path != places.project);
+      const bool is_here = belongs_here(review, locations, identity) ||
+                           (is_own_state && review.project().path != locations.project);
       if ((!is_here && !is_named) || review.is_in_use()) continue;
       is_same_folder = is_same_folder && is_here;
       moved.push_back(std::move(review));
@@ -159,32 +161,32 @@ void take_reviews(const Places& places, std::string_view named) {
     if (moved.empty()) continue;
     const std::string old_path = moved.front().project().path;
     // A new project at the old path has taken over the home.
-    ProjectMove(places, state, moved.front())
+    ProjectMove(locations, state, moved.front())
         .carry_out(moved, is_same_folder && !has_entry(old_path));
-    report(old_path == places.project
+    report(old_path == locations.project
                ? fmt::format("review {} now belongs to this folder", moved.front().title())
                : fmt::format("the project at {} was at {}, and its reviews have followed it",
-                             places.project, old_path));
+                             locations.project, old_path));
   }
 }
 
-void send_after_renamed_folders(const Places& places) {
+void send_after_renamed_folders(const host::Locations& locations) {
   std::set<std::string> identities;
-  for (const Review& review : list_sound_reviews(places.project_state)) {
+  for (const Review& review : list_sound_reviews(locations.project_state)) {
     if (review.is_displaced()) identities.insert(review.identity);
   }
   for (const std::string& identity : identities) {
-    const std::string folder = find_folder_beside(places.project, identity);
-    if (!folder.empty()) take_reviews(with_project(places, folder), "");
+    const std::string folder = find_folder_beside(locations.project, identity);
+    if (!folder.empty()) take_reviews(host::with_project(locations, folder), "");
   }
 }
 
-void mention_displaced_reviews(const Places& places) {
-  for (const Review& review : list_sound_reviews(places.project_state)) {
+void mention_displaced_reviews(const host::Locations& locations) {
+  for (const Review& review : list_sound_reviews(locations.project_state)) {
     if (!review.is_displaced() || !review.is_pending()) continue;
     report(
         Error(fmt::format("review {} is pending for an earlier folder at {}, not for this one",
-                          review.title(), places.project),
+                          review.title(), locations.project),
               {{"if that was moved, in its new place", "corral diff"},
                {"if this is that project, cloned again or restored", "corral diff " + review.id()},
                {"or drop it", "corral discard " + review.id()}}));
@@ -193,15 +195,15 @@ void mention_displaced_reviews(const Places& places) {
 
 }  // namespace
 
-void adopt_moved_reviews(const Places& places, std::string_view named) {
-  send_after_renamed_folders(places);
-  take_reviews(places, named);
-  mention_displaced_reviews(places);
+void adopt_moved_reviews(const host::Locations& locations, std::string_view named) {
+  send_after_renamed_folders(locations);
+  take_reviews(locations, named);
+  mention_displaced_reviews(locations);
 }
 
-std::vector<Review> list_stranded_reviews(const Places& places) {
+std::vector<Review> list_stranded_reviews(const host::Locations& locations) {
   std::vector<Review> stranded;
-  for (const std::string& state : list_projects(places)) {
+  for (const std::string& state : record::list_projects(locations)) {
     for (Review& review : list_sound_reviews(state)) {
       if (!has_entry(review.project().path) && review.is_pending())
         stranded.push_back(std::move(review));
@@ -210,4 +212,4 @@ std::vector<Review> list_stranded_reviews(const Places& places) {
   return stranded;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

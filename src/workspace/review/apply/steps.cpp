@@ -1,7 +1,7 @@
 #include "workspace/review/apply/steps.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,7 +16,7 @@
 #include "base/report.h"
 #include "workspace/file_system.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 void rename_within(int folder, const std::string& from, const std::string& to) {
@@ -183,4 +183,4 @@ void StepRunner::close_folders(bool is_carried_out) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -9,7 +9,7 @@
 
 #include "workspace/review/apply/journal.h"
 
-namespace corral {
+namespace corral::workspace {
 
 class StepRunner {
  public:
@@ -44,4 +44,4 @@ class StepRunner {
   std::map<std::uint64_t, const JournalStep*> first_of_group_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

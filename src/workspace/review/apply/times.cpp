@@ -12,7 +12,7 @@
 #include "workspace/git/ignored.h"
 #include "workspace/review/apply/file_search.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxNewerFiles = 10'000;
@@ -108,11 +108,11 @@ void settle_times(PendingChanges& pending, const NamedPaths& named, ApplyDraft& 
 
 std::string settle_times_of_undo(const Journal& applied, ScratchGit& git,
                                  std::vector<JournalStep>& steps) {
-  const StagedTree project(git.places().project);
+  const StagedTree project(git.locations().project);
   const std::uint64_t since = entry_in(AT_FDCWD, join_path(applied.folder, "journal")).modified;
   const std::vector<std::string> newer = find_files_since(project.host(), since, steps);
   if (newer.empty()) return "";
-  const Repository repository = find_repository(git.places().project);
+  const git::Repository repository = git::find_repository(git.locations().project);
   IgnoreQuery query{newer, repository.git_folder, repository.common_folder};
   std::vector<JournalStep*> files;
   for (JournalStep& step : steps) {
@@ -131,4 +131,4 @@ std::string settle_times_of_undo(const Journal& applied, ScratchGit& git,
   return output == newer.end() || edits.empty() ? "" : date_now(edits, *output);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

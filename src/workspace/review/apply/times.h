@@ -4,7 +4,7 @@
 
 #include "workspace/review/apply/carry_commits.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // Adds the steps for files of which the run changed only the time. Then, if the user may have built
 // since the run's edits, it dates those edits now, so that the build does not pass for a fresh one.
@@ -15,4 +15,4 @@ void settle_times(PendingChanges& pending, const NamedPaths& named, ApplyDraft& 
 std::string settle_times_of_undo(const Journal& applied, ScratchGit& git,
                                  std::vector<JournalStep>& steps);
 
-}  // namespace corral
+}  // namespace corral::workspace

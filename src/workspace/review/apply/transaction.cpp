@@ -1,6 +1,6 @@
 #include "workspace/review/apply/transaction.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -18,7 +18,7 @@
 #include "workspace/review/apply/held_signals.h"
 #include "workspace/review/apply/steps.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // A folder is emptied before it goes, and made before it is filled.
@@ -165,4 +165,4 @@ void finish_interrupted_apply(const std::string& project_state) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -4,7 +4,7 @@
 
 #include "workspace/review/apply/journal.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // Waits for the right to change the project's files and reviews, and holds it. First it rolls back
 // or completes what a killed corral left.
@@ -33,4 +33,4 @@ class ApplyLock {
 // For any command. Where nothing was interrupted it costs one system call.
 void finish_interrupted_apply(const std::string& project_state);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,5 +1,5 @@
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
@@ -17,23 +17,23 @@
 #include "workspace/review/apply/times.h"
 #include "workspace/review/stage/project_identity.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
-bool was_in_other_folder(const Places& places, const Journal& journal) {
-  if (const auto review = find_review(places.project_state, journal.review))
+bool was_in_other_folder(const host::Locations& locations, const Journal& journal) {
+  if (const auto review = find_review(locations.project_state, journal.review))
     return review->is_displaced();
   const Fd folder = make_folders(journal.folder);
-  return is_other_folder(places.project, "", entry_in(folder.get(), "journal").modified);
+  return is_other_folder(locations.project, "", entry_in(folder.get(), "journal").modified);
 }
 
-Journal find_apply(const Places& places, const std::string& review_id) {
-  const std::vector<std::string> applies = list_applies(places.project_state);
+Journal find_apply(const host::Locations& locations, const std::string& review_id) {
+  const std::vector<std::string> applies = list_applies(locations.project_state);
   std::string displaced;
   for (auto folder = applies.rbegin(); folder != applies.rend(); ++folder) {
     auto journal = Journal::load(*folder, "journal");
     if (!journal || (!review_id.empty() && journal->review != review_id)) continue;
-    if (!review_id.empty() || !was_in_other_folder(places, *journal)) return std::move(*journal);
+    if (!review_id.empty() || !was_in_other_folder(locations, *journal)) return std::move(*journal);
     if (displaced.empty()) displaced = journal->review;
   }
   if (!displaced.empty()) {
@@ -47,12 +47,12 @@ Journal find_apply(const Places& places, const std::string& review_id) {
 
 class Reversal {
  public:
-  Reversal(const Places& places, const Journal& applied, const std::optional<Review>& review,
-           const NamedPaths& named)
+  Reversal(const host::Locations& locations, const Journal& applied,
+           const std::optional<Review>& review, const NamedPaths& named)
       : applied_(applied),
         named_(named),
         stage_(review ? std::optional(StagedTree(*review, review->project())) : std::nullopt),
-        git_(places, find_repository(places.project).common_folder),
+        git_(locations, git::find_repository(locations.project).common_folder),
         files_(applied),
         old_(make_folders(join_path(applied.folder, "old"))) {}
 
@@ -245,10 +245,11 @@ JournalStep step_to_restore_ledger(const Review& review, const Journal& applied,
 
 }  // namespace
 
-int undo_apply(const Places& places, const std::string& review_id, const NamedPaths& named) {
-  ApplyLock lock(places.project_state);
-  const Journal applied = find_apply(places, review_id);
-  const std::optional<Review> review = find_review(places.project_state, applied.review);
+int undo_apply(const host::Locations& locations, const std::string& review_id,
+               const NamedPaths& named) {
+  ApplyLock lock(locations.project_state);
+  const Journal applied = find_apply(locations, review_id);
+  const std::optional<Review> review = find_review(locations.project_state, applied.review);
   const Fd in_use = review ? review->lock() : Fd();
   for (const std::string& name : named.paths) {
     const auto is_there = [&](const JournalStep& step) {
@@ -259,7 +260,7 @@ int undo_apply(const Places& places, const std::string& review_id, const NamedPa
           fmt::format("the last apply of review {} did not change {}", applied.review, name));
     }
   }
-  Reversal reversal(places, applied, review, named);
+  Reversal reversal(locations, applied, review, named);
   reversal.plan();
   for (const std::string& path : reversal.conflicts) report(path + " has changed since the apply");
   if (!reversal.conflicts.empty()) {
@@ -277,4 +278,4 @@ int undo_apply(const Places& places, const std::string& review_id, const NamedPa
   return 0;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

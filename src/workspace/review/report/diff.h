@@ -10,7 +10,7 @@
 #include "base/json.h"
 #include "workspace/review/report/patch.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // The part of a review that the command line asks about.
 struct DiffView {
@@ -48,4 +48,4 @@ std::string diff_of_commits(const DiffView& view, DiffStyle style);
 
 Json diff_as_json(const DiffView& view);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "workspace/review/report/diff.h"
 #include "workspace/review/report/wording.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxListedCommits = 20;
@@ -237,4 +237,4 @@ std::string diff_of_commits(const DiffView& view, DiffStyle style) {
   return printer.output;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "workspace/review/report/diff.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // Of the files before and after. Any one change that a patch takes at all fits.
@@ -165,4 +165,4 @@ Json diff_as_json(const DiffView& view) {
                        {"flags", flags}});
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

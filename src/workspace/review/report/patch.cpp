@@ -1,13 +1,13 @@
 #include "workspace/review/report/patch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 std::string spelt_for_git(std::string path) {
@@ -93,4 +93,4 @@ std::string Patch::text(bool exact) {
   return git_.run(call);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

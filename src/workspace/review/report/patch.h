@@ -9,7 +9,7 @@
 #include "workspace/git/output.h"
 #include "workspace/review/stage/pending.h"
 
-namespace corral {
+namespace corral::workspace {
 
 inline constexpr std::uint64_t kMaxPatchedBytes = 100 << 20;
 
@@ -32,4 +32,4 @@ class Patch {
   bool is_empty_ = true;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

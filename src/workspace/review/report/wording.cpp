@@ -1,6 +1,6 @@
 #include "workspace/review/report/wording.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "workspace/git/reflog.h"
 
-namespace corral {
+namespace corral::workspace {
 
 std::string describe_ref(const RefChange& ref) {
   const bool is_tag = ref.name.starts_with("refs/tags/");
@@ -62,11 +62,11 @@ std::string branch_of_head(const std::string& head) {
   return RefChange{head.substr(kSymbolicRef.size())}.short_name();
 }
 
-std::string shown_to_type(const Places& places, const std::string& path) {
-  const std::string whole = join_path(places.project, path);
-  if (!is_within(whole, places.current) || whole == places.current) return shell_quote(whole);
-  const std::string relative(relative_to(whole, places.current));
+std::string shown_to_type(const host::Locations& locations, const std::string& path) {
+  const std::string whole = join_path(locations.project, path);
+  if (!is_within(whole, locations.current) || whole == locations.current) return shell_quote(whole);
+  const std::string relative(relative_to(whole, locations.current));
   return shell_quote(relative.starts_with('-') ? "./" + relative : relative);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

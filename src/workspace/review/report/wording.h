@@ -5,7 +5,7 @@
 
 #include "workspace/git/commits.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // "main: 2 commits, merged with yours"
 std::string describe_ref(const RefChange& ref);
@@ -17,6 +17,6 @@ std::string describe_amount(std::size_t changes, const std::vector<std::string>&
 std::string branch_of_head(const std::string& head);
 
 // A path of the project as a word for a command in the current folder.
-std::string shown_to_type(const Places& places, const std::string& path);
+std::string shown_to_type(const host::Locations& locations, const std::string& path);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -9,7 +9,7 @@
 #include "workspace/git/scratch_git.h"
 #include "workspace/review/warnings/holds.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // The rest of a git folder is git's data. Its commits come across as commits, not as files.
@@ -22,17 +22,18 @@ bool is_git_data(const Review& review, const std::string& path) {
   const std::string_view inner = relative_to(absolute, review.git_folder);
   const std::string_view first = inner.substr(0, inner.find('/'));
   if (first == "info") return inner == "info/refs";
-  return first != "modules" && first != "worktrees" && !is_guarded(join_path(".git", first));
+  return first != "modules" && first != "worktrees" && !host::is_guarded(join_path(".git", first));
 }
 
-StageBase first_base(const Review& review, const StageLayer& layer, const StagedPath& found) {
-  StageBase base{.run = layer.is_copy ? 0 : static_cast<std::uint32_t>(review.runs.size() - 1)};
-  if (layer.is_copy || review.is_settled) return base;  // the host has made it since
+StageBase first_base(const Review& review, const StageOverlay& overlay, const StagedPath& found) {
+  StageBase base{.run = overlay.is_copy ? 0 : static_cast<std::uint32_t>(review.runs.size() - 1)};
+  if (overlay.is_copy || review.is_settled) return base;  // the host has made it since
   base.entry = found.host;
   const std::uint64_t changed =
       found.host.exists() ? found.host.changed : found.host_folder_changed;
   // In a nested repository, an earlier run's index may have met a branch that the user moved later.
-  const bool is_nested_git = !repository_around(found.path).empty() && !is_guarded(found.path);
+  const bool is_nested_git =
+      !repository_around(found.path).empty() && !host::is_guarded(found.path);
   base.is_known =
       found.host.is_folder() || changed < (is_nested_git ? review.first_started : review.started);
   return base;
@@ -48,23 +49,23 @@ bool is_untouched_copy(const StagedPath& found, const StageBase& base) {
 // Notes and keeps a base's content, from whichever side still has it.
 class BaseKeeper {
  public:
-  BaseKeeper(const Review& review, const StageLayer& layer, const RecentFiles& at_launch)
+  BaseKeeper(const Review& review, const StageOverlay& overlay, const RecentFiles& at_launch)
       : review_(review),
-        layer_(layer),
-        tree_(review, layer),
+        overlay_(overlay),
+        tree_(review, overlay),
         at_launch_(at_launch),
         originals_(review),
-        is_project_(layer.name == kProjectLayer) {}
+        is_project_(overlay.name == plan::kProjectOverlay) {}
 
   void settle() {
-    StageBases bases = read_bases(review_, layer_);
+    StageBases bases = read_bases(review_, overlay_);
     const TextMap ledger = read_ledger(review_);
-    std::vector<BasedPath> touched = find_touched(review_, layer_, tree_, bases);
+    std::vector<BasedPath> touched = find_touched(review_, overlay_, tree_, bases);
     for (BasedPath& found : touched) {
-      std::optional<StageBase> applied = applied_base(review_, layer_, ledger, found.path);
+      std::optional<StageBase> applied = applied_base(review_, overlay_, ledger, found.path);
       keep(found, applied ? *applied : bases[found.path]);
     }
-    if (!touched.empty()) write_bases(review_, layer_, bases);
+    if (!touched.empty()) write_bases(review_, overlay_, bases);
   }
 
  private:
@@ -117,7 +118,7 @@ class BaseKeeper {
   }
 
   const Review& review_;
-  const StageLayer& layer_;
+  const StageOverlay& overlay_;
   StagedTree tree_;
   const RecentFiles& at_launch_;
   Originals originals_;
@@ -126,8 +127,8 @@ class BaseKeeper {
 
 }  // namespace
 
-StageBases read_bases(const Review& review, const StageLayer& layer) {
-  StoredReader stored(review.path_of(layer, "bases"));
+StageBases read_bases(const Review& review, const StageOverlay& overlay) {
+  StoredReader stored(review.path_of(overlay, "bases"));
   ByteReader& bytes = stored.bytes();
   StageBases bases;
   for (std::size_t left = stored.count(); left > 0; --left) {
@@ -141,7 +142,7 @@ StageBases read_bases(const Review& review, const StageLayer& layer) {
   return bases;
 }
 
-void write_bases(const Review& review, const StageLayer& layer, const StageBases& bases) {
+void write_bases(const Review& review, const StageOverlay& overlay, const StageBases& bases) {
   StoredWriter stored;
   stored.number(bases.size(), 4);
   for (const auto& [path, base] : bases) {
@@ -149,17 +150,17 @@ void write_bases(const Review& review, const StageLayer& layer, const StageBases
     stored.number(std::uint8_t{base.is_known}).number(base.run);
     stored.number(base.copy_inode).number(base.copy_changed);
   }
-  stored.save(review.path_of(layer, "bases"));
+  stored.save(review.path_of(overlay, "bases"));
 }
 
-std::vector<BasedPath> find_touched(const Review& review, const StageLayer& layer,
+std::vector<BasedPath> find_touched(const Review& review, const StageOverlay& overlay,
                                     const StagedTree& tree, StageBases& bases) {
   std::vector<BasedPath> touched;
   tree.walk([&](StagedPath found) {
-    if (layer.name == kProjectLayer && is_git_data(review, found.path)) return false;
+    if (overlay.name == plan::kProjectOverlay && is_git_data(review, found.path)) return false;
     auto known = bases.find(found.path);
     if (known == bases.end()) {
-      known = bases.emplace(found.path, first_base(review, layer, found)).first;
+      known = bases.emplace(found.path, first_base(review, overlay, found)).first;
     }
     StageBase& base = known->second;
     if (base.is_denied()) return false;
@@ -168,7 +169,7 @@ std::vector<BasedPath> find_touched(const Review& review, const StageLayer& laye
       if (!found.host.is_unedited(base.entry)) touched.push_back({std::move(found), base});
       return false;
     }
-    if (layer.is_copy && !review.has_snapshot && found.staged.is_folder() &&
+    if (overlay.is_copy && !review.has_snapshot && found.staged.is_folder() &&
         base.entry.is_folder() && found.staged.mode == (base.entry.mode | S_IRWXU)) {
       found.staged.mode = base.entry.mode;
     }
@@ -178,9 +179,9 @@ std::vector<BasedPath> find_touched(const Review& review, const StageLayer& laye
   return touched;
 }
 
-std::optional<StageBase> applied_base(const Review& review, const StageLayer& layer,
+std::optional<StageBase> applied_base(const Review& review, const StageOverlay& overlay,
                                       const TextMap& ledger, const std::string& path) {
-  const auto applied = ledger.find(ledger_file_key(layer, path));
+  const auto applied = ledger.find(ledger_file_key(overlay, path));
   if (applied == ledger.end()) return std::nullopt;
   ByteReader bytes(applied->second);
   StageBase base{TreeEntry::read(bytes), true, static_cast<std::uint32_t>(review.runs.size() - 1)};
@@ -189,12 +190,12 @@ std::optional<StageBase> applied_base(const Review& review, const StageLayer& la
 }
 
 void settle_review(Review& review, const RecentFiles& at_launch) {
-  for (const StageLayer& layer : review.layers) {
-    if (layer.name != kGitLayer) BaseKeeper(review, layer, at_launch).settle();
+  for (const StageOverlay& overlay : review.overlays) {
+    if (overlay.name != plan::kGitOverlay) BaseKeeper(review, overlay, at_launch).settle();
   }
   if (!review.is_settled) note_shown_commits(review);
   review.is_settled = true;
   review.save();
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -10,7 +10,7 @@
 #include "workspace/review/stage/originals.h"
 #include "workspace/review/stage/staged_tree.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct StageBase {
   TreeEntry entry;
@@ -35,8 +35,8 @@ struct StageBase {
 
 using StageBases = std::map<std::string, StageBase>;
 
-StageBases read_bases(const Review& review, const StageLayer& layer);
-void write_bases(const Review& review, const StageLayer& layer, const StageBases& bases);
+StageBases read_bases(const Review& review, const StageOverlay& overlay);
+void write_bases(const Review& review, const StageOverlay& overlay, const StageBases& bases);
 
 struct BasedPath : StagedPath {
   StageBase base;
@@ -44,14 +44,14 @@ struct BasedPath : StagedPath {
 
 // The paths that the review's runs may have changed. Those that had no base get one in `bases`.
 // Of the project's own repository only the settings and hooks are among them.
-std::vector<BasedPath> find_touched(const Review& review, const StageLayer& layer,
+std::vector<BasedPath> find_touched(const Review& review, const StageOverlay& overlay,
                                     const StagedTree& tree, StageBases& bases);
 
 // Once a path has been applied, what was applied is its base.
-std::optional<StageBase> applied_base(const Review& review, const StageLayer& layer,
+std::optional<StageBase> applied_base(const Review& review, const StageOverlay& overlay,
                                       const TextMap& ledger, const std::string& path);
 
 // Notes the bases, so that the user's later edits can be told from the run's. It needs the lock.
 void settle_review(Review& review, const RecentFiles& at_launch = {});
 
-}  // namespace corral
+}  // namespace corral::workspace

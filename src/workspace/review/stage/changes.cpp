@@ -13,7 +13,7 @@
 #include "workspace/review/stage/merges.h"
 #include "workspace/review/warnings/references.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // A file system that rounds times down has not changed one.
@@ -95,7 +95,7 @@ void drop_refreshed_indexes(const Review& review, std::vector<FileChange>& chang
 void drop_lost_work_trees(const Review& review, const StagedTree& tree,
                           std::vector<FileChange>& changes) {
   const GitPlace place = git_place_of(review);
-  if (place.layer != &review.project()) return;
+  if (place.overlay != &review.project()) return;
   const TextMap lost = find_lost_work_trees(review, tree, place);
   if (lost.empty()) return;
   const std::string all = join_path(place.common, "worktrees");
@@ -130,12 +130,12 @@ FileVersion FileChange::after(const StagedTree& tree) const {
           }};
 }
 
-FileChanges compare_layer(const Review& review, const StageLayer& layer, const StagedTree& tree,
-                          const TextMap& ledger) {
-  StageBases bases = read_bases(review, layer);
+FileChanges compare_overlay(const Review& review, const StageOverlay& overlay,
+                            const StagedTree& tree, const TextMap& ledger) {
+  StageBases bases = read_bases(review, overlay);
   FileChanges found;
   const Originals originals(review);
-  std::vector<BasedPath> touched = find_touched(review, layer, tree, bases);
+  std::vector<BasedPath> touched = find_touched(review, overlay, tree, bases);
   const std::set<std::uint64_t> linked = find_linked_to_new_names(touched);
   for (BasedPath& path : touched) {
     if (path.staged.kind == TreeEntry::Kind::Special) {
@@ -143,7 +143,7 @@ FileChanges compare_layer(const Review& review, const StageLayer& layer, const S
       path.staged = {};
     }
     if (path.host.kind == TreeEntry::Kind::Special && !path.staged.exists()) continue;
-    if (auto applied = applied_base(review, layer, ledger, path.path)) path.base = *applied;
+    if (auto applied = applied_base(review, overlay, ledger, path.path)) path.base = *applied;
     const bool lacks_folder = path.staged.is_folder() && !path.host.is_folder();
     const bool is_same = is_same_on_both_sides(tree, path);
     if (is_same && !linked.contains(path.staged.inode)) {
@@ -155,7 +155,7 @@ FileChanges compare_layer(const Review& review, const StageLayer& layer, const S
     const std::uint32_t mode = path.staged.usable_mode();
     found.changes.push_back({std::move(path), std::move(conflict), std::nullopt, mode});
   }
-  if (&layer == &review.project()) {
+  if (&overlay == &review.project()) {
     drop_lost_work_trees(review, tree, found.changes);
     drop_refreshed_indexes(review, found.changes);
   }
@@ -197,7 +197,8 @@ void weigh_changes(const Review& review, const StagedTree& tree, ScratchGit& git
     const bool is_folder = !change.staged.has_content() && !change.host.has_content();
     paths.push_back(change.path + (is_folder ? "/" : ""));
   }
-  const HoldRules rules(review.project().path, guarded_by_reference(review, git.places(), paths));
+  const HoldRules rules(review.project().path,
+                        guarded_by_reference(review, git.locations(), paths));
   const TextMap ignored = find_ignored_in(review, tree, git, std::move(paths));
   merge_conflicts(review, tree, git, changes);
   for (FileChange& change : changes) {
@@ -206,4 +207,4 @@ void weigh_changes(const Review& review, const StagedTree& tree, ScratchGit& git
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

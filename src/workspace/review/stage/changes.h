@@ -10,7 +10,7 @@
 #include "workspace/review/stage/bases.h"
 #include "workspace/review/warnings/concerns.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct FileChange : BasedPath {
   std::string conflict;               // why the user's version and the run's cannot both be had
@@ -32,10 +32,10 @@ struct FileChanges {
 };
 
 // Without git: where both sides changed a path, it is a conflict.
-FileChanges compare_layer(const Review& review, const StageLayer& layer, const StagedTree& tree,
-                          const TextMap& ledger);
+FileChanges compare_overlay(const Review& review, const StageOverlay& overlay,
+                            const StagedTree& tree, const TextMap& ledger);
 
-// For the project's layer: merges what can be merged, and finds what is held.
+// For the project's overlay: merges what can be merged, and finds what is held.
 void weigh_changes(const Review& review, const StagedTree& tree, ScratchGit& git,
                    std::vector<FileChange>& changes);
 
@@ -46,4 +46,4 @@ std::string ledger_ignored_key(const std::string& path);
 TextMap find_ignored_in(const Review& review, const StagedTree& tree, ScratchGit& git,
                         std::vector<std::string> paths);
 
-}  // namespace corral
+}  // namespace corral::workspace

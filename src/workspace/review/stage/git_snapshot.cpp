@@ -17,7 +17,7 @@
 #include "workspace/review/apply/held_signals.h"
 #include "workspace/review/warnings/holds.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // A work tree's own state, with that of an operation that has stopped.
@@ -56,7 +56,7 @@ void drop_locks(const StagedTree& tree, const GitPlace& place) {
   if (!own) return;
   for (const char* name : {"index.lock", "HEAD.lock"}) {
     unlinkat(own.get(), name, 0);
-    if (!place.layer->is_copy) make_whiteout(own.get(), name);
+    if (!place.overlay->is_copy) make_whiteout(own.get(), name);
   }
 }
 
@@ -77,16 +77,16 @@ TreeEntry entry_of_blob(const CommittedVersion& version, const TreeEntry& host) 
 
 void snapshot_repository(Review& review) {
   const GitPlace place = git_place_of(review);
-  if (place.layer == nullptr) return;
-  const StagedTree tree(review, *place.layer);
-  if (!place.layer->is_copy) {
+  if (place.overlay == nullptr) return;
+  const StagedTree tree(review, *place.overlay);
+  if (!place.overlay->is_copy) {
     StageBases unused;  // git's own data is never applied as files
     for (const char* name : kOwnGitState) freeze_in_stage(tree, join_path(place.own, name), unused);
     for (const char* name : kCommonGitState)
       freeze_in_stage(tree, join_path(place.common, name), unused);
     StageBases bases;
     freeze_submodules(tree, join_path(place.own, "modules"), bases, 0);
-    if (!bases.empty()) write_bases(review, *place.layer, bases);
+    if (!bases.empty()) write_bases(review, *place.overlay, bases);
   }
   drop_locks(tree, place);
   review.refs = read_refs(tree, place);
@@ -95,8 +95,8 @@ void snapshot_repository(Review& review) {
 
 void snapshot_late(const Review& review) {
   const GitPlace place = git_place_of(review);
-  if (place.layer == nullptr || place.layer->is_copy || review.has_snapshot) return;
-  const StagedTree tree(review, *place.layer);
+  if (place.overlay == nullptr || place.overlay->is_copy || review.has_snapshot) return;
+  const StagedTree tree(review, *place.overlay);
   StageBases unused;
   const auto pin = [&](const std::string& path, const std::string& content) {
     if (tree.source_of(path) != tree.host()) return;
@@ -108,7 +108,7 @@ void snapshot_late(const Review& review) {
   const TextMap staged = read_refs(tree, place);
   if (const std::string head = value_or_empty(staged, "HEAD"); head.starts_with(kSymbolicRef)) {
     const std::string branch = head.substr(kSymbolicRef.size());
-    const TextMap host = read_refs(StagedTree(place.layer->path), place);
+    const TextMap host = read_refs(StagedTree(place.overlay->path), place);
     if (value_or_empty(staged, branch) == value_or_empty(host, branch)) {
       pin(join_path(place.common, branch), base_of_ref(review, read_ledger(review), branch) + "\n");
     }
@@ -119,8 +119,8 @@ void snapshot_late(const Review& review) {
 // git replaces its index and never rewrites it, so a second name keeps it as it is now, at no cost.
 void note_host_repository(Review& review, int review_folder) {
   const GitPlace place = git_place_of(review);
-  if (place.layer == nullptr) return;
-  const StagedTree host(place.layer->path);
+  if (place.overlay == nullptr) return;
+  const StagedTree host(place.overlay->path);
   if (host.entry(join_path(place.common, "reftable")).exists()) {
     throw Error("a review cannot bring commits back to a repository that uses reftable",
                 {{"convert it", "git refs migrate --ref-format=files"}});
@@ -135,13 +135,14 @@ void note_host_repository(Review& review, int review_folder) {
   }
 }
 
-void hide_later_commits(const Review& review, const Places& places, const DenialTest& is_denied) {
+void hide_later_commits(const Review& review, const host::Locations& locations,
+                        const DenialTest& is_denied) {
   const GitPlace place = git_place_of(review);
-  if (place.layer == nullptr || review.project().is_copy) return;
+  if (place.overlay == nullptr || review.project().is_copy) return;
   const std::string then = head_commit(review.refs);
-  const std::string now = read_head_commit(StagedTree(place.layer->path), place);
+  const std::string now = read_head_commit(StagedTree(place.overlay->path), place);
   if (now == then || now.empty()) return;
-  ScratchGit git(places, review.common_folder);
+  ScratchGit git(locations, review.common_folder);
   std::vector<CommitLine> none;
   std::vector<CommittedChange> changes;
   parse_raw_changes(git.attempt({{"diff-tree", "-r", "-z", "--no-renames",
@@ -176,4 +177,4 @@ void hide_later_commits(const Review& review, const Places& places, const Denial
   write_bases(review, review.project(), bases);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

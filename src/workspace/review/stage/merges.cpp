@@ -6,7 +6,7 @@
 #include "workspace/git/merge_check.h"
 #include "workspace/git/text_merge.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 class ConflictMerger {
@@ -139,4 +139,4 @@ void merge_conflicts(const Review& review, const StagedTree& tree, ScratchGit& g
   changes = std::move(left);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,6 +1,6 @@
 #include "workspace/review/stage/originals.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pthread.h>
 
 #include <csignal>
@@ -11,7 +11,7 @@
 #include "host/guard_list.h"
 #include "workspace/git/scratch_git.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::uint64_t kMaxOriginalsBytes = 256 << 20;  // for each run
@@ -109,7 +109,8 @@ std::multimap<std::uint64_t, std::string, std::greater<>> RecentFileReader::find
       if (is_stopped_ || ++visits > kMaxRecentVisits) return newest;
       std::string path = join_path(folders.front(), found.name);
       if (found.kind == FolderEntry::Kind::Folder) {
-        if (found.name != ".git" && !is_dependency_folder(found.name)) folders.push_back(path);
+        if (found.name != ".git" && !host::is_dependency_folder(found.name))
+          folders.push_back(path);
         continue;
       }
       const TreeEntry entry = entry_in(folder.get(), found.name);
@@ -140,4 +141,4 @@ void RecentFileReader::read_newest() {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -14,7 +14,7 @@
 #include "workspace/entry.h"
 #include "workspace/review/stage/review.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // Those of one review's project, each by its path and its entry's digest.
 class Originals {
@@ -74,4 +74,4 @@ class RecentFileReader {
   std::thread thread_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 bool is_as_committed(const StagedTree& tree, const FileChange& change,
@@ -64,4 +64,4 @@ void leave_committed_on_branch(const Review& review, const TextMap& ledger, cons
   leave_containers(changes);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

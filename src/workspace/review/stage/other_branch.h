@@ -5,7 +5,7 @@
 #include "workspace/git/commits.h"
 #include "workspace/review/stage/changes.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // If the user is not to be on the branch that the run ended on, marks the changes that are wholly
 // in its commits. As edits of the user's branch they would only keep git from switching to it.
@@ -13,4 +13,4 @@ void leave_committed_on_branch(const Review& review, const TextMap& ledger, cons
                                ScratchGit& git, CommitChanges& commits,
                                std::vector<FileChange>& changes);
 
-}  // namespace corral
+}  // namespace corral::workspace

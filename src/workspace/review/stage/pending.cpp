@@ -1,6 +1,6 @@
 #include "workspace/review/stage/pending.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <mutex>
@@ -13,7 +13,7 @@
 #include "workspace/parallel_walk.h"
 #include "workspace/review/warnings/references.h"
 
-namespace corral {
+namespace corral::workspace {
 
 bool NamedPaths::is_all() const {
   return paths.empty() || std::ranges::count(paths, "") > 0;
@@ -30,9 +30,9 @@ bool NamedPaths::names(const std::string& path, const Hold& hold) const {
   });
 }
 
-Review with_nested_references(const Places& places, Review review) {
+Review with_nested_references(const host::Locations& locations, Review review) {
   std::set<std::string_view> names = {".git"};
-  for (const std::string_view entry : guarded_entries("./"))
+  for (const std::string_view entry : host::guarded_entries("./"))
     names.insert(entry.substr(0, entry.find('/')));
   const Fd top = open_tree_folder(AT_FDCWD, review.project().path);
   std::mutex mutex;
@@ -42,7 +42,7 @@ Review with_nested_references(const Places& places, Review review) {
     const Fd folder = open_no_links(top.get(), path, O_RDONLY | O_DIRECTORY);
     for (const FolderEntry& entry : entries_of(folder.get())) {
       if (entry.kind == FolderEntry::Kind::Folder && entry.name != ".git" &&
-          !is_dependency_folder(entry.name))
+          !host::is_dependency_folder(entry.name))
         folders.push_back(join_path(path, entry.name));
       if (path.empty() || !names.contains(entry.name)) continue;
       const std::lock_guard lock(mutex);
@@ -50,7 +50,7 @@ Review with_nested_references(const Places& places, Review review) {
     }
     return folders;
   });
-  if (!found.empty()) review.guarded = guarded_by_reference(review, places, found);
+  if (!found.empty()) review.guarded = guarded_by_reference(review, locations, found);
   return review;
 }
 
@@ -69,4 +69,4 @@ void PendingChanges::require(const NamedPaths& named) const {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

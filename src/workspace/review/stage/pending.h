@@ -7,7 +7,7 @@
 #include "workspace/review/stage/changes.h"
 #include "workspace/review/stage/other_branch.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // The paths that a command line names, relative to the project. None, or "", means all.
 struct NamedPaths {
@@ -21,16 +21,16 @@ struct NamedPaths {
 
 // Adds to what is guarded where the links and repositories below the top of the project lead. That
 // can be any folder, so this lists them all.
-Review with_nested_references(const Places& places, Review review);
+Review with_nested_references(const host::Locations& locations, Review review);
 
 // All that is left to apply of a review.
 struct PendingChanges {
-  PendingChanges(const Places& places, Review source)
-      : review(with_nested_references(places, std::move(source))),
+  PendingChanges(const host::Locations& locations, Review source)
+      : review(with_nested_references(locations, std::move(source))),
         tree(review, review.project()),
-        git(places, review.common_folder),
+        git(locations, review.common_folder),
         ledger(read_ledger(review)),
-        files(compare_layer(review, review.project(), tree, ledger)),
+        files(compare_overlay(review, review.project(), tree, ledger)),
         commits(compare_refs(review, ledger, tree, git)) {
     weigh_changes(review, tree, git, files.changes);
     leave_committed_on_branch(review, ledger, tree, git, commits, files.changes);
@@ -47,4 +47,4 @@ struct PendingChanges {
   CommitChanges commits;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,7 +1,7 @@
 #include "workspace/review/stage/project_identity.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 #include "workspace/entry.h"
 #include "workspace/file_system.h"
 
-namespace corral {
+namespace corral::workspace {
 
 std::string identity_of_folder(const std::string& path) {
   const Fd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -41,4 +41,4 @@ std::string find_folder_beside(const std::string& path, const std::string& ident
   return "";
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-namespace corral {
+namespace corral::workspace {
 
 // What a folder keeps when it is renamed, and no later folder has. Empty if it is missing, or its
 // file system does not record when it was made: an inode's number alone is soon used again.
@@ -16,4 +16,4 @@ bool is_other_folder(const std::string& path, const std::string& identity, std::
 // Where the folder with that identity is, if it was only renamed; or empty text.
 std::string find_folder_beside(const std::string& path, const std::string& identity);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,6 +1,6 @@
 #include "workspace/review/stage/review.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -12,7 +12,7 @@
 #include "workspace/entry.h"
 #include "workspace/review/stage/project_identity.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 Fd open_review_folder(const std::string& folder) {
@@ -24,8 +24,9 @@ std::optional<Review> read_review(const std::string& folder) {
   if (!stored.exists()) return std::nullopt;
   Review review{folder, stored.text(), stored.texts(), stored.bytes().number<std::uint64_t>(),
                 stored.flag()};
-  review.layers.resize(stored.count());
-  for (StageLayer& layer : review.layers) layer = {stored.text(), stored.text(), stored.flag()};
+  review.overlays.resize(stored.count());
+  for (StageOverlay& overlay : review.overlays)
+    overlay = {stored.text(), stored.text(), stored.flag()};
   review.guarded = stored.texts();
   review.git_folder = stored.text();
   review.common_folder = stored.text();
@@ -40,7 +41,7 @@ std::optional<Review> read_review(const std::string& folder) {
     review.shown_commits = stored.texts();
     review.head_log_size = stored.bytes().number<std::uint64_t>();
   }
-  if (review.runs.empty() || review.layers.empty()) stored.bytes().fail();
+  if (review.runs.empty() || review.overlays.empty()) stored.bytes().fail();
   stored.finish();
   read_ledger(review);  // without it, nothing tells what is still pending
   return review;
@@ -62,8 +63,8 @@ std::vector<Review> read_reviews(const std::string& project_state, std::vector<E
 
 }  // namespace
 
-std::string Review::path_of(const StageLayer& layer, std::string_view part) const {
-  return join_path(folder, join_path(layer.name, part));
+std::string Review::path_of(const StageOverlay& overlay, std::string_view part) const {
+  return join_path(folder, join_path(overlay.name, part));
 }
 
 std::string Review::index_path(std::size_t run) const {
@@ -94,9 +95,9 @@ void Review::save() const {
   StoredWriter stored;
   stored.sized(name);
   stored.texts(runs);
-  stored.number(started).number(std::uint8_t{is_settled}).number(layers.size(), 4);
-  for (const StageLayer& layer : layers) {
-    stored.sized(layer.name).sized(layer.path).number(std::uint8_t{layer.is_copy});
+  stored.number(started).number(std::uint8_t{is_settled}).number(overlays.size(), 4);
+  for (const StageOverlay& overlay : overlays) {
+    stored.sized(overlay.name).sized(overlay.path).number(std::uint8_t{overlay.is_copy});
   }
   stored.texts(guarded);
   stored.sized(git_folder).sized(common_folder);
@@ -144,8 +145,8 @@ std::string ledger_bytes(const TextMap& ledger) {
   return stored.with_checksum();
 }
 
-std::string ledger_file_key(const StageLayer& layer, std::string_view path) {
-  return "file:" + join_path(layer.name, path);
+std::string ledger_file_key(const StageOverlay& overlay, std::string_view path) {
+  return "file:" + join_path(overlay.name, path);
 }
 
 std::string reviews_folder(const std::string& project_state) {
@@ -183,4 +184,4 @@ std::optional<Review> find_review(const std::string& project_state, std::string_
   return found;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -18,12 +18,12 @@
 #include <vector>
 
 #include "base/fd.h"
-#include "host/places.h"
+#include "host/locations.h"
 #include "workspace/stored.h"
 
-namespace corral {
+namespace corral::workspace {
 
-struct StageLayer {
+struct StageOverlay {
   std::string name;  // as in StagedFolder
   std::string path;  // on the host
   bool is_copy = false;
@@ -33,11 +33,11 @@ struct Review {
   std::string folder;
   std::string name;
   std::vector<std::string> runs;
-  std::uint64_t started = 0;         // the last run, in nanoseconds
-  bool is_settled = false;           // the bases of all that the last run changed are noted
-  std::vector<StageLayer> layers;    // the project's first
-  std::vector<std::string> guarded;  // what git's config, links and the policy led to
-  std::string git_folder;            // empty without a repository
+  std::uint64_t started = 0;           // the last run, in nanoseconds
+  bool is_settled = false;             // the bases of all that the last run changed are noted
+  std::vector<StageOverlay> overlays;  // the project's first
+  std::vector<std::string> guarded;    // what git's config, links and the policy led to
+  std::string git_folder;              // empty without a repository
   std::string common_folder;
   TextMap refs;                      // when the first run began
   std::vector<std::string> stashes;  // likewise
@@ -53,8 +53,8 @@ struct Review {
 
   [[nodiscard]] const std::string& id() const { return runs.front(); }
   [[nodiscard]] const std::string& title() const { return name.empty() ? id() : name; }
-  [[nodiscard]] const StageLayer& project() const { return layers.front(); }
-  [[nodiscard]] std::string path_of(const StageLayer& layer, std::string_view part) const;
+  [[nodiscard]] const StageOverlay& project() const { return overlays.front(); }
+  [[nodiscard]] std::string path_of(const StageOverlay& overlay, std::string_view part) const;
   [[nodiscard]] std::string index_path(std::size_t run) const;
   [[nodiscard]] std::string ledger_path() const;
   [[nodiscard]] bool is_pending() const;
@@ -70,7 +70,7 @@ struct Review {
 // The ledger of what has been applied. It changes in the same transaction as the files.
 TextMap read_ledger(const Review& review);
 std::string ledger_bytes(const TextMap& ledger);
-std::string ledger_file_key(const StageLayer& layer, std::string_view path);
+std::string ledger_file_key(const StageOverlay& overlay, std::string_view path);
 inline constexpr const char* kLedgerDone = "done";  // the last run, once nothing is left
 
 std::string reviews_folder(const std::string& project_state);
@@ -84,4 +84,4 @@ bool has_damaged_review(const std::string& project_state);
 // only by id.
 std::optional<Review> find_review(const std::string& project_state, std::string_view word);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "workspace/file_system.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 class StageCopier {
@@ -111,4 +111,4 @@ void pin_in_stage(const StagedTree& tree, const std::string& path, const TreeEnt
   base.note_copy(base.entry);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

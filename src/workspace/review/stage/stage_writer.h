@@ -8,7 +8,7 @@
 
 #include "workspace/review/stage/bases.h"
 
-namespace corral {
+namespace corral::workspace {
 
 using DenialTest = std::function<bool(const std::string& path)>;
 
@@ -27,4 +27,4 @@ void freeze_in_stage(const StagedTree& tree, const std::string& path, StageBases
 void pin_in_stage(const StagedTree& tree, const std::string& path, const TreeEntry& entry,
                   const std::string& content, StageBases& bases);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,7 +1,7 @@
 #include "workspace/review/stage/staged_tree.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>
@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "workspace/file_system.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 std::vector<std::string> united(const std::vector<std::string>& some,
@@ -81,10 +81,11 @@ class StageWalk {
 StagedTree::StagedTree(const std::string& host_folder)
     : host_(open_tree_folder(AT_FDCWD, host_folder)) {}
 
-StagedTree::StagedTree(const Review& review, const StageLayer& layer)
-    : host_(open_tree_folder(AT_FDCWD, layer.path)), is_copy_(layer.is_copy) {
-  const Fd folder(check(open(review.path_of(layer, "").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC),
-                        "open review", review.title()));
+StagedTree::StagedTree(const Review& review, const StageOverlay& overlay)
+    : host_(open_tree_folder(AT_FDCWD, overlay.path)), is_copy_(overlay.is_copy) {
+  const Fd folder(
+      check(open(review.path_of(overlay, "").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+            "open review", review.title()));
   opened_entry(folder.get(), "tree");
   stage_ = open_tree_folder(folder.get(), "tree");
 }
@@ -130,4 +131,4 @@ void StagedTree::walk(const std::function<bool(StagedPath)>& visit) const {
   StageWalk(visit).enter({"", stage(), host(), !is_copy_, entry_in(host(), "").changed});
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

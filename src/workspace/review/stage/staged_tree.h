@@ -8,7 +8,7 @@
 #include "workspace/entry.h"
 #include "workspace/review/stage/review.h"
 
-namespace corral {
+namespace corral::workspace {
 
 inline constexpr std::size_t kMaxStagedDepth = 200;
 inline constexpr std::size_t kMaxStagedPathBytes = 3500;
@@ -27,7 +27,7 @@ struct StagedPath {
 class StagedTree {
  public:
   explicit StagedTree(const std::string& host_folder);
-  StagedTree(const Review& review, const StageLayer& layer);
+  StagedTree(const Review& review, const StageOverlay& overlay);
 
   [[nodiscard]] int host() const { return host_.get(); }
   [[nodiscard]] int stage() const { return stage_.get(); }
@@ -49,4 +49,4 @@ class StagedTree {
   bool is_copy_ = false;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,6 +1,6 @@
 #include "workspace/review/stage/staging.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -20,10 +20,10 @@
 #include "workspace/review/report/wording.h"
 #include "workspace/review/stage/changes.h"
 #include "workspace/review/stage/git_snapshot.h"
-#include "workspace/review/stage/layers.h"
+#include "workspace/review/stage/overlays.h"
 #include "workspace/review/stage/project_identity.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr int kSnapshotAttempts = 5;
@@ -32,14 +32,14 @@ std::uint64_t nanoseconds_now() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-TextMap read_host_refs(const Repository& repository) {
+TextMap read_host_refs(const git::Repository& repository) {
   if (repository.git_folder.empty()) return {};
   return read_refs(
       StagedTree(repository.common_folder),
       {nullptr, std::string(relative_to(repository.git_folder, repository.common_folder)), ""});
 }
 
-bool is_written_at_launch(const Plan& plan, const std::string& text) {
+bool is_written_at_launch(const plan::Plan& plan, const std::string& text) {
   const auto has_text = [&](const auto& file) { return file.second == text; };
   return std::ranges::any_of(plan.launch.home_files.fresh, has_text) ||
          std::ranges::any_of(plan.launch.home_files.first, has_text) ||
@@ -47,12 +47,12 @@ bool is_written_at_launch(const Plan& plan, const std::string& text) {
 }
 
 // Beyond the settings and mount points that each launch makes there.
-bool has_written_in_home(const Review& review, const Plan& plan) {
-  const StageLayer& last = review.layers.back();
-  if (last.name != kHomeLayer) return false;
+bool has_written_in_home(const Review& review, const plan::Plan& plan) {
+  const StageOverlay& last = review.overlays.back();
+  if (last.name != plan::kHomeOverlay) return false;
   const StagedTree home(review, last);
   return std::ranges::any_of(
-      compare_layer(review, last, home, {}).changes, [&](const FileChange& change) {
+      compare_overlay(review, last, home, {}).changes, [&](const FileChange& change) {
         return change.staged.is_file() && change.staged.size > 0 &&
                !is_written_at_launch(plan, change.after(home).content().value_or(""));
       });
@@ -60,10 +60,10 @@ bool has_written_in_home(const Review& review, const Plan& plan) {
 
 }  // namespace
 
-Staging::Staging(const Plan& plan, const std::string& run_id, bool quiet) : plan_(plan) {
-  if (!plan.run.invocation.name.empty()) adopt_moved_reviews(plan.places);
+Staging::Staging(const plan::Plan& plan, const std::string& run_id, bool quiet) : plan_(plan) {
+  if (!plan.run.invocation.name.empty()) adopt_moved_reviews(plan.locations);
   const std::optional<Review> named =
-      find_review(plan.places.project_state, plan.run.invocation.name);
+      find_review(plan.locations.project_state, plan.run.invocation.name);
   try {
     if (named && named->is_pending()) {
       review_ = *named;
@@ -74,7 +74,7 @@ Staging::Staging(const Plan& plan, const std::string& run_id, bool quiet) : plan
     for (const std::string& path : plan.launch.staged.front().guarded) {
       if (std::ranges::count(review_.guarded, path) == 0) review_.guarded.push_back(path);
     }
-    review_.identity = identity_of_folder(plan.places.project);
+    review_.identity = identity_of_folder(plan.locations.project);
     note_host_repository(review_, lock_.get());
     plan_.launch = with_staged_sources(plan.launch, review_);
     review_.is_settled = false;
@@ -93,8 +93,8 @@ Staging::~Staging() {
   }
 }
 
-void Staging::begin(const Plan& plan, const std::string& run_id, bool quiet) {
-  const std::string parent = resolve(reviews_folder(plan.places.project_state)).path;
+void Staging::begin(const plan::Plan& plan, const std::string& run_id, bool quiet) {
+  const std::string parent = resolve(reviews_folder(plan.locations.project_state)).path;
   {
     const Fd all = make_folders(parent);
     flock(all.get(), LOCK_EX);  // so that nobody takes the new folder for litter
@@ -110,16 +110,16 @@ void Staging::begin(const Plan& plan, const std::string& run_id, bool quiet) {
 }
 
 // A commit on the host meanwhile could leave the stage with the old index and the new branch.
-void Staging::stage_folders(const Plan& plan, bool quiet) {
-  const Repository repository = find_repository(plan.places.project);
+void Staging::stage_folders(const plan::Plan& plan, bool quiet) {
+  const git::Repository repository = git::find_repository(plan.locations.project);
   review_.git_folder = repository.git_folder;
   review_.common_folder = repository.common_folder;
   for (int attempt = 1;; ++attempt) {
     const TextMap before = read_host_refs(repository);
-    for (const StagedFolder& folder : plan.launch.staged)
+    for (const plan::StagedFolder& folder : plan.launch.staged)
       add_layer(review_, plan.launch, folder, quiet || attempt > 1);
     snapshot_repository(review_);
-    if (git_place_of(review_).layer == nullptr ||
+    if (git_place_of(review_).overlay == nullptr ||
         (head_commit(before) == head_commit(review_.refs) &&
          value_or_empty(before, "HEAD") == value_or_empty(review_.refs, "HEAD"))) {
       return;
@@ -128,18 +128,18 @@ void Staging::stage_folders(const Plan& plan, bool quiet) {
       throw Error("git's HEAD kept moving while the project was staged",
                   {{"fix", "let git finish, and try again"}});
     }
-    for (const StageLayer& layer : review_.layers) remove_tree(lock_.get(), layer.name);
-    review_.layers.clear();
+    for (const StageOverlay& overlay : review_.overlays) remove_tree(lock_.get(), overlay.name);
+    review_.overlays.clear();
     review_.stashes.clear();
   }
 }
 
-void Staging::take_up(const Plan& plan, const std::string& run_id, bool quiet) {
+void Staging::take_up(const plan::Plan& plan, const std::string& run_id, bool quiet) {
   lock_ = review_.lock();
-  const auto is_same = [](const StageLayer& layer, const StagedFolder& folder) {
-    return layer.name == folder.name && layer.path == folder.path;
+  const auto is_same = [](const StageOverlay& overlay, const plan::StagedFolder& folder) {
+    return overlay.name == folder.name && overlay.path == folder.path;
   };
-  if (!std::ranges::equal(review_.layers, plan.launch.staged, is_same)) {
+  if (!std::ranges::equal(review_.overlays, plan.launch.staged, is_same)) {
     throw Error(
         fmt::format("review {} began with another git folder or kind of home", review_.name),
         {{"finish it first", "corral apply " + review_.name},
@@ -147,7 +147,7 @@ void Staging::take_up(const Plan& plan, const std::string& run_id, bool quiet) {
   }
   settle_review(review_);
   snapshot_late(review_);
-  hide_later_commits(review_, plan.places, denial_test(plan.launch, review_.project()));
+  hide_later_commits(review_, plan.locations, denial_test(plan.launch, review_.project()));
   review_.runs.push_back(run_id);
   review_.started = nanoseconds_now();
   if (!quiet) report("going on with the changes of review " + review_.name);
@@ -180,10 +180,10 @@ std::vector<Error> Staging::conclude() {
     sync_file_system(lock_.get());
     throw Error(review_.project().path + " was moved or removed during the run");
   }
-  const FileChanges files = compare_layer(review_, review_.project(), tree, read_ledger(review_));
+  const FileChanges files = compare_overlay(review_, review_.project(), tree, read_ledger(review_));
   const auto count = files.retimed.size() + static_cast<std::size_t>(std::ranges::count(
                                                 files.changes, false, &FileChange::is_container));
-  const GitWork work = find_git_work(review_, plan_.places, count > 0);
+  const GitWork work = find_git_work(review_, plan_.locations, count > 0);
   std::vector<Error> notes;
   notes.reserve(work.not_carried.size() + 1);
   for (const std::string& note : work.not_carried)
@@ -207,7 +207,7 @@ Error Staging::conclude_without_changes() {
     review_.remove();
     return Error("the run changed nothing in the project");
   }
-  for (const Review& earlier : list_reviews(plan_.places.project_state)) {
+  for (const Review& earlier : list_reviews(plan_.locations.project_state)) {
     if (earlier.is_home_only && !earlier.is_in_use() && read_ledger(earlier).empty())
       earlier.remove();
   }
@@ -218,4 +218,4 @@ Error Staging::conclude_without_changes() {
                {{"to keep what it wrote in its private home", "corral apply " + review_.id()}});
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -11,18 +11,18 @@
 #include "workspace/review/stage/originals.h"
 #include "workspace/review/stage/review.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // A reviewed run's hold on its review, from before the launch until the command has ended.
 class Staging {
  public:
   // Begins a review, or takes up the pending one of the run's name.
-  Staging(const Plan& plan, const std::string& run_id, bool quiet);
+  Staging(const plan::Plan& plan, const std::string& run_id, bool quiet);
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
   ~Staging();  // a new review whose command never started is removed
 
-  [[nodiscard]] const Plan& staged_plan() const { return plan_; }
+  [[nodiscard]] const plan::Plan& staged_plan() const { return plan_; }
 
   void note_launch();
 
@@ -30,17 +30,17 @@ class Staging {
   std::vector<Error> finish(bool quiet);
 
  private:
-  void begin(const Plan& plan, const std::string& run_id, bool quiet);
-  void take_up(const Plan& plan, const std::string& run_id, bool quiet);
-  void stage_folders(const Plan& plan, bool quiet);
+  void begin(const plan::Plan& plan, const std::string& run_id, bool quiet);
+  void take_up(const plan::Plan& plan, const std::string& run_id, bool quiet);
+  void stage_folders(const plan::Plan& plan, bool quiet);
   std::vector<Error> conclude();
   Error conclude_without_changes();
 
-  Plan plan_;
+  plan::Plan plan_;
   Review review_;
   std::optional<RecentFileReader> recent_;
   Fd lock_;
   bool is_unused_ = false;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,6 +1,6 @@
 #include "workspace/review/warnings/concerns.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kLongEncoding = 200;  // a SHA-512 in hexadecimal takes 128
@@ -113,7 +113,7 @@ class LineInspector {
     static const std::vector<std::string_view> kFiles = flagged_entries("registry");
     const std::string lower = lowercase(path);
     names_registries_ =
-        std::ranges::any_of(kFiles, [&](auto glob) { return matches_path(glob, lower); });
+        std::ranges::any_of(kFiles, [&](auto glob) { return policy::matches_path(glob, lower); });
   }
 
   void inspect(std::string_view line, std::size_t number) {
@@ -210,4 +210,4 @@ bool has_deceptive_characters(std::string_view text) {
   return has_control_character(text) || has_invisible_mark(text);
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

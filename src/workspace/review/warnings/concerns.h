@@ -9,7 +9,7 @@
 
 #include "workspace/review/warnings/holds.h"
 
-namespace corral {
+namespace corral::workspace {
 
 struct Concern {
   std::string path;
@@ -27,4 +27,4 @@ std::vector<Concern> find_concerns(const std::string& path, const FileVersion& b
 // Whether the text could command a terminal, or read otherwise than it runs.
 bool has_deceptive_characters(std::string_view text);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -13,7 +13,7 @@
 #include "workspace/entry.h"
 #include "workspace/scan/placeholders.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 // The shortest beginning of the path that passes the test, or nothing.
@@ -28,10 +28,10 @@ std::string topmost(const std::string& path, const Test& test) {
 
 std::string topmost_listed(const std::string& path, const std::vector<std::string_view>& globs) {
   return topmost(path, [&](const std::string& part) {
-    const std::string folded = fold_case(part);
+    const std::string folded = host::fold_case(part);
     const std::string_view name = name_of(folded);
     return std::ranges::any_of(globs, [&](std::string_view glob) {
-      return matches_name(name_of(glob), name) && matches_path(glob, folded);
+      return policy::matches_name(name_of(glob), name) && policy::matches_path(glob, folded);
     });
   });
 }
@@ -57,7 +57,7 @@ std::optional<std::string> install_hooks(const FileVersion& version) {
 
 bool changes_install_hooks(const std::string& path, const FileVersion& before,
                            const FileVersion& after) {
-  const std::string name = fold_case(last_name(path));
+  const std::string name = host::fold_case(last_name(path));
   if ((name != "package.json" && name != "composer.json") || !after.exists) return false;
   const std::optional<std::string> hooks = install_hooks(after);
   return !hooks || (!hooks->empty() && hooks != install_hooks(before));
@@ -82,8 +82,8 @@ bool gains_placeholders(const FileVersion& before, const FileVersion& after) {
 }
 
 bool is_git_setting_name(const std::string& part) {
-  static const std::vector<std::string_view> kNames = guarded_entries("git/");
-  return std::ranges::count(kNames, fold_case(last_name(part))) > 0;
+  static const std::vector<std::string_view> kNames = host::guarded_entries("git/");
+  return std::ranges::count(kNames, host::fold_case(last_name(part))) > 0;
 }
 
 // Within a .git, a link can stand in for anything. And a submodule may be named "refs", so a file
@@ -98,7 +98,7 @@ bool redirects_git(const std::string& inner, const FileVersion& after) {
 // git takes any folder with a HEAD, objects and refs for a repository, and obeys its config.
 bool makes_bare_repository(const std::string& project, const std::string& path,
                            const FileVersion& after) {
-  if (fold_case(last_name(path)) == "head" && after.exists) {
+  if (host::fold_case(last_name(path)) == "head" && after.exists) {
     const std::string text = after.content().value_or("ref:");
     return after.is_link || text.starts_with("ref:") ||
            (text.size() >= 40 && text.find_first_not_of("0123456789abcdefABCDEF") >= 40);
@@ -112,7 +112,7 @@ bool makes_bare_repository(const std::string& project, const std::string& path,
 
 // A link named .vscode or .github would put unflagged files where the host looks.
 bool leads_to_listed(const std::string& path, const std::vector<std::string_view>& entries) {
-  const std::string name = fold_case(last_name(path));
+  const std::string name = host::fold_case(last_name(path));
   return std::ranges::any_of(entries, [&](std::string_view entry) {
     if (entry.starts_with("**/")) entry.remove_prefix(3);
     return entry.find('/') != std::string_view::npos && entry.substr(0, entry.find('/')) == name;
@@ -143,14 +143,14 @@ std::optional<Hold> HoldRules::judge_name(const std::string& path) const {
   static const std::vector<std::string_view> kWorkflows = flagged_entries("ci");
   const auto is_named = [&](const std::string& part) {
     return std::ranges::any_of(guarded_, [&](const std::string& known) {
-      return known.size() == part.size() && fold_case(known) == fold_case(part);
+      return known.size() == part.size() && host::fold_case(known) == host::fold_case(part);
     });
   };
   // Naming a git folder is not naming its config and hooks.
   const auto is_root = [&](const std::string& part) {
-    return part == path || (is_guarded(part) && repository_around(part) != part);
+    return part == path || (host::is_guarded(part) && repository_around(part) != part);
   };
-  if (is_guarded(path)) return Hold{Hold::Kind::Guarded, topmost(path, is_root)};
+  if (host::is_guarded(path)) return Hold{Hold::Kind::Guarded, topmost(path, is_root)};
   if (std::string root = topmost(path, is_named); !root.empty()) {
     return Hold{Hold::Kind::Guarded, root};
   }
@@ -163,7 +163,7 @@ std::optional<Hold> HoldRules::judge_name(const std::string& path) const {
 std::optional<Hold> HoldRules::judge_link(const std::string& path,
                                           const std::string& target) const {
   const auto is_on_the_way = [&](const std::string& known) { return is_within(known, path); };
-  if (leads_to_listed(path, guarded_entries("./")) ||
+  if (leads_to_listed(path, host::guarded_entries("./")) ||
       std::ranges::any_of(guarded_, is_on_the_way)) {
     return Hold{Hold::Kind::Guarded, path};
   }
@@ -228,4 +228,4 @@ std::vector<std::string_view> flagged_entries(std::string_view kind) {
   return entries;
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral {
+namespace corral::workspace {
 
 struct Hold {
   enum class Kind : std::uint8_t {
@@ -65,4 +65,4 @@ std::string repository_around(const std::string& path);
 // The entries of profiles/flagged.list of one kind.
 std::vector<std::string_view> flagged_entries(std::string_view kind);
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -1,6 +1,6 @@
 #include "workspace/review/warnings/live.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -15,7 +15,7 @@
 #include "workspace/review/report/wording.h"
 #include "workspace/review/warnings/concerns.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kFewChanges = 100;
@@ -88,8 +88,8 @@ std::string as_summary(std::vector<std::string> lines, const std::string& last) 
 
 }  // namespace
 
-LiveFlags::LiveFlags(const Places& places) : places_(places) {
-  const Repository repository = find_repository(places.project);
+LiveWarnings::LiveWarnings(const host::Locations& locations) : locations_(locations) {
+  const git::Repository repository = git::find_repository(locations.project);
   if (repository.git_folder.empty()) return;
   git_folder_ = repository.git_folder;
   common_folder_ = repository.common_folder;
@@ -101,16 +101,16 @@ LiveFlags::LiveFlags(const Places& places) : places_(places) {
   }
 }
 
-std::string LiveFlags::describe(std::vector<std::string> changed) const try {
+std::string LiveWarnings::describe(std::vector<std::string> changed) const try {
   if (changed.empty()) return "";
   std::ranges::sort(changed);
-  const StagedTree project(places_.project);
-  const HoldRules rules(places_.project, {});
+  const StagedTree project(locations_.project);
+  const HoldRules rules(locations_.project, {});
   const LiveSearch search{project, rules};
   const auto is_plain = [&](const std::string& path) { return search.flags_of(path, {}).empty(); };
   if (changed.size() <= kFewChanges && std::ranges::all_of(changed, is_plain)) return "";
 
-  ScratchGit git(places_, common_folder_);
+  ScratchGit git(locations_, common_folder_);
   const TextMap ignored = find_ignored(git, project, {changed, git_folder_, common_folder_});
   std::erase_if(changed, [&](const std::string& path) { return ignored.contains(path); });
   const std::size_t unsearched = changed.size() - std::min(changed.size(), kMaxLiveFiles);
@@ -135,4 +135,4 @@ std::string LiveFlags::describe(std::vector<std::string> changed) const try {
          "\n";
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -3,25 +3,25 @@
 #include <string>
 #include <vector>
 
-#include "host/places.h"
+#include "host/locations.h"
 
-namespace corral {
+namespace corral::workspace {
 
 // The reviewer's flags for a live run, whose changes are in the project already.
-class LiveFlags {
+class LiveWarnings {
  public:
   // Before the command starts: what is new is judged against the commit that is checked out now.
-  explicit LiveFlags(const Places& places);
+  explicit LiveWarnings(const host::Locations& locations);
 
   // Whole lines for standard error, or nothing. `changed` is relative to the project. It runs git
   // only if there is something to point out, or a great deal has changed.
   [[nodiscard]] std::string describe(std::vector<std::string> changed) const;
 
  private:
-  const Places& places_;
+  const host::Locations& locations_;
   std::string git_folder_;
   std::string common_folder_;
   std::string commit_;
 };
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -13,18 +13,18 @@
 #include "host/guard_list.h"
 #include "workspace/git/ignored.h"
 
-namespace corral {
+namespace corral::workspace {
 namespace {
 
 class ReferenceFollower {
  public:
-  ReferenceFollower(const Review& review, const Places& places)
+  ReferenceFollower(const Review& review, const host::Locations& locations)
       : found(review.guarded.begin(), review.guarded.end()),
         project_(review.project().path),
-        places_(places) {}
+        locations_(locations) {}
 
   void look_in(const std::string& relative) {
-    static const std::vector<std::string_view> kListed = guarded_entries("./");
+    static const std::vector<std::string_view> kListed = host::guarded_entries("./");
     const std::string folder = normalise(join_path(project_, relative));
     for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
       if (entry.name == ".git") follow_repository(folder);
@@ -42,7 +42,7 @@ class ReferenceFollower {
     const auto add = [&](const std::string& whole) {
       if (whole == project_ || !is_within(whole, project_)) return;
       std::string relative(relative_to(whole, project_));
-      if (!is_guarded(relative)) found.insert(std::move(relative));
+      if (!host::is_guarded(relative)) found.insert(std::move(relative));
     };
     for (const Link& link : where.links) add(link.path);
     add(normalise(where.path));
@@ -62,28 +62,29 @@ class ReferenceFollower {
   }
 
   void follow_repository(const std::string& work_tree) {
-    Repository repository = find_repository(work_tree);
+    git::Repository repository = git::find_repository(work_tree);
     // A submodule's git folder is outside its own work tree, and need not point back.
     if (repository.git_folder.empty()) repository = {repository.unproven, repository.unproven};
     if (repository.git_folder.empty()) return;
-    const GitSettings users = read_git_settings(places_);
-    for (const ObeyedPath& obeyed :
-         obeyed_by_git(work_tree, repository, {users.includes, users.hook_folders}, places_.home)) {
-      if (obeyed.kind != GitFileKind::Redirection) follow(obeyed.path);
+    const host::GitSettings users = host::read_git_settings(locations_);
+    for (const git::ObeyedPath& obeyed : git::obeyed_by_git(
+             work_tree, repository, {users.includes, users.hook_folders}, locations_.home)) {
+      if (obeyed.kind != git::GitFileKind::Redirection) follow(obeyed.path);
     }
   }
 
   const std::string& project_;
-  const Places& places_;
+  const host::Locations& locations_;
 };
 
 }  // namespace
 
-std::vector<std::string> guarded_by_reference(const Review& review, const Places& places,
+std::vector<std::string> guarded_by_reference(const Review& review,
+                                              const host::Locations& locations,
                                               const std::vector<std::string>& paths) {
-  ReferenceFollower follower(review, places);
+  ReferenceFollower follower(review, locations);
   for (const std::string& folder : folders_around(paths)) follower.look_in(folder);
   return {follower.found.begin(), follower.found.end()};
 }
 
-}  // namespace corral
+}  // namespace corral::workspace

@@ -34,7 +34,7 @@ std::uint64_t in_callers_memory(std::string_view bytes) {
   return std::bit_cast<std::uint64_t>(kEnd - bytes.size());
 }
 
-Call own_call(int number, std::uint64_t first_path = 0, std::uint64_t second_path = 0) {
+sandbox::Call own_call(int number, std::uint64_t first_path = 0, std::uint64_t second_path = 0) {
   return {-1,
           {.pid = static_cast<std::uint32_t>(getpid()),
            .data = {.nr = number, .args = {3, first_path, 4, second_path}}}};
@@ -46,14 +46,16 @@ bool check_rename_paths(std::string_view input) {
   const std::string memory =
       std::string(32 * std::size_t{static_cast<std::uint8_t>(input[0])}, 'a').append(input, 1);
   const std::uint64_t address = in_callers_memory(memory);
-  std::optional<RenameCall> seen;
-  const RenameHelper note = [&seen](const Call&, const RenameCall& rename) {
+  std::optional<sandbox::RenameCall> seen;
+  const sandbox::RenameHelper note = [&seen](const sandbox::Call&,
+                                             const sandbox::RenameCall& rename) {
     seen = rename;
     return std::nullopt;
   };
   const std::size_t length = memory.find('\0');
   const std::size_t half = std::min(length, memory.size()) / 2;
-  rename_handlers({note}).at(SYS_renameat2)(own_call(SYS_renameat2, address, address + half));
+  sandbox::rename_handlers({note}).at(SYS_renameat2)(
+      own_call(SYS_renameat2, address, address + half));
   expect(seen.has_value() == (length < PATH_MAX), "a path is read if the kernel would take it");
   expect(!seen || (seen->from == memory.substr(0, length) && seen->to == seen->from.substr(half)),
          "a path is read as the kernel reads it");
@@ -61,24 +63,24 @@ bool check_rename_paths(std::string_view input) {
 }
 
 bool check_socket_address(std::string_view bytes) try {
-  const SocketAddress address =
-      read_address(own_call(SYS_connect), in_callers_memory(bytes), static_cast<int>(bytes.size()));
+  const SocketAddress address = sandbox::read_address(
+      own_call(SYS_connect), in_callers_memory(bytes), static_cast<int>(bytes.size()));
   if (const auto endpoint = Endpoint::from(address.get(), address.length)) {
     const SocketAddress again = endpoint->for_family(address.family());
     expect(Endpoint::from(again.get(), again.length) == endpoint, "it survives being written");
     return true;
   }
-  const std::string path = file_named_by(address);
+  const std::string path = sandbox::file_named_by(address);
   const std::string_view given = bytes.substr(std::min(sizeof(sa_family_t), bytes.size()));
   expect(address.family() != AF_UNIX || path == given.substr(0, given.find('\0')),
          "the file that is checked is the one that is named");
-  if (const std::optional<DescriptorPath> own = DescriptorPath::parse(path)) {
+  if (const std::optional<sandbox::DescriptorPath> own = sandbox::DescriptorPath::parse(path)) {
     const std::string link = "/proc/self/fd/" + std::to_string(own->number);
     expect(own->number >= 0 && (path == link || path == link + "/" + own->rest),
            "a descriptor has the one name that /proc gives it");
   }
   return !path.empty();
-} catch (const CallFailed&) {
+} catch (const sandbox::CallFailed&) {
   expect(bytes.size() > sizeof(sockaddr_storage), "only an address that is too long is refused");
   return false;
 }
@@ -111,12 +113,13 @@ bool check_control_messages(std::string_view given) {
   };
   std::string controls;
   try {
-    controls = rebuild_controls(given, borrow);
-  } catch (const CallFailed&) {
+    controls = sandbox::rebuild_controls(given, borrow);
+  } catch (const sandbox::CallFailed&) {
     return false;
   }
   expect(descriptors_passed_by(controls) == borrowed, "each descriptor is passed once");
-  expect(rebuild_controls(controls, borrow) == controls, "rebuilding twice changes nothing");
+  expect(sandbox::rebuild_controls(controls, borrow) == controls,
+         "rebuilding twice changes nothing");
   return !controls.empty();
 }
 

@@ -24,12 +24,14 @@ namespace {
 
 // A URL, a header's value, and the body.
 bool check_broker_request(std::string_view input) {
-  const std::optional<RequestTarget> target = RequestTarget::parse(take_line(input));
+  const std::optional<protocol::RequestTarget> target =
+      protocol::RequestTarget::parse(take_line(input));
   if (!target || !target->authority) return false;
-  const HttpsRequest request{.headers = {{"Authorization", std::string(take_line(input))}},
-                             .body = std::string(input)};
+  const protocol::HttpsRequest request{
+      .headers = {{"Authorization", std::string(take_line(input))}}, .body = std::string(input)};
   std::string text;
-  if (!accepts([&] { text = request_text(request, *target, *target->authority); })) return false;
+  if (!accepts([&] { text = protocol::request_text(request, *target, *target->authority); }))
+    return false;
   const std::string head = text.substr(0, text.find("\r\n\r\n") + 4);
   expect(std::ranges::count(head, '\n') == 7 && std::ranges::count(head, '\r') == 7 &&
              text.substr(head.size()) == request.body,
@@ -37,17 +39,18 @@ bool check_broker_request(std::string_view input) {
   return true;
 }
 
-std::optional<HttpsAnswer> answer_from(const std::vector<std::string_view>& pieces) try {
+std::optional<protocol::HttpsAnswer> answer_from(const std::vector<std::string_view>& pieces) try {
   std::size_t next = 0;
-  return read_https_answer(HttpReader::Kind::Response,
-                           [&] { return next < pieces.size() ? std::string(pieces[next++]) : ""; });
-} catch (const HttpError&) {
+  return protocol::read_https_answer(protocol::HttpReader::Kind::Response, [&] {
+    return next < pieces.size() ? std::string(pieces[next++]) : "";
+  });
+} catch (const protocol::HttpError&) {
   return std::nullopt;
 }
 
 bool check_broker_answer(std::string_view bytes) {
-  const std::optional<HttpsAnswer> whole = answer_from({bytes});
-  const std::optional<HttpsAnswer> cut = answer_from(pieces_of(bytes));
+  const std::optional<protocol::HttpsAnswer> whole = answer_from({bytes});
+  const std::optional<protocol::HttpsAnswer> cut = answer_from(pieces_of(bytes));
   expect(whole.has_value() == cut.has_value(), "the cuts between reads do not decide a refusal");
   if (!whole || !cut) return false;
   expect(whole->status >= 200, "an interim answer is passed over");
@@ -57,25 +60,27 @@ bool check_broker_answer(std::string_view bytes) {
 }
 
 bool check_token_answer(std::string_view text) {
-  const LoginFields fields{"a.access", "a.refresh", "a.id", "a.scopes", "expires", "refreshed"};
-  LoginFile login(fields);
+  const policy::LoginFields fields{"a.access", "a.refresh", "a.id",
+                                   "a.scopes", "expires",   "refreshed"};
+  agent::LoginFile login(fields);
   if (!accepts([&] { login.take_tokens(Json::parse(text).value_or(Json())); })) return false;
   const std::string token = login.access_token();
   expect(!token.empty() && printable(token) == token, "a header can carry the token");
   static_cast<void>(login.expiry());
-  const LoginFile inside(fields, Json::parse(login.stand_in({})).value());
-  expect(inside.access_token().empty() && inside.refresh_token() == refresh_placeholder(),
+  const agent::LoginFile inside(fields, Json::parse(login.stand_in({})).value());
+  expect(inside.access_token().empty() && inside.refresh_token() == agent::refresh_placeholder(),
          "a stand-in has placeholders for tokens");
   return true;
 }
 
 // As the body of each message, and as the command's output.
 bool check_console_bytes(std::string_view bytes) {
-  const StoredRun run = run_in(bytes);
-  expect(run.name.empty() || bytes.starts_with(body_for(run)), "a run survives being written");
-  expect(bytes.size() < 4 || bytes.starts_with(body_for(size_in(bytes))),
+  const record::StoredRun run = terminal::run_in(bytes);
+  expect(run.name.empty() || bytes.starts_with(terminal::body_for(run)),
+         "a run survives being written");
+  expect(bytes.size() < 4 || bytes.starts_with(terminal::body_for(terminal::size_in(bytes))),
          "a size survives being written");
-  const std::string answers = answers_to(bytes);
+  const std::string answers = terminal::answers_to(bytes);
   expect(answers.find_first_not_of("\033[?;0126Rcn") == std::string::npos &&
              answers.size() <= 2 * bytes.size(),
          "output types only a terminal's short replies");
@@ -85,7 +90,7 @@ bool check_console_bytes(std::string_view bytes) {
 std::vector<std::string> tasks_in(std::string_view text) {
   const std::string path = scratch_folder() + "/tasks";
   store_file(path, text);
-  return read_tasks(path);
+  return cli::read_tasks(path);
 }
 
 bool check_task_list(std::string_view text) {
@@ -101,45 +106,47 @@ bool check_task_list(std::string_view text) {
 }
 
 bool check_command_line(std::string_view text) try {
-  const CommandUsage usage{.synopsis = "corral run",
-                           .flags = {{"-q,--quiet", "", ""}, {"-e,--env", "NAME", ""}},
-                           .takes_command = true};
-  Words words;
+  const cli::CommandUsage usage{.synopsis = "corral run",
+                                .flags = {{"-q,--quiet", "", ""}, {"-e,--env", "NAME", ""}},
+                                .takes_command = true};
+  cli::Words words;
   while (!text.empty()) words.emplace_back(take_line(text));
-  Arguments arguments;
-  if (!accepts([&] { arguments = parse_arguments(usage, words); })) return false;
-  std::size_t start = skip_flags(usage.flags, words);
+  cli::Arguments arguments;
+  if (!accepts([&] { arguments = cli::parse_arguments(usage, words); })) return false;
+  std::size_t start = cli::skip_flags(usage.flags, words);
   if (start < words.size() && words[start] == "--") ++start;
-  expect(
-      arguments.operands == Words(words.begin() + static_cast<std::ptrdiff_t>(start), words.end()),
-      "the command gets each word after the flags, unchanged");
+  expect(arguments.operands ==
+             cli::Words(words.begin() + static_cast<std::ptrdiff_t>(start), words.end()),
+         "the command gets each word after the flags, unchanged");
   return true;
-} catch (const HelpRequest&) {
+} catch (const cli::HelpRequest&) {
   return false;
 }
 
 bool check_writable_history(std::string_view bytes) {
   store_file(scratch_folder() + "/writable.v1", bytes);
   std::vector<std::string> history;
-  if (!accepts([&] { history = read_writable_history(scratch_folder()); })) return false;
+  if (!accepts([&] { history = host::read_writable_history(scratch_folder()); })) return false;
   for (const std::string_view path : split(bytes, '\0')) {
-    expect(was_writable(history, path), "no path is forgotten, even a torn one");
+    expect(host::was_writable(history, path), "no path is forgotten, even a torn one");
   }
   return !history.empty();
 }
 
 bool check_owed_sweep(std::string_view bytes) {
-  const std::optional<OwedSweep> owed = decode_owed(bytes);
+  const std::optional<workspace::OwedSweep> owed = workspace::decode_owed(bytes);
   if (!owed) return false;
-  const std::string written = encode_owed(owed->run, owed->start, owed->plan);
-  const OwedSweep again = decode_owed(written).value();
-  expect(encode_owed(again.run, again.start, again.plan) == written, "it survives being written");
-  expect(!decode_owed(written.substr(0, bytes.size() / 2 % written.size())), "a part is refused");
+  const std::string written = workspace::encode_owed(owed->run, owed->start, owed->plan);
+  const workspace::OwedSweep again = workspace::decode_owed(written).value();
+  expect(workspace::encode_owed(again.run, again.start, again.plan) == written,
+         "it survives being written");
+  expect(!workspace::decode_owed(written.substr(0, bytes.size() / 2 % written.size())),
+         "a part is refused");
   return true;
 }
 
 bool check_exec_request(std::string_view bytes) {
-  const auto request = decode_exec_request({std::string(bytes), std::vector<Fd>(4)});
+  const auto request = sandbox::decode_exec_request({std::string(bytes), std::vector<Fd>(4)});
   if (!request) return false;
   ByteWriter written;
   written.number(request->command.size(), 4);
@@ -149,7 +156,7 @@ bool check_exec_request(std::string_view bytes) {
 }
 
 bool check_gvisor_plan(std::string_view bytes) {
-  const LaunchSpec plan = spec_inside_gvisor(to_base64(bytes));
+  const plan::LaunchSpec plan = sandbox::spec_inside_gvisor(protocol::to_base64(bytes));
   for (const std::string& word : plan.command.words)
     expect(contains(bytes, word), "a word was sent");
   return !plan.command.words.empty();
@@ -169,7 +176,9 @@ Target helpers_part() {
             check_token_answer,
             {R"({"access_token":"a.eyJleHAiOjF9.c","refresh_token":"d","id_token":"e.f.g"})",
              R"({"access_token":"a","scope":"b c","expires_in":3600})"}},
-           {'d', check_console_bytes, {body_for(StoredRun{"/a", "b"}), "a\033[6n\033[c"}},
+           {'d',
+            check_console_bytes,
+            {terminal::body_for(record::StoredRun{"/a", "b"}), "a\033[6n\033[c"}},
            {'t',
             check_task_list,
             {"a b\n\n c\r\n",
@@ -179,7 +188,7 @@ Target helpers_part() {
            {'h', check_writable_history, {"\0/a\0/b/c\0"s, "\0/a\0/b/c"s}},
            {'s',
             check_owed_sweep,
-            {encode_owed({"/a", "b"}, 1, {.roots = {{"/c", {}}}, .lifted = {"/d"}})}},
+            {workspace::encode_owed({"/a", "b"}, 1, {.roots = {{"/c", {}}}, .lifted = {"/d"}})}},
            {'x', check_exec_request, {"\0\0\0\1\0\0\0\2sh"s}},
            {'v', check_gvisor_plan, {std::string(33, '\0') + "\0\0\0\2sh"s}}},
           {interim, "\r\n", "Content-Length: ", "\033[5n", "\033[0c", "\xef\xbb\xbf", "\xfe\xff",

@@ -2,7 +2,7 @@
 
 #include "git/repository.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -27,8 +27,8 @@ bool check_ref_files(std::string_view input) {
   store_file(folder + "/HEAD", take_line(input));
   store_file(folder + "/refs/heads/main", take_line(input));
   store_file(folder + "/packed-refs", input);
-  const StagedTree tree(folder);
-  const TextMap refs = read_refs(tree, {});
+  const workspace::StagedTree tree(folder);
+  const workspace::TextMap refs = workspace::read_refs(tree, {});
   for (const auto& [name, id] : refs) {
     if (name == "HEAD") continue;
     expect(name.starts_with("refs/") && normalise(name) == "/" + name &&
@@ -36,16 +36,17 @@ bool check_ref_files(std::string_view input) {
            "a ref's name is one word, and a path within refs/");
     expect(is_hexadecimal_id(id), "git cannot take a ref's value for an option or a revision");
   }
-  const std::string head = read_head_commit(tree, {});
+  const std::string head = workspace::read_head_commit(tree, {});
   expect(head.empty() || is_hexadecimal_id(head), "HEAD gives an id or nothing");
-  expect(!refs.contains("HEAD") || head == head_commit(refs), "the two readers of HEAD agree");
+  expect(!refs.contains("HEAD") || head == workspace::head_commit(refs),
+         "the two readers of HEAD agree");
   return !head.empty();
 }
 
 bool check_dot_git_file(std::string_view text) {
   const std::string tree = resolve(scratch_folder()).path + "/tree";
   store_file(tree + "/.git", text);
-  const Repository repository = find_repository(tree);
+  const git::Repository repository = git::find_repository(tree);
   if (repository.git_folder.empty()) return false;
   const std::string opened = repository.git_folder.substr(0, repository.git_folder.find('\0'));
   expect(is_within(normalise(opened), tree) && repository.common_folder == repository.git_folder,
@@ -55,30 +56,33 @@ bool check_dot_git_file(std::string_view text) {
 
 // Any bytes, to each reader. Returns whether one of them found something.
 bool check_git_output(std::string_view output) {
-  std::vector<CommitLine> commits;
-  std::vector<CommittedChange> changes;
-  accepts([&] { parse_raw_changes(output, commits, changes); });
+  std::vector<workspace::CommitLine> commits;
+  std::vector<workspace::CommittedChange> changes;
+  accepts([&] { workspace::parse_raw_changes(output, commits, changes); });
   const auto is_whole_field = [&](const std::string& path) {
     return contains("\0"s.append(output) + '\0', '\0' + path + '\0');
   };
-  expect(std::ranges::all_of(changes, is_whole_field, &CommittedChange::path), "a path is whole");
-  for (const CommitLine& commit : commits) expect(commit.subject.size() <= 200, "it is short");
-  const std::vector<std::string_view> blobs = parse_blobs(output);
+  expect(std::ranges::all_of(changes, is_whole_field, &workspace::CommittedChange::path),
+         "a path is whole");
+  for (const workspace::CommitLine& commit : commits)
+    expect(commit.subject.size() <= 200, "it is short");
+  const std::vector<std::string_view> blobs = workspace::parse_blobs(output);
   for (const std::string_view blob : blobs) {
     expect(contains(output, "\n"s.append(blob) + "\n"), "a blob that is cut short is left out");
   }
   const bool has_counts = std::ranges::any_of(
-      parse_numstat(output), [](const PatchEntry& entry) { return entry.added.has_value(); });
-  const bool has_files = !parse_tree_listing(output).empty();
+      workspace::parse_numstat(output),
+      [](const workspace::PatchEntry& entry) { return entry.added.has_value(); });
+  const bool has_files = !workspace::parse_tree_listing(output).empty();
   return has_counts || has_files || !changes.empty() || !blobs.empty();
 }
 
 void check_name_in_log(const std::string& name) {
   const std::string output = "@c1 " + name + "\0\n:100644 100755 a1 a2 M\0"s + name + "\0@c2 \0"s +
                              "::000000 120000 160000 b1 b2 b3 AT\0"s + name + '\0';
-  std::vector<CommitLine> commits;
-  std::vector<CommittedChange> changes;
-  parse_raw_changes(output, commits, changes);
+  std::vector<workspace::CommitLine> commits;
+  std::vector<workspace::CommittedChange> changes;
+  workspace::parse_raw_changes(output, commits, changes);
   expect(commits.size() == 2 && commits[0].id == "c1" && commits[1].id == "c2" &&
              commits[0].subject == name.substr(0, 200),
          "a name cannot add or hide a commit");
@@ -93,17 +97,17 @@ bool check_names_in_git_output(std::string_view content) {
   const std::string name(content.substr(0, content.find('\0')));
   if (name.empty()) return false;
   check_name_in_log(name);
-  const std::vector<PatchEntry> entries =
-      parse_numstat("-\t-\t" + name + "\0"s + "3\t4\t\0"s + name + "\0b"s + name + '\0');
+  const std::vector<workspace::PatchEntry> entries =
+      workspace::parse_numstat("-\t-\t" + name + "\0"s + "3\t4\t\0"s + name + "\0b"s + name + '\0');
   expect(entries.size() == 2 && entries[0].path == name && !entries[0].added &&
              entries[1].renamed_from == name && entries[1].path == "b" + name &&
              entries[1].added == 3U && entries[1].removed == 4U,
          "a name cannot change a count");
-  const auto files = parse_tree_listing("100755 blob a1\t" + name + '\0');
+  const auto files = workspace::parse_tree_listing("100755 blob a1\t" + name + '\0');
   expect(files.size() == 1 && files.at(name).mode == "100755" && files.at(name).id == "a1",
          "a name cannot change a listing");
   const std::string batch = fmt::format("a1 blob {}\n{}\na2 blob 1\nx\n", content.size(), content);
-  expect(parse_blobs(batch) == std::vector<std::string_view>{content, "x"},
+  expect(workspace::parse_blobs(batch) == std::vector<std::string_view>{content, "x"},
          "a blob cannot pass for two");
   return true;
 }

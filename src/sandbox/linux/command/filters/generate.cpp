@@ -1,7 +1,7 @@
 // Runs at build time, and writes the programs of parts.h as C++.
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
@@ -26,7 +26,7 @@
 #include "sandbox/linux/command/filters/syscalls.h"
 #include "sandbox/linux/command/filters/traced_calls.h"
 
-namespace corral::filters {
+namespace corral::sandbox::filters {
 namespace {
 
 // The kernel reads only the low half of an int, so a rule must not look at the rest.
@@ -257,21 +257,22 @@ Program notify_sockets() {
 }
 
 std::string all_sources() {
-  return "#include \"sandbox/linux/command/filters/parts.h\"\nnamespace corral::filters {\n" +
+  return "#include \"sandbox/linux/command/filters/parts.h\"\nnamespace corral::sandbox::filters "
+         "{\n" +
          allow_list().source("allow_list") + refusals().source("refusals") +
          no_nesting().source("no_nesting") + fixed_cpus().source("fixed_cpus") +
          no_set_id().source("no_set_id") + no_attributes().source("no_attributes") +
          notify_renames().source("notify_renames") + notify_connect().source("notify_connect") +
          look_of_root().source("look_of_root") + notify_paths().source("notify_paths") +
-         notify_sockets().source("notify_sockets") + "}  // namespace corral::filters\n";
+         notify_sockets().source("notify_sockets") + "}  // namespace corral::sandbox::filters\n";
 }
 
 }  // namespace
-}  // namespace corral::filters
+}  // namespace corral::sandbox::filters
 
 int main(int count, char** words) try {
   if (count != 2) throw corral::Error("usage: generate_filters OUTPUT");
-  const std::string text = corral::filters::all_sources();
+  const std::string text = corral::sandbox::filters::all_sources();
   const corral::Fd output(open(words[1], O_WRONLY | O_CREAT | O_TRUNC, 0644));
   if (!output || !corral::write_all(output.get(), text)) corral::throw_errno("write", words[1]);
   return 0;

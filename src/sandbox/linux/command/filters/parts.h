@@ -6,7 +6,7 @@
 
 #include <span>
 
-namespace corral::filters {
+namespace corral::sandbox::filters {
 
 using Part = std::span<const sock_filter>;
 
@@ -22,4 +22,4 @@ Part notify_connect();  // for the network
 Part notify_renames();  // to save git's config
 Part notify_sockets();  // where Landlock cannot guard the host's sockets
 
-}  // namespace corral::filters
+}  // namespace corral::sandbox::filters

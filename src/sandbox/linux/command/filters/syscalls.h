@@ -8,7 +8,7 @@
 
 #include <array>
 
-namespace corral::filters {
+namespace corral::sandbox::filters {
 
 inline constexpr std::array kAllowedFamilies = {
     // Descriptors
@@ -72,4 +72,4 @@ inline constexpr const char* kNestingFamily =
     "mount umount2 pivot_root chroot setns sethostname setdomainname open_tree move_mount fsopen "
     "fsconfig fsmount fspick mount_setattr";
 
-}  // namespace corral::filters
+}  // namespace corral::sandbox::filters

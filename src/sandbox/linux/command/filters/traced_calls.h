@@ -8,7 +8,7 @@
 
 #include "sandbox/file_access.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 struct TracedCall {
   static constexpr int kNone = -1;
@@ -62,4 +62,4 @@ inline constexpr auto kTracedCalls = std::to_array<TracedCall>({
 #endif
 });
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -7,7 +7,7 @@
 
 #include "plan/launch_spec.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // gVisor's own /dev hides it from the command.
 inline constexpr const char* kGvisorBundle = "/dev/.corral/folder";
@@ -15,9 +15,9 @@ inline constexpr const char* kGvisorBundle = "/dev/.corral/folder";
 inline constexpr const char* kHeldHelper = "/dev/.corral/folder/corral-gvisor";
 
 // The OCI runtime's config.json.
-std::string gvisor_spec(const LaunchSpec& spec, bool is_on_terminal);
+std::string gvisor_spec(const plan::LaunchSpec& spec, bool is_on_terminal);
 
 // The identity, descriptor limits, environment and command, from the word after "inside".
-LaunchSpec spec_inside_gvisor(std::string_view encoded);
+plan::LaunchSpec spec_inside_gvisor(std::string_view encoded);
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -1,6 +1,6 @@
 #include "sandbox/linux/command/gvisor/start.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -17,7 +17,7 @@
 #include "sandbox/linux/command/gvisor/bundle.h"
 #include "sandbox/linux/init/root/mount_api.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // Follows no link. In a launch by root the seccomp filter refuses openat2.
@@ -50,7 +50,7 @@ std::string hold_in_bundle(int bundle, const std::string& path, const std::strin
 
 }  // namespace
 
-Limits limits_around_gvisor(Limits limits) {
+plan::Limits limits_around_gvisor(plan::Limits limits) {
   limits.resources.max_fds.reset();
   limits.inherited_max_fds = UINT64_MAX;
   return limits;
@@ -61,25 +61,25 @@ void share_mounts_with_gvisor() {
   check(mount(nullptr, "/", nullptr, MS_SHARED | MS_REC, nullptr), "share the mounts with gVisor");
 }
 
-void execute_gvisor(const LaunchSpec& spec) {
+void execute_gvisor(const plan::LaunchSpec& spec) {
   const bool is_on_terminal =
       isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0 && isatty(STDERR_FILENO) != 0;
   const std::string config = gvisor_spec(spec, is_on_terminal);
   // runsc has to be root. The kernel locks the mounts that a new user namespace inherits.
   check(unshare(CLONE_NEWUSER | CLONE_NEWNS), "create runsc's namespaces");
-  write_id_maps("self", fmt::format("0 {} 1", spec.identity.uid),
-                fmt::format("0 {} 1", spec.identity.gid));
+  host::write_id_maps("self", fmt::format("0 {} 1", spec.identity.uid),
+                      fmt::format("0 {} 1", spec.identity.gid));
   check(mount("tmpfs", kGvisorBundle, "tmpfs", MS_NOSUID | MS_NODEV, "mode=700,size=64m"),
         "mount runsc's bundle");
   const Fd bundle = make_folders(kGvisorBundle);
   replace_file(bundle.get(), "config.json", config);
 
-  const GvisorSpec& gvisor = spec.gvisor.value();
+  const plan::GvisorSpec& gvisor = spec.gvisor.value();
   hold_in_bundle(bundle.get(), gvisor.helper + ".so", "corral-gvisor.so");
-  CommandSpec helper;
+  plan::CommandSpec helper;
   helper.words = {hold_in_bundle(bundle.get(), gvisor.helper, "corral-gvisor"), "outside",
                   hold_in_bundle(bundle.get(), gvisor.runsc, "runsc")};
   execute(helper);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -26,7 +26,7 @@
 #include "sandbox/linux/helpers/git/stash.h"
 #include "sandbox/linux/helpers/replaces.h"
 
-namespace corral::help {
+namespace corral::sandbox::help {
 namespace {
 
 bool is_git = false;
@@ -72,9 +72,9 @@ void finish_removals(const char* path) {
 // Where it is found on PATH, git's own helpers get the library only by this variable.
 void keep_library_from_children() {
   const char* preload = std::getenv("LD_PRELOAD");
-  const std::size_t length = std::strlen(kHelpLibrary);
-  if (preload == nullptr || std::strncmp(preload, kHelpLibrary, length) != 0 ||
-      (is_git && faccessat(AT_FDCWD, kHelpPathFolder, F_OK, 0) == 0)) {
+  const std::size_t length = std::strlen(plan::kHelpLibrary);
+  if (preload == nullptr || std::strncmp(preload, plan::kHelpLibrary, length) != 0 ||
+      (is_git && faccessat(AT_FDCWD, plan::kHelpPathFolder, F_OK, 0) == 0)) {
     return;
   }
   preload[length] == '\0' ? unsetenv("LD_PRELOAD") : setenv("LD_PRELOAD", preload + length + 1, 1);
@@ -282,11 +282,11 @@ CORRAL_REPLACES(ssize_t, readlink, (const char* path, char* text, std::size_t si
   const ssize_t length = readlinkat(AT_FDCWD, copy.empty() ? path : copy.c_str(), text, size);
   // perl finds its own path so, and writes it into scripts.
   const std::string_view found(text, std::max<ssize_t>(length, 0));
-  const std::string start = std::string(kHelpFolder) + "/";
+  const std::string start = std::string(plan::kHelpFolder) + "/";
   if (is_git || std::strcmp(path, "/proc/self/exe") != 0 || !found.starts_with(start))
     return length;
   char* const end =
-      std::replace_copy(text + start.size(), text + length, text, kHelpSeparator, '/');
+      std::replace_copy(text + start.size(), text + length, text, plan::kHelpSeparator, '/');
   return end - text;
 }
 
@@ -309,4 +309,4 @@ CORRAL_REPLACES(pid_t, fork, ()) {
   return kReal();
 }
 
-}  // namespace corral::help
+}  // namespace corral::sandbox::help

@@ -18,14 +18,14 @@
 #include "plan/git_help.h"
 #include "sandbox/git_help.h"
 
-namespace corral::help {
+namespace corral::sandbox::help {
 namespace {
 
 constexpr std::uint64_t kSecond = 1'000'000'000;
 constexpr time_t kLongestTimeToNote = 2;
 
 std::string in_guard_folder(const std::string& name) {
-  return std::string(kGuardFolder) + "/" + name;
+  return std::string(plan::kGuardFolder) + "/" + name;
 }
 
 std::string link_text(int folder, const char* path) {
@@ -36,7 +36,7 @@ std::string link_text(int folder, const char* path) {
 // The copies lie in a folder that is made for the run.
 time_t earliest_copy_time() {
   struct statx folder {};
-  statx(AT_FDCWD, kGuardFolder, 0, STATX_BTIME, &folder);
+  statx(AT_FDCWD, plan::kGuardFolder, 0, STATX_BTIME, &folder);
   return (folder.stx_mask & STATX_BTIME) != 0 ? folder.stx_btime.tv_sec : 0;
 }
 
@@ -78,7 +78,7 @@ std::string copy_behind_link(const char* path, int folder) {
   const std::size_t slash = target.rfind('/');
   if (slash == std::string::npos || target.size() - slash - 1 != kNameLength) return "";
   for (const char* ending : {kLinkTextSuffix, ""}) {
-    std::string copy = kLinkedCopies + target.substr(slash) + ending;
+    std::string copy = plan::kLinkedCopies + target.substr(slash) + ending;
     struct stat status {};
     if (fstatat(AT_FDCWD, copy.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) return copy;
   }
@@ -180,4 +180,4 @@ bool is_mount_point(int folder, const char* path) {
          (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
-}  // namespace corral::help
+}  // namespace corral::sandbox::help

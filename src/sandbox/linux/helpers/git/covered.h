@@ -9,7 +9,7 @@
 #include <span>
 #include <string>
 
-namespace corral::help {
+namespace corral::sandbox::help {
 
 // Where the copy lies, if `path` is one of the guard's links. Otherwise empty.
 std::string copy_behind_link(const char* path, int folder = AT_FDCWD);
@@ -33,4 +33,4 @@ bool goes_with_git_folder(int folder, const char* path);
 
 bool is_mount_point(int folder, const char* path);
 
-}  // namespace corral::help
+}  // namespace corral::sandbox::help

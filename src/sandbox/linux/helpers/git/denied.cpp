@@ -17,7 +17,7 @@
 
 #include "sandbox/linux/helpers/git/git_command.h"
 
-namespace corral::help {
+namespace corral::sandbox::help {
 namespace {
 
 struct Indexed {
@@ -293,4 +293,4 @@ void report_unchanged_files() {
       "is masked in this sandbox, so git does not add it. If it belongs there, add it outside");
 }
 
-}  // namespace corral::help
+}  // namespace corral::sandbox::help

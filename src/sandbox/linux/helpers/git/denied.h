@@ -7,7 +7,7 @@
 
 #include <string_view>
 
-namespace corral::help {
+namespace corral::sandbox::help {
 
 // Paths are from the top of the work tree, where git works.
 bool has_denied_files();
@@ -30,4 +30,4 @@ int open_denied(const char* path, int flags, mode_t mode);
 void pretend_to_remove(const char* path);
 void report_unchanged_files();
 
-}  // namespace corral::help
+}  // namespace corral::sandbox::help

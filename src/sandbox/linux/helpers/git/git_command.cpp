@@ -10,7 +10,7 @@
 #include <array>
 #include <cerrno>
 
-namespace corral::help {
+namespace corral::sandbox::help {
 namespace {
 
 // A copy, since git rearranges its arguments as it reads them.
@@ -73,4 +73,4 @@ std::string ask_git(std::vector<std::string> words) {
   return text.substr(0, text.find('\n'));
 }
 
-}  // namespace corral::help
+}  // namespace corral::sandbox::help

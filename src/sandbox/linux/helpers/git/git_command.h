@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace corral::help {
+namespace corral::sandbox::help {
 
 void note_git_arguments(std::span<char*> words);
 
@@ -23,4 +23,4 @@ std::string read_to_end(int file);  // and closes it
 // The first line that git prints, or empty text if it fails.
 std::string ask_git(std::vector<std::string> words);
 
-}  // namespace corral::help
+}  // namespace corral::sandbox::help

@@ -22,15 +22,15 @@ int main(int /*count*/, char** words) {
   if (readlink("/proc/self/exe", own.data(), own.size() - 1) > 0 ||
       realpath(started, own.data()) != nullptr) {
     const char* others = std::getenv("LD_PRELOAD");
-    std::snprintf(text.data(), text.size(), "%s%s%s", corral::kHelpLibrary,
+    std::snprintf(text.data(), text.size(), "%s%s%s", corral::plan::kHelpLibrary,
                   others == nullptr ? "" : ":", others == nullptr ? "" : others);
     setenv("LD_PRELOAD", text.data(), 1);
-    std::ranges::replace(own, '/', corral::kHelpSeparator);
-    std::snprintf(text.data(), text.size(), "%s/%s", corral::kHelpFolder, own.data());
+    std::ranges::replace(own, '/', corral::plan::kHelpSeparator);
+    std::snprintf(text.data(), text.size(), "%s/%s", corral::plan::kHelpFolder, own.data());
     execv(text.data(), words);
   }
   std::fprintf(stderr,
                "corral: %s is a stand-in for a program in %s, which cannot be started: %m\n",
-               started, corral::kHelpFolder);
+               started, corral::plan::kHelpFolder);
   return 127;
 }

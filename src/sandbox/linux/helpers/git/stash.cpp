@@ -10,7 +10,7 @@
 #include "sandbox/linux/helpers/git/denied.h"
 #include "sandbox/linux/helpers/git/git_command.h"
 
-namespace corral::help {
+namespace corral::sandbox::help {
 namespace {
 
 pid_t stasher = 0;
@@ -67,4 +67,4 @@ void watch_stash() {
   on_exit(after_stash, nullptr);
 }
 
-}  // namespace corral::help
+}  // namespace corral::sandbox::help

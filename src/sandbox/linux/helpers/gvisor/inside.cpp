@@ -1,5 +1,5 @@
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -19,11 +19,11 @@
 #include "sandbox/linux/helpers/gvisor/roles.h"
 #include "sandbox/linux/init/leftovers.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // To runsc the user is root, and so are the user's files. A namespace of gVisor's turns that back.
-void take_users_ids(const Identity& identity) {
+void take_users_ids(const plan::Identity& identity) {
   check(unshare(CLONE_NEWUSER), "create a user namespace in gVisor");
   for (const auto& [path, id] :
        {std::pair{"/proc/self/uid_map", identity.uid}, {"/proc/self/gid_map", identity.gid}}) {
@@ -32,7 +32,7 @@ void take_users_ids(const Identity& identity) {
   }
 }
 
-void limit_descriptors(const Limits& limits) {
+void limit_descriptors(const plan::Limits& limits) {
   rlimit limit{};
   check(getrlimit(RLIMIT_NOFILE, &limit), "read the descriptor limit");
   const auto& max_fds = limits.resources.max_fds;
@@ -42,14 +42,14 @@ void limit_descriptors(const Limits& limits) {
   check(setrlimit(RLIMIT_NOFILE, &limit), "set max_fds");
 }
 
-void make_up_for_old_stat(LaunchSpec& spec, const std::string& helper) {
+void make_up_for_old_stat(plan::LaunchSpec& spec, const std::string& helper) {
   struct stat status {};
   if (fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) == 0 || errno != EINVAL) return;
   std::string& preload = spec.command.environment["LD_PRELOAD"];
   preload.append(preload.empty() ? "" : " ").append(helper + ".so");
 }
 
-[[noreturn]] void become_inner_command(const LaunchSpec& spec) {
+[[noreturn]] void become_inner_command(const plan::LaunchSpec& spec) {
   check(setpgid(0, 0), "start a process group");
   if (isatty(STDIN_FILENO) != 0) tcsetpgrp(STDIN_FILENO, getpid());
   take_users_ids(spec.identity);
@@ -80,7 +80,7 @@ void wait_for_leftovers() {
 
 }  // namespace
 
-int be_init_inside_gvisor(LaunchSpec spec, const std::string& helper) {
+int be_init_inside_gvisor(plan::LaunchSpec spec, const std::string& helper) {
   make_up_for_old_stat(spec, helper);
   const sigset_t all = block_all_signals();
   const pid_t command = check(fork(), "start the command");
@@ -101,4 +101,4 @@ int be_init_inside_gvisor(LaunchSpec spec, const std::string& helper) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -3,7 +3,7 @@
 #include "sandbox/linux/command/gvisor/bundle.h"
 #include "sandbox/linux/helpers/gvisor/roles.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 sigset_t block_all_signals() {
   sigset_t all;
@@ -12,14 +12,15 @@ sigset_t block_all_signals() {
   return all;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox
 
 int main(int count, char** words) {
   try {
     const std::string_view role = count == 3 ? words[1] : "";
-    if (role == "outside") return corral::stand_outside_gvisor(words[2]);
+    if (role == "outside") return corral::sandbox::stand_outside_gvisor(words[2]);
     if (role == "inside")
-      return corral::be_init_inside_gvisor(corral::spec_inside_gvisor(words[2]), words[0]);
+      return corral::sandbox::be_init_inside_gvisor(corral::sandbox::spec_inside_gvisor(words[2]),
+                                                    words[0]);
     corral::report("corral-gvisor is started by corral --runtime gvisor");
   } catch (const corral::Error& error) {
     corral::report(error);

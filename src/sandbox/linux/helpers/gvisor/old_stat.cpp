@@ -6,7 +6,7 @@
 
 #include "sandbox/linux/helpers/replaces.h"
 
-namespace corral::old_stat {
+namespace corral::sandbox::old_stat {
 
 CORRAL_REPLACES(long, statx,
                 (int folder, const char* name, int flags, unsigned mask, void* status)) {
@@ -17,4 +17,4 @@ CORRAL_REPLACES(long, fstatat, (int folder, const char* name, void* status, int 
   return syscall(SYS_newfstatat, folder, name, status, flags & ~AT_NO_AUTOMOUNT);
 }
 
-}  // namespace corral::old_stat
+}  // namespace corral::sandbox::old_stat

@@ -14,7 +14,7 @@
 #include "sandbox/linux/command/gvisor/bundle.h"
 #include "sandbox/linux/helpers/gvisor/roles.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::size_t kMaxLogBytes = 1 << 20;
@@ -31,7 +31,7 @@ std::string in_bundle(std::string_view name) {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   setsid();  // what is meant for the command must not end runsc
-  CommandSpec command;
+  plan::CommandSpec command;
   command.words = {runsc,
                    "--rootless",
                    "--ignore-cgroups",
@@ -87,4 +87,4 @@ int stand_outside_gvisor(const std::string& runsc) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

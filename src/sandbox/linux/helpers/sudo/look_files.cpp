@@ -22,7 +22,7 @@
 
 #include "sandbox/linux/helpers/replaces.h"
 
-namespace corral::look {
+namespace corral::sandbox::look {
 namespace {
 
 using PathText = std::array<char, PATH_MAX>;
@@ -38,7 +38,7 @@ struct Target {
   PathText path{};
   struct stat status {};
 
-  bool find_in_layer(int folder, const char* name, bool follows) {
+  bool find_in_overlay(int folder, const char* name, bool follows) {
     const int file = raw(SYS_openat, folder, name, O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
     if (file < 0) return false;
     std::array<char, 32> handle{};
@@ -99,7 +99,7 @@ int as_owner(int folder, const char* name, bool follows, Call call) {
   if (result >= 0 || !was_refused()) return result;
   const int reason = errno;
   Target target;
-  if (target.find_in_layer(folder, name, follows) && !target.is_own() && take_over(target)) {
+  if (target.find_in_overlay(folder, name, follows) && !target.is_own() && take_over(target)) {
     return call();
   }
   errno = reason;
@@ -112,7 +112,7 @@ int open_to_write(int folder, const char* name, Open open) {
   int result = as_owner(folder, name, true, open);
   if (result >= 0 || errno != EACCES) return result;
   Target target;
-  if (target.find_in_layer(folder, name, true) && S_ISREG(target.status.st_mode)) {
+  if (target.find_in_overlay(folder, name, true) && S_ISREG(target.status.st_mode)) {
     target.set_mode(target.status.st_mode | kOwnerUse);
     result = open();
     target.set_mode(target.status.st_mode);
@@ -220,4 +220,4 @@ CORRAL_REPLACES(int, renameat2,
   return move_file(from_folder, from, to_folder, to, flags);
 }
 
-}  // namespace corral::look
+}  // namespace corral::sandbox::look

@@ -9,7 +9,7 @@
 #include "plan/sudo.h"
 #include "sandbox/linux/helpers/replaces.h"
 
-namespace corral::look {
+namespace corral::sandbox::look {
 namespace {
 
 constexpr uid_t kSame = static_cast<uid_t>(-1);
@@ -42,9 +42,9 @@ Ids groups;
 int set_users(uid_t real, uid_t effective, uid_t saved) {
   users.set(real, effective, saved);
   char* preload = std::getenv("LD_PRELOAD");
-  char* own = preload == nullptr ? nullptr : std::strstr(preload, kSudoLibrary);
+  char* own = preload == nullptr ? nullptr : std::strstr(preload, plan::kSudoLibrary);
   if (own != nullptr && users.real != 0 && users.effective != 0) {
-    std::memset(own, ' ', std::strlen(kSudoLibrary));
+    std::memset(own, ' ', std::strlen(plan::kSudoLibrary));
   }
   return 0;
 }
@@ -99,4 +99,4 @@ CORRAL_REPLACES(int, setresgid, (gid_t real, gid_t effective, gid_t saved)) {
   return groups.set(real, effective, saved);
 }
 
-}  // namespace corral::look
+}  // namespace corral::sandbox::look

@@ -1,7 +1,7 @@
 // The `sudo` of a sandbox. It has no privilege to give: it makes the calls that change owners and
 // ids succeed and do nothing, preloads the library of look_*.cpp, and becomes the command.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <getopt.h>
 #include <linux/seccomp.h>
 #include <pwd.h>
@@ -24,7 +24,7 @@
 #include "plan/sudo.h"
 #include "sandbox/linux/command/filters/parts.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr const char* kSudoUsage =
@@ -100,8 +100,8 @@ std::string variable(const char* name) {
 // As sudo does it: all is escaped but for variables.
 // The guard's help for git and the file tools is found by PATH here.
 std::string roots_path() {
-  const bool has_help = access(kHelpPathFolder, F_OK) == 0;
-  return has_help ? fmt::format("{}:{}", kHelpPathFolder, kRootsPath) : kRootsPath;
+  const bool has_help = access(plan::kHelpPathFolder, F_OK) == 0;
+  return has_help ? fmt::format("{}:{}", plan::kHelpPathFolder, kRootsPath) : kRootsPath;
 }
 
 std::vector<std::string> through_shell(const SudoRequest& request) {
@@ -160,11 +160,11 @@ void set_environment(const SudoRequest& request) {
     setenv(setting.substr(0, equals).c_str(), &setting[equals + 1], 1);
   }
   std::string preload = variable("LD_PRELOAD");
-  if (const std::size_t at = preload.find(kSudoLibrary); at != std::string::npos) {
-    preload.erase(at, std::string_view(kSudoLibrary).size());
+  if (const std::size_t at = preload.find(plan::kSudoLibrary); at != std::string::npos) {
+    preload.erase(at, std::string_view(plan::kSudoLibrary).size());
   }
   // Any other user is the sandbox's one real user.
-  if (user.pw_uid == 0) preload.append(" ").append(kSudoLibrary);
+  if (user.pw_uid == 0) preload.append(" ").append(plan::kSudoLibrary);
   setenv("LD_PRELOAD", std::string(trim(preload)).c_str(), 1);
 }
 
@@ -198,10 +198,10 @@ int run_sudo(const SudoRequest& request) {
 }
 
 }  // namespace
-}  // namespace corral
+}  // namespace corral::sandbox
 
 int main(int count, char** words) try {
-  return corral::run_sudo(corral::read_request(count, words));
+  return corral::sandbox::run_sudo(corral::sandbox::read_request(count, words));
 } catch (const std::exception& error) {
   corral::write_all(STDERR_FILENO, "sudo: " + corral::printable(error.what()) + "\n");
   return 1;

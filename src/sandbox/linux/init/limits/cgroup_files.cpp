@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "sandbox/linux/init/limits/proc.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // Being born in a cgroup is milliseconds faster than moving there. It takes rights that init lacks
 // when root launched it, while the open file carries the supervisor's.
@@ -37,4 +37,4 @@ bool CgroupFiles::refused_a_process() const {
   return keyed_number(reread(pids_events), "max ") > 0;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -4,7 +4,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // What init needs of the run's cgroup. The supervisor opens these files, as init may run under an
 // id that has no rights there. init itself stays outside, out of reach of the kernel's killing.
@@ -25,4 +25,4 @@ struct CgroupFiles {
   [[nodiscard]] bool refused_a_process() const;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

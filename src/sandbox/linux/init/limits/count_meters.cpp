@@ -2,7 +2,7 @@
 
 #include "sandbox/linux/init/limits/meters.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 class TaskMeter final : public Meter {
@@ -68,4 +68,4 @@ std::unique_ptr<Meter> make_descriptor_meter(const Proc& proc, std::uint64_t max
   return std::make_unique<DescriptorMeter>(proc, max_fds);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

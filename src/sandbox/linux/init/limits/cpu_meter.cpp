@@ -8,7 +8,7 @@
 
 #include "sandbox/linux/init/limits/meters.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // The most CPU time that anything can have used by now.
@@ -105,4 +105,4 @@ std::unique_ptr<Meter> make_cpu_meter(const Proc& proc, const Fd* cgroup_stat, F
   return std::make_unique<TreeCpuMeter>(proc, std::move(task_clock), limit);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -11,7 +11,7 @@
 #include "sandbox/linux/init/limits/space.h"
 #include "sandbox/linux/init/limits/tree_walk.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 class DiskMeter final : public Meter {
@@ -124,4 +124,4 @@ std::unique_ptr<Meter> make_disk_meter(const Proc& proc, const Fd& temporary,
   return std::make_unique<DiskMeter>(proc, temporary, storage);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -14,7 +14,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // FS_IOC_RESVSP, FS_IOC_RESVSP64 and FS_IOC_ZERO_RANGE, which the kernel's headers keep private.
@@ -99,4 +99,4 @@ void install_limit_filter(const LimitFilter& filter) {
   program.install();
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace corral {
+namespace corral::sandbox {
 
 // A seccomp filter for the limits whose figures are known only at the launch.
 struct LimitFilter {
@@ -18,4 +18,4 @@ struct LimitFilter {
 // In the command's process, while it still has capabilities.
 void install_limit_filter(const LimitFilter& filter);
 
-}  // namespace corral
+}  // namespace corral::sandbox

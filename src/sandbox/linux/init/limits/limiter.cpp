@@ -18,7 +18,7 @@
 #include "sandbox/linux/init/limits/space.h"
 #include "sandbox/watchdog/watchdog.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 using Seconds = Pacer::Seconds;
@@ -54,7 +54,7 @@ class LinuxLimiter final : public Limiter {
  public:
   explicit LinuxLimiter(LimitSetup setup)
       : limits_(std::move(setup.limits)),
-        places_(std::move(setup.places)),
+        locations_(std::move(setup.locations)),
         largest_allocation_(setup.largest_allocation),
         cgroup_(std::move(setup.cgroup)) {}
 
@@ -67,7 +67,7 @@ class LinuxLimiter final : public Limiter {
     proc_ = std::make_unique<Proc>();
     temporary_ =
         Fd(check(open(storage.temporary.c_str(), O_PATH | O_CLOEXEC), "open", storage.temporary));
-    const Resources& set = limits_.resources;
+    const policy::Resources& set = limits_.resources;
     if (set.memory) watch_memory(set.memory->value);
     if (set.max_pids) watch_processes(set.max_pids->value);
     if (set.max_fds) observe(Limit::Fds, make_descriptor_meter(*proc_, set.max_fds->value), 0);
@@ -83,7 +83,7 @@ class LinuxLimiter final : public Limiter {
     }
     if (const auto asked = asked_reserve(limits_); asked != 0U) {
       reserves_ =
-          watch_reserves(loop, places_, asked, *proc_, reaped_io_, [this] { end(Limit::Disk); });
+          watch_reserves(loop, locations_, asked, *proc_, reaped_io_, [this] { end(Limit::Disk); });
     }
     if (set.timeout) deadline_ = loop.after(set.timeout->value, [this] { end(Limit::Timeout); });
   }
@@ -211,8 +211,8 @@ class LinuxLimiter final : public Limiter {
                 static_cast<std::uint32_t>(std::max<std::uint64_t>(peak(Limit::Pids), 1))};
   }
 
-  Limits limits_;
-  std::vector<WritablePlace> places_;
+  plan::Limits limits_;
+  std::vector<WritablePlace> locations_;
   std::optional<std::uint64_t> largest_allocation_;
   std::optional<CgroupFiles> cgroup_;
 
@@ -237,4 +237,4 @@ std::unique_ptr<Limiter> make_limiter(LimitSetup setup) {
   return std::make_unique<LinuxLimiter>(std::move(setup));
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -13,11 +13,11 @@
 #include "sandbox/outcome.h"
 #include "sandbox/writable_places.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 struct LimitSetup {
-  Limits limits;
-  std::vector<WritablePlace> places;
+  plan::Limits limits;
+  std::vector<WritablePlace> locations;
   std::optional<std::uint64_t> largest_allocation;
   std::optional<CgroupFiles> cgroup;
 };
@@ -60,4 +60,4 @@ class Limiter {
 
 std::unique_ptr<Limiter> make_limiter(LimitSetup setup);
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -20,7 +20,7 @@
 #include "sandbox/linux/init/limits/socket_queues.h"
 #include "sandbox/linux/init/limits/space.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::uint64_t kKilobyte = 1024;
@@ -220,4 +220,4 @@ std::unique_ptr<Meter> make_memory_meter(const Proc& proc, const Fd& temporary,
   return std::make_unique<MemoryMeter>(proc, temporary, limit);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

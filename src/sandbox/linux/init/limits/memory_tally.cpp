@@ -4,7 +4,7 @@
 
 #include "sandbox/linux/init/limits/space.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // How much of a mapping is filled shows only where a process has touched it, and that process may
 // be gone. So the rest counts as far as the host's shared memory has grown.
@@ -35,4 +35,4 @@ std::uint64_t MemoryTally::at_least() const {
   return std::max(gained, largest) + shared + queued;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-namespace corral {
+namespace corral::sandbox {
 
 struct ProcessMemory {
   pid_t task = 0;  // a thread that is alive
@@ -32,4 +32,4 @@ struct MemoryTally {
   [[nodiscard]] std::uint64_t at_least() const;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

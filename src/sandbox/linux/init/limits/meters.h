@@ -10,7 +10,7 @@
 #include "sandbox/watchdog/meter.h"
 #include "sandbox/watchdog/write_meter.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // In bytes. At or below `limit` the figure may be too high, as only there precision is not needed.
 std::unique_ptr<Meter> make_memory_meter(const Proc& proc, const Fd& temporary,
@@ -39,4 +39,4 @@ std::unique_ptr<Meter> make_disk_meter(const Proc& proc, const Fd& temporary,
 std::unique_ptr<WriteMeter> make_write_meter(const Proc& proc, const Fd& reaped_io,
                                              std::vector<Fd> roots);
 
-}  // namespace corral
+}  // namespace corral::sandbox

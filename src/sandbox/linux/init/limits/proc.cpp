@@ -1,7 +1,7 @@
 #include "sandbox/linux/init/limits/proc.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "sandbox/linux/init/limits/tree_walk.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::size_t kLargestProcFile = 64 << 20;  // `maps`, with every mapping a process may have
@@ -179,4 +179,4 @@ std::optional<pid_t> Round::next() {
   return oldest;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

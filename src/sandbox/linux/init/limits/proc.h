@@ -16,7 +16,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // The number that the text starts with, after any blanks; else 0.
 std::uint64_t leading_number(std::string_view text, int base = 10);
@@ -98,4 +98,4 @@ inline std::uint64_t allocated_bytes(const struct statx& file) {
   return file.stx_blocks * 512;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

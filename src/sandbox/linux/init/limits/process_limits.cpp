@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "base/test_switches.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 using Resource = decltype(RLIMIT_NOFILE);
@@ -60,15 +60,15 @@ void volunteer_for_oom_killer() {
 
 }  // namespace
 
-void make_room_for_processes(const Limits& limits) {
+void make_room_for_processes(const plan::Limits& limits) {
   const auto& max_pids = limits.resources.max_pids;
   if (max_pids && max_pids->value > current_rlimit(RLIMIT_NPROC).rlim_cur / 2) {
     set_soft_rlimit(RLIMIT_NPROC, RLIM_INFINITY);
   }
 }
 
-void set_process_limits(const Limits& limits, bool in_cgroup) {
-  const Resources& resources = limits.resources;
+void set_process_limits(const plan::Limits& limits, bool in_cgroup) {
+  const policy::Resources& resources = limits.resources;
   volunteer_for_oom_killer();
   if (resources.cpus) {
     keep_to_cpus(static_cast<int>(std::min<std::uint32_t>(resources.cpus->value, CPU_SETSIZE)));
@@ -101,4 +101,4 @@ bool keep_core_dumps_from_host() {
   return true;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

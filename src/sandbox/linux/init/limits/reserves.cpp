@@ -9,9 +9,9 @@
 #include "base/files.h"
 #include "sandbox/linux/init/limits/meters.h"
 
-namespace corral {
+namespace corral::sandbox {
 
-std::list<ReserveWatch> watch_reserves(EventLoop& loop, const std::vector<WritablePlace>& places,
+std::list<ReserveWatch> watch_reserves(EventLoop& loop, const std::vector<WritablePlace>& locations,
                                        std::optional<std::uint64_t> asked, const Proc& proc,
                                        const Fd& reaped_io, const std::function<void()>& over) {
   struct FileSystem {
@@ -19,7 +19,7 @@ std::list<ReserveWatch> watch_reserves(EventLoop& loop, const std::vector<Writab
     std::vector<Fd> roots;
   };
   std::map<dev_t, FileSystem> file_systems;
-  for (const WritablePlace& place : places) {
+  for (const WritablePlace& place : locations) {
     Fd root(open(place.inside.c_str(), O_PATH | O_CLOEXEC));
     struct stat status {};
     struct statvfs system {};
@@ -42,4 +42,4 @@ std::list<ReserveWatch> watch_reserves(EventLoop& loop, const std::vector<Writab
   return watches;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -12,7 +12,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 struct SocketQueues {
@@ -73,4 +73,4 @@ std::uint64_t unix_socket_bytes() {
   return std::max(sum.sent, sum.waiting);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

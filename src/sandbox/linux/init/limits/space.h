@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // How much of a file system is taken.
 struct Space {
@@ -29,4 +29,4 @@ inline std::uint64_t excess(std::uint64_t amount, std::uint64_t base) {
   return amount > base ? amount - base : 0;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

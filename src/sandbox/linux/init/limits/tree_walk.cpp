@@ -8,7 +8,7 @@
 
 #include "sandbox/linux/init/limits/proc.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::size_t kDeepestWalk = 256;  // each level holds a descriptor and a buffer
@@ -113,4 +113,4 @@ bool TreeWalk::since_start(const statx_timestamp& time) const {
   return is_not_before(time, start_);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

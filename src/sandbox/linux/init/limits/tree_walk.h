@@ -13,7 +13,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 using FileIdentity = std::pair<dev_t, std::uint64_t>;
 FileIdentity identity_of(const struct statx& file);
@@ -73,4 +73,4 @@ class TreeWalk {
   Sum sum_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -21,7 +21,7 @@
 #include "sandbox/linux/init/limits/space.h"
 #include "sandbox/linux/init/limits/tree_walk.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::chrono::milliseconds kWalkSlice{1};
@@ -272,4 +272,4 @@ std::unique_ptr<WriteMeter> make_write_meter(const Proc& proc, const Fd& reaped_
   return std::make_unique<LinuxWriteMeter>(proc, reaped_io, std::move(roots));
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

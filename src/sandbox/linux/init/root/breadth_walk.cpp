@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "base/path.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 BreadthWalk::BreadthWalk(std::function<bool(int, const std::string&)> enter,
                          std::function<void(const Entry&)> visit)
@@ -60,4 +60,4 @@ void BreadthWalk::clear() {
   stream_.reset();
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -8,7 +8,7 @@
 #include <memory>
 #include <string>
 
-namespace corral {
+namespace corral::sandbox {
 
 // SessionServer the entries under some folders, the shallowest first, and can pause after any
 // entry. It follows no link, and passes over what it cannot read.
@@ -42,4 +42,4 @@ class BreadthWalk {
   std::unique_ptr<DIR, int (*)(DIR*)> stream_{nullptr, closedir};
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -12,7 +12,7 @@
 #include "base/open_files.h"
 #include "base/text.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // Closing an inotify instance waits for the kernel for longer than a launch takes, so a short run
@@ -113,4 +113,4 @@ void CoverWatch::read_events() {
   for (const std::size_t index : touched) refresh(index, root_.end_of_subtree(index));
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

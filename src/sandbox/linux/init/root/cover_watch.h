@@ -11,7 +11,7 @@
 #include "sandbox/linux/init/root/folder_signals.h"
 #include "sandbox/linux/init/root/root.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // Covers a path again as soon as the host replaces or creates it. If it cannot, it throws from the
 // loop, which ends the run.
@@ -44,4 +44,4 @@ class CoverWatch {
   EventLoop::Wait changeover_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

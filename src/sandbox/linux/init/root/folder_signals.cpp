@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/test_switches.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 bool FolderSignals::are_offered() {
   const Fd root(open("/", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -41,4 +41,4 @@ bool FolderSignals::watch(int folder) {
   return true;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

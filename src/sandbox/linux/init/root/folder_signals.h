@@ -9,7 +9,7 @@
 #include "base/event_loop.h"
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // Tells that some watched folder has a new entry, though not which, by dnotify. Unlike inotify, of
 // which a user has 128 instances by default, it has no limit and is quick to close.
@@ -29,4 +29,4 @@ class FolderSignals {
   EventLoop::Wait readable_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

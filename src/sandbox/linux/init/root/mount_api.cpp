@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 void change_mount(int mount, mount_attr change, unsigned flags, std::string_view what) {
@@ -57,4 +57,4 @@ std::optional<std::uint64_t> mount_id(int file) {
   return status.stx_mnt_id;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -12,7 +12,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 using MountOptions = std::initializer_list<std::pair<const char*, std::string>>;
 
@@ -31,4 +31,4 @@ bool attach(int tree, int folder, const char* path = "");  // false, with errno
 // The id of the mount whose top this is, if it is one.
 std::optional<std::uint64_t> mount_id(int file);
 
-}  // namespace corral
+}  // namespace corral::sandbox

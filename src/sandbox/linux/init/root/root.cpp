@@ -12,7 +12,7 @@
 #include "sandbox/linux/init/root/mount_api.h"
 #include "sandbox/private_folder.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr unsigned kInert = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
@@ -46,12 +46,12 @@ void write_text_file(int folder, const std::string& name, std::string_view text)
   write_new_file(folder, name, text, text.starts_with("#!") ? 0555 : 0444);
 }
 
-bool is_covered_as(const Mount& mount, int target) {
+bool is_covered_as(const plan::Mount& mount, int target) {
   struct stat status {};
   if (!mount_id(target) || fstat(target, &status) < 0) return false;
   const bool is_hidden = (status.st_mode & ALLPERMS) == 0 && status.st_size == 0;
-  return is_hidden || mount.kind == Mount::Kind::Freeze ||
-         (mount.kind == Mount::Kind::Text &&
+  return is_hidden || mount.kind == plan::Mount::Kind::Freeze ||
+         (mount.kind == plan::Mount::Kind::Text &&
           read_no_links(AT_FDCWD, mount.path, mount.source.size()) == mount.source);
 }
 
@@ -60,9 +60,10 @@ void attach_or_throw(const Fd& tree, const Fd& target, std::string_view what) {
 }
 
 // Makes the link, or a place to mount on, with the folders that lead to it.
-void make_in_top(int top, const std::string& path, const Mount& mount) {
+void make_in_top(int top, const std::string& path, const plan::Mount& mount) {
   const auto make = [&] {
-    if (mount.kind == Mount::Kind::Link) return symlinkat(mount.source.c_str(), top, path.c_str());
+    if (mount.kind == plan::Mount::Kind::Link)
+      return symlinkat(mount.source.c_str(), top, path.c_str());
     return mount.shape == FileKind::Folder ? mkdirat(top, path.c_str(), 0755)
                                            : mknodat(top, path.c_str(), S_IFREG | 0644, 0);
   };
@@ -74,25 +75,25 @@ void make_in_top(int top, const std::string& path, const Mount& mount) {
 
 }  // namespace
 
-Root::Root(const LaunchSpec& spec, std::vector<Fd> sources)
+Root::Root(const plan::LaunchSpec& spec, std::vector<Fd> sources)
     : spec_(spec), nodes_(spec.mounts.size()) {
   const mode_t users_mask = umask(0);
   arrange();
   make_cover_sources();
   for (std::size_t index = 0; index < nodes_.size(); ++index) {
-    const Mount& mount = spec.mounts[index];
+    const plan::Mount& mount = spec.mounts[index];
     if (lies_in_top(index)) {
       place_in_top(index, std::move(sources[index]));
     } else {
       place(index, std::move(sources[index]));
     }
-    if (mount.path == spec.places.home && !mount.is_cover() && mounted(index) >= 0) {
+    if (mount.path == spec.locations.home && !mount.is_cover() && mounted(index) >= 0) {
       furnish_home(mounted(index), spec);
     }
   }
   // Only now that every mount point is made.
   for (std::size_t index = 0; index < nodes_.size(); ++index) {
-    const Mount& mount = spec.mounts[index];
+    const plan::Mount& mount = spec.mounts[index];
     if (nodes_[index].is_private && nodes_[index].mount && !mount.writable) {
       seal_mount(mounted(index), mount.path);
     }
@@ -104,14 +105,14 @@ Root::Root(const LaunchSpec& spec, std::vector<Fd> sources)
 
 // For a project under /tmp. A write to `../x` would succeed there, and be gone with the run.
 void Root::close_folders_above_project() const {
-  const Mount* around = mount_at(spec_.mounts, parent_of(spec_.places.project));
-  if (around == nullptr || around->kind != Mount::Kind::Temporary ||
-      around->path == spec_.places.home) {
+  const plan::Mount* around = plan::mount_at(spec_.mounts, parent_of(spec_.locations.project));
+  if (around == nullptr || around->kind != plan::Mount::Kind::Temporary ||
+      around->path == spec_.locations.home) {
     return;
   }
   const auto named = spec_.command.environment.find("TMPDIR");
   const std::string temporary = named == spec_.command.environment.end() ? "" : named->second;
-  for (std::string_view folder = parent_of(spec_.places.project);
+  for (std::string_view folder = parent_of(spec_.locations.project);
        folder != around->path && !is_within(temporary, folder); folder = parent_of(folder)) {
     const Fd made = open_no_links(mounted(around - spec_.mounts.data()),
                                   std::string(relative_to(folder, around->path)), O_RDONLY);
@@ -122,15 +123,16 @@ void Root::close_folders_above_project() const {
 void Root::arrange() {
   std::optional<std::size_t> around;
   for (std::size_t index = 0; index < nodes_.size(); ++index) {
-    const Mount& mount = spec_.mounts[index];
+    const plan::Mount& mount = spec_.mounts[index];
     while (around && !is_within(mount.path, spec_.mounts[*around].path)) {
       around = nodes_[*around].parent;
     }
     Node& node = nodes_[index];
     node.parent = around;
-    node.is_private = mount.kind == Mount::Kind::Home || mount.kind == Mount::Kind::Temporary ||
-                      mount.kind == Mount::Kind::Hide || mount.kind == Mount::Kind::Installable ||
-                      (mount.is_cover() && lies_in_private(index));
+    node.is_private =
+        mount.kind == plan::Mount::Kind::Home || mount.kind == plan::Mount::Kind::Temporary ||
+        mount.kind == plan::Mount::Kind::Hide || mount.kind == plan::Mount::Kind::Installable ||
+        (mount.is_cover() && lies_in_private(index));
     around = index;
     for (auto outer = around; outer; outer = nodes_[*outer].parent) nodes_[*outer].end = index + 1;
   }
@@ -188,19 +190,19 @@ Fd Root::find_target(std::size_t index) const {
 }
 
 // It may be root's and closed, and must not be moved aside.
-bool Root::is_there_in_layer(std::size_t index) const {
+bool Root::is_there_in_overlay(std::size_t index) const {
   const std::optional<std::size_t> parent = nodes_[index].parent;
-  if (!parent || spec_.mounts[*parent].kind != Mount::Kind::Installable) return false;
+  if (!parent || spec_.mounts[*parent].kind != plan::Mount::Kind::Installable) return false;
   const Fd target = find_target(index);
   if (!target) return errno == EACCES;
   // The host has no link there, and a frozen one would leave what it leads to writable.
-  if (spec_.mounts[index].kind == Mount::Kind::Freeze && is_link(target.get())) return false;
+  if (spec_.mounts[index].kind == plan::Mount::Kind::Freeze && is_link(target.get())) return false;
   return is_folder(target.get()) == (spec_.mounts[index].shape == FileKind::Folder);
 }
 
 // A link or a mount above it would be its parent, so its path holds only folders made here.
 bool Root::lies_in_top(std::size_t index) const {
-  const Mount& mount = spec_.mounts[index];
+  const plan::Mount& mount = spec_.mounts[index];
   const bool is_leaf = nodes_[index].end == index + 1;
   return !nodes_[index].parent && !mount.is_cover() &&
          (mount.shape == FileKind::Folder || (is_leaf && mount.shape != FileKind::Missing));
@@ -208,32 +210,32 @@ bool Root::lies_in_top(std::size_t index) const {
 
 // Most mounts lie there, and need none of the care that place() takes.
 void Root::place_in_top(std::size_t index, Fd source) {
-  const Mount& mount = spec_.mounts[index];
+  const plan::Mount& mount = spec_.mounts[index];
   const std::string path(relative_to(mount.path, "/"));
   make_in_top(top(), path, mount);
-  if (mount.kind == Mount::Kind::Link) return;
+  if (mount.kind == plan::Mount::Kind::Link) return;
   Fd tree = source ? std::move(source) : make_tree(index, -1);
   if (!attach(tree.get(), top(), path.c_str())) throw_errno("mount", mount.path);
   nodes_[index].mount = std::move(tree);
 }
 
 void Root::place(std::size_t index, Fd source) {
-  const Mount& mount = spec_.mounts[index];
+  const plan::Mount& mount = spec_.mounts[index];
   const Position where = position(index);
   const bool may_create = lies_in_private(index) && where.folder >= 0;
-  if (mount.kind == Mount::Kind::Link) {
+  if (mount.kind == plan::Mount::Kind::Link) {
     if (may_create) make_private_link(where.folder, where.path, mount.source);
     return;
   }
   Fd target;
   // A layer may lack what the host has, and the command must not be the one to make it.
   const std::optional<std::size_t> parent = nodes_[index].parent;
-  const bool is_in_layer = parent && spec_.mounts[*parent].kind == Mount::Kind::Installable;
-  const bool takes_what_is_there = (mount.kind == Mount::Kind::Freeze && !is_in_layer) ||
-                                   mount.kind == Mount::Kind::Pin ||
+  const bool is_in_overlay = parent && spec_.mounts[*parent].kind == plan::Mount::Kind::Installable;
+  const bool takes_what_is_there = (mount.kind == plan::Mount::Kind::Freeze && !is_in_overlay) ||
+                                   mount.kind == plan::Mount::Kind::Pin ||
                                    mount.shape == FileKind::Missing;
   if (!may_create || (takes_what_is_there && nodes_[index].end == index + 1) ||
-      is_there_in_layer(index)) {
+      is_there_in_overlay(index)) {
     target = find_target(index);
   } else if (mount.shape == FileKind::Folder || nodes_[index].end > index + 1) {
     target = make_private_folder(where.folder, where.path);
@@ -242,7 +244,7 @@ void Root::place(std::size_t index, Fd source) {
   }
   if (!target && (takes_what_is_there || errno == EACCES) && mount.is_cover()) return;
   // A masked file that is gone, or that a review has removed, is covered if it comes back.
-  if (!target && !may_create && mount.kind == Mount::Kind::Text && errno == ENOENT) {
+  if (!target && !may_create && mount.kind == plan::Mount::Kind::Text && errno == ENOENT) {
     return write_text_file(cover_sources_.get(), std::to_string(index), mount.source);
   }
   if (!target || !attach_at(index, source ? std::move(source) : make_tree(index, target.get()),
@@ -258,14 +260,14 @@ Fd Root::make_source_folder(int store, std::size_t index, mode_t mode) const {
 }
 
 Fd Root::make_tree(std::size_t index, int target) {
-  const Mount& mount = spec_.mounts[index];
+  const plan::Mount& mount = spec_.mounts[index];
   switch (mount.kind) {
-    case Mount::Kind::Temporary:
+    case plan::Mount::Kind::Temporary:
       return make_source_folder(temporary_.get(), index,
-                                mount.path == spec_.places.home ? 0700 : 01777);
-    case Mount::Kind::Processes:
+                                mount.path == spec_.locations.home ? 0700 : 01777);
+    case plan::Mount::Kind::Processes:
       return new_file_system("proc", {}, kInert | MOUNT_ATTR_NOEXEC | access_times_of_proc());
-    case Mount::Kind::Text: {
+    case plan::Mount::Kind::Text: {
       const std::string name = std::to_string(index);
       write_text_file(cover_sources_.get(), name, mount.source);
       Fd tree = clone_tree(cover_sources_.get(), name, mount.path);
@@ -277,16 +279,17 @@ Fd Root::make_tree(std::size_t index, int target) {
       if (!nodes_[index].is_private || nodes_[index].end == index + 1) {
         return make_cover(mount.kind, target, mount.path);
       }
-      return mount.kind == Mount::Kind::Hide ? make_source_folder(cover_sources_.get(), index, 0111)
-                                             : clone_tree(target, "", mount.path);
+      return mount.kind == plan::Mount::Kind::Hide
+                 ? make_source_folder(cover_sources_.get(), index, 0111)
+                 : clone_tree(target, "", mount.path);
   }
 }
 
-Fd Root::make_cover(Mount::Kind kind, int target, const std::string& path) const {
-  Fd tree = kind == Mount::Kind::Hide
+Fd Root::make_cover(plan::Mount::Kind kind, int target, const std::string& path) const {
+  Fd tree = kind == plan::Mount::Kind::Hide
                 ? clone_tree(cover_sources_.get(), is_folder(target) ? "folder" : "file", path)
                 : clone_tree(target, "", path);
-  if (kind != Mount::Kind::Pin) restrict_tree(tree.get(), MOUNT_ATTR_RDONLY, path);
+  if (kind != plan::Mount::Kind::Pin) restrict_tree(tree.get(), MOUNT_ATTR_RDONLY, path);
   return tree;
 }
 
@@ -300,21 +303,21 @@ bool Root::attach_at(std::size_t index, Fd tree, int target) {
 }
 
 void Root::restore(std::size_t index) {
-  const Mount& mount = spec_.mounts[index];
+  const plan::Mount& mount = spec_.mounts[index];
   Node& node = nodes_[index];
-  if (mount.kind == Mount::Kind::Link) return;
+  if (mount.kind == plan::Mount::Kind::Link) return;
   const Fd target = find_target(index);
   if (!target || (node.mount_id && mount_id(target.get()) == node.mount_id)) return;
   try {
     Fd tree;
-    if (mount.kind == Mount::Kind::Text && !is_folder(target.get())) {
+    if (mount.kind == plan::Mount::Kind::Text && !is_folder(target.get())) {
       tree = clone_tree(cover_sources_.get(), std::to_string(index), mount.path);
     } else if (mount.is_cover()) {
       tree = make_cover(mount.kind, target.get(), mount.path);
     } else {
       // What was mounted from the host is out of reach now, so this errs on the strict side.
-      tree = make_cover(node.is_private ? Mount::Kind::Hide : Mount::Kind::Freeze, target.get(),
-                        mount.path);
+      tree = make_cover(node.is_private ? plan::Mount::Kind::Hide : plan::Mount::Kind::Freeze,
+                        target.get(), mount.path);
     }
     if (!attach_at(index, std::move(tree), target.get())) throw_errno("cover", mount.path);
   } catch (const SystemError& error) {
@@ -325,26 +328,27 @@ void Root::restore(std::size_t index) {
 
 // The folder of cover sources is read-only by now. The command may have filled the other store, and
 // then gets no text.
-Fd Root::make_late_text(const Mount& mount, int target) {
+Fd Root::make_late_text(const plan::Mount& mount, int target) {
   const std::string name = "late-" + std::to_string(++late_texts_);
   try {
     write_text_file(temporary_.get(), name, mount.source);
   } catch (const SystemError&) {
-    return make_cover(Mount::Kind::Hide, target, mount.path);
+    return make_cover(plan::Mount::Kind::Hide, target, mount.path);
   }
   Fd tree = clone_tree(temporary_.get(), name, mount.path);
   restrict_tree(tree.get(), MOUNT_ATTR_RDONLY, mount.path);
   return tree;
 }
 
-bool Root::cover_late(const Mount& mount) {
+bool Root::cover_late(const plan::Mount& mount) {
   const Fd target = open_no_links(AT_FDCWD, mount.path, O_PATH);
   if (!target || is_folder(target.get())) return false;
   if (is_covered_as(mount, target.get())) return true;
   try {
-    Fd tree = mount.kind == Mount::Kind::Text ? make_late_text(mount, target.get())
-                                              : make_cover(mount.kind, target.get(), mount.path);
-    const Mount* planned = mount_at(spec_.mounts, mount.path);
+    Fd tree = mount.kind == plan::Mount::Kind::Text
+                  ? make_late_text(mount, target.get())
+                  : make_cover(mount.kind, target.get(), mount.path);
+    const plan::Mount* planned = plan::mount_at(spec_.mounts, mount.path);
     const bool is_attached =
         planned != nullptr && planned->path == mount.path
             ? attach_at(planned - spec_.mounts.data(), std::move(tree), target.get())
@@ -375,4 +379,4 @@ void Root::enter() const {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -9,7 +9,7 @@
 #include "base/fd.h"
 #include "plan/launch_spec.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // Readable by its mode and its mount, and named in no Landlock rule.
 inline constexpr const char* kLandlockCanary = "/dev/.corral/canary";
@@ -26,7 +26,7 @@ class Root {
   };
 
   // Builds the tree beside the host's.
-  Root(const LaunchSpec& spec, std::vector<Fd> sources);
+  Root(const plan::LaunchSpec& spec, std::vector<Fd> sources);
 
   // Makes it the root, and lets go of the host's.
   void enter() const;
@@ -42,7 +42,7 @@ class Root {
 
   // Covers a file that the plan did not know of, or gives a planned one another text. False if
   // nothing is at its path.
-  bool cover_late(const Mount& mount);
+  bool cover_late(const plan::Mount& mount);
 
  private:
   struct Node {
@@ -60,15 +60,15 @@ class Root {
   void place_in_top(std::size_t index, Fd source);
   [[nodiscard]] bool lies_in_top(std::size_t index) const;
   [[nodiscard]] bool lies_in_private(std::size_t index) const;
-  [[nodiscard]] bool is_there_in_layer(std::size_t index) const;
+  [[nodiscard]] bool is_there_in_overlay(std::size_t index) const;
   [[nodiscard]] Fd find_target(std::size_t index) const;
   Fd make_tree(std::size_t index, int target);
-  Fd make_cover(Mount::Kind kind, int target, const std::string& path) const;
-  Fd make_late_text(const Mount& mount, int target);
+  Fd make_cover(plan::Mount::Kind kind, int target, const std::string& path) const;
+  Fd make_late_text(const plan::Mount& mount, int target);
   Fd make_source_folder(int store, std::size_t index, mode_t mode) const;
   bool attach_at(std::size_t index, Fd tree, int target);
 
-  const LaunchSpec& spec_;
+  const plan::LaunchSpec& spec_;
   std::vector<Node> nodes_;
   Fd top_;
   Fd cover_sources_;  // what covers and generated files are mounted from
@@ -76,4 +76,4 @@ class Root {
   std::size_t late_texts_ = 0;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

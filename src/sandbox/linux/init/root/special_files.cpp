@@ -1,6 +1,6 @@
 #include "sandbox/linux/init/root/special_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -20,7 +20,7 @@
 #include "sandbox/linux/init/root/mount_api.h"
 #include "sandbox/linux/init/root/root.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::size_t kEntriesBeforeLaunch = 20'000;
@@ -35,9 +35,9 @@ std::string closed_pipe_path() {
   return join_path(kTemporaryStore, "pipe");
 }
 
-bool shows_host_read_only(const Mount* mount) {
+bool shows_host_read_only(const plan::Mount* mount) {
   return mount != nullptr && !mount->writable &&
-         (mount->kind == Mount::Kind::Host || mount->kind == Mount::Kind::Freeze);
+         (mount->kind == plan::Mount::Kind::Host || mount->kind == plan::Mount::Kind::Freeze);
 }
 
 bool is_privileged_program(int folder, const char* name) {
@@ -64,7 +64,7 @@ bool cover_read_only(const Fd& tree, const Fd& target, const std::string& path) 
 
 }  // namespace
 
-SpecialFileCovers::SpecialFileCovers(const LaunchSpec& spec, EventLoop& loop)
+SpecialFileCovers::SpecialFileCovers(const plan::LaunchSpec& spec, EventLoop& loop)
     : spec_(spec),
       loop_(loop),
       pipes_([this](int folder, const std::string& path) { return enter_read_only(folder, path); },
@@ -78,8 +78,8 @@ SpecialFileCovers::SpecialFileCovers(const LaunchSpec& spec, EventLoop& loop)
               freeze_if_privileged(entry.folder, entry.name, entry.folder_path);
           }) {
   if (is_dropped("mounts") || is_dropped("special-files")) return;
-  if (spec.identity.mode != Identity::Mode::Same) {
-    for (const std::string& path : writable_grants(spec)) programs_.add(path);
+  if (spec.identity.mode != plan::Identity::Mode::Same) {
+    for (const std::string& path : plan::writable_grants(spec)) programs_.add(path);
   }
   if (!spec_.named_grants.read_only.empty())
     check(mkfifo(closed_pipe_path().c_str(), 0), "create a cover");
@@ -90,7 +90,7 @@ SpecialFileCovers::SpecialFileCovers(const LaunchSpec& spec, EventLoop& loop)
     report(Error(
         fmt::format("{}{} is read-only: it is a set-id or privileged program, and root "
                     "started this run",
-                    abbreviate(frozen_.front(), spec.places.home),
+                    abbreviate(frozen_.front(), spec.locations.home),
                     frozen_.size() > 1 ? fmt::format(", like {} more,", frozen_.size() - 1) : ""),
         {{"to let the command change it", "--rw " + shell_quote(frozen_.front())}}));
   }
@@ -100,7 +100,8 @@ SpecialFileCovers::SpecialFileCovers(const LaunchSpec& spec, EventLoop& loop)
 }
 
 bool SpecialFileCovers::enter_read_only(int folder, const std::string& path) {
-  if (!shows_host_read_only(mount_at(spec_.mounts, path)) || is_within(path, "/sys")) return false;
+  if (!shows_host_read_only(plan::mount_at(spec_.mounts, path)) || is_within(path, "/sys"))
+    return false;
   if (inotify_ && watched_.size() < kMostWatchedFolders) {
     const int watch = inotify_add_watch(inotify_.get(), path_of_descriptor(folder).c_str(),
                                         IN_CREATE | IN_MOVED_TO);
@@ -110,9 +111,10 @@ bool SpecialFileCovers::enter_read_only(int folder, const std::string& path) {
 }
 
 bool SpecialFileCovers::is_live_and_writable(const std::string& path) const {
-  const Mount* mount = mount_at(spec_.mounts, path);
-  return mount != nullptr && staged_around(spec_, path) == nullptr &&
-         (mount->kind == Mount::Kind::Pin || (mount->kind == Mount::Kind::Host && mount->writable));
+  const plan::Mount* mount = plan::mount_at(spec_.mounts, path);
+  return mount != nullptr && plan::staged_around(spec_, path) == nullptr &&
+         (mount->kind == plan::Mount::Kind::Pin ||
+          (mount->kind == plan::Mount::Kind::Host && mount->writable));
 }
 
 void SpecialFileCovers::cover_pipe(const std::string& path) const {
@@ -191,4 +193,4 @@ void SpecialFileCovers::read_events() {
   search_on();
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

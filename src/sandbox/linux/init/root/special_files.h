@@ -10,7 +10,7 @@
 #include "plan/launch_spec.h"
 #include "sandbox/linux/init/root/breadth_walk.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // Covers the files that neither a mount's flags nor Landlock can protect as a kind, so that each
 // has to be found. It works in init, inside the new root: on the top of each grant before the
@@ -22,7 +22,7 @@ namespace corral {
 // when root launches. An ordinary user's command can set those bits on the user's files anyway.
 class SpecialFileCovers {
  public:
-  SpecialFileCovers(const LaunchSpec& spec, EventLoop& loop);
+  SpecialFileCovers(const plan::LaunchSpec& spec, EventLoop& loop);
   SpecialFileCovers(const SpecialFileCovers&) = delete;
   SpecialFileCovers& operator=(const SpecialFileCovers&) = delete;
 
@@ -35,7 +35,7 @@ class SpecialFileCovers {
   void search_on();
   void read_events();
 
-  const LaunchSpec& spec_;
+  const plan::LaunchSpec& spec_;
   EventLoop& loop_;
   BreadthWalk pipes_;
   BreadthWalk programs_;
@@ -47,4 +47,4 @@ class SpecialFileCovers {
   EventLoop::Wait next_slice_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

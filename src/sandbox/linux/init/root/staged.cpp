@@ -17,7 +17,7 @@
 #include "sandbox/linux/namespaces.h"
 #include "sandbox/overlays.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // Older kernels take layers only from attached mounts. This folder is the one that every host has
@@ -36,7 +36,7 @@ Fd attach_on_bench(const Fd& bench, const std::string& name, Fd tree) {
   return tree;
 }
 
-Fd mount_one_overlay(const Fd& bench, const StagedFolder& folder, Fd host, Fd store) {
+Fd mount_one_overlay(const Fd& bench, const plan::StagedFolder& folder, Fd host, Fd store) {
   host = attach_on_bench(bench, folder.name + "-host", std::move(host));
   store = attach_on_bench(bench, folder.name + "-store", std::move(store));
   const Fd mask = open_no_links(store.get(), "mask", O_PATH);
@@ -54,13 +54,13 @@ Fd mount_one_overlay(const Fd& bench, const StagedFolder& folder, Fd host, Fd st
 
 // An overlay shows nothing of a mount within its lower folder.
 std::string mount_within(const std::string& folder) {
-  for (const std::string& point : own_mount_points()) {
+  for (const std::string& point : host::own_mount_points()) {
     if (point != folder && is_within(point, folder)) return point;
   }
   return "";
 }
 
-[[noreturn]] void try_as_init(const LaunchSpec& spec, std::vector<Fd> sources, Pipe mapped) {
+[[noreturn]] void try_as_init(const plan::LaunchSpec& spec, std::vector<Fd> sources, Pipe mapped) {
   try {
     mapped.writer.reset();
     read_all(mapped.reader.get(), 0);
@@ -72,12 +72,12 @@ std::string mount_within(const std::string& folder) {
   _exit(0);
 }
 
-bool can_mount_overlay(const Identity& identity, const StagedFolder& folder) {
-  LaunchSpec spec;
+bool can_mount_overlay(const plan::Identity& identity, const plan::StagedFolder& folder) {
+  plan::LaunchSpec spec;
   spec.identity = identity;
   spec.staged = {folder};
   std::vector<Fd> sources;
-  if (identity.mode == Identity::Mode::Mapped) sources = open_sources(spec);
+  if (identity.mode == plan::Identity::Mode::Mapped) sources = open_sources(spec);
   Pipe mapped = make_pipe();
   const pid_t child = fork_into_namespaces();
   if (child == 0) try_as_init(spec, std::move(sources), std::move(mapped));
@@ -88,22 +88,22 @@ bool can_mount_overlay(const Identity& identity, const StagedFolder& folder) {
 
 }  // namespace
 
-void mount_staged(const LaunchSpec& spec, std::vector<Fd>& sources) {
+void mount_staged(const plan::LaunchSpec& spec, std::vector<Fd>& sources) {
   if (sources.size() == spec.mounts.size()) return;
   const Fd bench = new_file_system("tmpfs", {}, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
   if (!attach(bench.get(), Fd(open(kWorkbench, O_PATH | O_CLOEXEC)).get())) {
     throw_errno("make room for the overlays");
   }
   std::size_t next = spec.mounts.size();
-  for (const StagedFolder& folder : spec.staged) {
+  for (const plan::StagedFolder& folder : spec.staged) {
     if (folder.overlay.empty()) continue;
     const Fd overlay = mount_one_overlay(bench, folder, std::move(sources.at(next)),
                                          std::move(sources.at(next + 1)));
     next += 2;
     for (std::size_t index = 0; index < spec.mounts.size(); ++index) {
-      const Mount& mount = spec.mounts[index];
-      if (staged_source(spec, mount) != &folder) continue;
-      const std::string inner(relative_to(source_path(mount), folder.path));
+      const plan::Mount& mount = spec.mounts[index];
+      if (plan::staged_source(spec, mount) != &folder) continue;
+      const std::string inner(relative_to(plan::source_path(mount), folder.path));
       sources[index] = clone_for(mount, part_of(overlay, inner).get());
     }
   }
@@ -111,14 +111,14 @@ void mount_staged(const LaunchSpec& spec, std::vector<Fd>& sources) {
   check(umount2(kWorkbench, MNT_DETACH), "clear up after the overlays");
 }
 
-std::string overlay_obstacle(const Identity& identity, const StagedFolder& folder) {
+std::string overlay_obstacle(const plan::Identity& identity, const plan::StagedFolder& folder) {
   if (const std::string inner = mount_within(folder.path); !inner.empty()) {
     return inner + " is a mount";
   }
   // A file whose owner or group the sandbox does not have cannot be copied up.
   struct stat status {};
   check(stat(folder.path.c_str(), &status), "look at", folder.path);
-  if (identity.mode != Identity::Mode::Mapped &&
+  if (identity.mode != plan::Identity::Mode::Mapped &&
       (status.st_uid != geteuid() || status.st_gid != getegid())) {
     return "it has another owner or group";
   }
@@ -128,8 +128,8 @@ std::string overlay_obstacle(const Identity& identity, const StagedFolder& folde
   try {
     return can_mount_overlay(identity, folder) ? "" : "the kernel refuses an overlay there";
   } catch (const SystemError& failure) {
-    throw diagnose_launch_failure(failure);  // these are the first namespaces of such a run
+    throw host::diagnose_launch_failure(failure);  // these are the first namespaces of such a run
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

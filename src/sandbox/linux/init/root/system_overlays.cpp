@@ -1,6 +1,6 @@
 #include "sandbox/linux/init/root/system_overlays.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -10,7 +10,7 @@
 #include "sandbox/linux/init/root/mount_api.h"
 #include "sandbox/linux/init/root/overlay.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 Fd find_layer(int folder, const std::string& path) {
@@ -21,13 +21,13 @@ Fd find_layer(int folder, const std::string& path) {
 
 }  // namespace
 
-void SystemTrees::open(const Identity& identity) {
+void SystemTrees::open(const plan::Identity& identity) {
   std::vector<std::string> paths = lower;
   paths.push_back(changes);
   for (const std::string& path : paths) {
     Fd tree = clone_tree(find_layer(AT_FDCWD, path).get(), "", path);
     restrict_tree(tree.get(), MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, path);
-    if (identity.mode == Identity::Mode::Mapped && !map_owner(tree.get())) {
+    if (identity.mode == plan::Identity::Mode::Mapped && !host::map_owner(tree.get())) {
       throw_errno("map the owner of", path);
     }
     opened.push_back(std::move(tree));
@@ -39,7 +39,7 @@ Fd SystemOverlays::overlay(const std::string& path) const {
   for (std::size_t index = 0; index + 1 < trees_.opened.size(); ++index) {
     held.push_back(find_layer(trees_.opened[index].get(), path.substr(1)));
   }
-  if (lies_on_host(path)) held.push_back(find_layer(AT_FDCWD, path));
+  if (plan::lies_on_host(path)) held.push_back(find_layer(AT_FDCWD, path));
   const Fd upper = find_layer(trees_.opened.back().get(), "upper" + path);
   const Fd work = find_layer(trees_.opened.back().get(), "work" + path);
   try {
@@ -59,8 +59,8 @@ void SystemOverlays::mount(std::vector<Fd>& sources) {
     if (!attach(tree.get(), anywhere.get())) throw_errno("mount the layers for sudo");
   }
   for (std::size_t index = 0; index < spec_.mounts.size(); ++index) {
-    const Mount& mount = spec_.mounts[index];
-    if (mount.kind == Mount::Kind::Installable) sources[index] = overlay(mount.path);
+    const plan::Mount& mount = spec_.mounts[index];
+    if (mount.kind == plan::Mount::Kind::Installable) sources[index] = overlay(mount.path);
   }
   upper_ = find_layer(trees_.opened.back().get(), "upper");
   for (; !trees_.opened.empty(); trees_.opened.pop_back()) {
@@ -73,4 +73,4 @@ std::string SystemOverlays::changes_path() const {
   return path_of_descriptor(upper_.get());
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -6,7 +6,7 @@
 #include "base/fd.h"
 #include "plan/launch_spec.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // The folders on the host behind --sudo.
 struct SystemTrees {
@@ -15,13 +15,13 @@ struct SystemTrees {
   std::vector<Fd> opened;          // the same, in that order
 
   // If root launches, the supervisor does this: only it may map their owner.
-  void open(const Identity& identity);
+  void open(const plan::Identity& identity);
 };
 
 // Makes the Installable mounts, in init.
 class SystemOverlays {
  public:
-  SystemOverlays(const LaunchSpec& spec, SystemTrees trees)
+  SystemOverlays(const plan::LaunchSpec& spec, SystemTrees trees)
       : spec_(spec), trees_(std::move(trees)) {}
 
   // Before the root is built. Fills in those mounts' sources.
@@ -33,9 +33,9 @@ class SystemOverlays {
  private:
   [[nodiscard]] Fd overlay(const std::string& path) const;
 
-  const LaunchSpec& spec_;
+  const plan::LaunchSpec& spec_;
   SystemTrees trees_;
   Fd upper_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

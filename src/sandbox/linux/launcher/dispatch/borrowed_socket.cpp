@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 template <typename Value>
@@ -91,4 +91,4 @@ SocketAddress read_address(const Call& call, std::uint64_t pointer, int length) 
   return address;
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

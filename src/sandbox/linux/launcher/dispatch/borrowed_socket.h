@@ -7,7 +7,7 @@
 #include "base/address.h"
 #include "sandbox/linux/launcher/dispatch/call.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // The supervisor's copy of a socket of the command's. Whatever becomes of the command's descriptor,
 // this stays the socket that was checked.
@@ -40,4 +40,4 @@ class BorrowedSocket {
 
 SocketAddress read_address(const Call& call, std::uint64_t pointer, int length);
 
-}  // namespace corral
+}  // namespace corral::sandbox

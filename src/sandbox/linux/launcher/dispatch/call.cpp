@@ -1,7 +1,7 @@
 #include "sandbox/linux/launcher/dispatch/call.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/openat2.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -16,7 +16,7 @@
 
 #include "base/files.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr unsigned kPidfdThread = O_EXCL;  // Linux 6.9
@@ -118,4 +118,4 @@ Fd open_resolving(const Fd& start, const std::string& path, std::uint64_t resolv
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -10,7 +10,7 @@
 
 #include "base/fd.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // Thrown by a handler: the call fails with this errno.
 struct CallFailed {
@@ -79,4 +79,4 @@ struct Reply {
 // O_PATH, by openat2 with these RESOLVE_ flags. It tries again if a rename got in the way.
 Fd open_resolving(const Fd& start, const std::string& path, std::uint64_t resolve);
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 // Linux 6.6: hand the processor straight to the supervisor and back.
@@ -121,4 +121,4 @@ void Dispatcher::answer(const Call& call, const Reply& reply) {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

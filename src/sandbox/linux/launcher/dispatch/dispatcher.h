@@ -9,7 +9,7 @@
 #include "sandbox/linux/launcher/dispatch/call.h"
 #include "sandbox/linux/launcher/dispatch/stall_guard.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // A process can have only one seccomp listener, so every call that the supervisor helps with comes
 // through here. It never waits: a call that would is parked, and tried again.
@@ -53,4 +53,4 @@ class Dispatcher {
   EventLoop::Wait readable_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -5,7 +5,7 @@
 
 #include "plan/network.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::chrono::seconds kIdleTime{2};
@@ -54,7 +54,7 @@ SocketAddress Diversion::entrance_for(const BorrowedSocket& socket, const Endpoi
   if (port_ == 0) open();
   close_when_idle();
   leave_unpaced(socket.fd());
-  IpAddress address = IpAddress::v4(kInsideAddress);
+  IpAddress address = IpAddress::v4(plan::kInsideAddress);
   if (!destination.address.is_v4())
     address.bytes = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
   return Endpoint{address, port_}.for_family(socket.family());
@@ -79,4 +79,4 @@ void Diversion::accept_all() {
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -7,7 +7,7 @@
 #include "sandbox/egress.h"
 #include "sandbox/linux/launcher/dispatch/borrowed_socket.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // References the command's outward connections to the supervisor. The listener is inside the
 // sandbox, on a passing port and only while in use, so a server there can bind any port.
@@ -37,4 +37,4 @@ class Diversion {
   EventLoop::Wait idle_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -12,7 +12,7 @@
 #include "sandbox/linux/command/filters/traced_calls.h"
 #include "sandbox/linux/launcher/dispatch/socket_files.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 using FileObserver = std::function<void(const FileAccess&)>;
@@ -77,4 +77,4 @@ void observe_file_calls(Dispatcher::Handlers& handlers, const FileObserver& told
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

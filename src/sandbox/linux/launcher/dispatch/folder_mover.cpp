@@ -1,6 +1,6 @@
 #include "sandbox/linux/launcher/dispatch/folder_mover.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/magic.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
@@ -17,7 +17,7 @@
 #include "base/files.h"
 #include "sandbox/linux/namespaces.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr int kMaxMovedDepth = 200;
@@ -99,8 +99,8 @@ void add_if_on_overlay(const Call& call, int start, std::string path,
 // One folder at a time, on a thread, as a large one takes seconds. The end of the run waits for it.
 class FolderMover : public std::enable_shared_from_this<FolderMover> {
  public:
-  explicit FolderMover(const Identity& identity) {
-    if (identity.mode == Identity::Mode::Mapped) acting_id_ = host_user(identity);
+  explicit FolderMover(const plan::Identity& identity) {
+    if (identity.mode == plan::Identity::Mode::Mapped) acting_id_ = host_user(identity);
   }
   ~FolderMover() {
     if (thread_.joinable()) thread_.join();
@@ -145,8 +145,9 @@ class FolderMover : public std::enable_shared_from_this<FolderMover> {
 
 }  // namespace
 
-RenameHelper folder_mover(const LaunchSpec& spec) {
-  const auto mover = has_overlays(spec) ? std::make_shared<FolderMover>(spec.identity) : nullptr;
+RenameHelper folder_mover(const plan::LaunchSpec& spec) {
+  const auto mover =
+      plan::has_overlays(spec) ? std::make_shared<FolderMover>(spec.identity) : nullptr;
   return [mover](const Call& call, const RenameCall& rename) -> std::optional<Reply> {
     if (!mover) return std::nullopt;
     const auto folders = std::make_shared<std::vector<MovingFolder>>();
@@ -159,4 +160,4 @@ RenameHelper folder_mover(const LaunchSpec& spec) {
   };
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/path.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 RenameCall read_rename(const Call& call) {
@@ -47,4 +47,4 @@ Fd open_for_caller(const Call& call, int folder, const std::string& path) {
   return open_resolving(root, join_path(*start, path), RESOLVE_IN_ROOT);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

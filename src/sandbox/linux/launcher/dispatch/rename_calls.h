@@ -6,7 +6,7 @@
 
 #include "sandbox/linux/launcher/dispatch/dispatcher.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // The arguments of rename, renameat or renameat2. The folders are the caller's descriptors.
 struct RenameCall {
@@ -27,4 +27,4 @@ Dispatcher::Handlers rename_handlers(RenameHelper helper);
 // with errno, on failure.
 Fd open_for_caller(const Call& call, int folder, const std::string& path);
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -14,7 +14,7 @@
 #include <cstring>
 #include <memory>
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::size_t kMaxDatagramBytes = 1 << 20;
@@ -185,4 +185,4 @@ Reply send_for(const Call& call, BorrowedSocket socket, SocketFiles& files) {
   return std::make_shared<Sending>(call, std::move(socket), files)->attempt();
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

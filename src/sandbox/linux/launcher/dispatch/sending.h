@@ -6,7 +6,7 @@
 
 #include "sandbox/linux/launcher/dispatch/socket_files.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // Carries out a sendto, a sendmsg or the first message of a sendmmsg, on copies of its arguments.
 Reply send_for(const Call& call, BorrowedSocket socket, SocketFiles& files);
@@ -20,4 +20,4 @@ std::string rebuild_controls(std::string_view given, const std::function<int(int
 // where a message goes anyway when it has none.
 void require_kernel_address(const SocketAddress& address);
 
-}  // namespace corral
+}  // namespace corral::sandbox

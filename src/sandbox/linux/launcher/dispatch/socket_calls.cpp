@@ -10,7 +10,7 @@
 #include "sandbox/linux/launcher/dispatch/sending.h"
 #include "sandbox/linux/namespaces.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 struct Connecting {
@@ -35,12 +35,13 @@ Reply finish_connecting(const std::shared_ptr<Connecting>& connecting, int resul
 
 }  // namespace
 
-SocketCalls::SocketCalls(const LaunchSpec& spec, EventLoop& loop, Egress& egress, Fd inside_socket)
+SocketCalls::SocketCalls(const plan::LaunchSpec& spec, EventLoop& loop, Egress& egress,
+                         Fd inside_socket)
     : egress_(egress),
       checks_addresses_(spec.locks.checks_sockets() && !is_dropped("socket-checks")),
       diversion_(std::move(inside_socket), loop, egress),
       files_(spec, loop) {
-  if (spec.identity.mode == Identity::Mode::Mapped) acting_id_ = host_user(spec.identity);
+  if (spec.identity.mode == plan::Identity::Mode::Mapped) acting_id_ = host_user(spec.identity);
 }
 
 Dispatcher::Handlers SocketCalls::handlers() {
@@ -116,4 +117,4 @@ Reply SocketCalls::on_send(const Call& call) {
   return send_for(call, std::move(socket), files_);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -4,13 +4,13 @@
 #include "sandbox/linux/launcher/dispatch/diversion.h"
 #include "sandbox/linux/launcher/dispatch/socket_files.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // The dispatcher's handlers for sockets. They lead allowed connections out and, where Landlock has
 // no socket right, keep the command from the host's Unix sockets.
 class SocketCalls {
  public:
-  SocketCalls(const LaunchSpec& spec, EventLoop& loop, Egress& egress, Fd inside_socket);
+  SocketCalls(const plan::LaunchSpec& spec, EventLoop& loop, Egress& egress, Fd inside_socket);
 
   Dispatcher::Handlers handlers();
 
@@ -29,4 +29,4 @@ class SocketCalls {
   SocketFiles files_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

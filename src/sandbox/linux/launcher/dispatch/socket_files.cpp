@@ -16,7 +16,7 @@
 #include "base/open_files.h"
 #include "base/path.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr unsigned long kOpenBoundFile = SIOCPROTOPRIVATE;  // SIOCUNIXFILE
@@ -63,9 +63,10 @@ std::optional<DescriptorPath> DescriptorPath::parse(std::string_view path) {
   return DescriptorPath{number, std::string(path)};
 }
 
-SocketFiles::SocketFiles(const LaunchSpec& spec, EventLoop& loop) : loop_(loop) {
-  for (const Mount& mount : spec.mounts) {
-    if (mount.kind == Mount::Kind::Socket) remember(open_no_links(AT_FDCWD, mount.path, O_PATH));
+SocketFiles::SocketFiles(const plan::LaunchSpec& spec, EventLoop& loop) : loop_(loop) {
+  for (const plan::Mount& mount : spec.mounts) {
+    if (mount.kind == plan::Mount::Kind::Socket)
+      remember(open_no_links(AT_FDCWD, mount.path, O_PATH));
   }
 }
 
@@ -117,4 +118,4 @@ CheckedAddress SocketFiles::check_address(const Call& call, const SocketAddress&
   return {SocketAddress::of_path(path_of_descriptor(file.get())), std::move(file)};
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -13,7 +13,7 @@
 #include "plan/launch_spec.h"
 #include "sandbox/linux/launcher/dispatch/borrowed_socket.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // An address that the supervisor may use for the command. If it names a file, it leads to the very
 // file that was checked, for as long as this lives.
@@ -28,7 +28,7 @@ class SocketFiles {
  public:
   static constexpr std::size_t kMaxFiles = 4096;  // one more bind fails with ENOBUFS
 
-  SocketFiles(const LaunchSpec& spec, EventLoop& loop);
+  SocketFiles(const plan::LaunchSpec& spec, EventLoop& loop);
 
   // For a socket that is about to be bound. The kernel is asked afterwards which file it made.
   void await_bind(Fd socket);
@@ -63,4 +63,4 @@ struct DescriptorPath {
   static std::optional<DescriptorPath> parse(std::string_view path);
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/test_switches.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 void set_period(timer_t timer, long nanoseconds) {
@@ -45,4 +45,4 @@ StallGuard::Armed::~Armed() {
   set_period(timer_, 0);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-namespace corral {
+namespace corral::sandbox {
 
 // The supervisor shares a socket's flags with the command, which can make it blocking, or make
 // closing it linger, at any moment. While this is armed, such a wait ends with EINTR.
@@ -28,4 +28,4 @@ class StallGuard {
   timer_t timer_{};
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -1,6 +1,6 @@
 #include "sandbox/linux/launcher/sudo/host_tree.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -12,7 +12,7 @@
 #include "base/files.h"
 #include "base/path.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 bool is_for_everyone(const struct stat& status) {
@@ -91,4 +91,4 @@ std::string HostStamp::text() const {
   return fmt::format("{:016x}", hash_);
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

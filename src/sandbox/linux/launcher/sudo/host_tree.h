@@ -11,7 +11,7 @@
 
 #include "base/digest.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 struct HostEntry {
   int folder;  // the one that holds it
@@ -42,4 +42,4 @@ class HostStamp {
   std::uint64_t hash_ = kDigestStart;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -1,6 +1,6 @@
 #include "sandbox/linux/launcher/sudo/underlay.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
@@ -13,7 +13,7 @@
 #include "sandbox/linux/launcher/sudo/host_tree.h"
 #include "sandbox/private_folder.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr std::size_t kMaxCopiedBytes = 64 << 20;
@@ -51,8 +51,8 @@ bool is_made_per_run(std::string_view path) {
   return path == "/etc/resolv.conf" || path == "/etc/hosts";
 }
 
-std::string helper_path(const LaunchSpec& spec, std::string_view name) {
-  return join_path(parent_of(spec.places.gateway), name);
+std::string helper_path(const plan::LaunchSpec& spec, std::string_view name) {
+  return join_path(parent_of(spec.locations.gateway), name);
 }
 
 void put_file(int top, std::string_view path, std::string_view text, mode_t mode) {
@@ -68,11 +68,11 @@ void copy_from_host(const std::string& path, int top) {
   });
 }
 
-std::string skeleton_name(const LaunchSpec& spec) {
+std::string skeleton_name(const plan::LaunchSpec& spec) {
   HostStamp stamp;
   stamp.add(host_packages_stamp());
-  for (const Mount& mount : spec.mounts) {
-    if (mount.kind == Mount::Kind::Installable) stamp.add(mount.path);
+  for (const plan::Mount& mount : spec.mounts) {
+    if (mount.kind == plan::Mount::Kind::Installable) stamp.add(mount.path);
   }
   // Where programs arrive without a package manager.
   for (const auto& [top, depth] :
@@ -104,11 +104,11 @@ void make_var(int top) {
   for (const char* path : kPackageState) copy_from_host(path, top);
 }
 
-void fill_skeleton(const LaunchSpec& spec, int top) {
+void fill_skeleton(const plan::LaunchSpec& spec, int top) {
   report("preparing sudo, once for this state of the host's packages");
   std::size_t count = 0;
-  for (const Mount& mount : spec.mounts) {
-    if (mount.kind != Mount::Kind::Installable || !lies_on_host(mount.path)) continue;
+  for (const plan::Mount& mount : spec.mounts) {
+    if (mount.kind != plan::Mount::Kind::Installable || !plan::lies_on_host(mount.path)) continue;
     walk_host(mount.path, HostEntries::Folders, kWholeDepth, [&](const HostEntry& entry) {
       copy_entry(entry, top);
       if (++count % kFoldersPerReport == 0) report(fmt::format("  {} folders so far", count));
@@ -119,7 +119,7 @@ void fill_skeleton(const LaunchSpec& spec, int top) {
   report(fmt::format("sudo is ready: {} folders can take installs", count));
 }
 
-std::string settings_name(const LaunchSpec& spec) {
+std::string settings_name(const plan::LaunchSpec& spec) {
   HostStamp stamp;
   walk_host("/etc", HostEntries::All, kWholeDepth, [&](const HostEntry& entry) {
     if (!S_ISDIR(entry.status.st_mode) && !is_made_per_run(entry.path)) {
@@ -143,23 +143,24 @@ void make_shadow(int top, const std::string& accounts, const char* path, std::st
   put_file(top, path, shadow, 0640);
 }
 
-void install_helper(const LaunchSpec& spec, int top, std::string_view name, const char* place) {
+void install_helper(const plan::LaunchSpec& spec, int top, std::string_view name,
+                    const char* place) {
   const std::string path = helper_path(spec, name);
   const auto bytes = read_file(path, kMaxCopiedBytes);
   if (!bytes) throw Error(path + " cannot be read", {{"fix", "install corral again"}});
   put_file(top, place, *bytes, 0755);
 }
 
-void fill_settings(const LaunchSpec& spec, int top) {
+void fill_settings(const plan::LaunchSpec& spec, int top) {
   copy_from_host("/etc", top);
   for (const char* path : {"/etc/resolv.conf", "/etc/hosts"}) put_file(top, path, "", 0644);
   for (const auto& [path, text] : spec.sudo.value().own_files) put_file(top, path, text, 0644);
   for (const MadeFile& file : kMadeFiles) put_file(top, file.path, file.text, file.mode);
   make_shadow(top, "etc/passwd", "/etc/shadow", ":*:19000:0:99999:7:::\n");
   make_shadow(top, "etc/group", "/etc/gshadow", ":*::\n");
-  install_helper(spec, top, "corral-sudo", kSudoProgram);
-  install_helper(spec, top, "corral-sudo.so", kSudoLibrary);
-  make_private_link(top, "/usr/bin/sudo", kSudoProgram);
+  install_helper(spec, top, "corral-sudo", host::kSudoProgram);
+  install_helper(spec, top, "corral-sudo.so", plan::kSudoLibrary);
+  make_private_link(top, "/usr/bin/sudo", host::kSudoProgram);
 }
 
 }  // namespace
@@ -173,4 +174,4 @@ std::string host_packages_stamp() {
   return stamp.text();
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

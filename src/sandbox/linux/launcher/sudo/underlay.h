@@ -8,11 +8,11 @@
 
 #include "plan/launch_spec.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 struct Underlay {
-  std::string (*name)(const LaunchSpec& spec);
-  void (*fill)(const LaunchSpec& spec, int folder);
+  std::string (*name)(const plan::LaunchSpec& spec);
+  void (*fill)(const plan::LaunchSpec& spec, int folder);
 };
 
 // The folders of /usr and /opt without their files, and the package manager's part of /var.
@@ -24,4 +24,4 @@ extern const Underlay kSettings;
 // Changes when the host installs, upgrades or removes a package.
 std::string host_packages_stamp();
 
-}  // namespace corral
+}  // namespace corral::sandbox

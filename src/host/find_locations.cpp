@@ -1,6 +1,6 @@
-#include "host/find_places.h"
+#include "host/find_locations.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,7 +16,7 @@
 #include "base/resolve.h"
 #include "host/platform.h"
 
-namespace corral {
+namespace corral::host {
 namespace {
 
 std::string absolute_variable(const char* name) {
@@ -42,8 +42,8 @@ std::string own_folder(const char* variable, const std::string& fallback) {
 }
 
 // It outlasts `corral clean`, as a planted repository would.
-std::string no_repository_mark(const Places& places, const std::string& project) {
-  return join_path(places.state, "no-repository.v1/" + state_name(project));
+std::string no_repository_mark(const Locations& locations, const std::string& project) {
+  return join_path(locations.state, "no-repository.v1/" + state_name(project));
 }
 
 bool has_dot_git(const std::string& folder) {
@@ -52,16 +52,16 @@ bool has_dot_git(const std::string& folder) {
 
 // The search ends at the home and at shared folders such as /tmp: a repository there, be it the
 // user's dotfiles or one that a sandbox planted, must not widen the project.
-void find_project(Places& places) {
-  places.project = places.current;
-  for (std::string folder = places.current; !is_within(places.home, folder);
+void find_project(Locations& locations) {
+  locations.project = locations.current;
+  for (std::string folder = locations.current; !is_within(locations.home, folder);
        folder = parent_of(folder)) {
     struct stat status {};
     if (stat(folder.c_str(), &status) < 0 || (status.st_mode & S_ISVTX) != 0) return;
     if (!has_dot_git(folder)) continue;
-    const std::string mark = no_repository_mark(places, folder);
-    const bool is_doubted = folder != places.current && access(mark.c_str(), F_OK) == 0;
-    (is_doubted ? places.doubted_repository : places.project) = folder;
+    const std::string mark = no_repository_mark(locations, folder);
+    const bool is_doubted = folder != locations.current && access(mark.c_str(), F_OK) == 0;
+    (is_doubted ? locations.doubted_repository : locations.project) = folder;
     return;
   }
 }
@@ -89,48 +89,48 @@ std::string state_name(const std::string& project) {
                      static_cast<std::uint64_t>(hash));
 }
 
-Places with_project(Places places, const std::string& project) {
-  places.project = project;
-  places.project_state = join_path(places.state, "projects/" + state_name(project));
-  places.doubted_repository.clear();
-  return places;
+Locations with_project(Locations locations, const std::string& project) {
+  locations.project = project;
+  locations.project_state = join_path(locations.state, "projects/" + state_name(project));
+  locations.doubted_repository.clear();
+  return locations;
 }
 
-void note_repository(const Places& places) {
-  const std::string mark = no_repository_mark(places, places.project);
-  if (has_dot_git(places.project)) {
+void note_repository(const Locations& locations) {
+  const std::string mark = no_repository_mark(locations, locations.project);
+  if (has_dot_git(locations.project)) {
     rmdir(mark.c_str());
   } else if (access(mark.c_str(), F_OK) < 0) {
     make_folders(mark);
   }
 }
 
-void doubt_repository(const Places& places, const std::string& folder) {
-  Places around = places;
+void doubt_repository(const Locations& locations, const std::string& folder) {
+  Locations around = locations;
   around.current = parent_of(folder);
   find_project(around);
   const auto is_doubted = [&](const std::string& path) {
-    return has_entry(no_repository_mark(places, path));
+    return has_entry(no_repository_mark(locations, path));
   };
   if (has_dot_git(around.project) && !is_doubted(around.project)) return;
-  make_folders(no_repository_mark(places, folder));
+  make_folders(no_repository_mark(locations, folder));
 }
 
-Places find_places() {
+Locations find_locations() {
   std::array<char, PATH_MAX> current{};
   if (getcwd(current.data(), current.size()) == nullptr) throw_errno("find the current folder");
-  Places places;
-  places.current = current.data();
-  places.named_home = find_home();
-  places.home = resolve(places.named_home).path;
-  places.config = own_folder("XDG_CONFIG_HOME", join_path(places.home, ".config"));
-  places.state =
-      own_folder("XDG_STATE_HOME", join_path(home_for_state(places.home), ".local/state"));
-  find_project(places);
-  places.project_state = join_path(places.state, "projects/" + state_name(places.project));
-  places.program = own_program();
-  places.gateway = normalise(places.program + "/../../" CORRAL_LIBEXEC_DIR "/corral-gateway");
-  return places;
+  Locations locations;
+  locations.current = current.data();
+  locations.named_home = find_home();
+  locations.home = resolve(locations.named_home).path;
+  locations.config = own_folder("XDG_CONFIG_HOME", join_path(locations.home, ".config"));
+  locations.state =
+      own_folder("XDG_STATE_HOME", join_path(home_for_state(locations.home), ".local/state"));
+  find_project(locations);
+  locations.project_state = join_path(locations.state, "projects/" + state_name(locations.project));
+  locations.program = own_program();
+  locations.gateway = normalise(locations.program + "/../../" CORRAL_LIBEXEC_DIR "/corral-gateway");
+  return locations;
 }
 
-}  // namespace corral
+}  // namespace corral::host

@@ -16,20 +16,20 @@
 #include "plan/launch_spec.h"
 #include "sandbox/linux/launcher/sudo/underlay.h"
 
-namespace corral {
+namespace corral::sandbox {
 
 // In the supervisor, for as long as the run lasts.
-class SystemLayers {
+class OverlayStore {
  public:
   struct Paths {
     std::vector<std::string> lower;  // the topmost first
     std::string changes;             // holds upper/ and work/
   };
 
-  explicit SystemLayers(const LaunchSpec& spec);
-  SystemLayers(const SystemLayers&) = delete;
-  SystemLayers& operator=(const SystemLayers&) = delete;
-  ~SystemLayers();
+  explicit OverlayStore(const plan::LaunchSpec& spec);
+  OverlayStore(const OverlayStore&) = delete;
+  OverlayStore& operator=(const OverlayStore&) = delete;
+  ~OverlayStore();
 
   [[nodiscard]] const Paths& paths() const { return paths_; }
 
@@ -39,12 +39,12 @@ class SystemLayers {
   void take_underlay(const Underlay& underlay);
   void make_tops(int folder) const;
 
-  const LaunchSpec& spec_;
-  const SudoSpec& sudo_;
+  const plan::LaunchSpec& spec_;
+  const plan::SudoSpec& sudo_;
   Fd shared_;
   std::vector<Fd> locks_;
   std::string scratch_;
   Paths paths_;
 };
 
-}  // namespace corral
+}  // namespace corral::sandbox

@@ -1,6 +1,6 @@
-#include "sandbox/linux/launcher/sudo/system_layers.h"
+#include "sandbox/linux/launcher/sudo/overlay_store.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,12 +16,12 @@
 #include "record/installs.h"
 #include "sandbox/private_folder.h"
 
-namespace corral {
+namespace corral::sandbox {
 namespace {
 
 constexpr const char* kStampFile = "host-packages";
 
-// The layers hold a system's files, whose modes must not follow the user's umask.
+// The overlays hold a system's files, whose modes must not follow the user's umask.
 class UsualMask {
  public:
   UsualMask() : users_(umask(022)) {}
@@ -33,12 +33,12 @@ class UsualMask {
   mode_t users_;
 };
 
-Fd open_layer(int folder, const std::string& name) {
+Fd open_overlay(int folder, const std::string& name) {
   return open_no_links(folder, name, O_RDONLY | O_DIRECTORY);
 }
 
 bool has_installs(int installs) {
-  const auto entries = list_folder(open_layer(installs, "upper/usr").get());
+  const auto entries = list_folder(open_overlay(installs, "upper/usr").get());
   return (entries && !entries->empty()) ||
          open_no_links(installs, "upper/var/lib/dpkg/status", O_PATH);
 }
@@ -57,10 +57,10 @@ void notice_host_upgrade(int installs) {
 
 }  // namespace
 
-SystemLayers::SystemLayers(const LaunchSpec& spec)
+OverlayStore::OverlayStore(const plan::LaunchSpec& spec)
     : spec_(spec), sudo_(spec.sudo.value()), shared_(make_folders(sudo_.shared_folder)) {
   const UsualMask mask;
-  const Fd turn = open_layer(shared_.get(), "");
+  const Fd turn = open_overlay(shared_.get(), "");
   wait_for_lock(turn.get(), LOCK_EX, sudo_.shared_folder);
   if (!take_installs()) take_scratch();
   take_underlay(kSettings);
@@ -69,10 +69,10 @@ SystemLayers::SystemLayers(const LaunchSpec& spec)
   remove_tree(changes.get(), "work");
   for (const char* name : {"upper", "work"})
     make_tops(make_private_folder(changes.get(), name).get());
-  remove_unlocked_folders(shared_.get());
+  record::remove_unlocked_folders(shared_.get());
 }
 
-SystemLayers::~SystemLayers() {
+OverlayStore::~OverlayStore() {
   try {
     if (!scratch_.empty()) remove_tree(shared_.get(), scratch_);
   } catch (const Error& error) {
@@ -81,12 +81,12 @@ SystemLayers::~SystemLayers() {
 }
 
 // True if this run's changes go there. Two overlays must not write to one folder.
-bool SystemLayers::take_installs() {
-  if (sudo_.installs == SudoSpec::Installs::Unseen) return false;
+bool OverlayStore::take_installs() {
+  if (sudo_.installs == plan::SudoSpec::Installs::Unseen) return false;
   Fd installs = make_folders(sudo_.installs_folder);
   notice_host_upgrade(installs.get());
   make_tops(make_private_folder(installs.get(), "upper").get());
-  const bool keeps = sudo_.installs == SudoSpec::Installs::Kept;
+  const bool keeps = sudo_.installs == plan::SudoSpec::Installs::Kept;
   if (keeps && flock(installs.get(), LOCK_EX | LOCK_NB) == 0) {
     locks_.push_back(std::move(installs));
     paths_.changes = sudo_.installs_folder;
@@ -97,17 +97,17 @@ bool SystemLayers::take_installs() {
   return false;
 }
 
-void SystemLayers::take_scratch() {
+void OverlayStore::take_scratch() {
   paths_.changes = join_path(sudo_.shared_folder, "scratch-XXXXXX");
   if (mkdtemp(paths_.changes.data()) == nullptr) throw_errno("create", paths_.changes);
   scratch_ = name_of(paths_.changes);
-  locks_.push_back(open_layer(shared_.get(), scratch_));
+  locks_.push_back(open_overlay(shared_.get(), scratch_));
   check(flock(locks_.back().get(), LOCK_SH), "lock", paths_.changes);
 }
 
-void SystemLayers::take_underlay(const Underlay& underlay) {
+void OverlayStore::take_underlay(const Underlay& underlay) {
   const std::string name = underlay.name(spec_);
-  Fd folder = open_layer(shared_.get(), name);
+  Fd folder = open_overlay(shared_.get(), name);
   if (!folder) {
     remove_tree(shared_.get(), "draft");
     folder = make_private_folder(shared_.get(), "draft");
@@ -120,13 +120,13 @@ void SystemLayers::take_underlay(const Underlay& underlay) {
   paths_.lower.push_back(join_path(sudo_.shared_folder, name));
 }
 
-void SystemLayers::make_tops(int folder) const {
-  for (const Mount& mount : spec_.mounts) {
-    if (mount.kind != Mount::Kind::Installable) continue;
+void OverlayStore::make_tops(int folder) const {
+  for (const plan::Mount& mount : spec_.mounts) {
+    if (mount.kind != plan::Mount::Kind::Installable) continue;
     const char* name = mount.path.c_str() + 1;
     // An earlier command may have closed it. It cannot replace it: that is the top of a mount.
     if (mkdirat(folder, name, 0755) < 0) check(fchmodat(folder, name, 0755, 0), "create", name);
   }
 }
 
-}  // namespace corral
+}  // namespace corral::sandbox

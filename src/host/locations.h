@@ -3,11 +3,11 @@
 #include <string>
 #include <string_view>
 
-namespace corral {
+namespace corral::host {
 
 // Where a run starts from, as absolute paths. `current`, `home`, `project` and `program` hold no
 // link.
-struct Places {
+struct Locations {
   std::string current;
   std::string home;
   std::string named_home;          // as $HOME spells it, links and all
@@ -24,6 +24,6 @@ struct Places {
 bool is_kernel_path(std::string_view path);
 
 // Not the home, a folder above it, or one that the whole machine shares.
-bool can_be_project(const Places& places);
+bool can_be_project(const Locations& locations);
 
-}  // namespace corral
+}  // namespace corral::host
