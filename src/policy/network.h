@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,10 +47,13 @@ struct NetworkRule {
   [[nodiscard]] std::string text() const;
 };
 
+struct Floor;
+
 struct NetworkPolicy {
   std::vector<NetworkRule> allow;
-  std::vector<NetworkRule> deny;  // wins over all
-  std::optional<Origin> closed;   // `network: none`, `isolation: strict` or --offline
+  std::vector<NetworkRule> deny;       // wins over all
+  std::optional<Origin> closed;        // `network: none`, `isolation: strict` or --offline
+  std::shared_ptr<const Floor> floor;  // which also bounds the rules that a live run gains
 };
 
 // Reads `host`, `host:port`, `*.host`, `"*"`, an address or CIDR with a port, `localhost:port`.

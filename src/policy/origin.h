@@ -11,7 +11,7 @@ namespace corral::policy {
 
 // Where a rule or value came from.
 struct Origin {
-  enum class Layer { Default, Agent, User, Project, Flag };
+  enum class Layer { Default, Agent, User, Project, Flag, Floor };
 
   Layer layer = Layer::Default;
   std::string source = "default";  // "egg.yaml", "~/.config/corral/config.yaml", "--memory"

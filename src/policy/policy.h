@@ -146,6 +146,7 @@ struct Policy : KeyValues {
   std::optional<Agent> agent;
   std::optional<RepositoryGrant> repository;  // from --repo or --branch
   std::vector<std::string> files;  // every file that was read, absolute: a sandbox may write none
+  std::shared_ptr<const Floor> floor;  // the machine's, if it has one
 };
 
 }  // namespace corral::policy
