@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -78,6 +79,8 @@ struct LeftBehind {
   std::string fix;  // the flag that brings it along, if there is one
 };
 
+struct BridgeFacts;
+
 struct HostFacts {
   Locations locations;
   Account account;
@@ -88,6 +91,7 @@ struct HostFacts {
   SetupFacts setup;
   SudoFacts sudo;
   AgentFacts agent;
+  std::shared_ptr<BridgeFacts> bridges;  // null unless the run has a bridge
 
   // In the order of the policy's lists.
   std::vector<std::vector<ResolvedPath>> rule_paths;

@@ -17,12 +17,15 @@
 
 namespace corral::plan {
 
+struct BridgeSpec;
+
 // How the user started the run, beyond the policy and the command.
 struct Invocation {
   std::string name;  // from --name, or empty
   bool is_detached = false;
   bool answers_yes = false;
-  std::string terminal;  // that a detached run was started from
+  std::string terminal;         // that a detached run was started from
+  bool is_interactive = false;  // standard input and output are a terminal
 };
 
 struct WorkspaceSpec {
@@ -45,6 +48,7 @@ struct Plan {
   host::Platform platform = host::Platform::Linux;
   LaunchSpec launch;
   NetworkSpec network;
+  std::shared_ptr<const BridgeSpec> bridges;  // null unless the run has one
   WorkspaceSpec workspace;
   RunSpec run;
   Explanation explanation;

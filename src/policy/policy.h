@@ -136,6 +136,10 @@ struct KeyValues {
   Setting<bool> ask;
   Setting<bool> trace;
   GithubSettings github;
+  Setting<bool> sign;
+  Setting<bool> git_ssh;
+  Setting<bool> desktop{true};
+  std::vector<Setting<std::string>> mcp;  // NAME, or NAME@HOST
   Setting<bool> audit;
 
   std::map<std::string, Setting<std::string>, std::less<>> written;  // each key given, and its text

@@ -9,7 +9,20 @@ namespace corral::record {
 struct Event {
   // Rule: added while it ran. Guard: a file that was held, or a config that was not saved.
   // File: under `trace`. Exec: a command of `corral exec`. Hint: what the command may have lacked.
-  enum class Kind { Lookup, Connection, Request, Limit, Rule, Guard, Package, File, Exec, Hint };
+  // Bridge: a request for something that is done outside, such as a signature.
+  enum class Kind {
+    Lookup,
+    Connection,
+    Request,
+    Limit,
+    Rule,
+    Guard,
+    Package,
+    File,
+    Exec,
+    Hint,
+    Bridge
+  };
 
   Kind kind = Kind::Connection;
   bool allowed = true;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr auto kKindNames =
     std::to_array<std::string_view>({"lookup", "connection", "request", "limit", "rule", "guard",
-                                     "package", "file", "exec", "hint"});
+                                     "package", "file", "exec", "hint", "bridge"});
 
 struct TextField {
   std::string_view key;
