@@ -38,7 +38,8 @@ struct Account {
 struct KernelFacts {
   int landlock_abi = 0;  // 0: no Landlock
   bool landlock_sockets = false;
-  bool id_mapping = false;  // for root: every grant can be mounted with its owner mapped
+  bool id_mapping = false;          // for root: every grant can be mounted with its owner mapped
+  bool has_other_listener = false;  // of seccomp, and the kernel allows a process only one
 };
 
 // A path that corral has a rule for without being told.

@@ -74,8 +74,12 @@ struct Locks {
   bool nested = false;
   bool holds_gvisor =
       false;  // which makes namespaces, and connects to no Unix socket for the command
+  bool has_other_listener = false;  // so no call can wait for the supervisor
 
-  [[nodiscard]] bool checks_sockets() const { return !landlock_sockets && !holds_gvisor; }
+  // Without Landlock's right, the supervisor checks Unix sockets. If it cannot, there are none.
+  [[nodiscard]] bool needs_socket_lock() const { return !landlock_sockets && !holds_gvisor; }
+  [[nodiscard]] bool checks_sockets() const { return needs_socket_lock() && !has_other_listener; }
+  [[nodiscard]] bool bars_sockets() const { return needs_socket_lock() && has_other_listener; }
 };
 
 struct CommandSpec {
