@@ -19,6 +19,7 @@ struct Request {
   policy::Policy policy;
   std::vector<std::string> command;  // empty for a shell; for explain, the path or host asked about
   std::string name;                  // the run's, or empty
+  std::string resumed_review;        // its id, or empty
   bool json = false;
   bool quiet = false;
   bool yes = false;

@@ -100,12 +100,7 @@ class GatewayNetwork final : public Network {
                   {{"install corral again", "cmake --install build"}});
     }
     if (started != nullptr) gateway_.take_over(*started);
-    for (const policy::Setting<std::uint16_t>& port : spec.publish) {
-      const auto same = [&](const PublishedPort& other) {
-        return other.port().value == port.value;
-      };
-      if (std::ranges::none_of(published_, same)) published_.emplace_back(port);
-    }
+    for (const auto& port : spec.publish) published_.add(port);
     const host::Environment guarded = without_writable_roots(host, WritablePaths(spec, locations));
     hold_login(spec, launch, guarded, vault_);
     if (auto token = repository_token(spec, locations)) vault_.add(std::move(*token));
@@ -135,11 +130,19 @@ class GatewayNetwork final : public Network {
         connections_.serve_proxy(std::move(client), is_ours ? "" : proxy_->password());
       });
     }
-    for (PublishedPort& published : published_) {
-      published.serve(loop_, [this, &published, &sandbox](Fd client) {
-        connections_.connect_inward(published.port(), std::move(client), sandbox);
-      });
-    }
+    serve_published(sandbox);
+  }
+
+  policy::PortMapping publish(const policy::Setting<policy::PortMapping>& port,
+                              sandbox::Sandbox& sandbox) override {
+    if (gateway_.lost()) throw Error("the gateway has stopped, so the network stays closed");
+    const policy::PortMapping made = published_.add(port);
+    serve_published(sandbox);
+    return made;
+  }
+
+  [[nodiscard]] std::vector<policy::Setting<policy::PortMapping>> published() const override {
+    return published_.all();
   }
 
   void watch_loopback_routes(const std::function<void(const LoopbackRoute&)>& add) override {
@@ -203,6 +206,12 @@ class GatewayNetwork final : public Network {
   }
 
  private:
+  void serve_published(sandbox::Sandbox& sandbox) {
+    published_.serve(loop_, [this, &sandbox](const auto& port, Fd client) {
+      connections_.connect_inward(port, std::move(client), sandbox);
+    });
+  }
+
   void route_loopback_by(const policy::NetworkRule& rule) const {
     if (add_loopback_route_) std::ranges::for_each(loopback_routes(rule), add_loopback_route_);
   }
@@ -310,7 +319,7 @@ class GatewayNetwork final : public Network {
   ConnectionManager connections_;
   FakeAddresses fake_addresses_;
   std::function<void(const LoopbackRoute&)> add_loopback_route_;
-  std::list<PublishedPort> published_;
+  PublishedPorts published_;
   std::optional<LocalProxy> proxy_;
   std::vector<std::string> intercepted_hosts_;
   plan::Provisions provisions_;

@@ -32,6 +32,11 @@ class Network : public sandbox::Egress {
   // Adds a rule to a running sandbox. Throws if the policy forbids it.
   virtual void allow(const policy::NetworkRule& rule) = 0;
 
+  // Shows one more server of the sandbox's. Gives the mapping with the host's port, or throws.
+  virtual policy::PortMapping publish(const policy::Setting<policy::PortMapping>& port,
+                                      sandbox::Sandbox& sandbox) = 0;
+  [[nodiscard]] virtual std::vector<policy::Setting<policy::PortMapping>> published() const = 0;
+
   // After the command has ended: logs what is still open and ends the gateway. It runs the loop
   // for a moment, so no handler may call it.
   virtual void finish() = 0;

@@ -85,8 +85,8 @@ std::vector<NetworkRow> describe(const NetworkSpec& plan) {
   if (plan.ask.value) {
     rows.push_back({"ask about other hosts", plan.ask.origin, "supervisor: the connection waits"});
   }
-  for (const policy::Setting<std::uint16_t>& port : plan.publish) {
-    rows.push_back({fmt::format("publish {}", port.value), port.origin,
+  for (const policy::Setting<policy::PortMapping>& port : plan.publish) {
+    rows.push_back({"publish " + port.value.text(), port.origin,
                     "gateway: relayed from the host's 127.0.0.1 and ::1"});
   }
   for (const policy::Secret& secret : plan.secrets) rows.push_back(secret_row(secret));

@@ -22,7 +22,7 @@ inline constexpr int kFakePrefixBits = 15;
 struct NetworkSpec {
   policy::NetworkPolicy rules;
   std::vector<policy::Secret> secrets;
-  std::vector<policy::Setting<std::uint16_t>> publish;
+  std::vector<policy::Setting<policy::PortMapping>> publish;
   policy::Setting<bool> ask;
   host::Environment passed;                // the command's, before provisions
   std::vector<std::string> writable;       // the host's paths that this sandbox can change

@@ -26,6 +26,7 @@ struct Invocation {
   bool answers_yes = false;
   std::string terminal;         // that a detached run was started from
   bool is_interactive = false;  // standard input and output are a terminal
+  std::string resumed_review;   // the id of the review that it goes on with, or empty
 };
 
 struct WorkspaceSpec {

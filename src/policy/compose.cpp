@@ -37,7 +37,7 @@ void apply_strict(Policy& policy) {
         {{"fix", "remove this rule"}, {"or in " + strict.source, "isolation: standard"}});
   };
   for (const NetworkRule& rule : policy.network.allow) refuse_if_later(rule.origin);
-  for (const Setting<std::uint16_t>& port : policy.publish) refuse_if_later(port.origin);
+  for (const Setting<PortMapping>& port : policy.publish) refuse_if_later(port.origin);
   for (const Secret& secret : policy.secrets) refuse_if_later(secret.origin);
   if (policy.ask.value) refuse_if_later(policy.ask.origin);
   policy.network.allow.clear();

@@ -159,14 +159,17 @@ constexpr auto kKeyTable = std::to_array<PolicyKey>({
      .rows = KeyRows::Planned,
      .section = kNetworkSection},
     {.name = "publish",
-     .summary = "Ports to show on the host's loopback.",
+     .summary = "Ports to show on the host's loopback: PORT, or HOST_PORT:PORT with 0 for any.",
      .value = grant_list<&Layer::publish>(read_publish),
      .schema = R"(
         "anyOf": [
           {"$ref": "#/definitions/port"},
-          {"type": "array", "items": {"$ref": "#/definitions/port"}}],
-        "examples": [[3000]])",
-     .flags = {{{{"--publish", "PORT", "Show a server inside on the host's loopback"}}}},
+          {"type": "string", "pattern": "^[0-9]+:[0-9]+$"},
+          {"type": "array", "items": {"anyOf": [
+            {"$ref": "#/definitions/port"},
+            {"type": "string", "pattern": "^[0-9]+:[0-9]+$"}]}}],
+        "examples": [[3000, "5174:5173"]])",
+     .flags = {{{{"--publish", "PORT", "Show a server on the host's loopback; 0:PORT picks one"}}}},
      .widens = find_publish_widenings,
      .rows = KeyRows::Planned},
     {.name = "local_ports",

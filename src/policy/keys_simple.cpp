@@ -35,9 +35,29 @@ void read_shell(const YamlNode& entry, const Folders& folders, Layer& layer) {
                  entry.origin};
 }
 
+std::string PortMapping::text() const {
+  return (host == inside ? "" : std::to_string(host) + ":") + std::to_string(inside);
+}
+
+PortMapping parse_port_mapping(std::string_view text, const Origin& origin) {
+  const std::size_t colon = text.find(':');
+  if (text == "0") {
+    throw error_at(origin, "port 0 does not say which server to show",
+                   {{"add the server's port, as in", "0:5173"}});
+  }
+  if (colon != text.rfind(':')) {
+    throw error_at(origin, in_quotes(text) + " has an address, but only the loopback is offered",
+                   {{"write", "PORT or HOST_PORT:PORT"}});
+  }
+  const std::uint16_t inside = parse_port(text.substr(colon + 1), origin);
+  if (colon == std::string_view::npos) return {inside, inside};
+  const std::string_view host = text.substr(0, colon);
+  return {host == "0" ? std::uint16_t{0} : parse_port(host, origin), inside};
+}
+
 void read_publish(const YamlNode& entry, const Folders& /*folders*/, Layer& layer) {
   for (const YamlNode& item : entry.items()) {
-    layer.publish.push_back({parse_port(trim(item.text()), item.origin), item.origin});
+    layer.publish.push_back({parse_port_mapping(trim(item.text()), item.origin), item.origin});
   }
 }
 
@@ -70,7 +90,7 @@ void find_device_widenings(OverlayComparison& it) {
 
 void find_publish_widenings(OverlayComparison& it) {
   for (const auto& port : it.layer.publish) {
-    it.add("publishes port " + std::to_string(port.value), port.origin);
+    it.add("publishes port " + port.value.text(), port.origin);
   }
 }
 

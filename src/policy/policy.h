@@ -3,6 +3,7 @@
 // What the user asked for, after layering. Nothing changes it from here on.
 
 #include <chrono>
+#include <compare>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -64,6 +65,17 @@ struct PackagePolicy {
   std::optional<Setting<bool>> scripts;
   std::optional<Setting<std::chrono::seconds>> min_age;  // 0: none
 };
+
+// A port on the host's loopback, and the port in the sandbox that it leads to.
+struct PortMapping {
+  std::uint16_t host = 0;  // 0: a free one
+  std::uint16_t inside = 0;
+
+  [[nodiscard]] std::string text() const;  // "3000" or "5174:5173"
+  auto operator<=>(const PortMapping&) const = default;
+};
+
+PortMapping parse_port_mapping(std::string_view text, const Origin& origin);
 
 enum class Isolation { Default, Standard, Strict, Network };
 enum class Workspace { Live, Review, ReadOnly };
@@ -130,7 +142,7 @@ struct KeyValues {
   Setting<bool> sudo;
   Setting<Runtime> runtime;
   std::vector<Secret> secrets;
-  std::vector<Setting<std::uint16_t>> publish;
+  std::vector<Setting<PortMapping>> publish;
   std::vector<Setting<std::uint16_t>> local_ports;
   std::vector<Setting<std::string>> macos_services;
   Setting<bool> ask;

@@ -1,7 +1,9 @@
 #include "run/supervise.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/path.h"
@@ -109,6 +111,7 @@ class Run {
     if (staging_) staging_->note_launch();
     control_->on_session_request(
         [this](const auto& request) { return sessions_.answer(request, *sandbox_); });
+    announce_ports();
     if (console_ != nullptr) terminal::announce_start(*console_, record_.stored());
     hints_.start(sandbox_->activity(), launched_->command.environment);
     network_->attach(*sandbox_, control_->asker());
@@ -149,6 +152,17 @@ class Run {
             .starting = [this] { on_starting(); },
             .accessed = [this](const sandbox::FileAccess& access) { on_accessed(access); },
             .denied = [this](const sandbox::Denial& denial) { on_denied(denial); }};
+  }
+
+  // Only corral knows a port that it has picked.
+  void announce_ports() {
+    for (const auto& [port, origin] : network_->published()) {
+      hints_.note_published(port.inside);
+      const auto is_as_asked = [&, made = port](const auto& asked) { return asked.value == made; };
+      if (std::ranges::any_of(plan_.network.publish, is_as_asked)) continue;
+      record_.add({.kind = record::Event::Kind::Rule, .rule = "publish " + port.text()});
+      report(fmt::format("port {} is at http://localhost:{}", port.inside, port.host));
+    }
   }
 
   // What can be done on another core while init works.

@@ -94,14 +94,14 @@ void ConnectionManager::serve_proxy(Fd client, const std::string& password) {
   call.stage = Stage::ProxyGreeting;
 }
 
-void ConnectionManager::connect_inward(const policy::Setting<std::uint16_t>& port, Fd client,
+void ConnectionManager::connect_inward(const policy::Setting<policy::PortMapping>& port, Fd client,
                                        sandbox::Sandbox& sandbox) {
-  const protocol::HostPort target{"localhost", port.value};
+  const protocol::HostPort target{"localhost", port.value.inside};
   reset_on_close(client.get(), true);
   if (!has_room(target)) return;
   send_without_delay(client.get());
   Call& call = add_call(target, std::move(client));
-  call.rule = fmt::format("publish {} ({})", port.value, port.origin.text());
+  call.rule = fmt::format("publish {} ({})", port.value.text(), port.origin.text());
   const std::vector<IpAddress> inside = {IpAddress::parse("127.0.0.1").value(),
                                          IpAddress::parse("::1").value(),
                                          IpAddress::v4(plan::kInsideAddress)};
@@ -114,7 +114,7 @@ void ConnectionManager::connect_inward(const policy::Setting<std::uint16_t>& por
     }
   };
   call.dialer = std::make_unique<Dialer>(
-      parts_.loop, at_port(inside, port.value), open_inside, [this, &call](Dialer::Result result) {
+      parts_.loop, at_port(inside, target.port), open_inside, [this, &call](Dialer::Result result) {
         if (!result.socket) return fail(call, "nothing in the sandbox listens on this port");
         hand_over(call, {.job = Job::Relay}, std::move(result.socket));
       });

@@ -43,7 +43,7 @@ class ConnectionManager {
 
   void connect(const protocol::HostPort& target, Fd client);
   void serve_proxy(Fd client, const std::string& password = "");  // that the client must give
-  void connect_inward(const policy::Setting<std::uint16_t>& port, Fd client,
+  void connect_inward(const policy::Setting<policy::PortMapping>& port, Fd client,
                       sandbox::Sandbox& sandbox);
 
   // The gateway's requests. False if it had no business asking.

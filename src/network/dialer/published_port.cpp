@@ -41,7 +41,7 @@ PublishedPort::PublishedPort(policy::Setting<std::uint16_t> port) : port_(std::m
     throw policy::error_at(
         port_.origin, fmt::format("cannot publish {}: {}", endpoint.text(), std::strerror(error)),
         {{"fix", error == EACCES ? "use a port from 1024 up"
-                                 : "stop what listens there, or use another port"}});
+                                 : "stop what listens there, or take a free port with 0:PORT"}});
   }
 }
 
@@ -61,6 +61,37 @@ void PublishedPort::watch(EventLoop& loop) {
       waits_.push_back(loop.after(kAcceptPause, [this, &loop] { watch(loop); }));
     }));
   }
+}
+
+policy::PortMapping PublishedPorts::add(Mapping mapping) {
+  policy::PortMapping& wanted = mapping.value;
+  for (const Entry& entry : ports_) {
+    const policy::PortMapping& other = entry.mapping.value;
+    if (other.inside == wanted.inside && (wanted.host == 0 || other.host == wanted.host))
+      return other;
+  }
+  if (ports_.size() == kMaxPorts) {
+    throw policy::error_at(mapping.origin,
+                           fmt::format("a run can publish at most {} ports", kMaxPorts));
+  }
+  PublishedPort port({wanted.host, mapping.origin});
+  wanted.host = port.port().value;
+  return ports_.emplace_back(Entry{std::move(mapping), std::move(port)}).mapping.value;
+}
+
+void PublishedPorts::serve(EventLoop& loop,
+                           const std::function<void(const Mapping&, Fd)>& accepted) {
+  for (Entry& entry : ports_) {
+    entry.port.serve(loop,
+                     [&entry, accepted](Fd client) { accepted(entry.mapping, std::move(client)); });
+  }
+}
+
+std::vector<PublishedPorts::Mapping> PublishedPorts::all() const {
+  std::vector<Mapping> mappings;
+  mappings.reserve(ports_.size());
+  for (const Entry& entry : ports_) mappings.push_back(entry.mapping);
+  return mappings;
 }
 
 }  // namespace corral::network

@@ -82,8 +82,14 @@ void plan_loopback(const policy::Policy& policy, Plan& plan) {
   plan_host_ports(policy, plan.launch.seatbelt);
   plan_local_ports(policy, plan);
   // The server binds the host's port itself, so there is nothing to relay.
-  for (const auto& port : plan.network.publish)
-    plan.launch.seatbelt.listen_ports.insert(port.value);
+  for (const auto& port : plan.network.publish) {
+    if (port.value.host != port.value.inside) {
+      throw policy::error_at(
+          port.origin, "on macOS a server binds the host's port itself, so no port can be mapped",
+          {{"fix", "start the server on the port that you want, and publish that"}});
+    }
+    plan.launch.seatbelt.listen_ports.insert(port.value.inside);
+  }
   plan.network.publish.clear();
   plan.network.by_proxy = true;
   if (plan.launch.seatbelt.listen_ports.empty()) return;

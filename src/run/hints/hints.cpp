@@ -162,9 +162,8 @@ void Hints::look(EventLoop::Clock::duration pause) {
 }
 
 void Hints::note_server(std::uint16_t port) {
-  const auto& published = plan_.network.publish;
-  if (std::ranges::count(published, port, &policy::Setting<std::uint16_t>::value) > 0 ||
-      servers_.size() == kMostServersNamed || !servers_.insert(port).second) {
+  if (published_.contains(port) || servers_.size() == kMostServersNamed ||
+      !servers_.insert(port).second) {
     return;
   }
   note(Error(

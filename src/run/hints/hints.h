@@ -27,6 +27,7 @@ class Hints final : public record::EventSink {
   // `activity` may be null. It is used until stop().
   void start(sandbox::Activity* activity, host::Environment inside);
   void stop();
+  void note_published(std::uint16_t inside) { published_.insert(inside); }
   // When the command has ended, and before the record is closed.
   void finish(int exit_status);
   // Once the terminal is the user's again.
@@ -63,6 +64,7 @@ class Hints final : public record::EventSink {
   std::set<std::string> executed_;  // under `trace`
   sandbox::PortSet last_listening_;
   sandbox::PortSet ever_listening_;
+  sandbox::PortSet published_;
   sandbox::PortSet servers_;
   sandbox::PortSet missed_;
   std::vector<Error> unsaid_;

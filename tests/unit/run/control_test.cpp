@@ -24,6 +24,13 @@ class NetworkThatKeepsRules : public network::Network {
     if (rule.name == "forbidden.test") throw Error("forbidden", {{"label", "action"}});
     rules.push_back(rule);
   }
+  policy::PortMapping publish(const policy::Setting<policy::PortMapping>& port,
+                              sandbox::Sandbox& /*sandbox*/) override {
+    return port.value;
+  }
+  [[nodiscard]] std::vector<policy::Setting<policy::PortMapping>> published() const override {
+    return {};
+  }
   Route route(const Endpoint& /*destination*/) override { return Route::Inside; }
   void accept(const Endpoint& /*destination*/, Fd /*client*/) override {}
 

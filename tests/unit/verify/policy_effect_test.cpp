@@ -116,7 +116,7 @@ std::string enforced_part(const plan::Plan& plan) {
     text += "deny " + plan::describe(rule);
   for (const policy::Secret& secret : plan.network.secrets)
     text += secret.name + plan::describe(secret.hosts.at(0));
-  for (const auto& port : plan.network.publish) text += std::to_string(port.value);
+  for (const auto& port : plan.network.publish) text += port.value.text();
   if (const auto& grant = plan.network.repository) {
     text += join(grant->branches, " ");
     for (const auto& [name, level] : grant->permissions)
