@@ -40,6 +40,9 @@ install_formulas() {
       brew list --formula "$name" >/dev/null 2>&1 || brew install --quiet "$name" </dev/null >&2
     done
   done
+  # CMake does not search a formula that Homebrew has not linked into its prefix.
+  OPENSSL_ROOT_DIR=${OPENSSL_ROOT_DIR:-$(brew --prefix openssl@3)}
+  export OPENSSL_ROOT_DIR
 }
 
 # install_packages LIST...

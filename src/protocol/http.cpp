@@ -38,6 +38,17 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
+// A newer Beast reports trailers through this function, and an older one as it does headers. So it
+// cannot be marked as overriding.
+template <bool kIsRequest>
+class TrailersAsFields : public beast::http::basic_parser<kIsRequest> {
+  // NOLINTNEXTLINE(modernize-use-override)
+  virtual void on_trailer_field_impl(beast::http::field field, beast::string_view name,
+                                     beast::string_view value, beast::error_code& code) {
+    this->on_field_impl(field, name, value, code);
+  }
+};
+
 }  // namespace
 
 class HttpReader::Parser {
@@ -48,7 +59,7 @@ class HttpReader::Parser {
 };
 
 template <bool kIsRequest>
-class HttpReader::BeastParser final : public Parser, beast::http::basic_parser<kIsRequest> {
+class HttpReader::BeastParser final : public Parser, TrailersAsFields<kIsRequest> {
  public:
   BeastParser(HttpReader& reader, bool without_body) : reader_(reader) {
     this->header_limit(kMaxHeadBytes);
@@ -186,7 +197,10 @@ HttpReader::Piece HttpReader::read_chunked(std::string_view bytes) {
   const std::string_view framing = bytes.substr(0, end + ending.size());
   check_lines(framing);
   const std::string text = std::string(chunk_end_ == ChunkEnd::Passed ? kLineEnd : "") += framing;
-  if (parser_->feed(text) != text.size()) throw HttpError("a chunk's header is malformed");
+  std::size_t used = parser_->feed(text);
+  // A newer Beast pauses before the trailers.
+  if (is_last && !done()) used += parser_->feed(std::string_view(text).substr(used));
+  if (used != text.size()) throw HttpError("a chunk's header is malformed");
   return {framing.size()};
 }
 

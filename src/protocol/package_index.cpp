@@ -104,7 +104,7 @@ std::string as_link(const IndexJson& file) {
   if (const std::string python = text_in(file, "requires-python"); !python.empty()) {
     link += fmt::format(" data-requires-python=\"{}\"", as_html_text(python));
   }
-  if (const IndexJson& yanked = member_of(file, "yanked"); yanked.is_string() || yanked == true) {
+  if (const IndexJson yanked = member_of(file, "yanked"); yanked.is_string() || yanked == true) {
     link += fmt::format(" data-yanked=\"{}\"", as_html_text(text_in(file, "yanked")));
   }
   return fmt::format("{}>{}</a><br>\n", link, as_html_text(text_in(file, "filename")));

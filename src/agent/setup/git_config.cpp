@@ -58,7 +58,7 @@ bool names_commit(std::string_view command) {
     return word.size() == 40 && word.find_first_not_of("0123456789abcdef") == word.npos;
   };
   return std::erase_if(words, is_id) > 0 &&
-         mask_credentials(fmt::format("{}", fmt::join(words, " "))).count == 0;
+         mask_credentials(join({words.begin(), words.end()}, " ")).count == 0;
 }
 
 std::string escape_wildcards(std::string_view path) {

@@ -93,11 +93,12 @@ Bio shake_hands(Bio plain, std::string host, const std::vector<std::string>& roo
   BIO_push(link.get(), plain.release());
   SSL* session = nullptr;
   BIO_get_ssl(link.get(), &session);
-  check_crypto(IpAddress::parse(host)
-                   ? X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), host.c_str()) == 1
-                   : SSL_set1_host(session, host.c_str()) == 1 &&
-                         SSL_set_tlsext_host_name(session, host.data()) == 1,
-               "name the server");
+  check_crypto(
+      IpAddress::parse(host)
+          ? X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), host.c_str()) == 1
+          : X509_VERIFY_PARAM_set1_host(SSL_get0_param(session), host.data(), host.size()) == 1 &&
+                SSL_set_tlsext_host_name(session, host.data()) == 1,
+      "name the server");
   const bool done = BIO_do_handshake(link.get()) == 1;
   if (const long verdict = SSL_get_verify_result(session); verdict != X509_V_OK) {
     throw Error(fmt::format("the certificate of {} is not trusted: {}", host,

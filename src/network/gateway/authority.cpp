@@ -35,9 +35,11 @@ Certificate begin_certificate(const std::string& subject, EVP_PKEY* key) {
   must(ASN1_INTEGER_set_uint64(X509_get_serialNumber(raw), random_number() | 1));
   must(X509_gmtime_adj(X509_getm_notBefore(raw), -kSecondsPerDay));
   must(X509_gmtime_adj(X509_getm_notAfter(raw), kValidDays * kSecondsPerDay));
-  must(X509_NAME_add_entry_by_txt(X509_get_subject_name(raw), "O", MBSTRING_ASC,
+  const Owned<X509_NAME, X509_NAME_free> name(must(X509_NAME_new()));
+  must(X509_NAME_add_entry_by_txt(name.get(), "O", MBSTRING_ASC,
                                   reinterpret_cast<const unsigned char*>(subject.c_str()), -1, -1,
                                   0));
+  must(X509_set_subject_name(raw, name.get()));
   must(X509_set_pubkey(raw, key));
   return certificate;
 }
