@@ -11,6 +11,8 @@
 #include <climits>
 #include <csignal>
 
+#include "base/poll_devices.h"
+
 namespace corral {
 namespace {
 
@@ -36,7 +38,7 @@ bool await_room(int fd) {
   for (bool is_patient = !has_given_up;; is_patient = true) {
     pollfd room{fd, POLLOUT, 0};
     const int ready =
-        poll(&room, 1, is_patient ? static_cast<int>(kSignalCheckInterval.count()) : 0);
+        poll_devices({&room, 1}, is_patient ? static_cast<int>(kSignalCheckInterval.count()) : 0);
     if (ready > 0 || (ready < 0 && errno != EINTR)) return true;
     if (is_told_to_end()) {
       has_given_up = true;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/poll_devices.h"
 
 namespace corral {
 
@@ -70,7 +71,7 @@ void EventLoop::turn() {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(earliest - Clock::now());
     timeout_ms = static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, 3'600'000));
   }
-  if (poll(polled_.data(), polled_.size(), timeout_ms) < 0) {
+  if (poll_devices(polled_, timeout_ms) < 0) {
     if (errno == EINTR) return;
     throw_errno("wait for events");
   }

@@ -11,6 +11,7 @@
 
 #include "base/ending.h"
 #include "base/error.h"
+#include "base/poll_devices.h"
 
 namespace corral {
 
@@ -41,7 +42,7 @@ bool write_all(int fd, std::string_view bytes) {
       bytes.remove_prefix(count);
     } else if (errno == EAGAIN) {
       pollfd writable{fd, POLLOUT, 0};
-      poll(&writable, 1, -1);
+      poll_devices({&writable, 1}, -1);
     } else if (errno != EINTR) {
       return false;
     }

@@ -3,13 +3,18 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <csignal>
 #include <cstring>
+#include <thread>
 
 #include "base/bytes.h"
+#include "base/error.h"
 
 namespace corral {
 namespace {
@@ -20,6 +25,9 @@ constexpr std::chrono::seconds kFramePatience(5);
 // The kernel puts no more rights than this in one message. With less room macOS would leave the
 // rest open in this process, with no way to learn their numbers.
 constexpr std::size_t kMostRightsInMessage = 512;
+
+// In a frame's head: its last descriptor is no part of the message, and is to be closed.
+constexpr std::uint32_t kHasReceipt = 1U << 31;
 
 struct alignas(cmsghdr) FrameRights {
   std::array<char, 64 + kMostRightsInMessage * sizeof(int)> bytes{};
@@ -48,6 +56,27 @@ void take_rights(msghdr& header, std::vector<Fd>& fds) {
   for (const int number : numbers) fcntl(fds.emplace_back(number).get(), F_SETFD, FD_CLOEXEC);
 }
 
+// macOS takes a socket that only a message refers to for garbage, and shuts it down. So the sender
+// keeps each one open until every copy of the descriptor that this returns has been closed: its
+// own, and the one that goes with the message. Empty if there is no socket.
+Fd keep_sockets_open(std::span<const int> fds) {
+  std::vector<Fd> sockets;
+  for (const int fd : fds) {
+    struct stat status {};
+    if (fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode)) sockets.push_back(duplicate(fd));
+  }
+  if (sockets.empty()) return {};
+  Pipe receipt = make_pipe();
+  std::thread([kept = std::move(sockets), reader = std::move(receipt.reader)] {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    char byte = 0;
+    while (read(reader.get(), &byte, 1) < 0 && errno == EINTR) continue;
+  }).detach();
+  return std::move(receipt.writer);
+}
+
 Channel::Status bad_frame() {
   errno = EMSGSIZE;
   return Channel::Status::Failed;
@@ -59,7 +88,18 @@ Channel::Status send_frame(int socket, std::string_view bytes, std::span<const i
   if (bytes.empty() || bytes.size() > Channel::kMaxBytes || fds.size() > Channel::kMaxFds) {
     return bad_frame();
   }
-  std::string frame = ByteWriter().sized(bytes, kFrameHeadBytes).bytes();
+  Fd receipt;
+  try {
+    receipt = keep_sockets_open(fds);
+  } catch (const std::exception&) {
+    errno = EMFILE;  // or there is no room for a thread
+    return Channel::Status::Failed;
+  }
+  std::vector<int> numbers(fds.begin(), fds.end());
+  if (receipt) numbers.push_back(receipt.get());
+  fds = numbers;
+  const std::size_t head = bytes.size() | (receipt ? kHasReceipt : 0);
+  std::string frame = ByteWriter().number(head, kFrameHeadBytes).raw(bytes).bytes();
   iovec data{frame.data(), frame.size()};
   FrameRights rights;
   msghdr header{.msg_iov = &data, .msg_iovlen = 1};
@@ -98,11 +138,13 @@ Channel::Status receive_frame(int socket, Channel::Message& message) {
     return recv(from, into, most, 0);
   };
   if (count == 0) return Channel::Status::Closed;
-  if (message.fds.size() > Channel::kMaxFds || !move_rest(socket, POLLIN, head, count, read)) {
+  if (!move_rest(socket, POLLIN, head, count, read)) return bad_frame();
+  const auto number = ByteReader(head).number<std::uint32_t>();
+  if ((number & kHasReceipt) != 0 && !message.fds.empty()) message.fds.pop_back();
+  const std::uint32_t size = number & ~kHasReceipt;
+  if (size == 0 || size > Channel::kMaxBytes || message.fds.size() > Channel::kMaxFds) {
     return bad_frame();
   }
-  const auto size = ByteReader(head).number<std::uint32_t>();
-  if (size == 0 || size > Channel::kMaxBytes) return bad_frame();
   message.bytes.resize(size);
   return move_rest(socket, POLLIN, message.bytes, 0, read) ? Channel::Status::Done : bad_frame();
 }

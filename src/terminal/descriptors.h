@@ -2,10 +2,7 @@
 
 // What each platform finds out about descriptors in its own way.
 
-#include <poll.h>
 #include <sys/stat.h>
-
-#include <span>
 
 #include "base/fd.h"
 
@@ -29,8 +26,5 @@ bool has_waiting_reader(int terminal);
 
 // Whether the pty's foreground job is waiting for input in poll(), select() or the like. Slow.
 bool has_waiting_poller(int master, int peer);
-
-// poll(), for descriptors that may be devices.
-int poll_devices(std::span<pollfd> waits, int timeout_ms);
 
 }  // namespace corral::terminal

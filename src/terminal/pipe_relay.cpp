@@ -11,7 +11,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "terminal/descriptors.h"
+#include "base/poll_devices.h"
 #include "terminal/output_filter.h"
 
 namespace corral::terminal {

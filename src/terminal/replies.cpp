@@ -8,7 +8,7 @@
 #include <chrono>
 #include <utility>
 
-#include "terminal/descriptors.h"
+#include "base/poll_devices.h"
 
 namespace corral::terminal {
 namespace {

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "base/poll_devices.h"
 #include "terminal/descriptors.h"
 
 namespace corral::terminal {

@@ -71,8 +71,4 @@ bool has_waiting_reader(int terminal) {
   return read(terminal, &unused, 0) < 0 && errno == EAGAIN;
 }
 
-int poll_devices(std::span<pollfd> waits, int timeout_ms) {
-  return poll(waits.data(), waits.size(), timeout_ms);
-}
-
 }  // namespace corral::terminal

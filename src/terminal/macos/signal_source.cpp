@@ -21,11 +21,15 @@ int take_signal(const Fd& source) {
   struct kevent heard {};
   const timespec at_once{};
   if (kevent(source.get(), nullptr, 0, &heard, 1, &at_once) != 1) return 0;
-  // The one that suspend_self() raised has been delivered by now.
-  sigset_t pending;
-  sigpending(&pending);
   const auto number = static_cast<int>(heard.ident);
-  return number == SIGTSTP && sigismember(&pending, SIGTSTP) == 0 ? 0 : number;
+  // A kqueue leaves the signal pending, where it would pass for a new one. Ignoring it drops it,
+  // and the kqueue still hears of any that comes meanwhile.
+  struct sigaction ignore {};
+  struct sigaction before {};
+  ignore.sa_handler = SIG_IGN;
+  sigaction(number, &ignore, &before);
+  sigaction(number, &before, nullptr);
+  return number;
 }
 
 }  // namespace corral::terminal

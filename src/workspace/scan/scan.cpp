@@ -220,7 +220,8 @@ class Scanner {
   }
 
   void note_unread(const std::string& path) {
-    if (errno == ENOENT || errno == ELOOP || errno == ENXIO) return;  // gone, or not a file
+    // Gone, or not a file. The last two are what Linux and macOS say of a socket.
+    if (errno == ENOENT || errno == ELOOP || errno == ENXIO || errno == EOPNOTSUPP) return;
     const std::lock_guard lock(mutex_);
     if (result_.unread.size() < ScanResult::kMaxFound) result_.unread.push_back(path);
   }

@@ -1,9 +1,12 @@
 #include "base/frames.h"
 
 #include <gtest/gtest.h>
+#include <poll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
+#include <filesystem>
 
 namespace corral {
 namespace {
@@ -38,6 +41,33 @@ TEST_F(Frames, KeepTheirBoundsAndTheirDescriptors) {
   EXPECT_EQ(message.bytes, longest);
   EXPECT_EQ(message.fds.size(), 2U);
   EXPECT_EQ(receive(), Channel::Status::WouldBlock);
+}
+
+// macOS shuts down a socket that is in a message and open nowhere.
+TEST_F(Frames, ASocketStaysOpenInTheSenderUntilItArrivesOrIsLost) {
+  for (const bool arrives : {true, false}) {
+    auto [sent, peer] = Channel::make_pair();
+    const auto name = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(sent.fd()));
+    ASSERT_EQ(send_frame(sender.get(), "take", std::array{sent.fd()}), Channel::Status::Done);
+    sent = {};
+    EXPECT_EQ(std::ranges::count_if(std::filesystem::directory_iterator("/proc/self/fd"),
+                                    [&](const auto& entry) {
+                                      std::error_code gone;
+                                      return std::filesystem::read_symlink(entry, gone) == name;
+                                    }),
+              1);
+
+    if (arrives) {
+      ASSERT_EQ(receive(), Channel::Status::Done);
+      EXPECT_EQ(message.bytes, "take");
+      EXPECT_EQ(message.fds.size(), 1U);
+      message = {};
+    } else {
+      receiver.reset();
+    }
+    pollfd closed{peer.fd(), POLLIN, 0};
+    EXPECT_EQ(poll(&closed, 1, 30'000), 1);
+  }
 }
 
 TEST_F(Frames, ALengthPastTheLimitFails) {
