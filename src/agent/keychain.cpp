@@ -51,24 +51,55 @@ std::optional<std::string> run_security(std::vector<std::string> words, std::str
   return wait_for_child(child) == 0 ? output : std::nullopt;
 }
 
+// Its input is split into words as a shell would, but a backslash escapes within any quotes.
+std::string security_word(std::string_view text) {
+  std::string word = "'";
+  for (const char letter : text) {
+    if (letter == '\'' || letter == '\\') word += '\\';
+    word += letter;
+  }
+  return word + "'";
+}
+
+std::string line_to_store(const std::string& service, const std::string& account,
+                          const std::string& text) {
+  return fmt::format("add-generic-password -U -a {} -s {} -w {}\n", security_word(account),
+                     security_word(service), security_word(text));
+}
+
+// It prints an item in hexadecimal if any byte is not printable ASCII. No login looks like that.
+std::string as_stored(std::string_view printed) {
+  if (printed.size() % 2 != 0 || printed.find_first_not_of("0123456789abcdef") != printed.npos) {
+    return std::string(printed);
+  }
+  std::string bytes;
+  for (; !printed.empty(); printed.remove_prefix(2)) {
+    bytes += static_cast<char>(std::stoi(std::string(printed.substr(0, 2)), nullptr, 16));
+  }
+  return bytes;
+}
+
 }  // namespace
 
 std::optional<std::string> read_keychain(const std::string& service, const std::string& account) {
   const auto text = run_security({"find-generic-password", "-a", account, "-s", service, "-w"}, "");
-  return text ? std::optional(std::string(trim(*text))) : std::nullopt;
+  return text ? std::optional(as_stored(trim(*text))) : std::nullopt;
+}
+
+void require_keychain_room(const std::string& service, const std::string& account,
+                           const std::string& text, std::size_t growth) {
+  const std::string line = line_to_store(service, account, text);
+  if (line.size() + growth <= kMaxSecurityLine && line.find('\n') == line.size() - 1) return;
+  throw Error(
+      fmt::format("the keychain item {} is too long to store without showing it in the "
+                  "list of processes; run its agent once on the host to renew it",
+                  service));
 }
 
 void write_keychain(const std::string& service, const std::string& account,
                     const std::string& text) {
-  std::string hex;
-  for (const char byte : text) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-  const std::string line =
-      fmt::format("add-generic-password -U -a \"{}\" -s \"{}\" -X {}\n", account, service, hex);
-  const bool fits = line.size() <= kMaxSecurityLine &&
-                    (account + service).find_first_of("\"\\\n") == std::string::npos;
-  // Arguments show in the user's list of processes, but a rotated token must not be lost.
-  fits ? run_security({"-i"}, line)
-       : run_security({"add-generic-password", "-U", "-a", account, "-s", service, "-X", hex}, "");
+  require_keychain_room(service, account, text, 0);
+  run_security({"-i"}, line_to_store(service, account, text));
   if (read_keychain(service, account) != text)
     throw Error("cannot write the keychain item " + service);
 }

@@ -109,6 +109,12 @@ void LoginFile::write(const host::LoginStore& store, bool in_place) const {
   write_keychain(store.keychain, store.account, document_.compact());
 }
 
+void LoginFile::require_room(const host::LoginStore& store) const {
+  constexpr std::size_t kRoomForLongerTokens = 256;
+  if (store.keychain.empty()) return;
+  require_keychain_room(store.keychain, store.account, document_.compact(), kRoomForLongerTokens);
+}
+
 std::string LoginFile::access_token() const {
   return usable_token(text_at(document_, fields_.access_token));
 }

@@ -34,6 +34,9 @@ class LoginFile {
   // cover.
   void write(const host::LoginStore& store, bool in_place = false) const;
 
+  // Before a refresh spends the old token: throws if the new one could not be stored.
+  void require_room(const host::LoginStore& store) const;
+
   [[nodiscard]] std::string access_token() const;  // empty unless a header can carry it
   [[nodiscard]] std::string refresh_token() const;
   [[nodiscard]] std::optional<WallTime> expiry() const;

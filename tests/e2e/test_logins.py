@@ -326,24 +326,32 @@ def test_a_chatgpt_login_in_a_moved_folder(user, lab):
     assert json.loads(file.read_text())["tokens"]["refresh_token"] == oauth.refresh
 
 
-SECURITY = """#!/usr/bin/python3
-import pathlib, shlex, sys
-words = shlex.split(input()) if sys.argv[1] == "-i" else sys.argv[1:]
+SECURITY = r"""#!/usr/bin/python3
+import pathlib, re, sys
+words = sys.argv[1:]
+if words == ["-i"]:
+    found = re.findall(r"'((?:\\.|[^'])*)'|(\S+)", input()[:4095])
+    words = [re.sub(r"\\(.)", r"\1", quoted or plain) for quoted, plain in found]
 value = lambda flag: words[words.index(flag) + 1]
 item = pathlib.Path({folder!r}, value("-s"))
 if words[0] == "find-generic-password":
-    print(item.read_text())
+    data = item.read_bytes()
+    print(data.decode() if data.isascii() else data.hex())
 else:
     assert sys.argv[1:] == ["-i"] and "-U" in words
-    item.write_bytes(bytes.fromhex(value("-X")))
+    item.write_text(value("-w"))
 """
 
 
-def test_the_keychain_through_a_stand_in_for_its_program(user, oauth, tmp_path):
+@pytest.mark.parametrize("size", [3000, 5000])
+def test_the_keychain_through_a_stand_in_for_its_program(user, oauth, size):
     if not namespace.IS_ROOT:
         pytest.skip("only root can add a program to /usr/bin, with an overlay")
     oauth.file = "keychain/Claude Code-credentials"
     item = oauth.log_in(user, seconds=-1)
+    other = 'it\'s \\ "\u00e9"'.ljust(size, "x")
+    before = json.dumps({**json.loads(item.read_text()), "other": other}, ensure_ascii=False)
+    item.write_text(before)
     added = user.write(
         user.folder / "bin/security", SECURITY.format(folder=str(item.parent)), 0o755
     )
@@ -353,4 +361,10 @@ def test_the_keychain_through_a_stand_in_for_its_program(user, oauth, tmp_path):
     finally:
         namespace.unmount("/usr/bin")
 
-    assert result.stdout == "200 " and stored(item)["refreshToken"] == oauth.refresh
+    # No item goes on a command line, and one that cannot be stored keeps a token that works.
+    assert stored(item)["refreshToken"] == oauth.refresh
+    assert json.loads(item.read_text())["other"] == other
+    if size > 4000:
+        assert item.read_text() == before and "once on the host" in result.stderr
+        return
+    assert result.stdout == "200 " and item.read_text() != before

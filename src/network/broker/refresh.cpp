@@ -54,6 +54,7 @@ Json refresh_login(const Json& job, const HttpsRoute& route) {
   if (store.keychain.empty() && access(store.file.c_str(), W_OK) < 0) {
     throw_errno("store a new token in", store.file);
   }
+  before.require_room(store);
   const protocol::HttpsAnswer answer = ask_for_tokens(job, before, route);
 
   // An agent that takes no lock may have refreshed, logged in or logged out in the meantime.
