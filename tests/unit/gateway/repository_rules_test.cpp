@@ -45,6 +45,22 @@ TEST(GraphqlRules, VariablesAndDefaultsAreFollowed) {
       "AB");
 }
 
+// As gh 2.60 asks for --reviewer and --assignee.
+TEST(GraphqlRules, ReviewersCanBeLookedUpAndNoMore) {
+  EXPECT_EQ(verdict_on(R"({u000: user(login:"octo"){id,login}
+                           organization(login:"Acme"){t000: team(slug:"core"){id,slug}}})"),
+            "");
+  EXPECT_EQ(verdict_on(R"({organization(login:"acme"){teams(first:100){nodes{id,slug}}}})"), "");
+  for (const char* query :
+       {R"({user(login:"octo"){email}})", R"({user(login:"acme"){repository(name:"vault"){id}}})",
+        R"({organization(login:"other"){team(slug:"core"){id}}})",
+        R"({organization(login:"acme"){repository(name:"vault"){id}}})",
+        R"({organization(login:"acme"){team(slug:"a"){members{nodes{id}}}}})",
+        R"({viewer{organization{teams{nodes{id}}}}})"}) {
+    EXPECT_EQ(verdict_on(query), "refused") << query;
+  }
+}
+
 TEST(GraphqlRules, AStringIsJudgedByTheValueThatTheServerGets) {
   const auto value_of = [](const std::string& literal) {
     return verdict_on("mutation { addComment(input: {subjectId: " + literal + "}) { a } }");

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "network/gateway/repository/graphql_names.h"
 #include "network/gateway/repository/scope_rules.h"
@@ -54,7 +55,7 @@ class GraphqlChecker {
   }
 
  private:
-  enum class Place { Query, Mutation, Inside, Outside };
+  enum class Place { Query, Mutation, Inside, Owner, Outside };
   using Visit = std::pair<const std::vector<protocol::GraphqlSelection>*, Place>;
 
   // Once for each place, however often a fragment is spread.
@@ -77,6 +78,9 @@ class GraphqlChecker {
       check_mutation(selection);
     } else if (place == Place::Inside) {
       check_inside(selection);
+    } else if (place == Place::Owner && has_word("team teams", selection.name)) {
+      require_grant(scope_, "pull_requests: write");  // to ask one for a review
+      enter(selection.children, Place::Outside);
     } else {
       check_outside(selection);
     }
@@ -85,7 +89,11 @@ class GraphqlChecker {
   void check_query(const protocol::GraphqlSelection& field) {
     const protocol::ValueTree& arguments = field.arguments;
     if (field.name.starts_with("__")) return;  // the schema
-    if (field.name == "viewer") return enter(field.children, Place::Outside);
+    if (has_word("viewer user", field.name)) return enter(field.children, Place::Outside);
+    if (field.name == "organization" &&
+        lowercase(arguments["login"].text) == lowercase(parent_of(scope_.path))) {
+      return enter(field.children, Place::Owner);
+    }
     if (field.name == "repository") {
       const std::string path = arguments["owner"].text + "/" + arguments["name"].text;
       if (!is_scoped_repository(scope_, path)) refuse_by_scope("it names another repository");
