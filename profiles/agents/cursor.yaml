@@ -2,6 +2,8 @@
 # add a credential for it: log in from inside.
 program: cursor-agent
 api_hosts: ["*.cursor.sh"]
+# On a Mac it would keep the token in the keychain, which is closed.
+set: {AGENT_CLI_CREDENTIAL_STORE: file}
 skip_permissions: [--force, -f, --yolo]
 settings: [.cursor/cli-config.json, .cursor/mcp.json, .cursor/hooks.json]
 home_files:

@@ -48,7 +48,7 @@ policy::Policy policy_in_clone(const CloneRequest& asked, const workspace::Clone
   return policy;
 }
 
-// PathRules a clone if the request holds none, and makes it the request's project.
+// Claims a clone if the request holds none, and makes it the request's project.
 workspace::Clone& enter_clone(Request& request) {
   CloneRequest& asked = *request.clone;
   const host::Locations& here = asked.started_in;
@@ -78,6 +78,7 @@ plan::Plan plan_for_git(const Request& request, const Words& words) {
   plan.explanation.notices.clear();
   // No command has been here yet, and git has to write the files that are guarded from then on.
   plan.workspace.guard = {};
+  plan.launch.seatbelt.future_guarded.clear();
   std::erase_if(plan.launch.mounts, [&](const plan::Mount& mount) {
     return mount.is_cover() && is_within(mount.path, plan.locations.project);
   });

@@ -81,6 +81,14 @@ bool is_under_root(const GuardSpec& guard, std::string_view path) {
                              [&](const auto& root) { return is_within(path, root.first); });
 }
 
+// Without mounts a config is read-only itself, and the guard writes it for the command.
+bool takes_changes(const GuardSpec& guard, const LaunchSpec& spec, const std::string& path) {
+  const Mount* mount = mount_at(spec.mounts, path);
+  if (guard.has_copies) return is_writable_on_host(mount);
+  return mount != nullptr && mount->kind == Mount::Kind::Freeze && is_under_root(guard, path) &&
+         is_writable_on_host(mount_at(spec.mounts, parent_of(path)));
+}
+
 void keep_covered(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   GuardSpec& guard = plan.workspace.guard;
   for (const std::string& log : host.head_logs) {
@@ -90,7 +98,7 @@ void keep_covered(const policy::Policy& policy, const host::HostFacts& host, Pla
   std::string last;
   std::erase_if(guard.covered, [&](const GuardSpec::Covered& covered) {
     const bool is_needless = (!last.empty() && is_within(covered.path, last)) ||
-                             !is_writable_on_host(mount_at(plan.launch.mounts, covered.path)) ||
+                             !takes_changes(guard, plan.launch, covered.path) ||
                              is_staged_path(policy, host, covered.path);
     if (is_needless) return true;
     if (!is_under_root(guard, covered.path)) {
@@ -115,11 +123,25 @@ void describe_guard(Plan& plan) {
   for (const GuardSpec::Covered& covered : plan.workspace.guard.covered) {
     if (covered.kind == GuardSpec::Covered::Kind::Reflog) continue;
     plan.explanation.rows.push_back(
-        {"fs", "guard", covered.path, origin, "a private copy; changes wait for you"});
+        {"fs", "guard", covered.path, origin,
+         plan.workspace.guard.has_copies
+             ? "a private copy; changes wait for you"
+             : "git asks corral to save it; risky changes wait for you"});
   }
   plan.explanation.known_gaps.emplace_back(
       "a guarded file that is new, or below the top of a writable folder, is on the host from when "
       "it is written until corral sees it; --review closes this window");
+}
+
+// The guard puts its script there. A login shell finds it again by the variable.
+void help_git_by_script(LaunchSpec& spec, const std::string& shared) {
+  if (shared.find(':') != std::string::npos) return;  // PATH cannot name it
+  put_mount(spec, {Mount::Kind::Host, shared, FileKind::Folder, true});
+  const std::string programs = shared + "/bin";
+  spec.command.search_path.insert(0, programs + ":");
+  host::Environment& environment = spec.command.environment;
+  if (environment.contains("PATH")) environment["PATH"].insert(0, programs + ":");
+  environment["CORRAL_GIT_HELP"] = programs;
 }
 
 }  // namespace
@@ -170,7 +192,7 @@ bool mask_git_config(Plan& plan, const std::string& path) {
 
 GuardSpec guard_under_covers(GuardSpec guard, const LaunchSpec& spec) {
   std::erase_if(guard.covered, [&](const GuardSpec::Covered& covered) {
-    return !is_writable_on_host(mount_at(spec.mounts, covered.path));
+    return !takes_changes(guard, spec, covered.path);
   });
   for (const Mount& mount : spec.mounts) {
     if (mount.kind != Mount::Kind::Hide && mount.kind != Mount::Kind::Text) continue;
@@ -197,7 +219,10 @@ GuardSpec guard_under_covers(GuardSpec guard, const LaunchSpec& spec) {
 
 LaunchSpec with_guard_mounts(LaunchSpec spec, const GuardSpec& guard, const std::string& shared,
                              const std::string& links) {
-  if (!guard.has_copies) return spec;
+  if (!guard.has_copies) {
+    if (!guard.covered.empty()) help_git_by_script(spec, shared);
+    return spec;
+  }
   put_mount(spec, {Mount::Kind::Host, kGuardFolder, FileKind::Folder, true, shared, true});
   put_mount(spec, {Mount::Kind::Host, kLinkedCopies, FileKind::Folder, true, links, true});
   put_mount(spec, {Mount::Kind::Link, guard.links_folder(), FileKind::Link, false, kLinkedCopies});

@@ -366,9 +366,8 @@ class PathRuleGatherer {
              path_rule.mount.kind != Kind::Pin &&
              (path_rule.mount.kind != Kind::Hide || path_rule.mount.path == where.path);
     };
-    return host_.platform == host::Platform::Linux && !plan_.launch.locks.holds_gvisor &&
-           !where.blocked && where.kind <= FileKind::File && is_watched(where.path) &&
-           std::ranges::all_of(where.links, is_watched, &Link::path) &&
+    return !plan_.launch.locks.holds_gvisor && !where.blocked && where.kind <= FileKind::File &&
+           is_watched(where.path) && std::ranges::all_of(where.links, is_watched, &Link::path) &&
            std::ranges::none_of(path_rules_, has_rule_within);
   }
 
@@ -385,19 +384,19 @@ class PathRuleGatherer {
     }
     for (const host::KnownPath* known : guarded_) {
       const ResolvedPath& where = known->where;
-      if (!can_have_copy(where, trees)) {
-        freeze_guarded(where);
-        continue;
-      }
-      if (where.kind == FileKind::Missing) continue;
-      const std::string folder(parent_of(where.path));
       const bool is_config = known->role == Role::GitConfig && where.links.empty() &&
                              name_of(where.path).starts_with("config");
+      const bool has_copy = can_have_copy(where, trees);
+      // On macOS only a config has one, and the command changes that by asking the guard.
+      const bool is_macos = host_.platform == host::Platform::Macos;
+      if (!has_copy || is_macos) freeze_guarded(where);
+      if (!has_copy || (is_macos && !is_config) || where.kind == FileKind::Missing) continue;
+      const std::string folder(parent_of(where.path));
       using Covered = GuardSpec::Covered;
       plan_.workspace.guard.covered.push_back(
           {where.path, is_config ? Covered::Kind::GitConfig : Covered::Kind::Files});
       // Or the command could put another repository in its place.
-      if (is_config || name_of(folder) == ".git")
+      if (!is_macos && (is_config || name_of(folder) == ".git"))
         path_rules_.push_back({{Kind::Pin, folder, FileKind::Folder, true}});
     }
   }

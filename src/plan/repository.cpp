@@ -18,9 +18,11 @@ constexpr std::string_view kLfsFilter = R"([filter "lfs"]
 )";
 
 // Every name here has been checked, and needs no escape.
-std::string run_git_config(const policy::RepositoryGrant& grant) {
+std::string run_git_config(const policy::RepositoryGrant& grant, host::Platform platform) {
   const policy::RepositoryName& name = grant.name;
   std::string text = "[include]\n\tpath = /etc/gitconfig\n[push]\n\tautoSetupRemote = true\n";
+  // git would hand each password that has worked to the closed keychain.
+  if (platform == host::Platform::Macos) text += "[credential]\n\thelper =\n";
   text +=
       fmt::format("[url \"https://{0}/\"]\n\tinsteadOf = git@{1}:\n\tinsteadOf = ssh://git@{1}/\n",
                   name.authority(), name.host);
@@ -60,7 +62,7 @@ void describe_repository(const policy::RepositoryGrant& grant, Plan& plan) {
 void plan_repository(const policy::RepositoryGrant& grant, Plan& plan) {
   plan.network.repository = grant;
   Provisions provisions{{{"GIT_CONFIG_SYSTEM", kRunGitConfigPath}},
-                        {{kRunGitConfigPath, run_git_config(grant)}}};
+                        {{kRunGitConfigPath, run_git_config(grant, plan.platform)}}};
   if (!grant.name.is_on_github_com()) provisions.environment["GH_HOST"] = grant.name.authority();
   for (const auto& [name, value] : provisions.environment) {
     plan.explanation.rows.push_back({"env", "set", name, grant.origin, "environment filter"});

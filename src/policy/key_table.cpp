@@ -188,9 +188,10 @@ constexpr auto kKeyTable = std::to_array<PolicyKey>({
      .value = grant_list<&Layer::macos_services>(read_macos_services),
      .schema = R"(
         "anyOf": [
-          {"enum": ["certificates", "file_watching"]},
-          {"type": "array", "items": {"enum": ["certificates", "file_watching"]}}])",
-     .flags = {{{{"--macos-service", "NAME", "On macOS: open certificates or file_watching"}}}},
+          {"enum": ["certificates", "file_watching", "parent_folders", "preferences"]},
+          {"type": "array",
+           "items": {"enum": ["certificates", "file_watching", "parent_folders", "preferences"]}}])",
+     .flags = {{{{"--macos-service", "NAME", "On macOS: open a service, such as certificates"}}}},
      .widens = find_service_widenings,
      .rows = KeyRows::Planned},
     {.name = "secrets",

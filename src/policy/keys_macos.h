@@ -13,7 +13,8 @@ namespace corral::policy {
 inline constexpr std::uint16_t kEveryPort = 0;
 
 // Each has a file in profiles/seatbelt.
-inline constexpr std::array<std::string_view, 2> kMacosServices = {"certificates", "file_watching"};
+inline constexpr std::array<std::string_view, 4> kMacosServices = {"certificates", "file_watching",
+                                                                   "parent_folders", "preferences"};
 
 KeyReader read_local_ports;
 KeyReader read_macos_services;

@@ -218,7 +218,9 @@ NetworkRule parse_denied_rule(std::string_view text, const Origin& origin) {
 }
 
 std::string placeholder_for(std::string_view secret_name) {
-  return fmt::format("corral-placeholder-{}", secret_name);
+  // Copilot's program ignores a token that does not start as one of GitHub's.
+  const std::string_view prefix = secret_name == "COPILOT_GITHUB_TOKEN" ? "ghu_" : "";
+  return fmt::format("{}corral-placeholder-{}", prefix, secret_name);
 }
 
 }  // namespace corral::policy

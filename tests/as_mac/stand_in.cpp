@@ -1,6 +1,7 @@
 // What the macOS launcher needs of the system, done with Linux's means. Landlock stands in for the
 // grants and ports of a profile; its denials within a grant have no stand-in. CORRAL_TEST_SEATBELT
-// names what to get wrong, and CORRAL_TEST_LOG a script that plays the system log.
+// names what to get wrong, and CORRAL_TEST_LOG a script that plays the system log. Each profile
+// is stored in the folder CORRAL_TEST_PROFILES, if that is set, for the evaluator to judge.
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -108,6 +109,9 @@ void apply_profile(const std::string& profile,
                    const std::map<std::string, std::string>& parameters) {
   if (gets_wrong("profile")) throw Error("Seatbelt refused the profile: as the test asked");
   const std::string& run = parameters.at("RUN");
+  if (const char* folder = std::getenv("CORRAL_TEST_PROFILES")) {
+    store_file(folder + run.substr(run.rfind('/')), profile);
+  }
   const rlimit mark{mark_of(run), mark_of(run)};
   if (!gets_wrong("members")) check(setrlimit(RLIMIT_RTTIME, &mark), "mark the process");
 

@@ -135,6 +135,21 @@ def test_a_secret_is_swapped_and_the_runs_ca_is_found(mac, lab):
     assert server.requests[0].headers["Authorization"] == "Bearer real-value"
 
 
+def test_go_and_copilot_get_what_they_accept(mac, lab):
+    server = lab.serve("api.githubcopilot.com")
+    script = f"""echo $GODEBUG $COPILOT_GITHUB_TOKEN
+        {FETCH} -H "Authorization: Bearer $COPILOT_GITHUB_TOKEN" https://api.githubcopilot.com"""
+    flags = ["--agent", "copilot", "--env", "GODEBUG=http2debug=0"]
+
+    result = mac.confined_sh(script, flags=flags, env={"COPILOT_GITHUB_TOKEN": "github_pat_real"})
+
+    assert result.stdout.split()[:2] == [
+        "http2debug=0,x509sslcertoverrideplatform=1",
+        "ghu_corral-placeholder-COPILOT_GITHUB_TOKEN",
+    ]
+    assert server.requests[0].headers["Authorization"] == "Bearer github_pat_real"
+
+
 def test_a_program_outside_needs_the_password(mac, lab):
     server = lab.serve("allowed.test", port=80)
     inside = f"echo $HTTP_PROXY; read address; {FETCH} -x socks5h://$address http://allowed.test"
@@ -204,6 +219,10 @@ def test_denials_come_from_the_system_log(mac):
     lines += [
         line("file-read-data /other", "corral-run.other"),
         line("mach-lookup com.apple.trustd"),
+        line("mach-lookup com.apple.cfprefsd.daemon"),
+        line("mach-lookup com.apple.cfprefsd.agent").replace("cat", "codex"),
+        line("file-read-data /Users").replace("cat", "bun"),
+        line("file-read-metadata /dev/ttys001"),
     ]
     script = "cat <<END\n" + "\n".join(lines) + f"\nEND\ntouch {mac.project}/logged"
     log = mac.write("../log.sh", script)
@@ -216,6 +235,9 @@ def test_denials_come_from_the_system_log(mac):
         and "--macos-service certificates" in shown
         and "/other" not in shown
     )
+    for fix in ("--macos-service preferences", "--macos-service parent_folders"):
+        assert fix in shown
+    assert "cfprefsd.daemon" not in shown and "/dev/ttys001" not in shown
 
 
 def test_explain_names_no_mechanism_of_linux(mac):

@@ -66,6 +66,9 @@ def test_the_base_is_a_whitelist(user):
     assert profile.access("/dev/ttys004") == "rw" and profile.access("/dev/ttys005") == ""
     assert not profile.allows("file-ioctl", "/dev/ttys004", ioctl_command=0x80017472)
     assert profile.access("/etc/hosts") == "r"
+    assert profile.access("/dev") == "r"  # for ttyname
+    # Only where this is denied does confstr, and so mktemp, fall back to TMPDIR.
+    assert not profile.allows("file-read-metadata", "/var/folders/ab/cdef")
     assert profile.access("/System/Volumes/Data/Users/other/x") == ""
 
 
@@ -75,10 +78,38 @@ def test_services_are_opened_by_name_or_by_need(user):
 
     assert opens("FSEvents", "--macos-service", "file_watching")
     assert opens("FSEvents", "--agent", "claude") and not opens("trustd.agent", "--agent", "claude")
-    assert opens("trustd.agent", "--allow", "preset:go")
-    assert not opens("trustd.agent", "--allow", "preset:go", "--offline")
-    shown = user.corral("export", "seatbelt", "--quiet", "--allow", "preset:go").stderr
+    assert opens("trustd.agent", "--allow", "preset:pypi")
+    assert not opens("trustd.agent", "--allow", "preset:pypi", "--offline")
+    shown = user.corral("export", "seatbelt", "--quiet", "--allow", "preset:pypi").stderr
     assert "data can leave" in shown
+
+
+def test_codex_reads_its_own_preferences_and_no_others(user):
+    def answers(profile):
+        return [
+            profile.allows("mach-lookup", global_name="com.apple.cfprefsd.agent"),
+            profile.allows("ipc-posix-shm-read-data", ipc_posix_name="apple.cfprefs.501v1"),
+            profile.allows("user-preference-read", preference_domain="com.openai.codex"),
+            profile.allows("user-preference-read", preference_domain="com.apple.Terminal"),
+            profile.allows("user-preference-write", preference_domain="com.openai.codex"),
+        ]
+
+    assert answers(export(user, "--agent", "codex")) == [True, True, True, False, False]
+    assert not any(answers(export(user, "--agent", "claude")))
+
+
+def test_the_folders_above_the_project_are_listed_only_on_request(user):
+    opened = export(user, "--macos-service", "parent_folders")
+
+    assert export(user).access(user.home) == ""
+    assert [opened.access(path) for path in (user.home, user.home.parent)] == ["r", "r"]
+    assert opened.access(user.home / "notes") == ""
+
+
+def test_ollama_needs_its_whole_port(user):
+    refused = user.corral("export", "seatbelt", "--agent", "ollama")
+    assert refused.returncode == 125 and "allow the whole port" in refused.stderr
+    assert reaches(export(user, "--agent", "ollama", "--allow", "localhost:11434"), 11434)
 
 
 def test_the_network_is_the_gateways_port_and_the_named_ones(user):

@@ -12,12 +12,13 @@ namespace {
 
 // After what the user passes in, or corral has added already.
 void extend_variable(const std::string& name, const std::string& more, std::string_view start,
-                     const host::Environment& passed, plan::Provisions& provisions) {
+                     const host::Environment& passed, plan::Provisions& provisions,
+                     std::string_view separator = " ") {
   const auto given = passed.find(name);
   std::string& value =
       provisions.environment.try_emplace(name, given == passed.end() ? start : given->second)
           .first->second;
-  value.append(value.empty() ? "" : " ").append(more);
+  value.append(value.empty() ? "" : separator).append(more);
 }
 
 }  // namespace
@@ -38,6 +39,8 @@ void LocalProxy::provide(const host::Environment& passed, plan::Provisions& prov
   variables["YARN_HTTP_PROXY"] = variables["YARN_HTTPS_PROXY"] = url;
   variables["NO_PROXY"] = variables["no_proxy"] = "localhost,127.0.0.1,::1";
   variables["NODE_USE_ENV_PROXY"] = "1";
+  // From 1.27, Go then trusts SSL_CERT_FILE, and so the run's CA, whichever Go its go.mod names.
+  extend_variable("GODEBUG", "x509sslcertoverrideplatform=1", "", passed, provisions, ",");
 
   // Neither of these can be given a password. They get in as processes of the sandbox.
   extend_variable("JAVA_TOOL_OPTIONS",

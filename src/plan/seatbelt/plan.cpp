@@ -103,6 +103,20 @@ void plan_services(const policy::Policy& policy, Plan& plan) {
   }
 }
 
+void extend_home_files(const policy::Policy& policy, Plan& plan) {
+  const auto file = [&](const char* name) -> std::string* {
+    const auto found = plan.launch.home_files.fresh.find(name);
+    return found != plan.launch.home_files.fresh.end() && found->second ? &*found->second : nullptr;
+  };
+  for (std::string* text : {file(".profile"), file(".zprofile")}) {
+    if (text != nullptr) *text += "PATH=${CORRAL_GIT_HELP:+$CORRAL_GIT_HELP:}$PATH\n";
+  }
+  // git would hand the proxy's password to the closed keychain. --repo has a helper of its own.
+  if (std::string* text = file(".gitconfig"); text != nullptr && !policy.repository) {
+    text->insert(text->find('\n') + 1, "[credential]\n\thelper =\n");
+  }
+}
+
 }  // namespace
 
 void plan_seatbelt(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
@@ -111,6 +125,7 @@ void plan_seatbelt(const policy::Policy& policy, const host::HostFacts& host, Pl
   plan_future_guards(policy, host, plan);
   plan_services(policy, plan);
   plan_loopback(policy, plan);
+  extend_home_files(policy, plan);
 }
 
 void describe_idle_macos_settings(const policy::Policy& policy, Plan& plan) {

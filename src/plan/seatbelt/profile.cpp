@@ -115,6 +115,7 @@ class ProfileMaker {
     add_private_folders();
     add_pipes();
     add_ways_in();
+    if (spec_.seatbelt.services.contains("parent_folders")) add_parent_folders();
     add_pins();
     add_sockets();
     add_ports();
@@ -239,6 +240,17 @@ class ProfileMaker {
     }
     out_.heading("The folders and links that lead to a grant can be passed, but not listed.");
     out_.rule("allow file-read-metadata", filters_for(paths, literal_filter));
+  }
+
+  void add_parent_folders() {
+    std::set<std::string> paths;
+    for (std::string_view path = parent_of(spec_.locations.project); path != "/";
+         path = parent_of(path)) {
+      const Mount* mount = mount_at(spec_.mounts, path);
+      if (mount == nullptr || mount->kind != Mount::Kind::Hide) paths.emplace(path);
+    }
+    out_.heading("But those above the project can be listed, unless they are denied.");
+    out_.rule("allow file-read-data", filters_for(paths, literal_filter));
   }
 
   void add_pins() {

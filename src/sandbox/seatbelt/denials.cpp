@@ -18,7 +18,11 @@ constexpr auto kIdleTargets = std::to_array<std::string_view>(
      "kern.iossupportversion", "kern.willshutdown"});
 
 // The sandbox chose the paths, so none is offered for pasting.
-std::string flag_that_allows(std::string_view target) {
+std::string flag_that_allows(std::string_view program, std::string_view target) {
+  if (program.starts_with("codex") && target.find("cfprefs") != std::string_view::npos) {
+    return "--macos-service preferences";
+  }
+  if (program.starts_with("bun") && target == "/Users") return "--macos-service parent_folders";
   if (target.starts_with("com.apple.trustd")) return "--macos-service certificates";
   return target == "com.apple.FSEvents" ? "--macos-service file_watching" : "";
 }
@@ -39,12 +43,16 @@ std::optional<Denial> read_denial(std::string_view line, std::string_view tag) {
       std::string_view(message).substr(0, end).substr(start + kVerdict.size());
   const std::string_view operation = denial.substr(0, denial.find(' '));
   const std::string_view target = denial.substr(std::min(operation.size() + 1, denial.size()));
+  const std::string_view program = std::string_view(message).substr(message.find(' ') + 1);
+  std::string flag = flag_that_allows(program, target);
   const auto is_idle = [&](std::string_view idle) { return target.starts_with(idle); };
+  const bool seeks_terminal = operation == "file-read-metadata" && target.starts_with("/dev/");
   // The run's own folder is where the canaries are.
-  if (std::ranges::any_of(kIdleTargets, is_idle) || target.find(tag) != std::string_view::npos) {
+  if ((flag.empty() && std::ranges::any_of(kIdleTargets, is_idle)) || seeks_terminal ||
+      target.find(tag) != std::string_view::npos) {
     return std::nullopt;
   }
-  return Denial{std::string(operation), std::string(target), flag_that_allows(target)};
+  return Denial{std::string(operation), std::string(target), std::move(flag)};
 }
 
 DenialReader::DenialReader(EventLoop& loop, Fd log, std::string tag,

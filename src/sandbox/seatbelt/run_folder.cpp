@@ -28,12 +28,14 @@ constexpr std::size_t kMaxLinkListBytes = 1 << 20;
 // The outermost grants in the real home, by their paths within it.
 std::set<std::string> grants_in_home(const plan::LaunchSpec& spec) {
   std::set<std::string> paths;
+  const std::string state = resolve(spec.locations.state).path;
   std::string_view outer;
   for (const plan::Mount& mount : spec.mounts) {
     const bool is_shown = mount.kind == plan::Mount::Kind::Host ||
                           mount.kind == plan::Mount::Kind::Link ||
                           mount.kind == plan::Mount::Kind::Socket;
     if (!is_shown || !is_within(mount.path, spec.locations.home)) continue;
+    if (is_within(mount.path, state)) continue;  // corral's own folders, which differ in each run
     if (!outer.empty() && is_within(mount.path, outer)) continue;
     outer = mount.path;
     paths.emplace(relative_to(mount.path, spec.locations.home));

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/test_switches.h"
+#include "workspace/guard/config_relay.h"
 #include "workspace/guard/first_listing.h"
 #include "workspace/guard/watcher.h"
 
@@ -28,6 +29,7 @@ struct LiveGuard::Parts {
   Diversions diversions{state};
   Triage triage{state, covers, diversions};
   FirstListing listing;
+  std::optional<ConfigRelay> relay;
   std::optional<Removals> removals;
   std::optional<GuardWatcher> watcher;
   bool has_started = false;
@@ -39,7 +41,14 @@ LiveGuard::LiveGuard(const plan::GuardSpec& plan, const host::Locations& locatio
   Parts& it = *parts_;
   try {
     it.state.folder.require();
-    if (plan.has_copies) it.removals.emplace(it.state.folder);
+    if (plan.has_copies) {
+      it.removals.emplace(it.state.folder, [&it](const std::string&, const std::string& path) {
+        return std::to_string(it.covers.remove(path));
+      });
+    } else if (!plan.covered.empty()) {
+      it.removals.emplace(it.state.folder,
+                          std::bind_front(&ConfigRelay::save, &it.relay.emplace(it.state)));
+    }
   } catch (const Error&) {
     finish(false);
     throw;
@@ -82,7 +91,9 @@ std::vector<std::string> LiveGuard::start(Events events) {
   state.note_repositories();
   end_stage("supervisor: list guarded files");
   state.history.note_start(it.listing.git_folders, state.is_shared);
-  for (const plan::GuardSpec::Covered& covered : state.scope.plan().covered) it.covers.lay(covered);
+  for (const plan::GuardSpec::Covered& covered : state.scope.plan().covered) {
+    if (!it.relay) it.covers.lay(covered);
+  }
   state.folder.flush_originals();
   if (!state.scope.plan().covered.empty()) it.update_note();
   std::vector<std::string> read_only = state.read_only;
@@ -111,6 +122,7 @@ GuardResult LiveGuard::finish(bool lists_changes, const std::function<void()>& h
     state.idle.watch({});
     state.idle.note_own_change();
     state.follow_moves();
+    if (it.relay) it.relay->finish();
     it.covers.finish();
     it.diversions.finish();
     ChangeListing listing{lists_changes ? state.locations.project : ""};

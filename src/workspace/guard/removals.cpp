@@ -9,13 +9,15 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/letters.h"
 #include "sandbox/git_help.h"
 
 namespace corral::workspace {
 
 // It is open to write too, so that it never reads as ended.
-Removals::Removals(const GuardFolder& folder) : folder_(folder) {
+Removals::Removals(const GuardFolder& folder, Answer answer)
+    : folder_(folder), answer_(std::move(answer)) {
   check(mkfifoat(folder.shared(), sandbox::kRemovalsName, 0600), "create the guard's pipe");
   replace_file(folder.shared(), sandbox::kOriginalsName, "");
   pipe_.reset(
@@ -23,7 +25,7 @@ Removals::Removals(const GuardFolder& folder) : folder_(folder) {
             "open the guard's pipe"));
 }
 
-void Removals::serve(Covers& covers) {
+void Removals::serve() {
   std::array<char, PATH_MAX> buffer{};
   const ssize_t count = read(fd(), buffer.data(), buffer.size());
   unread_.append(buffer.data(), std::max<ssize_t>(count, 0));
@@ -36,8 +38,8 @@ void Removals::serve(Covers& covers) {
     if (served >= kMostAtOnce || token.size() == request.size() ||
         !std::ranges::all_of(token, is_digit))
       continue;
-    const int code = covers.remove(request.substr(token.size() + 1));
-    std::ignore = symlinkat(std::to_string(code).c_str(), folder_.shared(), token.c_str());
+    const std::string answer = answer_(token, request.substr(token.size() + 1));
+    std::ignore = symlinkat(answer.c_str(), folder_.shared(), token.c_str());
   }
   if (unread_.size() > buffer.size()) unread_.clear();
 }

@@ -131,7 +131,7 @@ bool GuardWatcher::rest(Clock::time_point until, bool or_a_change) {
         std::chrono::ceil<milliseconds>(wake - Clock::now()).count(), 0);
     poll(sources.data(), sources.size(), static_cast<int>(timeout));
     if (sources[0].revents != 0) return false;
-    if (sources[2].revents != 0 && removals != nullptr) removals->serve(parts_.covers);
+    if (sources[2].revents != 0 && removals != nullptr) removals->serve();
     if (sources[1].revents != 0 || Clock::now() >= until) return true;
   }
 }

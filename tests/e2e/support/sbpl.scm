@@ -28,6 +28,7 @@
    file-clone process-exec process-fork process-info* signal mach-lookup mach-priv-task-port
    sysctl-read sysctl-write iokit-open ipc-posix-sem ipc-posix-shm* ipc-posix-shm-read* pseudo-tty
    network-outbound network-inbound network-bind system-socket system-fcntl system-mac-syscall
+   user-preference-read
    self same-sandbox tcp unix-socket message))
 
 ; Filters.
@@ -36,7 +37,7 @@
  '(literal subpath prefix regex vnode-type extension global-name sysctl-name sysctl-name-prefix
    target local remote socket-domain socket-protocol ipc-posix-name ipc-posix-name-prefix
    fcntl-command ioctl-command iokit-user-client-class mac-policy-name mac-syscall-number
-   require-all require-any require-not with))
+   preference-domain require-all require-any require-not with))
 
 ; TinyScheme folds these to lower case.
 (define AF_UNIX 1)
