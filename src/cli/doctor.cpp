@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
+#include "cli/floor_finding.h"
 #include "cli/token_findings.h"
 #include "host/diagnosis.h"
 #include "host/platform.h"
@@ -141,6 +142,7 @@ int doctor_main(const Words& words) {
     return 0;
   }
   std::vector<host::Finding> findings = host::examine_host();
+  if (auto floor = examine_floor()) findings.push_back(std::move(*floor));
   findings.push_back(try_launch());
   std::ranges::move(examine_tokens(), std::back_inserter(findings));
   const bool ready =

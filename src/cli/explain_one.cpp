@@ -16,6 +16,7 @@
 #include "network/dialer/special_addresses.h"
 #include "plan/staging.h"
 #include "plan/visibility.h"
+#include "policy/floor.h"
 #include "policy/presets.h"
 
 namespace corral::cli {
@@ -69,7 +70,8 @@ std::string sentence_for(const plan::Visibility& seen, const host::Locations& lo
 
 void advise_on_path(const plan::Plan& plan, const plan::Visibility& seen, FileKind kind,
                     PathVerdict& answer) {
-  const bool is_own = seen.row != nullptr && seen.row->origin.source == "corral's own";
+  const bool is_own = seen.row != nullptr && (seen.row->origin.source == "corral's own" ||
+                                              policy::is_of_floor(seen.row->origin));
   const bool is_kernels = is_within(seen.path, "/proc") || is_within(seen.path, "/dev/pts");
   const bool can_be_granted = !is_own && !is_kernels &&
                               !is_within(seen.path, plan.locations.state) && seen.path != "/" &&

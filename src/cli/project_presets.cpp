@@ -17,6 +17,7 @@
 #include "host/find_locations.h"
 #include "host/locations.h"
 #include "host/writable_history.h"
+#include "network/dialer/floor_rules.h"
 #include "policy/presets.h"
 #include "record/preset_answers.h"
 
@@ -71,9 +72,14 @@ bool has_rule_for(const policy::Policy& policy, const std::string& path) {
 
 std::vector<FirstRunOffer> find_offers(const Request& request) {
   const policy::Policy& policy = request.policy;
+  const auto may_be_had = [&](const policy::NetworkRule& rule) {
+    return !network::parts_within_floor(rule, policy.floor.get()).empty();
+  };
   std::vector<FirstRunOffer> offers;
   for (const std::string& name : presets_of_project(request.locations, false)) {
-    if (!has_preset(policy, name)) offers.push_back({name, "preset:" + name});
+    if (!has_preset(policy, name) &&
+        std::ranges::any_of(policy::preset_rules(name, {}), may_be_had))
+      offers.push_back({name, "preset:" + name});
   }
   UsersSettings user(request);
   for (const agent::PrivateRegistry& registry :
@@ -81,7 +87,7 @@ std::vector<FirstRunOffer> find_offers(const Request& request) {
     const policy::NetworkRule& host = registry.host;
     const bool has_all = registry.has_token ? agent::is_allowed_by_name(policy.network, host)
                                             : agent::is_reachable(policy.network, host);
-    if (has_all || !registry.is_for_project) continue;
+    if (has_all || !registry.is_for_project || !may_be_had(host)) continue;
     offers.push_back({std::string(kRegistryOffer) + host.text(),
                       host.text() + (registry.has_token ? " with your token" : "")});
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "policy/floor.h"
 #include "protocol/encoding.h"
 
 namespace corral::network {
@@ -40,11 +41,27 @@ std::optional<CompanyProxy> parse_proxy_url(std::string_view url) {
   return proxy;
 }
 
-std::optional<CompanyProxy> read_proxy(const host::Environment& host, const std::string& name) {
+void refuse_unlisted_proxy(const protocol::HostPort& proxy, const std::string& variable,
+                           const policy::Floor* floor) {
+  const auto names_it = [&](const policy::NetworkRule& rule) {
+    return rule.matches(proxy.host, proxy.port);
+  };
+  if (floor == nullptr || !floor->proxies || std::ranges::any_of(floor->proxies->value, names_it))
+    return;
+  throw policy::floor_refusal(floor->proxies->origin, "does not allow the proxy " + proxy.text(),
+                              {.source = "$" + variable},
+                              {{"go without", fmt::format("env -u {} corral ...", variable)}});
+}
+
+std::optional<CompanyProxy> read_proxy(const host::Environment& host, const std::string& name,
+                                       const policy::Floor* floor) {
   const auto* variable = proxy_variable(host, name);
   if (variable == nullptr) return std::nullopt;
   std::optional<CompanyProxy> proxy = parse_proxy_url(trim(variable->second));
-  if (proxy) return proxy;
+  if (proxy) {
+    refuse_unlisted_proxy(proxy->address, variable->first, floor);
+    return proxy;
+  }
   throw Error(fmt::format("${} does not name an http:// proxy, the one kind that corral can use",
                           variable->first),
               {{"write it as", "http://[USER:PASSWORD@]HOST:PORT"},
@@ -65,9 +82,9 @@ bool is_exception(std::string_view entry, const protocol::HostPort& target) {
 
 }  // namespace
 
-CompanyProxies::CompanyProxies(const host::Environment& host)
-    : for_port_80_(read_proxy(host, "HTTP_PROXY")),
-      for_other_ports_(read_proxy(host, "HTTPS_PROXY")) {
+CompanyProxies::CompanyProxies(const host::Environment& host, const policy::Floor* floor)
+    : for_port_80_(read_proxy(host, "HTTP_PROXY", floor)),
+      for_other_ports_(read_proxy(host, "HTTPS_PROXY", floor)) {
   if (const auto* variable = proxy_variable(host, "NO_PROXY")) {
     for (const std::string_view piece : split(variable->second, ',')) {
       for (const std::string_view entry : split(piece, ' ')) exceptions_.emplace_back(entry);

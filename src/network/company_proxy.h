@@ -18,8 +18,9 @@ struct CompanyProxy {
 class CompanyProxies {
  public:
   CompanyProxies() = default;
-  // Throws if one is not an http:// proxy. No message holds its password.
-  explicit CompanyProxies(const host::Environment& host);
+  // Throws if one is not an http:// proxy. No message holds its password. Nor may
+  // one be missing from the floor's list, as a proxy chooses where a connection ends.
+  explicit CompanyProxies(const host::Environment& host, const policy::Floor* floor = nullptr);
 
   // Null where the target is dialled directly.
   [[nodiscard]] const CompanyProxy* for_target(const protocol::HostPort& target) const;

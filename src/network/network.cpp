@@ -36,7 +36,7 @@ constexpr std::chrono::seconds kFinishTimeout(2);
 // A bad proxy setting does not stop a run that has no network. `corral allow` then refuses.
 CompanyProxies read_proxies(const plan::NetworkSpec& spec, const host::Environment& host) {
   try {
-    return CompanyProxies(host);
+    return CompanyProxies(host, spec.rules.floor.get());
   } catch (const Error&) {
     if (spec.leads_out()) throw;
     return {};
@@ -176,7 +176,7 @@ class GatewayNetwork final : public Network {
           {{"to allow every request instead", "corral allow RUN " + shell_quote(rule.text())},
            {"a run can take presets if it has a name", "--name NAME"}});
     }
-    [[maybe_unused]] const CompanyProxies usable(host::host_environment());
+    [[maybe_unused]] const CompanyProxies usable(host::host_environment(), rules_.floor());
     rules_.check_addable(rule);
     route_loopback_by(rule);
     rules_.add(rule);

@@ -10,6 +10,7 @@
 #include "host/rule_paths.h"
 #include "plan/agent.h"
 #include "plan/environment.h"
+#include "plan/floor.h"
 #include "plan/git_help.h"
 #include "plan/mounts.h"
 #include "plan/packages.h"
@@ -216,7 +217,7 @@ Plan compile(const policy::Policy& policy, const host::HostFacts& host,
   plan.launch.identity = plan_identity(host);
   plan.launch.locks = plan_locks(policy, host.kernel);
   choose_staged_folders(policy, host, plan);
-  settle_path_rules(gather_path_rules(policy, host, plan), plan);
+  settle_path_rules(keep_to_floor(gather_path_rules(policy, host, plan), policy, host), plan);
   plan_staging(policy, plan);
   plan_guard(policy, host, plan);
   plan_scan(policy, host, plan);
@@ -235,6 +236,7 @@ Plan compile(const policy::Policy& policy, const host::HostFacts& host,
   plan.launch.limits = plan_limits(policy.resources, host.limits,
                                    plan.launch.identity.mode == Identity::Mode::HostRoot);
   describe_the_rest(policy, plan);
+  plan_floor(policy, host, plan);
   if (policy.repository) plan_repository(*policy.repository, plan);
   if (plan.platform == host::Platform::Linux) {
     describe_idle_macos_settings(policy, plan);

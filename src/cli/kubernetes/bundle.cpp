@@ -13,6 +13,7 @@
 #include "plan/network.h"
 #include "policy/agent_profile.h"
 #include "policy/bases.h"
+#include "policy/floor.h"
 #include "policy/srt/settings.h"
 
 namespace corral::cli {
@@ -215,6 +216,11 @@ void refuse_what_stays_here(const policy::Policy& policy) {
 void bundle_policy(const Arguments& arguments, const host::Locations& locations, ExportedJob& job) {
   PolicyBundle bundle(locations, job);
   for (const std::string& path : job.policy.files) bundle.add_file(path);
+  if (job.policy.floor) {
+    const policy::Origin origin{.source = std::string(policy::kFloorPath)};
+    job.files[kPodFloor] =
+        node_as_json(policy::parse_document(job.policy.floor->text, origin)).indented() + "\n";
+  }
 
   std::vector<std::string> path_rules;
   const std::vector<policy::FlagSpec> passed = policy::policy_flags();

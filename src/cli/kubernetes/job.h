@@ -16,6 +16,7 @@ namespace corral::cli {
 inline constexpr std::string_view kPodHome = "/home/agent";
 inline constexpr std::string_view kPodProject = "/work";
 inline constexpr std::string_view kPodConfig = "/policy/corral";  // where the ConfigMap is mounted
+inline constexpr const char* kPodFloor = "floor.json";            // in the ConfigMap
 
 using PodFiles = std::map<std::string, std::string>;
 

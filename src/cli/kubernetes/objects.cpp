@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "cli/kubernetes/job.h"
 #include "policy/agent_profile.h"
+#include "policy/floor.h"
 #include "policy/glob.h"
 
 namespace corral::cli {
@@ -103,6 +104,10 @@ Json pod_spec(const ExportedJob& job, const std::string& config_map) {
     mounts.push(Json::object({{"name", name}, {"mountPath", path}}));
   };
   mount("policy", kPodConfig, "configMap", Json::object({{"name", config_map}}));
+  if (job.policy.floor) {
+    mounts.push(Json::object(
+        {{"name", "policy"}, {"mountPath", policy::kFloorPath}, {"subPath", kPodFloor}}));
+  }
   mount("work", kPodProject, "emptyDir", Json::object());
   mount("home", kPodHome, "emptyDir", Json::object());
   mount("tmp", "/tmp", "emptyDir", Json::object());

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "network/dialer/floor_rules.h"
 #include "network/dialer/special_addresses.h"
 #include "plan/network.h"
 
@@ -42,6 +43,31 @@ bool denies_whole(const policy::NetworkRule& deny, const policy::NetworkRule& ru
   const bool ports =
       rule.ports.empty() ? deny.ports.empty() : std::ranges::all_of(rule.ports, port_is_denied);
   return ports && deny.matches_host(host_pattern(rule));
+}
+
+// Nothing if the floor would let a rule allow every request to the target. Otherwise nobody is
+// asked about it, and no flag is proposed that would be refused.
+std::optional<Verdict> verdict_of_floor(const policy::Floor* floor,
+                                        const protocol::HostPort& target, bool is_private) {
+  if (floor == nullptr || !floor->network) return std::nullopt;
+  policy::NetworkRule rule{.name = target.host, .allow_private = is_private};
+  if (target.port != 0) rule.ports = {target.port};
+  if (const std::optional<Subnet> address = Subnet::parse(target.host)) {
+    rule.kind = RuleKind::Addresses;
+    rule.subnet = *address;
+  } else if (target.host == "localhost") {
+    rule.kind = RuleKind::Localhost;
+  }
+  Verdict verdict{Verdict::Kind::Denied, fmt::format("network ({})", floor->network->origin.text()),
+                  fmt::format("{} does not allow it", policy::kFloorPath)};
+  for (const policy::NetworkRule& wide : floor->network->value) {
+    if (target.port == 0 && !wide.is_http() && wide.matches_host(target.host)) return std::nullopt;
+    if (!is_private && !wide.preset.empty() && wide.matches_host(target.host) &&
+        (target.port == 0 || has_port(wide, target.port))) {
+      verdict = {Verdict::Kind::Denied, "", "no rule allows it", "--allow preset:" + wide.preset};
+    }
+  }
+  return is_within_floor(rule, floor) ? std::nullopt : std::optional(verdict);
 }
 
 }  // namespace
@@ -88,6 +114,7 @@ std::string allow_flag(const protocol::HostPort& target, bool is_private) {
 }
 
 void NetworkAcl::check_addable(const policy::NetworkRule& rule) const {
+  if (!is_within_floor(rule, policy_.floor.get())) throw beyond_floor(rule, *policy_.floor);
   if (policy_.closed) throw policy::error_at(*policy_.closed, "this run's network is closed");
   for (const policy::NetworkRule& deny : policy_.deny) {
     if (denies_whole(deny, rule)) {
@@ -112,7 +139,9 @@ Verdict NetworkAcl::unknown(const protocol::HostPort& target) const {
     return {Verdict::Kind::Denied, fmt::format("no network ({})", policy_.closed->text()),
             "the network is closed"};
   }
-  return {Verdict::Kind::Unknown, "", "no rule allows it", allow_flag(target, false)};
+  return verdict_of_floor(policy_.floor.get(), target, false)
+      .value_or(
+          Verdict{Verdict::Kind::Unknown, "", "no rule allows it", allow_flag(target, false)});
 }
 
 Verdict NetworkAcl::judge_lookup(const std::string& name) const {
@@ -170,10 +199,12 @@ Verdict NetworkAcl::judge_address(const protocol::HostPort& target, const IpAddr
   }
   const std::string text = address.text();
   const bool by_name = text != target.host;
-  return {Verdict::Kind::Denied, "",
+  const Verdict refusal = verdict_of_floor(policy_.floor.get(), target, by_name)
+                              .value_or(Verdict{.fix = allow_flag(target, by_name)});
+  return {Verdict::Kind::Denied, refusal.rule,
           by_name ? fmt::format("it resolves to {}, {}", text, special)
                   : fmt::format("it is {}", special),
-          allow_flag(target, by_name)};
+          refusal.fix};
 }
 
 bool NetworkAcl::names_loopback(const protocol::HostPort& target) const {

@@ -27,7 +27,7 @@ class NetworkAcl {
  public:
   explicit NetworkAcl(policy::NetworkPolicy policy) : policy_(std::move(policy)) {}
 
-  // Throws if the network is closed or a deny rule covers the rule.
+  // Throws if the network is closed, a deny rule covers the rule, or the floor does not.
   void check_addable(const policy::NetworkRule& rule) const;
   void add(const policy::NetworkRule& rule);
 
@@ -45,6 +45,7 @@ class NetworkAcl {
   [[nodiscard]] bool names_loopback(const protocol::HostPort& target) const;
 
   [[nodiscard]] const std::vector<policy::NetworkRule>& allowing() const { return policy_.allow; }
+  [[nodiscard]] const policy::Floor* floor() const { return policy_.floor.get(); }
 
   // Empty where every request is allowed.
   [[nodiscard]] std::vector<protocol::wire::RequestRule> request_rules(

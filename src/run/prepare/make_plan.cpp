@@ -16,12 +16,16 @@
 #include "host/platform.h"
 #include "host/survey.h"
 #include "host/writable_history.h"
+#include "run/prepare/apply_floor.h"
 
 namespace corral::run {
 
-plan::Plan make_plan(const policy::Policy& policy, const host::Locations& locations,
+plan::Plan make_plan(const policy::Policy& asked, const host::Locations& locations,
                      const std::vector<std::string>& command, host::Platform platform,
                      const plan::Invocation& invocation) {
+  // Again, for whatever was added to the policy since it was loaded.
+  policy::Policy policy = asked;
+  apply_floor(policy);
   host::HostFacts host =
       host::survey(policy, locations, command, platform, [&](host::HostFacts& facts) {
         const auto path = facts.environment.find("PATH");

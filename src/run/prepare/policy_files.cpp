@@ -14,6 +14,7 @@
 #include "base/resolve.h"
 #include "base/text.h"
 #include "host/environment.h"
+#include "host/floor_file.h"
 #include "host/git_origin.h"
 #include "host/limit_facts.h"
 #include "host/trust.h"
@@ -23,6 +24,7 @@
 #include "policy/slips.h"
 #include "policy/srt/settings.h"
 #include "policy/widening.h"
+#include "run/prepare/apply_floor.h"
 #include "run/prepare/find_named.h"
 #include "run/prepare/foreign_policy.h"
 #include "run/prepare/stray_policies.h"
@@ -94,7 +96,8 @@ class PolicyStack {
  public:
   explicit PolicyStack(const host::Locations& locations)
       : locations_(locations),
-        folders_{locations.home, locations.project, locations.current, locations.config} {
+        folders_{locations.home, locations.project, locations.current, locations.config},
+        floor_(with_error_code(ErrorCode::Policy, [&] { return host::find_floor(locations); })) {
     const std::string config = join_path(locations.config, "config.yaml");
     if (may_exist(config)) add_own_file(config, policy::Origin::Layer::User);
   }
@@ -171,15 +174,19 @@ class PolicyStack {
   policy::Policy finish(const std::vector<policy::Flag>& flags,
                         const std::vector<std::string>& command) {
     layers_.push_back(policy::read_flags(flags, folders_));
+    if (floor_) layers_.emplace_back().network.deny = floor_->denied_hosts;
     const std::string program = command.empty() ? "" : command.front();
     policy::Policy policy = policy::compose_policy(layers_, program, agent_lookup(command));
     refuse_stray_user_policy(locations_, files_);
-    refuse_slips(policy);
+    refuse_slips(policy.fs.rules);
+    if (floor_) refuse_slips(floor_->denials);
     if (policy.agent && unmasking_) require_trust_to_unmask();
     policy.files = std::move(files_);
     host::settle_repository(policy, locations_);
     if (policy.agent)
       agent::keep_agents_restrictions(policy, locations_, host::host_environment(), command);
+    policy.floor = floor_;
+    apply_floor(policy);
     return policy;
   }
 
@@ -200,12 +207,11 @@ class PolicyStack {
     }
   }
 
-  void refuse_slips(const policy::Policy& policy) const {
+  void refuse_slips(const std::vector<policy::FileRule>& rules) const {
     const policy::PathLookup lookup{
         may_exist, [](const std::string& path) { return resolve(path).kind == FileKind::File; },
         find_in_other_spelling};
-    for (const policy::FileRule& rule : policy.fs.rules)
-      policy::refuse_slip(rule, folders_, lookup);
+    for (const policy::FileRule& rule : rules) policy::refuse_slip(rule, folders_, lookup);
   }
 
   policy::AgentLookup agent_lookup(const std::vector<std::string>& command) {
@@ -320,6 +326,7 @@ class PolicyStack {
 
   const host::Locations& locations_;
   policy::Folders folders_;
+  std::shared_ptr<const policy::Floor> floor_;
   Layers layers_;
   std::vector<std::string> files_;
   std::optional<policy::Setting<policy::PolicyText>>
