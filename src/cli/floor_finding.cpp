@@ -27,7 +27,7 @@ std::string summary_of(const policy::Floor& floor) {
 
 std::optional<host::Finding> examine_floor() {
   try {
-    const auto floor = host::find_floor({.home = "/", .project = "/", .current = "/"});
+    const auto floor = host::find_floor({.current = "/", .home = "/", .project = "/"});
     if (!floor) return std::nullopt;
     return {{.check = "floor",
              .detail = fmt::format("{} restricts {}", policy::kFloorPath, summary_of(*floor))}};

@@ -21,6 +21,7 @@
 #include "host/mac_facts.h"
 #include "host/platform.h"
 #include "host/sudo_facts.h"
+#include "host/system_parts.h"
 #include "host/toolchains.h"
 #include "host/writable_history.h"
 
@@ -75,6 +76,13 @@ void copy_ssh_includes(HostFacts& host) {
   const std::string folder = "/etc/ssh/ssh_config.d";
   for (const auto& entry : entries_of(AT_FDCWD, folder)) {
     paths.push_back(join_path(folder, entry.name));
+  }
+  // NixOS names files in its store.
+  const std::string config = read_file("/etc/ssh/ssh_config", kMaxAccountFileBytes).value_or("");
+  for (const std::string_view line : split(config, '\n')) {
+    const std::vector<std::string_view> words = split(trim(line), ' ');
+    if (words.size() == 2 && lowercase(words[0]) == "include" && words[1].starts_with('/'))
+      paths.emplace_back(words[1]);
   }
   for (const std::string& path : paths) {
     struct stat status {};
@@ -216,6 +224,7 @@ HostFacts survey(const policy::Policy& policy, const Locations& locations,
   host.sudo = find_sudo_facts(policy.sudo.value);
   host.once_writable = read_writable_history(locations.state);
   find_system(host);
+  if (policy.sudo.value) find_system_parts(host);
   find_toolchains(host, command.empty() ? "" : command.front());
   if (policy.runtime.value == policy::Runtime::Gvisor) find_runsc(variable(host, "PATH"), host);
   find_named_paths(policy, host);

@@ -19,10 +19,11 @@ namespace {
 
 constexpr std::size_t kMaxBundleBytes = 8 << 20;
 
-// Debian and Arch, Fedora, SUSE, then Alpine and macOS.
+// Debian, Arch and NixOS, two of Fedora's, SUSE, then Alpine and macOS.
 constexpr std::array kSystemBundles = {"/etc/ssl/certs/ca-certificates.crt",
-                                       "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-                                       "/etc/ssl/cert.pem"};
+                                       "/etc/pki/tls/certs/ca-bundle.crt",
+                                       "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+                                       "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
 constexpr std::array kSystemJavaStores = {"/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts"};
 
 std::string first_that_exists(std::span<const char* const> paths) {

@@ -107,6 +107,13 @@ class Settlement {
            !mount.map_owner;
   }
 
+  [[nodiscard]] bool is_shown_by_layer(const PathRule& path_rule) const {
+    const Mount& mount = path_rule.mount;
+    return mount.kind == Mount::Kind::Host && ground().kind == Ground::Kind::Installable &&
+           shows_host_tree(mount.path) && path_rule.strength <= Strength::Toolchain &&
+           !mount.writable;
+  }
+
   [[nodiscard]] bool on_writable_host() const {
     return ground().kind == Ground::Kind::Host && ground().writable;
   }
@@ -167,6 +174,8 @@ class Settlement {
       if (!hide(path_rule) && frozen != nullptr) freeze(*frozen);
       return;
     }
+    // Such a grant gets no mount, and so leaves the layer writable.
+    if (frozen != nullptr && is_shown_by_layer(path_rule)) return freeze(*frozen);
     // A guard protects the host's files, and a private folder holds none.
     const bool is_idle_guard = frozen != nullptr && frozen->strength == PathRule::Strength::Guard &&
                                path_rule.mount.kind != Mount::Kind::Host;
@@ -202,8 +211,7 @@ class Settlement {
       const Ground::Kind own = mount.kind == Mount::Kind::Installable ? Ground::Kind::Installable
                                                                       : Ground::Kind::Private;
       place(path_rule, from_host ? Ground::Kind::Host : own);
-    } else if (ground().kind == Ground::Kind::Installable && shows_host_tree(mount.path) &&
-               path_rule.strength <= Strength::Toolchain && !mount.writable) {
+    } else if (is_shown_by_layer(path_rule)) {
       needless(path_rule, "within the layer on " + ground().mount_path);
     } else if (!mount.writable && (on_writable_host() || is_system_in_layer(mount))) {
       mount.kind = Mount::Kind::Freeze;

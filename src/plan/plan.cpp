@@ -37,9 +37,28 @@ Identity plan_identity(const host::HostFacts& host) {
 Locks plan_locks(const policy::Policy& policy, const host::KernelFacts& kernel) {
   if (policy.runtime.value == policy::Runtime::Gvisor) return {.holds_gvisor = true};
   if (policy.nested.value || kernel.landlock_abi < kFirstLandlockWithRenames) {
-    return {.nested = policy.nested.value};
+    return {.nested = policy.nested.value, .has_other_listener = kernel.has_other_listener};
   }
-  return {kernel.landlock_abi, kernel.landlock_sockets};
+  return {.landlock_abi = kernel.landlock_abi,
+          .landlock_sockets = kernel.landlock_sockets,
+          .has_other_listener = kernel.has_other_listener};
+}
+
+void plan_without_sockets(const policy::Policy& policy, Plan& plan) {
+  const std::string cause = "another program supervises system calls here";
+  if (!policy.sockets.empty()) {
+    throw policy::error_at(policy.sockets.front().origin,
+                           cause + ", so corral cannot tell one Unix socket from another",
+                           {{"under WSL, in .wslconfig", "networkingMode=nat, then wsl --shutdown"},
+                            {"or use a port", "--allow localhost:PORT"}});
+  }
+  plan.explanation.rows.push_back({"process",
+                                   "host sockets",
+                                   "none, and none of its own",
+                                   {},
+                                   "seccomp: only connected pairs"});
+  plan.explanation.notices.push_back(
+      {cause + ", so the command can make no Unix socket; corral doctor has the fix"});
 }
 
 bool shows_host_files(const Mount* mount) {
@@ -147,9 +166,13 @@ void describe_process(const policy::Policy& policy, const host::HostFacts& host,
   add("sees", "its own processes", "pid, ipc, uts and cgroup namespaces");
   add("privileges", "none", "no capabilities, no_new_privs");
   add("system calls", "an allow-list", "seccomp");
-  add("host sockets", "only those granted",
-      plan.launch.locks.landlock_sockets ? "Landlock"
-                                         : "the supervisor checks and makes each connection");
+  if (plan.launch.locks.bars_sockets()) {
+    plan_without_sockets(policy, plan);
+  } else {
+    add("host sockets", "only those granted",
+        plan.launch.locks.landlock_sockets ? "Landlock"
+                                           : "the supervisor checks and makes each connection");
+  }
   add("Landlock", "repeats the grants", describe_landlock(plan, host.kernel));
   if (plan.launch.trace)
     add("trace", "file accesses", "seccomp: each is recorded", policy.trace.origin);

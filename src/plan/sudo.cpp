@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/text.h"
+#include "host/system_parts.h"
 #include "plan/plan.h"
 #include "plan/system_files.h"
 
@@ -27,16 +29,31 @@ echo 'corral: sudo is off in this sandbox
 exit 1
 )";
 
-void add_sudo_hint(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
-  const std::string folder = host.sudo.host_has_program ? "/usr/bin" : "/run/corral/bin";
-  plan.launch = with_provisions(std::move(plan.launch), {.files = {{folder + "/sudo", kSudoHint}}});
-  if (host.sudo.host_has_program) return;
+void append_to_path(const policy::Policy& policy, const std::string& folder, std::string why,
+                    Plan& plan) {
   plan.launch.command.search_path += ":" + folder;
   const auto path = plan.launch.command.environment.find("PATH");
   if (path == plan.launch.command.environment.end() || policy.env.set.contains("PATH")) return;
   path->second = plan.launch.command.search_path;
-  plan.explanation.rows.push_back({"env", "append", folder + " to PATH", policy::Origin{},
-                                   "holds a sudo that says how to turn it on"});
+  plan.explanation.rows.push_back(
+      {"env", "append", folder + " to PATH", policy::Origin{}, std::move(why)});
+}
+
+// NixOS has neither of sudo's folders on PATH.
+void put_sudo_on_path(const policy::Policy& policy, Plan& plan) {
+  const std::string folder(parent_of(host::kSudoProgram));
+  const auto has_sudo = [&](std::string_view entry) {
+    return entry == folder || entry == "/usr/bin";
+  };
+  if (std::ranges::none_of(split(plan.launch.command.search_path, ':'), has_sudo))
+    append_to_path(policy, folder, "holds sudo", plan);
+}
+
+void add_sudo_hint(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
+  const std::string folder = host.sudo.host_has_program ? "/usr/bin" : "/run/corral/bin";
+  plan.launch = with_provisions(std::move(plan.launch), {.files = {{folder + "/sudo", kSudoHint}}});
+  if (!host.sudo.host_has_program)
+    append_to_path(policy, folder, "holds a sudo that says how to turn it on", plan);
 }
 
 void refuse_overridden_layers(const policy::Policy& policy, const Plan& plan) {
@@ -74,6 +91,35 @@ void refuse_late_covers(const policy::Policy& policy, const host::HostFacts& hos
   }
 }
 
+// Whether the overlay of a system folder shows at the path, and can be written there.
+std::optional<bool> overlay_is_writable_at(const LaunchSpec& spec, std::string_view path) {
+  bool is_frozen = false;
+  const Mount* around = mount_at(spec.mounts, path);
+  for (; around != nullptr && around->kind == Mount::Kind::Freeze;
+       around = mount_at(spec.mounts, parent_of(around->path))) {
+    is_frozen = true;
+  }
+  if (around == nullptr || around->kind != Mount::Kind::Installable) return std::nullopt;
+  return around->writable && !is_frozen;
+}
+
+// After the rules are settled, so that a part has the rights of the folder around it.
+void mount_system_parts(const host::HostFacts& host, LaunchSpec& spec) {
+  const std::vector<std::string>& points = host.sudo.mount_points;
+  for (const host::KnownPath& known : host.known) {
+    const std::string& path = known.where.path;
+    if (known.role != host::KnownPath::Role::System || !lies_on_host(parent_of(path)) ||
+        !host::is_split(parent_of(path), points)) {
+      continue;
+    }
+    const std::optional<bool> writable = overlay_is_writable_at(spec, path);
+    if (!writable) continue;
+    put_mount(spec, host::is_fixed_part(path, points)
+                        ? Mount{Mount::Kind::Host, path}
+                        : Mount{Mount::Kind::Installable, path, FileKind::Folder, *writable});
+  }
+}
+
 SudoSpec::Installs fate_of_installs(const policy::Policy& policy) {
   if (policy.isolation.value == policy::Isolation::Strict) return SudoSpec::Installs::Unseen;
   return policy.workspace.value == policy::Workspace::Review ? SudoSpec::Installs::Borrowed
@@ -105,21 +151,18 @@ std::vector<std::string> installable_folders(const policy::Policy& policy,
   std::vector<std::string> folders(kCopiedFolders.begin(), kCopiedFolders.end());
   for (const host::KnownPath& known : host.known) {
     const std::string& path = known.where.path;
+    if (known.role == host::KnownPath::Role::System &&
+        std::ranges::count(known.where.links, "/usr/local", &Link::path) > 0) {
+      throw policy::error_at(
+          policy.sudo.origin,
+          "sudo is put in /usr/local, which would hide what the host has behind that link",
+          {{"fix", "leave sudo out, and install packages on the host"}});
+    }
     if (known.role != host::KnownPath::Role::System || !known.where.links.empty() ||
         std::ranges::count(kProgramFolders, path) == 0) {
       continue;
     }
-    const auto inner = std::ranges::find_if(host.sudo.mount_points, [&](const std::string& point) {
-      return point != path && is_within(point, path);
-    });
-    if (inner == host.sudo.mount_points.end()) {
-      folders.push_back(path);
-    } else if (path != "/opt") {
-      throw policy::error_at(
-          policy.sudo.origin,
-          fmt::format("the kernel puts no layer on {} while {} is a mount within it", path, *inner),
-          {{"fix", "leave sudo out, and install packages on the host"}});
-    }
+    if (path != "/opt" || !host::is_split(path, host.sudo.mount_points)) folders.push_back(path);
   }
   return folders;
 }
@@ -131,6 +174,8 @@ void plan_sudo(const policy::Policy& policy, const host::HostFacts& host, Plan& 
   }
   refuse_overridden_layers(policy, plan);
   refuse_late_covers(policy, host, plan);
+  mount_system_parts(host, plan.launch);
+  put_sudo_on_path(policy, plan);
   const auto state =
       std::ranges::find(host.known, host::KnownPath::Role::OwnState, &host::KnownPath::role);
   const host::Locations& locations = host.locations;

@@ -15,8 +15,10 @@ std::string login_shell(const host::HostFacts& host) {
   for (const std::string_view line : split(host.account.passwd, '\n')) {
     if (line.starts_with(host.account.name + ":")) shell = line.substr(line.rfind(':') + 1);
   }
-  const bool is_usable = (shell.starts_with("/bin/") || shell.starts_with("/usr/")) &&
-                         shell.ends_with("sh") && shell.find_first_of(":\n") == std::string::npos;
+  const bool is_usable =
+      (shell.starts_with("/bin/") || shell.starts_with("/usr/") ||
+       shell.starts_with("/run/current-system/") || shell.starts_with("/nix/")) &&
+      shell.ends_with("sh") && shell.find_first_of(":\n") == std::string::npos;
   return is_usable ? shell : "/bin/sh";
 }
 

@@ -95,8 +95,7 @@ def test_proc_is_mounted_with_the_hosts_rule_for_access_times(root, option):
 
 
 def test_another_programs_seccomp_listener_is_named(user):
-    user.drop("socket-right")
-    result = user.run(PYTHON, "-c", LISTENER, user.corral_path, "run", "--", "touch", "started")
+    result = user.run(PYTHON, "-c", LISTENER, user.corral_path, "learn", "--", "touch", "started")
     assert result.returncode == 125 and "networkingMode=nat" in result.stderr
     assert not (user.project / "started").exists()
 

@@ -256,9 +256,15 @@ def test_what_cannot_hold_is_refused(person, flags, reason):
     assert reason in inside(person, "true", *flags, status=125).stderr
 
 
-def test_a_mount_within_usr_is_refused(person):
-    with mounted_over("/usr/local/bin", person.project):
-        assert "/usr/local/bin is a mount" in inside(person, "true", status=125).stderr
+@pytest.mark.slow
+def test_a_package_installs_around_a_mount_within_usr(user):
+    files = {**GREETER, "/usr/lib/corral-greeter/data": ("data\n", 0o644)}
+    package = build_package(user.project, "corral-greeter", files=files)
+    with mounted_over("/usr/lib/dpkg", user.write("mounted/file", "mounted\n").parent):
+        inside(user, f"sudo dpkg -i {package}")
+        result = inside(user, "corral-greet; cat /usr/lib/corral-greeter/data /usr/lib/dpkg/file")
+    assert result.stdout.split() == ["greetings", "data", "mounted"]
+    assert inside(user, "corral-greet").stdout == "greetings\n"
 
 
 def test_a_projects_file_needs_trust_to_turn_it_on(person):

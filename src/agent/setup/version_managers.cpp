@@ -194,15 +194,17 @@ class VersionManagers {
 
   // The next folder on PATH may then supply another version of a program.
   void name_unseen_search_path() {
+    constexpr std::string_view kSetIdWrappers = "/run/wrappers/bin";  // NixOS's: none works inside
     const std::string search_path = files_.variable("PATH");
     std::vector<std::string> earlier;
     for (const std::string_view entry : split(search_path, ':')) {
       // WSL adds dozens of Windows's folders, whose programs cannot run inside.
       if (!entry.starts_with('/') || policy::matches_path("mnt/?/**", entry.substr(1))) continue;
       const std::string folder(entry);
-      const bool is_settled =
-          folder == "/bin" || folder == "/sbin" || folder == parent_of(locations_.program) ||
-          host::is_shown_by_default(host_, folder) || is_within(folder, locations_.named_home);
+      const bool is_settled = folder == "/bin" || folder == "/sbin" || folder == kSetIdWrappers ||
+                              folder == parent_of(locations_.program) ||
+                              host::is_shown_by_default(host_, folder) ||
+                              is_within(folder, locations_.named_home);
       // One that is visible may still need the links that lead to it.
       if (!is_settled &&
           (grants_.is_visible(resolve(folder).path) || supplies_program(folder, earlier))) {

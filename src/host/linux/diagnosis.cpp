@@ -76,6 +76,16 @@ Finding diagnose_landlock(const DiagnosisFacts& facts) {
 
 Finding diagnose_ptrace(const DiagnosisFacts& facts) {
   constexpr int kNoAttach = 3;
+  if (facts.yama_scope < kNoAttach && facts.has_other_listener) {
+    return {
+        "ptrace",
+        Status::Note,
+        std::string("another program supervises system calls here, so there is no corral learn") +
+            (facts.landlock_sockets ? "" : ", and a command has no Unix sockets"),
+        "other-supervisor",
+        {is_wsl2(facts) ? Fix{"in .wslconfig", "networkingMode=nat, then wsl --shutdown"}
+                        : Fix{"in a container or sandbox", "turn off its interception"}}};
+  }
   if (facts.yama_scope < kNoAttach) {
     return {.check = "ptrace", .detail = "corral may look into the processes that it starts"};
   }

@@ -22,6 +22,7 @@
 #include "host/kernel_tables.h"
 #include "host/limit_facts.h"
 #include "host/linux/landlock_abi.h"
+#include "host/linux/seccomp_listener.h"
 #include "host/platform.h"
 
 namespace corral::host {
@@ -115,6 +116,7 @@ DiagnosisFacts gather_diagnosis_facts() {
   facts.proc_covers = find_proc_covers();
   gather_namespace_settings(facts);
   facts.landlock_abi = landlock::abi();
+  facts.has_other_listener = has_other_seccomp_listener();
   facts.landlock_sockets = static_cast<bool>(landlock::make_ruleset(landlock::kConnectUnix, 0));
   const std::string yama = kernel_text("/proc/sys/kernel/yama/ptrace_scope");
   facts.yama_scope = yama.empty() ? 0 : yama[0] - '0';

@@ -40,6 +40,7 @@ struct DiagnosisFacts {
 
   int landlock_abi = 0;
   bool landlock_sockets = false;
+  bool has_other_listener = false;
   int yama_scope = 0;
 
   bool cgroup_v2 = false;

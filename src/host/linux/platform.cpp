@@ -15,6 +15,7 @@
 #include "host/expand_glob.h"
 #include "host/linux/id_map.h"
 #include "host/linux/landlock_abi.h"
+#include "host/linux/seccomp_listener.h"
 
 namespace corral::host {
 namespace {
@@ -78,6 +79,7 @@ KernelFacts find_kernel_facts() {
   kernel.landlock_abi = landlock::abi();
   kernel.landlock_sockets =
       !is_dropped("socket-right") && landlock::make_ruleset(landlock::kConnectUnix, 0);
+  kernel.has_other_listener = has_other_seccomp_listener();
   return kernel;
 }
 

@@ -17,6 +17,7 @@
 #include "host/survey.h"
 #include "host/writable_history.h"
 #include "run/prepare/apply_floor.h"
+#include "run/prepare/windows.h"
 
 namespace corral::run {
 
@@ -38,6 +39,7 @@ plan::Plan make_plan(const policy::Policy& asked, const host::Locations& locatio
   end_stage("supervisor: survey the host");
   host.kernel.id_mapping = host.account.uid == 0 && platform == host::Platform::Linux;
   plan::Plan plan = plan::compile(policy, host, command, invocation);
+  refuse_beyond_linux(plan, host.environment);
   end_stage("supervisor: compile the plan");
   if (!host.kernel.id_mapping) return plan;
 

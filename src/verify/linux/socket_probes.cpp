@@ -57,6 +57,7 @@ std::string rule_for(const plan::Plan& plan, const std::string& host, const std:
 
 const char* socket_lock(const plan::Plan& plan) {
   if (plan.launch.gvisor) return "gVisor";
+  if (plan.launch.locks.bars_sockets()) return "seccomp";
   return plan.launch.locks.landlock_sockets ? "Landlock" : "the supervisor's check";
 }
 

@@ -25,6 +25,8 @@ std::vector<filters::Part> choose_locks(const plan::LaunchSpec& spec) {
   const bool is_root = spec.identity.mode != plan::Identity::Mode::Same;
   if (is_root) parts.push_back(filters::no_set_id());
   if (is_root && nests) parts.push_back(filters::no_attributes());
+  if (spec.locks.bars_sockets() && !is_dropped("socket-checks"))
+    parts.push_back(filters::no_unix_sockets());
   parts.push_back(filters::allow_list());
   return parts;
 }

@@ -12,6 +12,7 @@
 #include "base/report.h"
 #include "base/resolve.h"
 #include "base/text.h"
+#include "host/case_aliases.h"
 #include "plan/scan.h"
 #include "sandbox/overlays.h"
 #include "workspace/file_system.h"
@@ -26,6 +27,15 @@ bool is_copy_demanded() {
   if (word.empty() || word == "copy") return word == "copy";
   throw Error(fmt::format("CORRAL_REVIEW_METHOD is \"{}\"", word),
               {{"fix", "set it to copy, or unset it"}});
+}
+
+// Empty if an overlay will do.
+std::string reason_to_copy(const plan::LaunchSpec& spec, const plan::StagedFolder& folder) {
+  if (is_copy_demanded()) return "CORRAL_REVIEW_METHOD says so";
+  // An overlay renames a folder only with the supervisor's help.
+  if (spec.locks.has_other_listener) return "another program supervises system calls here";
+  if (host::has_case_aliases(folder.path)) return "its file system ignores letter case";
+  return sandbox::overlay_obstacle(spec.identity, folder);
 }
 
 // What is denied stays out of the copy, where a later run with other rules would find it.
@@ -98,10 +108,7 @@ void add_layer(Review& review, const plan::LaunchSpec& spec, const plan::StagedF
   copy_entry(host.get(), "", entry_in(host.get(), ""), store.get(), "tree");
   make_folders(review.path_of(overlay, "work"));
   const std::string obstacle =
-      is_copy_demanded()
-          ? "CORRAL_REVIEW_METHOD says so"
-          : sandbox::overlay_obstacle(spec.identity,
-                                      {folder.name, folder.path, {}, review.path_of(overlay, "")});
+      reason_to_copy(spec, {folder.name, folder.path, {}, review.path_of(overlay, "")});
   if (obstacle.empty()) return;
   if (!quiet && overlay.name == plan::kProjectOverlay)
     report("copying the project to stage it, as " + obstacle);

@@ -193,6 +193,17 @@ Program no_nesting() {
   return program;
 }
 
+// A pair of streams stays connected to itself, but a datagram socket can send to any path.
+Program no_unix_sockets() {
+  constexpr unsigned kTypeBits = 0xf;
+  Program program(SCMP_ACT_ALLOW);
+  program.add(kRefuse, "socket", {is(0, AF_UNIX)});
+  for (const unsigned type : {SOCK_DGRAM, SOCK_RAW}) {
+    program.add(kRefuse, "socketpair", {has(1, kTypeBits, type)});
+  }
+  return program;
+}
+
 Program fixed_cpus() {
   Program program(SCMP_ACT_ALLOW);
   program.add(kRefuse, "sched_setaffinity");
@@ -264,7 +275,8 @@ std::string all_sources() {
          no_set_id().source("no_set_id") + no_attributes().source("no_attributes") +
          notify_renames().source("notify_renames") + notify_connect().source("notify_connect") +
          look_of_root().source("look_of_root") + notify_paths().source("notify_paths") +
-         notify_sockets().source("notify_sockets") + "}  // namespace corral::sandbox::filters\n";
+         no_unix_sockets().source("no_unix_sockets") + notify_sockets().source("notify_sockets") +
+         "}  // namespace corral::sandbox::filters\n";
 }
 
 }  // namespace

@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/open_files.h"
+#include "host/kernel_tables.h"
 #include "host/linux/id_map.h"
+#include "host/system_parts.h"
 #include "sandbox/linux/init/root/mount_api.h"
 #include "sandbox/linux/init/root/overlay.h"
 
@@ -34,12 +36,16 @@ void SystemTrees::open(const plan::Identity& identity) {
   }
 }
 
-Fd SystemOverlays::overlay(const std::string& path) const {
+Fd SystemOverlays::overlay(const std::string& path, bool has_host_layer) const {
   std::vector<Fd> held;
   for (std::size_t index = 0; index + 1 < trees_.opened.size(); ++index) {
-    held.push_back(find_layer(trees_.opened[index].get(), path.substr(1)));
+    Fd layer = open_no_links(trees_.opened[index].get(), path.substr(1), O_PATH | O_DIRECTORY);
+    // Not every tree has each part of a split folder.
+    if (!layer && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+      throw_errno("open the layer", path);
+    if (layer) held.push_back(std::move(layer));
   }
-  if (plan::lies_on_host(path)) held.push_back(find_layer(AT_FDCWD, path));
+  if (has_host_layer) held.push_back(find_layer(AT_FDCWD, path));
   const Fd upper = find_layer(trees_.opened.back().get(), "upper" + path);
   const Fd work = find_layer(trees_.opened.back().get(), "work" + path);
   try {
@@ -53,14 +59,18 @@ Fd SystemOverlays::overlay(const std::string& path) const {
 
 void SystemOverlays::mount(std::vector<Fd>& sources) {
   if (trees_.opened.empty()) trees_.open(spec_.identity);
+  const std::vector<std::string> points = host::own_mount_points();
   // An overlay takes only attached layers. On top of "/" they are in no path's way.
   const Fd anywhere(open("/", O_PATH | O_CLOEXEC));
   for (const Fd& tree : trees_.opened) {
     if (!attach(tree.get(), anywhere.get())) throw_errno("mount the layers for sudo");
   }
-  for (std::size_t index = 0; index < spec_.mounts.size(); ++index) {
+  // Parts first: the kernel warns of a layer that lies within one in use.
+  for (std::size_t index = spec_.mounts.size(); index-- > 0;) {
     const plan::Mount& mount = spec_.mounts[index];
-    if (mount.kind == plan::Mount::Kind::Installable) sources[index] = overlay(mount.path);
+    if (mount.kind != plan::Mount::Kind::Installable) continue;
+    sources[index] =
+        overlay(mount.path, plan::lies_on_host(mount.path) && !host::is_split(mount.path, points));
   }
   upper_ = find_layer(trees_.opened.back().get(), "upper");
   for (; !trees_.opened.empty(); trees_.opened.pop_back()) {

@@ -31,7 +31,7 @@ class SystemOverlays {
   [[nodiscard]] std::string changes_path() const;
 
  private:
-  [[nodiscard]] Fd overlay(const std::string& path) const;
+  [[nodiscard]] Fd overlay(const std::string& path, bool has_host_layer) const;
 
   const plan::LaunchSpec& spec_;
   SystemTrees trees_;

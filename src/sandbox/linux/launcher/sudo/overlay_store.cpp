@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -37,9 +38,16 @@ Fd open_overlay(int folder, const std::string& name) {
   return open_no_links(folder, name, O_RDONLY | O_DIRECTORY);
 }
 
+// Folders alone may be just the parts of a split one.
+bool holds_a_file(const Fd& folder, int depth = 8) {
+  return std::ranges::any_of(entries_of(folder.get()), [&](const FolderEntry& entry) {
+    return entry.kind != FolderEntry::Kind::Folder || depth == 0 ||
+           holds_a_file(open_overlay(folder.get(), entry.name), depth - 1);
+  });
+}
+
 bool has_installs(int installs) {
-  const auto entries = list_folder(open_overlay(installs, "upper/usr").get());
-  return (entries && !entries->empty()) ||
+  return holds_a_file(open_overlay(installs, "upper/usr")) ||
          open_no_links(installs, "upper/var/lib/dpkg/status", O_PATH);
 }
 
@@ -67,8 +75,13 @@ OverlayStore::OverlayStore(const plan::LaunchSpec& spec)
   take_underlay(kSkeleton);
   const Fd changes = make_folders(paths_.changes);
   remove_tree(changes.get(), "work");
-  for (const char* name : {"upper", "work"})
-    make_tops(make_private_folder(changes.get(), name).get());
+  for (const char* name : {"upper", "work"}) {
+    const Fd tree = make_private_folder(changes.get(), name);
+    make_tops(tree.get());
+    for (const plan::Mount& mount : spec_.mounts) {
+      if (mount.kind == plan::Mount::Kind::Installable) make_private_folder(tree.get(), mount.path);
+    }
+  }
   record::remove_unlocked_folders(shared_.get());
 }
 
@@ -122,7 +135,7 @@ void OverlayStore::take_underlay(const Underlay& underlay) {
 
 void OverlayStore::make_tops(int folder) const {
   for (const plan::Mount& mount : spec_.mounts) {
-    if (mount.kind != plan::Mount::Kind::Installable) continue;
+    if (mount.kind != plan::Mount::Kind::Installable || parent_of(mount.path) != "/") continue;
     const char* name = mount.path.c_str() + 1;
     // An earlier command may have closed it. It cannot replace it: that is the top of a mount.
     if (mkdirat(folder, name, 0755) < 0) check(fchmodat(folder, name, 0755, 0), "create", name);

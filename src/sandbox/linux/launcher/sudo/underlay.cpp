@@ -10,6 +10,8 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "host/kernel_tables.h"
+#include "host/system_parts.h"
 #include "sandbox/linux/launcher/sudo/host_tree.h"
 #include "sandbox/private_folder.h"
 
@@ -68,12 +70,32 @@ void copy_from_host(const std::string& path, int top) {
   });
 }
 
+// The host's own files in the folders that cannot have it as a layer.
+void walk_split_folders(const plan::LaunchSpec& spec,
+                        const std::function<void(const HostEntry&)>& visit) {
+  const std::vector<std::string> points = host::own_mount_points();
+  for (const plan::Mount& mount : spec.mounts) {
+    if (mount.kind != plan::Mount::Kind::Installable || !plan::lies_on_host(mount.path) ||
+        !host::is_split(mount.path, points)) {
+      continue;
+    }
+    walk_host(mount.path, HostEntries::All, 1, [&](const HostEntry& entry) {
+      visit(entry);
+      return true;
+    });
+  }
+}
+
 std::string skeleton_name(const plan::LaunchSpec& spec) {
   HostStamp stamp;
   stamp.add(host_packages_stamp());
   for (const plan::Mount& mount : spec.mounts) {
     if (mount.kind == plan::Mount::Kind::Installable) stamp.add(mount.path);
   }
+  walk_split_folders(spec, [&](const HostEntry& entry) {
+    stamp.add(entry.path);
+    if (!S_ISDIR(entry.status.st_mode)) stamp.add(entry.path, entry.status);
+  });
   // Where programs arrive without a package manager.
   for (const auto& [top, depth] :
        {std::pair{"/usr/local", 3}, {"/usr/lib/node_modules", 0}, {"/opt", 0}}) {
@@ -106,9 +128,14 @@ void make_var(int top) {
 
 void fill_skeleton(const plan::LaunchSpec& spec, int top) {
   report("preparing sudo, once for this state of the host's packages");
+  walk_split_folders(spec, [&](const HostEntry& entry) { copy_entry(entry, top); });
+  const std::vector<std::string> points = host::own_mount_points();
   std::size_t count = 0;
   for (const plan::Mount& mount : spec.mounts) {
-    if (mount.kind != plan::Mount::Kind::Installable || !plan::lies_on_host(mount.path)) continue;
+    if (mount.kind != plan::Mount::Kind::Installable || !plan::lies_on_host(mount.path) ||
+        host::is_split(mount.path, points)) {
+      continue;
+    }
     walk_host(mount.path, HostEntries::Folders, kWholeDepth, [&](const HostEntry& entry) {
       copy_entry(entry, top);
       if (++count % kFoldersPerReport == 0) report(fmt::format("  {} folders so far", count));
