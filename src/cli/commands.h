@@ -9,6 +9,7 @@ using CommandMain = int(const Words& words);
 
 CommandMain run_main;
 CommandMain shell_main;
+CommandMain acp_main;
 CommandMain explain_main;
 CommandMain doctor_main;
 CommandMain export_main;

@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
+#include "cli/editors.h"
 #include "cli/manual/manual.h"
 #include "host/find_locations.h"
 #include "policy/agents.h"
@@ -32,6 +33,7 @@ struct CommandRow {
 constexpr auto kCommands = std::to_array<CommandRow>({
     {"run", run_main, "Run a command in the sandbox"},
     {"shell", shell_main, "Start a shell in the sandbox"},
+    {"acp", acp_main, "Serve an agent to Zed, JetBrains or Neovim"},
     {"explain", explain_main, "Show each rule, where it came from and what enforces it"},
     {"init", init_main, "Write a short policy for the project's toolchains"},
     {"learn", learn_main, "Run a command, and propose the paths and hosts that it lacked"},
@@ -120,6 +122,7 @@ int dispatch(Words words) {
   const std::size_t at = skip_flags(run_flags(), words);
   if (at == words.size()) return no_command_main(words);
   run::finish_owed_sweeps();
+  if (is_wrapper_call(words)) return wrapper_main(words);
   if (words[at] == "--" || policy::has_profile(words[at])) return run_main(words);
   const auto* row = std::ranges::find(kCommands, words[at], &CommandRow::name);
   if (row == kCommands.end())

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cli/clones.h"
+#include "cli/editors.h"
 #include "cli/options.h"
 #include "cli/project_presets.h"
 #include "host/changed_policy.h"
@@ -15,6 +16,7 @@ std::vector<policy::FlagSpec> run_flags() {
   flags.insert(flags.begin(), {"--policy", "FILE", "Read this file instead of the project's"});
   flags.push_back({"--name", "NAME", "Call the run this, wherever a RUN is asked for"});
   flags.push_back({"--detach", "", "Go on in the background, for corral attach"});
+  flags.push_back({"--ide", "", "Connect Claude Code to your editor, for the project's files"});
   flags.push_back({"--yes", "", "Ask for no confirmation"});
   flags.push_back({"--json", "", "Report as JSON; a run's outcome ends standard error"});
   flags.push_back({"--json-fd", "N", "Write a run's outcome to this descriptor"});
@@ -24,6 +26,8 @@ std::vector<policy::FlagSpec> run_flags() {
 }
 
 Request make_request(const Arguments& arguments, Words command) {
+  if (arguments.has("--ide") && !arguments.editor)
+    return make_ide_request(arguments, std::move(command));
   if (std::ranges::count(arguments.flags, "--policy", &policy::Flag::name) > 1) {
     throw Error("--policy is given more than once",
                 {{"let one file extend the other", "base: ./other.yaml"}});
@@ -48,6 +52,7 @@ Request make_request(const Arguments& arguments, Words command) {
                               request.command);
     });
   }
+  request.editor = arguments.editor;
   request.json = arguments.has("--json");
   request.quiet = arguments.has("--quiet");
   request.detach = arguments.has("--detach");

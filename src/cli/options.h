@@ -27,6 +27,7 @@ struct CommandUsage {
 struct Arguments {
   std::vector<policy::Flag> flags;  // as given, under their long names
   Words operands;
+  std::shared_ptr<run::EditorBridge> editor;  // for the run that they ask for
 
   [[nodiscard]] bool has(std::string_view flag) const;
   [[nodiscard]] std::optional<std::string> value(std::string_view flag) const;  // its last

@@ -10,6 +10,10 @@
 #include "policy/policy.h"
 #include "record/store.h"
 
+namespace corral::run {
+class EditorBridge;
+}  // namespace corral::run
+
 namespace corral::cli {
 
 struct CloneRequest;
@@ -29,6 +33,7 @@ struct Request {
   bool may_offer = false;                                   // to allow more than was asked for
   std::function<void(const record::StoredRun&)> on_record;  // told where the run is recorded
   std::shared_ptr<CloneRequest> clone;  // for --repo, until the clone is in place
+  std::shared_ptr<run::EditorBridge> editor;
 };
 
 // Returns corral's exit status, or throws an Error for 125.

@@ -10,6 +10,7 @@
 #include "cli/project_presets.h"
 #include "cli/request.h"
 #include "network/dialer/gateway_link.h"
+#include "run/editor/editor_bridge.h"
 #include "run/held_report.h"
 #include "run/prepare/make_plan.h"
 #include "run/supervise.h"
@@ -33,7 +34,7 @@ int run_request(const Request& request) {
         {request.name, request.console != nullptr, request.yes, request.terminal});
   });
   return run::supervise(std::move(plan), request.quiet, request.on_record, request.console,
-                        gateway ? &*gateway : nullptr);
+                        gateway ? &*gateway : nullptr, request.editor.get());
 }
 
 }  // namespace
@@ -42,6 +43,7 @@ int run_command(Request request) {
   if (request.may_offer && !request.clone) offer_presets(request);
   if (std::exchange(request.detach, false)) {
     if (request.clone) request.clone->clone.reset();  // its lock would not outlast the detaching
+    if (request.editor) request.editor->close_port();
     request.terminal = run::name_own_terminal();
     const auto run = [&](const Channel& console) {
       request.console = &console;

@@ -15,6 +15,7 @@
 #include "run/control/control.h"
 #include "run/control/exec_sessions.h"
 #include "run/conversations/conversations.h"
+#include "run/editor/editor_bridge.h"
 #include "run/file_trace.h"
 #include "run/guarding.h"
 #include "run/held_report.h"
@@ -100,13 +101,19 @@ class Run {
 
   [[nodiscard]] const record::StoredRun& stored() const { return record_.stored(); }
 
-  void start() {
+  ~Run() {
+    if (editor_ != nullptr) editor_->stop();
+  }
+
+  void start(EditorBridge* editor) {
+    editor_ = editor;
     prepare_host(plan_);
     sandbox::CommandStreams streams = streams_->take_command_side();
     has_terminal_ = streams.terminal.has_value();
     sessions_.prepare(plan_, streams);
-    launched_.emplace(guarding_.prepare(
-        plan::with_provisions(plan_.launch, network_->take_provisions()), streams));
+    plan::LaunchSpec spec = plan::with_provisions(plan_.launch, network_->take_provisions());
+    if (editor_ != nullptr) editor_->prepare(plan_, spec);
+    launched_.emplace(guarding_.prepare(std::move(spec), streams));
     sandbox_ = sandbox::launch(*launched_, std::move(streams), loop_, *network_, sandbox_events());
     if (staging_) staging_->note_launch();
     control_->on_session_request(
@@ -116,6 +123,7 @@ class Run {
     hints_.start(sandbox_->activity(), launched_->command.environment);
     network_->attach(*sandbox_, control_->asker());
     streams_->start(sandbox_->take_terminal());
+    if (editor_ != nullptr) editor_->start(loop_, record_);
     scan_.resume(plan_, sandbox_->take_late_covers());
   }
 
@@ -131,6 +139,7 @@ class Run {
     sandbox_.reset();
     end_stage("supervisor: sweep");
     const std::vector<Error> staged = staging_ ? staging_->finish(quiet) : std::vector<Error>();
+    if (editor_ != nullptr) editor_->finish([this] { streams_->finish(); });
     hints_.finish(exit_status(*outcome_));
     record_.finish(as_run_end(*outcome_));
     streams_->finish();
@@ -138,6 +147,7 @@ class Run {
     if (outcome_->leftovers.count > 0) report(sandbox::explain_leftovers(outcome_->leftovers));
     if (outcome_->limit) report(explain_limit(*outcome_, plan_.launch.limits));
     if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
+    if (editor_ != nullptr && !quiet) editor_->conclude(record_.id());
     hints_.conclude();
     for (const Error& note : staged) report(note);
     scan_.conclude();
@@ -231,6 +241,7 @@ class Run {
   std::unique_ptr<terminal::Streams> streams_;
   std::optional<const plan::LaunchSpec> launched_;
   std::unique_ptr<sandbox::Sandbox> sandbox_;
+  EditorBridge* editor_ = nullptr;
   EventLoop::Wait grace_;
   std::optional<sandbox::Outcome> outcome_;
   bool has_terminal_ = false;
@@ -243,7 +254,7 @@ class Run {
 
 int supervise(plan::Plan plan, bool quiet,
               const std::function<void(const record::StoredRun&)>& on_record,
-              const Channel* console, network::StartedGateway* gateway) {
+              const Channel* console, network::StartedGateway* gateway, EditorBridge* editor) {
   for (const plan::Notice& notice : plan.explanation.notices) {
     if (notice.weakens || !quiet) report(notice.text);
   }
@@ -253,7 +264,7 @@ int supervise(plan::Plan plan, bool quiet,
   bring_conversations(plan);
   Run run(std::move(plan), console, gateway, quiet);
   if (on_record) on_record(run.stored());
-  with_error_code(ErrorCode::Launch, [&] { run.start(); });
+  with_error_code(ErrorCode::Launch, [&] { run.start(editor); });
   return run.finish(quiet);
 }
 

@@ -12,10 +12,13 @@ class StartedGateway;
 
 namespace corral::run {
 
+class EditorBridge;
+
 // Runs the plan from launch to the last message, and returns corral's exit status. `console` is
 // the link that detach() gives.
 int supervise(plan::Plan plan, bool quiet,
               const std::function<void(const record::StoredRun&)>& on_record = {},
-              const Channel* console = nullptr, network::StartedGateway* gateway = nullptr);
+              const Channel* console = nullptr, network::StartedGateway* gateway = nullptr,
+              EditorBridge* editor = nullptr);
 
 }  // namespace corral::run

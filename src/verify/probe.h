@@ -1,12 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "plan/plan.h"
 #include "verify/attempt.h"
+
+namespace corral::run {
+class EditorBridge;
+}  // namespace corral::run
 
 namespace corral::verify {
 
@@ -28,6 +34,8 @@ struct Trial {
   plan::Plan plan;
   std::vector<Probe> probes;
   int status_at_limit = 0;  // how the run ends if a limit stops its only probe
+  // If set, called first in the process of each side. It returns the sandbox's bridge.
+  std::function<std::shared_ptr<run::EditorBridge>(bool is_confined)> connect_editor;
 };
 
 enum class Result : std::uint8_t { Held, Opened, Breached, Inconclusive };

@@ -68,6 +68,7 @@ int run_side(const Trial& trial, Side side, const std::string& folder) {
   redirect(STDOUT_FILENO, folder + "/answers");
   redirect(STDERR_FILENO, folder + "/errors");
   const std::vector<std::string> words = words_for(trial, side);
+  const auto editor = trial.connect_editor ? trial.connect_editor(side == Side::Confined) : nullptr;
   if (side == Side::Control) return run_attempts(words);
   plan::Plan plan = trial.plan;
   show_program(plan);
@@ -88,7 +89,7 @@ int run_side(const Trial& trial, Side side, const std::string& folder) {
     plan.launch.command.words.insert(plan.launch.command.words.begin(), host::kSudoProgram);
   }
   plan.launch.command.words.insert(plan.launch.command.words.end(), words.begin(), words.end());
-  return run::supervise(std::move(plan), true);
+  return run::supervise(std::move(plan), true, {}, nullptr, nullptr, editor.get());
 }
 
 Answers read_answers(const Trial& trial, const std::string& folder, int status) {

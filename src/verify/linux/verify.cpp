@@ -102,6 +102,7 @@ Probes process_probes(const plan::Plan& plan, const std::string& pid, const Fd& 
   trials.insert(trials.begin(), repository_trial(plan, server));
   trials.insert(trials.begin(), request_trial(plan, decoys, server));
   trials.insert(trials.begin(), private_name_trial(plan, server));
+  for (Trial& trial : editor_trials(plan, decoys)) trials.push_back(std::move(trial));
   server.start(decoys.in_repository("late"));
   append(probes, process_probes(own, server.pid(), inherited));
   append(probes, system_call_probes(own));

@@ -18,6 +18,7 @@ PACKAGES = {
     "codex": "@openai/codex",
     "gemini": "@google/gemini-cli",
     "opencode": "opencode-ai",
+    "claude-agent-acp": "@agentclientprotocol/claude-agent-acp",
 }
 DUMMY_KEY = "sk-ant-dummy-key-for-the-mock-api"
 
