@@ -2,7 +2,6 @@
 
 // What the network needs of the platform.
 
-#include <spawn.h>
 #include <sys/types.h>
 
 #include <string>
@@ -24,9 +23,6 @@ void keep_alive(int socket);
 
 // From here on no core dump is written and no process of the user's can read this one's memory.
 void hide_own_memory();
-
-// Keeps descriptors from `first` up from a spawned program. Returns the spawn flags that it needs.
-int close_rest_on_spawn(posix_spawn_file_actions_t& actions, int first);
 
 struct HelperProgram {
   std::vector<std::string> words;  // the first is a path

@@ -27,9 +27,4 @@ void hide_own_memory() {
   check(prctl(PR_SET_DUMPABLE, 0), "forbid core dumps");
 }
 
-int close_rest_on_spawn(posix_spawn_file_actions_t& actions, int first) {
-  posix_spawn_file_actions_addclosefrom_np(&actions, first);
-  return 0;
-}
-
 }  // namespace corral::network

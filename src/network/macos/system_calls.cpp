@@ -27,8 +27,4 @@ void hide_own_memory() {
   refuse_debuggers();
 }
 
-int close_rest_on_spawn(posix_spawn_file_actions_t& /*actions*/, int /*first*/) {
-  return POSIX_SPAWN_CLOEXEC_DEFAULT;
-}
-
 }  // namespace corral::network
