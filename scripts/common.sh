@@ -28,6 +28,8 @@ is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) =
 
 is_offered() { LC_ALL=C apt-cache policy "$1" | grep 'Candidate: [0-9]' >/dev/null; }
 
+project_version() { sed -n 's/^project(corral VERSION \([0-9.]*\) .*/\1/p' "$source_dir/CMakeLists.txt"; }
+
 is_macos() { [[ $OSTYPE == darwin* ]]; }
 
 # install_formulas LIST...

@@ -1,12 +1,15 @@
-"""Builds the guest's root file system from a few of this machine's packages."""
+"""Builds the guest's root file system from a few of Debian's packages."""
 
 import os
 import re
 import shutil
 import subprocess
+import sys
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
+UNPACK = Path(__file__).resolve().parents[2] / "scripts/unpack-debian"
 PACKAGES = """
     bash coreutils curl dash findutils git grep iproute2 kmod libc-bin mount netbase openssl procps
     sed util-linux libpython3.11-minimal libpython3.11-stdlib python3-minimal python3.11-minimal
@@ -89,19 +92,37 @@ class Tree:
         output(*as_root, "mke2fs", *options, image, "2G")
 
 
-def add_system(tree: Tree) -> None:
+def add_programs(tree: Tree) -> None:
+    """This machine's own."""
     tree.copy_packages(PACKAGES)
+
+
+def add_foreign_programs(tree: Tree, cache: Path, architecture: str) -> None:
+    """Downloads them once. Their set-up scripts cannot run here, so this compiles their Python."""
+    files = cache / f"root-{architecture}-{zlib.crc32(str(PACKAGES).encode()):x}"
+    if not files.exists():
+        output(UNPACK, "--depends", architecture, files, *PACKAGES)
+        modules = files.glob("usr/lib/python3*")
+        output(sys.executable, "-m", "compileall", "-qq", "-s", files, "-p", "/", *modules)
+    with subprocess.Popen(["tar", "-cC", files, "."], stdout=subprocess.PIPE) as packed:
+        unpack = ["tar", "-xC", str(tree.root), "--keep-directory-symlink"]
+        unpack += ["--exclude=./usr/share/locale", "--exclude=./usr/share/doc"]
+        subprocess.run(unpack, stdin=packed.stdout, check=True)
+    tree.copy(Path("/etc/ssl/certs/ca-certificates.crt"))
+
+
+def add_settings(tree: Tree, architecture: str) -> None:
     tree.write("/etc/passwd", "root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n")
     tree.write("/etc/group", "root:x:0:\nnogroup:x:65534:\n")
     tree.write("/etc/shadow", "root:*:19000::::::\n", 0o640)
     tree.write("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n")
     tree.write("/etc/resolv.conf", "")
     # dpkg knows of one package, for the tests of sudo to upgrade.
-    status = output("dpkg-query", "--status", "hostname")
+    status = output("dpkg-query", "--status", "hostname").replace("amd64", architecture)
     tree.write("/var/lib/dpkg/status", re.sub(r"Pre-Depends:.*\n", "", status))
     tree.copy(Path("/var/lib/dpkg/info/hostname.list"))
     for folder in ("lib/dpkg/updates", "lib/apt/lists", "cache/apt/archives", "log/apt"):
-        tree.inside(f"/var/{folder}").mkdir()
+        tree.inside(f"/var/{folder}").mkdir(exist_ok=True)
 
 
 def add_systemd(tree: Tree) -> None:

@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 PYTHON = "/usr/bin/python3"
 SANITIZER_REPORT = re.compile(r"(Address|UndefinedBehavior)Sanitizer:")
@@ -96,6 +98,8 @@ class User:
 
     def drop(self, layers):
         """From now on, uses the test-only binary with these layers left out."""
+        if os.environ.get("CORRAL_PACKAGED"):
+            pytest.skip("a package has no test-only binary")
         self.corral_path = self.testing_path
         self.env["CORRAL_TEST_DROP"] = layers
 
