@@ -32,6 +32,8 @@ runs:
   steps:
     - name: Install corral
       shell: bash
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository || github.repository }}
       run: '"$GITHUB_ACTION_PATH/packaging/action/install"'
     # The inputs travel as variables, so that the runner's own shell never reads them as code.
     - id: run

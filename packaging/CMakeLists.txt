@@ -1,5 +1,8 @@
 if(CORRAL_PLATFORM STREQUAL "linux")
   corral_embed(corral_host apparmor_templates ../packaging/apparmor/corral.in)
+  # Only a portable build links it.
+  add_library(corral_glibc STATIC EXCLUDE_FROM_ALL glibc/newer_functions.cpp)
+  set_target_properties(corral_glibc PROPERTIES LINK_LIBRARIES "" INTERFACE_LINK_LIBRARIES "")
 
   # Made while installing, because `cmake --install --prefix` can change the program's path.
   install(CODE "

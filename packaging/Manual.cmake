@@ -9,8 +9,8 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples DESTINATION share/doc/corral
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/corral)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/corral RENAME copyright)
 
-# The program writes them itself, so a build for another machine leaves that to its user.
-if(CMAKE_CROSSCOMPILING)
+# The program writes them itself, so a build that cannot run it leaves that to its user.
+if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
   return()
 endif()
 

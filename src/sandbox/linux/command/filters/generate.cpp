@@ -284,6 +284,8 @@ std::string all_sources() {
 
 int main(int count, char** words) try {
   if (count != 2) throw corral::Error("usage: generate_filters OUTPUT");
+  // libseccomp would ask the kernel of the build, or its emulator, whether it has notifications.
+  seccomp_api_set(5);
   const std::string text = corral::sandbox::filters::all_sources();
   const corral::Fd output(open(words[1], O_WRONLY | O_CREAT | O_TRUNC, 0644));
   if (!output || !corral::write_all(output.get(), text)) corral::throw_errno("write", words[1]);
