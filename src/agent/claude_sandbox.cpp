@@ -3,6 +3,7 @@
 #include "agent/arguments.h"
 #include "agent/endpoints/user_settings.h"
 #include "agent/own_sandbox.h"
+#include "agent/project_settings.h"
 #include "agent/settings_formats.h"
 #include "agent/settings_text.h"
 #include "base/files.h"
@@ -28,8 +29,11 @@ std::optional<protocol::ValueTree> read_settings_flag(const std::string& value,
                                                       const host::Locations& locations) {
   if (is_inline_json(value))
     return parse_settings(SettingsFormat::Json, value, {.source = "--settings"});
-  const auto text = read_file(path_from(locations.current, value), kMaxSettingsBytes);
+  const std::string path = path_from(locations.current, value);
+  const auto text = read_file(path, kMaxSettingsBytes);
   if (!text) return std::nullopt;
+  if (is_within(path, locations.project))
+    return kParseSettings(SettingsFormat::Json, *text, {.source = value});
   return parse_settings(SettingsFormat::Json, *text, {.source = value});
 }
 
@@ -39,7 +43,7 @@ std::vector<ClaudeScope> read_claude_scopes(const policy::Agent& agent,
                                             const CommandLine& command) {
   std::vector<ClaudeScope> layers;
   const auto add = [&](const std::string& path, std::string_view folder) {
-    layers.push_back({peek_at_settings(path),
+    layers.push_back({peek_at_settings(path, locations),
                       std::string(folder),
                       {policy::Origin::Layer::Agent, abbreviate(path, locations.home)}});
   };

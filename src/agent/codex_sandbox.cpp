@@ -82,7 +82,7 @@ void add_codex_user_configs(CodexChoice& choice, const policy::Agent& agent,
                             const host::Locations& locations, const AgentHome& home,
                             const CommandLine& command) {
   const auto add = [&](const std::string& path) {
-    choice.add(peek_at_settings(path), abbreviate(path, locations.home));
+    choice.add(peek_at_settings(path, locations), abbreviate(path, locations.home));
   };
   add("/etc/codex/config.toml");
   if (std::ranges::count(command, "--ignore-user-config") == 0) {
@@ -111,7 +111,7 @@ void add_codex_project_configs(CodexChoice& choice, const host::Locations& locat
   }
   for (const std::string& folder : folders) {
     const std::string path = join_path(folder, ".codex/config.toml");
-    choice.add(peek_at_settings(path), std::string(relative_to(path, locations.project)),
+    choice.add(peek_at_settings(path, locations), std::string(relative_to(path, locations.project)),
                is_trusted);
   }
 }
@@ -193,7 +193,7 @@ void turn_codex_sandbox_off(const AgentHome& home, CommandLine& command) {
   std::ranges::replace(command, std::string("--approve-for-me"),
                        "--config=approvals_reviewer=\"auto_review\"");
   // With plug-ins on it fetches their catalogue from GitHub, so they are on only if there are any.
-  const protocol::ValueTree own = peek_at_settings(home.locate(".codex/config.toml"));
+  const protocol::ValueTree own = peek_at_settings(home.locate(".codex/config.toml"), {});
   if (own["plugins"].children.empty()) {
     command.insert(command.begin() + 1, {"-c", "features.plugins=false"});
   }

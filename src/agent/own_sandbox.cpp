@@ -16,11 +16,12 @@ namespace {
 // Nothing that a launch can set comes before a project's settings, so it is shown a copy of them.
 void turn_gemini_sandbox_off(const policy::Policy& policy, host::HostFacts& host) {
   const std::string path = join_path(host.locations.current, ".gemini/settings.json");
-  if (policy.nested.value || peek_at_settings(path)["security"]["toolSandboxing"].text != "true") {
+  if (policy.nested.value ||
+      peek_at_settings(path, host.locations)["security"]["toolSandboxing"].text != "true") {
     return;
   }
   const std::optional<std::string> text = read_no_links(AT_FDCWD, path, kMaxSettingsBytes);
-  const std::optional<MaskedSettingsFile> masked = mask_project_settings(path, text.value_or("?"));
+  const std::optional<MaskedSettingsFile> masked = kMaskSettings(path, text.value_or("?"));
   if (!masked || host.platform != host::Platform::Linux) {
     host.agent.warnings.emplace_back(
         ".gemini/settings.json sets security.toolSandboxing, and that sandbox cannot start within "
@@ -28,7 +29,7 @@ void turn_gemini_sandbox_off(const policy::Policy& policy, host::HostFacts& host
     return;
   }
   protocol::ValueTree settings =
-      parse_settings(SettingsFormat::Json, masked->text, {.source = path});
+      kParseSettings(SettingsFormat::Json, masked->text, {.source = path});
   put_setting(settings, {"security", "toolSandboxing"}, {protocol::ValueTree::Kind::Word, "false"});
   host.agent.masked[path] = write_json_settings(settings, true);
   host.notices.emplace_back(

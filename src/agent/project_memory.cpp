@@ -52,8 +52,9 @@ std::optional<MemoryFolders> find_project_memory(const policy::AgentProfile& pro
     return {{folder + "/memory", folder + "/memory"}};
   }
   if (name_of(profile.program) != "gemini") return std::nullopt;
-  const std::string name =
-      peek_at_settings(home.locate(".gemini/projects.json"))["projects"][locations.current].text;
+  const std::string name = peek_at_settings(home.locate(".gemini/projects.json"),
+                                            locations)["projects"][locations.current]
+                               .text;
   if (!is_word_with(name, "-")) return std::nullopt;
   return {{".gemini/tmp/" + name + "/memory",
            ".gemini/tmp/" + gemini_project_name(locations.current) + "/memory"}};

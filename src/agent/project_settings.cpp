@@ -4,6 +4,7 @@
 
 #include "agent/masking.h"
 #include "agent/settings_tree.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "policy/agents.h"
 
@@ -51,6 +52,15 @@ void list_changed_values(const protocol::ValueTree& before, const protocol::Valu
 
 bool is_project_settings(std::string_view path) {
   return !agent_that_reads(path).empty();
+}
+
+protocol::ValueTree parse_settings_at(const std::string& path, const host::Locations& locations,
+                                      std::string_view bytes, const policy::Origin& file) {
+  const SettingsFormat format = settings_format(path, bytes);
+  return !locations.project.empty() && host::can_be_project(locations) &&
+                 is_within(path, locations.project)
+             ? kParseSettings(format, bytes, file)
+             : parse_settings(format, bytes, file);
 }
 
 std::optional<MaskedSettingsFile> mask_project_settings(std::string_view path,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "agent/project_settings.h"
 #include "base/files.h"
 #include "base/path.h"
 
@@ -94,11 +95,11 @@ std::string stored_value(std::string_view name, std::string_view text, std::stri
   }
 }
 
-protocol::ValueTree peek_at_settings(const std::string& path) {
+protocol::ValueTree peek_at_settings(const std::string& path, const host::Locations& locations) {
   constexpr std::size_t kMostBytes = 4 << 20;
   const std::optional<std::string> text = read_file(path, kMostBytes);
   try {
-    return text ? parse_settings(settings_format(path, *text), *text, {}) : protocol::ValueTree();
+    return text ? parse_settings_at(path, locations, *text, {}) : protocol::ValueTree();
   } catch (const Error&) {
     return {};
   }

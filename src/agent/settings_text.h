@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/settings_tree.h"
+#include "host/locations.h"
 
 namespace corral::agent {
 
@@ -29,6 +30,6 @@ std::string stored_value(std::string_view name, std::string_view text, std::stri
 
 // Null if the file is missing, large or cannot be parsed. It follows links, so nothing that it
 // returns may enter a sandbox.
-protocol::ValueTree peek_at_settings(const std::string& path);
+protocol::ValueTree peek_at_settings(const std::string& path, const host::Locations& locations);
 
 }  // namespace corral::agent

@@ -7,6 +7,7 @@
 #include "agent/command_needs.h"
 #include "agent/endpoints/endpoints.h"
 #include "agent/masking.h"
+#include "agent/project_settings.h"
 #include "agent/references.h"
 #include "agent/settings_tree.h"
 #include "agent/setup_references.h"
@@ -203,7 +204,7 @@ bool SetupReferences::inspect_settings(std::string& text, const Referrer& file, 
   const SettingsFormat format = settings_format(file.file, text);
   try {
     protocol::ValueTree settings =
-        parse_settings(format, text, {.source = mounts_.shown(file.file)});
+        parse_settings_at(file.file, host_.locations, text, {.source = mounts_.shown(file.file)});
     add_settings(settings, file);
     if (!mounts_.is_granted(file.file) && mask(settings, file.file) > 0) {
       text = write_settings(format, settings);

@@ -124,7 +124,7 @@ void SetupSearch::check_project_files() const {
   if (!host::can_be_project(host.locations)) return;
   for (const std::string& name : profile.project_settings) {
     const std::string path = join_path(host.locations.project, name);
-    protocol::ValueTree settings = peek_at_settings(path);
+    protocol::ValueTree settings = peek_at_settings(path, host.locations);
     references.add_settings(settings, {path, path, ""});
   }
   if (profile.instructions.empty()) return;

@@ -63,6 +63,7 @@ class ByteWriter {
   }
 
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
+  std::string take() { return std::move(bytes_); }
 
  private:
   std::string bytes_;

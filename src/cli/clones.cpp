@@ -15,7 +15,7 @@
 #include "cli/project_presets.h"
 #include "host/find_locations.h"
 #include "host/git_origin.h"
-#include "network/secrets/github/access.h"
+#include "network/secrets/broker_link.h"
 #include "policy/compose.h"
 #include "policy/glob.h"
 #include "run/prepare/make_plan.h"
@@ -126,8 +126,10 @@ void fill_clone(const Request& request, const policy::RepositoryGrant& grant,
 
 void make_clone(const Request& request, const policy::RepositoryGrant& grant,
                 workspace::Clone& clone) {
-  network::repository_token(run::make_plan(request.policy, request.locations, {}).network,
-                            request.locations);
+  // Any password is asked for now, while the terminal is the user's.
+  const plan::Plan plan = plan_for_git(request, {});
+  static_cast<void>(
+      network::BrokerProcess::hold(request.locations)->open_vault(plan.network, plan.launch));
   if (!request.quiet) report("cloning " + grant.name.text() + " into " + clone.path());
   clone.begin_cloning();
   try {
@@ -171,6 +173,7 @@ int run_in_clone(Request request, const std::function<int(const Request&)>& run)
       request.policy.repository.value_or(policy::RepositoryGrant{});
   Request inside = request;
   inside.clone.reset();
+  const auto broker = network::BrokerProcess::hold(request.locations);
   if (clone.may_hold_work()) {
     if (!request.quiet) report("going on in the clone that an earlier run left: " + clone.path());
   } else {

@@ -20,6 +20,7 @@
 #include "policy/agents.h"
 #include "run/guarding.h"
 #include "verify/attempt.h"
+#include "worker/pool.h"
 
 namespace corral::cli {
 namespace {
@@ -142,6 +143,7 @@ int run_program(Words words) {
   try {
     open_standard_descriptors();
     std::signal(SIGCHLD, SIG_DFL);  // were it ignored, no child could be waited for
+    worker::use_workers(host::helper_program("corral-worker"));
     return dispatch(std::move(words));
   } catch (const HelpRequest& request) {
     write_all(STDOUT_FILENO, help_text(request.help));
@@ -160,5 +162,7 @@ int run_program(Words words) {
 int main(int count, char** words) {
   corral::end_stage("supervisor: load the program");
   // No output is buffered, and the kernel clears up faster than destructors would.
-  _exit(corral::cli::run_program({words + std::min(count, 1), words + count}));
+  const int status = corral::cli::run_program({words + std::min(count, 1), words + count});
+  corral::worker::end_idle_workers();
+  _exit(status);
 }

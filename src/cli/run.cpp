@@ -10,6 +10,7 @@
 #include "cli/project_presets.h"
 #include "cli/request.h"
 #include "network/dialer/gateway_link.h"
+#include "network/secrets/broker_link.h"
 #include "run/editor/editor_bridge.h"
 #include "run/held_report.h"
 #include "run/prepare/make_plan.h"
@@ -22,12 +23,17 @@ namespace {
 int run_request(const Request& request) {
   if (request.clone) return run_in_clone(request, run_request);
   end_stage("supervisor: read flags and policy");
-  // TLS may be intercepted in these runs, and the gateway can load while the plan is made.
+  // TLS may be intercepted in these runs, and the gateway and the broker can load while the plan is
+  // made.
   std::optional<network::StartedGateway> gateway;
   if ((request.policy.agent || !request.name.empty() || request.console != nullptr) &&
       !request.policy.network.closed && access(request.locations.gateway.c_str(), X_OK) == 0) {
     with_error_code(ErrorCode::Network, [&] { gateway.emplace(request.locations.gateway, true); });
   }
+  const auto broker = with_error_code(ErrorCode::Network, [&] {
+    return gateway && request.policy.agent ? network::BrokerProcess::hold(request.locations)
+                                           : nullptr;
+  });
   plan::Plan plan = with_error_code(ErrorCode::Unenforceable, [&] {
     return run::make_plan(
         request.policy, request.locations, request.command, host::native_platform(),

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "git/parsers.h"
 
 namespace corral::git {
 namespace {
@@ -163,28 +164,32 @@ std::string GitSetting::name() const {
   return section + "." + (subsection.empty() ? "" : subsection + ".") + key;
 }
 
+ConfigReading read_config(std::string_view text) {
+  GitConfigParser parser(text);
+  std::vector<GitSetting> settings = parser.parse();
+  return {std::move(settings), std::move(parser.spans), parser.was_sound()};
+}
+
 std::vector<GitSetting> parse_git_config(std::string_view text) {
-  return GitConfigParser(text).parse();
+  return text.empty() ? std::vector<GitSetting>() : kReadConfig(text).settings;
 }
 
 std::optional<std::vector<GitSetting>> parse_git_config_strictly(std::string_view text) {
-  GitConfigParser parser(text);
-  std::vector<GitSetting> settings = parser.parse();
-  if (!parser.was_sound()) return std::nullopt;
-  return settings;
+  ConfigReading reading = kReadConfig(text);
+  if (!reading.is_sound) return std::nullopt;
+  return std::move(reading.settings);
 }
 
 std::string without_git_settings(std::string_view text, const std::set<std::string>& names) {
-  GitConfigParser parser(text);
-  const std::vector<GitSetting> settings = parser.parse();
+  const auto [settings, spans, is_sound] = kReadConfig(text);
   std::string kept;
   std::size_t done = 0;
   for (std::size_t at = 0; at < settings.size(); ++at) {
     if (!names.contains(settings[at].name())) continue;
-    kept += text.substr(done, parser.spans[at].first - done);
+    kept += text.substr(done, spans.at(at).first - done);
     kept.resize(kept.find_last_not_of(" \t") + 1);
     if (!kept.ends_with('\n')) kept += '\n';  // it shared the line with its section's header
-    done = parser.spans[at].second;
+    done = spans.at(at).second;
   }
   return kept.append(text.substr(done));
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// git's configuration format, read without running git.
+// git's configuration format, read without running git. A worker does the parsing.
 
 #include <optional>
 #include <set>

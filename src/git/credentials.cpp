@@ -5,6 +5,7 @@
 
 #include "base/letters.h"
 #include "base/text.h"
+#include "git/parsers.h"
 
 namespace corral::git {
 namespace {
@@ -116,6 +117,10 @@ std::string line_without_credentials(std::string_view line) {
 }  // namespace
 
 std::string without_credentials(std::string_view config_text) {
+  return kRemoveCredentials(config_text);
+}
+
+std::string remove_credentials(std::string_view config_text) {
   std::string kept;
   while (!config_text.empty()) {
     const std::string_view line = first_logical_line(config_text);

@@ -116,6 +116,14 @@ void doubt_repository(const Locations& locations, const std::string& folder) {
   make_folders(no_repository_mark(locations, folder));
 }
 
+static std::string helper_beside(const std::string& program, std::string_view name) {
+  return normalise(join_path(program + "/../../" CORRAL_LIBEXEC_DIR, name));
+}
+
+std::string helper_program(std::string_view name) {
+  return helper_beside(own_program(), name);
+}
+
 Locations find_locations() {
   std::array<char, PATH_MAX> current{};
   if (getcwd(current.data(), current.size()) == nullptr) throw_errno("find the current folder");
@@ -129,7 +137,7 @@ Locations find_locations() {
   find_project(locations);
   locations.project_state = join_path(locations.state, "projects/" + state_name(locations.project));
   locations.program = own_program();
-  locations.gateway = normalise(locations.program + "/../../" CORRAL_LIBEXEC_DIR "/corral-gateway");
+  locations.gateway = helper_beside(locations.program, "corral-gateway");
   return locations;
 }
 

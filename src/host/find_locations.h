@@ -6,6 +6,9 @@ namespace corral::host {
 
 Locations find_locations();
 
+// One of corral's other programs, by this one's path.
+std::string helper_program(std::string_view name);
+
 // The same places, for another project.
 Locations with_project(Locations locations, const std::string& project);
 

@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "git/config.h"
+#include "git/parsers.h"
 #include "git/references.h"
 
 namespace corral::host {
@@ -25,7 +26,7 @@ GitSettings read_git_settings(const Locations& locations) {
   for (std::size_t at = 0; at < std::min(configs.size(), git::kMaxIncludedConfigs); ++at) {
     const std::string text = read_file(configs[at], git::kMaxGitFileBytes).value_or("");
     git::GitReferences named =
-        git::find_git_references(git::parse_git_config(text), configs[at], locations.home);
+        git::find_git_references(git::read_config(text).settings, configs[at], locations.home);
     std::ranges::copy(named.includes, std::back_inserter(configs));
     std::ranges::move(named.includes, std::back_inserter(found.includes));
     std::ranges::move(named.hook_folders, std::back_inserter(found.hook_folders));

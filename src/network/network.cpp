@@ -15,9 +15,7 @@
 #include "network/dialer/fake_addresses.h"
 #include "network/dialer/local_proxy.h"
 #include "network/dialer/published_port.h"
-#include "network/secrets/github/access.h"
-#include "network/secrets/login.h"
-#include "network/secrets/secret_files.h"
+#include "network/system_calls.h"
 #include "network/trust_store.h"
 #include "policy/presets.h"
 #include "protocol/last_uploads.h"
@@ -43,8 +41,9 @@ CompanyProxies read_proxies(const plan::NetworkSpec& spec, const host::Environme
   }
 }
 
-std::vector<std::string> intercepted_hosts(const plan::NetworkSpec& spec, const Vault& vault) {
-  std::vector<policy::NetworkRule> rules = vault.hosts();
+std::vector<std::string> intercepted_hosts(const plan::NetworkSpec& spec,
+                                           const RunSecrets& secrets) {
+  std::vector<policy::NetworkRule> rules = secrets.hosts();
   std::ranges::copy_if(spec.rules.allow, std::back_inserter(rules), &policy::NetworkRule::is_http);
   for (const EmbeddedFile& preset : policy::preset_profiles()) {
     if (!spec.presets_may_come) break;
@@ -81,18 +80,18 @@ bool is_this_machine(const IpAddress& address) {
 
 class GatewayNetwork final : public Network {
  public:
-  GatewayNetwork(const plan::NetworkSpec& spec, const plan::LaunchSpec& launch,
-                 const host::Locations& locations, EventLoop& loop, record::EventSink& log,
+  GatewayNetwork(const plan::NetworkSpec& spec, const host::Locations& locations,
+                 RunSecrets secrets, EventLoop& loop, record::EventSink& log,
                  const host::Environment& host, StartedGateway* started)
       : loop_(loop),
         log_(log),
         asks_(spec.ask.value),
         rules_(spec.rules),
-        vault_(spec, host, locations, loop),
+        secrets_(std::move(secrets)),
         gateway_(locations.gateway, loop,
                  {[this](protocol::wire::Request& request) { return dispatch(request); },
                   [this](const std::string& why) { close_network(why); }}),
-        connections_({loop, log, rules_, vault_, gateway_, spec.repository, spec.min_package_age},
+        connections_({loop, log, rules_, secrets_, gateway_, spec.repository, spec.min_package_age},
                      read_proxies(spec, host)) {
     if ((spec.leads_out() || !spec.publish.empty()) &&
         access(locations.gateway.c_str(), X_OK) < 0) {
@@ -102,12 +101,12 @@ class GatewayNetwork final : public Network {
     if (started != nullptr) gateway_.take_over(*started);
     for (const auto& port : spec.publish) published_.add(port);
     const host::Environment guarded = without_writable_roots(host, WritablePaths(spec, locations));
-    hold_login(spec, launch, guarded, vault_);
-    if (auto token = repository_token(spec, locations)) vault_.add(std::move(*token));
-    provisions_.environment = vault_.placeholders(spec.passed);
-    if (!spec.rules.closed) intercepted_hosts_ = intercepted_hosts(spec, vault_);
+    provisions_.environment = secrets_.placeholders();
+    if (!spec.rules.closed) intercepted_hosts_ = intercepted_hosts(spec, secrets_);
     if (!intercepted_hosts_.empty()) {
-      prepare_interception(host, vault_.empty() ? host : guarded, spec.passed);
+      prepare_interception(host, secrets_.empty() ? host : guarded, spec.passed);
+      if (Fd broker = secrets_.gateways_end())
+        gateway_.send(protocol::wire::UseBroker{}, std::move(broker));
     } else if (spec.leads_out() && has_own_roots(host)) {
       provide_roots(read_roots(host), host, spec.passed, provisions_);
     }
@@ -117,7 +116,7 @@ class GatewayNetwork final : public Network {
   plan::Provisions take_provisions() override { return std::move(provisions_); }
 
   void attach(sandbox::Sandbox& sandbox, Ask ask) override {
-    if (!vault_.empty()) hide_own_memory();
+    if (!secrets_.empty()) hide_own_memory();
     connections_.start(make_room_for_connections(), asks_ ? std::move(ask) : nullptr);
     dns_socket_ = sandbox.take_dns_socket();
     first_lookup_ = loop_.on_readable(dns_socket_.get(), [this] {
@@ -314,7 +313,7 @@ class GatewayNetwork final : public Network {
   bool finishing_ = false;
   bool routed_outside_ = false;
   NetworkAcl rules_;
-  Vault vault_;
+  RunSecrets secrets_;
   GatewayLink gateway_;
   ConnectionManager connections_;
   FakeAddresses fake_addresses_;
@@ -331,10 +330,10 @@ class GatewayNetwork final : public Network {
 }  // namespace
 
 std::unique_ptr<Network> prepare_network(const plan::NetworkSpec& spec,
-                                         const plan::LaunchSpec& launch, EventLoop& loop,
-                                         record::EventSink& log, StartedGateway* gateway) {
-  refuse_visible_secret_files(spec, launch);
-  return std::make_unique<GatewayNetwork>(spec, launch, launch.locations, loop, log,
+                                         const host::Locations& locations, RunSecrets secrets,
+                                         EventLoop& loop, record::EventSink& log,
+                                         StartedGateway* gateway) {
+  return std::make_unique<GatewayNetwork>(spec, locations, std::move(secrets), loop, log,
                                           host::host_environment(), gateway);
 }
 

@@ -12,6 +12,7 @@
 
 namespace corral::network {
 
+class RunSecrets;
 class StartedGateway;
 
 // The supervisor's half of a run's network: it decides, resolves and dials, and the gateway reads
@@ -45,7 +46,8 @@ class Network : public sandbox::Egress {
 // Starts no thread, and no process unless TLS is to be intercepted. It takes over `gateway`, if
 // there is one. Throws to refuse the launch.
 std::unique_ptr<Network> prepare_network(const plan::NetworkSpec& spec,
-                                         const plan::LaunchSpec& launch, EventLoop& loop,
-                                         record::EventSink& log, StartedGateway* gateway);
+                                         const host::Locations& locations, RunSecrets secrets,
+                                         EventLoop& loop, record::EventSink& log,
+                                         StartedGateway* gateway);
 
 }  // namespace corral::network

@@ -275,6 +275,16 @@ Plan compile(const policy::Policy& policy, const host::HostFacts& host,
   return plan;
 }
 
+Plan with_placeholders(Plan plan, const host::Environment& placeholders) {
+  for (host::Environment* variables : {&plan.launch.command.environment, &plan.network.passed}) {
+    for (const auto& [name, text] : placeholders) {
+      // Assigning would leave the rest of a longer value behind.
+      if (variables->erase(name) > 0) variables->emplace(name, text);
+    }
+  }
+  return plan;
+}
+
 LaunchSpec with_provisions(LaunchSpec spec, Provisions provisions) {
   spec.seatbelt.proxy_port = provisions.proxy_port;
   for (const auto& [name, value] : provisions.environment) spec.command.environment[name] = value;

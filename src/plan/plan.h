@@ -59,6 +59,9 @@ struct Plan {
 Plan compile(const policy::Policy& policy, const host::HostFacts& host,
              std::vector<std::string> command, const Invocation& invocation = {});
 
+// A passed variable may turn out to hold a secret that only the broker has read.
+[[nodiscard]] Plan with_placeholders(Plan plan, const host::Environment& placeholders);
+
 [[nodiscard]] LaunchSpec with_provisions(LaunchSpec spec, Provisions provisions);
 
 }  // namespace corral::plan

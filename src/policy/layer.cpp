@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "policy/confined_document.h"
 #include "policy/key.h"
 
 namespace corral::policy {
@@ -29,7 +30,8 @@ void read_key(const YamlNode& entry, const Folders& folders, Layer& layer) {
 
 Layer read_layer(std::string_view text, const Origin& file, const Folders& folders,
                  Sections sections) {
-  const YamlNode document = parse_document(text, file);
+  const YamlNode document =
+      file.layer == Origin::Layer::User ? parse_document(text, file) : kParseDocument(text, file);
   document.check_keys(policy_keys());
   Layer layer;
   Layer unused;

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct Origin {
   std::string source = "default";  // "egg.yaml", "~/.config/corral/config.yaml", "--memory"
   int line = 0;                    // 0 where the source has no lines
   int rank = 0;                    // grows with each layer and `base` file: on a tie, higher wins
+
+  auto fields() { return std::tie(layer, source, line, rank); }
 
   [[nodiscard]] std::string text() const {
     return line > 0 ? source + ":" + std::to_string(line) : source;

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "base/secret_text.h"
 #include "policy/network.h"
 #include "policy/origin.h"
 #include "policy/repository.h"
@@ -98,11 +99,11 @@ struct Secret {
 
   // The rest is for those that corral finds in the user's settings.
   Form form = Form::Token;
-  std::optional<std::string> value;                // already picked out of the source
-  std::map<std::string, std::string> environment;  // added to the command's
-  std::chrono::seconds lifetime{};                 // after which it is read again; 0: none
-  bool on_demand = false;                          // not read until a request needs it
-  bool plain_http = false;                         // may go without TLS to a private address
+  std::optional<SecretText> value;                // already picked out of the source
+  std::map<std::string, SecretText> environment;  // added to the command's
+  std::chrono::seconds lifetime{};                // after which it is read again; 0: none
+  bool on_demand = false;                         // not read until a request needs it
+  bool plain_http = false;                        // may go without TLS to a private address
 };
 
 struct AgentProfile;

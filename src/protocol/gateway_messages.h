@@ -1,6 +1,7 @@
 #pragma once
 
-// All that the supervisor and the gateway can say to each other. Both come from one build.
+// All that the gateway can say to the supervisor and the broker, and they to it. They come from one
+// build.
 
 #include <cstdint>
 #include <optional>
@@ -82,7 +83,7 @@ struct Carry {
   std::vector<RequestRule> request_rules;  // one must match; empty: all are allowed
   std::vector<std::string> placeholders;
   bool renews_secrets = false;         // so a rejected request may be worth sending again
-  std::vector<std::string> own_paths;  // which the supervisor answers
+  std::vector<std::string> own_paths;  // which the broker answers
   Via via = Via::Direct;
   std::string proxy_credential;  // for Basic, encoded
   std::string client_password;   // that a ServeProxy client must give; empty: none
@@ -103,7 +104,11 @@ struct Carry {
   }
 };
 
-struct SecretValue {
+struct UseBroker {  // with the channel to it
+  auto fields() { return std::tie(); }
+};
+
+struct SecretValue {  // this and OwnReply come from the broker
   Id id = 0;
   std::string value;  // empty: there is none yet
   std::uint32_t generation = 0;
@@ -123,8 +128,8 @@ struct Finish {
   auto fields() { return std::tie(); }
 };
 
-using Order =
-    std::variant<ServeDns, Answer, MakeAuthority, TrustRoots, Carry, SecretValue, OwnReply, Finish>;
+using Order = std::variant<ServeDns, Answer, MakeAuthority, TrustRoots, Carry, SecretValue,
+                           OwnReply, Finish, UseBroker>;
 
 // From the gateway, which has read the sandbox's bytes and is believed no further than it must be.
 
@@ -146,7 +151,7 @@ struct Dial {  // for a ServeProxy connection
   auto fields() { return std::tie(id, host, port); }
 };
 
-struct WantSecret {
+struct WantSecret {  // this and the next two go to the broker
   Id id = 0;
   std::string placeholder;
   auto fields() { return std::tie(id, placeholder); }
@@ -164,7 +169,9 @@ struct OwnRequest {  // for one of `own_paths`
   std::string path;
   std::string body;
   bool is_form = false;  // else JSON
-  auto fields() { return std::tie(id, path, body, is_form); }
+  std::string host;
+  std::uint16_t port = 0;
+  auto fields() { return std::tie(id, path, body, is_form, host, port); }
 };
 
 struct Result {
@@ -204,8 +211,8 @@ struct StillSending {  // after Finish
 using Request = std::variant<Authority, Lookup, Dial, WantSecret, SecretRejected, OwnRequest,
                              RequestEnded, Closed, Fatal, StillSending>;
 
-std::string encode_order(Order order);
-std::string encode_request(Request request);
+std::string encode_order(const Order& order);
+std::string encode_request(const Request& request);
 std::optional<Order> decode_order(std::string_view bytes);
 std::optional<Request> decode_request(std::string_view bytes);
 

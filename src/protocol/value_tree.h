@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 namespace corral::protocol {
@@ -27,6 +28,8 @@ struct ValueTree {
   std::string text;
   std::string key;  // in the object around it
   std::vector<ValueTree> children;
+
+  auto fields() { return std::tie(kind, text, key, children); }
 
   // Null if there is no such member.
   const ValueTree& operator[](std::string_view name) const;

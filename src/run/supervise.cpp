@@ -10,6 +10,7 @@
 #include "base/report.h"
 #include "base/test_switches.h"
 #include "network/network.h"
+#include "network/secrets/broker_link.h"
 #include "record/plan_json.h"
 #include "record/run_record.h"
 #include "run/control/control.h"
@@ -31,6 +32,7 @@
 #include "terminal/recording.h"
 #include "terminal/signals.h"
 #include "terminal/streams.h"
+#include "worker/pool.h"
 #include "workspace/review/apply/transaction.h"
 #include "workspace/review/stage/staging.h"
 #include "workspace/scan/launch_scan.h"
@@ -40,6 +42,8 @@ namespace {
 
 // How long a command has to end by itself after corral is told to.
 constexpr std::chrono::seconds kGracePeriod{5};
+// The launch's workers are kept this long, for a short run's end.
+constexpr std::chrono::seconds kWorkersLife{1};
 
 int exit_status(const sandbox::Outcome& outcome) {
   if (outcome.kind == sandbox::Outcome::Kind::Exited) return outcome.code;
@@ -80,18 +84,19 @@ std::unique_ptr<workspace::Staging> stage_if_reviewed(const plan::Plan& plan,
 
 class Run {
  public:
-  Run(plan::Plan plan, const Channel* console, network::StartedGateway* gateway, bool quiet)
+  Run(plan::Plan plan, network::RunSecrets secrets, const Channel* console,
+      network::StartedGateway* gateway, bool quiet)
       : scan_(std::move(plan), quiet),
         console_(console),
         record_(open_record(scan_.covered_plan())),
         staging_(stage_if_reviewed(scan_.covered_plan(), record_.id(), quiet)),
         plan_(staging_ ? staging_->staged_plan() : scan_.covered_plan()),
         hints_(plan_, record_, loop_, quiet),
-        // A secret's command may ask for a password, and Ctrl-C must still work then.
         network_(with_error_code(ErrorCode::Network,
                                  [&] {
-                                   return network::prepare_network(plan_.network, plan_.launch,
-                                                                   loop_, hints_, gateway);
+                                   return network::prepare_network(plan_.network, plan_.locations,
+                                                                   std::move(secrets), loop_,
+                                                                   hints_, gateway);
                                  })),
         signals_(loop_, [this](int number) { on_signal(number); }),
         streams_(terminal::prepare_streams(
@@ -125,6 +130,7 @@ class Run {
     streams_->start(sandbox_->take_terminal());
     if (editor_ != nullptr) editor_->start(loop_, record_);
     scan_.resume(plan_, sandbox_->take_late_covers());
+    workers_end_ = loop_.after(kWorkersLife, worker::end_idle_workers);
   }
 
   int finish(bool quiet) {
@@ -243,6 +249,7 @@ class Run {
   std::unique_ptr<sandbox::Sandbox> sandbox_;
   EditorBridge* editor_ = nullptr;
   EventLoop::Wait grace_;
+  EventLoop::Wait workers_end_;
   std::optional<sandbox::Outcome> outcome_;
   bool has_terminal_ = false;
   bool was_told_to_stop_ = false;
@@ -262,7 +269,11 @@ int supervise(plan::Plan plan, bool quiet,
   if (!quiet) remind_of_held(plan.locations);
   workspace::finish_interrupted_apply(plan.locations.project_state);
   bring_conversations(plan);
-  Run run(std::move(plan), console, gateway, quiet);
+  // A secret's command may ask for a password, so this comes while Ctrl-C still works.
+  network::RunSecrets secrets = with_error_code(
+      ErrorCode::Network, [&] { return network::RunSecrets(plan.network, plan.launch); });
+  Run run(plan::with_placeholders(std::move(plan), secrets.placeholders()), secrets, console,
+          gateway, quiet);
   if (on_record) on_record(run.stored());
   with_error_code(ErrorCode::Launch, [&] { run.start(editor); });
   return run.finish(quiet);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "terminal/confined_filter.h"
+
 namespace corral::terminal {
 namespace {
 
@@ -39,7 +41,26 @@ bool is_c1_control(std::string_view character) {
 
 }  // namespace
 
+std::pair<OutputFilter, std::string> filter_output(const OutputFilter& before,
+                                                   std::string_view bytes) {
+  OutputFilter filter = before;
+  std::string output = filter.parse(bytes);
+  return {std::move(filter), std::move(output)};
+}
+
 std::string OutputFilter::feed(std::string_view bytes) {
+  const auto is_plain = [](char byte) {
+    return is_printable_ascii(byte) || byte == '\n' || byte == '\r' || byte == '\t';
+  };
+  if (state_ == State::Text && character_.empty() && std::ranges::all_of(bytes, is_plain)) {
+    return std::string(bytes);
+  }
+  std::string output;
+  std::tie(*this, output) = kFilterOutput(*this, bytes);
+  return output;
+}
+
+std::string OutputFilter::parse(std::string_view bytes) {
   output_.reserve(bytes.size());
   while (!bytes.empty()) {
     if (state_ == State::Text && character_.empty()) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 #include "terminal/screen_state.h"
 #include "terminal/sequence.h"
@@ -18,7 +19,10 @@ class OutputFilter {
   static constexpr std::size_t kLongestControlSequence = 256;
   static constexpr std::size_t kLongestCommand = 8192;  // a title or a link
 
+  // A worker parses all but plain text.
   std::string feed(std::string_view bytes);
+  // In the worker.
+  std::string parse(std::string_view bytes);
 
   // Queries are dropped while someone else would read the reply.
   void allow_queries(bool allowed) { queries_allowed_ = allowed; }
@@ -26,6 +30,13 @@ class OutputFilter {
   [[nodiscard]] std::uint64_t status_queries() const { return status_queries_; }  // CSI 5 n
 
   [[nodiscard]] const ScreenState& screen() const { return screen_; }
+
+  // The whole state travels to the worker and back.
+  auto fields() {
+    auto& [state, character, body, spoiled, output, queries_allowed, queries, status, screen] =
+        *this;
+    return std::tie(state, character, body, spoiled, queries_allowed, queries, status, screen);
+  }
 
  private:
   enum class State : std::uint8_t { Text, Escape, Control, Command, CommandEnd, DroppedString };

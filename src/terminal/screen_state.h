@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "terminal/sequence.h"
@@ -25,12 +26,15 @@ class ScreenState {
   [[nodiscard]] std::string undo() const;  // empty if nothing is left on
   [[nodiscard]] std::string redo() const;  // the modes again, after undo()
 
+  auto fields() { return std::tie(alternate_screen_, keyboards_, settings_); }
+
  private:
   // kitty's keyboard protocol keeps one of these for each screen.
   struct Keyboard {
     bool base_changed = false;
     std::vector<int> pushed;
 
+    auto fields() { return std::tie(base_changed, pushed); }
     [[nodiscard]] std::string undo() const;
     [[nodiscard]] std::string redo() const;
   };

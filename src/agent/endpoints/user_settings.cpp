@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/arguments.h"
+#include "agent/project_settings.h"
 #include "agent/settings_tree.h"
 #include "base/path.h"
 #include "base/resolve.h"
@@ -25,9 +26,10 @@ Json with_texts(const protocol::ValueTree& value) {
 
 }  // namespace
 
-Json settings_as_json(std::string_view name, std::string_view text) {
+Json settings_as_json(const std::string& name, std::string_view text,
+                      const host::Locations& locations) {
   try {
-    return with_texts(parse_settings(settings_format(name, text), text, {}));
+    return with_texts(parse_settings_at(name, locations, text, {}));
   } catch (const Error&) {
     return {};  // the survey of the agent's files reports it
   }
@@ -93,7 +95,7 @@ SettingsSource UserSettings::parse_file(const std::string& path) const {
   const std::optional<std::string> text = read_text(path);
   return {path,
           {policy::Origin::Layer::Agent, abbreviate(path, locations_.home), 0, 1},
-          text ? settings_as_json(path, *text) : Json()};
+          text ? settings_as_json(path, *text, locations_) : Json()};
 }
 
 // In its usual place the guard protects it, wherever a link leads.

@@ -39,7 +39,8 @@ struct SettingsSource {
 };
 
 // Null if it cannot be parsed. The name tells the format. Numbers and truth values become text.
-Json settings_as_json(std::string_view name, std::string_view text);
+Json settings_as_json(const std::string& name, std::string_view text,
+                      const host::Locations& locations = {});
 
 // In the first of the files that has the field.
 UserValue first_value(const std::vector<SettingsSource>& files, const FieldPath& field);

@@ -12,6 +12,7 @@
 #include "base/resolve.h"
 #include "base/text.h"
 #include "git/config.h"
+#include "git/parsers.h"
 #include "git/references.h"
 #include "host/rule_paths.h"
 
@@ -70,8 +71,13 @@ std::string escape_wildcards(std::string_view path) {
   return escaped;
 }
 
+git::ConfigReading read_settings_of(const SetupFile& file) {
+  return file.was_writable ? git::kReadConfig(file.text) : git::read_config(file.text);
+}
+
 // The first line that git would refuse, or might read in another way.
-int first_unsound_line(std::string_view text) {
+int first_unsound_line(const SetupFile& file) {
+  const std::string_view text = file.text;
   std::string lines;
   int number = 0;
   for (std::size_t at = 0; at < text.size();) {
@@ -80,7 +86,9 @@ int first_unsound_line(std::string_view text) {
     if (++number > 1 && lines.empty()) lines = "[section]\n";
     lines.append(line).append("\n");
     if (trim(line).ends_with('\\')) continue;
-    if (!git::parse_git_config_strictly(std::exchange(lines, {}))) return number;
+    if (!read_settings_of({.text = std::exchange(lines, {}), .was_writable = file.was_writable})
+             .is_sound)
+      return number;
   }
   return number;
 }
@@ -128,7 +136,7 @@ class GitConfigCopier {
     const bool is_off = !is_git_false(files_.variable("GIT_CONFIG_NOSYSTEM"));
     if (!is_off && named.empty()) {
       const std::optional<SetupFile> file = files_.read("/etc/gitconfig");
-      for (const git::GitSetting& setting : git::parse_git_config(file ? file->text : "")) {
+      for (const git::GitSetting& setting : read_settings_of(file.value_or(SetupFile())).settings) {
         show_named(setting, !file->was_writable);
       }
       return {};
@@ -147,16 +155,14 @@ class GitConfigCopier {
     if (!file) return {};
     source.path = path;
     source.may_grant = source.may_grant && !file->was_writable;
-    std::optional<std::vector<git::GitSetting>> settings =
-        git::parse_git_config_strictly(file->text);
-    if (!settings) {
+    git::ConfigReading reading = read_settings_of(*file);
+    if (!reading.is_sound) {
       host_.notices.push_back(
           fmt::format("{}:{}: this is not git's syntax, so the line is left out",
-                      files_.shown(path), first_unsound_line(file->text)));
-      settings = git::parse_git_config(file->text);
+                      files_.shown(path), first_unsound_line(*file)));
     }
     std::string text;
-    for (git::GitSetting& setting : *settings) {
+    for (git::GitSetting& setting : reading.settings) {
       const git::GitReferences named =
           git::find_git_references({setting}, path, host_.locations.home);
       if (!named.includes.empty()) {

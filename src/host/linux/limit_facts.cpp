@@ -78,8 +78,15 @@ std::optional<CgroupOffer> offer_from_ancestor(const std::vector<std::string>& l
   return {};
 }
 
+// But for corral's own helpers, which are its children.
 bool is_alone_in(const std::string& cgroup) {
-  return cgroup_value(cgroup, "cgroup.procs") == std::to_string(getpid());
+  const std::string own = std::to_string(getpid());
+  const std::string processes = cgroup_value(cgroup, "cgroup.procs");
+  const auto is_own = [&](std::string_view process) {
+    const std::string status = cgroup_value(join_path("/proc", process), "status");
+    return process == own || status.find("\nPPid:\t" + own + "\n") != std::string::npos;
+  };
+  return !processes.empty() && std::ranges::all_of(split(processes, '\n'), is_own);
 }
 
 std::optional<CgroupOffer> offer_from_own_unit(const std::string& own) {

@@ -1,5 +1,5 @@
 find_package(OpenSSL 3 REQUIRED)
-corral_folder(broker USES agent LIBRARIES OpenSSL::SSL EXCEPT main.cpp)
+corral_folder(broker USES network LIBRARIES OpenSSL::SSL EXCEPT main.cpp)
 
 add_executable(corral-broker main.cpp)
 target_link_libraries(corral-broker PRIVATE corral_broker)

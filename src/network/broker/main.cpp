@@ -1,4 +1,5 @@
-// Does one job for the supervisor: JSON in, JSON out, both on a socket. The other end is
+// corral-broker. With kKeepSecrets it keeps a run's secrets (keeper.h). Otherwise it does one job
+// that needs TLS or a signature: JSON in, JSON out, both on a socket. The other end of that is
 // network/secrets/broker.cpp.
 
 #include <sys/resource.h>
@@ -8,12 +9,15 @@
 #include <csignal>
 #include <exception>
 
+#include "base/children.h"
 #include "base/fd.h"
 #include "base/json.h"
 #include "base/report.h"
 #include "network/broker/crypto.h"
 #include "network/broker/https.h"
+#include "network/broker/keeper.h"
 #include "network/broker/refresh.h"
+#include "network/secrets/messages.h"
 #include "protocol/encoding.h"
 
 namespace corral::network {
@@ -72,7 +76,7 @@ Json answer_job() {
 }  // namespace
 }  // namespace corral::network
 
-int main() {
+int main(int count, char** words) {
   struct stat channel {};
   if (fstat(STDIN_FILENO, &channel) < 0 || !S_ISSOCK(channel.st_mode)) {
     corral::report("corral-broker is a part of corral, which starts it when it is needed");
@@ -81,6 +85,12 @@ int main() {
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  if (count > 1 && words[1] == corral::network::kKeepSecrets) {
+    corral::exit_with([] {
+      corral::network::keep_secrets();
+      return 0;
+    });
+  }
   alarm(corral::network::kMostSeconds);
   return corral::write_all(STDIN_FILENO, corral::network::answer_job().compact()) ? 0 : 1;
 }

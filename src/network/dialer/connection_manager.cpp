@@ -215,18 +215,14 @@ void ConnectionManager::dial(Call& call, std::vector<Endpoint> endpoints,
 void ConnectionManager::carry(Call& call, Fd server, const CompanyProxy* proxy) {
   using Via = protocol::wire::Carry::Via;
   keep_alive(server.get());
-  call.placeholders = parts_.vault.placeholders_for(call.target);
   protocol::wire::Carry order;
   order.request_rules = parts_.rules.request_rules(call.target, call.is_private);
-  order.placeholders = call.placeholders;
-  order.secret_uses = parts_.vault.uses_for(call.target, call.is_private);
-  if (is_dropped("request-checks")) order = {};
-  order.repository = scopes_for(parts_.repository, call.target, call.placeholders);
+  parts_.secrets.describe(call.target, call.is_private, order);
+  order.repository = scopes_for(parts_.repository, call.target, order.placeholders);
+  if (is_dropped("request-checks")) order = {.repository = order.repository};
   if (protocol::dates_its_packages(call.target.host)) {
     order.min_age_seconds = static_cast<std::uint32_t>(parts_.min_package_age.count());
   }
-  order.renews_secrets = parts_.vault.renews_for(call.target);
-  order.own_paths = parts_.vault.own_paths_for(call.target);
   order.job = job_for(call.target, order.intercepts_tls());
   if (order.job == Job::CheckAddress) {
     order.denied_hosts = parts_.rules.denied_hosts(call.target.port);
@@ -263,7 +259,7 @@ void ConnectionManager::hand_over(Call& call, protocol::wire::Carry order, Fd se
   if (server) reset_on_close(server.get(), true);
   call.stage = Stage::Carried;
   call.dialer.reset();
-  parts_.gateway.send(std::move(order), std::move(call.client), std::move(server));
+  parts_.gateway.send(order, std::move(call.client), std::move(server));
   check_settled();
 }
 

@@ -10,7 +10,7 @@
 #include "network/dialer/resolver.h"
 #include "network/dialer/special_addresses.h"
 #include "network/network.h"
-#include "network/secrets/vault.h"
+#include "network/secrets/broker_link.h"
 #include "record/event.h"
 
 namespace corral::network {
@@ -25,7 +25,7 @@ class ConnectionManager {
     EventLoop& loop;
     record::EventSink& log;
     NetworkAcl& rules;
-    Vault& vault;
+    const RunSecrets& secrets;
     GatewayLink& gateway;
     std::optional<policy::RepositoryGrant> repository;
     std::chrono::seconds min_package_age;
@@ -48,9 +48,6 @@ class ConnectionManager {
 
   // The gateway's requests. False if it had no business asking.
   bool handle(const protocol::wire::Dial& request);
-  bool handle(const protocol::wire::WantSecret& request);
-  bool handle(const protocol::wire::SecretRejected& request);
-  bool handle(const protocol::wire::OwnRequest& request);
   bool handle(const protocol::wire::RequestEnded& request);
   bool handle(const protocol::wire::Closed& request);
 
@@ -70,8 +67,6 @@ class ConnectionManager {
     std::string rule;
     bool is_private = false;
     bool logged = false;
-    bool awaits_secret = false;
-    std::vector<std::string> placeholders;
     std::unique_ptr<Dialer> dialer;
   };
 

@@ -37,47 +37,6 @@ bool ConnectionManager::handle(const protocol::wire::Dial& request) {
   return true;
 }
 
-bool ConnectionManager::handle(const protocol::wire::WantSecret& request) {
-  Call* call = find(request.id, Stage::Carried);
-  if (call == nullptr || call->awaits_secret ||
-      std::ranges::count(call->placeholders, request.placeholder) == 0) {
-    return false;
-  }
-  call->awaits_secret = true;
-  const auto deliver = [this, id = request.id](protocol::wire::SecretValue secret) {
-    Call* waiting = find(id, Stage::Carried);
-    if (waiting == nullptr) return;
-    waiting->awaits_secret = false;
-    secret.id = id;
-    parts_.gateway.send(std::move(secret));
-  };
-  parts_.vault.fetch(request.placeholder, deliver);
-  return true;
-}
-
-bool ConnectionManager::handle(const protocol::wire::SecretRejected& request) {
-  const Call* call = find(request.id, Stage::Carried);
-  if (call == nullptr || std::ranges::count(call->placeholders, request.placeholder) == 0) {
-    return false;
-  }
-  parts_.vault.note_rejected(request.placeholder, request.generation);
-  return true;
-}
-
-bool ConnectionManager::handle(const protocol::wire::OwnRequest& request) {
-  Call* call = find(request.id, Stage::Carried);
-  if (call == nullptr || call->awaits_secret) return false;
-  call->awaits_secret = true;
-  return parts_.vault.serve(call->target, request,
-                            [this, id = request.id](protocol::wire::OwnReply reply) {
-                              Call* waiting = find(id, Stage::Carried);
-                              if (waiting == nullptr) return;
-                              waiting->awaits_secret = false;
-                              reply.id = id;
-                              parts_.gateway.send(std::move(reply));
-                            });
-}
-
 bool ConnectionManager::handle(const protocol::wire::RequestEnded& request) {
   const Call* call = find(request.id, Stage::Carried);
   if (call == nullptr) return false;

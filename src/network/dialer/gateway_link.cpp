@@ -80,8 +80,8 @@ std::string GatewayLink::await_authority() {
                           fatal != nullptr ? fatal->reason : "it gave no answer"));
 }
 
-bool GatewayLink::send(protocol::wire::Order order, Fd first, Fd second) {
-  Channel::Message message{protocol::wire::encode_order(std::move(order))};
+bool GatewayLink::send(const protocol::wire::Order& order, Fd first, Fd second) {
+  Channel::Message message{protocol::wire::encode_order(order)};
   if (message.bytes.size() > Channel::kMaxBytes) return false;
   try {
     if (!started()) start();

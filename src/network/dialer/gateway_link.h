@@ -52,7 +52,7 @@ class GatewayLink {
 
   // False if the order is too long for the channel. Once the gateway is lost, orders are dropped.
   // No handler runs from within this.
-  bool send(protocol::wire::Order order, Fd first = {}, Fd second = {});
+  bool send(const protocol::wire::Order& order, Fd first = {}, Fd second = {});
 
   [[nodiscard]] bool started() const { return state_ != State::Unstarted; }
   [[nodiscard]] bool lost() const { return state_ == State::Lost; }

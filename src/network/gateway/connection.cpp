@@ -143,11 +143,11 @@ void Connection::deliver(protocol::wire::Carry new_order, std::vector<Fd>& socke
   delivered_.notify();
 }
 
-// The supervisor takes one question at a time about a connection, which may have many streams.
+// An answer names only the connection, which may have many streams. So they ask one at a time.
 Task<Connection::Reply> Connection::ask(protocol::wire::Request question) {
   while (awaited_reply_) co_await delivered_.wait();
   const auto reply = awaited_reply_ = std::make_shared<std::optional<Reply>>();
-  tell_supervisor(std::move(question));
+  tell_broker(question);
   while (!*reply) co_await delivered_.wait();
   co_return std::move(**reply);
 }
@@ -163,7 +163,7 @@ Task<protocol::wire::SecretValue> Connection::fetch_secret(std::string placehold
   co_return std::get<protocol::wire::SecretValue>(std::move(reply));
 }
 
-Task<protocol::wire::OwnReply> Connection::ask_supervisor(protocol::wire::OwnRequest request) {
+Task<protocol::wire::OwnReply> Connection::ask_broker(protocol::wire::OwnRequest request) {
   protocol::wire::Request question = std::move(request);
   Reply reply = co_await ask(std::move(question));
   co_return std::get<protocol::wire::OwnReply>(std::move(reply));

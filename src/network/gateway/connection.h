@@ -62,7 +62,7 @@ class Connection {
   // Asks the supervisor, and takes its answer as the new order.
   Task<> route_to(protocol::HostPort target);
   Task<protocol::wire::SecretValue> fetch_secret(std::string placeholder);
-  Task<protocol::wire::OwnReply> ask_supervisor(protocol::wire::OwnRequest request);
+  Task<protocol::wire::OwnReply> ask_broker(protocol::wire::OwnRequest request);
   void deliver(protocol::wire::Carry new_order, std::vector<Fd>& sockets);
   using Reply = std::variant<protocol::wire::SecretValue, protocol::wire::OwnReply>;
   void deliver(Reply reply);

@@ -136,8 +136,7 @@ void ExchangeRules::check_response(const protocol::HttpHead& response, Exchange&
   }
   exchange.entry.status = static_cast<std::uint16_t>(response.status);
   if (response.status != kUnauthorized) return;
-  for (const protocol::wire::SecretRejected& secret : exchange.secrets_sent)
-    tell_supervisor(secret);
+  for (const protocol::wire::SecretRejected& secret : exchange.secrets_sent) tell_broker(secret);
 }
 
 std::vector<std::string> ExchangeRules::hidden_texts() const {

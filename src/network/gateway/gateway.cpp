@@ -20,18 +20,24 @@ constexpr std::chrono::seconds kStillness(1);
 
 class Gateway {
  public:
-  explicit Gateway(Fd channel) : channel_(std::move(channel)) { await_orders(); }
+  explicit Gateway(Fd channel) : channel_(std::move(channel)) { await(channel_, receive_orders); }
 
   void prepare_to_intercept() { prepared_ = std::make_unique<TlsInterceptor>(); }
 
  private:
-  void await_orders() {
-    channel_.when_readable([this] {
-      receive_orders([this](protocol::wire::Order& order, std::vector<Fd>& fds) {
+  void await(Watched& channel, void (*receive)(const Obey&)) {
+    channel.when_readable([this, &channel, receive] {
+      receive([this](protocol::wire::Order& order, std::vector<Fd>& fds) {
         std::visit([&](auto& body) { this->obey(body, fds); }, order);
       });
-      await_orders();
+      await(channel, receive);
     });
+  }
+
+  void obey(protocol::wire::UseBroker& /*order*/, std::vector<Fd>& fds) {
+    use_broker(fds.at(0).get());
+    broker_ = Watched(std::move(fds[0]));  // never closed, as the process ends with _exit()
+    await(broker_, receive_brokers_answers);
   }
 
   void obey(protocol::wire::ServeDns& /*order*/, std::vector<Fd>& fds) {
@@ -124,6 +130,7 @@ class Gateway {
   }
 
   Watched channel_;
+  Watched broker_;
   std::unique_ptr<DnsStub> dns_;
   std::unique_ptr<TlsInterceptor> prepared_;
   std::unique_ptr<TlsInterceptor> tls_;

@@ -31,9 +31,10 @@ Task<OwnAnswer> answer_own_path(Connection& connection, std::string path,
   co_await request.body.read_whole(kMaxOwnRequestBytes);
   const std::string* type = request.head.find("content-type");
   const bool is_form = type != nullptr && lowercase(*type).find("urlencoded") != std::string::npos;
-  protocol::wire::OwnRequest question{connection.order.id, std::move(path), request.body.content(),
-                                      is_form};
-  protocol::wire::OwnReply reply = co_await connection.ask_supervisor(std::move(question));
+  protocol::wire::OwnRequest question{connection.order.id,    std::move(path),
+                                      request.body.content(), is_form,
+                                      connection.order.host,  connection.order.port};
+  protocol::wire::OwnReply reply = co_await connection.ask_broker(std::move(question));
   co_return OwnAnswer{reply.status, "application/json", std::move(reply.body),
                       reply.status == kForbidden ? std::move(reply.reason) : ""};
 }

@@ -19,12 +19,34 @@ const Channel& supervisor_channel() {
   return channel;
 }
 
-void send_to_supervisor(const std::string& bytes) {
+Channel& broker_channel() {
+  static Channel channel;
+  return channel;
+}
+
+[[noreturn]] void end_for_loss_of(const Channel& peer) {
+  if (&peer == &broker_channel()) tell_supervisor(protocol::wire::Fatal{"the broker has gone"});
+  _exit(1);
+}
+
+void receive_from(const Channel& peer, const Obey& obey) {
+  Channel::Message message;
+  for (int count = 0; count < kOrdersPerTurn; ++count) {
+    const Channel::Status status = peer.receive(message);
+    if (status == Channel::Status::WouldBlock) return;
+    if (status != Channel::Status::Done) end_for_loss_of(peer);
+    std::optional<protocol::wire::Order> order = protocol::wire::decode_order(message.bytes);
+    if (!order) throw Error("it is from another build than corral");
+    obey(*order, message.fds);
+  }
+}
+
+void send_to(const Channel& peer, const std::string& bytes) {
   while (true) {
-    const Channel::Status status = supervisor_channel().send(bytes);
+    const Channel::Status status = peer.send(bytes);
     if (status == Channel::Status::Done) return;
-    if (status != Channel::Status::WouldBlock) _exit(1);
-    pollfd room{protocol::kGatewayChannelFd, POLLOUT, 0};
+    if (status != Channel::Status::WouldBlock) end_for_loss_of(peer);
+    pollfd room{peer.fd(), POLLOUT, 0};
     poll(&room, 1, -1);
   }
 }
@@ -49,28 +71,33 @@ bool is_routine_report(const protocol::wire::Request& request) {
 
 }  // namespace
 
-void tell_supervisor(protocol::wire::Request request) {
+void tell_supervisor(const protocol::wire::Request& request) {
   Outbox& box = outbox();
   const bool can_wait = is_routine_report(request);
-  box.messages.push_back(protocol::wire::encode_request(std::move(request)));
+  box.messages.push_back(protocol::wire::encode_request(request));
   if (!can_wait || box.messages.size() == kMaxHeldReports) return flush_reports();
   if (!box.due.is_set()) box.due = Timer(kReportDelay, flush_reports);
 }
 
 void flush_reports() {
-  for (const std::string& bytes : std::exchange(outbox(), {}).messages) send_to_supervisor(bytes);
+  for (const std::string& bytes : std::exchange(outbox(), {}).messages)
+    send_to(supervisor_channel(), bytes);
 }
 
-void receive_orders(const std::function<void(protocol::wire::Order&, std::vector<Fd>&)>& obey) {
-  Channel::Message message;
-  for (int count = 0; count < kOrdersPerTurn; ++count) {
-    const Channel::Status status = supervisor_channel().receive(message);
-    if (status == Channel::Status::WouldBlock) return;
-    if (status != Channel::Status::Done) _exit(1);
-    std::optional<protocol::wire::Order> order = protocol::wire::decode_order(message.bytes);
-    if (!order) throw Error("it is from another build than corral");
-    obey(*order, message.fds);
-  }
+void use_broker(int channel) {
+  broker_channel() = Channel(Fd(channel));
+}
+
+void tell_broker(const protocol::wire::Request& request) {
+  send_to(broker_channel(), protocol::wire::encode_request(request));
+}
+
+void receive_orders(const Obey& obey) {
+  receive_from(supervisor_channel(), obey);
+}
+
+void receive_brokers_answers(const Obey& obey) {
+  receive_from(broker_channel(), obey);
 }
 
 }  // namespace corral::network

@@ -11,7 +11,6 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "host/writable_history.h"
 #include "network/secrets/broker.h"
 #include "protocol/request_target.h"
 
@@ -74,7 +73,8 @@ class LoginKeeper {
       if (!works_) throw Error("it has ended, so log in again");
       return token;
     } catch (const Error& error) {
-      throw Error(fmt::format("cannot refresh the login of {}: {}", agent(), error.what()));
+      throw Error(fmt::format("cannot refresh the login of {}: {}", agent(), error.what()),
+                  {{"to renew it", fmt::format("run {} once outside the sandbox", agent())}});
     }
   }
 
@@ -185,16 +185,6 @@ OwnUrl own_url(const std::string& url, const policy::Origin& origin, OwnUrl::Ser
       target.path, std::move(serve)};
 }
 
-// By this sandbox, or by one that may be running in another project.
-bool may_be_seen(std::string_view folder, const plan::NetworkSpec& spec,
-                 const plan::LaunchSpec& launch) {
-  using Kind = plan::Mount::Kind;
-  const plan::Mount* mount = plan::mount_at(launch.mounts, folder);
-  const bool is_shown = mount != nullptr && mount->kind != Kind::Home &&
-                        mount->kind != Kind::Temporary && mount->kind != Kind::Hide;
-  return is_shown || host::was_writable(spec.once_writable, folder);
-}
-
 // Google's libraries trade the stand-in login for a token, and get the placeholder.
 void answer_google_refresh(const policy::AgentProfile& agent, Vault& vault) {
   if (!agent.endpoints.home_files.contains(std::string(agent::kGoogleStandInFile))) return;
@@ -212,8 +202,8 @@ void answer_google_refresh(const policy::AgentProfile& agent, Vault& vault) {
 
 }  // namespace
 
-void hold_login(const plan::NetworkSpec& spec, const plan::LaunchSpec& launch,
-                const host::Environment& host, Vault& vault) {
+void hold_login(const VaultOrder& order, const host::Environment& host, Vault& vault) {
+  const plan::NetworkSpec& spec = order.spec;
   if (spec.agent) answer_google_refresh(*spec.agent, vault);
   if (!spec.login) return;
   const host::LoginFacts& login = *spec.login;
@@ -223,9 +213,8 @@ void hold_login(const plan::NetworkSpec& spec, const plan::LaunchSpec& launch,
   const bool denied = std::ranges::any_of(spec.rules.deny, [&](const policy::NetworkRule& rule) {
     return rule.matches(endpoint.host.name, endpoint.host.ports.front());
   });
-  const auto keeper =
-      std::make_shared<LoginKeeper>(login, Broker(launch.locations, host), !denied,
-                                    may_be_seen(parent_of(login.host.file), spec, launch));
+  const auto keeper = std::make_shared<LoginKeeper>(login, Broker(order.locations, host), !denied,
+                                                    order.is_login_in_view);
 
   const std::vector<policy::NetworkRule>& own_hosts = agent.endpoints.login_hosts;
   Holding holding{.placeholder = agent::access_placeholder(),

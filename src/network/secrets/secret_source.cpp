@@ -138,7 +138,8 @@ SecretSource::SecretSource(policy::Secret secret, const host::Environment& host,
 void SecretSource::prepare_command(const host::Environment& host, const host::Locations& locations,
                                    const WritablePaths& writable) {
   // Such as PYTHONPATH and BASH_ENV, which choose code too.
-  host::Environment environment = secret_.environment;
+  host::Environment environment;
+  for (const auto& [name, value] : secret_.environment) environment[name] = value.text();
   environment.insert(host.begin(), host.end());
   std::erase_if(environment, [&](const auto& variable) {
     return variable.first != "PATH" && !writable.mentioned_in(variable.second).empty();
@@ -182,7 +183,7 @@ void SecretSource::abandon() const {
 }
 
 std::string SecretSource::read_text(bool may_use_terminal) const {
-  if (secret_.value) return *secret_.value;
+  if (secret_.value) return secret_.value->text();
   if (secret_.source == policy::Secret::Source::Command)
     return output_of(command_, may_use_terminal, *running_);
   const std::string& name = secret_.words.at(0);

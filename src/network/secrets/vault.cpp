@@ -1,10 +1,13 @@
 #include "network/secrets/vault.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/report.h"
+#include "base/rewrite.h"
 #include "base/text.h"
 #include "network/secrets/cloud_login.h"
+#include "policy/agent_profile.h"
 #include "protocol/scrubber.h"
 
 namespace corral::network {
@@ -30,22 +33,24 @@ bool is_absent(const policy::Secret& secret, const host::Environment& host) {
   return variable == host.end() || trim(variable->second).empty();
 }
 
-bool is_for(const Holding& holding, const protocol::HostPort& target) {
-  return std::ranges::any_of(holding.hosts, [&](const policy::NetworkRule& rule) {
-    return rule.matches(target.host, target.port);
-  });
+// Takes each occurrence of the value out of the variables.
+void replace_in(const host::Environment& variables, const std::string& value,
+                const std::string& replacement, host::Environment& changed) {
+  if (value.size() < protocol::Scrubber::kShortestSecret) return;
+  for (const auto& [name, text] : variables) {
+    if (text.find(value) == std::string::npos) continue;
+    replace_all(changed.try_emplace(name, text).first->second, value, replacement);
+  }
 }
 
-// None if some rule for the target takes every request.
-std::vector<protocol::wire::RequestRule> requests_for(const Holding& holding,
-                                                      const protocol::HostPort& target) {
-  std::vector<protocol::wire::RequestRule> rules;
-  for (const policy::NetworkRule& rule : holding.hosts) {
-    if (!rule.matches(target.host, target.port)) continue;
-    if (rule.methods.empty() && rule.paths.empty()) return {};
-    rules.push_back({rule.methods, rule.paths});
+// The variables that a secret is read from, or that hold a part of a cloud's login.
+std::set<std::string> source_variables(const plan::NetworkSpec& spec) {
+  std::set<std::string> names;
+  if (spec.agent) names = spec.agent->endpoints.withheld;
+  for (const policy::Secret& secret : spec.secrets) {
+    if (secret.source == policy::Secret::Source::Variable) names.insert(secret.words.at(0));
   }
-  return rules;
+  return names;
 }
 
 Holding holding_for(const SecretSource& source) {
@@ -83,65 +88,30 @@ Vault::~Vault() {
   }
 }
 
-host::Environment Vault::placeholders(const host::Environment& passed) const {
-  host::Environment variables;
+VaultContents Vault::contents(const VaultOrder& order) const {
+  VaultContents contents;
+  // A secret may by chance be a part of a path that corral needs.
+  host::Environment erasable = order.host;
+  std::erase_if(erasable, [](const auto& variable) { return variable.second.starts_with('/'); });
   for (const Entry& entry : entries_) {
     const std::string& value = entry.token.value;
-    if (value.size() < protocol::Scrubber::kShortestSecret) continue;
-    for (const auto& [name, original] : passed) {
-      if (original.find(value) == std::string::npos) continue;
-      std::string& text = variables.try_emplace(name, original).first->second;
-      for (std::size_t at = 0; (at = text.find(value, at)) != std::string::npos;
-           at += entry.placeholder.size()) {
-        text.replace(at, value.size(), entry.placeholder);
-      }
+    contents.secrets.push_back({entry.placeholder, entry.hosts, entry.plain_http,
+                                entry.signs_for_aws, entry.renew != nullptr});
+    replace_in(order.spec.passed, value, entry.placeholder, contents.placeholders);
+    // AWS's keys come from several variables.
+    for (const std::string_view part : split(value, entry.signs_for_aws ? ' ' : '\n')) {
+      replace_in(erasable, std::string(part), std::string(part.size(), '*'), contents.erased);
     }
   }
   for (const Entry& entry : entries_) {
-    for (const std::string& name : entry.variables) variables[name] = entry.placeholder;
+    for (const std::string& name : entry.variables) contents.placeholders[name] = entry.placeholder;
   }
-  return variables;
-}
-
-std::vector<policy::NetworkRule> Vault::hosts() const {
-  std::vector<policy::NetworkRule> all;
-  for (const Entry& entry : entries_) {
-    std::ranges::copy(entry.hosts, std::back_inserter(all));
+  for (const std::string& name : source_variables(order.spec)) {
+    const auto found = order.host.find(name);
+    if (found != order.host.end()) contents.erased[name].assign(found->second.size(), '*');
   }
-  for (const OwnUrl& url : own_urls_) all.push_back(url.host);
-  return all;
-}
-
-std::vector<std::string> Vault::placeholders_for(const protocol::HostPort& target) const {
-  std::vector<std::string> found;
-  for (const Entry& entry : entries_) {
-    if (is_for(entry, target)) found.push_back(entry.placeholder);
-  }
-  return found;
-}
-
-std::vector<protocol::wire::SecretUse> Vault::uses_for(const protocol::HostPort& target,
-                                                       bool is_private) const {
-  std::vector<protocol::wire::SecretUse> uses;
-  for (const Entry& entry : entries_) {
-    if (!is_for(entry, target)) continue;
-    uses.push_back({entry.placeholder, requests_for(entry, target), entry.plain_http && is_private,
-                    entry.signs_for_aws});
-  }
-  return uses;
-}
-
-bool Vault::renews_for(const protocol::HostPort& target) const {
-  return std::ranges::any_of(
-      entries_, [&](const Entry& entry) { return entry.renew && is_for(entry, target); });
-}
-
-std::vector<std::string> Vault::own_paths_for(const protocol::HostPort& target) const {
-  std::vector<std::string> paths;
-  for (const OwnUrl& url : own_urls_) {
-    if (url.host.matches(target.host, target.port)) paths.push_back(url.path);
-  }
-  return paths;
+  for (const OwnUrl& url : own_urls_) contents.own_addresses.push_back({url.host, url.path});
+  return contents;
 }
 
 bool Vault::serve(const protocol::HostPort& target, const protocol::wire::OwnRequest& request,
@@ -158,7 +128,7 @@ bool Vault::holds(const std::string& placeholder) const {
 }
 
 void Vault::put(const std::string& placeholder, Token token) {
-  take_renewal(entry_for(placeholder), std::move(token), "");
+  take_renewal(entry_for(placeholder), std::move(token));
 }
 
 Vault::Entry& Vault::entry_for(const std::string& placeholder) {
@@ -188,17 +158,20 @@ void Vault::renew(Entry& entry) {
   const bool started =
       workers_.run([&entry, next = entry.renew, stale = entry.token]() -> EventLoop::Handler {
         try {
-          return [&entry, token = next(stale)] { take_renewal(entry, token, ""); };
+          return [&entry, token = next(stale)] { take_renewal(entry, token); };
         } catch (const Error& error) {
-          return
-              [&entry, why = std::string(error.what())] { take_renewal(entry, std::nullopt, why); };
+          return [&entry, error] { note_failed_renewal(entry, error); };
         }
       });
-  if (!started) take_renewal(entry, std::nullopt, "no thread can be started to renew a secret");
+  if (!started) note_failed_renewal(entry, Error("no thread can be started to renew a secret"));
 }
 
-void Vault::take_renewal(Entry& entry, std::optional<Token> token, const std::string& failure) {
-  if (!token && !entry.failing) report(failure);
+void Vault::note_failed_renewal(Entry& entry, const Error& why) {
+  if (!entry.failing) report(why);
+  take_renewal(entry, std::nullopt);
+}
+
+void Vault::take_renewal(Entry& entry, std::optional<Token> token) {
   entry.failing = !token;
   entry.next_renewal = EventLoop::Clock::now() + kRenewalPause;
   if (token) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "network/secrets/messages.h"
 #include "network/secrets/secret_source.h"
 #include "network/workers.h"
 #include "protocol/gateway_messages.h"
@@ -26,7 +27,7 @@ struct Holding {
   bool signs_for_aws = false;
 };
 
-// An address at which the supervisor answers in the server's place.
+// An address at which the broker answers in the server's place.
 struct OwnUrl {
   using Reply = std::function<void(protocol::wire::OwnReply)>;  // its id is left to the caller
   using Serve = std::function<void(const protocol::wire::OwnRequest&, const Reply&)>;
@@ -36,7 +37,7 @@ struct OwnUrl {
   Serve serve;
 };
 
-// The real values of a run's secrets, each renewed when it expires or is rejected.
+// In the broker: the real values of a run's secrets, each renewed when it expires or is rejected.
 class Vault {
  public:
   using Reply = OwnUrl::Reply;
@@ -54,16 +55,8 @@ class Vault {
   void answer_for(OwnUrl url) { own_urls_.push_back(std::move(url)); }
 
   [[nodiscard]] bool holds(const std::string& placeholder) const;
-  [[nodiscard]] bool empty() const { return entries_.empty(); }
-  // Each secret's own variable, and each passed one that holds the same value under another name.
-  [[nodiscard]] host::Environment placeholders(const host::Environment& passed) const;
-  [[nodiscard]] std::vector<policy::NetworkRule> hosts() const;
-  [[nodiscard]] std::vector<std::string> placeholders_for(const protocol::HostPort& target) const;
-  // `is_private` says that the address that was dialled is not a public one.
-  [[nodiscard]] std::vector<protocol::wire::SecretUse> uses_for(const protocol::HostPort& target,
-                                                                bool is_private) const;
-  [[nodiscard]] bool renews_for(const protocol::HostPort& target) const;
-  [[nodiscard]] std::vector<std::string> own_paths_for(const protocol::HostPort& target) const;
+  // All that the supervisor may know.
+  [[nodiscard]] VaultContents contents(const VaultOrder& order) const;
 
   // Delivers at once, or after a renewal. If that fails the old value stands.
   void fetch(const std::string& placeholder, Deliver deliver);
@@ -91,7 +84,8 @@ class Vault {
 
   Entry& entry_for(const std::string& placeholder);
   void renew(Entry& entry);
-  static void take_renewal(Entry& entry, std::optional<Token> token, const std::string& failure);
+  static void take_renewal(Entry& entry, std::optional<Token> token);
+  static void note_failed_renewal(Entry& entry, const Error& why);
 
   std::list<Entry> entries_;
   std::vector<OwnUrl> own_urls_;

@@ -93,7 +93,7 @@ agent::TranscriptHead read_head(const std::string& path) {
   for (const std::size_t size : {kHeadBytes / 16, kHeadBytes * 16}) {
     head.resize(size);
     head.resize(std::max<ssize_t>(pread(file.get(), head.data(), size, 0), 0));
-    agent::TranscriptHead found = agent::read_transcript_head(head);
+    agent::TranscriptHead found = agent::kReadTranscriptHead(head);
     if (!found.folder.empty() || head.size() < size) return found;
   }
   return {};

@@ -169,7 +169,7 @@ class ConversationExchange {
       ledger().set(path, {kUnrelated, inner.text.size()});
       throw Error("the host has another with that id");
     }
-    const std::string outward = agent::entries_for_host(
+    const std::string outward = agent::kEntriesForHost(
         format_,
         {inner.text, sizes.inside, outer.text, conversation.id, plan_.launch.command.start_folder});
     const std::string inward = agent::entries_for_sandbox({outer.text, sizes.on_host, inner.text});

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/settings_tree.h"
+#include "agent/project_settings.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -17,7 +17,7 @@ bool is_another_tools_file(const std::string& path) {
   if (!text) return false;
   protocol::ValueTree document;
   try {
-    document = agent::parse_settings(agent::SettingsFormat::Yaml, *text, {});
+    document = agent::kParseSettings(agent::SettingsFormat::Yaml, *text, {});
   } catch (const Error&) {
     return false;  // a policy with a mistake in it, for all that is known
   }

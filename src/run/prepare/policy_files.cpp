@@ -21,6 +21,7 @@
 #include "host/writable_history.h"
 #include "plan/limits.h"
 #include "policy/compose.h"
+#include "policy/confined_document.h"
 #include "policy/slips.h"
 #include "policy/srt/settings.h"
 #include "policy/widening.h"
@@ -105,7 +106,7 @@ class PolicyStack {
   void add_named_file(const std::string& name) {
     const policy::Origin flag{policy::Origin::Layer::Flag, "--policy"};
     const std::string path = policy::expand_path(name, flag, folders_);
-    const policy::YamlNode document = policy::parse_document(
+    const policy::YamlNode document = policy::kParseDocument(
         read(path, "", true), policy::file_origin(policy::Origin::Layer::Project, path, folders_));
     if (!policy::is_srt_settings(document))
       return add_own_file(path, policy::Origin::Layer::Project);

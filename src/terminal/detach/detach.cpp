@@ -11,6 +11,7 @@
 #include "base/children.h"
 #include "base/files.h"
 #include "base/report.h"
+#include "base/secret_text.h"
 #include "terminal/detach/console.h"
 #include "terminal/detach/messages.h"
 #include "terminal/detach/viewer.h"
@@ -80,6 +81,8 @@ int become_console(Channel launcher, const DetachedRun& run) {
     exit_with([&] { return become_supervisor(std::move(pty), link.second, run); });
   }
   link.second = {};
+  erase_environment();
+  erase_secret_texts();
   point_at_null({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
   serve_console({std::move(pty.master), supervisor, std::move(link.first), std::move(launcher)});
   return 0;

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
+#include "git/parsers.h"
 #include "git/repository.h"
 #include "host/environment.h"
 #include "host/writable_history.h"
@@ -68,12 +69,12 @@ UserGitSettings find_user_git_settings(const host::Locations& locations,
   if (!common.empty()) host.known.push_back({host::KnownPath::Role::Repository, {common}});
   agent::carry_git_config(policy, host, files, grants);
 
-  std::vector<git::GitSetting> own = git::parse_git_config(host.git.config);
+  std::vector<git::GitSetting> own = git::read_config(host.git.config).settings;
   if (std::ranges::count(own, "includeif", &git::GitSetting::section) > 0) {
     own = ask_git_for_user_settings(host, scratch);
   }
   std::vector<git::GitSetting> settings =
-      git::parse_git_config(read_file("/etc/gitconfig", git::kMaxGitFileBytes).value_or(""));
+      git::read_config(read_file("/etc/gitconfig", git::kMaxGitFileBytes).value_or("")).settings;
   settings.insert(settings.end(), own.begin(), own.end());
   found.ignore = host.setup.home_files[".config/git/ignore"].text.value_or("");
   for (const git::GitSetting& setting : settings) {

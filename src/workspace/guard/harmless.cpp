@@ -13,6 +13,7 @@
 #include "git/vetting.h"
 #include "host/private_paths.h"
 #include "policy/glob.h"
+#include "workspace/parsers.h"
 
 namespace corral::workspace {
 namespace {
@@ -45,6 +46,8 @@ bool is_plain_text(std::string_view text) {
   return text.find('\0') == std::string_view::npos;
 }
 
+}  // namespace
+
 std::optional<std::string> settings_that_matter(std::string_view text) {
   try {
     if (!is_plain_text(text)) return std::nullopt;
@@ -57,8 +60,6 @@ std::optional<std::string> settings_that_matter(std::string_view text) {
     return std::nullopt;
   }
 }
-
-}  // namespace
 
 bool may_reach_host(const git::GitSetting& setting) {
   return is_dropped("git-vetting") ||
@@ -74,8 +75,8 @@ bool adds_no_power(std::string_view path, const FileBody& before, const FileBody
       !(path.ends_with("/.vscode/settings.json") || path.ends_with("/.zed/settings.json"))) {
     return false;
   }
-  const std::optional<std::string> now = settings_that_matter(after.bytes);
-  return now && now == settings_that_matter(before.bytes);
+  const std::optional<std::string> now = kSettingsThatMatter(after.bytes);
+  return now && now == kSettingsThatMatter(before.bytes);
 }
 
 }  // namespace corral::workspace

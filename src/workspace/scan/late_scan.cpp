@@ -18,8 +18,8 @@
 #include "host/locations.h"
 #include "plan/visibility.h"
 #include "policy/glob.h"
-#include "protocol/secret_detectors.h"
 #include "workspace/file_system.h"
+#include "workspace/parsers.h"
 #include "workspace/scan/covers.h"
 #include "workspace/scan/git_holds.h"
 #include "workspace/scan/secret_file.h"
@@ -36,15 +36,6 @@ constexpr std::size_t kMostFilesPolled = 1'000;
 
 bool is_among_packages(std::string_view path) {
   return std::ranges::any_of(split(path, '/'), host::is_dependency_folder);
-}
-
-// Unlike a password or a private key, a command cannot make one up that is worth anything.
-bool holds_issued_token(const SecretFile& file) {
-  const std::string text = file.content.value_or("");
-  return std::ranges::any_of(
-      protocol::find_secrets(text, 0, text.size()), [&](const protocol::SecretMatch& match) {
-        return match.kind != protocol::kPrivateKeyKind && text[match.offset] != ':';
-      });
 }
 
 class LateCoverer {
@@ -218,7 +209,8 @@ class LateCoverer {
     SecretFile secret = SecretFile::at(file.path, role);
     if (!was_covered) {
       if (secret.is_harmless() || scan_for_secrets({{file.path}}).found.empty()) return;
-      if (!is_hosts && !holds_issued_token(secret)) return leave_open(file.path);
+      if (!is_hosts && !kHoldsIssuedToken(secret.content.value_or("")))
+        return leave_open(file.path);
       if (comes_from_git(file, status, secret)) return;
     }
     if (rules_.mode.value != policy::ScanMode::Mask && role != FileRole::GitConfig)

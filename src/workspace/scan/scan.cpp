@@ -20,7 +20,7 @@
 #include "host/guard_list.h"
 #include "protocol/secret_detectors.h"
 #include "workspace/parallel_walk.h"
-#include "workspace/scan/placeholders.h"
+#include "workspace/parsers.h"
 
 namespace corral::workspace {
 namespace {
@@ -87,9 +87,9 @@ class TextWindows {
 };
 
 // The lines that lose something when the credentials are taken out.
-std::vector<protocol::SecretMatch> find_git_credentials(std::string_view text) {
+std::vector<TextMatch> find_git_credentials(std::string_view text) {
   const std::string clean = git::without_credentials(text);
-  std::vector<protocol::SecretMatch> matches;
+  std::vector<TextMatch> matches;
   std::string_view kept = clean;
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
@@ -103,33 +103,10 @@ std::vector<protocol::SecretMatch> find_git_credentials(std::string_view text) {
   return matches;
 }
 
-std::vector<protocol::SecretMatch> matches_in(const TextWindows& window, const std::string& path,
-                                              FileRole role) {
+std::vector<TextMatch> matches_in(const TextWindows& window, const std::string& path,
+                                  FileRole role) {
   if (role == FileRole::GitConfig) return find_git_credentials(window.text);
-  std::vector<protocol::SecretMatch> matches =
-      protocol::find_secrets(window.text, window.from, window.to);
-  if (window.from > 0 || role == FileRole::Other) return matches;
-  if (role == FileRole::AgentSettings) {
-    const auto masked = agent::mask_project_settings(path, window.text);
-    if (!masked) return matches_in(window, path, FileRole::Settings);
-    if (!matches.empty() || masked->values.empty()) return matches;
-    // The file may spell it with escapes.
-    const std::size_t at = window.text.find(masked->values.front());
-    return {{at == std::string_view::npos ? 0 : at, "credential in an agent's settings"}};
-  }
-  std::size_t offset =
-      role == FileRole::Env ? protocol::find_env_value(window.text) : std::string_view::npos;
-  if (offset == std::string_view::npos && matches.empty()) {
-    std::vector<TextSpan> spans = find_credentials(window.text, role);
-    // Here it is in a comment, where "TOKEN=x" only shows how to fill the file in.
-    if (role == FileRole::Env) std::erase_if(spans, [](auto it) { return it.to - it.from < 4; });
-    if (!spans.empty()) offset = spans.front().from;
-  }
-  if (offset != std::string_view::npos) {
-    matches.push_back({offset, role == FileRole::Env ? ".env file" : "credential in settings"});
-    std::ranges::sort(matches, {}, &protocol::SecretMatch::offset);
-  }
-  return matches;
+  return kFindMatches(window.text, window.from, window.to, path, role);
 }
 
 bool is_in_dot_git(std::string_view folder) {
@@ -260,7 +237,7 @@ class Scanner {
     while (found < ScanResult::kMaxInOneFile && !must_stop() && window.advance()) {
       std::uint64_t line = window.lines_before + 1;
       std::size_t counted = 0;
-      for (const protocol::SecretMatch& match : matches_in(window, path, role)) {
+      for (const TextMatch& match : matches_in(window, path, role)) {
         line += std::ranges::count(window.text.substr(counted, match.offset - counted), '\n');
         counted = match.offset;
         if (++found <= ScanResult::kMaxInOneFile) add({path, line, match.kind, role});

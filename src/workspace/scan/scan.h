@@ -19,7 +19,7 @@ namespace corral::workspace {
 struct FoundSecret {
   std::string path;        // absolute
   std::uint64_t line = 0;  // 0 for a file with no lines
-  std::string_view kind;
+  std::string kind;
   FileRole role = FileRole::Other;  // by its own name, or by that of a link to it
 
   auto operator<=>(const FoundSecret&) const = default;

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "agent/project_settings.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "git/credentials.h"
-#include "workspace/scan/placeholders.h"
+#include "workspace/parsers.h"
 
 namespace corral::workspace {
 namespace {
@@ -21,33 +20,6 @@ std::string without_carriage_returns(std::string text) {
   return text;
 }
 
-bool is_private_key_text(std::string_view credential) {
-  return credential.starts_with("-----BEGIN") || credential.starts_with("Private-Lines") ||
-         credential.starts_with("AGE-SECRET-KEY");
-}
-
-void mask_text_of(SecretFile& file, std::string text) {
-  FileRole role = file.role;
-  if (role == FileRole::AgentSettings) {
-    std::optional<agent::MaskedSettingsFile> settings =
-        agent::mask_project_settings(file.path, text);
-    // The schema does not reach a token in a comment.
-    role = settings ? FileRole::Other : FileRole::Settings;
-    if (settings) {
-      text = std::move(settings->text);
-      file.credentials = std::move(settings->values);
-    }
-  }
-  const std::vector<TextSpan> spans = find_credentials(text, role);
-  for (const TextSpan& span : spans) {
-    file.credentials.push_back(text.substr(span.from, span.to - span.from));
-  }
-  // A program would take a key file with a placeholder in it for a damaged key.
-  if (file.role != FileRole::Other || std::ranges::none_of(file.credentials, is_private_key_text)) {
-    file.masked = with_placeholders(text, spans);
-  }
-}
-
 }  // namespace
 
 SecretFile SecretFile::at(const std::string& path, FileRole role) {
@@ -59,7 +31,9 @@ SecretFile SecretFile::at(const std::string& path, FileRole role) {
   } else if (text.empty()) {
     file.masked = text;
   } else if (role != FileRole::Keys && text.find('\0') == std::string::npos) {
-    mask_text_of(file, text);
+    MaskedText masked = kMaskText(text, path, role);
+    file.credentials = std::move(masked.credentials);
+    file.masked = std::move(masked.text);
   }
   return file;
 }

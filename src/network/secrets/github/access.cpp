@@ -6,7 +6,6 @@
 
 #include "base/report.h"
 #include "base/test_switches.h"
-#include "host/environment.h"
 #include "network/secrets/github/github_app.h"
 #include "network/secrets/github/tokens.h"
 #include "network/trust_store.h"
@@ -39,8 +38,9 @@ void warn_of_workflow_scope(const Broker& broker, const policy::RepositoryGrant&
 
 std::optional<Holding> fetch_token(const policy::RepositoryGrant& grant,
                                    const policy::TokenSource& source, const WritablePaths& writable,
-                                   const host::Locations& locations) {
-  const host::Environment host = host::host_environment();
+                                   const VaultOrder& order) {
+  const host::Locations& locations = order.locations;
+  const host::Environment& host = order.host;
   const Broker broker(locations, without_writable_roots(host, writable));
   if (source.kind == policy::TokenSource::Kind::App) {
     if (const std::string link = writable.doubtful_link(source.key_file); !link.empty()) {
@@ -62,9 +62,8 @@ std::optional<Holding> fetch_token(const policy::RepositoryGrant& grant,
 
 // One fetch serves the clone and the run, unless the clone's own policy changes the permissions.
 std::optional<Holding> token_in_force(const policy::RepositoryGrant& grant,
-                                      const policy::TokenSource& source,
-                                      const plan::NetworkSpec& spec,
-                                      const host::Locations& locations) {
+                                      const policy::TokenSource& source, const VaultOrder& order) {
+  const WritablePaths writable(order.spec, order.locations);
   static std::optional<policy::Permissions> fetched_for;
   static std::optional<Holding> fetched;
   const auto is_same = [](const auto& one, const auto& other) {
@@ -72,11 +71,10 @@ std::optional<Holding> token_in_force(const policy::RepositoryGrant& grant,
   };
   if (fetched_for && std::ranges::equal(*fetched_for, grant.permissions, is_same)) return fetched;
   if (!fetched_for || source.kind == policy::TokenSource::Kind::App) {
-    fetched = fetch_token(grant, source, WritablePaths(spec, locations), locations);
+    fetched = fetch_token(grant, source, writable, order);
   } else if (fetched && fetched_for->at("workflows").value == policy::Permission::Write) {
-    const host::Environment host =
-        without_writable_roots(host::host_environment(), WritablePaths(spec, locations));
-    warn_of_workflow_scope(Broker(locations, host), grant, fetched->token);
+    const Broker broker(order.locations, without_writable_roots(order.host, writable));
+    warn_of_workflow_scope(broker, grant, fetched->token);
   }
   fetched_for = grant.permissions;
   return fetched;
@@ -84,11 +82,11 @@ std::optional<Holding> token_in_force(const policy::RepositoryGrant& grant,
 
 }  // namespace
 
-std::optional<Holding> repository_token(const plan::NetworkSpec& spec,
-                                        const host::Locations& locations) {
+std::optional<Holding> repository_token(const VaultOrder& order) {
+  const plan::NetworkSpec& spec = order.spec;
   if (!spec.repository || !spec.repository->token) return std::nullopt;
   const policy::RepositoryGrant& grant = *spec.repository;
-  std::optional<Holding> holding = token_in_force(grant, *spec.repository->token, spec, locations);
+  std::optional<Holding> holding = token_in_force(grant, *spec.repository->token, order);
   if (!holding) return holding;
   holding->placeholder = repository_placeholder();
   holding->variables = {grant.name.api_host() == grant.name.host ? "GH_ENTERPRISE_TOKEN"

@@ -10,10 +10,9 @@
 
 namespace corral::network {
 
-// Nothing if the plan has no repository or that has no token. It is fetched once in a process, so
+// Nothing if the plan has no repository or that has no token. It is fetched once in a broker, so
 // that making a clone and working in it take one password prompt. Warns of a wide token. Throws.
-std::optional<Holding> repository_token(const plan::NetworkSpec& spec,
-                                        const host::Locations& locations);
+std::optional<Holding> repository_token(const VaultOrder& order);
 
 // One scope if the target is one of the repository's hosts, else none.
 std::vector<protocol::wire::RepositoryScope> scopes_for(

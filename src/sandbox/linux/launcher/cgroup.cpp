@@ -61,6 +61,15 @@ void clear_leftover_cgroups(const std::string& parent) {
   }
 }
 
+// corral and its helpers. One that cannot be moved makes the next step fail.
+void move_processes(const std::string& from, const std::string& to) {
+  constexpr std::size_t kMostBytes = 64 << 10;
+  const std::string listed = read_file(join_path(from, "cgroup.procs"), kMostBytes).value_or("");
+  for (const std::string_view process : split(listed, '\n')) {
+    write_control(AT_FDCWD, join_path(to, "cgroup.procs"), std::string(process));
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<Cgroup> Cgroup::make(const host::CgroupOffer& offer,
@@ -90,13 +99,13 @@ Cgroup::~Cgroup() {
 void Cgroup::step_aside() {
   const std::string aside = join_path(parent_, kAside);
   if (mkdir(aside.c_str(), 0755) < 0 && errno != EEXIST) throw_errno("create", aside);
-  set_control(AT_FDCWD, join_path(aside, "cgroup.procs"), "0");
+  move_processes(parent_, aside);
   set_control(AT_FDCWD, join_path(parent_, "cgroup.subtree_control"), "+memory +pids");
 }
 
 void Cgroup::step_back() const {
   write_control(AT_FDCWD, join_path(parent_, "cgroup.subtree_control"), "-memory -pids");
-  write_control(AT_FDCWD, join_path(parent_, "cgroup.procs"), "0");
+  move_processes(join_path(parent_, kAside), parent_);
   rmdir(join_path(parent_, kAside).c_str());
 }
 

@@ -11,6 +11,7 @@
 #include "host/guard_list.h"
 #include "policy/glob.h"
 #include "workspace/entry.h"
+#include "workspace/parsers.h"
 #include "workspace/scan/placeholders.h"
 
 namespace corral::workspace {
@@ -36,23 +37,9 @@ std::string topmost_listed(const std::string& path, const std::vector<std::strin
   });
 }
 
-// What a package manager runs of a manifest without being asked to. Nothing if it cannot be read.
 std::optional<std::string> install_hooks(const FileVersion& version) {
   if (!version.exists) return "";
-  std::string text = version.is_link ? "" : version.content().value_or("");
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  const std::optional<Json> manifest = Json::parse(text);
-  if (!manifest) return std::nullopt;
-  const Json scripts = (*manifest)["scripts"];
-  std::string hooks;
-  for (const char* name :
-       {"preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare",
-        "postprepare", "dependencies", "pnpm:devPreinstall", "pre-install-cmd", "post-install-cmd",
-        "pre-update-cmd", "post-update-cmd", "pre-autoload-dump", "post-autoload-dump"}) {
-    const std::string hook = scripts[name].compact();
-    if (hook != "null") hooks.append(name).append(hook);
-  }
-  return hooks;
+  return kReadInstallHooks(version.is_link ? "" : version.content().value_or(""));
 }
 
 bool changes_install_hooks(const std::string& path, const FileVersion& before,
@@ -120,6 +107,22 @@ bool leads_to_listed(const std::string& path, const std::vector<std::string_view
 }
 
 }  // namespace
+
+std::optional<std::string> read_install_hooks(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  const std::optional<Json> manifest = Json::parse(text);
+  if (!manifest) return std::nullopt;
+  const Json scripts = (*manifest)["scripts"];
+  std::string hooks;
+  for (const char* name :
+       {"preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare",
+        "postprepare", "dependencies", "pnpm:devPreinstall", "pre-install-cmd", "post-install-cmd",
+        "pre-update-cmd", "post-update-cmd", "pre-autoload-dump", "post-autoload-dump"}) {
+    const std::string hook = scripts[name].compact();
+    if (hook != "null") hooks.append(name).append(hook);
+  }
+  return hooks;
+}
 
 std::string_view Hold::word() const {
   constexpr std::array kWords = {"guarded", "install-script", "ci-workflow", "outward-link",

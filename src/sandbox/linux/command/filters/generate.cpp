@@ -167,6 +167,13 @@ Program allow_list() {
   return program;
 }
 
+Program worker_calls() {
+  Program program(kRefuse);
+  program.allow_always("recvmsg sendmsg close brk munmap mremap futex getrandom exit_group");
+  program.add(SCMP_ACT_ALLOW, "mmap", {has(2, PROT_EXEC, 0)});
+  return program;
+}
+
 Program refusals() {
   Program program(SCMP_ACT_ALLOW);
   // Typing into a terminal, and the line disciplines, which load modules.
@@ -275,8 +282,8 @@ std::string all_sources() {
          no_set_id().source("no_set_id") + no_attributes().source("no_attributes") +
          notify_renames().source("notify_renames") + notify_connect().source("notify_connect") +
          look_of_root().source("look_of_root") + notify_paths().source("notify_paths") +
-         no_unix_sockets().source("no_unix_sockets") + notify_sockets().source("notify_sockets") +
-         "}  // namespace corral::sandbox::filters\n";
+         worker_calls().source("worker_calls") + no_unix_sockets().source("no_unix_sockets") +
+         notify_sockets().source("notify_sockets") + "}  // namespace corral::sandbox::filters\n";
 }
 
 }  // namespace

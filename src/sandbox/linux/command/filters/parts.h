@@ -18,6 +18,7 @@ Part fixed_cpus();       // under `cpus`
 Part no_set_id();        // when root launches
 Part no_attributes();    // when root launches with --nested
 Part look_of_root();     // for `sudo`, on top of the others
+Part worker_calls();     // all that corral-worker may do
 Part notify_paths();     // under `trace`
 Part notify_connect();   // for the network
 Part notify_renames();   // to save git's config
