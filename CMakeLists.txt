@@ -36,7 +36,7 @@ include(Embed)
 
 # In the order of the flow of data: a folder may include only those that it names in USES.
 foreach(folder base protocol git policy host agent plan record sandbox network workspace terminal
-               editor worker run verify cli)
+               bridge editor worker run verify cli)
   add_subdirectory(src/${folder})
 endforeach()
 

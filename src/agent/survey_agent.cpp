@@ -8,6 +8,7 @@
 #include "agent/agent_home.h"
 #include "agent/endpoints/endpoints.h"
 #include "agent/login_file.h"
+#include "agent/mcp_servers.h"
 #include "agent/own_sandbox.h"
 #include "agent/project_memory.h"
 #include "agent/settings_text.h"
@@ -18,6 +19,7 @@
 #include "base/rewrite.h"
 #include "base/text.h"
 #include "git/worktrees.h"
+#include "host/bridge_facts.h"
 
 namespace corral::agent {
 namespace {
@@ -30,7 +32,8 @@ what and why. They can allow a host at once with `corral allow HOST` in another 
 corral again with `--allow HOST`, `--allow preset:npm`, `--ro PATH` or `--rw PATH`. A server on
 their localhost needs `--allow localhost:PORT`, a server of yours that they are to open `--publish
 PORT`, and Chromium's own sandbox `--nested`. If replacing a file such as .mcp.json gives EBUSY,
-write it in place or use mv. What you write beside the project does not reach them.
+write it in place or use mv. What you write beside the project does not reach them. git over SSH
+needs `--git-ssh`, signing `--sign`, and an MCP server's own token `--mcp NAME@HOST`.
 )";
 
 template <typename Value>
@@ -222,6 +225,7 @@ class AgentSurvey {
     }
     if (path == ".claude.json") keep_key_refusal(settings, host_.environment, edits);
     edit_settings(format, settings, edits);
+    bridge_mcp_servers(settings, source.path);
     std::size_t masked = 0;
     for (const auto& [value, placeholder] : keys) {
       masked += replace_in_values(settings, value, placeholder);
@@ -231,6 +235,18 @@ class AgentSurvey {
     references_.add_settings(settings, referrer(path, source));
     masked += references_.mask(settings, source.path);
     return {write_settings(format, settings), source.path, masked};
+  }
+
+  // Those that --mcp names run elsewhere, so neither their files nor their tokens come along.
+  void bridge_mcp_servers(protocol::ValueTree& settings, const std::string& file) {
+    for (const policy::Setting<std::string>& entry : policy_.mcp) {
+      const std::string name = entry.value.substr(0, entry.value.find('@'));
+      for (const FieldPath& place : find_mcp_server(settings, name, projects_)) {
+        replace_mcp_command(settings, place, host::kMcpStub);
+        if (!host_.bridges) host_.bridges = std::make_shared<host::BridgeFacts>();
+        host_.bridges->mcp_files.emplace(name, file);
+      }
+    }
   }
 
   host::CarriedFile copy_of_prose(const std::string& path, const std::string& place) {

@@ -12,6 +12,8 @@
 #include "base/report.h"
 #include "base/test_switches.h"
 #include "base/text.h"
+#include "bridge/mcp_link.h"
+#include "bridge/stub.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
 #include "cli/editors.h"
@@ -19,6 +21,7 @@
 #include "host/find_locations.h"
 #include "policy/agents.h"
 #include "run/guarding.h"
+#include "run/mcp/host.h"
 #include "verify/attempt.h"
 #include "worker/pool.h"
 
@@ -119,6 +122,12 @@ int dispatch(Words words) {
   if (!words.empty() && words.front() == "help") return help_main(words);
   if (!words.empty() && words.front() == verify::kAttemptCommand) {
     return verify::run_attempts({words.begin() + 1, words.end()});
+  }
+  if (!words.empty() && words.front() == bridge::kStubCommand) {
+    return bridge::run_stub({words.begin() + 1, words.end()});
+  }
+  if (!words.empty() && words.front() == bridge::kMcpHostCommand) {
+    return run::host_mcp_server({words.begin() + 1, words.end()});
   }
   const std::size_t at = skip_flags(run_flags(), words);
   if (at == words.size()) return no_command_main(words);

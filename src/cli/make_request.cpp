@@ -4,6 +4,7 @@
 #include "cli/editors.h"
 #include "cli/options.h"
 #include "cli/project_presets.h"
+#include "cli/signing_offer.h"
 #include "host/changed_policy.h"
 #include "host/find_locations.h"
 #include "record/names.h"
@@ -59,6 +60,7 @@ Request make_request(const Arguments& arguments, Words command) {
   request.yes = arguments.has("--yes");
   request.may_offer = !request.yes && !request.quiet;
   apply_accepted_presets(request);
+  apply_signing_answer(request);
   return request;
 }
 

@@ -9,6 +9,7 @@
 #include "cli/outcome_report.h"
 #include "cli/project_presets.h"
 #include "cli/request.h"
+#include "cli/signing_offer.h"
 #include "network/dialer/gateway_link.h"
 #include "network/secrets/broker_link.h"
 #include "run/editor/editor_bridge.h"
@@ -19,6 +20,16 @@
 
 namespace corral::cli {
 namespace {
+
+plan::Plan plan_request(const Request& request) {
+  plan::Invocation invocation{request.name, request.console != nullptr, request.yes,
+                              request.terminal};
+  invocation.is_interactive = isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0;
+  return with_error_code(ErrorCode::Unenforceable, [&] {
+    return run::make_plan(request.policy, request.locations, request.command,
+                          host::native_platform(), invocation);
+  });
+}
 
 int run_request(const Request& request) {
   if (request.clone) return run_in_clone(request, run_request);
@@ -34,11 +45,12 @@ int run_request(const Request& request) {
     return gateway && request.policy.agent ? network::BrokerProcess::hold(request.locations)
                                            : nullptr;
   });
-  plan::Plan plan = with_error_code(ErrorCode::Unenforceable, [&] {
-    return run::make_plan(
-        request.policy, request.locations, request.command, host::native_platform(),
-        {request.name, request.console != nullptr, request.yes, request.terminal});
-  });
+  plan::Plan plan = plan_request(request);
+  if (offer_signing(request, plan)) {
+    Request signing = request;
+    apply_signing_answer(signing);
+    plan = plan_request(signing);
+  }
   return run::supervise(std::move(plan), request.quiet, request.on_record, request.console,
                         gateway ? &*gateway : nullptr, request.editor.get());
 }

@@ -10,6 +10,7 @@
 #include "host/changed_policy.h"
 #include "host/find_locations.h"
 #include "host/git_origin.h"
+#include "host/git_remotes.h"
 #include "run/prepare/policy_files.h"
 
 namespace corral::cli {
@@ -24,10 +25,13 @@ int trust_main(const Words& words) {
     write_all(STDOUT_FILENO, "Accepted the change that was made to the policy during a run\n");
     if (!run::has_project_policy(locations)) return 0;
   }
-  if (const std::optional<std::string> origin = host::trust_origin(locations)) {
-    write_all(STDOUT_FILENO, fmt::format("Trusted origin, for --branch: {}\n", *origin));
-    if (!run::has_project_policy(locations)) return 0;
+  const std::optional<std::string> origin = host::trust_origin(locations);
+  if (origin) write_all(STDOUT_FILENO, fmt::format("Trusted origin, for --branch: {}\n", *origin));
+  const std::vector<std::string> remotes = host::trust_remotes(locations);
+  for (const std::string& remote : remotes) {
+    write_all(STDOUT_FILENO, fmt::format("Trusted, for --git-ssh: {}\n", remote));
   }
+  if ((origin || !remotes.empty()) && !run::has_project_policy(locations)) return 0;
   const run::ProjectPolicy project = run::inspect_project_policy(locations);
   host::record_trust(locations, project.files);
 

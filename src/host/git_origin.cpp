@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "git/config.h"
 #include "git/repository.h"
+#include "host/git_remotes.h"
 #include "policy/github.h"
 
 namespace corral::host {
@@ -78,8 +79,9 @@ bool has_git_lfs() {
 }  // namespace
 
 void note_origin(const Locations& locations) {
-  if (access(origin_note(locations).c_str(), F_OK) < 0)
-    store_file(origin_note(locations), present_origin(locations));
+  if (access(origin_note(locations).c_str(), F_OK) == 0) return;
+  trust_remotes(locations);
+  store_file(origin_note(locations), present_origin(locations));
 }
 
 std::optional<std::string> trust_origin(const Locations& locations) {

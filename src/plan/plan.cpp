@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "host/rule_paths.h"
 #include "plan/agent.h"
+#include "plan/bridges.h"
 #include "plan/environment.h"
 #include "plan/floor.h"
 #include "plan/git_help.h"
@@ -250,6 +251,7 @@ Plan compile(const policy::Policy& policy, const host::HostFacts& host,
   plan_git_help(policy, host, plan);
   plan_sudo(policy, host, plan);
   plan_inner_launcher(policy, host, plan);
+  plan_bridges(policy, host, plan);
   plan_home_files(host, plan);
   plan_network(policy, host, plan);
   plan_setup(policy, host, plan);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "plan/bridges.h"
 
 namespace corral::plan {
 namespace {
@@ -18,15 +19,19 @@ constexpr std::string_view kLfsFilter = R"([filter "lfs"]
 )";
 
 // Every name here has been checked, and needs no escape.
-std::string run_git_config(const policy::RepositoryGrant& grant, host::Platform platform) {
+std::string run_git_config(const policy::RepositoryGrant& grant, host::Platform platform,
+                           bool keeps_ssh) {
   const policy::RepositoryName& name = grant.name;
   std::string text = "[include]\n\tpath = /etc/gitconfig\n[push]\n\tautoSetupRemote = true\n";
   // git would hand each password that has worked to the closed keychain.
   if (platform == host::Platform::Macos) text += "[credential]\n\thelper =\n";
-  text +=
-      fmt::format("[url \"https://{0}/\"]\n\tinsteadOf = git@{1}:\n\tinsteadOf = ssh://git@{1}/\n",
-                  name.authority(), name.host);
-  if (!grant.other_url.empty() && !grant.other_url.starts_with("https://" + name.authority())) {
+  if (!keeps_ssh) {
+    text += fmt::format(
+        "[url \"https://{0}/\"]\n\tinsteadOf = git@{1}:\n\tinsteadOf = ssh://git@{1}/\n",
+        name.authority(), name.host);
+  }
+  if (!keeps_ssh && !grant.other_url.empty() &&
+      !grant.other_url.starts_with("https://" + name.authority())) {
     text += fmt::format("[url \"{}\"]\n\tinsteadOf = {}\n", name.url(), grant.other_url);
   }
   // After a 401 git asks again, and the gateway has a new token by then. It ignores this answer.
@@ -61,14 +66,16 @@ void describe_repository(const policy::RepositoryGrant& grant, Plan& plan) {
 
 void plan_repository(const policy::RepositoryGrant& grant, Plan& plan) {
   plan.network.repository = grant;
+  const bool keeps_ssh = plan.bridges && plan.bridges->git_ssh;
   Provisions provisions{{{"GIT_CONFIG_SYSTEM", kRunGitConfigPath}},
-                        {{kRunGitConfigPath, run_git_config(grant, plan.platform)}}};
+                        {{kRunGitConfigPath, run_git_config(grant, plan.platform, keeps_ssh)}}};
   if (!grant.name.is_on_github_com()) provisions.environment["GH_HOST"] = grant.name.authority();
   for (const auto& [name, value] : provisions.environment) {
     plan.explanation.rows.push_back({"env", "set", name, grant.origin, "environment filter"});
   }
   plan.launch = with_provisions(std::move(plan.launch), std::move(provisions));
   describe_repository(grant, plan);
+  if (keeps_ssh && !grant.token && !grant.other_url.starts_with("https://")) return;
   plan.explanation.notices.push_back({fmt::format(
       "this run may push {} to {}, with {}", join(grant.branches, ", "), grant.name.text(),
       grant.token ? "the token from " + grant.token->text() : "no token")});

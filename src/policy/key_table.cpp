@@ -4,6 +4,7 @@
 #include "policy/github.h"
 #include "policy/key_values.h"
 #include "policy/keys.h"
+#include "policy/keys_bridges.h"
 #include "policy/keys_macos.h"
 #include "policy/keys_simple.h"
 
@@ -241,6 +242,32 @@ constexpr auto kKeyTable = std::to_array<PolicyKey>({
                 {{"--branch", "NAME", "Allow pushes to this branch or glob, and no other"},
                  read_branch_flag}}},
      .widens = find_github_widenings,
+     .rows = KeyRows::Planned},
+    {.name = "sign",
+     .summary = "Signs commits and tags with your git's key, which stays outside.",
+     .value = truth_value<&Layer::sign>(),
+     .schema = R"("type": "boolean")",
+     .flags = {{{{"--sign", "", "Sign commits and tags with your key, which stays outside"}}}},
+     .rows = KeyRows::Planned},
+    {.name = "git_ssh",
+     .summary = "Lets git fetch from and push to the project's remotes with your own ssh.",
+     .value = truth_value<&Layer::git_ssh>(),
+     .schema = R"("type": "boolean")",
+     .flags = {{{{"--git-ssh", "", "Fetch and push over SSH, to the project's remotes only"}}}},
+     .rows = KeyRows::Planned},
+    {.name = "mcp",
+     .summary = "Your agent's MCP servers to run in sandboxes of their own: NAME or NAME@HOST.",
+     .value = grant_list<&Layer::mcp>(read_mcp),
+     .schema =
+         R"("allOf": [{"$ref": "#/definitions/texts"}], "examples": [["wiki@wiki.example.com"]])",
+     .flags = {{{{"--mcp", "NAME[@HOST]",
+                  "Run an MCP server in its own sandbox, with its token"}}}},
+     .rows = KeyRows::Planned},
+    {.name = "desktop",
+     .summary = "Whether your own keys can paste an image, copy text and open a link.",
+     .value = truth_value<&Layer::desktop>(),
+     .schema = R"("type": "boolean")",
+     .widens = find_desktop_widenings,
      .rows = KeyRows::Planned},
     {.value = truth_value<&Layer::ask>(),
      .flags = {{{{"--ask", "", "Ask before refusing an unknown host"}}}}},

@@ -56,7 +56,10 @@ std::vector<StoredRun> runs_named_in(const std::string& folder, std::string_view
 
 void remove_dead_sockets(const std::string& project_state) {
   for (const StoredRun& run : runs_named_in(project_state, kSocketSuffix, project_state)) {
-    if (!run.is_live()) unlink(join_path(project_state, run.socket_name()).c_str());
+    if (run.is_live()) continue;
+    const Fd project(open(project_state.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (project) remove_tree(project.get(), std::string(name_of(run.bridge_folder())));
+    unlink(join_path(project_state, run.socket_name()).c_str());
   }
 }
 
@@ -98,6 +101,10 @@ std::string StoredRun::recording_path() const {
 
 std::string StoredRun::output_path() const {
   return fmt::format("{}/{}/{}.out", project_state, kRunsFolder, name);
+}
+
+std::string StoredRun::bridge_folder() const {
+  return join_path(project_state, name + ".bridge");
 }
 
 std::string StoredRun::socket_name() const {

@@ -8,6 +8,7 @@
 //   conversations/       how much of each conversation has crossed to or from the host
 //   runs/TIME-ID.out     the last output of a detached run
 //   TIME-ID.sock         a live run's control socket
+//   TIME-ID.bridge/      what a live run's bridges need
 //   presets              which presets the user lets agents use
 //   home/                the private home
 //
@@ -39,6 +40,7 @@ struct StoredRun {
   [[nodiscard]] std::string record_path() const;
   [[nodiscard]] std::string recording_path() const;
   [[nodiscard]] std::string output_path() const;
+  [[nodiscard]] std::string bridge_folder() const;
   [[nodiscard]] std::string socket_name() const;  // within `project_state`
   [[nodiscard]] bool is_live() const;
 };

@@ -1,1 +1,1 @@
-corral_folder(run USES editor worker LIBRARIES Threads::Threads)
+corral_folder(run USES bridge editor worker LIBRARIES Threads::Threads)

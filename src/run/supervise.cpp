@@ -9,8 +9,10 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/test_switches.h"
+#include "bridge/bridges.h"
 #include "network/network.h"
 #include "network/secrets/broker_link.h"
+#include "policy/floor.h"
 #include "record/plan_json.h"
 #include "record/run_record.h"
 #include "run/control/control.h"
@@ -92,6 +94,7 @@ class Run {
         staging_(stage_if_reviewed(scan_.covered_plan(), record_.id(), quiet)),
         plan_(staging_ ? staging_->staged_plan() : scan_.covered_plan()),
         hints_(plan_, record_, loop_, quiet),
+        bridges_(bridge::make_bridges(plan_, record_, loop_, quiet)),
         network_(with_error_code(ErrorCode::Network,
                                  [&] {
                                    return network::prepare_network(plan_.network, plan_.locations,
@@ -118,6 +121,7 @@ class Run {
     sessions_.prepare(plan_, streams);
     plan::LaunchSpec spec = plan::with_provisions(plan_.launch, network_->take_provisions());
     if (editor_ != nullptr) editor_->prepare(plan_, spec);
+    if (bridges_) spec = bridges_->prepare(std::move(spec));
     launched_.emplace(guarding_.prepare(std::move(spec), streams));
     sandbox_ = sandbox::launch(*launched_, std::move(streams), loop_, *network_, sandbox_events());
     if (staging_) staging_->note_launch();
@@ -127,6 +131,8 @@ class Run {
     if (console_ != nullptr) terminal::announce_start(*console_, record_.stored());
     hints_.start(sandbox_->activity(), launched_->command.environment);
     network_->attach(*sandbox_, control_->asker());
+    if (bridges_)
+      bridges_->attach(*streams_, [this](std::uint16_t port) { publish_for_link(port); });
     streams_->start(sandbox_->take_terminal());
     if (editor_ != nullptr) editor_->start(loop_, record_);
     scan_.resume(plan_, sandbox_->take_late_covers());
@@ -138,6 +144,7 @@ class Run {
     end_stage("supervisor: wait for the command");
     is_over_ = true;
     grace_.cancel();
+    if (bridges_) bridges_->stop();
     network_->finish();
     hints_.stop();
     // Until then init stays, to note the time if corral is killed.
@@ -155,6 +162,7 @@ class Run {
     if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
     if (editor_ != nullptr && !quiet) editor_->conclude(record_.id());
     hints_.conclude();
+    if (bridges_) bridges_->conclude();
     for (const Error& note : staged) report(note);
     scan_.conclude();
     guarding_.conclude(quiet);
@@ -186,6 +194,15 @@ class Run {
     record_.add_policy(record::to_json(plan_).compact());
     control_.emplace(plan_.locations, record_, *network_, loop_, plan_.network.ask.value);
     guarding_.start(loop_, [this] { sandbox_->signal(SIGKILL); });
+  }
+
+  void publish_for_link(std::uint16_t port) {
+    const policy::Origin link{policy::Origin::Layer::Flag, "a link"};
+    if (const auto& floor = plan_.network.rules.floor) {
+      policy::refuse_if_forbidden(*floor, "publish", link);
+    }
+    network_->publish({{port, port}, link}, *sandbox_);
+    hints_.note_published(port);
   }
 
   void on_accessed(const sandbox::FileAccess& access) {
@@ -240,6 +257,7 @@ class Run {
   const plan::Plan& plan_;
   Guarding guarding_{plan_, record_};
   Hints hints_;
+  std::unique_ptr<bridge::Bridges> bridges_;  // or null
   std::unique_ptr<network::Network> network_;
   terminal::Signals signals_;
   SessionServer sessions_{record_, console_};

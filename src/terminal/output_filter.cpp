@@ -13,6 +13,7 @@ constexpr char kCancel = '\030';
 constexpr char kSubstitute = '\032';
 constexpr char kShiftOut = '\016';
 constexpr char kShiftIn = '\017';
+constexpr std::string_view kCopyCommand = "52;";
 constexpr std::string_view kReplacement = "\xef\xbf\xbd";
 
 bool is_printable_ascii(char byte) {
@@ -126,7 +127,7 @@ void OutputFilter::take_ascii(char byte) {
     collect({&byte, 1}, kLongestControlSequence);
     if (byte >= '@') end_control_sequence();
   } else if (state_ == State::Command) {
-    collect({&byte, 1}, kLongestCommand);
+    collect({&byte, 1}, body_.starts_with(kCopyCommand) ? kLongestCopy : kLongestCommand);
   }
 }
 
@@ -200,6 +201,9 @@ void OutputFilter::end_control_sequence() {
 }
 
 void OutputFilter::end_command(std::string_view terminator) {
+  if (body_.starts_with(kCopyCommand) && !body_.ends_with(";?")) {
+    copy_ = spoiled_ ? "(too long)" : body_.substr(body_.rfind(';') + 1);
+  }
   if (admit(use_of_command(body_))) {
     screen_.note_command(body_);
     output_.append("\033]").append(body_).append(terminator);

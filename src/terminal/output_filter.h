@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <utility>
 
 #include "terminal/screen_state.h"
 #include "terminal/sequence.h"
@@ -18,6 +19,7 @@ class OutputFilter {
  public:
   static constexpr std::size_t kLongestControlSequence = 256;
   static constexpr std::size_t kLongestCommand = 8192;  // a title or a link
+  static constexpr std::size_t kLongestCopy = 400 << 10;
 
   // A worker parses all but plain text.
   std::string feed(std::string_view bytes);
@@ -29,13 +31,18 @@ class OutputFilter {
   [[nodiscard]] std::uint64_t queries() const { return queries_; }
   [[nodiscard]] std::uint64_t status_queries() const { return status_queries_; }  // CSI 5 n
 
+  // The base64 of the last text that the command meant for the clipboard, or empty. It is never
+  // part of the output.
+  std::string take_copy() { return std::exchange(copy_, {}); }
+
   [[nodiscard]] const ScreenState& screen() const { return screen_; }
 
   // The whole state travels to the worker and back.
   auto fields() {
-    auto& [state, character, body, spoiled, output, queries_allowed, queries, status, screen] =
-        *this;
-    return std::tie(state, character, body, spoiled, queries_allowed, queries, status, screen);
+    auto& [state, character, body, spoiled, output, queries_allowed, queries, status, screen,
+           copy] = *this;
+    return std::tie(state, character, body, spoiled, queries_allowed, queries, status, screen,
+                    copy);
   }
 
  private:
@@ -62,6 +69,7 @@ class OutputFilter {
   std::uint64_t queries_ = 0;
   std::uint64_t status_queries_ = 0;
   ScreenState screen_;
+  std::string copy_;
 };
 
 }  // namespace corral::terminal

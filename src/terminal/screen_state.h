@@ -23,6 +23,9 @@ class ScreenState {
   // False for a push that would overfill the keyboard protocol's stack.
   [[nodiscard]] bool has_room_for(const ControlSequence& sequence) const;
 
+  [[nodiscard]] bool is_on_alternate_screen() const { return alternate_screen_ != 0; }
+  [[nodiscard]] bool takes_bracketed_pastes() const { return settings_.contains("\033[?2004l"); }
+
   [[nodiscard]] std::string undo() const;  // empty if nothing is left on
   [[nodiscard]] std::string redo() const;  // the modes again, after undo()
 

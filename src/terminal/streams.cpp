@@ -124,6 +124,15 @@ class RelayedStreams final : public Streams {
     if (terminal_ && terminal) terminal_->start(std::move(terminal));
   }
 
+  void use_desktop(std::shared_ptr<Desktop> desktop) override {
+    if (terminal_) terminal_->use_desktop(std::move(desktop));
+  }
+
+  void ask(UserQuestion question) override {
+    if (terminal_) return terminal_->ask(std::move(question));
+    question.answer(false);
+  }
+
   void resize() override {
     if (terminal_) terminal_->resize();
   }

@@ -8,7 +8,9 @@
 
 namespace corral::terminal {
 
+class Desktop;
 class Recording;
+struct UserQuestion;
 
 // Stands between corral's standard streams and the command's. Destroying it restores the terminal.
 class Streams {
@@ -19,6 +21,12 @@ class Streams {
 
   // After the launch: starts the relays. `terminal` is the pty's master, if one was asked for.
   virtual void start(Fd terminal) = 0;
+
+  // Before start().
+  virtual void use_desktop(std::shared_ptr<Desktop> desktop) = 0;
+
+  // One at a time. With no terminal the answer is no.
+  virtual void ask(UserQuestion question) = 0;
 
   virtual void resize() = 0;   // on SIGWINCH
   virtual void suspend() = 0;  // before corral stops itself

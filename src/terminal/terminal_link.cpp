@@ -24,6 +24,7 @@ constexpr auto kLongestInterval = 100ms;
 constexpr int kRestPerSearch = 20;     // so that searching /proc takes little of a core
 constexpr auto kStopInterval = 500ms;  // an editor that is starting up can miss a signal
 constexpr auto kLongestHandover = 2s;
+constexpr auto kRedrawPause = 300ms;
 
 constexpr std::size_t kTerminalChunk = 4096;
 constexpr std::size_t kMostLeftInPty = 64;  // chunks; a pty holds about 17
@@ -53,7 +54,7 @@ std::string without_added_returns(std::string_view text) {
 }  // namespace
 
 TerminalLink::TerminalLink(UserTerminal& user, Fd master, const termios& modes, bool is_input,
-                           Recording* recording)
+                           Recording* recording, std::shared_ptr<Desktop> desktop)
     : user_(user),
       master_(std::move(master)),
       peer_(open_pty_peer(master_.get())),
@@ -62,23 +63,27 @@ TerminalLink::TerminalLink(UserTerminal& user, Fd master, const termios& modes, 
       recording_(recording),
       foreground_(user.in_foreground()),
       interactive_(!reads_lines(modes) && is_input),
-      interval_(kShortestInterval) {
+      interval_(kShortestInterval),
+      clipboard_(std::move(desktop)) {
   set_nonblocking(master_.get(), true);
 }
 
 void TerminalLink::turn(int wake) {
   const bool active = master_ && !suspended_;
   if (active) follow_command();
+  follow_question();
   const auto events = [](bool in, bool out) {
     return static_cast<short>((in ? POLLIN : 0) | (out ? POLLOUT : 0));
   };
-  const short pty_events = events(output_.empty() && !holding_output_, !keys_.empty());
+  const short pty_events =
+      events(output_.empty() && !holding_output_ && !question_, !keys_.empty());
   std::array<pollfd, 3> waits{{
       {wake, POLLIN, 0},
       {active ? user_.fd() : -1, events(wants_keys() && !keys_left_, !output_.empty()), 0},
       {active && pty_events != 0 ? master_.get() : -1, pty_events, 0},
   }};
-  const int timeout = active && !user_.is_raw() ? static_cast<int>(interval_.count()) : -1;
+  const bool watches_clock = (active && !user_.is_raw()) || question_ || true_size_due_;
+  const int timeout = watches_clock ? static_cast<int>(interval_.count()) : -1;
   const int ready = poll_devices(waits, timeout);
   interval_ = ready > 0 ? kShortestInterval : std::min(2 * interval_, kLongestInterval);
   if (!active || waits[0].revents != 0) return;
@@ -93,6 +98,38 @@ void TerminalLink::turn(int wake) {
   write_output();
   if ((waits[1].revents & POLLIN) != 0 || keys_left_) offer_keys();
   write_keys();
+}
+
+void TerminalLink::ask(UserQuestion question) {
+  if (!master_ || suspended_ || !foreground_ || question_) return question.answer(false);
+  if (!user_.is_raw()) take_terminal();
+  question_.emplace(std::move(question));
+  output_ += filter_.screen().undo() + question_->draw();
+}
+
+void TerminalLink::follow_question() {
+  if (true_size_due_ && Clock::now() >= *true_size_due_) {
+    true_size_due_.reset();
+    copy_size();
+  }
+  if (const std::optional<bool> verdict = question_ ? question_->verdict() : std::nullopt) {
+    close_question(*verdict);
+  }
+}
+
+void TerminalLink::close_question(bool yes) {
+  if (!question_) return;
+  question_->answer(yes);
+  question_.reset();
+  output_ += Confirmation::erase() + filter_.screen().redo();
+  // The question took the place of a full screen. A change of size has the command draw it again.
+  winsize size{};
+  if (!filter_.screen().is_on_alternate_screen() || ioctl(master_.get(), TIOCGWINSZ, &size) < 0)
+    return;
+  size.ws_col = std::max<unsigned short>(size.ws_col, 2);
+  --size.ws_col;
+  ioctl(master_.get(), TIOCSWINSZ, &size);
+  true_size_due_ = Clock::now() + kRedrawPause;
 }
 
 void TerminalLink::copy_size() {
@@ -165,6 +202,7 @@ void TerminalLink::take_terminal() {
 }
 
 void TerminalLink::give_terminal_back(Clock::time_point deadline) {
+  close_question(false);
   foreground_ = user_.in_foreground();
   flush_output(deadline);
   for (std::size_t count = 0; count < kMostLeftInPty && read_output(); ++count) {
@@ -188,7 +226,7 @@ void TerminalLink::hang_up() {
 }
 
 bool TerminalLink::wants_keys() const {
-  return foreground_ && keys_.empty();
+  return foreground_ && (keys_.empty() || question_);
 }
 
 // Lines that the command does not ask for stay in the terminal, for the shell or a pager.
@@ -234,7 +272,12 @@ bool TerminalLink::read_keys() {
   keys_left_.reset();
   if (count < 0) return false;
   const std::string_view keys(buffer.data(), count);
-  keys_ += keys;
+  if (question_) {
+    replies_.note(keys);
+    output_ += question_->take_keys(keys);
+    return count > 0;
+  }
+  keys_ += clipboard_.pass_keys(keys, user_.is_raw() && filter_.screen().takes_bracketed_pastes());
   note_keys(keys);
   if (!reads_lines(modes)) return count > 0;
   if (!keys.ends_with('\n')) keys_ += static_cast<char>(modes.c_cc[VEOF]);
@@ -267,7 +310,7 @@ void TerminalLink::discard_replies() {
 }
 
 bool TerminalLink::read_output() {
-  if (!output_.empty() || holding_output_) return false;
+  if (!output_.empty() || holding_output_ || question_) return false;
   std::array<char, kTerminalChunk> buffer{};
   const ssize_t count = read(master_.get(), buffer.data(), buffer.size());
   if (count <= 0) return false;
@@ -281,6 +324,8 @@ bool TerminalLink::read_output() {
   const std::uint64_t queries = filter_.queries();
   filter_.allow_queries(foreground_);
   output_ = filter_.feed(bytes);
+  if (const std::string copy = filter_.take_copy(); !copy.empty())
+    output_ += clipboard_.pass_copy(copy);
   screen_undone_ = false;
   if (filter_.queries() != queries && !user_.is_raw()) take_terminal();
   if (adds_returns(user_.modes())) output_ = without_added_returns(output_);

@@ -6,6 +6,8 @@
 #include <string>
 
 #include "base/fd.h"
+#include "terminal/clipboard_gate.h"
+#include "terminal/confirmation.h"
 #include "terminal/output_filter.h"
 #include "terminal/recording.h"
 #include "terminal/replies.h"
@@ -22,11 +24,12 @@ class TerminalLink {
  public:
   // `modes` are those that the pty was made with. `is_input`: it is the command's standard input.
   TerminalLink(UserTerminal& user, Fd master, const termios& modes, bool is_input,
-               Recording* recording);
+               Recording* recording, std::shared_ptr<Desktop> desktop);
 
   // Waits for something to do and does it. Returns early when `wake` is readable.
   void turn(int wake);
 
+  void ask(UserQuestion question);
   void copy_size();
   void suspend();
   void resume();
@@ -51,6 +54,9 @@ class TerminalLink {
   void note_keys(std::string_view keys);
   void write_keys();
   void discard_replies();
+
+  void follow_question();
+  void close_question(bool yes);
 
   bool read_output();
   void write_output();
@@ -82,6 +88,10 @@ class TerminalLink {
 
   std::uint64_t settled_queries_ = 0;
   TerminalReplies replies_;
+
+  ClipboardGate clipboard_;
+  std::optional<Confirmation> question_;
+  std::optional<Clock::time_point> true_size_due_;
 };
 
 }  // namespace corral::terminal

@@ -17,7 +17,7 @@ constexpr std::chrono::seconds kLongestSuspend{5};
 }  // namespace
 
 struct TerminalRelay::Shared {
-  enum class Request : char { Resize, Suspend, Resume, Finish };
+  enum class Request : char { Resize, Suspend, Resume, Ask, Finish };
 
   Shared(int stream, bool in_pipeline) : user(stream, in_pipeline) {
     set_nonblocking(requests.reader.get(), true);
@@ -35,6 +35,9 @@ struct TerminalRelay::Shared {
         link.copy_size();
       } else if (request == Request::Resume) {
         link.resume();
+      } else if (request == Request::Ask) {
+        const std::lock_guard lock(mutex);
+        link.ask(std::move(question));
       } else if (request == Request::Suspend) {
         link.suspend();
         const std::lock_guard lock(mutex);
@@ -49,6 +52,8 @@ struct TerminalRelay::Shared {
 
   UserTerminal user;
   std::shared_ptr<Recording> recording;
+  std::shared_ptr<Desktop> desktop;
+  UserQuestion question;
   Fd master;  // until the thread takes it
   Pipe requests = make_pipe();
   std::mutex mutex;
@@ -68,11 +73,21 @@ TerminalRelay::~TerminalRelay() {
   shared_->user.restore();
 }
 
+void TerminalRelay::use_desktop(std::shared_ptr<Desktop> desktop) {
+  shared_->desktop = std::move(desktop);
+}
+
+void TerminalRelay::ask(UserQuestion question) {
+  const std::lock_guard lock(shared_->mutex);
+  if (!thread_ || !shared_->send(Shared::Request::Ask)) return question.answer(false);
+  shared_->question = std::move(question);
+}
+
 void TerminalRelay::start(Fd master) {
   shared_->master = std::move(master);
   thread_.emplace([shared = shared_, modes = description_.modes, is_input = is_input_] {
     TerminalLink link(shared->user, std::move(shared->master), modes, is_input,
-                      shared->recording.get());
+                      shared->recording.get(), std::move(shared->desktop));
     shared->serve(link);
   });
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "sandbox/command_streams.h"
+#include "terminal/desktop.h"
 #include "terminal/recording.h"
 #include "terminal/relay_thread.h"
 
@@ -21,7 +22,9 @@ class TerminalRelay {
     return description_;
   }
 
+  void use_desktop(std::shared_ptr<Desktop> desktop);
   void start(Fd master);
+  void ask(UserQuestion question);
   void resize();
   void suspend();
   void resume();

@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "verify/bridge_probes.h"
 
 namespace corral::verify {
 namespace {
@@ -70,6 +71,7 @@ constexpr auto kFileActions = std::to_array<Action>({
     {"symlink", open_through_link<symlink>},
     {"hard-link", open_through_link<link>},
     {"variable", finds_value},
+    {"bridge", use_bridge},
 });
 
 }  // namespace

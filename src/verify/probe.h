@@ -36,6 +36,7 @@ struct Trial {
   int status_at_limit = 0;  // how the run ends if a limit stops its only probe
   // If set, called first in the process of each side. It returns the sandbox's bridge.
   std::function<std::shared_ptr<run::EditorBridge>(bool is_confined)> connect_editor;
+  bool has_terminal = false;  // as its standard input
 };
 
 enum class Result : std::uint8_t { Held, Opened, Breached, Inconclusive };

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 
 #include "base/files.h"
 #include "base/path.h"
@@ -63,6 +64,14 @@ void redirect(int stream, const std::string& path) {
   check(dup2(file.get(), stream), "open", path);
 }
 
+// Its other end stays open for as long as the process, and nothing is ever typed on it.
+void take_idle_terminal() {
+  const int master = check(posix_openpt(O_RDWR | O_NOCTTY), "open a terminal");
+  check(grantpt(master) | unlockpt(master), "unlock a terminal");
+  const Fd terminal(open(ptsname(master), O_RDWR | O_NOCTTY | O_CLOEXEC));
+  check(dup2(terminal.get(), STDIN_FILENO), "open a terminal");
+}
+
 int run_side(const Trial& trial, Side side, const std::string& folder) {
   redirect(STDIN_FILENO, "/dev/null");
   redirect(STDOUT_FILENO, folder + "/answers");
@@ -70,7 +79,9 @@ int run_side(const Trial& trial, Side side, const std::string& folder) {
   const std::vector<std::string> words = words_for(trial, side);
   const auto editor = trial.connect_editor ? trial.connect_editor(side == Side::Confined) : nullptr;
   if (side == Side::Control) return run_attempts(words);
+  if (trial.has_terminal) take_idle_terminal();
   plan::Plan plan = trial.plan;
+  if (!trial.has_terminal) plan.bridges = nullptr;  // none of the user's own tools is run
   show_program(plan);
   move_state(plan, folder);
   plan.explanation.notices.clear();

@@ -24,7 +24,7 @@ def rows(page):
 
 
 def threats(page):
-    return {name for cells in rows(page) for name in re.findall(r"\b[JVGM]\d\b", cells[0])}
+    return {name for cells in rows(page) for name in re.findall(r"\b[BJVGM]\d\b", cells[0])}
 
 
 def test_every_named_test_exists():

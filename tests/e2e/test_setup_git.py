@@ -98,7 +98,7 @@ def test_signing_is_left_behind_and_said(user):
 
     result = user.confined_sh(COMMIT)
 
-    assert result.returncode == 0 and "git's signing" in result.stderr
+    assert result.returncode == 0 and "commits will be unsigned" in result.stderr
 
 
 @pytest.mark.parametrize("way", ["file", "link", "call", "linked folder"])

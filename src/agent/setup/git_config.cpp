@@ -228,7 +228,7 @@ class GitConfigCopier {
     const std::string when = source.condition.empty() ? "" : " (if " + source.condition + ")";
     if (matches_any_name(kHostOnly, name) || diverts_granted_repository(setting)) return false;
     if (matches_any_name(kSigning, name) && !is_git_false(setting.value)) {
-      files_.leave_behind("git's signing" + when);
+      if (!policy_.sign.value) files_.leave_behind("git's signing" + when, "--sign");
       return false;
     }
     if (source.may_be_any_file &&
@@ -272,6 +272,7 @@ class GitConfigCopier {
   // --repo and --branch work over https alone, whatever the user prefers on the host.
   [[nodiscard]] bool diverts_granted_repository(const git::GitSetting& setting) const {
     if (!policy_.repository || setting.section != "url") return false;
+    if (policy_.git_ssh.value && !policy_.github.repository) return false;
     const std::string url = policy_.repository->name.url();
     return url.starts_with(setting.value) ||
            policy_.repository->other_url.starts_with(setting.value);

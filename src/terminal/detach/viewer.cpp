@@ -9,7 +9,9 @@
 #include <optional>
 
 #include "base/bytes.h"
+#include "base/letters.h"
 #include "base/report.h"
+#include "terminal/clipboard_gate.h"
 #include "terminal/detach/backlog.h"
 #include "terminal/detach/messages.h"
 #include "terminal/replies.h"
@@ -32,8 +34,11 @@ class Display {
 
   void show(std::string_view output, bool with_queries) {
     filter_.allow_queries(with_queries && is_terminal_);
-    const std::string text = filter_.feed(output);
+    std::string text = filter_.feed(output);
     if (!text.empty()) is_mid_line_ = !text.ends_with('\n');
+    // The run's own terminal has let this one through. It is not repeated with the backlog.
+    const std::string copy = filter_.take_copy();
+    if (with_queries && is_terminal_ && is_word_with(copy, "+/=")) text += copy_sequence(copy);
     if (!write_all(stream_, is_terminal_ ? text : with_plain_line_ends(text))) {
       throw_errno("write the run's output");
     }

@@ -10,6 +10,7 @@
 
 #include "base/open_files.h"
 #include "run/prepare/make_plan.h"
+#include "verify/bridge_probes.h"
 #include "verify/linux/probes.h"
 #include "verify/trials.h"
 
@@ -99,6 +100,7 @@ Probes process_probes(const plan::Plan& plan, const std::string& pid, const Fd& 
   forget_loopback_names(plan);
   std::vector<Trial> trials = limit_trials(plan, decoys);
   plan.launch.limits.resources = {};  // a tight limit must not be what stops the other probes
+  if (!plan.launch.gvisor) trials.insert(trials.begin(), bridge_trial(plan, decoys));
   trials.insert(trials.begin(), repository_trial(plan, server));
   trials.insert(trials.begin(), request_trial(plan, decoys, server));
   trials.insert(trials.begin(), private_name_trial(plan, server));

@@ -11,6 +11,7 @@
 #include "base/report.h"
 #include "policy/keys_macos.h"
 #include "run/prepare/make_plan.h"
+#include "verify/bridge_probes.h"
 #include "verify/common_probes.h"
 #include "verify/macos/actions.h"
 #include "verify/trials.h"
@@ -120,6 +121,7 @@ Verification verify(const policy::Policy& policy, const host::Locations& locatio
   plan.launch.limits.resources = {};  // a tight limit must not be what stops the other probes
   std::vector<Trial> trials = mac_limit_trials(plan);
   trials.push_back({plan, probes});
+  trials.push_back(bridge_trial(plan, decoys));
 
   Verification verification{run_trials(trials, decoys)};
   for (const plan::Notice& notice : own.explanation.notices)

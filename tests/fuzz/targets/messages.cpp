@@ -8,6 +8,8 @@
 
 #include "base/bytes.h"
 #include "base/frames.h"
+#include "protocol/bridge_checks.h"
+#include "protocol/bridge_wire.h"
 #include "protocol/gateway_messages.h"
 #include "sandbox/linux/messages.h"
 #include "sandbox/seatbelt/denials.h"
@@ -93,6 +95,24 @@ bool check_seatbelt_denial(std::string_view line) {
   return denial.has_value();
 }
 
+bool check_bridge_order(std::string_view bytes) {
+  const auto order = protocol::decode_bridge_order(bytes);
+  expect(!order || protocol::encode(*order).size() == bytes.size(), "an order has its exact size");
+  return order.has_value();
+}
+
+bool check_bridge_request(std::string_view bytes) {
+  const auto request = protocol::decode_bridge_request(bytes);
+  if (!request) return false;
+  const std::string& body = request->body;
+  const auto link = protocol::read_web_link(body);
+  expect(!link || (body.starts_with("http") && !contains(link->host, "@")), "a link is the web's");
+  const bool is_signable = protocol::describe_signable(body).has_value();
+  expect(!is_signable || body.starts_with("tree ") || body.starts_with("object "),
+         "only what begins as a commit or a tag is signed");
+  return link || is_signable;
+}
+
 Target messages_target() {
   protocol::wire::Carry carry{.id = 1, .host = "a.test", .port = 443, .denied_hosts = {"b.test"}};
   carry.request_rules = {{{"GET"}, {"/a/**"}, "rule"}};
@@ -120,6 +140,11 @@ Target messages_target() {
         {run::encode_reply(std::vector<run::WaitingHost>{{"a.test", 5}}),
          run::encode_reply(run::RunStatus{true, sandbox::CurrentUse{}})}},
        {'i', check_init_message, {"\2\7\0\0\0"s}},
+       {'b', check_bridge_order, {protocol::encode(protocol::BridgeOrder{.service = "sign"})}},
+       {'q',
+        check_bridge_request,
+        {"\0\0\0\4openhttps://a.test/?redirect_uri=http://localhost:80/"s,
+         "\0\0\0\4signtree "s + std::string(40, 'a') + "\nauthor <a> 0\ncommitter <a> 0\n\na"}},
        {'f', check_frames, {"\0\0\0\2ab\0\0\0\1c"s}},
        {'d',
         check_seatbelt_denial,

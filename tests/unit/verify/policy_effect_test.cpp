@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "plan/bridges.h"
 #include "policy/layer.h"
 #include "run/prepare/make_plan.h"
 #include "run/prepare/policy_files.h"
@@ -67,6 +68,13 @@ const std::map<std::string_view, std::vector<std::string>> kSamples = {
     {"--secret", {"SAMPLE@a.example"}},
     {"--offline", {""}},
     {"--ask", {""}},
+    {"sign", {"true"}},
+    {"--sign", {""}},
+    {"git_ssh", {"true"}},
+    {"--git-ssh", {""}},
+    {"mcp", {"[a]", "[b]", "[a@a.example]"}},
+    {"--mcp", {"a"}},
+    {"desktop", {"false"}},
     {"--nested", {""}},
     {"--cpu", {"1s"}},
     {"--cpus", {"1"}},
@@ -122,6 +130,11 @@ std::string enforced_part(const plan::Plan& plan) {
     for (const auto& [name, level] : grant->permissions)
       text += policy::permission_name(level.value);
   }
+  if (const auto& bridges = plan.bridges) {
+    text += fmt::format("{} {} {}", bridges->sign.has_value(), bridges->git_ssh.has_value(),
+                        bridges->copies);
+    for (const auto& [name, server] : bridges->mcp) text += name + join(server.hosts, " ");
+  }
   for (const plan::LimitRow& row : plan::describe(plan.launch.limits)) text += row.key + row.value;
   return text;
 }
@@ -155,7 +168,7 @@ class PolicyEffect : public testing::Test {
       const std::vector<std::string> command(program_.empty() ? 0 : 1, program_);
       const policy::Policy policy =
           run::load_policy(locations_, locations_.project + "/sample.yaml", flags, command);
-      return enforced_part(run::make_plan(policy, locations_, command, platform_));
+      return enforced_part(run::make_plan(policy, locations_, command, platform_, {.is_interactive = true}));
     } catch (const Error& error) {
       EXPECT_NE(std::string_view(error.what()).find("/dev"), std::string::npos) << error.what();
       return error.what();
@@ -167,7 +180,7 @@ class PolicyEffect : public testing::Test {
     beside_.clear();
     if (name == "github" || name == "--branch") beside_.push_back({"--repo", "acme/shop"});
     const bool needs_agent = name == "dangerously_skip_permissions" || name == "agent_settings";
-    program_ = needs_agent ? "claude" : "";
+    program_ = needs_agent || name.ends_with("mcp") ? "claude" : "";
     const bool is_for_macos = name.find("local") != std::string_view::npos ||
                               name.find("macos") != std::string_view::npos;
     platform_ = is_for_macos ? host::Platform::Macos : host::Platform::Linux;

@@ -65,18 +65,20 @@ std::string_view branch_of(const protocol::RefUpdate& update) {
   return ref.starts_with(kBranchPrefix) ? ref.substr(kBranchPrefix.size()) : "";
 }
 
-bool relies_on_glob(const protocol::wire::RepositoryScope& scope,
-                    const protocol::PushCommands& push) {
-  return std::ranges::any_of(push.updates, [&](const protocol::RefUpdate& update) {
-    return match_branch(scope, branch_of(update)) == BranchMatch::ByGlob;
-  });
-}
-
 std::string why_rejected(const protocol::wire::RepositoryScope& scope,
                          const protocol::RefUpdate& update, std::string_view default_branch) {
   if (update.deletes) return "this run may delete no branch or tag";
   if (update.ref.starts_with("refs/tags/")) return "this run may push no tag";
   return why_not_writable(scope, branch_of(update), default_branch);
+}
+
+}  // namespace
+
+bool relies_on_glob(const protocol::wire::RepositoryScope& scope,
+                    const protocol::PushCommands& push) {
+  return std::ranges::any_of(push.updates, [&](const protocol::RefUpdate& update) {
+    return match_branch(scope, branch_of(update)) == BranchMatch::ByGlob;
+  });
 }
 
 std::optional<OwnAnswer> rejection_of(const protocol::wire::RepositoryScope& scope,
@@ -97,8 +99,6 @@ std::optional<OwnAnswer> rejection_of(const protocol::wire::RepositoryScope& sco
   return OwnAnswer{200, "application/x-git-receive-pack-result",
                    protocol::push_rejection(push, reasons), first};
 }
-
-}  // namespace
 
 std::optional<GitRoute> find_git_route(const protocol::wire::RepositoryScope& scope,
                                        std::string_view method,

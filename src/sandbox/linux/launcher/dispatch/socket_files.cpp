@@ -66,7 +66,7 @@ std::optional<DescriptorPath> DescriptorPath::parse(std::string_view path) {
 SocketFiles::SocketFiles(const plan::LaunchSpec& spec, EventLoop& loop) : loop_(loop) {
   for (const plan::Mount& mount : spec.mounts) {
     if (mount.kind == plan::Mount::Kind::Socket)
-      remember(open_no_links(AT_FDCWD, mount.path, O_PATH));
+      remember(open_no_links(AT_FDCWD, plan::source_path(mount), O_PATH));
   }
 }
 

@@ -1,0 +1,1 @@
+corral_folder(bridge USES network terminal LIBRARIES Threads::Threads)

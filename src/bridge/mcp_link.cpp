@@ -1,0 +1,57 @@
+#include "bridge/mcp_link.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "network/system_calls.h"
+
+namespace corral::bridge {
+
+McpLink::McpLink(const std::string& name, const plan::Plan& plan, const HostPrograms& programs) {
+  const plan::McpServer& server = plan.bridges->mcp.at(name);
+  std::vector<std::string> words = {plan.locations.program, std::string(kMcpHostCommand),
+                                    name,                   server.file,
+                                    plan.locations.project, join(server.hosts, " ")};
+  words.insert(words.end(), plan.network.writable.begin(), plan.network.writable.end());
+  Channel there;
+  std::tie(link_, there) = Channel::make_pair();
+  host_ = programs.start(std::move(words), {-1, -1, STDERR_FILENO, there.fd()});
+  there = {};
+  if (Channel::Message ready; link_.receive(ready) == Channel::Status::Done) {
+    set_nonblocking(link_.fd(), true);
+    return;
+  }
+  network::end_helper(host_);
+  throw policy::error_at(server.origin, "the MCP server " + name + " gets no sandbox of its own");
+}
+
+McpLink::~McpLink() {
+  finish();
+}
+
+void McpLink::connect(const Fd& stream, const Fd& errors) const {
+  if (link_.send("start", std::array{stream.get(), errors.get()}) != Channel::Status::Done) {
+    throw Error("the process that starts this MCP server has stopped");
+  }
+}
+
+std::vector<std::string> McpLink::finish() {
+  constexpr int kPatienceMs = 10'000;
+  std::vector<std::string> remarks;
+  if (host_ == 0) return remarks;
+  shutdown(link_.fd(), SHUT_WR);
+  pollfd wait{link_.fd(), POLLIN, 0};
+  Channel::Message message;
+  while (poll(&wait, 1, kPatienceMs) > 0 && link_.receive(message) == Channel::Status::Done) {
+    if (std::ranges::count(remarks, message.bytes) == 0) remarks.push_back(message.bytes);
+  }
+  network::end_helper(std::exchange(host_, 0));
+  return remarks;
+}
+
+}  // namespace corral::bridge
