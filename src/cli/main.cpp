@@ -15,6 +15,7 @@
 #include "bridge/mcp_link.h"
 #include "bridge/stub.h"
 #include "cli/commands.h"
+#include "cli/create.h"
 #include "cli/dialogue.h"
 #include "cli/editors.h"
 #include "cli/manual/manual.h"
@@ -43,6 +44,10 @@ constexpr auto kCommands = std::to_array<CommandRow>({
     {"learn", learn_main, "Run a command, and propose the paths and hosts that it lacked"},
     {"ps", ps_main, "List the live runs and what they use"},
     {"exec", exec_main, "Run a command inside a live run"},
+    {"create", create_main, "Start a sandbox that waits for commands"},
+    {"cp", cp_main, "Copy files into or out of a live run"},
+    {"snapshot", snapshot_main, "Keep a reviewed sandbox's files, to fork them"},
+    {"serve", serve_main, "Make and use sandboxes by JSON-RPC, for the SDKs"},
     {"attach", attach_main, "Join a detached run's terminal"},
     {"stop", stop_main, "End a live run"},
     {"verify", verify_main, "Try to break out of real sandboxes under this policy"},
@@ -133,6 +138,7 @@ int dispatch(Words words) {
   if (at == words.size()) return no_command_main(words);
   run::finish_owed_sweeps();
   if (is_wrapper_call(words)) return wrapper_main(words);
+  if (words.front() == kSandboxCommand) return sandbox_main();
   if (words[at] == "--" || policy::has_profile(words[at])) return run_main(words);
   const auto* row = std::ranges::find(kCommands, words[at], &CommandRow::name);
   if (row == kCommands.end())

@@ -28,7 +28,8 @@ void add_ending(const record::Ending& ending, Json& outcome) {
                                      {"peak_processes", end.peak_processes}}));
 }
 
-void add_record(const record::StoredRun& run, Json& outcome) {
+// Returns the exit status that is on record.
+int add_record(const record::StoredRun& run, Json& outcome) {
   record::RecordReader reader(run);
   reader.read_more();
   const record::RunLog& log = reader.log();
@@ -41,6 +42,7 @@ void add_record(const record::StoredRun& run, Json& outcome) {
     if (!tally.event.allowed) denials.push(record::event_line(tally));
   }
   outcome.set("denials", denials);
+  return log.ending->run.exit_status;
 }
 
 Json held_by(const record::StoredRun& run) {
@@ -84,6 +86,28 @@ Json outcome_json(const RunResult& result) {
   }
   if (result.error) outcome.set("outcome", "failed").set("error", error_json(*result.error));
   return outcome;
+}
+
+Json ending_json(const record::StoredRun& run) {
+  Json outcome = outcome_json({.exit_status = kExitRefused}).set("run", run.id());
+  try {
+    outcome.set("exit_status", add_record(run, outcome));
+  } catch (const Error& error) {
+    outcome.set("error", error_json(error));
+  }
+  return outcome.erase("changes").erase("held");
+}
+
+Json session_json(const run::SessionEnd& end, const std::string& run_limit) {
+  const int status = end.exit_status();
+  const std::string limit = end.timed_out ? "timeout" : (end.answer ? "" : run_limit);
+  const bool has_exited = end.answer && end.answer->kind == sandbox::ExecAnswer::Kind::Exited;
+  const bool was_killed = limit.empty() && !has_exited;
+  const char* unkilled = limit.empty() ? "exited" : "over-limit";
+  return Json::object({{"outcome", was_killed ? "killed" : unkilled},
+                       {"exit_status", status},
+                       {"signal", was_killed ? Json(status - kExitSignalBase) : Json()},
+                       {"limit", limit.empty() ? Json() : Json(limit)}});
 }
 
 }  // namespace corral::cli

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "record/store.h"
+#include "run/exec_client.h"
 
 namespace corral::cli {
 
@@ -16,5 +17,11 @@ struct RunResult {
 };
 
 Json outcome_json(const RunResult& result);
+
+// The same of a run that has ended, from its record alone: it has no changes and no held files.
+Json ending_json(const record::StoredRun& run);
+
+// The fields that say how a session ended. `run_limit` is the one that ended its run, if any did.
+Json session_json(const run::SessionEnd& end, const std::string& run_limit);
 
 }  // namespace corral::cli

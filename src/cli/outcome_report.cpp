@@ -12,20 +12,12 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "base/resolve.h"
-#include "base/text.h"
+#include "cli/named_path.h"
 #include "cli/outcome_json.h"
 #include "host/find_locations.h"
-#include "host/writable_history.h"
 
 namespace corral::cli {
 namespace {
-
-struct OutcomeSink {
-  Fd fd;
-  std::string path;  // if it is a file that the sandbox might otherwise write
-  std::string lead;  // ends a line that the command left open on the same stream
-};
 
 Fd take_outcome_descriptor(const std::string& text) {
   int number = -1;
@@ -41,18 +33,10 @@ Fd take_outcome_descriptor(const std::string& text) {
   return own;
 }
 
-// An earlier sandbox could have left a link here, to have corral overwrite what it leads to.
 OutcomeSink open_outcome_file(const std::string& name) {
-  const host::Locations locations = host::find_locations();
-  const std::string path = name.starts_with('/') ? name : join_path(locations.current, name);
-  const ResolvedPath where = resolve(path);
-  const std::vector<std::string> history = host::read_writable_history(locations.state);
-  for (const Link& link : where.links) {
-    if (!is_within(link.path, locations.project) && !host::was_writable(history, link.path))
-      continue;
-    throw Error(fmt::format("--json-file: {} is a link that a sandbox could have made", link.path),
-                {{"if you mean where it leads, name that", shell_quote(where.path)}});
-  }
+  const std::string path =
+      name.starts_with('/') ? name : join_path(host::find_locations().current, name);
+  const ResolvedPath where = resolve_named_path(name, "--json-file");
   // /dev/stdout and /dev/fd/N lead to things that have no path.
   const bool is_stream = is_within(normalise(path), "/dev") && !is_within(where.path, "/dev/shm");
   constexpr int kFlags = O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
@@ -64,6 +48,8 @@ OutcomeSink open_outcome_file(const std::string& name) {
   }
   return {std::move(file), is_stream ? "" : where.path};
 }
+
+}  // namespace
 
 OutcomeSink take_outcome_sink(Arguments& arguments) {
   const std::optional<std::string> number = arguments.value("--json-fd");
@@ -78,7 +64,10 @@ OutcomeSink take_outcome_sink(Arguments& arguments) {
   return {arguments.has("--json") ? duplicate(STDERR_FILENO) : Fd(), "", "\n"};
 }
 
-}  // namespace
+void OutcomeSink::write(const Json& outcome) const {
+  if (!write_unless_told_to_end(fd.get(), lead + outcome.compact() + "\n"))
+    throw_errno("write the outcome");
+}
 
 int run_and_report(Arguments arguments, Words command) {
   const auto asks_for_json = [](const policy::Flag& flag) {
@@ -105,9 +94,7 @@ int run_and_report(Arguments arguments, Words command) {
     result.error = Error(error.what());
   }
   if (result.error) report(*result.error);
-  if (!write_unless_told_to_end(sink.fd.get(), sink.lead + outcome_json(result).compact() + "\n")) {
-    throw_errno("write the outcome");
-  }
+  sink.write(outcome_json(result));
   return result.exit_status;
 }
 

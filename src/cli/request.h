@@ -12,6 +12,7 @@
 
 namespace corral::run {
 class EditorBridge;
+struct Creation;
 }  // namespace corral::run
 
 namespace corral::cli {
@@ -30,6 +31,7 @@ struct Request {
   bool detach = false;
   std::string terminal;                                     // that a detached run was started from
   const Channel* console = nullptr;                         // once it is detached
+  const run::Creation* creation = nullptr;                  // for corral create
   bool may_offer = false;                                   // to allow more than was asked for
   std::function<void(const record::StoredRun&)> on_record;  // told where the run is recorded
   std::shared_ptr<CloneRequest> clone;  // for --repo, until the clone is in place

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/resolve.h"
+#include "cli/create.h"
 #include "host/find_locations.h"
 #include "record/names.h"
 #include "workspace/guard/moved_held.h"
@@ -24,6 +25,12 @@ ReviewTarget::ReviewTarget(const Words& operands) : locations(host::find_locatio
   const std::string& first = operands.front();
   if (std::ranges::count(operands, "") > 0) throw Error("an empty word names no run or path");
   named_review = workspace::find_review(locations.project_state, first);
+  if (!named_review && record::is_run_id(first)) {
+    host::Locations scratch = host::with_project(locations, scratch_folder(locations));
+    scratch.current = scratch.project;
+    named_review = workspace::find_review(scratch.project_state, first);
+    if (named_review) locations = scratch;
+  }
   if (named_review) {
     named_run = named_review->id();
   } else if (first.find_first_of("./") == std::string::npos && access(first.c_str(), F_OK) < 0) {
@@ -46,6 +53,10 @@ std::optional<workspace::Review> ReviewTarget::review() const {
 }
 
 workspace::Review ReviewTarget::require_review(std::string_view verb) const {
+  if (verb == "apply" && locations.project == scratch_folder(locations)) {
+    throw Error("a scratch sandbox has no project to apply to",
+                {{"for its files as a patch", "corral diff RUN"}});
+  }
   if (named_run.empty() && workspace::has_damaged_review(locations.project_state)) {
     throw Error("the damaged review may be the latest, so name the one that you mean",
                 {{"to list the others", "corral diff --list"}});

@@ -52,7 +52,7 @@ int run_request(const Request& request) {
     plan = plan_request(signing);
   }
   return run::supervise(std::move(plan), request.quiet, request.on_record, request.console,
-                        gateway ? &*gateway : nullptr, request.editor.get());
+                        gateway ? &*gateway : nullptr, request.editor.get(), request.creation);
 }
 
 }  // namespace

@@ -1,29 +1,20 @@
 #include "run/exec_client.h"
 
 #include <fmt/format.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/report.h"
-#include "record/describe.h"
-#include "record/scrub.h"
 #include "run/control/messages.h"
+#include "run/control/sandbox_link.h"
 #include "run/control/socket.h"
-#include "sandbox/spawner.h"
 #include "terminal/signals.h"
 #include "terminal/streams.h"
 
 namespace corral::run {
 namespace {
 
-constexpr int kExecStartMilliseconds = 10'000;
 constexpr std::chrono::seconds kExecGracePeriod{5};
-
-std::optional<int> read_answer(const Fd& answers) {
-  unsigned char byte = 0;
-  return read(answers.get(), &byte, 1) == 1 ? std::optional<int>(byte) : std::nullopt;
-}
 
 sandbox::OutputReserve reserve_of(const record::StoredRun& run) {
   const Channel::Message reply = ask_run(run, encode_request({ControlRequest::Kind::Status}));
@@ -35,35 +26,37 @@ class ExecClient {
   explicit ExecClient(const record::StoredRun& run)
       : run_(run), streams_(terminal::prepare_exec_streams(reserve_of(run))) {}
 
-  void start(const std::vector<std::string>& command) {
+  void start(sandbox::ExecRequest request) {
     sandbox::CommandStreams side = streams_->take_command_side();
-    Channel::Message reply = ask_run(
-        run_,
-        encode_request({.kind = ControlRequest::Kind::Exec,
-                        .command = record::describe_command({.command = record::scrub(command)}),
-                        .wants_terminal = side.terminal.has_value()}));
+    Channel::Message reply =
+        ask_run(run_, encode_request({.kind = ControlRequest::Kind::Exec,
+                                      .command = describe_session(request),
+                                      .wants_terminal = side.terminal.has_value()}));
     decode_reply(reply.bytes);
-    spawner_ = Channel(std::move(reply.fds.at(0)));
-    Pipe answers = make_pipe();
-    answers_ = std::move(answers.reader);
-    sandbox::ExecRequest request{command, std::move(side.streams), std::move(answers.writer)};
+    request.streams = std::move(side.streams);
     if (side.terminal) give_terminal(request, std::move(reply.fds.at(2)), *side.terminal);
-    sandbox::send_exec_request(spawner_, request);
-    request = {};
-    await_start();
+    const std::string folder = request.folder;
+    lifeline_ = sandbox::send_exec_request(Channel(std::move(reply.fds.at(0))), std::move(request));
+    const std::optional<sandbox::ExecAnswer> answer = sandbox::receive_exec_answer(lifeline_);
+    if (!answer) throw Error(fmt::format("run {} ended before the command started", run_.id()));
+    answer->check_start(folder);
     signals_.emplace(loop_, [this](int number) { on_signal(number); });
     if (side.terminal) master_ = duplicate(reply.fds.at(1).get());
     streams_->start(side.terminal ? std::move(reply.fds.at(1)) : Fd());
   }
 
-  int finish() {
-    const auto ended = loop_.on_readable(answers_.get(), [this] { loop_.stop(); });
+  SessionEnd finish(std::optional<std::chrono::milliseconds> timeout) {
+    SessionEnd end;
+    const auto ended = loop_.on_readable(lifeline_.fd(), [this] { loop_.stop(); });
+    const auto expire = [&] {
+      end.timed_out = true;
+      signal(SIGKILL);
+    };
+    const auto deadline = timeout ? loop_.after(*timeout, expire) : EventLoop::Wait();
     loop_.run();
-    const std::optional<int> status = read_answer(answers_);
+    end.answer = sandbox::receive_exec_answer(lifeline_);
     streams_->finish();
-    if (status) return *status;
-    report(fmt::format("run {} has ended, or has killed the command's parent", run_.id()));
-    return kExitSignalBase + SIGKILL;
+    return end;
   }
 
  private:
@@ -77,17 +70,7 @@ class ExecClient {
     request.terminal = std::move(terminal);
   }
 
-  void await_start() const {
-    pollfd answer{answers_.get(), POLLIN, 0};
-    const std::optional<int> failure =
-        poll(&answer, 1, kExecStartMilliseconds) > 0 ? read_answer(answers_) : std::nullopt;
-    if (failure == 0) return;
-    throw Error(failure ? SystemError("start a process in run " + run_.id(), *failure).what()
-                        : fmt::format("run {} did not start the command", run_.id()),
-                {{"it may be at a limit; see", "corral ps"}});
-  }
-
-  void signal(int number) const { spawner_.send(std::string(1, static_cast<char>(number))); }
+  void signal(int number) const { lifeline_.send(std::string(1, static_cast<char>(number))); }
 
   void on_signal(int number) {
     if (number == SIGWINCH) return streams_->resize();
@@ -111,8 +94,7 @@ class ExecClient {
   EventLoop loop_;
   std::unique_ptr<terminal::Streams> streams_;
   std::optional<terminal::Signals> signals_;
-  Channel spawner_;
-  Fd answers_;
+  Channel lifeline_;
   Fd master_;
   EventLoop::Wait grace_;
   bool was_told_to_end_ = false;
@@ -120,10 +102,17 @@ class ExecClient {
 
 }  // namespace
 
-int exec_in_run(const record::StoredRun& run, const std::vector<std::string>& command) {
+int SessionEnd::exit_status() const {
+  if (timed_out) return kExitTimeout;
+  if (!answer) return kExitSignalBase + SIGKILL;
+  return answer->number + (answer->kind == sandbox::ExecAnswer::Kind::Killed ? kExitSignalBase : 0);
+}
+
+SessionEnd exec_in_run(const record::StoredRun& run, sandbox::ExecRequest request,
+                       std::optional<std::chrono::milliseconds> timeout) {
   ExecClient session(run);
-  session.start(command);
-  return session.finish();
+  session.start(std::move(request));
+  return session.finish(timeout);
 }
 
 }  // namespace corral::run

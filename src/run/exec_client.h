@@ -1,14 +1,23 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <chrono>
+#include <optional>
 
 #include "record/store.h"
+#include "sandbox/exec/request.h"
 
 namespace corral::run {
 
-// Runs a command, or with none a shell, in a live run, on corral's own standard streams. Returns
-// its exit status.
-int exec_in_run(const record::StoredRun& run, const std::vector<std::string>& command);
+struct SessionEnd {
+  std::optional<sandbox::ExecAnswer> answer;  // nothing if the run ended first
+  bool timed_out = false;
+
+  [[nodiscard]] int exit_status() const;
+};
+
+// Runs the request's command, or with none a shell, in a live run, on corral's own standard
+// streams.
+SessionEnd exec_in_run(const record::StoredRun& run, sandbox::ExecRequest request,
+                       std::optional<std::chrono::milliseconds> timeout);
 
 }  // namespace corral::run

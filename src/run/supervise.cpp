@@ -31,6 +31,7 @@
 #include "sandbox/writable_places.h"
 #include "terminal/detach/detach.h"
 #include "terminal/named_descriptors.h"
+#include "terminal/no_streams.h"
 #include "terminal/recording.h"
 #include "terminal/signals.h"
 #include "terminal/streams.h"
@@ -77,21 +78,33 @@ record::RunRecord open_record(const plan::Plan& plan) {
 
 // Nothing for a live run. Ctrl-C may end it while it copies a project.
 std::unique_ptr<workspace::Staging> stage_if_reviewed(const plan::Plan& plan,
-                                                      const std::string& run_id, bool quiet) {
+                                                      const std::string& run_id, bool quiet,
+                                                      const Creation* creation) {
   if (plan.launch.staged.empty()) return nullptr;
   prepare_host(plan);
-  return with_error_code(ErrorCode::Workspace,
-                         [&] { return std::make_unique<workspace::Staging>(plan, run_id, quiet); });
+  const workspace::Staging::Options options{creation != nullptr,
+                                            creation != nullptr ? creation->snapshot : ""};
+  return with_error_code(ErrorCode::Workspace, [&] {
+    return std::make_unique<workspace::Staging>(plan, run_id, quiet, options);
+  });
+}
+
+std::unique_ptr<terminal::Streams> streams_of_command(const plan::Plan& plan,
+                                                      const record::StoredRun& run) {
+  return terminal::prepare_streams(
+      start_recording(plan, run),
+      sandbox::OutputReserve(sandbox::asked_reserve(plan.launch.limits)),
+      terminal::named_descriptors(plan.launch));
 }
 
 class Run {
  public:
   Run(plan::Plan plan, network::RunSecrets secrets, const Channel* console,
-      network::StartedGateway* gateway, bool quiet)
+      network::StartedGateway* gateway, const Creation* creation, bool quiet)
       : scan_(std::move(plan), quiet),
         console_(console),
         record_(open_record(scan_.covered_plan())),
-        staging_(stage_if_reviewed(scan_.covered_plan(), record_.id(), quiet)),
+        staging_(stage_if_reviewed(scan_.covered_plan(), record_.id(), quiet, creation)),
         plan_(staging_ ? staging_->staged_plan() : scan_.covered_plan()),
         hints_(plan_, record_, loop_, quiet),
         bridges_(bridge::make_bridges(plan_, record_, loop_, quiet)),
@@ -102,10 +115,9 @@ class Run {
                                                                    hints_, gateway);
                                  })),
         signals_(loop_, [this](int number) { on_signal(number); }),
-        streams_(terminal::prepare_streams(
-            start_recording(plan_, record_.stored()),
-            sandbox::OutputReserve(sandbox::asked_reserve(plan_.launch.limits)),
-            terminal::named_descriptors(plan_.launch))) {}
+        sessions_(record_, loop_, console_, creation),
+        streams_(creation != nullptr ? terminal::no_streams()
+                                     : streams_of_command(plan_, record_.stored())) {}
 
   [[nodiscard]] const record::StoredRun& stored() const { return record_.stored(); }
 
@@ -137,6 +149,7 @@ class Run {
     if (editor_ != nullptr) editor_->start(loop_, record_);
     scan_.resume(plan_, sandbox_->take_late_covers());
     workers_end_ = loop_.after(kWorkersLife, worker::end_idle_workers);
+    sessions_.greet_creator(*sandbox_);
   }
 
   int finish(bool quiet) {
@@ -151,13 +164,15 @@ class Run {
     guarding_.sweep(quiet, [this] { sandbox_->begin_teardown(); });
     sandbox_.reset();
     end_stage("supervisor: sweep");
+    if (staging_ && sessions_.is_discarded()) staging_->discard();
     const std::vector<Error> staged = staging_ ? staging_->finish(quiet) : std::vector<Error>();
     if (editor_ != nullptr) editor_->finish([this] { streams_->finish(); });
     hints_.finish(exit_status(*outcome_));
     record_.finish(as_run_end(*outcome_));
     streams_->finish();
     return_conversations(plan_);
-    if (outcome_->leftovers.count > 0) report(sandbox::explain_leftovers(outcome_->leftovers));
+    if (outcome_->leftovers.count > 0 && !sessions_.is_discarded())
+      report(sandbox::explain_leftovers(outcome_->leftovers));
     if (outcome_->limit) report(explain_limit(*outcome_, plan_.launch.limits));
     if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
     if (editor_ != nullptr && !quiet) editor_->conclude(record_.id());
@@ -260,7 +275,7 @@ class Run {
   std::unique_ptr<bridge::Bridges> bridges_;  // or null
   std::unique_ptr<network::Network> network_;
   terminal::Signals signals_;
-  SessionServer sessions_{record_, console_};
+  SessionServer sessions_;
   std::optional<Control> control_;
   std::unique_ptr<terminal::Streams> streams_;
   std::optional<const plan::LaunchSpec> launched_;
@@ -279,7 +294,8 @@ class Run {
 
 int supervise(plan::Plan plan, bool quiet,
               const std::function<void(const record::StoredRun&)>& on_record,
-              const Channel* console, network::StartedGateway* gateway, EditorBridge* editor) {
+              const Channel* console, network::StartedGateway* gateway, EditorBridge* editor,
+              const Creation* creation) {
   for (const plan::Notice& notice : plan.explanation.notices) {
     if (notice.weakens || !quiet) report(notice.text);
   }
@@ -291,7 +307,7 @@ int supervise(plan::Plan plan, bool quiet,
   network::RunSecrets secrets = with_error_code(
       ErrorCode::Network, [&] { return network::RunSecrets(plan.network, plan.launch); });
   Run run(plan::with_placeholders(std::move(plan), secrets.placeholders()), secrets, console,
-          gateway, quiet);
+          gateway, creation, quiet);
   if (on_record) on_record(run.stored());
   with_error_code(ErrorCode::Launch, [&] { run.start(editor); });
   return run.finish(quiet);

@@ -5,6 +5,7 @@
 #include "base/channel.h"
 #include "plan/plan.h"
 #include "record/store.h"
+#include "run/creation.h"
 
 namespace corral::network {
 class StartedGateway;
@@ -19,6 +20,6 @@ class EditorBridge;
 int supervise(plan::Plan plan, bool quiet,
               const std::function<void(const record::StoredRun&)>& on_record = {},
               const Channel* console = nullptr, network::StartedGateway* gateway = nullptr,
-              EditorBridge* editor = nullptr);
+              EditorBridge* editor = nullptr, const Creation* creation = nullptr);
 
 }  // namespace corral::run

@@ -22,8 +22,11 @@ struct CommandStreams {
   std::array<Fd, 3> streams;
   // With this the sandbox makes a pty, the command's controlling terminal.
   std::optional<Terminal> terminal;
-  // If set, the back end gives it to start_spawner() once the locks are set.
+  // If set, the back end serves sandbox/exec/sessions.h on it.
   Fd exec_requests;
+  // The run has only sessions. A signal goes to all of them, and one that asks for an end is
+  // obeyed.
+  bool has_no_command = false;
   // If set, init serves sandbox/guard_link.h on it.
   Fd guard;
   // Those that its arguments name. Each has its number already, and stays open on exec.

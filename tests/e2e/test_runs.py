@@ -288,8 +288,9 @@ def test_the_sandbox_cannot_read_the_spawner_and_gains_nothing_by_killing_it(any
         assert run.ask(f"(: </proc/{sibling}/{entry}) 2>/dev/null; echo $?") == "0"
         assert run.ask(f"(: </proc/{spawner}/{entry}) 2>/dev/null; echo $?") != "0"
     run.ask(f"kill -KILL {spawner}; while test -e /proc/{spawner}; do sleep 0.01; done; echo")
-    result = anyone.corral("exec", "work", "touch", "ran")
-    assert result.returncode == 125 and not (anyone.project / "ran").exists()
+    private = anyone.write(anyone.home / "private")
+    result = anyone.corral("exec", "work", "--", "sh", "-c", f"echo ran; cat {private}")
+    assert (result.returncode, result.stdout) == (1, "ran\n")
 
 
 def test_exec_and_attach_say_why_a_plain_run_takes_neither(user):

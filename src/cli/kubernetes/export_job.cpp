@@ -127,6 +127,24 @@ void warn_of_globs(const policy::Policy& policy) {
   }
 }
 
+constexpr std::string_view kWaitingScript = R"(#!/bin/sh
+# As pid 1 this shell reaps the sandboxes that were kept, and passes on the kubelet's signal.
+trap 'exit 0' TERM
+while true; do
+  sleep 3600 &
+  wait $!
+done
+)";
+
+void add_serving_scripts(ExportedJob& job) {
+  std::string script = "#!/bin/sh\nexec corral serve --stdio";
+  for (const std::string& word : std::exchange(job.words, {})) {
+    if (word != "--json") script += " " + shell_quote(word);
+  }
+  job.files["serve"] = script + "\n";
+  job.files["start"] = kWaitingScript;
+}
+
 void refuse_oversize(const PodFiles& files) {
   std::size_t bytes = 0;
   for (const auto& [name, text] : files) bytes += name.size() + text.size();
@@ -141,6 +159,7 @@ std::vector<policy::FlagSpec> kubernetes_flags() {
   return {
       {"--image", "IMAGE", "The image, which has corral and the command"},
       {"--tasks", "FILE", "A pod for each line, which becomes the command's last word"},
+      {"--serve", "", "One pod with no command, for an SDK to make sandboxes in"},
       {"--parallelism", "N", "Pods at a time; 10 by default"},
       {"--retries", "N", "New tries for each task that fails; 2 by default"},
       {"--secret-name", "NAME", "The Secret that holds the variables; corral by default"},
@@ -149,11 +168,16 @@ std::vector<policy::FlagSpec> kubernetes_flags() {
 }
 
 std::string export_kubernetes(const Arguments& arguments, const Words& command) {
-  if (command.empty()) {
+  const bool serves = arguments.has("--serve");
+  if (serves && (!command.empty() || arguments.has("--tasks") || arguments.has("--repo")))
+    throw Error("--serve takes no command, --tasks or --repo",
+                {{"fix", "let the client bring the work"}});
+  if (command.empty() && !serves) {
     throw Error("there is no command for the pods to run",
                 {{"for example", "corral export kubernetes --image IMAGE -- make test"}});
   }
   ExportedJob job = read_job_flags(arguments);
+  job.serves = serves;
   Arguments rest = arguments;
   job.branch = take_result_branch(rest, job);
   std::vector<policy::Flag> flags = rest.flags;
@@ -162,13 +186,14 @@ std::string export_kubernetes(const Arguments& arguments, const Words& command) 
   job.policy = run::load_policy(locations, arguments.value("--policy"), flags, command);
   bundle_policy(rest, locations, job);
   refuse_what_stays_here(job.policy);
-  refuse_local_program(command.front(), locations);
+  if (!serves) refuse_local_program(command.front(), locations);
   warn_of_globs(job.policy);
-  job.words.emplace_back("--");
+  if (!serves) job.words.emplace_back("--");
   job.words.insert(job.words.end(), command.begin(), command.end());
   refuse_bytes(job.words);
 
   job.files["start"] = pod_scripts().front().text;
+  if (serves) add_serving_scripts(job);
   if (const auto path = arguments.value("--tasks")) {
     for (std::string& task : read_tasks(*path)) {
       job.files[fmt::format("task-{}", job.tasks++)] = std::move(task);

@@ -26,6 +26,7 @@ struct ExportedJob {
   std::string runtime_class;
   std::string secret;  // the Secret's name
   bool has_apparmor = true;
+  bool serves = false;      // the pod waits for kubectl exec, and has no command
   std::uint32_t tasks = 0;  // 0: one pod, with the command as it is
   std::uint32_t parallelism = 1;
   std::uint32_t retries = 0;

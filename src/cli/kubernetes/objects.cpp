@@ -112,6 +112,8 @@ Json pod_spec(const ExportedJob& job, const std::string& config_map) {
   mount("home", kPodHome, "emptyDir", Json::object());
   mount("tmp", "/tmp", "emptyDir", Json::object());
 
+  // The policy's limits are for each sandbox, and a pod that serves may hold any number.
+  const policy::Resources one_run = job.serves ? policy::Resources() : job.policy.resources;
   Words arguments(job.words.size());
   std::ranges::transform(job.words, arguments.begin(), literal_word);
   const Json container =
@@ -121,7 +123,7 @@ Json pod_spec(const ExportedJob& job, const std::string& config_map) {
                     {"args", arguments},
                     {"workingDir", kPodProject},
                     {"env", pod_environment(job)},
-                    {"resources", Json::object({{"limits", pod_limits(job.policy.resources)}})},
+                    {"resources", Json::object({{"limits", pod_limits(one_run)}})},
                     {"securityContext", security_context(job)},
                     {"terminationMessagePolicy", "FallbackToLogsOnError"},
                     {"volumeMounts", mounts}});
@@ -130,7 +132,7 @@ Json pod_spec(const ExportedJob& job, const std::string& config_map) {
                             {"enableServiceLinks", false},
                             {"hostUsers", false}});
   if (!job.runtime_class.empty()) spec.set("runtimeClassName", job.runtime_class);
-  if (const auto& timeout = job.policy.resources.timeout) {
+  if (const auto& timeout = one_run.timeout) {
     spec.set("activeDeadlineSeconds",
              (std::chrono::ceil<std::chrono::seconds>(timeout->value) + kSpareTime).count());
   }

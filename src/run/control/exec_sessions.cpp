@@ -1,7 +1,13 @@
 #include "run/control/exec_sessions.h"
 
-#include <array>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/open_files.h"
+#include "run/control/sandbox_link.h"
 #include "sandbox/writable_places.h"
 #include "terminal/detach/messages.h"
 
@@ -32,43 +38,104 @@ void SessionServer::prepare(const plan::Plan& plan, sandbox::CommandStreams& str
   if (is_under_gvisor_) return;
   const auto& max_pids = plan.launch.limits.resources.max_pids;
   const bool has_room = !max_pids || max_pids->value >= kFewestProcessesWithSpawner;
-  if (plan.run.invocation.name.empty() && console_ == nullptr && !(streams.terminal && has_room))
+  if (plan.run.invocation.name.empty() && console_ == nullptr && creation_ == nullptr &&
+      !(streams.terminal && has_room)) {
     return;
+  }
   auto [here, there] = Channel::make_pair();
-  set_nonblocking(here.fd(), true);  // the sandbox can stop the spawner
-  spawner_ = std::move(here);
+  set_nonblocking(here.fd(), true);
+  sessions_ = std::move(here);
   streams.exec_requests = duplicate(there.fd());
+  greeting_ =
+      SandboxLink::greeting(record_.stored(), plan.locations.project, !plan.launch.staged.empty());
+}
+
+void SessionServer::greet_creator(sandbox::Sandbox& sandbox) {
+  if (creation_ == nullptr) return;
+  const Channel::Message greeting = admit_link(sandbox, !creation_->is_kept);
+  // Nobody would know of a run whose creator has gone.
+  if (creation_->creator.send(greeting.bytes, numbers_of(greeting.fds)) != Channel::Status::Done)
+    discard(sandbox);
 }
 
 Channel::Message SessionServer::answer(const ControlRequest& request, sandbox::Sandbox& sandbox) {
   if (request.kind == ControlRequest::Kind::Exec) return admit_exec(request, sandbox);
   if (request.kind == ControlRequest::Kind::Attach) return admit_viewer();
+  if (request.kind == ControlRequest::Kind::Link) return admit_link(sandbox, false);
   return {encode_reply(RunStatus{console_ != nullptr, sandbox.current_use(), disk_reserve_})};
 }
 
-Channel::Message SessionServer::admit_exec(const ControlRequest& request,
-                                           sandbox::Sandbox& sandbox) {
+Channel::Message SessionServer::introduce_to_sessions() const {
   if (is_under_gvisor_) {
     throw Error("a run under gVisor takes no further commands",
                 {{"start another run in the project", "corral shell --runtime gvisor"}});
   }
-  if (spawner_.fd() < 0) {
+  if (sessions_.fd() < 0) {
     throw Error("this run was not started to take further commands",
                 {{"next time, give it a name", "corral run --name NAME -- COMMAND"}});
   }
-  Channel::Message reply = introduce_to(spawner_);
-  if (reply.fds.empty()) {
-    throw Error(
-        "this run has no process to start commands: the sandbox killed it, or a limit left no room",
-        {{"start another run in the project", "corral shell"}});
-  }
+  Channel::Message reply = introduce_to(sessions_);
+  if (reply.fds.empty()) throw Error("this run is ending, and takes no further commands");
+  return reply;
+}
+
+Channel::Message SessionServer::admit_exec(const ControlRequest& request,
+                                           sandbox::Sandbox& sandbox) {
+  Channel::Message reply = introduce_to_sessions();
   if (request.wants_terminal) {
     sandbox::Pty pty = sandbox.open_terminal();
     reply.fds.push_back(std::move(pty.master));
     reply.fds.push_back(std::move(pty.command_side));
   }
-  log_.add({.kind = record::Event::Kind::Exec, .reason = request.command});
+  record_.add({.kind = record::Event::Kind::Exec, .reason = request.command});
   return reply;
+}
+
+Channel::Message SessionServer::admit_link(sandbox::Sandbox& sandbox, bool owns_run) {
+  Channel::Message reply = introduce_to_sessions();
+  auto [here, there] = Channel::make_pair();
+  set_nonblocking(here.fd(), true);
+  reply.bytes = greeting_;
+  reply.fds.push_back(duplicate(there.fd()));
+  const auto client = clients_.insert(clients_.end(), {std::move(here), owns_run});
+  client->readable =
+      loop_.on_readable(client->channel.fd(), [this, client, &sandbox] { obey(client, sandbox); });
+  return reply;
+}
+
+// A run with a command of its own is not paused, as that would be taken for Ctrl-Z.
+void SessionServer::obey(std::list<Client>::iterator client, sandbox::Sandbox& sandbox) {
+  Channel::Message message;
+  const Channel::Status status = client->channel.receive(message);
+  if (status == Channel::Status::WouldBlock) return;
+  if (status != Channel::Status::Done) {
+    const bool paused = client->pauses;
+    if (client->owns_run) discard(sandbox);
+    clients_.erase(client);
+    if (paused && std::ranges::none_of(clients_, &Client::pauses)) sandbox.signal(SIGCONT);
+    return;
+  }
+  switch (static_cast<LinkOrder>(message.bytes.front())) {
+    case LinkOrder::Note:
+      return record_.add({.kind = record::Event::Kind::Exec, .reason = message.bytes.substr(1)});
+    case LinkOrder::Pause:
+      client->pauses = creation_ != nullptr;
+      if (client->pauses) sandbox.signal(SIGSTOP);
+      if (client->pauses) sandbox.current_use();  // its answer comes after the signal has gone out
+      client->channel.send(message.bytes);
+      return;
+    case LinkOrder::Stop:
+      client->owns_run = false;
+      kill(getpid(), SIGTERM);
+      return;
+    case LinkOrder::Discard:
+      return discard(sandbox);
+  }
+}
+
+void SessionServer::discard(sandbox::Sandbox& sandbox) {
+  is_discarded_ = true;
+  sandbox.signal(SIGKILL);
 }
 
 Channel::Message SessionServer::admit_viewer() const {

@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::uint64_t kControlVersion = 1;
 constexpr std::size_t kMaxRuleBytes = 512;
-constexpr auto kRequestNames =
-    std::to_array<std::string_view>({"waiting", "allow", "refuse", "status", "exec", "attach"});
+constexpr auto kRequestNames = std::to_array<std::string_view>(
+    {"waiting", "allow", "refuse", "status", "exec", "attach", "link"});
 
 Json open_message(std::string_view message) {
   Json value = Json::parse(message).value_or(Json());

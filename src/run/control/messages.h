@@ -15,13 +15,13 @@
 namespace corral::run {
 
 struct ControlRequest {
-  enum class Kind : std::uint8_t { Waiting, Allow, Refuse, Status, Exec, Attach };
+  enum class Kind : std::uint8_t { Waiting, Allow, Refuse, Status, Exec, Attach, Link };
 
   Kind kind = Kind::Waiting;
   std::string rule;  // as after --allow
   bool allow_private = false;
-  // With Exec, whose reply carries a link to the spawner and, if wanted, both sides of a pty. That
-  // to Attach carries a link to the console.
+  // With Exec, whose reply carries a link to the sessions and, if wanted, both sides of a pty. That
+  // to Attach carries a link to the console, and that to Link is a SandboxLink's greeting.
   std::string command;  // for the record
   bool wants_terminal = false;
 };

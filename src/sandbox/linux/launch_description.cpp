@@ -96,8 +96,8 @@ void members(auto& code, plan::LaunchSpec& value) {
 }
 
 void members(auto& code, CommandStreams& value) {
-  auto& [streams, terminal, exec_requests, guard, named] = value;
-  code(streams, terminal, exec_requests, guard, named);
+  auto& [streams, terminal, exec_requests, has_no_command, guard, named] = value;
+  code(streams, terminal, exec_requests, has_no_command, guard, named);
 }
 
 void members(auto& code, InitLink& value) {

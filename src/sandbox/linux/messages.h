@@ -35,6 +35,7 @@ struct InitMessage {
     Signal,     // to init
     Stopped,    // from init
     Ended,      // from init: the outcome
+    // Locked may come here too, from init, with the listener of a later spawner.
     // On either.
     Failed,
   };

@@ -68,6 +68,7 @@ void become_confined(const KeeperSetup& setup, const Channel& keeper) {
     send_event(keeper, KeeperEvent::Failed, failure.what());
     _exit(kExitRefused);
   }
+  if (setup.streams.has_no_command) _exit(0);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);

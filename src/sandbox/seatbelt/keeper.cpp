@@ -15,7 +15,6 @@
 #include "sandbox/seatbelt/limit_watch.h"
 #include "sandbox/seatbelt/reserves.h"
 #include "sandbox/seatbelt/system.h"
-#include "sandbox/spawner.h"
 
 namespace corral::sandbox {
 namespace {
@@ -75,7 +74,8 @@ class Keeper {
     silence_streams();
     const Fd denials = start_denial_log();
     setup_.others_processes = list_processes().size();
-    if (setup_.streams.exec_requests) leave_spawner(Fd(setup_.streams.exec_requests.release()));
+    if (setup_.streams.exec_requests)
+      spawner_ = start_spawner(setup_, std::move(setup_.streams.exec_requests));
 
     auto [here, there] = Channel::make_pair();
     command_ = check(fork(), "start the command");
@@ -91,6 +91,7 @@ class Keeper {
                               [this] { end_over(Limit::Disk); });
     send_event(setup_.supervisor, KeeperEvent::Ready, {}, denials);
     send_event(here, KeeperEvent::Ready);
+    if (setup_.streams.has_no_command) wait_for_child(std::exchange(command_, 0));
   }
 
   Outcome wait() {
@@ -112,14 +113,6 @@ class Keeper {
  private:
   // Made late, since start() closes the descriptors that it does not know.
   EventLoop& loop() { return loop_ ? *loop_ : loop_.emplace(); }
-
-  // It has the supervisor's memory, which the profile would let the sandbox read. So it stays
-  // outside, and each session enters the profile by itself.
-  void leave_spawner(const Fd& exec_requests) const {
-    start_spawner(
-        setup_.spec.command, exec_requests, [&] { close_except({exec_requests.get()}); },
-        [this] { confine_exec_session(setup_); });
-  }
 
   Fd start_denial_log() {
     std::vector<std::string> words = denial_log_command(setup_.folder.tag());
@@ -177,6 +170,11 @@ class Keeper {
       return;
     }
     was_killed_ = was_killed_ || number == SIGKILL;
+    if (command_ == 0) {
+      for (const pid_t member : Members(setup_.folder.path()).list()) kill(member, number);
+      if (is_ending_signal(number)) command_ended({});
+      return;
+    }
     const pid_t group = getpgid(command_);
     kill(group > 1 && group != getpgrp() ? -group : command_, number);
   }
@@ -197,7 +195,7 @@ class Keeper {
       signal_command(SIGCONT);
     }
     int status = 0;
-    if (leftovers_ || waitpid(command_, &status, WNOHANG | WUNTRACED) != command_) return;
+    if (command_ == 0 || waitpid(command_, &status, WNOHANG | WUNTRACED) != command_) return;
     if (WIFSTOPPED(status)) return tell_if_room(KeeperEvent::Stopped);
     command_ended(WIFEXITED(status) ? Outcome{Outcome::Kind::Exited, WEXITSTATUS(status)}
                                     : Outcome{Outcome::Kind::Killed, WTERMSIG(status)});
@@ -206,6 +204,8 @@ class Keeper {
   void clean_up() {
     if (std::exchange(is_clean_, true)) return;
     if (command_ > 0) kill(command_, SIGKILL);
+    if (spawner_ > 0) kill(spawner_, SIGKILL);
+    if (spawner_ > 0) wait_for_child(spawner_);
     if (!members_.kill_all()) {
       tell_if_room(KeeperEvent::Notice, "some of the command's processes could not be ended");
     }
@@ -220,6 +220,7 @@ class Keeper {
   std::list<ReserveWatch> reserves_;
   Pipe signals_;
   pid_t command_ = 0;
+  pid_t spawner_ = 0;
   pid_t log_ = 0;
   bool was_killed_ = false;
   std::optional<LeftoverWait> leftovers_;

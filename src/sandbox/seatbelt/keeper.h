@@ -37,6 +37,9 @@ struct KeeperSetup {
 // In the keeper's child: enters the profile, tries the canaries, and executes once it is told to.
 [[noreturn]] void become_confined(const KeeperSetup& setup, const Channel& keeper);
 
+// In the keeper: starts the process that serves sandbox/exec/sessions.h on `links`.
+pid_t start_spawner(const KeeperSetup& setup, Fd links);
+
 // For `corral exec`: puts this process, a session's leader, under the same profile and limits.
 void confine_exec_session(const KeeperSetup& setup);
 

@@ -67,12 +67,12 @@ std::string revisions(const std::vector<std::string>& tips, const TextMap& host)
   return lines;
 }
 
-void import_objects(ScratchGit& git, const std::string& staged_objects,
+void import_objects(ScratchGit& git, const std::vector<std::string>& staged_objects,
                     const std::vector<std::string>& tips, const TextMap& host) {
   GitCall pack{{"pack-objects", "--revs", "--stdout", "-q"}, revisions(tips, host)};
   if (!staged_objects.empty()) {
-    pack.environment["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = git_quoted(staged_objects);
-    pack.readable = {staged_objects};
+    pack.environment["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = alternates_for(staged_objects);
+    pack.readable = staged_objects;
   }
   // Old, honest histories have these three faults.
   git.run({{"index-pack", "--stdin",

@@ -33,7 +33,7 @@ std::string revisions(const std::vector<std::string>& tips, const TextMap& host)
 
 // Copies what the tips need from the staged objects into the scratch repository, as a fetch would:
 // every object is hashed again and checked, and nothing may be missing.
-void import_objects(ScratchGit& git, const std::string& staged_objects,
+void import_objects(ScratchGit& git, const std::vector<std::string>& staged_objects,
                     const std::vector<std::string>& tips, const TextMap& host);
 
 // `from`, if not empty, is the commit that the one tip is to replace.

@@ -32,10 +32,10 @@ constexpr auto kStoppedOperations = std::to_array<std::pair<const char*, const c
 // Whether the stage has its own version of a file, which the host does not share.
 bool differs_from_host(const RepositoryPair& pair, const std::string& path) {
   const TreeEntry staged = pair.staged.entry(path);
-  if (!staged.is_file() || pair.staged.source_of(path) != pair.staged.stage()) return false;
+  if (!staged.is_file() || !pair.staged.is_staged(path)) return false;
   const TreeEntry host = pair.host.entry(path);
   return !host.is_file() || host.size != staged.size ||
-         !has_same_content(pair.staged.stage(), path, staged, pair.host.host(), path);
+         !has_same_content(pair.staged.stage_of(path), path, staged, pair.host.host(), path);
 }
 
 // As by `git rm --cached`, unless the user has done the same.
@@ -120,13 +120,16 @@ std::vector<CommittedChange> with_new_content(ScratchGit& git,
 bool are_in_files(const Review& review, const StagedTree& project, ScratchGit& git,
                   const std::vector<CommittedChange>& changes) {
   const std::string stage = resolve(review.path_of(review.project(), "tree")).path;
+  const std::string base = resolve(review.path_of(review.project(), "base")).path;
   GitCall hash{{"hash-object", "--no-filters", "--stdin-paths"}, "", {}, {stage}};
+  if (project.base() >= 0) hash.readable.push_back(base);
   std::string ids;
   for (const CommittedChange& change : changes) {
     const TreeEntry entry = project.entry(change.path);
     if (!entry.has_content()) return false;
-    if (entry.is_link() || project.source_of(change.path) != project.stage()) continue;
-    hash.input += git_quoted(join_path(stage, change.path)) + "\n";
+    if (entry.is_link() || !project.is_staged(change.path)) continue;
+    const bool is_frozen = project.source_of(change.path) == project.base();
+    hash.input += git_quoted(join_path(is_frozen ? base : stage, change.path)) + "\n";
     ids += change.after.id + "\n";
   }
   return ids.empty() || git.attempt(hash).output == ids;
@@ -142,10 +145,15 @@ RepositoryPair::RepositoryPair(const Review& source)
       staged_refs(read_refs(staged, place)),
       host_refs(read_refs(host, place)) {}
 
-std::string RepositoryPair::staged_objects() const {
+std::vector<std::string> RepositoryPair::staged_objects() const {
   const std::string objects = join_path(place.common, "objects");
-  if (staged.source_of(objects) != staged.stage() || !staged.entry(objects).is_folder()) return "";
-  return resolve(review.path_of(*place.overlay, "tree/" + objects)).path;
+  std::vector<std::string> folders;
+  for (const auto& [top, name] :
+       {std::pair(staged.stage(), "tree/"), std::pair(staged.base(), "base/")}) {
+    if (entry_at(top, objects).is_folder())
+      folders.push_back(resolve(review.path_of(*place.overlay, name + objects)).path);
+  }
+  return folders;
 }
 
 std::vector<ReflogEntry> find_new_stashes(const RepositoryPair& pair, const TextMap& ledger) {
@@ -170,15 +178,16 @@ bool may_have_staged_content(const RepositoryPair& pair) {
     const Fd file = open_no_links(top, index, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     return read(file.get(), bytes.data(), bytes.size()) < 0 ? "" : bytes;
   };
-  return !pair.staged_objects().empty() || header(pair.staged.stage()) != header(pair.host.host());
+  return !pair.staged_objects().empty() ||
+         header(pair.staged.stage_of(index)) != header(pair.host.host());
 }
 
 StagedInGit find_staged_in_git(const RepositoryPair& pair, const StagedTree& project,
                                ScratchGit& git) {
   if (!may_have_staged_content(pair)) return {};
   const std::string path = join_path(pair.place.own, "index");
-  copy_entry(pair.staged.stage(), path, pair.staged.entry(path), git.top(), "staged-index");
-  const std::string objects = pair.staged_objects();
+  copy_entry(pair.staged.stage_of(path), path, pair.staged.entry(path), git.top(), "staged-index");
+  const std::vector<std::string> objects = pair.staged_objects();
   const auto ask = [&](std::vector<std::string> words) {
     // A fixed date gives the same commit each time that the review is looked at.
     const std::string date = fmt::format("{} +0000", pair.review.first_started / 1'000'000'000);
@@ -186,10 +195,10 @@ StagedInGit find_staged_in_git(const RepositoryPair& pair, const StagedTree& pro
         .attempt({std::move(words),
                   "",
                   {{"GIT_INDEX_FILE", git.path("staged-index")},
-                   {"GIT_ALTERNATE_OBJECT_DIRECTORIES", git_quoted(objects)},
+                   {"GIT_ALTERNATE_OBJECT_DIRECTORIES", alternates_for(objects)},
                    {"GIT_AUTHOR_DATE", date},
                    {"GIT_COMMITTER_DATE", date}},
-                  objects.empty() ? std::vector<std::string>() : std::vector{objects}})
+                  objects})
         .output;
   };
   const std::string head = head_commit(pair.staged_refs);

@@ -21,8 +21,8 @@ struct RepositoryPair {
   TextMap staged_refs;
   TextMap host_refs;
 
-  // The folder of the objects that the runs may have made, or empty text.
-  [[nodiscard]] std::string staged_objects() const;
+  // The folders of the objects that the runs may have made.
+  [[nodiscard]] std::vector<std::string> staged_objects() const;
 };
 
 // The runs' own that have not been applied, oldest first.

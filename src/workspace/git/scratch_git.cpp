@@ -181,6 +181,12 @@ std::string git_quoted(std::string_view path) {
   return quoted + "\"";
 }
 
+std::string alternates_for(const std::vector<std::string>& folders) {
+  std::string list;
+  for (const std::string& folder : folders) list += (list.empty() ? "" : ":") + git_quoted(folder);
+  return list;
+}
+
 void remove_litter(const std::string& parent, const std::string& mark) {
   const Fd all(open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   for (const std::string& name : names_in(all.get(), parent)) {

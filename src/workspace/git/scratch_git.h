@@ -68,6 +68,9 @@ std::string empty_tree(ScratchGit& git);  // its id
 // In git's double quotes.
 std::string git_quoted(std::string_view path);
 
+// The value of GIT_ALTERNATE_OBJECT_DIRECTORIES.
+std::string alternates_for(const std::vector<std::string>& folders);
+
 // A folder under `parent` is litter if no process holds its lock and it lacks the file `mark`.
 void remove_litter(const std::string& parent, const std::string& mark);
 

@@ -19,10 +19,9 @@
 #include "sandbox/linux/command/landlock.h"
 #include "sandbox/linux/command/privileges.h"
 #include "sandbox/linux/command/seccomp.h"
+#include "sandbox/linux/command/spawner.h"
 #include "sandbox/linux/descriptors.h"
-#include "sandbox/linux/init/leftovers.h"
 #include "sandbox/linux/redirect/rules.h"
-#include "sandbox/spawner.h"
 
 namespace corral::sandbox {
 namespace {
@@ -64,15 +63,6 @@ void check_devices(const plan::LaunchSpec& spec) {
   }
 }
 
-// Nothing else is inside yet, so the spawner is closed to debuggers before anything could try.
-void leave_spawner(const plan::LaunchSpec& spec, const Fd& exec_requests) {
-  start_spawner(spec.command, exec_requests, [&] {
-    close_all_but({exec_requests.get()});
-    check(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "close the spawner to debuggers");
-    check(prctl(PR_SET_NAME, kSpawnerName, 0, 0, 0), "name the spawner");
-  });
-}
-
 void reset_signals() {
   std::signal(SIGPIPE, SIG_DFL);
   sigset_t none;
@@ -85,16 +75,17 @@ void reset_signals() {
 void become_command(const CommandSetup& setup) {
   const plan::LaunchSpec& spec = setup.spec;
   Fd listener;
+  bool redirects = false;
   try {
     set_up_network(setup.kernel_settings);
-    const bool redirects = hand_over(setup);
+    redirects = hand_over(setup);
     end_stage("command: set up the network");
     take_streams(setup.streams, setup.terminal);
     setup.limiter.bind_command();
     // But for the named ones, those that stay close on exec.
     std::vector<int> kept = numbers_of(setup.streams.named);
     kept.insert(kept.end(), {setup.landlock_rules.get(), setup.init.fd(), setup.supervisor.fd(),
-                             setup.streams.exec_requests.get()});
+                             setup.spawner.fd()});
     close_all_but(std::move(kept));
     check(unshare(CLONE_NEWCGROUP), "create the cgroup namespace");
     drop_privileges();
@@ -120,7 +111,8 @@ void become_command(const CommandSetup& setup) {
     send_failure(setup.init, failure);
     _exit(kExitRefused);
   }
-  if (setup.streams.exec_requests) leave_spawner(spec, setup.streams.exec_requests);
+  if (setup.streams.has_no_command) become_spawner(spec.command, setup.spawner, redirects);
+  if (setup.spawner.fd() >= 0) leave_spawner(spec.command, setup.spawner, redirects);
   reset_signals();
   end_stage("command: wait for the root, Landlock");
   execute(spec.command);

@@ -16,6 +16,7 @@ struct CommandSetup {
   const Channel& init;
   const Channel& supervisor;
   Limiter& limiter;
+  const Channel& spawner;  // its end of a link to init, if the run takes sessions
 };
 
 // In init's child: makes the network and sets the locks that are per process while init builds the

@@ -18,6 +18,7 @@
 #include "sandbox/linux/command/inside_network.h"
 #include "sandbox/linux/command/landlock.h"
 #include "sandbox/linux/descriptors.h"
+#include "sandbox/linux/init/exec_service.h"
 #include "sandbox/linux/init/guard_service.h"
 #include "sandbox/linux/init/process_ids.h"
 #include "sandbox/linux/init/pty.h"
@@ -92,23 +93,25 @@ Limiter::Storage storage_of(const InitSetup& setup) {
 struct Child {
   pid_t pid = 0;
   Channel channel;
+  Channel spawner;
 };
 
 Child fork_command(InitSetup& setup, const Fd& terminal, const Fd& landlock_rules) {
   const Fd kernel_settings(check(open("/proc/sys", O_PATH | O_CLOEXEC), "open /proc/sys"));
   scatter_process_ids(kernel_settings);
   auto [here, there] = Channel::make_pair();
+  std::pair<Channel, Channel> spawner;
+  if (setup.streams.exec_requests) spawner = Channel::make_pair();
   const pid_t pid = check(setup.limiter->fork_command(), "start the command");
   if (pid == 0) {
     setup.late_covers = {};
     setup.streams.guard.reset();
     become_command({setup.spec, setup.streams, terminal, landlock_rules, kernel_settings, there,
-                    setup.supervisor.setup, *setup.limiter});
+                    setup.supervisor.setup, *setup.limiter, spawner.second});
   }
   setup.streams.streams = {};
   setup.streams.named.clear();
-  setup.streams.exec_requests.reset();
-  return {pid, std::move(here)};
+  return {pid, std::move(here), std::move(spawner.first)};
 }
 
 void release_command(const InitSetup& setup, const Channel& command, Pty pty) {
@@ -145,7 +148,7 @@ void run_init(InitSetup& setup) {
   const auto& users_terminal = setup.streams.terminal;
   Fd terminals = users_terminal ? make_terminal_file_system() : Fd();
   Pty pty = users_terminal ? open_controlling_pty(terminals, *users_terminal) : Pty{};
-  const Child command = fork_command(setup, pty.command_side, landlock_rules);
+  Child command = fork_command(setup, pty.command_side, landlock_rules);
   end_stage("init: fork the command");
 
   Root root(spec, gather_sources(setup, std::move(terminals)));
@@ -163,7 +166,14 @@ void run_init(InitSetup& setup) {
   end_stage("init: enter the root");
 
   release_command(setup, command.channel, std::move(pty));
-  conclude_run(setup, reaper.wait_for(command.pid));
+  std::optional<ExecService> sessions;
+  if (setup.streams.exec_requests) {
+    sessions.emplace(
+        loop, ExecService::Setup{spec, landlock_rules, setup.supervisor.control, *setup.limiter},
+        Channel(std::move(setup.streams.exec_requests)), std::move(command.spawner));
+    reaper.on_child_end([&](pid_t child, int status) { sessions->note_end(child, status); });
+  }
+  conclude_run(setup, reaper.wait_for(setup.streams.has_no_command ? 0 : command.pid));
 }
 
 [[noreturn]] void become_init(std::span<char*> words) {

@@ -41,7 +41,9 @@ void Reaper::obey(int signal) {
     return;
   }
   was_killed_ = was_killed_ || signal == SIGKILL;
-  pass_on(signal);
+  if (command_ != 0) return pass_on(signal);
+  kill(-1, signal);
+  if (is_ending_signal(signal)) command_ended({});
 }
 
 void Reaper::command_ended(const Outcome& outcome) {
@@ -87,7 +89,7 @@ void Reaper::end(const Outcome& outcome) {
 void Reaper::read_signal() {
   signalfd_siginfo signal{};
   if (read(signals_.get(), &signal, sizeof signal) != sizeof signal) return;
-  if (signal.ssi_signo == SIGHUP && signal.ssi_code == SI_KERNEL) {
+  if (signal.ssi_signo == SIGHUP && signal.ssi_code == SI_KERNEL && command_ != 0) {
     // The terminal has gone, and only its session's leader is told.
     kill(-command_, SIGHUP);
     kill(-command_, SIGCONT);
@@ -98,6 +100,7 @@ void Reaper::read_signal() {
     int status = 0;
     const pid_t child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
     if (child <= 0) return;
+    if (on_child_end_ && !WIFSTOPPED(status)) on_child_end_(child, status);
     if (child != command_ || leftovers_) continue;
     if (WIFSTOPPED(status)) {
       // A supervisor that is itself stopped reads nothing, and init must never wait for it.

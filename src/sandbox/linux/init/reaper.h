@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 
 #include "base/event_loop.h"
@@ -16,8 +17,13 @@ class Reaper {
  public:
   Reaper(EventLoop& loop, const InitLink& supervisor, Limiter& limiter);
 
-  // Runs the loop until the command has ended, and what it left has had its time to finish.
+  // Runs the loop until the command has ended, and what it left has had its time to finish. With
+  // 0 for the command, a signal goes to every process, and one that asks for an end ends the run.
   Outcome wait_for(pid_t command);
+
+  void on_child_end(std::function<void(pid_t, int wait_status)> handler) {
+    on_child_end_ = std::move(handler);
+  }
 
   void end_over(Limit limit);
 
@@ -33,6 +39,7 @@ class Reaper {
   EventLoop& loop_;
   const InitLink& supervisor_;
   Limiter& limiter_;
+  std::function<void(pid_t, int)> on_child_end_;
   Fd signals_;
   pid_t command_ = 0;
   bool was_killed_ = false;

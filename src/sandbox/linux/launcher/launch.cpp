@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <list>
 
 #include "base/children.h"
 #include "base/report.h"
@@ -56,7 +57,7 @@ class LinuxSandbox : public Sandbox {
  public:
   LinuxSandbox(const plan::LaunchSpec& spec, CommandStreams streams, EventLoop& loop,
                Egress& egress, Events events)
-      : events_(std::move(events)) {
+      : loop_(loop), events_(std::move(events)) {
     LaunchDescription description = describe_launch(spec, std::move(streams));
     end_stage("supervisor: open the record");
     init_.pid = start_init(std::move(description));
@@ -84,7 +85,8 @@ class LinuxSandbox : public Sandbox {
       sockets_.emplace(spec, loop, egress, std::move(inside.fds.at(2)));
     }
     if (Fd listener = take_listener(inside.fds.at(0))) {
-      dispatcher_.emplace(std::move(listener), loop, handlers(spec));
+      handlers_ = handlers(spec);
+      dispatcher_.emplace(std::move(listener), loop, handlers_);
     }
     listening_ = loop.on_readable(link_.control.fd(), [this] { read_event(); });
     send_message(link_.setup, InitMessage::Kind::Go);
@@ -195,13 +197,19 @@ class LinuxSandbox : public Sandbox {
   }
 
   void read_event() {
-    const InitMessage message = receive_message(link_.control);
+    InitMessage message = receive_message(link_.control);
+    if (message.kind == InitMessage::Kind::Locked) {
+      std::erase_if(later_dispatchers_, [](const Dispatcher& one) { return one.is_deserted(); });
+      later_dispatchers_.emplace_back(std::move(message.fds.at(0)), loop_, handlers_);
+      return;
+    }
     if (message.kind == InitMessage::Kind::Stopped) return events_.stopped();
     listening_.cancel();
     if (redirector_) redirector_->serve_waiting();
     events_.ended(message.outcome());
   }
 
+  EventLoop& loop_;
   std::unique_ptr<Cgroup> cgroup_;  // outlives init
   std::optional<OverlayStore> overlays_;
   InitProcess init_;
@@ -214,7 +222,9 @@ class LinuxSandbox : public Sandbox {
   // One of these two leads connections out.
   std::optional<Redirector> redirector_;
   std::optional<SocketCalls> sockets_;
+  Dispatcher::Handlers handlers_;
   std::optional<Dispatcher> dispatcher_;
+  std::list<Dispatcher> later_dispatchers_;  // one for each spawner that replaced another
   EventLoop::Wait listening_;
 };
 

@@ -78,7 +78,7 @@ void note_applied(const StageOverlay& overlay, const FileChange& change, ApplyDr
 
 void add_file_step(const StageOverlay& overlay, const StagedTree& tree, FileChange& change,
                    ApplyDraft& draft) {
-  digest_at(tree.stage(), change.path, change.staged);
+  digest_at(tree.stage_of(change.path), change.path, change.staged);
   const TreeEntry& staged = change.staged;
   JournalStep step{
       overlay.name == plan::kHomeOverlay ? JournalStep::Role::Home : JournalStep::Role::File,
@@ -86,7 +86,7 @@ void add_file_step(const StageOverlay& overlay, const StagedTree& tree, FileChan
       change.path,
       change.host,
       {.kind = staged.kind, .mode = change.mode, .size = staged.size, .digest = staged.digest},
-      tree.stage(),
+      tree.stage_of(change.path),
       change.path,
       change.merged};
   if (change.merged) {
@@ -128,7 +128,7 @@ std::size_t add_project_steps(PendingChanges& pending, const ChangeChoice& chose
       describe_file(change, draft);
       files += change.is_container ? 0 : 1;
     } else if (goes_with_branch(change, named)) {
-      digest_at(pending.tree.stage(), change.path, change.staged);
+      digest_at(pending.tree.stage_of(change.path), change.path, change.staged);
       note_applied(overlay, change, draft);
     } else {
       draft.leaves_something = true;

@@ -16,6 +16,20 @@
 namespace corral::workspace {
 namespace {
 
+Error replaced_by_file(const std::string& folder) {
+  return Error(fmt::format("the run put a file in place of {}", folder),
+               {{"discard that too", "corral discard " + shell_quote(folder)}});
+}
+
+// In a fork, what the snapshot has at the path would show again.
+void hide_snapshot_at(const StagedTree& tree, const std::string& path) {
+  const WritableFolder around(tree.stage(), folder_of(path));
+  if (tree.base() < 0 || !around) return;
+  const TreeEntry entry = entry_in(around.get(), last_name(path));
+  if (entry.is_folder()) make_opaque(WritableFolder(tree.stage(), path).get());
+  if (!entry.exists()) make_whiteout(around.get(), last_name(path));
+}
+
 // Makes the folders on the way to a path, and tells whether the host's file shows through them.
 bool open_way_to(const StagedTree& tree, const std::string& path, bool is_copy) {
   bool shows_host = !is_copy;
@@ -27,15 +41,15 @@ bool open_way_to(const StagedTree& tree, const std::string& path, bool is_copy) 
     at = join_path(at, name);
     const TreeEntry staged = entry_in(around.get(), name);
     if (!staged.is_folder()) {
-      const TreeEntry host = entry_at(tree.host(), at);
+      const bool is_frozen = tree.base() >= 0 && tree.source_of(at) == tree.base();
+      const TreeEntry host = entry_at(is_frozen ? tree.base() : tree.host(), at);
+      if (is_frozen && !host.is_folder()) throw replaced_by_file(at);
       if (!host.is_folder()) return true;
-      if (staged.has_content()) {
-        throw Error(fmt::format("the run put a file in place of {}", at),
-                    {{"discard that too", "corral discard " + shell_quote(at)}});
-      }
+      if (staged.has_content()) throw replaced_by_file(at);
       remove_tree(around.get(), name);
       copy_entry(tree.host(), at, host, around.get(), name);
-      if (staged.exists() && !is_copy) make_opaque(open_tree_folder(around.get(), name).get());
+      if (staged.exists() && (!is_copy || tree.base() >= 0))
+        make_opaque(open_tree_folder(around.get(), name).get());
       set_mode(around.get(), name, host.usable_mode());
     }
     shows_host = shows_host && !is_opaque(open_tree_folder(around.get(), name).get());
@@ -75,6 +89,7 @@ void discard_paths(const Review& review, const NamedPaths& named) {
       copy_into_stage(tree, path, bases,
                       [&](const std::string& inner) { return denied.contains(inner); });
     }
+    hide_snapshot_at(tree, path);
   }
   write_bases(review, overlay, bases);
   StoredWriter stored;

@@ -128,7 +128,7 @@ class Reversal {
     const JournalStep& step = applied_.steps[index];
     const std::string kept = std::to_string(index) + ".new";
     if (step.role == JournalStep::Role::File && stage_ && !entry_in(old_.get(), kept).exists())
-      return is_version(step, now, step.after, stage_->stage(), step.path);
+      return is_version(step, now, step.after, stage_->stage_of(step.path), step.path);
     return is_version(step, now, step.after, old_.get(), kept);
   }
 

@@ -35,7 +35,7 @@ std::string as_pattern(std::string_view path) {
 
 std::string content_of_side(PendingChanges& pending, const FileChange& change, bool is_after) {
   if (is_after && change.merged) return *change.merged;
-  const int top = is_after ? pending.tree.stage() : pending.tree.host();
+  const int top = is_after ? pending.tree.stage_of(change.path) : pending.tree.host();
   return content_at(top, change.path, kMaxPatchedBytes).value_or("");
 }
 

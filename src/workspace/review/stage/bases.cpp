@@ -7,6 +7,7 @@
 #include "plan/staging.h"
 #include "workspace/git/reflog.h"
 #include "workspace/git/scratch_git.h"
+#include "workspace/review/snapshot/store.h"
 #include "workspace/review/warnings/holds.h"
 
 namespace corral::workspace {
@@ -40,7 +41,7 @@ StageBase first_base(const Review& review, const StageOverlay& overlay, const St
 }
 
 bool is_untouched_copy(const StagedPath& found, const StageBase& base) {
-  return found.staged.has_content() && found.staged.links == 1 &&
+  return found.staged.has_content() && (found.staged.links == 1 || found.staged.changed == 0) &&
          base.is_content_of(found.staged) &&
          found.staged.usable_mode() == base.entry.usable_mode() &&
          found.staged.modified == base.entry.modified;
@@ -78,11 +79,11 @@ class BaseKeeper {
       return keep_launch_version(found, base, is_on_host);
     }
     if (base.is_content_of(found.staged)) {
-      if (!is_on_host) keep_from(tree_.stage(), path, base.entry);
+      if (!is_on_host) keep_from(tree_.stage_of(path), path, base.entry);
     } else if (!is_on_host || !base.entry.has_content()) {
       keep_launch_version(found, base, is_on_host);
     } else if (found.staged.kind == found.host.kind && found.staged.size == found.host.size &&
-               has_same_content(tree_.stage(), path, found.staged, tree_.host(), path)) {
+               has_same_content(tree_.stage_of(path), path, found.staged, tree_.host(), path)) {
       base.note_copy(found.staged);
     } else {
       keep_from(tree_.host(), path, base.entry);
@@ -106,7 +107,21 @@ class BaseKeeper {
     if (is_project_) originals_.keep_from(top, path, entry);
   }
 
+  // A fork's snapshot has the base, unless the run that it was taken of had changed that file.
+  bool keep_from_snapshot(const std::string& path, StageBase& base) {
+    if (snapshot_.folder.empty() || !base.entry.has_content()) return false;
+    if (!frozen_bases_) frozen_bases_ = read_bases(snapshot_, overlay_);
+    const Fd frozen = open_tree_folder(AT_FDCWD, snapshot_.path_of(overlay_, kBaseLayer));
+    const TreeEntry file = as_frozen(entry_at(frozen.get(), path));
+    const StageBase& then = (*frozen_bases_)[path];
+    if (!file.has_content() || !then.is_content_of(file) || !then.entry.is_unedited(base.entry))
+      return false;
+    keep_from(frozen.get(), path, base.entry);
+    return true;
+  }
+
   void keep_launch_version(const BasedPath& found, StageBase& base, bool is_on_host) {
+    if (!is_on_host && keep_from_snapshot(found.path, base)) return;
     const auto recent = at_launch_.find(found.path);
     if (is_on_host || !is_project_ || recent == at_launch_.end() || base.entry.digest != 0) return;
     const auto& [entry, content] = recent->second;
@@ -123,6 +138,8 @@ class BaseKeeper {
   const RecentFiles& at_launch_;
   Originals originals_;
   bool is_project_;
+  Review snapshot_{snapshot_held_by(review_)};  // only its folder
+  std::optional<StageBases> frozen_bases_;
 };
 
 }  // namespace

@@ -21,8 +21,8 @@ constexpr std::uint64_t kCoarsestTimeStep = 2'000'000'000;
 
 bool is_same_on_both_sides(const StagedTree& tree, const StagedPath& found) {
   return found.staged.resembles(found.host) &&
-         (!found.staged.has_content() ||
-          has_same_content(tree.stage(), found.path, found.staged, tree.host(), found.path));
+         (!found.staged.has_content() || has_same_content(tree.stage_of(found.path), found.path,
+                                                          found.staged, tree.host(), found.path));
 }
 
 // By its bytes: the run could have crafted an edit that keeps the digest.
@@ -31,7 +31,8 @@ bool has_staged_base(const StagedTree& tree, const Originals& originals, const B
   if (!base.is_known || !found.staged.resembles(base.entry)) return false;
   if (!found.staged.has_content() || base.is_content_of(found.staged)) return true;
   const std::optional<std::string> original = originals.read(found.path, base.entry);
-  return original && original == content_at(tree.stage(), found.path, kMaxInspectedBytes);
+  return original &&
+         original == content_at(tree.stage_of(found.path), found.path, kMaxInspectedBytes);
 }
 
 bool has_host_base(const StagedTree& tree, const Originals& originals, BasedPath& found) {
@@ -126,7 +127,7 @@ FileVersion FileChange::before(const StagedTree& tree) const {
 FileVersion FileChange::after(const StagedTree& tree) const {
   return {staged.has_content(), staged.is_link(), staged.is_file() && (mode & 0111) != 0,
           [this, &tree] {
-            return merged ? merged : content_at(tree.stage(), path, kMaxInspectedBytes);
+            return merged ? merged : content_at(tree.stage_of(path), path, kMaxInspectedBytes);
           }};
 }
 

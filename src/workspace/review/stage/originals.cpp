@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "host/guard_list.h"
 #include "workspace/git/scratch_git.h"
+#include "workspace/review/snapshot/store.h"
 
 namespace corral::workspace {
 namespace {
@@ -32,12 +33,17 @@ std::string edit_name(const std::string& path, std::uint32_t run, Originals::Edi
 }  // namespace
 
 Originals::Originals(const Review& review)
-    : folder_(review.path_of(review.project(), "originals")) {}
+    : folder_(review.path_of(review.project(), "originals")), snapshot_(snapshot_held_by(review)) {}
+
+std::optional<std::string> Originals::find(const std::string& name) const {
+  auto own = read_file(join_path(folder_, name), kMaxInspectedBytes);
+  if (own || snapshot_.empty()) return own;
+  return read_file(fmt::format("{}/project/originals/{}", snapshot_, name), kMaxInspectedBytes);
+}
 
 std::optional<std::string> Originals::read(const std::string& path, const TreeEntry& entry) const {
   if (entry.digest == 0) return std::nullopt;
-  auto content =
-      read_file(join_path(folder_, original_name(path, entry.digest)), kMaxInspectedBytes);
+  auto content = find(original_name(path, entry.digest));
   return content && digest_of(*content) == entry.digest ? content : std::nullopt;
 }
 
@@ -52,7 +58,7 @@ void Originals::keep_edit(const std::string& path, std::uint32_t run, Edit edit,
 
 std::optional<std::string> Originals::read_edit(const std::string& path, std::uint32_t run,
                                                 Edit edit) const {
-  return read_file(join_path(folder_, edit_name(path, run, edit)), kMaxInspectedBytes);
+  return find(edit_name(path, run, edit));
 }
 
 void Originals::store(const std::string& name, std::string_view content) {

@@ -38,7 +38,10 @@ class Originals {
  private:
   void store(const std::string& name, std::string_view content);
 
+  [[nodiscard]] std::optional<std::string> find(const std::string& name) const;
+
   std::string folder_;
+  std::string snapshot_;  // a fork also has those of its snapshot
   std::uint64_t kept_bytes_ = 0;
 };
 

@@ -16,6 +16,7 @@
 #include "plan/scan.h"
 #include "sandbox/overlays.h"
 #include "workspace/file_system.h"
+#include "workspace/review/snapshot/store.h"
 #include "workspace/review/stage/bases.h"
 
 namespace corral::workspace {
@@ -27,15 +28,6 @@ bool is_copy_demanded() {
   if (word.empty() || word == "copy") return word == "copy";
   throw Error(fmt::format("CORRAL_REVIEW_METHOD is \"{}\"", word),
               {{"fix", "set it to copy, or unset it"}});
-}
-
-// Empty if an overlay will do.
-std::string reason_to_copy(const plan::LaunchSpec& spec, const plan::StagedFolder& folder) {
-  if (is_copy_demanded()) return "CORRAL_REVIEW_METHOD says so";
-  // An overlay renames a folder only with the supervisor's help.
-  if (spec.locks.has_other_listener) return "another program supervises system calls here";
-  if (host::has_case_aliases(folder.path)) return "its file system ignores letter case";
-  return sandbox::overlay_obstacle(spec.identity, folder);
 }
 
 // What is denied stays out of the copy, where a later run with other rules would find it.
@@ -99,6 +91,14 @@ DenialTest denial_test(const plan::LaunchSpec& spec, const StageOverlay& overlay
   };
 }
 
+std::string reason_to_copy(const plan::LaunchSpec& spec, const plan::StagedFolder& folder) {
+  if (is_copy_demanded()) return "CORRAL_REVIEW_METHOD says so";
+  // An overlay renames a folder only with the supervisor's help.
+  if (spec.locks.has_other_listener) return "another program supervises system calls here";
+  if (host::has_case_aliases(folder.path)) return "its file system ignores letter case";
+  return sandbox::overlay_obstacle(spec.identity, folder);
+}
+
 void add_layer(Review& review, const plan::LaunchSpec& spec, const plan::StagedFolder& folder,
                bool quiet) {
   StageOverlay& overlay = review.overlays.emplace_back(StageOverlay{folder.name, folder.path});
@@ -117,6 +117,9 @@ void add_layer(Review& review, const plan::LaunchSpec& spec, const plan::StagedF
 }
 
 plan::LaunchSpec with_staged_sources(plan::LaunchSpec spec, const Review& review) {
+  const auto is_whole = [&](const StageOverlay& overlay) {
+    return overlay.is_copy && !has_entry(review.path_of(overlay, kBaseLayer));
+  };
   for (const StageOverlay& overlay : review.overlays) {
     if (overlay.is_copy && overlay.name != plan::kHomeOverlay) pin_covers_in_copy(overlay, spec);
   }
@@ -124,18 +127,19 @@ plan::LaunchSpec with_staged_sources(plan::LaunchSpec spec, const Review& review
     const plan::StagedFolder* folder = plan::staged_source(spec, mount);
     const StageOverlay* overlay =
         folder == nullptr ? nullptr : &review.overlays.at(folder - spec.staged.data());
-    if (overlay == nullptr || !overlay->is_copy) continue;
+    if (overlay == nullptr || !is_whole(*overlay)) continue;
     mount.source = join_path(resolve(review.path_of(*overlay, "tree")).path,
                              relative_to(plan::source_path(mount), overlay->path));
   }
   for (std::size_t index = 0; index < review.overlays.size(); ++index) {
     const StageOverlay& overlay = review.overlays[index];
-    if (overlay.is_copy) continue;
+    if (is_whole(overlay)) continue;
     spec.staged[index].overlay = resolve(review.path_of(overlay, "")).path;
     const Fd store = make_folders(spec.staged[index].overlay);
     for (const char* name : {"work", "mask"}) remove_tree(store.get(), name);
     make_folders(review.path_of(overlay, "work"));
-    if (overlay.name != plan::kHomeOverlay) mask_missing_paths(overlay, spec, store.get());
+    if (!overlay.is_copy && overlay.name != plan::kHomeOverlay)
+      mask_missing_paths(overlay, spec, store.get());
   }
   return spec;
 }

@@ -9,6 +9,9 @@ namespace corral::workspace {
 // Whether the plan hides a path of the overlay, and all under it.
 DenialTest denial_test(const plan::LaunchSpec& spec, const StageOverlay& overlay);
 
+// Why the folder must be copied, or nothing if an overlay works.
+std::string reason_to_copy(const plan::LaunchSpec& spec, const plan::StagedFolder& folder);
+
 // Stages one more folder in a new review: by an overlay where one works, and else by a copy.
 void add_layer(Review& review, const plan::LaunchSpec& spec, const plan::StagedFolder& folder,
                bool quiet);

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/remove_tree.h"
 #include "workspace/entry.h"
+#include "workspace/review/snapshot/store.h"
 #include "workspace/review/stage/project_identity.h"
 
 namespace corral::workspace {
@@ -18,6 +19,8 @@ namespace {
 Fd open_review_folder(const std::string& folder) {
   return Fd(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
+
+}  // namespace
 
 std::optional<Review> read_review(const std::string& folder) {
   StoredReader stored(join_path(folder, "about"));
@@ -46,6 +49,8 @@ std::optional<Review> read_review(const std::string& folder) {
   read_ledger(review);  // without it, nothing tells what is still pending
   return review;
 }
+
+namespace {
 
 std::vector<Review> read_reviews(const std::string& project_state, std::vector<Error>& damages) {
   const std::string parent = reviews_folder(project_state);
@@ -128,8 +133,10 @@ Fd Review::lock() const {
 void Review::remove() const {
   // Without this file the rest is litter, so a removal that is cut short leaves no half review.
   unlink(join_path(folder, "about").c_str());
+  const std::string snapshot = snapshot_held_by(*this);
   const Fd parent = open_review_folder(std::string(parent_of(folder)));
   remove_tree(parent.get(), std::string(name_of(folder)));
+  if (!snapshot.empty()) release_snapshot(snapshot);
 }
 
 TextMap read_ledger(const Review& review) {

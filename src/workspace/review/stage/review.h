@@ -6,6 +6,7 @@
 //   reviews/ID/applied          what has been applied of it
 //   reviews/ID/index.N          git's index when its Nth run began
 //   reviews/ID/LAYER/tree/      an overlay's upper folder, or a whole copy
+//   reviews/ID/LAYER/base       in a fork, a link to the snapshot's files beneath its tree
 //   reviews/ID/LAYER/bases      what the host had at each changed path
 //   reviews/ID/LAYER/originals/ the content of those, for a merge
 //
@@ -72,6 +73,8 @@ TextMap read_ledger(const Review& review);
 std::string ledger_bytes(const TextMap& ledger);
 std::string ledger_file_key(const StageOverlay& overlay, std::string_view path);
 inline constexpr const char* kLedgerDone = "done";  // the last run, once nothing is left
+
+std::optional<Review> read_review(const std::string& folder);  // throws if it is damaged
 
 std::string reviews_folder(const std::string& project_state);
 

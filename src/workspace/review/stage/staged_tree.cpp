@@ -41,12 +41,14 @@ class StageWalk {
     bool shows_host = true;
     std::uint64_t host_changed = 0;
     std::size_t depth = 0;
+    int base = -1;
   };
 
   explicit StageWalk(const std::function<bool(StagedPath)>& visit) : visit_(visit) {}
 
   void enter(const Level& level) {
     std::vector<std::string> names = names_in(level.stage, level.path);
+    if (level.base != -1) names = united(names, names_in(level.base, level.path));
     if (!level.shows_host) names = united(names, names_in(level.host, level.path));
     for (const std::string& name : names) step(level, name);
   }
@@ -61,15 +63,19 @@ class StageWalk {
                               top, kMaxStagedPaths, kMaxStagedDepth, kMaxStagedPathBytes),
                   {{"drop its changes", "corral discard " + shell_quote(top)}});
     }
-    const TreeEntry staged = opened_entry(level.stage, name);
+    const bool is_frozen = level.base != -1 && !entry_in(level.stage, name).exists();
+    const TreeEntry staged =
+        is_frozen ? as_frozen(entry_in(level.base, name)) : opened_entry(level.stage, name);
     const TreeEntry host = entry_in(level.host, name);
     if (!visit_({path, staged, host, level.host_changed})) return;
     if (!staged.is_folder() && !host.is_folder()) return;
     const Fd stage_folder = staged.is_folder() ? open_tree_folder(level.stage, name) : Fd();
     const Fd host_folder = host.is_folder() ? open_tree_folder(level.host, name) : Fd();
-    enter({path, stage_folder.get(), host_folder.get(),
-           level.shows_host && stage_folder && !is_opaque(stage_folder.get()),
-           host_folder ? host.changed : level.host_changed, level.depth + 1});
+    const bool shows_lower =
+        staged.is_folder() && (is_frozen || (stage_folder && !is_opaque(stage_folder.get())));
+    const Fd base_folder = shows_lower ? open_tree_folder(level.base, name) : Fd();
+    enter({path, stage_folder.get(), host_folder.get(), level.shows_host && shows_lower,
+           host_folder ? host.changed : level.host_changed, level.depth + 1, base_folder.get()});
   }
 
   const std::function<bool(StagedPath)>& visit_;
@@ -88,29 +94,42 @@ StagedTree::StagedTree(const Review& review, const StageOverlay& overlay)
             "open review", review.title()));
   opened_entry(folder.get(), "tree");
   stage_ = open_tree_folder(folder.get(), "tree");
+  if (!entry_in(folder.get(), "base").exists()) return;
+  base_.reset(check(openat(folder.get(), "base", O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+                    "open the snapshot of review", review.title()));
 }
 
 int StagedTree::source_of(const std::string& path) const {
   if (!stage_) return host();
-  bool shows_host = !is_copy_;
+  bool shows_lower = !is_copy_ || base_;
   Fd held;
   int folder = stage();
   const std::vector<std::string_view> parts = split(path, '/');
   for (std::size_t index = 0; index < parts.size(); ++index) {
     const std::string name(parts[index]);
-    if (!entry_in(folder, name).exists()) return shows_host ? host() : -1;
+    if (!entry_in(folder, name).exists()) {
+      if (!shows_lower) return -1;
+      if (!base_) return host();
+      return entry_at(base(), path).exists() ? base() : -1;
+    }
     const TreeEntry entry = opened_entry(folder, name);
     if (index + 1 == parts.size() && entry.exists()) return stage();
     if (!entry.is_folder()) return -1;
     held = open_tree_folder(folder, name);
     folder = held.get();
-    shows_host = shows_host && !is_opaque(folder);
+    shows_lower = shows_lower && !is_opaque(folder);
   }
   return stage();
 }
 
+bool StagedTree::is_staged(const std::string& path) const {
+  const int source = source_of(path);
+  return source != -1 && source != host();
+}
+
 TreeEntry StagedTree::entry(const std::string& path) const {
-  return entry_at(source_of(path), path);
+  const int source = source_of(path);
+  return source == base() ? as_frozen(entry_at(source, path)) : entry_at(source, path);
 }
 
 std::optional<std::string> StagedTree::content(const std::string& path, std::size_t limit) const {
@@ -118,8 +137,9 @@ std::optional<std::string> StagedTree::content(const std::string& path, std::siz
 }
 
 std::vector<std::string> StagedTree::names(const std::string& folder) const {
-  std::vector<std::string> all = united(names_in(open_tree_folder(stage(), folder).get(), folder),
-                                        names_in(open_tree_folder(host(), folder).get(), folder));
+  std::vector<std::string> all =
+      united(names_in(open_tree_folder(stage(), folder).get(), folder),
+             names_in(open_tree_folder(base_ ? base() : host(), folder).get(), folder));
   if (stage_) {
     std::erase_if(
         all, [&](const std::string& name) { return source_of(join_path(folder, name)) == -1; });
@@ -128,7 +148,7 @@ std::vector<std::string> StagedTree::names(const std::string& folder) const {
 }
 
 void StagedTree::walk(const std::function<bool(StagedPath)>& visit) const {
-  StageWalk(visit).enter({"", stage(), host(), !is_copy_, entry_in(host(), "").changed});
+  StageWalk(visit).enter({"", stage(), host(), !is_copy_, entry_in(host(), "").changed, 0, base()});
 }
 
 }  // namespace corral::workspace

@@ -22,6 +22,12 @@ struct StagedPath {
   std::uint64_t host_folder_changed = 0;  // of the nearest folder around it that the host has
 };
 
+// A snapshot's file is known by its inode alone: its other names come and go.
+inline TreeEntry as_frozen(TreeEntry entry) {
+  entry.changed = 0;
+  return entry;
+}
+
 // A folder as a reviewed run sees it, read from outside with nothing mounted. With no stage it is
 // the host's folder.
 class StagedTree {
@@ -32,8 +38,16 @@ class StagedTree {
   [[nodiscard]] int host() const { return host_.get(); }
   [[nodiscard]] int stage() const { return stage_.get(); }
 
-  // The one of the two that supplies the path, or -1.
+  // In a fork, the snapshot's files beneath the stage. Otherwise -1.
+  [[nodiscard]] int base() const { return base_.get(); }
+
+  // The one of the three that supplies the path, or -1.
   [[nodiscard]] int source_of(const std::string& path) const;
+  // The same, for a path that is known not to be the host's.
+  [[nodiscard]] int stage_of(const std::string& path) const {
+    return base_ ? source_of(path) : stage();
+  }
+  [[nodiscard]] bool is_staged(const std::string& path) const;
   [[nodiscard]] TreeEntry entry(const std::string& path) const;
   [[nodiscard]] std::optional<std::string> content(const std::string& path,
                                                    std::size_t limit) const;
@@ -46,6 +60,7 @@ class StagedTree {
  private:
   Fd host_;
   Fd stage_;
+  Fd base_;
   bool is_copy_ = false;
 };
 

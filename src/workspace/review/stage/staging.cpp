@@ -18,6 +18,8 @@
 #include "workspace/git/commits.h"
 #include "workspace/review/apply/moved_project.h"
 #include "workspace/review/report/wording.h"
+#include "workspace/review/snapshot/covers.h"
+#include "workspace/review/snapshot/snapshot.h"
 #include "workspace/review/stage/changes.h"
 #include "workspace/review/stage/git_snapshot.h"
 #include "workspace/review/stage/overlays.h"
@@ -60,7 +62,8 @@ bool has_written_in_home(const Review& review, const plan::Plan& plan) {
 
 }  // namespace
 
-Staging::Staging(const plan::Plan& plan, const std::string& run_id, bool quiet) : plan_(plan) {
+Staging::Staging(const plan::Plan& plan, const std::string& run_id, bool quiet, Options options)
+    : options_(std::move(options)), plan_(plan) {
   if (!plan.run.invocation.name.empty()) adopt_moved_reviews(plan.locations);
   const std::optional<Review> named =
       find_review(plan.locations.project_state, plan.run.invocation.name);
@@ -75,8 +78,11 @@ Staging::Staging(const plan::Plan& plan, const std::string& run_id, bool quiet) 
       if (std::ranges::count(review_.guarded, path) == 0) review_.guarded.push_back(path);
     }
     review_.identity = identity_of_folder(plan.locations.project);
-    note_host_repository(review_, lock_.get());
+    if (options_.snapshot.empty()) note_host_repository(review_, lock_.get());
+    ReviewCovers::note(review_, plan);
     plan_.launch = with_staged_sources(plan.launch, review_);
+    if (plan_.launch.sudo && options_.keeps_installs)
+      keep_installs_in_review(review_, *plan_.launch.sudo);
     review_.is_settled = false;
     review_.save();
   } catch (const Error&) {
@@ -106,7 +112,8 @@ void Staging::begin(const plan::Plan& plan, const std::string& run_id, bool quie
   is_unused_ = true;
   review_.first_started = review_.started;
   review_.has_snapshot = true;
-  stage_folders(plan, quiet);
+  options_.snapshot.empty() ? stage_folders(plan, quiet)
+                            : fork_snapshot(options_.snapshot, plan.launch, review_);
 }
 
 // A commit on the host meanwhile could leave the stage with the old index and the new branch.
@@ -135,6 +142,10 @@ void Staging::stage_folders(const plan::Plan& plan, bool quiet) {
 }
 
 void Staging::take_up(const plan::Plan& plan, const std::string& run_id, bool quiet) {
+  if (!options_.snapshot.empty()) {
+    throw Error(fmt::format("review {} is pending, so a fork cannot have that name", review_.name),
+                {{"use another name", "--name NAME"}});
+  }
   lock_ = review_.lock();
   const auto is_same = [](const StageOverlay& overlay, const plan::StagedFolder& folder) {
     return overlay.name == folder.name && overlay.path == folder.path;
@@ -155,11 +166,18 @@ void Staging::take_up(const plan::Plan& plan, const std::string& run_id, bool qu
 
 void Staging::note_launch() {
   is_unused_ = false;
+  if (!options_.snapshot.empty()) return;  // it has every file as it was
   recent_.emplace(Fd(open(review_.project().path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
                   review_.started, denial_test(plan_.launch, review_.project()));
 }
 
+void Staging::discard() {
+  recent_.reset();
+  is_unused_ = review_.runs.size() == 1;
+}
+
 std::vector<Error> Staging::finish(bool quiet) {
+  if (is_unused_) return {};
   std::vector<Error> notes;
   try {
     notes = conclude();

@@ -13,8 +13,8 @@
 #include "parts.h"
 #include "protocol/encoding.h"
 #include "protocol/https_exchange.h"
+#include "sandbox/exec/request.h"
 #include "sandbox/linux/command/gvisor/bundle.h"
-#include "sandbox/spawner.h"
 #include "terminal/detach/messages.h"
 #include "terminal/replies.h"
 #include "workspace/guard/pending.h"
@@ -146,12 +146,12 @@ bool check_owed_sweep(std::string_view bytes) {
 }
 
 bool check_exec_request(std::string_view bytes) {
-  const auto request = sandbox::decode_exec_request({std::string(bytes), std::vector<Fd>(4)});
+  const auto request = sandbox::decode_exec_request({std::string(bytes), std::vector<Fd>(3)});
   if (!request) return false;
   ByteWriter written;
   written.number(request->command.size(), 4);
   for (const std::string& word : request->command) written.sized(word);
-  expect(bytes.starts_with(written.bytes()), "the words are those that were sent");
+  expect(bytes.substr(1).starts_with(written.bytes()), "the words are those that were sent");
   return true;
 }
 
@@ -189,7 +189,7 @@ Target helpers_part() {
            {'s',
             check_owed_sweep,
             {workspace::encode_owed({"/a", "b"}, 1, {.roots = {{"/c", {}}}, .lifted = {"/d"}})}},
-           {'x', check_exec_request, {"\0\0\0\1\0\0\0\2sh"s}},
+           {'x', check_exec_request, {"\0\0\0\0\1\0\0\0\2sh\0\0\0\0"s}},
            {'v', check_gvisor_plan, {std::string(33, '\0') + "\0\0\0\2sh"s}}},
           {interim, "\r\n", "Content-Length: ", "\033[5n", "\033[0c", "\xef\xbb\xbf", "\xfe\xff",
            "\n--\n", "--quiet", "\\u0000"}};

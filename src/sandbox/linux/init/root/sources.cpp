@@ -43,7 +43,9 @@ std::vector<Fd> open_sources(const plan::LaunchSpec& spec) {
   }
   for (const plan::StagedFolder& folder : spec.staged) {
     if (folder.overlay.empty()) continue;
-    sources.push_back(open_source({.path = folder.path, .map_owner = true}, spec.identity));
+    // A fork lies on its snapshot, and not on the host's folder.
+    const std::string lower = read_link(folder.overlay + "/base").value_or(folder.path);
+    sources.push_back(open_source({.path = lower, .map_owner = true}, spec.identity));
     sources.push_back(
         open_source({.path = folder.overlay, .writable = true, .map_owner = true}, spec.identity));
   }

@@ -37,6 +37,11 @@ void Dispatcher::serve_until_readable(int fd) {
   }
 }
 
+bool Dispatcher::is_deserted() const {
+  pollfd state{listener_.get(), POLLIN, 0};
+  return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP) != 0;
+}
+
 void Dispatcher::receive() {
   // Once every process has gone the listener hangs up, and receiving would wait for ever.
   pollfd state{listener_.get(), POLLIN, 0};

@@ -27,6 +27,9 @@ class Dispatcher {
   // For a wait outside the loop, during which calls must still be served.
   void serve_until_readable(int fd);
 
+  // Whether every process under its filter has gone.
+  [[nodiscard]] bool is_deserted() const;
+
  private:
   struct Parked {
     Call call;

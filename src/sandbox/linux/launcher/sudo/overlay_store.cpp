@@ -101,6 +101,11 @@ bool OverlayStore::take_installs() {
   make_tops(make_private_folder(installs.get(), "upper").get());
   const bool keeps = sudo_.installs == plan::SudoSpec::Installs::Kept;
   if (keeps && flock(installs.get(), LOCK_EX | LOCK_NB) == 0) {
+    // Those of a review lie on the project's, or on a snapshot's.
+    if (const std::optional<std::string> base = read_link("base", installs.get())) {
+      make_tops(make_folders(*base).get());
+      paths_.lower.push_back(*base);
+    }
     locks_.push_back(std::move(installs));
     paths_.changes = sudo_.installs_folder;
     return true;
