@@ -106,6 +106,22 @@ install_npm_packages() {
   done
 }
 
+# install_node_modules LIST
+# Libraries from npm that must find one another, in $CORRAL_NPM_PREFIX/LIST/node_modules.
+install_node_modules() {
+  local packages folder=$npm_prefix/$1
+  export CORRAL_NPM_PREFIX=$npm_prefix
+  mapfile -t packages < <(package_lines "$1")
+  if [[ ${packages[*]} == "$(cat "$folder.installed" 2>/dev/null)" ]]; then return; fi
+  say "installing ${packages[*]} into $folder"
+  (
+    umask 022
+    mkdir -p "$folder"
+    npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund "${packages[@]}"
+  ) </dev/null >&2
+  echo "${packages[*]}" >"$folder.installed"
+}
+
 # install_conda_packages LIST
 # Programs that Debian lacks, from conda-forge, in $CORRAL_CONDA_PREFIX/LIST/bin.
 install_conda_packages() {
