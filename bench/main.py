@@ -24,6 +24,7 @@ import push
 import review
 import rules
 import runs
+import sdk
 import sockets
 import stages
 import startup
@@ -36,6 +37,7 @@ BENCHMARKS = {
     "stages": stages.run,
     "agents": agents.run,
     "runs": runs.run,
+    "sdk": sdk.run,
     "sudo": sudo.run,
     "gvisor": gvisor.run,
     "rules": rules.run,
