@@ -17,6 +17,7 @@
 #include "network/dialer/published_port.h"
 #include "network/system_calls.h"
 #include "network/trust_store.h"
+#include "policy/floor.h"
 #include "policy/presets.h"
 #include "protocol/last_uploads.h"
 #include "protocol/package_paths.h"
@@ -135,6 +136,8 @@ class GatewayNetwork final : public Network {
   policy::PortMapping publish(const policy::Setting<policy::PortMapping>& port,
                               sandbox::Sandbox& sandbox) override {
     if (gateway_.lost()) throw Error("the gateway has stopped, so the network stays closed");
+    if (rules_.floor() != nullptr)
+      policy::refuse_if_forbidden(*rules_.floor(), "publish", port.origin);
     const policy::PortMapping made = published_.add(port);
     serve_published(sandbox);
     return made;

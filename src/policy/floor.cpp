@@ -36,11 +36,16 @@ struct FloorFeature {
 constexpr auto kFloorFeatures = std::to_array<FloorFeature>({
     {"ask", where_switched_on<&Policy::ask>},
     {"dangerously_skip_permissions", where_prompts_are_skipped},
+    {"desktop",
+     [](const Policy& policy) {
+       return policy.desktop.is_set() ? where_switched_on<&Policy::desktop>(policy) : nullptr;
+     },
+     true},
     {"devices", where_listed<&Policy::devices>, true},
     {"git_ssh", where_switched_on<&Policy::git_ssh>, true},
     {"gpu", where_switched_on<&Policy::gpu>},
     {"macos_services", where_listed<&Policy::macos_services>, true},
-    {"mcp", where_listed<&Policy::mcp>, true},
+    {"mcp", where_listed<&Policy::mcp>},
     {"nested", where_switched_on<&Policy::nested>},
     {"publish", where_listed<&Policy::publish>},
     {"secrets",

@@ -156,6 +156,21 @@ def test_a_wider_network_is_refused(user, floor, wider):
     only_without_floor(user, floor, NETWORK, *flags)
 
 
+@pytest.mark.parametrize(
+    "widest, within, beyond",
+    [
+        ("*", "44.99.0.0/24:22", "10.99.0.2:22"),
+        ("0.0.0.0/0:443", "44.99.0.2:443", "10.99.0.2:443"),
+        ("10.99.0.0/16:*", "10.99.0.0/24:22", "10.0.0.0/8:22"),
+        ("*.corp.test", "*.eu.corp.test", "corp.test"),
+        ("localhost:80,81", "127.0.0.1:81", "localhost:*"),
+    ],
+)
+def test_ranges_and_wildcards_are_compared_whole(user, floor, widest, within, beyond):
+    only_without_floor(user, floor, f'network: "{widest}"', "--allow", beyond)
+    user.corral("explain", "--allow", within, check=True)
+
+
 def test_neither_trust_nor_another_command_gets_past_it(user, floor):
     user.write("corral.yaml", "network: [other.test]\n")
     user.corral("trust", "--yes", check=True)
@@ -209,7 +224,9 @@ def test_a_socket_or_a_proxy_must_be_listed(user, floor):
         only_without_floor(user, floor, NETWORK, "--socket", "../run/db.1")
         assert "$HTTPS_PROXY" in refused(user.confined("true", **proxy), 1)
         floor(NETWORK + 'sockets: ["~/run/db.*"]\nproxies: [proxy.test:81]\npermit: [devices]\n')
-        user.confined("true", flags=["--socket", "../run/db.1", "--device", "/dev/null"], check=True)
+        user.confined(
+            "true", flags=["--socket", "../run/db.1", "--device", "/dev/null"], check=True
+        )
         user.confined("true", check=True, **proxy)
         refused(user.confined("true", flags=["--socket", "../run/db.2"]), 6)
 

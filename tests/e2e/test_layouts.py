@@ -123,6 +123,7 @@ def test_names_certificates_and_secrets_work(resident, lab):
     assert [request.headers["Authorization"] for request in site.requests] == ["the-real-key"]
 
 
+@pytest.mark.slow
 def test_a_review_is_staged_and_applied(resident):
     resident.write("folder/file", "old\n")
     resident.sh(f"git init -q && {COMMIT}", check=True)
@@ -132,6 +133,7 @@ def test_a_review_is_staged_and_applied(resident):
     assert resident.sh("git rev-list --count HEAD; cat moved/file").stdout == "2\nold\n"
 
 
+@pytest.mark.slow
 def test_doctor_finds_no_problem(resident):
     assert json.loads(resident.corral("doctor", "--json").stdout)["ready"]
 
@@ -142,6 +144,7 @@ def test_verify_finds_no_breach(resident):
 
 
 @pytest.mark.parametrize("kind", [Wsl, NixOs, Fedora])
+@pytest.mark.slow
 def test_root_is_confined_too(move_to, kind):
     root = move_to(kind, 0)
     root.write("../private", "private")

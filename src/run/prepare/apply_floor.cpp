@@ -154,6 +154,10 @@ void apply_floor(policy::Policy& policy) {
   const policy::Floor& floor = *policy.floor;
   policy.network.floor = policy.floor;
   policy::refuse_forbidden_features(policy, floor);
+  // It is on by default, and a link that the browser opens may lead anywhere.
+  for (const policy::Setting<std::string>& feature : floor.forbidden) {
+    if (feature.value == "desktop") policy.desktop = {false, feature.origin};
+  }
   bound_network(policy, floor);
   add_floor_limits(policy.resources, floor.limits);
   add_floor_denials(policy.fs, floor);
