@@ -2,7 +2,10 @@
 api_hosts:
   - "*.githubcopilot.com"
   # Only who the user is and what they may use: the same token may be able to push code.
-  - {host: api.github.com, methods: [GET], paths: [/user, "/copilot_internal/**"]}
+  # And its own releases, which it lists at each start, even with updates off.
+  - host: api.github.com
+    methods: [GET]
+    paths: [/user, "/copilot_internal/**", /repos/github/copilot-cli/releases]
 keys: [COPILOT_GITHUB_TOKEN]
 pass: [COPILOT_MODEL, COPILOT_CUSTOM_INSTRUCTIONS_DIRS, COPILOT_SKILLS_DIRS]
 set: {COPILOT_AUTO_UPDATE: "false"}

@@ -16,6 +16,7 @@ NPM_PREFIX = Path(os.environ.get("CORRAL_NPM_PREFIX") or CACHE / "npm")
 PACKAGES = {
     "claude": "@anthropic-ai/claude-code",
     "codex": "@openai/codex",
+    "copilot": "@github/copilot",
     "gemini": "@google/gemini-cli",
     "opencode": "opencode-ai",
     "claude-agent-acp": "@agentclientprotocol/claude-agent-acp",

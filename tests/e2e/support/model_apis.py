@@ -131,3 +131,42 @@ class GeminiApi(ModelApi):
         part = {"text": CLOSING_WORDS} if self.has_run(outputs) else {"functionCall": call}
         candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
         yield {"candidates": [candidate], "usageMetadata": {"totalTokenCount": 2}}
+
+
+class CopilotApi(ModelApi):
+    hosts = ("api.github.com", "api.githubcopilot.com")
+    MODEL = "gpt-4.1"
+
+    def is_completion(self, path):
+        return path == "/chat/completions"
+
+    def other(self, path):
+        if path == "/models/session":
+            session = {"session_token": "session", "expires_at": 1 << 33}
+            return 200, {**session, "selected_model": self.MODEL, "available_models": [self.MODEL]}
+        if path == "/models":
+            supports = {"tool_calls": True, "streaming": True}
+            limits = {"max_prompt_tokens": 100_000, "max_context_window_tokens": 128_000}
+            model = {"id": self.MODEL, "name": self.MODEL, "model_picker_enabled": True}
+            model["capabilities"] = {"type": "chat", "supports": supports, "limits": limits}
+            return 200, {"data": [{**model, "policy": {"state": "enabled"}}]}
+        if path not in ("/user", "/copilot_internal/user"):
+            return 404, {}
+        endpoints = {"api": "https://api.githubcopilot.com"}
+        return 200, {"login": "tester", "id": 1, "chat_enabled": True, "endpoints": endpoints}
+
+    def frame(self, event):
+        return f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
+
+    def events(self, request):
+        last = request["messages"][-1]
+        if self.has_run([last] if last["role"] == "tool" else []) or not request.get("tools"):
+            delta, reason = {"content": CLOSING_WORDS}, "stop"
+        else:
+            arguments = json.dumps({"command": self.command, "description": "Runs it"})
+            call = {"index": 0, "id": f"call_{len(self.server.requests)}", "type": "function"}
+            call["function"] = {"name": "bash", "arguments": arguments}
+            delta, reason = {"tool_calls": [call]}, "tool_calls"
+        choice = {"index": 0, "delta": {"role": "assistant", **delta}, "finish_reason": reason}
+        yield {"id": "c", "object": "chat.completion.chunk", "created": 1, "choices": [choice]}
+        yield "[DONE]"
