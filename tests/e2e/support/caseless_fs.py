@@ -1,6 +1,6 @@
 """caseless_fs.py SOURCE TARGET: shows a folder as a Windows drive does, in any letter case.
 
-As with WSL's 9p, it is the server that matches names, so each spelling is its own file to the kernel.
+As with WSL's 9p, it is the server that matches names, so the kernel sees a file per spelling.
 """
 
 import os
