@@ -16,12 +16,10 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "bridge/git_tools.h"
-#include "bridge/mcp_link.h"
 #include "bridge/stub.h"
 #include "bridge/user_desktop.h"
 #include "host/bridge_facts.h"
 #include "network/system_calls.h"
-#include "policy/agent_profile.h"
 #include "protocol/bridge_checks.h"
 
 namespace corral::bridge {
@@ -114,22 +112,13 @@ class RunBridges final : public Bridges {
         programs_(plan),
         folder_(std::make_shared<BridgeFolder>(plan, record.stored())),
         mailbox_(std::make_shared<Mailbox>(loop)),
-        services_(spec_.services) {
-    for (const auto& [name, server] : spec_.mcp) {
-      if (!server.file.empty()) {
-        mcp_.try_emplace(std::string(protocol::kMcpService) + name, name, plan, programs_);
-      } else if (server.origin.layer == policy::Origin::Layer::Flag) {
-        throw Error(
-            fmt::format("--mcp: your own settings for {} start no MCP server named {}",
-                        plan.run.agent->name, name),
-            {{"fix", "add it outside corral, with a command, and not to the project's files"}});
-      }
-    }
-  }
+        services_(spec_.services) {}
 
   RunBridges(const RunBridges&) = delete;
   RunBridges& operator=(const RunBridges&) = delete;
   ~RunBridges() override { mailbox_->close(); }
+
+  void use_mcp_servers(McpLinks links) override { mcp_ = std::move(links); }
 
   plan::LaunchSpec prepare(plan::LaunchSpec spec) override {
     if (spec_.sign || spec_.git_ssh) {
@@ -137,6 +126,8 @@ class RunBridges final : public Bridges {
         if (!quiet_ || !notice.fixes().empty()) report(notice);
       }
     }
+    // It would come before the stub in git's settings. On macOS it leads ssh to the gateway.
+    if (spec_.git_ssh) spec.command.environment.erase("GIT_SSH_COMMAND");
     if (!mcp_.empty()) folder_->add_stub(name_of(host::kMcpStub), "mcp");
     if (spec_.links) {
       for (const char* name : {"bin/xdg-open", "bin/open"}) folder_->add_stub(name, "open");
@@ -360,7 +351,7 @@ class RunBridges final : public Bridges {
   std::shared_ptr<BridgeFolder> folder_;
   std::shared_ptr<Mailbox> mailbox_;
   plan::HostTools services_;
-  std::map<std::string, McpLink> mcp_;  // by service
+  McpLinks mcp_;
   std::shared_ptr<UserDesktop> desktop_;
   terminal::Streams* streams_ = nullptr;
   Publish publish_;

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/event_loop.h"
+#include "bridge/mcp_link.h"
 #include "plan/plan.h"
 #include "record/run_record.h"
 #include "terminal/streams.h"
@@ -21,7 +22,10 @@ class Bridges {
 
   virtual ~Bridges() = default;
 
-  // Once the project's remotes are noted, and before any thread exists. Throws to refuse the launch.
+  virtual void use_mcp_servers(McpLinks links) = 0;
+
+  // Once the project's remotes are noted, and before any thread exists. Throws to refuse the
+  // launch.
   virtual plan::LaunchSpec prepare(plan::LaunchSpec spec) = 0;
 
   // After the launch, and before the streams start.

@@ -1,5 +1,6 @@
 #include "bridge/mcp_link.h"
 
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -9,14 +10,16 @@
 
 #include "base/text.h"
 #include "network/system_calls.h"
+#include "policy/agent_profile.h"
+#include "protocol/bridge_wire.h"
 
 namespace corral::bridge {
 
 McpLink::McpLink(const std::string& name, const plan::Plan& plan, const HostPrograms& programs) {
   const plan::McpServer& server = plan.bridges->mcp.at(name);
-  std::vector<std::string> words = {plan.locations.program, std::string(kMcpHostCommand),
-                                    name,                   server.file,
-                                    plan.locations.project, join(server.hosts, " ")};
+  std::vector<std::string> words = {
+      plan.locations.program, std::string(kMcpHostCommand), name, server.file,
+      plan.locations.project, join(server.hosts, " ")};
   words.insert(words.end(), plan.network.writable.begin(), plan.network.writable.end());
   Channel there;
   std::tie(link_, there) = Channel::make_pair();
@@ -52,6 +55,22 @@ std::vector<std::string> McpLink::finish() {
   }
   network::end_helper(std::exchange(host_, 0));
   return remarks;
+}
+
+McpLinks start_mcp_servers(const plan::Plan& plan) {
+  McpLinks links;
+  if (!plan.bridges) return links;
+  for (const auto& [name, server] : plan.bridges->mcp) {
+    if (!server.file.empty()) {
+      links.try_emplace(std::string(protocol::kMcpService) + name, name, plan, HostPrograms(plan));
+    } else if (server.origin.layer == policy::Origin::Layer::Flag) {
+      throw Error(
+          fmt::format("--mcp: your own settings for {} start no MCP server named {}",
+                      plan.run.agent->name, name),
+          {{"fix", "add it outside corral, with a command, and not to the project's files"}});
+    }
+  }
+  return links;
 }
 
 }  // namespace corral::bridge

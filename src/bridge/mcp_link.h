@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,8 +20,8 @@ namespace corral::bridge {
 // between spaces, and each path that the agent can write.
 inline constexpr std::string_view kMcpHostCommand = "__mcp";
 
-// Its end of the link. It sends any message once it is ready, and later what the user is to be told.
-// It is sent a stream and a socket for errors, each time that the agent starts the server.
+// Its end of the link. It sends any message once it is ready, and later what the user is to be
+// told. It is sent a stream and a socket for errors, each time that the agent starts the server.
 inline constexpr int kMcpLinkFd = 3;
 
 class McpLink {
@@ -40,5 +41,11 @@ class McpLink {
   Channel link_;
   pid_t host_ = 0;
 };
+
+using McpLinks = std::map<std::string, McpLink>;  // by service
+
+// Before the run's secrets are erased from the environment, as a server may refer to one. Throws to
+// refuse the launch.
+McpLinks start_mcp_servers(const plan::Plan& plan);
 
 }  // namespace corral::bridge

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/files.h"
+#include "base/letters.h"
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/rewrite.h"
@@ -25,7 +26,8 @@ std::string_view image_ending(std::string_view bytes) {
   if (bytes.starts_with("\x89PNG\r\n\x1a\n")) return "png";
   if (bytes.starts_with("\xff\xd8\xff")) return "jpg";
   if (bytes.starts_with("GIF87a") || bytes.starts_with("GIF89a")) return "gif";
-  return bytes.size() > 12 && bytes.starts_with("RIFF") && bytes.substr(8, 4) == "WEBP" ? "webp" : "";
+  return bytes.size() > 12 && bytes.starts_with("RIFF") && bytes.substr(8, 4) == "WEBP" ? "webp"
+                                                                                        : "";
 }
 
 // Terminals write dropped files as a shell's words, or as file URLs.
@@ -49,6 +51,12 @@ std::vector<std::string> dropped_paths(std::string_view text) {
     if (path.starts_with("file:///")) path = protocol::percent_decode_leniently(path.substr(7));
   }
   return paths;
+}
+
+// A terminal may change or drop the rest as it pastes, such as line ends.
+std::string letters_of(std::string text) {
+  std::erase_if(text, [](char letter) { return !is_alphanumeric(letter); });
+  return text;
 }
 
 bool has_image_name(const std::string& path) {
@@ -125,7 +133,8 @@ std::string UserDesktop::drop_images(std::string_view pasted) {
   if (paths.size() > kMostDroppedFiles || !std::ranges::all_of(paths, has_image_name)) return "";
   try {
     // Otherwise the command could choose the file, and wait for the user's next paste.
-    if (!last_copy_.empty() && whole == trim(last_copy_)) {
+    const std::string copied = letters_of(last_copy_);
+    if (!copied.empty() && copied.find(letters_of(whole)) != std::string::npos) {
       throw Error("the command itself had copied that path");
     }
     std::vector<std::string> inside;
@@ -179,8 +188,9 @@ void UserDesktop::copy(const std::string& text) {
   log_({.method = "copy", .reason = "text to the clipboard", .bytes_sent = text.size()});
   {
     const std::lock_guard lock(mutex_);
-    remarks_["copied"] = fmt::format("the command put {} bytes on your clipboard: {}{}", text.size(),
-                                     text.substr(0, kShownBytes), text.size() > kShownBytes ? "..." : "");
+    remarks_["copied"] =
+        fmt::format("the command put {} bytes on your clipboard: {}{}", text.size(),
+                    text.substr(0, kShownBytes), text.size() > kShownBytes ? "..." : "");
   }
   try {
     const std::vector<std::string> tool = clipboard_tool("copy");

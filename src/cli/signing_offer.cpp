@@ -22,7 +22,8 @@ bool repository_signs(const host::Locations& locations) {
   const std::string folder = git::find_repository(locations.project).common_folder;
   const auto config =
       folder.empty() ? std::nullopt : read_file(join_path(folder, "config"), git::kMaxGitFileBytes);
-  return std::ranges::any_of(git::parse_git_config(config.value_or("")), [](const auto& setting) {
+  if (!config || lowercase(*config).find("gpgsign") == std::string::npos) return false;
+  return std::ranges::any_of(git::parse_git_config(*config), [](const auto& setting) {
     return setting.name() == "commit.gpgsign" && lowercase(setting.value) == "true";
   });
 }
@@ -50,23 +51,29 @@ bool offer_signing(const Request& request, plan::Plan& plan) {
   const bool can_ask = is_left_to_answer(request.policy) && request.may_offer &&
                        request.console == nullptr && !request.clone && can_ask_user() &&
                        host::can_be_project(request.locations);
-  if (!user_signs && !(can_ask && repository_signs(request.locations))) return false;
+  // The repository's own config is in force inside too.
+  const bool must_sign = repository_signs(request.locations);
+  if (!user_signs && !must_sign) return false;
   record::PresetAnswers answers = record::read_preset_answers(request.locations.project_state);
-  if (answers.contains(kSigningOffer)) return false;
-  const UserAnswer answer =
-      can_ask ? ask_user(
-                    "your git signs. Let this project's runs sign commits and tags with your "
-                    "key, which stays outside?")
-              : UserAnswer::Gone;
-  if (answer == UserAnswer::Gone) {
+  if (can_ask && !answers.contains(kSigningOffer)) {
+    const UserAnswer answer = ask_user(
+        "your git signs. Let this project's runs sign commits and tags with your key, "
+        "which stays outside?");
+    if (answer != UserAnswer::Gone) {
+      answers[kSigningOffer] = answer == UserAnswer::Yes;
+      record::store_preset_answers(request.locations.project_state, answers);
+      report("remembered for this project, until corral clean");
+    }
+    if (answer == UserAnswer::Yes) return true;
+  }
+  if (must_sign) {
+    plan.explanation.notices.push_back(
+        {"this repository requires signing, so a commit in this run will fail; to sign: --sign"});
+  } else if (!answers.contains(kSigningOffer)) {
     plan.explanation.notices.push_back(
         {"your git signs, but this run's commits will be unsigned; to sign them: --sign"});
-    return false;
   }
-  answers[kSigningOffer] = answer == UserAnswer::Yes;
-  record::store_preset_answers(request.locations.project_state, answers);
-  report("remembered for this project, until corral clean");
-  return answer == UserAnswer::Yes;
+  return false;
 }
 
 }  // namespace corral::cli

@@ -119,6 +119,10 @@ class Run {
         streams_(creation != nullptr ? terminal::no_streams()
                                      : streams_of_command(plan_, record_.stored())) {}
 
+  void use_mcp_servers(bridge::McpLinks links) {
+    if (bridges_) bridges_->use_mcp_servers(std::move(links));
+  }
+
   [[nodiscard]] const record::StoredRun& stored() const { return record_.stored(); }
 
   ~Run() {
@@ -301,6 +305,7 @@ int supervise(plan::Plan plan, bool quiet,
   }
   if (!quiet) report_left_behind(plan);
   if (!quiet) remind_of_held(plan.locations);
+  bridge::McpLinks mcp_servers = bridge::start_mcp_servers(plan);
   workspace::finish_interrupted_apply(plan.locations.project_state);
   bring_conversations(plan);
   // A secret's command may ask for a password, so this comes while Ctrl-C still works.
@@ -308,6 +313,7 @@ int supervise(plan::Plan plan, bool quiet,
       ErrorCode::Network, [&] { return network::RunSecrets(plan.network, plan.launch); });
   Run run(plan::with_placeholders(std::move(plan), secrets.placeholders()), secrets, console,
           gateway, creation, quiet);
+  run.use_mcp_servers(std::move(mcp_servers));
   if (on_record) on_record(run.stored());
   with_error_code(ErrorCode::Launch, [&] { run.start(editor); });
   return run.finish(quiet);

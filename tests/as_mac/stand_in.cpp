@@ -68,7 +68,8 @@ class StandInRules {
     const Fd file(open(path.c_str(), O_PATH));
     struct stat status {};
     if (fstat(file.get(), &status) < 0) return;
-    rights &= handled_ & (S_ISDIR(status.st_mode) ? ~0ULL : kRightsOnFiles);
+    rights &= handled_ &
+              (S_ISDIR(status.st_mode) ? ~0ULL : kRightsOnFiles | host::landlock::kConnectUnix);
     const std::array<std::uint64_t, 2> rule = {rights, static_cast<std::uint64_t>(file.get())};
     syscall(SYS_landlock_add_rule, rules_.get(), 1, &rule, 0);
   }
@@ -124,8 +125,10 @@ void apply_profile(const std::string& profile,
   std::string_view action;
   for (const std::string_view line : split(profile, '\n')) {
     if (line.starts_with('(')) action = line;
-    if (action.starts_with("(allow network-outbound"))
+    if (action.starts_with("(allow network-outbound")) {
       rules.allow_port(between(line, "localhost:"));
+      rules.allow(between(line, "(subpath \""), host::landlock::kConnectUnix);
+    }
     if (!action.starts_with("(allow file-read*")) continue;
     const bool writes = action.find("file-write*") != std::string_view::npos;
     rules.allow(between(line, "(subpath \""), kExecuteAndRead | (writes ? kOtherRights : 0));

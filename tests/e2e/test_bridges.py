@@ -47,7 +47,7 @@ def test_commits_and_tags_are_signed_with_a_key_that_stays_outside(anyone):
     bridges.sign_with_ssh(anyone)
     assert anyone.confined_sh(COMMIT + " -S").returncode != 0
 
-    script = f"{COMMIT}; git tag -am one v1; ! cat ~/.ssh/signing; {SIGNATURE}"
+    script = f"{COMMIT}; git tag -am one v1; cat ~/.ssh/signing && exit; {SIGNATURE}"
     result = anyone.confined_sh(script, flags=["--sign"])
 
     assert result.stdout == "G\n", result
@@ -90,6 +90,26 @@ def test_a_user_whose_git_signs_is_asked_once(signer):
 
     later = signer.confined_sh(script)
     assert later.stdout == "G\n" and "unsigned" not in later.stderr
+
+
+def test_a_repository_that_requires_signing_is_named(signer):
+    signer.sh("git config commit.gpgSign true", check=True)
+    result = signer.confined_sh(COMMIT)
+    assert result.returncode != 0 and "a commit in this run will fail" in result.stderr
+
+
+def test_a_job_for_kubernetes_has_no_bridge(user):
+    result = user.corral("export", "kubernetes", "--image", "image", "--sign", "--", "true")
+    assert result.returncode == 125 and "signing key of yours" in result.stderr
+
+
+@pytest.mark.slow
+def test_the_macos_launcher_reaches_the_bridges(user, remote):
+    bridges.sign_with_ssh(user)
+    user.corral_path = user.testing_path.with_name("corral-as-mac")
+    script = f"{COMMIT}; git push -q origin HEAD:new"
+    user.confined_sh(script, flags=["--sign", "--git-ssh"], check=True)
+    assert user.sh(SIGNATURE + " new", cwd=remote).stdout == "G\n"
 
 
 @pytest.mark.slow
@@ -185,8 +205,9 @@ def test_fetch_and_push_with_a_real_sshd(user):
     user.only_unconfined("git fetch -q")
     script = (
         "head -c 20000000 /dev/urandom >large; git add large; git commit -qm large;"
-        "git push -q origin HEAD:agent/fix; ! git push origin HEAD:main;"
-        f"git clone -qb agent/fix forge:{remote} /tmp/again; cmp large /tmp/again/large; ! ssh-add -l"
+        "git push -q origin HEAD:agent/fix; git push origin HEAD:main && exit 1;"
+        f"git clone -qb agent/fix forge:{remote} /tmp/again; cmp large /tmp/again/large;"
+        "! ssh-add -l"
     )
 
     result = user.confined_sh(script, flags=["--git-ssh", "--branch", "agent/*"], timeout=200)

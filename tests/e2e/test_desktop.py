@@ -93,7 +93,7 @@ def test_a_dropped_image_is_brought_in_and_no_other_file(user, desktop):
 
 def test_a_path_that_the_command_copied_brings_nothing(user, desktop):
     image = user.write(user.home / "passport.png", png(4))
-    user.write("sequence", copy_of(bytes(image)))
+    user.write("sequence", copy_of(bytes(image) + b"\n" + bytes(image)))
     script = f"echo waiting; read line; cat sequence; exec {PYTHON} reader.py"
     desktop.start("corral", "run", "--agent", "claude", "--", "sh", "-c", script)
     desktop.expect_line("waiting")
@@ -109,9 +109,9 @@ def test_a_copy_needs_a_key_of_the_users(user, desktop):
     for name, text in ("early", b"early"), ("escape", b"a\033[201~b"), ("wanted", b"wanted\n"):
         user.write(name, copy_of(text))
     # The terminal's replies to these queries arrive as input, and are no keys.
-    queries = r"stty raw -echo; printf '\033[6n\033[c\033[>q\033[5n'; read -rd n _; stty sane"
-    script = f"{queries}; cat early; echo waiting; read _; cat escape; sleep .2; cat wanted"
-    user.write("script", script + "; sleep .2; cat early")
+    ask = r"ask() { stty raw -echo; printf '\033[6n\033[c\033[5n'; read -rd n _; stty sane; }"
+    steps = "ask; cat early; echo waiting; read _; cat escape; ask; cat wanted; ask; cat early"
+    user.write("script", f"{ask}; {steps}")
     desktop.type("corral run -- bash script; echo ended $?")
     desktop.expect_line("waiting")
     assert "blocked a copy to your clipboard" in desktop.screen()
@@ -129,6 +129,7 @@ def test_desktop_false_closes_all_three(user, desktop):
     desktop.press("C-v")
     desktop.expect(r"keys b'\x16'")
     desktop.press("q")
+    desktop.expect_prompt()
     user.write("sequence", copy_of(b"text"))
     script = "echo browser=$BROWSER.; read line; cat sequence"
     desktop.start("corral", "run", "--", "sh", "-c", script)

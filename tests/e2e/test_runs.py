@@ -52,7 +52,7 @@ def test_a_name_stands_for_the_id_and_is_taken_while_live(user):
 
 
 def test_a_detached_run_outlives_its_caller_and_leaves_its_output(anyone, detach):
-    script = r"printf 'early\n\033]52;c;eA==\007'; read line; echo got $line; exit 7"
+    script = r"printf 'early\n\033]52;c;?\007'; read line; echo got $line; exit 7"
     run = detach(anyone, "sh", "-c", script)
     assert live(anyone)[run]["state"] == "detached"
     for keys in ("word\n", ""):  # the second time, it has ended

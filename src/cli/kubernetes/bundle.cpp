@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/kubernetes/job.h"
+#include "plan/bridges.h"
 #include "plan/network.h"
 #include "policy/agent_profile.h"
 #include "policy/bases.h"
@@ -179,6 +180,11 @@ void refuse_what_stays_here(const policy::Policy& policy) {
   for (const auto* paths : {&policy.sockets, &policy.devices}) {
     if (!paths->empty()) refuse_in_pod(paths->front().origin, paths->front().value, leave_out);
   }
+  if (policy.sign.value && policy.sign.origin.source != plan::kSigningAnswer)
+    refuse_in_pod(policy.sign.origin, "signing key of yours", leave_out);
+  if (policy.git_ssh.value) refuse_in_pod(policy.git_ssh.origin, "ssh of yours", leave_out);
+  if (!policy.mcp.empty())
+    refuse_in_pod(policy.mcp.front().origin, "MCP server of yours", leave_out);
   if (policy.gpu.value) refuse_in_pod(policy.gpu.origin, "GPU of this machine's", leave_out);
   if (policy.ask.value)
     refuse_in_pod(policy.ask.origin, "user to ask", "name the hosts with --allow");
