@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
+#include "base/text.h"
 #include "git/worktrees.h"
 #include "host/find_locations.h"
 #include "network/secrets/writable_paths.h"
@@ -56,7 +57,8 @@ std::vector<policy::Flag> server_flags(const McpRequest& request, const agent::M
     if (!path.starts_with('/') || is_within(path, "/usr") || is_within(path, "/bin")) continue;
     const ResolvedPath where = resolve(path);
     if (where.kind == FileKind::File) flags.push_back({"--ro", package_around(path, home)});
-    if (where.kind == FileKind::Folder && !is_within(home, where.path)) flags.push_back({"--ro", path});
+    if (where.kind == FileKind::Folder && !is_within(home, where.path))
+      flags.push_back({"--ro", path});
   }
   return flags;
 }
@@ -64,10 +66,11 @@ std::vector<policy::Flag> server_flags(const McpRequest& request, const agent::M
 // The server would run the agent's code with its token, or the agent would read what it stores.
 void refuse_shared_paths(const McpRequest& request, const agent::McpCommand& command,
                          const host::Locations& agents) {
-  std::string named = fmt::format("{}\n{}\n{}", request.file, command.folder,
-                                  fmt::join(command.words, "\n"));
+  std::string named =
+      fmt::format("{}\n{}\n{}", request.file, command.folder, join(command.words, "\n"));
   for (const auto& [name, value] : command.environment) named += "\n" + value;
-  std::string path = network::WritablePaths({.writable = request.writable}, agents).mentioned_in(named);
+  std::string path =
+      network::WritablePaths({.writable = request.writable}, agents).mentioned_in(named);
   for (const std::string& word : command.words) {
     const bool is_relative_path = !word.starts_with('/') && word.find_first_of("/.") != word.npos;
     if (command.folder.empty() && is_relative_path && has_entry(join_path(request.project, word))) {
