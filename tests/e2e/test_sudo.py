@@ -1,8 +1,10 @@
 """--sudo: packages install for the project, the host stays as it was, and no lock gives way."""
 
 import contextlib
+import hashlib
 import json
 import os
+import subprocess
 import tempfile
 import zipfile
 from pathlib import Path
@@ -319,3 +321,72 @@ def test_npm_and_pip_install_for_the_whole_system(anybody):
 
     later = inside(anybody, f"corral-tool; {PYTHON} -I -c 'import corral_module'")
     assert later.stdout == "from npm\nfrom pip\n"
+
+
+# Each server's packages, and a question that only the running server answers.
+SERVERS = {
+    "memcached": (
+        ["memcached"],
+        "bash -c 'exec 3<>/dev/tcp/127.0.0.1/11211; echo version >&3; head -1 <&3' | grep VERSION",
+    ),
+    "redis-server": (["redis-server"], "redis-cli set key value; redis-cli save | grep OK"),
+    "postgresql": (
+        ["postgresql", "postgresql-15", "postgresql-common"],
+        "sudo -u postgres psql -Atc 'select current_user' | grep -x postgres",
+    ),
+}
+
+
+def repack(folder, name):
+    """Debian's package, with its scripts, from the host's install of it."""
+    subprocess.run(["dpkg-repack", "--tag=none", "-d-Znone", name], cwd=folder, check=True)
+    (package,) = folder.glob(f"{name}_*.deb")
+    content = package.read_bytes()
+    with (folder / "Packages").open("a") as index:
+        index.write(subprocess.check_output(["dpkg-deb", "-f", package], text=True))
+        index.write(f"Filename: ./{package.name}\nSize: {len(content)}\n")
+        index.write(f"SHA256: {hashlib.sha256(content).hexdigest()}\n\n")
+
+
+def serves(name):
+    question = SERVERS[name][1]
+    return f"""
+        answers() {{ ({question}) >&2; }}
+        ! answers || exit 1
+        sudo service {name} start
+        for try in $(seq 100); do answers && break; sleep 0.1; done
+        answers
+        sudo service {name} status
+        sudo service {name} restart
+        for try in $(seq 100); do answers && break; sleep 0.1; done
+        answers
+        sudo service {name} stop
+        ! answers
+    """
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SERVERS)
+def test_service_starts_a_server_that_the_host_has(anybody, name):
+    require("memcached", "redis-server", "pg_ctlcluster")
+    inside(anybody, serves(name))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SERVERS)
+def test_service_starts_a_server_that_apt_installed(person, name):
+    require("memcached", "redis-server", "pg_ctlcluster", "dpkg-repack")
+    if not namespace.IS_ROOT:
+        pytest.skip("only root can read all of an installed package")
+    packages = " ".join(SERVERS[name][0])
+    with repository(person) as (folder, flags, update):
+        for package in SERVERS[name][0]:
+            repack(folder, package)
+        script = f"""
+            export DEBIAN_FRONTEND=noninteractive
+            sudo dpkg --purge --force-depends {packages}
+            {update}
+            sudo apt-get install -y --no-install-recommends {packages}
+        """
+        inside(person, script, *flags)
+    assert "stays outside" not in inside(person, serves(name)).stderr

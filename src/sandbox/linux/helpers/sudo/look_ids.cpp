@@ -1,8 +1,15 @@
 // Preloaded by sudo: a process believes that it is root until it gives that up. No lock rests on
 // this library, which runs with the command's own rights.
 
+#include <sys/syscall.h>
 #include <sys/types.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -49,16 +56,35 @@ int set_users(uid_t real, uid_t effective, uid_t saved) {
   return 0;
 }
 
+// It trusts only a file of root's or its own, and every file here is the real user's.
+bool checks_pid_files() {
+  return std::strcmp(program_invocation_short_name, "start-stop-daemon") == 0;
+}
+
 }  // namespace
 
+// `service` starts an init script through `env -i`, and the script must still seem to be root's.
+CORRAL_REPLACES(int, execvp, (const char* program, char* const* words)) {
+  constexpr std::size_t kMostVariables = 256;
+  std::size_t count = 0;
+  while (environ != nullptr && environ[count] != nullptr) ++count;
+  if (users.effective != 0 || count > kMostVariables || std::getenv("LD_PRELOAD") != nullptr)
+    return execvpe(program, words, environ);
+  std::array<char, PATH_MAX> preload{};
+  std::snprintf(preload.data(), preload.size(), "LD_PRELOAD=%s", plan::kSudoLibrary);
+  std::array<char*, kMostVariables + 2> variables{preload.data()};
+  std::copy_n(environ, count, &variables[1]);
+  return execvpe(program, words, variables.data());
+}
+
 CORRAL_REPLACES(uid_t, getuid, ()) {
-  return users.real;
+  return checks_pid_files() ? static_cast<uid_t>(syscall(SYS_getuid)) : users.real;
 }
 CORRAL_REPLACES(uid_t, geteuid, ()) {
   return users.effective;
 }
 CORRAL_REPLACES(gid_t, getgid, ()) {
-  return groups.real;
+  return checks_pid_files() ? static_cast<gid_t>(syscall(SYS_getgid)) : groups.real;
 }
 CORRAL_REPLACES(gid_t, getegid, ()) {
   return groups.effective;

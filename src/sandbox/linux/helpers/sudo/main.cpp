@@ -151,6 +151,8 @@ void set_environment(const SudoRequest& request) {
   setenv("SUDO_COMMAND", join(request.command, " ").substr(0, 4096).c_str(), 1);
   const passwd& user = find_user(request.user);
   for (const char* name : {"USER", "LOGNAME"}) setenv(name, user.pw_name, 1);
+  // Its clients go by the real id, and would ask for a role of that name.
+  if (request.user == "postgres") setenv("PGUSER", "postgres", 1);
   setenv("PATH", fmt::format("{}:{}", roots_path(), variable("PATH")).c_str(), 1);
   // This system is the project's own, so there is nothing for pip to protect.
   setenv("PIP_BREAK_SYSTEM_PACKAGES", "1", 0);

@@ -41,11 +41,40 @@ struct MadeFile {
   mode_t mode = 0644;
 };
 
+// A server that the host has installed comes without its data, and without any settings that are
+// closed to other users.
+constexpr const char* kServiceScript = R"sh(#!/bin/sh
+[ "$(id -u)" = 0 ] && case "$1 $2" in
+  "postgresql start" | "postgresql restart")
+    pg_lsclusters -h 2>/dev/null | while read -r version name port _; do
+      data=$(pg_conftool -s "$version" "$name" show data_directory) || continue
+      [ ! -e "$data" ] || continue
+      echo "corral: the host's cluster $version/$name stays outside, so this one starts empty" >&2
+      rm -r "/etc/postgresql/$version/$name"
+      pg_createcluster -p "$port" "$version" "$name" >/dev/null
+    done ;;
+  "redis-server start" | "redis-server restart")
+    if [ -x /etc/init.d/redis-server ]; then
+      mkdir -p /etc/redis /var/lib/redis /var/log/redis
+      if [ ! -e /etc/redis/redis.conf ]; then
+        echo "corral: the host's redis.conf stays outside, so Redis starts with its defaults" >&2
+        printf '%s\n' 'bind 127.0.0.1 -::1' 'daemonize yes' 'pidfile /run/redis/redis-server.pid' \
+          'logfile /var/log/redis/redis-server.log' 'dir /var/lib/redis' >/etc/redis/redis.conf
+      fi
+    fi ;;
+esac
+exec /usr/sbin/service "$@"
+)sh";
+
 constexpr auto kMadeFiles = std::to_array<MadeFile>({
     {"/etc/apt/apt.conf.d/00corral",
      "// There is no other user to download as.\nAPT::Sandbox::User \"root\";\n"},
     {"/etc/dpkg/dpkg.cfg.d/corral", "# The layer is never synced.\nforce-unsafe-io\n"},
     {"/usr/sbin/policy-rc.d", "#!/bin/sh\n# An install starts no service.\nexit 101\n", 0755},
+    {"/etc/postgresql-common/createcluster.d/corral.conf",
+     "# Every process here is one user's, so a peer's id tells nothing.\n"
+     "initdb_options = '--username=postgres --auth-local=trust --auth-host=scram-sha-256'\n"},
+    {"/usr/local/sbin/service", kServiceScript, 0755},
 });
 
 // Each run mounts its own over these.
