@@ -2,6 +2,9 @@
 
 #include "workspace/review/apply/apply.h"
 
+#include <fmt/format.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <climits>
 #include <set>
@@ -9,6 +12,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "cli/commands.h"
+#include "cli/dialogue.h"
 #include "cli/review_target.h"
 #include "workspace/guard/held_diff.h"
 
@@ -58,26 +62,76 @@ void refuse_unnamed_held(const ReviewTarget& target, const std::string& verb) {
                {"or, for all", "corral " + verb + " --held"}});
 }
 
+workspace::OnConflict choose_on_conflict(const Arguments& arguments) {
+  using Way = workspace::OnConflict;
+  Way chosen = Way::Leave;
+  for (const auto& [flag, way] : {std::pair{"--overwrite", Way::Overwrite},
+                                  {"--markers", Way::Markers},
+                                  {"--mergetool", Way::MergeTool}}) {
+    if (!arguments.has(flag)) continue;
+    if (chosen != Way::Leave) {
+      throw Error("a conflict is resolved in one way",
+                  {{"keep one of", "--overwrite, --markers, --mergetool"}});
+    }
+    chosen = way;
+  }
+  return chosen;
+}
+
+char ask_for_letter(const std::string& question,
+                    const std::vector<workspace::PatchDialogue::Choice>& choices) {
+  std::string letters;
+  std::string help;
+  for (const auto& [letter, meaning] : choices) {
+    letters += fmt::format("{},", letter);
+    help += fmt::format("  {}  {}\n", letter, meaning);
+  }
+  while (true) {
+    const std::optional<std::string> answer =
+        ask_for_line(fmt::format("{} [{}?]", question, letters));
+    if (!answer) throw Error("no answer came, so nothing was applied");
+    for (const auto& choice : choices) {
+      if (*answer == std::string(1, choice.letter)) return choice.letter;
+    }
+    write_all(STDERR_FILENO, help);
+  }
+}
+
 }  // namespace
 
 int apply_main(const Words& words) {
   const Arguments arguments = parse_arguments(
       {.synopsis = "corral apply [FLAGS] [RUN] [PATH...]",
        .summary = "Bring a reviewed run's changes, or a held file, into the project.",
-       .flags = {{"--overwrite", "",
+       .flags = {{"-p,--patch", "", "Ask about each file and hunk, on a terminal"},
+                 {"--overwrite", "",
                   "In a conflict take the run's version; undo brings yours back"},
+                 {"--markers", "", "In a conflict write both versions, with markers"},
+                 {"--mergetool", "", "Give each conflict to git mergetool"},
                  {"--held", "", "Restore every held file, or all of RUN's"},
                  kNeverAsks},
        .max_operands = INT_MAX},
       words);
+  const workspace::OnConflict on_conflict = choose_on_conflict(arguments);
+  const bool asks = arguments.has("--patch");
+  if (asks && !can_ask_user()) {
+    throw Error("-p needs a terminal to ask on", {{"name the files", "corral apply PATH..."}});
+  }
   ReviewTarget target(arguments.operands);
   const std::vector<workspace::HeldFile> held = choose_held(arguments, target, "restore");
+  if (asks && !held.empty()) {
+    throw Error("a live run's held file is restored whole", {{"leave out", "-p"}});
+  }
   std::ranges::for_each(held, workspace::refuse_unseen_version);
   if (workspace::restore_held(held) > 0) return kExitRefused;
   if (!held.empty() && target.paths.empty()) return 0;
   refuse_unnamed_held(target, "apply");
+  const workspace::PatchDialogue dialogue{
+      {true, is_colour_welcome()},
+      [](std::string_view text) { write_all(STDERR_FILENO, text); },
+      ask_for_letter};
   return workspace::apply_review(target.locations, target.require_review("apply"),
-                                 target.in_project(), arguments.has("--overwrite"));
+                                 target.in_project(), on_conflict, asks ? &dialogue : nullptr);
 }
 
 int discard_main(const Words& words) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 
 namespace corral::cli {
@@ -9,6 +11,12 @@ void print_output(std::string_view text);
 
 // Whether standard input and standard error are terminals.
 bool can_ask_user();
+
+// Whether the environment lets a terminal have colours.
+bool is_colour_welcome();
+
+// Asks on the terminal, and gives the answer in lower case. What was typed before is dropped.
+std::optional<std::string> ask_for_line(std::string_view question);
 
 enum class UserAnswer { Yes, No, Gone };
 

@@ -1,5 +1,6 @@
 #include "workspace/review/report/diff.h"
 #include "workspace/guard/held_diff.h"
+#include "workspace/review/stage/resume.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -27,11 +28,7 @@ workspace::DiffStyle choose_diff_style(const Arguments& arguments) {
     throw Error(fmt::format("--color: \"{}\" is not always, never or auto", when));
   }
   const bool is_terminal = isatty(STDOUT_FILENO) != 0;
-  const char* refused = std::getenv("NO_COLOR");
-  const char* terminal = std::getenv("TERM");
-  const bool is_welcome = (refused == nullptr || *refused == 0) && terminal != nullptr &&
-                          std::string_view(terminal) != "dumb";
-  return {is_terminal, when == "always" || (when == "auto" && is_terminal && is_welcome)};
+  return {is_terminal, when == "always" || (when == "auto" && is_terminal && is_colour_welcome())};
 }
 
 // From the root folder, so that a PATH with "." in it finds nothing of the project's.
@@ -72,6 +69,10 @@ int list_pending(const host::Locations& locations, bool as_json) {
     text += fmt::format("{}  {:.19}Z  {}  {}", review.id(), time, is_live ? "running" : "pending",
                         review.name);
     text = std::string(trim(text)) + "\n";
+  }
+  for (const workspace::Review& review : workspace::list_sound_reviews(locations.project_state)) {
+    if (review.is_home_only && workspace::keeps_conversation(review))
+      text += review.id() + "  only a conversation\n";
   }
   print_output(as_json ? Json::object({{"version", 1}, {"reviews", all}}).indented() + "\n" : text);
   return 0;

@@ -135,8 +135,10 @@ int dispatch(Words words) {
     return run::host_mcp_server({words.begin() + 1, words.end()});
   }
   const std::size_t at = skip_flags(run_flags(), words);
-  if (at == words.size()) return no_command_main(words);
+  const auto resumes = [](const std::string& word) { return word.starts_with("--resume-review"); };
+  if (at == words.size() && std::ranges::none_of(words, resumes)) return no_command_main(words);
   run::finish_owed_sweeps();
+  if (at == words.size()) return shell_main(words);
   if (is_wrapper_call(words)) return wrapper_main(words);
   if (words.front() == kSandboxCommand) return sandbox_main();
   if (words[at] == "--" || policy::has_profile(words[at])) return run_main(words);

@@ -9,6 +9,7 @@
 #include "host/find_locations.h"
 #include "record/names.h"
 #include "run/prepare/policy_files.h"
+#include "workspace/review/stage/resume.h"
 
 namespace corral::cli {
 
@@ -16,6 +17,8 @@ std::vector<policy::FlagSpec> run_flags() {
   std::vector<policy::FlagSpec> flags = policy::policy_flags();
   flags.insert(flags.begin(), {"--policy", "FILE", "Read this file instead of the project's"});
   flags.push_back({"--name", "NAME", "Call the run this, wherever a RUN is asked for"});
+  flags.push_back(
+      {"--resume-review", "RUN", "Go on with that review; with no command, in a shell"});
   flags.push_back({"--detach", "", "Go on in the background, for corral attach"});
   flags.push_back({"--ide", "", "Connect Claude Code to your editor, for the project's files"});
   flags.push_back({"--yes", "", "Ask for no confirmation"});
@@ -41,6 +44,12 @@ Request make_request(const Arguments& arguments, Words command) {
   if (arguments.has("--name")) record::check_run_name(request.name);
   request.locations = host::find_locations();
   request.command = std::move(command);
+  std::vector<policy::Flag> flags = arguments.flags;
+  if (const auto review = arguments.value("--resume-review")) {
+    if (arguments.has("--repo")) throw Error("--resume-review does not go with --repo");
+    request.resumed_review = workspace::find_resumable(request.locations, *review).id();
+    flags.push_back({"--review", "true"});
+  }
   if (arguments.has("--repo")) {
     request_clone(arguments, request);
   } else {
@@ -49,7 +58,7 @@ Request make_request(const Arguments& arguments, Words command) {
                       [&] { host::refuse_changed_policy(request.locations); });
     }
     request.policy = with_error_code(ErrorCode::Policy, [&] {
-      return run::load_policy(request.locations, arguments.value("--policy"), arguments.flags,
+      return run::load_policy(request.locations, arguments.value("--policy"), flags,
                               request.command);
     });
   }

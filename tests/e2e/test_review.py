@@ -104,13 +104,16 @@ def test_two_reviews_at_once_are_merged_with_each_other_and_with_the_user(user):
         pytest.param("echo theirs > new", "echo mine > new", marks=pytest.mark.slow),
     ],
 )
-def test_a_conflict_stops_the_apply_and_loses_nothing(user, method, staged, mine):
+def test_a_conflict_blocks_no_other_file_and_loses_nothing(user, method, staged, mine):
     make_repository(user)
     stage(user, staged + "; echo other > other")
     user.sh(mine, check=True)
     before = snapshot(user.project)
     result = user.corral("apply")
     assert result.returncode == 1 and "conflict in" in result.stderr
+    assert (user.project / "other").exists()
+    assert snapshot(user.project).get(mine.split()[-1]) == before.get(mine.split()[-1])
+    user.corral("undo", check=True)
     assert snapshot(user.project) == before
     user.corral("apply", "--overwrite", check=True)
     user.corral("undo", check=True)

@@ -261,5 +261,7 @@ def test_a_commit_on_both_sides_of_a_nested_repository_is_a_conflict(user, repos
         git(user, "clone -q . ../lib; git -c protocol.file.allow=always submodule add -q ~/lib lib")
     mine = "cd lib; echo h >h; git add h; git commit -qm h"
     interleave(user, "cd lib; echo r >r; git add r", mine, "cd lib; git commit -qm r", True)
+    before = snapshot(user.project / folder)
     assert user.corral("apply", folder).returncode == 1
+    assert snapshot(user.project / folder) == before
     assert git(user, "-C lib log -1 --format=%s") == "h"

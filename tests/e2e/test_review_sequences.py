@@ -113,6 +113,8 @@ class Sequence:
         result = self.corral("apply")
         is_conflict = result.returncode == 1
         if is_conflict:
+            if "nothing was applied" not in result.stderr:
+                assert self.corral("undo").returncode == 0
             assert self.on_disk() == before and not self.is_host_idle
             result = self.corral("apply", "--overwrite")
         assert result.returncode == 0

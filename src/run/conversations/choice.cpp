@@ -11,7 +11,11 @@
 #include "base/files.h"
 #include "base/letters.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
+#include "workspace/entry.h"
+#include "workspace/file_system.h"
+#include "workspace/review/stage/resume.h"
 
 namespace corral::run {
 namespace {
@@ -157,6 +161,51 @@ std::vector<Conversation> wanted_conversations(agent::TranscriptFormat format,
     if (request.id.empty() || each.id == request.id) add(each);
   }
   return wanted;
+}
+
+std::optional<workspace::Review> review_with_wanted_conversation(agent::TranscriptFormat format,
+                                                                 const plan::Plan& plan,
+                                                                 const agent::AgentHome& home) {
+  if (name_of(plan.launch.command.words.front()) != name_of(plan.run.agent->program)) return {};
+  const ResumeRequest request = read_resume_request(format, plan.launch.command.words);
+  if (request.count == 0) return {};
+  const std::string root = conversations_folder(format);
+  const std::string here =
+      agent::claude_project_folder(plan.launch.command.start_folder, home.locate(root));
+  const Fd own_home =
+      workspace::open_tree_folder(AT_FDCWD, resolve(plan.locations.project_state + "/home").path);
+  // A review's copy of a conversation that it has not added to does not count.
+  const auto latest_in = [&](const Fd& top, bool is_staged) {
+    std::uint64_t latest = 0;
+    for (const Conversation& each :
+         list_conversations(format, open_no_links(top.get(), root, O_RDONLY | O_DIRECTORY), "")) {
+      const bool is_here = format == agent::TranscriptFormat::Codex || parent_of(each.path) == here;
+      if (request.id.empty() ? !is_here : each.id != request.id) continue;
+      const workspace::TreeEntry file = workspace::entry_at(top.get(), each.path);
+      if (!is_staged || !own_home ||
+          workspace::entry_at(own_home.get(), each.path).size != file.size)
+        latest = std::max(latest, std::min(file.modified, file.changed));
+    }
+    return latest;
+  };
+  std::uint64_t latest = latest_in(own_home, false);
+  for (const Conversation& each : wanted_conversations(format, plan, home)) {
+    struct stat status {};
+    if (lstat(home.locate(each.path).c_str(), &status) == 0)
+      latest = std::max(latest, workspace::modified_time(status));
+  }
+  std::optional<workspace::Review> found;
+  for (const workspace::Review& review :
+       workspace::list_sound_reviews(plan.locations.project_state)) {
+    const workspace::StageOverlay& last = review.overlays.back();
+    if (last.name != plan::kHomeOverlay || !workspace::can_resume(review)) continue;
+    const std::uint64_t time =
+        latest_in(workspace::open_tree_folder(AT_FDCWD, review.path_of(last, "tree")), true);
+    if (time <= latest) continue;
+    latest = time;
+    found = review;
+  }
+  return found;
 }
 
 }  // namespace corral::run

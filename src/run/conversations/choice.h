@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <ctime>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "agent/transcripts.h"
 #include "base/fd.h"
 #include "plan/plan.h"
+#include "workspace/review/stage/review.h"
 
 namespace corral::run {
 
@@ -31,5 +33,11 @@ std::vector<Conversation> list_conversations(agent::TranscriptFormat format, con
 std::vector<Conversation> wanted_conversations(agent::TranscriptFormat format,
                                                const plan::Plan& plan,
                                                const agent::AgentHome& home);
+
+// The review whose private home has the conversation that the command asks for, if that is neither
+// in the project's own home nor on the host in a later state.
+std::optional<workspace::Review> review_with_wanted_conversation(agent::TranscriptFormat format,
+                                                                 const plan::Plan& plan,
+                                                                 const agent::AgentHome& home);
 
 }  // namespace corral::run

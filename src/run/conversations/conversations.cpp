@@ -22,6 +22,7 @@
 #include "run/conversations/choice.h"
 #include "run/conversations/ledger.h"
 #include "sandbox/private_folder.h"
+#include "workspace/review/stage/resume.h"
 
 namespace corral::run {
 namespace {
@@ -80,6 +81,10 @@ class ConversationExchange {
     for (const Conversation& each : wanted_conversations(format_, plan_, host_)) {
       attempt(each, "come into the sandbox", [&] { exchange(each, true); });
     }
+  }
+
+  [[nodiscard]] std::optional<workspace::Review> wanted_review() const {
+    return review_with_wanted_conversation(format_, plan_, host_);
   }
 
   void hand_back() {
@@ -230,6 +235,19 @@ void with_exchange(const plan::Plan& plan, Step step) {
 }
 
 }  // namespace
+
+std::string choose_review_by_conversation(const plan::Plan& plan) {
+  const plan::Invocation& invocation = plan.run.invocation;
+  if (!invocation.resumed_review.empty()) return invocation.resumed_review;
+  std::optional<workspace::Review> review;
+  with_exchange(plan, [&](ConversationExchange& exchange) { review = exchange.wanted_review(); });
+  if (!review) return "";
+  if (!plan.launch.staged.empty() && (invocation.name.empty() || invocation.name == review->name))
+    return review->id();
+  report(Error("the latest of that conversation is in review " + review->title(),
+               {{"to go on with it", workspace::command_to_resume(*review, plan)}}));
+  return "";
+}
 
 void bring_conversations(const plan::Plan& plan) {
   with_exchange(plan, [](ConversationExchange& exchange) { exchange.bring(); });

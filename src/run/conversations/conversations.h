@@ -7,6 +7,10 @@
 
 namespace corral::run {
 
+// Before the launch. If the command asks to resume a conversation that lies in a review, a reviewed
+// run with no name goes on with that review, and this gives its id. Any other run is told of it.
+std::string choose_review_by_conversation(const plan::Plan& plan);
+
 // Before the launch: those of the host's that the command asks to resume.
 void bring_conversations(const plan::Plan& plan);
 

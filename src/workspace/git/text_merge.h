@@ -11,6 +11,10 @@ namespace corral::workspace {
 std::optional<std::string> merge_texts(ScratchGit& git, const std::string& base,
                                        const std::string& ours, const std::string& theirs);
 
+// The same with git's conflict markers. Nothing if one of them is no text.
+std::optional<std::string> merge_with_markers(ScratchGit& git, const std::string& base,
+                                              const std::string& ours, const std::string& theirs);
+
 // Whether `text` has all the changes that lead from `base` to `version`.
 bool includes_changes(ScratchGit& git, const std::string& base, const std::string& version,
                       const std::string& text);

@@ -15,6 +15,7 @@
 #include "workspace/review/apply/carry_commits.h"
 #include "workspace/review/apply/times.h"
 #include "workspace/review/report/wording.h"
+#include "workspace/review/stage/resume.h"
 
 namespace corral::workspace {
 namespace {
@@ -116,18 +117,45 @@ void describe_file(const FileChange& change, ApplyDraft& draft) {
     draft.lines.push_back(change.path + " has placeholders, and not your credentials");
 }
 
+// The file keeps its mode. The hunks that are left become the run's change to a new base.
+void add_partial_step(PendingChanges& pending, FileChange& change,
+                      const std::optional<std::string>& base, ApplyDraft& draft) {
+  const StageOverlay& overlay = pending.review.project();
+  const bool changes_mode = change.mode != change.host.usable_mode();
+  change.mode = change.host.usable_mode();
+  add_file_step(overlay, pending.tree, change, draft);
+  draft.lines.push_back("a part of " + change.path + " stays pending");
+  const std::string key = ledger_file_key(overlay, change.path);
+  draft.ledger.erase(key);
+  if (!base) {
+    if (pending.ledger.contains(key)) draft.ledger[key] = pending.ledger[key];
+    return;
+  }
+  Originals(pending.review).keep(change.path, *base);
+  ByteWriter entry;
+  TreeEntry{.kind = TreeEntry::Kind::File,
+            .mode = changes_mode ? change.host.mode : change.staged.mode,
+            .size = base->size(),
+            .digest = digest_of(*base)}
+      .write(entry);
+  draft.ledger[key] = entry.bytes();
+}
+
 // Gives how many files it changes.
-std::size_t add_project_steps(PendingChanges& pending, const ChangeChoice& chosen,
+std::size_t add_project_steps(PendingChanges& pending, const Selection& selection,
                               const NamedPaths& named, ApplyDraft& draft) {
   std::size_t files = 0;
   const StageOverlay& overlay = pending.review.project();
-  for (std::size_t index = 0; index < chosen.size(); ++index) {
+  for (std::size_t index = 0; index < selection.chosen.size(); ++index) {
     FileChange& change = pending.files.changes[index];
-    if (chosen[index]) {
+    if (const auto part = selection.partial.find(index); part != selection.partial.end()) {
+      add_partial_step(pending, change, part->second, draft);
+      ++files;
+    } else if (selection.chosen[index]) {
       add_file_step(overlay, pending.tree, change, draft);
-      describe_file(change, draft);
+      if (!std::ranges::binary_search(selection.marked, index)) describe_file(change, draft);
       files += change.is_container ? 0 : 1;
-    } else if (goes_with_branch(change, named)) {
+    } else if (selection.is_complete && goes_with_branch(change, named)) {
       digest_at(pending.tree.stage_of(change.path), change.path, change.staged);
       note_applied(overlay, change, draft);
     } else {
@@ -153,26 +181,30 @@ void add_home_steps(const Review& review, const StageOverlay& overlay, const Sta
   }
 }
 
-bool report_conflicts(const PendingChanges& pending, const ChangeChoice& chosen, bool overwrite) {
-  std::vector<const FileChange*> conflicts;
-  for (std::size_t index = 0; index < chosen.size(); ++index) {
-    const FileChange& change = pending.files.changes[index];
-    const bool is_special = change.host.kind == TreeEntry::Kind::Special;
-    if (chosen[index] && !change.conflict.empty() && (!overwrite || is_special)) {
-      conflicts.push_back(&change);
-    }
+void report_unfinished(const PendingChanges& pending, const Selection& selection) {
+  const std::vector<FileChange>& changes = pending.files.changes;
+  const std::string& title = pending.review.title();
+  for (const std::size_t index : selection.marked)
+    report(fmt::format("conflict in {}: it has markers for you to resolve", changes[index].path));
+  for (const std::size_t index : selection.conflicts)
+    report(fmt::format("conflict in {}: {}", changes[index].path, changes[index].conflict));
+  if (selection.is_complete) return;
+  const char* commits = pending.commits.refs.empty() ? "" : ", with the run's commits";
+  if (selection.conflicts.empty()) {
+    return report(
+        Error(fmt::format("the rest stays pending{}", commits),
+              {{"go on", "corral apply -p " + title}, {"or drop it", "corral discard " + title}}));
   }
-  if (conflicts.empty()) return false;
-  for (const FileChange* change : conflicts) {
-    report(fmt::format("conflict in {}: {}", change->path, change->conflict));
+  const FileChange& first = changes[selection.conflicts.front()];
+  const std::string words = title + " " + shown_to_type(pending.git.locations(), first.path);
+  std::vector<Fix> fixes = {{"compare", "corral diff " + words},
+                            {"keep yours", "corral discard " + words},
+                            {"or take the run's", "corral apply --overwrite " + words}};
+  if (first.host.is_file() && first.staged.is_file()) {
+    fixes.insert(fixes.begin() + 1, {{"write both", "corral apply --markers " + title},
+                                     {"merge them", "corral apply --mergetool " + title}});
   }
-  const std::string words = pending.review.title() + " " +
-                            shown_to_type(pending.git.locations(), conflicts.front()->path);
-  report(
-      Error("nothing was applied", {{"compare", "corral diff " + words},
-                                    {"keep yours", "corral discard " + words},
-                                    {"or take the run's", "corral apply --overwrite " + words}}));
-  return true;
+  report(Error(fmt::format("what conflicts stays pending{}", commits), fixes));
 }
 
 void report_not_kept(const PendingChanges& pending) {
@@ -241,26 +273,33 @@ Journal make_journal(const PendingChanges& pending, ApplyDraft& draft) {
 }  // namespace
 
 int apply_review(const host::Locations& locations, Review review, const NamedPaths& named,
-                 bool overwrite) {
+                 OnConflict on_conflict, const PatchDialogue* dialogue) {
   ApplyLock lock(locations.project_state);
   const Fd in_use = review.lock();
   if (!review.is_settled) settle_review(review);
   PendingChanges pending(locations, review);
   pending.require(named);
-  const ChangeChoice chosen = choose_changes(pending.files.changes, named);
-  if (report_conflicts(pending, chosen, overwrite)) return kExitConflict;
+  const ChangeChoice offered = choose_changes(pending.files.changes, named);
+  Selection selection{offered};
+  if (dialogue != nullptr) {
+    ask_about_each(pending, named, *dialogue, on_conflict, selection);
+  } else {
+    settle_conflicts(pending, on_conflict, selection);
+  }
+  make_whole(pending.files.changes, selection.chosen);
 
-  ApplyDraft draft{.ledger = pending.ledger};
-  std::size_t files = add_project_steps(pending, chosen, named, draft);
-  carry_commits(pending, named, draft);
-  keep_ignored_held(pending, chosen, draft);
+  ApplyDraft draft{.ledger = pending.ledger, .leaves_something = !selection.is_complete};
+  std::size_t files = add_project_steps(pending, selection, named, draft);
+  // The commits hold what is left too, so they wait for it.
+  if (selection.is_complete) carry_commits(pending, named, draft);
+  keep_ignored_held(pending, selection.chosen, draft);
   settle_times(pending, named, draft);
   files += std::ranges::count(draft.steps, JournalStep::Role::Time, &JournalStep::role);
   const StageOverlay& last = review.overlays.back();
   if (last.name == plan::kHomeOverlay)
     make_folders(last.path);  // `corral clean` may have removed it
   const StagedTree home(review, last);
-  const bool is_whole = named.is_all() || !draft.leaves_something;
+  const bool is_whole = (named.is_all() && selection.is_complete) || !draft.leaves_something;
   if (last.name == plan::kHomeOverlay && is_whole) add_home_steps(review, last, home, draft);
   Journal journal = make_journal(pending, draft);
   if (journal.earlier_ledger.empty() && journal.steps.size() == 1) {
@@ -273,8 +312,9 @@ int apply_review(const host::Locations& locations, Review review, const NamedPat
     forget_old_applies(lock, locations.project_state, kKeptApplies);
   }
   if (is_whole) report_not_kept(pending);
-  report_left(pending, chosen, named);
-  return 0;
+  report_left(pending, offered, named);
+  report_unfinished(pending, selection);
+  return selection.conflicts.empty() && selection.marked.empty() ? 0 : kExitConflict;
 }
 
 void forget_old_applies(const ApplyLock& /*lock*/, const std::string& project_state,
@@ -297,7 +337,8 @@ void forget_old_applies(const ApplyLock& /*lock*/, const std::string& project_st
     }
   }
   for (const Review& review : list_reviews(project_state)) {
-    if (!undoable.contains(review.id()) && !review.is_pending() && !review.is_in_use())
+    if (!undoable.contains(review.id()) && !review.is_pending() && !review.is_in_use() &&
+        (keep == 0 || !keeps_conversation(review)))
       review.remove();
   }
 }

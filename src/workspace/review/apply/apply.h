@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <string>
 
+#include "workspace/review/apply/selection.h"
 #include "workspace/review/apply/transaction.h"
 #include "workspace/review/stage/pending.h"
 
@@ -13,9 +14,9 @@ namespace corral::workspace {
 inline constexpr int kExitConflict = 1;
 inline constexpr std::size_t kKeptApplies = 20;
 
-// With `overwrite`, the run's version wins a conflict.
+// With a `dialogue`, the user is asked about each change.
 int apply_review(const host::Locations& locations, Review review, const NamedPaths& named,
-                 bool overwrite);
+                 OnConflict on_conflict, const PatchDialogue* dialogue = nullptr);
 
 // The latest apply of that review, or with no id of the project.
 int undo_apply(const host::Locations& locations, const std::string& review_id,

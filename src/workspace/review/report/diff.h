@@ -46,6 +46,9 @@ std::string diff_as_patch(const DiffView& view, DiffStyle style);
 std::string diff_as_stat(const DiffView& view, DiffStyle style);
 std::string diff_of_commits(const DiffView& view, DiffStyle style);
 
+// A part of a patch, escaped for a terminal.
+std::string shown_patch(std::string_view text, DiffStyle style);
+
 Json diff_as_json(const DiffView& view);
 
 }  // namespace corral::workspace

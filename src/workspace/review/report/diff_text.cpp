@@ -186,6 +186,12 @@ std::string exact_patch(const DiffView& view) {
 
 }  // namespace
 
+std::string shown_patch(std::string_view text, DiffStyle style) {
+  DiffPrinter printer(style);
+  printer.patch(text);
+  return std::move(printer.output);
+}
+
 std::string diff_as_patch(const DiffView& view, DiffStyle style) {
   DiffPrinter printer(style);
   print_notes(view, printer);

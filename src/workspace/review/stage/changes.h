@@ -20,6 +20,8 @@ struct FileChange : BasedPath {
   std::optional<Hold> hold;
   bool may_revive_edit = false;  // one that the user made during the run, and has taken back
   bool stays_on_branch = false;  // it is all in the commits of a branch that the user is not on
+  std::optional<std::string> ancestor;  // of a conflict between two texts, if it is known
+  bool forbids_merge = false;           // by .gitattributes
 
   [[nodiscard]] FileVersion before(const StagedTree& tree) const;
   [[nodiscard]] FileVersion after(const StagedTree& tree) const;

@@ -40,6 +40,7 @@ class ConflictMerger {
   // Returns whether there is still a change.
   bool merge(FileChange& change) {
     if (change.conflict.empty()) return true;
+    change.forbids_merge = unmergeable_.contains(change.path);
     const std::optional<std::string> launched = launch_version(change);
     if (!launched) {
       // Something else in its folder changed, and nothing shows that this was ever there.
@@ -54,13 +55,15 @@ class ConflictMerger {
       if (ours == base) change.conflict.clear();
       return true;
     }
-    if (unmergeable_.contains(change.path) && ours != base && theirs != base && ours != theirs) {
+    change.ancestor = base;
+    if (change.forbids_merge && ours != base && theirs != base && ours != theirs) {
       change.conflict = "you and the run changed it, and .gitattributes forbids a merge";
       return true;
     }
     change.merged = merge_texts(git_, base, *ours, *theirs);
     change.conflict = change.merged ? "" : "you and the run changed the same lines";
     if (!change.merged) return true;
+    change.ancestor.reset();
     change.may_revive_edit = may_revive_edit(change, *launched, base, *ours);
     if (has_kept_mode(change)) change.mode = change.host.usable_mode();
     return change.merged != ours || change.mode != change.host.usable_mode();

@@ -4,6 +4,7 @@
 //
 //   reviews/ID/about            a Review
 //   reviews/ID/applied          what has been applied of it
+//   reviews/ID/conversation     empty; an agent has worked in it
 //   reviews/ID/index.N          git's index when its Nth run began
 //   reviews/ID/LAYER/tree/      an overlay's upper folder, or a whole copy
 //   reviews/ID/LAYER/base       in a fork, a link to the snapshot's files beneath its tree

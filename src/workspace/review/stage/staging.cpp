@@ -24,6 +24,7 @@
 #include "workspace/review/stage/git_snapshot.h"
 #include "workspace/review/stage/overlays.h"
 #include "workspace/review/stage/project_identity.h"
+#include "workspace/review/stage/resume.h"
 
 namespace corral::workspace {
 namespace {
@@ -65,10 +66,9 @@ bool has_written_in_home(const Review& review, const plan::Plan& plan) {
 Staging::Staging(const plan::Plan& plan, const std::string& run_id, bool quiet, Options options)
     : options_(std::move(options)), plan_(plan) {
   if (!plan.run.invocation.name.empty()) adopt_moved_reviews(plan.locations);
-  const std::optional<Review> named =
-      find_review(plan.locations.project_state, plan.run.invocation.name);
+  const std::optional<Review> named = review_to_take_up(plan);
   try {
-    if (named && named->is_pending()) {
+    if (named) {
       review_ = *named;
       take_up(plan, run_id, quiet);
     } else {
@@ -152,20 +152,22 @@ void Staging::take_up(const plan::Plan& plan, const std::string& run_id, bool qu
   };
   if (!std::ranges::equal(review_.overlays, plan.launch.staged, is_same)) {
     throw Error(
-        fmt::format("review {} began with another git folder or kind of home", review_.name),
-        {{"finish it first", "corral apply " + review_.name},
-         {"or use another name", "--name NAME"}});
+        fmt::format("review {} began with another git folder or kind of home", review_.title()),
+        {{"finish it first", "corral apply " + review_.title()},
+         {"or begin another", "--review --name NAME"}});
   }
   settle_review(review_);
   snapshot_late(review_);
   hide_later_commits(review_, plan.locations, denial_test(plan.launch, review_.project()));
   review_.runs.push_back(run_id);
   review_.started = nanoseconds_now();
-  if (!quiet) report("going on with the changes of review " + review_.name);
+  review_.is_home_only = false;
+  if (!quiet) report("going on with the changes of review " + review_.title());
 }
 
 void Staging::note_launch() {
   is_unused_ = false;
+  if (plan_.run.agent) note_conversation(review_);
   if (!options_.snapshot.empty()) return;  // it has every file as it was
   recent_.emplace(Fd(open(review_.project().path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
                   review_.started, denial_test(plan_.launch, review_.project()));
@@ -206,7 +208,8 @@ std::vector<Error> Staging::conclude() {
   notes.reserve(work.not_carried.size() + 1);
   for (const std::string& note : work.not_carried)
     notes.emplace_back("an apply will not keep " + note);
-  if (count == 0 && work.refs.empty() && notes.empty() && review_.name.empty())
+  if (count == 0 && work.refs.empty() && notes.empty() && review_.name.empty() &&
+      read_ledger(review_).empty())
     return {conclude_without_changes()};
   sync_file_system(lock_.get());
   settle_review(review_, at_launch);
@@ -214,26 +217,30 @@ std::vector<Error> Staging::conclude() {
   notes.push_back(Error(fmt::format("review {} holds {}; the project is as it was", title,
                                     describe_amount(count, work.refs)),
                         {{"see them", "corral diff " + title},
+                         {"go on", command_to_resume(review_, plan_)},
                          {"take them", "corral apply " + title},
                          {"drop them", "corral discard " + title}}));
   return notes;
 }
 
-// An agent's login or history may be all that the run wrote. Only the latest such review is kept.
+// An agent's login or history may be all that the run wrote. Of such reviews only the latest is
+// kept, and those with a conversation.
 Error Staging::conclude_without_changes() {
   if (!has_written_in_home(review_, plan_)) {
     review_.remove();
     return Error("the run changed nothing in the project");
   }
   for (const Review& earlier : list_reviews(plan_.locations.project_state)) {
-    if (earlier.is_home_only && !earlier.is_in_use() && read_ledger(earlier).empty())
+    if (earlier.is_home_only && !earlier.is_in_use() && read_ledger(earlier).empty() &&
+        !keeps_conversation(earlier))
       earlier.remove();
   }
   review_.is_home_only = true;
   sync_file_system(lock_.get());
   settle_review(review_);
   return Error("the run changed nothing in the project",
-               {{"to keep what it wrote in its private home", "corral apply " + review_.id()}});
+               {{"to go on", command_to_resume(review_, plan_)},
+                {"to keep what it wrote in its private home", "corral apply " + review_.id()}});
 }
 
 }  // namespace corral::workspace
