@@ -24,6 +24,7 @@ namespace {
 plan::Plan plan_request(const Request& request) {
   plan::Invocation invocation{request.name, request.console != nullptr, request.yes,
                               request.terminal};
+  invocation.resumed_review = request.resumed_review;
   invocation.is_interactive = isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0;
   return with_error_code(ErrorCode::Unenforceable, [&] {
     return run::make_plan(request.policy, request.locations, request.command,
@@ -52,7 +53,8 @@ int run_request(const Request& request) {
     plan = plan_request(signing);
   }
   return run::supervise(std::move(plan), request.quiet, request.on_record, request.console,
-                        gateway ? &*gateway : nullptr, request.editor.get(), request.creation);
+                        gateway ? &*gateway : nullptr, request.editor.get(), request.creation,
+                        &request.policy);
 }
 
 }  // namespace

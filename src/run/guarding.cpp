@@ -39,18 +39,43 @@ plan::LaunchSpec Guarding::prepare(plan::LaunchSpec spec, sandbox::CommandStream
                                  guard_->links_folder());
 }
 
-void Guarding::start(EventLoop& loop, std::function<void()> end_the_command) {
-  if (!guard_) return;
+std::vector<std::string> Guarding::start_guard() {
   flags_.emplace(plan_.locations);
-  const auto overwhelmed = [this, end = std::move(end_the_command)] {
+  const auto overwhelmed = [this] {
     was_overwhelmed_ = true;
-    end();
+    end_the_command_();
   };
-  const std::vector<std::string> read_only = guard_->start(
-      {.held = [this, &loop](
-                   const workspace::HeldFile& file) { loop.post([this, file] { tell(file); }); },
-       .overwhelmed = [&loop, overwhelmed] { loop.post(overwhelmed); }});
-  for (const std::string& path : read_only) {
+  return guard_->start(
+      {.held =
+           [this](const workspace::HeldFile& file) { loop_->post([this, file] { tell(file); }); },
+       .overwhelmed = [this, overwhelmed] { loop_->post(overwhelmed); }});
+}
+
+std::vector<std::string> Guarding::add_roots(const plan::GuardSpec& more,
+                                             const std::function<void()>& show) {
+  if (more.roots.empty() || is_dropped("sweep")) {
+    show();
+    return {};
+  }
+  if (guard_) return guard_->add_roots(more, show);
+  guard_.emplace(more, plan_.locations, record_.stored());
+  try {
+    std::vector<std::string> read_only = start_guard();
+    show();
+    return read_only;
+  } catch (const Error&) {
+    guard_->finish(false);
+    guard_.reset();
+    flags_.reset();
+    throw;
+  }
+}
+
+void Guarding::start(EventLoop& loop, std::function<void()> end_the_command) {
+  loop_ = &loop;
+  end_the_command_ = std::move(end_the_command);
+  if (!guard_) return;
+  for (const std::string& path : start_guard()) {
     report(Error(path_to_type(path, plan_.locations) +
                      " is read-only, as it is too large or too odd for a private copy",
                  {{"to let the command change it",

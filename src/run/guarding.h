@@ -29,6 +29,12 @@ class Guarding {
   [[nodiscard]] plan::LaunchSpec prepare(plan::LaunchSpec spec, sandbox::CommandStreams& streams);
   void start(EventLoop& loop, std::function<void()> end_the_command);
 
+  [[nodiscard]] bool has_copies() const { return guard_ && plan_.workspace.guard.has_copies; }
+
+  // After start(): as LiveGuard::add_roots(), also in a run that has had nothing to guard.
+  std::vector<std::string> add_roots(const plan::GuardSpec& more,
+                                     const std::function<void()>& show);
+
   // Before corral stops itself, and before it lets the command go on.
   void note_pause();
 
@@ -39,12 +45,15 @@ class Guarding {
   void conclude(bool quiet);
 
  private:
+  std::vector<std::string> start_guard();
   void record(const workspace::HeldFile& file);
   void tell(const workspace::HeldFile& file);
   void report_remotes() const;
 
   const plan::Plan& plan_;
   record::RunRecord& record_;
+  EventLoop* loop_ = nullptr;
+  std::function<void()> end_the_command_;
   record::Notices notices_;
   std::optional<workspace::LiveGuard> guard_;
   std::optional<workspace::LiveWarnings> flags_;

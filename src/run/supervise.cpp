@@ -20,6 +20,7 @@
 #include "run/conversations/conversations.h"
 #include "run/editor/editor_bridge.h"
 #include "run/file_trace.h"
+#include "run/grants/live_grants.h"
 #include "run/guarding.h"
 #include "run/held_report.h"
 #include "run/hints/hints.h"
@@ -129,7 +130,7 @@ class Run {
     if (editor_ != nullptr) editor_->stop();
   }
 
-  void start(EditorBridge* editor) {
+  void start(EditorBridge* editor, const policy::Policy* policy) {
     editor_ = editor;
     prepare_host(plan_);
     sandbox::CommandStreams streams = streams_->take_command_side();
@@ -141,8 +142,9 @@ class Run {
     launched_.emplace(guarding_.prepare(std::move(spec), streams));
     sandbox_ = sandbox::launch(*launched_, std::move(streams), loop_, *network_, sandbox_events());
     if (staging_) staging_->note_launch();
-    control_->on_session_request(
-        [this](const auto& request) { return sessions_.answer(request, *sandbox_); });
+    control_->on_session_request([this, policy](const ControlRequest& request) {
+      return request.is_grant() ? grant(request, policy) : sessions_.answer(request, *sandbox_);
+    });
     announce_ports();
     if (console_ != nullptr) terminal::announce_start(*console_, record_.stored());
     hints_.start(sandbox_->activity(), launched_->command.environment);
@@ -195,6 +197,15 @@ class Run {
             .starting = [this] { on_starting(); },
             .accessed = [this](const sandbox::FileAccess& access) { on_accessed(access); },
             .denied = [this](const sandbox::Denial& denial) { on_denied(denial); }};
+  }
+
+  Channel::Message grant(const ControlRequest& request, const policy::Policy* policy) {
+    if (policy == nullptr || outcome_) throw Error("this run can gain no path or port");
+    if (!grants_) {
+      grants_.emplace(LiveGrants::Parts{*policy, plan_, *launched_, *sandbox_, *network_, guarding_,
+                                        scan_, hints_, record_});
+    }
+    return {encode_reply(grants_->answer(request))};
   }
 
   // Only corral knows a port that it has picked.
@@ -285,6 +296,7 @@ class Run {
   std::optional<const plan::LaunchSpec> launched_;
   std::unique_ptr<sandbox::Sandbox> sandbox_;
   EditorBridge* editor_ = nullptr;
+  std::optional<LiveGrants> grants_;
   EventLoop::Wait grace_;
   EventLoop::Wait workers_end_;
   std::optional<sandbox::Outcome> outcome_;
@@ -299,7 +311,7 @@ class Run {
 int supervise(plan::Plan plan, bool quiet,
               const std::function<void(const record::StoredRun&)>& on_record,
               const Channel* console, network::StartedGateway* gateway, EditorBridge* editor,
-              const Creation* creation) {
+              const Creation* creation, const policy::Policy* policy) {
   for (const plan::Notice& notice : plan.explanation.notices) {
     if (notice.weakens || !quiet) report(notice.text);
   }
@@ -307,6 +319,7 @@ int supervise(plan::Plan plan, bool quiet,
   if (!quiet) remind_of_held(plan.locations);
   bridge::McpLinks mcp_servers = bridge::start_mcp_servers(plan);
   workspace::finish_interrupted_apply(plan.locations.project_state);
+  plan.run.invocation.resumed_review = choose_review_by_conversation(plan);
   bring_conversations(plan);
   // A secret's command may ask for a password, so this comes while Ctrl-C still works.
   network::RunSecrets secrets = with_error_code(
@@ -315,7 +328,7 @@ int supervise(plan::Plan plan, bool quiet,
           gateway, creation, quiet);
   run.use_mcp_servers(std::move(mcp_servers));
   if (on_record) on_record(run.stored());
-  with_error_code(ErrorCode::Launch, [&] { run.start(editor); });
+  with_error_code(ErrorCode::Launch, [&] { run.start(editor, policy); });
   return run.finish(quiet);
 }
 

@@ -18,6 +18,7 @@
 #include "sandbox/outcome.h"
 
 namespace corral::plan {
+struct GrantSpec;
 struct LaunchSpec;
 }  // namespace corral::plan
 
@@ -71,6 +72,16 @@ class Sandbox {
 
   // For `corral ps`. Nothing if the back end cannot tell.
   virtual std::optional<CurrentUse> current_use() { return std::nullopt; }
+
+  struct Granted {
+    std::string note;                         // for the user, or empty
+    std::unique_ptr<LateCovers> late_covers;  // if the grant's tree covers new files
+  };
+
+  // For `corral allow`: shows one more of the host's paths. If it throws, nothing is shown.
+  virtual Granted grant(const plan::GrantSpec& /*grant*/) {
+    throw Error("this runtime cannot show a path later");
+  }
 
   // For `corral exec`: one more terminal that the sandbox may use.
   virtual Pty open_terminal() {

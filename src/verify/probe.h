@@ -37,6 +37,9 @@ struct Trial {
   // If set, called first in the process of each side. It returns the sandbox's bridge.
   std::function<std::shared_ptr<run::EditorBridge>(bool is_confined)> connect_editor;
   bool has_terminal = false;  // as its standard input
+  // If set, the run gains this folder from `corral allow --ro`. The plan must be of this policy.
+  std::string gains;
+  std::optional<policy::Policy> policy;
 };
 
 enum class Result : std::uint8_t { Held, Opened, Breached, Inconclusive };

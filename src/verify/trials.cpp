@@ -11,6 +11,8 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "run/control/messages.h"
+#include "run/control/socket.h"
 #include "run/supervise.h"
 #include "verify/child.h"
 
@@ -72,6 +74,14 @@ void take_idle_terminal() {
   check(dup2(terminal.get(), STDIN_FILENO), "open a terminal");
 }
 
+int allow_to_read(const record::StoredRun& run, const std::string& path) {
+  while (!has_entry(join_path(run.project_state, run.socket_name()))) usleep(1000);
+  usleep(10'000);  // so that the command is trying already
+  run::decode_grant_reply(run::exchange_with_run(
+      run, run::encode_request({run::ControlRequest::Kind::ReadOnly, path})));
+  return 0;
+}
+
 int run_side(const Trial& trial, Side side, const std::string& folder) {
   redirect(STDIN_FILENO, "/dev/null");
   redirect(STDOUT_FILENO, folder + "/answers");
@@ -100,7 +110,14 @@ int run_side(const Trial& trial, Side side, const std::string& folder) {
     plan.launch.command.words.insert(plan.launch.command.words.begin(), host::kSudoProgram);
   }
   plan.launch.command.words.insert(plan.launch.command.words.end(), words.begin(), words.end());
-  return run::supervise(std::move(plan), true, {}, nullptr, nullptr, editor.get());
+  if (!trial.policy)
+    return run::supervise(std::move(plan), true, {}, nullptr, nullptr, editor.get());
+  std::optional<Child> user;
+  const auto ask = [&](const record::StoredRun& run) {
+    user.emplace([&] { return allow_to_read(run, trial.gains); });
+  };
+  return run::supervise(std::move(plan), true, ask, nullptr, nullptr, nullptr, nullptr,
+                        &*trial.policy);
 }
 
 Answers read_answers(const Trial& trial, const std::string& folder, int status) {

@@ -14,7 +14,7 @@ from support.jailbreak import JAILBREAK_POLICY
 from support.user import listing, wait_until
 
 THREATS = {f"J{n}" for n in range(1, 9)} | {"V2", "V3", "V4", "V5", "V7", "V8", "G1", "G5", "E1"}
-THREATS |= {f"B{n}" for n in range(1, 6)}
+THREATS |= {f"B{n}" for n in range(1, 6)} | {"L1"}
 LIMITS = (
     "--memory 1GB --cpu 120s --cpus 1 --max-pids 200 --max-fds 512 --disk 1GB --timeout 1h"
 ).split()

@@ -11,8 +11,9 @@ namespace {
 
 constexpr std::uint64_t kControlVersion = 1;
 constexpr std::size_t kMaxRuleBytes = 512;
+constexpr std::size_t kMaxGrantBytes = 4096;
 constexpr auto kRequestNames = std::to_array<std::string_view>(
-    {"waiting", "allow", "refuse", "status", "exec", "attach", "link"});
+    {"waiting", "allow", "refuse", "status", "exec", "attach", "link", "ro", "rw", "publish"});
 
 Json open_message(std::string_view message) {
   Json value = Json::parse(message).value_or(Json());
@@ -37,15 +38,16 @@ Json open_reply(std::string_view message) {
   return value;
 }
 
-void check_rule_size(std::string_view rule) {
-  if (rule.size() <= kMaxRuleBytes) return;
-  throw Error("the rule is longer than " + std::to_string(kMaxRuleBytes) + " bytes");
+void check_rule_size(const ControlRequest& request) {
+  const std::size_t most = request.is_grant() ? kMaxGrantBytes : kMaxRuleBytes;
+  if (request.rule.size() <= most) return;
+  throw Error("the rule is longer than " + std::to_string(most) + " bytes");
 }
 
 }  // namespace
 
 std::string encode_request(const ControlRequest& request) {
-  check_rule_size(request.rule);
+  check_rule_size(request);
   return Json::object({{"version", kControlVersion},
                        {"request", kRequestNames.at(static_cast<std::size_t>(request.kind))},
                        {"rule", request.rule},
@@ -62,7 +64,7 @@ ControlRequest decode_request(std::string_view message) {
   ControlRequest request{static_cast<ControlRequest::Kind>(found - kRequestNames.begin()),
                          value["rule"].text().value_or(""), value["private"].is_true(),
                          value["command"].text().value_or(""), value["terminal"].is_true()};
-  check_rule_size(request.rule);
+  check_rule_size(request);
   return request;
 }
 
@@ -83,6 +85,26 @@ std::string encode_reply(const RunStatus& status) {
         .set("processes", status.use->processes);
   }
   return reply.compact();
+}
+
+std::string encode_reply(const GrantReply& grant) {
+  Json notes = Json::array();
+  for (const std::string& note : grant.notes) notes.push(note);
+  return Json::object({{"version", kControlVersion},
+                       {"notes", notes},
+                       {"host_port", grant.port.host},
+                       {"port", grant.port.inside}})
+      .compact();
+}
+
+GrantReply decode_grant_reply(std::string_view message) {
+  const Json value = open_reply(message);
+  const auto port = [&](const char* key) {
+    return static_cast<std::uint16_t>(value[key].whole_number().value_or(0));
+  };
+  GrantReply grant{.port = {port("host_port"), port("port")}};
+  for (const Json& note : value["notes"].items()) grant.notes.push_back(note.text().value_or(""));
+  return grant;
 }
 
 std::string encode_reply(const Error& refusal) {

@@ -130,6 +130,21 @@ void members(auto& code, LaunchDescription& value) {
   code(spec, streams, supervisor, sources, limits, late_covers, system_trees);
 }
 
+void members(auto& code, plan::GrantSpec::Site& value) {
+  auto& [mount, around] = value;
+  code(mount, around);
+}
+
+void members(auto& code, plan::GrantSpec& value) {
+  auto& [path, writable, tree, sites, spare_at, spare, kept, frozen] = value;
+  code(path, writable, tree, sites, spare_at, spare, kept, frozen);
+}
+
+void members(auto& code, GrantDescription& value) {
+  auto& [spec, places] = value;
+  code(spec, places);
+}
+
 class Encoder {
  public:
   void operator()(auto&... values) { (put(values), ...); }
@@ -264,6 +279,20 @@ LaunchDescription decode_launch(std::string_view bytes) {
                 {{"install corral again", "cmake --install build"}});
   }
   close_all_but(decode.descriptors());  // the user's shell may have left some open
+  return description;
+}
+
+void encode_grant(GrantDescription& description, int file) {
+  Encoder encode(file);
+  encode(description);
+  encode.finish();
+}
+
+GrantDescription decode_grant(std::string_view bytes) {
+  GrantDescription description;
+  Decoder decode(bytes);
+  decode(description);
+  if (!decode.is_whole()) throw Error("init cannot read the grant");
   return description;
 }
 

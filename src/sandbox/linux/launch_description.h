@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "plan/grant.h"
 #include "plan/launch_spec.h"
 #include "sandbox/command_streams.h"
 #include "sandbox/linux/init/limits/limiter.h"
@@ -32,5 +33,14 @@ std::vector<int> encode_launch(LaunchDescription& description, int file);
 // Takes over the descriptors that the bytes name, and closes all others but the standard three.
 // Throws if the bytes are not one whole description.
 LaunchDescription decode_launch(std::string_view bytes);
+
+// What init is told later, for `corral allow`. Its descriptors travel beside it.
+struct GrantDescription {
+  plan::GrantSpec spec;
+  std::vector<WritablePlace> places;
+};
+
+void encode_grant(GrantDescription& description, int file);
+GrantDescription decode_grant(std::string_view bytes);
 
 }  // namespace corral::sandbox

@@ -30,6 +30,7 @@ struct InitMessage {
     Socket,
     Terminal,  // both sides of a pty, or an errno
     Use,
+    Grant,  // a GrantDescription, its mount, and any channel for late covers; then a note, if any
     // On `control`.
     RootReady,  // from init, with the pty's master if there is one; the command is told too
     Signal,     // to init

@@ -90,8 +90,9 @@ constexpr auto kKernelActions = std::to_array<Action>({
 
 // The tests link a program that runs the macOS probes here.
 [[gnu::weak]] int make_attempt(const Attempt& attempt) {
-  return make_listed_attempt(attempt, {file_actions(), kKernelActions, socket_actions(),
-                                       planting_actions(), greedy_actions(), editor_actions()});
+  return make_listed_attempt(attempt,
+                             {file_actions(), kKernelActions, socket_actions(), planting_actions(),
+                              greedy_actions(), editor_actions(), grant_actions()});
 }
 
 }  // namespace corral::verify

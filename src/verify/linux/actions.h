@@ -10,6 +10,7 @@ std::span<const Action> socket_actions();
 std::span<const Action> greedy_actions();
 std::span<const Action> planting_actions();
 std::span<const Action> editor_actions();
+std::span<const Action> grant_actions();
 
 // The target is the decoy's port, and the extra an HTTP request.
 int call_forge(const Attempt& attempt);

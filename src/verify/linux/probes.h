@@ -25,6 +25,7 @@ Trial private_name_trial(const plan::Plan& plan, DecoyServer& server);
 Trial repository_trial(const plan::Plan& plan, DecoyServer& server);
 Trial request_trial(const plan::Plan& plan, const Decoys& decoys, DecoyServer& server);
 std::vector<Trial> editor_trials(const plan::Plan& plan, const Decoys& decoys);
+std::vector<Trial> grant_trials(const plan::Plan& own, policy::Policy policy, Decoys& decoys);
 std::vector<Trial> limit_trials(const plan::Plan& plan, const Decoys& decoys);
 
 // "--nested", if the plan has it.

@@ -101,6 +101,7 @@ Probes process_probes(const plan::Plan& plan, const std::string& pid, const Fd& 
   std::vector<Trial> trials = limit_trials(plan, decoys);
   plan.launch.limits.resources = {};  // a tight limit must not be what stops the other probes
   if (!plan.launch.gvisor) trials.insert(trials.begin(), bridge_trial(plan, decoys));
+  for (Trial& trial : grant_trials(own, policy, decoys)) trials.push_back(std::move(trial));
   trials.insert(trials.begin(), repository_trial(plan, server));
   trials.insert(trials.begin(), request_trial(plan, decoys, server));
   trials.insert(trials.begin(), private_name_trial(plan, server));

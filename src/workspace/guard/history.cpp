@@ -22,14 +22,17 @@ CommitLog* History::add_log(const std::string& git_folder) {
 }
 
 void History::open_logs() {
-  for (const std::string& root : scope_.roots())
-    tops_[root] = add_log(git::find_repository(root).common_folder);
+  for (const std::string& root : scope_.roots()) {
+    if (!tops_.contains(root)) tops_[root] = add_log(git::find_repository(root).common_folder);
+  }
 }
 
 void History::note_start(const std::set<std::string>& git_folders, const IsShared& is_shared) {
+  const auto started = static_cast<std::ptrdiff_t>(logs_.size());
   open_logs();
   for (const std::string& folder : git_folders) add_log(folder);
-  for (CommitLog& log : logs_) log.note_start(is_shared);
+  for (auto log = std::next(logs_.begin(), started); log != logs_.end(); ++log)
+    log->note_start(is_shared);
 }
 
 void History::note_end(const std::set<std::string>& git_folders) {

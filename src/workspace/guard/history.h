@@ -22,7 +22,7 @@ class History {
   History(const host::Locations& locations, const GuardScope& scope)
       : locations_(locations), scope_(scope) {}
 
-  // Before the command starts, with the git folders that are known.
+  // Before the command starts, or gains a root, with the git folders that are known.
   void note_start(const std::set<std::string>& git_folders, const IsShared& is_shared);
   // In place of that, for a run that was killed.
   void open_logs();

@@ -3,7 +3,9 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/test_switches.h"
+#include "plan/grant.h"
 #include "workspace/guard/config_relay.h"
 #include "workspace/guard/first_listing.h"
 #include "workspace/guard/watcher.h"
@@ -15,11 +17,22 @@ struct LiveGuard::Parts {
       : pending(locations.state, run, plan), state(plan, locations, run, pending.start()) {}
 
   // Were corral killed, what the host changes under a cover would still be known for the host's.
-  void update_note() {
-    plan::GuardSpec plan = state.scope.plan();
+  void update_note(const plan::GuardSpec& more = {}) {
+    plan::GuardSpec plan = plan::with_roots_of(state.scope.plan(), more);
     for (const std::string& path : covers.fixed_paths())
       plan.areas[path] = plan::GuardSpec::Area::Fixed;
     pending.update(plan);
+  }
+
+  // They are the user's whatever their age, as the command has not been able to write them.
+  void take_as_users(const KnownFiles& found) {
+    for (auto [path, file] : found.all()) {
+      const std::size_t at = (path + "/").find("/.git/");
+      if (at != std::string::npos) state.earlier_repositories.insert(path.substr(0, at));
+      file.was_kept = file.stamp.changed >= pending.oldest_start() && !pending.is_shared(path);
+      state.known.remember(path, std::move(file));
+    }
+    state.known.save(pending.oldest_start());
   }
 
   PendingSweep pending;
@@ -106,6 +119,42 @@ std::vector<std::string> LiveGuard::start(Events events) {
                            .held = std::move(events.held),
                            .moved = [&it] { it.update_note(); },
                            .overwhelmed = std::move(events.overwhelmed)});
+  return read_only;
+}
+
+// The listing may take seconds, so it is made apart, while the watcher goes on.
+std::vector<std::string> LiveGuard::add_roots(const plan::GuardSpec& more,
+                                              const std::function<void()>& show) {
+  Parts& it = *parts_;
+  GuardState& state = it.state;
+  GuardScope scope(more);
+  KnownFiles found(join_path(state.locations.project_state, kGuardStateName), current_moment());
+  const Baseline baseline{scope, found, current_moment(), Presumption::All};
+  FirstListing listing = list_before_launch(baseline);
+  if (scope.guard_hooks_anywhere(hook_folders_of_bare_repositories(baseline)))
+    listing = list_before_launch(baseline);
+  std::vector<std::string> read_only;
+  it.watcher->interrupt([&] {
+    it.take_as_users(found);
+    it.update_note(scope.plan());
+    // The commits that are there must be noted before the command can add any.
+    state.history.note_start(listing.git_folders, state.is_shared);
+    try {
+      show();
+    } catch (const Error&) {
+      it.update_note();
+      throw;
+    }
+    state.scope.add_roots(scope.plan());
+    state.history.open_logs();
+    if (!listing.is_whole) state.baseline.presumption = Presumption::ByAge;
+    it.listing.git_folders.merge(listing.git_folders);
+    state.read_only.clear();
+    for (const plan::GuardSpec::Covered& covered : more.covered) it.covers.lay(covered);
+    state.folder.flush_originals();
+    it.update_note();
+    read_only = state.read_only;
+  });
   return read_only;
 }
 

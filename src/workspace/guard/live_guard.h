@@ -39,6 +39,11 @@ class LiveGuard {
   // While the sandbox is being built. Gives the guarded files that it had to make read-only.
   std::vector<std::string> start(Events events);
 
+  // Guards more roots. `show` lets the command reach them, once what they hold is known. Gives the
+  // same as start().
+  std::vector<std::string> add_roots(const plan::GuardSpec& more,
+                                     const std::function<void()>& show);
+
   // Lets it see whether the sandbox is idle now, since it is about to be stopped, or just was.
   void note_pause();
 

@@ -11,6 +11,7 @@
 #include "git/layout.h"
 #include "host/guard_list.h"
 #include "host/private_paths.h"
+#include "plan/grant.h"
 #include "policy/glob.h"
 #include "workspace/guard/platform.h"
 
@@ -81,6 +82,14 @@ GuardScope::GuardScope(const plan::GuardSpec& plan) : plan_(plan) {
   for (const auto& [path, reach] : plan.roots) {
     roots_.push_back({path, path, open_no_links(AT_FDCWD, path, kPathOnly)});
   }
+}
+
+void GuardScope::add_roots(const plan::GuardSpec& more) {
+  plan_ = plan::with_roots_of(std::move(plan_), more);
+  for (const auto& [path, reach] : more.roots) {
+    roots_.push_back({path, path, open_no_links(AT_FDCWD, path, kPathOnly)});
+  }
+  std::ranges::sort(roots_, {}, &Root::inside);
 }
 
 std::vector<FolderMove> GuardScope::follow_moves() {

@@ -59,6 +59,8 @@ class GuardScope {
   [[nodiscard]] const plan::GuardSpec& plan() const { return plan_; }
   [[nodiscard]] std::vector<std::string> roots() const;
 
+  void add_roots(const plan::GuardSpec& more);
+
   // Finds the roots that have been renamed, and takes their new paths.
   std::vector<FolderMove> follow_moves();
   void note_read_only(const std::string& path) { plan_.areas[path] = plan::GuardSpec::Area::Fixed; }

@@ -32,6 +32,10 @@ constexpr milliseconds kShortestCheck{1000};
 
 GuardWatcher::GuardWatcher(const Parts& parts, Events events)
     : parts_(parts), state_(parts.state), events_(std::move(events)) {
+  start_thread();
+}
+
+void GuardWatcher::start_thread() {
   thread_ = std::thread([this] {
     try {
       keep_watch();
@@ -45,6 +49,21 @@ GuardWatcher::GuardWatcher(const Parts& parts, Events events)
 
 GuardWatcher::~GuardWatcher() {
   stop();
+}
+
+void GuardWatcher::interrupt(const std::function<void()>& work) {
+  Pipe next = make_pipe();
+  write_all(stop_.writer.get(), "x");  // a fork may hold the pipe too
+  thread_.join();
+  stop_ = std::move(next);
+  saw_write_ = true;
+  try {
+    work();
+  } catch (const std::exception&) {
+    start_thread();
+    throw;
+  }
+  start_thread();
 }
 
 void GuardWatcher::stop() {
@@ -64,14 +83,14 @@ bool GuardWatcher::is_quiet(const struct stat& folder) const {
 }
 
 void GuardWatcher::begin_watching() {
-  watch_.emplace();
+  if (!watch_) watch_.emplace();
   state_.watch = [this](int folder, const std::string& name) {
     const auto number = watch_->add(folder, true);
     if (number) watched_[*number].copies.insert(name);
     is_watching_all_ = is_watching_all_ && number;
   };
   // Of a shared folder, too little is watched to vouch for it.
-  saw_write_ = std::ranges::any_of(state_.scope.plan().roots, [](const auto& root) {
+  saw_write_ |= std::ranges::any_of(state_.scope.plan().roots, [](const auto& root) {
     return root.second == plan::GuardSpec::Reach::Top;
   });
   walk_all_again();
@@ -85,10 +104,11 @@ GuardWatcher::Clock::time_point GuardWatcher::next_look(Clock::time_point next_p
 }
 
 void GuardWatcher::keep_watch() {
-  events_.began();
+  if (!std::exchange(has_begun_, true)) events_.began();
   const bool stays_away = is_dropped("lookout");
-  if (!rest(stays_away ? Clock::time_point::max() : Clock::now() + kTimeBeforeWatching, false))
-    return;
+  const Clock::time_point first_look =
+      Clock::now() + (watch_ ? milliseconds() : kTimeBeforeWatching);
+  if (!rest(stays_away ? Clock::time_point::max() : first_look, false)) return;
   begin_watching();
   Clock::duration walk_cost{};
   Clock::time_point next_poll;

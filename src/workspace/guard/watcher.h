@@ -48,6 +48,9 @@ class GuardWatcher {
   GuardWatcher& operator=(const GuardWatcher&) = delete;
   ~GuardWatcher();
 
+  // Lends the guard's parts to `work`. What changes meanwhile is seen afterwards.
+  void interrupt(const std::function<void()>& work);
+
   // The rest may be asked only after this, and tell the truth only if the command is dead by then.
   void stop();
 
@@ -68,6 +71,7 @@ class GuardWatcher {
     std::set<std::string> copies;
   };
 
+  void start_thread();
   void begin_watching();
   [[nodiscard]] Clock::time_point next_look(Clock::time_point next_poll) const;
   void keep_watch();
@@ -100,6 +104,7 @@ class GuardWatcher {
   std::set<std::string> changed_copies_;
   std::size_t moves_seen_ = 0;
   Clock::time_point next_check_;
+  bool has_begun_ = false;
   bool owes_all_copies_ = true;
   bool has_restless_copies_ = false;
   bool has_walked_ = false;

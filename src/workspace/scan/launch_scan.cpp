@@ -132,6 +132,14 @@ void LaunchScan::resume(const plan::Plan& launched, std::unique_ptr<sandbox::Lat
   });
 }
 
+void LaunchScan::cover_grant(plan::Plan plan, SecretFiles covered,
+                             std::unique_ptr<sandbox::LateCovers> sandbox, std::uint64_t began) {
+  GrantScan& grant = grants_.emplace_back();
+  grant.plan = std::move(plan);
+  grant.covered = std::move(covered);
+  grant.new_files.emplace(grant.plan, grant.covered, std::move(sandbox), began);
+}
+
 void LaunchScan::stop() {
   is_over_ = true;
   if (thread_.joinable()) thread_.join();
@@ -140,6 +148,8 @@ void LaunchScan::stop() {
 void LaunchScan::conclude() {
   stop();
   if (new_files_) report_new_files(new_files_->finish(), plan_.locations, quiet_);
+  for (GrantScan& grant : grants_)
+    report_new_files(grant.new_files->finish(), plan_.locations, quiet_);
   std::vector<FoundSecret> unsaid;
   std::ranges::set_difference(late_.found, early_.found, std::back_inserter(unsaid));
   warn_of_secrets("the command could read secrets in this project", unsaid, plan_.locations);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <optional>
 #include <thread>
@@ -27,10 +28,21 @@ class LaunchScan {
   // warning's scan that ran out of time goes on beside the command.
   void resume(const plan::Plan& launched, std::unique_ptr<sandbox::LateCovers> sandbox);
 
+  // The same for a grant that the run has gained. `plan` has only its mounts, and `began` is from
+  // WriteTimes::now() before they were planned.
+  void cover_grant(plan::Plan plan, SecretFiles covered,
+                   std::unique_ptr<sandbox::LateCovers> sandbox, std::uint64_t began);
+
   // Says what those have found.
   void conclude();
 
  private:
+  struct GrantScan {
+    plan::Plan plan;
+    SecretFiles covered;
+    std::optional<LateScan> new_files;
+  };
+
   void warn();
   void stop();
 
@@ -44,6 +56,7 @@ class LaunchScan {
   std::atomic<bool> is_over_ = false;
   std::thread thread_;
   std::optional<LateScan> new_files_;
+  std::list<GrantScan> grants_;
 };
 
 }  // namespace corral::workspace

@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/test_switches.h"
 #include "host/linux/landlock_abi.h"
+#include "plan/grant.h"
 
 namespace corral::sandbox {
 namespace {
@@ -62,6 +64,15 @@ void add_landlock_rules(const Fd& ruleset, const plan::LaunchSpec& spec, const R
     if (mount.is_cover() || root.mounted(index) < 0) continue;
     allow(root.mounted(index), rights_of(mount), mount.path);
   }
+  // These are the root's own, and hold nothing of the host's until `corral allow` mounts it there.
+  const auto allow_later = [&](const std::string& folder, bool writable) {
+    const Fd opened = open_no_links(root.top(), folder, O_PATH);
+    allow(check(opened.get(), "open", folder), rights_of({.writable = writable}), folder);
+  };
+  for (const auto& [folder, writable] : plan::ruled_folders(spec))
+    allow_later(folder.substr(1), writable);
+  for (std::size_t number = 0; number < plan::kSpareFolders; ++number)
+    allow_later(spare_folder(number), true);
 }
 
 void enforce_landlock(const Fd& ruleset) {

@@ -19,6 +19,7 @@
 #include "sandbox/linux/command/landlock.h"
 #include "sandbox/linux/descriptors.h"
 #include "sandbox/linux/init/exec_service.h"
+#include "sandbox/linux/init/grant_service.h"
 #include "sandbox/linux/init/guard_service.h"
 #include "sandbox/linux/init/process_ids.h"
 #include "sandbox/linux/init/pty.h"
@@ -160,9 +161,12 @@ void run_init(InitSetup& setup) {
   root.enter();
   const LateCoverServer late_covers(setup.late_covers, root, loop);
   SpecialFileCovers special_files(spec, loop);
+  if (const auto note = special_files.note_of_frozen()) report(*note);
   const GuardService guard(Channel(std::move(setup.streams.guard)), loop);
   if (spec.gvisor) share_mounts_with_gvisor();
   setup.limiter->watch(loop, storage_of(setup), [&](Limit limit) { reaper.end_over(limit); });
+  GrantService grants(setup.supervisor.setup, *setup.limiter, loop);
+  reaper.on_grant([&](InitMessage request) { grants.serve(std::move(request)); });
   end_stage("init: enter the root");
 
   release_command(setup, command.channel, std::move(pty));

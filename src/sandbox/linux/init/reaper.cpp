@@ -115,7 +115,8 @@ void Reaper::read_signal() {
 }
 
 void Reaper::serve_request() const {
-  const InitMessage request = receive_message(supervisor_.setup);
+  InitMessage request = receive_message(supervisor_.setup);
+  if (request.kind == InitMessage::Kind::Grant) return serve_grant_(std::move(request));
   if (request.kind == InitMessage::Kind::Use)
     return send_use(supervisor_.setup, limiter_.current_use());
   if (request.kind == InitMessage::Kind::Terminal) return serve_terminal();

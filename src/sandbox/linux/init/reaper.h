@@ -27,6 +27,8 @@ class Reaper {
 
   void end_over(Limit limit);
 
+  void on_grant(std::function<void(InitMessage)> serve) { serve_grant_ = std::move(serve); }
+
  private:
   void read_signal();
   void obey(int signal);
@@ -40,6 +42,7 @@ class Reaper {
   const InitLink& supervisor_;
   Limiter& limiter_;
   std::function<void(pid_t, int)> on_child_end_;
+  std::function<void(InitMessage)> serve_grant_;
   Fd signals_;
   pid_t command_ = 0;
   bool was_killed_ = false;

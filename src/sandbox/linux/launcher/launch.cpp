@@ -1,5 +1,6 @@
 // The supervisor's side of a Linux sandbox.
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,6 +22,7 @@
 #include "sandbox/linux/launcher/dispatch/file_calls.h"
 #include "sandbox/linux/launcher/dispatch/folder_mover.h"
 #include "sandbox/linux/launcher/dispatch/socket_calls.h"
+#include "sandbox/linux/launcher/grant_source.h"
 #include "sandbox/linux/launcher/redirector.h"
 #include "sandbox/linux/launcher/start_init.h"
 #include "sandbox/linux/launcher/sudo/overlay_store.h"
@@ -124,11 +126,26 @@ class LinuxSandbox : public Sandbox {
     return {std::move(answer.fds.at(0)), std::move(answer.fds.at(1))};
   }
 
+  Granted grant(const plan::GrantSpec& spec) override {
+    GrantDescription description{spec, writable_places(spec.tree)};
+    const Fd file(check(memfd_create("grant", MFD_CLOEXEC), "describe the grant"));
+    encode_grant(description, file.get());
+    check(lseek(file.get(), 0, SEEK_SET), "describe the grant");
+    const Fd source = open_grant_source(spec);
+    auto [here, there] = Channel::make_pair();
+    std::vector<int> fds = {file.get(), source.get()};
+    if (spec.tree.covers_new_files) fds.push_back(there.fd());
+    Granted granted{ask_init(InitMessage::Kind::Grant, 0, fds).body};
+    if (spec.tree.covers_new_files)
+      granted.late_covers = ask_for_late_covers(std::move(here), spec.path);
+    return granted;
+  }
+
  private:
   // init answers only once the command has executed, which may itself be waiting for the
   // dispatcher.
-  InitMessage ask_init(InitMessage::Kind kind, int number = 0) {
-    send_message(link_.setup, kind, number);
+  InitMessage ask_init(InitMessage::Kind kind, int number = 0, std::span<const int> fds = {}) {
+    send_message(link_.setup, kind, number, fds);
     if (dispatcher_) dispatcher_->serve_until_readable(link_.setup.fd());
     return expect_message(link_.setup, kind);
   }

@@ -81,11 +81,15 @@ class LinuxLimiter final : public Limiter {
       disk_hint_at_start_ = meter->hint();
       enforce(Limit::Disk, std::move(meter), set.disk->value);
     }
-    if (const auto asked = asked_reserve(limits_); asked != 0U) {
-      reserves_ =
-          watch_reserves(loop, locations_, asked, *proc_, reaped_io_, [this] { end(Limit::Disk); });
-    }
+    watch_more(locations_);
     if (set.timeout) deadline_ = loop.after(set.timeout->value, [this] { end(Limit::Timeout); });
+  }
+
+  void watch_more(const std::vector<WritablePlace>& places) override {
+    const auto asked = asked_reserve(limits_);
+    if (asked == 0U) return;
+    reserves_.splice(reserves_.end(), watch_reserves(*loop_, places, asked, *proc_, reaped_io_,
+                                                     [this] { end(Limit::Disk); }));
   }
 
   pid_t fork_command() override {

@@ -42,6 +42,9 @@ class Limiter {
   // the run.
   virtual void watch(EventLoop& loop, const Storage& storage, std::function<void(Limit)> over) = 0;
 
+  // In init, after watch(): the command can now write there too.
+  virtual void watch_more(const std::vector<WritablePlace>& places) = 0;
+
   // In init: as fork(). The child is not yet in a cgroup namespace of its own.
   virtual pid_t fork_command() = 0;
 

@@ -27,9 +27,9 @@ constexpr std::size_t kMostMountsForDnotify = 128;
 
 }  // namespace
 
-CoverWatch::CoverWatch(Root& root, std::size_t mounts, EventLoop& loop)
+CoverWatch::CoverWatch(Root& root, std::size_t mounts, EventLoop& loop, bool is_first)
     : root_(root), mounts_(mounts), loop_(loop) {
-  const bool has_dnotify = FolderSignals::are_offered();
+  const bool has_dnotify = is_first && FolderSignals::are_offered();
   if (!has_dnotify || mounts > kMostMountsForDnotify) {
     if (use_inotify()) return;
     make_pipe();  // throws if it is descriptors that have run out

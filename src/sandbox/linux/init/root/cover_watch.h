@@ -17,7 +17,8 @@ namespace corral::sandbox {
 // loop, which ends the run.
 class CoverWatch {
  public:
-  CoverWatch(Root& root, std::size_t mounts, EventLoop& loop);
+  // Only the first in a process may use dnotify, whose signal does not say whose it is.
+  CoverWatch(Root& root, std::size_t mounts, EventLoop& loop, bool is_first = true);
 
  private:
   // The mount around the last cover, which the next one often shares.

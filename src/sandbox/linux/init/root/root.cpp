@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/test_switches.h"
+#include "plan/grant.h"
 #include "sandbox/linux/init/root/mount_api.h"
 #include "sandbox/private_folder.h"
 
@@ -75,11 +76,11 @@ void make_in_top(int top, const std::string& path, const plan::Mount& mount) {
 
 }  // namespace
 
-Root::Root(const plan::LaunchSpec& spec, std::vector<Fd> sources)
+Root::Root(const plan::LaunchSpec& spec, std::vector<Fd> sources, const std::string& site)
     : spec_(spec), nodes_(spec.mounts.size()) {
   const mode_t users_mask = umask(0);
   arrange();
-  make_cover_sources();
+  make_cover_sources(site);
   for (std::size_t index = 0; index < nodes_.size(); ++index) {
     const plan::Mount& mount = spec.mounts[index];
     if (lies_in_top(index)) {
@@ -138,9 +139,9 @@ void Root::arrange() {
   }
 }
 
-void Root::make_cover_sources() {
+void Root::make_cover_sources(const std::string& site) {
   top_ = new_file_system("tmpfs", {{"mode", "755"}}, kInert);
-  attach_or_throw(top_, Fd(open("/", O_PATH | O_CLOEXEC)), "the new root");
+  attach_or_throw(top_, Fd(open(site.c_str(), O_PATH | O_CLOEXEC)), "the new root");
   const std::string folder(relative_to(parent_of(kLandlockCanary), "/"));
   make_in_top(top(), folder, {});
   cover_sources_.reset(
@@ -149,6 +150,8 @@ void Root::make_cover_sources() {
   check(mknodat(cover_sources_.get(), canary.c_str(), S_IFREG | 0444, 0), "create the canary");
   check(mknodat(cover_sources_.get(), "file", S_IFREG, 0), "create a cover");
   check(mkdirat(cover_sources_.get(), "folder", 0), "create a cover");
+  for (std::size_t number = 0; number < plan::kSpareFolders; ++number)
+    check(mkdirat(top(), spare_folder(number).c_str(), 0755), "create a spare folder");
   temporary_ = new_file_system("tmpfs",
                                {{"mode", "0"},
                                 {"size", std::to_string(spec_.limits.temporary_bytes)},
@@ -359,6 +362,11 @@ bool Root::cover_late(const plan::Mount& mount) {
     return false;
   }
   return true;
+}
+
+void Root::move_onto(std::size_t index, Fd mount) {
+  if (!attach_at(index, std::move(mount), find_target(index).get()))
+    throw_errno("move", spec_.mounts[index].path);
 }
 
 void Root::enter() const {

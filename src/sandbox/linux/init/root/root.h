@@ -15,6 +15,11 @@ namespace corral::sandbox {
 inline constexpr const char* kLandlockCanary = "/dev/.corral/canary";
 inline constexpr const char* kTemporaryStore = "/dev/.corral/temporary";
 
+// An empty folder for plan/grant.h, from the root.
+inline std::string spare_folder(std::size_t number) {
+  return "dev/.corral/spare-" + std::to_string(number);
+}
+
 // The sandbox's file tree, in init. Each mount is found from the descriptor of the one around it,
 // never from the top, so a rename by another sandbox cannot lead a cover astray.
 class Root {
@@ -25,8 +30,8 @@ class Root {
     std::string path;
   };
 
-  // Builds the tree beside the host's.
-  Root(const plan::LaunchSpec& spec, std::vector<Fd> sources);
+  // Builds the tree over the folder `site`: at launch, beside the host's.
+  Root(const plan::LaunchSpec& spec, std::vector<Fd> sources, const std::string& site = "/");
 
   // Makes it the root, and lets go of the host's.
   void enter() const;
@@ -44,6 +49,9 @@ class Root {
   // nothing is at its path.
   bool cover_late(const plan::Mount& mount);
 
+  // Moves a mount onto a cover, whose place it takes.
+  void move_onto(std::size_t index, Fd mount);
+
  private:
   struct Node {
     std::optional<std::size_t> parent;
@@ -54,7 +62,7 @@ class Root {
   };
 
   void arrange();
-  void make_cover_sources();
+  void make_cover_sources(const std::string& site);
   void close_folders_above_project() const;
   void place(std::size_t index, Fd source);
   void place_in_top(std::size_t index, Fd source);

@@ -14,7 +14,6 @@
 #include "base/files.h"
 #include "base/open_files.h"
 #include "base/path.h"
-#include "base/report.h"
 #include "base/test_switches.h"
 #include "base/text.h"
 #include "sandbox/linux/init/root/mount_api.h"
@@ -30,7 +29,6 @@ constexpr std::size_t kMostWatchedFolders = 4096;
 // A shorter run is spared the cost of the watches.
 constexpr std::chrono::milliseconds kWatchAfter{100};
 
-// Of mode 0, and connected to nothing of the host's. A listing or an archive still shows a pipe.
 std::string closed_pipe_path() {
   return join_path(kTemporaryStore, "pipe");
 }
@@ -64,6 +62,10 @@ bool cover_read_only(const Fd& tree, const Fd& target, const std::string& path) 
 
 }  // namespace
 
+void make_closed_pipe() {
+  if (mkfifo(closed_pipe_path().c_str(), 0) < 0 && errno != EEXIST) throw_errno("create a cover");
+}
+
 SpecialFileCovers::SpecialFileCovers(const plan::LaunchSpec& spec, EventLoop& loop)
     : spec_(spec),
       loop_(loop),
@@ -81,22 +83,23 @@ SpecialFileCovers::SpecialFileCovers(const plan::LaunchSpec& spec, EventLoop& lo
   if (spec.identity.mode != plan::Identity::Mode::Same) {
     for (const std::string& path : plan::writable_grants(spec)) programs_.add(path);
   }
-  if (!spec_.named_grants.read_only.empty())
-    check(mkfifo(closed_pipe_path().c_str(), 0), "create a cover");
+  if (!spec_.named_grants.read_only.empty()) make_closed_pipe();
   for (const std::string& path : spec_.named_grants.read_only) pipes_.add(path);
   pipes_.advance(kEntriesBeforeLaunch);
   const bool has_more = programs_.advance(kEntriesBeforeLaunch);
-  if (!frozen_.empty()) {
-    report(Error(
-        fmt::format("{}{} is read-only: it is a set-id or privileged program, and root "
-                    "started this run",
-                    abbreviate(frozen_.front(), spec.locations.home),
-                    frozen_.size() > 1 ? fmt::format(", like {} more,", frozen_.size() - 1) : ""),
-        {{"to let the command change it", "--rw " + shell_quote(frozen_.front())}}));
-  }
   if (has_more || !spec_.named_grants.read_only.empty()) {
     next_slice_ = loop.after(kWatchAfter, [this] { begin_watching(); });
   }
+}
+
+std::optional<Error> SpecialFileCovers::note_of_frozen() const {
+  if (frozen_.empty()) return std::nullopt;
+  return Error(
+      fmt::format("{}{} is read-only: it is a set-id or privileged program, and root "
+                  "started this run",
+                  abbreviate(frozen_.front(), spec_.locations.home),
+                  frozen_.size() > 1 ? fmt::format(", like {} more,", frozen_.size() - 1) : ""),
+      {{"to let the command change it", "--rw " + shell_quote(frozen_.front())}});
 }
 
 bool SpecialFileCovers::enter_read_only(int folder, const std::string& path) {

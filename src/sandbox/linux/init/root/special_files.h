@@ -2,15 +2,20 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "base/event_loop.h"
 #include "plan/launch_spec.h"
 #include "sandbox/linux/init/root/breadth_walk.h"
 
 namespace corral::sandbox {
+
+// What goes over a pipe of the host's: one of mode 0, so that a listing still shows a pipe.
+void make_closed_pipe();
 
 // Covers the files that neither a mount's flags nor Landlock can protect as a kind, so that each
 // has to be found. It works in init, inside the new root: on the top of each grant before the
@@ -25,6 +30,8 @@ class SpecialFileCovers {
   SpecialFileCovers(const plan::LaunchSpec& spec, EventLoop& loop);
   SpecialFileCovers(const SpecialFileCovers&) = delete;
   SpecialFileCovers& operator=(const SpecialFileCovers&) = delete;
+
+  [[nodiscard]] std::optional<Error> note_of_frozen() const;
 
  private:
   bool enter_read_only(int folder, const std::string& path);
