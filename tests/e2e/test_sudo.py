@@ -11,9 +11,13 @@ from pathlib import Path
 
 import pytest
 from support import namespace
+from support.agents import DUMMY_KEY
 from support.debian import build_package, build_upgrade, serve_repository
+from support.messages_api import MessagesApi
 from support.tools import require
 from support.user import PYTHON, ask
+
+pytest_plugins = ["support.lab", "support.agents"]
 
 SUDO = ["--sudo"]
 SKELETON_SECONDS = (
@@ -459,3 +463,19 @@ def test_service_starts_a_server_that_apt_installed(person, name):
         """
         inside(person, script, *flags)
     assert "stays outside" not in inside(person, serves(name)).stderr
+
+
+@pytest.mark.slow
+def test_the_real_claude_starts_a_database(person, lab, install_agents):
+    require("pg_ctlcluster")
+    install_agents(person, "claude")
+    api = MessagesApi(
+        ("Bash", {"command": "sudo service postgresql start"}),
+        ("Bash", {"command": "sudo -u postgres psql -Atc 'select 6 * 7007'"}),
+    ).serve(lab)
+    person.env["ANTHROPIC_API_KEY"] = DUMMY_KEY
+    words = ["claude", "--dangerously-skip-permissions", "-p", "go"]
+
+    person.corral(*SUDO, *words, input="", timeout=SKELETON_SECONDS, check=True)
+
+    assert "42042" in json.dumps(api.results[1])
