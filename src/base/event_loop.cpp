@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/poll_devices.h"
@@ -20,7 +21,7 @@ EventLoop::Wait& EventLoop::Wait::operator=(Wait&& other) noexcept {
 
 void EventLoop::Wait::cancel() {
   // The entry is destroyed after it has left the map, as its handler may own other waits.
-  if (loop_ != nullptr) std::exchange(loop_, nullptr)->entries_.extract(id_);
+  if (loop_ != nullptr) std::ignore = std::exchange(loop_, nullptr)->entries_.extract(id_);
 }
 
 EventLoop::EventLoop() : wake_(make_pipe()) {

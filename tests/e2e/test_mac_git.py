@@ -34,7 +34,7 @@ def profiles_of(person, *words, **options):
 
 
 def lock_config(person):
-    """The stand-in for Seatbelt has no denials. Like one, this keeps git from writing the config."""
+    """The stand-in for Seatbelt has no denials. Like one, this keeps git from the config."""
     return person.write(".git/config.lock")
 
 
