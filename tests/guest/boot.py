@@ -22,6 +22,7 @@ KERNEL_OPTIONS = "root=/dev/nvme0n1 rootwait rw loglevel=1 panic=-1 mitigations=
 # On a busy host, the timer seems not to work.
 KERNEL_OPTIONS += " no_timer_check"
 PYTEST = "/usr/bin/python3 -m pytest -q --color=no --durations 5".split()
+PYTEST_USAGE_ERROR = 4
 VERDICT = "pytest in the guest ended with"
 KERNELS = {"6.1": "linux-image-cloud-amd64", "6.12": "linux-image-6.12-cloud-amd64"}
 # The emulator and its console. A newer Arm processor's signed pointers are slow to emulate.
@@ -30,16 +31,17 @@ MACHINES = {
     "arm64": ("qemu-system-aarch64 -machine virt -cpu cortex-a72", "ttyAMA0"),
 }
 # corral verify, and then what an older kernel or a cgroup makes corral do in another way.
+# Root's test is last, as it kills a run whose cgroup the user could not clear away.
 QUICK = """
     test_verify.py::test_every_threat_is_probed_and_held[user]
-    test_sockets.py::test_a_host_socket_made_after_launch_is_refused[user-as it is]
+    test_sockets.py::test_a_host_socket_made_after_launch_is_refused[as it is-user]
     test_network.py::test_only_allowed_names_are_reached[user]
     test_guard.py::test_new_and_changed_files_are_held_and_can_be_restored[user]
     test_review.py::test_changes_are_staged_then_applied_then_undone[user]
-    test_processes.py::test_roots_command_is_unprivileged_on_the_host
     test_cgroup.py::test_the_command_is_in_a_cgroup_with_its_limits[user]
     test_cgroup.py::test_memory_counts_what_no_process_shows[user]
     test_cgroup.py::test_max_pids_is_exact_and_reported[user]
+    test_processes.py::test_roots_command_is_unprivileged_on_the_host
 """.strip().splitlines()
 
 
@@ -68,6 +70,7 @@ def add_corral(tree: Tree, options: argparse.Namespace) -> None:
     if options.package:
         (folder := tree.inside("/corral/build")).mkdir()
         output("tar", "-xf", options.package, "--strip-components=1", "-C", folder)
+        tree.note_programs(folder)
         return
     for part in ("bin", "libexec", "testing/bin", "testing/libexec"):
         if (options.build / part).exists():
@@ -93,7 +96,9 @@ def add_tests(tree: Tree, options: argparse.Namespace, pytest_options: list[str]
     for chosen in rounds:
         pytest = [*PYTEST, *chosen, *pytest_options]
         # This leaves the tests compiled, which is slow under emulation.
-        subprocess.run([*pytest, "--collect-only"], cwd=tests, env={}, capture_output=True)
+        trial = subprocess.run([*pytest, "--collect-only"], cwd=tests, env={}, capture_output=True)
+        if trial.returncode == PYTEST_USAGE_ERROR:
+            sys.exit(trial.stderr.decode())
         script += f'{shlex.join(pytest)} </dev/null 2>&1 | cat\nstatuses+=" ${{PIPESTATUS[0]}}"\n'
     # stty waits until the console has sent everything.
     script += f'echo "{VERDICT}$statuses"\nstty sane <&1\n'

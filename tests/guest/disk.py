@@ -79,7 +79,11 @@ class Tree:
 
     def copy_folder(self, source: Path, path: str) -> None:
         shutil.copytree(source, self.inside(path), dirs_exist_ok=True)
-        self.programs += [file for file in source.rglob("*") if file.is_file() and is_elf(file)]
+        self.note_programs(source)
+
+    def note_programs(self, folder: Path) -> None:
+        """So that their libraries are copied."""
+        self.programs += [file for file in folder.rglob("*") if file.is_file() and is_elf(file)]
 
     def copy_libraries(self) -> None:
         listing = subprocess.run(["ldd", *self.programs], capture_output=True, text=True).stdout
