@@ -39,7 +39,7 @@ def podman(place: Workplace, stack: ExitStack) -> list[str]:
     archive = subprocess.check_output(["tar", "-C", root, "--owner=0", "--group=0", "-c", "."])
     subprocess.run([*words, "import", "-", "bench"], input=archive, capture_output=True, check=True)
     # It leaves a process that holds its user namespace.
-    stack.callback(subprocess.run, [*words, "system", "reset", "--force"], capture_output=True)
+    stack.callback(command([*words, "system", "reset", "--force"]))
     return [*words, "run", "--rm", "--network=none", "bench"]
 
 

@@ -35,11 +35,10 @@ async def main() -> int:
         forks = [await stack.enter_async_context(base.fork()) for _ in options.patches]
         attempts = list(zip(forks, options.patches))
         results = await asyncio.gather(*(passes(*attempt, options.test) for attempt in attempts))
-        if not any(results):
-            return 1
-        winner, patch = attempts[results.index(True)]
-        print(f"applying {patch}", await winner.apply(), sep="\n", end="")
-        return 0
+        if any(results):
+            winner, patch = attempts[results.index(True)]
+            print(f"applying {patch}", await winner.apply(), sep="\n", end="")
+    return 0 if any(results) else 1
 
 
 if __name__ == "__main__":

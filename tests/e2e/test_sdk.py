@@ -24,7 +24,7 @@ from test_mac_launcher import mac  # noqa: F401
 pytest_plugins = ["support.lab", "support.sandboxes"]
 
 PORTABLE = ["first_program", "commands", "files", "processes", "with_asyncio"]
-ON_LINUX = ["events_and_limits", "ports_and_rules", "inspect_adapter"]
+ON_LINUX = ["events_and_limits", "live_rules", "ports_and_grants", "inspect_adapter"]
 
 
 @pytest.mark.parametrize("name", PORTABLE + ON_LINUX)

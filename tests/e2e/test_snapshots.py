@@ -15,7 +15,7 @@ STATE = (
 )
 
 
-@pytest.fixture(params=["overlay", "copy"])
+@pytest.fixture(params=["overlay", pytest.param("copy", marks=pytest.mark.slow)])
 def person(request, user):
     if request.param == "copy":
         user.env["CORRAL_REVIEW_METHOD"] = "copy"

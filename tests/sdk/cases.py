@@ -5,6 +5,7 @@ import errno
 import os
 import shlex
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -136,22 +137,27 @@ def events_and_limits():
             box.exec("true")
 
 
-def ports_and_rules():
+def live_rules():
+    with socket.create_server(("127.0.0.1", 0)) as server, corral.Sandbox() as box:
+        port = server.getsockname()[1]
+        connect = ["bash", "-c", f": </dev/tcp/localhost/{port}"]
+        assert not box.exec(connect).ok
+        box.allow(f"localhost:{port}")
+        box.exec(connect).check()
+
+
+def ports_and_grants():
     shared = Path.home() / "shared"
     shared.mkdir()
     (shared / "file").write_text("granted")
-    with corral.Sandbox(workspace="scratch") as box, corral.Sandbox(workspace="scratch") as other:
+    with corral.Sandbox(workspace="scratch") as box:
         box.files.write("page", "served")
-        server = box.spawn("python3 -u -m http.server --bind 127.0.0.1 8000")
-        next(iter(server))
+        next(iter(box.spawn("python3 -u -m http.server --bind 127.0.0.1 8000")))
         port = box.publish(8000)
         assert urllib.request.urlopen(f"http://127.0.0.1:{port}/page").read() == b"served"
-        fetch = f"curl -sf http://localhost:{port}/page"
-        assert not other.exec(fetch).ok and not other.files.exists(shared / "file")
-        other.allow(f"localhost:{port}")
-        assert other.exec(fetch).stdout == "served"
-        other.grant(shared)
-        assert other.files.read(shared / "file") == "granted"
+        assert not box.files.exists(shared / "file")
+        box.grant(shared)
+        assert box.files.read(shared / "file") == "granted"
 
 
 def with_asyncio():

@@ -99,7 +99,7 @@ class AsyncFiles:
 
 
 class AsyncSandbox(SandboxBase):
-    """It starts when it is awaited or entered. close() ends it and drops its staged changes, unless it is kept."""
+    """It starts when it is awaited or entered. Otherwise it is as a Sandbox."""
 
     def __await__(self) -> Generator[Any, None, AsyncSandbox]:
         return self.__aenter__().__await__()
@@ -178,7 +178,7 @@ class AsyncSandbox(SandboxBase):
         return await self._calls.on_review("diff", paths, json=True)
 
     async def apply(self, paths: Sequence[Path] = (), *, overwrite: bool = False) -> str:
-        """Stops it and applies its changes. Returns what corral said, such as which files it held."""
+        """Stops it and applies its changes. Returns what corral said, as of held files."""
         return str((await self._calls.on_review("apply", paths, overwrite=overwrite))["messages"])
 
     async def discard(self, paths: Sequence[Path] = ()) -> None:

@@ -163,7 +163,7 @@ class Sandbox(SandboxBase):
         return list(self._calls.call("sandbox.events").wait()["events"])
 
     def watch(self, watcher: Callable[[Json], object]) -> None:
-        """It is called for each new event on the client's thread, and so must not wait for a call."""
+        """The client's own thread calls it for each new event, so it must not wait for a call."""
         self._calls.watch(watcher).wait()
 
     def diff(self, paths: Sequence[Path] = ()) -> str:
@@ -175,7 +175,7 @@ class Sandbox(SandboxBase):
         return self._calls.on_review("diff", paths, json=True).wait()
 
     def apply(self, paths: Sequence[Path] = (), *, overwrite: bool = False) -> str:
-        """Stops it and applies its changes. Returns what corral said, such as which files it held."""
+        """Stops it and applies its changes. Returns what corral said, as of held files."""
         return str(self._calls.on_review("apply", paths, overwrite=overwrite).wait()["messages"])
 
     def discard(self, paths: Sequence[Path] = ()) -> None:

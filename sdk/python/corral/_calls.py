@@ -232,7 +232,7 @@ class SandboxBase:
         """Most options are the flags of `corral create` with those names; `flags` takes any other.
 
         "review" stages changes to the project around `folder`, "scratch" starts in an empty folder,
-        and "live" leaves it to the policy. With `keep` the sandbox outlives close() and this process.
+        and "live" leaves it to the policy. With `keep` it outlives close() and this process.
         """
         self._options: Json = {
             key: value for key, value in locals().items() if key not in ("self", "__class__")
@@ -307,7 +307,7 @@ class SnapshotBase:
     def __init__(self, id: str, *, client: Client | None = None, **options: Any) -> None:
         """`options` are those of Sandbox, for each fork."""
         self.id = id
-        self._options = {**options, "client": client, "name": None, "keep": False, "snapshot": id}
+        self._options: Json = dict(options, client=client, name=None, keep=False, snapshot=id)
 
     def _remove(self) -> Call[Json]:
         client: Client = self._options["client"] or shared_client()

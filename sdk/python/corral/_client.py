@@ -158,7 +158,7 @@ class Client:
         self._send(line, data)
         if self._failure:
             self._fail_all()
-        return Call(future, lambda answer: answer, request)
+        return Call(future, _as_it_is, request)
 
     def notify(self, method: str, params: Json) -> None:
         self._send(_encode(method, params, 0, None), b"")
@@ -228,6 +228,10 @@ class Client:
         for request in list(self._waiting):
             if future := self._waiting.pop(request, None):
                 future.set_exception(self._failure)
+
+
+def _as_it_is(answer: Json) -> Json:
+    return answer
 
 
 def _encode(method: str, params: Json, size: int, request: int | None) -> bytes:
