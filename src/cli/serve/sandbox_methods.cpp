@@ -14,10 +14,10 @@
 namespace corral::cli {
 namespace {
 
-// Throws what the command said if it failed.
-const RpcTask& succeeded(const RpcTask& task, std::string_view code) {
+// Its standard output. Throws what the command said if it failed.
+const std::string& printed_by(const RpcTask& task, std::string_view code) {
   if (task.output(0).is_cut) throw RpcError(code, "the answer is longer than 256 MB");
-  if (task.end().exit_status() == 0) return task;
+  if (task.end().exit_status() == 0) return task.output(0).text;
   constexpr std::string_view kLead = "corral: ";
   std::string_view said = trim(task.output(1).text);
   if (said.starts_with(kLead)) said.remove_prefix(kLead.size());
@@ -26,7 +26,8 @@ const RpcTask& succeeded(const RpcTask& task, std::string_view code) {
 
 auto messages_or(std::string_view code) {
   return [code](const RpcTask& task) {
-    return Json::object({{"messages", succeeded(task, code).output(1).text}});
+    printed_by(task, code);
+    return Json::object({{"messages", task.output(1).text}});
   };
 }
 
@@ -87,7 +88,7 @@ void RpcServer::connect(const RpcRequest& request) {
 
 void RpcServer::list(const RpcRequest& request) {
   run_own_command(request.id, {"ps", "--json"}, "", [](const RpcTask& task) {
-    return Json::object({{"sandboxes", lines_as_list(succeeded(task, "other"))}});
+    return Json::object({{"sandboxes", lines_as_list(printed_by(task, "other"))}});
   });
 }
 
@@ -145,7 +146,7 @@ void RpcServer::publish(const RpcRequest& request) {
       fmt::format("--publish={}:{}", request.number("host_port", UINT16_MAX).value_or(0), port);
   run_own_command(request.id, {"allow", flag, box->live_link().run.id()}, box->project(),
                   [](const RpcTask& task) {
-                    const std::string& said = succeeded(task, "network").output(0).text;
+                    const std::string& said = printed_by(task, "network");
                     return Json::object({{"host_port", number_at_start<int>(said).value_or(0)}});
                   });
 }
@@ -161,7 +162,7 @@ void RpcServer::diff(const RpcRequest& request) {
                                             : Json::object({{"patch", ""}}));
   }
   run_own_command(request.id, words, box->project(), [as_json](const RpcTask& task) {
-    const std::string& text = succeeded(task, "workspace").output(0).text;
+    const std::string& text = printed_by(task, "workspace");
     return as_json ? Json::parse(text).value_or(Json()) : Json::object({{"patch", text}});
   });
 }
@@ -196,13 +197,13 @@ void RpcServer::snapshot(const RpcRequest& request) {
   const Box box = box_of(request);
   require_review(*box);
   run_own_command(request.id, {"snapshot", box->id()}, box->project(), [](const RpcTask& task) {
-    return Json::object({{"snapshot", trim(succeeded(task, "workspace").output(0).text)}});
+    return Json::object({{"snapshot", trim(printed_by(task, "workspace"))}});
   });
 }
 
 void RpcServer::list_snapshots(const RpcRequest& request) {
   run_own_command(request.id, {"snapshot", "--list", "--json"}, "", [](const RpcTask& task) {
-    return Json::object({{"snapshots", lines_as_list(succeeded(task, "workspace"))}});
+    return Json::object({{"snapshots", lines_as_list(printed_by(task, "workspace"))}});
   });
 }
 

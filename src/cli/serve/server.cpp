@@ -167,9 +167,9 @@ void RpcServer::stop_if_done() {
   if (is_shutting_down_ && launches_.empty() && boxes_.empty() && tasks_.empty()) loop_.stop();
 }
 
-Json lines_as_list(const RpcTask& task) {
+Json lines_as_list(std::string_view text) {
   Json all = Json::array();
-  for (const std::string_view line : split(task.output(0).text, '\n'))
+  for (const std::string_view line : split(text, '\n'))
     all.push(Json::parse(line).value_or(Json()));
   return all;
 }

@@ -92,7 +92,7 @@ class RpcServer {
   bool is_shutting_down_ = false;
 };
 
-// Each line of a task's output is a value.
-Json lines_as_list(const RpcTask& task);
+// Each line is a value.
+Json lines_as_list(std::string_view text);
 
 }  // namespace corral::cli

@@ -106,7 +106,7 @@ Json conclude_file_operation(const std::string& operation, const RpcTask& task) 
   if (end.answer->number != 0)
     throw RpcError(RpcError::Refused, "file", task.output(1).text, {}, end.answer->number);
   if (operation == "stat") return Json::parse(task.output(0).text).value_or(Json());
-  if (operation == "list") return Json::object({{"entries", lines_as_list(task)}});
+  if (operation == "list") return Json::object({{"entries", lines_as_list(task.output(0).text)}});
   return operation == "read" ? Json::object({{"size", task.output(0).size}}) : Json::object();
 }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <tuple>
 
 #include "base/children.h"
 
@@ -108,7 +109,7 @@ void RpcTask::acknowledge(std::uint64_t count) {
 }
 
 // As with a pipe of a shell's, what the process will never read is dropped.
-std::size_t RpcTask::offer(std::string_view bytes) {
+std::size_t RpcTask::offer(std::string_view bytes) const {
   if (bytes.empty() || !setup_.input) return bytes.size();
   const ssize_t count = write(setup_.input.get(), bytes.data(), bytes.size());
   if (count >= 0) return count;
@@ -116,7 +117,7 @@ std::size_t RpcTask::offer(std::string_view bytes) {
 }
 
 void RpcTask::input_taken(const Json& id, bool closes) {
-  if (closes && setup_.is_terminal) offer("\x04");
+  if (closes && setup_.is_terminal) std::ignore = offer("\x04");
   if (closes && !setup_.is_terminal) setup_.input.reset();
   wire_.answer(id, Json::object());
 }
@@ -145,7 +146,7 @@ void RpcTask::write_input() {
   writable_.cancel();
 }
 
-void RpcTask::signal(int number) {
+void RpcTask::signal(int number) const {
   if (!is_session()) throw RpcError("no-request", "that request takes no signal");
   // As if typed, where a shell may have put another job in the foreground.
   const bool is_key = number == SIGINT || number == SIGQUIT;

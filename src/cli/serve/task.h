@@ -72,7 +72,7 @@ class RpcTask {
   // The request is answered once the process's side has taken the bytes.
   void add_input(const Json& id, std::string_view data, bool closes);
   void acknowledge(std::uint64_t count);
-  void signal(int number);
+  void signal(int number) const;
   void resize(std::uint16_t rows, std::uint16_t columns) const;
   void read_if_there_is_room();
 
@@ -93,7 +93,7 @@ class RpcTask {
 
   bool read_output(std::size_t index);
   void write_input();
-  std::size_t offer(std::string_view bytes);
+  [[nodiscard]] std::size_t offer(std::string_view bytes) const;
   void input_taken(const Json& id, bool closes);
   void read_answer();
   void finish();

@@ -81,7 +81,7 @@ std::optional<ExecAnswer> ExecAnswer::from(std::string_view bytes) {
 
 void ExecAnswer::check_start(const std::string& folder) const {
   if (kind == Kind::NoFolder)
-    throw coded(ErrorCode::Usage, Error(SystemError("enter " + folder, number)));
+    throw coded(ErrorCode::Usage, Error(SystemError("enter " + folder, number).what()));
   if (kind != Kind::Refused) return;
   throw coded(ErrorCode::Launch, Error(SystemError("start a process in the sandbox", number).what(),
                                        {{"it may be at a limit; see", "corral ps"}}));

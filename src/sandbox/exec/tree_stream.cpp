@@ -17,7 +17,7 @@
 namespace corral::sandbox {
 namespace {
 
-constexpr std::size_t kStreamPieceBytes = 128 << 10;
+constexpr std::size_t kCopiedPieceBytes = 128 << 10;
 
 // Its name follows, and then a file's content, a link's target, or a folder's entries and an End.
 struct StreamedEntry {
@@ -34,7 +34,7 @@ struct StreamedEntry {
 
 // Returns how many bytes there were, up to `most`.
 std::uint64_t copy_up_to(int from, int to, std::uint64_t most, const std::string& path) {
-  std::vector<char> buffer(std::min<std::uint64_t>(most, kStreamPieceBytes));
+  std::vector<char> buffer(std::min<std::uint64_t>(most, kCopiedPieceBytes));
   std::uint64_t done = 0;
   while (done < most) {
     const std::size_t wanted = std::min<std::uint64_t>(most - done, buffer.size());
