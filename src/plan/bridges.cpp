@@ -25,7 +25,7 @@ void plan_desktop(const policy::Policy& policy, BridgeSpec& spec, Plan& plan) {
   if (!plan.run.invocation.is_interactive) return;
   spec.copies = true;
   spec.images = policy.agent.has_value();
-  spec.links = !plan.launch.locks.holds_gvisor;
+  spec.links = !plan.launch.locks.holds_gvisor && !plan.launch.locks.bars_sockets();
   if (!spec.links) return;
   CommandSpec& command = plan.launch.command;
   const std::string programs = join_path(kBridgeFiles, "bin");
@@ -58,7 +58,8 @@ void plan_git_bridges(const policy::Policy& policy, BridgeSpec& spec, Plan& plan
   if (!spec.sign && !spec.git_ssh) return;
   // The private home's own config is shared with the project's other runs.
   std::string& settings = plan.launch.command.environment["GIT_CONFIG_PARAMETERS"];
-  settings += fmt::format("{}'include.path={}/gitconfig'", settings.empty() ? "" : " ", kBridgeFiles);
+  settings +=
+      fmt::format("{}'include.path={}/gitconfig'", settings.empty() ? "" : " ", kBridgeFiles);
 }
 
 void plan_mcp_servers(const policy::Policy& policy, const host::HostFacts& host, BridgeSpec& spec,
@@ -92,6 +93,12 @@ void plan_bridges(const policy::Policy& policy, const host::HostFacts& host, Pla
   plan_desktop(policy, spec, plan);
   plan_git_bridges(policy, spec, plan);
   plan_mcp_servers(policy, host, spec, plan);
+  if (plan.launch.locks.bars_sockets() && spec.takes_requests()) {
+    throw Error(
+        "another program supervises system calls here, so the command has no socket for --sign, "
+        "--git-ssh or --mcp",
+        {{"under WSL, in .wslconfig", "networkingMode=nat, then wsl --shutdown"}});
+  }
   if (plan.launch.locks.holds_gvisor && spec.takes_requests()) {
     throw Error("under gVisor the command reaches no bridge: not --sign, --git-ssh or --mcp",
                 {{"fix", "leave those out, or use --runtime native"}});

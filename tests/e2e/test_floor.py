@@ -11,7 +11,7 @@ from support.lab import PRIVATE
 from support.records import LiveRun
 from support.tools import require
 
-pytest_plugins = ["support.floor", "support.lab"]
+pytest_plugins = ["support.floor", "support.lab", "support.sandboxes"]
 
 NETWORK = """\
 network:
@@ -137,6 +137,8 @@ def test_it_allows_nothing_by_itself_and_what_is_within_it_works(user, floor, la
         "--local-port all",
         "--macos-service certificates",
         "--device /dev/null",
+        "--git-ssh",
+        "desktop: true",
         "isolation: network",
         "network: [{host: api.test, methods: [GET, POST], paths: [/v2/a]}]",
         "network: [{host: api.test, methods: [GET], paths: ['/**']}]",
@@ -245,6 +247,27 @@ def test_limits_bind_every_run_and_can_only_be_lowered(user, floor):
 @pytest.mark.parametrize("flags", ["--nested", "--sudo", "--ask", "--publish 3000"])
 def test_a_forbidden_feature_is_refused(user, floor, flags):
     only_without_floor(user, floor, "forbid: [nested, sudo, ask, publish]", *flags.split())
+
+
+def test_it_holds_for_a_created_sandbox_and_turns_links_off(user, floor, create):
+    user.write(".env", "secret")
+    assert "no clipboard" not in user.corral("explain").stdout
+    floor(NETWORK + "deny: [.env]\n")
+    assert "no clipboard, images or links" in user.corral("explain").stdout
+    refused(user.corral("create", "--allow", "other.test"), 1)
+    box = create(user, "--allow", "site.test")
+    assert box.exec("cat", ".env").returncode == 1
+    assert user.corral("cp", f"{box.id}:.env", user.home / "copy").returncode != 0
+    assert not (user.home / "copy").exists()
+    refused(user.corral("allow", box.id, "other.test"), 1)
+
+
+def test_it_holds_for_an_mcp_servers_sandbox(user, floor):
+    settings = {"mcpServers": {"wiki": {"command": "/bin/cat"}}}
+    user.write("../.claude.json", json.dumps(settings))
+    floor("network: [api.anthropic.com, site.test]")
+    user.confined("true", flags=["--agent", "claude", "--mcp", "wiki@site.test"], check=True)
+    refused(user.confined("true", flags=["--agent", "claude", "--mcp", "wiki@other.test"]), 1)
 
 
 def test_it_holds_for_exec_and_in_a_sandbox_within(user, floor):

@@ -272,6 +272,16 @@ def test_under_another_supervisor_an_older_kernel_still_confines(move_to, intero
     assert "server 1" in person.confined("/init", flags=flags, **options).stdout
 
 
+def test_what_needs_a_socket_is_refused_under_another_supervisor(move_to):
+    person = move_to(Wsl)
+    person.sh("git init -q && git remote add origin git@a.test:shop.git", check=True)
+    # --nested leaves Landlock out, as an older kernel lacks its right for sockets.
+    flags = ["--nested", "--git-ssh"]
+    person.corral("explain", *flags, check=True)
+    result = person.confined("id", flags=flags, before=add_listener, close_fds=False)
+    assert result.returncode == 125 and "networkingMode=nat" in result.stderr
+
+
 @contextlib.contextmanager
 def windows_drive(person):
     """Shows the project as /mnt/d/project."""

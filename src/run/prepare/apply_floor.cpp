@@ -141,6 +141,14 @@ void bound_network(policy::Policy& policy, const policy::Floor& floor) {
     if (port.value != policy::kEveryPort) rule.ports = {port.value};
     if (!network::is_within_floor(rule, &floor)) throw network::beyond_floor(rule, floor);
   }
+  // Now, and not only when the agent first starts the server.
+  for (const policy::Setting<std::string>& server : policy.mcp) {
+    const std::size_t at = server.value.find('@');
+    if (at == std::string::npos || server.value.substr(at).starts_with("@preset:")) continue;
+    const policy::NetworkRule rule =
+        policy::parse_network_rule(server.value.substr(at + 1), server.origin);
+    if (!network::is_within_floor(rule, &floor)) throw network::beyond_floor(rule, floor);
+  }
   if (!floor.network->value.empty()) return;
   if (policy.ask.value)
     throw policy::floor_refusal(floor.network->origin, "allows no network", policy.ask.origin);
