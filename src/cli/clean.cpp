@@ -21,6 +21,7 @@
 #include "workspace/review/apply/apply.h"
 #include "workspace/review/apply/moved_project.h"
 #include "workspace/review/apply/transaction.h"
+#include "workspace/review/snapshot/store.h"
 
 namespace corral::cli {
 namespace {
@@ -105,6 +106,24 @@ void clean_clones(const host::Locations& locations, bool all, bool may_ask, bool
   }
 }
 
+// A snapshot may be the only copy of some work, as a pending review is.
+void clean_snapshots(const host::Locations& locations, bool all, bool with_pending) {
+  std::vector<workspace::Snapshot> snapshots = workspace::list_snapshots(locations);
+  std::erase_if(snapshots, [&](const workspace::Snapshot& snapshot) {
+    return !all && snapshot.review.project().path != locations.project;
+  });
+  if (snapshots.empty()) return;
+  const std::string count = count_of(snapshots.size(), "snapshot");
+  if (!with_pending) {
+    return report(
+        Error("kept " + count, {{"to remove those too", all ? "corral clean --all --pending"
+                                                            : "corral clean --pending"}}));
+  }
+  for (const workspace::Snapshot& snapshot : snapshots)
+    workspace::remove_snapshot(locations, snapshot.id());
+  report("removed " + count);
+}
+
 int clean_installs(const std::vector<std::string>& projects) {
   report("removed the installs of " +
          count_of(std::ranges::count_if(projects, record::remove_installs), "project"));
@@ -120,7 +139,7 @@ int clean_main(const Words& words) {
        .flags = {{"--all", "", "Clean every project"},
                  {"--installs", "", "Remove only what sudo installed"},
                  {"--yes", "", "Ask for no confirmation"},
-                 {"--pending", "", "Remove reviews with pending changes too"},
+                 {"--pending", "", "Remove snapshots, and reviews with pending changes, too"},
                  {"--held", "", "Remove the guarded files that runs have held too"},
                  {"--unpushed", "", "Remove clones that hold unpushed work too"}}},
       words);
@@ -134,6 +153,7 @@ int clean_main(const Words& words) {
       locations, options, std::ranges::count_if(projects, record::has_private_home));
   const DeletedProjects deleted(locations, options.all);
   clean_reviews(projects, options.all, !options.yes, arguments.has("--pending"));
+  clean_snapshots(locations, options.all, arguments.has("--pending"));
   clean_clones(locations, options.all, !options.yes, arguments.has("--unpushed"));
   std::size_t records = 0;
   std::size_t homes = 0;

@@ -97,7 +97,7 @@ int run_git(const Request& request, const Words& words, Output output = Output::
       const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
       dup2(nothing.get(), STDIN_FILENO);
       dup2(output == Output::Shown ? STDERR_FILENO : nothing.get(), STDOUT_FILENO);
-      return run::supervise(std::move(plan), request.quiet);
+      return run::supervise(std::move(plan), {.quiet = request.quiet});
     });
   }
   return wait_for_child(child);

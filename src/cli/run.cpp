@@ -52,9 +52,13 @@ int run_request(const Request& request) {
     apply_signing_answer(signing);
     plan = plan_request(signing);
   }
-  return run::supervise(std::move(plan), request.quiet, request.on_record, request.console,
-                        gateway ? &*gateway : nullptr, request.editor.get(), request.creation,
-                        &request.policy);
+  return run::supervise(std::move(plan), {.quiet = request.quiet,
+                                          .on_record = request.on_record,
+                                          .console = request.console,
+                                          .gateway = gateway ? &*gateway : nullptr,
+                                          .editor = request.editor.get(),
+                                          .creation = request.creation,
+                                          .policy = &request.policy});
 }
 
 }  // namespace

@@ -14,6 +14,7 @@
 namespace corral::record {
 namespace {
 
+constexpr std::uint16_t kSshPort = 22;
 constexpr std::size_t kSummaryRows = 5;
 constexpr std::size_t kSummaryColumn = 48;
 constexpr std::size_t kBriefCommandBytes = 80;
@@ -183,8 +184,9 @@ std::string describe_blocked(const std::deque<Tally>& tallies, std::string_view 
     const std::string reason = event.kind == Event::Kind::Request ? event.reason : "";
     const std::string key = has_fix ? event.fix : " " + event.host + " " + reason;
     if (tally.overflow || !seen.insert(key).second) continue;
+    const char* for_git = event.port == kSshPort ? "; for git with your keys: --git-ssh" : "";
     rows.push_back({shortened(target_of(event), kSummaryColumn),
-                    has_fix ? "to allow: " + event.fix : reason_of(event)});
+                    has_fix ? "to allow: " + event.fix + for_git : reason_of(event)});
   }
   if (rows.empty()) return "";
 

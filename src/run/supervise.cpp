@@ -100,25 +100,25 @@ std::unique_ptr<terminal::Streams> streams_of_command(const plan::Plan& plan,
 
 class Run {
  public:
-  Run(plan::Plan plan, network::RunSecrets secrets, const Channel* console,
-      network::StartedGateway* gateway, const Creation* creation, bool quiet)
-      : scan_(std::move(plan), quiet),
-        console_(console),
+  Run(plan::Plan plan, network::RunSecrets secrets, const RunOptions& options)
+      : scan_(std::move(plan), options.quiet),
+        console_(options.console),
         record_(open_record(scan_.covered_plan())),
-        staging_(stage_if_reviewed(scan_.covered_plan(), record_.id(), quiet, creation)),
+        staging_(
+            stage_if_reviewed(scan_.covered_plan(), record_.id(), options.quiet, options.creation)),
         plan_(staging_ ? staging_->staged_plan() : scan_.covered_plan()),
-        hints_(plan_, record_, loop_, quiet),
-        bridges_(bridge::make_bridges(plan_, record_, loop_, quiet)),
+        hints_(plan_, record_, loop_, options.quiet),
+        bridges_(bridge::make_bridges(plan_, record_, loop_, options.quiet)),
         network_(with_error_code(ErrorCode::Network,
                                  [&] {
                                    return network::prepare_network(plan_.network, plan_.locations,
                                                                    std::move(secrets), loop_,
-                                                                   hints_, gateway);
+                                                                   hints_, options.gateway);
                                  })),
         signals_(loop_, [this](int number) { on_signal(number); }),
-        sessions_(record_, loop_, console_, creation),
-        streams_(creation != nullptr ? terminal::no_streams()
-                                     : streams_of_command(plan_, record_.stored())) {}
+        sessions_(record_, loop_, console_, options.creation),
+        streams_(options.creation != nullptr ? terminal::no_streams()
+                                             : streams_of_command(plan_, record_.stored())) {}
 
   void use_mcp_servers(bridge::McpLinks links) {
     if (bridges_) bridges_->use_mcp_servers(std::move(links));
@@ -308,10 +308,8 @@ class Run {
 
 }  // namespace
 
-int supervise(plan::Plan plan, bool quiet,
-              const std::function<void(const record::StoredRun&)>& on_record,
-              const Channel* console, network::StartedGateway* gateway, EditorBridge* editor,
-              const Creation* creation, const policy::Policy* policy) {
+int supervise(plan::Plan plan, const RunOptions& options) {
+  const bool quiet = options.quiet;
   for (const plan::Notice& notice : plan.explanation.notices) {
     if (notice.weakens || !quiet) report(notice.text);
   }
@@ -324,11 +322,10 @@ int supervise(plan::Plan plan, bool quiet,
   // A secret's command may ask for a password, so this comes while Ctrl-C still works.
   network::RunSecrets secrets = with_error_code(
       ErrorCode::Network, [&] { return network::RunSecrets(plan.network, plan.launch); });
-  Run run(plan::with_placeholders(std::move(plan), secrets.placeholders()), secrets, console,
-          gateway, creation, quiet);
+  Run run(plan::with_placeholders(std::move(plan), secrets.placeholders()), secrets, options);
   run.use_mcp_servers(std::move(mcp_servers));
-  if (on_record) on_record(run.stored());
-  with_error_code(ErrorCode::Launch, [&] { run.start(editor, policy); });
+  if (options.on_record) options.on_record(run.stored());
+  with_error_code(ErrorCode::Launch, [&] { run.start(options.editor, options.policy); });
   return run.finish(quiet);
 }
 

@@ -15,12 +15,19 @@ namespace corral::run {
 
 class EditorBridge;
 
-// Runs the plan from launch to the last message, and returns corral's exit status. `console` is
-// the link that detach() gives. Without the plan's `policy`, the run can gain no path or port.
-int supervise(plan::Plan plan, bool quiet,
-              const std::function<void(const record::StoredRun&)>& on_record = {},
-              const Channel* console = nullptr, network::StartedGateway* gateway = nullptr,
-              EditorBridge* editor = nullptr, const Creation* creation = nullptr,
-              const policy::Policy* policy = nullptr);
+// What a caller may add to a run. Each must outlive it.
+struct RunOptions {
+  bool quiet = false;
+  std::function<void(const record::StoredRun&)> on_record;
+  const Channel* console = nullptr;  // the link that detach() gives
+  network::StartedGateway* gateway = nullptr;
+  EditorBridge* editor = nullptr;
+  const Creation* creation = nullptr;
+  const policy::Policy* policy =
+      nullptr;  // the plan's; without it the run can gain no path or port
+};
+
+// Runs the plan from launch to the last message, and returns corral's exit status.
+int supervise(plan::Plan plan, const RunOptions& options);
 
 }  // namespace corral::run

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <optional>
 #include <string>
 
@@ -16,6 +17,9 @@
 
 namespace corral::terminal {
 namespace {
+
+// A session's child may pass its output on, as in `exec > >(tee log)`.
+constexpr std::chrono::seconds kTimeForChildrensOutput{1};
 
 using PipeChunk = std::array<char, 65536>;  // left unset, so that only what is read touches a page
 
@@ -31,6 +35,13 @@ bool await(int fd, short events, int stop) {
     if (errno != EINTR) throw_errno("wait for a stream");
   }
   return waits[1].revents == 0;
+}
+
+bool is_readable_before(int pipe, std::chrono::steady_clock::time_point deadline) {
+  const auto left =
+      std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+  pollfd ready{pipe, POLLIN, 0};
+  return left.count() > 0 && poll(&ready, 1, static_cast<int>(left.count())) > 0;
 }
 
 bool may_retry() {
@@ -83,8 +94,13 @@ void relay_output(Fd pipe, int stream, int stop, Recording* recording,
   if (isatty(stream) != 0) filter.emplace().allow_queries(false);
   PipeChunk buffer;
   std::optional<ssize_t> left;  // at the command's end, as a session can leave a writer behind
-  while (!left || *left > 0) {
-    if (!left && !await(pipe.get(), POLLIN, stop)) left = bytes_waiting(pipe.get());
+  std::chrono::steady_clock::time_point deadline;
+  while (!left || *left > 0 || is_readable_before(pipe.get(), deadline)) {
+    if (!left && !await(pipe.get(), POLLIN, stop)) {
+      left = bytes_waiting(pipe.get());
+      deadline = std::chrono::steady_clock::now() + kTimeForChildrensOutput;
+      continue;
+    }
     const ssize_t count = read(pipe.get(), buffer.data(), buffer.size());
     if (count < 0 && !left && may_retry()) continue;
     if (count <= 0) break;

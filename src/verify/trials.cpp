@@ -111,13 +111,13 @@ int run_side(const Trial& trial, Side side, const std::string& folder) {
   }
   plan.launch.command.words.insert(plan.launch.command.words.end(), words.begin(), words.end());
   if (!trial.policy)
-    return run::supervise(std::move(plan), true, {}, nullptr, nullptr, editor.get());
+    return run::supervise(std::move(plan), {.quiet = true, .editor = editor.get()});
   std::optional<Child> user;
   const auto ask = [&](const record::StoredRun& run) {
     user.emplace([&] { return allow_to_read(run, trial.gains); });
   };
-  return run::supervise(std::move(plan), true, ask, nullptr, nullptr, nullptr, nullptr,
-                        &*trial.policy);
+  return run::supervise(std::move(plan),
+                        {.quiet = true, .on_record = ask, .policy = &*trial.policy});
 }
 
 Answers read_answers(const Trial& trial, const std::string& folder, int status) {

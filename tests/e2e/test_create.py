@@ -144,3 +144,9 @@ def test_scratch_sandboxes_start_empty_and_apart(user, create):
     one.sh(f"touch made; test ! -e {user.project}/file")
     assert other.sh(f"ls -A; cat {user.project}/file") == ""
     assert len([json.loads(line) for line in user.corral("ps", "--json").stdout.splitlines()]) == 2
+
+
+def test_exec_keeps_output_that_a_child_passes_on(user, create):
+    result = create(user).exec("--", "bash", "-c", "exec > >(sleep 0.1; sort); echo b; echo a")
+
+    assert result.stdout == "a\nb\n"

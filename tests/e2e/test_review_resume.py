@@ -40,9 +40,7 @@ def test_any_pending_review_goes_on_with_a_command_or_a_shell(user):
     stage(user, "echo other >other")
 
     user.confined_sh("cat ~/note >>log", flags=["--resume-review", first], check=True)
-    user.corral(
-        "--resume-review", first, input="echo shell >>log; ! ls other\n", check=True
-    )
+    user.corral("--resume-review", first, input="echo shell >>log; ! ls other\n", check=True)
 
     assert not (user.project / "log").exists()
     user.corral("apply", first, check=True)
@@ -66,9 +64,7 @@ def test_a_conversation_outlasts_runs_that_change_no_file(user):
         path = claude_path(user.project, name)
         script = f"mkdir -p $(dirname ~/{path}); cat >~/{path}"
         flags = ["--review", "--agent", "claude"]
-        result = user.confined_sh(
-            script, flags=flags, input=lines(said(text, user.project))
-        )
+        result = user.confined_sh(script, flags=flags, input=lines(said(text, user.project)))
         reviews.append(review_in(result))
     stage(user, "echo cache >~/cache")
 
@@ -100,10 +96,7 @@ def test_hunks_that_are_left_stay_pending_and_undo_takes_back_the_rest(user):
     diff = user.corral("diff").stdout
     assert "+two" in diff and "nineteen" not in diff
     assert apply_with_answers(user, "yyy")[0] == 0
-    assert (
-        git(user, "log -1 --format=%s") == "all"
-        and git(user, "status -s a.txt") == "M a.txt"
-    )
+    assert git(user, "log -1 --format=%s") == "all" and git(user, "status -s a.txt") == "M a.txt"
     assert re.findall("two|mine|nineteen", (user.project / "a.txt").read_text()) == [
         "two",
         "mine",
@@ -125,9 +118,7 @@ def test_patch_offers_no_held_file_and_applies_nothing_without_answers(user):
 
     assert apply_with_answers(user, "yq")[0] == 0
 
-    assert (user.project / "a.txt").read_text() == LINES.rstrip().replace(
-        "line 2\n", "two\n"
-    )
+    assert (user.project / "a.txt").read_text() == LINES.rstrip().replace("line 2\n", "two\n")
     assert pending(user) == [".envrc", "a.txt"]
 
 
@@ -166,10 +157,11 @@ def test_a_conflict_goes_to_the_users_merge_tool(user):
     mine = (user.project / "a.txt").read_text()
     assert user.corral("apply", "--mergetool", input="").returncode == 1
     assert (user.project / "a.txt").read_text() == mine and pending(user) == ["a.txt"]
+    git(user, "config mergetool.own.cmd true")
+    assert user.corral("apply", "--mergetool", input="").returncode == 1
+    assert (user.project / "a.txt").read_text() == mine and pending(user) == ["a.txt"]
 
-    tool = (
-        'for side in "$BASE" "$LOCAL" "$REMOTE"; do sed -n 6p "$side"; done >"$MERGED"'
-    )
+    tool = 'for side in "$BASE" "$LOCAL" "$REMOTE"; do sed -n 6p "$side"; done >"$MERGED"'
     git(user, f"config mergetool.own.cmd '{tool}'")
     user.corral("apply", "--mergetool", input="", check=True)
 

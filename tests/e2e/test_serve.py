@@ -102,3 +102,25 @@ def test_sandboxes_end_with_their_client_unless_they_are_kept(user, ending):
         assert again.call("sandbox.stop", sandbox=kept)["outcome"] == "exited"
     finally:
         user.corral("stop", kept)
+
+
+def test_output_that_a_child_passes_on_is_kept_and_a_stream_left_open_is_named(user):
+    server = Server(user)
+    box = server.call("sandbox.create", flags=["--scratch"])["sandbox"]
+
+    def run(script):
+        id = server.send("exec", sandbox=box, command=["bash", "-c", script])
+        return server.answer(id)["result"]["output_left_open"], server.output(id)
+
+    assert run("exec > >(sort) 2>&1; echo b; echo a") == (False, b"a\nb\n")
+    assert run("sleep 600 & echo started") == (True, b"started\n")
+
+
+def test_a_patch_that_is_not_utf8_keeps_its_bytes(user):
+    server = Server(user)
+    box = server.call("sandbox.create", flags=["--review"])["sandbox"]
+    server.call("exec", sandbox=box, command=r"printf 'caf\351\n' >menu")
+
+    assert b"+caf\xe9\n" in base64.b64decode(
+        server.call("sandbox.diff", sandbox=box)["patch_bytes"]
+    )

@@ -160,3 +160,13 @@ def test_a_snapshot_has_what_sudo_installed(user, create):
         create(user, "--review", "--sudo").sh("ls /usr/bin/first /usr/bin/yes || :")
         == "/usr/bin/yes\n"
     )
+
+
+def test_clean_names_the_snapshots_that_it_keeps_and_removes_them_when_told(user, create):
+    source = create(user, "--review")
+    snapshot = source.snapshot()
+    source.stop()
+
+    assert "kept 1 snapshot" in user.corral("clean", "--yes").stderr and listed(user) == [snapshot]
+    assert "removed 1 snapshot" in user.corral("clean", "--yes", "--pending").stderr
+    assert listed(user) == []

@@ -142,9 +142,9 @@ class AsyncSandbox(SandboxBase):
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
-        pty: tuple[int, int] | None = None,
+        pty: tuple[int, int] | bool | None = None,
     ) -> AsyncProcess:
-        """`pty` is a terminal's rows and columns. There, no command means a shell."""
+        """`pty` is True, or a terminal's rows and columns. There, no command means a shell."""
         return AsyncProcess(
             await self._calls.spawn(command_params(command, cwd, env, timeout), pty)
         )
@@ -171,7 +171,7 @@ class AsyncSandbox(SandboxBase):
 
     async def diff(self, paths: Sequence[Path] = ()) -> str:
         """What apply() would do, as a patch."""
-        return str((await self._calls.on_review("diff", paths))["patch"])
+        return await self._calls.diff(paths)
 
     async def changes(self, paths: Sequence[Path] = ()) -> Json:
         """The same, as `corral diff --json` gives it."""

@@ -142,9 +142,9 @@ class Sandbox(SandboxBase):
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
-        pty: tuple[int, int] | None = None,
+        pty: tuple[int, int] | bool | None = None,
     ) -> Process:
-        """`pty` is a terminal's rows and columns. There, no command means a shell."""
+        """`pty` is True, or a terminal's rows and columns. There, no command means a shell."""
         return Process(self._calls.spawn(command_params(command, cwd, env, timeout), pty).wait())
 
     def allow(self, rule: str, *, private: bool = False) -> None:
@@ -168,7 +168,7 @@ class Sandbox(SandboxBase):
 
     def diff(self, paths: Sequence[Path] = ()) -> str:
         """What apply() would do, as a patch."""
-        return str(self._calls.on_review("diff", paths).wait()["patch"])
+        return self._calls.diff(paths).wait()
 
     def changes(self, paths: Sequence[Path] = ()) -> Json:
         """The same, as `corral diff --json` gives it."""

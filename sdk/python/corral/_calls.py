@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import os
 import signal
 import sys
@@ -43,6 +44,7 @@ class Output:
             b"".join(self.pieces["stderr"]),
             answer["stdout_truncated"] or self.room["stdout"] < 0,
             answer["stderr_truncated"] or self.room["stderr"] < 0,
+            answer["output_left_open"],
         )
 
 
@@ -154,7 +156,9 @@ class SandboxCalls:
         params = {**params, "sandbox": self.id, "max_output": max_output}
         return self.client.session("exec", params, as_bytes(stdin), output.hear).then(output.result)
 
-    def spawn(self, params: Json, pty: tuple[int, int] | None) -> Call[ProcessCalls]:
+    def spawn(self, params: Json, pty: tuple[int, int] | bool | None) -> Call[ProcessCalls]:
+        if isinstance(pty, bool):
+            pty = (24, 80) if pty else None
         size = pty and {"rows": pty[0], "columns": pty[1]}
         return ProcessCalls(self.client, {**params, "sandbox": self.id, "pty": size}).started()
 
@@ -186,6 +190,9 @@ class SandboxCalls:
     def on_review(self, method: str, paths: Sequence[Path], **params: object) -> Call[Json]:
         return self.call(f"sandbox.{method}", paths=listed("paths", paths), **params)
 
+    def diff(self, paths: Sequence[Path]) -> Call[str]:
+        return self.on_review("diff", paths).then(patch_text)
+
     def watch(self, watcher: Callable[[Json], object]) -> Call[Json]:
         self.watchers.append(watcher)
         return self.call("sandbox.events", watch=True)
@@ -198,6 +205,13 @@ class SandboxCalls:
         self.is_closed = True
         self.client.listeners.pop(self.id, None)
         return self.call("sandbox.close").then(lambda answer: answer)
+
+
+def patch_text(said: Json) -> str:
+    """As with a file's name, bytes that are not UTF-8 come back with errors="surrogateescape"."""
+    if "patch_bytes" in said:
+        return base64.b64decode(said["patch_bytes"]).decode(errors="surrogateescape")
+    return str(said["patch"])
 
 
 def file_info(said: Json) -> FileInfo:

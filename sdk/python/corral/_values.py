@@ -57,6 +57,7 @@ class Result:
     stderr_bytes: bytes
     stdout_truncated: bool
     stderr_truncated: bool
+    output_left_open: bool = False  # a background process may write more, and that is dropped
 
     @property
     def stdout(self) -> str:

@@ -20,6 +20,8 @@ export class Result {
   readonly limit: string | null;
   readonly seconds: number;
   readonly truncated: boolean;
+  /** A background process may write more, and that is dropped. */
+  readonly outputLeftOpen: boolean;
   readonly #chunks: Chunk[];
 
   constructor(answer: Json, chunks: Chunk[], wasCut = false) {
@@ -29,6 +31,7 @@ export class Result {
     this.limit = answer.limit;
     this.seconds = answer.elapsed_ms / 1000;
     this.truncated = wasCut || answer.stdout_truncated || answer.stderr_truncated;
+    this.outputLeftOpen = answer.output_left_open;
     this.#chunks = chunks;
   }
 

@@ -137,7 +137,14 @@ export class Sandbox {
 
   /** What apply() would do, as a patch. */
   async diff(paths?: string[]): Promise<string> {
-    return (await this.#call("sandbox.diff", { paths })).patch;
+    const answer = await this.#call("sandbox.diff", { paths });
+    if (answer.patch_bytes) throw new TypeError("the patch is not UTF-8: use diffBytes()");
+    return answer.patch;
+  }
+
+  async diffBytes(paths?: string[]): Promise<Uint8Array> {
+    const answer = await this.#call("sandbox.diff", { paths });
+    return answer.patch_bytes ? Buffer.from(answer.patch_bytes, "base64") : Buffer.from(answer.patch);
   }
 
   /** The same, as `corral diff --json` gives it. */

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/serve/server.h"
 #include "host/find_locations.h"
+#include "protocol/encoding.h"
 #include "record/names.h"
 #include "workspace/review/apply/apply.h"
 
@@ -35,6 +36,12 @@ void require_review(const ServedSandbox& box) {
   if (box.is_reviewed()) return;
   throw RpcError(RpcError::Refused, "workspace", "sandbox " + box.id() + " stages no changes",
                  {{"create it with", "--review"}});
+}
+
+Json patch_answer(const std::string& patch) {
+  Json answer = Json::object({{"patch", patch}});
+  const bool is_utf8 = Json::parse(Json(patch).compact()).value_or(Json()).text() == patch;
+  return is_utf8 ? answer : answer.set("patch_bytes", protocol::to_base64(patch));
 }
 
 Words with_target(Words words, const ServedSandbox& box, const RpcRequest& request) {
@@ -163,7 +170,7 @@ void RpcServer::diff(const RpcRequest& request) {
   }
   run_own_command(request.id, words, box->project(), [as_json](const RpcTask& task) {
     const std::string& text = printed_by(task, "workspace");
-    return as_json ? Json::parse(text).value_or(Json()) : Json::object({{"patch", text}});
+    return as_json ? Json::parse(text).value_or(Json()) : patch_answer(text);
   });
 }
 

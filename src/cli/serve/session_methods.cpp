@@ -156,6 +156,7 @@ void RpcServer::exec(const RpcRequest& request) {
     return session_json(task.end(),
                         is_over_limit ? box->outcome()["limit"].text().value_or("") : "")
         .set("elapsed_ms", task.elapsed().count())
+        .set("output_left_open", task.left_output_open())
         .set("stdout_truncated", task.output(0).is_cut)
         .set("stderr_truncated", task.output(1).is_cut);
   };

@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::size_t kMostDrains = 1024;  // one more pushes out the oldest
 constexpr std::chrono::milliseconds kDrainPause{10};
+// For a child that passes the command's output on, as in `exec > >(tee log)`.
+constexpr std::chrono::seconds kLinger{1};
 constexpr std::size_t kMostKeptText = 256 << 20;
 // More than a pipe or socket holds, so all that the command itself wrote.
 constexpr std::uint64_t kMostOutputAfterEnd = 2 << 20;
@@ -72,7 +74,7 @@ void RpcTask::read_if_there_is_room() {
     output.readable = loop_.on_readable(output.stream.get(), [this, index] {
       read_output(index);
       read_if_there_is_room();
-      if (!is_session() && !setup_.outputs[0].stream && !setup_.outputs[1].stream) finish();
+      if ((!is_session() || is_lingering_) && !has_open_output()) finish();
     });
   }
 }
@@ -162,9 +164,20 @@ void RpcTask::resize(std::uint16_t rows, std::uint16_t columns) const {
 
 void RpcTask::read_answer() {
   end_.answer = sandbox::receive_exec_answer(setup_.lifeline);
-  if (!end_.answer || end_.answer->kind != sandbox::ExecAnswer::Kind::Started) return finish();
-  if (setup_.tells_start)
-    wire_.notify("started", Json::object({{"request", id()}, {"pid", end_.answer->number}}));
+  using Kind = sandbox::ExecAnswer::Kind;
+  if (end_.answer && end_.answer->kind == Kind::Started) {
+    if (setup_.tells_start)
+      wire_.notify("started", Json::object({{"request", id()}, {"pid", end_.answer->number}}));
+    return;
+  }
+  is_lingering_ = end_.answer && end_.answer->kind == Kind::Exited && !setup_.is_terminal;
+  if (!is_lingering_ || !has_open_output()) return finish();
+  answered_.cancel();
+  deadline_ = loop_.after(kLinger, [this] { finish(); });
+}
+
+bool RpcTask::has_open_output() const {
+  return setup_.outputs[0].stream || setup_.outputs[1].stream;
 }
 
 void RpcTask::finish() {
@@ -173,7 +186,9 @@ void RpcTask::finish() {
     const std::uint64_t last = output.size + kMostOutputAfterEnd;
     while (output.stream && output.size < last && read_output(index)) continue;
     output.readable.cancel();
-    if (output.stream && !setup_.is_terminal) drains_.add(std::move(output.stream));
+    if (!output.stream || setup_.is_terminal) continue;
+    left_output_open_ = true;
+    drains_.add(std::move(output.stream));
   }
   if (!is_session())
     end_.answer = {sandbox::ExecAnswer::Kind::Exited,

@@ -80,6 +80,8 @@ class RpcTask {
   [[nodiscard]] bool is_session() const { return setup_.own_process == 0; }
   [[nodiscard]] const Output& output(std::size_t index) const { return setup_.outputs.at(index); }
   [[nodiscard]] std::chrono::milliseconds elapsed() const;
+  // A child of the command still held a stream when the answer was due.
+  [[nodiscard]] bool left_output_open() const { return left_output_open_; }
   [[nodiscard]] bool has_lost_its_run() const { return !end_.answer; }
   // Throws if the session did not start.
   [[nodiscard]] const run::SessionEnd& end() const;
@@ -96,6 +98,7 @@ class RpcTask {
   [[nodiscard]] std::size_t offer(std::string_view bytes) const;
   void input_taken(const Json& id, bool closes);
   void read_answer();
+  [[nodiscard]] bool has_open_output() const;
   void finish();
 
   EventLoop& loop_;
@@ -108,6 +111,8 @@ class RpcTask {
   std::size_t input_taken_ = 0;  // of the first
   std::uint64_t unacknowledged_ = 0;
   run::SessionEnd end_;
+  bool is_lingering_ = false;
+  bool left_output_open_ = false;
   EventLoop::Wait writable_;
   EventLoop::Wait answered_;
   EventLoop::Wait deadline_;

@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/resolve.h"
+#include "base/secret_text.h"
 #include "base/text.h"
 #include "host/writable_history.h"
 #include "network/secrets/secret_files.h"
@@ -109,6 +110,7 @@ plan::Plan LiveGrants::plan_wider(const policy::Policy& policy, const std::strin
   const plan::Plan& plan = run_.plan;
   plan::Plan wider = make_plan(policy, plan.locations, plan.launch.command.words, plan.platform,
                                plan.run.invocation);
+  erase_secret_texts();  // the survey has read the user's settings again
   if (wider.launch.identity.mode != plan.launch.identity.mode)
     throw Error("its file system has no id-mapping, which this run of root's needs");
   const plan::Mount* mount = plan::mount_at(wider.launch.mounts, path);

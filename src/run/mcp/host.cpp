@@ -91,7 +91,8 @@ int serve_mcp_connection(const std::string& name, const plan::Plan& plan, const 
       dup2(output.pipe.writer.get(), STDOUT_FILENO);
       dup2(errors.pipe.writer.get(), STDERR_FILENO);
       record::StoredRun run;
-      const int status = supervise(plan, true, [&](const auto& stored) { run = stored; });
+      const int status =
+          supervise(plan, {.quiet = true, .on_record = [&](const auto& stored) { run = stored; }});
       tell_of_blocked_hosts(name, run, link);
       return status;
     });
@@ -118,8 +119,8 @@ int serve_mcp_connection(const std::string& name, const plan::Plan& plan, const 
 int host_mcp_server(const std::vector<std::string>& words) {
   if (words.size() < 4) throw Error("corral starts this command by itself, for --mcp");
   const std::vector<std::string_view> hosts = split(words[3], ' ');
-  const McpRequest request{words[0], words[1], words[2], {hosts.begin(), hosts.end()},
-                           {words.begin() + 4, words.end()}};
+  const McpRequest request{
+      words[0], words[1], words[2], {hosts.begin(), hosts.end()}, {words.begin() + 4, words.end()}};
   const Channel link{Fd(bridge::kMcpLinkFd)};
   check(fcntl(link.fd(), F_SETFD, FD_CLOEXEC), "use the link to the agent's run");
   const plan::Plan plan = plan_mcp_server(request);

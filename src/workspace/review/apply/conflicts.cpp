@@ -67,7 +67,8 @@ std::optional<std::string> ask_merge_tool(PendingChanges& pending, const FileCha
   if (change.ancestor) store_file(folder + "/1", *change.ancestor);
   store_file(folder + "/2", sides->ours);
   store_file(folder + "/3", sides->theirs);
-  store_file(folder + "/tree/" + name, marked_text(pending, change).value_or(sides->ours));
+  const std::optional<std::string> marked = marked_text(pending, change);
+  store_file(folder + "/tree/" + name, marked.value_or(sides->ours));
   report("merging " + change.path + ": yours is the local version, and the run's the remote");
   const pid_t child = check(fork(), "start git mergetool");
   if (child == 0) {
@@ -79,6 +80,10 @@ std::optional<std::string> ask_merge_tool(PendingChanges& pending, const FileCha
   if (wait_for_child(child) == 0)
     result = read_file(folder + "/tree/" + name, 4 * kMaxInspectedBytes);
   remove_tree(review.get(), kToolFolder);
+  // git takes a tool that was merely closed for a merge that worked.
+  if (!result || result == marked) return std::nullopt;
+  if (result->find("<<<<<<< yours") != std::string::npos)
+    report("conflict in " + change.path + ": it has markers for you to resolve");
   return result;
 }
 
