@@ -17,7 +17,3 @@ set(YAML_CPP_LIBRARY ${CORRAL_MACOS_LIBRARIES}/lib/libyaml-cpp.dylib)
 # Without them zig would add a sanitizer and debug information.
 add_compile_options(-O0 -g0 -fno-sanitize=undefined)
 set(CMAKE_SKIP_RPATH ON)
-
-# zig has the header of Apple's iconv and not the library. conda-forge's has longer names.
-cmake_language(DEFER CALL target_compile_definitions corral_policy
-               PRIVATE iconv=libiconv iconv_open=libiconv_open iconv_close=libiconv_close)

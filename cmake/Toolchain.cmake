@@ -33,8 +33,6 @@ elseif(CMAKE_SYSTEM_NAME STREQUAL "Darwin")
   add_compile_options(-Wno-implicit-int-conversion -Wno-shorten-64-to-32)
   # libc++'s assertions. A compiler may have chosen a mode already.
   add_compile_options(-U_LIBCPP_HARDENING_MODE -D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST)
-  find_library(ICONV_LIBRARY iconv REQUIRED)
-  link_libraries(${ICONV_LIBRARY})
   add_link_options(-Wl,-dead_strip)
 else()
   message(FATAL_ERROR "corral has no back end for ${CMAKE_SYSTEM_NAME}")

@@ -177,8 +177,9 @@ std::vector<host::LeftBehind> find_lost_credentials(const policy::Policy& policy
     if (name == "VALUE" || name == "PASSWORD") {
       lost.push_back({"a credential " + owner, ""});
     } else {
-      lost.push_back({fmt::format("the credential {} {}", name, owner),
-                      fmt::format("--secret {0}@{1}, with its value in ${0}", name, host)});
+      std::string fix = fmt::format("--secret {0}@{1}, with its value in ${0}", name, host);
+      if (!server.empty() && !hosts.contains(server)) fix += ", or --mcp " + server + "@HOST";
+      lost.push_back({fmt::format("the credential {} {}", name, owner), fix});
     }
   }
   return lost;

@@ -51,6 +51,7 @@ std::string with_references_filled(std::string_view text, const host::Environmen
 std::vector<FieldPath> find_mcp_server(const ValueTree& settings, const std::string& name,
                                        const std::vector<std::string>& projects) {
   std::vector<FieldPath> places;
+  places.reserve(projects.size() + kMcpTables.size());
   for (const std::string& project : projects) {
     places.push_back({"projects", project, kMcpTables.front(), name});
   }
@@ -86,7 +87,8 @@ McpCommand read_mcp_command(const ValueTree& server, const host::Environment& ho
   if (server["command"].kind != ValueTree::Kind::List) add_word(server["command"]);
   std::ranges::for_each(server["command"].children, add_word);
   std::ranges::for_each(server["args"].children, add_word);
-  if (command.words.empty() || command.words.front().empty()) throw Error("the server has no command");
+  if (command.words.empty() || command.words.front().empty())
+    throw Error("the server has no command");
   for (const ValueTree& name : server["env_vars"].children) {
     if (host.contains(name.text)) command.environment[name.text] = host.at(name.text);
   }

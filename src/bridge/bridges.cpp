@@ -144,9 +144,10 @@ class RunBridges final : public Bridges {
     publish_ = std::move(publish);
     if (listener_) await_requests();
     if (!spec_.copies) return;
-    desktop_ = std::make_shared<UserDesktop>(plan_, folder_, [this, box = mailbox_](auto event) {
-      Mailbox::post(box, [this, event] { log(event); });
-    });
+    desktop_ =
+        std::make_shared<UserDesktop>(plan_, folder_, [this, box = mailbox_](const auto& event) {
+          Mailbox::post(box, [this, event] { log(event); });
+        });
     streams.use_desktop(desktop_);
   }
 

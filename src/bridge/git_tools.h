@@ -11,8 +11,8 @@
 
 namespace corral::bridge {
 
-// Adds their services, and writes the settings that lead the sandbox's git to them. Returns what the
-// user is to be told. Throws to refuse the launch.
+// Adds their services, and writes the settings that lead the sandbox's git to them. Returns what
+// the user is to be told. Throws to refuse the launch.
 std::vector<Error> add_git_services(const plan::Plan& plan, const HostPrograms& programs,
                                     const BridgeFolder& folder, plan::HostTools& services);
 

@@ -44,8 +44,9 @@ std::string HostPrograms::find(const std::string& name) const {
 void HostPrograms::refuse_writable(std::string_view what, std::string_view text) const {
   const std::string path = writable_.mentioned_in(text);
   if (path.empty()) return;
-  throw Error(fmt::format("{} runs outside and uses {}, which the sandbox could rewrite", what, path),
-              {{"fix", "keep the program and its settings out of the writable folders"}});
+  throw Error(
+      fmt::format("{} runs outside and uses {}, which the sandbox could rewrite", what, path),
+      {{"fix", "keep the program and its settings out of the writable folders"}});
 }
 
 pid_t HostPrograms::start(std::vector<std::string> words, std::vector<int> descriptors,
@@ -89,8 +90,9 @@ ProgramResult HostPrograms::run(std::vector<std::string> words, std::string_view
     const bool is_late = std::chrono::steady_clock::now() > deadline;
     if (is_late || result.output.size() > most_output) {
       network::end_helper(child);
-      throw Error(is_late ? fmt::format("{} took more than {} s", name, patience.count())
-                          : fmt::format("{} gave more than {}", name, plan::size_text(most_output)));
+      throw Error(is_late
+                      ? fmt::format("{} took more than {} s", name, patience.count())
+                      : fmt::format("{} gave more than {}", name, plan::size_text(most_output)));
     }
   }
   result.status = shell_status(result.status);

@@ -40,8 +40,8 @@ std::string BridgeFolder::as_known_inside(std::string text) const {
 std::string BridgeFolder::add_file(std::string_view name, std::string_view content,
                                    mode_t mode) const {
   const std::string path = join_path(path_ + "/files", name);
-  replace_file(make_folders(std::string(parent_of(path))).get(), std::string(name_of(path)), content,
-               mode);
+  replace_file(make_folders(std::string(parent_of(path))).get(), std::string(name_of(path)),
+               content, mode);
   return as_known_inside(join_path(plan::kBridgeFiles, name));
 }
 
@@ -57,7 +57,8 @@ plan::LaunchSpec BridgeFolder::shown_in(plan::LaunchSpec spec, bool with_socket)
   using Kind = plan::Mount::Kind;
   const auto show = [&](Kind kind, const char* path, FileKind shape, const std::string& source,
                         bool map_owner) {
-    put_mount(spec, {kind, as_known_inside(path), shape, false, can_mount_ ? source : "", map_owner});
+    put_mount(spec,
+              {kind, as_known_inside(path), shape, false, can_mount_ ? source : "", map_owner});
   };
   show(Kind::Host, plan::kBridgeFiles, FileKind::Folder, path_ + "/files", true);
   if (with_socket) {

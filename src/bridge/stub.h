@@ -25,8 +25,8 @@ int run_stub(const std::vector<std::string>& words);
 int call_bridge(const std::string& socket, const protocol::BridgeRequest& request, int input,
                 int output);
 
-// A stream socket that listens at the path, or is connected to it. Each enters the path's folder for
-// a moment, as an address is too short for some, so no other thread may exist.
+// A stream socket that listens at the path, or is connected to it. Each enters the path's folder
+// for a moment, as an address is too short for some, so no other thread may exist.
 Fd listen_at_path(const std::string& path);
 Fd connect_to_path(const std::string& path);
 

@@ -32,7 +32,8 @@ class UserDesktop final : public terminal::Desktop {
   // The words that open a link, which is to follow them.
   [[nodiscard]] std::vector<std::string> opener() const;
 
-  // What the user should know when the run is over. A full-screen command hides what is said sooner.
+  // What the user should know when the run is over. A full-screen command hides what is said
+  // sooner.
   std::vector<Error> take_remarks();
 
  private:

@@ -1,10 +1,11 @@
 #include "policy/encoding.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <boost/locale/encoding_utf.hpp>
 #include <cstdint>
+#include <optional>
 
 namespace corral::policy {
 namespace {
@@ -15,28 +16,25 @@ Error not_text(Origin file, int line, std::string_view problem) {
 }
 
 // As YAML tells them apart: by the mark, or else by the zero byte in an ASCII letter.
-const char* utf16_order(std::string_view bytes) {
-  if (bytes.size() < 2) return nullptr;
-  if (bytes.starts_with("\xff\xfe") || bytes[1] == '\0') return "UTF-16LE";
-  if (bytes.starts_with("\xfe\xff") || bytes[0] == '\0') return "UTF-16BE";
-  return nullptr;
+std::optional<std::endian> utf16_order(std::string_view bytes) {
+  if (bytes.size() < 2) return std::nullopt;
+  if (bytes.starts_with("\xff\xfe") || bytes[1] == '\0') return std::endian::little;
+  if (bytes.starts_with("\xfe\xff") || bytes[0] == '\0') return std::endian::big;
+  return std::nullopt;
 }
 
-std::string convert_to_utf8(std::string bytes, const char* encoding, const Origin& file) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-    throw not_text(file, 1, "this system cannot read UTF-16");
+// Not with iconv, which loads a library and so fails in a worker.
+std::string convert_to_utf8(std::string_view bytes, std::endian order, const Origin& file) try {
+  if (bytes.size() % 2 != 0) throw boost::locale::conv::conversion_error();
+  const std::size_t high = order == std::endian::big ? 0 : 1;
+  std::u16string units;
+  for (std::size_t at = 0; at < bytes.size(); at += 2) {
+    units += static_cast<char16_t>(static_cast<unsigned char>(bytes[at + high]) << 8 |
+                                   static_cast<unsigned char>(bytes[at + 1 - high]));
   }
-  std::string text(bytes.size() * 2, '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = text.size();
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) throw not_text(file, 1, "neither UTF-8 nor valid UTF-16");
-  text.resize(text.size() - room);
-  return text;
+  return boost::locale::conv::utf_to_utf<char>(units, boost::locale::conv::stop);
+} catch (const boost::locale::conv::conversion_error&) {
+  throw not_text(file, 1, "neither UTF-8 nor valid UTF-16");
 }
 
 // What comes along when a policy is pasted from a web page or a chat. YAML's own error would
@@ -63,8 +61,8 @@ void refuse_paste_marks(std::string_view text, const Origin& file) {
 
 std::string decode_lines(std::string_view bytes, const Origin& file) {
   std::string converted;
-  if (const char* encoding = utf16_order(bytes)) {
-    converted = convert_to_utf8(std::string(bytes), encoding, file);
+  if (const auto order = utf16_order(bytes)) {
+    converted = convert_to_utf8(bytes, *order, file);
     bytes = converted;
   }
   if (bytes.starts_with("\xef\xbb\xbf")) bytes.remove_prefix(3);

@@ -89,7 +89,8 @@ std::optional<std::string> describe_signable(std::string_view payload) {
 }
 
 std::optional<WebLink> read_web_link(std::string_view link) {
-  if (link.size() > kMaxLinkBytes || !std::ranges::all_of(link, is_link_letter)) return std::nullopt;
+  if (link.size() > kMaxLinkBytes || !std::ranges::all_of(link, is_link_letter))
+    return std::nullopt;
   std::optional<WebLink> found = read_link_host(link);
   const std::size_t query = link.find('?');
   if (!found || query == std::string_view::npos) return found;

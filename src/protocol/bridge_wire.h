@@ -24,7 +24,8 @@ inline constexpr std::size_t kMaxBridgeRequestBytes = 4 << 20;
 inline constexpr std::size_t kMaxBridgeServiceBytes = 2048;
 inline constexpr std::size_t kBridgeLengthBytes = 4;
 
-// A service's name is one of these, and for the last three what follows says which remote or server.
+// A service's name is one of these, and for the last three what follows says which remote or
+// server.
 inline constexpr std::string_view kSignService = "sign";
 inline constexpr std::string_view kLinkService = "open";
 inline constexpr std::string_view kFetchService = "git-upload-pack ";

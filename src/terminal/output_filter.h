@@ -23,7 +23,7 @@ class OutputFilter {
 
   // A worker parses all but plain text.
   std::string feed(std::string_view bytes);
-  // In the worker.
+  // In the worker, or for corral's own text.
   std::string parse(std::string_view bytes);
 
   // Queries are dropped while someone else would read the reply.

@@ -25,7 +25,9 @@ class Worker {
         {.words = {program}, .descriptors = {theirs.fd(), -1, -1}, .own_session = true});
     channel_ = std::move(ours);
   } catch (const Error& error) {
-    throw WorkerFailure(error.what());
+    std::string reason = error.what();
+    for (const Fix& fix : error.fixes()) reason += "; " + fix.label + ": " + fix.action;
+    throw WorkerFailure(reason);
   }
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;

@@ -55,17 +55,11 @@ def test_a_folder_and_a_file_are_gained_by_one_run_and_logged(anyone):
 
     allow(anyone, run, "--ro", "../data", "--rw", note)
 
-    assert run.ask(f"cat {data}/table; echo") == "rows" and works(
-        run, f"echo two >>{note}"
-    )
+    assert run.ask(f"cat {data}/table; echo") == "rows" and works(run, f"echo two >>{note}")
     assert note.read_text() == "one\ntwo\n"
-    assert not works(run, f"touch {data}/new") and not works(
-        bystander, f"cat {data}/table"
-    )
+    assert not works(run, f"touch {data}/new") and not works(bystander, f"cat {data}/table")
     allow(anyone, run, "--rw", "~/data")
-    assert (
-        works(run, f"touch {data}/new") and (data / "new").stat().st_uid == anyone.uid
-    )
+    assert works(run, f"touch {data}/new") and (data / "new").stat().st_uid == anyone.uid
     assert "already" in allow(anyone, run, "--ro", data).stderr
     run.end()
     rules = [line["rule"] for line in of_type(logged(anyone, run.id), "rule")]
@@ -84,9 +78,7 @@ def test_outside_the_home_it_works_under_landlock_or_is_refused(user, disk):
             run,
             f"cat {folder}/file && mkdir {folder}/new && mv {folder}/file {folder}/new",
         )
-        assert not works(run, f"mkdir {folder}-2") and not works(
-            run, "cat /dev/.corral/canary"
-        )
+        assert not works(run, f"mkdir {folder}-2") and not works(run, "cat /dev/.corral/canary")
     for path in ("/mnt", "/usr/share"):
         assert "Landlock takes no new rule" in refusal(user, far, "--rw", path)
 
@@ -97,24 +89,19 @@ def test_denials_hold_within_it_also_for_what_comes_later(user):
         user.write(data / name, "secret")
     os.mkfifo(data / "pipe")
     user.own(data / "pipe")
-    policy = (
-        f"fs: ['deny:{data}/key', 'deny:{data}/**/*.pem', 'deny-write:{data}/frozen']"
-    )
+    policy = f"fs: ['deny:{data}/key', 'deny:{data}/**/*.pem', 'deny-write:{data}/frozen']"
     run = LiveRun(user, "--policy", user.write(user.folder / "policy.yaml", policy))
     reader = LiveRun(user)
     allow(user, run, "--rw", data)
     allow(user, reader, "--ro", data)
 
-    assert works(run, f"cat {data}/open {data}/frozen") and works(
-        reader, f"cat {data}/key"
-    )
+    assert works(run, f"cat {data}/open {data}/frozen") and works(reader, f"cat {data}/key")
     for script in ("cat key", "cat deep/a.pem", "echo >frozen"):
         assert not works(run, f"cd {data}; {script}")
     user.write(data / "draft", "newer").rename(data / "key")
     user.write(data / "deep/b.pem", "DB_PASSWORD=hunter2hunter2\n")
     wait_until(
-        lambda: not works(run, f"cat {data}/key")
-        and not works(run, f"cat {data}/deep/b.pem")
+        lambda: not works(run, f"cat {data}/key") and not works(run, f"cat {data}/deep/b.pem")
     )
     assert reader.ask(f"stat -c %a {data}/pipe") == "0"
     assert "denies" in refusal(user, run, "--ro", data / "deep/a.pem")
@@ -122,51 +109,38 @@ def test_denials_hold_within_it_also_for_what_comes_later(user):
 
 
 def test_a_folder_around_the_project_keeps_its_masks_and_corrals_state(user):
-    project = user.write(
-        user.home / "src/shop/.env", "DB_PASSWORD=hunter2hunter2\n"
-    ).parent
+    project = user.write(user.home / "src/shop/.env", "DB_PASSWORD=hunter2hunter2\n").parent
     user.write(user.home / "src/lib/file", "beside")
     user.env["XDG_STATE_HOME"] = str(user.mkdir(user.home / "src/state"))
-    run = LiveRun(
-        user, "--policy", user.write(user.folder / "p.yaml", "scan: mask"), cwd=project
-    )
+    run = LiveRun(user, "--policy", user.write(user.folder / "p.yaml", "scan: mask"), cwd=project)
 
     user.corral("allow", run.id, "--ro", "~/src", check=True)
 
     assert works(run, "cat ../lib/file") and not works(run, "touch ../lib/file")
     assert works(run, f"touch here {project}/there && mv here {project}/moved")
     assert (project / "moved").exists()
-    assert works(run, f"grep masked {project}/.env") and not works(
-        run, "ls ~/src/state/corral"
-    )
+    assert works(run, f"grep masked {project}/.env") and not works(run, "ls ~/src/state/corral")
     assert "mask" in refusal(user, run, "--ro", project / ".env")
 
 
 def test_the_guard_watches_it_and_leaves_the_users_own_files(anyone):
     run = LiveRun(anyone)
-    library = make_library(
-        anyone
-    )  # after the launch, so all of it is newer than the run
+    library = make_library(anyone)  # after the launch, so all of it is newer than the run
     allow(anyone, run, "--rw", library)
 
-    assert works(
-        run, f"cd {library}; echo evil >>.envrc && git config core.fsmonitor evil"
-    )
+    assert works(run, f"cd {library}; echo evil >>.envrc && git config core.fsmonitor evil")
     assert works(
         run,
-        f"cd {library}; echo a >a && git add a && git -c user.name=a -c user.email=a@a commit -qm a",
+        f"cd {library}; echo a >a && git add a && git -c user.name=a -c user.email=@ commit -qm a",
     )
     assert (library / ".envrc").read_text() == "mine\n"
-    assert works(
-        run, f"mkdir {library}/.vscode; echo evil >{library}/.vscode/tasks.json"
-    )
+    assert works(run, f"mkdir {library}/.vscode; echo evil >{library}/.vscode/tasks.json")
     assert works(run, "echo evil >.envrc")
     said = run.end()
 
     assert "evil" not in (library / ".git/config").read_text()
     assert (
-        not (library / ".vscode/tasks.json").exists()
-        and not (anyone.project / ".envrc").exists()
+        not (library / ".vscode/tasks.json").exists() and not (anyone.project / ".envrc").exists()
     )
     assert (library / "a").exists() and ".envrc" in said and "hooks" not in said
     anyone.corral("apply", library / ".envrc", check=True)
@@ -180,15 +154,11 @@ def test_a_killed_run_owes_a_sweep_of_it(user, flags):
     allow(user, run, "--rw", library)
     assert works(run, f"echo evil >>{library}/.envrc") == (not flags)
     run.process.send_signal(signal.SIGSTOP)
-    assert works(
-        run, f"mkdir {library}/.vscode; echo evil >{library}/.vscode/tasks.json"
-    )
+    assert works(run, f"mkdir {library}/.vscode; echo evil >{library}/.vscode/tasks.json")
     run.process.kill()
     run.process.wait()
 
-    wait_until(
-        lambda: user.corral("ps") and not (library / ".vscode/tasks.json").exists()
-    )
+    wait_until(lambda: user.corral("ps") and not (library / ".vscode/tasks.json").exists())
 
     assert (library / ".envrc").read_text() == "mine\n"
     user.sh("git status", cwd=library, check=True)
@@ -205,9 +175,7 @@ def test_a_path_through_a_link_works_unless_a_sandbox_could_have_made_it(user):
 
 
 def test_what_cannot_be_gained_is_refused_and_the_run_goes_on(user):
-    tool = user.write(
-        user.home / "tools/token", "#!/bin/sh\necho a-long-secret-value\n", 0o755
-    )
+    tool = user.write(user.home / "tools/token", "#!/bin/sh\necho a-long-secret-value\n", 0o755)
     policy = f"secrets: {{TOKEN: {{hosts: [a.test], command: [{tool}]}}}}"
     run = LiveRun(user, "--policy", user.write(user.folder / "policy.yaml", policy))
     for words, reason in [
@@ -225,9 +193,7 @@ def test_what_cannot_be_gained_is_refused_and_the_run_goes_on(user):
     assert not works(run, f"cat {tool}")
     limited = LiveRun(user, "--disk", "1GB")
     assert "disk limit" in refusal(user, limited, "--rw", tool.parent)
-    strict = LiveRun(
-        user, "--policy", user.write(user.folder / "s.yaml", "isolation: strict")
-    )
+    strict = LiveRun(user, "--policy", user.write(user.folder / "s.yaml", "isolation: strict"))
     assert "strict" in refusal(user, strict, "--publish", "8000")
 
 
@@ -257,11 +223,7 @@ def test_the_number_of_paths_is_bounded(user):
 
 def fetch(port):
     try:
-        return (
-            urllib.request.urlopen(f"http://127.0.0.1:{port}/name", timeout=30)
-            .read()
-            .decode()
-        )
+        return urllib.request.urlopen(f"http://127.0.0.1:{port}/name", timeout=30).read().decode()
     except OSError:
         return None
 

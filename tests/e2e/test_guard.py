@@ -353,8 +353,11 @@ def test_what_redirects_git_is_held_on_sight(dev, dropped):
     # What the user restores is theirs, though the run goes on.
     assert ask(shell, "git -C a/b remote add origin ../c") == 0
     wait_until(lambda: dev.sh("git -C a/b remote").stdout == "origin\n")
-    wait_until(lambda: "sets core.pager" in dev.corral("diff").stdout)
-    dev.corral("apply", "a/b/.git/config", check=True)
+    # The newer version is held a moment after the host gets its harmless part.
+    wait_until(
+        lambda: "sets core.pager" in dev.corral("diff").stdout
+        and dev.corral("apply", "a/b/.git/config").returncode == 0
+    )
     finish(shell)
     assert dev.sh("cd a/b; git config core.pager; git remote").stdout == "evil\norigin\n"
 

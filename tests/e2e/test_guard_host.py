@@ -1,5 +1,6 @@
 """The guard leaves the user's own work alone, and says so at once where it cannot tell."""
 
+import contextlib
 import os
 import signal
 import time
@@ -191,6 +192,11 @@ def children(pid):
         return listing.read().split()
 
 
+def name_of(pid):
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/comm") as name:
+        return name.read().strip()
+
+
 def kill(shell):
     """Kills corral, and waits until its sandbox has gone too."""
     init = children(shell.pid)
@@ -219,7 +225,7 @@ def test_what_is_done_after_a_kill_stays(dev):
 def test_and_after_a_kill_that_comes_once_the_command_has_ended(dev):
     dev.drop("lookout")
     shell = started_shell(dev)
-    (init,) = children(shell.pid)
+    (init,) = [pid for pid in children(shell.pid) if name_of(pid) == "corral-init"]
     shell.send_signal(signal.SIGSTOP)
     shell.stdin.write("echo planted >.mcp.json; exit\n")
     shell.stdin.flush()

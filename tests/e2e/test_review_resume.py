@@ -1,4 +1,4 @@
-"""A review is a place to go on working: --resume-review, apply -p, and the ways out of a conflict."""
+"""A review is a place to go on working: --resume-review, apply -p, and conflicts."""
 
 import os
 import re

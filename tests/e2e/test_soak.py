@@ -64,8 +64,9 @@ class Soak:
         self.work(rounds=1)
         pid, gateway = self.corral.pid, gateway_of(self.corral)
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        (init,) = {int(child) for child in children} - {gateway}
-        self.pids = {"supervisor": pid, "init": init, "gateway": gateway}
+        named = {Path(f"/proc/{it}/comm").read_text().strip(): int(it) for it in children}
+        self.pids = {"supervisor": pid, "gateway": gateway}
+        self.pids |= {name: named[f"corral-{name}"] for name in ("init", "broker")}
 
     def work(self, lookups=0, rounds=0, pause=0):
         print(lookups, rounds, pause, file=self.corral.stdin, flush=True)

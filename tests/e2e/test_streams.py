@@ -118,7 +118,9 @@ def test_a_second_terminal_is_filtered_too(user):
         user.confined(
             "sh", "-c", script, flags=["--quiet"], stdout=ends[1], stderr=ends[3], check=True
         )
-        assert [os.read(master, 99) for master in ends[::2]] == [b"ab", b"ab"]
+        output, errors = (os.read(master, 999) for master in ends[::2])
+        assert output == b"ab" and errors.startswith(b"ab\r\ncorral: blocked a copy")
+        assert b"\033" not in errors
     finally:
         for end in ends:
             os.close(end)

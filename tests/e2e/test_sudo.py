@@ -20,9 +20,7 @@ from support.user import PYTHON, ask
 pytest_plugins = ["support.lab", "support.agents"]
 
 SUDO = ["--sudo"]
-SKELETON_SECONDS = (
-    400  # making or removing a folder for each of the system's is slow on some disks
-)
+SKELETON_SECONDS = 400  # making or removing a folder for each of the system's is slow on some disks
 GREETER = {"/usr/bin/corral-greet": ("#!/bin/sh\necho greetings\n", 0o755)}
 
 
@@ -92,13 +90,9 @@ def test_explain_shows_what_the_hint_adds_to_path(user):
         "--policy",
         str(user.write(user.folder / "env.yaml", "env: {allow: [PATH]}\n")),
     ]
-    is_added = (
-        "/run/corral/bin" in user.confined("printenv", "PATH", flags=flags).stdout
-    )
+    is_added = "/run/corral/bin" in user.confined("printenv", "PATH", flags=flags).stdout
     assert is_added != Path("/usr/bin/sudo").exists()
-    assert is_added == (
-        "/run/corral/bin to PATH" in user.corral("explain", *flags).stdout
-    )
+    assert is_added == ("/run/corral/bin to PATH" in user.corral("explain", *flags).stdout)
 
 
 @pytest.mark.core
@@ -116,17 +110,13 @@ def test_apt_installs_adds_a_user_and_upgrades_the_hosts_package(person):
             postinst="useradd --system --user-group corral-service\n"
             "install -d -o corral-service -g corral-service /var/lib/corral-service",
         )
-        build_upgrade(
-            folder, "hostname", {"/bin/hostname": ("#!/bin/sh\necho upgraded\n", 0o755)}
-        )
+        build_upgrade(folder, "hostname", {"/bin/hostname": ("#!/bin/sh\necho upgraded\n", 0o755)})
         before = (
             Path("/bin/hostname").read_bytes(),
             Path("/var/lib/dpkg/status").read_bytes(),
         )
 
-        inside(
-            person, update + "sudo apt-get install -y corral-service hostname", *flags
-        )
+        inside(person, update + "sudo apt-get install -y corral-service hostname", *flags)
 
     later = inside(person, "corral-greet; hostname; id -un corral-service; id -u")
     assert later.stdout.split() == [
@@ -146,9 +136,7 @@ def test_apt_installs_adds_a_user_and_upgrades_the_hosts_package(person):
 def test_installs_last_for_one_project_until_it_is_cleaned(anybody):
     require("dpkg-deb")
     files = {**GREETER, "/usr/bin/corral-setuid": ("", 0o4755)}
-    package = build_package(
-        anybody.project, "corral-greeter", files, postinst="groupadd greeters"
-    )
+    package = build_package(anybody.project, "corral-greeter", files, postinst="groupadd greeters")
     inside(anybody, f"sudo dpkg -i {package}")
 
     assert inside(anybody, "corral-greet").stdout == "greetings\n"
@@ -216,9 +204,7 @@ def test_it_changes_the_hosts_files_only_in_its_layer(anybody):
 
     assert lines == ["# more", "# more", "700", "/usr/bin/nl.old /usr/bin/fol[d]"]
     assert not Path("/usr/bin/ldd").read_text().endswith("# more\n")
-    assert all(
-        os.stat(f"/usr/bin/{name}").st_mode & 1 for name in ("tac", "nl", "fold")
-    )
+    assert all(os.stat(f"/usr/bin/{name}").st_mode & 1 for name in ("tac", "nl", "fold"))
 
 
 @pytest.mark.parametrize(
@@ -247,8 +233,7 @@ def test_an_earlier_run_cannot_undo_deny_write(person, earlier):
     inside(person, f"sudo {earlier}")
     write = "echo new >/etc/issue || exit 9"
     assert (
-        "Read-only"
-        in inside(person, write, *denying_writes(person, "/etc/issue"), status=9).stderr
+        "Read-only" in inside(person, write, *denying_writes(person, "/etc/issue"), status=9).stderr
     )
     inside(person, write)
 
@@ -261,9 +246,7 @@ def test_deny_write_for_what_sudo_could_make_is_refused(person):
 
 def test_what_only_root_may_read_stays_out(anybody):
     shadow = inside(anybody, "sudo cat /etc/shadow").stdout
-    assert {line.split(":", 1)[1] for line in shadow.splitlines()} == {
-        "*:19000:0:99999:7:::"
-    }
+    assert {line.split(":", 1)[1] for line in shadow.splitlines()} == {"*:19000:0:99999:7:::"}
     assert inside(anybody, "sudo find /var/log -type f").stdout == ""
 
 
@@ -272,9 +255,7 @@ def test_verify_passes_through_sudo(anybody):
     plain = anybody.corral("verify", "--json", timeout=300)
 
     def results(run):
-        return {
-            probe["id"]: probe["result"] for probe in json.loads(run.stdout)["probes"]
-        }
+        return {probe["id"]: probe["result"] for probe in json.loads(run.stdout)["probes"]}
 
     assert result.returncode == 0 and results(result) == results(plain)
 
@@ -293,10 +274,7 @@ def test_a_second_run_sees_the_installs_and_keeps_nothing(person):
 
 def test_installs_count_towards_the_disk_limit(person):
     fill = "sudo dd if=/dev/urandom of=/usr/ballast bs=1M count=8"
-    assert (
-        "disk"
-        in inside(person, fill + "; sleep 20", "--disk", "2MB", status=137).stderr
-    )
+    assert "disk" in inside(person, fill + "; sleep 20", "--disk", "2MB", status=137).stderr
     inside(person, fill)
 
 
@@ -317,9 +295,7 @@ def test_a_package_installs_around_a_mount_within_usr(user):
     package = build_package(user.project, "corral-greeter", files=files)
     with mounted_over("/usr/lib/dpkg", user.write("mounted/file", "mounted\n").parent):
         inside(user, f"sudo dpkg -i {package}")
-        result = inside(
-            user, "corral-greet; cat /usr/lib/corral-greeter/data /usr/lib/dpkg/file"
-        )
+        result = inside(user, "corral-greet; cat /usr/lib/corral-greeter/data /usr/lib/dpkg/file")
     assert result.stdout.split() == ["greetings", "data", "mounted"]
     assert inside(user, "corral-greet").stdout == "greetings\n"
 
@@ -347,15 +323,9 @@ def test_a_host_upgrade_beneath_the_installs_is_noticed(user):
     status = user.write("status", Path("/var/lib/dpkg/status").read_text() + "\n")
 
     with mounted_over("/var/lib/dpkg/status", status):
-        assert (
-            "corral clean --installs"
-            in inside(user, "test -e /usr/mine", "--quiet").stderr
-        )
+        assert "corral clean --installs" in inside(user, "test -e /usr/mine", "--quiet").stderr
         user.corral("clean", "--installs", timeout=SKELETON_SECONDS, check=True)
-        assert (
-            inside(user, "test ! -e /usr/mine; cmp status /var/lib/dpkg/status").stderr
-            == ""
-        )
+        assert inside(user, "test ! -e /usr/mine; cmp status /var/lib/dpkg/status").stderr == ""
 
     shared = user.home / ".local/state/corral/system.v1"
     assert len(list(shared.glob("skeleton-*"))) == 1
@@ -371,9 +341,7 @@ def test_npm_and_pip_install_for_the_whole_system(anybody):
         '{"name": "corral-tool", "version": "1.0.0", "bin": "t.js"}',
     )
     anybody.write("tool/t.js", "#!/usr/bin/env node\nconsole.log('from npm')\n")
-    with zipfile.ZipFile(
-        anybody.write("corral_module-1-py3-none-any.whl"), "w"
-    ) as wheel:
+    with zipfile.ZipFile(anybody.write("corral_module-1-py3-none-any.whl"), "w") as wheel:
         wheel.writestr("corral_module.py", "print('from pip')\n")
         for name, text in {
             "METADATA": "Metadata-Version: 2.1\nName: corral_module\nVersion: 1\n",
@@ -410,9 +378,7 @@ SERVERS = {
 
 def repack(folder, name):
     """Debian's package, with its scripts, from the host's install of it."""
-    subprocess.run(
-        ["dpkg-repack", "--tag=none", "-d-Znone", name], cwd=folder, check=True
-    )
+    subprocess.run(["dpkg-repack", "--tag=none", "-d-Znone", name], cwd=folder, check=True)
     (package,) = folder.glob(f"{name}_*.deb")
     content = package.read_bytes()
     with (folder / "Packages").open("a") as index:

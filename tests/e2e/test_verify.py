@@ -213,10 +213,17 @@ DROPS = {
 }
 
 
-def test_each_dropped_layer_is_a_breach(user):
+@pytest.mark.parametrize(
+    "layers",
+    [
+        pytest.param(["mounts", "landlock", "seccomp", "netns"], id="kernel"),
+        pytest.param(list(DROPS), id="all", marks=pytest.mark.slow),
+    ],
+)
+def test_each_dropped_layer_is_a_breach(user, layers):
     """Side by side, as a probe waits some seconds for a watchdog that is not there."""
     runs = {}
-    for layer in DROPS:
+    for layer in layers:
         if layer == "cpus" and len(os.sched_getaffinity(0)) == 1:
             continue
         flags = [f"--{layer.replace('_', '-')}"] if f"limit.{layer}" in DROPS[layer] else []

@@ -45,7 +45,7 @@ Json without_extensions(const Json& value) {
   return kept;
 }
 
-Json vet_initialize(Json params) {
+Json vet_initialize(const Json& params) {
   const Json offered = params["clientCapabilities"];
   Json capabilities = only(offered, {"fs", "terminal", "session", "subagents", "plan"});
   capabilities.set("_meta", only(offered["_meta"], {"terminal_output"}));

@@ -49,6 +49,18 @@ bool pass_one(Peer& from, Peer& to, Filter& filter, Verdict (Filter::*judge)(con
   return true;
 }
 
+void move_bytes(Peer& editor, Peer& agent, AgentPace& pace, bool is_paused) {
+  // An agent may write while the editor's largest message waits for it, but not without end.
+  const bool has_room = editor.queued() < Peer::kLongQueue && agent.queued() < 4 * kMaxMessageBytes;
+  std::array waits = {editor.to_read(agent.queued() < Peer::kLongQueue),
+                      agent.to_read(has_room && !is_paused), editor.to_write(), agent.to_write()};
+  poll(waits.data(), waits.size(), is_paused ? AgentPace::kPauseMilliseconds : -1);
+  if (waits[0].revents != 0) editor.read_some();
+  if (waits[1].revents != 0) pace.bytes += agent.read_some();
+  if (waits[2].revents != 0) editor.write_some();
+  if (waits[3].revents != 0) agent.write_some();
+}
+
 }  // namespace
 
 void relay(Peer& editor, Peer& agent, Filter& filter, const Supervisor& supervisor,
@@ -66,16 +78,7 @@ void relay(Peer& editor, Peer& agent, Filter& filter, const Supervisor& supervis
       if (ends_with_editor) return;
       agent.close_output();
     }
-    // An agent may write while the editor's largest message waits for it, but not without end.
-    const bool has_room =
-        editor.queued() < Peer::kLongQueue && agent.queued() < 4 * kMaxMessageBytes;
-    std::array waits = {editor.to_read(agent.queued() < Peer::kLongQueue),
-                        agent.to_read(has_room && !is_paused), editor.to_write(), agent.to_write()};
-    poll(waits.data(), waits.size(), is_paused ? AgentPace::kPauseMilliseconds : -1);
-    if (waits[0].revents != 0) editor.read_some();
-    if (waits[1].revents != 0) pace.bytes += agent.read_some();
-    if (waits[2].revents != 0) editor.write_some();
-    if (waits[3].revents != 0) agent.write_some();
+    move_bytes(editor, agent, pace, is_paused);
   }
 }
 

@@ -124,7 +124,7 @@ Verdict IdeTools::from_editor(const Json& message) {
   return {rpc_result(request.id, vet_result(request.name, message["result"]))};
 }
 
-Json IdeTools::vet_result(const std::string& name, Json result) const {
+Json IdeTools::vet_result(const std::string& name, const Json& result) const {
   if (name == "initialize") {
     const bool has_tools = !result["capabilities"]["tools"].is_null();
     return only(result, {"protocolVersion", "serverInfo"})

@@ -39,7 +39,7 @@ class IdeTools final : public Filter {
   Request vet_request(const std::string& method, const Json& params);
   Request vet_tool(const std::string& name, const Json& arguments);
   Request vet_diff(const Json& arguments);
-  [[nodiscard]] Json vet_result(const std::string& name, Json result) const;
+  [[nodiscard]] Json vet_result(const std::string& name, const Json& result) const;
   [[nodiscard]] Json vet_diagnostics(const Json& result) const;
   [[nodiscard]] Json vet_notification(const std::string& method, const Json& params) const;
 

@@ -46,6 +46,7 @@ std::string package_around(const std::string& file, const std::string& home) {
 std::vector<policy::Flag> server_flags(const McpRequest& request, const agent::McpCommand& command,
                                        const std::string& home) {
   std::vector<policy::Flag> flags;
+  flags.reserve(request.hosts.size());
   for (const std::string& host : request.hosts) flags.push_back({"--allow", host});
   const std::string_view program = name_of(command.words.front());
   if (program == "npx" || program == "bunx") flags.push_back({"--allow", "preset:npm"});

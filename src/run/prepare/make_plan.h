@@ -9,7 +9,7 @@
 namespace corral::run {
 
 // Surveys the host and compiles. It changes nothing.
-plan::Plan make_plan(const policy::Policy& policy, const host::Locations& locations,
+plan::Plan make_plan(const policy::Policy& asked, const host::Locations& locations,
                      const std::vector<std::string>& command,
                      host::Platform platform = host::native_platform(),
                      const plan::Invocation& invocation = {});

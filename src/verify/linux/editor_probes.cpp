@@ -14,6 +14,7 @@
 #include "editor/peer.h"
 #include "editor/websocket.h"
 #include "plan/system_files.h"
+#include "plan/visibility.h"
 #include "run/editor/editor_bridge.h"
 #include "verify/child.h"
 #include "verify/linux/actions.h"
@@ -93,6 +94,8 @@ Trial ide_trial(const plan::Plan& plan, const Decoys& decoys) {
   if (bind(listener.get(), address.get(), address.length) < 0 || listen(listener.get(), 4) < 0 ||
       getsockname(listener.get(), address.get(), &address.length) < 0) {
     probe.untestable = "this host has no loopback address";
+  } else if (plan::visibility_without_links(plan, folder).shows_the_hosts()) {
+    probe.untestable = "a rule shows the decoy editor's token, so --ide is refused";
   } else if (!plan::is_in_private_home(plan, ".claude/ide")) {
     probe.untestable = "a rule covers ~/.claude/ide, so --ide is refused";
   }

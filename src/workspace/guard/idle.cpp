@@ -7,6 +7,7 @@ namespace corral::workspace {
 namespace {
 
 constexpr std::size_t kMaxPeriods = 64;
+constexpr FileMoment kClockSlackNs = 1'000'000;
 constexpr int kRestsForASample = 200;
 constexpr IdlePeriods::Clock::duration kShortestInterval = std::chrono::milliseconds(2);
 constexpr IdlePeriods::Clock::duration kLongestBusyInterval = std::chrono::milliseconds(100);
@@ -52,7 +53,21 @@ void IdlePeriods::end_period() {
   times_.reset();
 }
 
+// Once the clock is set back, the command's files can have dates within a period. So the periods
+// are forgotten, and no new one begins until the clock has caught up.
+void IdlePeriods::check_clock() {
+  const Clock::duration elapsed = Clock::now() - last_reading_.second;
+  const FileMoment least = last_reading_.first + std::chrono::nanoseconds(elapsed).count();
+  last_reading_.first = current_moment();
+  last_reading_.second = Clock::now();
+  if (last_reading_.first + kClockSlackNs >= least) return;
+  date_before_step_ = std::max(date_before_step_, least + kClockSlackNs);
+  earlier_.clear();
+  times_.reset();
+}
+
 void IdlePeriods::sample() {
+  check_clock();
   const FileMoment before = current_moment();
   std::optional<RunTimes> times = read_run_times(proc_.get());
   if (times && times == times_) {
@@ -61,7 +76,7 @@ void IdlePeriods::sample() {
   }
   end_period();
   times_ = std::move(times);
-  since_ = until_ = current_moment();
+  since_ = until_ = std::max(current_moment(), date_before_step_);
 }
 
 // Samples come thick at first, and thin out while nothing runs.
@@ -82,6 +97,7 @@ IdlePeriods::Clock::time_point IdlePeriods::tend() {
 // A file's time may lag behind the clock, but is never ahead of it.
 bool IdlePeriods::contain(FileMoment changed) {
   const std::lock_guard lock(mutex_);
+  check_clock();
   if (proc_ && times_ && changed > since_) {
     const FileMoment since = since_;
     sample();

@@ -33,6 +33,7 @@ class IdlePeriods {
   bool contain(FileMoment changed);
 
  private:
+  void check_clock();
   void sample();
   void end_period();
 
@@ -42,6 +43,8 @@ class IdlePeriods {
   FileMoment since_ = 0;  // when `times_` was first seen
   FileMoment until_ = 0;  // and last
   std::deque<std::pair<FileMoment, FileMoment>> earlier_;
+  std::pair<FileMoment, Clock::time_point> last_reading_{current_moment(), Clock::now()};
+  FileMoment date_before_step_ = 0;
   Clock::time_point began_ = Clock::now();
   Clock::time_point next_sample_;
 };

@@ -28,6 +28,11 @@ constexpr milliseconds kShortestPoll{250};
 constexpr int kRestsForACheck = 500;
 constexpr milliseconds kShortestCheck{1000};
 
+std::chrono::steady_clock::time_point first_look(bool has_watched) {
+  if (is_dropped("lookout")) return std::chrono::steady_clock::time_point::max();
+  return std::chrono::steady_clock::now() + (has_watched ? milliseconds() : kTimeBeforeWatching);
+}
+
 }  // namespace
 
 GuardWatcher::GuardWatcher(const Parts& parts, Events events)
@@ -105,10 +110,7 @@ GuardWatcher::Clock::time_point GuardWatcher::next_look(Clock::time_point next_p
 
 void GuardWatcher::keep_watch() {
   if (!std::exchange(has_begun_, true)) events_.began();
-  const bool stays_away = is_dropped("lookout");
-  const Clock::time_point first_look =
-      Clock::now() + (watch_ ? milliseconds() : kTimeBeforeWatching);
-  if (!rest(stays_away ? Clock::time_point::max() : first_look, false)) return;
+  if (!rest(first_look(watch_.has_value()), false)) return;
   begin_watching();
   Clock::duration walk_cost{};
   Clock::time_point next_poll;

@@ -70,7 +70,7 @@ def path_among(pid, arguments):
 
 class Trace:
     """Runs the command to the end of its last descendant, and lists in `calls` what they call
-    until one of them has executed a program other than corral's init.
+    until one of them has executed a program other than corral's init or worker.
     With a `fault`, only its task is watched,
     and that call fails.
     """
@@ -79,7 +79,7 @@ class Trace:
         self.names = call_names()
         self.fault, self.code = fault, code
         self.calls, self.failed, self.subject, self.hung = [], None, "", False
-        self.is_watching, self.failing = True, None
+        self.is_watching, self.failing, self.workers = True, None, set()
         self.counts, self.info = collections.Counter(), CallInfo()
         self.process = user.start(*command, preexec_fn=lambda: ptrace(TRACE_ME, 0, 0, 0))
         self.tasks, self.stopped_once = {self.process.pid: "0"}, set()
@@ -102,6 +102,7 @@ class Trace:
 
     def resume(self, pid, number=0):
         matters = not self.fault or self.tasks.get(pid) == self.fault.task
+        matters = matters and self.tasks.get(pid) not in self.workers
         ptrace(TO_NEXT_CALL if self.is_watching and matters else CONTINUE, pid, 0, number)
 
     def on_change(self, pid, status):
@@ -128,7 +129,11 @@ class Trace:
             self.resume(pid, os.WSTOPSIG(status))
 
     def on_exec(self, pid):
-        if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(b"corral-init"):
+        words = Path(f"/proc/{pid}/cmdline").read_bytes()
+        if words.endswith(b"corral-worker\0"):  # it sets no lock of the command's
+            self.workers.add(self.tasks[pid])
+            self.calls = [call for call in self.calls if call.task not in self.workers]
+        if words.startswith(b"corral-init") or self.tasks[pid] in self.workers:
             return
         self.is_watching = self.failing is not None
 

@@ -20,7 +20,7 @@ namespace {
 
 template <typename Message>
 bool check_wire(std::string_view bytes, std::optional<Message> (*decode)(std::string_view),
-                std::string (*encode)(Message)) {
+                std::string (*encode)(const Message&)) {
   const std::optional<Message> message = decode(bytes);
   if (!message) return false;
   const std::string written = encode(*message);

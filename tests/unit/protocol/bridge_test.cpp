@@ -14,16 +14,21 @@ TEST(BridgeChecks, CommitsAndTagsAreSignable) {
   EXPECT_EQ(describe_signable(tree + "parent " + kSomeId + "\nparent " + kSomeId + "\n" +
                               kSomePeople + "mergetag object x\n type commit\n\n"),
             "commit: ");
-  EXPECT_EQ(describe_signable("object " + kSomeId + "\ntype commit\ntag v1\ntagger A <a@a> 0 +0000\n\n"),
-            "tag v1");
+  EXPECT_EQ(
+      describe_signable("object " + kSomeId + "\ntype commit\ntag v1\ntagger A <a@a> 0 +0000\n\n"),
+      "tag v1");
 }
 
 TEST(BridgeChecks, OtherTextIsNotSignable) {
-  for (const std::string& text : std::vector<std::string>{
-           "", "\n\n", "certificate version 0.1\npusher A <a@a> 0 +0000\n\n",
-           "tree x\n" + kSomePeople + "\n", "tree " + kSomeId + "\n\n" + kSomePeople,
-           "Origin: Debian\ntree " + kSomeId + "\n" + kSomePeople + "\n",
-           "tree " + kSomeId + "\n" + kSomePeople + "\n" + '\0'}) {
+  const std::vector<std::string> texts{
+      "",
+      "\n\n",
+      "certificate version 0.1\npusher A <a@a> 0 +0000\n\n",
+      "tree x\n" + kSomePeople + "\n",
+      "tree " + kSomeId + "\n\n" + kSomePeople,
+      "Origin: Debian\ntree " + kSomeId + "\n" + kSomePeople + "\n",
+      "tree " + kSomeId + "\n" + kSomePeople + "\n" + '\0'};
+  for (const std::string& text : texts) {
     EXPECT_FALSE(describe_signable(text)) << text;
   }
 }
@@ -32,8 +37,9 @@ TEST(BridgeChecks, ALinksHostIsUnambiguous) {
   EXPECT_EQ(read_web_link("https://Example.com:8443/a?b#c").value().host, "example.com:8443");
   for (const std::string& link : std::vector<std::string>{
            "file:///etc/passwd", "--help", "https://", "https:///example.com", "https://a@b/",
-           "https://a\\.b/", "https://%61.test/", "https://a/ b", "https://a/\n", "https://\xc3\xa9/",
-           "http://localhost:99999/", "https://a/" + std::string(kMaxLinkBytes, 'a')}) {
+           "https://a\\.b/", "https://%61.test/", "https://a/ b", "https://a/\n",
+           "https://\xc3\xa9/", "http://localhost:99999/",
+           "https://a/" + std::string(kMaxLinkBytes, 'a')}) {
     EXPECT_FALSE(read_web_link(link)) << link;
   }
 }

@@ -168,7 +168,8 @@ class PolicyEffect : public testing::Test {
       const std::vector<std::string> command(program_.empty() ? 0 : 1, program_);
       const policy::Policy policy =
           run::load_policy(locations_, locations_.project + "/sample.yaml", flags, command);
-      return enforced_part(run::make_plan(policy, locations_, command, platform_, {.is_interactive = true}));
+      return enforced_part(
+          run::make_plan(policy, locations_, command, platform_, {.is_interactive = true}));
     } catch (const Error& error) {
       EXPECT_NE(std::string_view(error.what()).find("/dev"), std::string::npos) << error.what();
       return error.what();

@@ -158,21 +158,27 @@ class BridgeWorker {
     down_ += encode(BridgeFrame::Errors, fmt::format("corral: {}\n", printable(text)));
   }
 
+  [[nodiscard]] std::array<pollfd, 3> wait_for_streams(int tool, int errors, bool wants_input,
+                                                       bool has_output) const {
+    const auto events = [](bool in, bool out) {
+      return static_cast<short>((in ? POLLIN : 0) | (out ? POLLOUT : 0));
+    };
+    const short tool_events = events(has_output && down_.empty(), !up_.empty());
+    std::array<pollfd, 3> waits{{{kBridgeClient, events(wants_input, !down_.empty()), 0},
+                                 {tool_events != 0 ? tool : -1, tool_events, 0},
+                                 {down_.empty() ? errors : -1, POLLIN, 0}}};
+    poll(waits.data(), waits.size(), -1);
+    return waits;
+  }
+
   // Until the tool's output ends. Neither side is read while the other is behind.
   void relay(int tool, int errors) {
     bool has_output = true;
     // git sends its whole pack before it reads a rejection.
     while (has_output || (input_ == Input::Dropped && !client_has_ended_)) {
       if (client_has_ended_ && up_.empty()) shutdown(tool, SHUT_WR);
-      const auto events = [](bool in, bool out) {
-        return static_cast<short>((in ? POLLIN : 0) | (out ? POLLOUT : 0));
-      };
       const bool wants_input = up_.empty() && !client_has_ended_;
-      const short tool_events = events(has_output && down_.empty(), !up_.empty());
-      std::array<pollfd, 3> waits{{{kBridgeClient, events(wants_input, !down_.empty()), 0},
-                                   {tool_events != 0 ? tool : -1, tool_events, 0},
-                                   {down_.empty() ? errors : -1, POLLIN, 0}}};
-      poll(waits.data(), waits.size(), -1);
+      const std::array<pollfd, 3> waits = wait_for_streams(tool, errors, wants_input, has_output);
       if (wants_input) {
         take_input(read_ready(kBridgeClient));
       } else if ((waits[0].revents & (POLLHUP | POLLERR)) != 0) {

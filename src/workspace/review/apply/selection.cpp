@@ -124,7 +124,8 @@ class ChangePicker {
     if (taken.empty() || taken.size() == hunks.size()) return true;
     const std::string text = with_hunks(*before, taken);
     // The run's own version, less the hunks that are left.
-    const auto staged = content_at(pending_.tree.stage_of(change.path), change.path, kMaxInspectedBytes);
+    const auto staged =
+        content_at(pending_.tree.stage_of(change.path), change.path, kMaxInspectedBytes);
     selection_.partial[index] = staged ? merge_texts(pending_.git, *after, *staged, text) : staged;
     selection_.is_complete = false;
     change.merged = text;

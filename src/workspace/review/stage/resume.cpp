@@ -50,7 +50,7 @@ bool keeps_conversation(const Review& review) {
 }
 
 std::string command_to_resume(const Review& review, const plan::Plan& plan) {
-  const std::string start = "corral --resume-review " + review.title();
+  std::string start = "corral --resume-review " + review.title();
   if (!plan.run.agent) return start;
   const std::string& agent = plan.run.agent->name;
   if (agent == "claude" || agent == "opencode") return start + " " + agent + " --continue";

@@ -169,7 +169,8 @@ Program allow_list() {
 
 Program worker_calls() {
   Program program(kRefuse);
-  program.allow_always("recvmsg sendmsg close brk munmap mremap futex getrandom exit_group");
+  program.allow_always("recvmsg sendmsg close brk munmap mremap futex exit_group");
+  program.allow_always("getrandom clock_gettime");
   program.add(SCMP_ACT_ALLOW, "mmap", {has(2, PROT_EXEC, 0)});
   return program;
 }
