@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 #include <span>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -29,7 +30,7 @@ class OpenedToOwner {
   OpenedToOwner(const OpenedToOwner&) = delete;
   OpenedToOwner& operator=(const OpenedToOwner&) = delete;
   ~OpenedToOwner() {
-    if (mode_) fchmodat(folder_, name_.c_str(), *mode_, AT_SYMLINK_NOFOLLOW);
+    if (mode_) std::ignore = fchmodat(folder_, name_.c_str(), *mode_, AT_SYMLINK_NOFOLLOW);
   }
 
  private:
