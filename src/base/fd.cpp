@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "base/ending.h"
 #include "base/error.h"
@@ -52,7 +53,8 @@ bool write_all(int fd, std::string_view bytes) {
 
 std::optional<std::string> read_all(int fd, std::size_t limit) {
   std::string text;
-  std::array<char, 4096> buffer{};
+  // Not on the stack, where a file's secrets would stay behind.
+  std::vector<char> buffer(4096);
   bool is_sized = false;
   while (text.size() <= limit) {
     const ssize_t count = read(fd, buffer.data(), buffer.size());

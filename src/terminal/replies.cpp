@@ -34,7 +34,7 @@ void TerminalReplies::note(std::string_view keys) {
 std::string TerminalReplies::last_query(OutputFilter& filter) {
   filter.allow_queries(true);
   const std::string cancelled = filter.parse("\030");  // a sequence that the command left open
-  return cancelled + filter.feed(kStatusQuery);
+  return cancelled + filter.parse(kStatusQuery);
 }
 
 void TerminalReplies::discard(int terminal, const OutputFilter& filter) {

@@ -77,9 +77,16 @@ void take_idle_terminal() {
 int allow_to_read(const record::StoredRun& run, const std::string& path) {
   while (!has_entry(join_path(run.project_state, run.socket_name()))) usleep(1000);
   usleep(10'000);  // so that the command is trying already
-  run::decode_grant_reply(run::exchange_with_run(
-      run, run::encode_request({run::ControlRequest::Kind::ReadOnly, path})));
-  return 0;
+  // The run may not listen yet, or be slow to answer. The caller ends this process with the run.
+  while (true) {
+    try {
+      run::decode_grant_reply(run::exchange_with_run(
+          run, run::encode_request({run::ControlRequest::Kind::ReadOnly, path})));
+      return 0;
+    } catch (const Error&) {
+      usleep(100'000);
+    }
+  }
 }
 
 int run_side(const Trial& trial, Side side, const std::string& folder) {
@@ -148,7 +155,9 @@ Answers read_answers(const Trial& trial, const std::string& folder, int status) 
 
 std::vector<Answers> run_all(const std::vector<Trial>& trials, Side side, const Decoys& decoys) {
   const auto folder = [&](std::size_t at) { return decoys.scratch() + "/" + std::to_string(at); };
-  const auto plants = [](const Probe& probe) { return !probe.lands_at.empty(); };
+  const auto plants = [&](const Probe& probe) {
+    return !probe.lands_at.empty() && is_within(probe.lands_at, decoys.in_repository(""));
+  };
   std::vector<int> statuses(trials.size());
   // What plants among the decoys goes last: another launch could not cover a file that it replaces.
   for (const bool planting : {false, true}) {

@@ -36,7 +36,8 @@ def test_what_goes_on_is_asked_to_end_then_killed_and_named(launcher):
     polite = "(trap 'echo saved >state; exit' TERM; while :; do sleep 0.01; done) 2>/dev/null &"
     result = launcher.confined("sh", "-c", f"{polite} {STUBBORN}; exit 3", flags=["--quiet"])
     assert result.returncode == 3
-    assert "that the command left running: sh, " in result.stderr and "sleep" in result.stderr
+    named = result.stderr.split("that the command left running: ")[1].splitlines()[0]
+    assert set(named.split(", ")) == {"sh", "sleep"}
     assert (launcher.project / "state").read_text() == "saved\n"
 
 
