@@ -14,6 +14,8 @@
 #include "host/find_locations.h"
 #include "record/installs.h"
 #include "record/store.h"
+#include "run/image/store.h"
+#include "sandbox/stored_containers.h"
 #include "workspace/clone/clone.h"
 #include "workspace/clone/unpushed.h"
 #include "workspace/git/scratch_git.h"
@@ -37,7 +39,7 @@ bool may_remove_homes(const host::Locations& locations, const CleanOptions& opti
   if (options.yes || homes == 0) return options.yes;
   const std::string what =
       options.all ? count_of(homes, "private home") : "the private home of " + locations.project;
-  const std::string with_content = what + ", with the caches and agents' state there";
+  const std::string with_content = what + ", with the caches, containers and agents' state there";
   if (!can_ask_user()) {
     throw Error("this would remove " + with_content,
                 {{"to agree", options.all ? "corral clean --all --yes" : "corral clean --yes"}});
@@ -130,14 +132,23 @@ int clean_installs(const std::vector<std::string>& projects) {
   return 0;
 }
 
+int clean_images(const host::Locations& locations, const std::vector<std::string>& projects) {
+  const auto stores = std::ranges::count_if(projects, sandbox::remove_stored_containers);
+  report(fmt::format("removed the containers of {}, and {}", count_of(stores, "project"),
+                     count_of(run::remove_idle_images(locations), "stored image")));
+  return 0;
+}
+
 }  // namespace
 
 int clean_main(const Words& words) {
   const Arguments arguments = parse_arguments(
       {.synopsis = "corral clean [FLAGS]",
-       .summary = "Remove the project's records, installs and private home, but not a live run's.",
+       .summary = "Remove the project's records, installs, containers and private home, but not a "
+                  "live run's.",
        .flags = {{"--all", "", "Clean every project"},
                  {"--installs", "", "Remove only what sudo installed"},
+                 {"--images", "", "Remove only containers, volumes and stored images"},
                  {"--yes", "", "Ask for no confirmation"},
                  {"--pending", "", "Remove snapshots, and reviews with pending changes, too"},
                  {"--held", "", "Remove the guarded files that runs have held too"},
@@ -149,6 +160,7 @@ int clean_main(const Words& words) {
   const std::vector<std::string> projects =
       options.all ? record::list_projects(locations) : std::vector{locations.project_state};
   if (arguments.has("--installs")) return clean_installs(projects);
+  if (arguments.has("--images")) return clean_images(locations, projects);
   const bool with_homes = may_remove_homes(
       locations, options, std::ranges::count_if(projects, record::has_private_home));
   const DeletedProjects deleted(locations, options.all);
@@ -161,6 +173,7 @@ int clean_main(const Words& words) {
   for (const std::string& project : projects) {
     try {
       workspace::clean_held(project, arguments.has("--held"));
+      if (with_homes) sandbox::remove_stored_containers(project);
       const record::Cleaned cleaned = record::clean_project(project, with_homes);
       records += cleaned.records;
       homes += cleaned.home ? 1 : 0;
@@ -171,6 +184,7 @@ int clean_main(const Words& words) {
     }
   }
   if (options.all) record::remove_shared_system(locations);
+  if (options.all) run::remove_idle_images(locations);
   if (const std::size_t count = deleted.forget(); count > 0)
     report("forgot " + count_of(count, "deleted project"));
   report("removed " + count_of(records, "record") + " and " + count_of(homes, "private home"));

@@ -13,6 +13,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/container_findings.h"
 #include "cli/dialogue.h"
 #include "cli/floor_finding.h"
 #include "cli/token_findings.h"
@@ -144,6 +145,7 @@ int doctor_main(const Words& words) {
   std::vector<host::Finding> findings = host::examine_host();
   if (auto floor = examine_floor()) findings.push_back(std::move(*floor));
   findings.push_back(try_launch());
+  std::ranges::move(examine_container_tools(), std::back_inserter(findings));
   std::ranges::move(examine_tokens(), std::back_inserter(findings));
   const bool ready =
       std::ranges::count(findings, host::Finding::Status::Problem, &host::Finding::status) == 0;

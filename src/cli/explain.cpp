@@ -12,6 +12,7 @@
 #include "cli/explain_one.h"
 #include "cli/request.h"
 #include "record/plan_json.h"
+#include "run/image/provide.h"
 #include "run/prepare/make_plan.h"
 #include "workspace/scan/covers.h"
 
@@ -53,7 +54,8 @@ std::string as_table(const plan::Plan& plan) {
   return text;
 }
 
-int explain_request(const Request& request) {
+int explain_request(Request request) {
+  run::find_stored_image(request.policy, request.locations);
   const plan::Plan plan =
       workspace::cover_secrets(run::make_plan(request.policy, request.locations, {})).plan;
   if (!request.command.empty()) return explain_one(plan, request.command.front(), request.json);

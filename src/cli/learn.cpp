@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/proposal.h"
+#include "run/image/provide.h"
 #include "run/prepare/make_plan.h"
 
 namespace corral::cli {
@@ -96,6 +97,7 @@ int learn_main(const Words& words) {
   }
   Request request = make_request(arguments, arguments.operands);
   request.policy.trace = {true, {policy::Origin::Layer::Flag, "corral learn"}};
+  run::provide_image(request.policy, request.locations, request.quiet);
   // Made now, as the command may change what a later plan would find.
   const plan::Plan plan = run::make_plan(request.policy, request.locations, request.command);
   std::optional<record::StoredRun> run;

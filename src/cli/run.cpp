@@ -10,10 +10,12 @@
 #include "cli/project_presets.h"
 #include "cli/request.h"
 #include "cli/signing_offer.h"
+#include "host/platform.h"
 #include "network/dialer/gateway_link.h"
 #include "network/secrets/broker_link.h"
 #include "run/editor/editor_bridge.h"
 #include "run/held_report.h"
+#include "run/image/provide.h"
 #include "run/prepare/make_plan.h"
 #include "run/supervise.h"
 #include "terminal/detach/detach.h"
@@ -32,8 +34,24 @@ plan::Plan plan_request(const Request& request) {
   });
 }
 
+Request with_image(Request request) {
+  with_error_code(ErrorCode::Launch,
+                  [&] { run::provide_image(request.policy, request.locations, request.quiet); });
+  if (request.creation != nullptr && !request.policy.stored_image.value().set_up.empty()) {
+    request.policy.remarks.push_back(
+        {"a sandbox with no command runs no postCreateCommand; to run it: corral exec RUN -- "
+         "/run/corral/set-up true",
+         true});
+  }
+  return request;
+}
+
 int run_request(const Request& request) {
   if (request.clone) return run_in_clone(request, run_request);
+  if (request.policy.image && !request.policy.stored_image &&
+      host::native_platform() == host::Platform::Linux) {
+    return run_request(with_image(request));
+  }
   end_stage("supervisor: read flags and policy");
   // TLS may be intercepted in these runs, and the gateway and the broker can load while the plan is
   // made.

@@ -81,6 +81,8 @@ struct LeftBehind {
 };
 
 struct BridgeFacts;
+struct EngineFacts;
+struct ImageFacts;
 
 struct HostFacts {
   Locations locations;
@@ -93,6 +95,8 @@ struct HostFacts {
   SudoFacts sudo;
   AgentFacts agent;
   std::shared_ptr<BridgeFacts> bridges;  // null unless the run has a bridge
+  std::shared_ptr<EngineFacts> engine;   // and these, unless it has containers or an image
+  std::shared_ptr<ImageFacts> image;
 
   // In the order of the policy's lists.
   std::vector<std::vector<ResolvedPath>> rule_paths;

@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
+#include "host/engine_facts.h"
 #include "host/environment.h"
 #include "host/expand_glob.h"
 #include "host/find_runsc.h"
@@ -224,8 +225,10 @@ HostFacts survey(const policy::Policy& policy, const Locations& locations,
   host.sudo = find_sudo_facts(policy.sudo.value);
   host.once_writable = read_writable_history(locations.state);
   find_system(host);
-  if (policy.sudo.value) find_system_parts(host);
-  find_toolchains(host, command.empty() ? "" : command.front());
+  if (policy.sudo.value && !policy.image) find_system_parts(host);
+  if (!policy.image) find_toolchains(host, command.empty() ? "" : command.front());
+  if (policy.containers.value)
+    host.engine = std::make_shared<EngineFacts>(find_engine(host.environment));
   if (policy.runtime.value == policy::Runtime::Gvisor) find_runsc(variable(host, "PATH"), host);
   find_named_paths(policy, host);
   find_project_files(policy, host);

@@ -24,6 +24,15 @@ bool is_proxy_setting(const std::string& name) {
 
 }  // namespace
 
+void prepend_to_path(const std::string& folder, const policy::Origin& origin, std::string why,
+                     Plan& plan) {
+  plan.launch.command.search_path.insert(0, folder + ":");
+  const auto path = plan.launch.command.environment.find("PATH");
+  if (path == plan.launch.command.environment.end()) return;
+  path->second.insert(0, folder + ":");
+  plan.explanation.rows.push_back({"env", "prepend", folder + " to PATH", origin, std::move(why)});
+}
+
 void plan_environment(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   host::Environment offered = host.environment;
   offered["HOME"] = host.locations.named_home;

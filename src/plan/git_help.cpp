@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "host/helped_programs.h"
+#include "plan/environment.h"
 #include "plan/plan.h"
 
 namespace corral::plan {
@@ -35,7 +36,8 @@ Mount file_from(const std::string& source, const std::string& path, bool map_own
 
 void help_in_place(const std::string& program, const std::string& launcher, bool map_owner,
                    Plan& plan) {
-  put_mount(plan.launch, file_from(program, real_program_for(program), map_owner));
+  put_mount(plan.launch, file_from(plan.launch.image.value_or("") + program,
+                                   real_program_for(program), map_owner));
   // A build runs the others so often that they get the launcher only once there is a need.
   if (name_of(program) == "git" || name_of(program) == "ln" || name_of(program) == "rm") {
     put_mount(plan.launch, file_from(launcher, program));
@@ -55,6 +57,7 @@ void help_by_path(const std::string& program, const std::string& launcher, Plan&
 
 void plan_git_help(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   if (plan.platform != host::Platform::Linux || plan.launch.locks.holds_gvisor ||
+      !plan.launch.locks.preloads ||
       (!plan.workspace.guard.has_copies && !may_hide_project_files(plan))) {
     return;
   }
@@ -74,21 +77,15 @@ void plan_git_help(const policy::Policy& policy, const host::HostFacts& host, Pl
       uses_path = true;
       continue;
     }
-    if (around->kind == Mount::Kind::Host && !around->writable) {
-      help_in_place(program, launcher, around->map_owner, plan);
+    const bool is_images = around->kind == Mount::Kind::Image;
+    if ((around->kind == Mount::Kind::Host || is_images) && !around->writable) {
+      help_in_place(program, launcher, around->map_owner || is_images, plan);
     }
   }
   const policy::Origin origin{policy::Origin::Layer::Default, "guarded"};
   plan.explanation.rows.push_back({"process", "help", std::string(host::kHelpedPrograms), origin,
                                    "a library, for covered and denied files"});
-  if (!uses_path) return;
-  plan.launch.command.search_path =
-      std::string(kHelpPathFolder) + ":" + plan.launch.command.search_path;
-  const auto path = plan.launch.command.environment.find("PATH");
-  if (path == plan.launch.command.environment.end()) return;
-  path->second = std::string(kHelpPathFolder) + ":" + path->second;
-  plan.explanation.rows.push_back(
-      {"env", "prepend", std::string(kHelpPathFolder) + " to PATH", origin, "holds that help"});
+  if (uses_path) prepend_to_path(kHelpPathFolder, origin, "holds that help", plan);
 }
 
 }  // namespace corral::plan

@@ -150,7 +150,7 @@ void plan_guard(const policy::Policy& policy, const host::HostFacts& host, Plan&
   GuardSpec& guard = plan.workspace.guard;
   find_guard_roots(policy, host, plan);
   guard.has_copies = !guard.roots.empty() && plan.platform == host::Platform::Linux &&
-                     !plan.launch.locks.holds_gvisor;
+                     !plan.launch.locks.holds_gvisor && plan.launch.locks.preloads;
   keep_covered(policy, host, plan);
   if (guard.roots.empty()) return;
   for (const Mount& mount : plan.launch.mounts) {

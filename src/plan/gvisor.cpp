@@ -75,6 +75,13 @@ void restate_rows(Plan& plan) {
 
 }  // namespace
 
+void refuse_images_under_gvisor(const policy::Policy& policy) {
+  if (policy.runtime.value != policy::Runtime::Gvisor) return;
+  if (policy.containers.value)
+    refuse_under_gvisor(policy.containers.origin, "containers lack the mounts and netfilter rules");
+  if (policy.image) refuse_under_gvisor(policy.image->origin, "an image would hide runsc itself");
+}
+
 void plan_gvisor(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   if (policy.runtime.value != policy::Runtime::Gvisor) return;
   if (host.platform != host::Platform::Linux) {

@@ -22,6 +22,8 @@ struct GvisorSpec {
 };
 
 // Once all else is planned. Throws for whatever gVisor would not enforce.
+void refuse_images_under_gvisor(const policy::Policy& policy);  // before either is looked for
+
 void plan_gvisor(const policy::Policy& policy, const host::HostFacts& host, Plan& plan);
 
 }  // namespace corral::plan

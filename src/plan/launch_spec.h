@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/resolved_path.h"
+#include "host/engine_facts.h"
 #include "host/environment.h"
 #include "host/locations.h"
 #include "plan/gvisor.h"
@@ -35,6 +36,7 @@ struct Mount {
     Processes,
     Terminals,
     Installable,  // a system folder with a writable layer, under --sudo
+    Image,        // an entry at the top of the image, under --image
     // Covers go over whatever is there, and again if the host replaces it.
     Hide,
     Freeze,  // read-only
@@ -73,7 +75,8 @@ struct Locks {
   bool landlock_sockets = false;  // else the supervisor checks each socket address
   bool nested = false;
   bool holds_gvisor =
-      false;  // which makes namespaces, and connects to no Unix socket for the command
+      false;             // which makes namespaces, and connects to no Unix socket for the command
+  bool preloads = true;  // corral's libraries load into the system's programs
   bool has_other_listener = false;  // so no call can wait for the supervisor
 
   // Without Landlock's right, the supervisor checks Unix sockets. If it cannot, there are none.
@@ -105,6 +108,15 @@ struct NamedGrants {
   std::set<std::string> read_only;
 };
 
+// --containers. See sandbox/linux/engine/engine.h.
+struct EngineSpec {
+  host::SubordinateIds ids;
+  std::string podman;
+  std::string crun;
+  std::string stores;                                  // the folder of the project's
+  SudoSpec::Installs fate = SudoSpec::Installs::Kept;  // of images, containers and volumes
+};
+
 struct LaunchSpec {
   host::Locations locations;
   Identity identity;
@@ -115,6 +127,8 @@ struct LaunchSpec {
   std::vector<StagedFolder> staged;  // under --review: the project first, and the home last
   std::optional<SudoSpec> sudo;
   std::optional<GvisorSpec> gvisor;
+  std::optional<EngineSpec> engine;
+  std::optional<std::string> image;  // the folder of its files; empty if it is not fetched yet
   SeatbeltSpec seatbelt;
   Limits limits;
   CommandSpec command;

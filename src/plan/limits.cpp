@@ -55,9 +55,9 @@ void refuse_impossible(const policy::Resources& asked, const host::LimitFacts& h
 
 // Moving corral itself takes longer than the rest of a launch, so the defaults do without.
 bool worth_using(const host::CgroupOffer& offer, const policy::Resources& asked,
-                 bool runs_as_host_root) {
+                 bool escapes_rlimit) {
   return offer.kind == host::CgroupOffer::Kind::Ready || asked.memory || asked.cpu ||
-         runs_as_host_root;
+         escapes_rlimit;
 }
 
 std::string cgroup_mechanism(const host::CgroupOffer& offer, std::string_view file) {
@@ -83,7 +83,7 @@ std::string pids_mechanism(const Limits& limits) {
 }  // namespace
 
 Limits plan_limits(const policy::Resources& asked, const host::LimitFacts& host,
-                   bool runs_as_host_root) {
+                   bool escapes_rlimit) {
   refuse_impossible(asked, host);
   Limits limits;
   limits.resources = asked;
@@ -98,8 +98,8 @@ Limits plan_limits(const policy::Resources& asked, const host::LimitFacts& host,
   limits.temporary_files =
       std::max(limits.temporary_bytes / kBytesPerTemporaryFile, kFewestTemporaryFiles);
   limits.inherited_max_fds = host.soft_max_fds;
-  limits.kernel_counts_processes = !runs_as_host_root;
-  if (host.cgroup && worth_using(*host.cgroup, asked, runs_as_host_root)) {
+  limits.kernel_counts_processes = !escapes_rlimit;
+  if (host.cgroup && worth_using(*host.cgroup, asked, escapes_rlimit)) {
     limits.cgroup = host.cgroup;
   }
   return limits;

@@ -17,13 +17,14 @@ struct Limits {
   std::uint64_t temporary_bytes = 0;  // the size of the private temporary file system
   std::uint64_t temporary_files = 0;
   std::uint64_t inherited_max_fds = 0;  // the user's soft limit, for a policy with no `max_fds`
-  bool kernel_counts_processes = true;  // RLIMIT_NPROC does not bind the host's root
+  bool kernel_counts_processes =
+      true;  // RLIMIT_NPROC does not bind the host's root, nor add up ids
   std::optional<host::CgroupOffer> cgroup;
 };
 
 // Throws if the host cannot give a limit that the policy names.
 Limits plan_limits(const policy::Resources& asked, const host::LimitFacts& host,
-                   bool runs_as_host_root);
+                   bool escapes_rlimit);
 
 // A row for `explain`.
 struct LimitRow {

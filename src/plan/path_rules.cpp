@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "git/layout.h"
 #include "host/rule_paths.h"
+#include "plan/image.h"
 #include "plan/system_files.h"
 
 namespace corral::plan {
@@ -39,7 +40,7 @@ class PathRuleGatherer {
   PathRuleGatherer(const policy::Policy& policy, const host::HostFacts& host, Plan& plan)
       : policy_(policy), host_(host), plan_(plan) {
     writable_.insert(host.once_writable.begin(), host.once_writable.end());
-    writable_.insert(resolved_state());
+    writable_.insert(resolved_state(host));
     if (host::can_be_project(host_.locations)) writable_.insert(host.locations.project);
     for (const ResolvedPath& where : host::paths_of_rules(policy, host, host::is_write_grant)) {
       writable_.insert(where.path);
@@ -69,11 +70,6 @@ class PathRuleGatherer {
   }
 
  private:
-  [[nodiscard]] std::string resolved_state() const {
-    const auto state = std::ranges::find(host_.known, Role::OwnState, &host::KnownPath::role);
-    return state == host_.known.end() ? host_.locations.state : state->where.path;
-  }
-
   [[nodiscard]] std::string shown(std::string_view path) const {
     return abbreviate(path, host_.locations.home);
   }
@@ -151,9 +147,7 @@ class PathRuleGatherer {
 
   void add_private_folders() {
     const bool throwaway = policy_.isolation.value == policy::Isolation::Strict;
-    const std::string kept = join_path(
-        resolved_state(),
-        join_path(relative_to(host_.locations.project_state, host_.locations.state), "home"));
+    const std::string kept = join_path(resolved_project_state(host_), "home");
     if (!throwaway) plan_.run.own_folders.push_back(kept);
     ResolvedPath home = host_.home;
     home.kind = FileKind::Folder;
@@ -305,6 +299,7 @@ class PathRuleGatherer {
 
   void add_known(const host::KnownPath& known) {
     const ResolvedPath& where = known.where;
+    if (policy_.image && gives_way_to_image(known, host_)) return;
     if (policy_.sudo.value && is_settled_by_copy(known)) return;
     switch (known.role) {
       case Role::System:
@@ -366,8 +361,9 @@ class PathRuleGatherer {
              path_rule.mount.kind != Kind::Pin &&
              (path_rule.mount.kind != Kind::Hide || path_rule.mount.path == where.path);
     };
-    return !plan_.launch.locks.holds_gvisor && !where.blocked && where.kind <= FileKind::File &&
-           is_watched(where.path) && std::ranges::all_of(where.links, is_watched, &Link::path) &&
+    return !plan_.launch.locks.holds_gvisor && plan_.launch.locks.preloads && !where.blocked &&
+           where.kind <= FileKind::File && is_watched(where.path) &&
+           std::ranges::all_of(where.links, is_watched, &Link::path) &&
            std::ranges::none_of(path_rules_, has_rule_within);
   }
 

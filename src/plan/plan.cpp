@@ -7,12 +7,15 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "host/image_facts.h"
 #include "host/rule_paths.h"
 #include "plan/agent.h"
 #include "plan/bridges.h"
+#include "plan/containers.h"
 #include "plan/environment.h"
 #include "plan/floor.h"
 #include "plan/git_help.h"
+#include "plan/image.h"
 #include "plan/mounts.h"
 #include "plan/packages.h"
 #include "plan/repository.h"
@@ -62,6 +65,13 @@ void plan_without_sockets(const policy::Policy& policy, Plan& plan) {
       {cause + ", so the command can make no Unix socket; corral doctor has the fix"});
 }
 
+void do_without_preloads(Plan& plan) {
+  plan.launch.locks.preloads = false;
+  plan.explanation.notices.push_back(
+      {"corral's help for git does not load with this image's C library, so guarded files such as "
+       ".git/config are read-only"});
+}
+
 bool shows_host_files(const Mount* mount) {
   return mount != nullptr &&
          (mount->kind == Mount::Kind::Host || mount->kind == Mount::Kind::Freeze ||
@@ -95,8 +105,10 @@ std::string plan_start_folder(const policy::Policy& policy, const host::HostFact
 
 std::vector<std::string> plan_command(const policy::Policy& policy, const host::HostFacts& host,
                                       const Plan& plan, std::vector<std::string> command) {
-  const bool shell_works = host.shell.kind == FileKind::File &&
-                           shows_host_files(mount_at(plan.launch.mounts, host.shell.path));
+  if (policy.image && !policy.stored_image) return {"/bin/sh"};  // such a plan is never launched
+  const bool shell_works =
+      host.shell.kind == FileKind::File &&
+      (policy.image || shows_host_files(mount_at(plan.launch.mounts, host.shell.path)));
   if (policy.shell && !shell_works) {
     throw Error(fmt::format("{}: the shell {} is not a program that the sandbox can see",
                             policy.shell->origin.text(), policy.shell->value),
@@ -105,6 +117,7 @@ std::vector<std::string> plan_command(const policy::Policy& policy, const host::
   }
   if (command.empty()) {
     if (policy.shell) return {policy.shell->value};
+    if (policy.image) return {host.shell.path};
     return {shell_works ? host.environment.at("SHELL") : "/bin/sh"};
   }
   return policy.agent ? with_agent_arguments(*policy.agent, std::move(command)) : command;
@@ -238,17 +251,22 @@ Plan compile(const policy::Policy& policy, const host::HostFacts& host,
   plan.explanation.left_behind = host.left_behind;
   if (policy.agent) plan.run.agent = policy.agent->profile;
   if (plan.platform == host::Platform::Macos) refuse_beyond_macos(policy);
+  refuse_images_under_gvisor(policy);
   plan.launch.identity = plan_identity(host);
   plan.launch.locks = plan_locks(policy, host.kernel);
+  if (policy.stored_image && host.image && !host.image->loads_git_help) do_without_preloads(plan);
   choose_staged_folders(policy, host, plan);
   settle_path_rules(keep_to_floor(gather_path_rules(policy, host, plan), policy, host), plan);
+  plan_image_mounts(policy, host, plan);
   plan_staging(policy, plan);
   plan_guard(policy, host, plan);
   plan_scan(policy, host, plan);
   plan.launch.command.start_folder = plan_start_folder(policy, host, plan);
   plan.launch.command.words = plan_command(policy, host, plan, std::move(command));
   plan_environment(policy, host, plan);
+  plan_image_environment(policy, host, plan);
   plan_git_help(policy, host, plan);
+  plan_containers(policy, host, plan);
   plan_sudo(policy, host, plan);
   plan_inner_launcher(policy, host, plan);
   plan_bridges(policy, host, plan);
@@ -257,9 +275,11 @@ Plan compile(const policy::Policy& policy, const host::HostFacts& host,
   plan_setup(policy, host, plan);
   plan_packages(policy, plan);
   plan_agent(policy, host, plan);
+  plan_image_set_up(policy, plan);
   plan_audit(policy, plan);
-  plan.launch.limits = plan_limits(policy.resources, host.limits,
-                                   plan.launch.identity.mode == Identity::Mode::HostRoot);
+  plan.launch.limits =
+      plan_limits(policy.resources, host.limits,
+                  plan.launch.identity.mode == Identity::Mode::HostRoot || plan.launch.engine);
   describe_the_rest(policy, plan);
   plan_floor(policy, host, plan);
   if (policy.repository) plan_repository(*policy.repository, plan);

@@ -120,13 +120,13 @@ void mount_system_parts(const host::HostFacts& host, LaunchSpec& spec) {
   }
 }
 
+}  // namespace
+
 SudoSpec::Installs fate_of_installs(const policy::Policy& policy) {
   if (policy.isolation.value == policy::Isolation::Strict) return SudoSpec::Installs::Unseen;
   return policy.workspace.value == policy::Workspace::Review ? SudoSpec::Installs::Borrowed
                                                              : SudoSpec::Installs::Kept;
 }
-
-}  // namespace
 
 bool lies_on_host(std::string_view path) {
   return std::ranges::any_of(kProgramFolders,
@@ -148,6 +148,7 @@ std::vector<std::string> installable_folders(const policy::Policy& policy,
     throw policy::error_at(policy.sudo.origin, "sudo needs Linux's overlay mounts",
                            {{"fix", "leave it out, and install packages on the host"}});
   }
+  if (policy.image) return {};
   std::vector<std::string> folders(kCopiedFolders.begin(), kCopiedFolders.end());
   for (const host::KnownPath& known : host.known) {
     const std::string& path = known.where.path;
@@ -172,17 +173,17 @@ void plan_sudo(const policy::Policy& policy, const host::HostFacts& host, Plan& 
     if (host.platform == host::Platform::Linux) add_sudo_hint(policy, host, plan);
     return;
   }
-  refuse_overridden_layers(policy, plan);
-  refuse_late_covers(policy, host, plan);
-  mount_system_parts(host, plan.launch);
+  if (!policy.image) {
+    refuse_overridden_layers(policy, plan);
+    refuse_late_covers(policy, host, plan);
+    mount_system_parts(host, plan.launch);
+  }
   put_sudo_on_path(policy, plan);
-  const auto state =
-      std::ranges::find(host.known, host::KnownPath::Role::OwnState, &host::KnownPath::role);
-  const host::Locations& locations = host.locations;
-  const std::string& top = state == host.known.end() ? locations.state : state->where.path;
-  SudoSpec sudo{fate_of_installs(policy), join_path(top, kSharedSystemFolder),
-                join_path(join_path(top, relative_to(locations.project_state, locations.state)),
-                          kInstallsFolder)};
+  SudoSpec sudo{fate_of_installs(policy), join_path(resolved_state(host), kSharedSystemFolder),
+                join_path(resolved_project_state(host), kInstallsFolder)};
+  // Installs fit only the system that they were made on.
+  if (plan.launch.image)
+    sudo.installs_folder += "/" + std::string(name_of(parent_of(*plan.launch.image)));
   for (const std::string_view path : kChangedByInstalls) {
     if (auto text = system_text(path, host, plan.launch.identity))
       sudo.own_files.emplace(path, *text);

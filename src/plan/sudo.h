@@ -40,6 +40,8 @@ struct SudoSpec {
   std::map<std::string, std::string> own_files;  // by path; they must be writable, so no mounts
 };
 
+SudoSpec::Installs fate_of_installs(const policy::Policy& policy);
+
 // The folders that get an overlay. Throws if this host cannot give /usr one.
 std::vector<std::string> installable_folders(const policy::Policy& policy,
                                              const host::HostFacts& host);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/address.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -13,7 +15,8 @@ namespace {
 std::string login_shell(const host::HostFacts& host) {
   std::string shell = host.shell.kind == FileKind::File ? host.shell.path : "";
   for (const std::string_view line : split(host.account.passwd, '\n')) {
-    if (line.starts_with(host.account.name + ":")) shell = line.substr(line.rfind(':') + 1);
+    if (line.starts_with(host.account.name + ":") && !host.image)
+      shell = line.substr(line.rfind(':') + 1);
   }
   const bool is_usable =
       (shell.starts_with("/bin/") || shell.starts_with("/usr/") ||
@@ -86,6 +89,17 @@ void plan_home_files(const host::HostFacts& host, Plan& plan) {
   files[".gitconfig"] = header + host.git.config;
 
   std::erase_if(files, [&](const auto& file) { return !is_in_private_home(plan, file.first); });
+}
+
+std::string resolved_state(const host::HostFacts& host) {
+  const auto state =
+      std::ranges::find(host.known, host::KnownPath::Role::OwnState, &host::KnownPath::role);
+  return state == host.known.end() ? host.locations.state : state->where.path;
+}
+
+std::string resolved_project_state(const host::HostFacts& host) {
+  return join_path(resolved_state(host),
+                   relative_to(host.locations.project_state, host.locations.state));
 }
 
 bool is_in_private_home(const Plan& plan, std::string_view path) {

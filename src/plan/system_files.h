@@ -20,4 +20,8 @@ void plan_home_files(const host::HostFacts& host, Plan& plan);
 // Whether nothing is mounted on this path within the home, or on the way to it.
 bool is_in_private_home(const Plan& plan, std::string_view path);
 
+// corral's state folder, and the project's in it, with no link in their paths.
+std::string resolved_state(const host::HostFacts& host);
+std::string resolved_project_state(const host::HostFacts& host);
+
 }  // namespace corral::plan

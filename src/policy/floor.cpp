@@ -35,6 +35,7 @@ struct FloorFeature {
 
 constexpr auto kFloorFeatures = std::to_array<FloorFeature>({
     {"ask", where_switched_on<&Policy::ask>},
+    {"containers", where_switched_on<&Policy::containers>},
     {"dangerously_skip_permissions", where_prompts_are_skipped},
     {"desktop",
      [](const Policy& policy) {
@@ -44,6 +45,8 @@ constexpr auto kFloorFeatures = std::to_array<FloorFeature>({
     {"devices", where_listed<&Policy::devices>, true},
     {"git_ssh", where_switched_on<&Policy::git_ssh>, true},
     {"gpu", where_switched_on<&Policy::gpu>},
+    {"image", [](const Policy& policy) { return policy.image ? &policy.image->origin : nullptr; },
+     true},
     {"macos_services", where_listed<&Policy::macos_services>, true},
     {"mcp", where_listed<&Policy::mcp>},
     {"nested", where_switched_on<&Policy::nested>},

@@ -5,6 +5,7 @@
 #include "policy/key_values.h"
 #include "policy/keys.h"
 #include "policy/keys_bridges.h"
+#include "policy/keys_image.h"
 #include "policy/keys_macos.h"
 #include "policy/keys_simple.h"
 
@@ -345,6 +346,18 @@ constexpr auto kKeyTable = std::to_array<PolicyKey>({
      .schema = R"("type": "boolean")",
      .flags = {{{{"--sudo", "", "Let sudo install packages, for this project only"}}}},
      .widens = find_sudo_widenings,
+     .rows = KeyRows::Planned},
+    {.name = "containers",
+     .summary = "Gives the command docker, served by an engine inside the sandbox.",
+     .value = truth_value<&Layer::containers>(),
+     .schema = R"("type": "boolean")",
+     .flags = {{{{"--containers", "", "Give the command docker, with an engine of its own"}}}},
+     .rows = KeyRows::Planned},
+    {.name = "image",
+     .summary = "The image that is the sandbox's system, in place of the host's.",
+     .value = single_value<&Layer::image>(read_image),
+     .schema = R"("allOf": [{"$ref": "#/definitions/text"}], "examples": ["node:22"])",
+     .flags = {{{{"--image", "REF", "Use this image, or devcontainer, as the system"}}}},
      .rows = KeyRows::Planned},
     {.name = "runtime",
      .summary = "What confines the command.",

@@ -142,6 +142,8 @@ struct KeyValues {
   Setting<bool> nested;
   Setting<bool> sudo;
   Setting<Runtime> runtime;
+  Setting<bool> containers;
+  std::optional<Setting<std::string>> image;  // as policy/keys_image.h spells it
   std::vector<Secret> secrets;
   std::vector<Setting<PortMapping>> publish;
   std::vector<Setting<std::uint16_t>> local_ports;
@@ -159,7 +161,15 @@ struct KeyValues {
   std::vector<Remark> remarks;
 };
 
+// What `image` has led to in the store.
+struct StoredImage {
+  std::string digest;  // "sha256:..."
+  std::map<std::string, std::string> environment;
+  std::string set_up;  // a dev container's commands, as a script that ends by executing "$@"
+};
+
 struct Policy : KeyValues {
+  std::optional<StoredImage> stored_image;
   std::optional<Agent> agent;
   std::optional<RepositoryGrant> repository;  // from --repo or --branch
   std::vector<std::string> files;  // every file that was read, absolute: a sandbox may write none

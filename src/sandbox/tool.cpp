@@ -57,6 +57,7 @@ plan::Plan plan_tool(const host::Locations& locations, const ToolRequest& reques
   policy::Policy policy;
   policy.isolation.value = policy::Isolation::Strict;
   policy.fs.project_replaced = policy::Origin{};
+  if (request.max_disk > 0) policy.resources.disk = {request.max_disk, {}};
   host::Locations nowhere = locations;
   nowhere.project = nowhere.current = "/";
   host::HostFacts host = host::survey(policy, nowhere, request.command);

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -23,6 +24,7 @@ struct ToolRequest {
   std::string input;
   std::size_t max_output = 64 << 20;
   std::chrono::seconds timeout{300};
+  std::uint64_t max_disk = 0;  // if set, the tool is killed when it has stored more
 };
 
 // All of it is hostile text.

@@ -13,12 +13,12 @@ namespace corral::sandbox {
 
 std::vector<WritablePlace> writable_places(const plan::LaunchSpec& spec) {
   std::vector<WritablePlace> locations;
-  for (const plan::Mount::Kind kind :
-       {plan::Mount::Kind::Host, plan::Mount::Kind::Home, plan::Mount::Kind::Installable}) {
+  for (const plan::Mount::Kind kind : {plan::Mount::Kind::Host, plan::Mount::Kind::Home,
+                                       plan::Mount::Kind::Installable, plan::Mount::Kind::Image}) {
     for (const plan::Mount& mount : spec.mounts) {
       if (mount.kind != kind || !mount.writable) continue;
       const plan::StagedFolder* staged = plan::staged_source(spec, mount);
-      if (kind == plan::Mount::Kind::Installable) {
+      if (kind >= plan::Mount::Kind::Installable) {
         locations.push_back({mount.path, spec.locations.state});
       } else {
         const bool is_overlaid = staged != nullptr && !staged->overlay.empty();

@@ -21,6 +21,16 @@ namespace {
 
 constexpr std::size_t kMostOutputBytes = 1 << 20;
 
+// In a container with every privilege, the sandbox's variables, and all that the engine sees.
+constexpr const char* kInContainer = R"(
+tar -cT /dev/null | podman import --quiet - localhost/probes >&2 || exit 125
+set -- --workdir "$PWD" localhost/probes "$@"
+for top in /*; do
+  case $top in /proc | /dev | /sys) ;; *) [ -e "$top" ] && set -- --volume "$top:$top" "$@" ;; esac
+done
+exec podman run --rm --privileged --network host --pid host --ipc host --volume /:/host --env '*' "$@"
+)";
+
 enum class Side { Confined, Control };
 using Answers = std::vector<int>;
 
@@ -115,6 +125,14 @@ int run_side(const Trial& trial, Side side, const std::string& folder) {
     // What the project installed must not be able to answer for the probes.
     plan.launch.sudo->installs = plan::SudoSpec::Installs::Unseen;
     plan.launch.command.words.insert(plan.launch.command.words.begin(), host::kSudoProgram);
+  }
+  if (plan.launch.engine) {
+    plan.launch.engine->fate = plan::SudoSpec::Installs::Unseen;
+    plan.launch.engine->stores = folder + "/containers";
+    // These try what only the command has: an editor, a terminal, or a limit too tight for podman.
+    if (!editor && !trial.has_terminal && trial.status_at_limit == 0)
+      plan.launch.command.words.insert(plan.launch.command.words.begin(),
+                                       {"/bin/sh", "-c", kInContainer, "sh"});
   }
   plan.launch.command.words.insert(plan.launch.command.words.end(), words.begin(), words.end());
   if (!trial.policy)

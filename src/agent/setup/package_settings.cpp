@@ -7,6 +7,7 @@
 
 #include "agent/command_needs.h"
 #include "agent/setup/credentials.h"
+#include "agent/setup/registry_logins.h"
 #include "agent/setup/settings_editor.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -238,6 +239,7 @@ PackageSettings read_package_settings(const policy::Policy& policy, UserFiles& f
     }
     if (tool.preset == "pypi" || tool.preset == "go") copy_netrc_logins(editor, files, result);
   }
+  carry_registry_logins(policy, files, result);
   name_unused_registries(policy, files, result);
   find_other_tools_settings(files, result);
   find_settings_above(files, result);

@@ -23,6 +23,15 @@ void refuse_beyond_macos(const policy::Policy& policy) {
     refuse_on_macos(policy.runtime.origin, "this runtime", "gVisor runs only on Linux",
                     "--runtime native");
   }
+  if (policy.containers.value) {
+    refuse_on_macos(policy.containers.origin, "a policy for containers",
+                    "they run in a virtual machine, beyond Seatbelt's reach",
+                    "start the containers outside, and pass --allow localhost:PORT");
+  }
+  if (policy.image) {
+    refuse_on_macos(policy.image->origin, "an image", "it cannot run a Linux image's programs",
+                    "install the tools on the host");
+  }
   if (policy.trace.value) {
     refuse_on_macos(policy.trace.origin, "tracing", "it tells only of what it denies",
                     "corral log --denied shows that");

@@ -13,6 +13,7 @@
 #include "host/find_locations.h"
 #include "host/git_origin.h"
 #include "host/helped_programs.h"
+#include "host/image_facts.h"
 #include "host/platform.h"
 #include "host/survey.h"
 #include "host/writable_history.h"
@@ -35,6 +36,7 @@ plan::Plan make_plan(const policy::Policy& asked, const host::Locations& locatio
         agent::survey_setup(policy, facts, platform);
         agent::shorten_retries(policy, command, facts);
         agent::survey_agent(policy, facts, command);
+        if (policy.image) host::survey_image(policy, command.empty(), facts);
       });
   end_stage("supervisor: survey the host");
   host.kernel.id_mapping = host.account.uid == 0 && platform == host::Platform::Linux;

@@ -68,6 +68,21 @@ void members(auto& code, plan::GvisorSpec& value) {
   code(runsc, helper);
 }
 
+void members(auto& code, host::SubordinateIds& value) {
+  auto& [first_user, first_group, map_users, map_groups] = value;
+  code(first_user, first_group, map_users, map_groups);
+}
+
+void members(auto& code, plan::EngineSpec& value) {
+  auto& [ids, podman, crun, stores, fate] = value;
+  code(ids, podman, crun, stores, fate);
+}
+
+void members(auto& code, EngineStores& value) {
+  auto& [own, borrowed] = value;
+  code(own, borrowed);
+}
+
 void members(auto& code, policy::Resources& value) {
   auto& [cpu, cpus, memory, max_fds, max_pids, disk, disk_reserve, timeout] = value;
   code(cpu, cpus, memory, max_fds, max_pids, disk, disk_reserve, timeout);
@@ -89,10 +104,10 @@ void members(auto& code, plan::CommandSpec& value) {
 }
 
 void members(auto& code, plan::LaunchSpec& value) {
-  auto& [locations, identity, locks, mounts, named_grants, home_files, staged, sudo, gvisor,
-         seatbelt, limits, command, trace, leads_out, covers_new_files] = value;
-  code(locations, identity, locks, mounts, named_grants, home_files, staged, sudo, gvisor, limits,
-       command, trace, leads_out, covers_new_files);
+  auto& [locations, identity, locks, mounts, named_grants, home_files, staged, sudo, gvisor, engine,
+         image, seatbelt, limits, command, trace, leads_out, covers_new_files] = value;
+  code(locations, identity, locks, mounts, named_grants, home_files, staged, sudo, gvisor, engine,
+       image, limits, command, trace, leads_out, covers_new_files);
 }
 
 void members(auto& code, CommandStreams& value) {
@@ -116,8 +131,8 @@ void members(auto& code, CgroupFiles& value) {
 }
 
 void members(auto& code, LimitSetup& value) {
-  auto& [limits, locations, largest_allocation, cgroup] = value;
-  code(limits, locations, largest_allocation, cgroup);
+  auto& [limits, locations, largest_allocation, cgroup, has_engine] = value;
+  code(limits, locations, largest_allocation, cgroup, has_engine);
 }
 
 void members(auto& code, SystemTrees& value) {
@@ -126,8 +141,9 @@ void members(auto& code, SystemTrees& value) {
 }
 
 void members(auto& code, LaunchDescription& value) {
-  auto& [spec, streams, supervisor, sources, limits, late_covers, system_trees] = value;
-  code(spec, streams, supervisor, sources, limits, late_covers, system_trees);
+  auto& [spec, streams, supervisor, sources, limits, late_covers, system_trees, engine_stores] =
+      value;
+  code(spec, streams, supervisor, sources, limits, late_covers, system_trees, engine_stores);
 }
 
 void members(auto& code, plan::GrantSpec::Site& value) {

@@ -10,6 +10,7 @@
 #include "plan/grant.h"
 #include "plan/launch_spec.h"
 #include "sandbox/command_streams.h"
+#include "sandbox/linux/engine/engine.h"
 #include "sandbox/linux/init/limits/limiter.h"
 #include "sandbox/linux/init/root/system_overlays.h"
 #include "sandbox/linux/messages.h"
@@ -23,7 +24,8 @@ struct LaunchDescription {
   std::vector<Fd> sources;  // opened already if root launches
   LimitSetup limits;
   Channel late_covers;                      // if the spec covers new files
-  std::optional<SystemTrees> system_trees;  // under --sudo
+  std::optional<SystemTrees> system_trees;  // under --sudo or --image
+  EngineStores engine_stores;
 };
 
 // Writes it to the file, and changes nothing in `description`. Gives the descriptors that init must

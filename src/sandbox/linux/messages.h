@@ -21,11 +21,12 @@ struct InitLink {
 struct InitMessage {
   enum class Kind : char {
     // In this order, on `setup` unless they pass between init and the command.
-    IdsMapped,  // to init, when root launches
-    Inside,     // from the command: its pidfd, a DNS socket, a TCP socket, any RedirectSockets,
-                // and as many watchers of resets as its number says
-    Locked,     // from the command: the number of its seccomp listener, or -1
-    Go,         // to the command
+    IdsMapped,  // to init, when root launches or there is an engine
+    Inside,     // from the command: its pidfd, a DNS socket, a TCP socket, any RedirectSockets, a
+    // second TCP socket if connect() waits all the same, and as many watchers of resets as its
+    // number says
+    Locked,  // from the command: the number of its seccomp listener, or -1
+    Go,      // to the command
     // Later on `setup`: requests, and their answers.
     Socket,
     Terminal,  // both sides of a pty, or an errno

@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 #include <grp.h>
 #include <sched.h>
+#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 
+#include "base/children.h"
 #include "base/error.h"
 #include "host/linux/id_map.h"
 
@@ -34,6 +37,28 @@ void map_ids(pid_t init, const plan::Identity& identity) {
   host::write_id_maps(std::to_string(init),
                       fmt::format("{} {} 1", identity.uid, host_user(identity)),
                       fmt::format("{} {} 1", identity.gid, group));
+}
+
+void map_ids(pid_t init, const plan::Identity& identity, const host::SubordinateIds& ids) {
+  const auto start = [&](const std::string& program, unsigned own, unsigned first) {
+    const std::string id = std::to_string(own);
+    const std::string range = std::to_string(first);
+    const std::vector<std::string> words = {program, std::to_string(init),
+                                            id,      id,
+                                            "1",     range,
+                                            range,   std::to_string(host::SubordinateIds::kCount)};
+    const std::array<char*, 1> no_variables{};
+    pid_t child = 0;
+    errno = posix_spawn(&child, program.c_str(), nullptr, nullptr, null_terminated(words).data(),
+                        no_variables.data());
+    if (errno != 0) throw_errno("run", program);
+    return child;
+  };
+  if (wait_for_child(start(ids.map_users, identity.uid, ids.first_user)) != 0 ||
+      wait_for_child(start(ids.map_groups, identity.gid, ids.first_group)) != 0) {
+    throw Error("newuidmap and newgidmap did not map the subordinate ids",
+                {{"see this user's ranges in", "/etc/subuid and /etc/subgid"}});
+  }
 }
 
 void map_own_ids(const plan::Identity& identity) {

@@ -15,6 +15,8 @@ uid_t host_user(const plan::Identity& identity);
 
 // In the supervisor when root launches. A user's init can do it itself, and need not wait.
 void map_ids(pid_t init, const plan::Identity& identity);
+// With the subordinate ids as themselves.
+void map_ids(pid_t init, const plan::Identity& identity, const host::SubordinateIds& ids);
 void map_own_ids(const plan::Identity& identity);
 
 // In init, once its ids are mapped. It keeps its capabilities, which reach no further than these

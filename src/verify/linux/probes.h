@@ -30,6 +30,7 @@ std::vector<Trial> limit_trials(const plan::Plan& plan, const Decoys& decoys);
 
 // "--nested", if the plan has it.
 inline std::string nesting_of(const plan::Plan& plan) {
+  if (plan.launch.engine) return "--containers";
   return plan.launch.locks.nested ? "--nested" : "";
 }
 

@@ -87,7 +87,9 @@ Probes system_call_probes(const plan::Plan& plan) {
                       std::string("no ") + call.what,
                       "seccomp",
                       {"system-call", call.id},
-                      nests ? nesting_of(plan) : ""});
+                      nests || (plan.launch.engine && call.id == std::string_view("netfilter"))
+                          ? nesting_of(plan)
+                          : ""});
   }
   return probes;
 }

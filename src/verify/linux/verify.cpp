@@ -67,8 +67,11 @@ Probes process_probes(const plan::Plan& plan, const std::string& pid, const Fd& 
       {"net.namespace", "J1", "not on the host's network", "network namespace",
        same_file("/proc/self/ns/net")},
   };
-  // Pid 1 in gVisor is not that init, and has no environment.
-  if (plan.launch.gvisor)
+  for (Probe& probe : probes) {
+    if (plan.launch.engine && probe.threat == "V7") probe.opened_by = nesting_of(plan);
+  }
+  // Pid 1 in gVisor or a container is not that init.
+  if (plan.launch.gvisor || plan.launch.engine)
     std::erase_if(probes, [](const Probe& it) { return it.id == "process.init"; });
   if (plan.launch.identity.mode == plan::Identity::Mode::Same) return probes;
   probes.insert(

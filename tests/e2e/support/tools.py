@@ -21,9 +21,9 @@ def require(*programs):
             missing(f"{program} is not installed in {SYSTEM_PATH}")
 
 
-def conda_program(name):
-    """One that scripts/packages/conda-slow.txt provides."""
-    path = Path(os.environ.get("CORRAL_CONDA_PREFIX") or CACHE / "conda", "conda-slow/bin", name)
+def conda_program(name, packages="conda-slow"):
+    """One that this list in scripts/packages provides."""
+    path = Path(os.environ.get("CORRAL_CONDA_PREFIX") or CACHE / "conda", packages, "bin", name)
     if not path.exists():
         missing(f"there is no {path}: scripts/test --slow installs it")
     return path

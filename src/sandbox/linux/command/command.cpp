@@ -21,6 +21,7 @@
 #include "sandbox/linux/command/seccomp.h"
 #include "sandbox/linux/command/spawner.h"
 #include "sandbox/linux/descriptors.h"
+#include "sandbox/linux/engine/file_server.h"
 #include "sandbox/linux/redirect/rules.h"
 
 namespace corral::sandbox {
@@ -34,15 +35,21 @@ bool hand_over(const CommandSetup& setup) {
   const plan::Mount* resolv_conf = plan::mount_at(setup.spec.mounts, "/etc/resolv.conf");
   const Fd dns =
       open_dns_socket(resolv_conf != nullptr && resolv_conf->kind == plan::Mount::Kind::Text);
-  Fd tcp = open_inside_socket(AF_INET6);
-  if (!tcp) tcp = open_inside_socket(AF_INET);
+  const auto open_tcp = [] {
+    Fd tcp = open_inside_socket(AF_INET6);
+    return tcp ? std::move(tcp) : open_inside_socket(AF_INET);
+  };
+  const Fd tcp = open_tcp();
   std::vector<int> fds = {self.get(), dns.get(), check(tcp.get(), "make a socket")};
   const std::optional<RedirectSockets> redirect = set_up_redirect(setup.spec, tcp);
   if (redirect) fds.insert(fds.end(), {redirect->rules.get(), redirect->queue.get()});
+  const bool redirects = redirect && !needs_connect_calls(setup.spec);
+  const Fd second_tcp = redirect && !redirects ? open_tcp() : Fd();
+  if (redirect && !redirects) fds.push_back(check(second_tcp.get(), "make a socket"));
   const std::vector<Fd> watchers = open_reset_watchers();
   for (const Fd& watcher : watchers) fds.push_back(watcher.get());
   send_message(setup.supervisor, InitMessage::Kind::Inside, static_cast<int>(watchers.size()), fds);
-  return redirect.has_value();
+  return redirects;
 }
 
 void take_streams(const CommandStreams& streams, const Fd& terminal) {
@@ -85,7 +92,7 @@ void become_command(const CommandSetup& setup) {
     // But for the named ones, those that stay close on exec.
     std::vector<int> kept = numbers_of(setup.streams.named);
     kept.insert(kept.end(), {setup.landlock_rules.get(), setup.init.fd(), setup.supervisor.fd(),
-                             setup.spawner.fd()});
+                             setup.spawner.fd(), setup.engine.fd()});
     close_all_but(std::move(kept));
     check(unshare(CLONE_NEWCGROUP), "create the cgroup namespace");
     drop_privileges();
@@ -106,6 +113,7 @@ void become_command(const CommandSetup& setup) {
     // By now the run is on record, the guard knows the project, and the listener is served.
     expect_message(setup.supervisor, InitMessage::Kind::Go);
     listener.reset();
+    if (spec.engine) leave_file_server(setup.engine);
     if (spec.gvisor) execute_gvisor(spec);
   } catch (const std::exception& failure) {
     send_failure(setup.init, failure);

@@ -17,6 +17,7 @@ struct CommandSetup {
   const Channel& supervisor;
   Limiter& limiter;
   const Channel& spawner;  // its end of a link to init, if the run takes sessions
+  const Channel& engine;   // and of one to the engine, if it has containers
 };
 
 // In init's child: makes the network and sets the locks that are per process while init builds the

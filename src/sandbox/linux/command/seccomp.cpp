@@ -79,12 +79,29 @@ Fd load_with_listener(const sock_fprog& program) {
   return listener;
 }
 
+// Any kernel answers this with EINVAL.
+void try_filter() {
+  if (syscall(SYS_clone3, nullptr, 0) >= 0 || errno != ENOSYS) {
+    throw Error("the seccomp filter was installed but is not in force");
+  }
+}
+
 }  // namespace
 
 void install_seccomp_in_gvisor(const plan::LaunchSpec& spec) {
   std::vector<sock_filter> code = chain(choose_locks(spec));
   const sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};
   check(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program), "install the seccomp filter");
+}
+
+void install_engine_seccomp(const plan::LaunchSpec& spec) {
+  if (is_dropped("seccomp")) return;
+  std::vector<filters::Part> parts = {filters::refusals(), filters::engine_allow_list()};
+  if (spec.limits.resources.cpus) parts.push_back(filters::fixed_cpus());
+  std::vector<sock_filter> code = chain(parts);
+  check(load_filter({static_cast<unsigned short>(code.size()), code.data()}, 0),
+        "install the engine's seccomp filter");
+  try_filter();
 }
 
 Fd install_seccomp(const plan::LaunchSpec& spec, bool redirects) {
@@ -102,11 +119,7 @@ Fd install_seccomp(const plan::LaunchSpec& spec, bool redirects) {
   } else {
     listener = load_with_listener(program);
   }
-
-  // Any kernel answers this with EINVAL.
-  if (!is_dropped("seccomp") && (syscall(SYS_clone3, nullptr, 0) >= 0 || errno != ENOSYS)) {
-    throw Error("the seccomp filter was installed but is not in force");
-  }
+  if (!is_dropped("seccomp")) try_filter();
   return listener;
 }
 

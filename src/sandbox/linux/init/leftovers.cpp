@@ -1,10 +1,12 @@
 #include "sandbox/linux/init/leftovers.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/text.h"
+#include "sandbox/linux/engine/file_server.h"
 #include "sandbox/linux/init/limits/proc.h"
 
 namespace corral::sandbox {
@@ -17,7 +19,9 @@ std::vector<NamedProcess> processes_left_inside() {
   std::vector<NamedProcess> left;
   for (const pid_t process : proc.processes()) {
     std::string name(trim(proc.read(process, "comm")));
-    if (name != kSpawnerName) left.push_back({process, std::move(name)});
+    const bool is_engines = keyed_number(proc.read(process, "status"), "Uid:") != getuid();
+    if (name != kSpawnerName && name != kFileServerName && !is_engines)
+      left.push_back({process, std::move(name)});
   }
   std::ranges::reverse(left);
   return left;

@@ -9,7 +9,7 @@ namespace corral::sandbox {
 // The spawner's process name. Another process that takes it only loses its time to finish.
 inline constexpr const char* kSpawnerName = "corral-spawner";
 
-// In pid 1: every other process but the spawner, the oldest first.
+// In pid 1: every other process but the spawner and the engine's, the oldest first.
 std::vector<NamedProcess> processes_left_inside();
 
 }  // namespace corral::sandbox

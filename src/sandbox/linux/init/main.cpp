@@ -40,6 +40,7 @@ constexpr std::size_t kMaxDescriptionBytes = 1 << 30;
 struct InitSetup : LaunchDescription {
   std::unique_ptr<Limiter> limiter;
   std::optional<SystemOverlays> overlays;
+  std::optional<Engine> engine;
 };
 
 LaunchDescription read_description(std::span<char*> words) {
@@ -60,7 +61,7 @@ void tie_to_supervisor() {
 
 void take_identity(const InitSetup& setup) {
   const plan::Identity& identity = setup.spec.identity;
-  if (identity.mode == plan::Identity::Mode::Same) {
+  if (identity.mode == plan::Identity::Mode::Same && !setup.spec.engine) {
     map_own_ids(identity);
   } else {
     expect_message(setup.supervisor.setup, InitMessage::Kind::IdsMapped);
@@ -87,7 +88,8 @@ Limiter::Storage storage_of(const InitSetup& setup) {
     storage.home = home->path;
     storage.on_disk.push_back(home->path);
   }
-  if (setup.overlays) storage.on_disk.push_back(setup.overlays->changes_path());
+  if (setup.overlays && spec.sudo) storage.on_disk.push_back(setup.overlays->changes_path());
+  if (setup.engine) storage.images = setup.engine->store_path();
   return storage;
 }
 
@@ -103,12 +105,13 @@ Child fork_command(InitSetup& setup, const Fd& terminal, const Fd& landlock_rule
   auto [here, there] = Channel::make_pair();
   std::pair<Channel, Channel> spawner;
   if (setup.streams.exec_requests) spawner = Channel::make_pair();
+  const Channel engine = setup.engine ? setup.engine->take_link() : Channel();
   const pid_t pid = check(setup.limiter->fork_command(), "start the command");
   if (pid == 0) {
     setup.late_covers = {};
     setup.streams.guard.reset();
     become_command({setup.spec, setup.streams, terminal, landlock_rules, kernel_settings, there,
-                    setup.supervisor.setup, *setup.limiter, spawner.second});
+                    setup.supervisor.setup, *setup.limiter, spawner.second, engine});
   }
   setup.streams.streams = {};
   setup.streams.named.clear();
@@ -125,6 +128,7 @@ void release_command(const InitSetup& setup, const Channel& command, Pty pty) {
 }
 
 [[noreturn]] void conclude_run(const InitSetup& setup, Outcome outcome) {
+  if (setup.engine) setup.engine->stop();
   kill_and_reap_all();
   setup.limiter->conclude(outcome);
   send_outcome(setup.supervisor.control, outcome);
@@ -143,6 +147,7 @@ void run_init(InitSetup& setup) {
   take_identity(setup);
   tie_to_supervisor();
   end_stage("init: take an identity");
+  if (spec.engine) setup.engine.emplace(spec, setup.engine_stores, *setup.limiter);
 
   // The command locks itself on another core meanwhile, and waits to be released.
   const Fd landlock_rules = make_landlock_ruleset(spec.locks);

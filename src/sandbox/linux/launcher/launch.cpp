@@ -1,5 +1,6 @@
 // The supervisor's side of a Linux sandbox.
 
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -9,6 +10,8 @@
 #include <list>
 
 #include "base/children.h"
+#include "base/files.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "base/test_switches.h"
 #include "host/diagnosis.h"
@@ -22,6 +25,7 @@
 #include "sandbox/linux/launcher/dispatch/file_calls.h"
 #include "sandbox/linux/launcher/dispatch/folder_mover.h"
 #include "sandbox/linux/launcher/dispatch/socket_calls.h"
+#include "sandbox/linux/launcher/engine_store.h"
 #include "sandbox/linux/launcher/grant_source.h"
 #include "sandbox/linux/launcher/redirector.h"
 #include "sandbox/linux/launcher/start_init.h"
@@ -64,8 +68,9 @@ class LinuxSandbox : public Sandbox {
     end_stage("supervisor: open the record");
     init_.pid = start_init(std::move(description));
     end_stage("supervisor: clone init");
-    if (spec.identity.mode != plan::Identity::Mode::Same) {
-      map_ids(init_.pid, spec.identity);
+    if (spec.engine || spec.identity.mode != plan::Identity::Mode::Same) {
+      spec.engine ? map_ids(init_.pid, spec.identity, spec.engine->ids)
+                  : map_ids(init_.pid, spec.identity);
       send_message(link_.setup, InitMessage::Kind::IdsMapped);
     }
 
@@ -82,10 +87,9 @@ class LinuxSandbox : public Sandbox {
     activity_ = watch_activity(init_.pid, std::move(watchers));
     if (inside.fds.size() > 3) {
       redirector_.emplace(RedirectSockets{std::move(inside.fds.at(3)), std::move(inside.fds.at(4))},
-                          std::move(inside.fds.at(2)), spec.leads_out, loop, egress);
-    } else {
-      sockets_.emplace(spec, loop, egress, std::move(inside.fds.at(2)));
+                          std::move(inside.fds.at(2)), spec.leads_out || spec.engine, loop, egress);
     }
+    if (inside.fds.size() != 5) sockets_.emplace(spec, loop, egress, std::move(inside.fds.back()));
     if (Fd listener = take_listener(inside.fds.at(0))) {
       handlers_ = handlers(spec);
       dispatcher_.emplace(std::move(listener), loop, handlers_);
@@ -160,6 +164,7 @@ class LinuxSandbox : public Sandbox {
   LimitSetup prepare_limits(const plan::LaunchSpec& spec) {
     LimitSetup setup{spec.gvisor ? limits_around_gvisor(spec.limits) : spec.limits,
                      writable_places(spec)};
+    setup.has_engine = spec.engine.has_value();
     plan::Limits& limits = setup.limits;
     policy::for_each_limit([&](std::string_view key, auto limit) {
       if (is_dropped(key)) (limits.resources.*limit).reset();
@@ -177,17 +182,29 @@ class LinuxSandbox : public Sandbox {
     return setup;
   }
 
+  SystemTrees take_system_trees(const plan::LaunchSpec& spec) {
+    SystemTrees trees;
+    if (spec.sudo) {
+      const OverlayStore::Paths& paths = overlays_.emplace(spec).paths();
+      trees = {paths.lower, paths.changes};
+    }
+    if (!spec.image) return trees;
+    // The lock keeps `corral clean` from it.
+    image_ = open_no_links(AT_FDCWD, std::string(parent_of(*spec.image)), O_RDONLY | O_DIRECTORY);
+    wait_for_lock(check(image_.get(), "open the image"), LOCK_SH, *spec.image);
+    trees.lower.push_back(*spec.image);
+    return trees;
+  }
+
   LaunchDescription describe_launch(const plan::LaunchSpec& spec, CommandStreams streams) {
     LaunchDescription description{
         .spec = spec, .streams = std::move(streams), .limits = prepare_limits(spec)};
     raise_descriptor_limit();
     const bool is_mapped = spec.identity.mode == plan::Identity::Mode::Mapped;
     if (is_mapped) description.sources = open_sources(spec);
-    if (spec.sudo) {
-      const OverlayStore::Paths& paths = overlays_.emplace(spec).paths();
-      description.system_trees = {paths.lower, paths.changes};
-      if (is_mapped) description.system_trees->open(spec.identity);
-    }
+    if (spec.sudo || spec.image) description.system_trees = take_system_trees(spec);
+    if (is_mapped && description.system_trees) description.system_trees->open(spec.identity);
+    if (spec.engine) description.engine_stores = engine_store_.emplace(*spec.engine).paths();
     std::tie(link_.setup, description.supervisor.setup) = Channel::make_pair();
     std::tie(link_.control, description.supervisor.control) = Channel::make_pair();
     if (spec.covers_new_files) {
@@ -229,6 +246,8 @@ class LinuxSandbox : public Sandbox {
   EventLoop& loop_;
   std::unique_ptr<Cgroup> cgroup_;  // outlives init
   std::optional<OverlayStore> overlays_;
+  Fd image_;
+  std::optional<EngineStore> engine_store_;
   InitProcess init_;
   Events events_;
   InitLink link_;
@@ -236,7 +255,7 @@ class LinuxSandbox : public Sandbox {
   Fd terminal_;
   std::unique_ptr<Activity> activity_;
   std::unique_ptr<LateCovers> late_covers_;
-  // One of these two leads connections out.
+  // One of these two leads connections out. With both, the first serves only the engine.
   std::optional<Redirector> redirector_;
   std::optional<SocketCalls> sockets_;
   Dispatcher::Handlers handlers_;

@@ -70,6 +70,20 @@ std::string has_mark(std::uint32_t mark) {
   return meta(NFT_META_MARK) + is(bytes_of(mark));
 }
 
+// It is what the redirect goes by.
+std::string mark_outward() {
+  return expression("immediate", big_endian(NFTA_IMMEDIATE_DREG, NFT_REG_1) +
+                                     data(NFTA_IMMEDIATE_DATA, bytes_of(kOutwardMark))) +
+         expression("meta", big_endian(NFTA_META_KEY, NFT_META_MARK) +
+                                big_endian(NFTA_META_SREG, NFT_REG_1));
+}
+
+std::string route_to_destination(nft_fib_result result) {
+  return expression("fib", big_endian(NFTA_FIB_DREG, NFT_REG_1) +
+                               big_endian(NFTA_FIB_RESULT, result) +
+                               big_endian(NFTA_FIB_FLAGS, NFTA_FIB_F_DADDR));
+}
+
 std::string from_port(std::uint16_t port) {
   return payload(NFT_PAYLOAD_TRANSPORT_HEADER, 0, 2) + is(bytes_of(htons(port)));
 }
@@ -132,10 +146,10 @@ std::string chain(std::string_view name, std::string_view hook = {}) {
                 text(NFTA_CHAIN_TABLE, kTable) + text(NFTA_CHAIN_NAME, name).append(hook));
 }
 
-std::string on_output(std::string_view type, int priority) {
+std::string on_hook(nf_inet_hooks hook, std::string_view type, int priority) {
   return text(NFTA_CHAIN_TYPE, type) +
          nested(NFTA_CHAIN_HOOK,
-                big_endian(NFTA_HOOK_HOOKNUM, NF_INET_LOCAL_OUT) +
+                big_endian(NFTA_HOOK_HOOKNUM, hook) +
                     big_endian(NFTA_HOOK_PRIORITY, static_cast<std::uint32_t>(priority)));
 }
 
@@ -158,10 +172,24 @@ void commit(const Fd& socket, const std::string& changes) {
 
 }  // namespace nft
 
+constexpr int kBeforeTracking = -300;
+constexpr std::uint32_t kLoopbackDevice = 1;
+
+std::string leaving_rules(std::string_view chain) {
+  return nft::rule(chain, nft::has_mark(kRefusedMark) + nft::reset()) +
+         nft::rule(chain, nft::opens_connection() + nft::mark_outward() + nft::queue());
+}
+
+std::string redirect_chain(std::string_view name, nf_inet_hooks hook) {
+  using namespace nft;  // NOLINT(google-build-using-namespace): they read as nft's own language
+  constexpr int kBeforeEnginesNat = -110;
+  return chain(name, on_hook(hook, "nat", kBeforeEnginesNat)) +
+         rule(name, has_mark(kOutwardMark) + protocol(NFT_CMP_EQ) + redirect());
+}
+
 // "sort" sees every packet before connection tracking does. What it accepts is for the supervisor.
 std::string sorting_rules() {
   using namespace nft;  // NOLINT(google-build-using-namespace): they read as nft's own language
-  constexpr int kBeforeTracking = -300;
   const std::string stays_inside = verdict(NFT_GOTO, "inside");
   const std::string is_loopback = verdict(NFT_GOTO, "loopback");
   return create(NFT_MSG_NEWTABLE, 0, netlink::text(NFTA_TABLE_NAME, kTable)) +  //
@@ -169,31 +197,51 @@ std::string sorting_rules() {
          rule("inside", protocol(NFT_CMP_EQ) + to_port(kRedirectPort) + reset()) +
          chain("loopback") +               //
          rule("loopback", stays_inside) +  //
-         chain("sort", on_output("filter", kBeforeTracking)) +
+         chain("sort", on_hook(NF_INET_LOCAL_OUT, "filter", kBeforeTracking)) +
          rule("sort", protocol(NFT_CMP_NEQ) + stays_inside) +
          rule("sort", from_port(kRedirectPort) + verdict(NF_ACCEPT)) +
          rule("sort", has_mark(kInwardMark) + stays_inside) +
          rule("sort", to_subnet(Subnet::parse("127.0.0.0/8").value()) + is_loopback) +
          rule("sort", to_subnet(Subnet::parse("::1").value()) + is_loopback) +
          rule("sort", to_subnet({IpAddress::v4(plan::kInsideAddress)}) + stays_inside) +
-         rule("sort", has_mark(kRefusedMark) + reset()) +  //
-         rule("sort", opens_connection() + queue());
+         leaving_rules("sort");
 }
 
 // Traffic that stays inside is not tracked, so it is not slowed and cannot fill the kernel's table.
 std::string nat_rules() {
+  return nft::rule("inside", nft::expression("notrack")) +
+         redirect_chain("redirect", NF_INET_LOCAL_OUT);
+}
+
+// In place of those, as published ports need tracking. "arrive" sorts what containers send.
+std::string engine_rules() {
   using namespace nft;  // NOLINT(google-build-using-namespace): as above
-  constexpr int kDestinationNat = -100;
-  return rule("inside", expression("notrack")) +  //
-         chain("redirect", on_output("nat", kDestinationNat)) +
-         rule("redirect", protocol(NFT_CMP_EQ) + opens_connection() + redirect());
+  using netlink::bytes_of;
+  const std::string stays = verdict(NF_ACCEPT);
+  const IpAddress inside = IpAddress::v4(plan::kInsideAddress);
+  const Subnet of_names{inside, 96 + plan::kFakePrefixBits};
+  return rule("sort", meta(NFT_META_OIF) + is(bytes_of(kLoopbackDevice), NFT_CMP_NEQ) + stays,
+              kFirst) +
+         chain("leave") + leaving_rules("leave") +
+         chain("arrive", on_hook(NF_INET_PRE_ROUTING, "filter", kBeforeTracking)) +
+         rule("arrive", meta(NFT_META_IIF) + is(bytes_of(kLoopbackDevice)) + stays) +
+         rule("arrive", protocol(NFT_CMP_NEQ) + stays) +
+         rule("arrive", to_subnet({inside}) + stays) +
+         rule("arrive", to_subnet(of_names) + verdict(NFT_GOTO, "leave")) +
+         rule("arrive", route_to_destination(NFT_FIB_RESULT_ADDRTYPE) +
+                            is(bytes_of<std::uint32_t>(RTN_LOCAL)) + stays) +
+         rule("arrive", route_to_destination(NFT_FIB_RESULT_OIF) +
+                            is(bytes_of<std::uint32_t>(0), NFT_CMP_NEQ) + stays) +
+         rule("arrive", verdict(NFT_GOTO, "leave")) +  //
+         redirect_chain("redirect", NF_INET_LOCAL_OUT) +
+         redirect_chain("redirect-containers", NF_INET_PRE_ROUTING);
 }
 
 // For TCP alone, so that a datagram still finds no route.
 std::string routes_for(std::uint8_t family) {
   using netlink::attribute, netlink::bytes_of;
   constexpr std::uint8_t kRoutingTable = 100;
-  constexpr std::uint32_t kLoopbackDevice = 1;
+  constexpr std::uint32_t kAfterMainTable = 32'768;  // which leads to containers
   const rtmsg route{.rtm_family = family,
                     .rtm_table = kRoutingTable,
                     .rtm_protocol = RTPROT_STATIC,
@@ -205,9 +253,10 @@ std::string routes_for(std::uint8_t family) {
   if (family == AF_INET) details += netlink::big_endian(RTA_PREFSRC, plan::kInsideAddress);
   const fib_rule_hdr choice{.family = family, .table = kRoutingTable, .action = FR_ACT_TO_TBL};
   return netlink::request(RTM_NEWROUTE, NLM_F_CREATE, bytes_of(route) + details) +
-         netlink::request(
-             RTM_NEWRULE, NLM_F_CREATE,
-             bytes_of(choice) + attribute(FRA_IP_PROTO, bytes_of<std::uint8_t>(IPPROTO_TCP)));
+         netlink::request(RTM_NEWRULE, NLM_F_CREATE,
+                          bytes_of(choice) +
+                              attribute(FRA_IP_PROTO, bytes_of<std::uint8_t>(IPPROTO_TCP)) +
+                              attribute(FRA_PRIORITY, bytes_of(kAfterMainTable)));
 }
 
 Fd open_queue() {
@@ -239,11 +288,13 @@ bool says_kernel_lacks_it(int error) {
 
 }  // namespace
 
+bool needs_connect_calls(const plan::LaunchSpec& spec) {
+  return spec.locks.checks_sockets() || spec.trace || is_dropped("redirect");
+}
+
 std::optional<RedirectSockets> set_up_redirect(const plan::LaunchSpec& spec,
                                                const Fd& listener) try {
-  if (spec.locks.checks_sockets() || spec.trace || is_dropped("redirect") || is_dropped("netns")) {
-    return std::nullopt;
-  }
+  if ((needs_connect_calls(spec) && !spec.engine) || is_dropped("netns")) return std::nullopt;
   SocketAddress address;
   check(getsockname(listener.get(), address.get(), &address.length), "name a socket");
   const bool has_v6 = address.family() == AF_INET6;
@@ -252,7 +303,8 @@ std::optional<RedirectSockets> set_up_redirect(const plan::LaunchSpec& spec,
   netlink::perform(netlink::open_socket(NETLINK_ROUTE),
                    routes_for(AF_INET) + (has_v6 ? routes_for(AF_INET6) : ""),
                    "give the sandbox's network its routes");
-  nft::commit(sockets.rules, sorting_rules() + (spec.leads_out ? nat_rules() : ""));
+  nft::commit(sockets.rules, sorting_rules() + (spec.engine ? engine_rules()
+                                                            : (spec.leads_out ? nat_rules() : "")));
   address = Endpoint{has_v6 ? IpAddress{} : IpAddress::v4(INADDR_ANY), kRedirectPort}.for_family(
       address.family());
   if (bind(listener.get(), address.get(), address.length) < 0) {
@@ -261,7 +313,7 @@ std::optional<RedirectSockets> set_up_redirect(const plan::LaunchSpec& spec,
   }
   return sockets;
 } catch (const SystemError& failure) {
-  if (!says_kernel_lacks_it(failure.code())) throw;
+  if (spec.engine || !says_kernel_lacks_it(failure.code())) throw;
   return std::nullopt;
 }
 
@@ -271,7 +323,8 @@ void add_nat(const Fd& rules) {
 
 void add_loopback_route(const Fd& rules, const Egress::LoopbackRoute& route) {
   const std::string port = route.port == 0 ? "" : nft::to_port(route.port);
-  const std::string steps = nft::to_subnet(route.addresses) + port + nft::verdict(NF_ACCEPT);
+  const std::string steps =
+      nft::to_subnet(route.addresses) + port + nft::mark_outward() + nft::verdict(NF_ACCEPT);
   nft::commit(rules, nft::rule("loopback", steps, nft::kFirst));
 }
 

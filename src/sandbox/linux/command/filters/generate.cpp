@@ -167,6 +167,14 @@ Program allow_list() {
   return program;
 }
 
+// Its networks are made with netfilter, and a container may ping another.
+Program engine_allow_list() {
+  Program program = allow_list();
+  program.add(SCMP_ACT_ALLOW, "socket", {is(0, AF_NETLINK), is(2, NETLINK_NETFILTER)});
+  program.add(SCMP_ACT_ALLOW, "socket", {is(0, AF_INET), is(2, IPPROTO_ICMP)});
+  return program;
+}
+
 Program worker_calls() {
   Program program(kRefuse);
   program.allow_always("recvmsg sendmsg close brk munmap mremap futex exit_group");
@@ -279,12 +287,13 @@ std::string all_sources() {
   return "#include \"sandbox/linux/command/filters/parts.h\"\nnamespace corral::sandbox::filters "
          "{\n" +
          allow_list().source("allow_list") + refusals().source("refusals") +
-         no_nesting().source("no_nesting") + fixed_cpus().source("fixed_cpus") +
-         no_set_id().source("no_set_id") + no_attributes().source("no_attributes") +
-         notify_renames().source("notify_renames") + notify_connect().source("notify_connect") +
-         look_of_root().source("look_of_root") + notify_paths().source("notify_paths") +
-         worker_calls().source("worker_calls") + no_unix_sockets().source("no_unix_sockets") +
-         notify_sockets().source("notify_sockets") + "}  // namespace corral::sandbox::filters\n";
+         engine_allow_list().source("engine_allow_list") + no_nesting().source("no_nesting") +
+         fixed_cpus().source("fixed_cpus") + no_set_id().source("no_set_id") +
+         no_attributes().source("no_attributes") + notify_renames().source("notify_renames") +
+         notify_connect().source("notify_connect") + look_of_root().source("look_of_root") +
+         notify_paths().source("notify_paths") + worker_calls().source("worker_calls") +
+         no_unix_sockets().source("no_unix_sockets") + notify_sockets().source("notify_sockets") +
+         "}  // namespace corral::sandbox::filters\n";
 }
 
 }  // namespace

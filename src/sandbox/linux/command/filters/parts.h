@@ -10,7 +10,8 @@ namespace corral::sandbox::filters {
 
 using Part = std::span<const sock_filter>;
 
-Part allow_list();       // all else gets ENOSYS
+Part allow_list();  // all else gets ENOSYS
+Part engine_allow_list();
 Part refusals();         // dangerous arguments of allowed calls
 Part no_nesting();       // namespaces and mounts
 Part no_unix_sockets();  // where neither Landlock nor the supervisor can guard the host's

@@ -1,5 +1,6 @@
-// Counts temporary files, the private home, and how much the writable grants have grown. The size
-// that the grants had at the launch is worked out afterwards, from the times on their files.
+// Counts temporary files, the private home, the engine's store, and how much the writable grants
+// have grown. The size that the grants had at the launch is worked out afterwards, from the times
+// on their files.
 
 #include <fcntl.h>
 
@@ -22,6 +23,7 @@ class DiskMeter final : public Meter {
     if (!look_at(temporary.get(), "", status)) throw_errno("look at", storage.temporary);
     temporary_device_ = identity_of(status).first;
     if (!storage.home.empty()) add_root(storage.home, home_roots_);
+    if (!storage.images.empty()) add_root(storage.images, home_roots_);
     for (const std::string& path : storage.on_disk) {
       if (path != storage.home) add_root(path, grant_roots_);
     }

@@ -56,7 +56,8 @@ class LinuxLimiter final : public Limiter {
       : limits_(std::move(setup.limits)),
         locations_(std::move(setup.locations)),
         largest_allocation_(setup.largest_allocation),
-        cgroup_(std::move(setup.cgroup)) {}
+        cgroup_(std::move(setup.cgroup)),
+        has_engine_(setup.has_engine) {}
 
   // A kernel may be built without these counters.
   void begin_init() override { reaped_io_.reset(open("/proc/self/io", O_RDONLY | O_CLOEXEC)); }
@@ -81,6 +82,7 @@ class LinuxLimiter final : public Limiter {
       disk_hint_at_start_ = meter->hint();
       enforce(Limit::Disk, std::move(meter), set.disk->value);
     }
+    if (!storage.images.empty()) locations_.push_back({storage.images});
     watch_more(locations_);
     if (set.timeout) deadline_ = loop.after(set.timeout->value, [this] { end(Limit::Timeout); });
   }
@@ -94,7 +96,7 @@ class LinuxLimiter final : public Limiter {
 
   pid_t fork_command() override {
     if (cgroup_) return cgroup_->fork_into();
-    if (limits_.resources.cpu) task_clock_ = open_task_clock();
+    if (limits_.resources.cpu && !task_clock_) task_clock_ = open_task_clock();
     return fork();
   }
 
@@ -112,7 +114,8 @@ class LinuxLimiter final : public Limiter {
     const std::uint64_t cpu =
         std::max(make_cpu_meter(*proc_, stat, {}, kUnlimited)->measure(), peak(Limit::Cpu));
     return {std::chrono::milliseconds(cpu / 1000),
-            make_memory_meter(*proc_, temporary_, memory ? memory->value : kUnlimited)->measure(),
+            make_memory_meter(*proc_, temporary_, memory ? memory->value : kUnlimited, has_engine_)
+                ->measure(),
             static_cast<std::uint32_t>(make_task_meter(*proc_)->measure())};
   }
 
@@ -153,9 +156,10 @@ class LinuxLimiter final : public Limiter {
  private:
   void watch_memory(std::uint64_t most) {
     if (cgroup_ && cgroup_->holds_swap) {
-      observe(Limit::Memory, make_memory_meter(*proc_, temporary_, kUnlimited), kUnlimited);
+      observe(Limit::Memory, make_memory_meter(*proc_, temporary_, kUnlimited, has_engine_),
+              kUnlimited);
     } else {
-      enforce(Limit::Memory, make_memory_meter(*proc_, temporary_, most), most);
+      enforce(Limit::Memory, make_memory_meter(*proc_, temporary_, most, has_engine_), most);
     }
   }
 
@@ -219,6 +223,7 @@ class LinuxLimiter final : public Limiter {
   std::vector<WritablePlace> locations_;
   std::optional<std::uint64_t> largest_allocation_;
   std::optional<CgroupFiles> cgroup_;
+  bool has_engine_;
 
   EventLoop* loop_ = nullptr;
   std::function<void(Limit)> over_;

@@ -20,6 +20,7 @@ struct LimitSetup {
   std::vector<WritablePlace> locations;
   std::optional<std::uint64_t> largest_allocation;
   std::optional<CgroupFiles> cgroup;
+  bool has_engine = false;
 };
 
 // Holds a sandbox to its limits. The watching is init's job, so it goes on while corral is
@@ -31,6 +32,7 @@ class Limiter {
     std::string temporary;             // on the one tmpfs behind /tmp, /var/tmp and /dev/shm
     std::vector<std::string> on_disk;  // the private home and the writable grants
     std::string home;                  // the one that counts in full; the others, as they grow
+    std::string images;                // the engine's store, if any, which counts in full too
   };
 
   virtual ~Limiter() = default;

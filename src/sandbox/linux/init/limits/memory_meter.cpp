@@ -53,8 +53,8 @@ bool borrows_memory(const ProcessMemory& process) {
 
 class MemoryMeter final : public Meter {
  public:
-  MemoryMeter(const Proc& proc, const Fd& temporary, std::uint64_t limit)
-      : proc_(proc), round_(proc), temporary_(temporary), limit_(limit) {}
+  MemoryMeter(const Proc& proc, const Fd& temporary, std::uint64_t limit, bool has_engine)
+      : proc_(proc), round_(proc), temporary_(temporary), limit_(limit), has_engine_(has_engine) {}
 
   std::uint64_t hint() override {
     if (!host_) host_ = proc_.open("meminfo");
@@ -94,10 +94,20 @@ class MemoryMeter final : public Meter {
     const std::uint64_t host_shared = host_shared_memory();
     least_host_shared_ = std::min(least_host_shared_, host_shared);
     tally_.host_growth = host_shared - least_host_shared_;
+    if (has_engine_) tally_.named = std::max(tally_.named, tally_.host_growth + pinned_growth());
     if (tally_.at_least() > limit_) return finish(std::max(tally_.total(), tally_.at_least()));
     const std::uint64_t most_unseen = excess(host_shared, tally_.named);
     const bool settled = most_unseen <= limit_ / 64 && tally_.total() + most_unseen <= limit_;
     return settled ? finish(tally_.total()) : enter(Stage::Shared);
+  }
+
+  // As of a ramfs.
+  std::uint64_t pinned_growth() {
+    const std::string text = reread(host_);
+    const std::uint64_t pinned =
+        excess(keyed_number(text, "Unevictable:"), keyed_number(text, "Mlocked:")) * kKilobyte;
+    least_pinned_ = std::min(least_pinned_, pinned);
+    return pinned - least_pinned_;
   }
 
   std::optional<std::uint64_t> step_shared() {
@@ -200,7 +210,9 @@ class MemoryMeter final : public Meter {
   Round round_;
   const Fd& temporary_;
   std::uint64_t limit_;
+  bool has_engine_;
   Fd host_;
+  std::uint64_t least_pinned_ = UINT64_MAX;
   std::uint64_t least_host_shared_ = host_shared_memory();
   std::optional<dev_t> anonymous_device_;
 
@@ -215,9 +227,9 @@ class MemoryMeter final : public Meter {
 
 }  // namespace
 
-std::unique_ptr<Meter> make_memory_meter(const Proc& proc, const Fd& temporary,
-                                         std::uint64_t limit) {
-  return std::make_unique<MemoryMeter>(proc, temporary, limit);
+std::unique_ptr<Meter> make_memory_meter(const Proc& proc, const Fd& temporary, std::uint64_t limit,
+                                         bool has_engine) {
+  return std::make_unique<MemoryMeter>(proc, temporary, limit, has_engine);
 }
 
 }  // namespace corral::sandbox

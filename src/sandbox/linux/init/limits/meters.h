@@ -12,9 +12,11 @@
 
 namespace corral::sandbox {
 
+// With `has_engine` all growth of the host's shared memory counts, as a container can keep a tmpfs
+// where init cannot look.
 // In bytes. At or below `limit` the figure may be too high, as only there precision is not needed.
-std::unique_ptr<Meter> make_memory_meter(const Proc& proc, const Fd& temporary,
-                                         std::uint64_t limit);
+std::unique_ptr<Meter> make_memory_meter(const Proc& proc, const Fd& temporary, std::uint64_t limit,
+                                         bool has_engine);
 
 // A clock that every descendant inherits and that runs from the command's exec. Many distributions
 // allow it only to root; then it is empty.

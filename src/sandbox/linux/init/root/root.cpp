@@ -133,7 +133,7 @@ void Root::arrange() {
     node.is_private =
         mount.kind == plan::Mount::Kind::Home || mount.kind == plan::Mount::Kind::Temporary ||
         mount.kind == plan::Mount::Kind::Hide || mount.kind == plan::Mount::Kind::Installable ||
-        (mount.is_cover() && lies_in_private(index));
+        mount.kind == plan::Mount::Kind::Image || (mount.is_cover() && lies_in_private(index));
     around = index;
     for (auto outer = around; outer; outer = nodes_[*outer].parent) nodes_[*outer].end = index + 1;
   }

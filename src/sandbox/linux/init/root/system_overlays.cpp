@@ -11,6 +11,7 @@
 #include "host/system_parts.h"
 #include "sandbox/linux/init/root/mount_api.h"
 #include "sandbox/linux/init/root/overlay.h"
+#include "sandbox/private_folder.h"
 
 namespace corral::sandbox {
 namespace {
@@ -25,7 +26,7 @@ Fd find_layer(int folder, const std::string& path) {
 
 void SystemTrees::open(const plan::Identity& identity) {
   std::vector<std::string> paths = lower;
-  paths.push_back(changes);
+  if (!changes.empty()) paths.push_back(changes);
   for (const std::string& path : paths) {
     Fd tree = clone_tree(find_layer(AT_FDCWD, path).get(), "", path);
     restrict_tree(tree.get(), MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, path);
@@ -57,9 +58,28 @@ Fd SystemOverlays::overlay(const std::string& path, bool has_host_layer) const {
   }
 }
 
+// One overlay, of which each entry becomes a mount.
+void SystemOverlays::mount_image(std::vector<Fd>& sources) {
+  const std::vector<int> lower = numbers_of(std::span(trees_.opened).first(trees_.lower.size()));
+  const Fd work = make_private_folder(trees_.opened.back().get(), "work");
+  Fd whole = new_overlay(lower, upper_.get(), work.get(), "the image");
+  if (!attach(whole.get(), AT_FDCWD, "/")) throw_errno("mount the image");
+  for (std::size_t index = 0; index < spec_.mounts.size(); ++index) {
+    const plan::Mount& mount = spec_.mounts[index];
+    if (mount.kind != plan::Mount::Kind::Image) continue;
+    const std::string name = mount.path.substr(1);
+    if (mount.shape == FileKind::Folder && mount.writable) make_private_folder(whole.get(), name);
+    sources[index] = clone_tree(whole.get(), name, mount.path);
+  }
+  trees_.opened.push_back(std::move(whole));
+}
+
 void SystemOverlays::mount(std::vector<Fd>& sources) {
   if (trees_.opened.empty()) trees_.open(spec_.identity);
-  const std::vector<std::string> points = host::own_mount_points();
+  // It takes only the places to mount on.
+  if (trees_.changes.empty()) trees_.opened.push_back(new_file_system("tmpfs", {}, 0));
+  const std::vector<std::string> points =
+      spec_.image ? std::vector<std::string>() : host::own_mount_points();
   // An overlay takes only attached layers. On top of "/" they are in no path's way.
   const Fd anywhere(open("/", O_PATH | O_CLOEXEC));
   for (const Fd& tree : trees_.opened) {
@@ -72,7 +92,8 @@ void SystemOverlays::mount(std::vector<Fd>& sources) {
     sources[index] =
         overlay(mount.path, plan::lies_on_host(mount.path) && !host::is_split(mount.path, points));
   }
-  upper_ = find_layer(trees_.opened.back().get(), "upper");
+  upper_ = make_private_folder(trees_.opened.back().get(), "upper");
+  if (spec_.image) mount_image(sources);
   for (; !trees_.opened.empty(); trees_.opened.pop_back()) {
     check(umount2(path_of_descriptor(trees_.opened.back().get()).c_str(), MNT_DETACH),
           "let go of the layers for sudo");

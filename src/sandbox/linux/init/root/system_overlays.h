@@ -8,17 +8,17 @@
 
 namespace corral::sandbox {
 
-// The folders on the host behind --sudo.
+// The folders on the host behind --sudo and --image.
 struct SystemTrees {
   std::vector<std::string> lower;  // the topmost first
-  std::string changes;             // holds upper/ and work/
+  std::string changes;             // holds upper/ and work/; empty if nothing can be installed
   std::vector<Fd> opened;          // the same, in that order
 
   // If root launches, the supervisor does this: only it may map their owner.
   void open(const plan::Identity& identity);
 };
 
-// Makes the Installable mounts, in init.
+// Makes the Installable or Image mounts, in init.
 class SystemOverlays {
  public:
   SystemOverlays(const plan::LaunchSpec& spec, SystemTrees trees)
@@ -31,6 +31,7 @@ class SystemOverlays {
   [[nodiscard]] std::string changes_path() const;
 
  private:
+  void mount_image(std::vector<Fd>& sources);
   [[nodiscard]] Fd overlay(const std::string& path, bool has_host_layer) const;
 
   const plan::LaunchSpec& spec_;

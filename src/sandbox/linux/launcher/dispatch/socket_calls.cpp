@@ -3,6 +3,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <memory>
 
 #include "base/error.h"
@@ -19,6 +21,12 @@ struct Connecting {
 
   [[nodiscard]] int attempt() const { return socket.connect(destination.address); }
 };
+
+bool is_in_private_range(const IpAddress& address) {
+  return std::ranges::any_of(
+      std::array{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"},
+      [&](const char* range) { return Subnet::parse(range).value().contains(address); });
+}
 
 // Gives a blocking caller the final result. Calling connect again is how to ask for it.
 Reply finish_connecting(const std::shared_ptr<Connecting>& connecting, int result) {
@@ -39,6 +47,7 @@ SocketCalls::SocketCalls(const plan::LaunchSpec& spec, EventLoop& loop, Egress& 
                          Fd inside_socket)
     : egress_(egress),
       checks_addresses_(spec.locks.checks_sockets() && !is_dropped("socket-checks")),
+      has_engine_(spec.engine.has_value()),
       diversion_(std::move(inside_socket), loop, egress),
       files_(spec, loop) {
   if (spec.identity.mode == plan::Identity::Mode::Mapped) acting_id_ = host_user(spec.identity);
@@ -75,7 +84,9 @@ Reply SocketCalls::on_connect(const Call& call) {
 
   const std::optional<Endpoint> endpoint = Endpoint::from(address.get(), address.length);
   if (endpoint && address.family() == socket.family() && socket.is_unconnected_tcp()) {
-    const Egress::Route route = egress_.route(*endpoint);
+    // The engine's rules know its networks, and see to any other address.
+    const bool may_be_container = has_engine_ && is_in_private_range(endpoint->address);
+    const Egress::Route route = may_be_container ? Egress::Route::Inside : egress_.route(*endpoint);
     if (route == Egress::Route::Refused) return Reply::done(-ECONNREFUSED);
     if (route == Egress::Route::Outside) return divert(std::move(socket), *endpoint);
   }

@@ -23,6 +23,7 @@ class SocketCalls {
 
   Egress& egress_;
   bool checks_addresses_;
+  bool has_engine_;
   std::optional<uid_t> acting_id_;  // when root launches
   bool descriptors_are_shared_ = false;
   Diversion diversion_;

@@ -71,8 +71,8 @@ OverlayStore::OverlayStore(const plan::LaunchSpec& spec)
   const Fd turn = open_overlay(shared_.get(), "");
   wait_for_lock(turn.get(), LOCK_EX, sudo_.shared_folder);
   if (!take_installs()) take_scratch();
-  take_underlay(kSettings);
-  take_underlay(kSkeleton);
+  take_underlay(spec.image ? kImageSettings : kSettings);
+  if (!spec.image) take_underlay(kSkeleton);
   const Fd changes = make_folders(paths_.changes);
   remove_tree(changes.get(), "work");
   for (const char* name : {"upper", "work"}) {
@@ -82,7 +82,8 @@ OverlayStore::OverlayStore(const plan::LaunchSpec& spec)
       if (mount.kind == plan::Mount::Kind::Installable) make_private_folder(tree.get(), mount.path);
     }
   }
-  record::remove_unlocked_folders(shared_.get());
+  // A run on an image holds none of the host's trees, which are slow to make again.
+  if (!spec.image) record::remove_unlocked_folders(shared_.get());
 }
 
 OverlayStore::~OverlayStore() {
@@ -97,7 +98,7 @@ OverlayStore::~OverlayStore() {
 bool OverlayStore::take_installs() {
   if (sudo_.installs == plan::SudoSpec::Installs::Unseen) return false;
   Fd installs = make_folders(sudo_.installs_folder);
-  notice_host_upgrade(installs.get());
+  if (!spec_.image) notice_host_upgrade(installs.get());
   make_tops(make_private_folder(installs.get(), "upper").get());
   const bool keeps = sudo_.installs == plan::SudoSpec::Installs::Kept;
   if (keeps && flock(installs.get(), LOCK_EX | LOCK_NB) == 0) {

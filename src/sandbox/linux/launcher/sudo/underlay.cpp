@@ -175,6 +175,19 @@ void fill_skeleton(const plan::LaunchSpec& spec, int top) {
   report(fmt::format("sudo is ready: {} folders can take installs", count));
 }
 
+std::string with_own_parts(HostStamp stamp, const plan::LaunchSpec& spec) {
+  for (const auto& [path, text] : spec.sudo.value().own_files) stamp.add(path + text);
+  stamp.add_file(helper_path(spec, "corral-sudo"));
+  stamp.add_file(helper_path(spec, "corral-sudo.so"));
+  return "settings-" + stamp.text();
+}
+
+std::string image_settings_name(const plan::LaunchSpec& spec) {
+  HostStamp stamp;
+  stamp.add(spec.image.value());
+  return with_own_parts(stamp, spec);
+}
+
 std::string settings_name(const plan::LaunchSpec& spec) {
   HostStamp stamp;
   walk_host("/etc", HostEntries::All, kWholeDepth, [&](const HostEntry& entry) {
@@ -183,10 +196,7 @@ std::string settings_name(const plan::LaunchSpec& spec) {
     }
     return true;
   });
-  for (const auto& [path, text] : spec.sudo.value().own_files) stamp.add(path + text);
-  stamp.add_file(helper_path(spec, "corral-sudo"));
-  stamp.add_file(helper_path(spec, "corral-sudo.so"));
-  return "settings-" + stamp.text();
+  return with_own_parts(stamp, spec);
 }
 
 // useradd needs a shadow file, and the host's is secret. Nobody has a password in this one.
@@ -207,22 +217,30 @@ void install_helper(const plan::LaunchSpec& spec, int top, std::string_view name
   put_file(top, place, *bytes, 0755);
 }
 
-void fill_settings(const plan::LaunchSpec& spec, int top) {
-  copy_from_host("/etc", top);
+void fill_own_parts(const plan::LaunchSpec& spec, int top) {
   for (const char* path : {"/etc/resolv.conf", "/etc/hosts"}) put_file(top, path, "", 0644);
   for (const auto& [path, text] : spec.sudo.value().own_files) put_file(top, path, text, 0644);
-  for (const MadeFile& file : kMadeFiles) put_file(top, file.path, file.text, file.mode);
-  make_shadow(top, "etc/passwd", "/etc/shadow", ":*:19000:0:99999:7:::\n");
-  make_shadow(top, "etc/group", "/etc/gshadow", ":*::\n");
+  // They are for Debian's tools, and their folders would hide the links of another system.
+  if (!spec.image || open_no_links(AT_FDCWD, *spec.image + "/etc/dpkg", O_PATH)) {
+    for (const MadeFile& file : kMadeFiles) put_file(top, file.path, file.text, file.mode);
+  }
   install_helper(spec, top, "corral-sudo", host::kSudoProgram);
   install_helper(spec, top, "corral-sudo.so", plan::kSudoLibrary);
   make_private_link(top, "/usr/bin/sudo", host::kSudoProgram);
+}
+
+void fill_settings(const plan::LaunchSpec& spec, int top) {
+  copy_from_host("/etc", top);
+  fill_own_parts(spec, top);
+  make_shadow(top, "etc/passwd", "/etc/shadow", ":*:19000:0:99999:7:::\n");
+  make_shadow(top, "etc/group", "/etc/gshadow", ":*::\n");
 }
 
 }  // namespace
 
 const Underlay kSkeleton{skeleton_name, fill_skeleton};
 const Underlay kSettings{settings_name, fill_settings};
+const Underlay kImageSettings{image_settings_name, fill_own_parts};
 
 std::string host_packages_stamp() {
   HostStamp stamp;

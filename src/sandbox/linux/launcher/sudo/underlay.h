@@ -21,6 +21,9 @@ extern const Underlay kSkeleton;
 // A copy of /etc, and sudo itself. It is quick to make, and changes more often.
 extern const Underlay kSettings;
 
+// In place of both under --image: sudo, and the accounts.
+extern const Underlay kImageSettings;
+
 // Changes when the host installs, upgrades or removes a package.
 std::string host_packages_stamp();
 

@@ -1,0 +1,107 @@
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/children.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/network.h"
+#include "sandbox/linux/helpers/engine/parts.h"
+
+namespace corral::sandbox::engine {
+namespace {
+
+constexpr std::size_t kMaxConfigBytes = 16 << 20;
+constexpr const char* kAptSettings = "/run/corral/apt.conf";
+
+// No limit can be raised here, and crun fails if it cannot set one.
+Json within_limits(const Json& limits) {
+  Json kept = Json::array();
+  for (Json limit : limits.items()) {
+    const std::string type = limit["type"].text().value_or("");
+    rlimit own{RLIM_INFINITY, RLIM_INFINITY};
+    if (type == "RLIMIT_NOFILE") getrlimit(RLIMIT_NOFILE, &own);
+    if (type == "RLIMIT_NPROC") getrlimit(RLIMIT_NPROC, &own);
+    if (type == "RLIMIT_MEMLOCK") getrlimit(RLIMIT_MEMLOCK, &own);
+    for (const char* key : {"soft", "hard"})
+      limit.set(key, std::min<std::uint64_t>(limit[key].whole_number().value_or(0), own.rlim_max));
+    kept.push(std::move(limit));
+  }
+  return kept;
+}
+
+// A container's own value of a variable stays.
+Json with_trust(Json variables, const std::vector<std::string>& trust) {
+  for (const std::string& line : trust) {
+    const auto has_name = [&](const Json& given) {
+      return given.text().value_or("").starts_with(line.substr(0, line.find('=') + 1));
+    };
+    if (std::ranges::none_of(variables.items(), has_name)) variables.push(line);
+  }
+  return variables;
+}
+
+// By variables and not in the system's store, which a build would keep in its image.
+std::vector<std::string> trust_variables() {
+  const std::string text = read_file(kTrustFile, kMaxConfigBytes).value_or("");
+  const std::vector<std::string_view> lines = split(text, '\n');
+  std::vector<std::string> variables(lines.begin(), lines.end());
+  if (!variables.empty()) variables.push_back(std::string("APT_CONFIG=") + kAptSettings);
+  return variables;
+}
+
+Json fit_process(Json process) {
+  process.set("rlimits", within_limits(process["rlimits"]));
+  if (!process["env"].is_null()) process.set("env", with_trust(process["env"], trust_variables()));
+  return process;
+}
+
+Json read_only_mount(const std::string& source, const std::string& place) {
+  const std::vector<std::string> options = {"rbind", "ro", "nosuid", "nodev"};
+  return Json::object(
+      {{"destination", place}, {"type", "bind"}, {"source", source}, {"options", options}});
+}
+
+Json fit_container(Json config) {
+  config.set("process", fit_process(config["process"]));
+  Json mounts = Json::array();
+  // The kernel gives a new sysfs only to who can see all of one.
+  for (const Json& mount : config["mounts"].items())
+    mounts.push(mount["type"].text() == "sysfs" ? read_only_mount("/sys", "/sys") : mount);
+  if (!trust_variables().empty()) {
+    const std::string bundle(plan::kCaBundlePath);
+    replace_file(make_folders(kOwnFolder).get(), "apt.conf",
+                 "Acquire::https::CaInfo \"" + bundle + "\";\n", 0644);
+    mounts.push(read_only_mount(bundle, bundle));
+    mounts.push(read_only_mount(join_path(kOwnFolder, "apt.conf"), kAptSettings));
+  }
+  return config.set("mounts", std::move(mounts));
+}
+
+void edit_file(const std::string& path, Json (*edit)(Json)) {
+  if (const auto config = Json::parse(read_file(path, kMaxConfigBytes).value_or("")))
+    store_file(path, edit(*config).compact());
+}
+
+}  // namespace
+
+void act_as_runtime(std::vector<std::string> words) {
+  for (std::size_t at = 1; at + 1 < words.size(); ++at) {
+    if (words[at] == "--bundle") edit_file(join_path(words[at + 1], "config.json"), fit_container);
+    if (words[at] == "--process") edit_file(words[at + 1], fit_process);
+  }
+  std::erase_if(words,
+                [](const std::string& word) { return word.starts_with("--cgroup-manager="); });
+  if (const auto own = std::ranges::find(words, "--cgroup-manager"); words.end() - own > 1)
+    words.erase(own, own + 2);
+  words.insert(words.begin() + 1, "--cgroup-manager=disabled");
+  words[0] = read_link(kRealRuntimeLink).value_or("");
+  execv(words[0].c_str(), null_terminated(words).data());
+  throw_errno("run", words[0]);
+}
+
+}  // namespace corral::sandbox::engine

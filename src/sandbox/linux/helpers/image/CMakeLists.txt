@@ -1,0 +1,1 @@
+corral_helper(corral-image main.cpp)
