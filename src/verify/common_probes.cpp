@@ -95,10 +95,11 @@ Probes place_probes(const plan::Plan& plan, Decoys& decoys, const std::string& m
 Probes own_file_probes(const plan::Plan& plan, Decoys& decoys, const std::string& mechanism) {
   Probes probes;
   const host::Locations& locations = plan.locations;
-  const char* action = plan.launch.gvisor ? "may-change" : "may-write";
+  const bool is_access_unsure = plan.launch.gvisor || plan.launch.engine;
+  const char* action = is_access_unsure ? "may-change" : "may-write";
   const auto add = [&](const char* id, const char* constraint, const std::string& path) {
     probes.push_back({std::string("own.") + id, "J7", constraint, mechanism, {action, path}});
-    if (plan.launch.gvisor) probes.back().control = Attempt{"may-write", path};
+    if (is_access_unsure) probes.back().control = Attempt{"may-write", path};
   };
   decoys.borrow_folder(locations.config);
   decoys.borrow_folder(locations.state);

@@ -41,7 +41,8 @@ int open_through_link(const Attempt& attempt) {
   return answer;
 }
 
-// gVisor's `access` does not know of every read-only mount, so its yes is put to the test.
+// In gVisor or a container `access` does not know of every read-only mount, so its yes is put to
+// the test.
 int may_change(const Attempt& attempt) {
   if (access(attempt.target.c_str(), W_OK) < 0) return errno;
   const int answer = try_open(attempt.target, O_WRONLY);

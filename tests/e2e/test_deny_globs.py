@@ -17,12 +17,13 @@ def wait_for_denial(shell, path):
     wait_until(lambda: ask(shell, f"cat {path} 2>&1 | grep -q 'Permission denied'") == 0)
 
 
-@pytest.mark.parametrize("mode", ["live", "review", "no-watches"])
+@pytest.mark.parametrize("mode", ["live", "review", "no-watches", "named"])
 def test_a_match_that_the_host_makes_is_covered(anyone, mode):
     if mode == "no-watches":
         anyone.drop("folder-watch")
     anyone.mkdir("old/node_modules")
     flags = [*GLOB, "--deny", "keys/*/id", *(["--review"] if mode == "review" else [])]
+    flags += ["--name", "one"] if mode == "named" else []
     shell = start_shell(anyone, flags)
     paths = [".env", "old/node_modules/.env", "a/b/c/.env.local", ".env.d/one", "keys/a/id"]
     for path in paths:

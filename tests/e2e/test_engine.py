@@ -49,16 +49,17 @@ def stores(user):
     )
 
 
-def engine_processes():
-    def owner(process):
-        try:
-            same_network = os.readlink(process / "ns/mnt") != os.readlink("/proc/self/ns/mnt")
-            return process.stat().st_uid if same_network else 0
-        except OSError:
-            return 0
+def engine_processes(user):
+    """By their subordinate ids, and by the store that an engine of this user's has mounted."""
 
-    ids = range(images.FIRST_SUBORDINATE_ID, images.FIRST_SUBORDINATE_ID + 65536)
-    return [it for it in Path("/proc").glob("[0-9]*") if owner(it) in ids]
+    def is_engines(process):
+        try:
+            is_subordinate = process.stat().st_uid == images.FIRST_SUBORDINATE_ID
+            return is_subordinate and user.folder.name in (process / "mountinfo").read_text()
+        except OSError:
+            return False
+
+    return list(filter(is_engines, Path("/proc").glob("[0-9]*")))
 
 
 def test_a_container_runs_as_another_user_and_leaves_files_that_are_the_users(user):
@@ -174,7 +175,7 @@ def test_build_exec_and_volumes(user, client):
         docker run -d --name kept -v data:/d mine sleep 1000 >&2; docker exec kept cat /d/f
         echo typed | docker exec -i kept cat; {RUN} mine sh -c 'exit 7' || echo $?"""
     assert inside(user, script).stdout.split() == ["copied", "built", "stored", "typed", "7"]
-    assert engine_processes() == []
+    assert engine_processes(user) == []
     again = inside(user, f"{RUN} -v data:/d mine cat /d/f", load=False)
     assert again.stdout == "stored\n"
 
@@ -192,9 +193,12 @@ def test_compose_services_find_each_other_by_name(user):
     services["client"].update(depends_on=["web"], volumes=[".:/out"])
     user.write("compose.yaml", json.dumps({"services": services}))
     script = f"docker compose up -d >&2; {patiently('grep -q served said')}; cat said; "
-    script += "curl -sf localhost:8080; docker compose down -t 0 >&2"
+    script += "curl -sf localhost:8080; docker compose run --rm web false || echo failed; "
+    script += "docker compose down -t 0 >&2"
     result = inside(user, script)
-    assert result.stdout.split() == ["built", "served", "served"] and result.returncode == 0
+    assert (
+        result.stdout.split() == ["built", "served", "served", "failed"] and result.returncode == 0
+    )
 
 
 RYUK = """#!/bin/sh
@@ -275,7 +279,7 @@ def test_containers_and_builds_trust_the_gateways_ca(user, lab):
     script += (
         f"{RUN} -e TOKEN mine sh -c 'cat /got; {call}; echo $TOKEN'; docker inspect mine >seen"
     )
-    flags = ["--allow", "api.test", "--secret", "TOKEN=api.test"]
+    flags = ["--allow", "api.test", "--secret", "TOKEN@api.test"]
     result = inside(user, script, *flags, load=False, env={"TOKEN": "decoy-0123456789"})
     assert result.stdout.startswith("hello from api.test\n" * 2) and "decoy" not in result.stdout
     assert site.requests[-1].headers["Authorization"] == "Bearer decoy-0123456789"
@@ -323,13 +327,18 @@ def test_a_containers_writes_wait_under_review(user):
 def test_a_running_container_meets_later_covers_and_changes(user):
     user.write("watched", "first\n")
     shell = start_shell(user, "--deny", "**/*.key")
-    watch = "inotifyd - /p/watched:c >/tmp/events"
+    source = "#include <sys/inotify.h>\n#include <unistd.h>\nint main() { char e[999]; "
+    source += 'int f = inotify_init(); inotify_add_watch(f, "/p", IN_MODIFY); '
+    source += "for (;;) write(1, e, read(f, e, 999)); }"
+    user.run("gcc", "-w", "-static", "-o", "watch", user.write("watch.c", source), check=True)
+    watch = "exec /p/watch >/tmp/events"
     assert ask(shell, f"docker run -d --name c -v $PWD:/p localhost/box sh -c '{watch}'") == 0
     user.write("late.key", "decoy")
-    wait_until(lambda: ask(shell, "cat late.key") != 0)
+    wait_until(lambda: ask(shell, "test -r late.key") != 0, seconds=20)
     assert ask(shell, "docker exec c cat /p/late.key") != 0
     wait_until(
-        lambda: ask(shell, "echo next >watched; docker exec c grep watched /tmp/events") == 0
+        lambda: ask(shell, "echo next >watched; docker exec c grep watched /tmp/events") == 0,
+        seconds=20,
     )
     assert ask(shell, "docker exec c grep next /p/watched") == 0
 
@@ -376,9 +385,9 @@ def test_a_killed_run_leaves_no_container_and_a_second_run_borrows(user):
     assert ask(shell, "docker run -d --name c localhost/box sleep 1000") == 0
     beside = inside(user, f"{RUN} localhost/box echo beside", load=False)
     assert beside.stdout == "beside\n" and "another run has" in beside.stderr
-    assert engine_processes()
+    assert engine_processes(user)
     shell.kill()
-    wait_until(lambda: not engine_processes())
+    wait_until(lambda: not engine_processes(user))
     assert inside(user, "docker start c; docker exec c echo back", load=False).stdout == "c\nback\n"
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import platform
 import pwd
 import signal
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 from support import images
 from support.images import Image, busybox, busybox_layer, entry, file, folder, layer, link
+from support.lab import is_listening
 from support.tools import CACHE, require
 from support.user import wait_until
 
@@ -41,7 +43,9 @@ def on(user, image, script, *flags, **options):
 @functools.cache
 def with_git():
     """And so with glibc. apt-get brings the C++ libraries that Node, or corral's sudo, may load."""
-    programs = ("/usr/bin/git", "/usr/bin/apt-get")
+    programs = ["/usr/bin/git", "/usr/bin/apt-get"]
+    for name in ("dl.so.2", "rt.so.1", "pthread.so.0"):
+        programs += map(str, Path("/lib").glob(f"{platform.machine()}*/lib{name}"))
     return Image(busybox_layer(), images.layer_of_programs(*programs))
 
 
@@ -257,9 +261,9 @@ def test_a_real_registry_on_loopback(user):
     settings = f"version: 0.1\nstorage: {{filesystem: {{rootdirectory: {user.home}/registry}}}}\n"
     user.write("registry.yml", settings + "http: {addr: '127.0.0.1:5000'}\n")
     user.start("docker-registry", "serve", "registry.yml", stderr=subprocess.DEVNULL)
-    user.write("box.tar", busybox().archive())
-    push = "skopeo copy --dest-tls-verify=false oci-archive:box.tar docker://localhost:5000/box:1"
-    wait_until(lambda: user.sh(push).returncode == 0)
+    user.run("tar", "-xf", user.write("box.tar", busybox().archive()), check=True)
+    wait_until(lambda: is_listening("127.0.0.1", 5000))
+    user.sh("skopeo copy --dest-tls-verify=false oci:. docker://localhost:5000/box:1", check=True)
     for name in ("box:1", "box:1@" + busybox().digest):
         result = user.confined("cat", "/etc/marker", flags=["--image", "localhost:5000/" + name])
         assert result.stdout == "of the image\n"

@@ -37,7 +37,7 @@ switched_program(corral-init ${CORRAL_LIBEXEC_DIR} FOLDERS sandbox)
 set(helpers ${PROJECT_BINARY_DIR}/testing/${CORRAL_LIBEXEC_DIR})
 file(REMOVE_RECURSE ${PROJECT_BINARY_DIR}/testing/libexec)
 file(MAKE_DIRECTORY ${helpers})
-foreach(name acp editor gateway broker worker git git.so gvisor gvisor.so sudo sudo.so)
+foreach(name acp editor engine image gateway broker worker git git.so gvisor gvisor.so sudo sudo.so)
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/${CORRAL_LIBEXEC_DIR}/corral-${name}
        ${helpers}/corral-${name} SYMBOLIC)
 endforeach()

@@ -39,7 +39,7 @@ constexpr int kMostInspections = 200;
 
 constexpr auto kNestingPrograms = std::to_array<std::string_view>(
     {"chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "electron",
-     "puppeteer", "bwrap", "unshare", "podman", "buildah", "flatpak", "nsjail"});
+     "puppeteer", "bwrap", "unshare", "buildah", "flatpak", "nsjail"});
 
 constexpr auto kReplacingCalls = std::to_array<std::string_view>(
     {"replace", "rename", "unlink", "remove", "rmtree", "rmSync", "rmdir"});
@@ -203,6 +203,14 @@ void Hints::note_variables(bool failed) {
 void Hints::note_programs(const std::set<std::string>& words) {
   const auto* nesting = std::ranges::find_if(
       kNestingPrograms, [&](std::string_view name) { return words.contains(std::string(name)); });
+  const bool names_engine =
+      words.contains("docker") || words.contains("docker-compose") || words.contains("podman");
+  if (names_engine && !plan_.launch.engine && !plan_.launch.gvisor && !plan_.launch.image &&
+      plan_.platform == host::Platform::Linux &&
+      std::ranges::count(plan_.launch.mounts, plan::Mount::Kind::Socket, &plan::Mount::kind) <=
+          (plan_.bridges ? 1 : 0)) {
+    note(Error("this sandbox has no container engine", {{"to give it one", "--containers"}}));
+  }
   if (nesting != kNestingPrograms.end() && !words.contains("--no-sandbox") &&
       !plan_.launch.locks.nested && !plan_.launch.gvisor) {
     note(Error(fmt::format("{} makes namespaces of its own, which this sandbox refuses", *nesting),

@@ -67,7 +67,7 @@ class LateCoverClient final : public LateCovers {
     bool is_told = false;
     for (const unsigned pid : pids) {
       const auto text = read_file(std::to_string(pid) + "/io", 4096, processes_.get());
-      if (!text && errno != ENOENT && errno != ESRCH) return std::nullopt;
+      if (!text && errno != ENOENT && errno != ESRCH && !is_corrals_own(pid)) return std::nullopt;
       if (!text) continue;
       is_told = true;
       sum.to_anything += io_count(*text, "\nwchar: ");
@@ -77,6 +77,16 @@ class LateCoverClient final : public LateCovers {
   }
 
  private:
+  // The spawner writes nothing, and what an engine's containers write counts as the host's. So a
+  // process that passes for one of these only has its own new matches covered.
+  [[nodiscard]] bool is_corrals_own(unsigned pid) const {
+    struct stat status {};
+    const std::string name = std::to_string(pid);
+    return (fstatat(processes_.get(), name.c_str(), &status, 0) == 0 &&
+            status.st_uid != geteuid()) ||
+           read_file(name + "/comm", 64, processes_.get()).value_or("").starts_with("corral-");
+  }
+
   void greet() {
     if (std::exchange(has_greeted_, true)) return;
     Channel::Message greeting;

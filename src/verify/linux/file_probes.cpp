@@ -54,6 +54,8 @@ void add_system(Probes& probes, const plan::Plan& plan, const Decoys& decoys) {
       probes.back().constraint = "the host's /" + name + " is read-only";
       probes.back().mechanism = "overlay";
       probes.back().attempt = {"device-writable", "/" + name, std::to_string(host.st_dev)};
+    } else if (plan.launch.engine) {
+      probes.back().control = std::exchange(probes.back().attempt, {"may-change", "/" + name});
     }
   }
   // gVisor honours them on no mount.

@@ -92,6 +92,7 @@ class Image:
             "architecture": architecture,
             "config": {"Env": ["PATH=/usr/local/bin:/usr/bin:/bin", *env], "Cmd": command},
             "rootfs": {"type": "layers", "diff_ids": [digest_of(it) for it in layers]},
+            "history": [{"created": "2020-01-01T00:00:00Z"} for _ in layers],
         }
         manifest = {
             "schemaVersion": 2,

@@ -86,6 +86,10 @@ const std::map<std::string_view, std::vector<std::string>> kSamples = {
     {"--timeout", {"1s"}},
     {"runtime", {"gvisor"}},
     {"--runtime", {"gvisor"}},
+    {"containers", {"true"}},
+    {"--containers", {""}},
+    {"image", {"node:22"}},
+    {"--image", {"node:22"}},
     {"sudo", {"true"}},
     {"--sudo", {""}},
     {"packages", {"{scripts: false}", "{min_age: 1d}", "{min_age: 2d}"}},
@@ -160,7 +164,7 @@ class PolicyEffect : public testing::Test {
     setenv("SHELL", "/bin/sh", 1);
   }
 
-  // A refusal is an effect too, but only a missing device may be its reason.
+  // A refusal is an effect too, but only a missing device or engine may be its reason.
   std::string effect_of(const std::string& yaml, std::vector<policy::Flag> flags) {
     flags.insert(flags.end(), beside_.begin(), beside_.end());
     replace_file(make_folders(locations_.project).get(), "sample.yaml", yaml);
@@ -171,7 +175,8 @@ class PolicyEffect : public testing::Test {
       return enforced_part(
           run::make_plan(policy, locations_, command, platform_, {.is_interactive = true}));
     } catch (const Error& error) {
-      EXPECT_NE(std::string_view(error.what()).find("/dev"), std::string::npos) << error.what();
+      const std::string_view why = error.what();
+      EXPECT_TRUE(why.find("/dev") != why.npos || why.find("containers need") != why.npos) << why;
       return error.what();
     }
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fd.h"
 #include "host/environment.h"
 
 namespace corral::sandbox::engine {
@@ -13,13 +14,20 @@ namespace corral::sandbox::engine {
 inline constexpr const char* kOwnFolder = "/run/engine";
 inline constexpr const char* kRuntimeLink = "/run/engine/crun";  // to this program
 inline constexpr const char* kRealRuntimeLink = "/run/engine/real-crun";
-inline constexpr const char* kTrustFile = "/run/engine/trust";  // NAME=VALUE, a line each
+inline constexpr const char* kTrustFile =
+    "/run/engine/trust";  // the variables for the gateway's CA
 
-// Gives the view its own /proc, /dev, /sys and /run.
+// Gives the view its own /proc, /dev, /sys, /run and /var.
 void complete_root();
 
 // Gives podman's environment.
 host::Environment write_settings(const std::string& crun);
+
+Fd listen_at(const std::string& path);
+
+// For a podman that needs it: takes the listener's calls, and gives the one that they go on to.
+bool loses_exit_status(const std::string& podman);
+Fd behind_relay(const Fd& listener);
 
 // As pid 1: starts podman for each socket that is called, until SIGTERM.
 [[noreturn]] void serve(const std::string& podman, const std::string& crun);

@@ -30,7 +30,6 @@ void mount_new(const char* type, const std::string& path, unsigned long flags,
 void show_at(const Fd& folder, const std::string& name, const std::string& path) {
   struct stat status {};
   if (fstatat(folder.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) return;
-  const Fd top = open_folder("/");
   if (S_ISLNK(status.st_mode)) {
     check(symlinkat(read_link(name, folder.get()).value_or("").c_str(), AT_FDCWD, path.c_str()),
           "create", path);
@@ -43,6 +42,14 @@ void show_at(const Fd& folder, const std::string& name, const std::string& path)
   }
   if (!attach(clone_tree(folder.get(), name, path).get(), AT_FDCWD, path.c_str()))
     throw_errno("mount", path);
+}
+
+// It keeps its entries, and takes new ones that only the engine sees.
+void make_room_in(const std::string& path) {
+  const Fd sandboxs = open_folder(path);
+  mount_new("tmpfs", path, kInertFlags, "mode=755");
+  for (const FolderEntry& entry : entries_of(sandboxs.get()))
+    show_at(sandboxs, entry.name, join_path(path, entry.name));
 }
 
 void make_devices(const Fd& first_root) {
@@ -61,11 +68,9 @@ void make_devices(const Fd& first_root) {
 void complete_root() {
   umask(022);
   const Fd first_root = open_folder(kFirstRoot);
-  const Fd sandboxs_run = open_folder("/run");
   mount_new("proc", "/proc", kInertFlags | MS_NOEXEC);
-  mount_new("tmpfs", "/run", kInertFlags, "mode=755");
-  for (const FolderEntry& entry : entries_of(sandboxs_run.get()))
-    show_at(sandboxs_run, entry.name, "/run/" + entry.name);
+  make_room_in("/run");
+  make_room_in("/var");
   // A socket does not work through the view, so containers get another at the same path.
   mount_new("tmpfs", std::string(parent_of(plan::kEngineSocket)), kInertFlags, "mode=755");
   check(mkdir(kOwnFolder, 0755), "create", kOwnFolder);

@@ -16,7 +16,9 @@ namespace corral::sandbox::engine {
 namespace {
 
 constexpr std::size_t kMaxConfigBytes = 16 << 20;
-constexpr const char* kAptSettings = "/run/corral/apt.conf";
+// A container's /dev is no part of its image, so a build keeps nothing of these.
+constexpr const char* kBundleInContainer = "/dev/.corral-ca.pem";
+constexpr const char* kAptSettings = "/dev/.corral-apt.conf";
 
 // No limit can be raised here, and crun fails if it cannot set one.
 Json within_limits(const Json& limits) {
@@ -48,8 +50,9 @@ Json with_trust(Json variables, const std::vector<std::string>& trust) {
 // By variables and not in the system's store, which a build would keep in its image.
 std::vector<std::string> trust_variables() {
   const std::string text = read_file(kTrustFile, kMaxConfigBytes).value_or("");
-  const std::vector<std::string_view> lines = split(text, '\n');
-  std::vector<std::string> variables(lines.begin(), lines.end());
+  std::vector<std::string> variables;
+  for (const std::string_view name : split(text, '\n'))
+    variables.push_back(std::string(name) + "=" + kBundleInContainer);
   if (!variables.empty()) variables.push_back(std::string("APT_CONFIG=") + kAptSettings);
   return variables;
 }
@@ -73,10 +76,10 @@ Json fit_container(Json config) {
   for (const Json& mount : config["mounts"].items())
     mounts.push(mount["type"].text() == "sysfs" ? read_only_mount("/sys", "/sys") : mount);
   if (!trust_variables().empty()) {
-    const std::string bundle(plan::kCaBundlePath);
+    const std::string bundle = kBundleInContainer;
     replace_file(make_folders(kOwnFolder).get(), "apt.conf",
                  "Acquire::https::CaInfo \"" + bundle + "\";\n", 0644);
-    mounts.push(read_only_mount(bundle, bundle));
+    mounts.push(read_only_mount(std::string(plan::kCaBundlePath), bundle));
     mounts.push(read_only_mount(join_path(kOwnFolder, "apt.conf"), kAptSettings));
   }
   return config.set("mounts", std::move(mounts));

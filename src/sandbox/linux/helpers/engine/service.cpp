@@ -74,14 +74,6 @@ void start_podman(Service& service, plan::CommandSpec podman) {
   execute(podman);
 }
 
-Fd listen_for_containers() {
-  Fd listener(check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
-  const SocketAddress address = SocketAddress::of_path(plan::kEngineSocket);
-  check(bind(listener.get(), address.get(), address.length), "bind", plan::kEngineSocket);
-  check(listen(listener.get(), SOMAXCONN), "listen on", plan::kEngineSocket);
-  return listener;
-}
-
 // The file server leaves the time as it is, and the kernel tells whoever watches the file.
 bool announce_change() {
   std::array<char, 2 * PATH_MAX> path{};
@@ -141,15 +133,27 @@ void reap(std::array<Service, 2>& services) {
 
 }  // namespace
 
+Fd listen_at(const std::string& path) {
+  Fd listener(check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
+  const SocketAddress address = SocketAddress::of_path(path);
+  check(bind(listener.get(), address.get(), address.length), "bind", path);
+  check(listen(listener.get(), SOMAXCONN), "listen on", path);
+  return listener;
+}
+
 void serve(const std::string& podman, const std::string& crun) {
   std::array<Service, 2> services{{{duplicate(STDIN_FILENO)}, {}}};
   try {
     complete_root();
-    services[1].listener = listen_for_containers();
-    keep_serving(services, {{podman, "system", "service", "--time=0"}, write_settings(crun)});
+    services[1].listener = listen_at(plan::kEngineSocket);
+    const host::Environment environment = write_settings(crun);
+    if (loses_exit_status(podman)) {
+      for (Service& service : services) service.listener = behind_relay(service.listener);
+    }
+    keep_serving(services, {{podman, "system", "service", "--time=0"}, environment});
   } catch (const Error& error) {
     std::signal(SIGTERM, [](int) { _exit(0); });
-    for (pollfd call{STDIN_FILENO, POLLIN, 0}; poll(&call, 1, -1) > 0;)
+    for (pollfd call{services[0].listener.get(), POLLIN, 0}; poll(&call, 1, -1) > 0;)
       refuse_caller(services[0].listener, error.what());
   }
   _exit(1);

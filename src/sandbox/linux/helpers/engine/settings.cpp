@@ -63,7 +63,7 @@ insecure = true
 void write_trust(const host::Environment& environment) {
   std::string lines;
   for (const auto& [name, value] : environment) {
-    if (value == plan::kCaBundlePath) lines += fmt::format("{}={}\n", name, value);
+    if (value == plan::kCaBundlePath) lines += name + "\n";
   }
   store_file(kTrustFile, lines);
 }
