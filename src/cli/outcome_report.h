@@ -1,6 +1,6 @@
 #pragma once
 
-// `corral run --json`: how a run ended, for a program to read. docs/automation.md has the format.
+// `corral run --json`: how a run ended, for a program to read. docs/sdk.md has the format.
 
 #include "base/json.h"
 #include "cli/options.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the machine's owner lets no user, project or flag loosen. docs/floor.md describes it.
+// What the machine's owner lets no user, project or flag loosen. docs/policy.md describes it.
 
 #include <optional>
 #include <string>

@@ -1,4 +1,4 @@
-// Every key and flag of a policy. docs/development.md says how to add one.
+// Every key and flag of a policy. docs/architecture.md says how to add one.
 
 #include "base/embedded.h"
 #include "policy/github.h"

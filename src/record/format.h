@@ -1,6 +1,6 @@
 #pragma once
 
-// The lines of a record, as docs/records.md describes them.
+// The lines of a record, as docs/runs.md describes them.
 
 #include <chrono>
 #include <cstdint>

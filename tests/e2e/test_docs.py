@@ -6,6 +6,7 @@ from itertools import product
 from conftest import SOURCE
 
 PAGES = [SOURCE / "README.md", SOURCE / "SECURITY.md", *sorted(SOURCE.glob("docs/*.md"))]
+OTHER_PAGES = [SOURCE / "CHANGELOG.md", *sorted(SOURCE.glob("tests/*.md"))]
 ARCHITECTURE = (SOURCE / "docs/architecture.md").read_text()
 
 
@@ -26,7 +27,7 @@ def links_of(page):
 def test_every_link_leads_somewhere():
     broken = [
         f"{page.name}: {target.name}#{anchor}"
-        for page in PAGES
+        for page in PAGES + OTHER_PAGES
         for target, anchor in links_of(page)
         if not target.exists() or (anchor and anchor not in anchors_of(target))
     ]

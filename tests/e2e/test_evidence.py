@@ -1,10 +1,10 @@
-"""docs/evidence.md names tests that exist, and leaves no row of the threat model out."""
+"""tests/evidence.md names tests that exist, and leaves no row of the threat model out."""
 
 import re
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
-PAGE = (TESTS.parent / "docs/evidence.md").read_text()
+PAGE = (TESTS / "evidence.md").read_text()
 TEST_NAME = re.compile(r"`(\w+::\w+|[A-Z]\w+\.[A-Z]\w+)`")
 
 
@@ -24,7 +24,7 @@ def rows(page):
 
 
 def threats(page):
-    return {name for cells in rows(page) for name in re.findall(r"\b[BJVGM]\d\b", cells[0])}
+    return {name for cells in rows(page) for name in re.findall(r"\b[A-Z]\d\b", cells[0])}
 
 
 def test_every_named_test_exists():

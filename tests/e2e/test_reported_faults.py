@@ -1,4 +1,4 @@
-"""Faults of other sandboxes that no other file has a test for. See docs/evidence.md."""
+"""Faults of other sandboxes that no other file has a test for. See tests/evidence.md."""
 
 import os
 import re

@@ -1,6 +1,6 @@
 #pragma once
 
-// Company endpoints: gateways and clouds that the user's own set-up names. docs/endpoints.md has
+// Company endpoints: gateways and clouds that the user's own set-up names. docs/agents.md has
 // the settings that are followed.
 
 #include <optional>

@@ -1,6 +1,6 @@
 #pragma once
 
-// `corral export kubernetes`: a Job that runs corral in each pod. docs/kubernetes.md describes it.
+// `corral export kubernetes`: a Job that runs corral in each pod. docs/sdk.md describes it.
 
 #include <cstdint>
 #include <map>

@@ -52,7 +52,7 @@ beside this program's
 .I bin
 folder.
 Start with
-.IR policy.md .
+.IR guide.md .
 )";
 
 // Lines of text that roff prints as they are.

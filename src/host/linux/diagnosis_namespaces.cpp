@@ -61,7 +61,7 @@ Fix container_fix(const DiagnosisFacts& facts) {
   const std::string profiles = fmt::format(
       "--security-opt seccomp={} --security-opt apparmor=corral-container",
       shell_quote(normalise("/" + facts.program + "/../../share/corral/container/seccomp.json")));
-  const char* label = "for a container (see containers.md)";
+  const char* label = "for a container (see platforms.md)";
   if (kind == "podman")
     return {label,
             "podman run " + profiles + " --security-opt unmask=ALL --security-opt label=disable"};

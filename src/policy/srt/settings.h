@@ -1,7 +1,7 @@
 #pragma once
 
 // The settings file of Anthropic's sandbox-runtime (srt) as a layer, with the meaning that srt
-// gives it. docs/srt.md has the table of keys.
+// gives it. docs/policy.md lists the keys.
 
 #include <cstddef>
 #include <functional>
