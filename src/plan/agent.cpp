@@ -147,6 +147,8 @@ std::vector<std::string> with_agent_arguments(const policy::Agent& agent,
   const policy::AgentProfile& profile = *agent.profile;
   if (command.front() == agent.name) command.front() = profile.program;
   if (name_of(command.front()) != name_of(profile.program)) return command;
+  // It starts no session, and Claude Code takes five times as long if it has any other argument.
+  if (command.size() == 2 && command.back() == "--version") return command;
   const auto is_given = [&](const std::string& flag) {
     return std::ranges::count(command, flag) > 0;
   };

@@ -205,6 +205,13 @@ def test_the_paths_that_its_sandbox_denied_stay_denied(user, agent, file, conten
     assert as_agent(user, agent, script).stdout == "works\n"
 
 
+def test_only_a_question_for_the_version_goes_without_the_profiles_arguments(user):
+    install_echo(user, "claude")
+
+    assert user.corral("claude", "--version").stdout == "--version\n"
+    assert user.corral("claude", "-p", "--version").stdout.startswith("--settings ")
+
+
 @pytest.mark.parametrize(
     "program, given, passed",
     [
