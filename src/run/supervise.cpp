@@ -163,6 +163,7 @@ class Run {
     end_stage("supervisor: wait for the command");
     is_over_ = true;
     grace_.cancel();
+    scan_.stop_covering();
     if (bridges_) bridges_->stop();
     network_->finish();
     hints_.stop();

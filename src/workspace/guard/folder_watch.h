@@ -23,6 +23,10 @@ class FolderWatch {
   };
 
   FolderWatch();
+  FolderWatch(const FolderWatch&) = delete;
+  FolderWatch& operator=(const FolderWatch&) = delete;
+  // It does not wait for the kernel, and leaves a descriptor open until corral exits.
+  ~FolderWatch();
 
   // To poll. It may be -1.
   [[nodiscard]] int fd() const { return source_.get(); }

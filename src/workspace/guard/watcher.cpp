@@ -80,6 +80,7 @@ void GuardWatcher::stop() {
   for (int count = 0; watch_ && read_changes() && !has_lost_changes_; ++count) {
     has_lost_changes_ = has_lost_changes_ || count == kMostReads;
   }
+  watch_.reset();
 }
 
 bool GuardWatcher::is_quiet(const struct stat& folder) const {

@@ -275,13 +275,14 @@ LateScan::LateScan(const plan::Plan& plan, const SecretFiles& at_launch,
         }
       }) {}
 
+void LateScan::stop() {
+  // A fork may hold the pipe too, so closing it would not be enough.
+  if (!is_over_.exchange(true)) write_all(running_.writer.get(), "x");
+}
+
 const LateScan::Findings& LateScan::finish() {
-  if (thread_.joinable()) {
-    is_over_ = true;
-    // A fork may hold the pipe too, so closing it would not be enough.
-    write_all(running_.writer.get(), "x");
-    thread_.join();
-  }
+  stop();
+  if (thread_.joinable()) thread_.join();
   return findings_;
 }
 

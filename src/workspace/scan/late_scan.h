@@ -31,6 +31,8 @@ class LateScan {
   LateScan& operator=(const LateScan&) = delete;
   ~LateScan() { finish(); }
 
+  // Has the thread end, without waiting for it.
+  void stop();
   const Findings& finish();
 
  private:

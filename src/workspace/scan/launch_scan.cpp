@@ -140,6 +140,11 @@ void LaunchScan::cover_grant(plan::Plan plan, SecretFiles covered,
   grant.new_files.emplace(grant.plan, grant.covered, std::move(sandbox), began);
 }
 
+void LaunchScan::stop_covering() {
+  if (new_files_) new_files_->stop();
+  for (GrantScan& grant : grants_) grant.new_files->stop();
+}
+
 void LaunchScan::stop() {
   is_over_ = true;
   if (thread_.joinable()) thread_.join();

@@ -33,6 +33,9 @@ class LaunchScan {
   void cover_grant(plan::Plan plan, SecretFiles covered,
                    std::unique_ptr<sandbox::LateCovers> sandbox, std::uint64_t began);
 
+  // Once the command has ended, no new file needs a cover.
+  void stop_covering();
+
   // Says what those have found.
   void conclude();
 

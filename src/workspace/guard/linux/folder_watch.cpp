@@ -52,6 +52,12 @@ FolderWatch::FolderWatch() {
       fanotify_init(FAN_CLASS_NOTIF | FAN_CLOEXEC | FAN_NONBLOCK | FAN_REPORT_DFID_NAME, O_RDONLY));
 }
 
+// close() would sleep until the kernel has freed the watches, which takes as long as a launch. So
+// they are only removed, and are freed while the run is wound up.
+FolderWatch::~FolderWatch() {
+  if (source_) fanotify_mark(source_.release(), FAN_MARK_FLUSH, 0, AT_FDCWD, nullptr);
+}
+
 std::optional<std::size_t> FolderWatch::add(int folder, bool closely) {
   if (!source_) return std::nullopt;
   std::string name = name_in_events(folder);

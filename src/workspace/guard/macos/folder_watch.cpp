@@ -5,6 +5,7 @@
 namespace corral::workspace {
 
 FolderWatch::FolderWatch() = default;
+FolderWatch::~FolderWatch() = default;
 
 std::optional<std::size_t> FolderWatch::add(int /*folder*/, bool /*closely*/) {
   return std::nullopt;
