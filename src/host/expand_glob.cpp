@@ -3,9 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <unordered_map>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/parallel_walk.h"
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
@@ -25,22 +29,14 @@ class GlobWalk {
     Positions start;
     reach(0, start);
     if (top_.blocked || is_complete(start)) return {top_};
-    pending_.push_back({top_.path, start});
-    while (!pending_.empty()) {
-      const Folder folder = std::move(pending_.back());
-      pending_.pop_back();
-      visit(folder);
-    }
+    pending_[top_.path] = start;
+    walk_in_parallel({top_.path}, [this](const std::string& folder) { return visit(folder); });
+    std::ranges::sort(matches_, {}, &ResolvedPath::path);
     return std::move(matches_);
   }
 
  private:
   using Positions = std::vector<std::size_t>;  // the parts of the glob that may match next
-
-  struct Folder {
-    std::string path;
-    Positions positions;
-  };
 
   void reach(std::size_t position, Positions& positions) const {
     if (std::ranges::find(positions, position) != positions.end()) return;
@@ -64,14 +60,17 @@ class GlobWalk {
     return next;
   }
 
-  void visit(const Folder& folder) {
+  // Gives the folders to visit next.
+  std::vector<std::string> visit(const std::string& folder) {
+    const Positions positions = take_pending(folder);
     // Going through "." shows that the folder can be searched as well as listed.
-    const auto entries = list_folder(AT_FDCWD, join_path(folder.path, "."));
+    const auto entries = list_folder(AT_FDCWD, join_path(folder, "."));
     if (!entries) {
       if (use_ == GlobUse::Cover && errno != ENOENT && errno != ENOTDIR) {
-        matches_.push_back({folder.path, FileKind::Folder, top_.links, true});
+        const std::lock_guard lock(mutex_);
+        matches_.push_back({folder, FileKind::Folder, top_.links, true});
       }
-      return;
+      return {};
     }
     seen_ += entries->size();
     if (seen_ > kMaxGlobEntries) {
@@ -79,23 +78,32 @@ class GlobWalk {
                               join_path(top_.path, glob_), kMaxGlobEntries),
                   {{"fix", "start it in a smaller folder"}});
     }
+    std::vector<std::string> subfolders;
     for (const FolderEntry& entry : *entries) {
-      Positions next = advance(folder.positions, entry.name);
-      const bool is_folder = entry.kind == FolderEntry::Kind::Folder;
+      Positions next = advance(positions, entry.name);
       if (is_complete(next)) {
-        add_match(join_path(folder.path, entry.name), entry.kind);
-      } else if (is_folder && !next.empty()) {
-        std::string path = join_path(folder.path, entry.name);
-        if (path != "/proc" && path != "/sys")
-          pending_.push_back({std::move(path), std::move(next)});
+        add_match(join_path(folder, entry.name), entry.kind);
+      } else if (entry.kind == FolderEntry::Kind::Folder && !next.empty()) {
+        std::string path = join_path(folder, entry.name);
+        if (path == "/proc" || path == "/sys") continue;
+        const std::lock_guard lock(mutex_);
+        // A folder that changes while it is listed may give a name twice.
+        if (pending_.emplace(path, std::move(next)).second) subfolders.push_back(std::move(path));
       }
     }
+    return subfolders;
+  }
+
+  Positions take_pending(const std::string& folder) {
+    const std::lock_guard lock(mutex_);
+    return std::move(pending_.extract(folder).mapped());
   }
 
   void add_match(const std::string& path, FolderEntry::Kind kind) {
     if (kind == FolderEntry::Kind::Link && use_ == GlobUse::Grant) return;
     ResolvedPath match = resolve(path);
     match.links.insert(match.links.begin(), top_.links.begin(), top_.links.end());
+    const std::lock_guard lock(mutex_);
     matches_.push_back(std::move(match));
   }
 
@@ -103,9 +111,10 @@ class GlobWalk {
   std::string_view glob_;
   std::vector<std::string_view> parts_;
   GlobUse use_;
-  std::vector<Folder> pending_;
+  std::mutex mutex_;  // for the next two
+  std::unordered_map<std::string, Positions> pending_;
   std::vector<ResolvedPath> matches_;
-  std::size_t seen_ = 0;
+  std::atomic<std::size_t> seen_ = 0;
 };
 
 }  // namespace

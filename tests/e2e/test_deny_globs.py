@@ -106,3 +106,12 @@ def test_the_commands_own_matches_and_gits_stay_usable(user):
 
     assert ask(shell, "cat web/.env.test && git switch -q main && echo B=2 >> .env.local") == 0
     assert ask(shell, "cat .env.local .env.empty && rm -r .env.local node_modules") == 0
+
+
+def test_every_match_in_a_tree_that_takes_several_threads_is_covered(user):
+    user.sh(
+        "for n in $(seq 300); do mkdir -p $n/in; echo shut >$n/in/.env; echo open >$n/in/a; done",
+        check=True,
+    )
+    result = user.confined_sh("cat */in/.env */in/a", flags=GLOB)
+    assert result.stdout == "open\n" * 300

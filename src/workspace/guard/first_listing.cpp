@@ -8,9 +8,9 @@
 #include <mutex>
 #include <optional>
 
+#include "base/parallel_walk.h"
 #include "base/path.h"
 #include "git/layout.h"
-#include "workspace/parallel_walk.h"
 
 namespace corral::workspace {
 namespace {

@@ -9,11 +9,11 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/parallel_walk.h"
 #include "base/path.h"
 #include "git/layout.h"
 #include "host/find_locations.h"
 #include "host/guard_list.h"
-#include "workspace/parallel_walk.h"
 
 namespace corral::workspace {
 namespace {

@@ -8,9 +8,9 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/parallel_walk.h"
 #include "base/path.h"
 #include "workspace/file_system.h"
-#include "workspace/parallel_walk.h"
 
 namespace corral::workspace {
 namespace {

@@ -12,6 +12,7 @@
 
 #include "agent/project_settings.h"
 #include "base/files.h"
+#include "base/parallel_walk.h"
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
@@ -19,7 +20,6 @@
 #include "git/repository.h"
 #include "host/guard_list.h"
 #include "protocol/secret_detectors.h"
-#include "workspace/parallel_walk.h"
 #include "workspace/parsers.h"
 
 namespace corral::workspace {

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "base/files.h"
-#include "workspace/parallel_walk.h"
+#include "base/parallel_walk.h"
 
 namespace corral::workspace {
 

@@ -8,9 +8,9 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/parallel_walk.h"
 #include "base/path.h"
 #include "host/guard_list.h"
-#include "workspace/parallel_walk.h"
 #include "workspace/review/warnings/references.h"
 
 namespace corral::workspace {

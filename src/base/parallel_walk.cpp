@@ -1,4 +1,4 @@
-#include "workspace/parallel_walk.h"
+#include "base/parallel_walk.h"
 
 #include <algorithm>
 #include <condition_variable>
@@ -9,7 +9,7 @@
 #include <system_error>
 #include <thread>
 
-namespace corral::workspace {
+namespace corral {
 namespace {
 
 constexpr std::size_t kStepsAlone = 64;
@@ -79,4 +79,4 @@ void walk_in_parallel(std::vector<std::string> paths, const WalkStep& step, std:
   walk.rethrow();
 }
 
-}  // namespace corral::workspace
+}  // namespace corral

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace corral::workspace {
+namespace corral {
 
 // Handles one path, and gives those that are to follow.
 using WalkStep = std::function<std::vector<std::string>(const std::string& path)>;
@@ -15,4 +15,4 @@ using WalkStep = std::function<std::vector<std::string>(const std::string& path)
 void walk_in_parallel(std::vector<std::string> paths, const WalkStep& step,
                       std::size_t threads = 0);
 
-}  // namespace corral::workspace
+}  // namespace corral
