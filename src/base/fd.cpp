@@ -7,8 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
-#include <vector>
 
 #include "base/ending.h"
 #include "base/error.h"
@@ -52,21 +50,26 @@ bool write_all(int fd, std::string_view bytes) {
 }
 
 std::optional<std::string> read_all(int fd, std::size_t limit) {
-  std::string text;
+  constexpr std::size_t kFirstRead = 4096;
   // Not on the stack, where a file's secrets would stay behind.
-  std::vector<char> buffer(4096);
-  bool is_sized = false;
-  while (text.size() <= limit) {
-    const ssize_t count = read(fd, buffer.data(), buffer.size());
-    if (count == 0) return text;
-    if (count > 0) {
-      text.append(buffer.data(), count);
-      // A large file would be copied again each time that the text outgrew its room.
+  std::string text(kFirstRead, '\0');
+  std::size_t size = 0;
+  while (size <= limit) {
+    if (size == text.size()) {
+      // A large file is read in one call, and is not copied each time that it outgrows its room.
       struct stat status {};
-      if (text.size() >= buffer.size() && !std::exchange(is_sized, true) &&
-          fstat(fd, &status) == 0) {
-        text.reserve(std::min(static_cast<std::size_t>(status.st_size), limit));
-      }
+      const std::size_t whole =
+          fstat(fd, &status) == 0 ? std::min(static_cast<std::size_t>(status.st_size), limit) : 0;
+      text.resize(whole >= size ? whole + 1 : 2 * size);
+    }
+    const ssize_t count = read(fd, text.data() + size, text.size() - size);
+    if (count == 0) {
+      text.resize(size);
+      if (size < kFirstRead) text.shrink_to_fit();
+      return text;
+    }
+    if (count > 0) {
+      size += count;
     } else if (errno != EINTR) {
       return std::nullopt;
     }

@@ -39,8 +39,12 @@ bool remove_entry(int folder, const std::string& name) {
 }
 
 Fd unlock_and_enter(int folder, const std::string& name) {
-  // If this fails and was needed, the next step says so.
-  std::ignore = fchmodat(folder, name.c_str(), 0700, AT_SYMLINK_NOFOLLOW);
+  struct stat status {};
+  if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+      (status.st_mode & S_IRWXU) != S_IRWXU) {
+    // If this fails and was needed, the next step says so.
+    std::ignore = fchmodat(folder, name.c_str(), 0700, AT_SYMLINK_NOFOLLOW);
+  }
   return Fd(check(openat(folder, name.c_str(), kFolderFlags), "open", name));
 }
 

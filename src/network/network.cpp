@@ -18,7 +18,7 @@
 #include "network/system_calls.h"
 #include "network/trust_store.h"
 #include "policy/floor.h"
-#include "policy/presets.h"
+#include "policy/preset_hosts.h"
 #include "protocol/last_uploads.h"
 #include "protocol/package_paths.h"
 
@@ -46,15 +46,12 @@ std::vector<std::string> intercepted_hosts(const plan::NetworkSpec& spec,
                                            const RunSecrets& secrets) {
   std::vector<policy::NetworkRule> rules = secrets.hosts();
   std::ranges::copy_if(spec.rules.allow, std::back_inserter(rules), &policy::NetworkRule::is_http);
-  for (const EmbeddedFile& preset : policy::preset_profiles()) {
-    if (!spec.presets_may_come) break;
-    std::ranges::move(policy::preset_rules(preset.name, {}), std::back_inserter(rules));
-  }
   std::vector<std::string> hosts;
-  for (const policy::NetworkRule& rule : rules) {
-    std::string host = host_pattern(rule);
-    if (std::ranges::count(hosts, host) == 0) hosts.push_back(std::move(host));
-  }
+  const auto add = [&](const std::string& host) {
+    if (std::ranges::count(hosts, host) == 0) hosts.push_back(host);
+  };
+  for (const policy::NetworkRule& rule : rules) add(host_pattern(rule));
+  if (spec.presets_may_come) std::ranges::for_each(policy::preset_hosts(), add);
   if (spec.min_package_age.count() > 0 && spec.leads_out()) {
     hosts.insert(hosts.end(), protocol::kNpmHosts.begin(), protocol::kNpmHosts.end());
     hosts.insert(hosts.end(),

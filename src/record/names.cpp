@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -40,6 +41,19 @@ std::optional<StoredRun> latest_named(const std::vector<StoredRun>& runs, std::s
   return found == runs.rend() ? std::nullopt : std::optional(*found);
 }
 
+// A live run shares a lock on its project's state. Asking that first spares opening every record
+// of every project.
+std::vector<StoredRun> live_runs_of_busy_projects(const host::Locations& locations) {
+  std::vector<StoredRun> live;
+  for (const std::string& project : list_projects(locations)) {
+    const bool is_busy = flock(Fd(open(project.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get(),
+                               LOCK_EX | LOCK_NB) < 0;
+    if (!is_busy || access(join_path(project, "runs").c_str(), R_OK | X_OK) < 0) continue;
+    std::ranges::copy_if(list_runs(project), std::back_inserter(live), &StoredRun::is_live);
+  }
+  return live;
+}
+
 }  // namespace
 
 void check_run_name(std::string_view name) {
@@ -52,7 +66,8 @@ void check_run_name(std::string_view name) {
 Fd reserve_run_name(const host::Locations& locations, std::string_view name) {
   Fd projects = make_folders(std::string(parent_of(locations.project_state)));
   wait_for_lock(projects.get(), LOCK_EX, parent_of(locations.project_state));
-  if (const std::optional<StoredRun> other = latest_named(list_live_runs(locations), name)) {
+  if (const std::optional<StoredRun> other =
+          latest_named(live_runs_of_busy_projects(locations), name)) {
     throw Error(fmt::format("run {} is live, and has the name {}", other->id(), name),
                 {{"choose another", fmt::format("--name {}-2", name)},
                  {"or end that run", fmt::format("corral stop {}", name)}});

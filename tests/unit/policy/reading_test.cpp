@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "policy/preset_hosts.h"
 #include "policy/presets.h"
 #include "policy/units.h"
 #include "support.h"
@@ -269,6 +270,16 @@ TEST(Presets, OnlyDownload) {
       EXPECT_FALSE(rule.allow_private);
     }
   }
+}
+
+TEST(Presets, HostsFoundInTheTextAreThoseOfTheRules) {
+  Texts hosts;
+  for (const EmbeddedFile& file : preset_profiles()) {
+    for (const NetworkRule& rule : preset_rules(file.name, {})) {
+      hosts.push_back((rule.kind == NetworkRule::Kind::Subdomains ? "*." : "") + rule.name);
+    }
+  }
+  EXPECT_EQ(preset_hosts(), hosts);
 }
 
 TEST(Presets, AreCalledForByMarkerFiles) {
