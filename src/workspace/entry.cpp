@@ -200,8 +200,9 @@ void copy_entry(int top, const std::string& path, const TreeEntry& entry, int fo
     } catch (const SystemError& error) {
       throw SystemError("copy " + path, error.code());
     }
-    if (attributes != -1) copy_attributes(attributes, open_tree_file(folder, name).get());
-    set_mode(folder, name, entry.usable_mode());
+    const Fd copy = open_tree_file(folder, name);
+    if (attributes != -1) copy_attributes(attributes, copy.get());
+    check(fchmod(copy.get(), static_cast<mode_t>(entry.usable_mode())), "set the mode of", name);
   }
 }
 

@@ -81,6 +81,65 @@ def test_a_build_that_the_user_made_before_an_apply_or_undo_is_stale(user, metho
     assert user.sh("make -s; cat out").stdout == "old\n"
 
 
+LARGE = 9 << 20
+MAKE_LARGE = f"head -c {LARGE} /dev/urandom >"
+
+
+def large_files_in_state(user):
+    files = (user.home / ".local/state/corral").rglob("*")
+    return [path for path in files if path.is_file() and path.stat().st_size >= LARGE]
+
+
+def test_an_applied_review_keeps_no_copy_of_a_large_file_until_an_undo(user):
+    user.write("data/old", "small\n")
+    start = snapshot(user.project)
+    stage(user, f"{MAKE_LARGE} data/old; mkdir new; {MAKE_LARGE} new/file; chmod 555 new")
+    assert len(large_files_in_state(user)) == 2
+    staged = changes(user)["files"]
+
+    user.corral("apply", check=True)
+    applied = snapshot(user.project)
+    assert not large_files_in_state(user)
+
+    user.corral("undo", check=True)
+    assert snapshot(user.project) == start and changes(user)["files"] == staged
+    user.corral("apply", check=True)
+    assert snapshot(user.project) == applied and not large_files_in_state(user)
+
+
+def test_a_large_file_in_the_home_is_kept_once(user):
+    stage(user, f"echo one >small; {MAKE_LARGE} ~/cache")
+    for command in ("apply", "undo", "apply"):
+        user.corral(command, check=True)
+        assert len(large_files_in_state(user)) == 1
+    assert user.confined_sh("wc -c <~/cache").stdout == f"{LARGE}\n"
+
+
+def test_a_second_apply_deletes_no_large_file(user, method):
+    user.write("replaced/old", "small\n")
+    stage(user, f"rm -r replaced; mkdir replaced; {MAKE_LARGE} replaced/new; {MAKE_LARGE} top")
+    review = changes(user)["review"]
+    user.corral("apply", check=True)
+    applied = snapshot(user.project)
+
+    user.corral("apply", review)
+
+    assert snapshot(user.project) == applied
+
+
+def test_a_review_that_is_undone_in_part_goes_on_with_its_large_files(user):
+    stage(user, f"echo one >small; {MAKE_LARGE} kept; {MAKE_LARGE} gone")
+    review = changes(user)["review"]
+    user.corral("apply", check=True)
+    (user.project / "gone").unlink()
+
+    assert "no longer has gone" in user.corral("undo", review, "small", check=True).stderr
+
+    user.write("kept", "the user's edit\n")
+    assert [file["path"] for file in changes(user)["files"]] == ["small"]
+    assert stage(user, "wc -c <kept", "--resume-review", review).stdout == f"{LARGE}\n"
+
+
 def test_holes_are_kept_and_take_no_time(user, method):
     user.sh("truncate -s 200G old; echo end >>old", check=True)
     stage(user, "echo more >>old; echo start >new; truncate -s 300G new")

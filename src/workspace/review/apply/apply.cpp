@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "plan/staging.h"
 #include "workspace/review/apply/carry_commits.h"
+#include "workspace/review/apply/large_files.h"
 #include "workspace/review/apply/times.h"
 #include "workspace/review/report/wording.h"
 #include "workspace/review/stage/resume.h"
@@ -305,7 +306,8 @@ int apply_review(const host::Locations& locations, Review review, const NamedPat
   if (journal.earlier_ledger.empty() && journal.steps.size() == 1) {
     report("nothing was applied");
   } else {
-    lock.commit(std::move(journal));
+    lock.commit(journal);
+    if (!draft.leaves_something) release_large_files(review, journal.steps);
     for (const std::string& line : draft.lines) report(line);
     report(fmt::format("applied {} of review {}; to take it back: corral undo",
                        describe_amount(files, draft.refs), review.title()));

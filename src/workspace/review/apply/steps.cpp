@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <climits>
 #include <cstdio>
+#include <set>
 #include <tuple>
 
 #include "base/files.h"
@@ -44,16 +45,17 @@ void make_fresh(const JournalStep& step, int folder, const std::string& name,
   } else {
     copy_entry(step.source, step.source_path, step.after, folder, name, attributes.get());
   }
-  if (!step.after.is_link()) set_mode(folder, name, step.after.mode);
+  const bool has_its_mode =
+      !step.content && step.after.is_file() && step.after.mode == step.after.usable_mode();
+  if (!step.after.is_link() && !has_its_mode) set_mode(folder, name, step.after.mode);
   if (step.sets_time) set_modified_time(folder, name, step.after.modified);
   // Root's files would lock the project's owner out. Anyone else can keep at most the group.
+  if (geteuid() != 0 && !step.before.exists()) return;
   const TreeEntry like = step.after.inode != 0  ? step.after
                          : step.before.exists() ? step.before
                                                 : entry_in(folder, "");
-  if (geteuid() == 0 || step.before.exists()) {
-    std::ignore = fchownat(folder, name.c_str(), geteuid() == 0 ? like.user : geteuid(), like.group,
-                           AT_SYMLINK_NOFOLLOW);
-  }
+  std::ignore = fchownat(folder, name.c_str(), geteuid() == 0 ? like.user : geteuid(), like.group,
+                         AT_SYMLINK_NOFOLLOW);
 }
 
 }  // namespace
@@ -65,8 +67,11 @@ int StepRunner::root(const JournalStep& step) {
 }
 
 void StepRunner::sync() {
+  std::set<dev_t> synced;
   for (const auto& [path, top] : roots_) {
-    if (top) sync_file_system(top.get());
+    struct stat status {};
+    if (top && (fstat(top.get(), &status) < 0 || synced.insert(status.st_dev).second))
+      sync_file_system(top.get());
   }
 }
 
@@ -165,6 +170,7 @@ void StepRunner::roll_back(std::size_t index) {
 }
 
 void StepRunner::tidy(std::size_t index) {
+  if (!journal_.steps[index].before.exists()) return;  // nothing was put aside
   const Site site = site_of(index);
   if (site.folder) remove_tree(site.folder.get(), site.aside);
 }

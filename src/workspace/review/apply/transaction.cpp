@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <tuple>
 
 #include "base/files.h"
@@ -55,11 +56,15 @@ void stop_if_told(const HeldSignals& signals) {
 
 void prepare_steps(Journal& journal, StepRunner& runner, const HeldSignals& signals) {
   const Fd old = journal.is_undo ? Fd() : make_folders(join_path(journal.folder, "old"));
+  std::map<std::string, std::uint32_t> folder_modes;
   for (std::size_t index = 0; index < journal.steps.size(); ++index) {
     stop_if_told(signals);
     JournalStep& step = journal.steps[index];
-    const TreeEntry around = entry_at(runner.root(step), folder_of(step.path));
-    step.folder_mode = around.is_folder() ? around.mode : 0;
+    const auto [mode, is_new] = folder_modes.emplace(join_path(step.root, folder_of(step.path)), 0);
+    const TreeEntry around =
+        is_new ? entry_at(runner.root(step), folder_of(step.path)) : TreeEntry();
+    if (around.is_folder()) mode->second = around.mode;
+    step.folder_mode = mode->second;
     if (old) keep_for_undo(step, runner.root(step), old.get(), std::to_string(index));
   }
 }

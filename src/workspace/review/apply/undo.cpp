@@ -13,6 +13,7 @@
 #include "workspace/git/index.h"
 #include "workspace/review/apply/apply.h"
 #include "workspace/review/apply/file_search.h"
+#include "workspace/review/apply/large_files.h"
 #include "workspace/review/apply/steps.h"
 #include "workspace/review/apply/times.h"
 #include "workspace/review/stage/project_identity.h"
@@ -228,9 +229,8 @@ class Reversal {
 };
 
 // What is undone becomes pending again.
-JournalStep step_to_restore_ledger(const Review& review, const Journal& applied,
+JournalStep step_to_restore_ledger(const Review& review, TextMap ledger, const Journal& applied,
                                    const NamedPaths& named) {
-  TextMap ledger = read_ledger(review);
   ledger.erase(kLedgerDone);
   for (const auto& [key, earlier] : applied.earlier_ledger) {
     const auto is_its = [&, &name = key](const std::string& path) {
@@ -271,8 +271,19 @@ int undo_apply(const host::Locations& locations, const std::string& review_id,
   }
   Journal journal{.review = applied.review, .steps = std::move(reversal.steps), .is_undo = true};
   if (named.is_all()) journal.retires = applied.folder;
-  if (review) journal.steps.push_back(step_to_restore_ledger(*review, applied, named));
+  std::vector<std::string> lost;
+  if (review) {
+    TextMap ledger = read_ledger(*review);
+    lost = restore_large_files(*review, applied.steps, ledger);
+    journal.steps.push_back(step_to_restore_ledger(*review, std::move(ledger), applied, named));
+  }
   lock.commit(std::move(journal));
+  for (const std::string& path : lost) {
+    report(
+        fmt::format("the review no longer has {}: it was too large to keep twice, and has been "
+                    "changed or removed since the apply",
+                    path));
+  }
   if (!reversal.note.empty()) report(reversal.note);
   report(review ? "undone; the changes are pending again in review " + review->title() : "undone");
   return 0;
