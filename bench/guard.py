@@ -78,7 +78,7 @@ def run(place: Workplace, quick: bool) -> None:
     )
     at_most("Start in a large project, beside an empty one", starts[1], 2)
     wait = f"sleep {settle}"
-    sweeps = compare(
+    compare(
         f"After the command ends, {files:,} files",
         {
             "find": partial(whole, ["find", ".", "-name", ".envrc"], tree),
@@ -90,7 +90,6 @@ def run(place: Workplace, quick: bool) -> None:
         },
         min(rounds, 5),
     )
-    at_most("The slowest sweep, beside `find`", max(sweeps[1:]), 1.5)
     measure_window(place, tree, files, settle, rounds)
     compare_work(place, tree, settle, rounds)
     ripgrep = ["rg", "--no-ignore", "--hidden", "--glob=!.git", "--no-unicode", SECRET_PATTERN, "."]

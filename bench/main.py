@@ -12,6 +12,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import agents
+import apply
 import everyday
 import fleet
 import guard
@@ -29,6 +30,7 @@ import sockets
 import stages
 import startup
 import sudo
+import trees
 from page import GOAL_HEADINGS, Page, goal_rows
 from workplace import PEERS_FROM_NPM, enter_workplace
 
@@ -36,6 +38,8 @@ BENCHMARKS = {
     "startup": startup.run,
     "stages": stages.run,
     "agents": agents.run,
+    "trees": trees.run,
+    "apply": apply.run,
     "runs": runs.run,
     "sdk": sdk.run,
     "sudo": sudo.run,

@@ -28,6 +28,8 @@ def at_least(what: str, value: float, target: float, unit: str = "×") -> None:
 
 
 def figure(value: float) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
     return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
 
 

@@ -64,7 +64,7 @@ class Page:
         self.chart = (docs / "performance.svg").open("r+", encoding="utf-8")
         self.text = self.file.read()
         self.parts = parts
-        for name in ("machine", "goals", *parts):
+        for name in ("machine", "goals", "startup"):
             self.block(name)
 
     def block(self, name: str) -> str:
@@ -76,7 +76,7 @@ class Page:
         self.text = block_pattern(name).sub(lambda _: f"\n{content.strip()}\n\n", self.text, 1)
 
     def add(self, part: str, tables: str, goals: list[Goal]) -> None:
-        self.replace(part, tables)
+        self.replace(part, tables)  # a part with no marker gives the page only its goals
         old = self.block("goals").splitlines(keepends=True)
         rows = {name: [row for row in old if row.startswith(f"| `{name}`")] for name in self.parts}
         rows[part] = goal_rows(part, goals)

@@ -20,18 +20,22 @@ def source_path(number: int) -> str:
     return "/".join(["src", *f"{number // FILES_IN_A_FOLDER:04}", f"file{number}.txt"])
 
 
+def write_sources(project: Path, files: int) -> None:
+    dice = random.Random(1)
+    texts = [" ".join(dice.choices(WORDS.split(), k=700)) + "\n" for _ in range(100)]
+    for number in range(files):
+        path = project / source_path(number)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(texts[number % len(texts)])
+
+
 def project_of(place: Workplace, files: int, c_files: int = 40) -> Path:
     """Text files under src/, and C files with a Makefile under c/. It is made once."""
     project = place.project.parent / f"files-{files}"
     if project.exists():
         return project
-    dice = random.Random(1)
-    texts = [" ".join(dice.choices(WORDS.split(), k=700)) + "\n" for _ in range(100)]
     (project / "c").mkdir(parents=True)
-    for number in range(files):
-        path = project / source_path(number)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(texts[number % len(texts)])
+    write_sources(project, files)
     for number in range(c_files):
         (project / f"c/f{number}.c").write_text(C_UNIT % number)
     objects = " ".join(f"f{number}.o" for number in range(c_files))

@@ -55,16 +55,16 @@ def run(place: Workplace, quick: bool) -> None:
     at_most("Start in a large project, beside an empty one", many / few, 2)
 
     rows = []
-    for name, script in {
-        "The first `git status` of a run": "git status -s",
-        "`git status` five times": "for n in 1 2 3 4 5; do git status -s; done",
-        "A build": "make -sB -j2 -C c",
-    }.items():
+    for name, script, target in (
+        ("The first `git status` of a run", "git status -s", 1.3),
+        ("`git status` five times", "for n in 1 2 3 4 5; do git status -s; done", 1.3),
+        ("A build", "make -sB -j2 -C c", 1.4),
+    ):
         sides = {"native": [], "review": reviewed}
         timers = {side: partial(timed_inside, large, script, sides[side]) for side in sides}
         native, staged = medians(timers, rounds)
         rows.append([name, f"{native:.0f}", f"{staged:.0f}", f"{staged / native:.2f}"])
-        at_most(f"{name}, beside no sandbox", staged / native, 1.4)
+        at_most(f"{name}, beside no sandbox", staged / native, target)
     print_table(["In the large project", "no sandbox, ms", "--review, ms", "ratio"], rows)
 
     compare_diffs(place, [small, large], rounds)

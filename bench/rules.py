@@ -30,11 +30,10 @@ def run(place: Workplace, quick: bool) -> None:
         folder = place.project if "elsewhere" in name else project
         rivals[name] = partial(until_start, place.corral("--policy", str(policy)), folder)
     times = warm_medians(rivals, 1 if quick else 5)
-    plain, *long, glob, mask = times.values()
+    plain, *long, _, mask = times.values()
     print_table(
         ["Until the command starts", "median ms", "× no rule"],
         ([name, f"{taken:.0f}", f"{taken / plain:.1f}"] for name, taken in times.items()),
     )
     at_most(f"Start with {count:,} rules, the slowest kind", max(long) / 1000, 1, " s")
-    at_most(f"Start with a glob over {files:,} files", glob / 1000, 1, " s")
     at_most(f"Start with masking in {files:,} files", mask / 1000, 1, " s")

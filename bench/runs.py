@@ -1,4 +1,4 @@
-"""What a name, `corral exec` and `trace` cost, beside a plain launch."""
+"""What `corral exec` and `trace` cost, beside a plain launch."""
 
 import subprocess
 from functools import partial
@@ -21,7 +21,6 @@ def compare_starts(place: Workplace, rounds: int) -> None:
     try:
         commands = {
             "corral run": [*place.corral(), "/bin/true"],
-            "corral run --name": [*place.corral("--name", "bench"), "/bin/true"],
             "corral exec": [corral, "exec", run_id, "--", "/bin/true"],
         }
         compare_commands("Running `true`", commands, rounds)

@@ -17,13 +17,17 @@ PEERS_FROM_NPM = {"srt": "@anthropic-ai/sandbox-runtime", "codex": "@openai/code
 
 @dataclass(frozen=True)
 class Workplace:
-    """Each method gives the words that go before a command."""
+    """The methods give the words that go before a command."""
 
     folder: Path
 
     @property
     def project(self) -> Path:
         return self.folder / "home/project"
+
+    @property
+    def claude(self) -> Path:
+        return self.folder / "agent/bin/claude"
 
     def corral(self, *flags: str, install: str = "corral") -> list[str]:
         program = self.folder / install / "bin/corral"
@@ -82,6 +86,8 @@ def copy_programs(place: Workplace, build: Path, npm: Path) -> None:
     shutil.copy(build / "bench/socket_load", place.project)
     for name, package in PEERS_FROM_NPM.items():
         shutil.copytree(npm / "lib/node_modules" / package, place.folder / name)
+    place.claude.parent.mkdir(parents=True)
+    shutil.copy(npm / "bin/claude", place.claude)
     settings = {
         "network": {"allowedDomains": [ALLOWED_HOST], "deniedDomains": []},
         "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
