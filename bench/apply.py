@@ -40,8 +40,8 @@ def count_kept_copies(place: Workplace) -> int:
     whole([place.corral()[0], "apply"], project)
     assert (project / "large").stat().st_size == LARGE_BYTES
     state = place.project.parent / ".local/state/corral"
-    search = ["find", state, "-name", "work", "-prune", "-o", "-size", f"{LARGE_BYTES}c", "-print"]
-    return len(subprocess.check_output(search).splitlines())
+    search = f"find . -name work -prune -o -size {LARGE_BYTES}c -print".split()
+    return len(subprocess.check_output(search, cwd=state).splitlines())
 
 
 def run(place: Workplace, quick: bool) -> None:
