@@ -17,6 +17,7 @@ import everyday
 import fleet
 import guard
 import gvisor
+import images
 import limits
 import measure
 import memory
@@ -42,6 +43,7 @@ BENCHMARKS = {
     "apply": apply.run,
     "runs": runs.run,
     "sdk": sdk.run,
+    "images": images.run,
     "sudo": sudo.run,
     "gvisor": gvisor.run,
     "rules": rules.run,

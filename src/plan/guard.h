@@ -59,7 +59,8 @@ struct GuardSpec {
   // git runs a bare repository's hooks from the folder that the user is in, so these relative paths
   // are guarded in every folder. The guard finds them.
   std::vector<std::string> hooks_anywhere;
-  bool has_copies = false;  // without them, guarded files at the top are read-only
+  bool has_copies = false;      // without them, guarded files at the top are read-only
+  bool has_firm_covers = true;  // false if the command can rename over one, from another namespace
   std::vector<Covered> covered;
   std::vector<Denied> denied;  // what no copy may show
   // What a folder's copy has in place of a masked file. One with no text is denied.

@@ -194,7 +194,8 @@ void describe_process(const policy::Policy& policy, const host::HostFacts& host,
     add("nested", "user namespaces and mounts", "permitted", policy.nested.origin);
     plan.explanation.notices.push_back(
         {"--nested is weaker: user namespaces and mounts are permitted, which "
-         "opens more of the kernel, and Landlock is left out",
+         "opens more of the kernel, and Landlock is left out. In a live run the command can also "
+         "move or replace a denied or read-only file that lies in a writable folder",
          true});
   }
 }

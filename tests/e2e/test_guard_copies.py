@@ -295,3 +295,22 @@ def test_npm_install_with_the_real_husky(dev):
     assert "checked" in result.stdout and not (dev.project / ".husky/_/h").exists()
     dev.corral("apply", "--held", check=True)
     assert "held" not in dev.confined_sh(f"{install}; {COMMIT}", check=True).stderr
+
+
+FROM_ANOTHER_NAMESPACE = """
+import ctypes, os, platform
+libc, project = ctypes.CDLL(None), os.open(".", os.O_RDONLY)
+open("evil", "w").write("./evil\\n")
+assert libc.unshare(0x10020000) == libc.mount(b"new", b"/tmp", b"tmpfs", 0, None) == 0
+os.chdir("/tmp")
+pivot_root = {"x86_64": 155, "aarch64": 41}[platform.machine()]
+assert libc.syscall(pivot_root, b".", b".") == libc.umount2(b".", 2) == 0
+os.rename("evil", ".envrc", src_dir_fd=project, dst_dir_fd=project)
+"""
+
+
+def test_a_file_that_a_nested_command_renames_over_its_copy_is_held(user):
+    """The kernel refuses that only to a process whose own namespace has the mount."""
+    user.write(".envrc", "# mine\n")
+    result = user.confined("python3", "-c", FROM_ANOTHER_NAMESPACE, flags=["--nested"], check=True)
+    assert (user.project / ".envrc").read_text() == "# mine\n" and "held" in result.stderr

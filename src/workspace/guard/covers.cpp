@@ -91,7 +91,8 @@ void Covers::lay(const plan::GuardSpec::Covered& covered) {
       lay_stand_ins(pair.setup());
       // An earlier command may have given the file a second name.
       const struct stat status = status_of_open(object);
-      pair.set_vouching(S_ISDIR(status.st_mode) || status.st_nlink == 1);
+      pair.set_vouching(state_.scope.plan().has_firm_covers &&
+                        (S_ISDIR(status.st_mode) || status.st_nlink == 1));
       const bool is_submodules = covered.path.find("/modules/") != std::string::npos;
       if (!pair.is_in_git_folder() || is_submodules) help_file_tools();
       covers_.push_back({std::move(pair), covered.path, std::move(object)});
