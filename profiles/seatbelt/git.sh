@@ -7,8 +7,9 @@
 # A hook may work in other repositories, so it must not be sent to that folder.
 if [ "${0##*/}" != git ]; then
   hook=$CORRAL_GIT_HOOKS/${0##*/}
-  GIT_CONFIG_PARAMETERS=$CORRAL_GIT_PARAMETERS
-  unset GIT_COMMON_DIR CORRAL_GIT_HOOKS CORRAL_GIT_PARAMETERS
+  GIT_CONFIG_COUNT=$CORRAL_GIT_CONFIG_COUNT
+  PATH=${0%/*/hooks/*}/bin:$PATH
+  unset GIT_COMMON_DIR CORRAL_GIT_HOOKS CORRAL_GIT_CONFIG_COUNT
   exec "$hook" "$@"
 fi
 
@@ -19,6 +20,16 @@ while [ "$rest" != "${rest#*":$shared/bin:"}" ]; do
 done
 rest=${rest#:}
 PATH=${rest%:}
+[ "${GIT_EXEC_PATH-}" != "$shared/bin" ] || GIT_EXEC_PATH=${CORRAL_GIT_EXEC_PATH-}
+
+# git puts its exec path first on PATH for all that it starts, hooks included. So this script's
+# folder takes that place, and the real one comes second.
+run_with_script_first() {
+  git=$(command -v git) || exec git "$@"
+  CORRAL_GIT_EXEC_PATH=${GIT_EXEC_PATH:-$("$git" --exec-path)}
+  export CORRAL_GIT_EXEC_PATH GIT_EXEC_PATH="$shared/bin" PATH="$CORRAL_GIT_EXEC_PATH:$PATH"
+  exec "$git" "$@"
+}
 
 # git's own options come before the command, and may choose the repository.
 options='' count=0 command='' is_value=''
@@ -34,15 +45,24 @@ done
 
 words=$(shift $count && printf '%s ' "$@")
 case $command in
-  '' | status | diff | log | show | add | commit | rev-parse | ls-files | cat-file) exec git "$@" ;;
-  config | remote | branch | checkout | switch | push | submodule) ;;
-  *) words="$(eval "git $options config --get \"alias.\$command\"" 2>/dev/null) ${words#* }" ;;
+  '' | status | diff | log | show | add | rev-parse | ls-files | cat-file) exec git "$@" ;;
+  config | remote | branch | checkout | switch | push | submodule | fetch | init | commit) ;;
+  *)
+    alias=$(eval "git $options config --get \"alias.\$command\"" 2>/dev/null)
+    words="${alias:-$command} ${words#* }"
+    ;;
 esac
 case $words in
-  "checkout -- "* | "checkout "*" -- "* | "submodule "*foreach*) exec git "$@" ;;
+  "checkout -- "* | "checkout "*" -- "* | "submodule"*" foreach "* | "!"*) run_with_script_first "$@" ;;
+  "commit "* | "merge "* | "pull "* | "rebase "* | "cherry-pick "* | "revert "* | "am "* | \
+    "worktree "* | "bisect"* | "hook "*) run_with_script_first "$@" ;;
   "branch "*--format* | "branch "*--show-current* | "branch "*--list*) exec git "$@" ;;
   "remote add "* | "remote r"[em]* | "remote set-"* | "submodule "*) ;;
-  "branch "?* | "checkout "* | "switch "* | "push "*) ;;
+  "branch "?* | "checkout "* | "switch "* | "push "* | "fetch "*--set-upstream*) ;;
+  "config -e "* | "config "*" -e "* | "config "*"--edit "* | "config edit "*) ;;
+  "init " | "init -q " | "init --quiet " | "init . ")
+    if [ $count != 0 ] || [ ! -d .git/objects ]; then exec git "$@"; fi
+    ;;
   "config "*)
     # One that only reads, or writes another file, is done with this.
     { said=$(git "$@" 2>&1 >&3); } 3>&1
@@ -55,29 +75,39 @@ case $words in
   *) exec git "$@" ;;
 esac
 
-paths=$(eval "git $options rev-parse --path-format=absolute --git-common-dir --git-path hooks" 2>/dev/null)
-common=${paths%%'
-'*}
-hooks=${paths#*'
-'}
+ask='rev-parse --path-format=absolute --git-common-dir --git-path hooks --git-dir'
+paths=$(eval "git $options $ask" 2>/dev/null)
+newline='
+'
+common=${paths%%"$newline"*} own=${paths##*"$newline"} hooks=${paths#*"$newline"}
+hooks=${hooks%"$newline"*}
 grep -qFx -e "$common/config" "$shared/configs" || exec git "$@"
-# A relative include would lead nowhere from the copy.
-case $words in "config "*) ;; *) ! grep -qi '^[[:space:]]*\[include' "$common/config" || exec git "$@" ;; esac
+# From the copy, a relative include can reach the work tree and no higher.
+case $words in "config "*) ;; *) ! grep -Eqi 'path *= *"?\.\./\.\./' "$common/config" || exec git "$@" ;; esac
 
 work=$shared/$$.work
 reply=$shared/$$
 rm -rf "$work" "$reply"
 trap 'rm -rf "$work" "$reply"' EXIT
-mkdir -p "$work/git" "$work/hooks" && ln -s "$common"/* "$work/git" && rm -f "$work/git/config"* &&
+mkdir -p "$work/git" "$work/hooks" && ln -s "$common"/* "$work/git" &&
+  rm -f "$work/git/config" "$work/git/config.lock" &&
   cat "$common/config" >"$work/before" && cp "$work/before" "$work/git/config" || exit 128
-[ ! -e "$common/config.worktree" ] || ln -s "$common/config.worktree" "$work/git"
 for hook in "$hooks"/*; do
   case $hook in *.sample) ;; *) [ ! -x "$hook" ] || ln -s "$0" "$work/hooks/${hook##*/}" ;; esac
 done
 
-# Maintenance would go on in the background, after the links have gone.
-CORRAL_GIT_HOOKS=$hooks CORRAL_GIT_PARAMETERS=${GIT_CONFIG_PARAMETERS-} GIT_COMMON_DIR=$work/git \
-  git -c "core.hooksPath=$work/hooks" -c maintenance.auto=false -c gc.auto=0 "$@"
+# Maintenance would go on in the background, after the links have gone. A submodule keeps its hooks.
+printf '[maintenance] auto = false\n[gc] auto = 0\n[core] hooksPath = "%s"\n' \
+  "$(printf '%s\n' "$work/hooks" | sed 's/["\\]/\\&/g')" >"$work/settings"
+pattern=$(printf '%s\n' "$own" | sed 's/[][*\\]/?/g')
+if grep -qi '^[[:space:]]*\[include' "$common/config"; then
+  ln -s "${common%/*}"/* "${common%/*}"/.[!.]* "$work" 2>/dev/null
+fi
+
+next=${GIT_CONFIG_COUNT:-0}
+env "GIT_CONFIG_KEY_$next=includeIf.gitdir:$pattern.path" "GIT_CONFIG_VALUE_$next=$work/settings" \
+  GIT_CONFIG_COUNT=$((next + 1)) CORRAL_GIT_CONFIG_COUNT="$next" CORRAL_GIT_HOOKS="$hooks" \
+  GIT_COMMON_DIR="$work/git" git "$@"
 status=$?
 
 # Whatever git has put in place of a link, as it does with HEAD, belongs in the real folder.

@@ -21,6 +21,29 @@ WORK = """set -e
     git branch -m renamed; git branch -q -D other; git branch -q -u origin/topic; git branch -vv
     git push -q -u origin renamed; git remote remove stream; git config --unset pull.rebase
     sh -lc 'git config push.default current'"""
+HOOKS = """mkdir .githooks; git config core.hooksPath .githooks; cd .githooks
+    for hook in pre-commit post-checkout post-merge pre-push; do
+      printf '#!/bin/sh\\n. git-sh-setup; git config --add user.name "%s $(%s)"\\n' $hook \\
+        'git config core.hooksPath; git config color.ui || :' >$hook
+      chmod +x $hook
+    done
+    git config alias.name '!git config user.email'"""
+FROM_GIT = """git -c color.ui=never commit -q --allow-empty -m two; git name b@example.com
+    git -c color.ui=never push -q -u origin main; git switch -q topic; git pull -q origin main
+    git rebase -q --exec 'git config pull.rebase true' HEAD~; git config --get-all user.name"""
+RARER = """git init -q; GIT_EDITOR='echo [pull] ff = only >>' git config --edit
+    git fetch -q --set-upstream origin other; git worktree add -q -b new tree origin/topic
+    git -C tree status -sb; git worktree remove tree"""
+INCLUDES = """printf '[remote "shared"]\\nurl = ../server.git\\n' >.shared
+    printf '[branch]\\nautoSetupRebase = always\\n' >.git/config.local
+    git config include.path ../.shared; git config --add include.path config.local"""
+# What the host does first, and what is then done inside.
+WORKS = {
+    "everyday": ("", WORK),
+    "from hooks and aliases": (HOOKS, FROM_GIT),
+    "rarer": ("", RARER),
+    "with includes": (INCLUDES, "git push -q -u shared main; git switch -q topic"),
+}
 STATE = (
     "git config --local --list | sort; git status -sb; git show-ref; git reflog | wc -l; ls .git"
 )
@@ -38,8 +61,10 @@ def lock_config(person):
     return person.write(".git/config.lock")
 
 
+@pytest.mark.parametrize("work", WORKS)
 @pytest.mark.parametrize("git", ["system", pytest.param("newest", marks=pytest.mark.slow)])
-def test_commands_that_change_settings_end_as_they_do_outside(mac, git):  # noqa: F811
+def test_commands_that_change_settings_end_as_they_do_outside(mac, git, work):  # noqa: F811
+    start, script = WORKS[work]
     env, flags = dict(DATES), ["--rw", "../server.git"]
     if git == "newest":
         prefix = Path(os.environ["CORRAL_CONDA_PREFIX"], "conda-slow")
@@ -47,11 +72,11 @@ def test_commands_that_change_settings_end_as_they_do_outside(mac, git):  # noqa
         flags += ["--ro", prefix]
     twin = mac.mkdir(mac.folder / "twin/project")
     for folder in (twin, mac.project):
-        mac.sh(START, cwd=folder, env=env, check=True)
-    outside = mac.sh(WORK, cwd=twin, env=env, check=True)
+        mac.sh(f"{START}\n{start}", cwd=folder, env=env, check=True)
+    outside = mac.sh(script, cwd=twin, env=env, check=True)
     lock = lock_config(mac)
 
-    inside = mac.confined_sh(WORK, flags=flags, env=env)
+    inside = mac.confined_sh(script, flags=flags, env=env)
 
     lock.unlink()
     assert (inside.returncode, inside.stdout) == (0, outside.stdout), inside.stderr
@@ -117,6 +142,23 @@ def test_a_hook_runs_and_works_in_another_repository(mac):  # noqa: F811
 
     assert (result.returncode, result.stderr) == (0, "1\n")
     assert mac.sh("git config user.name; git config branch.topic.remote").stdout == "a\norigin\n"
+
+
+def test_a_submodule_runs_its_own_hooks(mac):  # noqa: F811
+    add = "git -c protocol.file.allow=always submodule -q add -b main ../server.git sub"
+    move = (
+        "git commit -qm two; git -C sub -c user.name=a -c user.email=a commit -qm x --allow-empty"
+    )
+    mac.sh(f"{START}; {add}; {move}", check=True)
+    for folder, name in ((".git", "outer"), (".git/modules/sub", "inner")):
+        mac.write(f"{folder}/hooks/post-checkout", f"#!/bin/sh\necho {name}\n", 0o755)
+    lock_config(mac)
+
+    script = "git submodule -q update; git submodule -q foreach 'git -C .. config user.name b'"
+    result = mac.confined_sh(script, flags=["--quiet"])
+
+    assert (result.returncode, result.stderr) == (0, "inner\n")
+    assert mac.sh("git config user.name").stdout == "b\n"
 
 
 def test_no_password_goes_to_the_systems_helper(mac):  # noqa: F811
