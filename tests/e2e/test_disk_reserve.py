@@ -9,7 +9,7 @@ import pytest
 from support import namespace
 from support.disks import filled, small_disk
 from support.hogs import assert_survived, hog
-from support.user import ask
+from support.user import PYTHON, ask
 from test_mac_launcher import mac  # noqa: F401
 
 MB = 1 << 20
@@ -18,7 +18,9 @@ SIZE, FILES = 256 * MB, 20_000
 # it is scheduled, a disk of SIZE is filled at a pace, and fillers at full speed get the headroom of
 # a real disk: one of this size, on which the reserve leaves them ROOM.
 FULL_SIZE, ROOM = 2816 * MB, 320 * MB
-STEADY = "for n in $(seq 300); do head -c 1M /dev/zero || exit; sleep 0.005; done"
+# One process sets the pace, as an emulated machine takes minutes to start hundreds.
+PACED = "for n in range(300): os.write(1, bytes(1 << 20)); time.sleep(0.005)"
+STEADY = f"{PYTHON} -IS -c 'import os, time\n{PACED}'"
 MANY_FILES = "for n in range(5000): open(f'f{n}', 'wb').write(bytes(100_000))"
 # Each takes about 500 MB, if it is not stopped.
 FILLERS = {

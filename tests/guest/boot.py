@@ -115,7 +115,8 @@ def boot(kernel: Path, image: Path, options: argparse.Namespace) -> bool:
     if options.systemd:
         init = "/usr/lib/systemd/systemd systemd.unit=tests.service systemd.show_status=error"
     machine, console = MACHINES[options.architecture]
-    qemu = f"timeout --foreground {options.minutes}m {machine} -accel tcg -smp 2 -m 512"
+    # Two tests at a time each fill a disk of 256 MB in memory.
+    qemu = f"timeout --foreground {options.minutes}m {machine} -accel tcg -smp 2 -m 1536"
     qemu += " -nodefaults -display none -serial stdio -nic none -no-reboot"
     qemu += " -device nvme,drive=root,serial=root"
     command = [*qemu.split(), "-drive", f"file={image},id=root,if=none,format=raw,cache=unsafe"]
