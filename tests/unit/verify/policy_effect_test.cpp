@@ -192,8 +192,9 @@ class PolicyEffect : public testing::Test {
     platform_ = is_for_macos ? host::Platform::Macos : host::Platform::Linux;
     std::map<std::string, std::string> seen = {{effect_of("{}", {}), "leaving it out"}};
     for (const std::string& value : kSamples.at(name)) {
+      const std::vector<policy::Flag> as_flag = {{std::string(name), value}};
       const std::string effect = name.starts_with("--")
-                                     ? effect_of("{}", {{std::string(name), value}})
+                                     ? effect_of("{}", as_flag)
                                      : effect_of(fmt::format("{}: {}", name, value), {});
       const auto [same, is_new] = seen.emplace(effect, value);
       EXPECT_TRUE(is_new) << name << " " << value << " gives the same plan as " << same->second;
