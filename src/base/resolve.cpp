@@ -52,7 +52,11 @@ ResolvedPath resolve_name_by_name(const std::string& path) {
       result.kind = FileKind::Folder;
       continue;
     }
-    if (result.kind == FileKind::Link) result.kind = FileKind::Missing;
+    if (result.kind == FileKind::Link) {
+      // On macOS a link has a mode, which can keep it from being read but not from being followed.
+      if ((status.st_mode & S_IRUSR) == 0) result.links.push_back({next});
+      result.kind = FileKind::Missing;
+    }
     result.path = next;
   }
   return result;

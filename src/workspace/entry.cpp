@@ -32,9 +32,12 @@ using ReadBuffer = std::array<char, 65536>;
 // The first offset from `offset` on that is in no hole, or `size`.
 std::uint64_t next_data(const Fd& file, std::uint64_t offset, std::uint64_t size) {
   if (size <= sizeof(ReadBuffer)) return offset;
-  const off_t found = lseek(file.get(), static_cast<off_t>(offset), SEEK_DATA);
-  if (found >= 0) return static_cast<std::uint64_t>(found);
-  return errno == ENXIO ? std::max(offset, size) : offset;
+  const auto from = static_cast<off_t>(offset);
+  const off_t found = lseek(file.get(), from, SEEK_DATA);
+  if (found == from || (found < 0 && errno != ENXIO)) return offset;
+  // From within data, macOS passes over the rest of it.
+  if (lseek(file.get(), from, SEEK_HOLE) != from) return offset;
+  return found < 0 ? std::max(offset, size) : static_cast<std::uint64_t>(found);
 }
 
 std::string_view read_at(const Fd& file, std::uint64_t offset, ReadBuffer& buffer,

@@ -177,6 +177,25 @@ def test_nothing_can_be_moved_or_linked_out_from_under_a_rule(user):
     assert profile.allows("file-link", user.project / "free/x")
 
 
+@pytest.mark.parametrize("denied", ["a/b/key.pem", "a/**/*.pem"])
+def test_a_denied_file_cannot_be_cloned_with_its_folder(user, denied):
+    user.write("a/b/key.pem"), user.write("free/x")
+    profile = export(user, "--deny", denied)
+
+    for folder in ("a/b", "a", ".", "free"):
+        allowed = profile.allows("file-clone", user.project / folder, vnode_type="directory")
+        assert allowed == (folder == "free"), folder
+    assert profile.allows("file-clone", user.project / "a/b/other", vnode_type="regular-file")
+
+
+def test_no_access_list_can_be_set(user):
+    profile = export(user, RUN=RUN)
+
+    for path in (user.project / "file", f"{RUN}/w/tmp/file"):
+        assert profile.allows("file-write-mode", path)
+        assert not profile.allows("file-write-acl", path)
+
+
 def test_pipes_are_closed_in_what_is_read_only(user):
     data = user.mkdir(user.folder / "data/out").parent
     os.mkfifo(data / "named")

@@ -117,6 +117,8 @@ class ProfileMaker {
     add_ways_in();
     if (spec_.seatbelt.services.contains("parent_folders")) add_parent_folders();
     add_pins();
+    add_folder_clones();
+    add_access_lists();
     add_sockets();
     add_ports();
     return out_.text();
@@ -274,6 +276,37 @@ class ProfileMaker {
     for (const std::string& filter : filters) any.append("\n    ").append(filter);
     out_.rule("deny file-write-create",
               {"(require-all (vnode-type SYMLINK) (require-any" + any + "))"});
+  }
+
+  // The kernel asks only about the top of a folder that is cloned, and then copies all of it.
+  void add_folder_clones() {
+    std::set<std::string> folders;
+    const auto add_above = [&](std::string_view path) {
+      while (path != "/") {
+        path = parent_of(path);
+        const Mount* around = mount_at(spec_.mounts, path);
+        if (around != nullptr && action_for(*around) != kDenyAll) folders.emplace(path);
+      }
+    };
+    add_above(kRunFolderPrefix);
+    for (const Mount& mount : mounts_) {
+      if (action_for(mount) == kDenyAll) add_above(mount.path);
+    }
+    SbplFilters filters;
+    for (const SeatbeltSpec::Pattern& pattern : spec_.seatbelt.patterns) {
+      if (!pattern.hides) continue;
+      add_above(pattern.folder);
+      filters.push_back("(require-all (vnode-type DIRECTORY) " + subpath_filter(pattern.folder) +
+                        ")");
+    }
+    for (const std::string& folder : folders) filters.push_back(literal_filter(folder));
+    out_.heading("A folder that may hold a denied file cannot be cloned whole.");
+    out_.rule("deny file-clone", filters);
+  }
+
+  void add_access_lists() {
+    out_.heading("An access list could keep corral from seeing or holding a guarded file.");
+    out_.rule("deny file-write-acl", {"(prefix \"/\")"});
   }
 
   // Seatbelt cannot tell who made a socket, so one in a granted folder could be the host's.

@@ -22,6 +22,9 @@ bool exchange_entries(int folder, const std::string& name, int other_folder,
 // open, or, if this one only reads, has it open to write.
 bool keep_others_out(int file);
 
+// Clears the flags with which a file's owner can keep it from being changed, moved or removed.
+void clear_lock_flags(int folder, const std::string& name);
+
 // Whether a git outside every sandbox is changing a work tree in one of the folders.
 bool host_git_is_at_work(const std::vector<std::string>& folders);
 

@@ -84,6 +84,9 @@ bool Triage::hold(Suspect suspect, Unlocker& unlocker) {
                                                                 *suspect.file.body);
     }
     unlocker.unlock(std::string(parent_of(suspect.path)), S_IWUSR);
+    const FilePlace place(suspect.path);
+    clear_lock_flags(place.folder.get(), ".");
+    clear_lock_flags(place.folder.get(), place.name);
     std::optional<HeldFile> held = state_.holder.hold(suspect);
     if (held) state_.newly_held.push_back(std::move(*held));
     return held.has_value();

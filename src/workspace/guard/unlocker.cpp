@@ -6,15 +6,20 @@
 #include <algorithm>
 
 #include "workspace/guard/file_state.h"
+#include "workspace/guard/platform.h"
 
 namespace corral::workspace {
 namespace {
 
 // The folder above a root is not the command's to change, and may be closed to listing.
 bool set_folder_mode(const std::string& path, mode_t mode, bool is_root) {
-  if (is_root) return fchmodat(AT_FDCWD, path.c_str(), mode, AT_SYMLINK_NOFOLLOW) == 0;
+  const auto set = [mode](int folder, const std::string& name) {
+    clear_lock_flags(folder, name);
+    return fchmodat(folder, name.c_str(), mode, AT_SYMLINK_NOFOLLOW) == 0;
+  };
+  if (is_root) return set(AT_FDCWD, path);
   const FilePlace place(path);
-  return fchmodat(place.folder.get(), place.name.c_str(), mode, AT_SYMLINK_NOFOLLOW) == 0;
+  return set(place.folder.get(), place.name);
 }
 
 }  // namespace

@@ -20,8 +20,12 @@ std::uint64_t birth_time(int file) {
 }
 
 void clone_file(int source, int folder, const std::string& name) {
-  if (fclonefileat(source, folder, name.c_str(), CLONE_NOOWNERCOPY) == 0) return;
-  // Another volume, or one that is not APFS.
+  // A clone takes its source's flags, and a locked one could be given no mode, nor be removed.
+  struct stat status {};
+  check(fstat(source, &status), "look at", name);
+  const bool is_locked = (status.st_flags & (UF_IMMUTABLE | UF_APPEND)) != 0;
+  if (!is_locked && fclonefileat(source, folder, name.c_str(), CLONE_NOOWNERCOPY) == 0) return;
+  // Or it is on another volume, or on one that is not APFS.
   const Fd copy(check(openat(folder, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
                       "create", name));
   check(fcopyfile(source, copy.get(), nullptr, COPYFILE_DATA | COPYFILE_DATA_SPARSE), "write",
@@ -32,9 +36,10 @@ void copy_attributes(int from, int to) {
   std::ignore = fcopyfile(from, to, nullptr, COPYFILE_ACL | COPYFILE_XATTR);
 }
 
+// sync() does not wait, and fsync() stops at the drive's cache.
 void sync_file_system(int folder) {
-  sync();
-  if (fcntl(folder, F_FULLFSYNC) < 0) check(fsync(folder), "write to the disk");
+  const int error = fsync_volume_np(folder, SYNC_VOLUME_FULLSYNC | SYNC_VOLUME_WAIT);
+  if (error != 0) throw SystemError("write to the disk", error);
 }
 
 // Every stage here is a copy.

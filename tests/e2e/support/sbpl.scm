@@ -28,7 +28,7 @@
    file-clone process-exec process-fork process-info* signal mach-lookup mach-priv-task-port
    sysctl-read sysctl-write iokit-open ipc-posix-sem ipc-posix-shm* ipc-posix-shm-read* pseudo-tty
    network-outbound network-inbound network-bind system-socket system-fcntl system-mac-syscall
-   user-preference-read
+   user-preference-read file-write-acl
    self same-sandbox tcp unix-socket message))
 
 ; Filters.
@@ -46,3 +46,4 @@
 (define AF_SYSTEM 32)
 (define SYMLINK 'symlink)
 (define FIFO 'fifo)
+(define DIRECTORY 'directory)

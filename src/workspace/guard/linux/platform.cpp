@@ -62,6 +62,9 @@ bool keep_others_out(int file) {
   return fcntl(file, F_SETLEASE, only_reads ? F_RDLCK : F_WRLCK) == 0 || errno != EAGAIN;
 }
 
+// Here only root can set them.
+void clear_lock_flags(int /*folder*/, const std::string& /*name*/) {}
+
 bool host_git_is_at_work(const std::vector<std::string>& folders) {
   const std::optional<std::string> own_namespace = read_link("/proc/self/ns/pid");
   return std::ranges::any_of(entries_of(AT_FDCWD, "/proc"), [&](const FolderEntry& entry) {

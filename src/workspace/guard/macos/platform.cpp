@@ -1,9 +1,11 @@
-// Seatbelt has no private copies, so only what follows a renamed project and dates a restart is
-// needed here.
+// Seatbelt has no private copies, so nothing that serves them is needed here.
 
 #include "workspace/guard/platform.h"
 
 #include <fcntl.h>
+#include <sys/attr.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -25,6 +27,15 @@ bool exchange_entries(int /*folder*/, const std::string& /*name*/, int /*other_f
 
 bool keep_others_out(int /*file*/) {
   return true;
+}
+
+void clear_lock_flags(int folder, const std::string& name) {
+  struct stat status {};
+  if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) return;
+  std::uint32_t flags = status.st_flags & ~(UF_IMMUTABLE | UF_APPEND);
+  if (flags == status.st_flags) return;
+  attrlist changed{.bitmapcount = ATTR_BIT_MAP_COUNT, .commonattr = ATTR_CMN_FLAGS};
+  setattrlistat(folder, name.c_str(), &changed, &flags, sizeof flags, FSOPT_NOFOLLOW);
 }
 
 bool host_git_is_at_work(const std::vector<std::string>& /*folders*/) {
