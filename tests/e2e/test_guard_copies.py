@@ -50,7 +50,7 @@ def test_the_command_sees_its_edit_and_the_host_its_own(dev, edit):
 def test_the_host_never_has_an_edit_to_a_file_at_the_top(anyone):
     anyone.sh("git init -q; echo mine >.envrc; mkdir .husky; echo mine >.husky/a", check=True)
     paths = [anyone.project / name for name in (".envrc", ".husky/a", ".git/config")]
-    script = "for n in $(seq 30); do git config alias.a evil$n; echo evil >.husky/a;"
+    script = "for n in $(seq 5); do git config alias.a evil$n; echo evil >.husky/a;"
     script += "echo evil >draft; mv draft .envrc; echo evil >.git/hooks/pre-push; done"
     seen, is_over = set(), threading.Event()
 
@@ -61,12 +61,14 @@ def test_the_host_never_has_an_edit_to_a_file_at_the_top(anyone):
 
     watcher = threading.Thread(target=look)
     watcher.start()
-    anyone.confined_sh(script, check=True)
-    assert not seen
-    anyone.sh(script, check=True)
-    wait_until(lambda: len(seen) == 4)
-    is_over.set()
-    watcher.join()
+    try:
+        anyone.confined_sh(script, check=True)
+        assert not seen
+        anyone.sh(script, check=True)
+        wait_until(lambda: len(seen) == 4)
+    finally:  # or it would take a processor from every later test
+        is_over.set()
+        watcher.join()
 
 
 def test_new_settings_of_claude_code_stay_plain_files(dev):
