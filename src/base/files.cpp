@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/shortage.h"
 
 namespace corral {
 namespace {
@@ -46,7 +47,9 @@ std::optional<std::string> read_link(const std::string& path, int folder) {
 
 bool has_entry(const std::string& path) {
   struct stat status {};
-  return lstat(path.c_str(), &status) == 0;
+  if (lstat(path.c_str(), &status) == 0) return true;
+  throw_if_shortage("look at", path);
+  return false;
 }
 
 void replace_file(int folder, const std::string& name, std::string_view content, mode_t mode) {

@@ -3,12 +3,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/shortage.h"
 
 namespace corral {
 namespace {
@@ -43,7 +43,8 @@ Fd unlock_and_enter(int folder, const std::string& name) {
   if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0 ||
       (status.st_mode & S_IRWXU) != S_IRWXU) {
     // If this fails and was needed, the next step says so.
-    std::ignore = fchmodat(folder, name.c_str(), 0700, AT_SYMLINK_NOFOLLOW);
+    if (fchmodat(folder, name.c_str(), 0700, AT_SYMLINK_NOFOLLOW) < 0)
+      throw_if_shortage("open", name);
   }
   return Fd(check(openat(folder, name.c_str(), kFolderFlags), "open", name));
 }

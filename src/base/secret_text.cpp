@@ -9,6 +9,7 @@
 #include <list>
 
 #include "base/error.h"
+#include "base/overwritten_variables.h"
 
 namespace corral {
 namespace {
@@ -18,6 +19,7 @@ constexpr std::size_t kUsedStackBytes = 128 << 10;
 struct SecretTexts {
   std::list<std::string> all;
   bool are_erased = false;
+  std::set<std::string> overwritten;
 };
 
 SecretTexts& secret_texts() {
@@ -51,7 +53,13 @@ void erase_secret_texts() {
 
 void overwrite_variable(const std::string& name, const std::string& text) {
   char* value = std::getenv(name.c_str());
-  if (value != nullptr) text.copy(value, std::strlen(value));
+  if (value == nullptr) return;
+  text.copy(value, std::strlen(value));
+  secret_texts().overwritten.insert(name);
+}
+
+const std::set<std::string>& overwritten_variables() {
+  return secret_texts().overwritten;
 }
 
 void erase_environment() {

@@ -12,8 +12,10 @@
 
 #include "base/children.h"
 #include "base/open_files.h"
+#include "base/overwritten_variables.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/stream_pair.h"
 #include "base/text.h"
 #include "bridge/git_tools.h"
 #include "bridge/stub.h"
@@ -83,7 +85,9 @@ struct Request {
   }
 
   void reply(char verdict, std::string_view text = "", std::span<const int> fds = {}) const {
-    orders.send(verdict + std::string(text), fds);
+    if (orders.send(verdict + std::string(text), fds) != Channel::Status::Failed) return;
+    report(SystemError("answer a bridge's request", errno));
+    shutdown(orders.fd(), SHUT_RDWR);  // or the worker would wait for ever
   }
 
   Channel orders;
@@ -161,6 +165,13 @@ class RunBridges final : public Bridges {
     for (auto& [service, link] : mcp_) {
       for (const std::string& remark : link.finish()) report(remark);
     }
+    if (const auto& names = overwritten_variables(); has_failed_tool_ && !names.empty()) {
+      report(
+          Error(fmt::format("ssh or the signer failed outside, where it does not get the "
+                            "variables that hold this run's secrets: {}",
+                            join(std::vector(names.begin(), names.end()), ", ")),
+                {{"if it needs one, as a ProxyCommand may", "have it read the key from a file"}}));
+    }
     if (!desktop_) return;
     for (const Error& remark : desktop_->take_remarks()) report(remark);
   }
@@ -223,6 +234,7 @@ class RunBridges final : public Bridges {
     Channel::Message message;
     const Channel::Status status = request->orders.receive(message);
     if (status == Channel::Status::WouldBlock) return;
+    if (status == Channel::Status::Failed) report(SystemError("read a bridge's request", errno));
     const auto order = protocol::decode_bridge_order(message.bytes);
     if (status != Channel::Status::Done || !order || ++request->orders_given > kMaxOrders) {
       if (asking_ == &*request) asking_ = nullptr;
@@ -282,6 +294,7 @@ class RunBridges final : public Bridges {
       request.waiting = loop_.after(kExitPoll, [this, &request] { await_status(request); });
       return;
     }
+    has_failed_tool_ = has_failed_tool_ || status != 0;
     std::erase(request.processes, std::exchange(request.first_tool, 0));
     request.reply(protocol::kBridgeGranted, std::to_string(shell_status(status)));
   }
@@ -361,6 +374,7 @@ class RunBridges final : public Bridges {
   EventLoop::Wait admitting_;
   EventLoop::Clock::time_point next_turn_;
   std::list<Request> requests_;
+  bool has_failed_tool_ = false;
 
   bool is_asking_ = false;
   Request* asking_ = nullptr;  // if it still waits

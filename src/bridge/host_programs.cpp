@@ -1,15 +1,15 @@
 #include "bridge/host_programs.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 
 #include "base/children.h"
+#include "base/overwritten_variables.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "network/dialer/host_paths.h"
 #include "network/system_calls.h"
@@ -18,6 +18,8 @@ namespace corral::bridge {
 
 host::Environment HostPrograms::environment() const {
   host::Environment environment = host::host_environment();
+  // Stars are all that is left of them, and a program would take those for a key.
+  for (const std::string& name : overwritten_variables()) environment.erase(name);
   std::vector<std::string> folders;
   for (const std::string_view folder : split(environment["PATH"], ':')) {
     if (folder.starts_with('/') && writable_.mentioned_in(folder).empty()) {
@@ -85,7 +87,7 @@ ProgramResult HostPrograms::run(std::vector<std::string> words, std::string_view
     if (waits[1].revents != 0) {
       const ssize_t count = read(waits[1].fd, buffer.data(), buffer.size());
       if (count > 0) result.output.append(buffer.data(), count);
-      if (count <= 0) out.reader.reset();
+      if (count == 0 || (count < 0 && !may_try_again())) out.reader.reset();
     }
     const bool is_late = std::chrono::steady_clock::now() > deadline;
     if (is_late || result.output.size() > most_output) {
@@ -97,13 +99,6 @@ ProgramResult HostPrograms::run(std::vector<std::string> words, std::string_view
   }
   result.status = shell_status(result.status);
   return result;
-}
-
-std::pair<Fd, Fd> make_stream_pair() {
-  std::array<int, 2> ends{};
-  check(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), "make a socket pair");
-  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
-  return {Fd(ends[0]), Fd(ends[1])};
 }
 
 }  // namespace corral::bridge

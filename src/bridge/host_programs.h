@@ -26,7 +26,7 @@ class HostPrograms {
  public:
   explicit HostPrograms(const plan::Plan& plan) : writable_(plan.network, plan.locations) {}
 
-  // The host's present one, less what leads to a writable path.
+  // The host's present one, less what leads to a writable path or held a secret of the run's.
   [[nodiscard]] host::Environment environment() const;
 
   // Empty if it is not installed.
@@ -46,8 +46,5 @@ class HostPrograms {
  private:
   network::WritablePaths writable_;
 };
-
-// Both are closed on exec.
-std::pair<Fd, Fd> make_stream_pair();
 
 }  // namespace corral::bridge

@@ -8,7 +8,6 @@
 #include <array>
 #include <csignal>
 #include <span>
-#include <thread>
 
 #include "base/address.h"
 #include "base/bytes.h"
@@ -16,6 +15,9 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "base/report.h"
+#include "base/shortage.h"
+#include "base/threads.h"
 
 namespace corral::bridge {
 namespace {
@@ -40,8 +42,11 @@ void copy_input(int input, int link) {
     pollfd wait{input, POLLIN, 0};
     poll(&wait, 1, -1);
     const ssize_t count = read(input, buffer.data(), buffer.size());
-    if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
-    if (count <= 0 || !write_all(link, {buffer.data(), static_cast<std::size_t>(count)})) break;
+    if (count < 0 && may_try_again()) continue;
+    if (count <= 0) break;
+    if (write_all(link, {buffer.data(), static_cast<std::size_t>(count)})) continue;
+    if (is_shortage(errno)) report(SystemError("write to the bridge", errno));
+    break;
   }
   shutdown(link, SHUT_WR);
 }
@@ -51,6 +56,7 @@ std::string receive_exactly(int link, std::size_t size) {
   for (std::size_t at = 0; at < size;) {
     const ssize_t count = read(link, &bytes[at], size - at);
     if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw_if_shortage("read from the bridge");
     if (count <= 0) throw Error("the bridge closed before it had answered");
     at += count;
   }
@@ -112,8 +118,8 @@ int call_bridge(const std::string& socket, const protocol::BridgeRequest& reques
                 int output) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   const int link = connect_to_path(socket).release();  // the thread has it until the process ends
-  write_all(link, encode(request));
-  if (input >= 0) std::thread(copy_input, input, link).detach();
+  if (!write_all(link, encode(request))) throw_if_shortage("write to the bridge");
+  if (input >= 0) new_thread([input, link] { copy_input(input, link); }).detach();
   while (true) {
     const std::string head = receive_exactly(link, 1 + protocol::kBridgeLengthBytes);
     ByteReader reader(head);
@@ -121,7 +127,9 @@ int call_bridge(const std::string& socket, const protocol::BridgeRequest& reques
     const std::string bytes = receive_exactly(link, reader.number<std::uint32_t>());
     if (kind == protocol::BridgeFrame::Status) return ByteReader(bytes).number<std::uint8_t>();
     const bool is_output = kind == protocol::BridgeFrame::Output;
-    if (!write_all(is_output ? output : STDERR_FILENO, bytes) && is_output) return 1;
+    if (write_all(is_output ? output : STDERR_FILENO, bytes) || !is_output) continue;
+    if (errno != EPIPE) throw_errno("pass on the bridge's answer");
+    return 1;
   }
 }
 

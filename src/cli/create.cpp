@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/resolve.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
@@ -87,7 +88,9 @@ void refuse_what_needs_a_command(const policy::Policy& policy) {
 
 int supervise_created(const Channel& creator) {
   Channel::Message order;
-  if (creator.receive(order) != Channel::Status::Done) throw Error("this is for corral to start");
+  const Channel::Status status = creator.receive(order);
+  if (status == Channel::Status::Failed) throw_if_shortage("read the sandbox's flags");
+  if (status != Channel::Status::Done) throw Error("this is for corral to start");
   ByteReader reader(order.bytes);
   run::Creation creation{creator, reader.number<std::uint8_t>() != 0};
   Words words;
@@ -157,12 +160,15 @@ NewSandbox::NewSandbox(const Words& flags, const std::string& folder, bool is_ke
   const Fd null = open_null_device();
   supervisor_ = start_own_process({std::string(kSandboxCommand)}, folder,
                                   {null.get(), null.get(), messages_.get(), there.fd()});
-  creator_.send(order.bytes());
+  if (creator_.send(order.bytes()) == Channel::Status::Failed)
+    throw_errno("speak with the sandbox's supervisor");
 }
 
 run::SandboxLink NewSandbox::take_link() const {
   Channel::Message answer;
-  if (creator_.receive(answer) != Channel::Status::Done)
+  const Channel::Status status = creator_.receive(answer);
+  if (status == Channel::Status::Failed) throw_errno("hear from the sandbox's supervisor");
+  if (status != Channel::Status::Done)
     throw coded(ErrorCode::Launch, Error("the sandbox's supervisor ended during the launch"));
   const auto code = Json::parse(answer.bytes).value_or(Json())["code"].whole_number();
   return with_error_code(static_cast<ErrorCode>(code.value_or(0)),
@@ -186,7 +192,12 @@ int create_main(const Words& words) {
     throw;
   }
   write_all(STDERR_FILENO, sandbox.take_messages());
-  print_output(link->run.id() + "\n");
+  try {
+    print_output(link->run.id() + "\n");
+  } catch (const Error&) {
+    link->order(run::LinkOrder::Discard);  // nobody has learnt of it
+    throw;
+  }
   return 0;
 }
 

@@ -8,6 +8,7 @@
 #include <climits>
 
 #include "base/error.h"
+#include "base/shortage.h"
 #include "editor/message.h"
 #include "editor/websocket.h"
 
@@ -40,7 +41,7 @@ std::size_t Peer::read_some() {
   std::array<char, kPeerReadBytes> buffer;
   const ssize_t count = read(input_.get(), buffer.data(), buffer.size());
   if (count <= 0) {
-    has_ended_ = count == 0 || (errno != EAGAIN && errno != EINTR);
+    has_ended_ = count == 0 || !may_try_again();
     return 0;
   }
   incoming_.append(buffer.data(), static_cast<std::size_t>(count));
@@ -51,7 +52,7 @@ std::size_t Peer::read_some() {
 void Peer::write_some() {
   const ssize_t count =
       write(output_fd(), outgoing_.data() + written_, std::min<std::size_t>(queued(), PIPE_BUF));
-  if (count < 0 && errno != EAGAIN && errno != EINTR) return close_output();
+  if (count < 0 && !may_try_again()) return close_output();
   written_ += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
   if (written_ > outgoing_.size() / 2) outgoing_.erase(0, std::exchange(written_, 0));
 }
@@ -112,7 +113,8 @@ std::optional<protocol::HttpHead> Peer::wait_for_head(protocol::HttpReader::Kind
 }
 
 void Peer::flush() {
-  write_all(output_fd(), std::string_view(outgoing_).substr(written_));
+  if (!write_all(output_fd(), std::string_view(outgoing_).substr(written_)))
+    throw_if_shortage("pass on the last messages");
   outgoing_.clear();
   written_ = 0;
 }

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "git/config.h"
 #include "git/repository.h"
@@ -27,6 +28,7 @@ std::vector<std::string> present_remotes(const Locations& locations) {
   const std::string folder = git::find_repository(locations.project).common_folder;
   if (folder.empty()) return {};
   const auto config = read_file(join_path(folder, "config"), git::kMaxGitFileBytes);
+  if (!config) throw_if_shortage("read the config of", folder);
   std::vector<std::string> remotes;
   for (const git::GitSetting& setting : git::parse_git_config(config.value_or(""))) {
     std::string line = setting.name() + "=" + setting.value;
@@ -39,7 +41,10 @@ std::vector<std::string> present_remotes(const Locations& locations) {
 }
 
 std::vector<std::string> noted_remotes(const Locations& locations) {
-  const std::string text = read_file(remotes_note(locations), git::kMaxGitFileBytes).value_or("");
+  const std::string path = remotes_note(locations);
+  const std::optional<std::string> note = read_file(path, git::kMaxGitFileBytes);
+  if (!note) throw_if_shortage("read", path);
+  const std::string text = note.value_or("");
   const std::vector<std::string_view> lines = split(text, '\n');
   return {lines.begin(), lines.end()};
 }

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "git/worktrees.h"
 #include "host/find_locations.h"
 
@@ -61,6 +62,7 @@ TrustRecord::TrustRecord(const Locations& locations) : project_(locations.projec
   const auto add = [&](const std::string& project, std::string_view name) {
     const std::optional<std::string> record =
         read_file(join_path(trust_folder(locations), name), kMaxTrustBytes);
+    if (!record) throw_if_shortage("read what is trusted of", project);
     if (!record || !record->starts_with(kTrustHeader)) return;
     candidates_.push_back({project, record->substr(kTrustHeader.size())});
     exists_ = true;

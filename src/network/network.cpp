@@ -9,6 +9,7 @@
 #include <list>
 
 #include "base/report.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "host/environment.h"
 #include "network/dialer/connection_manager.h"
@@ -93,6 +94,7 @@ class GatewayNetwork final : public Network {
                      read_proxies(spec, host)) {
     if ((spec.leads_out() || !spec.publish.empty()) &&
         access(locations.gateway.c_str(), X_OK) < 0) {
+      throw_if_shortage("run", locations.gateway);
       throw Error(SystemError("run " + locations.gateway, errno).what(),
                   {{"install corral again", "cmake --install build"}});
     }

@@ -78,6 +78,17 @@ bool shows_host_files(const Mount* mount) {
           mount->kind == Mount::Kind::Pin || mount->kind == Mount::Kind::Installable);
 }
 
+// A deny glob takes the whole of a folder whose names it cannot learn.
+void refuse_unlisted_folder(const host::HostFacts& host, const std::string& current) {
+  for (const std::vector<ResolvedPath>& paths : host.rule_paths) {
+    for (const ResolvedPath& found : paths) {
+      if (!found.blocked || !is_within(current, found.path)) continue;
+      throw Error(fmt::format("cannot list {} to find what a deny rule names there", found.path),
+                  {{"if it is yours", "chmod u+rx " + shell_quote(found.path)}});
+    }
+  }
+}
+
 std::string plan_start_folder(const policy::Policy& policy, const host::HostFacts& host,
                               const Plan& plan) {
   const std::string& current = host.locations.current;
@@ -97,6 +108,7 @@ std::string plan_start_folder(const policy::Policy& policy, const host::HostFact
   }
   const bool is_hidden = here != nullptr && here->kind == Mount::Kind::Hide;
   if (is_hidden || (host::can_be_project(host.locations) && !policy.fs.project_replaced)) {
+    refuse_unlisted_folder(host, current);
     throw Error(fmt::format("a deny rule covers the current folder, {}", current),
                 {{"narrow the rule, or grant the folder", "--rw " + shell_quote(current)}});
   }

@@ -12,6 +12,7 @@
 #include "base/json.h"
 #include "base/letters.h"
 #include "base/path.h"
+#include "base/shortage.h"
 
 namespace corral::record {
 namespace {
@@ -26,10 +27,12 @@ bool is_run_name(std::string_view word) {
 
 std::string first_line_of(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
+  if (!file) throw_if_shortage("open", path);
   std::string text;
   std::string piece(1024, '\0');
   while (text.find('\n') == std::string::npos && text.size() < kMaxFirstLine) {
     const ssize_t count = read(file.get(), piece.data(), piece.size());
+    if (count < 0) throw_if_shortage("read", path);
     if (count <= 0) break;
     text.append(piece, 0, count);
   }
@@ -77,6 +80,8 @@ Fd reserve_run_name(const host::Locations& locations, std::string_view name) {
 
 RunStart read_start(const StoredRun& run) try {
   return parse_start(Json::parse(first_line_of(run.record_path())).value_or(Json()));
+} catch (const SystemError&) {
+  throw;
 } catch (const Error&) {
   return {};
 }

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "base/report.h"
+#include "base/shortage.h"
 #include "record/describe.h"
 #include "record/names.h"
 #include "record/scrub.h"
@@ -20,9 +21,12 @@ std::string timestamp_now() {
 
 Error unrecordable(const SystemError& cause) {
   const std::string reason = fmt::format("this run cannot be recorded: {}", cause.what());
-  if (!cause.fixes().empty()) return Error(reason, cause.fixes());
-  return Error(reason, {{"if the disk is full", "corral clean --all"},
-                        {"or keep records elsewhere", "XDG_STATE_HOME=/some/folder corral ..."}});
+  if (is_shortage(cause.code())) return Error(reason, cause.fixes());
+  const std::string elsewhere = "XDG_STATE_HOME=/some/folder corral ...";
+  if (cause.code() != ENOSPC && cause.code() != EDQUOT)
+    return Error(reason, {{"to keep records elsewhere", elsewhere}});
+  return Error(reason,
+               {{"to make room", "corral clean --all"}, {"or keep records elsewhere", elsewhere}});
 }
 
 // Not parsed, to save the launch that time. Valid JSON has line ends only between its tokens.

@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/remove_tree.h"
+#include "base/shortage.h"
 #include "plan/sudo.h"
 #include "record/names.h"
 #include "record/said.h"
@@ -32,7 +33,9 @@ std::string record_in_project(std::string_view name) {
 }
 
 Fd open_to_probe(const std::string& path) {
-  return Fd(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
+  Fd record(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
+  if (!record) throw_if_shortage("open", path);
+  return record;
 }
 
 std::vector<FolderEntry> entries_if_any(const std::string& folder) {
@@ -117,7 +120,9 @@ bool StoredRun::is_live() const {
 
 // A shared lock, so that two who ask at once do not take each other for the run.
 bool is_held_by_a_run(int record) {
-  return flock(record, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+  if (flock(record, LOCK_SH | LOCK_NB) == 0) return false;
+  throw_if_shortage("tell whether a run is live");
+  return errno == EWOULDBLOCK;
 }
 
 bool is_run_id(std::string_view word) {
@@ -163,7 +168,10 @@ std::vector<std::string> list_projects(const host::Locations& locations) {
 std::vector<StoredRun> list_all_runs(const host::Locations& locations) {
   std::vector<StoredRun> runs;
   for (const std::string& project : list_projects(locations)) {
-    if (access(join_path(project, kRunsFolder).c_str(), R_OK | X_OK) < 0) continue;
+    if (access(join_path(project, kRunsFolder).c_str(), R_OK | X_OK) < 0) {
+      throw_if_shortage("list the runs of", project);
+      continue;
+    }
     for (StoredRun& run : list_runs(project)) runs.push_back(std::move(run));
   }
   std::ranges::sort(runs, {}, &StoredRun::name);

@@ -103,6 +103,7 @@ class Run {
   Run(plan::Plan plan, network::RunSecrets secrets, const RunOptions& options)
       : scan_(std::move(plan), options.quiet),
         console_(options.console),
+        is_created_(options.creation != nullptr),
         record_(open_record(scan_.covered_plan())),
         staging_(
             stage_if_reviewed(scan_.covered_plan(), record_.id(), options.quiet, options.creation)),
@@ -159,7 +160,7 @@ class Run {
   }
 
   int finish(bool quiet) {
-    while (!outcome_) loop_.run();
+    await_outcome();
     end_stage("supervisor: wait for the command");
     is_over_ = true;
     grace_.cancel();
@@ -192,6 +193,18 @@ class Run {
   }
 
  private:
+  // Nobody reads what a created sandbox says after its launch, so the record gets the reason.
+  void await_outcome() try {
+    while (!outcome_) loop_.run();
+  } catch (const Error& error) {
+    if (is_created_) {
+      record_.add({.kind = record::Event::Kind::Exec,
+                   .allowed = false,
+                   .reason = std::string("the sandbox failed: ") + error.what()});
+    }
+    throw;
+  }
+
   sandbox::Sandbox::Events sandbox_events() {
     return {.stopped = [this] { on_stopped(); },
             .ended = [this](const sandbox::Outcome& outcome) { on_ended(outcome); },
@@ -282,6 +295,7 @@ class Run {
 
   workspace::LaunchScan scan_;
   const Channel* console_;
+  bool is_created_;
   EventLoop loop_;
   record::RunRecord record_;
   std::unique_ptr<workspace::Staging> staging_;

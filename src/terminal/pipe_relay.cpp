@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/poll_devices.h"
+#include "base/shortage.h"
 #include "terminal/output_filter.h"
 
 namespace corral::terminal {
@@ -44,10 +45,6 @@ bool is_readable_before(int pipe, std::chrono::steady_clock::time_point deadline
   return left.count() > 0 && poll(&ready, 1, static_cast<int>(left.count())) > 0;
 }
 
-bool may_retry() {
-  return errno == EAGAIN || errno == EINTR;
-}
-
 int bytes_waiting(int pipe) {
   int count = 0;
   check(ioctl(pipe, FIONREAD, &count), "measure a pipe");
@@ -59,7 +56,7 @@ std::size_t fill_pipe(int pipe, std::string_view bytes, int stop) {
   std::size_t sent = 0;
   while (sent < bytes.size() && await(pipe, POLLOUT, stop)) {
     const ssize_t count = write(pipe, bytes.data() + sent, bytes.size() - sent);
-    if (count < 0 && !may_retry()) break;
+    if (count < 0 && !may_try_again()) break;
     sent += std::max<ssize_t>(count, 0);
   }
   return sent;
@@ -72,7 +69,7 @@ void relay_input(Fd pipe, int stream, const Fd& unread, int stop) {
   off_t sent = 0;
   while (sent == taken && await(stream, POLLIN, stop)) {
     const ssize_t count = read(stream, buffer.data(), buffer.size());
-    if (count < 0 && may_retry()) continue;
+    if (count < 0 && may_try_again()) continue;
     // EBADF: it was opened for writing only, as nohup does.
     if (count == 0 || (count < 0 && errno == EBADF)) break;
     taken += check(count, "read", stream_name(stream));
@@ -86,8 +83,9 @@ void relay_input(Fd pipe, int stream, const Fd& unread, int stop) {
   lseek(stream, std::max<off_t>(sent - left, 0) - taken, SEEK_CUR);
 }
 
-// Leaving closes the pipe, so the command's next write fails as a broken pipe.
-void relay_output(Fd pipe, int stream, int stop, Recording* recording,
+// Leaving closes the pipe, so the command's next write fails as a broken pipe. False if a
+// writer was left behind.
+bool relay_output(Fd pipe, int stream, int stop, Recording* recording,
                   sandbox::OutputReserve reserve) {
   using Source = Recording::Source;
   std::optional<OutputFilter> filter;
@@ -95,6 +93,7 @@ void relay_output(Fd pipe, int stream, int stop, Recording* recording,
   PipeChunk buffer;
   std::optional<ssize_t> left;  // at the command's end, as a session can leave a writer behind
   std::chrono::steady_clock::time_point deadline;
+  bool has_ended = false;
   while (!left || *left > 0 || is_readable_before(pipe.get(), deadline)) {
     if (!left && !await(pipe.get(), POLLIN, stop)) {
       left = bytes_waiting(pipe.get());
@@ -102,7 +101,9 @@ void relay_output(Fd pipe, int stream, int stop, Recording* recording,
       continue;
     }
     const ssize_t count = read(pipe.get(), buffer.data(), buffer.size());
-    if (count < 0 && !left && may_retry()) continue;
+    if (count < 0 && !left && may_try_again()) continue;
+    if (count < 0) throw_if_shortage("read the command's", stream_name(stream));
+    has_ended = count == 0;
     if (count <= 0) break;
     if (left) *left -= count;
     const std::string_view bytes(buffer.data(), count);
@@ -110,10 +111,11 @@ void relay_output(Fd pipe, int stream, int stop, Recording* recording,
       recording->add(stream == STDOUT_FILENO ? Source::Output : Source::Errors, bytes);
     reserve.admit(stream, bytes.size());
     if (filter ? write_all(stream, filter->feed(bytes)) : write_all(stream, bytes)) continue;
-    if (errno == EPIPE) return;  // the reader has seen enough
+    if (errno == EPIPE) return true;  // the reader has seen enough
     throw_errno("write the command's", stream_name(stream));
   }
   if (filter) write_all(stream, filter->screen().undo());
+  return has_ended;
 }
 
 }  // namespace
@@ -142,13 +144,15 @@ void PipeRelay::start() {
   Pipe stop = make_pipe();
   stop_ = std::move(stop.writer);
   ends_->stop = std::move(stop.reader);
-  thread_.emplace([stream = stream_, reserve = reserve_, ends = std::move(ends_)] {
-    if (is_input(stream)) {
-      relay_input(std::move(ends->own), stream, ends->unread, ends->stop.get());
-    } else {
-      relay_output(std::move(ends->own), stream, ends->stop.get(), ends->recording.get(), reserve);
-    }
-  });
+  thread_.emplace(
+      [stream = stream_, reserve = reserve_, ends = std::move(ends_), is_cut = is_cut_] {
+        if (is_input(stream)) {
+          relay_input(std::move(ends->own), stream, ends->unread, ends->stop.get());
+        } else {
+          *is_cut = !relay_output(std::move(ends->own), stream, ends->stop.get(),
+                                  ends->recording.get(), reserve);
+        }
+      });
 }
 
 void PipeRelay::finish() {

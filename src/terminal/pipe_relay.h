@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 
@@ -23,6 +24,8 @@ class PipeRelay {
 
   // Passes on the last output, or gives back unread input. Throws if any data was lost.
   void finish();
+  // After that: whether a process still had the pipe open for writing.
+  [[nodiscard]] bool is_cut() const { return *is_cut_; }
 
  private:
   struct Ends {
@@ -37,6 +40,7 @@ class PipeRelay {
   Fd command_end_;
   std::shared_ptr<Ends> ends_;  // the thread's
   Fd stop_;                     // closed to tell the thread that the command has ended
+  std::shared_ptr<std::atomic<bool>> is_cut_ = std::make_shared<std::atomic<bool>>();
   std::optional<RelayThread> thread_;
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/ending.h"
+#include "base/threads.h"
 
 namespace corral::terminal {
 namespace {
@@ -26,7 +27,7 @@ RelayThread::RelayThread(std::function<void()> work) {
     work();
   });
   done_ = task.get_future();
-  thread_ = std::thread(std::move(task));
+  thread_ = new_thread(std::move(task));
 }
 
 RelayThread::~RelayThread() {

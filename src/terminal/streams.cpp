@@ -4,12 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <exception>
 #include <list>
 
 #include "base/error.h"
 #include "base/open_files.h"
+#include "base/report.h"
 #include "terminal/descriptors.h"
 #include "terminal/pipe_relay.h"
 #include "terminal/recording.h"
@@ -148,6 +150,13 @@ class RelayedStreams final : public Streams {
   void finish() override {
     if (const std::exception_ptr failure = finish_relays()) std::rethrow_exception(failure);
     if (recording_) recording_->check_whole();
+    if (callers_pipes_ == CallersPipes::Relayed &&
+        std::ranges::any_of(pipes_, &PipeRelay::is_cut)) {
+      report(
+          Error("a process that the command left running still has its output open; its next "
+                "write there fails as a broken pipe",
+                {{"to keep what it writes", "PROGRAM >FILE 2>&1 &"}}));
+    }
   }
 
  private:

@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include <exception>
+#include <new>
 
 #include "agent/project_settings.h"
 #include "agent/transcripts.h"
 #include "base/long_messages.h"
 #include "base/report.h"
+#include "base/shortage.h"
 #include "git/parsers.h"
 #include "policy/confined_document.h"
 #include "terminal/confined_filter.h"
@@ -47,13 +49,13 @@ std::string answer_question(std::string_view question) {
   return answer;
 }
 
-void serve_questions() {
-  const Channel corral{Fd(STDIN_FILENO)};
+void serve_questions(const Channel& corral) {
   confine_worker();
   if (Fd(open("/", O_RDONLY))) throw Error("the worker's lock is not in force");
   while (const std::optional<std::string> question = receive_long(corral)) {
-    if (!send_long(corral, answer_question(*question))) return;
+    if (!send_long(corral, answer_question(*question))) break;
   }
+  throw_if_shortage("speak with corral");
 }
 
 }  // namespace
@@ -65,10 +67,16 @@ int main() {
     corral::report("corral-worker is a part of corral, which starts it when it is needed");
     return corral::kExitRefused;
   }
+  // It stays open until the exit, whose status is all that tells corral why: an error's number.
+  const corral::Channel link{corral::Fd(STDIN_FILENO)};
   try {
-    corral::worker::serve_questions();
+    corral::worker::serve_questions(link);
+  } catch (const corral::SystemError& error) {
+    _exit(error.code());
+  } catch (const std::bad_alloc&) {
+    _exit(ENOMEM);
   } catch (const std::exception&) {
-    _exit(1);  // corral reports it
+    _exit(ENOTRECOVERABLE);
   }
   _exit(0);
 }

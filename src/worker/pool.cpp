@@ -1,11 +1,13 @@
 #include "worker/pool.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <system_error>
 #include <vector>
 
 #include "base/confined.h"
@@ -31,13 +33,26 @@ class Worker {
   }
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
-  ~Worker() { network::end_helper(process_); }
+  ~Worker() {
+    if (process_ != 0) network::end_helper(process_);
+  }
 
   [[nodiscard]] WorkerKind kind() const { return kind_; }
 
   [[nodiscard]] std::optional<std::string> ask(std::string_view question) const {
     if (!send_long(channel_, question)) return std::nullopt;
     return receive_long(channel_, kWorkerPatience);
+  }
+
+  // Straight after a question that got no answer.
+  std::string end_and_explain() {
+    const int code = errno;
+    const int status = network::end_helper(std::exchange(process_, 0));
+    if (code == ETIMEDOUT) return "it had no answer within two minutes";
+    if (code != EPIPE) return std::generic_category().message(code);
+    if (WIFSIGNALED(status)) return "it was ended by signal " + std::to_string(WTERMSIG(status));
+    const int reason = WEXITSTATUS(status);
+    return reason == 0 ? "it gave no answer" : std::generic_category().message(reason);
   }
 
  private:
@@ -58,7 +73,10 @@ class Pool {
       worker = std::make_unique<Worker>(program_, kind);
       answer = worker->ask(question);
     }
-    if (!answer) throw WorkerFailure(program_ + " failed, or had no answer within two minutes");
+    if (!answer) {
+      const std::string reason = worker->end_and_explain();
+      throw WorkerFailure(program_ + " failed: " + reason);
+    }
     const std::lock_guard lock(mutex_);
     idle_.push_back(std::move(worker));
     return std::move(*answer);

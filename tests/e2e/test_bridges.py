@@ -136,6 +136,18 @@ def test_signing_with_a_key_that_only_the_agent_has(signer):
     assert signer.confined_sh(f"{COMMIT}; {SIGNATURE}", flags=["--sign"]).stdout == "G\n"
 
 
+def test_ssh_does_not_get_stars_for_a_key_and_its_failure_says_what_it_lacked(user, remote):
+    user.env["PROXY_KEY"] = "sk-real-0123456789abcdef"
+    user.env["GIT_SSH_COMMAND"] = 'echo "it has ${PROXY_KEY-none}" >&2; test "$PROXY_KEY" && ssh'
+    fetch = "git", "ls-remote", "origin"
+
+    plain = user.confined(*fetch, flags=["--git-ssh"])
+    result = user.confined(*fetch, flags=["--git-ssh", "--secret", "PROXY_KEY@a.test"])
+
+    assert plain.returncode == 0 and "secrets" not in plain.stderr
+    assert "it has none" in result.stderr and "this run's secrets: PROXY_KEY" in result.stderr
+
+
 def test_git_reaches_only_its_remotes_and_two_services(user, remote):
     other = bridges.make_remote(user, "other.git")
     attempts = [

@@ -5,7 +5,7 @@ import os
 
 import pytest
 from support.records import logged, of_type
-from support.user import PYTHON, listing
+from support.user import PYTHON, listing, wait_until
 
 pytest_plugins = ["support.sandboxes", "support.lab"]
 
@@ -149,4 +149,20 @@ def test_scratch_sandboxes_start_empty_and_apart(user, create):
 def test_exec_keeps_output_that_a_child_passes_on(user, create):
     result = create(user).exec("--", "bash", "-c", "exec > >(sleep 0.1; sort); echo b; echo a")
 
-    assert result.stdout == "a\nb\n"
+    assert (result.stdout, result.stderr) == ("a\nb\n", "")
+
+
+def test_exec_says_when_it_leaves_a_childs_output_behind(user, create):
+    box = create(user)
+    left = box.exec("--", "sh", "-c", "sleep 600 & echo started")
+    sent_elsewhere = box.exec("--", "sh", "-c", "sleep 600 >/dev/null 2>&1 &")
+
+    assert left.stdout == "started\n" and left.stderr.count("still has its output open") == 1
+    assert sent_elsewhere.stderr == ""
+
+
+def test_a_sandbox_whose_id_cannot_be_printed_does_not_stay(user):
+    with open("/dev/full", "w") as full:
+        assert user.corral("create", stdout=full).returncode == 125
+
+    wait_until(lambda: user.corral("ps", "--json").stdout == "")

@@ -115,3 +115,10 @@ def test_every_match_in_a_tree_that_takes_several_threads_is_covered(user):
     )
     result = user.confined_sh("cat */in/.env */in/a", flags=GLOB)
     assert result.stdout == "open\n" * 300
+
+
+def test_a_project_that_cannot_be_listed_is_named_as_that(user):
+    user.project.chmod(0o300)
+    result = user.confined("true", flags=GLOB)
+
+    assert result.returncode == 125 and f"cannot list {user.project}" in result.stderr

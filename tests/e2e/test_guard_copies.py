@@ -316,3 +316,12 @@ def test_a_file_that_a_nested_command_renames_over_its_copy_is_held(user):
     user.write(".envrc", "# mine\n")
     result = user.confined("python3", "-c", FROM_ANOTHER_NAMESPACE, flags=["--nested"], check=True)
     assert (user.project / ".envrc").read_text() == "# mine\n" and "held" in result.stderr
+
+
+def test_a_version_that_cannot_be_kept_is_named_though_the_guard_saw_it_long_before(user):
+    user.sh("git init -q; echo mine >.envrc", check=True)
+    shell = started_shell(user)
+    assert ask(shell, "mkfifo .git/hooks/odd; echo planted >.envrc") == 0
+    wait_until(lambda: held(user))
+
+    assert ".git/hooks/odd is not kept" in finish(shell)

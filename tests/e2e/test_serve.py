@@ -124,3 +124,20 @@ def test_a_patch_that_is_not_utf8_keeps_its_bytes(user):
     assert b"+caf\xe9\n" in base64.b64decode(
         server.call("sandbox.diff", sandbox=box)["patch_bytes"]
     )
+
+
+@pytest.mark.parametrize("method", ["sandbox.apply", "sandbox.discard"])
+def test_a_mistyped_path_leaves_the_sandbox_running(user, method):
+    server = Server(user, "--review")
+    box = server.call("sandbox.create")["sandbox"]
+    server.call("exec", sandbox=box, command="touch made")
+
+    refusal = server.answer(server.send(method, sandbox=box, paths=["made", "mdae"]))
+    assert "no change to mdae" in refusal["error"]["message"]
+    assert server.call("exec", sandbox=box, command="test -e made")["exit_status"] == 0
+
+    # A client that leaves at once must not have the sandbox discarded before it is applied.
+    last = server.send(method, sandbox=box, paths=["made"])
+    server.process.stdin.close()
+    assert "result" in server.answer(last) and server.process.wait(60) == 0
+    assert (user.project / "made").exists() == (method == "sandbox.apply")

@@ -111,6 +111,7 @@ void RpcServer::close(const RpcRequest& request) {
 
 // One that ended by itself, as at a limit, has kept its changes until now.
 void RpcServer::close_box(const Box& box, const Json& id) {
+  if (box->wait_for_checks([this, box, id] { close_box(box, id); })) return;
   const auto forget = [this, box, id] {
     boxes_.erase(box->id());
     if (box->is_kept() || !box->has_own_review()) return wire_.answer(id, Json::object());
@@ -177,15 +178,32 @@ void RpcServer::diff(const RpcRequest& request) {
 void RpcServer::end_then_run(const RpcRequest& request, Words words) {
   const Box box = box_of(request);
   require_review(*box);
+  if (!request.id.is_null()) check_room_for(request.id);
   words = with_target(std::move(words), *box, request);
-  box->end(run::LinkOrder::Stop);
-  later(box, request.id, [this, box, words, id = request.id] {
-    if (!box->has_review()) return wire_.answer(id, Json::object({{"messages", ""}}));
-    run_own_command(id, words, box->project(), [](const RpcTask& task) {
-      const bool is_conflict = task.end().exit_status() == workspace::kExitConflict;
-      return messages_or(is_conflict ? "conflict" : "workspace")(task);
+  const auto go_on = [this, box, words, id = request.id] {
+    box->end(run::LinkOrder::Stop);
+    later(box, id, [this, box, words, id] {
+      if (!box->has_review()) return wire_.answer(id, Json::object({{"messages", ""}}));
+      run_own_command(id, words, box->project(), [](const RpcTask& task) {
+        const bool is_conflict = task.end().exit_status() == workspace::kExitConflict;
+        return messages_or(is_conflict ? "conflict" : "workspace")(task);
+      });
     });
-  });
+  };
+  if (box->has_ended() || request.texts("paths").empty()) return go_on();
+  // A mistyped path must not cost the sandbox, so `diff` looks for each first.
+  run_own_command(Json(), with_target({"diff", "--stat", "--no-pager"}, *box, request),
+                  box->project(), [this, box, go_on, id = request.id](const RpcTask& task) {
+                    try {
+                      printed_by(task, "workspace");
+                      go_on();
+                    } catch (const Error& error) {
+                      wire_.refuse(id, error);
+                    }
+                    box->end_check();
+                    return Json();
+                  });
+  box->begin_check();
 }
 
 void RpcServer::apply(const RpcRequest& request) {

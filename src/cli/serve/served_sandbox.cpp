@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/shortage.h"
 #include "cli/outcome_json.h"
 #include "workspace/review/stage/review.h"
 
@@ -63,14 +64,26 @@ Json ServedSandbox::describe() {
                        {"messages", made_ ? made_->take_messages() : ""}});
 }
 
-// If it cannot be sent, the supervisor is on its way out.
+// If the link is closed, the supervisor is on its way out.
 void ServedSandbox::end(run::LinkOrder order) {
   if (order == run::LinkOrder::Stop) is_kept_ = true;
-  if (!has_ended()) link_.supervisor.send(std::string(1, static_cast<char>(order)));
+  const std::string byte(1, static_cast<char>(order));
+  if (!has_ended() && link_.supervisor.send(byte) == Channel::Status::Failed)
+    throw_if_shortage("stop sandbox", id());
 }
 
 void ServedSandbox::when_ended(std::function<void()> handler) {
   has_ended() ? handler() : on_end_.push_back(std::move(handler));
+}
+
+void ServedSandbox::end_check() {
+  if (--checks_ > 0) return;
+  for (const std::function<void()>& handler : std::exchange(after_checks_, {})) handler();
+}
+
+bool ServedSandbox::wait_for_checks(std::function<void()> handler) {
+  if (checks_ > 0) after_checks_.push_back(std::move(handler));
+  return checks_ > 0;
 }
 
 Json ServedSandbox::events() const {

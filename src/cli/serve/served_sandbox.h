@@ -39,6 +39,12 @@ class ServedSandbox {
   // At once, if it has. It must not destroy this.
   void when_ended(std::function<void()> handler);
 
+  // While the paths of an apply are checked, a close must wait, or it would discard them.
+  void begin_check() { ++checks_; }
+  void end_check();
+  // False if there is no check to wait for.
+  bool wait_for_checks(std::function<void()> handler);
+
   [[nodiscard]] Json events() const;
   // From now on the client is told of each new one.
   void watch();
@@ -54,6 +60,8 @@ class ServedSandbox {
   bool is_kept_;
   std::optional<Json> outcome_;
   std::vector<std::function<void()>> on_end_;
+  int checks_ = 0;
+  std::vector<std::function<void()>> after_checks_;
   std::optional<record::RecordReader> watched_;
   EventLoop::Wait ending_;
   EventLoop::Wait watching_;

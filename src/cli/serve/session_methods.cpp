@@ -1,6 +1,5 @@
 // The methods that start a session in a sandbox, and those that speak to one.
 
-#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -8,7 +7,9 @@
 
 #include <algorithm>
 #include <csignal>
+#include <tuple>
 
+#include "base/stream_pair.h"
 #include "cli/outcome_json.h"
 #include "cli/serve/server.h"
 #include "run/control/messages.h"
@@ -50,15 +51,10 @@ void connect_pipes(sandbox::ExecRequest& session, RpcTask::Setup& setup) {
 
 // A socket holds more than a pipe, so a large file takes fewer turns.
 void widen(Fd& own, Fd& its) {
-  std::array<int, 2> ends{};
-  check(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), "make a socket pair");
+  std::tie(own, its) = make_stream_pair();
   constexpr int kBufferBytes = 1 << 20;
-  for (const int end : ends) {
-    fcntl(end, F_SETFD, FD_CLOEXEC);
+  for (const int end : {own.get(), its.get()})
     setsockopt(end, SOL_SOCKET, SO_SNDBUF, &kBufferBytes, sizeof kBufferBytes);
-  }
-  own.reset(ends[0]);
-  its.reset(ends[1]);
 }
 
 winsize read_size(const RpcRequest& request) {

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "base/children.h"
+#include "base/shortage.h"
 
 namespace corral::cli {
 namespace {
@@ -25,7 +26,7 @@ std::optional<std::string_view> read_piece(const Fd& stream) {
   static std::array<char, 256 << 10> buffer;
   const ssize_t count = read(stream.get(), buffer.data(), buffer.size());
   if (count > 0) return std::string_view(buffer.data(), count);
-  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return "";
+  if (count < 0 && may_try_again()) return "";
   return std::nullopt;
 }
 
@@ -115,7 +116,7 @@ std::size_t RpcTask::offer(std::string_view bytes) const {
   if (bytes.empty() || !setup_.input) return bytes.size();
   const ssize_t count = write(setup_.input.get(), bytes.data(), bytes.size());
   if (count >= 0) return count;
-  return errno == EAGAIN || errno == EINTR ? 0 : bytes.size();
+  return may_try_again() ? 0 : bytes.size();
 }
 
 void RpcTask::input_taken(const Json& id, bool closes) {
@@ -163,7 +164,11 @@ void RpcTask::resize(std::uint16_t rows, std::uint16_t columns) const {
 }
 
 void RpcTask::read_answer() {
-  end_.answer = sandbox::receive_exec_answer(setup_.lifeline);
+  try {
+    end_.answer = sandbox::receive_exec_answer(setup_.lifeline);
+  } catch (const SystemError&) {
+    return;  // the answer is still there, for the loop's next turn
+  }
   using Kind = sandbox::ExecAnswer::Kind;
   if (end_.answer && end_.answer->kind == Kind::Started) {
     if (setup_.tells_start)

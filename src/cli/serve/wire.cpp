@@ -8,6 +8,7 @@
 #include <array>
 #include <cstring>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "protocol/encoding.h"
 #include "record/plan_json.h"
@@ -123,7 +124,7 @@ void RpcWire::read_more() {
   const std::size_t wanted =
       pending_ ? std::min<std::size_t>(awaited_ - input_end_, kWireReadBytes) : kWireReadBytes;
   const ssize_t count = read(STDIN_FILENO, input_.data() + input_end_, wanted);
-  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  if (count < 0 && may_try_again()) return;
   if (count <= 0) return close();
   input_end_ += count;
   while (!is_closed_ && take_message()) continue;
@@ -240,7 +241,7 @@ void RpcWire::send(const Json& message, std::string_view raw) {
 void RpcWire::write_more() {
   const std::size_t backlog = output_.size() - output_start_;
   const ssize_t count = write(STDOUT_FILENO, output_.data() + output_start_, backlog);
-  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  if (count < 0 && may_try_again()) return;
   if (count < 0) {
     is_broken_ = true;
     close();

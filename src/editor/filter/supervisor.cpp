@@ -8,13 +8,16 @@
 namespace corral::editor {
 
 void Supervisor::tell(const Report& message) const {
-  link_.send(message.encode());
+  const bool has_failed = link_.send(message.encode()) == Channel::Status::Failed;
+  if (has_failed && message.kind != Report::Kind::Failed) throw_errno("speak with the supervisor");
 }
 
 Channel::Message Supervisor::ask(const Report& question) const {
   tell(question);
   Channel::Message answer;
-  if (link_.receive(answer) != Channel::Status::Done) throw Error("the supervisor is gone");
+  const Channel::Status status = link_.receive(answer);
+  if (status == Channel::Status::Failed) throw_errno("speak with the supervisor");
+  if (status != Channel::Status::Done) throw Error("the supervisor is gone");
   return answer;
 }
 

@@ -132,8 +132,8 @@ int host_agent(const std::vector<std::string>& command, const Execute& execute) 
   const pid_t agent = check(fork(), "start the agent");
   if (agent == 0) {
     exit_with([&] {
-      dup2(input.reader.get(), STDIN_FILENO);
-      dup2(output.writer.get(), STDOUT_FILENO);
+      check(dup2(input.reader.get(), STDIN_FILENO), "set up the standard streams");
+      check(dup2(output.writer.get(), STDOUT_FILENO), "set up the standard streams");
       execute(command, host::host_environment());
       return kExitCannotRun;
     });

@@ -123,9 +123,9 @@ void Terminals::become(const Json& params, int output) const {
   exit_with([&] {
     setsid();
     const Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
-    dup2(nothing.get(), STDIN_FILENO);
-    dup2(output, STDOUT_FILENO);
-    dup2(output, STDERR_FILENO);
+    check(dup2(nothing.get(), STDIN_FILENO), "set up the standard streams");
+    check(dup2(output, STDOUT_FILENO), "set up the standard streams");
+    check(dup2(output, STDERR_FILENO), "set up the standard streams");
     const std::string folder = text_at(params, "cwd");
     if (!folder.empty()) check(chdir(folder.c_str()), "enter", folder);
     host::Environment environment = host::host_environment();

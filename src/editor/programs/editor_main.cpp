@@ -79,7 +79,8 @@ int run_role(const std::vector<std::string>& words) {
   Channel link{Fd(kLinkFd)};
   std::signal(SIGPIPE, SIG_IGN);
   if (words.size() == 4) return reach_editor(words, link);
-  Supervisor supervisor(std::move(link));
+  // The link stays open until the exit, so that the supervisor can tell that from a kill.
+  static Supervisor supervisor(std::move(link));
   try {
     const char* pass = std::getenv("PASS");
     network::confine_process();

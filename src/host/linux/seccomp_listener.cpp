@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <thread>
 
 #include "base/fd.h"
+#include "base/threads.h"
 
 namespace corral::host {
 
@@ -17,7 +17,7 @@ bool has_other_seccomp_listener() {
   if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) != SECCOMP_MODE_FILTER) return false;
   bool is_busy = false;
   // Only an attempt tells. Both settings belong to the thread, and end with it.
-  std::thread([&is_busy] {
+  new_thread([&is_busy] {
     sock_filter allow{BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW};
     const sock_fprog program{1, &allow};
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);

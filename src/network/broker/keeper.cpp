@@ -7,6 +7,8 @@
 #include <optional>
 
 #include "base/long_messages.h"
+#include "base/report.h"
+#include "base/shortage.h"
 #include "network/secrets/github/access.h"
 #include "network/secrets/login.h"
 #include "network/secrets/messages.h"
@@ -29,8 +31,17 @@ class Keeper {
  private:
   void take_order() {
     vault_.reset();
-    order_ = decode_vault_order(receive_long(supervisor_).value_or(""));
-    if (!order_ || !send_long(supervisor_, encode_vault_answer(open_vault(*order_)))) loop_.stop();
+    const std::optional<std::string> bytes = receive_long(supervisor_);
+    if (bytes && send_long(supervisor_, encode_vault_answer(answer_order(*bytes)))) return;
+    throw_if_shortage("speak between the broker and corral");
+    loop_.stop();
+  }
+
+  VaultAnswer answer_order(std::string_view bytes) {
+    order_ = decode_vault_order(bytes);
+    if (order_) return open_vault(*order_);
+    return Failure{"corral-broker is from another build than corral",
+                   {{"install corral again", "cmake --install build"}}};
   }
 
   VaultAnswer open_vault(const VaultOrder& order) try {
@@ -52,6 +63,7 @@ class Keeper {
     Channel::Message message;
     const Channel::Status status = gateway_.receive(message);
     if (status == Channel::Status::WouldBlock) return;
+    if (status == Channel::Status::Failed) throw_errno("read the gateway's question");
     if (status != Channel::Status::Done) return loop_.stop();
     const auto question = protocol::wire::decode_request(message.bytes);
     const auto take = [this](const auto& body) {
@@ -118,7 +130,12 @@ void keep_secrets() {
     static_cast<void>(std::signal(number, SIG_IGN));
   }
   hide_own_memory();
-  Keeper().run();
+  Keeper keeper;
+  try {
+    keeper.run();
+  } catch (const Error& error) {
+    report(error);  // before its link closes, at which corral ends it
+  }
 }
 
 }  // namespace corral::network

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/threads.h"
 
 namespace corral::network {
 namespace {
@@ -39,7 +40,7 @@ LoginLock::LoginLock(const host::LoginStore& store)
     }
     std::this_thread::sleep_for(kRetryPause);
   }
-  toucher_ = std::thread([this] { keep_fresh(); });
+  toucher_ = new_thread([this] { keep_fresh(); });
 }
 
 LoginLock::~LoginLock() {

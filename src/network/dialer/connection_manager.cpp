@@ -59,7 +59,12 @@ bool ConnectionManager::has_room(const protocol::HostPort& target) {
 bool ConnectionManager::admits(const protocol::HostPort& target) {
   Verdict verdict = parts_.rules.judge(target);
   if (const auto address = IpAddress::parse(target.host); address && verdict.allowed()) {
-    verdict = parts_.rules.judge_address(target, *address, why_private(*address));
+    try {
+      verdict = parts_.rules.judge_address(target, *address, why_private(*address));
+    } catch (const SystemError& error) {
+      record(target, {.reason = error.what()});
+      return false;
+    }
   }
   if (verdict.allowed() || would_ask(verdict)) return has_room(target);
   record(target, verdict);
@@ -171,7 +176,12 @@ void ConnectionManager::check_addresses(Call& call, const Resolved& resolved) {
   std::vector<IpAddress> passed;
   std::optional<Verdict> refusal;
   for (const IpAddress& address : resolved.addresses) {
-    const std::string_view special = why_private(address);
+    std::string_view special;
+    try {
+      special = why_private(address);
+    } catch (const SystemError& error) {
+      return fail(call, error.what());
+    }
     Verdict verdict = parts_.rules.judge_address(call.target, address, special);
     if (verdict.allowed()) {
       passed.push_back(address);

@@ -71,7 +71,9 @@ std::string GatewayLink::await_authority() {
   while (poll(&ready, 1, kAuthorityTimeoutMs) < 0 && errno == EINTR) continue;
   Channel::Message message;
   std::optional<protocol::wire::Request> answer;
-  if (channel_.receive(message) == Channel::Status::Done) answer = read_request(message);
+  const Channel::Status status = channel_.receive(message);
+  if (status == Channel::Status::Failed) throw_errno("hear from", program_);
+  if (status == Channel::Status::Done) answer = read_request(message);
   if (answer && std::holds_alternative<protocol::wire::Authority>(*answer)) {
     return std::get<protocol::wire::Authority>(*answer).certificate;
   }

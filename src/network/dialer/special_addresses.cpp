@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/shortage.h"
+
 namespace corral::network {
 namespace {
 
@@ -96,7 +98,10 @@ bool OwnAddresses::contains(const IpAddress& address) {
   const auto now = std::chrono::steady_clock::now();
   if (!read_at_ || now - *read_at_ > std::chrono::seconds(1)) {
     ifaddrs* first = nullptr;
-    if (getifaddrs(&first) != 0) return true;  // not known to be another's
+    if (getifaddrs(&first) != 0) {
+      throw_if_shortage("list this machine's addresses");
+      return true;  // not known to be another's
+    }
     subnets_.clear();
     for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
       if (entry->ifa_addr == nullptr) continue;

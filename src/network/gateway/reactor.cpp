@@ -42,6 +42,7 @@ void open_reactor() {
 }
 
 void run_reactor() {
+  context().restart();  // it stops whenever it runs out of work
   context().run();
 }
 

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/shortage.h"
 #include "base/tcp.h"
 #include "network/gateway/platform.h"
 
@@ -37,6 +38,7 @@ Stream::Got Stream::read_into_buffer() {
   } else {
     const ssize_t result = recv(socket_.fd(), space.data(), space.size(), 0);
     if (result < 0 && errno == EAGAIN) return Got::Nothing;
+    if (result < 0) throw_if_shortage("read from a connection");
     if (result < 0) throw broken(Broken::While::Reading);
     count = result;
   }
@@ -86,6 +88,7 @@ Task<> Stream::send_all(std::string_view bytes) {
 }
 
 Task<> Stream::await_room(int error) {
+  if (is_shortage(error)) throw SystemError("write to a connection", error);
   if (error != EAGAIN) {
     // EPIPE follows a reset that a read has seen, or that came after the peer's own end.
     was_reset_ = was_reset_ || error != EPIPE;

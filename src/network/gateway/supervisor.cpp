@@ -24,8 +24,15 @@ Channel& broker_channel() {
   return channel;
 }
 
-[[noreturn]] void end_for_loss_of(const Channel& peer) {
-  if (&peer == &broker_channel()) tell_supervisor(protocol::wire::Fatal{"the broker has gone"});
+[[noreturn]] void end_for_loss_of(const Channel& peer, Channel::Status status) {
+  const bool has_failed = status == Channel::Status::Failed;
+  const protocol::wire::Fatal news{has_failed ? SystemError("pass a message", errno).what()
+                                              : "the broker has gone"};
+  if (&peer == &broker_channel()) {
+    tell_supervisor(news);
+  } else if (has_failed) {
+    peer.send(protocol::wire::encode_request(news));
+  }
   _exit(1);
 }
 
@@ -34,7 +41,7 @@ void receive_from(const Channel& peer, const Obey& obey) {
   for (int count = 0; count < kOrdersPerTurn; ++count) {
     const Channel::Status status = peer.receive(message);
     if (status == Channel::Status::WouldBlock) return;
-    if (status != Channel::Status::Done) end_for_loss_of(peer);
+    if (status != Channel::Status::Done) end_for_loss_of(peer, status);
     std::optional<protocol::wire::Order> order = protocol::wire::decode_order(message.bytes);
     if (!order) throw Error("it is from another build than corral");
     obey(*order, message.fds);
@@ -45,7 +52,7 @@ void send_to(const Channel& peer, const std::string& bytes) {
   while (true) {
     const Channel::Status status = peer.send(bytes);
     if (status == Channel::Status::Done) return;
-    if (status != Channel::Status::WouldBlock) end_for_loss_of(peer);
+    if (status != Channel::Status::WouldBlock) end_for_loss_of(peer, status);
     pollfd room{peer.fd(), POLLOUT, 0};
     poll(&room, 1, -1);
   }

@@ -19,7 +19,7 @@ bool place_helper_descriptors(const std::vector<int>& descriptors) {
   int place = 0;
   for (const int descriptor : descriptors) {
     const int source = descriptor < 0 ? open("/dev/null", O_RDWR | O_CLOEXEC) : descriptor;
-    if (dup2(source, place) < 0 || fcntl(place, F_SETFD, 0) < 0) return false;
+    if (source < 0 || dup2(source, place) < 0 || fcntl(place, F_SETFD, 0) < 0) return false;
     ++place;
   }
   return close_range(place, ~0U, CLOSE_RANGE_CLOEXEC) == 0;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/stream_pair.h"
 #include "network/company_proxy.h"
 #include "network/system_calls.h"
 #include "network/trust_store.h"
@@ -74,10 +75,7 @@ void Broker::add_route(Json& job, std::string_view url) const {
 
 Json Broker::run(Json job, std::string_view url) const {
   if (!url.empty()) add_route(job, url);
-  std::array<int, 2> ends{};
-  check(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), "make a socket for the broker");
-  const Fd ours(ends[0]);
-  Fd theirs(ends[1]);
+  auto [ours, theirs] = make_stream_pair();
   const pid_t broker = start_helper(
       {.words = {program_}, .descriptors = {theirs.get(), -1, -1}, .own_session = true});
   theirs.reset();

@@ -72,12 +72,14 @@ VaultContents BrokerProcess::open_vault(const plan::NetworkSpec& spec,
                                         const plan::LaunchSpec& launch) const {
   const VaultOrder order{spec, launch.locations, host::host_environment(),
                          spec.login && may_be_seen(parent_of(spec.login->host.file), spec, launch)};
-  std::optional<VaultAnswer> answer;
-  if (send_long(channel_, encode_vault_order(order))) {
-    answer = decode_vault_answer(receive_long(channel_).value_or(""));
-  }
+  const std::optional<std::string> bytes =
+      send_long(channel_, encode_vault_order(order)) ? receive_long(channel_) : std::nullopt;
+  if (!bytes && errno != EPIPE) throw_errno("speak with", program_);
+  if (!bytes) throw Error(program_ + " ended before it had answered");
+  std::optional<VaultAnswer> answer = decode_vault_answer(*bytes);
   if (!answer) {
-    throw Error(program_ + " gave no answer", {{"install corral again", "cmake --install build"}});
+    throw Error(program_ + " is from another build than corral",
+                {{"install corral again", "cmake --install build"}});
   }
   if (const Failure* failure = std::get_if<Failure>(&*answer)) failure->raise();
   // The last run's gateway may have left answers unread.

@@ -28,6 +28,11 @@ std::vector<policy::NetworkRule> rules_named_by(std::string_view text) {
   return policy::preset_rules(lowercase(text.substr(kPreset.size())), origin);
 }
 
+// Straight after a failed call. This short reply may get through where the other did not.
+void tell_of_failure(const Channel& client) {
+  client.send(encode_reply(SystemError("serve the request", errno)));
+}
+
 }  // namespace
 
 Control::Control(const host::Locations& locations, record::RunRecord& record,
@@ -88,10 +93,12 @@ void Control::serve(std::list<Client>::iterator client) {
   Channel::Message message;
   const Channel::Status status = client->channel.receive(message);
   if (status == Channel::Status::WouldBlock) return;
+  if (status == Channel::Status::Failed) tell_of_failure(client->channel);
   // A user who gave up on a suspended run was told that it failed, so it must not happen later.
   if (status == Channel::Status::Done && !has_hung_up(client->channel)) {
     const Channel::Message reply = reply_to(client->channel, message);
-    client->channel.send(reply.bytes, numbers_of(reply.fds));
+    if (client->channel.send(reply.bytes, numbers_of(reply.fds)) == Channel::Status::Failed)
+      tell_of_failure(client->channel);
   }
   clients_.erase(client);
 }

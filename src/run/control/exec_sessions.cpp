@@ -53,9 +53,10 @@ void SessionServer::prepare(const plan::Plan& plan, sandbox::CommandStreams& str
 void SessionServer::greet_creator(sandbox::Sandbox& sandbox) {
   if (creation_ == nullptr) return;
   const Channel::Message greeting = admit_link(sandbox, !creation_->is_kept);
+  const Channel::Status status = creation_->creator.send(greeting.bytes, numbers_of(greeting.fds));
+  if (status == Channel::Status::Failed) throw_errno("hand the sandbox to its creator");
   // Nobody would know of a run whose creator has gone.
-  if (creation_->creator.send(greeting.bytes, numbers_of(greeting.fds)) != Channel::Status::Done)
-    discard(sandbox);
+  if (status != Channel::Status::Done) discard(sandbox);
 }
 
 Channel::Message SessionServer::answer(const ControlRequest& request, sandbox::Sandbox& sandbox) {

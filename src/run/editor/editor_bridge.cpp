@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <netinet/in.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/address.h"
@@ -13,6 +14,7 @@
 #include "base/report.h"
 #include "base/resolve.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "network/system_calls.h"
 #include "plan/system_files.h"
 #include "plan/visibility.h"
@@ -119,7 +121,8 @@ void EditorBridge::start_stream_filter() {
   filters_.push_back(start_helper({std::string(role_)}, numbers_of(streams_)));
   streams_.clear();
   Channel::Message first;
-  filters_.front().link.receive(first);
+  if (filters_.front().link.receive(first) == Channel::Status::Failed)
+    throw_errno("speak with corral-editor");
   const std::optional<editor::Report> told = editor::Report::decode(first.bytes);
   if (!told || told->kind != editor::Report::Kind::Ready)
     throw Error("corral-editor did not start" + (told ? ": " + told->reason : ""));
@@ -165,7 +168,7 @@ void EditorBridge::start(EventLoop& loop, record::EventSink& log) {
   loop_ = &loop;
   log_ = &log;
   stop_ = make_pipe();
-  thread_ = std::thread([this] {
+  thread_ = new_thread([this] {
     try {
       serve();
     } catch (const std::exception& error) {
@@ -195,7 +198,10 @@ void EditorBridge::serve() {
       if (waits.at(at++).revents == 0) return false;
       is_busy = true;
       if (answer(filter.link)) return false;
-      network::end_helper(filter.pid);
+      if (const int status = network::end_helper(filter.pid); WIFSIGNALED(status)) {
+        note({.kind = editor::Report::Kind::Failed,
+              .reason = fmt::format("corral-editor was ended by signal {}", WTERMSIG(status))});
+      }
       return true;
     });
     is_busy = !filters_.empty() && (is_busy || !listener_);
@@ -213,13 +219,17 @@ void EditorBridge::accept_agent() {
 // False once the filter has ended, or is out of step.
 bool EditorBridge::answer(const Channel& filter) {
   Channel::Message message;
-  if (filter.receive(message) != Channel::Status::Done) return false;
+  const auto is_done = [](Channel::Status status) {
+    if (status == Channel::Status::Failed) throw_errno("speak with corral-editor");
+    return status == Channel::Status::Done;
+  };
+  if (!is_done(filter.receive(message))) return false;
   const std::optional<editor::Report> told = editor::Report::decode(message.bytes);
   if (!told) return false;
   set_nonblocking(filter.fd(), true);  // one that does not read must not hold up the run's end
   if (told->kind == editor::Report::Kind::Path) {
     const std::string access(1, static_cast<char>(editor_access(*plan_, told->path)));
-    return filter.send(access) == Channel::Status::Done;
+    return is_done(filter.send(access));
   }
   if (told->kind == editor::Report::Kind::Dial) {
     return listener_ && filter.send("editor", numbers_of(reach_editor(editor::kDialRole).fds)) ==

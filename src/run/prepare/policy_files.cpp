@@ -78,8 +78,12 @@ Error unreadable_policy(const std::string& where, const std::string& name, int c
     case EINVAL:
     case ENXIO:
       return error("not a regular file", "remove it, or put a YAML file there");
-    default:
+    case EACCES:
+    case EPERM:
       return error(std::generic_category().message(code), "make the policy file readable");
+    default:
+      return Error(fmt::format("{}{}: {}", where, name, std::generic_category().message(code)),
+                   SystemError("", code).fixes());
   }
 }
 
@@ -273,6 +277,7 @@ class PolicyStack {
     for (const char* name : {"corral.yaml", "egg.yaml"}) {
       const std::string path = join_path(locations_.project, name);
       if (!may_exist(path)) continue;
+      if (!has_entry(path)) throw unreadable_policy("", name, errno);
       if (found) {
         throw Error("the project has both corral.yaml and egg.yaml",
                     {{"fix", "remove one"}, {"or choose for this run", "--policy corral.yaml"}});

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "policy/layer.h"
 #include "run/prepare/foreign_policy.h"
@@ -74,11 +75,15 @@ bool mentions_policy_key(const std::string& path) {
 // By the file and not its name: a Mac finds Corral.yaml when asked for corral.yaml.
 bool is_in_use(const std::string& path, const std::vector<std::string>& read) {
   struct stat own {};
-  if (stat(path.c_str(), &own) < 0) return false;
+  const auto look = [](const std::string& file, struct stat& status) {
+    if (stat(file.c_str(), &status) == 0) return true;
+    throw_if_shortage("look at", file);
+    return false;
+  };
+  if (!look(path, own)) return false;
   return std::ranges::any_of(read, [&](const std::string& other) {
     struct stat status {};
-    return stat(other.c_str(), &status) == 0 && status.st_ino == own.st_ino &&
-           status.st_dev == own.st_dev;
+    return look(other, status) && status.st_ino == own.st_ino && status.st_dev == own.st_dev;
   });
 }
 

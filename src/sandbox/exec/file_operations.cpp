@@ -14,6 +14,7 @@
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/remove_tree.h"
+#include "base/shortage.h"
 #include "sandbox/exec/tree_stream.h"
 
 namespace corral::sandbox {
@@ -121,6 +122,7 @@ void unpack_operation(const Operands& words) {
   if (path.ends_with('/')) make_way_to(path);
   if (const Fd folder{open(path.c_str(), O_RDONLY | O_DIRECTORY)})
     return unpack_tree(STDIN_FILENO, folder.get(), words.at(2));
+  throw_if_shortage("open", path);
   make_way_to(path);
   const NamedEntry entry(path);
   unpack_tree(STDIN_FILENO, entry.open_folder().get(), entry.name);

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/open_files.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "sandbox/exec/unnamed_file.h"
 
 namespace corral::sandbox {
@@ -83,8 +84,10 @@ void ExecAnswer::check_start(const std::string& folder) const {
   if (kind == Kind::NoFolder)
     throw coded(ErrorCode::Usage, Error(SystemError("enter " + folder, number).what()));
   if (kind != Kind::Refused) return;
-  throw coded(ErrorCode::Launch, Error(SystemError("start a process in the sandbox", number).what(),
-                                       {{"it may be at a limit; see", "corral ps"}}));
+  std::vector<Fix> fixes;
+  if (number == EAGAIN || number == EMFILE) fixes = {{"it may be at a limit; see", "corral ps"}};
+  throw coded(ErrorCode::Launch,
+              Error(SystemError("start a process in the sandbox", number).what(), fixes));
 }
 
 Channel send_exec_request(const Channel& link, ExecRequest request) {
@@ -112,7 +115,9 @@ Channel send_exec_request(const Channel& link, ExecRequest request) {
 
 std::optional<ExecAnswer> receive_exec_answer(const Channel& lifeline) {
   Channel::Message message;
-  if (lifeline.receive(message) != Channel::Status::Done) return std::nullopt;
+  const Channel::Status status = lifeline.receive(message);
+  if (status == Channel::Status::Failed) throw_if_shortage("hear from the sandbox");
+  if (status != Channel::Status::Done) return std::nullopt;
   return ExecAnswer::from(message.bytes);
 }
 

@@ -71,7 +71,8 @@ void become_exec_session(plan::CommandSpec command, Channel::Message request, co
       confine(birth.get());
     } catch (const Error& error) {
       report(error);
-      announce_birth(birth, {ExecAnswer::Kind::Refused, EPERM});
+      const auto* call = dynamic_cast<const SystemError*>(&error);
+      announce_birth(birth, {ExecAnswer::Kind::Refused, call != nullptr ? call->code() : EPERM});
     }
     if (!enter_session_folder(command.start_folder, asked.value().folder))
       announce_birth(birth, {ExecAnswer::Kind::NoFolder, errno});

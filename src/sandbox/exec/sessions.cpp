@@ -6,12 +6,24 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "base/shortage.h"
 
 namespace corral::sandbox {
 namespace {
 
 constexpr int kMostStartAttempts = 20;
 constexpr std::chrono::seconds kTimeForBirth{3};
+
+// Then the message is still there, for the loop's next turn.
+bool is_put_off(Channel::Status status) {
+  return status == Channel::Status::Failed && may_try_again();
+}
+
+// Without it, the client would take the run to have ended.
+void send_answer(const Channel& lifeline, ExecAnswer answer) {
+  if (lifeline.send(answer.bytes()) == Channel::Status::Failed)
+    throw_if_shortage("report on a command of exec");
+}
 
 }  // namespace
 
@@ -27,7 +39,7 @@ ExecSessions::ExecSessions(EventLoop& loop, Channel supervisor, Start start,
 // A message is also cut short when the descriptors have run out, so only an empty one is the end.
 void ExecSessions::admit_link() {
   Channel::Message message;
-  supervisor_.channel.receive(message);
+  if (is_put_off(supervisor_.channel.receive(message))) return;
   if (message.bytes.empty()) {
     supervisor_.readable.cancel();
     if (on_supervisor_gone_) on_supervisor_gone_();
@@ -39,7 +51,9 @@ void ExecSessions::admit_link() {
 
 void ExecSessions::read_link(std::list<Listener>::iterator link) {
   Channel::Message message;
-  const bool is_whole = link->channel.receive(message) == Channel::Status::Done;
+  const Channel::Status status = link->channel.receive(message);
+  if (is_put_off(status)) return;
+  const bool is_whole = status == Channel::Status::Done;
   if (message.bytes.empty()) links_.erase(link);
   if (!is_whole || message.fds.empty()) return;
   Channel lifeline(std::move(message.fds.back()));
@@ -83,7 +97,7 @@ void ExecSessions::settle(ExecAnswer answer) {
   birth_.reset();
   Channel lifeline = std::move(waiting_.front().lifeline);
   waiting_.pop_front();
-  lifeline.send(answer.bytes());
+  send_answer(lifeline, answer);
   if (const pid_t session = answer.number; answer.kind == ExecAnswer::Kind::Started) {
     const int number = lifeline.fd();
     running_[session] = {std::move(lifeline),
@@ -94,7 +108,9 @@ void ExecSessions::settle(ExecAnswer answer) {
 
 void ExecSessions::read_lifeline(pid_t session) {
   Channel::Message message;
-  const bool is_there = running_.at(session).channel.receive(message) == Channel::Status::Done;
+  const Channel::Status status = running_.at(session).channel.receive(message);
+  if (is_put_off(status)) return;
+  const bool is_there = status == Channel::Status::Done;
   kill(-session, is_there ? message.bytes.front() : SIGKILL);
   if (!is_there) running_.erase(session);
 }
@@ -106,7 +122,7 @@ void ExecSessions::note_end(pid_t child, int wait_status) {
   const ExecAnswer answer = WIFEXITED(wait_status)
                                 ? ExecAnswer{ExecAnswer::Kind::Exited, WEXITSTATUS(wait_status)}
                                 : ExecAnswer{ExecAnswer::Kind::Killed, WTERMSIG(wait_status)};
-  session->second.channel.send(answer.bytes());
+  send_answer(session->second.channel, answer);
   running_.erase(session);
 }
 

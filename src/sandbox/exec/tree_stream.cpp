@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "base/shortage.h"
 
 namespace corral::sandbox {
 namespace {
@@ -110,6 +111,7 @@ class TreeUnpacker {
     const char* name = entry.name.c_str();
     struct stat old {};
     const bool exists = fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW) == 0;
+    if (!exists) throw_if_shortage("look at", path);
     if (exists && (S_ISLNK(old.st_mode) || entry.kind == StreamedEntry::Kind::Link))
       check(unlinkat(folder, name, 0), "replace", path);
     if (entry.kind == StreamedEntry::Kind::Link && entry.size < PATH_MAX) {
@@ -119,7 +121,7 @@ class TreeUnpacker {
           open_regular_file(folder, entry.name, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
       check(fchmod(file.get(), entry.mode & 0777), "set the mode of", path);
       if (copy_up_to(input_, file.get(), entry.size, path) < entry.size) throw cut_short();
-      set_time(entry, file);
+      set_time(entry, file, path);
     } else if (entry.kind == StreamedEntry::Kind::Folder && depth < kMaxStreamedDepth) {
       make_folder(entry, folder, path, depth);
     } else {
@@ -131,11 +133,11 @@ class TreeUnpacker {
   static Error cut_short() { return Error(kStreamCutShort); }
   static Error malformed() { return Error("the copy is malformed"); }
 
-  static void set_time(const StreamedEntry& entry, const Fd& file) {
+  static void set_time(const StreamedEntry& entry, const Fd& file, const std::string& path) {
     const std::array<timespec, 2> times = {
         {{0, UTIME_OMIT},
          {static_cast<time_t>(entry.seconds), static_cast<long>(entry.nanoseconds)}}};
-    futimens(file.get(), times.data());
+    check(futimens(file.get(), times.data()), "set the time of", path);
   }
 
   void make_folder(const StreamedEntry& entry, int folder, const std::string& path,
@@ -154,7 +156,7 @@ class TreeUnpacker {
     }
     if (!is_new) return;
     check(fchmod(made.get(), entry.mode & 0777), "set the mode of", path);
-    set_time(entry, made);
+    set_time(entry, made, path);
   }
 
   [[nodiscard]] std::string take(std::size_t size) const {

@@ -6,6 +6,7 @@
 #include <array>
 #include <iterator>
 
+#include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
@@ -106,7 +107,10 @@ void Classifier::enter_folder(const Candidate& candidate, const std::string& fol
     unlocker_->unlock(folder, 0);
     entries = list();
   }
-  if (!entries) saw_everything_ = false;
+  if (!entries) {
+    note_if_failure(folder);
+    saw_everything_ = false;
+  }
   trails_.push_back({folder, candidate.origin, true});
   for (const FolderEntry& entry : std::move(entries).value_or(std::vector<FolderEntry>{})) {
     if (entry.name.ends_with(git::kInertHookSuffix) && entry.kind != FolderEntry::Kind::Folder)
@@ -220,12 +224,24 @@ std::optional<Classifier::Sighting> Classifier::look(const Candidate& candidate,
   return look_at(candidate, place);
 }
 
+// Straight after a look that gave nothing.
+bool Classifier::note_if_failure(const std::string& path) {
+  const int code = errno;
+  if (!is_failure_to_look(code)) return false;
+  failures_.emplace_back(SystemError("look at " + path, code).what());
+  saw_everything_ = false;
+  return true;
+}
+
 std::optional<Classifier::Sighting> Classifier::look_at(const Candidate& candidate,
                                                         const FilePlace& place) {
   const auto status = place.status();
   if (!status && errno != ENOENT) saw_everything_ = false;
-  if (!status) return std::nullopt;
   const std::string& path = place.path;
+  if (!status) {
+    note_if_failure(path);
+    return std::nullopt;
+  }
   Sighting seen{candidate, path, folder_around_both(candidate.base, path)};
   seen.is_recent =
       baseline_.presumption != Presumption::All && has_changed_since(*status, baseline_.start);
@@ -235,8 +251,10 @@ std::optional<Classifier::Sighting> Classifier::look_at(const Candidate& candida
   if (known != nullptr && known->stamp == FileStamp::of(*status)) {
     seen.file = *known;
     seen.is_users = true;
-    if (!seen.file.body && candidate.kind != Candidate::Kind::Plain)
+    if (!seen.file.body && candidate.kind != Candidate::Kind::Plain) {
       seen.file.body = place.read(git::kMaxGitFileBytes);
+      if (!seen.file.body) note_if_failure(path);
+    }
     return seen;
   }
   const bool is_config = candidate.kind == Candidate::Kind::GitConfig && S_ISREG(status->st_mode);
@@ -246,6 +264,7 @@ std::optional<Classifier::Sighting> Classifier::look_at(const Candidate& candida
                .is_git_config = is_config,
                .was_seen = true};
   const std::optional<FileBody>& body = seen.file.body;
+  if (!body) note_if_failure(path);
   if (body && S_ISLNK(body->mode) &&
       parent_of(body->bytes) == baseline_.scope.plan().links_folder()) {
     seen.diversion = name_of(body->bytes);

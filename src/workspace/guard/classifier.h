@@ -61,6 +61,8 @@ class Classifier {
   [[nodiscard]] const std::vector<Trail>& trails() const { return trails_; }
   [[nodiscard]] std::set<std::string> git_folders() const;  // those with objects of their own
   [[nodiscard]] bool saw_everything() const { return saw_everything_; }
+  // Why each look failed that might succeed another time.
+  [[nodiscard]] const std::vector<std::string>& failures() const { return failures_; }
 
  private:
   // A file or link that a candidate comes to.
@@ -83,6 +85,7 @@ class Classifier {
 
   std::optional<Sighting> look(const Candidate& candidate, const std::string& path);
   std::optional<Sighting> look_at(const Candidate& candidate, const FilePlace& place);
+  bool note_if_failure(const std::string& path);
   void decide_owner(Sighting& seen, bool is_steady, bool was_seen);
   // When a folder around it may have been moved into place, or 0.
   [[nodiscard]] FileMoment time_of_move(const std::string& path, std::string_view base) const;
@@ -108,6 +111,7 @@ class Classifier {
   std::set<std::string> entered_git_folders_;
   std::map<std::string, Suspect> suspects_;
   std::vector<Trail> trails_;
+  std::vector<std::string> failures_;
   bool saw_everything_ = true;
 };
 

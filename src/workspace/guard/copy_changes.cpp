@@ -95,6 +95,7 @@ void CopyPair::decide(const std::string& name, Entry& entry, bool is_last) {
   const std::optional<FileBody> copy = entry.copy.body;
   const std::optional<FileBody> host = entry.host.body;
   const std::string path = path_of(name);
+  if (entry.host.error != 0 || entry.copy.error != 0) return;  // one of the two is out of date
   if (entry.copy.is_odd || entry.host.is_odd) {
     if (is_last && entry.copy.is_odd)
       throw Error("the run's version of " + path +

@@ -32,6 +32,7 @@ bool is_folder_body(const std::optional<FileBody>& body) {
 
 void remove_entry(const FilePlace& place) {
   const auto status = place.status();
+  if (!status && is_failure_to_look(errno)) throw_errno("remove", place.path);
   if (!status) return;
   check(
       unlinkat(place.folder.get(), place.name.c_str(), S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0),
@@ -59,6 +60,7 @@ void write_copy(const FilePlace& place, const FileBody& body, std::optional<File
 // True if a regular file is still to be written there.
 bool prepare_entry(const FilePlace& place, const std::optional<FileBody>& body) {
   const auto status = place.status();
+  if (!status && is_failure_to_look(errno)) throw_errno("write", place.path);
   const bool stays =
       status && body && !S_ISLNK(body->mode) && (status->st_mode & S_IFMT) == (body->mode & S_IFMT);
   if (!stays) remove_entry(place);
@@ -76,6 +78,7 @@ bool prepare_entry(const FilePlace& place, const std::optional<FileBody>& body) 
 
 void append_to(const FilePlace& place, std::string_view text) {
   if (text.empty()) return;
+  if (!place.folder) throw SystemError("write " + place.path, place.open_error);
   const Fd file = open_no_links(place.folder.get(), place.name, O_WRONLY | O_APPEND | O_NONBLOCK);
   if (!file || !write_all(file.get(), text)) throw_errno("write", place.path);
 }
@@ -102,19 +105,22 @@ FileBody CopyPair::as_shown(FileBody body) const {
 bool CopyPair::list_into(const Side& side, const std::string& name, bool is_copy,
                          Listing& all) const {
   const Fd folder = open_no_links(side.folder.get(), below(side, name), O_RDONLY | O_DIRECTORY);
-  if (folder) state_.watch(folder.get(), setup_.copy.name);
+  if (!folder) return false;
+  state_.watch(folder.get(), setup_.copy.name);
   const auto entries = read_folder(folder);
-  if (!entries || all.size() + entries->size() > kMaxFiles ||
+  if (!entries) return false;
+  if (all.size() + entries->size() > kMaxFiles ||
       static_cast<std::size_t>(std::ranges::count(name, '/')) > kMaxCopyDepth) {
+    errno = EFBIG;
     return false;
   }
   return std::ranges::all_of(*entries, [&](const FolderEntry& entry) {
     const std::string inner = join_path(name, entry.name);
     struct stat status {};
-    if (state_.scope.is_denied(path_of(inner)) ||
-        fstatat(folder.get(), entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) {
-      return true;
-    }
+    if (state_.scope.is_denied(path_of(inner))) return true;
+    // Were it left out, it would seem to have been removed.
+    if (fstatat(folder.get(), entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0)
+      return !is_failure_to_look(errno);
     // An agent installs its plugins' packages there, and will do so on the host too.
     if (is_copy && host::is_dependency_folder(entry.name) && !entries_.contains(inner)) return true;
     all.emplace(inner, status);
@@ -135,6 +141,7 @@ std::optional<CopyPair::Listing> CopyPair::list(const Side& side, bool is_copy) 
   for (const auto& [name, status] : all) bytes += S_ISREG(status.st_mode) ? status.st_size : 0;
   // Of a file that was taken off the host there can be many, so less is kept in memory.
   const bool fits = bytes <= (setup_.reason.empty() ? kMaxBytes : git::kMaxGitFileBytes);
+  errno = EFBIG;
   return fits ? std::optional(std::move(all)) : std::nullopt;
 }
 
@@ -151,6 +158,11 @@ bool CopyPair::refresh(const Side& side, const std::string& name, const Listing&
     now.body = S_ISDIR(status.st_mode)
                    ? FileBody{"", static_cast<mode_t>((status.st_mode & (S_IFMT | 0777)) | S_IRWXU)}
                    : FilePlace(side.folder.get(), below(side, name)).read(kMaxBytes);
+    if (!now.body && is_failure_to_look(errno)) {
+      version.error = errno;
+      version.is_settled = false;
+      return false;
+    }
     if (now.body) now.body->mode &= S_IFMT | 0777;
     now.is_odd = !now.body;
   }
@@ -161,10 +173,12 @@ bool CopyPair::refresh(const Side& side, const std::string& name, const Listing&
 
 bool CopyPair::fill() {
   const std::optional<Listing> all = list(setup_.host, false);
+  if (!all && is_failure_to_look(errno)) throw_errno("copy", setup_.path);
   if (!all) return false;
   for (const auto& [name, status] : *all) {
     Entry& entry = entries_[name];
     refresh(setup_.host, name, *all, entry.host);
+    if (entry.host.error != 0) throw SystemError("copy " + path_of(name), entry.host.error);
     if (entry.host.is_odd) return false;
     put_in_copy(name, entry, as_shown(*entry.host.body));
   }
@@ -291,10 +305,14 @@ CopyPair::HostChanges CopyPair::refresh_entries(const Listing& host, const Listi
         setup_.kind == Kind::Reflog ? entry.copy.body.value_or(FileBody()).bytes : "";
     const bool host_changed = refresh(setup_.host, name, host, entry.host);
     const bool copy_changed = refresh(setup_.copy, name, copy, entry.copy);
+    if (const int error = std::max(entry.host.error, entry.copy.error); error != 0 && is_last)
+      state_.add_problem(
+          SystemError("keep the run's last changes to " + path_of(name), error).what());
     if (copy_changed) entry.copy_changed = current_moment();
     if (host_changed) entry.taken_away.reset();
     if (setup_.kind != Kind::Reflog) {
-      entry.is_undecided = entry.is_undecided || copy_changed || host_changed;
+      entry.is_undecided =
+          entry.is_undecided || copy_changed || host_changed || (is_last && entry.copy.is_odd);
       if (host_changed && !entry.host.is_odd)
         changed_by_host.emplace(name, std::move(host_was.body));
     } else if (host_changed || copy_changed) {
@@ -309,13 +327,13 @@ CopyPair::HostChanges CopyPair::refresh_entries(const Listing& host, const Listi
 void CopyPair::sync(bool is_last) {
   attempt(is_last, [&] { follow_original(); });
   const std::optional<Listing> host = list(setup_.host, false);
-  const std::optional<Listing> copy = list(setup_.copy, true);
+  const std::optional<Listing> copy = host ? list(setup_.copy, true) : std::nullopt;
   if (!host || !copy) {
+    const int code = errno;
     if (is_last && !setup_.is_mounted) {
       discard_held();  // the sweep moves the whole file instead
     } else if (is_last) {
-      state_.add_problem("the run's copy of " + setup_.path +
-                         " is too large or cannot be read, so its last changes are not kept");
+      state_.add_problem(SystemError("keep the run's last changes to " + setup_.path, code).what());
     }
     return;
   }
@@ -333,7 +351,7 @@ void CopyPair::sync(bool is_last) {
   }
   for (auto& [name, entry] : entries_) settle(name, entry);
   std::erase_if(entries_, [](const auto& it) {
-    return !it.second.host.body && !it.second.copy.body && !it.second.is_undecided &&
+    return !it.second.host.body && !it.second.copy.body && !it.second.is_open() &&
            !it.second.copy.is_odd && !it.second.taken_away;
   });
   state_.folder.flush_originals();
@@ -357,13 +375,13 @@ bool CopyPair::holds() const {
 }
 
 bool CopyPair::differs() const {
-  return std::ranges::any_of(
-      entries_, [](const auto& it) { return it.second.held || it.second.is_undecided; });
+  return std::ranges::any_of(entries_,
+                             [](const auto& it) { return it.second.held || it.second.is_open(); });
 }
 
 bool CopyPair::needs_another_look() const {
   return original_ || (!has_told_ && differs()) ||
-         std::ranges::any_of(entries_, [](const auto& it) { return it.second.is_undecided; });
+         std::ranges::any_of(entries_, [](const auto& it) { return it.second.is_open(); });
 }
 
 void copy_for_sandbox(const FilePlace& file, const FileBody& body, const CopyPair::Side& copy,

@@ -68,6 +68,7 @@ class CopyPair {
     FileStamp stamp;
     bool is_settled = false;  // a later write would change the stamp
     bool is_odd = false;      // a special file, or too large
+    int error = 0;            // if the last look failed, and this is what the one before it found
   };
 
   struct Entry {
@@ -77,6 +78,10 @@ class CopyPair {
     bool is_undecided = false;
     FileMoment copy_changed = 0;
     std::optional<FileBody> taken_away;  // the host's version, which the command removed or emptied
+
+    [[nodiscard]] bool is_open() const {
+      return is_undecided || host.error != 0 || copy.error != 0;
+    }
   };
 
   using Listing = std::map<std::string, struct stat>;

@@ -79,6 +79,10 @@ void Covers::lay(const plan::GuardSpec::Covered& covered) {
   if (!object && (errno == ENOENT || place.open_error == ENOENT)) return;
   // Or it has done so just now.
   if (!object && errno == ELOOP && is_diverted()) return;
+  if (!object) {
+    const int code = place.folder ? errno : place.open_error;
+    if (is_failure_to_look(code)) throw SystemError("copy " + covered.path, code);
+  }
   const bool is_reflog = covered.kind == plan::GuardSpec::Covered::Kind::Reflog;
   if (object) {
     CopyPair pair(state_, {.path = covered.path,

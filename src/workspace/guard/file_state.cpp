@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "git/layout.h"
 #include "workspace/file_system.h"
 #include "workspace/guard/platform.h"
@@ -53,6 +54,10 @@ FileMoment moment_of(const timespec& time) {
 
 FileMoment latest_moment_of(FileMoment changed) {
   return changed + (changed % kOneSecond == 0 ? 2 * kOneSecond : 2 * kLongestTick);
+}
+
+bool is_failure_to_look(int code) {
+  return is_shortage(code) || code == EIO;
 }
 
 std::string draft_name() {

@@ -64,6 +64,9 @@ struct FilePlace {
   int open_error = 0;
 };
 
+// Whether an error is the machine's, and so says nothing about the file.
+bool is_failure_to_look(int code);
+
 // A name for a file that is about to take another's place. git runs no hook with its ending, the
 // guard passes over it, and git inside the sandbox does not list it.
 std::string draft_name();

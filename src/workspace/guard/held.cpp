@@ -46,6 +46,14 @@ std::string path_beside(const std::string& path, const std::string& note) {
   return fmt::format("{}/corral-held-{}.sample", parent_of(path), name_of(stem_of(note)));
 }
 
+// Returns false, with errno as it was.
+bool remove_after_failure(const std::string& path) {
+  const int code = errno;
+  unlink(path.c_str());
+  errno = code;
+  return false;
+}
+
 bool copy_to_record(const std::optional<FileBody>& body, const std::string& to, bool syncs) {
   if (!body) return false;
   if (S_ISLNK(body->mode)) return symlink(body->bytes.c_str(), to.c_str()) == 0;
@@ -54,8 +62,7 @@ bool copy_to_record(const std::optional<FileBody>& body, const std::string& to, 
       (!syncs || fsync(copy.get()) == 0)) {
     return true;
   }
-  unlink(to.c_str());
-  return false;
+  return remove_after_failure(to);
 }
 
 bool put_replacement(const FilePlace& place, const Suspect& suspect) {
@@ -152,8 +159,7 @@ bool write_held_note(const HeldFile& file) {
   mkdir(folder.c_str(), 0700);
   const Fd note(open(file.note.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!note || write_all(note.get(), fields.bytes())) return static_cast<bool>(note);
-  unlink(file.note.c_str());
-  return false;
+  return remove_after_failure(file.note);
 }
 
 bool is_guards_link(const HeldFile& file, const std::optional<FileBody>& body) {
@@ -240,9 +246,12 @@ HeldFile Holder::write_note(const Suspect& suspect) {
 
 HeldFile Holder::hold_copy(const Suspect& suspect, const FileBody& body) {
   HeldFile file = write_note(suspect);
-  if (!has_entry(file.note) || !copy_to_record(body, file.stored, false)) {
-    unlink(file.note.c_str());
-    throw SystemError("keep the run's version of " + suspect.path, ENOSPC);
+  const int notes_error = errno;
+  if (!has_entry(file.note))
+    throw SystemError("keep the run's version of " + suspect.path, notes_error);
+  if (!copy_to_record(body, file.stored, false)) {
+    remove_after_failure(file.note);
+    throw_errno("keep the run's version of", suspect.path);
   }
   return held_[file.note] = file;
 }

@@ -45,6 +45,7 @@ class SweepWalk {
     };
     auto entries = entries_if_unchanged(path);
     if (!entries) entries = list();
+    if (!entries && is_failure_to_look(errno)) entries = list();  // it is the last chance
     if (!entries && errno == EACCES) {
       unlocker_.unlock(path, 0);
       entries = list();
@@ -173,14 +174,17 @@ Swept sweep(GuardState& state, Triage& triage, const ChangeListing& listing,
   // A file that is put back may lead to others, and a copy is known only once its original is. So
   // the first look only learns, and each later one follows from what the last has done.
   constexpr int kMostLooks = 12;
+  std::vector<std::string> failures;
   for (int look = 0; look < kMostLooks; ++look) {
     Classifier classifier(state.baseline, &unlocker);
     classifier.follow(walk.candidates);
     result.git_folders = classifier.git_folders();
-    if (classifier.suspects().empty()) break;
+    failures = classifier.failures();
+    if (classifier.suspects().empty() && failures.empty()) break;
     if (look == 0) state.known.load_kept();
-    if (look > 0 && !triage.settle(classifier.suspects(), unlocker)) break;
+    if (look > 0 && !triage.settle(classifier.suspects(), unlocker) && failures.empty()) break;
   }
+  for (const std::string& failure : failures) state.add_problem(failure);
   for (const std::string& path : walk.too_deep) {
     const auto status = FilePlace(path).status();
     if (status && has_changed_since(*status, state.baseline.start)) {

@@ -8,6 +8,7 @@
 
 #include "base/path.h"
 #include "base/test_switches.h"
+#include "base/threads.h"
 
 namespace corral::workspace {
 namespace {
@@ -41,7 +42,7 @@ GuardWatcher::GuardWatcher(const Parts& parts, Events events)
 }
 
 void GuardWatcher::start_thread() {
-  thread_ = std::thread([this] {
+  thread_ = new_thread([this] {
     try {
       keep_watch();
     } catch (const std::exception& error) {
@@ -293,6 +294,7 @@ void GuardWatcher::follow(std::vector<Candidate> candidates) {
   Classifier first(state_.baseline);
   first.follow(candidates);
   for (const Trail& trail : first.trails()) keep_trail(trail);
+  if (!first.failures().empty()) owes_a_walk_ = saw_write_ = true;
   if (first.suspects().empty()) return;
   saw_write_ = true;
   state_.known.load_kept();

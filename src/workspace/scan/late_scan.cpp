@@ -14,6 +14,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "host/guard_list.h"
 #include "host/locations.h"
 #include "plan/visibility.h"
@@ -265,7 +266,7 @@ class LateCoverer {
 
 LateScan::LateScan(const plan::Plan& plan, const SecretFiles& at_launch,
                    std::unique_ptr<sandbox::LateCovers> sandbox, std::uint64_t launch)
-    : sandbox_(std::move(sandbox)), thread_([this, &plan, &at_launch, launch] {
+    : sandbox_(std::move(sandbox)), thread_(new_thread([this, &plan, &at_launch, launch] {
         try {
           LateCoverer(plan, at_launch, *sandbox_, launch, findings_)
               .run(running_.reader.get(), is_over_);
@@ -273,7 +274,7 @@ LateScan::LateScan(const plan::Plan& plan, const SecretFiles& at_launch,
           findings_.failure = failure.what();
           sandbox_.reset();  // which ends the run
         }
-      }) {}
+      })) {}
 
 void LateScan::stop() {
   // A fork may hold the pipe too, so closing it would not be enough.

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "host/locations.h"
 #include "workspace/scan/covers.h"
 #include "workspace/scan/git_holds.h"
@@ -123,7 +124,7 @@ void LaunchScan::resume(const plan::Plan& launched, std::unique_ptr<sandbox::Lat
   if (early_.is_whole) return;
   request_.should_stop = [this] { return is_over_.load(); };
   request_.threads = 1;
-  thread_ = std::thread([this] {
+  thread_ = new_thread([this] {
     try {
       late_ = scan_for_secrets(request_);
     } catch (const std::exception&) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <nghttp2/nghttp2.h>
+#include <sys/socket.h>
 
 #include <array>
 #include <new>
@@ -216,9 +217,10 @@ Task<> Http2Session::receive() {
     co_await read_frames();
   } catch (const std::exception&) {
     lose_streams();
-    throw;
+    if (!send_failure_) throw;
   }
   lose_streams();
+  if (send_failure_) std::rethrow_exception(send_failure_);
 }
 
 void Http2Session::lose_streams() {
@@ -254,7 +256,9 @@ Task<> Http2Session::send_frames() {
     cannot_send_ = true;  // receive() comes to the same end, after what the peer sent before it
   } catch (const std::exception&) {
     cannot_send_ = true;
+    send_failure_ = std::current_exception();
     lose_streams();
+    shutdown(peer_.socket().fd(), SHUT_RD);  // the peer is waiting, and would not end it
   }
   flushed_.notify();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -68,6 +69,7 @@ class Http2Session {
   bool lost_ = false;
   bool may_have_output_ = true;
   bool cannot_send_ = false;
+  std::exception_ptr send_failure_;  // unless the peer broke the connection
   Signal output_;
   Signal flushed_;
   Task<> sending_;

@@ -57,6 +57,7 @@ void install_filter() {
     succeed(seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, call,
                                    static_cast<unsigned>(conditions.size()), conditions.begin()));
   };
+  succeed(seccomp_attr_set(filter.get(), SCMP_FLTATR_API_SYSRAWRC, 1));  // the kernel's errors
   for (const int call : kPlainCalls) allow(call, {});
   // With MSG_FASTOPEN a send is a connect, which would aim a host's socket at a new address.
   allow(SCMP_SYS(sendto), {lacks(3, MSG_FASTOPEN)});

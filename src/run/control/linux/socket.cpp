@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "run/control/answered.h"
 
 namespace corral::run {
 namespace {
@@ -72,11 +73,9 @@ Channel::Message ask_run(const record::StoredRun& run, std::string_view message,
         run.id());
   const Fd proof(check(open(kOwnPidNamespace, O_RDONLY | O_CLOEXEC), "open", kOwnPidNamespace));
   Channel::Message reply;
-  if (channel.send(message, std::array{proof.get()}) != Channel::Status::Done ||
-      channel.receive(reply) != Channel::Status::Done) {
-    throw Error(fmt::format("run {} did not answer", run.id()),
-                {{"if it is suspended", "resume it with fg, and try again"}});
-  }
+  Channel::Status status = channel.send(message, std::array{proof.get()});
+  if (status == Channel::Status::Done) status = channel.receive(reply);
+  check_answered(run, status);
   return reply;
 }
 
@@ -95,10 +94,12 @@ bool is_from_the_user(const Channel& peer, const Channel::Message& message) {
   socklen_t length = sizeof sender;
   struct stat theirs {};
   struct stat ours {};
-  return getsockopt(peer.fd(), SOL_SOCKET, SO_PEERCRED, &sender, &length) == 0 &&
-         sender.uid == geteuid() && message.fds.size() == 1 &&
-         fstat(message.fds[0].get(), &theirs) == 0 && stat(kOwnPidNamespace, &ours) == 0 &&
-         theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+  constexpr std::string_view kAction = "tell who is asking";
+  check(getsockopt(peer.fd(), SOL_SOCKET, SO_PEERCRED, &sender, &length), kAction);
+  if (sender.uid != geteuid() || message.fds.size() != 1) return false;
+  check(fstat(message.fds[0].get(), &theirs), kAction);
+  check(stat(kOwnPidNamespace, &ours), kAction);
+  return theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
 }
 
 }  // namespace corral::run

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/macos/descriptors.h"
 #include "base/macos/sandbox_calls.h"
+#include "run/control/answered.h"
 
 // Gives the calling thread a current folder of its own, or with -1 takes it away.
 extern "C" int pthread_fchdir_np(int folder);
@@ -69,11 +70,9 @@ Channel::Message ask_run(const record::StoredRun& run, std::string_view message,
   check(call_by_name(run, socket, connect), "reach run", run.id());
   const Channel channel(std::move(socket));
   Channel::Message reply;
-  if (channel.send(message) != Channel::Status::Done ||
-      channel.receive(reply) != Channel::Status::Done) {
-    throw Error("run " + run.id() + " did not answer",
-                {{"if it is suspended", "resume it with fg"}});
-  }
+  Channel::Status status = channel.send(message);
+  if (status == Channel::Status::Done) status = channel.receive(reply);
+  check_answered(run, status);
   return reply;
 }
 

@@ -78,9 +78,9 @@ void add_landlock_rules(const Fd& ruleset, const plan::LaunchSpec& spec, const R
 void enforce_landlock(const Fd& ruleset) {
   if (!ruleset) return;
   check(syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "enforce the Landlock rules");
-  if (Fd(open(kLandlockCanary, O_RDONLY | O_CLOEXEC)) || errno != EACCES) {
+  if (Fd(open(kLandlockCanary, O_RDONLY | O_CLOEXEC)))
     throw Error("the Landlock rules were accepted but are not in force");
-  }
+  if (errno != EACCES) throw_errno("try the Landlock rules on", kLandlockCanary);
 }
 
 }  // namespace corral::sandbox

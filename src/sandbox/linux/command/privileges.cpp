@@ -22,7 +22,8 @@ void drop_privileges() {
   check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "forbid new privileges");
 
   check(syscall(SYS_capget, &header, sets.data()), "read capabilities");
-  if ((sets[0].permitted | sets[1].permitted) != 0 || prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1) {
+  const int is_final = check(prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0), "read the privileges");
+  if ((sets[0].permitted | sets[1].permitted) != 0 || is_final != 1) {
     throw Error("privileges were dropped but are still held");
   }
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/shortage.h"
 #include "base/test_switches.h"
 #include "sandbox/linux/command/chown_filter.h"
 #include "sandbox/linux/command/filters/parts.h"
@@ -82,6 +83,7 @@ Fd load_with_listener(const sock_fprog& program) {
 // Any kernel answers this with EINVAL.
 void try_filter() {
   if (syscall(SYS_clone3, nullptr, 0) >= 0 || errno != ENOSYS) {
+    throw_if_shortage("try the seccomp filter");
     throw Error("the seccomp filter was installed but is not in force");
   }
 }

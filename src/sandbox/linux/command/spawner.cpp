@@ -8,6 +8,7 @@
 
 #include "base/children.h"
 #include "base/report.h"
+#include "base/shortage.h"
 #include "sandbox/exec/request.h"
 #include "sandbox/exec/session.h"
 #include "sandbox/linux/descriptors.h"
@@ -36,7 +37,9 @@ SpawnerState SpawnerState::of_this_process(bool redirects) {
 
 // Not by sendmsg, which may wait for the supervisor.
 void SpawnerState::tell(const Channel& init) const {
-  write_all(init.fd(), {reinterpret_cast<const char*>(this), sizeof *this});
+  const std::string_view bytes(reinterpret_cast<const char*>(this), sizeof *this);
+  // Nothing else can tell init, and without it the run would take no command.
+  while (!write_all(init.fd(), bytes) && may_try_again()) continue;
 }
 
 void seal_spawner(const Channel& init) {

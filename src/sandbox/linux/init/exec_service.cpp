@@ -7,6 +7,7 @@
 
 #include "base/open_files.h"
 #include "base/report.h"
+#include "base/shortage.h"
 #include "sandbox/linux/command/landlock.h"
 #include "sandbox/linux/command/privileges.h"
 #include "sandbox/linux/command/seccomp.h"
@@ -18,7 +19,9 @@ namespace {
 
 std::optional<SpawnerState> read_spawner_state(const Channel& spawner) {
   SpawnerState state;
-  if (read(spawner.fd(), &state, sizeof state) != sizeof state) return std::nullopt;
+  const ssize_t count = read(spawner.fd(), &state, sizeof state);
+  if (count < 0) throw_if_shortage("hear from the spawner");
+  if (count != sizeof state) return std::nullopt;
   return state;
 }
 

@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/shortage.h"
 #include "base/test_switches.h"
 #include "plan/git_help.h"
 #include "sandbox/guard_link.h"
@@ -55,6 +56,7 @@ GuardService::GuardService(Channel guard, EventLoop& loop) : guard_(std::move(gu
   if (guard_.fd() < 0) return;
   const std::string copies = join_path(plan::kGuardFolder, kCopiesName);
   copies_ = open_no_links(AT_FDCWD, copies, O_PATH);
+  if (!copies_) throw_if_shortage("open", copies);
   if (copies_)
     carry_out({join_path(parent_of(kLandlockCanary), "folder"), copies, 0, true}, copies_);
   Channel::Message message;

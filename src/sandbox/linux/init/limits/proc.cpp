@@ -106,6 +106,7 @@ std::vector<int> Proc::numbers_in(const std::string& folder) const {
 
 std::vector<pid_t> Proc::processes() const {
   std::vector<pid_t> found = numbers_in(".");
+  if (found.empty()) throw_errno("list the sandbox's processes in /proc");
   if (std::erase(found, 1) == 0) throw Error("cannot list the sandbox's processes in /proc");
   std::ranges::reverse(found);
   return found;

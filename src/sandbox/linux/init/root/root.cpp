@@ -57,7 +57,7 @@ bool is_covered_as(const plan::Mount& mount, int target) {
 }
 
 void attach_or_throw(const Fd& tree, const Fd& target, std::string_view what) {
-  if (!attach(tree.get(), target.get())) throw_errno("mount", what);
+  if (!target || !attach(tree.get(), target.get())) throw_errno("mount", what);
 }
 
 // Makes the link, or a place to mount on, with the folders that lead to it.
@@ -382,7 +382,10 @@ void Root::enter() const {
   check(syscall(SYS_pivot_root, ".", "."), "pivot to the new root");
   check(umount2(".", MNT_DETACH), "let go of the host's root");
   check(chdir("/"), "enter the new root");
-  if (mount_id(Fd(open("/..", O_PATH | O_CLOEXEC)).get()) != mount_id(top())) {
+  const Fd above(check(open("/..", O_PATH | O_CLOEXEC), "look above the new root"));
+  errno = 0;
+  if (const auto own = mount_id(top()); !own || mount_id(above.get()) != own) {
+    if (errno != 0) throw_errno("examine the new root");
     throw Error("the host's root is still reachable after leaving it");
   }
 }

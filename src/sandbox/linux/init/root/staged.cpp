@@ -40,13 +40,15 @@ Fd mount_one_overlay(const Fd& bench, const plan::StagedFolder& folder, Fd host,
   host = attach_on_bench(bench, folder.name + "-host", std::move(host));
   store = attach_on_bench(bench, folder.name + "-store", std::move(store));
   const Fd mask = open_no_links(store.get(), "mask", O_PATH);
+  if (!mask && errno != ENOENT) throw_errno("open the mask of", folder.path);
   const std::vector<int> lower =
       mask ? std::vector{mask.get(), host.get()} : std::vector{host.get()};
   Fd overlay =
       new_overlay(lower, part_of(store, "tree").get(), part_of(store, "work").get(), folder.path);
   // The kernel falls back to read-only where it cannot use the work folder.
   struct statvfs status {};
-  if (fstatvfs(overlay.get(), &status) < 0 || (status.f_flag & ST_RDONLY) != 0) {
+  check(fstatvfs(overlay.get(), &status), "examine an overlay of", folder.path);
+  if ((status.f_flag & ST_RDONLY) != 0) {
     throw SystemError("write to an overlay of " + folder.path, EROFS);
   }
   return attach_on_bench(bench, folder.name, std::move(overlay));
