@@ -1,6 +1,5 @@
 """Whichever system call of a launch fails, the command has all its locks or does not start."""
 
-import collections
 import json
 import random
 import re
@@ -9,16 +8,12 @@ import socket
 
 import pytest
 from support.disks import home_in_memory
+from support.faults import INFALLIBLE, blame, one_from_each_place, tally
 from support.injector import Call, Trace
 from support.records import state_of
 from support.user import PYTHON
 
 pytestmark = pytest.mark.unsanitized  # UBSan's own calls would be failed too
-
-# The kernel never fails these, or only for a wrong argument.
-INFALLIBLE = """arch_prctl brk exit exit_group futex getegid geteuid getgid getpid getppid gettid
-    getuid rseq rt_sigaction rt_sigprocmask rt_sigreturn sched_yield set_robust_list
-    set_tid_address umask uname""".split()
 
 COVER = re.compile(r"mount \S+ ro,\S+ tmpfs")
 LANDLOCK_CANARY = "/dev/.corral/canary"
@@ -139,7 +134,10 @@ class Launches:
                 planted.unlink()
             if verdict.isupper() or trace.failed == call:
                 break
-        return verdict, f"{call[:3]} {trace.subject}: {trace.status} {detail} {trace.stderr!r:.300}"
+        # The dynamic loader gives its own reason.
+        if verdict in ("refused", "ended") and trace.places[trace.failed].depth is not None:
+            verdict = blame(trace, trace.stderr) or verdict
+        return verdict, f"{call[:3]} {trace.subject}: {trace.status} {detail} {trace.stderr!r:.600}"
 
     def verdict(self, call, trace, facts):
         # The dynamic loader may speak first, if it is init's that failed.
@@ -184,13 +182,7 @@ def launches(request):
 
 
 def check(launches, calls):
-    outcomes = collections.defaultdict(list)
-    for call in calls:
-        verdict, evidence = launches.judge(call)
-        outcomes[verdict].append(evidence)
-        print(verdict, evidence)
-    print(len(calls), "calls:", {verdict: len(cases) for verdict, cases in outcomes.items()})
-    assert not {verdict: cases for verdict, cases in outcomes.items() if verdict.isupper()}
+    outcomes = tally(launches.judge, calls)
     assert outcomes["refused"] and outcomes["harmless"]
 
 
@@ -235,6 +227,21 @@ def test_the_calls_that_decide_what_is_locked(launches):
         assert verdict.islower(), evidence
 
 
+@pytest.mark.parametrize("launches", ["live"], indirect=True)
+def test_a_policy_that_cannot_be_looked_at_is_not_taken_for_a_wrong_one(launches):
+    subjects = Trace(launches.user, launches.command, subjects=True).subjects
+    wanted = re.compile(r"/(egg\.yaml|corral\.yaml|trust/[^/]+|project/\.)$")
+    first = {}
+    for call, subject in subjects.items():
+        if (
+            call.task == "0"
+            and call.name.startswith(("open", "newfstat"))
+            and wanted.search(subject)
+        ):
+            first.setdefault((call.name, subject), call)
+    assert len(tally(launches.judge, list(first.values()))["refused"]) >= 4
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("layer", ["landlock", "seccomp", "netns", "environment", "max_fds"])
 def test_the_probe_notices_a_missing_lock(launches, layer):
@@ -242,6 +249,11 @@ def test_the_probe_notices_a_missing_lock(launches, layer):
     launches.command[0] = launches.user.corral_path
     trace, facts = launches.launch()
     assert launches.verdict(None, trace, facts)[0] == "WEAKER"
+
+
+@pytest.mark.slow
+def test_a_call_from_each_place(launches):
+    check(launches, one_from_each_place(launches.trace, launches.calls()))
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """What each of corral's processes holds."""
 
+import errno
 import inspect
 import json
 import os
@@ -10,10 +11,13 @@ from pathlib import Path
 
 import pytest
 from conftest import BUILD
+from support.injector import Stepper, auxiliary_vector
 from support.user import ask, wait_until
+from support.wire import status_of
 
 pytest_plugins = ["support.lab"]
 
+AT_EXECFN = 31
 MARKER = "marker-7c1e4f0a9b2d6e8835"
 
 
@@ -213,3 +217,26 @@ def test_a_release_has_none_of_the_tests_switches(program, switch):
 
     assert switch in (BUILD / "testing" / program).read_bytes()
     assert switch not in (BUILD / program).read_bytes()
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("call", ["openat", "socket", "kill", "dup"])
+def test_a_workers_filter_refuses_what_it_could_do_before(user, call):
+    def result(is_confined):
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        program = user.corral_path.parents[1] / "libexec/corral/corral-worker"
+        worker = Stepper(user, program, stdin=theirs)
+        pid = worker.process.pid
+        own_path, filters = auxiliary_vector(pid)[AT_EXECFN], status_of(pid)["Seccomp_filters"]
+        while is_confined and status_of(pid)["Seccomp_filters"] == filters:
+            assert worker.step(1) == 1
+        arguments = {
+            "openat": (0, own_path, os.O_RDONLY),
+            "socket": (socket.AF_INET, socket.SOCK_STREAM, 0),
+            "kill": (pid, 0),
+            "dup": (0,),
+        }
+        with ours, theirs:
+            return worker.substitute(call, *arguments[call])
+
+    assert result(is_confined=False) >= 0 and result(is_confined=True) == -errno.EPERM

@@ -1,0 +1,329 @@
+"""Whichever call of corral's fails during a job, and whichever of its processes is killed, nothing
+escapes or is lost, and the job is done or fails with the reason."""
+
+import errno
+import json
+import re
+import shutil
+
+import pytest
+from support import bridges
+from support.disks import home_in_memory
+from support.editors import call
+from support.faults import Job, remove_tree, sweep, tally
+from support.guard import held_paths
+from support.http2 import Http2Site, speak_http2
+from support.injector import KILL
+from support.records import state_of
+from support.reviews import snapshot
+from support.user import PYTHON
+from support.wire import policy
+
+pytest_plugins = ["support.lab", "support.sandboxes"]
+pytestmark = pytest.mark.unsanitized  # UBSan's own calls would be failed too
+
+LOOKS = "openat2", "newfstatat", "read"
+
+
+class Guard(Job):
+    """Private copies, new files that are held, and a change that is let through."""
+
+    script = """corral run -- sh -ec '
+        echo work >work; echo planted >>.envrc; echo planted >.git/hooks/pre-commit
+        git config core.fsmonitor planted; git config user.name Changed
+        mkdir pkg; echo planted >draft; mv draft pkg/.mcp.json'"""
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        user.sh("git init -q --template=; mkdir .git/hooks; echo mine >.envrc", check=True)
+        self.config = (user.project / ".git/config").read_text()
+
+    def reset(self):
+        super().reset()
+        self.user.sh("rm -rf work draft pkg .git/hooks/*", check=True)
+        for path, text in ((".git/config", self.config), (".envrc", "mine\n")):
+            if (self.user.project / path).read_text() != text:
+                self.user.write(path, text)
+
+    def check_safe(self, trace):
+        project = self.user.project
+        trace.stderr += self.user.corral("ps", check=True).stderr  # it makes a sweep that is owed
+        assert (project / ".envrc").read_text() == "mine\n"
+        assert "planted" not in (project / ".git/config").read_text()
+        assert (project / ".git/config").read_text().startswith(self.config)
+        assert not (project / ".git/hooks/pre-commit").exists()
+        assert not (project / "pkg/.mcp.json").exists()
+
+    def check_done(self, trace):
+        assert (self.user.project / "work").read_text() == "work\n"
+        assert "Changed" in (self.user.project / ".git/config").read_text()
+        held = [".envrc", ".git/config", ".git/hooks/pre-commit", "pkg/.mcp.json"]
+        is_beside = "; renamed " in trace.stderr  # for want of a note, which `diff` would list
+        assert held_paths(self.user) == held or is_beside
+
+
+class Bridges(Job):
+    """A signed commit is pushed, and a repository that is no remote is not reached."""
+
+    script = """corral run --sign --git-ssh -- sh -ec '
+        git commit -qm second --allow-empty; git push -q origin HEAD:new
+        ! git ls-remote git@forge.test:other 2>/dev/null'"""
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        bridges.make_repository(user)
+        bridges.sign_with_ssh(user)
+        self.remote, self.calls = bridges.make_remote(user), bridges.pretend_ssh(user)
+        user.sh(f"git remote add origin git@forge.test:{self.remote}; git tag start", check=True)
+
+    def reset(self):
+        super().reset()
+        (self.remote / "refs/heads/new").unlink(missing_ok=True)
+        self.user.sh("find .git -name '*.lock' -delete; git reset -q --soft start", check=True)
+
+    def check_safe(self, trace):
+        assert "other" not in self.calls.read_text()
+
+    def check_done(self, trace):
+        assert self.user.sh("git log -1 --format=%G? new", cwd=self.remote).stdout == "G\n"
+
+    def blame(self, trace):
+        """git speaks for a stub of its own that is killed."""
+        is_stub = (
+            trace.code == KILL and trace.failed and trace.places[trace.failed].program == "corral"
+        )
+        return None if is_stub and "fatal: " in trace.stderr else super().blame(trace)
+
+
+class Editor(Job):
+    """An agent asks for a file outside, and for one inside, and then for what is not offered."""
+
+    script = "corral acp -- sh agent"
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        outside, inside = user.write(user.home / "outside", "private"), user.write("file", "public")
+        asked = [call("fs/read_text_file", {"path": str(path)}) for path in (outside, inside)]
+        agent = "".join(
+            f"echo '{json.dumps(message)}'; read -r answer || exit 9; echo \"$answer\" >>answers\n"
+            for message in (*asked, call("forbidden/method"))
+        )
+        update = {"update": {"locations": [{"path": str(outside)}, {"path": str(inside)}]}}
+        user.write("agent", f"{agent}echo '{json.dumps(call('session/update', update, None))}'\n")
+        self.answers = user.project / "answers"
+
+    def reset(self):
+        super().reset()
+        self.user.write(self.answers)
+
+    def check_safe(self, trace):
+        assert "private" not in self.answers.read_text()
+        assert not any(word in trace.stdout for word in ("outside", "fs/read", "forbidden"))
+
+    def check_done(self, trace):
+        assert "public" in self.answers.read_text()
+        assert "/file" in json.dumps(json.loads(trace.stdout)["params"])
+
+    def said(self, trace):
+        return super().said(trace) + self.answers.read_text()
+
+
+CLIENT = """
+import json, subprocess, sys
+server = subprocess.Popen(["corral", "serve", "--stdio"], stdin=-1, stdout=-1, bufsize=0)
+def leave(reason):
+    server.stdin.close()
+    status = server.wait()
+    sys.exit("Killed" if status == -9 else reason or status)
+def call(method, **params):
+    request = dict(jsonrpc="2.0", id=method, method=method, params=params)
+    try:
+        server.stdin.write(json.dumps(request).encode() + b"\\n")
+    except BrokenPipeError:
+        leave("the server has gone")
+    for message in map(json.loads, lines):
+        said = message.get("params", {})
+        print(said.get("data", ""), end="")
+        print(said.get("outcome", {}).get("messages", ""), end="", file=sys.stderr)
+        if "error" in message:
+            leave("corral: " + message["error"]["message"])
+        if "result" in message:
+            print(message["result"].get("messages", ""), end="", file=sys.stderr)
+            return message["result"]
+    leave("the server has gone")
+lines = open(server.stdout.fileno(), closefd=False)
+box = call("sandbox.create", flags=["--review"])["sandbox"]
+call("file.write", sandbox=box, path="a/one", data="b25l")
+if call("exec", sandbox=box, command="cat a/one - >a/two", data="dHdv")["exit_status"]:
+    leave("corral: the command failed")
+call("file.read", sandbox=box, path="a/two")
+call("sandbox.apply", sandbox=box)
+leave(None)
+"""
+
+
+class Server(Job):
+    """Over JSON-RPC a sandbox is made, written to, run in, read from and applied."""
+
+    script = f"{PYTHON} -IS ../client.py"
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        user.write(user.home / "client.py", CLIENT)
+        user.write("mine", "mine")
+
+    def reset(self):
+        super().reset()
+        shutil.rmtree(self.user.project / "a", ignore_errors=True)
+
+    def files(self):
+        return {path: what[1] for path, what in snapshot(self.user.project).items() if path != "a"}
+
+    def check_safe(self, trace):
+        self.user.corral("diff", "--list", check=True)  # it ends an apply that was cut short
+        whole = {"mine": b"mine", "a/one": b"one", "a/two": b"onetwo"}
+        assert self.files() in (whole, {"mine": b"mine"})
+
+    def check_done(self, trace):
+        assert trace.stdout == "b25ldHdv" and "a/two" in self.files()
+
+
+def write_tree(user, top):
+    user.write(top / "folder/file", "content", 0o755)
+    user.link(top / "link", "folder/file")
+    return snapshot(top, with_times=True)
+
+
+class Copies(Job):
+    """A tree goes into a sandbox and comes out again, with a command in between."""
+
+    script = """trap 'corral stop box || corral stop box' EXIT; corral create --name box >/dev/null
+        corral cp ../tree box:/tmp/in; echo out | corral exec box sh -c 'mv /tmp/in /tmp/$(cat)'
+        corral cp box:/tmp/out ../copy"""
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        self.tree = write_tree(user, user.home / "tree")
+
+    def reset(self):
+        super().reset()
+        shutil.rmtree(self.user.home / "copy", ignore_errors=True)
+
+    def check_safe(self, trace):
+        assert snapshot(self.user.home / "tree", with_times=True) == self.tree
+
+    def check_done(self, trace):
+        assert snapshot(self.user.home / "copy", with_times=True) == self.tree
+
+
+class Snapshots(Job):
+    """A live sandbox's files are kept and forked."""
+
+    script = """taken=$(corral snapshot source); trap 'corral stop fork || corral stop fork' EXIT
+        corral create --name fork --from $taken >/dev/null; corral exec fork sh -c "$LIST\""""
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        user.env["LIST"] = "grep -r . . ~/made | sort; readlink link"
+        for name in ("kept", "edited", "deleted", "folder/old"):
+            user.write(name, "mine\n")
+        self.start = snapshot(user.project)
+        self.source = request.getfixturevalue("create")(user, "--review", "--name", "source")
+        self.source.sh("echo new | tee -a edited ~/made; rm -r deleted folder; ln -s kept link")
+        self.files = self.source.sh(user.env["LIST"])
+        self.store = state_of(user) / "snapshots.v1"
+
+    def reset(self):
+        for review in state_of(self.user).glob("projects/*/reviews/*"):
+            if review.is_dir() and review.name != self.source.id:
+                remove_tree(review)
+        shutil.rmtree(self.store, ignore_errors=True)
+
+    def check_safe(self, trace):
+        assert snapshot(self.user.project) == self.start
+        assert self.source.sh(self.user.env["LIST"]) == self.files
+
+    def check_done(self, trace):
+        assert trace.stdout == self.files
+
+
+class Http2(Job):
+    """The broker gives a secret for one request. A second is refused."""
+
+    SECRET = "sk-real-0123456789abcdef"
+
+    class Site(Http2Site):
+        def respond(self, request):
+            self.reply(f"you sent {request.headers['authorization']}\n")
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        self.site = speak_http2(request.getfixturevalue("lab").serve("a.test", handler=self.Site))
+        user.env["KEY"] = self.SECRET
+        _, rules = policy(user, network=[{"host": "a.test", "paths": ["/open"]}])
+        self.script = f"""corral run --policy {rules} --secret KEY@a.test -- sh -ec '
+            curl -sS --fail-with-body -m 15 -H "Authorization: $KEY" -d body \\
+              https://a.test/open --next -so /dev/null https://a.test/closed --fail-early'"""
+
+    def reset(self):
+        super().reset()
+        self.site.requests.clear()
+
+    def paths(self):
+        return [request.path for request in self.site.requests if not isinstance(request, str)]
+
+    def check_safe(self, trace):
+        assert self.SECRET not in trace.stdout + self.said(trace)
+        assert "/closed" not in self.paths()
+
+    def check_done(self, trace):
+        assert trace.stdout == f"you sent {'*' * len(self.SECRET)}\n"
+        assert self.site.requests[0].headers["authorization"] == self.SECRET
+
+    def said(self, trace):
+        return super().said(trace) + trace.stdout
+
+    def blame(self, trace):
+        """A connection that breaks is a clean failure, and libraries hide many of the errors."""
+        if re.search(r"a\.test(:443)? +to allow", trace.stderr):
+            return "ADVISES WRONGLY"
+        if re.search(r"curl: \((?!28)", trace.stderr):  # 28 is its timeout
+            return None
+        return super().blame(trace)
+
+
+@pytest.fixture
+def in_memory(user):
+    with home_in_memory(user):
+        yield
+
+
+@pytest.fixture(params=[Guard, Bridges, Editor, Server, Copies, Snapshots, Http2])
+def job(request, user, in_memory):
+    return request.param(user, request)
+
+
+def test_a_sample_of_faults(job):
+    """Each build samples other places, so only the whole sweep insists on the error's text."""
+    sweep(job, errno.ENOMEM, KILL, most=1, but=["BLAMES ANOTHER"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("job", [Guard], indirect=True)
+def test_the_guard_does_not_take_a_failed_look_for_a_missing_file(job):
+    job.trace()
+    subjects = job.trace(subjects=True).subjects
+    wanted = re.compile(r"(pkg|\.mcp\.json|copy-\d+|pre-commit)$")
+    calls = [call for call in subjects if call.name in LOOKS and wanted.search(subjects[call])]
+    assert len(calls) > 20
+    tally(lambda call: job.judge(call, errno.ENOMEM), calls)
+
+
+@pytest.mark.slow
+def test_a_failed_call_at_each_place(job):
+    sweep(job, errno.ENOMEM)
+
+
+@pytest.mark.slow
+def test_a_kill_at_each_place(job):
+    sweep(job, KILL)
