@@ -12,7 +12,8 @@ endif()
 # Only corral's own code should guide the fuzzer.
 target_compile_options(fuzz_targets PRIVATE ${CORRAL_NO_COVERAGE})
 # The rest of seatbelt/ needs a Mac to link, and the rest of cli/ would take long to compile.
-set(parsers sandbox/seatbelt/denials.cpp cli/options.cpp cli/kubernetes/tasks.cpp)
+set(parsers sandbox/seatbelt/denials.cpp cli/options.cpp cli/kubernetes/tasks.cpp
+            cli/serve/wire.cpp)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_executable(corral-fuzz ${parsers})
 target_link_libraries(corral-fuzz PRIVATE fuzz_targets)
