@@ -24,8 +24,9 @@ std::string allow_mechanism(const policy::NetworkRule& rule) {
 
 NetworkRow secret_row(const policy::Secret& secret) {
   std::vector<std::string> hosts;
-  hosts.reserve(secret.hosts.size());
-  for (const policy::NetworkRule& host : secret.hosts) hosts.push_back(host.text());
+  for (const policy::NetworkRule& host : secret.hosts) {
+    if (hosts.empty() || hosts.back() != host.text()) hosts.push_back(host.text());
+  }
   return {fmt::format("secret {} for {}{}", secret.name, join(hosts, ", "),
                       secret.optional ? ", if it is set" : ""),
           secret.origin,

@@ -7,7 +7,7 @@ import re
 import shutil
 
 import pytest
-from support import bridges
+from support import bridges, images
 from support.disks import home_in_memory
 from support.editors import call
 from support.faults import Job, remove_tree, sweep, tally
@@ -292,20 +292,45 @@ class Http2(Job):
         return super().blame(trace)
 
 
+class Images(Job):
+    """An archive is stored and run. No fault may leave a part of it for the next run."""
+
+    script = "corral run --image ../box.tar -- cat /etc/marker /last"
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        last = images.layer(images.file("last", "whole\n"), images.file("bin/.wh.vi"))
+        user.write(user.home / "box.tar", images.Image(images.busybox_layer(), last).archive())
+
+    def reset(self):
+        super().reset()
+        self.user.corral("clean", "--images", check=True)
+
+    def check_safe(self, trace):
+        assert (
+            self.user.sh(self.script + "; ! corral run --image ../box.tar -- ls /bin/vi").returncode
+            == 0
+        )
+
+    def check_done(self, trace):
+        assert trace.stdout == "of the image\nwhole\n"
+
+
 @pytest.fixture
 def in_memory(user):
     with home_in_memory(user):
         yield
 
 
-@pytest.fixture(params=[Guard, Bridges, Editor, Server, Copies, Snapshots, Http2])
+@pytest.fixture(params=[Guard, Bridges, Editor, Server, Copies, Snapshots, Http2, Images])
 def job(request, user, in_memory):
     return request.param(user, request)
 
 
-def test_a_sample_of_faults(job):
-    """Each build samples other places, so only the whole sweep insists on the error's text."""
-    sweep(job, errno.ENOMEM, KILL, most=1, but=["BLAMES ANOTHER"])
+def test_each_job_works_without_a_fault(job):
+    """Each build has other places, so a sample of them would make CI depend on chance."""
+    trace = job.trace()
+    assert job.verdict(trace)[0] == "not reached", trace.stderr
 
 
 @pytest.mark.slow

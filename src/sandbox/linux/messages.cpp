@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/fd.h"
+#include "base/shortage.h"
 
 namespace corral::sandbox {
 namespace {
@@ -82,7 +83,8 @@ void send_message(const Channel& channel, InitMessage::Kind kind, const Fd& if_a
 }
 
 void send_outcome(const Channel& channel, const Outcome& outcome) {
-  write_all(channel.fd(), encode_message(InitMessage::Kind::Ended, outcome));
+  if (!write_all(channel.fd(), encode_message(InitMessage::Kind::Ended, outcome)))
+    throw_if_shortage("report how the command ended");
 }
 
 void send_use(const Channel& channel, const CurrentUse& use) {
