@@ -67,7 +67,7 @@ class GlobWalk {
     // Going through "." shows that the folder can be searched as well as listed.
     const auto entries = list_folder(AT_FDCWD, join_path(folder, "."));
     if (!entries) {
-      throw_if_shortage("list", folder.path);
+      throw_if_shortage("list", folder);
       if (use_ == GlobUse::Cover && errno != ENOENT && errno != ENOTDIR) {
         const std::lock_guard lock(mutex_);
         matches_.push_back({folder, FileKind::Folder, top_.links, true});
