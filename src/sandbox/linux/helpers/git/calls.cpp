@@ -24,6 +24,7 @@
 #include "sandbox/linux/helpers/git/denied.h"
 #include "sandbox/linux/helpers/git/git_command.h"
 #include "sandbox/linux/helpers/git/stash.h"
+#include "sandbox/linux/helpers/git/worktrees.h"
 #include "sandbox/linux/helpers/replaces.h"
 
 namespace corral::sandbox::help {
@@ -100,6 +101,7 @@ void keep_library_from_children() {
 }
 
 int describe(const char* path, struct stat* status) {
+  if (is_git && is_lock_of_unseen_work_tree(path)) return fstatat(AT_FDCWD, ".", status, 0);
   if (!is_in_work_tree(path)) return fstatat(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
   if (is_removed(path)) return answer(ENOENT);
   if (has_denied_files() && is_denied(path) && !shows_masked_edit(path)) {

@@ -141,6 +141,15 @@ void ask_for_index(DeniedFiles& files) {
   read_index_entries(read_to_end(output_of("/proc/self/exe", std::move(words))), files);
 }
 
+// As `git add -f` and `git clean -x` do.
+bool takes_ignored_files() {
+  const bool adds = is_git_command({"add"});
+  return std::ranges::any_of(git_arguments(), [&](const std::string& word) {
+    if (word.starts_with("--")) return adds && word == "--force";
+    return word.starts_with('-') && word.find_first_of(adds ? "f" : "xX") != std::string::npos;
+  });
+}
+
 int fail_with(int code) {
   errno = code;
   return -1;
@@ -180,7 +189,7 @@ bool is_denied_entry(int folder, const char* name) {
   if (!files.names.contains(std::string_view(name))) return false;
   const std::string path = path_of_descriptor(folder) + "/" + name;
   if (!files.paths.contains(path)) return false;
-  if (is_git_command({"add"}) && faccessat(folder, name, R_OK, 0) == 0) {
+  if (is_git_command({"add", "clean"}) && faccessat(folder, name, R_OK, 0) == 0) {
     const std::lock_guard lock(files.mutex);
     files.passed_over.insert(path);
     has_pretended = true;
@@ -274,7 +283,7 @@ void report_unchanged_files() {
     const std::string top = work_tree_top();
     if (top.empty() || !path.starts_with(top)) continue;
     const std::string name = path.substr(top.size());
-    if (!ask_git({"check-ignore", "--", name}).empty()) continue;  // as most are
+    if (!takes_ignored_files() && !ask_git({"check-ignore", "--", name}).empty()) continue;
     ask_for_index(files);
     if (!files.indexed.contains(name)) untracked.insert(name);
   }
@@ -289,8 +298,10 @@ void report_unchanged_files() {
       "is denied or masked in this sandbox, so git has left it as it was. Before you next commit "
       "outside, see there how it differs from HEAD");
   say(denied_files().left_out, "is masked in this sandbox, so git leaves its changes out");
-  say(untracked,
-      "is masked in this sandbox, so git does not add it. If it belongs there, add it outside");
+  say(untracked, is_git_command({"clean"})
+                     ? "is masked in this sandbox, so git leaves it where it is"
+                     : "is masked in this sandbox, so git does not add it. If it belongs there, "
+                       "add it outside");
 }
 
 }  // namespace corral::sandbox::help
