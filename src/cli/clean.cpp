@@ -6,12 +6,14 @@
 #include <unistd.h>
 #include "base/files.h"
 #include "base/numbers.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "cli/commands.h"
 #include "cli/deleted_projects.h"
 #include "cli/dialogue.h"
 #include "cli/review_target.h"
 #include "host/find_locations.h"
+#include "plan/containers.h"
 #include "record/installs.h"
 #include "record/store.h"
 #include "run/image/store.h"
@@ -132,9 +134,27 @@ int clean_installs(const std::vector<std::string>& projects) {
   return 0;
 }
 
-int clean_images(const host::Locations& locations, const std::vector<std::string>& projects) {
-  const auto stores = std::ranges::count_if(projects, sandbox::remove_stored_containers);
-  report(fmt::format("removed the containers of {}, and {}", count_of(stores, "project"),
+// A volume may hold the only copy of some data.
+bool may_remove_volumes(const std::vector<std::string>& projects, const CleanOptions& options) {
+  const auto stores = std::ranges::count_if(projects, [](const std::string& project) {
+    return has_entry(join_path(project, plan::kEngineStoresFolder) + "/kept");
+  });
+  if (options.yes || stores == 0) return true;
+  const std::string what = "the containers and volumes of " + count_of(stores, "project");
+  if (can_ask_user()) return ask_user("remove " + what + "?") == UserAnswer::Yes;
+  report(Error("kept " + what,
+               {{"to remove those too", options.all ? "corral clean --all --images --yes"
+                                                    : "corral clean --images --yes"}}));
+  return false;
+}
+
+int clean_images(const host::Locations& locations, const std::vector<std::string>& projects,
+                 const CleanOptions& options) {
+  const auto stores = may_remove_volumes(projects, options)
+                          ? std::ranges::count_if(projects, sandbox::remove_stored_containers)
+                          : 0;
+  report(fmt::format("removed the containers and volumes of {}, and {}",
+                     count_of(stores, "project"),
                      count_of(run::remove_idle_images(locations), "stored image")));
   return 0;
 }
@@ -160,7 +180,7 @@ int clean_main(const Words& words) {
   const std::vector<std::string> projects =
       options.all ? record::list_projects(locations) : std::vector{locations.project_state};
   if (arguments.has("--installs")) return clean_installs(projects);
-  if (arguments.has("--images")) return clean_images(locations, projects);
+  if (arguments.has("--images")) return clean_images(locations, projects, options);
   const bool with_homes = may_remove_homes(
       locations, options, std::ranges::count_if(projects, record::has_private_home));
   const DeletedProjects deleted(locations, options.all);

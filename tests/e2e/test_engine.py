@@ -43,6 +43,14 @@ def start_shell(user, *flags):
     return shell
 
 
+def choose_client(user, client):
+    user.env["PATH"] = "/usr/bin:/bin"
+    if client == "docker":
+        real = shutil.which("docker") or pytest.skip("Docker's own client is not installed")
+        shutil.copy(real, user.mkdir(user.home / "bin"))
+        user.env["PATH"] = f"{user.home}/bin:/usr/bin:/bin"
+
+
 def stores(user):
     return sorted(
         it.name for it in user.home.glob(".local/state/corral/projects/*/containers.v1/*")
@@ -162,12 +170,7 @@ def test_the_keys_need_trust(user, line):
 @pytest.mark.slow
 @pytest.mark.parametrize("client", ["podman", "docker"])
 def test_build_exec_and_volumes(user, client):
-    if client == "docker":
-        real = shutil.which("docker") or pytest.skip("Docker's own client is not installed")
-        shutil.copy(real, user.mkdir(user.home / "bin"))
-        user.env["PATH"] = f"{user.home}/bin:/usr/bin:/bin"
-    else:
-        user.env["PATH"] = "/usr/bin:/bin"
+    choose_client(user, client)
     user.write("note", "copied\n")
     user.write("Dockerfile", "FROM localhost/box\nCOPY note /\nRUN echo built >>/note\n")
     script = f"""docker build -qt mine . >&2; {RUN} mine cat /note
@@ -181,6 +184,28 @@ def test_build_exec_and_volumes(user, client):
 
 
 @pytest.mark.slow
+def test_a_removed_containers_name_is_free_and_a_failed_start_has_its_reason(user):
+    choose_client(user, "docker")
+    job = f"{RUN} --name job localhost/box echo ok"
+    script = f"{job}; {job}; {RUN} localhost/box nosuch; {RUN} -d --name cut localhost/box "
+    result = inside(user, script + "sh -c 'trap exit TERM; sleep 99 & wait' >&2")
+    assert result.stdout == "ok\nok\n" and "nosuch" in result.stderr
+    assert inside(user, "docker ps -aq", load=False).stdout == ""
+
+
+@pytest.mark.slow
+def test_a_container_has_time_to_stop_and_a_mounted_file_stays(user):
+    user.write("one", "old\n")
+    work = 'trap "sleep 3; echo stopped >/p/said; exit" TERM; httpd -h /p; sleep 99 & wait'
+    script = f"""docker run -d --name c -v $PWD:/p -v $PWD/one:/one \\
+            --add-host outer:host-gateway localhost/box sh -c '{work}' >&2
+        sed -i s/old/new/ one; docker exec c cat /p/one /one
+        docker exec c grep -c '^[0-9].*outer' /etc/hosts"""
+    assert inside(user, script).stdout.split() == ["new", "new", "1"]
+    assert (user.project / "said").read_text() == "stopped\n"
+
+
+@pytest.mark.slow
 def test_compose_services_find_each_other_by_name(user):
     shutil.copy(conda_program("docker-compose"), user.mkdir(user.home / "bin"))
     user.env["PATH"] = f"{user.home}/bin:{user.env['PATH']}"
@@ -190,7 +215,9 @@ def test_compose_services_find_each_other_by_name(user):
         "web": {"image": "localhost/box", "command": SERVE, "ports": ["8080:80"]},
         "client": {"build": ".", "command": ["sh", "-c", f"({asking}) >/out/said"]},
     }
-    services["client"].update(depends_on=["web"], volumes=[".:/out"])
+    services["web"]["healthcheck"] = {"test": "wget -qO- localhost", "interval": "1s"}
+    healthy = {"web": {"condition": "service_healthy"}}
+    services["client"].update(depends_on=healthy, volumes=[".:/out"])
     user.write("compose.yaml", json.dumps({"services": services}))
     script = f"docker compose up -d >&2; {patiently('grep -q served said')}; cat said; "
     script += "curl -sf localhost:8080; docker compose run --rm web false || echo failed; "
@@ -375,6 +402,7 @@ def test_images_are_the_projects_and_go_with_clean(user):
     assert inside(user, listing, load=False, cwd=user.mkdir("../other")).stdout == "0\n"
     refusal = inside(user, "sleep 20", "--disk", "1MB", load=False)
     assert refusal.returncode == 137 and "--disk" in refusal.stderr
+    assert "--images --yes" in user.corral("clean", "--images").stderr and stores(user) == ["kept"]
     user.corral("clean", "--all", "--yes", check=True)
     assert stores(user) == []
 

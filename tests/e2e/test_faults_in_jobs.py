@@ -304,7 +304,7 @@ class Images(Job):
 
     def reset(self):
         super().reset()
-        self.user.corral("clean", "--images", check=True)
+        self.user.corral("clean", "--images", "--yes", check=True)
 
     def check_safe(self, trace):
         assert (

@@ -31,7 +31,7 @@
 namespace corral::sandbox {
 namespace {
 
-constexpr int kEngineStopMilliseconds = 2000;
+constexpr int kEngineStopMilliseconds = (kSecondsToStop + 2) * 1000;
 constexpr const char* kViewSite = "/view";
 
 struct EngineSetup {

@@ -130,7 +130,7 @@ fuse_entry_out FileNodes::look_up(const Name& name, const Owner* maker) {
   const auto known = named_.find(name);
   if (known != named_.end() && !(is_folder && at(known->second).is_folder) &&
       at(known->second).identity != identity) {
-    note_removal(name);
+    named_.erase(known);  // the node keeps its name, so that a mount of it leads to the new file
   }
   const auto [entry, is_new] = named_.try_emplace(name, next_);
   if (is_new) ++next_;
@@ -147,7 +147,8 @@ fuse_entry_out FileNodes::look_up(const Name& name, const Owner* maker) {
 void FileNodes::forget(Id node, std::uint64_t uses) {
   const auto found = nodes_.find(node);
   if (found == nodes_.end() || node == FUSE_ROOT_ID || (found->second.uses -= uses) > 0) return;
-  named_.erase(found->second.name);
+  const auto named = named_.find(found->second.name);
+  if (named != named_.end() && named->second == node) named_.erase(named);
   const auto watched = watches_.find(found->second.watch);
   if (watched != watches_.end() && watched->second == node) {
     inotify_rm_watch(changes_.get(), watched->first);

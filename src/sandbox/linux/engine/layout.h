@@ -9,5 +9,6 @@ inline constexpr const char* kFirstRoot = "/dev";  // where it finds the folders
 inline constexpr const char* kOwnStore = "/storage";
 inline constexpr const char* kBorrowedStore = "/borrowed";
 inline constexpr const char* kCpuFolder = "/sys/devices/system/cpu";
+inline constexpr int kSecondsToStop = 5;  // for a container, when the run ends
 
 }  // namespace corral::sandbox

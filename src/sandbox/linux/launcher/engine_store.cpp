@@ -68,9 +68,13 @@ EngineStore::EngineStore(const plan::EngineSpec& spec) : spec_(spec) {
   std::string folder = join_path(spec.stores, kKeptStore);
   if (spec.fate == Fate::Kept) lock_ = make_folders(folder);
   if (!lock_ || flock(lock_.get(), LOCK_EX | LOCK_NB) < 0) {
-    if (lock_) report("another run has this project's containers, so this one's go with it");
     if (spec.fate != Fate::Unseen && has_entry(folder + "/storage"))
       paths_.borrowed = folder + "/storage";
+    if (lock_ || !paths_.borrowed.empty()) {
+      report(std::string(lock_ ? "another run has this project's containers, so this one"
+                               : "this run changes nothing of the project's, so it") +
+             " starts with no container or volume, and those that it makes go with it");
+    }
     folder = join_path(spec.stores, "scratch-XXXXXX");
     if (mkdtemp(folder.data()) == nullptr) throw_errno("create", folder);
     lock_ = make_folders(folder);

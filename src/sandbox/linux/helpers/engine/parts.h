@@ -17,6 +17,8 @@ inline constexpr const char* kRealRuntimeLink = "/run/engine/real-crun";
 inline constexpr const char* kTrustFile =
     "/run/engine/trust";  // the variables for the gateway's CA
 
+inline constexpr const char* kStartedPipe = "/run/engine/started";  // a container's id on each line
+
 // Gives the view its own /proc, /dev, /sys, /run and /var.
 void complete_root();
 
@@ -28,6 +30,11 @@ Fd listen_at(const std::string& path);
 // For a podman that needs it: takes the listener's calls, and gives the one that they go on to.
 bool loses_exit_status(const std::string& podman);
 Fd behind_relay(const Fd& listener);
+
+// What Docker's daemon or systemd would do.
+void remove_leftovers(const std::string& podman, const host::Environment& environment);
+void start_health_checks(const std::string& podman, const host::Environment& environment);
+void stop_containers(const std::string& podman, const host::Environment& environment);
 
 // As pid 1: starts podman for each socket that is called, until SIGTERM.
 [[noreturn]] void serve(const std::string& podman, const std::string& crun);

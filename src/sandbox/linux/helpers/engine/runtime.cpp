@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/path.h"
+#include "base/rewrite.h"
 #include "base/text.h"
 #include "plan/network.h"
 #include "sandbox/linux/helpers/engine/parts.h"
@@ -69,12 +71,28 @@ Json read_only_mount(const std::string& source, const std::string& place) {
       {{"destination", place}, {"type", "bind"}, {"source", source}, {"options", options}});
 }
 
+// An older podman copies this word of Docker's into the file as it is.
+void resolve_host_gateway(const std::string& hosts) {
+  constexpr std::string_view kWord = "host-gateway\t";
+  std::string text = read_file(hosts, kMaxConfigBytes).value_or("");
+  const std::size_t end = text.find("\thost.containers.internal");
+  if (end == std::string::npos || text.find(kWord) == std::string::npos) return;
+  const std::size_t start = text.rfind('\n', end) + 1;
+  const std::string address = text.substr(start, end + 1 - start);
+  replace_all(text, kWord, address);
+  write_all(Fd(open(hosts.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC)).get(), text);
+}
+
 Json fit_container(Json config) {
   config.set("process", fit_process(config["process"]));
   Json mounts = Json::array();
   // The kernel gives a new sysfs only to who can see all of one.
-  for (const Json& mount : config["mounts"].items())
+  for (const Json& mount : config["mounts"].items()) {
     mounts.push(mount["type"].text() == "sysfs" ? read_only_mount("/sys", "/sys") : mount);
+    const std::string source = mount["source"].text().value_or("");
+    if (mount["destination"].text() == "/etc/hosts" && is_within(source, kOwnFolder))
+      resolve_host_gateway(source);
+  }
   if (!trust_variables().empty()) {
     const std::string bundle = kBundleInContainer;
     replace_file(make_folders(kOwnFolder).get(), "apt.conf",
@@ -96,6 +114,10 @@ void act_as_runtime(std::vector<std::string> words) {
   for (std::size_t at = 1; at + 1 < words.size(); ++at) {
     if (words[at] == "--bundle") edit_file(join_path(words[at + 1], "config.json"), fit_container);
     if (words[at] == "--process") edit_file(words[at + 1], fit_process);
+    if (words[at] == "start") {
+      write_all(Fd(open(kStartedPipe, O_WRONLY | O_NONBLOCK | O_CLOEXEC)).get(),
+                words.back() + "\n");
+    }
   }
   std::erase_if(words,
                 [](const std::string& word) { return word.starts_with("--cgroup-manager="); });

@@ -83,16 +83,6 @@ bool announce_change() {
   return true;
 }
 
-[[noreturn]] void end_all(const std::array<Service, 2>& services) {
-  for (const Service& service : services) {
-    if (service.podman > 0) kill(service.podman, SIGKILL);
-  }
-  kill(-1, SIGTERM);
-  while (wait(nullptr) > 0) {
-  }
-  _exit(0);
-}
-
 Fd take_signals() {
   sigset_t wanted;
   sigemptyset(&wanted);
@@ -112,7 +102,7 @@ void reap(std::array<Service, 2>& services) {
   }
 }
 
-[[noreturn]] void keep_serving(std::array<Service, 2>& services, const plan::CommandSpec& podman) {
+void keep_serving(std::array<Service, 2>& services, const plan::CommandSpec& podman) {
   const Fd signals = take_signals();
   while (true) {
     const auto idle = [](const Service& it) { return it.podman == 0 ? it.listener.get() : -1; };
@@ -126,8 +116,7 @@ void reap(std::array<Service, 2>& services) {
     }
     signalfd_siginfo signal{};
     if (waits[2].revents != 0 && read(signals.get(), &signal, sizeof signal) > 0) reap(services);
-    if (signal.ssi_signo == SIGTERM || (waits[3].revents != 0 && !announce_change()))
-      end_all(services);
+    if (signal.ssi_signo == SIGTERM || (waits[3].revents != 0 && !announce_change())) return;
   }
 }
 
@@ -150,7 +139,11 @@ void serve(const std::string& podman, const std::string& crun) {
     if (loses_exit_status(podman)) {
       for (Service& service : services) service.listener = behind_relay(service.listener);
     }
+    remove_leftovers(podman, environment);
+    start_health_checks(podman, environment);
     keep_serving(services, {{podman, "system", "service", "--time=0"}, environment});
+    stop_containers(podman, environment);
+    _exit(0);
   } catch (const Error& error) {
     std::signal(SIGTERM, [](int) { _exit(0); });
     for (pollfd call{services[0].listener.get(), POLLIN, 0}; poll(&call, 1, -1) > 0;)

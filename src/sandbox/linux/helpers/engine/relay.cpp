@@ -1,0 +1,120 @@
+// Before 4.6, podman hides two failures from Docker's client, and this relay brings them out. A
+// client that waits for a container's removal is told that it exited with 0, and one that attaches
+// to a container that cannot start is not told why.
+
+#include <fmt/format.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <utility>
+
+#include "base/address.h"
+#include "base/error.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "sandbox/linux/helpers/engine/parts.h"
+
+namespace corral::sandbox::engine {
+namespace {
+
+constexpr std::string_view kWaitForRemoval = "/wait?condition=removed HTTP/";
+
+Fd call(const SocketAddress& podman) {
+  Fd server(socket(AF_UNIX, SOCK_STREAM, 0));
+  if (connect(server.get(), podman.get(), podman.length) < 0) _exit(1);
+  return server;
+}
+
+std::string read_some(int from) {
+  std::array<char, 65536> buffer{};
+  const ssize_t count = read(from, buffer.data(), buffer.size());
+  return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))};
+}
+
+// A client sends a request's line in one piece, and waits for the answer before the next. `asked`
+// takes those lines that the answer depends on.
+void copy_requests(int from, int to, int asked) {
+  for (std::string bytes; !(bytes = read_some(from)).empty();) {
+    const std::string line = bytes.starts_with("POST /") ? bytes.substr(0, bytes.find('\n')) : "";
+    const std::size_t at = line.find(kWaitForRemoval);
+    if (at != line.npos)
+      bytes.replace(at, kWaitForRemoval.size(), "/wait?condition=next-exit HTTP/");
+    if (at != line.npos || line.find("/attach?") != line.npos) write_all(asked, line);
+    if (!write_all(to, bytes)) break;
+  }
+  shutdown(to, SHUT_WR);
+}
+
+// The client may use the name again as soon as it has its answer.
+void await_removal(const SocketAddress& podman, const std::string& container) {
+  constexpr int kMostTries = 500;
+  constexpr useconds_t kPause = 20'000;
+  for (int tries = 0; tries < kMostTries; ++tries, usleep(kPause)) {
+    const Fd server = call(podman);
+    write_all(server.get(), fmt::format("GET {}/json HTTP/1.0\r\n\r\n", container));
+    if (read_some(server.get()).starts_with("HTTP/1.0 404")) return;
+  }
+}
+
+void copy_answers(int from, int to, int asked, const SocketAddress& podman) {
+  std::string line;
+  for (std::string bytes; !(bytes = read_some(from)).empty();) {
+    if (std::string next = read_some(asked); !next.empty()) line = std::move(next);
+    const std::size_t at = line.find(kWaitForRemoval);
+    if (at == line.npos) {
+      // The client then goes on to start the container, and that answer has the reason.
+      if (!std::exchange(line, {}).empty() && bytes.starts_with("HTTP/1.1 409")) {
+        write_all(to, "HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n");
+        break;
+      }
+    } else if (bytes.find("\"StatusCode\"") != bytes.npos) {
+      await_removal(podman, std::exchange(line, {}).substr(0, at).substr(sizeof "POST"));
+    }
+    if (!write_all(to, bytes)) break;
+  }
+  shutdown(to, SHUT_WR);
+}
+
+[[noreturn]] void relay_calls(const Fd& listener, const SocketAddress& podman) {
+  std::signal(SIGCHLD, SIG_IGN);
+  while (true) {
+    const Fd caller(accept(listener.get(), nullptr, nullptr));
+    if (!caller || fork() != 0) continue;
+    const Fd server = call(podman);
+    std::array<int, 2> asked{};
+    if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, asked.data()) < 0) _exit(1);
+    if (fork() == 0) {
+      copy_requests(caller.get(), server.get(), asked[0]);
+    } else {
+      copy_answers(server.get(), caller.get(), asked[1], podman);
+    }
+    _exit(0);
+  }
+}
+
+}  // namespace
+
+bool loses_exit_status(const std::string& podman) {
+  // NOLINTNEXTLINE(cert-env33-c): the word is quoted
+  FILE* output = popen((shell_quote(podman) + " --version").c_str(), "re");
+  if (output == nullptr) throw_errno("run", podman);
+  const std::string text = read_all(fileno(output), 1024).value_or("");
+  pclose(output);
+  const std::string version = text.substr(text.rfind(' ') + 1);
+  return std::pair(number_at_start<int>(version),
+                   number_at_start<int>(version.substr(version.find('.') + 1))) <
+         std::pair(std::optional(4), std::optional(6));
+}
+
+Fd behind_relay(const Fd& listener) {
+  const std::string path = fmt::format("{}/podman-{}.sock", kOwnFolder, listener.get());
+  Fd inner = listen_at(path);
+  if (check(fork(), "start a relay") == 0) relay_calls(listener, SocketAddress::of_path(path));
+  return inner;
+}
+
+}  // namespace corral::sandbox::engine
