@@ -16,13 +16,13 @@ namespace corral::sandbox::engine {
 namespace {
 
 // In each script, $0 is podman.
-constexpr const char* kRemoveLeftovers = R"(
+constexpr const char* kRemoveLeftovers = R"sh(
 all=$("$0" ps -aq) && [ -n "$all" ] &&
   "$0" rm -fv $("$0" container inspect -f '{{if .HostConfig.AutoRemove}}{{.ID}}{{end}}' $all)
-)";
+)sh";
 
 // The first check comes within a second, as under systemd. Status 1 is a check that failed.
-constexpr const char* kCheckHealth = R"(
+constexpr const char* kCheckHealth = R"sh(
 while read -r id; do
   {
     pause=$("$0" container inspect -f '{{with .Config.Healthcheck}}{{.Interval.Seconds}}{{end}}' "$id")
@@ -31,14 +31,13 @@ while read -r id; do
     started() { "$0" container inspect -f '{{.State.StartedAt}}' "$id"; }
     first=$(started)
     sleep 0.5
-    while [ "$(started)" = "$first" ];
-do
+    while [ "$(started)" = "$first" ]; do
       "$0" healthcheck run "$id"
       [ $? -le 1 ] && sleep "$pause" || exit
     done
-} </dev/null &
+  } </dev/null &
 done <>"$1"
-)";
+)sh";
 
 pid_t start_script(const char* script, const std::string& podman,
                    const host::Environment& environment) {
