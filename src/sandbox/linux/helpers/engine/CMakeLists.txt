@@ -1,1 +1,1 @@
-corral_helper(corral-engine chores.cpp main.cpp relay.cpp root.cpp runtime.cpp service.cpp settings.cpp)
+corral_helper(corral-engine chores.cpp exit_status.cpp main.cpp root.cpp runtime.cpp service.cpp settings.cpp)

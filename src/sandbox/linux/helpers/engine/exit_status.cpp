@@ -1,6 +1,5 @@
-// Before 4.6, podman hides two failures from Docker's client, and this relay brings them out. A
-// client that waits for a container's removal is told that it exited with 0, and one that attaches
-// to a container that cannot start is not told why.
+// Before 4.6, podman tells a client that waits for a container's removal that it exited with 0. So
+// a failed `docker run --rm` would pass. This relay asks it to wait for the exit instead.
 
 #include <fmt/format.h>
 #include <sys/socket.h>
@@ -35,15 +34,15 @@ std::string read_some(int from) {
   return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))};
 }
 
-// A client sends a request's line in one piece, and waits for the answer before the next. `asked`
-// takes those lines that the answer depends on.
-void copy_requests(int from, int to, int asked) {
+// A client sends a request's line in one piece, and waits for the answer before the next.
+void copy_requests(int from, int to, int awaited) {
+  constexpr std::string_view kMethod = "POST ";
   for (std::string bytes; !(bytes = read_some(from)).empty();) {
-    const std::string line = bytes.starts_with("POST /") ? bytes.substr(0, bytes.find('\n')) : "";
-    const std::size_t at = line.find(kWaitForRemoval);
-    if (at != line.npos)
+    const std::size_t at = bytes.starts_with(kMethod) ? bytes.find(kWaitForRemoval) : bytes.npos;
+    if (at < bytes.find('\n')) {
+      write_all(awaited, bytes.substr(kMethod.size(), at - kMethod.size()));
       bytes.replace(at, kWaitForRemoval.size(), "/wait?condition=next-exit HTTP/");
-    if (at != line.npos || line.find("/attach?") != line.npos) write_all(asked, line);
+    }
     if (!write_all(to, bytes)) break;
   }
   shutdown(to, SHUT_WR);
@@ -60,20 +59,11 @@ void await_removal(const SocketAddress& podman, const std::string& container) {
   }
 }
 
-void copy_answers(int from, int to, int asked, const SocketAddress& podman) {
-  std::string line;
+void copy_answers(int from, int to, int awaited, const SocketAddress& podman) {
   for (std::string bytes; !(bytes = read_some(from)).empty();) {
-    if (std::string next = read_some(asked); !next.empty()) line = std::move(next);
-    const std::size_t at = line.find(kWaitForRemoval);
-    if (at == line.npos) {
-      // The client then goes on to start the container, and that answer has the reason.
-      if (!std::exchange(line, {}).empty() && bytes.starts_with("HTTP/1.1 409")) {
-        write_all(to, "HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n");
-        break;
-      }
-    } else if (bytes.find("\"StatusCode\"") != bytes.npos) {
-      await_removal(podman, std::exchange(line, {}).substr(0, at).substr(sizeof "POST"));
-    }
+    const bool has_exited = bytes.find("\"StatusCode\"") != bytes.npos;
+    if (const std::string container = has_exited ? read_some(awaited) : ""; !container.empty())
+      await_removal(podman, container);
     if (!write_all(to, bytes)) break;
   }
   shutdown(to, SHUT_WR);
@@ -85,12 +75,12 @@ void copy_answers(int from, int to, int asked, const SocketAddress& podman) {
     const Fd caller(accept(listener.get(), nullptr, nullptr));
     if (!caller || fork() != 0) continue;
     const Fd server = call(podman);
-    std::array<int, 2> asked{};
-    if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, asked.data()) < 0) _exit(1);
+    std::array<int, 2> awaited{};  // takes the path of a container from one direction to the other
+    if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, awaited.data()) < 0) _exit(1);
     if (fork() == 0) {
-      copy_requests(caller.get(), server.get(), asked[0]);
+      copy_requests(caller.get(), server.get(), awaited[0]);
     } else {
-      copy_answers(server.get(), caller.get(), asked[1], podman);
+      copy_answers(server.get(), caller.get(), awaited[1], podman);
     }
     _exit(0);
   }
