@@ -31,6 +31,7 @@ def test_a_work_tree_that_is_gone_is_pruned(user):
 )
 def test_a_masked_file_that_git_passes_over_is_named(user, job, is_said):
     user.sh(f"{START}; echo DB_PASSWORD=decoy-8f3Kq0Zt71 >.env", check=True)
+    user.write("corral.yaml", "scan: mask\n")
     result = user.confined_sh(job, check=True)
     assert (".env is masked in this sandbox, so git" in result.stderr) == is_said
     assert "decoy" in (user.project / ".env").read_text()
