@@ -1,4 +1,5 @@
 # The public registries, for pulls alone, with the hosts that their layers come from.
+markers: []
 network:
   - {host: registry-1.docker.io, methods: &pull [GET, HEAD]}
   - {host: auth.docker.io, methods: *pull}

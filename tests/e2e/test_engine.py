@@ -1,4 +1,4 @@
-"""--containers: docker works inside, and the policy binds its containers as it binds the command."""
+"""--containers: docker works inside, and the policy binds containers as it binds the command."""
 
 import base64
 import json
@@ -229,7 +229,8 @@ def test_compose_services_find_each_other_by_name(user):
 
 
 RYUK = """#!/bin/sh
-printf 'GET /_ping HTTP/1.0\\r\\n\\r\\n' | socat -t 30 - UNIX:/var/run/docker.sock | grep -q OK || exit
+printf 'GET /_ping HTTP/1.0\\r\\n\\r\\n' |
+  socat -t 30 - UNIX:/var/run/docker.sock | grep -q OK || exit
 echo Started!
 exec socat TCP-LISTEN:8080,fork SYSTEM:'while read line; do echo ACK; done'
 """

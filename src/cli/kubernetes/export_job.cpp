@@ -179,6 +179,8 @@ std::string export_kubernetes(const Arguments& arguments, const Words& command) 
   ExportedJob job = read_job_flags(arguments);
   job.serves = serves;
   Arguments rest = arguments;
+  // Here it names the pod's image, and is no key of the policy.
+  std::erase_if(rest.flags, [](const policy::Flag& flag) { return flag.name == "--image"; });
   job.branch = take_result_branch(rest, job);
   std::vector<policy::Flag> flags = rest.flags;
   if (!job.branch.empty()) flags.push_back({"--branch", job.branch});
