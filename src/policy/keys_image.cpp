@@ -30,7 +30,7 @@ void check_image_name(std::string_view name, const Origin& origin) {
                   {"from podman or Docker", "containers-storage:NAME, or docker-daemon:NAME"}});
 }
 
-std::string with_tag(std::string name) {
+std::string with_tag(const std::string& name) {
   return name_of(name).find_first_of(":@") == std::string_view::npos ? name + ":latest" : name;
 }
 
@@ -72,7 +72,7 @@ std::string registry_reference(std::string_view text, const Origin& origin) {
   const std::size_t tag = name.find(':', name.find('/'));
   const std::size_t digest = name.find('@');
   if (digest != std::string::npos && tag < digest) name.erase(tag, digest - tag);
-  return std::string(kRegistryTransport) + with_tag(std::move(name));
+  return std::string(kRegistryTransport) + with_tag(name);
 }
 
 std::string_view registry_of(std::string_view reference) {

@@ -88,6 +88,7 @@ void relay_input(Fd pipe, int stream, const Fd& unread, int stop) {
 bool relay_output(Fd pipe, int stream, int stop, Recording* recording,
                   sandbox::OutputReserve reserve) {
   using Source = Recording::Source;
+  const Source source = stream == STDOUT_FILENO ? Source::Output : Source::Errors;
   std::optional<OutputFilter> filter;
   if (isatty(stream) != 0) filter.emplace().allow_queries(false);
   PipeChunk buffer;
@@ -107,8 +108,7 @@ bool relay_output(Fd pipe, int stream, int stop, Recording* recording,
     if (count <= 0) break;
     if (left) *left -= count;
     const std::string_view bytes(buffer.data(), count);
-    if (recording != nullptr)
-      recording->add(stream == STDOUT_FILENO ? Source::Output : Source::Errors, bytes);
+    if (recording != nullptr) recording->add(source, bytes);
     reserve.admit(stream, bytes.size());
     if (filter ? write_all(stream, filter->feed(bytes)) : write_all(stream, bytes)) continue;
     if (errno == EPIPE) return true;  // the reader has seen enough

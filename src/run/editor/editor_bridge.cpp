@@ -6,6 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/address.h"
 #include "base/json.h"
 #include "base/numbers.h"
@@ -183,12 +185,22 @@ void EditorBridge::serve() {
   using Clock = std::chrono::steady_clock;
   std::optional<Clock::time_point> deadline;
   bool is_busy = false;
+  const auto has_ended = [this](const Helper& filter) {
+    if (answer(filter.link)) return false;
+    if (const int status = network::end_helper(filter.pid); WIFSIGNALED(status)) {
+      note({.kind = editor::Report::Kind::Failed,
+            .reason = fmt::format("corral-editor was ended by signal {}", WTERMSIG(status))});
+    }
+    return true;
+  };
   while (!deadline || (is_busy && Clock::now() < *deadline)) {
     const bool may_accept =
         filters_.size() < kMostEditorConnections && Clock::now() >= next_accept_;
     std::vector<pollfd> waits = {{deadline ? -1 : stop_.reader.get(), POLLIN, 0},
                                  {may_accept ? listener_.get() : -1, POLLIN, 0}};
-    for (const Helper& filter : filters_) waits.push_back({filter.link.fd(), POLLIN, 0});
+    std::ranges::transform(filters_, std::back_inserter(waits), [](const Helper& filter) {
+      return pollfd{filter.link.fd(), POLLIN, 0};
+    });
     const bool has_timer = deadline || !may_accept;
     poll(waits.data(), static_cast<nfds_t>(waits.size()),
          has_timer ? static_cast<int>(kEditorAcceptPause.count()) : -1);
@@ -197,12 +209,7 @@ void EditorBridge::serve() {
     filters_.remove_if([&](const Helper& filter) {
       if (waits.at(at++).revents == 0) return false;
       is_busy = true;
-      if (answer(filter.link)) return false;
-      if (const int status = network::end_helper(filter.pid); WIFSIGNALED(status)) {
-        note({.kind = editor::Report::Kind::Failed,
-              .reason = fmt::format("corral-editor was ended by signal {}", WTERMSIG(status))});
-      }
-      return true;
+      return has_ended(filter);
     });
     is_busy = !filters_.empty() && (is_busy || !listener_);
     if (waits[0].revents != 0) deadline = Clock::now() + kTimeForLastOutput;

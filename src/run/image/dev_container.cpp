@@ -153,6 +153,7 @@ std::string DevContainer::script_for(const ValueTree& command, const Variables& 
   const bool is_several = command.kind == ValueTree::Kind::Object;
   if (!is_several && command.kind != ValueTree::Kind::List) return text_of(command, inside);
   std::vector<std::string> parts;
+  parts.reserve(command.children.size());
   for (const ValueTree& part : command.children) {
     parts.push_back(is_several ? "(" + script_for(part, inside) + "\n)"
                                : shell_quote(text_of(part, inside)));

@@ -236,9 +236,9 @@ bool Classifier::note_if_failure(const std::string& path) {
 std::optional<Classifier::Sighting> Classifier::look_at(const Candidate& candidate,
                                                         const FilePlace& place) {
   const auto status = place.status();
-  if (!status && errno != ENOENT) saw_everything_ = false;
   const std::string& path = place.path;
   if (!status) {
+    saw_everything_ &= errno == ENOENT;
     note_if_failure(path);
     return std::nullopt;
   }

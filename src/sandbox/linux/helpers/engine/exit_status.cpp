@@ -89,7 +89,7 @@ void copy_answers(int from, int to, int awaited, const SocketAddress& podman) {
 }  // namespace
 
 bool loses_exit_status(const std::string& podman) {
-  // NOLINTNEXTLINE(cert-env33-c): the word is quoted
+  // NOLINTNEXTLINE(cert-env33-c,bugprone-command-processor): the word is quoted
   FILE* output = popen((shell_quote(podman) + " --version").c_str(), "re");
   if (output == nullptr) throw_errno("run", podman);
   const std::string text = read_all(fileno(output), 1024).value_or("");
