@@ -137,7 +137,7 @@ int clean_installs(const std::vector<std::string>& projects) {
 // A volume may hold the only copy of some data.
 bool may_remove_volumes(const std::vector<std::string>& projects, const CleanOptions& options) {
   const auto stores = std::ranges::count_if(projects, [](const std::string& project) {
-    return has_entry(join_path(project, plan::kEngineStoresFolder) + "/kept");
+    return has_entry(join_path(join_path(project, plan::kEngineStoresFolder), plan::kKeptStore));
   });
   if (options.yes || stores == 0) return true;
   const std::string what = "the containers and volumes of " + count_of(stores, "project");

@@ -15,6 +15,7 @@ namespace corral::plan {
 struct Plan;
 
 inline constexpr const char* kEngineStoresFolder = "containers.v1";  // in a project's state
+inline constexpr const char* kKeptStore = "kept";  // in that; the others go with their runs
 inline constexpr const char* kEngineSocket = "/run/corral/docker/docker.sock";
 inline constexpr const char* kEngineProgram = "/run/corral/engine/corral-engine";
 

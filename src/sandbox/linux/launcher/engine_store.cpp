@@ -19,8 +19,6 @@
 namespace corral::sandbox {
 namespace {
 
-constexpr std::string_view kKeptStore = "kept";
-
 // The user has rights over the subordinate ids' files only in a namespace that maps them.
 void remove_store(int stores, const std::string& name, const host::SubordinateIds& ids) {
   Pipe mapped = make_pipe();
@@ -51,7 +49,7 @@ bool remove_idle_stores(const std::string& path, const host::SubordinateIds& ids
   bool has_removed = false;
   for (const FolderEntry& entry : entries_of(stores.get())) {
     const Fd store = open_no_links(stores.get(), entry.name, O_RDONLY | O_DIRECTORY);
-    if ((!with_kept && entry.name == kKeptStore) || flock(store.get(), LOCK_EX | LOCK_NB) < 0)
+    if ((!with_kept && entry.name == plan::kKeptStore) || flock(store.get(), LOCK_EX | LOCK_NB) < 0)
       continue;
     remove_store(stores.get(), entry.name, ids);
     has_removed = true;
@@ -65,7 +63,7 @@ EngineStore::EngineStore(const plan::EngineSpec& spec) : spec_(spec) {
   using Fate = plan::SudoSpec::Installs;
   const Fd stores = make_folders(spec.stores);
   wait_for_lock(stores.get(), LOCK_EX, spec.stores);
-  std::string folder = join_path(spec.stores, kKeptStore);
+  std::string folder = join_path(spec.stores, plan::kKeptStore);
   if (spec.fate == Fate::Kept) lock_ = make_folders(folder);
   if (!lock_ || flock(lock_.get(), LOCK_EX | LOCK_NB) < 0) {
     if (spec.fate != Fate::Unseen && has_entry(folder + "/storage"))

@@ -288,11 +288,7 @@ void report_unchanged_files() {
     if (!files.indexed.contains(name)) untracked.insert(name);
   }
   const auto say = [](std::set<std::string>& paths, const char* text) {
-    for (std::string path : std::exchange(paths, {})) {
-      std::ranges::replace_if(
-          path, [](unsigned char letter) { return letter < ' '; }, '?');
-      std::fprintf(stderr, "corral: %s %s\n", path.c_str(), text);
-    }
+    for (const std::string& path : std::exchange(paths, {})) say_of(path, text);
   };
   say(denied_files().unchanged,
       "is denied or masked in this sandbox, so git has left it as it was. Before you next commit "

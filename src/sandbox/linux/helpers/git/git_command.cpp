@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdio>
 
 namespace corral::sandbox::help {
 namespace {
@@ -71,6 +72,12 @@ std::string ask_git(std::vector<std::string> words) {
   words.insert(words.begin(), "git");
   const std::string text = read_to_end(output_of("/proc/self/exe", std::move(words)));
   return text.substr(0, text.find('\n'));
+}
+
+void say_of(std::string path, const char* text) {
+  std::ranges::replace_if(
+      path, [](unsigned char letter) { return letter < ' '; }, '?');
+  std::fprintf(stderr, "corral: %s %s\n", path.c_str(), text);
 }
 
 }  // namespace corral::sandbox::help

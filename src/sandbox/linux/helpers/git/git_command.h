@@ -23,4 +23,7 @@ std::string read_to_end(int file);  // and closes it
 // The first line that git prints, or empty text if it fails.
 std::string ask_git(std::vector<std::string> words);
 
+// Tells git's user, with no control character left in the path.
+void say_of(std::string path, const char* text);
+
 }  // namespace corral::sandbox::help

@@ -4,8 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <cstdio>
 #include <utility>
 
 #include "sandbox/linux/helpers/git/git_command.h"
@@ -44,13 +42,8 @@ bool is_lock_of_unseen_work_tree(const char* path) {
   if (!top.empty() && tree.starts_with(top + "/") && tree.find("/../") == std::string::npos)
     return false;
   tree.erase(tree.rfind('/'));
-  std::ranges::replace_if(
-      tree, [](unsigned char letter) { return letter < ' '; }, '?');
-  std::fprintf(
-      stderr,
-      "corral: the work tree %s is outside this sandbox, so git keeps its record. Prune or "
-      "remove it outside\n",
-      tree.c_str());
+  say_of("the work tree " + tree,
+         "is outside this sandbox, so git keeps its record. Prune or remove it outside");
   return true;
 }
 
