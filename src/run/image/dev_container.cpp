@@ -20,7 +20,7 @@ using protocol::ValueTree;
 constexpr std::string_view kKeysForHost =
     "initializeCommand mounts runArgs privileged workspaceMount capAdd securityOpt appPort "
     "forwardPorts";
-constexpr std::string_view kKeysLeftOut = "features postAttachCommand";
+constexpr std::string_view kKeysLeftOut = "features postAttachCommand remoteUser containerUser";
 
 // Their output goes to standard error, and they get none of the command's input.
 constexpr std::string_view kSetUpScript = R"(#!/bin/sh
