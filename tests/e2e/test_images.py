@@ -192,6 +192,7 @@ def test_a_dev_container_gives_its_image_variables_and_commands(user, lab):
         mounts=[f"source={user.home},target=/mnt,type=bind"],
         runArgs=["--privileged"],
         privileged=True,
+        remoteUser="node",
     )
     for _ in range(2):
         script = "echo $PLACE $KEY $PATH; cat made; cat; ls /mnt || :"
@@ -199,6 +200,7 @@ def test_a_dev_container_gives_its_image_variables_and_commands(user, lab):
         words = [str(user.project), "none", "/usr/local/bin:/usr/bin:/bin:/more:/run/corral/bin"]
         assert result.stdout == " ".join(words) + "\nof the image\ntyped\n"
         assert "initializeCommand, mounts, runArgs, privileged, localEnv:KEY" in result.stderr
+        assert "left out: remoteUser" in result.stderr
     assert (user.project / "a b").exists() and not (user.home / "planted").exists()
 
     flags = dev_container(user, image=REFERENCE, postCreateCommand="exit 3")
