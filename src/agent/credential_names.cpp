@@ -119,6 +119,7 @@ bool is_ordinary_word(std::string_view value) {
   constexpr std::size_t kLongestWord = 16;
   constexpr std::size_t kLongestCount = 9;
   if (value.size() < kShortestPassword ||
+      is_listed_word(lowercase(value.substr(0, value.find('+'))), " ctrl cmd alt shift meta ") ||
       is_listed_word(lowercase(value), " oauth2 oauth2.1 ed25519 sha256 base64 ") ||
       (value.size() <= kLongestCount && std::ranges::all_of(value, is_digit))) {
     return true;

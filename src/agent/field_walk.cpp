@@ -62,7 +62,10 @@ class FieldWalk {
     }
     for (protocol::ValueTree& member : object.children) {
       path_.emplace_back(member.key);
-      walk(member, {kind_of_member(around.kind), member.key, around.server, around.is_disabled});
+      // As in {"name": "DB_PASSWORD", "value": "..."}.
+      const bool is_pair = member.key == "value" && !object["name"].text.empty();
+      const std::string& name = is_pair ? object["name"].text : member.key;
+      walk(member, {kind_of_member(around.kind), name, around.server, around.is_disabled});
       path_.pop_back();
     }
   }

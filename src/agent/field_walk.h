@@ -18,7 +18,7 @@ struct SettingsField {
   bool is_disabled = false;  // that server is
 };
 
-// SessionServer each single value, each list that is a command's words, and each server before its
+// Visits each single value, each list that is a command's words, and each server before its
 // members.
 void for_each_field(protocol::ValueTree& settings, std::span<const policy::FieldRule> rules,
                     const std::function<void(const SettingsField&, protocol::ValueTree&)>& visit);

@@ -67,7 +67,7 @@ std::optional<MaskedSettingsFile> mask_project_settings(std::string_view path,
                                                         std::string_view text) try {
   const SettingsFormat format = settings_format(path, text);
   const protocol::ValueTree original = parse_settings(format, text, {});
-  // Behind a link the file may have any name, and its values are then judged by theirs.
+  // In an editor's settings, or behind a link, the values are judged by their names.
   const std::string agent(agent_that_reads(path));
   const policy::AgentProfile profile =
       agent.empty() ? policy::AgentProfile() : policy::read_agent_profile({agent, {}}, {});

@@ -47,6 +47,11 @@ std::vector<workspace::HeldFile> choose_held(const Arguments& arguments, ReviewT
                                              const std::string& verb) {
   if (!arguments.has("--held")) return take_held(target);
   std::vector<workspace::HeldFile> held = target.held();
+  if (held.empty() && target.review()) {
+    throw Error("--held is for a live run's files, and what a review holds back must be named",
+                {{"to see it", "corral diff --stat"},
+                 {"then", verb == "discard" ? "corral discard PATH" : "corral apply PATH"}});
+  }
   if (held.empty())
     throw Error("no held file is there to " + verb, {{"to see what is pending", "corral diff"}});
   target.paths.clear();

@@ -6,6 +6,7 @@
 #include "base/git_names.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/repository.h"
 
 namespace corral::git {
 namespace {
@@ -101,6 +102,24 @@ class TipReader {
 
 Tips read_tips(const std::string& folder) {
   return TipReader(folder).read();
+}
+
+std::string read_head(const std::string& work_tree) {
+  const Repository repository = find_repository(work_tree);
+  if (repository.git_folder.empty()) return "";
+  const auto text_of = [](const std::string& folder, std::string_view name) {
+    return read_no_links(AT_FDCWD, join_path(folder, name), kMaxRefFileBytes).value_or("");
+  };
+  std::string line(trim(text_of(repository.git_folder, "HEAD")));
+  if (line.starts_with("ref: refs/") && line.find("..") == std::string::npos) {
+    const std::string name = line.substr(line.find(' ') + 1);
+    line = trim(text_of(repository.common_folder, name));
+    const std::string packed = line.empty() ? text_of(repository.common_folder, "packed-refs") : "";
+    for (const std::string_view entry : split(packed, '\n')) {
+      if (entry.substr(entry.find(' ') + 1) == name) line = leading_id(entry);
+    }
+  }
+  return is_object_id(line) ? line : "";
 }
 
 std::vector<RefMove> parse_ref_moves(std::string_view text) {

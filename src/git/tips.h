@@ -22,6 +22,9 @@ struct Tips {
 // `folder` is a git folder with objects of its own, and holds no link.
 Tips read_tips(const std::string& folder);
 
+// The commit that a work tree has checked out. Empty if it has none, or that cannot be read.
+std::string read_head(const std::string& work_tree);
+
 // One line of a reflog.
 struct RefMove {
   std::string from;

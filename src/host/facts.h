@@ -106,6 +106,7 @@ struct HostFacts {
   std::vector<KnownPath> known;
   std::vector<HelpedProgram> helped_programs;  // see plan/git_help.h
   std::vector<std::string> head_logs;          // the reflogs of the project and its submodules
+  std::vector<std::string> other_work_trees;   // of the project's repository
   ResolvedPath home;
   ResolvedPath start_folder;
   ResolvedPath shell;

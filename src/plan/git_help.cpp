@@ -53,12 +53,30 @@ void help_by_path(const std::string& program, const std::string& launcher, Plan&
             {Mount::Kind::Link, real_program_for(path), FileKind::Link, false, program});
 }
 
+// git drops the record of a work tree whose .git it cannot find, and the staged changes with it.
+void show_other_work_trees(const host::HostFacts& host, Plan& plan) {
+  for (const std::string& tree : host.other_work_trees) {
+    const std::string path = join_path(tree, ".git");
+    const Mount* around = mount_at(plan.launch.mounts, path);
+    if (plan.platform == host::Platform::Macos) {
+      plan.launch.seatbelt.known_to_exist.push_back(path);
+    } else if (around == nullptr || around->kind == Mount::Kind::Home ||
+               around->kind == Mount::Kind::Temporary) {
+      put_mount(plan.launch, {Mount::Kind::Text, path, FileKind::File, false,
+                              "This work tree is outside the sandbox.\n"});
+    }
+  }
+}
+
 }  // namespace
 
 void plan_git_help(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   if (plan.platform != host::Platform::Linux || plan.launch.locks.holds_gvisor ||
-      !plan.launch.locks.preloads ||
-      (!plan.workspace.guard.has_copies && !may_hide_project_files(plan))) {
+      !plan.launch.locks.preloads) {
+    return show_other_work_trees(host, plan);
+  }
+  if (!plan.workspace.guard.has_copies && !may_hide_project_files(plan) &&
+      host.other_work_trees.empty()) {
     return;
   }
   const std::string launcher = join_path(parent_of(host.locations.gateway), "corral-git");

@@ -149,7 +149,7 @@ void help_git_by_script(LaunchSpec& spec, const std::string& shared) {
 void plan_guard(const policy::Policy& policy, const host::HostFacts& host, Plan& plan) {
   GuardSpec& guard = plan.workspace.guard;
   find_guard_roots(policy, host, plan);
-  guard.has_firm_covers = !plan.launch.locks.nested;
+  guard.has_firm_covers = !plan.launch.locks.may_mount;
   guard.has_copies = !guard.roots.empty() && plan.platform == host::Platform::Linux &&
                      !plan.launch.locks.holds_gvisor && plan.launch.locks.preloads;
   keep_covered(policy, host, plan);

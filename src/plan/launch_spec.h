@@ -74,6 +74,9 @@ struct Locks {
   int landlock_abi = 0;           // 0: left out
   bool landlock_sockets = false;  // else the supervisor checks each socket address
   bool nested = false;
+  // Under `nested`. The kernel keeps a cover in place only for a process whose own mount namespace
+  // has it, so this is false if a rule depends on one.
+  bool may_mount = false;
   bool holds_gvisor =
       false;             // which makes namespaces, and connects to no Unix socket for the command
   bool preloads = true;  // corral's libraries load into the system's programs

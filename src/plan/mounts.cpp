@@ -36,6 +36,12 @@ auto precedence(const PathRule& path_rule) {
   return std::tuple(path_rule.strength, path_rule.origin.rank, strictness);
 }
 
+// The guard backs up the other covers, and holds whatever replaces their files.
+bool is_promised(const PathRule& path_rule) {
+  return path_rule.strength == Strength::Own ||
+         path_rule.origin.layer != policy::Origin::Layer::Default;
+}
+
 // The path rules on one path, by what they are about.
 struct Contest {
   PathRule* sight = nullptr;   // what is seen there, if anything
@@ -304,6 +310,8 @@ class Settlement {
 
   void place(const PathRule& path_rule, Ground::Kind kind) {
     if (on_writable_host()) pin_folders_around(path_rule);
+    if (on_writable_host() && path_rule.mount.is_cover() && is_promised(path_rule))
+      forbid_mounts(path_rule.mount.path, path_rule.origin, plan_);
     // A command could fill a folder and rename it into place before a cover is on it.
     if (on_writable_host() && path_rule.strength == PathRule::Strength::Own &&
         path_rule.mount.shape == FileKind::Missing) {
@@ -338,6 +346,16 @@ class Settlement {
 };
 
 }  // namespace
+
+void forbid_mounts(const std::string& path, const policy::Origin& rule, Plan& plan) {
+  const auto holds_it = [&](const StagedFolder& staged) { return is_within(path, staged.path); };
+  if (!plan.launch.locks.may_mount || std::ranges::any_of(plan.launch.staged, holds_it)) return;
+  plan.launch.locks.may_mount = false;
+  plan.explanation.notices.push_back({fmt::format(
+      "--nested permits no mounts in this run, as they could undo the rule on {} ({}). "
+      "Browsers need none; for bubblewrap, add --review or drop the rule",
+      abbreviate(path, plan.locations.home), rule.text())});
+}
 
 void settle_path_rules(std::vector<PathRule> path_rules, Plan& plan) {
   std::ranges::stable_sort(

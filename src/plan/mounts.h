@@ -12,4 +12,7 @@ namespace corral::plan {
 // Fills in the plan's mounts, and the mechanism of each path rule's row.
 void settle_path_rules(std::vector<PathRule> path_rules, Plan& plan);
 
+// Under --nested, for a rule that needs a cover at `path` or below it.
+void forbid_mounts(const std::string& path, const policy::Origin& rule, Plan& plan);
+
 }  // namespace corral::plan

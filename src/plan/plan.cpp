@@ -41,7 +41,9 @@ Identity plan_identity(const host::HostFacts& host) {
 Locks plan_locks(const policy::Policy& policy, const host::KernelFacts& kernel) {
   if (policy.runtime.value == policy::Runtime::Gvisor) return {.holds_gvisor = true};
   if (policy.nested.value || kernel.landlock_abi < kFirstLandlockWithRenames) {
-    return {.nested = policy.nested.value, .has_other_listener = kernel.has_other_listener};
+    return {.nested = policy.nested.value,
+            .may_mount = policy.nested.value,
+            .has_other_listener = kernel.has_other_listener};
   }
   return {.landlock_abi = kernel.landlock_abi,
           .landlock_sockets = kernel.landlock_sockets,
@@ -203,11 +205,13 @@ void describe_process(const policy::Policy& policy, const host::HostFacts& host,
   if (plan.launch.trace)
     add("trace", "file accesses", "seccomp: each is recorded", policy.trace.origin);
   if (plan.launch.locks.nested) {
-    add("nested", "user namespaces and mounts", "permitted", policy.nested.origin);
+    const char* what =
+        plan.launch.locks.may_mount ? "user namespaces and mounts" : "user namespaces";
+    add("nested", what, "permitted", policy.nested.origin);
     plan.explanation.notices.push_back(
-        {"--nested is weaker: user namespaces and mounts are permitted, which "
-         "opens more of the kernel, and Landlock is left out. In a live run the command can also "
-         "move or replace a denied or read-only file that lies in a writable folder",
+        {fmt::format("--nested is weaker: {} are permitted, which opens more of the kernel, and "
+                     "Landlock is left out",
+                     what),
          true});
   }
 }
@@ -270,6 +274,10 @@ Plan compile(const policy::Policy& policy, const host::HostFacts& host,
   if (policy.stored_image && host.image && !host.image->loads_git_help) do_without_preloads(plan);
   choose_staged_folders(policy, host, plan);
   settle_path_rules(keep_to_floor(gather_path_rules(policy, host, plan), policy, host), plan);
+  // A glob that matches nothing yet gets its covers during the run.
+  for (const policy::FileRule& rule : policy.fs.rules) {
+    if (!rule.glob.empty() && !host::is_grant(rule)) forbid_mounts(rule.path, rule.origin, plan);
+  }
   plan_image_mounts(policy, host, plan);
   plan_staging(policy, plan);
   plan_guard(policy, host, plan);

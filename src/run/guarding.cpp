@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/resolve.h"
 #include "base/test_switches.h"
 #include "base/text.h"
 #include "git/vetting.h"
@@ -100,8 +102,10 @@ void Guarding::tell(const workspace::HeldFile& file) {
   record(file);
   if (++told_ > kMostToldAtOnce) return;
   const std::string path = shell_quote(path_to_type(file.path, plan_.locations));
+  const bool is_link = read_link(file.path).has_value() && !file.reason.ends_with("link");
   const Error notice(
-      fmt::format("run {} may have written {}, so it is held ({})", file.run, path, file.reason),
+      fmt::format("run {} may have written {}, so it is held ({}){}", file.run, path, file.reason,
+                  is_link ? "; until the run ends it is a link, which archives do not follow" : ""),
       {{told_ == kMostToldAtOnce ? "to see it and any more" : "to see it", "corral diff"},
        {"if it is yours, before you commit", "corral apply " + path}});
   notices_.say(notice);

@@ -318,6 +318,18 @@ def test_a_file_that_a_nested_command_renames_over_its_copy_is_held(user):
     assert (user.project / ".envrc").read_text() == "# mine\n" and "held" in result.stderr
 
 
+@pytest.mark.parametrize("rule", ["--deny .envrc", "--ro .envrc", "--deny **/.env*"])
+def test_a_nested_command_cannot_rename_over_a_file_that_a_rule_covers(user, rule):
+    flags = ["--nested", *rule.split()]
+    user.run("python3", "-c", FROM_ANOTHER_NAMESPACE, check=True)
+    user.write(".envrc", "# mine\n")
+    result = user.confined("python3", "-c", FROM_ANOTHER_NAMESPACE, flags=flags)
+    assert "AssertionError" in result.stderr and "permits no mounts" in result.stderr
+    assert (user.project / ".envrc").read_text() == "# mine\n"
+    # As Chromium's and Firefox's own sandboxes begin.
+    user.confined_sh("unshare -Urpnf /usr/sbin/chroot / true", flags=flags, check=True)
+
+
 def test_a_version_that_cannot_be_kept_is_named_though_the_guard_saw_it_long_before(user):
     user.sh("git init -q; echo mine >.envrc", check=True)
     shell = started_shell(user)

@@ -126,6 +126,44 @@ def test_a_held_edit_leaves_the_host_with_the_version_that_it_was_made_from(user
     assert "does not see the held change" in user.confined_sh("true", check=True).stderr
 
 
+EDIT = "echo x | tee -a .envrc >>web/.envrc"
+NEW_ON_BRANCH = """git switch -qc new; mkdir api; seq 3 | tee .nvim.lua >api/.envrc; git add -A
+git commit -qm new; git switch -q main"""
+RIVAL = "sed -i 1s/$/bb/ .envrc web/.envrc; git commit -qam rival"
+# By name: what the user has done before, the job, and the commit whose files the host must have.
+EDITS_AFTER_A_MOVE = {
+    "switch": ("", f"git switch -q first; {EDIT}", "first"),
+    "packed": ("git pack-refs --all", f"git switch -q first; {EDIT}", "first"),
+    "and a commit": ("", f"git switch -q first; {EDIT}; git commit -qam x", "first~"),
+    "conflict": (RIVAL, "git rebase -q first", "first"),
+    "new file": (NEW_ON_BRANCH, "git switch -q new; echo x | tee -a .nvim.lua >>api/.envrc", "new"),
+    "soft reset": ("", f"git reset -q --soft first; {EDIT}", "main@{1}"),
+    "the user's older file": (
+        "git checkout -q last -- .envrc web",
+        f"git commit -q --allow-empty -m x z.txt; git switch -qc other; {EDIT}",
+        "last",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EDITS_AFTER_A_MOVE)
+@pytest.mark.parametrize("wait", ["true", "sleep 0.2"], ids=["short", "watched"])
+def test_an_edit_right_after_a_move_of_head_leaves_the_host_with_the_version_under_it(
+    user, name, wait
+):
+    before, job, commit = EDITS_AFTER_A_MOVE[name]
+    user.sh(f"{EXPORTS}; touch z.txt\n{LINES}\n{before}", check=True)
+    user.confined_sh(f"{EXPORTS}; {wait}; {job}; {wait}")
+    assert user.sh(f"git diff '{commit}'", check=True).stdout == "" and len(held(user)) == 2
+
+
+def test_a_file_that_the_run_made_and_removed_is_not_said_to_be_removed(user):
+    user.sh(f"{EXPORTS}\n{BRANCHES}", check=True)
+    job = "touch .husky/new; sleep 0.7; rm .husky/new"
+    assert "removed" not in user.confined_sh(job, check=True).stderr
+    assert "removed .husky/pre-push" in user.confined_sh("rm .husky/pre-push").stderr
+
+
 @pytest.mark.slow
 def test_a_rebase_never_trips_over_the_guard(user):
     user.sh(f"{EXPORTS}\n{LINES}git tag start last", check=True)

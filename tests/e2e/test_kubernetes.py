@@ -86,6 +86,8 @@ def test_the_fence_is_no_wider_than_the_rules_need(user):
         ("{}", ["--branch", "fix"], "--repo OWNER/NAME"),
         ("{}", ["--repo", "acme/shop", "--branch", "a/*"], "cannot be a glob"),
         ("mounts: [./a:rw]", ["--repo", "acme/shop", "--name", "a"], "the project's grant"),
+        ("containers: true", [], "a pod has no container engine"),
+        ("image: node:22", [], "a pod has no store of images"),
         ("{}", ["--ask"], "no user to ask"),
         ("{}", ["--name", "Fix_Bugs"], "lower-case"),
         ("first\n--dangerous\n", ["--tasks", "policy.yaml"], "policy.yaml:2: the command would"),

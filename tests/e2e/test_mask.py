@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+from support.guard import held
 from support.user import ask, wait_until
 from test_scan import KEY_LINES, TOKEN, drawn
 
@@ -29,6 +30,51 @@ def start_shell(user, flags):
     shell = user.start_confined("sh", flags=flags)
     assert ask(shell, "true") == 0
     return shell
+
+
+def test_the_variables_that_an_editor_starts_a_program_with_are_masked(user):
+    env = {"PORT": "3000", "DB_PASSWORD": PASSWORD}
+    pairs = [{"name": name, "value": value} for name, value in env.items()]
+    files = {
+        ".vscode/launch.json": "// mine\n" + json.dumps({"configurations": [{"env": env}]}),
+        "native/.vscode/launch.json": json.dumps({"configurations": [{"environment": pairs}]}),
+        ".vscode/settings.json": json.dumps({"terminal.integrated.env.linux": env})[:-1] + ",}",
+        "all.code-workspace": json.dumps({"settings": {"db": {"password": PASSWORD}}}),
+        ".zed/tasks.json": json.dumps([{"env": env}]),
+        "Properties/launchSettings.json": json.dumps({"environmentVariables": env}),
+        ".idea/workspace.xml": f'<envs>\n<env name="DB_PASSWORD" value="{PASSWORD}" /></envs>',
+        "NuGet.Config": f'<feed><add key="ClearTextPassword" value="{PASSWORD}" /></feed>',
+    }
+    for path, content in files.items():
+        user.write(path, content)
+    assert len(user.sh(SEARCH).stdout.split()) == len(files)
+
+    result = user.confined_sh(f"{SEARCH}; cat .vscode/launch.json", flags=AGENT, check=True)
+
+    assert json.loads(result.stdout)["configurations"][0]["env"]["PORT"] == "3000"
+    assert not held(user) and len(user.sh(SEARCH).stdout.split()) == len(files)
+
+
+def test_an_editors_ordinary_settings_are_not_masked(user):
+    settings = {
+        "editor.tokenColorCustomizations": {"comments": "#88846f", "keywords": "#FF0000"},
+        "editor.semanticTokenColorCustomizations": {"rules": {"*.static": "#a1b2c3"}},
+        "sonarlint.connectedMode.project": {"connectionId": "acme", "projectKey": "acme_shop2"},
+        "python.defaultInterpreterPath": "${workspaceFolder}/.venv/bin/python3.12",
+        "files.exclude": {"**/secrets": True, "**/.token": True},
+        "cSpell.words": ["passwd", "oauth2", "apikey"],
+        "git.useIntegratedAskPass": False,
+        "vim.normalModeKeyBindings": [{"before": ["<leader>", "w"], "key": "ctrl+shift+f5"}],
+        "inputs": [{"id": "token", "type": "promptString", "password": True}],
+        "env": {"API_TOKEN": "${input:token}", "PASSWORD": "${env:PASSWORD}"},
+        "java.jdt.ls.vmargs": "-XX:+UseParallelGC -Dsun.zip.disableMemoryMapping=true -Xmx2G",
+    }
+    user.write(".vscode/settings.json", json.dumps(settings))
+    user.write(
+        ".idea/workspace.xml",
+        '<ProjectId id="2Zx9Qk7Lm3Np8Rt5Vw1Yb4Cd6Ef" /><env name="A" value="1"/>',
+    )
+    assert "masked" not in user.confined("true", flags=AGENT, check=True).stderr
 
 
 def test_every_kind_of_secret_file_is_masked_or_hidden(user, flags):

@@ -109,9 +109,11 @@ def test_nothing_outlives_a_run(user, ending):
 @pytest.mark.core
 def test_nested_permits_namespaces_and_says_so(user):
     user.write("secret", "x")
-    flags = ["--nested", "--quiet", "--deny", "secret"]
+    flags = ["--nested", "--quiet"]
     result = user.confined_sh("unshare -Urm mount -t tmpfs none /tmp", flags=flags, check=True)
     assert "weaker" in result.stderr
+    flags += ["--review", "--deny", "secret"]
+    user.confined_sh("unshare -Urm mount -t tmpfs none /tmp", flags=flags, check=True)
     user.only_unconfined("unshare -Urm sh -c 'umount secret; grep x secret'", flags=flags)
 
 

@@ -126,3 +126,21 @@ def test_a_branch_whose_name_no_file_can_have_is_left_out(user, file):
     user.corral("apply", check=True)
 
     assert git(user, "status --short --branch") == "## main\n M a.txt"
+
+
+def test_a_named_virtual_environment_comes_with_its_interpreter(user):
+    make_repository(user)
+    user.sh("echo .venv >>.git/info/exclude", check=True)
+    stage(user, "python3 -m venv --without-pip .venv; ln -s /etc/passwd .venv/other")
+    assert "must be named" in user.corral("apply", "--held").stderr
+    assert "nothing was applied" in user.corral("apply", check=True).stderr
+    user.corral("apply", ".venv", check=True)
+    user.sh(".venv/bin/python -V && ! test -L .venv/other", check=True)
+
+
+def test_an_unfinished_merge_is_not_taken_for_a_file_that_was_untracked(user):
+    make_repository(user)
+    edit = "echo {0} >both; git add both; git commit -qm {0}"
+    user.sh(f"git switch -qc a; {edit.format('a')}; git switch -qc b @~; {edit.format('b')}")
+    said = stage(user, "! git merge a").stderr + user.corral("apply").stderr
+    assert "unfinished merge" in said and "--cached" not in said

@@ -200,6 +200,11 @@ void refuse_what_stays_here(const policy::Policy& policy) {
     refuse_in_pod(policy.agent->settings->origin, policy.agent->settings->value,
                   "put the file in the image, and pass the agent's own flag for it");
   }
+  if (policy.containers.value)
+    refuse_in_pod(policy.containers.origin, "container engine", leave_out);
+  if (policy.image) {
+    refuse_in_pod(policy.image->origin, "store of images", "name the pod's own with --image");
+  }
   if (policy.sudo.value) {
     refuse_in_pod(policy.sudo.origin, "later run to keep packages for",
                   "install them in the image");

@@ -233,6 +233,7 @@ class ProfileMaker {
     };
     add_from(parent_of(seatbelt_path(kRunFolderPrefix)));
     for (const std::string& home : private_) add_from(parent_of(seatbelt_path(home)));
+    for (const std::string& path : spec_.seatbelt.known_to_exist) add_from(seatbelt_path(path));
     for (const Mount& mount : mounts_) {
       const std::string path = seatbelt_path(mount.path);
       if (mount.kind == Mount::Kind::Link || mount.kind == Mount::Kind::Socket) add_from(path);

@@ -19,6 +19,7 @@ struct SeatbeltSpec {
   };
   std::vector<Pattern> patterns;
   std::vector<std::string> future_guarded;
+  std::vector<std::string> known_to_exist;  // they can be looked up, but not read
   std::set<std::string> services;
 
   // On the loopback that the sandbox shares with the host. They may hold kEveryPort.

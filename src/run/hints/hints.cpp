@@ -11,8 +11,11 @@
 #include "base/letters.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/resolve.h"
 #include "base/text.h"
+#include "git/layout.h"
 #include "host/environment.h"
+#include "host/git_remotes.h"
 #include "network/dialer/host_paths.h"
 #include "policy/agent_profile.h"
 #include "policy/presets.h"
@@ -252,6 +255,21 @@ void Hints::note_git_folder() {
              {{"to move it, or to remove a worktree's", "do that outside the sandbox"}}));
 }
 
+void Hints::note_folder_remotes() {
+  for (const std::string& setting : host::present_remotes(plan_.locations)) {
+    std::string_view url = std::string_view(setting).substr(setting.find('=') + 1);
+    if (url.starts_with("file://")) url.remove_prefix(url.find('/') + 2);
+    const std::string folder = resolve(path_from(plan_.locations.project, url)).path;
+    const plan::Mount* around = plan::mount_at(plan_.launch.mounts, folder);
+    const bool is_shown = around != nullptr && around->kind != plan::Mount::Kind::Home &&
+                          around->kind != plan::Mount::Kind::Temporary;
+    if (is_shown || !(git::is_git_folder(folder) || has_entry(join_path(folder, ".git")))) continue;
+    return note(Error(fmt::format("git's remote {} is outside this sandbox", folder),
+                      {{"to fetch from it", "--ro " + shell_quote(folder)},
+                       {"to push to it too", "--rw " + shell_quote(folder)}}));
+  }
+}
+
 void Hints::note(const Error& hint) {
   record_.add({.kind = record::Event::Kind::Hint,
                .reason = hint.what(),
@@ -288,6 +306,7 @@ void Hints::finish(int exit_status) {
     note_programs(executed_);
     note_covers(executed_);
     note_git_folder();
+    if (executed_.contains("git")) note_folder_remotes();
   }
 }
 

@@ -49,6 +49,7 @@ class Hints final : public record::EventSink {
   void note_programs(const std::set<std::string>& words);
   void note_covers(const std::set<std::string>& words);
   void note_git_folder();
+  void note_folder_remotes();
   void note(const Error& hint);
 
   const plan::Plan& plan_;

@@ -10,6 +10,7 @@
 #include "agent/survey_agent.h"
 #include "base/files.h"
 #include "base/test_switches.h"
+#include "git/worktrees.h"
 #include "host/find_locations.h"
 #include "host/git_origin.h"
 #include "host/helped_programs.h"
@@ -33,6 +34,7 @@ plan::Plan make_plan(const policy::Policy& asked, const host::Locations& locatio
         const auto path = facts.environment.find("PATH");
         facts.helped_programs =
             host::find_helped_programs(path == facts.environment.end() ? "" : path->second);
+        facts.other_work_trees = git::other_work_trees(locations.project);
         agent::survey_setup(policy, facts, platform);
         agent::shorten_retries(policy, command, facts);
         agent::survey_agent(policy, facts, command);

@@ -205,7 +205,7 @@ StagedInGit find_staged_in_git(const RepositoryPair& pair, const StagedTree& pro
   std::vector<CommitLine> none;
   std::vector<CommittedChange> changes;
   parse_raw_changes(ask({"diff-index", "--cached", "-z", "--no-renames", "--ita-invisible-in-index",
-                         head.empty() ? empty_tree(git) : head}),
+                         "--diff-filter=u", head.empty() ? empty_tree(git) : head}),
                     none, changes);
   std::vector<std::string> untracked = find_untracked(pair, project, git, changes);
   changes = with_new_content(git, std::move(changes));

@@ -54,20 +54,53 @@ Approvals::Answer Approvals::judge(const std::string& path, const std::optional<
   return is_clean_merge(after.bytes, std::move(sides)) ? Answer::Yes : Answer::No;
 }
 
-FileBody Approvals::bring_back_nearest(const std::string& path, const FileBody& now,
-                                       const FileBody& edited) {
+// The user's versions that HEAD has come to, the newest first. None replaces an uncommitted edit.
+std::optional<std::vector<FileBody>> Approvals::checked_out(const std::string& path,
+                                                            const std::optional<FileBody>& now,
+                                                            bool waits) {
+  const std::vector<FileBody> committed =
+      history_.versions_of(path).value_or(std::vector<FileBody>());
+  const auto find = [&](const std::string& bytes) {
+    return std::ranges::find(committed, bytes, &FileBody::bytes);
+  };
+  std::vector<FileBody> found;
+  const bool is_there = now && !now->bytes.empty();
+  if (committed.size() < (is_there ? 2U : 1U) || (is_there && find(now->bytes) == committed.end()))
+    return found;
+  const auto versions = history_.checkouts().versions_of(path, waits);
+  if (!versions) return std::nullopt;
+  for (const std::string& bytes : *versions) {
+    const auto version = find(bytes);
+    if (version != committed.end() && S_ISREG(version->mode)) found.push_back(*version);
+  }
+  return found;
+}
+
+bool Approvals::bring_back_nearest(const std::string& path, std::optional<FileBody>& now,
+                                   const FileBody& edited, bool waits) {
   const KnownFile* known = known_.at(path);
-  if (!displaced_ || !S_ISREG(now.mode) || known == nullptr || known->is_hosts) return now;
-  FileBody nearest = now;
-  for (const Displaced& earlier : *displaced_) {
-    if (earlier.is_by_this_run && earlier.path == path && S_ISREG(earlier.body.mode) &&
-        lines_apart(earlier.body.bytes, edited.bytes) < lines_apart(nearest.bytes, edited.bytes)) {
+  if (now && !S_ISREG(now->mode)) return true;
+  if (known != nullptr && (known->is_hosts || !known->body)) return true;
+  const std::optional<std::vector<FileBody>> at_head = checked_out(path, now, waits);
+  if (!at_head) return false;
+  std::optional<FileBody> nearest = now;
+  const auto distance = [&](const FileBody& it) { return lines_apart(it.bytes, edited.bytes); };
+  for (const Displaced& earlier : displaced()) {
+    if (nearest && earlier.is_by_this_run && earlier.path == path && S_ISREG(earlier.body.mode) &&
+        distance(earlier.body) < distance(*nearest)) {
       nearest = earlier.body;
     }
   }
+  // A conflict holds both sides, and git counts it as a change to HEAD's.
+  const bool is_conflict = edited.bytes.find("\n>>>>>>> ") != std::string::npos;
+  if (!at_head->empty() && (!nearest || nearest->bytes != at_head->front().bytes) &&
+      (!nearest || is_conflict || distance(at_head->front()) <= distance(*nearest))) {
+    nearest = at_head->front();
+  }
   if (nearest != now)
     accept(path, KnownFile{.stamp = {.changed = current_moment()}, .body = nearest});
-  return nearest;
+  now = std::move(nearest);
+  return true;
 }
 
 void Approvals::accept(const std::string& path, std::optional<KnownFile> file,

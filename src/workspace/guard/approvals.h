@@ -23,9 +23,10 @@ class Approvals {
   Answer judge(const std::string& path, const std::optional<FileBody>& before,
                const FileBody& after);
 
-  // What the host should have while `edited` is held. A run that switches to a branch and back may
-  // have left the host with that branch's version `now`.
-  FileBody bring_back_nearest(const std::string& path, const FileBody& now, const FileBody& edited);
+  // Changes `now` to what the host should have while `edited` is held: the version that the edit
+  // was made to. The run may have switched branches just before it. False if git has yet to answer.
+  bool bring_back_nearest(const std::string& path, std::optional<FileBody>& now,
+                          const FileBody& edited, bool waits);
 
   // The host's version is now this, or nothing. What it replaces may come back, as from a stash.
   // `guarded_path` is the name that makes it guarded, if that is a link to it.
@@ -46,6 +47,8 @@ class Approvals {
   };
 
   std::deque<Displaced>& displaced();
+  std::optional<std::vector<FileBody>> checked_out(const std::string& path,
+                                                   const std::optional<FileBody>& now, bool waits);
 
   const host::Locations& locations_;
   KnownFiles& known_;

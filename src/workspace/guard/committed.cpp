@@ -11,6 +11,7 @@
 #include "base/resolve.h"
 #include "base/text.h"
 #include "sandbox/tool.h"
+#include "workspace/git/output.h"
 
 namespace corral::workspace {
 namespace {
@@ -55,6 +56,16 @@ sed -n 's/^:.* \([0-9a-f]*\) [A-Z]*	.*/\1/p' changes | sort -u |
   git cat-file --batch-check | while read -r id type size; do
     if test "$type" = blob && test "$size" -le 1048576; then echo "$id"; fi
   done | git cat-file --batch
+)sh";
+
+constexpr std::string_view kListCheckedOut = R"sh(
+blob() { borrowed rev-parse -q --verify "$1:$2" || true; }
+before=$(blob "$(lines n)" "$1")
+borrowed rev-list --first-parent --max-count=16 "$(lines t)" -- "$1" | while read -r commit; do
+  id=$(blob "$commit" "$1")
+  if test -z "$id" || test "$id" = "$before"; then break; fi
+  echo "$id"
+done | borrowed cat-file --batch
 )sh";
 
 std::optional<std::string> run_script(const host::Locations& locations,
@@ -170,6 +181,17 @@ VersionsByPath read_users_versions(const host::Locations& locations, const Versi
     versions[version.path].push_back({blob->second, version.mode});
   }
   return versions;
+}
+
+std::vector<std::string> read_checked_out(const host::Locations& locations,
+                                          const CheckoutQuery& query) {
+  sandbox::ToolRequest request{{query.path}};
+  request.input = "t " + query.move.to + "\nn " + query.move.from + "\n";
+  const std::string output =
+      run_script(locations, query.git_folder, kListCheckedOut, std::move(request), query.move.to)
+          .value_or("");
+  const std::vector<std::string_view> versions = parse_blobs(output);
+  return {versions.begin(), versions.end()};
 }
 
 std::set<std::string> list_new_commits(const host::Locations& locations,

@@ -28,6 +28,17 @@ using VersionsByPath = std::map<std::string, std::vector<FileBody>>;
 // checked out. Nothing if git fails or takes over 30 seconds.
 VersionsByPath read_users_versions(const host::Locations& locations, const VersionQuery& query);
 
+struct CheckoutQuery {
+  std::string git_folder;
+  git::RefMove move;  // of HEAD, since the launch
+  std::string path;   // from the top of the work tree
+};
+
+// The last 16 versions of the path up to the new HEAD, the newest first, and only those since the
+// one at the old HEAD. They are not verified, so they may only choose among approved ones.
+std::vector<std::string> read_checked_out(const host::Locations& locations,
+                                          const CheckoutQuery& query);
+
 // Up to 5,000 of the commits that lead to `tips` and to nothing in `log`.
 std::set<std::string> list_new_commits(const host::Locations& locations,
                                        const std::string& git_folder,

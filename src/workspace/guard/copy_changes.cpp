@@ -112,7 +112,7 @@ void CopyPair::decide(const std::string& name, Entry& entry, bool is_last) {
     if ((is_emptied || !copy) && !is_last &&
         current_moment() < entry.copy_changed + kTimeToStayEmpty)
       return;
-    if (!decide_file(name, entry, is_emptied)) return;
+    if (!decide_file(name, entry, is_emptied, is_last)) return;
   }
   entry.is_undecided = false;
 }
@@ -134,19 +134,20 @@ Approvals::Answer CopyPair::judge_file(const std::string& name, const Entry& ent
 }
 
 // False if git has yet to say whether the user's commits have it.
-bool CopyPair::decide_file(const std::string& name, Entry& entry, bool is_emptied) {
+bool CopyPair::decide_file(const std::string& name, Entry& entry, bool is_emptied, bool is_last) {
   const std::optional<FileBody> copy = entry.copy.body;
   const std::optional<FileBody> host = entry.host.body;
   const std::string path = path_of(name);
   const bool takes_away = !is_file_or_link(copy) || is_emptied;
-  const Approvals::Answer answer = judge_file(name, entry, takes_away);
+  Approvals::Answer answer = judge_file(name, entry, takes_away);
   if (answer == Approvals::Answer::Yes) {
     if (is_file_or_link(copy)) {
+      entry.is_from_run = entry.is_from_run || (!host && !entry.taken_away);
       state_.approvals.accept(path,
                               KnownFile{.stamp = {.changed = current_moment()}, .body = copy});
     } else if (is_file_or_link(host) && !name.ends_with(git::kInertHookSuffix)) {
       state_.approvals.accept(path, std::nullopt);
-      state_.removed.push_back(path);
+      if (!entry.is_from_run) state_.removed.push_back(path);
     }
     put_on_host(name, entry, copy);
     entry.taken_away = takes_away && is_file_or_link(host) ? host : std::nullopt;
@@ -155,7 +156,8 @@ bool CopyPair::decide_file(const std::string& name, Entry& entry, bool is_emptie
     hold(name, entry, {.reason = "removed by the run", .is_removal = true}, {"", S_IFREG | 0600});
   } else {
     if (entry.taken_away) put_on_host(name, entry, std::exchange(entry.taken_away, {}));
-    if (answer == Approvals::Answer::No) bring_back_nearest(name, entry);
+    if (answer == Approvals::Answer::No && !bring_back_nearest(name, entry, is_last))
+      answer = Approvals::Answer::NotYet;
     hold(name, entry,
          {.reason = setup_.reason.empty() ? describe_edit(entry.host.body, *copy, is_in_git_folder_)
                                           : setup_.reason},
@@ -164,11 +166,13 @@ bool CopyPair::decide_file(const std::string& name, Entry& entry, bool is_emptie
   return answer != Approvals::Answer::NotYet;
 }
 
-void CopyPair::bring_back_nearest(const std::string& name, Entry& entry) {
-  if (!entry.host.body || !entry.copy.body) return;
-  const FileBody nearest =
-      state_.approvals.bring_back_nearest(path_of(name), *entry.host.body, *entry.copy.body);
+bool CopyPair::bring_back_nearest(const std::string& name, Entry& entry, bool is_last) {
+  std::optional<FileBody> nearest = entry.host.body;
+  if (!state_.approvals.bring_back_nearest(path_of(name), nearest, entry.copy.body.value(),
+                                           is_last))
+    return false;
   if (nearest != entry.host.body) put_on_host(name, entry, nearest);
+  return true;
 }
 
 void CopyPair::tell_if_due() {

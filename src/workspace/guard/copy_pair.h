@@ -76,6 +76,7 @@ class CopyPair {
     Version copy;
     std::optional<HeldFile> held;
     bool is_undecided = false;
+    bool is_from_run = false;  // the host got it from the command
     FileMoment copy_changed = 0;
     std::optional<FileBody> taken_away;  // the host's version, which the command removed or emptied
 
@@ -103,8 +104,8 @@ class CopyPair {
   void decide(const std::string& name, Entry& entry, bool is_last);
   void decide_config(Entry& entry);
   Approvals::Answer judge_file(const std::string& name, const Entry& entry, bool takes_away);
-  bool decide_file(const std::string& name, Entry& entry, bool is_emptied);
-  void bring_back_nearest(const std::string& name, Entry& entry);
+  bool decide_file(const std::string& name, Entry& entry, bool is_emptied, bool is_last);
+  bool bring_back_nearest(const std::string& name, Entry& entry, bool is_last);
   void sync_reflog(Entry& entry, const std::string& host_was, const std::string& copy_was);
   void hold(const std::string& name, Entry& entry, Suspect suspect, const FileBody& body);
   void release_held(Entry& entry);

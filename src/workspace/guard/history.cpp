@@ -30,6 +30,7 @@ void History::open_logs() {
 void History::note_start(const std::set<std::string>& git_folders, const IsShared& is_shared) {
   const auto started = static_cast<std::ptrdiff_t>(logs_.size());
   open_logs();
+  for (const std::string& root : scope_.roots()) checkouts_.note_start(root);
   for (const std::string& folder : git_folders) add_log(folder);
   for (auto log = std::next(logs_.begin(), started); log != logs_.end(); ++log)
     log->note_start(is_shared);
@@ -54,6 +55,7 @@ void History::note_host_moves(const std::vector<git::RefMove>& moves) {
 }
 
 void History::move(const FolderMove& move) {
+  checkouts_.move(move);
   for (CommitLog& log : logs_) {
     std::string folder = log.git_folder();
     move.apply(folder);

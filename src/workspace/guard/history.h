@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "workspace/guard/checkouts.h"
 #include "workspace/guard/committed.h"
 #include "workspace/guard/scope.h"
 
@@ -20,7 +21,7 @@ class History {
   static constexpr std::size_t kMaxRepositories = 64;
 
   History(const host::Locations& locations, const GuardScope& scope)
-      : locations_(locations), scope_(scope) {}
+      : locations_(locations), scope_(scope), checkouts_(locations) {}
 
   // Before the command starts, or gains a root, with the git folders that are known.
   void note_start(const std::set<std::string>& git_folders, const IsShared& is_shared);
@@ -35,6 +36,8 @@ class History {
 
   // Nothing until git has answered.
   std::optional<std::vector<FileBody>> versions_of(const std::string& path);
+
+  Checkouts& checkouts() { return checkouts_; }
 
   // Starts on what has been asked. True if answers have come since the last call.
   bool tend();
@@ -51,6 +54,7 @@ class History {
 
   const host::Locations& locations_;
   const GuardScope& scope_;
+  Checkouts checkouts_;
   std::list<CommitLog> logs_;
   std::map<std::string, const CommitLog*> tops_;  // by root, as it was before the command started
   std::vector<git::RefMove> host_moves_;

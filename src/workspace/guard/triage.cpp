@@ -79,9 +79,9 @@ bool Triage::must_wait(const Suspect& suspect, Approvals::Answer answer, bool ho
 
 bool Triage::hold(Suspect suspect, Unlocker& unlocker) {
   try {
-    if (suspect.replacement && suspect.file.body && suspect.settings.empty()) {
-      suspect.replacement = state_.approvals.bring_back_nearest(suspect.path, *suspect.replacement,
-                                                                *suspect.file.body);
+    if (suspect.file.body && suspect.settings.empty() && !state_.scope.is_forbidden(suspect.path)) {
+      state_.approvals.bring_back_nearest(suspect.path, suspect.replacement, *suspect.file.body,
+                                          is_last_);
     }
     unlocker.unlock(std::string(parent_of(suspect.path)), S_IWUSR);
     const FilePlace place(suspect.path);

@@ -5,6 +5,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "base/path.h"
 #include "base/text.h"
 
 namespace corral::workspace {
@@ -55,6 +56,13 @@ constexpr auto kSecretsNames =
 constexpr auto kKeysNames =
     std::to_array<std::string_view>({".netrc", "_netrc", ".pgpass", ".git-credentials", ".htpasswd",
                                      ".vault-token", ".vault_pass", "master.key"});
+constexpr auto kEditorFolders =
+    std::to_array<std::string_view>({".vscode", ".zed", ".cursor", ".windsurf", ".fleet"});
+constexpr auto kEditorJsonEndings = std::to_array<std::string_view>(
+    {".code-workspace", ".sublime-project", "/launchSettings.json", "/devcontainer.json",
+     "/.devcontainer.json", "/nodemon.json", "/.vimspector.json", ".private.env.json"});
+constexpr auto kEditorXmlEndings = std::to_array<std::string_view>(
+    {"/.idea/workspace.xml", ".run.xml", "/NuGet.config", "/NuGet.Config", "/nuget.config"});
 constexpr auto kSettingsEndings =
     std::to_array<std::string_view>({".yml", ".yaml", ".json", ".toml", ".ini", ".properties"});
 constexpr auto kStages = std::to_array<std::string_view>(
@@ -113,6 +121,17 @@ FileRole role_of(std::string_view name) {
   if (name.ends_with(".tfvars") || is_local_settings_name(name)) return FileRole::Settings;
   if (name.starts_with(".gitconfig")) return FileRole::GitConfig;
   return is_env_name(name) ? FileRole::Env : FileRole::Other;
+}
+
+FileRole role_for_editors(std::string_view path) {
+  const auto ends_path = [&](std::string_view ending) { return path.ends_with(ending); };
+  const std::string_view folder = name_of(parent_of(path));
+  if (path.ends_with(".json") && std::ranges::count(kEditorFolders, folder) > 0)
+    return FileRole::ToolSettings;
+  if (std::ranges::any_of(kEditorJsonEndings, ends_path)) return FileRole::ToolSettings;
+  const bool is_xml = std::ranges::any_of(kEditorXmlEndings, ends_path) ||
+                      (folder == "runConfigurations" && path.ends_with(".xml"));
+  return is_xml ? FileRole::Markup : FileRole::Other;
 }
 
 }  // namespace corral::workspace

@@ -15,10 +15,14 @@ enum class FileRole : std::uint8_t {
   Secrets,   // every value is one, as in secrets.yaml
   Keys,      // all of it is one, as in .pgpass or a .p12 file
   GitConfig,
-  AgentSettings,  // its values are judged by their place in that agent's schema
+  ToolSettings,  // parsed, and each value judged by its name, or by its place in an agent's schema
+  Markup,        // XML, in which an element gives a variable's name and value
 };
 
 // An example, such as .env.example, has the role Other.
 FileRole role_of(std::string_view name);
+
+// For the files in which an editor keeps the variables that it starts a program with.
+FileRole role_for_editors(std::string_view path);
 
 }  // namespace corral::workspace

@@ -88,7 +88,7 @@ void ScanMemory::read(std::string_view stored) {
   for (auto left = bytes.number<std::uint32_t>(); left > 0 && bytes.ok(); --left) {
     Followed file{std::string(bytes.sized()), static_cast<FileRole>(bytes.number<std::uint8_t>()),
                   bytes.number<std::uint64_t>(), bytes.number<std::uint64_t>()};
-    if (bytes.ok() && file.role <= FileRole::AgentSettings) followed_.push_back(std::move(file));
+    if (bytes.ok() && file.role <= FileRole::Markup) followed_.push_back(std::move(file));
   }
   if (bytes.number<std::uint64_t>() != scanner_) return;
   while (!bytes.rest().empty()) were_clean_.push_back(bytes.number<std::uint64_t>());

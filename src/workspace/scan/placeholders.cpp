@@ -118,8 +118,11 @@ class CredentialFinder {
 
   std::vector<TextSpan> find() {
     mark_known_shapes();
-    for (std::size_t at = 0; at < text_.size() && role_ != FileRole::Other;) {
-      at = mark_line(at) + 1;
+    if (role_ == FileRole::Markup) {
+      for (std::size_t at = 0; at < text_.size(); at = next_of("<", at + 1))
+        mark_element({at, next_of("<", at + 1)});
+    } else if (role_ != FileRole::Other) {
+      for (std::size_t at = 0; at < text_.size();) at = mark_line(at) + 1;
     }
     std::ranges::sort(spans_);
     std::vector<TextSpan> merged;
@@ -182,6 +185,25 @@ class CredentialFinder {
     const std::size_t end = dashes == kNotFound ? text_.size() : dashes + 5;
     mark({heading == kNotFound ? at : near + heading, end});
     return end;
+  }
+
+  [[nodiscard]] TextSpan attribute_of(TextSpan element, std::string_view opening) const {
+    const std::size_t at = part(element).find(opening);
+    if (at == kNotFound) return {element.to, element.to};
+    const std::size_t from = element.from + at + opening.size();
+    return {from, from + std::min(part({from, element.to}).find('"'), element.to - from)};
+  }
+
+  // JetBrains' <env name="" value=""> and NuGet's <add key="" value="">.
+  void mark_element(TextSpan element) {
+    const bool is_env = part(element).starts_with("<env ");
+    if (!is_env && !part(element).starts_with("<add ")) return;
+    const TextSpan value = attribute_of(element, " value=\"");
+    const std::string_view name = part(attribute_of(element, is_env ? " name=\"" : " key=\""));
+    const bool is_location = part(value).find("://") != kNotFound;
+    const bool is_variable = part(value).starts_with('%') && part(value).ends_with('%');
+    if (names_a_secret(name) && !is_variable && (is_env || !is_location)) mark(value);
+    mark_login(value);
   }
 
   // Returns the end of the line, or of the last line of a value that it begins.

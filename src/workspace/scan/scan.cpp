@@ -262,7 +262,8 @@ ScanRequest request_for_project(const std::string& project) {
 }
 
 FileRole role_at(const std::string& path) {
-  if (agent::is_project_settings(path)) return FileRole::AgentSettings;
+  if (agent::is_project_settings(path)) return FileRole::ToolSettings;
+  if (const FileRole role = role_for_editors(path); role != FileRole::Other) return role;
   const std::string_view name = name_of(path);
   // As cookiecutter-django lays them out: .envs/.production/.postgres.
   if (name.starts_with('.') && name_of(parent_of(parent_of(path))) == ".envs") return FileRole::Env;

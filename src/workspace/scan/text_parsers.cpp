@@ -24,13 +24,13 @@ std::vector<TextMatch> find_matches(std::string_view text, std::size_t from, std
     matches.push_back({match.offset, std::string(match.kind)});
   }
   if (from > 0 || role == FileRole::Other) return matches;
-  if (role == FileRole::AgentSettings) {
+  if (role == FileRole::ToolSettings) {
     const auto masked = agent::mask_project_settings(path, text);
     if (!masked) return find_matches(text, from, to, path, FileRole::Settings);
     if (!matches.empty() || masked->values.empty()) return matches;
     // The file may spell it with escapes.
     const std::size_t at = text.find(masked->values.front());
-    return {{at == std::string_view::npos ? 0 : at, "credential in an agent's settings"}};
+    return {{at == std::string_view::npos ? 0 : at, "credential in settings"}};
   }
   std::size_t offset =
       role == FileRole::Env ? protocol::find_env_value(text) : std::string_view::npos;
@@ -51,7 +51,7 @@ MaskedText mask_text(std::string_view text, std::string_view path, FileRole role
   MaskedText masked;
   FileRole rest = role;
   std::optional<agent::MaskedSettingsFile> settings;
-  if (role == FileRole::AgentSettings) {
+  if (role == FileRole::ToolSettings) {
     settings = agent::mask_project_settings(path, text);
     // The schema does not reach a token in a comment.
     rest = settings ? FileRole::Other : FileRole::Settings;

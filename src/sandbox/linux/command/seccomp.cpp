@@ -23,6 +23,7 @@ std::vector<filters::Part> choose_locks(const plan::LaunchSpec& spec) {
   std::vector<filters::Part> parts = {filters::refusals()};
   const bool nests = spec.locks.nested || spec.locks.holds_gvisor;
   if (!nests) parts.push_back(filters::no_nesting());
+  if (spec.locks.nested && !spec.locks.may_mount) parts.push_back(filters::no_mounts());
   const bool is_root = spec.identity.mode != plan::Identity::Mode::Same;
   if (is_root) parts.push_back(filters::no_set_id());
   if (is_root && nests) parts.push_back(filters::no_attributes());

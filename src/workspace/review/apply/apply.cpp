@@ -309,8 +309,10 @@ int apply_review(const host::Locations& locations, Review review, const NamedPat
     lock.commit(journal);
     if (!draft.leaves_something) release_large_files(review, journal.steps);
     for (const std::string& line : draft.lines) report(line);
-    report(fmt::format("applied {} of review {}; to take it back: corral undo",
-                       describe_amount(files, draft.refs), review.title()));
+    report(files == 0 && draft.refs.empty()
+               ? "nothing was applied to the project"
+               : fmt::format("applied {} of review {}; to take it back: corral undo",
+                             describe_amount(files, draft.refs), review.title()));
     forget_old_applies(lock, locations.project_state, kKeptApplies);
   }
   if (is_whole) report_not_kept(pending);

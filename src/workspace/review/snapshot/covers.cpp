@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "workspace/scan/scan.h"
 #include "workspace/scan/secret_file.h"
 
 namespace corral::workspace {
@@ -77,7 +78,7 @@ std::optional<std::string> ReviewCovers::stand_in(const std::string& path,
   const auto exempts = [&](const std::string& named) { return is_within(path, named); };
   if (!masks_ || changed < launched_ || std::ranges::any_of(scan_.exempt, exempts))
     return std::nullopt;
-  const SecretFile file = SecretFile::at(path, role_of(name_of(path)));
+  const SecretFile file = SecretFile::at(path, role_at(path));
   const bool is_secret =
       file.role == FileRole::Other ? !file.credentials.empty() : !file.is_harmless();
   return is_secret ? std::optional(file.masked.value_or("")) : std::nullopt;

@@ -199,7 +199,10 @@ std::optional<Hold> HoldRules::judge(const std::string& path, const FileVersion&
     return Hold{Hold::Kind::Repository, root};
   }
   if (makes_bare_repository(project_, path, after)) return Hold{Hold::Kind::Guarded, path};
-  if (after.is_link) {
+  // A virtual environment's link to its interpreter comes with that folder.
+  const bool is_interpreter = !ignored_root.empty() && last_name(folder_of(path)) == "bin" &&
+                              last_name(path).starts_with("python");
+  if (after.is_link && !is_interpreter) {
     if (auto hold = judge_link(path, after.content().value_or("/"))) return hold;
   }
   if ((ignored_root.empty() || ignored_root == path) && gains_placeholders(before, after))

@@ -154,6 +154,7 @@ Program allow_list() {
   Program program(SCMP_ACT_ERRNO(ENOSYS));
   for (const char* family : kAllowedFamilies) program.allow_always(family);
   program.allow_always(kNestingFamily);
+  program.allow_always(kMountFamily);
   // No other family: some, such as vsock, take no notice of the network namespace.
   program.add(SCMP_ACT_ALLOW, "socket socketpair", {is(0, AF_UNIX)});
   for (const int protocol : {NETLINK_ROUTE, NETLINK_SOCK_DIAG, NETLINK_KOBJECT_UEVENT}) {
@@ -204,8 +205,18 @@ Program refusals() {
 Program no_nesting() {
   Program program(SCMP_ACT_ALLOW);
   program.add(kRefuse, kNestingFamily);
+  program.add(kRefuse, kMountFamily);
   // With no capabilities, every other kind of namespace needs this one first.
   program.add(kRefuse, "clone unshare", {has(0, CLONE_NEWUSER, CLONE_NEWUSER)});
+  return program;
+}
+
+Program no_mounts() {
+  constexpr unsigned kEmptyMountNamespace = 0x00100000;  // UNSHARE_EMPTY_MNTNS
+  Program program(SCMP_ACT_ALLOW);
+  program.add(kRefuse, kMountFamily);
+  program.add(kRefuse, "clone unshare", {has(0, CLONE_NEWNS, CLONE_NEWNS)});
+  program.add(kRefuse, "unshare", {has(0, kEmptyMountNamespace, kEmptyMountNamespace)});
   return program;
 }
 
@@ -288,12 +299,12 @@ std::string all_sources() {
          "{\n" +
          allow_list().source("allow_list") + refusals().source("refusals") +
          engine_allow_list().source("engine_allow_list") + no_nesting().source("no_nesting") +
-         fixed_cpus().source("fixed_cpus") + no_set_id().source("no_set_id") +
-         no_attributes().source("no_attributes") + notify_renames().source("notify_renames") +
-         notify_connect().source("notify_connect") + look_of_root().source("look_of_root") +
-         notify_paths().source("notify_paths") + worker_calls().source("worker_calls") +
-         no_unix_sockets().source("no_unix_sockets") + notify_sockets().source("notify_sockets") +
-         "}  // namespace corral::sandbox::filters\n";
+         no_mounts().source("no_mounts") + fixed_cpus().source("fixed_cpus") +
+         no_set_id().source("no_set_id") + no_attributes().source("no_attributes") +
+         notify_renames().source("notify_renames") + notify_connect().source("notify_connect") +
+         look_of_root().source("look_of_root") + notify_paths().source("notify_paths") +
+         worker_calls().source("worker_calls") + no_unix_sockets().source("no_unix_sockets") +
+         notify_sockets().source("notify_sockets") + "}  // namespace corral::sandbox::filters\n";
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ Part allow_list();  // all else gets ENOSYS
 Part engine_allow_list();
 Part refusals();         // dangerous arguments of allowed calls
 Part no_nesting();       // namespaces and mounts
+Part no_mounts();        // under --nested, where a rule depends on a cover
 Part no_unix_sockets();  // where neither Landlock nor the supervisor can guard the host's
 Part fixed_cpus();       // under `cpus`
 Part no_set_id();        // when root launches

@@ -68,8 +68,8 @@ inline constexpr std::array kAllowedFamilies = {
 };
 
 // Allowed only under --nested.
-inline constexpr const char* kNestingFamily =
-    "mount umount2 pivot_root chroot setns sethostname setdomainname open_tree move_mount fsopen "
-    "fsconfig fsmount fspick mount_setattr";
+inline constexpr const char* kNestingFamily = "chroot setns sethostname setdomainname";
+inline constexpr const char* kMountFamily =
+    "mount umount2 pivot_root open_tree move_mount fsopen fsconfig fsmount fspick mount_setattr";
 
 }  // namespace corral::sandbox::filters

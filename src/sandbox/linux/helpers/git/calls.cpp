@@ -143,6 +143,7 @@ int remove_entry(int folder, const char* path, int flags) {
     return 0;
   }
   if (!is_folder) note_removal_of_link(folder, path);
+  if (is_git) note_removal_of_lock(path);
   static const auto kUnlink = next_function<int(int, const char*, int)>("unlinkat");
   if (kUnlink(folder, path, flags) == 0) return 0;
   const int code = errno;
