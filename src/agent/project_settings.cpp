@@ -48,6 +48,29 @@ void list_changed_values(const protocol::ValueTree& before, const protocol::Valu
   }
 }
 
+// `at` follows the members through the text, as the same word may be another's value too.
+void put_changed_values(const protocol::ValueTree& before, const protocol::ValueTree& after,
+                        std::string& text, std::size_t& at) {
+  if (!before.key.empty()) at = text.find(protocol::json_string(before.key), at);
+  if (before.text != after.text) {
+    const std::string old = protocol::json_string(before.text);
+    at = text.find(old, at);
+    if (at != std::string::npos) text.replace(at, old.size(), protocol::json_string(after.text));
+  }
+  for (std::size_t index = 0; index < before.children.size(); ++index)
+    put_changed_values(before.children[index], after.children.at(index), text, at);
+}
+
+// With the file's own layout and comments if that can be, so that a diff shows no false change.
+std::string text_with(SettingsFormat format, std::string text, const protocol::ValueTree& original,
+                      const protocol::ValueTree& masked) {
+  std::string written = write_settings(format, masked);
+  if (format != SettingsFormat::Json) return written;
+  std::size_t at = 0;
+  put_changed_values(original, masked, text, at);
+  return write_settings(format, parse_settings(format, text, {})) == written ? text : written;
+}
+
 }  // namespace
 
 bool is_project_settings(std::string_view path) {
@@ -75,7 +98,8 @@ std::optional<MaskedSettingsFile> mask_project_settings(std::string_view path,
   mask_settings(settings, profile.fields);
   MaskedSettingsFile masked;
   list_changed_values(original, settings, masked.values);
-  masked.text = masked.values.empty() ? std::string(text) : write_settings(format, settings);
+  masked.text = masked.values.empty() ? std::string(text)
+                                      : text_with(format, std::string(text), original, settings);
   return masked;
 } catch (const Error&) {
   return std::nullopt;

@@ -41,6 +41,7 @@ def test_a_remote_that_is_a_folder_outside_is_named(user):
     user.sh(f"{START}; git init -q --bare ../up.git; git remote add up ../up.git", check=True)
     server = user.project.parent / "up.git"
     assert f"--rw {server}" in user.confined_sh("git push -q up HEAD").stderr
+    assert "outside" not in user.confined_sh("git merge no").stderr
     assert "outside" not in user.confined_sh("git push up no", flags=["--rw", server]).stderr
 
 

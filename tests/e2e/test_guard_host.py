@@ -132,6 +132,22 @@ def test_what_the_hosts_git_brings_into_a_submodule_stays(dev):
     dev.confined_sh("git submodule -q deinit -f lib/a; rm -rf .git/modules", check=True)
 
 
+@pytest.mark.parametrize("path", [".envrc", ".husky/pre-push"])
+@pytest.mark.parametrize("edit", ["1s/$/mine/", "$s/$/mine/"], ids=["apart", "together"])
+def test_applying_a_held_edit_keeps_the_one_that_the_user_made_meanwhile(dev, path, edit):
+    file = dev.write(path, "1\n2\n3\n4\n5\n")
+    shell = started_shell(dev)
+    assert ask(shell, f"echo run >>{path}") == 0
+    wait_until(lambda: held(dev))
+    dev.run("sed", "-i", edit, path, check=True)
+    wait_until(lambda: ask(shell, f"grep -q mine {path}") == 0)
+    finish(shell)
+    assert "run" not in file.read_text()
+    is_merged = dev.corral("apply", path).returncode == 0
+    assert "mine" in file.read_text() and is_merged == edit.startswith("1")
+    assert ("run" in file.read_text()) == is_merged and bool(held(dev)) != is_merged
+
+
 def test_the_reflog_has_both_sides_moves(dev):
     dev.sh("git commit -q --allow-empty -m first", check=True)
     shell = started_shell(dev)

@@ -40,6 +40,8 @@ def test_the_variables_that_an_editor_starts_a_program_with_are_masked(user):
         "native/.vscode/launch.json": json.dumps({"configurations": [{"environment": pairs}]}),
         ".vscode/settings.json": json.dumps({"terminal.integrated.env.linux": env})[:-1] + ",}",
         "all.code-workspace": json.dumps({"settings": {"db": {"password": PASSWORD}}}),
+        "old/.vscode/tasks.json": f'{{\n// "DB_PASSWORD": "{PASSWORD}",\n"a": "//"}}',
+        "tox.ini": f"[testenv]\nsetenv =\n  DB_PASSWORD={PASSWORD}\n",
         ".zed/tasks.json": json.dumps([{"env": env}]),
         "Properties/launchSettings.json": json.dumps({"environmentVariables": env}),
         ".idea/workspace.xml": f'<envs>\n<env name="DB_PASSWORD" value="{PASSWORD}" /></envs>',
@@ -51,8 +53,45 @@ def test_the_variables_that_an_editor_starts_a_program_with_are_masked(user):
 
     result = user.confined_sh(f"{SEARCH}; cat .vscode/launch.json", flags=AGENT, check=True)
 
-    assert json.loads(result.stdout)["configurations"][0]["env"]["PORT"] == "3000"
+    assert result.stdout == files[".vscode/launch.json"].replace(
+        PASSWORD, "corral-placeholder-DB_PASSWORD"
+    )
     assert not held(user) and len(user.sh(SEARCH).stdout.split()) == len(files)
+
+
+def test_a_password_that_the_user_puts_in_a_private_copy_during_the_run_is_masked(user):
+    user.write(".vscode/launch.json", "{}")
+    shell = start_shell(user, AGENT)
+    user.write(".vscode/launch.json", json.dumps({"env": {"DB_PASSWORD": PASSWORD}}))
+    wait_until(lambda: ask(shell, "grep -q corral .vscode/launch.json") == 0)
+    assert ask(shell, f"grep -rqsF {PASSWORD} . /run/corral") != 0
+    shell.communicate("exit\n")
+    assert PASSWORD in (user.project / ".vscode/launch.json").read_text() and not held(user)
+
+
+def test_a_copy_of_a_masked_file_can_be_edited_and_is_named_though_git_ignores_it(user):
+    user.sh("git init -q; echo '.env*' >.gitignore", check=True)
+    user.write(".env", ENV)
+    result = user.confined_sh("cp .env .env.test; echo A=1 >>.env.test", flags=AGENT, check=True)
+    assert ".env.test: it has gained a placeholder" in result.stderr
+
+
+def test_a_patch_that_pre_commit_saved_in_an_unmasked_run_is_hidden(user):
+    save = "mkdir -p ~/.cache/pre-commit; cp .env ~/.cache/pre-commit/patch1-2"
+    user.write(".env", ENV)
+    user.confined_sh(save, check=True)
+    search = f"grep -rqs {PASSWORD} ~/.cache"
+    assert [user.confined_sh(search, flags=it).returncode == 0 for it in ([], AGENT)] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize("job", ["git reset --hard", "git restore ."])
+def test_a_masked_edit_that_git_cannot_discard_is_named(user, job):
+    user.sh(f"git init -q; echo A=1 >.envrc; git add -A; {GIT} commit -qm one", check=True)
+    user.write(".envrc", f"export API_KEY={PASSWORD}\n")
+    assert "git has left it as it was" in user.confined_sh(job, flags=AGENT, check=True).stderr
 
 
 def test_an_editors_ordinary_settings_are_not_masked(user):

@@ -2,6 +2,7 @@
 
 import pytest
 from support.reviews import changes, git, held, make_repository, snapshot, stage
+from support.user import ask
 
 
 def test_what_git_would_run_is_held_though_it_did_not_exist_at_the_launch(user):
@@ -144,3 +145,26 @@ def test_an_unfinished_merge_is_not_taken_for_a_file_that_was_untracked(user):
     user.sh(f"git switch -qc a; {edit.format('a')}; git switch -qc b @~; {edit.format('b')}")
     said = stage(user, "! git merge a").stderr + user.corral("apply").stderr
     assert "unfinished merge" in said and "--cached" not in said
+
+
+DATABASE = """import os, sqlite3, sys
+base = sqlite3.connect("dev.db", isolation_level=None)
+base.execute("pragma journal_mode=wal")
+base.execute(f"create table {sys.argv[1]}(x)")
+print(*(name for name, in base.execute("select name from sqlite_master")), flush=True)
+"""
+
+
+def test_a_database_is_applied_whole_and_not_under_a_program_that_has_it_open(user):
+    user.run("python3", "-c", DATABASE, "first", check=True)
+    user.write("closed.py", DATABASE)
+    user.write("killed.py", DATABASE + "os._exit(0)")
+    stage(user, "python3 closed.py closed; python3 killed.py staged")
+    server = user.start("sh", "-c", "exec sh 3<>dev.db")
+    assert ask(server, "true") == 0
+    refused = user.corral("apply", "dev.db")
+    assert refused.returncode == 1 and "has it open for writing" in refused.stderr
+    server.communicate("exit\n")
+    assert not list(user.project.glob("dev.db-*"))
+    user.corral("apply", "dev.db", check=True)
+    assert user.run("python3", "-c", DATABASE, "last").stdout == "first closed staged last\n"

@@ -306,7 +306,9 @@ void Hints::finish(int exit_status) {
     note_programs(executed_);
     note_covers(executed_);
     note_git_folder();
-    if (executed_.contains("git")) note_folder_remotes();
+    const auto is_said = [&](const char* word) { return executed_.contains(word); };
+    if (is_said("git") && std::ranges::any_of(std::array{"push", "pull", "fetch"}, is_said))
+      note_folder_remotes();
   }
 }
 

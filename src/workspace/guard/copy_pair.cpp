@@ -15,6 +15,7 @@
 #include "git/layout.h"
 #include "host/guard_list.h"
 #include "workspace/file_system.h"
+#include "workspace/git/text_merge.h"
 
 namespace corral::workspace {
 namespace {
@@ -239,6 +240,20 @@ void CopyPair::put_on_host(const std::string& name, Entry& entry,
   state_.idle.note_own_change();
 }
 
+// Outside, the host's edit would have been made to the command's version.
+std::optional<FileBody> CopyPair::merge_edits(const std::optional<FileBody>& base,
+                                              const std::optional<FileBody>& hosts,
+                                              const FileBody& commands) const try {
+  const auto is_file = [](const std::optional<FileBody>& it) { return it && S_ISREG(it->mode); };
+  if (!is_file(base) || !is_file(hosts) || !S_ISREG(commands.mode)) return std::nullopt;
+  ScratchGit git(state_.locations, "");
+  std::optional<std::string> text = merge_texts(git, base->bytes, hosts->bytes, commands.bytes);
+  if (!text) return std::nullopt;
+  return FileBody{std::move(*text), hosts->mode == base->mode ? commands.mode : hosts->mode};
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
                                  const std::optional<FileBody>& was) {
   const std::optional<FileBody>& now = entry.host.body;
@@ -257,10 +272,16 @@ void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
     entry.is_undecided = true;
   } else if (entry.copy.body != was && entry.copy.body != shown && entry.copy.body &&
              !is_folder_body(entry.copy.body)) {
-    // The later write wins, as it would outside. The command's version stays held.
-    hold(name, entry, {.reason = "a version from before the host's last change to it"},
-         *entry.copy.body);
-    entry.held.reset();
+    if (std::optional<FileBody> both = merge_edits(was, shown, *entry.copy.body)) {
+      shown = std::move(both);
+      entry.is_undecided = true;
+    } else {
+      // The later write wins, as it would outside. The command's version stays held, and cannot be
+      // applied over the host's.
+      release_held(entry);
+      state_.holder.hold_copy({path_of(name), "a version from before the host's last change to it"},
+                              *entry.copy.body);
+    }
   }
   if (shown != entry.copy.body && (shown || !name.empty())) put_in_copy(name, entry, shown);
 }

@@ -100,6 +100,9 @@ class CopyPair {
 
   void put_in_copy(const std::string& name, Entry& entry, const std::optional<FileBody>& body);
   void put_on_host(const std::string& name, Entry& entry, const std::optional<FileBody>& body);
+  [[nodiscard]] std::optional<FileBody> merge_edits(const std::optional<FileBody>& base,
+                                                    const std::optional<FileBody>& hosts,
+                                                    const FileBody& commands) const;
   void take_hosts_change(const std::string& name, Entry& entry, const std::optional<FileBody>& was);
   void decide(const std::string& name, Entry& entry, bool is_last);
   void decide_config(Entry& entry);

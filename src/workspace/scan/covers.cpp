@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
@@ -74,6 +75,7 @@ class SecretCoverer {
       }
       if (!is_known) add(file);
     }
+    hide_saved_edits();
     // Seatbelt's rules go by names. A mount moves with its folder, and pinning
     // that would make each rename into or out of it fail.
     const bool pins = hides() || plan_.platform == host::Platform::Macos;
@@ -89,6 +91,24 @@ class SecretCoverer {
 
   [[nodiscard]] bool is_found(const std::string& path) const {
     return std::ranges::count(result_.found, path, &FoundSecret::path) > 0;
+  }
+
+  // pre-commit leaves a patch of the unstaged edits at each commit, also of a run that saw the real
+  // files and had the same private home.
+  void hide_saved_edits() {
+    constexpr std::string_view kPatches = ".cache/pre-commit";
+    const plan::Mount* home = plan::mount_at(plan_.launch.mounts, plan_.locations.home);
+    if (home == nullptr || home->kind != plan::Mount::Kind::Home) return;
+    const std::string stored = join_path(home->source, kPatches);
+    const std::string shown =
+        plan_.platform == host::Platform::Macos ? stored : join_path(home->path, kPatches);
+    const Fd folder = open_no_links(AT_FDCWD, stored, O_RDONLY | O_DIRECTORY);
+    for (const FolderEntry& entry : entries_of(folder.get())) {
+      if (entry.name.starts_with("patch") && entry.kind == FolderEntry::Kind::Other &&
+          mounts_.size() < kMostFilesCovered) {
+        mounts_.push_back({plan::Mount::Kind::Hide, join_path(shown, entry.name), FileKind::File});
+      }
+    }
   }
 
   void add(SecretFile& file) {

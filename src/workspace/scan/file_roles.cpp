@@ -49,7 +49,11 @@ constexpr auto kSettingsNames = std::to_array<std::string_view>({".npmrc",
                                                                  "env.json",
                                                                  "env.yaml",
                                                                  "env.yml",
-                                                                 "kubeconfig"});
+                                                                 "kubeconfig",
+                                                                 "pytest.ini",
+                                                                 "tox.ini",
+                                                                 "local_settings.py",
+                                                                 "settings_local.py"});
 constexpr auto kSecretsNames =
     std::to_array<std::string_view>({".secrets", "secrets.yaml", "secrets.yml", "secrets.json",
                                      "secrets.toml", ".secrets.toml", "secrets.properties"});

@@ -170,7 +170,8 @@ class LateCoverer {
       return;
     }
     const bool is_new = is_marked(path) && !seen_.contains(name_in_folder(file));
-    const bool is_hosts = cannot_be_written || !writes_.may_be_the_commands(status, is_new);
+    const bool is_hosts =
+        cannot_be_written || has_private_copy(path) || !writes_.may_be_the_commands(status, is_new);
     if (is_marked(path)) seen_.insert(name_in_folder(file));
 
     const policy::FileRule* glob = plan::deny_glob_over(rules_, path);
@@ -182,6 +183,13 @@ class LateCoverer {
     const bool was_scanned = !file.may_have_changed && changed_time(status) < launch_;
     if (!was_scanned && (scans(path) || seen == plan::Visibility::Kind::Masked))
       mask(file, status, is_hosts);
+  }
+
+  // The command writes that copy, and not the host's file.
+  [[nodiscard]] bool has_private_copy(const std::string& path) const {
+    return std::ranges::any_of(
+        plan_.workspace.guard.covered,
+        [&](const plan::GuardSpec::Covered& covered) { return is_within(path, covered.path); });
   }
 
   [[nodiscard]] bool is_marked(const std::string& path) const {

@@ -121,6 +121,8 @@ class CredentialFinder {
     if (role_ == FileRole::Markup) {
       for (std::size_t at = 0; at < text_.size(); at = next_of("<", at + 1))
         mark_element({at, next_of("<", at + 1)});
+    } else if (role_ == FileRole::ToolSettings) {
+      for (std::size_t at = 0; at < text_.size();) at = mark_if_comment(at);
     } else if (role_ != FileRole::Other) {
       for (std::size_t at = 0; at < text_.size();) at = mark_line(at) + 1;
     }
@@ -206,6 +208,21 @@ class CredentialFinder {
     mark_login(value);
   }
 
+  // A parser has judged the rest of such a file. Returns what follows the comment, text or letter.
+  std::size_t mark_if_comment(std::size_t at) {
+    const std::string_view rest = text_.substr(at);
+    if (rest.starts_with('"')) {
+      for (++at; at < text_.size() && text_[at] != '"' && text_[at] != '\n'; ++at)
+        at += text_[at] == '\\' ? 1 : 0;
+      return at + 1;
+    }
+    if (!rest.starts_with("//") && !rest.starts_with("/*") && !rest.starts_with('#')) return at + 1;
+    const std::size_t end =
+        rest.starts_with("/*") ? std::min(text_.find("*/", at), text_.size()) : line_end(at);
+    while (at < end) at = mark_line(at) + 1;
+    return at;
+  }
+
   // Returns the end of the line, or of the last line of a value that it begins.
   std::size_t mark_line(std::size_t start) {
     const TextSpan line{start, line_end(start)};
@@ -228,7 +245,7 @@ class CredentialFinder {
       mark_login({at, next_of(" \t\r\n", at)});
     }
     mark_random_words(line, 0);
-    if (role_ >= FileRole::Env) mark_bare_line(line);
+    if (role_ >= FileRole::Env && role_ != FileRole::ToolSettings) mark_bare_line(line);
     return end;
   }
 

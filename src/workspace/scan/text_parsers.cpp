@@ -27,7 +27,12 @@ std::vector<TextMatch> find_matches(std::string_view text, std::size_t from, std
   if (role == FileRole::ToolSettings) {
     const auto masked = agent::mask_project_settings(path, text);
     if (!masked) return find_matches(text, from, to, path, FileRole::Settings);
-    if (!matches.empty() || masked->values.empty()) return matches;
+    if (!matches.empty()) return matches;
+    if (masked->values.empty()) {
+      const std::vector<TextSpan> in_comments = find_credentials(text, role);
+      if (in_comments.empty()) return {};
+      return {{in_comments.front().from, "credential in settings"}};
+    }
     // The file may spell it with escapes.
     const std::size_t at = text.find(masked->values.front());
     return {{at == std::string_view::npos ? 0 : at, "credential in settings"}};
@@ -53,8 +58,7 @@ MaskedText mask_text(std::string_view text, std::string_view path, FileRole role
   std::optional<agent::MaskedSettingsFile> settings;
   if (role == FileRole::ToolSettings) {
     settings = agent::mask_project_settings(path, text);
-    // The schema does not reach a token in a comment.
-    rest = settings ? FileRole::Other : FileRole::Settings;
+    if (!settings) rest = FileRole::Settings;
   }
   if (settings) {
     text = settings->text;

@@ -14,19 +14,28 @@
 #include "workspace/review/warnings/references.h"
 
 namespace corral::workspace {
+namespace {
+
+bool is_meant_by(const std::string& path, const std::string& name) {
+  return is_within(path, name) || database_of(path) == name;
+}
+
+}  // namespace
 
 bool NamedPaths::is_all() const {
   return paths.empty() || std::ranges::count(paths, "") > 0;
 }
 
 bool NamedPaths::covers(const std::string& path) const {
-  return paths.empty() ||
-         std::ranges::any_of(paths, [&](const std::string& name) { return is_within(path, name); });
+  return paths.empty() || std::ranges::any_of(paths, [&](const std::string& name) {
+           return is_meant_by(path, name);
+         });
 }
 
 bool NamedPaths::names(const std::string& path, const Hold& hold) const {
   return std::ranges::any_of(paths, [&](const std::string& name) {
-    return is_within(path, name) && is_within(name, hold.root);
+    return (is_within(path, name) && is_within(name, hold.root)) ||
+           (hold.kind == Hold::Kind::Ignored && database_of(path) == name);
   });
 }
 
@@ -57,7 +66,7 @@ Review with_nested_references(const host::Locations& locations, Review review) {
 void PendingChanges::require(const NamedPaths& named) const {
   for (const std::string& name : named.paths) {
     bool is_found = name.empty();
-    for (const FileChange& change : files.changes) is_found |= is_within(change.path, name);
+    for (const FileChange& change : files.changes) is_found |= is_meant_by(change.path, name);
     for (const BasedPath& file : files.retimed) is_found |= is_within(file.path, name);
     for (const RefChange& ref : commits.refs) {
       for (const auto& [path, hold] : ref.history.holds) is_found |= is_within(path, name);

@@ -14,6 +14,7 @@
 #include "workspace/git/refs.h"
 #include "workspace/review/report/wording.h"
 #include "workspace/review/warnings/concerns.h"
+#include "workspace/scan/placeholders.h"
 
 namespace corral::workspace {
 namespace {
@@ -43,6 +44,12 @@ struct LiveSearch {
       lines.push_back(concern.place() + ": " + concern.text);
     }
     return lines;
+  }
+
+  [[nodiscard]] bool is_masked_copy(const std::string& path) const {
+    return role_of(name_of(path)) != FileRole::Other &&
+           project.content(path, kMaxInspectedBytes).value_or("").find(kMaskPlaceholder) !=
+               std::string::npos;
   }
 };
 
@@ -112,7 +119,10 @@ std::string LiveWarnings::describe(std::vector<std::string> changed) const try {
 
   ScratchGit git(locations_, common_folder_);
   const TextMap ignored = find_ignored(git, project, {changed, git_folder_, common_folder_});
-  std::erase_if(changed, [&](const std::string& path) { return ignored.contains(path); });
+  // A copy of .env is mostly ignored too.
+  std::erase_if(changed, [&](const std::string& path) {
+    return ignored.contains(path) && !search.is_masked_copy(path);
+  });
   const std::size_t unsearched = changed.size() - std::min(changed.size(), kMaxLiveFiles);
   changed.resize(changed.size() - unsearched);
   std::erase_if(changed, is_plain);

@@ -150,6 +150,12 @@ bool takes_ignored_files() {
   });
 }
 
+bool discards_edits() {
+  const auto has = [](const char* flag) { return std::ranges::count(git_arguments(), flag) > 0; };
+  return (is_git_command({"reset"}) && has("--hard")) ||
+         (is_git_command({"restore"}) && !has("--staged") && !has("-S"));
+}
+
 int fail_with(int code) {
   errno = code;
   return -1;
@@ -230,8 +236,9 @@ int describe_denied(const char* path, struct stat* status) {
   if (const auto found = files.indexed.find(name); found != files.indexed.end()) {
     if (found->second.written >= 0) return fstat(found->second.written, status);
     *status = found->second.status;
-    if (is_git_command({"add", "commit", "stash"}) && faccessat(AT_FDCWD, path, R_OK, 0) == 0) {
-      files.left_out.insert(name);
+    const bool records = is_git_command({"add", "commit", "stash"});
+    if ((records || discards_edits()) && faccessat(AT_FDCWD, path, R_OK, 0) == 0) {
+      (records ? files.left_out : files.unchanged).insert(name);
       has_pretended = true;
     }
     return 0;

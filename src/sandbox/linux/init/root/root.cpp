@@ -43,8 +43,9 @@ void write_new_file(int folder, const std::string& name, std::string_view text, 
   if (!file || !write_all(file.get(), text)) throw_errno("write", name);
 }
 
+// Its mount is read-only. A copy that the command makes has this mode, and must be writable.
 void write_text_file(int folder, const std::string& name, std::string_view text) {
-  write_new_file(folder, name, text, text.starts_with("#!") ? 0555 : 0444);
+  write_new_file(folder, name, text, text.starts_with("#!") ? 0755 : 0644);
 }
 
 bool is_covered_as(const plan::Mount& mount, int target) {
