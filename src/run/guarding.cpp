@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/path.h"
@@ -42,7 +44,7 @@ plan::LaunchSpec Guarding::prepare(plan::LaunchSpec spec, sandbox::CommandStream
 }
 
 std::vector<std::string> Guarding::start_guard() {
-  flags_.emplace(plan_.locations);
+  flags_.emplace(plan_.locations, plan_.workspace.scan.mode.value == policy::ScanMode::Mask);
   const auto overwhelmed = [this] {
     was_overwhelmed_ = true;
     end_the_command_();
@@ -101,11 +103,14 @@ void Guarding::record(const workspace::HeldFile& file) {
 void Guarding::tell(const workspace::HeldFile& file) {
   record(file);
   if (++told_ > kMostToldAtOnce) return;
+  told_of_.insert(file.path);
   const std::string path = shell_quote(path_to_type(file.path, plan_.locations));
   const bool is_link = read_link(file.path).has_value() && !file.reason.ends_with("link");
   const Error notice(
-      fmt::format("run {} may have written {}, so it is held ({}){}", file.run, path, file.reason,
-                  is_link ? "; until the run ends it is a link, which archives do not follow" : ""),
+      fmt::format(
+          "run {} may have written {}, so it is held ({}){}", file.run, path, file.reason,
+          is_link ? "; until the run ends it is a link, which tar and some formatters do not follow"
+                  : ""),
       {{told_ == kMostToldAtOnce ? "to see it and any more" : "to see it", "corral diff"},
        {"if it is yours, before you commit", "corral apply " + path}});
   notices_.say(notice);
@@ -128,6 +133,15 @@ void Guarding::report_remotes() const {
       if (++shown > kMostRemotesShown) return report("and more: git config --local --list");
       report(
           fmt::format("the run set git's {} to {}", setting.name(), setting.value.substr(0, 200)));
+    }
+  }
+}
+
+void Guarding::report_released(const host::Locations& locations) const {
+  for (const std::string& path : told_of_) {
+    if (std::ranges::count(result_.held, path, &workspace::HeldFile::path) == 0 &&
+        is_within(path, result_.project)) {
+      report(path_to_type(path, locations) + " is no longer held");
     }
   }
 }
@@ -156,6 +170,7 @@ void Guarding::conclude(bool quiet) {
     report(fmt::format("the run was ended: it planted more than {} guarded files",
                        workspace::GuardWatcher::kMaxHeldOnSight));
   }
+  report_released(locations);
   report_held(result_, locations, "these files are held");
   const plan::Invocation& invocation = plan_.run.invocation;
   if (!invocation.answers_yes && !invocation.is_detached && !result_.held.empty())

@@ -49,6 +49,7 @@ class Guarding {
   void record(const workspace::HeldFile& file);
   void tell(const workspace::HeldFile& file);
   void report_remotes() const;
+  void report_released(const host::Locations& locations) const;
 
   const plan::Plan& plan_;
   record::RunRecord& record_;
@@ -60,6 +61,7 @@ class Guarding {
   workspace::GuardResult result_;
   std::set<std::string> recorded_;
   std::size_t told_ = 0;
+  std::set<std::string> told_of_;
   bool was_overwhelmed_ = false;
 };
 

@@ -148,6 +148,26 @@ def test_applying_a_held_edit_keeps_the_one_that_the_user_made_meanwhile(dev, pa
     assert ("run" in file.read_text()) == is_merged and bool(held(dev)) != is_merged
 
 
+def test_a_hook_of_the_users_commit_can_put_unstaged_lines_aside(dev):
+    hook = "git diff >../patch; git checkout -q .; sleep 2.5; git apply ../patch"
+    file = dev.write("web/.envrc", "one\n")
+    dev.sh("git add -A; git commit -qm one; echo staged >>web/.envrc; git add -A", check=True)
+    dev.write("web/.envrc", "one\nstaged\nunstaged\n")
+    dev.write(".git/hooks/pre-commit", f"#!/bin/sh -e\n{hook}\n", 0o755)
+    shell = started_shell(dev)
+    assert ask(shell, "while sleep 0.01; do :; done & sleep 0.2") == 0
+    dev.sh("git commit -qm two", check=True)
+    shell.terminate()
+    assert "held" not in shell.communicate()[1] and file.read_text() == "one\nstaged\nunstaged\n"
+
+
+def test_a_file_that_was_said_to_be_held_is_said_to_be_so_no_longer(dev):
+    dev.write("web/.envrc", "mine\n")
+    job = "sleep 0.2; echo x >>web/.envrc; sleep 1; echo mine >web/.envrc"
+    said = dev.confined_sh(job, check=True).stderr
+    assert "so it is held" in said and "web/.envrc is no longer held" in said
+
+
 def test_the_reflog_has_both_sides_moves(dev):
     dev.sh("git commit -q --allow-empty -m first", check=True)
     shell = started_shell(dev)

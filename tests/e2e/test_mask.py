@@ -42,6 +42,8 @@ def test_the_variables_that_an_editor_starts_a_program_with_are_masked(user):
         "all.code-workspace": json.dumps({"settings": {"db": {"password": PASSWORD}}}),
         "old/.vscode/tasks.json": f'{{\n// "DB_PASSWORD": "{PASSWORD}",\n"a": "//"}}',
         "tox.ini": f"[testenv]\nsetenv =\n  DB_PASSWORD={PASSWORD}\n",
+        "cypress.env.json": json.dumps({"password": PASSWORD}),
+        ".turbo/config.json": json.dumps({"token": PASSWORD}),
         ".zed/tasks.json": json.dumps([{"env": env}]),
         "Properties/launchSettings.json": json.dumps({"environmentVariables": env}),
         ".idea/workspace.xml": f'<envs>\n<env name="DB_PASSWORD" value="{PASSWORD}" /></envs>',
@@ -70,10 +72,11 @@ def test_a_password_that_the_user_puts_in_a_private_copy_during_the_run_is_maske
 
 
 def test_a_copy_of_a_masked_file_can_be_edited_and_is_named_though_git_ignores_it(user):
-    user.sh("git init -q; echo '.env*' >.gitignore", check=True)
+    user.sh("git init -q; printf '.env*\\ndist' >.gitignore", check=True)
     user.write(".env", ENV)
-    result = user.confined_sh("cp .env .env.test; echo A=1 >>.env.test", flags=AGENT, check=True)
-    assert ".env.test: it has gained a placeholder" in result.stderr
+    job = "cp .env .env.test; echo A=1 >>.env.test; mkdir dist; cat .env >dist/app.js"
+    said = user.confined_sh(job, flags=AGENT, check=True).stderr
+    assert all(f"{path}: it has gained a placeholder" in said for path in (".env.test", "app.js"))
 
 
 def test_a_patch_that_pre_commit_saved_in_an_unmasked_run_is_hidden(user):
@@ -92,6 +95,13 @@ def test_a_masked_edit_that_git_cannot_discard_is_named(user, job):
     user.sh(f"git init -q; echo A=1 >.envrc; git add -A; {GIT} commit -qm one", check=True)
     user.write(".envrc", f"export API_KEY={PASSWORD}\n")
     assert "git has left it as it was" in user.confined_sh(job, flags=AGENT, check=True).stderr
+
+
+def test_the_name_of_a_stash_is_all_that_git_prints_beside_a_masked_edit(user):
+    user.sh(f"git init -q; echo A=1 | tee a >.envrc; git add -A; {GIT} commit -qm one", check=True)
+    user.write(".envrc", f"export API_KEY={PASSWORD}\n")
+    job = f'echo 2 >a; git rev-parse --verify "$({GIT} stash create 2>&1)"'
+    user.confined_sh(job, flags=AGENT, check=True)
 
 
 def test_an_editors_ordinary_settings_are_not_masked(user):

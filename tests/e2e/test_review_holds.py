@@ -168,3 +168,18 @@ def test_a_database_is_applied_whole_and_not_under_a_program_that_has_it_open(us
     assert not list(user.project.glob("dev.db-*"))
     user.corral("apply", "dev.db", check=True)
     assert user.run("python3", "-c", DATABASE, "last").stdout == "first closed staged last\n"
+
+
+BRANCH = """git switch -qc other; echo two >.envrc; mkdir -p .github/workflows; git rm -q .mcp.json
+echo two >.github/workflows/ci.yml; git add -A; git commit -qm two; git switch -q -"""
+
+
+@pytest.mark.parametrize("author", ["user", "run"])
+def test_a_switch_to_a_branch_of_the_users_holds_nothing(user, author):
+    make_repository(user)
+    user.sh("echo one | tee .envrc >.mcp.json; git add -A; git commit -qm one", check=True)
+    (user.sh if author == "user" else user.confined_sh)(BRANCH, check=True)
+    stage(user, "git switch -q other")
+    user.corral("apply", check=True)
+    assert (user.sh("git status -s").stdout == "") == (author == "user")
+    assert (user.project / ".envrc").read_text() == ("two\n" if author == "user" else "one\n")

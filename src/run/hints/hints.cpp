@@ -45,7 +45,7 @@ constexpr auto kNestingPrograms = std::to_array<std::string_view>(
      "puppeteer", "bwrap", "unshare", "buildah", "flatpak", "nsjail"});
 
 constexpr auto kReplacingCalls = std::to_array<std::string_view>(
-    {"replace", "rename", "unlink", "remove", "rmtree", "rmSync", "rmdir"});
+    {"replace", "rename", "unlink", "remove", "rmtree", "rmSync", "rmdir", "rimraf"});
 
 constexpr auto kWaysToMoveGit = std::to_array<std::string_view>(
     {"mv .git ", "rm .git ", "f .git ", "f .git;", "rmtree('.git'", "rmtree(\".git\""});
@@ -301,9 +301,9 @@ void Hints::finish(int exit_status) {
   const bool failed = exit_status != 0 && exit_status != kExitSignalBase + SIGINT;
   if (quiet_ && !plan_.launch.trace) return;
   note_variables(failed);
-  if (failed && plan_.platform == host::Platform::Linux && !plan_.run.agent) {
+  if (failed && plan_.platform == host::Platform::Linux) {
     executed_.merge(words_of_job(plan_));
-    note_programs(executed_);
+    if (!plan_.run.agent) note_programs(executed_);
     note_covers(executed_);
     note_git_folder();
     const auto is_said = [&](const char* word) { return executed_.contains(word); };

@@ -76,6 +76,15 @@ std::size_t lines_apart(std::string_view one, std::string_view other) {
   return apart.size();
 }
 
+bool has_no_new_line(std::string_view before, std::string_view after) {
+  const TextLines wanted = lines_with_ends(after);
+  auto next = wanted.begin();
+  for (const std::string_view line : lines_with_ends(before)) {
+    if (next != wanted.end() && *next == line) ++next;
+  }
+  return next == wanted.end();
+}
+
 bool is_clean_merge(std::string_view text, std::vector<std::string_view> versions) {
   const auto is_long = [](std::string_view it) {
     return static_cast<std::size_t>(std::ranges::count(it, '\n')) > kMostLinesMerged;

@@ -201,9 +201,13 @@ PendingSweep::PendingSweep(const std::string& state, const record::StoredRun& ru
 }
 
 bool PendingSweep::is_shared(const std::string& path) const {
-  const std::string folder(parent_of(path_));
+  return has_unswept_run(std::string(parent_of(parent_of(path_))), path, name_of(path_));
+}
+
+bool has_unswept_run(const std::string& state, const std::string& path, std::string_view but) {
+  const std::string folder = join_path(state, kPendingFolder);
   return std::ranges::any_of(entries_of(AT_FDCWD, folder), [&](const FolderEntry& entry) {
-    if (entry.name == name_of(path_) || entry.name.ends_with(kPartlyDone)) return false;
+    if (entry.name == but || entry.name.ends_with(kPartlyDone)) return false;
     const auto bytes = read_file(join_path(folder, entry.name), kMaxPendingBytes);
     const std::optional<OwedSweep> other = decode_owed(bytes.value_or(""));
     if (!other) return bytes.has_value();

@@ -49,6 +49,9 @@ class PendingSweep {
   FileMoment oldest_start_ = 0;
 };
 
+// Whether a run that has not been swept can write there. `but` names a note to pass over.
+bool has_unswept_run(const std::string& state, const std::string& path, std::string_view but = "");
+
 struct LateSweep {
   std::string run;  // its id
   GuardResult result;

@@ -25,8 +25,9 @@ bool keep_others_out(int file);
 // Clears the flags with which a file's owner can keep it from being changed, moved or removed.
 void clear_lock_flags(int folder, const std::string& name);
 
-// Whether a git outside every sandbox is changing a work tree in one of the folders.
-bool host_git_is_at_work(const std::vector<std::string>& folders);
+// Whether a git outside every sandbox is changing a work tree in one of the folders. A commit
+// changes none itself, but its hooks may.
+bool host_git_is_at_work(const std::vector<std::string>& folders, bool counts_commits = false);
 
 // The time that each thread of a sandbox has run, from its /proc. Nothing if one is running now, or
 // if it cannot be told.

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "workspace/guard/merges.h"
 #include "workspace/guard/platform.h"
 
 namespace corral::workspace {
@@ -13,6 +14,7 @@ constexpr int kMostYields = 3;
 constexpr std::size_t kMostTriesKept = 10'000;
 constexpr std::chrono::seconds kLongestWait{2};
 constexpr std::chrono::seconds kLongestWaitForHostsMove{10};
+constexpr std::chrono::seconds kLongestWaitForHooks{60};
 
 }  // namespace
 
@@ -68,11 +70,20 @@ bool Triage::must_wait(const Suspect& suspect, Approvals::Answer answer, bool ho
   const bool is_in_work_tree =
       (suspect.kind == Candidate::Kind::Plain || suspect.kind == Candidate::Kind::Hook) &&
       suspect.path.find("/.git/") == std::string::npos;
-  const Clock::duration waited =
-      Clock::now() - waiting_.try_emplace(suspect.path, Clock::now()).first->second;
+  // A file that has been put right meanwhile was no suspect, and so its last wait was never ended.
+  Wait& wait = waiting_[suspect.path];
+  const Clock::time_point now = Clock::now();
+  if (now - std::exchange(wait.last_seen, now) > kLongestWait) wait.began = now;
+  const Clock::duration waited = now - wait.began;
   const bool is_asking = answer == Approvals::Answer::NotYet;
   if (is_asking && state_.history.has_unasked_host_moves())
     return waited < kLongestWaitForHostsMove;
+  // A commit's hooks may take the unstaged lines out, and will patch them back in.
+  const bool only_loses_lines =
+      suspect.replacement && suspect.file.body &&
+      has_no_new_line(suspect.replacement->bytes, suspect.file.body->bytes);
+  if (is_in_work_tree && only_loses_lines && host_git_is_at_work(state_.scope.roots(), true))
+    return waited < kLongestWaitForHooks;
   return is_in_work_tree && waited < kLongestWait &&
          (host_git_works || (is_asking && !can_divert(suspect)));
 }

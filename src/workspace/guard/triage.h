@@ -42,7 +42,12 @@ class Triage {
   GuardState& state_;
   Covers& covers_;
   Diversions& diversions_;
-  std::map<std::string, Clock::time_point> waiting_;
+  struct Wait {
+    Clock::time_point began;
+    Clock::time_point last_seen;
+  };
+
+  std::map<std::string, Wait> waiting_;
   std::map<std::string, int> tries_;
   bool is_last_ = false;
 };

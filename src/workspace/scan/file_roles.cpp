@@ -64,7 +64,8 @@ constexpr auto kEditorFolders =
     std::to_array<std::string_view>({".vscode", ".zed", ".cursor", ".windsurf", ".fleet"});
 constexpr auto kEditorJsonEndings = std::to_array<std::string_view>(
     {".code-workspace", ".sublime-project", "/launchSettings.json", "/devcontainer.json",
-     "/.devcontainer.json", "/nodemon.json", "/.vimspector.json", ".private.env.json"});
+     "/.devcontainer.json", "/nodemon.json", "/.vimspector.json", ".private.env.json",
+     "/cypress.env.json", "/.turbo/config.json"});
 constexpr auto kEditorXmlEndings = std::to_array<std::string_view>(
     {"/.idea/workspace.xml", ".run.xml", "/NuGet.config", "/NuGet.Config", "/nuget.config"});
 constexpr auto kSettingsEndings =

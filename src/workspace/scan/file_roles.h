@@ -22,7 +22,7 @@ enum class FileRole : std::uint8_t {
 // An example, such as .env.example, has the role Other.
 FileRole role_of(std::string_view name);
 
-// For the files in which an editor keeps the variables that it starts a program with.
+// For the files in which an editor or a runner keeps the variables that it starts a program with.
 FileRole role_for_editors(std::string_view path);
 
 }  // namespace corral::workspace

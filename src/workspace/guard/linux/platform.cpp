@@ -20,13 +20,13 @@ namespace {
 
 constexpr std::size_t kMaxProcFileBytes = 64 << 10;
 
-bool changes_a_work_tree(const std::string& command_line) {
+bool changes_a_work_tree(const std::string& command_line, bool counts_commits) {
   static const std::vector<std::string_view> kCommands = split(
       "am apply bisect checkout cherry-pick clone merge mv pull rebase reset restore revert stash "
       "submodule switch worktree",
       ' ');
-  return std::ranges::any_of(split(command_line, '\0'), [](std::string_view word) {
-    return std::ranges::count(kCommands, word) > 0;
+  return std::ranges::any_of(split(command_line, '\0'), [&](std::string_view word) {
+    return std::ranges::count(kCommands, word) > 0 || (counts_commits && word == "commit");
   });
 }
 
@@ -65,7 +65,7 @@ bool keep_others_out(int file) {
 // Here only root can set them.
 void clear_lock_flags(int /*folder*/, const std::string& /*name*/) {}
 
-bool host_git_is_at_work(const std::vector<std::string>& folders) {
+bool host_git_is_at_work(const std::vector<std::string>& folders, bool counts_commits) {
   const std::optional<std::string> own_namespace = read_link("/proc/self/ns/pid");
   return std::ranges::any_of(entries_of(AT_FDCWD, "/proc"), [&](const FolderEntry& entry) {
     const std::string process = "/proc/" + entry.name;
@@ -76,7 +76,8 @@ bool host_git_is_at_work(const std::vector<std::string>& folders) {
     }
     const std::string current = read_link(process + "/cwd").value_or("");
     return std::ranges::any_of(folders, [&](const auto& it) { return is_within(current, it); }) &&
-           changes_a_work_tree(read_file(process + "/cmdline", kMaxProcFileBytes).value_or(""));
+           changes_a_work_tree(read_file(process + "/cmdline", kMaxProcFileBytes).value_or(""),
+                               counts_commits);
   });
 }
 

@@ -38,7 +38,7 @@ void clear_lock_flags(int folder, const std::string& name) {
   setattrlistat(folder, name.c_str(), &changed, &flags, sizeof flags, FSOPT_NOFOLLOW);
 }
 
-bool host_git_is_at_work(const std::vector<std::string>& /*folders*/) {
+bool host_git_is_at_work(const std::vector<std::string>& /*folders*/, bool /*counts_commits*/) {
   return false;
 }
 

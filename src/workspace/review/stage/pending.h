@@ -6,6 +6,7 @@
 #include "workspace/git/commits.h"
 #include "workspace/review/stage/changes.h"
 #include "workspace/review/stage/other_branch.h"
+#include "workspace/review/stage/own_branch.h"
 
 namespace corral::workspace {
 
@@ -33,6 +34,7 @@ struct PendingChanges {
         files(compare_overlay(review, review.project(), tree, ledger)),
         commits(compare_refs(review, ledger, tree, git)) {
     weigh_changes(review, tree, git, files.changes);
+    release_checked_out(review, tree, git, commits, files.changes);
     leave_committed_on_branch(review, ledger, tree, git, commits, files.changes);
   }
 

@@ -47,9 +47,8 @@ struct LiveSearch {
   }
 
   [[nodiscard]] bool is_masked_copy(const std::string& path) const {
-    return role_of(name_of(path)) != FileRole::Other &&
-           project.content(path, kMaxInspectedBytes).value_or("").find(kMaskPlaceholder) !=
-               std::string::npos;
+    return project.content(path, kMaxInspectedBytes).value_or("").find(kMaskPlaceholder) !=
+           std::string::npos;
   }
 };
 
@@ -95,7 +94,8 @@ std::string as_summary(std::vector<std::string> lines, const std::string& last) 
 
 }  // namespace
 
-LiveWarnings::LiveWarnings(const host::Locations& locations) : locations_(locations) {
+LiveWarnings::LiveWarnings(const host::Locations& locations, bool masks)
+    : locations_(locations), masks_(masks) {
   const git::Repository repository = git::find_repository(locations.project);
   if (repository.git_folder.empty()) return;
   git_folder_ = repository.git_folder;
@@ -119,9 +119,10 @@ std::string LiveWarnings::describe(std::vector<std::string> changed) const try {
 
   ScratchGit git(locations_, common_folder_);
   const TextMap ignored = find_ignored(git, project, {changed, git_folder_, common_folder_});
-  // A copy of .env is mostly ignored too.
+  std::size_t searched = 0;
   std::erase_if(changed, [&](const std::string& path) {
-    return ignored.contains(path) && !search.is_masked_copy(path);
+    return ignored.contains(path) &&
+           !(masks_ && ++searched <= kMaxLiveFiles && search.is_masked_copy(path));
   });
   const std::size_t unsearched = changed.size() - std::min(changed.size(), kMaxLiveFiles);
   changed.resize(changed.size() - unsearched);

@@ -11,7 +11,7 @@ namespace corral::workspace {
 class LiveWarnings {
  public:
   // Before the command starts: what is new is judged against the commit that is checked out now.
-  explicit LiveWarnings(const host::Locations& locations);
+  LiveWarnings(const host::Locations& locations, bool masks);
 
   // Whole lines for standard error, or nothing. `changed` is relative to the project. It runs git
   // only if there is something to point out, or a great deal has changed.
@@ -19,6 +19,7 @@ class LiveWarnings {
 
  private:
   const host::Locations& locations_;
+  bool masks_;  // so a build may have put a placeholder into its output
   std::string git_folder_;
   std::string common_folder_;
   std::string commit_;

@@ -283,7 +283,10 @@ void pretend_to_remove(const char* path) {
 }
 
 void report_unchanged_files() {
-  if (!has_pretended) return;
+  // lint-staged takes all that `git stash create` prints, on either stream, for the stash's name.
+  const bool creates_stash =
+      is_git_command({"stash"}) && !git_arguments().empty() && git_arguments().front() == "create";
+  if (!has_pretended || creates_stash) return;
   DeniedFiles& files = denied_files();
   std::set<std::string> untracked;
   for (const std::string& path : std::exchange(files.passed_over, {})) {
