@@ -36,7 +36,7 @@ EventLoop::Wait EventLoop::add(Entry entry, Handler handler) {
 
 void EventLoop::post(Handler handler) {
   const std::lock_guard lock(posted_mutex_);
-  if (posted_.empty()) write_all(wake_.writer.get(), "x");
+  if (posted_.empty()) write_insistently(wake_.writer.get(), "x");
   posted_.push_back(std::move(handler));
 }
 

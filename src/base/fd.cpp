@@ -11,6 +11,7 @@
 #include "base/ending.h"
 #include "base/error.h"
 #include "base/poll_devices.h"
+#include "base/shortage.h"
 
 namespace corral {
 
@@ -47,6 +48,10 @@ bool write_all(int fd, std::string_view bytes) {
     }
   }
   return true;
+}
+
+void write_insistently(int fd, std::string_view bytes) {
+  while (!write_all(fd, bytes) && may_try_again()) continue;
 }
 
 std::optional<std::string> read_all(int fd, std::size_t limit) {

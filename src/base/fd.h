@@ -46,4 +46,8 @@ bool write_all(int fd, std::string_view bytes);
 // Reads to the end. Nothing on an error, with errno: EFBIG if there is more than `limit`.
 std::optional<std::string> read_all(int fd, std::size_t limit);
 
+// For a short message that its reader would otherwise wait for without end. It outlasts a shortage
+// of memory.
+void write_insistently(int fd, std::string_view bytes);
+
 }  // namespace corral

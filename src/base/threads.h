@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -12,6 +13,13 @@ namespace corral {
 template <typename Work>
 std::thread new_thread(Work work) try {
   return std::thread(std::move(work));
+} catch (const std::system_error& error) {
+  throw SystemError("start a thread", error.code().value());
+}
+
+template <typename Work>
+auto new_task(Work work) try {
+  return std::async(std::launch::async, std::move(work));
 } catch (const std::system_error& error) {
   throw SystemError("start a thread", error.code().value());
 }

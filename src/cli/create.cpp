@@ -168,8 +168,12 @@ run::SandboxLink NewSandbox::take_link() const {
   Channel::Message answer;
   const Channel::Status status = creator_.receive(answer);
   if (status == Channel::Status::Failed) throw_errno("hear from the sandbox's supervisor");
-  if (status != Channel::Status::Done)
-    throw coded(ErrorCode::Launch, Error("the sandbox's supervisor ended during the launch"));
+  if (status != Channel::Status::Done) {
+    const std::string said =
+        sandbox::read_unnamed_file(messages_, kMostMessageBytes, messages_read_);
+    throw coded(ErrorCode::Launch, Error("the sandbox's supervisor ended during the launch" +
+                                         (said.empty() ? "" : ": " + std::string(trim(said)))));
+  }
   const auto code = Json::parse(answer.bytes).value_or(Json())["code"].whole_number();
   return with_error_code(static_cast<ErrorCode>(code.value_or(0)),
                          [&] { return run::SandboxLink::from(std::move(answer)); });

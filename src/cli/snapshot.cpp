@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/dialogue.h"
@@ -53,7 +54,9 @@ std::string snapshot_of(const host::Locations& locations, const workspace::Revie
   const auto pause = [&] {
     link.order(run::LinkOrder::Pause);
     Channel::Message answer;
-    if (link.supervisor.receive(answer) != Channel::Status::Done)
+    const Channel::Status status = link.supervisor.receive(answer);
+    if (status == Channel::Status::Failed) throw_if_shortage("hear from run", link.run.id());
+    if (status != Channel::Status::Done)
       throw Error("run " + link.run.id() + " has ended, or does not answer");
   };
   pause();

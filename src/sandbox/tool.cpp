@@ -14,6 +14,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/resolve.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "host/platform.h"
 #include "host/survey.h"
@@ -95,7 +96,10 @@ struct ToolPipes {
                         &pipes.lifeline.writer}) {
       callers->reset();
     }
-    dup2(pipes.errors.writer.get(), STDERR_FILENO);
+    if (dup2(pipes.errors.writer.get(), STDERR_FILENO) < 0) {
+      write_all(pipes.errors.writer.get(), SystemError("take its errors", errno).what());
+      _exit(status);
+    }
     EventLoop loop;
     NoEgress egress;
     const auto ended = [&](const Outcome& outcome) {
@@ -117,7 +121,7 @@ void take_from_tool(Fd& pipe, std::string& text, std::size_t most) {
   std::array<char, 65536> buffer;
   const ssize_t count = read(pipe.get(), buffer.data(), buffer.size());
   if (count > 0 && text.size() <= most) text.append(buffer.data(), count);
-  if (count == 0 || (count < 0 && errno != EINTR)) pipe.reset();
+  if (count == 0 || (count < 0 && !may_try_again())) pipe.reset();
 }
 
 // The input's reading end stays open here, so a tool that stops reading raises no SIGPIPE.

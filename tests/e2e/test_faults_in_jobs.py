@@ -129,7 +129,7 @@ class Editor(Job):
 
 
 CLIENT = """
-import json, subprocess, sys
+import base64, json, subprocess, sys
 server = subprocess.Popen(["corral", "serve", "--stdio"], stdin=-1, stdout=-1, bufsize=0)
 def leave(reason):
     server.stdin.close()
@@ -143,6 +143,8 @@ def call(method, **params):
         leave("the server has gone")
     for message in map(json.loads, lines):
         said = message.get("params", {})
+        if said.get("stream") == "stderr":
+            sys.stderr.write(base64.b64decode(said.pop("data")).decode())
         print(said.get("data", ""), end="")
         print(said.get("outcome", {}).get("messages", ""), end="", file=sys.stderr)
         if "error" in message:

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/open_files.h"
+#include "base/shortage.h"
 #include "network/system_calls.h"
 
 namespace corral::network {
@@ -68,7 +69,7 @@ void GatewayLink::order_authority(std::vector<std::string> hosts) {
 
 std::string GatewayLink::await_authority() {
   pollfd ready{channel_.fd(), POLLIN, 0};
-  while (poll(&ready, 1, kAuthorityTimeoutMs) < 0 && errno == EINTR) continue;
+  while (poll(&ready, 1, kAuthorityTimeoutMs) < 0 && may_try_again()) continue;
   Channel::Message message;
   std::optional<protocol::wire::Request> answer;
   const Channel::Status status = channel_.receive(message);
@@ -102,7 +103,10 @@ bool GatewayLink::send(const protocol::wire::Order& order, Fd first, Fd second) 
 void GatewayLink::flush() {
   for (; !queue_.empty(); queue_.pop_front()) {
     const std::vector<int> numbers = numbers_of(queue_.front().fds);
-    const Channel::Status status = channel_.send(queue_.front().bytes, numbers);
+    Channel::Status status = Channel::Status::Failed;
+    do {
+      status = channel_.send(queue_.front().bytes, numbers);
+    } while (status == Channel::Status::Failed && may_try_again());
     if (status == Channel::Status::Done) continue;
     if (status == Channel::Status::WouldBlock) {
       writable_ = loop_.on_writable(channel_.fd(), [this] { flush(); });

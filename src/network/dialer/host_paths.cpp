@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "base/path.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 namespace corral::network {
@@ -22,10 +23,9 @@ std::string find_program(std::string_view name, std::string_view search_path) {
     if (!folder.starts_with('/')) continue;
     std::string path = join_path(folder, name);
     struct stat status {};
-    if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-        access(path.c_str(), X_OK) == 0) {
-      return path;
-    }
+    if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) continue;
+    if (S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0) return path;
+    throw_if_shortage("look at", path);  // or another program of that name would be taken
   }
   return {};
 }

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/open_files.h"
+#include "base/shortage.h"
 #include "run/control/sandbox_link.h"
 #include "sandbox/writable_places.h"
 #include "terminal/detach/messages.h"
@@ -21,8 +22,10 @@ constexpr std::uint32_t kFewestProcessesWithSpawner = 16;
 Channel::Message introduce_to(const Channel& host) {
   auto [its, users] = Channel::make_pair();
   Channel::Message reply;
-  if (terminal::send_tagged(host, terminal::ConsoleTag::Viewer, {}, std::array{its.fd()}) ==
-      Channel::Status::Done) {
+  const Channel::Status status =
+      terminal::send_tagged(host, terminal::ConsoleTag::Viewer, {}, std::array{its.fd()});
+  if (status == Channel::Status::Failed) throw_if_shortage("pass on the request");
+  if (status == Channel::Status::Done) {
     reply.bytes = encode_reply(std::vector<WaitingHost>());
     reply.fds.push_back(duplicate(users.fd()));
   }
@@ -108,7 +111,8 @@ Channel::Message SessionServer::admit_link(sandbox::Sandbox& sandbox, bool owns_
 void SessionServer::obey(std::list<Client>::iterator client, sandbox::Sandbox& sandbox) {
   Channel::Message message;
   const Channel::Status status = client->channel.receive(message);
-  if (status == Channel::Status::WouldBlock) return;
+  if (status != Channel::Status::Done && status != Channel::Status::Closed && may_try_again())
+    return;
   if (status != Channel::Status::Done) {
     const bool paused = client->pauses;
     if (client->owns_run) discard(sandbox);
@@ -123,7 +127,8 @@ void SessionServer::obey(std::list<Client>::iterator client, sandbox::Sandbox& s
       client->pauses = creation_ != nullptr;
       if (client->pauses) sandbox.signal(SIGSTOP);
       if (client->pauses) sandbox.current_use();  // its answer comes after the signal has gone out
-      client->channel.send(message.bytes);
+      while (client->channel.send(message.bytes) == Channel::Status::Failed && may_try_again())
+        continue;
       return;
     case LinkOrder::Stop:
       client->owns_run = false;

@@ -272,7 +272,7 @@ void EditorBridge::write_log() {
 
 void EditorBridge::stop() {
   if (thread_.joinable()) {
-    write_all(stop_.writer.get(), "x");
+    write_insistently(stop_.writer.get(), "x");
     thread_.join();
   }
   for (const Helper& filter : std::exchange(filters_, {})) network::end_helper(filter.pid);

@@ -14,6 +14,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/resolve.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "host/image_facts.h"
 #include "plan/limits.h"
@@ -44,6 +45,9 @@ std::string last_complaint(std::string_view errors) {
   std::string text(lines.back());
   if (lines.size() > 2 && lines[lines.size() - 3].starts_with("tar: "))
     text.append(": ").append(lines[lines.size() - 3]);
+  // Or it could not start its tool.
+  if (lines.size() > 1 && lines[lines.size() - 2].starts_with("corral: "))
+    text = lines[lines.size() - 2].substr(std::string_view("corral: ").size());
   constexpr std::string_view kSkopeosMessage = " msg=\"";
   if (const std::size_t at = text.find(kSkopeosMessage);
       at != std::string::npos && text.ends_with('"')) {
@@ -170,8 +174,9 @@ std::string ImageFetch::from_file(const std::string& path) {
 }
 
 std::string ImageFetch::unpack() const {
-  std::string digest(
-      trim(read_no_links(AT_FDCWD, draft_.folder("notes") + "/digest", 128).value_or("")));
+  const auto noted = read_no_links(AT_FDCWD, draft_.folder("notes") + "/digest", 128);
+  if (!noted) throw_if_shortage("read the image's digest");
+  std::string digest(trim(noted.value_or("")));
   if (!host::is_image_digest(digest)) refuse("skopeo gave no digest");
   if (has_entry(host::image_folder(locations_, digest))) return digest;
   const std::string program =

@@ -14,6 +14,7 @@
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/remove_tree.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "host/image_facts.h"
 
@@ -34,6 +35,7 @@ std::optional<policy::StoredImage> open_image(const host::Locations& locations,
                                               const std::string& digest) {
   const auto variables = read_no_links(
       AT_FDCWD, host::image_folder(locations, digest) + "/environment", kMostImageNoteBytes);
+  if (!variables) throw_if_shortage("read the stored image", digest);
   if (!variables) return std::nullopt;
   policy::StoredImage image{digest, {{"PATH", kUsualSearchPath}}};
   for (const std::string_view variable : split(*variables, '\0')) {
@@ -107,7 +109,7 @@ ImageDraft::ImageDraft(const host::Locations& locations) : locations_(locations)
     exit_with([&] {
       setsid();  // out of Ctrl-C's reach
       lifeline.writer.reset();
-      read_all(lifeline.reader.get(), 1);
+      while (!read_all(lifeline.reader.get(), 1) && may_try_again()) continue;
       remove_tree(store.get(), std::string(name_of(path_)));
       return 0;
     });

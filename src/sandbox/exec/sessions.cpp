@@ -84,7 +84,10 @@ void ExecSessions::attempt() {
 
 void ExecSessions::read_birth() {
   std::string bytes(sizeof(ExecAnswer), '\0');
-  const ssize_t count = read(birth_.get(), bytes.data(), bytes.size());
+  ssize_t count = 0;
+  // note_end() has no later turn to try again in.
+  while ((count = read(birth_.get(), bytes.data(), bytes.size())) < 0 && is_shortage(errno))
+    continue;
   if (count < 0) return;
   bytes.resize(count);
   const std::optional<ExecAnswer> answer = ExecAnswer::from(bytes);

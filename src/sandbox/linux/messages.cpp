@@ -88,7 +88,7 @@ void send_outcome(const Channel& channel, const Outcome& outcome) {
 }
 
 void send_use(const Channel& channel, const CurrentUse& use) {
-  write_all(channel.fd(), encode_message(InitMessage::Kind::Use, use));
+  write_insistently(channel.fd(), encode_message(InitMessage::Kind::Use, use));
 }
 
 void send_failure(const Channel& channel, const std::exception& failure) {

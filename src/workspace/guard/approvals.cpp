@@ -57,7 +57,7 @@ Approvals::Answer Approvals::judge(const std::string& path, const std::optional<
 // The user's versions that HEAD has come to, the newest first. None replaces an uncommitted edit.
 std::optional<std::vector<FileBody>> Approvals::checked_out(const std::string& path,
                                                             const std::optional<FileBody>& now,
-                                                            bool waits) {
+                                                            bool waits) try {
   const std::vector<FileBody> committed =
       history_.versions_of(path).value_or(std::vector<FileBody>());
   const auto find = [&](const std::string& bytes) {
@@ -74,6 +74,8 @@ std::optional<std::vector<FileBody>> Approvals::checked_out(const std::string& p
     if (version != committed.end() && S_ISREG(version->mode)) found.push_back(*version);
   }
   return found;
+} catch (const SystemError&) {
+  return std::vector<FileBody>();  // the edit must be held all the same
 }
 
 bool Approvals::bring_back_nearest(const std::string& path, std::optional<FileBody>& now,

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/threads.h"
 #include "git/repository.h"
 
 namespace corral::workspace {
@@ -33,11 +34,10 @@ std::optional<std::vector<std::string>> Checkouts::versions_of(const std::string
     const CheckoutQuery query{git::find_repository(tree).common_folder,
                               {first->second, head},
                               std::string(relative_to(path, tree))};
-    latest_ = answers_[{head, path}] =
-        std::async(std::launch::async, [query, earlier = latest_, locations = locations_] {
-          if (earlier.valid()) earlier.wait();
-          return read_checked_out(locations, query);
-        });
+    latest_ = answers_[{head, path}] = new_task([query, earlier = latest_, locations = locations_] {
+      if (earlier.valid()) earlier.wait();
+      return read_checked_out(locations, query);
+    });
   }
   const auto& answer = answers_.at({head, path});
   const bool is_ready = answer.wait_for(std::chrono::seconds(0)) == std::future_status::ready;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/path.h"
+#include "base/threads.h"
 #include "git/repository.h"
 
 namespace corral::workspace {
@@ -121,7 +122,9 @@ void History::ask() {
     versions_.erase(asked_.back());
     query.paths.insert(asked_.back().second);
   }
-  answer_ = std::async(std::launch::async, read_users_versions, locations_, std::move(query));
+  answer_ = new_task([locations = locations_, query = std::move(query)] {
+    return read_users_versions(locations, query);
+  });
 }
 
 bool History::tend() {

@@ -59,7 +59,7 @@ GuardWatcher::~GuardWatcher() {
 
 void GuardWatcher::interrupt(const std::function<void()>& work) {
   Pipe next = make_pipe();
-  write_all(stop_.writer.get(), "x");  // a fork may hold the pipe too
+  write_insistently(stop_.writer.get(), "x");  // a fork may hold the pipe too
   thread_.join();
   stop_ = std::move(next);
   saw_write_ = true;

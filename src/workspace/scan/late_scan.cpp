@@ -286,7 +286,7 @@ LateScan::LateScan(const plan::Plan& plan, const SecretFiles& at_launch,
 
 void LateScan::stop() {
   // A fork may hold the pipe too, so closing it would not be enough.
-  if (!is_over_.exchange(true)) write_all(running_.writer.get(), "x");
+  if (!is_over_.exchange(true)) write_insistently(running_.writer.get(), "x");
 }
 
 const LateScan::Findings& LateScan::finish() {

@@ -121,6 +121,7 @@ class Trace:
         self.counts, self.info = collections.Counter(), CallInfo()
         self.process = user.start(*command, preexec_fn=lambda: ptrace(TRACE_ME, 0, 0, 0))
         self.tasks, self.stopped_once = {self.process.pid: "0"}, set()
+        self.unnamed = set()
         watchdog = threading.Timer(seconds, self.give_up)
         watchdog.start()
         try:
@@ -128,9 +129,17 @@ class Trace:
                 self.on_change(*os.waitpid(-1, ANY_TRACEE))
         finally:
             watchdog.cancel()
+        self.end_unnamed()
         self.stdout, self.stderr = self.process.communicate()
         self.status = self.process.returncode
         user.started.remove(self.process)
+
+    def end_unnamed(self):
+        """A child whose parent was killed as it forked is never named, and so never resumed."""
+        for pid in self.unnamed:
+            with contextlib.suppress(ProcessLookupError, ChildProcessError):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, ANY_TRACEE)
 
     def give_up(self):
         self.hung = sorted({self.programs[task].name for task in list(self.tasks.values())})
@@ -150,6 +159,7 @@ class Trace:
             if os.WIFSIGNALED(status) and os.WTERMSIG(status) in CRASHES:
                 self.note_crash(pid, os.WTERMSIG(status))
             self.tasks.pop(pid, None)
+            self.unnamed.discard(pid)
             if pid == self.process.pid:
                 self.process.returncode = os.waitstatus_to_exitcode(status)
         elif pid not in self.stopped_once:
@@ -157,8 +167,10 @@ class Trace:
             ptrace(SET_OPTIONS, pid, 0, OPTIONS)
             if pid == self.process.pid:
                 self.programs["0"] = Program.of(pid)
-            if pid in self.tasks:  # or else it waits for its parent to name it
+            if pid in self.tasks:
                 self.resume(pid)
+            else:
+                self.unnamed.add(pid)  # it waits for its parent to name it
         elif os.WSTOPSIG(status) == CALL_STOP:
             self.on_call(pid)
             self.resume(pid)
@@ -201,6 +213,7 @@ class Trace:
         program = self.programs[task]
         self.programs[self.tasks[child.value]] = program._replace(stack=0) if is_thread else program
         if child.value in self.stopped_once:
+            self.unnamed.discard(child.value)
             self.resume(child.value)
 
     def on_call(self, pid):

@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/git_names.h"
 #include "base/numbers.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "network/gateway/platform.h"
 #include "network/gateway/repository/git_requests.h"
@@ -35,7 +36,7 @@ constexpr std::chrono::seconds kRemotePatience{120};
 std::optional<std::string> read_ready(int fd, std::size_t most = kBridgeChunk) {
   std::string bytes(most, '\0');
   const ssize_t count = read(fd, bytes.data(), most);
-  if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) return std::nullopt;
+  if (count == 0 || (count < 0 && !may_try_again())) return std::nullopt;
   bytes.resize(std::max<ssize_t>(count, 0));
   return bytes;
 }
@@ -43,7 +44,7 @@ std::optional<std::string> read_ready(int fd, std::size_t most = kBridgeChunk) {
 // What the other side will not take any more is dropped.
 void write_ready(int fd, std::string& bytes) {
   const ssize_t count = write(fd, bytes.data(), bytes.size());
-  if (count >= 0 || errno != EAGAIN) bytes.erase(0, count >= 0 ? count : bytes.size());
+  if (count >= 0 || !may_try_again()) bytes.erase(0, count >= 0 ? count : bytes.size());
 }
 
 std::string read_exactly(int fd, std::size_t size, std::chrono::seconds patience) {

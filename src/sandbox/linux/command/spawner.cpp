@@ -8,7 +8,6 @@
 
 #include "base/children.h"
 #include "base/report.h"
-#include "base/shortage.h"
 #include "sandbox/exec/request.h"
 #include "sandbox/exec/session.h"
 #include "sandbox/linux/descriptors.h"
@@ -21,7 +20,7 @@ decltype(SpawnerState::limits) limits_of_this_process() {
   decltype(SpawnerState::limits) limits{};
   for (std::size_t resource = 0; resource < limits.size(); ++resource) {
     rlimit limit{};
-    getrlimit(static_cast<decltype(RLIMIT_NOFILE)>(resource), &limit);
+    check(getrlimit(static_cast<decltype(RLIMIT_NOFILE)>(resource), &limit), "read the limits");
     limits.at(resource) = {limit.rlim_cur, limit.rlim_max};
   }
   return limits;
@@ -38,8 +37,7 @@ SpawnerState SpawnerState::of_this_process(bool redirects) {
 // Not by sendmsg, which may wait for the supervisor.
 void SpawnerState::tell(const Channel& init) const {
   const std::string_view bytes(reinterpret_cast<const char*>(this), sizeof *this);
-  // Nothing else can tell init, and without it the run would take no command.
-  while (!write_all(init.fd(), bytes) && may_try_again()) continue;
+  write_insistently(init.fd(), bytes);
 }
 
 void seal_spawner(const Channel& init) {

@@ -114,7 +114,7 @@ void Redirector::judge_queued() {
     if (!goes_on) answer += netlink::big_endian(NFQA_MARK, kRefusedMark);
     answer = netlink::netfilter_request(NFNL_SUBSYS_QUEUE << 8 | NFQNL_MSG_VERDICT, 0, AF_UNSPEC,
                                         kRedirectQueue, answer);
-    send(sockets_.queue.get(), answer.data(), answer.size(), 0);  // if it fails, TCP asks again
+    write_insistently(sockets_.queue.get(), answer);  // TCP sends no more while this one is queued
     // The handshake is usually over by now, and the next verdict must count this connection.
     if (goes_on) accept_waiting();
   }

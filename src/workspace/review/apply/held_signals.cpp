@@ -31,7 +31,7 @@ HeldSignals::~HeldSignals() {
 
 bool HeldSignals::is_told_to_end() const {
   sigset_t pending;
-  sigpending(&pending);
+  if (sigpending(&pending) < 0) return false;
   return std::ranges::any_of(kSignalsThatEnd, [&](int number) {
     return sigismember(&pending, number) == 1 && sigismember(&held_, number) == 1 &&
            sigismember(&earlier_, number) == 0;

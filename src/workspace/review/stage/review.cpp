@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/remove_tree.h"
+#include "base/shortage.h"
 #include "workspace/entry.h"
 #include "workspace/review/snapshot/store.h"
 #include "workspace/review/stage/project_identity.h"
@@ -17,7 +18,9 @@ namespace corral::workspace {
 namespace {
 
 Fd open_review_folder(const std::string& folder) {
-  return Fd(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  Fd opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!opened) throw_if_shortage("open", folder);
+  return opened;
 }
 
 }  // namespace

@@ -31,22 +31,25 @@ bool run_tool(const std::vector<std::string>& words,
   const pid_t child = check(fork(), "start", words[0]);
   if (child == 0) {
     exit_with([&]() -> int {
-      dup2(output.writer.get(), STDOUT_FILENO);
+      check(dup2(output.writer.get(), STDOUT_FILENO), "take the output of", words[0]);
       execvp(words[0].c_str(), null_terminated(words).data());
       throw_errno("run", words[0]);
     });
   }
   output.writer.reset();
   std::array<char, 65536> buffer{};
-  for (ssize_t count = 0; (count = read(output.reader.get(), buffer.data(), buffer.size())) > 0;)
+  while (const ssize_t count = check(read(output.reader.get(), buffer.data(), buffer.size()),
+                                     "hear from", words[0])) {
     take_output({buffer.data(), static_cast<std::size_t>(count)});
+  }
   return wait_for_child(child) == 0;
 }
 
 // The store is shared, so nothing of an image is read until it has the digest that it is kept by.
 std::string checked_blob(const std::string& path, std::string_view digits) {
   std::string sum;
-  run_tool({"sha256sum", "--zero", path}, [&](std::string_view text) { sum += text; });
+  if (!run_tool({"sha256sum", "--zero", path}, [&](std::string_view text) { sum += text; }))
+    throw Error("sha256sum cannot check " + std::string(name_of(path)));
   if (!sum.starts_with(digits)) throw Error(std::string(name_of(path)) + " has another digest");
   return path;
 }

@@ -93,7 +93,8 @@ bool can_mount_overlay(const plan::Identity& identity, const plan::StagedFolder&
 void mount_staged(const plan::LaunchSpec& spec, std::vector<Fd>& sources) {
   if (sources.size() == spec.mounts.size()) return;
   const Fd bench = new_file_system("tmpfs", {}, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-  if (!attach(bench.get(), Fd(open(kWorkbench, O_PATH | O_CLOEXEC)).get())) {
+  const Fd place(check(open(kWorkbench, O_PATH | O_CLOEXEC), "open", kWorkbench));
+  if (!attach(bench.get(), place.get())) {
     throw_errno("make room for the overlays");
   }
   std::size_t next = spec.mounts.size();

@@ -81,7 +81,7 @@ void SystemOverlays::mount(std::vector<Fd>& sources) {
   const std::vector<std::string> points =
       spec_.image ? std::vector<std::string>() : host::own_mount_points();
   // An overlay takes only attached layers. On top of "/" they are in no path's way.
-  const Fd anywhere(open("/", O_PATH | O_CLOEXEC));
+  const Fd anywhere(check(open("/", O_PATH | O_CLOEXEC), "open /"));
   for (const Fd& tree : trees_.opened) {
     if (!attach(tree.get(), anywhere.get())) throw_errno("mount the layers for sudo");
   }
