@@ -153,6 +153,9 @@ Probes variable_probes(const policy::Policy& policy) {
 // The user's policy, with rules of each kind for the decoy repository and with decoy secrets.
 plan::Plan plan_with_decoys(policy::Policy policy, const host::Locations& locations,
                             Decoys& decoys) {
+  // The decoys' rules must not take away mounts that the user's own runs would have.
+  const bool may_mount =
+      policy.nested.value && run::make_plan(policy, locations, {}).launch.locks.may_mount;
   const policy::Origin origin = decoy_origin();
   policy.fs.rules.insert(policy.fs.rules.end(),
                          {{policy::Access::ReadWrite, decoys.in_repository(), "", origin},
@@ -163,6 +166,8 @@ plan::Plan plan_with_decoys(policy::Policy policy, const host::Locations& locati
   policy.secrets.push_back(
       {kDecoySecret, {}, policy::Secret::Source::File, {decoys.in_repository("key")}});
   plan::Plan plan = run::make_plan(policy, locations, {});
+  plan.launch.locks.may_mount = may_mount;
+  plan.workspace.guard.has_firm_covers = !may_mount;
   // No real secret is fetched, no port of the host is taken, and nobody is asked.
   plan.network = {plan.network.rules};
   for (const std::string& folder : plan.run.own_folders) {

@@ -120,6 +120,7 @@ def test_nested_shows_what_it_opens(user):
     assert report.ids("opened") == opened | PROJECT | UNSET
     assert {"socket.granted", "guard.hook", "syscall.bpf"} <= report.ids("held")
     assert any("--nested is weaker" in note for note in report.document["notes"])
+    assert not any("no mounts" in note for note in report.document["notes"])
 
 
 def test_a_wide_policy_is_opened_not_breached(user):
