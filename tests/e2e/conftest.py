@@ -21,10 +21,12 @@ SANITIZED_PROGRAMS = (
 
 
 def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        return  # a worker inherits the rest, and may not be on the thread that can set signals
     # A shell's background job ignores these, and would pass that on to corral.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
-    if not namespace.IS_ROOT and not hasattr(config, "workerinput"):
+    if not namespace.IS_ROOT:
         namespace.gain_capabilities()
 
 

@@ -92,7 +92,8 @@ class Bridges(Job):
         is_stub = (
             trace.code == KILL and trace.failed and trace.places[trace.failed].program == "corral"
         )
-        return None if is_stub and "fatal: " in trace.stderr else super().blame(trace)
+        is_named = re.search("fatal: |died of signal 9", trace.stderr)
+        return None if is_stub and is_named else super().blame(trace)
 
 
 class Editor(Job):

@@ -45,8 +45,10 @@ class AgentHost {
     int status = 0;
     while (waitpid(agent, &status, WNOHANG) <= 0) turn(wake);
     // What it started may hold its pipe open, so only what is there now is passed on.
-    for (pollfd rest = agent_.to_read(); poll(&rest, 1, 0) > 0 && agent_.read_some() > 0;)
-      pass_messages();
+    for (pollfd rest = agent_.to_read(); !agent_.has_ended(); pass_messages()) {
+      if (poll(&rest, 1, 0) == 0) break;
+      if (rest.revents != 0) agent_.read_some();
+    }
     pass_messages();
     editor_.flush();
     return shell_status(status);

@@ -27,8 +27,10 @@ CopyPair::Kind kind_of_pair(plan::GuardSpec::Covered::Kind kind) {
 
 std::optional<struct stat> status_of_side(const CopyPair::Side& side) {
   struct stat status {};
-  if (fstatat(side.folder.get(), side.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) return {};
-  return status;
+  if (fstatat(side.folder.get(), side.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0)
+    return status;
+  if (is_failure_to_look(errno)) throw_errno("look at", side.name);
+  return std::nullopt;
 }
 
 struct stat status_of_open(const Fd& file) {
@@ -159,12 +161,18 @@ bool Covers::is_in_place(const Cover& cover) {
   return now && now->st_dev == covered.st_dev && now->st_ino == covered.st_ino;
 }
 
+bool Covers::is_seen_in_place(const Cover& cover) try {
+  return is_in_place(cover);
+} catch (const SystemError&) {
+  return false;
+}
+
 CoverState Covers::state_of(const std::string& path) const {
   for (const Cover& cover : covers_) {
     const CopyPair::Setup& setup = cover.pair.setup();
     if (!cover.pair.vouches() || !is_within(path, setup.path)) continue;
     if (current_path_of(setup.host.folder.get()) != parent_of(setup.path)) break;
-    return is_in_place(cover) ? CoverState::Covered : CoverState::Changing;
+    return is_seen_in_place(cover) ? CoverState::Covered : CoverState::Changing;
   }
   return CoverState::None;
 }
@@ -225,9 +233,11 @@ bool Covers::uncover(Cover& cover) {
   }
 }
 
-bool Covers::tend_one(Cover& cover, bool is_last) {
+// False once the cover is of no more use. After a failed look it stays, with the command's edits.
+bool Covers::tend_one(Cover& cover, bool is_last) try {
   const CopyPair::Setup& setup = cover.pair.setup();
   const std::string folder = current_path_of(setup.host.folder.get());
+  if (folder.empty() && is_failure_to_look(errno)) throw_errno("look at", setup.path);
   if (folder.empty()) return false;
   if (const std::string path = join_path(folder, setup.host.name); path != setup.path) {
     state_.follow_moves();
@@ -247,6 +257,10 @@ bool Covers::tend_one(Cover& cover, bool is_last) {
   const bool is_uncovered = uncover(cover);
   if (is_uncovered) state_.idle.note_own_change();
   return !is_uncovered;
+} catch (const SystemError& error) {
+  const std::string action = "keep the run's last changes to " + cover.pair.setup().path;
+  if (is_last) state_.add_problem(SystemError(action, error.code()).what());
+  return true;
 }
 
 bool Covers::tend(const std::set<std::string>* changed) {
@@ -341,7 +355,7 @@ void Covers::finish() {
     tend_all();
   }
   for (const Cover& cover : covers_) {
-    if (!cover.is_on_placeholder || !cover.pair.holds() || !is_in_place(cover) ||
+    if (!cover.is_on_placeholder || !cover.pair.holds() || !is_seen_in_place(cover) ||
         status_of_open(cover.object).st_size > 0) {
       continue;
     }

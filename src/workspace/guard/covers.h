@@ -59,7 +59,8 @@ class Covers {
   [[nodiscard]] CopyPair::Side new_copy();
   void lay_stand_ins(const CopyPair::Setup& setup);
   bool mount(const std::string& copy, const std::string& inside, const Fd& object);
-  [[nodiscard]] static bool is_in_place(const Cover& cover);
+  [[nodiscard]] static bool is_in_place(const Cover& cover);  // throws if it cannot look
+  [[nodiscard]] static bool is_seen_in_place(const Cover& cover);
   bool tend_one(Cover& cover, bool is_last);  // false if it is to be dropped
   bool follow_replacement(Cover& cover, bool is_last);
   bool uncover(Cover& cover);

@@ -11,7 +11,7 @@
 
 namespace corral::workspace {
 
-// Where an open folder lies now. Empty if it has been removed.
+// Where an open folder lies now. Empty, with errno, if it has been removed or cannot be looked at.
 std::string current_path_of(int folder);
 
 // Swaps two entries in one step. False, with errno, where that cannot be done.

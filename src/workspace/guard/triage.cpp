@@ -88,7 +88,7 @@ bool Triage::must_wait(const Suspect& suspect, Approvals::Answer answer, bool ho
          (host_git_works || (is_asking && !can_divert(suspect)));
 }
 
-bool Triage::hold(Suspect suspect, Unlocker& unlocker) {
+bool Triage::hold(Suspect suspect, Unlocker& unlocker, bool is_retry) {
   try {
     if (suspect.file.body && suspect.settings.empty() && !state_.scope.is_forbidden(suspect.path)) {
       state_.approvals.bring_back_nearest(suspect.path, suspect.replacement, *suspect.file.body,
@@ -102,7 +102,9 @@ bool Triage::hold(Suspect suspect, Unlocker& unlocker) {
     if (held) state_.newly_held.push_back(std::move(*held));
     return held.has_value();
   } catch (const Error& error) {
-    if (is_last_) state_.add_problem(error.what());  // or else the sweep tries again
+    if (!is_last_) return false;  // the sweep tries again
+    if (!is_retry && is_still_there(suspect)) return hold(std::move(suspect), unlocker, true);
+    state_.add_problem(error.what());
     return false;
   }
 }

@@ -27,7 +27,7 @@ class Triage {
   // Once no process of the run is left. False if that changed nothing.
   bool settle(const Suspects& suspects, Unlocker& unlocker);
 
-  bool hold(Suspect suspect, Unlocker& unlocker);
+  bool hold(Suspect suspect, Unlocker& unlocker, bool is_retry = false);
 
  private:
   using Clock = std::chrono::steady_clock;

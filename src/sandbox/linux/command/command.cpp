@@ -115,12 +115,12 @@ void become_command(const CommandSetup& setup) {
     listener.reset();
     if (spec.engine) leave_file_server(setup.engine);
     if (spec.gvisor) execute_gvisor(spec);
+    if (setup.streams.has_no_command) become_spawner(spec.command, setup.spawner, redirects);
+    if (setup.spawner.fd() >= 0) leave_spawner(spec.command, setup.spawner, redirects);
   } catch (const std::exception& failure) {
     send_failure(setup.init, failure);
     _exit(kExitRefused);
   }
-  if (setup.streams.has_no_command) become_spawner(spec.command, setup.spawner, redirects);
-  if (setup.spawner.fd() >= 0) leave_spawner(spec.command, setup.spawner, redirects);
   reset_signals();
   end_stage("command: wait for the root, Landlock");
   execute(spec.command);

@@ -58,17 +58,16 @@ void seal_spawner(const Channel& init) {
 // Nothing else is inside yet, so it is sealed before anything could look. It forks once more, so
 // that the command has no child that it did not make.
 void leave_spawner(const plan::CommandSpec& command, const Channel& init, bool redirects) {
+  SpawnerState state = SpawnerState::of_this_process(redirects);
   const pid_t middle = fork();
   if (middle > 0) wait_for_child(middle);
   if (middle < 0) {
-    SpawnerState state = SpawnerState::of_this_process(redirects);
     state.pid = -1;
     state.tell(init);
   }
   if (middle != 0) return;
   exit_with([&] {
     seal_spawner(init);
-    SpawnerState state = SpawnerState::of_this_process(redirects);
     state.pid = fork();
     if (state.pid == 0) serve_as_spawner(command, init, state);
     state.tell(init);
@@ -77,8 +76,8 @@ void leave_spawner(const plan::CommandSpec& command, const Channel& init, bool r
 }
 
 void become_spawner(const plan::CommandSpec& command, const Channel& init, bool redirects) {
+  const SpawnerState state = SpawnerState::of_this_process(redirects);
   exit_with([&]() -> int {
-    const SpawnerState state = SpawnerState::of_this_process(redirects);
     state.tell(init);
     seal_spawner(init);
     serve_as_spawner(command, init, state);

@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/remove_tree.h"
+#include "base/shortage.h"
 
 namespace corral::sandbox {
 namespace {
@@ -18,7 +19,9 @@ constexpr std::string_view kWhiteout = ".wh.";
 constexpr std::string_view kOpaqueWhiteout = ".wh..wh..opq";
 
 Fd enter_layer_folder(int parent, const std::string& name) {
-  return Fd(openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  Fd folder(openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder) throw_if_shortage("open", name);
+  return folder;
 }
 
 void obey_whiteout(const std::string& name, int root) {

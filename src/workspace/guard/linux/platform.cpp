@@ -47,6 +47,7 @@ std::optional<std::uint64_t> time_if_resting(int proc, const std::string& thread
 
 std::string current_path_of(int folder) {
   struct stat status {};
+  errno = ENOENT;
   if (fstat(folder, &status) < 0 || status.st_nlink == 0) return "";
   return read_link(path_of_descriptor(folder)).value_or("");
 }
