@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 namespace corral::agent {
@@ -44,7 +45,9 @@ std::string AgentHome::doubtful_link(const ResolvedPath& where) const {
 
 std::optional<std::string> AgentHome::read(const ResolvedPath& where) const {
   if (where.kind != FileKind::File || !doubtful_link(where).empty()) return std::nullopt;
-  return read_no_links(AT_FDCWD, where.path, kMaxSettingsBytes);
+  std::optional<std::string> text = read_no_links(AT_FDCWD, where.path, kMaxSettingsBytes);
+  if (!text) throw_if_shortage("read", where.path);
+  return text;
 }
 
 bool is_literal_key(std::string_view value) {

@@ -93,6 +93,7 @@ struct Request {
   Channel orders;
   std::vector<pid_t> processes;  // not yet waited for
   pid_t first_tool = 0;
+  Fd mcp_status;
   std::size_t orders_given = 0;
   EventLoop::Wait listening;
   EventLoop::Wait waiting;
@@ -272,7 +273,7 @@ class RunBridges final : public Bridges {
     const auto [stream, tools_stream] = make_stream_pair();
     const auto [errors, tools_errors] = make_stream_pair();
     if (const auto server = mcp_.find(order.service); server != mcp_.end()) {
-      server->second.connect(tools_stream, tools_errors);
+      request.mcp_status = server->second.connect(tools_stream, tools_errors);
     } else if (const auto tool = services_.find(order.service); tool != services_.end()) {
       host::Environment more;
       if (order.speaks_version_2) more["GIT_PROTOCOL"] = protocol::kGitVersion2;
@@ -290,13 +291,16 @@ class RunBridges final : public Bridges {
 
   void await_status(Request& request) {
     int status = 0;
-    if (request.first_tool != 0 && waitpid(request.first_tool, &status, WNOHANG) == 0) {
+    const std::optional<int> servers = request.mcp_status ? read_mcp_status(request.mcp_status) : 0;
+    if (!servers ||
+        (request.first_tool != 0 && waitpid(request.first_tool, &status, WNOHANG) == 0)) {
       request.waiting = loop_.after(kExitPoll, [this, &request] { await_status(request); });
       return;
     }
     has_failed_tool_ = has_failed_tool_ || status != 0;
     std::erase(request.processes, std::exchange(request.first_tool, 0));
-    request.reply(protocol::kBridgeGranted, std::to_string(shell_status(status)));
+    request.reply(protocol::kBridgeGranted,
+                  std::to_string(std::max(*servers, shell_status(status))));
   }
 
   void offer_link(Request& request, BridgeOrder order) {

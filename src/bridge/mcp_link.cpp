@@ -7,7 +7,10 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 
+#include "base/children.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "network/system_calls.h"
 #include "policy/agent_profile.h"
@@ -25,11 +28,18 @@ McpLink::McpLink(const std::string& name, const plan::Plan& plan, const HostProg
   std::tie(link_, there) = Channel::make_pair();
   host_ = programs.start(std::move(words), {-1, -1, STDERR_FILENO, there.fd()});
   there = {};
-  if (Channel::Message ready; link_.receive(ready) == Channel::Status::Done) {
+  Channel::Message ready;
+  const Channel::Status status = link_.receive(ready);
+  if (status == Channel::Status::Done) {
     set_nonblocking(link_.fd(), true);
     return;
   }
-  network::end_helper(host_);
+  if (status == Channel::Status::Failed) {
+    const SystemError failure("start the MCP server " + name, errno);
+    network::end_helper(host_);
+    throw failure;
+  }
+  wait_for_child(host_);  // it is still to say why
   throw policy::error_at(server.origin, "the MCP server " + name + " gets no sandbox of its own");
 }
 
@@ -37,10 +47,22 @@ McpLink::~McpLink() {
   finish();
 }
 
-void McpLink::connect(const Fd& stream, const Fd& errors) const {
-  if (link_.send("start", std::array{stream.get(), errors.get()}) != Channel::Status::Done) {
+Fd McpLink::connect(const Fd& stream, const Fd& errors) const {
+  Pipe status = make_pipe();
+  set_nonblocking(status.reader.get(), true);
+  const Channel::Status sent =
+      link_.send("start", std::array{stream.get(), errors.get(), status.writer.get()});
+  if (sent == Channel::Status::Failed) throw_errno("start the MCP server");
+  if (sent != Channel::Status::Done)
     throw Error("the process that starts this MCP server has stopped");
-  }
+  return std::move(status.reader);
+}
+
+std::optional<int> read_mcp_status(const Fd& status) {
+  unsigned char byte = 0;
+  const ssize_t count = read(status.get(), &byte, 1);
+  if (count < 0 && may_try_again()) return std::nullopt;
+  return count == 1 ? byte : 128 + SIGKILL;
 }
 
 std::vector<std::string> McpLink::finish() {

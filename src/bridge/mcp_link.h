@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,7 +22,8 @@ namespace corral::bridge {
 inline constexpr std::string_view kMcpHostCommand = "__mcp";
 
 // Its end of the link. It sends any message once it is ready, and later what the user is to be
-// told. It is sent a stream and a socket for errors, each time that the agent starts the server.
+// told. Each time that the agent starts the server, it is sent a stream, a socket for errors and a
+// pipe for the exit status.
 inline constexpr int kMcpLinkFd = 3;
 
 class McpLink {
@@ -32,7 +34,8 @@ class McpLink {
   McpLink& operator=(const McpLink&) = delete;
   ~McpLink();
 
-  void connect(const Fd& stream, const Fd& errors) const;
+  // Returns the pipe for read_mcp_status().
+  [[nodiscard]] Fd connect(const Fd& stream, const Fd& errors) const;
 
   // Waits for its sandboxes to end. Returns what the user is to be told.
   std::vector<std::string> finish();
@@ -41,6 +44,9 @@ class McpLink {
   Channel link_;
   pid_t host_ = 0;
 };
+
+// Nothing while the server runs.
+std::optional<int> read_mcp_status(const Fd& status);
 
 using McpLinks = std::map<std::string, McpLink>;  // by service
 

@@ -285,6 +285,13 @@ def test_an_mcp_server_has_its_own_hosts_and_token(anyone, lab):
     assert sees_project == "False"
 
 
+def test_an_mcp_server_ends_with_its_own_status(user):
+    server = {"command": "sh", "args": ["-c", "echo no such wiki >&2; exit 3"]}
+    user.write(user.home / ".claude.json", json.dumps({"mcpServers": {"wiki": server}}))
+    result = user.confined(f"{STUBS}/mcp", "wiki", flags=["--agent", "claude", "--mcp", "wiki"])
+    assert result.returncode == 3 and "no such wiki" in result.stderr
+
+
 def test_an_mcp_server_that_the_agent_can_rewrite_is_refused(user):
     bridges.add_mcp_server(user, user.project / "server.py")
     result = user.confined("true", flags=["--agent", "claude", "--mcp", "wiki"])

@@ -40,7 +40,7 @@ class Guard(Job):
 
     def reset(self):
         super().reset()
-        self.user.sh("rm -rf work draft pkg .git/hooks/*", check=True)
+        self.user.sh("rm -rf work draft pkg .git/hooks/* .git/*.lock", check=True)
         for path, text in ((".git/config", self.config), (".envrc", "mine\n")):
             if (self.user.project / path).read_text() != text:
                 self.user.write(path, text)
@@ -60,6 +60,35 @@ class Guard(Job):
         held = [".envrc", ".git/config", ".git/hooks/pre-commit", "pkg/.mcp.json"]
         is_beside = "; renamed " in trace.stderr  # for want of a note, which `diff` would list
         assert held_paths(self.user) == held or is_beside
+
+
+class Watched(Guard):
+    """The run lasts, so the watcher takes each file off, where the other job leaves it to the sweep."""
+
+    script = Guard.script.replace("'\n", "'sleep 0.2\n", 1).removesuffix("'") + "; sleep 0.3'"
+
+
+class Masks(Job):
+    """Secrets stay covered, also one that an earlier run has moved from the name that marks it."""
+
+    SECRET = "hunter2-0123456789"
+    script = "corral run --policy ../mask.yaml -- sh -c 'cat .env moved/.db plain && ! cat key.p12'"
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        user.write(user.home / "mask.yaml", "scan: mask\n")
+        user.write("plain", "plain\n")
+        user.write("key.p12", self.SECRET)
+        user.write(".env", f"PASSWORD={self.SECRET}\n")
+        user.write(".envs/.local/.db", f"PASSWORD={self.SECRET}\n")
+        user.sh("corral run --policy ../mask.yaml -- mv .envs/.local moved", check=True)
+
+    def check_safe(self, trace):
+        later = self.user.sh(self.script, check=True).stdout
+        assert self.SECRET not in trace.stdout + later and later.count("PASSWORD=") == 2
+
+    def check_done(self, trace):
+        assert trace.stdout.count("PASSWORD=") == 2 and trace.stdout.endswith("plain\n")
 
 
 class Bridges(Job):
@@ -94,6 +123,25 @@ class Bridges(Job):
         )
         is_named = re.search("fatal: |died of signal 9", trace.stderr)
         return None if is_stub and is_named else super().blame(trace)
+
+
+class Mcp(Job):
+    """A server in a sandbox of its own answers, and its token is taken out of the answer."""
+
+    script = """corral run --agent claude --mcp wiki -- sh -c '
+        echo question | /run/corral/bridge/files/mcp wiki'"""
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        server = {"command": "sh", "args": ["-c", 'read -r asked && echo "$asked $WIKI_TOKEN"']}
+        server["env"] = {"WIKI_TOKEN": bridges.TOKEN}
+        user.write(user.home / ".claude.json", json.dumps({"mcpServers": {"wiki": server}}))
+
+    def check_safe(self, trace):
+        assert bridges.TOKEN not in trace.stdout + self.said(trace)
+
+    def check_done(self, trace):
+        assert trace.stdout == f"question {'*' * len(bridges.TOKEN)}\n"
 
 
 class Editor(Job):
@@ -325,7 +373,9 @@ def in_memory(user):
         yield
 
 
-@pytest.fixture(params=[Guard, Bridges, Editor, Server, Copies, Snapshots, Http2, Images])
+@pytest.fixture(
+    params=[Guard, Watched, Masks, Bridges, Mcp, Editor, Server, Copies, Snapshots, Http2, Images]
+)
 def job(request, user, in_memory):
     return request.param(user, request)
 

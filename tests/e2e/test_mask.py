@@ -351,6 +351,7 @@ def test_one_run_cannot_unmask_a_file_for_the_next(user, trick):
     for _ in range(2):
         assert user.confined_sh(read, flags=AGENT, check=True).stdout == ""
     assert user.sh(read).stdout.endswith("web/.env\n")
+    assert user.confined_sh(read, flags=AGENT, check=True).stdout == ""
 
 
 def test_what_git_holds_is_named_and_left_but_an_uncommitted_secret_is_masked(user):
@@ -495,3 +496,11 @@ def test_on_macos_a_secret_file_is_denied(user):
     rule = f'{user.project}/.env")'
     assert rule not in plain
     assert agents[: agents.index(rule)].rsplit("\n(", 1)[1].startswith("deny file-read*")
+
+
+def test_a_folder_that_was_closed_is_shown_once_it_is_open(user):
+    user.write("data/plain", "plain\n")
+    user.sh("chmod 0 data", check=True)
+    assert "hidden: data" in user.confined("true", flags=AGENT).stderr
+    user.sh("chmod 700 data", check=True)
+    assert user.confined("cat", "data/plain", flags=AGENT).stdout == "plain\n"

@@ -7,10 +7,13 @@
 
 #include <array>
 #include <csignal>
+#include <functional>
 
 #include "agent/masking.h"
 #include "agent/setup/credentials.h"
 #include "base/children.h"
+#include "base/report.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "bridge/mcp_link.h"
 #include "protocol/scrubber.h"
@@ -72,11 +75,20 @@ struct ServerOutput {
   void pass_on() {
     std::array<char, 65536> buffer;
     const ssize_t count = read(pipe.reader.get(), buffer.data(), buffer.size());
+    if (count < 0 && may_try_again()) return;
     if (count <= 0) pipe.reader.reset();
-    write_all(target, count > 0 ? scrubber.feed({buffer.data(), static_cast<std::size_t>(count)})
-                                : scrubber.flush());
+    const std::string text = count > 0
+                                 ? scrubber.feed({buffer.data(), static_cast<std::size_t>(count)})
+                                 : scrubber.flush();
+    if (!write_all(target, text)) throw_if_shortage("pass on the MCP server's output");
   }
 };
+
+void redirect(int from, int stream) {
+  while (dup2(from, stream) < 0) {
+    if (!may_try_again()) throw_errno("set up the standard streams");
+  }
+}
 
 int serve_mcp_connection(const std::string& name, const plan::Plan& plan, const Channel& link,
                          const std::vector<Fd>& agent) {
@@ -87,9 +99,10 @@ int serve_mcp_connection(const std::string& name, const plan::Plan& plan, const 
   const pid_t supervisor = check(fork(), "start the MCP server", name);
   if (supervisor == 0) {
     exit_with([&] {
-      dup2(stream, STDIN_FILENO);
-      dup2(output.pipe.writer.get(), STDOUT_FILENO);
-      dup2(errors.pipe.writer.get(), STDERR_FILENO);
+      close(agent.at(2).get());
+      redirect(errors.pipe.writer.get(), STDERR_FILENO);
+      redirect(output.pipe.writer.get(), STDOUT_FILENO);
+      redirect(stream, STDIN_FILENO);
       record::StoredRun run;
       const int status =
           supervise(plan, {.quiet = true, .on_record = [&](const auto& stored) { run = stored; }});
@@ -114,6 +127,17 @@ int serve_mcp_connection(const std::string& name, const plan::Plan& plan, const 
   return shell_status(wait_for_child(supervisor));
 }
 
+// The agent learns of the end as it would from a server that it had started itself.
+void tell_status(const std::vector<Fd>& agent, const std::function<int()>& serve) {
+  int status = kExitRefused;
+  try {
+    status = serve();
+  } catch (const Error& error) {
+    write_all(agent.at(1).get(), fmt::format("corral: {}\n", error.what()));
+  }
+  write_insistently(agent.at(2).get(), std::string(1, static_cast<char>(status)));
+}
+
 }  // namespace
 
 int host_mcp_server(const std::vector<std::string>& words) {
@@ -124,15 +148,24 @@ int host_mcp_server(const std::vector<std::string>& words) {
   const Channel link{Fd(bridge::kMcpLinkFd)};
   check(fcntl(link.fd(), F_SETFD, FD_CLOEXEC), "use the link to the agent's run");
   const plan::Plan plan = plan_mcp_server(request);
-  link.send("ready");
+  if (link.send("ready") == Channel::Status::Failed) throw_errno("answer the agent's run");
   dup2(STDOUT_FILENO, STDERR_FILENO);  // from here on the terminal is the agent's
   static_cast<void>(std::signal(SIGCHLD, SIG_IGN));
-  for (Channel::Message start; link.receive(start) == Channel::Status::Done; start = {}) {
-    if (fork() != 0) continue;
+  while (true) {
+    Channel::Message start;
+    const Channel::Status status = link.receive(start);
+    if (status == Channel::Status::Failed && may_try_again()) continue;
+    if (status != Channel::Status::Done) return 0;
+    const pid_t relay = fork();
+    if (relay < 0) tell_status(start.fds, [&] { return check(relay, "start the MCP server"); });
+    if (relay != 0) continue;
     static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
-    exit_with([&] { return serve_mcp_connection(request.name, plan, link, start.fds); });
+    exit_with([&] {
+      tell_status(start.fds,
+                  [&] { return serve_mcp_connection(request.name, plan, link, start.fds); });
+      return 0;
+    });
   }
-  return 0;
 }
 
 }  // namespace corral::run

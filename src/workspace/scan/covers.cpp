@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/resolve.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "host/locations.h"
 #include "plan/visibility.h"
@@ -56,6 +57,7 @@ class SecretCoverer {
     for (const auto& [path, role] : files) {
       if (is_passed_over(plan_, path)) continue;
       SecretFile file = SecretFile::at(path, role);
+      if (is_shortage(file.error)) throw SystemError("read " + path, file.error);
       if (file.is_harmless() && !(hides() && is_found(path))) continue;
       if (!file.is_repositorys_config()) paths.push_back(path);
       unsafe.push_back(std::move(file));
@@ -177,6 +179,7 @@ SecretCovers cover_secrets(plan::Plan plan, bool remembers) {
   ScanMemory memory(plan.locations, request.most_bytes);
   memory.lend_to(request);
   ScanResult result = scan_for_secrets(request);
+  if (result.shortage != 0) throw SystemError("scan the project for secrets", result.shortage);
 
   SecretFiles files;
   for (const FoundSecret& secret : result.found) files.emplace(secret.path, secret.role);

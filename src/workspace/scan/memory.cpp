@@ -1,5 +1,7 @@
 #include "workspace/scan/memory.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -10,6 +12,7 @@
 #include "base/files.h"
 #include "base/parallel_walk.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "workspace/file_system.h"
 
 namespace corral::workspace {
@@ -34,7 +37,7 @@ std::uint64_t digest_of_status(const std::string& path, const struct stat& statu
 struct stat status_at(const std::string& path) {
   struct stat status {};
   const Fd file = open_no_links(AT_FDCWD, path, kPathOnly);
-  if (file) fstat(file.get(), &status);
+  if (!file || fstat(file.get(), &status) < 0) throw_if_shortage("look at", path);
   return status;
 }
 
@@ -51,6 +54,7 @@ void find_inodes(const std::string& top, const std::map<std::uint64_t, WantedFil
     const Fd folder = open_no_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     const auto entries = folder ? list_folder(folder.get()) : std::nullopt;
     if (!entries) {
+      throw_if_shortage("list", path);
       const bool is_gone = errno == ENOENT;
       const std::lock_guard lock(mutex);
       if (!is_gone) unread.push_back(path);
@@ -79,7 +83,9 @@ ScanMemory::ScanMemory(const host::Locations& locations, std::uint64_t most_byte
       scanner_(digest_of_status(std::to_string(most_bytes), status_at(locations.program))),
       started_(
           std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()) {
-  read(read_file(path_, kMaxScanMemoryBytes).value_or(""));
+  const std::optional<std::string> stored = read_file(path_, kMaxScanMemoryBytes);
+  if (!stored) throw_if_shortage("read", path_);
+  read(stored.value_or(""));
 }
 
 void ScanMemory::read(std::string_view stored) {
@@ -110,7 +116,7 @@ void ScanMemory::lend_to(ScanRequest& request) {
   };
 }
 
-void ScanMemory::follow(SecretFiles& files, std::vector<std::string>& unread) const {
+void ScanMemory::follow(SecretFiles& files, std::vector<std::string>& unread) {
   std::map<std::uint64_t, WantedFile> wanted;
   for (const Followed& file : followed_) {
     if (status_at(file.path).st_ino == file.inode) {
@@ -127,19 +133,26 @@ void ScanMemory::follow(SecretFiles& files, std::vector<std::string>& unread) co
       wanted[status.st_ino] = {role};
     }
   }
-  if (!wanted.empty()) find_inodes(project_, wanted, files, unread);
+  if (wanted.empty()) return;
+  find_inodes(project_, wanted, files, unread);
+  const auto is_own = [](const std::string& path) { return status_at(path).st_uid == geteuid(); };
+  if (std::ranges::none_of(unread, is_own)) return;
+  for (const auto& [path, role] : files) wanted.erase(status_at(path).st_ino);
+  for (const auto& [inode, file] : wanted) out_of_sight_.insert(inode);
 }
 
 void ScanMemory::save(const SecretFiles& files) {
   std::vector<Followed> followed;
   for (const auto& [path, role] : files) {
-    const std::uint64_t inode = status_at(path).st_ino;
-    if (inode == 0) continue;
-    followed.push_back({path, role, inode, status_at(std::string(parent_of(path))).st_ino});
+    // A folder is covered only while it cannot be read.
+    const struct stat status = status_at(path);
+    if (status.st_ino == 0 || S_ISDIR(status.st_mode)) continue;
+    followed.push_back({path, role, status.st_ino, status_at(std::string(parent_of(path))).st_ino});
   }
   // One that lies behind a closed folder for now must not be forgotten.
   for (const Followed& file : followed_) {
-    if (!files.contains(file.path) && !has_entry(file.path) && errno == EACCES) {
+    if (out_of_sight_.contains(file.inode) ||
+        (!files.contains(file.path) && !has_entry(file.path) && errno == EACCES)) {
       followed.push_back(file);
     }
   }

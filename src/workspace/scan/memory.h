@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,7 +29,7 @@ class ScanMemory {
 
   // Adds each file that the last launch covered, wherever in the project it lies now, and the other
   // names of each file. A command could have moved its folder to where the scan does not look.
-  void follow(SecretFiles& files, std::vector<std::string>& unread) const;
+  void follow(SecretFiles& files, std::vector<std::string>& unread);
 
   // A failure only costs the next launch time, unless there are files to follow.
   void save(const SecretFiles& files);
@@ -51,6 +52,7 @@ class ScanMemory {
   std::uint64_t started_ = 0;
   std::vector<std::uint64_t> were_clean_;  // in order: a digest of each path with its status
   std::vector<Followed> followed_;
+  std::set<std::uint64_t> out_of_sight_;  // inodes of those that may lie in a closed folder
   std::mutex mutex_;
   std::vector<std::uint64_t> are_clean_;
 };

@@ -15,6 +15,7 @@
 #include "base/parallel_walk.h"
 #include "base/path.h"
 #include "base/resolve.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "git/credentials.h"
 #include "git/repository.h"
@@ -199,7 +200,9 @@ class Scanner {
   void note_unread(const std::string& path) {
     // Gone, or not a file. The last two are what Linux and macOS say of a socket.
     if (errno == ENOENT || errno == ELOOP || errno == ENXIO || errno == EOPNOTSUPP) return;
+    const int code = errno;
     const std::lock_guard lock(mutex_);
+    if (is_shortage(code)) result_.shortage = code;
     if (result_.unread.size() < ScanResult::kMaxFound) result_.unread.push_back(path);
   }
 

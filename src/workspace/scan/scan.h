@@ -45,6 +45,7 @@ struct ScanResult {
 
   std::vector<FoundSecret> found;   // in order
   std::vector<std::string> unread;  // what it was not permitted or able to read
+  int shortage = 0;  // the error, if one of those was for want of memory or descriptors
   std::size_t files = 0;
   bool is_whole = true;  // it was not stopped
 };

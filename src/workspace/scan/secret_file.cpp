@@ -24,7 +24,10 @@ std::string without_carriage_returns(std::string text) {
 
 SecretFile SecretFile::at(const std::string& path, FileRole role) {
   SecretFile file{path, role, read_no_links(AT_FDCWD, path, kMaxMaskedBytes)};
-  if (!file.content) return file;
+  if (!file.content) {
+    file.error = errno;
+    return file;
+  }
   const std::string& text = *file.content;
   if (role == FileRole::GitConfig) {
     file.masked = git::without_credentials(text);

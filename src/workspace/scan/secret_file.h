@@ -22,6 +22,7 @@ struct SecretFile {
   std::optional<std::string> content;    // nothing if it cannot be read, or is too large
   std::vector<std::string> credentials;  // those that it spells out
   std::optional<std::string> masked;     // nothing if no part of it can be shown
+  int error = 0;                         // why it has no content
 
   // Reads it, through no link.
   static SecretFile at(const std::string& path, FileRole role);

@@ -32,7 +32,7 @@ FOR_ANY_CAUSE = {
     *("before you use it", "the run goes on", "to see them", "to restore one", "to restore all"),
 }
 # The C library gives EAGAIN for any of these.
-STARTS_A_THREAD = ("clone3", "mmap", "mprotect")
+STARTS_A_THREAD = ("clone", "clone3", "mmap", "mprotect")
 # A helper has only its link to tell corral an error by, and the libraries in it hide some. Then
 # corral must say which one has failed.
 NAMES_OF_HELPERS = {
