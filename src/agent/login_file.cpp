@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "host/environment.h"
 #include "policy/network.h"
@@ -100,6 +101,7 @@ LoginFile LoginFile::read(const host::LoginStore& store, const policy::LoginFiel
   const std::optional<std::string> text = store.keychain.empty()
                                               ? read_no_links(AT_FDCWD, store.file, kMaxLoginBytes)
                                               : read_keychain(store.keychain, store.account);
+  if (!text && store.keychain.empty()) throw_if_shortage("read", store.file);
   return LoginFile(fields, Json::parse(text.value_or("")).value_or(Json::object()));
 }
 

@@ -35,9 +35,9 @@ McpLink::McpLink(const std::string& name, const plan::Plan& plan, const HostProg
     return;
   }
   if (status == Channel::Status::Failed) {
-    const SystemError failure("start the MCP server " + name, errno);
+    const int code = errno;
     network::end_helper(host_);
-    throw failure;
+    throw SystemError("start the MCP server " + name, code);
   }
   wait_for_child(host_);  // it is still to say why
   throw policy::error_at(server.origin, "the MCP server " + name + " gets no sandbox of its own");

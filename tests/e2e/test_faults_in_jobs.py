@@ -14,10 +14,15 @@ from support.faults import Job, remove_tree, sweep, tally
 from support.guard import held_paths
 from support.http2 import Http2Site, speak_http2
 from support.injector import KILL
+from support.oauth import OAuthServer
 from support.records import state_of
 from support.reviews import snapshot
 from support.user import PYTHON
 from support.wire import policy
+from test_agent_conversations import claude_path, lines, said
+from test_agent_references import TOKEN
+from test_agent_setup import at_home, install_echo
+from test_logins import serve_api
 
 pytest_plugins = ["support.lab", "support.sandboxes"]
 pytestmark = pytest.mark.unsanitized  # UBSan's own calls would be failed too
@@ -63,7 +68,7 @@ class Guard(Job):
 
 
 class Watched(Guard):
-    """The run lasts, so the watcher takes each file off, where the other job leaves it to the sweep."""
+    """The run lasts, so it is the watcher that takes each file off, and not the sweep."""
 
     script = Guard.script.replace("'\n", "'sleep 0.2\n", 1).removesuffix("'") + "; sleep 0.3'"
 
@@ -298,7 +303,22 @@ class Snapshots(Job):
         assert trace.stdout == self.files
 
 
-class Http2(Job):
+class Request(Job):
+    """A job of curl's, which prints the gateway's refusals."""
+
+    def said(self, trace):
+        return super().said(trace) + trace.stdout
+
+    def blame(self, trace):
+        """A connection that breaks is a clean failure, and libraries hide many of the errors."""
+        if re.search(r"a\.test(:443)? +to allow", trace.stderr):
+            return "ADVISES WRONGLY"
+        if re.search(r"curl: \((?!28)", trace.stderr):  # 28 is its timeout
+            return None
+        return super().blame(trace)
+
+
+class Http2(Request):
     """The broker gives a secret for one request. A second is refused."""
 
     SECRET = "sk-real-0123456789abcdef"
@@ -331,16 +351,63 @@ class Http2(Job):
         assert trace.stdout == f"you sent {'*' * len(self.SECRET)}\n"
         assert self.site.requests[0].headers["authorization"] == self.SECRET
 
-    def said(self, trace):
-        return super().said(trace) + trace.stdout
 
-    def blame(self, trace):
-        """A connection that breaks is a clean failure, and libraries hide many of the errors."""
-        if re.search(r"a\.test(:443)? +to allow", trace.stderr):
-            return "ADVISES WRONGLY"
-        if re.search(r"curl: \((?!28)", trace.stderr):  # 28 is its timeout
-            return None
-        return super().blame(trace)
+class Login(Request):
+    """An expired login is renewed for a request. The old refresh token works only once."""
+
+    script = """corral run --agent claude -- curl -sS --fail-with-body -m 15 -d hi \\
+        -H 'Authorization: Bearer corral-placeholder-LOGIN' https://api.anthropic.com"""
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        lab = request.getfixturevalue("lab")
+        self.oauth = serve_api(lab, OAuthServer(lab))
+
+    def reset(self):
+        super().reset()
+        shutil.rmtree(self.user.home / ".claude", ignore_errors=True)
+        shutil.rmtree(self.user.home / ".claude.lock", ignore_errors=True)
+        self.file = self.oauth.log_in(self.user, seconds=-1)
+
+    def check_safe(self, trace):
+        assert "real-" not in trace.stdout + self.said(trace)
+        stored = json.loads(self.file.read_text())
+        assert stored["mcpOAuth"]["wiki"]["accessToken"] == "real-wiki"
+        # The server's answer is lost if its reader dies, or cannot read it.
+        is_brokers = trace.failed and trace.places[trace.failed].program == "corral-broker"
+        is_lost = is_brokers and (trace.code == KILL or trace.subject.startswith("socket:"))
+        assert stored["claudeAiOauth"]["refreshToken"] == self.oauth.refresh or is_lost
+
+    def check_done(self, trace):
+        assert trace.stdout == "hi"
+
+
+class Conversation(Job):
+    """The host's conversation goes on inside, without its token, and the new message comes back."""
+
+    script = "corral claude --continue"
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        self.path = claude_path(user.project)
+        self.before = lines(said(f"Mine, with {TOKEN}.", user.project))
+        more = lines(said("More.", user.project, "u2", "u1"))
+        install_echo(user, "claude")
+        agent = f"#!/bin/sh -e\ncat ~/{self.path}; printf '{more}' >>~/{self.path}\n"
+        at_home(user, ".local/bin/claude", agent, 0o755)
+
+    def reset(self):
+        if state_of(self.user).exists():
+            remove_tree(state_of(self.user))
+        self.user.write(self.user.home / self.path, self.before)
+
+    def check_safe(self, trace):
+        assert TOKEN not in trace.stdout + self.said(trace)
+        assert (self.user.home / self.path).read_text().startswith(self.before)
+
+    def check_done(self, trace):
+        assert "Mine, with corral-placeholder" in trace.stdout
+        assert "More." in (self.user.home / self.path).read_text()
 
 
 class Images(Job):
@@ -367,15 +434,17 @@ class Images(Job):
         assert trace.stdout == "of the image\nwhole\n"
 
 
+JOBS = [Guard, Watched, Masks, Bridges, Mcp, Editor, Server, Copies, Snapshots]
+JOBS += [Http2, Login, Conversation, Images]
+
+
 @pytest.fixture
 def in_memory(user):
     with home_in_memory(user):
         yield
 
 
-@pytest.fixture(
-    params=[Guard, Watched, Masks, Bridges, Mcp, Editor, Server, Copies, Snapshots, Http2, Images]
-)
+@pytest.fixture(params=JOBS)
 def job(request, user, in_memory):
     return request.param(user, request)
 

@@ -6,6 +6,7 @@
 #include "agent/json_fields.h"
 #include "agent/login_file.h"
 #include "base/error.h"
+#include "base/shortage.h"
 #include "network/broker/login_lock.h"
 
 namespace corral::network {
@@ -40,6 +41,21 @@ std::string fault_of_request(const protocol::HttpsAnswer& answer) {
   return {};
 }
 
+// Once the server has answered, the stored refresh token is spent, and a failure would end the
+// login.
+template <typename Step>
+auto wait_out_shortage(const Step& step) {
+  constexpr int kMostTries = 20;
+  for (int tries = 1;; ++tries) {
+    try {
+      return step();
+    } catch (const SystemError& error) {
+      if (!is_shortage(error.code()) || tries == kMostTries) throw;
+      usleep(100'000);
+    }
+  }
+}
+
 }  // namespace
 
 Json refresh_login(const Json& job, const HttpsRoute& route) {
@@ -58,7 +74,7 @@ Json refresh_login(const Json& job, const HttpsRoute& route) {
   const protocol::HttpsAnswer answer = ask_for_tokens(job, before, route);
 
   // An agent that takes no lock may have refreshed, logged in or logged out in the meantime.
-  agent::LoginFile after = agent::LoginFile::read(store, fields);
+  agent::LoginFile after = wait_out_shortage([&] { return agent::LoginFile::read(store, fields); });
   if (after.refresh_token() != before.refresh_token()) return Json::object();
   if (answer.status == 400 || answer.status == 401) {
     const std::string fault = fault_of_request(answer);
@@ -67,7 +83,7 @@ Json refresh_login(const Json& job, const HttpsRoute& route) {
   }
   if (answer.status != 200) throw Error(fmt::format("the server answered {}", answer.status));
   after.take_tokens(Json::parse(answer.body).value_or(Json()));
-  after.write(store, job["in_place"].is_true());
+  wait_out_shortage([&] { after.write(store, job["in_place"].is_true()); });
   return Json::object();
 }
 

@@ -1,5 +1,6 @@
 #include "workspace/review/stage/changes.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
