@@ -91,6 +91,12 @@ std::optional<std::vector<FolderEntry>> list_folder(int folder, const std::strin
 }
 
 std::vector<FolderEntry> entries_of(int folder, const std::string& path) {
+  std::optional<std::vector<FolderEntry>> entries = list_folder(folder, path);
+  if (!entries) throw_if_shortage("list", path == "." ? "a folder" : path);
+  return std::move(entries).value_or(std::vector<FolderEntry>());
+}
+
+std::vector<FolderEntry> entries_if_listed(int folder, const std::string& path) {
   return list_folder(folder, path).value_or(std::vector<FolderEntry>());
 }
 

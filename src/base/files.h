@@ -58,8 +58,11 @@ struct FolderEntry {
 // The entries of a folder, in no order. Nothing on failure, with errno.
 std::optional<std::vector<FolderEntry>> list_folder(int folder, const std::string& path = ".");
 
-// The same, for a caller to whom a folder that cannot be listed is an empty one.
+// The same, for a caller to whom a missing or closed folder is an empty one. Throws in a shortage.
 std::vector<FolderEntry> entries_of(int folder, const std::string& path = ".");
+
+// Empty after any failure, for a caller that will look again or can do without.
+std::vector<FolderEntry> entries_if_listed(int folder, const std::string& path = ".");
 
 // The same for a folder that was opened to read, and has not been read yet.
 std::optional<std::vector<FolderEntry>> read_folder(const Fd& opened);

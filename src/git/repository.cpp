@@ -72,7 +72,7 @@ std::vector<std::string> find_head_logs(const std::string& git_folder) {
   for (std::size_t at = 0; at < std::min(folders.size(), kMostFolders); ++at) {
     const Fd folder = open_no_links(AT_FDCWD, folders[at], O_RDONLY | O_DIRECTORY);
     if (!folder) continue;
-    for (const FolderEntry& entry : entries_of(folder.get())) {
+    for (const FolderEntry& entry : entries_if_listed(folder.get())) {
       if (entry.kind != FolderEntry::Kind::Folder || logs.size() == kMostLogs) continue;
       const std::string inner = join_path(folders[at], entry.name);
       const bool is_repository = has_entry(join_path(inner, "HEAD"));

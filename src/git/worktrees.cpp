@@ -26,7 +26,7 @@ std::vector<std::string> other_work_trees(const std::string& work_tree) {
   };
   add(std::string(parent_of(common)));
   const std::string list = join_path(common, "worktrees");
-  std::vector<FolderEntry> entries = entries_of(AT_FDCWD, list);
+  std::vector<FolderEntry> entries = entries_if_listed(AT_FDCWD, list);
   if (entries.size() > kMostWorkTrees) entries.resize(kMostWorkTrees);
   for (const FolderEntry& entry : entries) {
     const std::string folder = join_path(list, entry.name);

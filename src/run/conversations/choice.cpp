@@ -12,6 +12,7 @@
 #include "base/letters.h"
 #include "base/path.h"
 #include "base/resolve.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "workspace/entry.h"
 #include "workspace/file_system.h"
@@ -52,8 +53,9 @@ void list_level(agent::TranscriptFormat format, const Fd& folder, const std::str
       const std::string_view id = id_in_name(format, entry.name);
       if (!id.empty()) found.push_back({inner, std::string(id)});
     } else if (is_word_with(entry.name, "-") && inner.starts_with(prefix)) {
-      list_level(format, open_no_links(folder.get(), entry.name, O_RDONLY | O_DIRECTORY), inner,
-                 prefix, levels - 1, found);
+      const Fd below = open_no_links(folder.get(), entry.name, O_RDONLY | O_DIRECTORY);
+      if (!below) throw_if_shortage("open", inner);
+      list_level(format, below, inner, prefix, levels - 1, found);
     }
   }
 }
@@ -96,7 +98,9 @@ agent::TranscriptHead read_head(const std::string& path) {
   // Most say where they took place within a small part of that.
   for (const std::size_t size : {kHeadBytes / 16, kHeadBytes * 16}) {
     head.resize(size);
-    head.resize(std::max<ssize_t>(pread(file.get(), head.data(), size, 0), 0));
+    const ssize_t count = file ? pread(file.get(), head.data(), size, 0) : -1;
+    if (count < 0) throw_if_shortage("read", path);
+    head.resize(std::max<ssize_t>(count, 0));
     agent::TranscriptHead found = agent::kReadTranscriptHead(head);
     if (!found.folder.empty() || head.size() < size) return found;
   }
@@ -110,6 +114,8 @@ std::vector<Conversation> latest_first(std::vector<Conversation> all,
     struct stat status {};
     if (lstat(home.locate(each.path).c_str(), &status) == 0) {
       by_time.emplace(status.st_mtime, std::move(each));
+    } else {
+      throw_if_shortage("look at", each.path);
     }
   }
   all.clear();
@@ -121,6 +127,19 @@ std::vector<Conversation> latest_first(std::vector<Conversation> all,
 
 std::string conversations_folder(agent::TranscriptFormat format) {
   return format == agent::TranscriptFormat::Claude ? ".claude/projects" : ".codex/sessions";
+}
+
+Fd open_conversations(const std::string& path) {
+  Fd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder) throw_if_shortage("open", path);
+  return folder;
+}
+
+Fd open_conversations(const Fd& home, agent::TranscriptFormat format) {
+  if (!home) return {};
+  Fd folder = open_no_links(home.get(), conversations_folder(format), O_RDONLY | O_DIRECTORY);
+  if (!folder) throw_if_shortage("open", conversations_folder(format));
+  return folder;
 }
 
 std::vector<Conversation> list_conversations(agent::TranscriptFormat format, const Fd& root,
@@ -142,9 +161,9 @@ std::vector<Conversation> wanted_conversations(agent::TranscriptFormat format,
   const std::string root = home.locate(conversations_folder(format));
   const std::string& folder =
       request.id.empty() ? plan.launch.command.start_folder : plan.locations.project;
+  const std::string prefix = agent::claude_project_folder(folder, root);
   const std::vector<Conversation> all =
-      list_conversations(format, Fd(open(root.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
-                         agent::claude_project_folder(folder, root));
+      list_conversations(format, open_conversations(root), prefix);
   std::vector<Conversation> wanted;
   // A fork needs the conversation that it began in.
   const std::function<void(const Conversation&)> add = [&](const Conversation& each) {
@@ -178,7 +197,7 @@ std::optional<workspace::Review> review_with_wanted_conversation(agent::Transcri
   const auto latest_in = [&](const Fd& top, bool is_staged) {
     std::uint64_t latest = 0;
     for (const Conversation& each :
-         list_conversations(format, open_no_links(top.get(), root, O_RDONLY | O_DIRECTORY), "")) {
+         list_conversations(format, open_conversations(top, format), "")) {
       const bool is_here = format == agent::TranscriptFormat::Codex || parent_of(each.path) == here;
       if (request.id.empty() ? !is_here : each.id != request.id) continue;
       const workspace::TreeEntry file = workspace::entry_at(top.get(), each.path);

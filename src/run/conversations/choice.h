@@ -24,6 +24,10 @@ struct Conversation {
 // The folder of them all, from the home.
 std::string conversations_folder(agent::TranscriptFormat format);
 
+// Invalid if it is not there. The second follows no link, as it looks in a sandbox's home.
+Fd open_conversations(const std::string& path);
+Fd open_conversations(const Fd& home, agent::TranscriptFormat format);
+
 // Those in `root`, which is that folder on one side. It follows no link, and takes only names that
 // the agent would give. For Claude Code, only those in the folders whose paths start with `prefix`.
 std::vector<Conversation> list_conversations(agent::TranscriptFormat format, const Fd& root,

@@ -16,6 +16,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/resolve.h"
+#include "base/shortage.h"
 #include "host/environment.h"
 #include "host/writable_history.h"
 #include "policy/glob.h"
@@ -41,7 +42,8 @@ TranscriptFile read_transcript(int folder, const std::string& path) {
   if (!text && errno == EFBIG) throw Error("it is over 256 MB");
   if (!text && errno != ENOENT) throw_errno("read", path);
   struct stat status {};
-  if (!text || fstatat(folder, path.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) return {};
+  if (!text) return {};
+  check(fstatat(folder, path.c_str(), &status, AT_SYMLINK_NOFOLLOW), "look at", path);
   text->resize(text->rfind('\n') + 1);
   return {std::move(*text), status.st_mtime};
 }
@@ -88,7 +90,7 @@ class ConversationExchange {
   }
 
   void hand_back() {
-    const Fd home(open(home_path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const Fd home = open_conversations(home_path_);
     const std::string root = conversations_folder(format_);
     // Claude Code gives /a/b-c and /a/b/c one folder, so no other is sure to be this project's.
     const std::string here = agent::claude_project_folder(plan_.launch.command.start_folder,
@@ -96,9 +98,12 @@ class ConversationExchange {
     std::size_t count = 0;
     std::size_t bytes = 0;
     for (const Conversation& each :
-         list_conversations(format_, open_no_links(home.get(), root, O_RDONLY | O_DIRECTORY), "")) {
+         list_conversations(format_, open_conversations(home, format_), "")) {
       struct stat status {};
-      if (fstatat(home.get(), each.path.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) continue;
+      if (fstatat(home.get(), each.path.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) {
+        throw_if_shortage("look at", each.path);
+        continue;
+      }
       const auto size = static_cast<std::size_t>(status.st_size);
       const bool is_here =
           format_ == agent::TranscriptFormat::Codex || parent_of(each.path) == here;
@@ -137,8 +142,7 @@ class ConversationExchange {
     if (!host_ids_) {
       const std::string root = host_.locate(conversations_folder(format_));
       host_ids_.emplace();
-      for (const Conversation& each : list_conversations(
-               format_, Fd(open(root.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)), "")) {
+      for (const Conversation& each : list_conversations(format_, open_conversations(root), "")) {
         host_ids_->insert(each.id);
       }
     }
@@ -212,21 +216,22 @@ std::optional<agent::TranscriptFormat> format_to_exchange(const plan::Plan& plan
   const auto leaves_out = [&](const std::string& pattern) {
     return is_within(folder, pattern) || policy::matches_path(pattern, folder);
   };
-  struct stat home {};
-  // Under sudo, root's files would get in the way of the user's agent.
   if (around == nullptr || around->kind != plan::Mount::Kind::Home ||
-      std::ranges::any_of(plan.run.agent->without, leaves_out) ||
-      stat(plan.locations.home.c_str(), &home) < 0 || home.st_uid != geteuid()) {
+      std::ranges::any_of(plan.run.agent->without, leaves_out)) {
     return std::nullopt;
   }
-  return format;
+  // Under sudo, root's files would get in the way of the user's agent.
+  struct stat home {};
+  const bool has_home = stat(plan.locations.home.c_str(), &home) == 0;
+  if (!has_home) throw_if_shortage("look at", plan.locations.home);
+  return has_home && home.st_uid == geteuid() ? std::optional(format) : std::nullopt;
 }
 
 template <typename Step>
 void with_exchange(const plan::Plan& plan, Step step) {
-  const std::optional<agent::TranscriptFormat> format = format_to_exchange(plan);
-  if (!format) return;
   try {
+    const std::optional<agent::TranscriptFormat> format = format_to_exchange(plan);
+    if (!format) return;
     ConversationExchange exchange(plan, *format);
     step(exchange);
   } catch (const Error& fault) {

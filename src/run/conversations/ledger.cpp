@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "record/store.h"
 
@@ -21,8 +22,9 @@ constexpr std::size_t kMostLedgerBytes = 64 << 20;
 ConversationLedger::ConversationLedger(const std::string& project_state)
     : folder_(make_folders(join_path(project_state, record::kConversationsFolder))) {
   wait_for_lock(folder_.get(), LOCK_EX, "the project's conversations");
-  const std::string text =
-      read_file(kConversationSizes, kMostLedgerBytes, folder_.get()).value_or("");
+  const auto stored = read_file(kConversationSizes, kMostLedgerBytes, folder_.get());
+  if (!stored) throw_if_shortage("read which conversations have crossed");
+  const std::string text = stored.value_or("");
   for (const std::string_view line : split(text, '\n')) {
     const std::vector<std::string_view> words = split(line, ' ');
     if (words.size() != 3) continue;

@@ -65,7 +65,7 @@ std::string installed_program(const plan::Plan& plan, const std::set<std::string
       fmt::format("{}/{}/upper", plan.locations.project_state, plan::kInstallsFolder);
   for (const std::string_view name : kInstalledProgramFolders) {
     const Fd folder = open_no_links(AT_FDCWD, join_path(layer, name), O_RDONLY | O_DIRECTORY);
-    for (const FolderEntry& entry : entries_of(folder.get())) {
+    for (const FolderEntry& entry : entries_if_listed(folder.get())) {
       if (words.contains(entry.name) && entry.name != "sudo" && is_word_with(entry.name, "_-+.") &&
           network::find_program(entry.name, plan.launch.command.search_path).empty()) {
         return entry.name;

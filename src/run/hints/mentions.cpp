@@ -58,7 +58,7 @@ void search_project(const std::string& project, std::set<std::string>& wanted,
   std::size_t bytes = 0;
   for (std::deque<std::string> folders = {"."}; !folders.empty(); folders.pop_front()) {
     const Fd folder = open_no_links(top.get(), folders.front(), O_RDONLY | O_DIRECTORY);
-    for (const FolderEntry& entry : entries_of(folder.get())) {
+    for (const FolderEntry& entry : entries_if_listed(folder.get())) {
       if (wanted.empty() || ++entries > kMostEntriesSearched || bytes > kMostBytesSearched) return;
       if (entry.name.starts_with('.') || entry.name.ends_with(".md")) continue;
       if (entry.kind != FolderEntry::Kind::Folder) {

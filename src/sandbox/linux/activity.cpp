@@ -133,7 +133,7 @@ class ProcActivity final : public Activity {
                sockets.contains(read_link(folder + entry.name).value_or(""));
       };
       if (commands.size() >= sockets.size() || seen > kMostDescriptorsSeen) break;
-      if (std::ranges::none_of(entries_of(AT_FDCWD, folder), is_resolvers)) continue;
+      if (std::ranges::none_of(entries_if_listed(AT_FDCWD, folder), is_resolvers)) continue;
       const std::string line =
           start_of_file(fmt::format("/proc/{}/cmdline", process), kMostCommandBytes);
       const std::vector<std::string_view> words = split(line, '\0');
@@ -161,7 +161,7 @@ class ProcActivity final : public Activity {
     std::size_t threads = 0;
     for (std::size_t next = 0; next < std::min(all.size(), kMostProcessesSeen); ++next) {
       const std::string tasks = fmt::format("/proc/{}/task/", all[next]);
-      for (const FolderEntry& task : entries_of(AT_FDCWD, tasks)) {
+      for (const FolderEntry& task : entries_if_listed(AT_FDCWD, tasks)) {
         if (++threads > kMostDescriptorsSeen) break;
         const std::string children = start_of_file(tasks + task.name + "/children", 4096);
         for (const std::string_view child : split(children, ' ')) all.emplace_back(child);

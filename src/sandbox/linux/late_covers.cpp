@@ -58,7 +58,7 @@ class LateCoverClient final : public LateCovers {
     greet();
     if (!processes_) return std::nullopt;
     std::vector<unsigned> pids;
-    for (const FolderEntry& entry : entries_of(processes_.get())) {
+    for (const FolderEntry& entry : entries_if_listed(processes_.get())) {
       const unsigned pid = number_at_start<unsigned>(entry.name).value_or(0);
       if (pid > 1) pids.push_back(pid);
     }

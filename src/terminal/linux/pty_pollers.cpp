@@ -113,10 +113,10 @@ bool has_waiting_poller(int master, int peer) {
   const pid_t job = tcgetpgrp(master);
   struct stat pty {};
   if (job <= 0 || fstat(peer, &pty) < 0) return false;
-  for (const FolderEntry& process : entries_of(AT_FDCWD, "/proc")) {
+  for (const FolderEntry& process : entries_if_listed(AT_FDCWD, "/proc")) {
     if (getpgid(number_in<pid_t>(process.name)) != job) continue;
     const std::string tasks = "/proc/" + process.name + "/task/";
-    for (const FolderEntry& thread : entries_of(AT_FDCWD, tasks)) {
+    for (const FolderEntry& thread : entries_if_listed(AT_FDCWD, tasks)) {
       for (const int fd : awaited_by(tasks + thread.name)) {
         if (leads_to_pty(tasks + thread.name + "/fd/" + std::to_string(fd), pty)) return true;
       }

@@ -146,7 +146,7 @@ void KnownFiles::move(const FolderMove& move) {
 
 void KnownFiles::remove_stored(const std::string& project_state) {
   // With the drafts that killed runs have left.
-  for (const FolderEntry& entry : entries_of(AT_FDCWD, project_state)) {
+  for (const FolderEntry& entry : entries_if_listed(AT_FDCWD, project_state)) {
     if (entry.name.starts_with(kKnownName)) unlink(join_path(project_state, entry.name).c_str());
   }
 }

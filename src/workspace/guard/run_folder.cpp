@@ -46,7 +46,9 @@ void GuardFolder::require() const {
 }
 
 bool GuardFolder::has_company() const {
-  return std::ranges::any_of(entries_of(AT_FDCWD, top_), [&](const FolderEntry& entry) {
+  const auto entries = list_folder(AT_FDCWD, top_);
+  if (!entries) return errno != ENOENT;
+  return std::ranges::any_of(*entries, [&](const FolderEntry& entry) {
     return entry.name != id_ && record::is_run_id(entry.name);
   });
 }
@@ -76,7 +78,7 @@ void GuardFolder::note_placeholder(const std::string& path, ino_t inode) const {
 
 void GuardFolder::remove_placeholders() const {
   const std::optional<FileMoment> ended = end_time();
-  for (const FolderEntry& note : entries_of(own())) {
+  for (const FolderEntry& note : entries_if_listed(own())) {
     const std::optional<std::string> path = read_link(note.name, own());
     if (!path) continue;
     const FilePlace place(*path);
@@ -115,7 +117,7 @@ void GuardFolder::remove() {
   if (top) remove_tree(top.get(), id_);
   // The folder itself stays, as a run that is starting may be about to mount it.
   const bool is_last = !has_company();
-  for (const FolderEntry& entry : entries_of(links())) {
+  for (const FolderEntry& entry : entries_if_listed(links())) {
     if (is_last || entry.name.starts_with(id_)) remove_tree(links(), entry.name);
   }
 }

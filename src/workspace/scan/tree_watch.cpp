@@ -64,7 +64,7 @@ void TreeWatch::visit(const Visit& next) {
     if (!is_new && known->second == changed_time(status)) return;
     known->second = changed_time(status);
   }
-  for (const FolderEntry& entry : entries_of(folder.get())) {
+  for (const FolderEntry& entry : entries_if_listed(folder.get())) {
     std::string path = join_path(next.path, entry.name);
     if (entry.kind == FolderEntry::Kind::Other) {
       on_file_({std::move(path), status.st_ino, !next.is_first && !is_known});

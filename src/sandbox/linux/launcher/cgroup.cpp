@@ -54,7 +54,7 @@ bool remove_run_cgroup(const std::string& path) {
 
 // What a killed corral left has lost its lock. The kernel removes no cgroup that holds a process.
 void clear_leftover_cgroups(const std::string& parent) {
-  for (const FolderEntry& entry : entries_of(AT_FDCWD, parent)) {
+  for (const FolderEntry& entry : entries_if_listed(AT_FDCWD, parent)) {
     if (!entry.name.starts_with(kRunPrefix) || entry.name.ends_with(".scope")) continue;
     const std::string path = join_path(parent, entry.name);
     if (const Fd lock = lock_run_cgroup(path)) remove_run_cgroup(path);

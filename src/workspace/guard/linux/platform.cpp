@@ -68,7 +68,7 @@ void clear_lock_flags(int /*folder*/, const std::string& /*name*/) {}
 
 bool host_git_is_at_work(const std::vector<std::string>& folders, bool counts_commits) {
   const std::optional<std::string> own_namespace = read_link("/proc/self/ns/pid");
-  return std::ranges::any_of(entries_of(AT_FDCWD, "/proc"), [&](const FolderEntry& entry) {
+  return std::ranges::any_of(entries_if_listed(AT_FDCWD, "/proc"), [&](const FolderEntry& entry) {
     const std::string process = "/proc/" + entry.name;
     if (!is_digit(entry.name.front()) ||
         read_file(process + "/comm", kMaxProcFileBytes) != "git\n" ||
@@ -84,7 +84,7 @@ bool host_git_is_at_work(const std::vector<std::string>& folders, bool counts_co
 
 std::optional<RunTimes> read_run_times(int sandbox_proc) {
   RunTimes times;
-  for (const FolderEntry& process : entries_of(sandbox_proc)) {
+  for (const FolderEntry& process : entries_if_listed(sandbox_proc)) {
     if (!is_digit(process.name.front()) || process.name == "1") continue;  // init writes no file
     const auto threads = list_folder(sandbox_proc, process.name + "/task");
     if (!threads || threads->empty()) return std::nullopt;

@@ -111,7 +111,7 @@ std::multimap<std::uint64_t, std::string, std::greater<>> RecentFileReader::find
   std::size_t visits = 0;
   for (std::deque<std::string> folders = {""}; !folders.empty(); folders.pop_front()) {
     const Fd folder = open_no_links(project_.get(), folders.front(), O_RDONLY | O_DIRECTORY);
-    for (const FolderEntry& found : entries_of(folder.get())) {
+    for (const FolderEntry& found : entries_if_listed(folder.get())) {
       if (is_stopped_ || ++visits > kMaxRecentVisits) return newest;
       std::string path = join_path(folders.front(), found.name);
       if (found.kind == FolderEntry::Kind::Folder) {

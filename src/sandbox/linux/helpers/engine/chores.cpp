@@ -68,7 +68,7 @@ void start_health_checks(const std::string& podman, const host::Environment& env
 }
 
 void stop_containers(const std::string& podman, const host::Environment& environment) {
-  if (entries_of(AT_FDCWD, "/run/crun").empty()) return;
+  if (entries_if_listed(AT_FDCWD, "/run/crun").empty()) return;
   const std::string script = "exec \"$0\" stop --all --time " + std::to_string(kSecondsToStop);
   wait_for_child(start_script(script.c_str(), podman, environment));
 }

@@ -59,7 +59,7 @@ bool move_by_parts(int from_parent, const std::string& from, int to_parent, cons
   if (fstat(old.get(), &status) < 0 || mkdirat(to_parent, to.c_str(), S_IRWXU) < 0) return false;
   const Fd fresh = open_inner_folder(to_parent, to);
   fchmod(old.get(), status.st_mode | S_IRWXU);
-  for (const FolderEntry& entry : entries_of(old.get())) {
+  for (const FolderEntry& entry : entries_if_listed(old.get())) {
     move_by_parts(old.get(), entry.name, fresh.get(), entry.name, depth + 1);
   }
   const std::array<timespec, 2> times = {status.st_atim, status.st_mtim};
