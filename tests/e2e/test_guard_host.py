@@ -6,7 +6,7 @@ import signal
 import time
 
 import pytest
-from support.guard import COMMIT, finish, held, held_paths, started_shell
+from support.guard import COMMIT, finish, held, held_paths, started_shell, watching
 from support.tmux import Tmux
 from support.user import ask, is_alive, wait_until
 
@@ -146,6 +146,25 @@ def test_applying_a_held_edit_keeps_the_one_that_the_user_made_meanwhile(dev, pa
     is_merged = dev.corral("apply", path).returncode == 0
     assert "mine" in file.read_text() and is_merged == edit.startswith("1")
     assert ("run" in file.read_text()) == is_merged and bool(held(dev)) != is_merged
+
+
+def test_the_users_stash_and_pop_of_their_own_edit_stay(dev):
+    dev.write("web/.envrc", "old\n")
+    dev.sh(f"git add -A; {COMMIT}; echo mine >>web/.envrc", check=True)
+    shell = started_shell(dev, busy=True)
+    for command in ("status", "stash", "stash pop"):
+        dev.sh(f"git {command}", check=True)
+        let_the_guard_look(dev, shell)
+    finish(shell)
+    assert (dev.project / "web/.envrc").read_text() == "old\nmine\n" and not held(dev)
+
+
+def test_a_watcher_inside_hears_of_the_users_edit_once_it_shows(dev):
+    dev.write(".mcp.json", "old\n")
+    watcher = dev.start_confined(*watching(".mcp.json", "new"))
+    assert watcher.stdout.readline() == "ready\n"
+    dev.write(".mcp.json", "new\n")
+    assert watcher.communicate()[0] == "heard\n"
 
 
 def test_a_hook_of_the_users_commit_can_put_unstaged_lines_aside(dev):

@@ -97,6 +97,16 @@ def test_a_masked_edit_that_git_cannot_discard_is_named(user, job):
     assert "git has left it as it was" in user.confined_sh(job, flags=AGENT, check=True).stderr
 
 
+def test_a_rebase_says_that_it_passes_over_a_masked_edit(user):
+    user.sh(f"git init -q; echo A=1 >.envrc; git add -A; {GIT} commit -qm one", check=True)
+    user.write(".envrc", f"export API_KEY={PASSWORD}\n")
+    assert user.sh(f"{GIT} rebase -f --root").returncode != 0
+    assert (
+        "git leaves its changes out"
+        in user.confined_sh(f"{GIT} rebase -f --root", flags=AGENT).stderr
+    )
+
+
 def test_the_name_of_a_stash_is_all_that_git_prints_beside_a_masked_edit(user):
     user.sh(f"git init -q; echo A=1 | tee a >.envrc; git add -A; {GIT} commit -qm one", check=True)
     user.write(".envrc", f"export API_KEY={PASSWORD}\n")
@@ -446,6 +456,19 @@ def test_the_hosts_changes_during_the_run_arrive_masked(user, mode):
     arrives("PORT", "new/deep/.env")
     assert "new/deep/.env" in shell.communicate()[1]
     assert path.read_text() == ENV + "REPLACED=1\n"
+
+
+def test_a_program_that_has_a_masked_file_open_sees_each_of_the_hosts_edits(user):
+    path = user.write(".env", ENV)
+    shell = start_shell(user, AGENT)
+    assert ask(shell, "exec 3<.env") == 0
+    for text in (ENV + "A_LONG_NAME=1\n", ENV + "B=1\n"):
+        path.write_text(text)
+        user.write("expected", text.replace(ENV, MASKED))
+        wait_until(lambda: ask(shell, "cmp -s expected /proc/self/fd/3") == 0)
+    assert ask(shell, "echo x | tee .env /proc/self/fd/3 >/dev/null") != 0
+    assert ask(shell, "cmp expected .env") == 0
+    shell.communicate()
 
 
 def test_the_commands_own_env_file_is_its_own_for_that_run(user):

@@ -183,3 +183,46 @@ def test_a_switch_to_a_branch_of_the_users_holds_nothing(user, author):
     user.corral("apply", check=True)
     assert (user.sh("git status -s").stdout == "") == (author == "user")
     assert (user.project / ".envrc").read_text() == ("two\n" if author == "user" else "one\n")
+
+
+@pytest.mark.parametrize("way", ["overwrite", "discard"])
+@pytest.mark.parametrize("hosts", ["closed", "killed"])
+@pytest.mark.parametrize("runs", ["closed", "killed"])
+def test_a_database_is_never_made_of_parts_from_both_sides(user, runs, hosts, way):
+    user.write("closed.py", DATABASE)
+    user.write("killed.py", DATABASE + "os._exit(0)")
+    user.sh("python3 closed.py first", check=True)
+    stage(user, f"python3 {runs}.py runs")
+    user.sh(f"python3 {hosts}.py hosts", check=True)
+    before = snapshot(user.project)
+
+    refused = user.corral("apply", "dev.db")
+
+    assert refused.returncode == 1 and "both changed this database" in refused.stderr
+    assert snapshot(user.project) == before
+    if way == "overwrite":
+        user.corral("apply", "--overwrite", "dev.db", check=True)
+        user.sh("cp -a . ../applied", check=True)
+        applied = user.sh("python3 closed.py last", cwd=user.home / "applied")
+        assert applied.stdout == "first runs last\n"
+        user.corral("undo", check=True)
+    else:
+        user.corral("discard", "dev.db", check=True)
+        assert "dev.db" not in user.corral("diff", "--stat").stdout
+    assert user.sh("python3 closed.py last").stdout == "first hosts last\n"
+
+
+REBASED = "git switch -q main; echo more >>a.txt; git commit -qam main; git switch -q other"
+FLEETING = "echo evil >.envrc; git commit -qam evil; git revert --no-edit @"
+
+
+@pytest.mark.parametrize("then, holds", [("true", False), (FLEETING, True)])
+def test_a_rebase_of_the_users_commits_holds_only_what_the_run_adds(user, then, holds):
+    make_repository(user)
+    user.sh("echo one | tee .envrc >.mcp.json; git add -A; git commit -qm one", check=True)
+    user.sh(f"{BRANCH}; {REBASED}", check=True)
+
+    stage(user, f"git rebase -q main; {then}")
+
+    said = user.corral("diff", "--stat", check=True).stdout
+    assert ("held" in said.lower()) == holds and "ci.yml" not in said

@@ -39,6 +39,16 @@ void note_unseen(const StagedTree& project, const CommittedChange& change, const
   }
 }
 
+// A rebase makes the user's commits anew, and so changes a file to what the branch had already.
+bool is_as_in(ScratchGit& git, const std::string& commit, const CommittedChange& change) {
+  if (commit.empty()) return false;
+  const std::string entry =
+      git.run({{"--literal-pathspecs", "ls-tree", "-z", commit, "--", change.path}});
+  return change.after.is_blob()
+             ? entry.starts_with(change.after.mode + " blob " + change.after.id + "\t")
+             : entry.empty() && change.after.mode == "000000";
+}
+
 }  // namespace
 
 TextMap without_side_branches(TextMap refs) {
@@ -90,6 +100,7 @@ NewHistory inspect_history(const Review& review, const StagedTree& project, Scra
     parse_raw_changes(git.run({{"diff-tree", "-r", "-z", "--no-renames", from, tips.front()}}),
                       history.commits, changes);
   }
+  const std::size_t between_ends = changes.size();
   parse_raw_changes(git.run({{"log", "--stdin", "-z", "--raw", "-c", "--root", "--topo-order",
                               "--no-abbrev", "--no-renames", "--format=@%H %s"},
                              revisions(tips, without_side_branches(host))}),
@@ -108,10 +119,13 @@ NewHistory inspect_history(const Review& review, const StagedTree& project, Scra
   const HoldRules rules(review.project().path,
                         guarded_by_reference(review, git.locations(), paths));
   std::set<std::string> seen;
-  for (const CommittedChange& change : changes) {
-    if (const auto hold =
-            rules.judge(change.path, version_among(blobs, change.before),
-                        version_among(blobs, change.after), value_or_empty(ignored, change.path))) {
+  for (std::size_t at = 0; at < changes.size(); ++at) {
+    const CommittedChange& change = changes[at];
+    const auto hold =
+        rules.judge(change.path, version_among(blobs, change.before),
+                    version_among(blobs, change.after), value_or_empty(ignored, change.path));
+    if (hold && !history.holds.contains(change.path) &&
+        (at < between_ends || !is_as_in(git, from, change))) {
       history.holds.emplace(change.path, *hold);
     }
     if (seen.insert(change.path).second) note_unseen(project, change, blobs, history);

@@ -41,6 +41,11 @@ Approvals::Answer Approvals::judge(const std::string& path, const std::optional<
     return covers(version) || adds_no_power(path, version, stored);
   });
   if (is_committed) return Answer::Yes;
+  if (const auto last = hosts_changes_.find(path);
+      last != hosts_changes_.end() && covers(last->second.before) &&
+      std::ranges::count(*committed, last->second.after, &FileBody::bytes) > 0) {
+    return Answer::Yes;
+  }
   std::vector<std::string_view> sides;
   const auto add_side = [&](const FileBody& version) {
     if (S_ISREG(version.mode) && covers({after.bytes, version.mode}))
@@ -121,6 +126,11 @@ void Approvals::accept_from_host(const std::string& path, KnownFile file) {
   const KnownFile* earlier = known_.at(path);
   if (file.role.empty()) file.role = earlier != nullptr ? earlier->role : name_of(path);
   file.was_kept = file.was_seen = file.is_hosts = true;
+  if (earlier != nullptr && earlier->body != file.body) {
+    hosts_changes_.erase(path);
+    if (earlier->body && file.body && !file.is_git_config)
+      hosts_changes_.emplace(path, HostsChange{*earlier->body, file.body->bytes});
+  }
   if (displaced_) {
     for (Displaced& it : *displaced_) it.is_by_this_run = it.is_by_this_run && it.path != path;
   }

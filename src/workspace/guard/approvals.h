@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -33,7 +34,8 @@ class Approvals {
   void accept(const std::string& path, std::optional<KnownFile> file,
               const std::string& guarded_path = "");
 
-  // The host has made this change itself, so what it took out no longer counts.
+  // The host has made this change itself, so what it took out no longer counts, unless it has only
+  // gone back to a commit's version, as `git stash` does.
   void accept_from_host(const std::string& path, KnownFile file);
 
   void note_displaced(const std::string& path, const KnownFile& earlier);
@@ -46,6 +48,11 @@ class Approvals {
     bool is_by_this_run = false;  // and the host has not written the file since
   };
 
+  struct HostsChange {
+    FileBody before;
+    std::string after;
+  };
+
   std::deque<Displaced>& displaced();
   std::optional<std::vector<FileBody>> checked_out(const std::string& path,
                                                    const std::optional<FileBody>& now, bool waits);
@@ -53,7 +60,8 @@ class Approvals {
   const host::Locations& locations_;
   KnownFiles& known_;
   History& history_;
-  std::optional<std::deque<Displaced>> displaced_;  // read when first needed
+  std::optional<std::deque<Displaced>> displaced_;    // read when first needed
+  std::map<std::string, HostsChange> hosts_changes_;  // the last one of each file
   bool is_saved_ = true;
 };
 

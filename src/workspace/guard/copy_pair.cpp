@@ -22,6 +22,7 @@ namespace {
 
 constexpr std::size_t kMaxCopyDepth = 64;
 constexpr std::chrono::seconds kTimeToFollowOriginal{2};
+constexpr std::chrono::milliseconds kTimeBeforeSecondEvent{60};
 
 std::string below(const CopyPair::Side& side, const std::string& name) {
   return name.empty() ? side.name : side.name + "/" + name;
@@ -283,7 +284,19 @@ void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
                               *entry.copy.body);
     }
   }
-  if (shown != entry.copy.body && (shown || !name.empty())) put_in_copy(name, entry, shown);
+  if (shown == entry.copy.body || (!shown && name.empty())) return;
+  put_in_copy(name, entry, shown);
+  if (name.empty()) second_event_ = std::chrono::steady_clock::now() + kTimeBeforeSecondEvent;
+}
+
+// A watcher inside hears the host's write before the copy has it. chokidar then finds no change,
+// and drops the copy's own event as a repeat. A change of owner to the same one makes another
+// event.
+void CopyPair::repeat_event_if_due() {
+  if (!second_event_ || std::chrono::steady_clock::now() < *second_event_) return;
+  second_event_.reset();
+  std::ignore = fchownat(setup_.copy.folder.get(), setup_.copy.name.c_str(), geteuid(),
+                         static_cast<gid_t>(-1), AT_SYMLINK_NOFOLLOW);
 }
 
 // Only the host's own git can add a line that the guard did not copy there.
@@ -376,6 +389,7 @@ void CopyPair::sync(bool is_last) {
            !it.second.copy.is_odd && !it.second.taken_away;
   });
   state_.folder.flush_originals();
+  repeat_event_if_due();
   tell_if_due();
 }
 
@@ -401,7 +415,7 @@ bool CopyPair::differs() const {
 }
 
 bool CopyPair::needs_another_look() const {
-  return original_ || (!has_told_ && differs()) ||
+  return original_ || second_event_ || (!has_told_ && differs()) ||
          std::ranges::any_of(entries_, [](const auto& it) { return it.second.is_open(); });
 }
 

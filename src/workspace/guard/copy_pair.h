@@ -112,6 +112,7 @@ class CopyPair {
   void sync_reflog(Entry& entry, const std::string& host_was, const std::string& copy_was);
   void hold(const std::string& name, Entry& entry, Suspect suspect, const FileBody& body);
   void release_held(Entry& entry);
+  void repeat_event_if_due();
   void tell_if_due();
 
   GuardState& state_;
@@ -123,6 +124,7 @@ class CopyPair {
   Fd original_;
   FileBody copied_;  // of the original
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+  std::optional<std::chrono::steady_clock::time_point> second_event_;
 };
 
 // Makes `copy` of a file that is about to be taken off the host. Where it can, it is the same

@@ -47,6 +47,7 @@ void History::note_end(const std::set<std::string>& git_folders) {
 }
 
 void History::note_host_moves(const std::vector<git::RefMove>& moves) {
+  moves_seen_ += moves.size();
   for (const git::RefMove& move : moves) {
     if (move.from == move.to) continue;
     host_moves_.push_back(move);
@@ -115,7 +116,7 @@ void History::ask() {
   const std::size_t moves = std::min(host_moves_.size(), kMaxHostMoves);
   query.host_moves.assign(host_moves_.end() - static_cast<std::ptrdiff_t>(moves),
                           host_moves_.end());
-  moves_in_query_ = host_moves_.size();
+  moves_in_query_ = moves_seen_;
   while (!wanted_.empty() && wanted_.begin()->first == log && asked_.size() < kMaxPathsInAQuery) {
     asked_.push_back(wanted_.extract(wanted_.begin()).value());
     outdated_.erase(asked_.back());

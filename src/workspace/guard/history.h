@@ -31,7 +31,7 @@ class History {
   void note_end(const std::set<std::string>& git_folders);
 
   void note_host_moves(const std::vector<git::RefMove>& moves);
-  [[nodiscard]] bool has_unasked_host_moves() const { return moves_asked_ < host_moves_.size(); }
+  [[nodiscard]] bool has_unasked_host_moves() const { return moves_asked_ < moves_seen_; }
   void move(const FolderMove& move);
 
   // Nothing until git has answered.
@@ -58,6 +58,7 @@ class History {
   std::list<CommitLog> logs_;
   std::map<std::string, const CommitLog*> tops_;  // by root, as it was before the command started
   std::vector<git::RefMove> host_moves_;
+  std::size_t moves_seen_ = 0;  // also those that stay at one commit, as a stash does
   std::size_t moves_asked_ = 0;
   std::set<Key> wanted_;
   std::map<Key, std::vector<FileBody>> versions_;

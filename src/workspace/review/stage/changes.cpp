@@ -1,6 +1,5 @@
 #include "workspace/review/stage/changes.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,7 +10,7 @@
 #include "workspace/git/ignored.h"
 #include "workspace/git/loose_work.h"
 #include "workspace/git/refs.h"
-#include "workspace/guard/platform.h"
+#include "workspace/review/stage/databases.h"
 #include "workspace/review/stage/merges.h"
 #include "workspace/review/warnings/references.h"
 
@@ -119,22 +118,7 @@ std::set<std::uint64_t> find_linked_to_new_names(const std::vector<BasedPath>& t
   return inodes;
 }
 
-// It would go on with the old file. A database would also mix its journal into the new one.
-bool is_being_written(const StagedTree& tree, const FileChange& change) {
-  const std::string path = database_of(change.path);
-  if (!(path == change.path ? change.host : entry_at(tree.host(), path)).is_file()) return false;
-  const Fd file = open_no_links(tree.host(), path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-  return file && !keep_others_out(file.get());
-}
-
 }  // namespace
-
-std::string database_of(const std::string& path) {
-  for (const std::string_view ending : {"-wal", "-shm", "-journal"}) {
-    if (path.ends_with(ending)) return path.substr(0, path.size() - ending.size());
-  }
-  return path;
-}
 
 FileVersion FileChange::before(const StagedTree& tree) const {
   return {host.has_content(), host.is_link(), host.is_file() && (host.mode & S_IXUSR) != 0,
@@ -222,9 +206,8 @@ void weigh_changes(const Review& review, const StagedTree& tree, ScratchGit& git
   for (FileChange& change : changes) {
     change.hold = rules.judge(change.path, change.before(tree), change.after(tree),
                               value_or_empty(ignored, change.path));
-    if (change.conflict.empty() && is_being_written(tree, change))
-      change.conflict = "a program of yours has it open for writing; stop that first";
   }
+  mark_files_in_use(tree, changes);
 }
 
 }  // namespace corral::workspace

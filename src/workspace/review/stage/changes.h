@@ -48,7 +48,4 @@ std::string ledger_ignored_key(const std::string& path);
 TextMap find_ignored_in(const Review& review, const StagedTree& tree, ScratchGit& git,
                         std::vector<std::string> paths);
 
-// For one of SQLite's journals the database, which is whole only with it. Otherwise the path.
-std::string database_of(const std::string& path);
-
 }  // namespace corral::workspace

@@ -28,7 +28,10 @@ VersionsByPath users_versions_of(const Review& review, const host::Locations& lo
 void release_checked_out(const Review& review, const StagedTree& tree, ScratchGit& git,
                          const CommitChanges& commits, std::vector<FileChange>& changes) {
   if (commits.head.empty()) return;
-  const std::string tip = value_or_empty(commits.host, commits.head.substr(kSymbolicRef.size()));
+  const std::string branch = commits.head.substr(kSymbolicRef.size());
+  const auto moved = std::ranges::find(commits.refs, branch, &RefChange::name);
+  if (moved != commits.refs.end() && moved->goes_aside()) return;  // and the switch waits with it
+  const std::string tip = value_or_empty(commits.host, branch);
   std::set<std::string> paths;
   std::set<std::string> names;
   for (const FileChange& change : changes) {

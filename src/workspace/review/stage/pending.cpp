@@ -11,6 +11,7 @@
 #include "base/parallel_walk.h"
 #include "base/path.h"
 #include "host/guard_list.h"
+#include "workspace/review/stage/databases.h"
 #include "workspace/review/warnings/references.h"
 
 namespace corral::workspace {

@@ -236,7 +236,7 @@ int describe_denied(const char* path, struct stat* status) {
   if (const auto found = files.indexed.find(name); found != files.indexed.end()) {
     if (found->second.written >= 0) return fstat(found->second.written, status);
     *status = found->second.status;
-    const bool records = is_git_command({"add", "commit", "stash"});
+    const bool records = is_git_command({"add", "commit", "stash", "rebase"});
     if ((records || discards_edits()) && faccessat(AT_FDCWD, path, R_OK, 0) == 0) {
       (records ? files.left_out : files.unchanged).insert(name);
       has_pretended = true;

@@ -57,6 +57,16 @@ bool is_covered_as(const plan::Mount& mount, int target) {
           read_no_links(AT_FDCWD, mount.path, mount.source.size()) == mount.source);
 }
 
+// In place, so that a program that watches the file hears of it. False if the target is another.
+bool rewrite_text_file(int folder, const std::string& name, int target, std::string_view text) {
+  const Fd file = open_no_links(folder, name, O_WRONLY);
+  struct stat source {};
+  struct stat shown {};
+  return file && fstat(file.get(), &source) == 0 && fstat(target, &shown) == 0 &&
+         source.st_dev == shown.st_dev && source.st_ino == shown.st_ino &&
+         write_all(file.get(), text) && ftruncate(file.get(), static_cast<off_t>(text.size())) == 0;
+}
+
 void attach_or_throw(const Fd& tree, const Fd& target, std::string_view what) {
   if (!target || !attach(tree.get(), target.get())) throw_errno("mount", what);
 }
@@ -274,6 +284,8 @@ Fd Root::make_tree(std::size_t index, int target) {
     case plan::Mount::Kind::Text: {
       const std::string name = std::to_string(index);
       write_text_file(cover_sources_.get(), name, mount.source);
+      if (!writable_texts_ && is_within(mount.path, spec_.locations.project))
+        writable_texts_ = clone_tree(cover_sources_.get(), "", mount.path);
       Fd tree = clone_tree(cover_sources_.get(), name, mount.path);
       restrict_tree(tree.get(), MOUNT_ATTR_RDONLY, mount.path);
       return tree;
@@ -333,7 +345,7 @@ void Root::restore(std::size_t index) {
 // The folder of cover sources is read-only by now. The command may have filled the other store, and
 // then gets no text.
 Fd Root::make_late_text(const plan::Mount& mount, int target) {
-  const std::string name = "late-" + std::to_string(++late_texts_);
+  const std::string name = late_names_[mount.path] = "late-" + std::to_string(++late_texts_);
   try {
     write_text_file(temporary_.get(), name, mount.source);
   } catch (const SystemError&) {
@@ -348,15 +360,21 @@ bool Root::cover_late(const plan::Mount& mount) {
   const Fd target = open_no_links(AT_FDCWD, mount.path, O_PATH);
   if (!target || is_folder(target.get())) return false;
   if (is_covered_as(mount, target.get())) return true;
+  const plan::Mount* planned = plan::mount_at(spec_.mounts, mount.path);
+  const bool is_planned = planned != nullptr && planned->path == mount.path;
+  const std::size_t index = is_planned ? planned - spec_.mounts.data() : 0;
+  if (mount.kind == plan::Mount::Kind::Text &&
+      (rewrite_text_file(writable_texts_.get(), std::to_string(index), target.get(),
+                         mount.source) ||
+       rewrite_text_file(temporary_.get(), late_names_[mount.path], target.get(), mount.source))) {
+    return true;
+  }
   try {
     Fd tree = mount.kind == plan::Mount::Kind::Text
                   ? make_late_text(mount, target.get())
                   : make_cover(mount.kind, target.get(), mount.path);
-    const plan::Mount* planned = plan::mount_at(spec_.mounts, mount.path);
-    const bool is_attached =
-        planned != nullptr && planned->path == mount.path
-            ? attach_at(planned - spec_.mounts.data(), std::move(tree), target.get())
-            : attach(tree.get(), target.get());
+    const bool is_attached = is_planned ? attach_at(index, std::move(tree), target.get())
+                                        : attach(tree.get(), target.get());
     if (!is_attached) throw_errno("cover", mount.path);
   } catch (const SystemError& error) {
     if (error.code() != ENOENT) throw;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -79,9 +80,11 @@ class Root {
   const plan::LaunchSpec& spec_;
   std::vector<Node> nodes_;
   Fd top_;
-  Fd cover_sources_;  // what covers and generated files are mounted from
+  Fd cover_sources_;   // what covers and generated files are mounted from
+  Fd writable_texts_;  // the same folder in a detached mount, if the project has masked files
   Fd temporary_;
   std::size_t late_texts_ = 0;
+  std::map<std::string, std::string> late_names_;  // in the temporary store, by the masked path
 };
 
 }  // namespace corral::sandbox
