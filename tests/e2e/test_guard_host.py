@@ -21,9 +21,9 @@ def save(person, path, text):
 
 def let_the_guard_look(person, shell):
     """It has seen all that came before once it has held a file that came after."""
-    count = len(held(person))
+    earlier = set(held(person))
     assert ask(shell, "mkdir mark; echo x >mark/.envrc") == 0
-    wait_until(lambda: len(held(person)) > count)
+    wait_until(lambda: set(held(person)) - earlier)
     assert ask(shell, "rm -r mark") == 0
 
 

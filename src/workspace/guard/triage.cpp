@@ -138,9 +138,8 @@ void Triage::take_off(const Suspect& suspect) {
   if (is_still_there(suspect)) hold(suspect, unlocker);
 }
 
-std::set<std::string> Triage::handle(const Suspects& suspects) {
+std::set<std::string> Triage::handle(const Suspects& suspects, bool host_git_works) {
   std::set<std::string> again;
-  std::optional<bool> host_git_works;
   for (const auto& [path, suspect] : suspects) {
     if (!suspect.diversion.empty() && diversions_.adopt(suspect)) continue;
     const Approvals::Answer answer =
@@ -150,8 +149,7 @@ std::set<std::string> Triage::handle(const Suspects& suspects) {
       const bool may_wait = suspect.kind == Candidate::Kind::Plain ||
                             suspect.kind == Candidate::Kind::Hook ||
                             suspect.kind == Candidate::Kind::Sequence;
-      if (may_wait && !host_git_works) host_git_works = host_git_is_at_work(state_.scope.roots());
-      if (may_wait && must_wait(suspect, answer, *host_git_works)) continue;
+      if (may_wait && must_wait(suspect, answer, host_git_works)) continue;
       take_off(suspect);
       state_.idle.note_own_change();
     }

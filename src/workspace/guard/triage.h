@@ -22,7 +22,7 @@ class Triage {
       : state_(state), covers_(covers), diversions_(diversions) {}
 
   // While the command runs. It gives the origins that need another look.
-  std::set<std::string> handle(const Suspects& suspects);
+  std::set<std::string> handle(const Suspects& suspects, bool host_git_works);
 
   // Once no process of the run is left. False if that changed nothing.
   bool settle(const Suspects& suspects, Unlocker& unlocker);

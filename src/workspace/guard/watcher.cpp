@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/test_switches.h"
 #include "base/threads.h"
+#include "workspace/guard/platform.h"
 
 namespace corral::workspace {
 namespace {
@@ -298,11 +299,12 @@ void GuardWatcher::follow(std::vector<Candidate> candidates) {
   if (first.suspects().empty()) return;
   saw_write_ = true;
   state_.known.load_kept();
-  // The host's git may have moved on, and written its reflog.
+  // In this order, as the host's git is either still at work or has written its reflog.
+  const bool host_git_works = host_git_is_at_work(state_.scope.roots());
   parts_.covers.tend(nullptr);
   Classifier second(state_.baseline);
   second.follow(std::move(candidates));
-  for (const std::string& origin : parts_.triage.handle(second.suspects()))
+  for (const std::string& origin : parts_.triage.handle(second.suspects(), host_git_works))
     urgent_.try_emplace(origin, false);
   has_restless_copies_ = true;
 }
