@@ -42,7 +42,7 @@ std::uint32_t run_filter(filters::Part code, const seccomp_data& call) {
 }
 
 TEST(AllowList, AllowsExactlyTheNamedCalls) {
-  std::string names = filters::kNestingFamily;
+  std::string names = std::string(filters::kNestingFamily) + " " + filters::kMountFamily;
   for (const char* family : filters::kAllowedFamilies) names.append(" ").append(family);
   std::set<int> named;
   for (const std::string_view name : split(names, ' ')) {
