@@ -159,6 +159,44 @@ def test_the_users_stash_and_pop_of_their_own_edit_stay(dev):
     assert (dev.project / "web/.envrc").read_text() == "old\nmine\n" and not held(dev)
 
 
+@pytest.mark.parametrize(
+    "path",
+    [
+        "web/.envrc",
+        ".envrc",
+        ".mcp.json",
+        ".vscode/tasks.json",
+        "web/.vscode/tasks.json",
+        ".git/hooks/pre-push",
+    ],
+)
+@pytest.mark.parametrize("is_new", [False, True])
+@pytest.mark.parametrize("runs", ["true", "echo runs >>{}"])
+def test_a_slow_save_of_the_users_is_not_lost(dev, path, is_new, runs):
+    dev.mkdir(os.path.dirname(path))
+    if not is_new:
+        dev.write(path, "old\n")
+    shell = started_shell(dev, busy=True)
+    assert ask(shell, runs.format(path)) == 0
+    let_the_guard_look(dev, shell)
+    editor = dev.start("sh", "-ec", f"exec 3>{path}; while echo; read it; do echo $it >&3; done")
+    for line in ("first", "second"):
+        assert editor.stdout.readline() == "\n"
+        let_the_guard_look(dev, shell)
+        print(line, file=editor.stdin, flush=True)
+    editor.communicate("")
+    finish(shell)
+    kept = [file.read_text() for file in [*held(dev), dev.project / path] if file.exists()]
+    assert "first\nsecond\n" in kept
+
+
+def test_a_slow_writer_is_followed_though_its_file_had_to_be_copied(dev):
+    wait = "until test -L web/.envrc; do sleep 0.01; done; sleep 2.5"
+    job = f"mkdir web; : >a; ln a web/.envrc; (echo first; {wait}; echo second) >web/.envrc"
+    dev.confined_sh(job, check=True)
+    assert [file.read_text() for file in held(dev)] == ["first\nsecond\n"]
+
+
 def test_a_watcher_inside_hears_of_the_users_edit_once_it_shows(dev):
     dev.write(".mcp.json", "old\n")
     watcher = dev.start_confined(*watching(".mcp.json", "new"))

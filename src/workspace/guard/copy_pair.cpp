@@ -16,6 +16,7 @@
 #include "host/guard_list.h"
 #include "workspace/file_system.h"
 #include "workspace/git/text_merge.h"
+#include "workspace/guard/platform.h"
 
 namespace corral::workspace {
 namespace {
@@ -194,9 +195,13 @@ void CopyPair::adopt(Fd original, FileBody copied) {
 }
 
 void CopyPair::follow_original() {
+  if (!original_) return;
+  const bool is_late = std::chrono::steady_clock::now() > began_ + kTimeToFollowOriginal;
+  const bool is_done = is_late && keep_others_out(original_.get());
   struct stat status {};
-  if (original_ && fstat(original_.get(), &status) == 0 &&
-      lseek(original_.get(), 0, SEEK_SET) == 0) {
+  if (fstat(original_.get(), &status) == 0 && lseek(original_.get(), 0, SEEK_SET) == 0 &&
+      (!is_late || is_done || FileStamp::of(status) != original_stamp_)) {
+    original_stamp_ = FileStamp::of(status);
     const auto bytes = read_all(original_.get(), kMaxBytes);
     if (bytes && FileBody{*bytes, status.st_mode} != copied_) {
       copied_ = {*bytes, status.st_mode};
@@ -204,7 +209,7 @@ void CopyPair::follow_original() {
                  modified_time(status));
     }
   }
-  if (std::chrono::steady_clock::now() > began_ + kTimeToFollowOriginal) original_.reset();
+  if (is_done) original_.reset();
 }
 
 void CopyPair::put_in_copy(const std::string& name, Entry& entry,
@@ -393,6 +398,15 @@ void CopyPair::sync(bool is_last) {
   tell_if_due();
 }
 
+bool CopyPair::replace_hosts_file(const std::function<bool()>& replace) {
+  const FilePlace place(setup_.host.folder.get(), setup_.host.name);
+  const Fd file = open_no_links(place.folder.get(), place.name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+  awaits_host_ =
+      file ? !keep_others_out(file.get()) || place.read(kMaxBytes) != entries_[""].host.body
+           : is_failure_to_look(errno);
+  return !awaits_host_ && replace();
+}
+
 void CopyPair::move_to(std::string path) {
   discard_held();
   setup_.path = std::move(path);
@@ -415,7 +429,7 @@ bool CopyPair::differs() const {
 }
 
 bool CopyPair::needs_another_look() const {
-  return original_ || second_event_ || (!has_told_ && differs()) ||
+  return original_ || second_event_ || awaits_host_ || (!has_told_ && differs()) ||
          std::ranges::any_of(entries_, [](const auto& it) { return it.second.is_open(); });
 }
 

@@ -52,6 +52,9 @@ class CopyPair {
   void sync(bool is_last = false);
   void discard_held();
   void move_to(std::string path);
+  // Calls `replace` unless the host is writing its file, or has done so since the last sync(): that
+  // would be lost with the file. False if it did not, or if `replace` says so.
+  bool replace_hosts_file(const std::function<bool()>& replace);
   // Whether its changes on the host can only be the host's.
   void set_vouching(bool vouches) { vouches_ = vouches; }
 
@@ -121,7 +124,9 @@ class CopyPair {
   bool is_in_git_folder_;
   bool vouches_ = false;
   bool has_told_;
+  bool awaits_host_ = false;
   Fd original_;
+  FileStamp original_stamp_;
   FileBody copied_;  // of the original
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
   std::optional<std::chrono::steady_clock::time_point> second_event_;

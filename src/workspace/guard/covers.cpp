@@ -254,7 +254,7 @@ bool Covers::tend_one(Cover& cover, bool is_last) try {
   if (!is_in_place(cover)) return true;
   cover.pair.sync(is_last);
   if (is_last || cover.is_lasting || cover.pair.differs()) return true;
-  const bool is_uncovered = uncover(cover);
+  const bool is_uncovered = cover.pair.replace_hosts_file([&] { return uncover(cover); });
   if (is_uncovered) state_.idle.note_own_change();
   return !is_uncovered;
 } catch (const SystemError& error) {

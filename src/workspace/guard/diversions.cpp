@@ -204,9 +204,11 @@ bool Diversions::tend_one(Diversion& diversion, bool is_last) {
   // git may be about to rename a lock file into the folder of copies.
   if (is_last || pair.differs() || pair.is_in_git_folder()) return true;
   try {
-    replace_link(FilePlace(path), diversion.name, state_.folder.links(), pair.setup().copy.name,
-                 true);
-    return false;
+    return !pair.replace_hosts_file([&] {
+      replace_link(FilePlace(path), diversion.name, state_.folder.links(), pair.setup().copy.name,
+                   true);
+      return true;
+    });
   } catch (const SystemError&) {
     return true;
   }
