@@ -106,6 +106,9 @@ class CopyPair {
   [[nodiscard]] std::optional<FileBody> merge_edits(const std::optional<FileBody>& base,
                                                     const std::optional<FileBody>& hosts,
                                                     const FileBody& commands) const;
+  std::optional<FileBody> merge_latest(const std::string& name, Entry& entry,
+                                       const std::optional<FileBody>& base,
+                                       const std::optional<FileBody>& hosts);
   void take_hosts_change(const std::string& name, Entry& entry, const std::optional<FileBody>& was);
   void decide(const std::string& name, Entry& entry, bool is_last);
   void decide_config(Entry& entry);
