@@ -166,6 +166,12 @@ void Guarding::conclude(bool quiet) {
     report(fmt::format("the run removed {}, with its settings and hooks",
                        path_to_type(path, locations)));
   }
+  for (const std::string& path : result_.exposed) {
+    const std::string shown = shell_quote(path_to_type(path, locations));
+    report(
+        Error(shown + " was replaced from outside while the command worked, and is kept as yours",
+              {{"as the command could write it for a moment, check it", "cat " + shown}}));
+  }
   if (was_overwhelmed_) {
     report(fmt::format("the run was ended: it planted more than {} guarded files",
                        workspace::GuardWatcher::kMaxHeldOnSight));

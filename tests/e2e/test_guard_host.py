@@ -449,3 +449,59 @@ def test_a_second_run_that_sleeps_vouches_for_nothing(dev):
     assert ask(sleeper, "echo x >a/.envrc") == 0
     finish(sleeper)
     assert not os.path.lexists(dev.project / "a/.envrc")
+
+
+@pytest.mark.parametrize("path", [".envrc", ".vscode/tasks.json"])
+@pytest.mark.parametrize("is_first", [False, True])
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_second_runs_cover_vouches_for_nothing_that_the_first_can_write(
+    dev, path, is_first, is_new
+):
+    dev.mkdir(".vscode")
+    shell = started_shell(dev) if is_new else None
+    dev.write(path, "mine\n")
+    dev.sh(f"git add -A; {COMMIT}", check=True)
+    if is_new:
+        time.sleep(0.2)  # to have been idle is to have let time pass
+    shell = shell or started_shell(dev)
+    other = started_shell(dev)
+    time.sleep(0.1)  # past the guard's start
+
+    removal = "" if is_new else f"rm {path};"
+    assert ask(shell, f"{removal} echo planted >{path}; sleep 0.3") == 0
+
+    for run in (shell, other) if is_first else (other, shell):
+        finish(run)
+    assert dev.sh(f"grep planted {path}").returncode != 0 and held_paths(dev) == [path]
+
+
+@pytest.mark.parametrize("path", [".envrc", ".vscode/tasks.json"])
+def test_an_edit_to_a_file_that_two_runs_cover_stays(dev, path):
+    dev.write(path, "old\n")
+    shells = [started_shell(dev, busy=True) for _ in range(2)]
+    for write in (dev.write, lambda *it: save(dev, *it)):
+        write(path, text := f"new {time.time()}")
+        for shell in shells:
+            wait_until(lambda: ask(shell, f"grep -q '{text}' {path}") == 0)
+    assert not any("held" in finish(shell) for shell in shells)
+    assert (dev.project / path).read_text() == text
+
+
+@pytest.mark.parametrize(
+    "job, named",
+    [
+        ("echo more >draft; mv draft .envrc", ".envrc"),
+        ("git config core.fsmonitor ./watch", ".git/config"),
+        ("echo more >>.envrc", None),
+        ("git config user.name B", None),
+        ("git switch -q other", None),
+    ],
+)
+def test_a_file_that_lost_its_cover_for_a_moment_is_named_if_it_can_run_more(dev, job, named):
+    edit = "echo {0} >.envrc; git add -A; git commit -qm {0}"
+    dev.sh(f"{edit.format(1)}; git switch -qc other; {edit.format(2)}; git switch -q -", check=True)
+    shell = started_shell(dev, busy=True)
+    dev.sh(job, check=True)
+    let_the_guard_look(dev, shell)
+    said = finish(shell)
+    assert (f"{named} was replaced from outside" in said) if named else ("replaced" not in said)

@@ -123,6 +123,11 @@ void Approvals::accept(const std::string& path, std::optional<KnownFile> file,
 }
 
 void Approvals::accept_from_host(const std::string& path, KnownFile file) {
+  // Another run's guard has put its link there.
+  if (file.body && S_ISLNK(file.body->mode) &&
+      parent_of(file.body->bytes) == plan::GuardSpec{.state = locations_.state}.links_folder()) {
+    return;
+  }
   const KnownFile* earlier = known_.at(path);
   if (file.role.empty()) file.role = earlier != nullptr ? earlier->role : name_of(path);
   file.was_kept = file.was_seen = file.is_hosts = true;

@@ -313,12 +313,26 @@ void CopyPair::sync(bool is_last) {
 }
 
 bool CopyPair::replace_hosts_file(const std::function<bool()>& replace) {
-  const FilePlace place(setup_.host.folder.get(), setup_.host.name);
-  const Fd file = open_no_links(place.folder.get(), place.name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-  awaits_host_ =
-      file ? !keep_others_out(file.get()) || place.read(kMaxBytes) != entries_[""].host.body
-           : is_failure_to_look(errno);
-  return !awaits_host_ && replace();
+  std::vector<Fd> leases;
+  const auto keep_still = [&](const Side& side, const Version& seen) {
+    Fd file = open_no_links(side.folder.get(), side.name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (!file) return !is_failure_to_look(errno);
+    return keep_others_out(leases.emplace_back(std::move(file)).get()) &&
+           FilePlace(side.folder.get(), side.name).read(kMaxBytes) == seen.body;
+  };
+  // From another file system only the copy's content can take the place, and not its writers.
+  const auto copy = FilePlace(setup_.copy.folder.get(), setup_.copy.name).status();
+  struct stat project {};
+  const bool can_move = copy && stat(std::string(parent_of(setup_.path)).c_str(), &project) == 0 &&
+                        copy->st_dev == project.st_dev;
+  const Entry& entry = entries_[""];
+  struct stat original {};
+  const bool is_followed =
+      !original_ || (keep_others_out(original_.get()) && fstat(original_.get(), &original) == 0 &&
+                     FileStamp::of(original) == original_stamp_);
+  awaits_writer_ = !is_followed || !keep_still(setup_.host, entry.host) ||
+                   !(can_move || keep_still(setup_.copy, entry.copy));
+  return !awaits_writer_ && replace();
 }
 
 void CopyPair::move_to(std::string path) {
@@ -343,7 +357,7 @@ bool CopyPair::differs() const {
 }
 
 bool CopyPair::needs_another_look() const {
-  return original_ || second_event_ || awaits_host_ || (!has_told_ && differs()) ||
+  return original_ || second_event_ || awaits_writer_ || (!has_told_ && differs()) ||
          std::ranges::any_of(entries_, [](const auto& it) { return it.second.is_open(); });
 }
 

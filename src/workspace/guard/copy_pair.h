@@ -52,11 +52,13 @@ class CopyPair {
   void sync(bool is_last = false);
   void discard_held();
   void move_to(std::string path);
-  // Calls `replace` unless the host is writing its file, or has done so since the last sync(): that
-  // would be lost with the file. False if it did not, or if `replace` says so.
+  // Calls `replace` unless a write would be lost by that: one that is going on, or that came after
+  // the last sync(). False if it did not, or if `replace` says so.
   bool replace_hosts_file(const std::function<bool()>& replace);
   // Whether its changes on the host can only be the host's.
   void set_vouching(bool vouches) { vouches_ = vouches; }
+  // The host's file has been without its cover, and the command may have kept it open.
+  void note_exposure() { was_exposed_ = true; }
 
   [[nodiscard]] const Setup& setup() const { return setup_; }
   [[nodiscard]] bool vouches() const { return vouches_; }
@@ -127,7 +129,8 @@ class CopyPair {
   bool is_in_git_folder_;
   bool vouches_ = false;
   bool has_told_;
-  bool awaits_host_ = false;
+  bool awaits_writer_ = false;
+  bool was_exposed_ = false;
   Fd original_;
   FileStamp original_stamp_;
   FileBody copied_;  // of the original

@@ -172,24 +172,26 @@ CoverState Covers::state_of(const std::string& path) const {
     const CopyPair::Setup& setup = cover.pair.setup();
     if (!cover.pair.vouches() || !is_within(path, setup.path)) continue;
     if (current_path_of(setup.host.folder.get()) != parent_of(setup.path)) break;
+    if (state_.is_open_to_others(setup.path)) break;
     return is_seen_in_place(cover) ? CoverState::Covered : CoverState::Changing;
   }
   return CoverState::None;
 }
 
-std::vector<std::string> Covers::fixed_paths() const {
-  std::vector<std::string> paths;
+std::set<std::string> Covers::vouching_paths() const {
+  std::set<std::string> paths;
   for (const Cover& cover : covers_) {
-    const std::string& path = cover.pair.setup().path;
-    if (cover.pair.vouches() && state_.scope.is_top(parent_of(path))) paths.push_back(path);
+    if (cover.pair.vouches()) paths.insert(cover.pair.setup().path);
   }
   return paths;
 }
 
-// The command cannot remove or replace a file while a mount is on it, so the host has.
+// The command cannot remove or replace a file while a mount is on it, so the host has, unless
+// another run can. Until the mount is back, the command can write the new file too.
 bool Covers::follow_replacement(Cover& cover, bool is_last) {
   const CopyPair::Setup& setup = cover.pair.setup();
-  if (!cover.pair.vouches()) return false;
+  if (!cover.pair.vouches() || state_.is_open_to_others(setup.path)) return false;
+  cover.pair.note_exposure();
   const auto now = status_of_side(setup.host);
   if (!now) {
     if (!cover.vacant_since) cover.vacant_since = Clock::now();
@@ -199,6 +201,7 @@ bool Covers::follow_replacement(Cover& cover, bool is_last) {
   }
   cover.vacant_since.reset();
   if ((now->st_mode & S_IFMT) != (status_of_open(cover.object).st_mode & S_IFMT)) {
+    if (!state_.idle.contain(changed_time(*now))) state_.exposed.try_emplace(setup.path);
     state_.approvals.accept_from_host(
         setup.path, {.stamp = FileStamp::of(*now),
                      .body = FilePlace(setup.path).read(KnownFiles::kMaxBodyBytes)});
@@ -264,6 +267,8 @@ bool Covers::tend_one(Cover& cover, bool is_last) try {
 }
 
 bool Covers::tend(const std::set<std::string>* changed) {
+  const auto vouches = [](const Cover& cover) { return cover.pair.vouches(); };
+  const auto vouching = std::ranges::count_if(covers_, vouches);
   const auto is_restless = [](const Cover& cover) {
     return cover.pair.needs_another_look() || cover.vacant_since;
   };
@@ -272,6 +277,7 @@ bool Covers::tend(const std::set<std::string>* changed) {
                         is_restless(*cover);
     cover = is_due && !tend_one(*cover, false) ? covers_.erase(cover) : std::next(cover);
   }
+  if (std::ranges::count_if(covers_, vouches) < vouching) stops_vouching();
   return std::ranges::any_of(covers_, is_restless);
 }
 
@@ -300,7 +306,7 @@ int Covers::remove_repository(const std::string& inside) {
   for (Cover& cover : covers_) {
     if (is_there(cover)) cover.pair.set_vouching(false);
   }
-  if (before_removal) before_removal();
+  stops_vouching();
   try {
     for (Cover& cover : covers_) {
       if (!is_there(cover)) continue;
@@ -328,7 +334,7 @@ int Covers::remove(const std::string& inside) {
   if (is_folder && !entries_of(setup.copy.folder.get(), setup.copy.name).empty()) return ENOTEMPTY;
   if (is_folder) cover->pair.sync(true);
   cover->pair.set_vouching(false);
-  if (before_removal) before_removal();
+  stops_vouching();
   try {
     if (!is_folder) state_.approvals.accept(setup.path, std::nullopt);
   } catch (const SystemError& error) {

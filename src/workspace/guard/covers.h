@@ -30,8 +30,8 @@ class Covers {
   void help_file_tools();
 
   [[nodiscard]] CoverState state_of(const std::string& path) const;
-  // Those that nothing but the host can change, whatever the command renames.
-  [[nodiscard]] std::vector<std::string> fixed_paths() const;
+  // Those whose files nothing but the host can change.
+  [[nodiscard]] std::set<std::string> vouching_paths() const;
 
   // Looks at those whose copies have these names, or at all. True if some need another look soon.
   bool tend(const std::set<std::string>* changed);
@@ -42,7 +42,7 @@ class Covers {
   // Once no process of the run is left.
   void finish();
 
-  std::function<void()> before_removal;  // fixed_paths() is about to have one fewer
+  std::function<void()> stops_vouching = [] {};  // vouching_paths() has one fewer
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -58,7 +58,10 @@ std::optional<FileBody> CopyPair::merge_latest(const std::string& name, Entry& e
 void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
                                  const std::optional<FileBody>& was) {
   const std::optional<FileBody>& now = entry.host.body;
+  if (vouches_ && setup_.is_mounted && state_.is_open_to_others(setup_.path)) vouches_ = false;
   if (vouches_ && now && !S_ISDIR(now->mode)) {
+    if (was_exposed_ && !state_.idle.contain(entry.host.stamp.changed))
+      state_.exposed.try_emplace(path_of(name), was);
     state_.approvals.accept_from_host(
         path_of(name),
         {.stamp = entry.host.stamp, .body = now, .is_git_config = setup_.kind == Kind::GitConfig});

@@ -19,9 +19,12 @@ struct LiveGuard::Parts {
   // Were corral killed, what the host changes under a cover would still be known for the host's.
   void update_note(const plan::GuardSpec& more = {}) {
     plan::GuardSpec plan = plan::with_roots_of(state.scope.plan(), more);
-    for (const std::string& path : covers.fixed_paths())
-      plan.areas[path] = plan::GuardSpec::Area::Fixed;
-    pending.update(plan);
+    const std::set<std::string> paths = covers.vouching_paths();
+    for (const std::string& path : paths) {
+      // The command can rename any other folder.
+      if (state.scope.is_top(parent_of(path))) plan.areas[path] = plan::GuardSpec::Area::Fixed;
+    }
+    pending.update(plan, paths);
   }
 
   // They are the user's whatever their age, as the command has not been able to write them.
@@ -67,10 +70,13 @@ LiveGuard::LiveGuard(const plan::GuardSpec& plan, const host::Locations& locatio
     throw;
   }
   it.state.is_shared = [&it](const std::string& path) { return it.pending.is_shared(path); };
+  it.state.is_open_to_others = [&it](const std::string& path) {
+    return it.pending.is_open_to_others(path);
+  };
   it.state.baseline.cover_state = [&it](const std::string& path) {
     return it.covers.state_of(path);
   };
-  it.covers.before_removal = [&it] { it.update_note(); };
+  it.covers.stops_vouching = [&it] { it.update_note(); };
 }
 
 LiveGuard::~LiveGuard() = default;

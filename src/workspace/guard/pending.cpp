@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <functional>
 #include <tuple>
 
 #include "base/error.h"
@@ -122,10 +123,26 @@ LateSweep sweep_for_later_version(const std::optional<record::StoredRun>& run,
   return late;
 }
 
+bool reaches(const OwedSweep& run, const std::string& path) {
+  return std::ranges::any_of(run.plan.roots,
+                             [&](const auto& root) { return is_within(path, root.first); });
+}
+
+// A damaged note counts as a match.
+bool any_unswept_run(const std::string& folder, std::string_view but,
+                     const std::function<bool(const OwedSweep&)>& matches) {
+  return std::ranges::any_of(entries_of(AT_FDCWD, folder), [&](const FolderEntry& entry) {
+    if (entry.name == but || entry.name.ends_with(kPartlyDone)) return false;
+    const auto bytes = read_file(join_path(folder, entry.name), kMaxPendingBytes);
+    const std::optional<OwedSweep> other = decode_owed(bytes.value_or(""));
+    return other ? matches(*other) : bytes.has_value();
+  });
+}
+
 }  // namespace
 
-std::string encode_owed(const record::StoredRun& run, FileMoment start,
-                        const plan::GuardSpec& plan) {
+std::string encode_owed(const record::StoredRun& run, FileMoment start, const plan::GuardSpec& plan,
+                        const std::set<std::string>& covers) {
   FieldWriter fields(kPendingFormat);
   fields.text(run.project_state).text(run.name).number(start).text(plan.home).text(plan.state);
   const auto add_map = [&](const auto& map) {
@@ -139,6 +156,7 @@ std::string encode_owed(const record::StoredRun& run, FileMoment start,
     for (const std::string& path : *list) fields.text(path);
   }
   for (const std::string& path : plan.hooks_anywhere) fields.text(path);
+  for (const std::string& path : covers) fields.text(path);
   return fields.bytes();
 }
 
@@ -161,7 +179,14 @@ std::optional<OwedSweep> decode_owed(std::string_view bytes) {
       list->push_back(fields.text());
     }
   }
-  while (fields.has_more()) plan.hooks_anywhere.push_back(fields.text());
+  while (fields.has_more()) {
+    std::string path = fields.text();
+    if (path.starts_with('/')) {
+      owed.covers.insert(std::move(path));
+    } else {
+      plan.hooks_anywhere.push_back(std::move(path));
+    }
+  }
   return fields.is_sound() ? std::optional(std::move(owed)) : std::nullopt;
 }
 
@@ -204,21 +229,20 @@ bool PendingSweep::is_shared(const std::string& path) const {
   return has_unswept_run(std::string(parent_of(parent_of(path_))), path, name_of(path_));
 }
 
+bool PendingSweep::is_open_to_others(const std::string& path) const {
+  return any_unswept_run(
+      std::string(parent_of(path_)), name_of(path_),
+      [&](const OwedSweep& other) { return reaches(other, path) && !other.covers.contains(path); });
+}
+
 bool has_unswept_run(const std::string& state, const std::string& path, std::string_view but) {
-  const std::string folder = join_path(state, kPendingFolder);
-  return std::ranges::any_of(entries_of(AT_FDCWD, folder), [&](const FolderEntry& entry) {
-    if (entry.name == but || entry.name.ends_with(kPartlyDone)) return false;
-    const auto bytes = read_file(join_path(folder, entry.name), kMaxPendingBytes);
-    const std::optional<OwedSweep> other = decode_owed(bytes.value_or(""));
-    if (!other) return bytes.has_value();
-    return std::ranges::any_of(other->plan.roots,
-                               [&](const auto& root) { return is_within(path, root.first); });
-  });
+  return any_unswept_run(join_path(state, kPendingFolder), but,
+                         [&](const OwedSweep& other) { return reaches(other, path); });
 }
 
 // In place, as its lock is on the file. If this fails, the note is taken for a damaged one.
-void PendingSweep::update(const plan::GuardSpec& plan) {
-  const std::string bytes = encode_owed(run_, start_, plan);
+void PendingSweep::update(const plan::GuardSpec& plan, const std::set<std::string>& covers) {
+  const std::string bytes = encode_owed(run_, start_, plan, covers);
   if (lseek(file_.get(), 0, SEEK_SET) < 0 || !write_all(file_.get(), bytes) ||
       ftruncate(file_.get(), static_cast<off_t>(bytes.size())) < 0) {
     std::ignore = ftruncate(file_.get(), 0);

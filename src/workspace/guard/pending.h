@@ -4,6 +4,7 @@
 // state folder that says all that its sweep needs. One that nobody holds is a killed run's.
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,10 +21,11 @@ struct OwedSweep {
   record::StoredRun run;
   FileMoment start = 0;
   plan::GuardSpec plan;
+  std::set<std::string> covers;  // what its command cannot write, while their folders stay in place
 };
 
-std::string encode_owed(const record::StoredRun& run, FileMoment start,
-                        const plan::GuardSpec& plan);
+std::string encode_owed(const record::StoredRun& run, FileMoment start, const plan::GuardSpec& plan,
+                        const std::set<std::string>& covers = {});
 std::optional<OwedSweep> decode_owed(std::string_view bytes);  // nothing if it is damaged
 
 class PendingSweep {
@@ -37,8 +39,10 @@ class PendingSweep {
 
   // Whether another run that has not been swept can write there.
   [[nodiscard]] bool is_shared(const std::string& path) const;
+  // The same, but for a run that has a private copy of that very file or folder.
+  [[nodiscard]] bool is_open_to_others(const std::string& path) const;
 
-  void update(const plan::GuardSpec& plan);
+  void update(const plan::GuardSpec& plan, const std::set<std::string>& covers);
   void settle();
 
  private:

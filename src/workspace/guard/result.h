@@ -18,6 +18,7 @@ struct GuardResult {
   std::vector<std::string> problems;  // what could not be swept or held
   std::vector<std::string> removed;   // guarded files that the command removed
   std::vector<std::string> removed_repositories;
+  std::vector<std::string> exposed;  // changed by the host, it seems, so that they can run more
   std::vector<std::string> changed;  // as Swept has them, less the held
   std::map<std::string, std::vector<git::GitSetting>> saved_settings;
 };

@@ -1,8 +1,10 @@
 #include "workspace/guard/run_folder.h"
 
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 #include <tuple>
 
 #include "base/error.h"
@@ -51,6 +53,16 @@ bool GuardFolder::has_company() const {
   return std::ranges::any_of(*entries, [&](const FolderEntry& entry) {
     return entry.name != id_ && record::is_run_id(entry.name);
   });
+}
+
+Fd GuardFolder::take_turn() const {
+  constexpr int kMostWaits = 100;
+  Fd top = open_no_links(AT_FDCWD, top_, O_RDONLY | O_DIRECTORY);
+  for (int waits = 0; top && waits < kMostWaits && flock(top.get(), LOCK_EX | LOCK_NB) < 0;
+       ++waits) {
+    std::this_thread::sleep_for(std::chrono::microseconds(500));
+  }
+  return top;
 }
 
 bool GuardFolder::has_run(std::string_view id) const {

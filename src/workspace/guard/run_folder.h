@@ -40,6 +40,9 @@ class GuardFolder {
 
   // Whether another run of the project is live, or has not been swept.
   [[nodiscard]] bool has_company() const;
+  // Keeps the project's other guards from taking a file off meanwhile. It does not wait for one
+  // that is suspended.
+  [[nodiscard]] Fd take_turn() const;
   [[nodiscard]] bool has_run(std::string_view id) const;
 
   [[nodiscard]] Fd open_end_note() const;

@@ -39,6 +39,8 @@ struct GuardState {
 
   // Whether another live run can write there. Its doings would pass for the host's.
   std::function<bool(const std::string& path)> is_shared = [](const std::string&) { return false; };
+  // The same for a covered path, of which that run may have a private copy too.
+  std::function<bool(const std::string& path)> is_open_to_others = is_shared;
   // Asks to hear of changes in a folder, on behalf of the private copy with that name.
   std::function<void(int folder, const std::string& name)> watch = [](int, const std::string&) {};
 
@@ -49,6 +51,8 @@ struct GuardState {
   std::vector<std::string> removed_repositories;
   std::vector<std::string> read_only;  // too large for a private copy
   std::vector<HeldFile> newly_held;    // held, though the user may have written them
+  // Taken for the host's, though the command could reach them for a moment. With what they had.
+  std::map<std::string, std::optional<FileBody>> exposed;
   std::map<std::string, std::vector<git::GitSetting>> saved_settings;  // new in each covered config
 };
 

@@ -118,6 +118,7 @@ bool Triage::must_stay_a_file(const std::string& path) const {
 // git may write a file twice in a row, and must not be shown the first again. So it yields to a
 // writer, but only a few times.
 void Triage::take_off(const Suspect& suspect) {
+  const Fd turn = state_.folder.take_turn();
   Unlocker unlocker(state_.scope);
   if (can_divert(suspect)) {
     const bool yields = tries_.size() < kMostTriesKept && ++tries_[suspect.path] <= kMostYields;
@@ -175,7 +176,12 @@ bool Triage::settle(const Suspects& suspects, Unlocker& unlocker) {
   for (const Suspect* suspect : left) {
     const bool is_excused =
         suspect->diversion.empty() && excuse(*suspect) == Approvals::Answer::Yes;
-    has_changed = is_excused || hold(*suspect, unlocker) || has_changed;
+    const Fd turn = state_.folder.take_turn();
+    // Another run's guard has just taken it off.
+    const bool is_gone =
+        suspect->diversion.empty() &&
+        parent_of(read_link(suspect->path).value_or("/")) == state_.scope.plan().links_folder();
+    has_changed = is_excused || is_gone || hold(*suspect, unlocker) || has_changed;
   }
   return has_changed;
 }

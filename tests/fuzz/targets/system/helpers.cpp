@@ -136,9 +136,10 @@ bool check_writable_history(std::string_view bytes) {
 bool check_owed_sweep(std::string_view bytes) {
   const std::optional<workspace::OwedSweep> owed = workspace::decode_owed(bytes);
   if (!owed) return false;
-  const std::string written = workspace::encode_owed(owed->run, owed->start, owed->plan);
+  const std::string written =
+      workspace::encode_owed(owed->run, owed->start, owed->plan, owed->covers);
   const workspace::OwedSweep again = workspace::decode_owed(written).value();
-  expect(workspace::encode_owed(again.run, again.start, again.plan) == written,
+  expect(workspace::encode_owed(again.run, again.start, again.plan, again.covers) == written,
          "it survives being written");
   expect(!workspace::decode_owed(written.substr(0, bytes.size() / 2 % written.size())),
          "a part is refused");
