@@ -48,6 +48,8 @@ def test_the_last_save_is_in_the_project_or_held(dev, request, seed, layout):
     has_replaced = False
     for step in range(draw.randint(2, 6)):
         pause, rest = draw.choices([0, 0.002, 0.02, 0.1, 0.3], k=2)
+        if layout == "two file systems" or step == 0:
+            rest += 0.1  # past the windows that docs/guard.md names
         way = draw.choice(IN_PLACE + REPLACING)
         is_users = draw.random() < 0.6
         line = f"users-{step}" if is_users else f"planted-{step}"
