@@ -10,6 +10,7 @@
 #include "base/remove_tree.h"
 #include "base/resolve.h"
 #include "plan/git_help.h"
+#include "workspace/file_system.h"
 #include "workspace/guard/platform.h"
 
 namespace corral::workspace {
