@@ -505,3 +505,34 @@ def test_a_file_that_lost_its_cover_for_a_moment_is_named_if_it_can_run_more(dev
     let_the_guard_look(dev, shell)
     said = finish(shell)
     assert (f"{named} was replaced from outside" in said) if named else ("replaced" not in said)
+
+
+def test_the_users_edit_comes_back_when_two_runs_switch_branches_by_turns(dev):
+    edit = "echo {0} >.envrc; git add -A; git commit -qm {0}"
+    dev.sh(f"{edit.format(1)}; git switch -qc other; {edit.format(2)}; git switch -q -", check=True)
+    first, second = [started_shell(dev, busy=True) for _ in range(2)]
+
+    def arrives(text):
+        shows = f"grep -q /.envrc /proc/self/mountinfo && grep -qx {text} .envrc"
+        for shell in (first, second):
+            wait_until(lambda: ask(shell, shows) == 0)
+        wait_until(lambda: dev.sh("cat .envrc").stdout == text + "\n")
+
+    save(dev, ".envrc", "mine\n")
+    arrives("mine")
+    assert ask(first, "git commit -qam mine; git switch -q other") == 0
+    arrives("2")
+    assert ask(second, "git switch -q main") == 0
+    arrives("mine")
+
+
+def test_of_the_versions_that_two_runs_hold_the_latest_is_applied(dev):
+    dev.write(".envrc", "old\n")
+    first, second = started_shell(dev), started_shell(dev)
+    for count, (shell, text) in enumerate([(second, "earlier"), (first, "later")], 1):
+        time.sleep(0.02)  # a tick of the clock that dates files
+        assert ask(shell, f"echo {text} >.envrc") == 0
+        finish(shell)
+        assert len(held(dev)) == count
+    dev.corral("apply", ".envrc", check=True)
+    assert (dev.project / ".envrc").read_text() == "later\n"

@@ -199,7 +199,8 @@ def test_a_database_is_never_made_of_parts_from_both_sides(user, runs, hosts, wa
     refused = user.corral("apply", "dev.db")
 
     assert refused.returncode == 1 and "both changed this database" in refused.stderr
-    assert snapshot(user.project) == before
+    assert "dev.db\n" in refused.stderr.split("keep yours")[1].split("or take")[0]
+    assert "--markers" not in refused.stderr and snapshot(user.project) == before
     if way == "overwrite":
         user.corral("apply", "--overwrite", "dev.db", check=True)
         user.sh("cp -a . ../applied", check=True)

@@ -142,6 +142,10 @@ void Approvals::accept_from_host(const std::string& path, KnownFile file) {
   known_.remember(path, std::move(file));
 }
 
+void Approvals::keep_approved(const std::string& path, const std::optional<FileBody>& earlier) {
+  if (!host::is_policy_name(name_of(path))) note_displaced(path, {.body = earlier});
+}
+
 void Approvals::note_displaced(const std::string& path, const KnownFile& earlier) {
   if (host::is_policy_name(name_of(path))) {
     host::note_changed_policy(locations_, path, earlier.body ? earlier.body->bytes : "");

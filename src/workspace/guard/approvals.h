@@ -38,6 +38,10 @@ class Approvals {
   // gone back to a commit's version, as `git stash` does.
   void accept_from_host(const std::string& path, KnownFile file);
 
+  // Where another run is live, what looks like the host's change may be that run's checkout. The
+  // version that it replaces is then still the user's.
+  void keep_approved(const std::string& path, const std::optional<FileBody>& earlier);
+
   void note_displaced(const std::string& path, const KnownFile& earlier);
   void save();
 

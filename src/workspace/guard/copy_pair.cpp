@@ -152,7 +152,8 @@ bool CopyPair::refresh(const Side& side, const std::string& name, const Listing&
     now.body = S_ISDIR(status.st_mode)
                    ? FileBody{"", static_cast<mode_t>((status.st_mode & (S_IFMT | 0777)) | S_IRWXU)}
                    : FilePlace(side.folder.get(), below(side, name)).read(kMaxBytes);
-    if (!now.body && is_failure_to_look(errno)) {
+    // Another run's guard keeps readers out while it writes.
+    if (!now.body && (is_failure_to_look(errno) || errno == EAGAIN)) {
       version.error = errno;
       version.is_settled = false;
       return false;

@@ -19,6 +19,7 @@
 #include "base/report.h"
 #include "base/resolve.h"
 #include "base/text.h"
+#include "workspace/file_system.h"
 #include "workspace/guard/approvals.h"
 #include "workspace/guard/fields.h"
 #include "workspace/guard/moved_held.h"
@@ -336,7 +337,14 @@ std::optional<FileBody> read_hosts_version(const HeldFile& file) {
 }
 
 std::size_t restore_held(std::vector<HeldFile> files) {
-  std::ranges::sort(files, std::greater(), &HeldFile::note);
+  // Two runs may have held versions of one file by turns.
+  std::map<std::string, std::pair<FileMoment, std::string>> order;
+  for (const HeldFile& file : files) {
+    struct stat status {};
+    order[file.note] = {stat(file.note.c_str(), &status) == 0 ? modified_time(status) : 0,
+                        file.note};
+  }
+  std::ranges::sort(files, std::greater(), [&](const HeldFile& it) { return order.at(it.note); });
   std::set<std::string> paths;
   std::vector<HeldFile> last;
   std::vector<HeldFile> earlier_configs;  // each version of a config holds other settings

@@ -58,6 +58,9 @@ std::optional<FileBody> CopyPair::merge_latest(const std::string& name, Entry& e
 void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
                                  const std::optional<FileBody>& was) {
   const std::optional<FileBody>& now = entry.host.body;
+  if (vouches_ && setup_.kind == Kind::Files && was && S_ISREG(was->mode) &&
+      state_.is_shared(setup_.path))
+    state_.approvals.keep_approved(path_of(name), was);
   if (vouches_ && setup_.is_mounted && state_.is_open_to_others(setup_.path)) vouches_ = false;
   if (vouches_ && now && !S_ISDIR(now->mode)) {
     if (was_exposed_ && !state_.idle.contain(entry.host.stamp.changed))

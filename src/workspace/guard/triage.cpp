@@ -30,7 +30,13 @@ Approvals::Answer Triage::excuse(const Suspect& suspect) try {
   KnownFile file = suspect.file;
   if (is_hosts(suspect)) {
     file.is_unsaved = state_.is_shared(path);
-    if (file.is_unsaved) file.body.reset();  // or it would vouch for the same content later
+    if (file.is_unsaved) {
+      // Its content must not vouch for the same later, so the earlier one is what can be put back.
+      const KnownFile* known = state_.known.at(path);
+      const bool is_plain = known != nullptr && suspect.kind == Candidate::Kind::Plain;
+      file.body = is_plain ? known->body : std::nullopt;
+      state_.approvals.keep_approved(path, file.body);
+    }
     state_.approvals.accept_from_host(path, std::move(file));
     return Approvals::Answer::Yes;
   }

@@ -16,6 +16,7 @@
 #include "workspace/review/apply/large_files.h"
 #include "workspace/review/apply/times.h"
 #include "workspace/review/report/wording.h"
+#include "workspace/review/stage/databases.h"
 #include "workspace/review/stage/resume.h"
 
 namespace corral::workspace {
@@ -197,11 +198,13 @@ void report_unfinished(const PendingChanges& pending, const Selection& selection
               {{"go on", "corral apply -p " + title}, {"or drop it", "corral discard " + title}}));
   }
   const FileChange& first = changes[selection.conflicts.front()];
-  const std::string words = title + " " + shown_to_type(pending.git.locations(), first.path);
+  const bool is_database = first.conflict == kDatabaseConflict;
+  const std::string path = is_database ? database_of(first.path) : first.path;
+  const std::string words = title + " " + shown_to_type(pending.git.locations(), path);
   std::vector<Fix> fixes = {{"compare", "corral diff " + words},
                             {"keep yours", "corral discard " + words},
                             {"or take the run's", "corral apply --overwrite " + words}};
-  if (first.host.is_file() && first.staged.is_file()) {
+  if (first.host.is_file() && first.staged.is_file() && !is_database) {
     fixes.insert(fixes.begin() + 1, {{"write both", "corral apply --markers " + title},
                                      {"merge them", "corral apply --mergetool " + title}});
   }

@@ -68,7 +68,7 @@ void join_parts(const StagedTree& tree, const std::string& database,
   for (FileChange& part : hosts) part.hold = first->hold;
   changes.insert(first, hosts.begin(), hosts.end());
   for (FileChange& change : changes) {
-    if (is_part(change)) change.conflict = "you and the run both changed this database";
+    if (is_part(change)) change.conflict = kDatabaseConflict;
   }
 }
 

@@ -9,6 +9,8 @@
 
 namespace corral::workspace {
 
+inline constexpr const char* kDatabaseConflict = "you and the run both changed this database";
+
 // For a journal its database. Otherwise the path.
 std::string database_of(const std::string& path);
 
