@@ -169,6 +169,8 @@ std::string ImageFetch::from_file(const std::string& path) {
       has_entry(temporary + "/index.json")) {
     complaint = copy("oci:" + temporary);
   }
+  if (complaint && complaint->starts_with("corral: "))
+    refuse(*complaint, {});  // no fault of the file's
   if (complaint) refuse(*complaint, {{"make one with", "docker save --output image.tar NAME"}});
   return unpack();
 }

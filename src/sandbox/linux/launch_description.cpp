@@ -286,8 +286,7 @@ std::vector<int> encode_launch(LaunchDescription& description, int file) {
   return encode.finish();
 }
 
-LaunchDescription decode_launch(std::string_view bytes) {
-  LaunchDescription description;
+void decode_launch(std::string_view bytes, LaunchDescription& description) {
   Decoder decode(bytes);
   decode(description);
   if (!decode.is_whole()) {
@@ -295,7 +294,6 @@ LaunchDescription decode_launch(std::string_view bytes) {
                 {{"install corral again", "cmake --install build"}});
   }
   close_all_but(decode.descriptors());  // the user's shell may have left some open
-  return description;
 }
 
 void encode_grant(GrantDescription& description, int file) {

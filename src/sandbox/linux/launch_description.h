@@ -33,8 +33,9 @@ struct LaunchDescription {
 std::vector<int> encode_launch(LaunchDescription& description, int file);
 
 // Takes over the descriptors that the bytes name, and closes all others but the standard three.
-// Throws if the bytes are not one whole description.
-LaunchDescription decode_launch(std::string_view bytes);
+// Throws if the bytes are not one whole description. Those that it took then stay open, so that
+// init can say why before the supervisor sees it gone.
+void decode_launch(std::string_view bytes, LaunchDescription& description);
 
 // What init is told later, for `corral allow`. Its descriptors travel beside it.
 struct GrantDescription {

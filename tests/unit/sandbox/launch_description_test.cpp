@@ -31,7 +31,8 @@ TEST(LaunchDescriptionDeathTest, ArrivesWhole) {
   LaunchDescription sent = sample_launch();
   const std::string bytes = encoded(sent);
   const auto arrives = [&] {
-    LaunchDescription taken = decode_launch(bytes);
+    LaunchDescription taken;
+    decode_launch(bytes, taken);
     return taken.spec.mounts == sent.spec.mounts &&
            taken.spec.home_files.fresh == sent.spec.home_files.fresh &&
            encoded(taken).size() == bytes.size() &&
@@ -44,9 +45,11 @@ TEST(LaunchDescriptions, OneThatIsCutOrTooLongIsRefused) {
   LaunchDescription sent = sample_launch();
   const std::string bytes = encoded(sent);
   for (std::size_t size = 0; size < bytes.size(); ++size) {
-    EXPECT_THROW(decode_launch(bytes.substr(0, size)), Error) << size;
+    LaunchDescription part;
+    EXPECT_THROW(decode_launch(bytes.substr(0, size), part), Error) << size;
   }
-  EXPECT_THROW(decode_launch(bytes + "x"), Error);
+  LaunchDescription longer;
+  EXPECT_THROW(decode_launch(bytes + "x", longer), Error);
 }
 
 }  // namespace

@@ -43,12 +43,12 @@ struct InitSetup : LaunchDescription {
   std::optional<Engine> engine;
 };
 
-LaunchDescription read_description(std::span<char*> words) {
+void read_description(std::span<char*> words, LaunchDescription& description) {
   if (getpid() != 1 || words.size() != 2) throw Error("corral-init is for corral to start");
   const Fd file(number_at_start<int>(words[1]).value_or(-1));
   const std::optional<std::string> bytes = read_all(file.get(), kMaxDescriptionBytes);
   if (!bytes) throw_errno("read the launch description");
-  return decode_launch(*bytes);
+  decode_launch(*bytes, description);
 }
 
 void tie_to_supervisor() {
@@ -189,7 +189,7 @@ void run_init(InitSetup& setup) {
   end_stage("init: load the program");
   InitSetup setup;
   try {
-    static_cast<LaunchDescription&>(setup) = read_description(words);
+    read_description(words, setup);
     run_init(setup);
   } catch (const std::exception& failure) {
     if (setup.supervisor.setup.fd() < 0) {
