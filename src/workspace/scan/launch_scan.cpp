@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <exception>
 #include <iterator>
 
 #include "base/files.h"
@@ -79,9 +80,13 @@ void warn_of_copies_in_git(const SecretCovers& covers, const host::Locations& lo
                {{"fix", "change those secrets, or remove them from git's history and stashes"}}));
 }
 
+void report_failure(const LateScan::Findings& findings) {
+  if (!findings.failure.empty()) report("cannot cover new files: " + findings.failure);
+}
+
 void report_new_files(const LateScan::Findings& findings, const host::Locations& locations,
                       bool quiet) {
-  if (!findings.failure.empty()) report("cannot cover new files: " + findings.failure);
+  report_failure(findings);
   const auto say = [&](std::string_view text, const std::set<std::string>& all) {
     std::vector<std::string> paths;
     std::ranges::copy_if(all, std::back_inserter(paths), has_entry);
@@ -117,6 +122,8 @@ void LaunchScan::warn() {
 
 LaunchScan::~LaunchScan() {
   stop();
+  // init ends the run when the scan fails, and cannot say why.
+  if (new_files_ && std::uncaught_exceptions() > 0) report_failure(new_files_->finish());
 }
 
 void LaunchScan::resume(const plan::Plan& launched, std::unique_ptr<sandbox::LateCovers> sandbox) {
