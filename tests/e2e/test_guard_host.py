@@ -492,6 +492,7 @@ def test_an_edit_to_a_file_that_two_runs_cover_stays(dev, path):
     [
         ("echo more >draft; mv draft .envrc", ".envrc"),
         ("git config core.fsmonitor ./watch", ".git/config"),
+        ("git config --unset core.fsmonitor", ".git/config"),
         ("echo more >>.envrc", None),
         ("git config user.name B", None),
         ("git switch -q other", None),
@@ -500,6 +501,7 @@ def test_an_edit_to_a_file_that_two_runs_cover_stays(dev, path):
 def test_a_file_that_lost_its_cover_for_a_moment_is_named_if_it_can_run_more(dev, job, named):
     edit = "echo {0} >.envrc; git add -A; git commit -qm {0}"
     dev.sh(f"{edit.format(1)}; git switch -qc other; {edit.format(2)}; git switch -q -", check=True)
+    dev.sh("git config core.fsmonitor false", check=True)
     shell = started_shell(dev, busy=True)
     dev.sh(job, check=True)
     let_the_guard_look(dev, shell)

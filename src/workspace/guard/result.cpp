@@ -20,8 +20,8 @@ bool can_run_more(GuardState& state, const std::string& path, const std::optiona
   if (!now->body) return true;
   if (now->is_git_config) {
     const std::string before = was ? was->bytes : "";
-    return !git::merge_git_config(before, before, now->body->bytes, may_reach_host)
-                .refused_additions.empty();
+    const auto merged = git::merge_git_config(before, before, now->body->bytes, may_reach_host);
+    return !merged.refused_additions.empty() || !merged.refused_removals.empty();
   }
   const auto covers = [&](const FileBody& it) { return adds_no_power(path, it, *now->body); };
   if (covers(was.value_or(FileBody{"", S_IFREG | 0777}))) return false;
