@@ -23,10 +23,6 @@ namespace {
 constexpr std::size_t kMaxCopyDepth = 64;
 constexpr std::chrono::seconds kTimeToFollowOriginal{2};
 
-std::string below(const CopyPair::Side& side, const std::string& name) {
-  return name.empty() ? side.name : side.name + "/" + name;
-}
-
 bool is_folder_body(const std::optional<FileBody>& body) {
   return body && S_ISDIR(body->mode);
 }
@@ -98,7 +94,7 @@ FileBody CopyPair::as_shown(FileBody body) const {
 
 bool CopyPair::list_into(const Side& side, const std::string& name, bool is_copy,
                          Listing& all) const {
-  const Fd folder = open_no_links(side.folder.get(), below(side, name), O_RDONLY | O_DIRECTORY);
+  const Fd folder = open_no_links(side.folder.get(), side.below(name), O_RDONLY | O_DIRECTORY);
   if (!folder) return false;
   state_.watch(folder.get(), setup_.copy.name);
   const auto entries = read_folder(folder);
@@ -151,7 +147,7 @@ bool CopyPair::refresh(const Side& side, const std::string& name, const Listing&
     now.is_settled = latest_moment_of(now.stamp.changed) < current_moment();
     now.body = S_ISDIR(status.st_mode)
                    ? FileBody{"", static_cast<mode_t>((status.st_mode & (S_IFMT | 0777)) | S_IRWXU)}
-                   : FilePlace(side.folder.get(), below(side, name)).read(kMaxBytes);
+                   : FilePlace(side.folder.get(), side.below(name)).read(kMaxBytes);
     // Another run's guard keeps readers out while it writes.
     if (!now.body && (is_failure_to_look(errno) || errno == EAGAIN)) {
       version.error = errno;
@@ -206,9 +202,9 @@ void CopyPair::follow_original() {
 
 void CopyPair::put_in_copy(const std::string& name, Entry& entry,
                            const std::optional<FileBody>& body) {
-  const FilePlace place(setup_.copy.folder.get(), below(setup_.copy, name));
+  const FilePlace place(setup_.copy.folder.get(), setup_.copy.below(name));
   if (prepare_entry(place, body)) {
-    const auto original = FilePlace(setup_.host.folder.get(), below(setup_.host, name)).status();
+    const auto original = FilePlace(setup_.host.folder.get(), setup_.host.below(name)).status();
     const bool is_same = original && body == entry.host.body;
     write_copy(place, *body, is_same ? std::optional(modified_time(*original)) : std::nullopt);
     if (const auto copy = place.status(); copy && is_same)
@@ -219,7 +215,7 @@ void CopyPair::put_in_copy(const std::string& name, Entry& entry,
 
 void CopyPair::put_on_host(const std::string& name, Entry& entry,
                            const std::optional<FileBody>& body) {
-  FilePlace place(setup_.host.folder.get(), below(setup_.host, name));
+  FilePlace place(setup_.host.folder.get(), setup_.host.below(name));
   place.path = path_of(name);
   if (name.empty() && setup_.is_mounted && !is_folder_body(body)) {
     place.overwrite(body.value());
@@ -279,6 +275,7 @@ CopyPair::HostChanges CopyPair::refresh_entries(const Listing& host, const Listi
 }
 
 void CopyPair::sync(bool is_last) {
+  awaits_writer_ = false;
   attempt(is_last, [&] { follow_original(); });
   const std::optional<Listing> host = list(setup_.host, false);
   const std::optional<Listing> copy = host ? list(setup_.copy, true) : std::nullopt;
@@ -318,8 +315,10 @@ bool CopyPair::replace_hosts_file(const std::function<bool()>& replace) {
   const auto keep_still = [&](const Side& side, const Version& seen) {
     Fd file = open_no_links(side.folder.get(), side.name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (!file) return !is_failure_to_look(errno);
-    return keep_others_out(leases.emplace_back(std::move(file)).get()) &&
-           FilePlace(side.folder.get(), side.name).read(kMaxBytes) == seen.body;
+    if (!keep_others_out(leases.emplace_back(std::move(file)).get())) return false;
+    std::optional<FileBody> now = FilePlace(side.folder.get(), side.name).read(kMaxBytes);
+    if (now) now->mode &= S_IFMT | 0777;  // as refresh() has it
+    return now == seen.body;
   };
   // From another file system only the copy's content can take the place, and not its writers.
   const auto copy = FilePlace(setup_.copy.folder.get(), setup_.copy.name).status();

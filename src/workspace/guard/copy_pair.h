@@ -25,6 +25,10 @@ class CopyPair {
   struct Side {
     Fd folder;
     std::string name;
+
+    [[nodiscard]] std::string below(const std::string& inner) const {
+      return inner.empty() ? name : name + "/" + inner;
+    }
   };
 
   struct Setup {

@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "base/error.h"
-#include "base/path.h"
 #include "git/config_merge.h"
 #include "workspace/git/text_merge.h"
 #include "workspace/guard/copy_pair.h"
@@ -43,8 +42,7 @@ std::optional<FileBody> CopyPair::merge_edits(const std::optional<FileBody>& bas
 std::optional<FileBody> CopyPair::merge_latest(const std::string& name, Entry& entry,
                                                const std::optional<FileBody>& base,
                                                const std::optional<FileBody>& hosts) {
-  const FilePlace place(setup_.copy.folder.get(),
-                        name.empty() ? setup_.copy.name : join_path(setup_.copy.name, name));
+  const FilePlace place(setup_.copy.folder.get(), setup_.copy.below(name));
   for (int tries = 0; tries < kMostMerges; ++tries) {
     std::optional<FileBody> both = merge_edits(base, hosts, entry.copy.body.value());
     std::optional<FileBody> latest = place.read(kMaxBytes);
