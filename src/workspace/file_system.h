@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 
@@ -22,6 +23,13 @@ void clone_file(int source, int folder, const std::string& name);
 
 // Access lists and the user's extended attributes, as far as the second file can take them.
 void copy_attributes(int from, int to);
+
+// The command's copy of a file lies in another folder, so its changes raise no event in the one
+// that shows it. This raises one there, for a regular file or for a link of corral's.
+void tell_folders_watchers(const std::string& path);
+
+// A watcher such as chokidar takes an event that comes sooner after the last one for a repeat.
+inline constexpr std::chrono::milliseconds kTimeBetweenEvents{60};
 
 // Puts all that was written to this folder's file system on the disk.
 void sync_file_system(int folder);

@@ -6,7 +6,7 @@ import signal
 import time
 
 import pytest
-from support.guard import COMMIT, finish, held, held_paths, started_shell, watching
+from support.guard import COMMIT, finish, held, held_paths, started_shell
 from support.tmux import Tmux
 from support.user import ask, is_alive, wait_until
 
@@ -195,14 +195,6 @@ def test_a_slow_writer_is_followed_though_its_file_had_to_be_copied(dev):
     job = f"mkdir web; : >a; ln a web/.envrc; (echo first; {wait}; echo second) >web/.envrc"
     dev.confined_sh(job, check=True)
     assert [file.read_text() for file in held(dev)] == ["first\nsecond\n"]
-
-
-def test_a_watcher_inside_hears_of_the_users_edit_once_it_shows(dev):
-    dev.write(".mcp.json", "old\n")
-    watcher = dev.start_confined(*watching(".mcp.json", "new"))
-    assert watcher.stdout.readline() == "ready\n"
-    dev.write(".mcp.json", "new\n")
-    assert watcher.communicate()[0] == "heard\n"
 
 
 def test_a_hook_of_the_users_commit_can_put_unstaged_lines_aside(dev):

@@ -253,6 +253,7 @@ CopyPair::HostChanges CopyPair::refresh_entries(const Listing& host, const Listi
     Version host_was = entry.host;
     const std::string copy_was =
         setup_.kind == Kind::Reflog ? entry.copy.body.value_or(FileBody()).bytes : "";
+    const FileStamp copys_stamp = entry.copy.stamp;
     const bool host_changed = refresh(setup_.host, name, host, entry.host);
     const bool copy_changed = refresh(setup_.copy, name, copy, entry.copy);
     if (const int error = std::max(entry.host.error, entry.copy.error); error != 0 && is_last)
@@ -261,6 +262,9 @@ CopyPair::HostChanges CopyPair::refresh_entries(const Listing& host, const Listi
     if (copy_changed) entry.copy_changed = current_moment();
     if (host_changed) entry.taken_away.reset();
     if (setup_.kind != Kind::Reflog) {
+      const bool is_touched = copys_stamp != FileStamp() && copys_stamp != entry.copy.stamp;
+      if (name.empty() && (copy_changed || is_touched) && !is_folder_body(entry.copy.body))
+        tell_folders_watchers(setup_.path);
       entry.is_undecided =
           entry.is_undecided || copy_changed || host_changed || (is_last && entry.copy.is_odd);
       if (host_changed && !entry.host.is_odd)

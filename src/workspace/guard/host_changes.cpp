@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "git/config_merge.h"
+#include "workspace/file_system.h"
 #include "workspace/git/text_merge.h"
 #include "workspace/guard/copy_pair.h"
 
@@ -13,7 +14,6 @@ namespace corral::workspace {
 namespace {
 
 constexpr int kMostMerges = 3;
-constexpr std::chrono::milliseconds kTimeBeforeSecondEvent{60};
 
 void append_to(const FilePlace& place, std::string_view text) {
   if (text.empty()) return;
@@ -90,7 +90,7 @@ void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
   }
   if (shown == entry.copy.body || (!shown && name.empty())) return;
   put_in_copy(name, entry, shown);
-  if (name.empty()) second_event_ = std::chrono::steady_clock::now() + kTimeBeforeSecondEvent;
+  if (name.empty()) second_event_ = std::chrono::steady_clock::now() + kTimeBetweenEvents;
 }
 
 // A watcher inside hears the host's write before the copy has it. chokidar then finds no change,
@@ -101,6 +101,8 @@ void CopyPair::repeat_event_if_due() {
   second_event_.reset();
   std::ignore = fchownat(setup_.copy.folder.get(), setup_.copy.name.c_str(), geteuid(),
                          static_cast<gid_t>(-1), AT_SYMLINK_NOFOLLOW);
+  entries_[""].copy.stamp = {};  // or that would count as the command's touch
+  tell_folders_watchers(setup_.path);
 }
 
 // Only the host's own git can add a line that the guard did not copy there.

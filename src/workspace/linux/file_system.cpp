@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace corral::workspace {
@@ -70,6 +71,20 @@ void copy_attributes(int from, int to) {
     const std::string name(entry);
     const ssize_t size = fgetxattr(from, name.c_str(), value.data(), value.size());
     if (size >= 0) std::ignore = fsetxattr(to, name.c_str(), value.data(), size, 0);
+  }
+}
+
+// A file's time of change must stay, or a git at work on the host would take the file for edited.
+// Only a folder has a default access list, so removing a file's succeeds and changes nothing.
+void tell_folders_watchers(const std::string& path) {
+  const Fd file = open_no_links(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) < 0) return;
+  if (S_ISREG(status.st_mode)) {
+    removexattr(("/proc/self/fd/" + std::to_string(file.get())).c_str(),
+                "system.posix_acl_default");
+  } else if (S_ISLNK(status.st_mode)) {
+    std::ignore = fchownat(file.get(), "", status.st_uid, static_cast<gid_t>(-1), AT_EMPTY_PATH);
   }
 }
 

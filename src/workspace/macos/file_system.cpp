@@ -36,6 +36,9 @@ void copy_attributes(int from, int to) {
   std::ignore = fcopyfile(from, to, nullptr, COPYFILE_ACL | COPYFILE_XATTR);
 }
 
+// The command has no copies of single files here.
+void tell_folders_watchers(const std::string& /*path*/) {}
+
 // sync() does not wait, and fsync() stops at the drive's cache.
 void sync_file_system(int folder) {
   const int error = fsync_volume_np(folder, SYNC_VOLUME_FULLSYNC | SYNC_VOLUME_WAIT);

@@ -62,11 +62,13 @@ class LateCoverer {
         });
     for (auto round = std::chrono::steady_clock::now();;) {
       std::array<pollfd, 2> waits = {{{stop, POLLIN, 0}, {tree.fd(), POLLIN, 0}}};
-      poll(waits.data(), waits.size(), tree.is_walking() ? 0 : kLateScanRound.count());
+      const auto rest = untold_.empty() ? kLateScanRound : kTimeBetweenEvents;
+      poll(waits.data(), waits.size(), tree.is_walking() ? 0 : static_cast<int>(rest.count()));
       if (waits[0].revents != 0) return;
       if (waits[1].revents != 0) tree.read_events();
       tree.walk_on();
       writes_.look();
+      tell_watchers();
       if (std::chrono::steady_clock::now() < round) continue;
       round = std::chrono::steady_clock::now() + kLateScanRound;
       tree.poll_unwatched();
@@ -78,6 +80,8 @@ class LateCoverer {
 
  private:
   using Name = std::pair<std::uint64_t, std::string>;  // a folder's inode, and a name in it
+
+  using Version = std::pair<std::uint64_t, std::size_t>;  // a time of change, and a text's hash
 
   static Name name_in_folder(const TreeWatch::File& file) {
     return {file.folder_inode, std::string(name_of(file.path))};
@@ -224,7 +228,21 @@ class LateCoverer {
     }
     if (rules_.mode.value != policy::ScanMode::Mask && role != FileRole::GitConfig)
       secret.masked.reset();
-    cover(file, secret.cover());
+    const plan::Mount mount = secret.cover();
+    cover(file, mount);
+    // The event that this leads to comes back here, and must not lead to another.
+    const Version version{changed_time(status), std::hash<std::string>()(mount.source)};
+    if (std::exchange(versions_[name_in_folder(file)], version) != version)
+      untold_[file.path] = std::chrono::steady_clock::now() + kTimeBetweenEvents;
+  }
+
+  // A watcher of the folder has heard the host's save before the masked copy had it.
+  void tell_watchers() {
+    std::erase_if(untold_, [](const auto& due) {
+      if (std::chrono::steady_clock::now() < due.second) return false;
+      tell_folders_watchers(due.first);
+      return true;
+    });
   }
 
   // Also while that is not known yet: git writes its index after the files that it checks out.
@@ -268,6 +286,8 @@ class LateCoverer {
   std::map<std::string, TreeWatch::File> waiting_;  // for the next round
   std::map<Name, FileRole> covered_;                // hidden or masked
   std::set<Name> seen_;
+  std::map<Name, Version> versions_;  // of the masked files
+  std::map<std::string, std::chrono::steady_clock::time_point> untold_;
 };
 
 }  // namespace

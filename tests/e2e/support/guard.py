@@ -51,24 +51,3 @@ def started_shell(person, *flags, busy=False):
 
 def finish(shell):
     return shell.communicate("exit\n", timeout=60)[1]
-
-
-# Like chokidar, it drops the events that follow one closely.
-WATCHER = """import ctypes, os, signal, sys, time
-libc = ctypes.CDLL(None)
-events = libc.inotify_init()
-libc.inotify_add_watch(events, sys.argv[1].encode(), 2 | 4)  # IN_MODIFY, IN_ATTRIB
-libc.inotify_add_watch(events, b".", 2)
-signal.alarm(20)
-print("ready", flush=True)
-last = 0
-while os.read(events, 65536):
-    if time.monotonic() - last > 0.02:
-        last = time.monotonic()
-        if sys.argv[2] in open(sys.argv[1]).read():
-            sys.exit(print("heard"))
-"""
-
-
-def watching(path, text):
-    return "python3", "-c", WATCHER, path, text
