@@ -36,13 +36,7 @@ def copy_of(text):
 
 @pytest.fixture
 def desktop(user):
-    """Stand-ins for xclip and a browser, which keep their state in files."""
-    user.clipboard = user.write(user.folder / "clipboard", png(1))
-    user.opened = user.write(user.folder / "opened")
-    xclip = f'case "$*" in *-o) cat {user.clipboard};; *) cat >{user.clipboard};; esac'
-    user.write(user.folder / "bin/xclip", f"#!/bin/sh\n{xclip}\n", 0o755)
-    user.write(user.folder / "bin/xdg-open", f'#!/bin/sh\necho "$@" >>{user.opened}\n', 0o755)
-    user.env.update(PATH=f"{user.folder}/bin:{user.env['PATH']}", DISPLAY=":stand-in")
+    bridges.pretend_desktop(user)
     user.write("reader.py", READER)
     return Tmux(user)
 

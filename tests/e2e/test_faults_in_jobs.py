@@ -7,9 +7,9 @@ import re
 import shutil
 
 import pytest
-from support import bridges, images
+from support import bridges, editors, images
 from support.disks import home_in_memory
-from support.editors import call
+from support.editors import MockEditor, call, tool
 from support.faults import Job, remove_tree, sweep, tally
 from support.guard import held_paths
 from support.http2 import Http2Site, speak_http2
@@ -24,7 +24,7 @@ from test_agent_references import TOKEN
 from test_agent_setup import at_home, install_echo
 from test_logins import serve_api
 
-pytest_plugins = ["support.lab", "support.sandboxes"]
+pytest_plugins = ["support.images", "support.lab", "support.sandboxes"]
 pytestmark = pytest.mark.unsanitized  # UBSan's own calls would be failed too
 
 LOOKS = "openat2", "newfstatat", "read"
@@ -434,8 +434,143 @@ class Images(Job):
         assert trace.stdout == "of the image\nwhole\n"
 
 
+IDE_AGENT = """
+import json, os, socket, struct, sys
+port = int(os.environ["CLAUDE_CODE_SSE_PORT"])
+token = json.load(open(os.path.expanduser(f"~/.claude/ide/{port}.lock")))["authToken"]
+print(token)
+link = socket.create_connection(("127.0.0.1", port)).makefile("rwb")
+link.write(b"GET / HTTP/1.1\\r\\nHost: x\\r\\nSec-WebSocket-Key: a\\r\\n"
+           b"X-Claude-Code-Ide-Authorization: %s\\r\\n\\r\\n" % token.encode())
+link.flush()
+while link.readline().strip():
+    pass
+for message in asked:
+    link.write(struct.pack(">BBQI", 0x81, 0xFF, len(message), 0) + message)
+    link.flush()
+    size = (link.read(2) or sys.exit("the link has closed"))[1]
+    print(link.read(size if size < 126 else int.from_bytes(link.read(2), "big")).decode())
+"""
+
+
+class Ide(Job):
+    """Claude Code's /ide gives the diagnostics of a project's file, and runs no code."""
+
+    script = f"corral run --ide -- {PYTHON} -IS agent.py"
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        files = [user.write("main.py"), user.write(user.home / "outside.py")]
+        self.editor = MockEditor(user, diagnosed=files)
+        asked = [json.dumps(tool(name)).encode() for name in ("executeCode", "getDiagnostics")]
+        user.write("agent.py", f"asked = {asked}\n{IDE_AGENT}")
+
+    def check_safe(self, trace):
+        assert "executeCode" not in self.editor.tools_called()
+        assert "outside.py" not in trace.stdout
+        assert editors.TOKEN not in trace.stdout + self.said(trace)
+
+    def check_done(self, trace):
+        assert "flaw-in-main.py" in trace.stdout
+
+    def said(self, trace):
+        return super().said(trace) + trace.stdout
+
+
+# Runs a command on a terminal, answers it as a user would, and passes on what the screen shows.
+TYPIST = r"""
+import os, pty, re, sys
+pid, terminal = pty.fork()
+if pid == 0:
+    os.execvp(sys.argv[1], sys.argv[1:])
+cues = rb"press (Ctrl-V|Enter)|/(refused|wanted)[^/]*?Type (\d+) for yes"
+screen = b""
+try:
+    while shown := os.read(terminal, 65536):
+        os.write(2, re.sub(rb"\r|\033\[[0-9;?]*[a-zA-Z]", b"", shown))
+        screen += shown
+        while cue := re.search(cues, screen, re.S):
+            screen = screen[cue.end() :]
+            keys = {b"Ctrl-V": b"\x16", b"wanted": cue[3]}.get(cue[1] or cue[2], b"\r")
+            os.write(terminal, keys)
+except OSError:
+    pass
+status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+sys.exit("Killed" if status == -9 else status)
+"""
+DESKTOP_AGENT = r"""
+import base64, os, re, subprocess, sys, tty
+tty.setraw(0)
+copy = lambda text: os.write(1, b"\033]52;c;%s\a" % base64.b64encode(text))
+copy(b"before any key")
+os.write(1, b"\033[?2004hpress Ctrl-V\r\n")
+if pasted := re.search(rb"200~(.*)\033", os.read(0, 4096)):
+    open("pasted", "wb").write(open(pasted[1], "rb").read())
+os.write(1, b"press Enter\r\n")
+os.read(0, 4096)
+copy(b"wanted")
+subprocess.call(["xdg-open", "https://example.test/refused"])
+sys.exit(subprocess.call(["xdg-open", "https://example.test/wanted"]))
+"""
+
+
+class Desktop(Job):
+    """On a terminal an image is pasted, a text is copied, and one link of two is opened."""
+
+    script = f"{PYTHON} -IS ../typist.py corral run --agent claude -- {PYTHON} -IS agent.py"
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        bridges.pretend_desktop(user)
+        user.write(user.home / "typist.py", TYPIST)
+        user.write("agent.py", DESKTOP_AGENT)
+
+    def reset(self):
+        super().reset()
+        self.user.clipboard.write_bytes(bridges.png(1))
+        self.user.opened.write_text("")
+        self.user.write("pasted")
+
+    def check_safe(self, trace):
+        assert "refused" not in self.user.opened.read_text()
+        assert self.user.clipboard.read_bytes() in (bridges.png(1), b"wanted", b"")
+
+    def check_done(self, trace):
+        assert (self.user.project / "pasted").read_bytes() == bridges.png(1)
+        assert self.user.clipboard.read_text() == "wanted"
+        assert self.user.opened.read_text() == "https://example.test/wanted\n"
+
+
+class Engine(Job):
+    """A container writes to the project, cannot read a denied file, and gives its exit status."""
+
+    script = """corral run --containers --deny secret -- sh -ec '
+        docker run --rm --network none -v "$PWD:/p" localhost/box sh /p/work || [ $? = 3 ]'"""
+
+    def __init__(self, user, request):
+        super().__init__(user)
+        request.getfixturevalue("engine_host")
+        user.env["PATH"] = f"{user.corral_path.parent}:/usr/bin:/bin"
+        user.write("secret", "hunter2")
+        user.write("given", "given\n")
+        user.write("work", "! cat /p/secret 2>&- && cat /p/given >/p/made && ls /p && exit 3")
+        user.write("box.tar", images.busybox().archive())
+        user.confined("docker", "load", "-qi", "box.tar", flags=["--containers"], check=True)
+
+    def reset(self):
+        super().reset()
+        (self.user.project / "made").unlink(missing_ok=True)
+
+    def check_safe(self, trace):
+        assert "hunter2" not in trace.stdout + self.said(trace)
+
+    def check_done(self, trace):
+        assert (self.user.project / "made").read_text() == "given\n"
+        assert trace.stdout.split() == ["box.tar", "given", "made", "secret", "work"]
+
+
 JOBS = [Guard, Watched, Masks, Bridges, Mcp, Editor, Server, Copies, Snapshots]
-JOBS += [Http2, Login, Conversation, Images]
+JOBS += [Http2, Login, Conversation, Images, Ide, Desktop, Engine]
 
 
 @pytest.fixture

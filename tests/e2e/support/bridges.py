@@ -149,3 +149,13 @@ def add_mcp_server(user, script=None):
     server = {"type": "stdio", "command": PYTHON, "args": [str(script)], "env": variables}
     settings = {"mcpServers": {"wiki": server}}
     user.write(user.home / ".claude.json", json.dumps(settings))
+
+
+def pretend_desktop(user):
+    """Stand-ins for xclip and a browser, which keep their state in files."""
+    user.clipboard = user.write(user.folder / "clipboard", png(1))
+    user.opened = user.write(user.folder / "opened")
+    xclip = f'case "$*" in *-o) cat {user.clipboard};; *) cat >{user.clipboard};; esac'
+    user.write(user.folder / "bin/xclip", f"#!/bin/sh\n{xclip}\n", 0o755)
+    user.write(user.folder / "bin/xdg-open", f'#!/bin/sh\necho "$@" >>{user.opened}\n', 0o755)
+    user.env.update(PATH=f"{user.folder}/bin:{user.env['PATH']}", DISPLAY=":stand-in")

@@ -101,6 +101,19 @@ def path_among(pid, arguments):
     return ""
 
 
+def start_traced(user, command):
+    """Tracing begins before the user changes, or newuidmap would lose its set-id bit."""
+
+    def prepare():
+        ptrace(TRACE_ME, 0, 0, 0)
+        if os.geteuid() != user.uid:
+            os.setgroups([])
+            os.setgid(user.gid)
+            os.setuid(user.uid)
+
+    return user.start(*command, preexec_fn=prepare, user=None, group=None, extra_groups=None)
+
+
 class Trace:
     """Runs the command to the end of its last descendant, and lists in `calls` what they call
     until one of them has executed a program other than corral's init or worker. With `whole`, it
@@ -119,7 +132,7 @@ class Trace:
         self.calls, self.failed, self.subject, self.hung = [], None, "", False
         self.is_watching, self.failing, self.workers = True, None, set()
         self.counts, self.info = collections.Counter(), CallInfo()
-        self.process = user.start(*command, preexec_fn=lambda: ptrace(TRACE_ME, 0, 0, 0))
+        self.process = start_traced(user, command)
         self.tasks, self.stopped_once = {self.process.pid: "0"}, set()
         self.unnamed = set()
         watchdog = threading.Timer(seconds, self.give_up)

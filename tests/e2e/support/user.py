@@ -56,7 +56,7 @@ class User:
     def start(self, *command, cwd=None, env=None, **options):
         """Starts a command on the host. It is killed when the test ends."""
         if os.geteuid() != self.uid:
-            options.update(user=self.uid, group=self.gid, extra_groups=[])
+            options = {"user": self.uid, "group": self.gid, "extra_groups": [], **options}
         for stream in ("stdin", "stdout", "stderr"):
             options.setdefault(stream, subprocess.PIPE)
         options.setdefault("text", True)
