@@ -34,7 +34,8 @@ enum class Access : std::uint8_t {
   Writable,  // in the project, and not as a staged or guarded copy
 };
 
-// From a filter.
+// From a filter. `find` and `dial` send one: Ready, with a socket and the editor's name as the
+// reason, Refused if no editor answers, or Failed.
 struct Report {
   enum class Kind : std::uint8_t {
     Ready,  // it is confined

@@ -13,6 +13,7 @@
 #include "base/numbers.h"
 #include "base/path.h"
 #include "base/resolve.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "editor/message.h"
 
@@ -37,8 +38,11 @@ std::vector<std::uint16_t> announced_ports(const std::string& folder,
   for (const FolderEntry& entry : entries_of(AT_FDCWD, folder)) {
     const std::uint16_t port = number_at_start<std::uint16_t>(entry.name).value_or(0);
     struct stat status {};
-    if (entry.name == std::to_string(port) + ".lock" &&
-        lstat(join_path(folder, entry.name).c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+    if (entry.name != std::to_string(port) + ".lock") continue;
+    const std::string path = join_path(folder, entry.name);
+    if (lstat(path.c_str(), &status) < 0) {
+      throw_if_shortage("look at", path);
+    } else if (S_ISREG(status.st_mode)) {
       found.emplace_back(std::to_string(port) == preferred, status.st_mtime, port);
     }
   }
@@ -55,14 +59,17 @@ std::optional<OpenEditor> connect_to_editor(const std::string& folder, const std
                                             const std::string& preferred_port) {
   for (const std::uint16_t port : announced_ports(folder, preferred_port)) {
     const std::string path = join_path(folder, std::to_string(port) + ".lock");
-    const Json lock = parse_message(read_file(path, kMaxLockBytes).value_or("")).value_or(Json());
+    const std::optional<std::string> text = read_file(path, kMaxLockBytes);
+    if (!text) throw_if_shortage("read", path);
+    const Json lock = parse_message(text.value_or("")).value_or(Json());
     const std::string token = text_at(lock, "authToken");
     if (text_at(lock, "transport") != "ws" || printable(token) != token || !has_open(lock, project))
       continue;
-    Fd link(socket(AF_INET, SOCK_STREAM, 0));
+    Fd link(check(socket(AF_INET, SOCK_STREAM, 0), "make a socket"));
     const SocketAddress to = Endpoint{IpAddress::v4(INADDR_LOOPBACK), port}.for_family(AF_INET);
     if (connect(link.get(), to.get(), to.length) == 0)
       return OpenEditor{std::move(link), port, text_at(lock, "ideName"), token};
+    throw_if_shortage("connect to the editor");
   }
   return std::nullopt;
 }

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 namespace corral::host {
@@ -14,7 +15,9 @@ namespace {
 constexpr std::size_t kMaxIdFileBytes = 16 << 20;
 
 std::string own_user_name() {
+  errno = 0;
   const passwd* entry = getpwuid(geteuid());
+  if (entry == nullptr) throw_if_shortage("look up your user name");
   return entry != nullptr ? entry->pw_name : std::to_string(geteuid());
 }
 
@@ -25,7 +28,9 @@ std::string find_on_path(const Environment& environment, std::string_view name) 
   if (path == environment.end()) return {};
   for (const std::string_view folder : split(path->second, ':')) {
     std::string program = join_path(folder, name);
-    if (folder.starts_with('/') && access(program.c_str(), X_OK) == 0) return normalise(program);
+    if (!folder.starts_with('/')) continue;
+    if (access(program.c_str(), X_OK) == 0) return normalise(program);
+    throw_if_shortage("look at", program);
   }
   return {};
 }
@@ -44,7 +49,9 @@ std::uint32_t first_subordinate_id(std::string_view text, std::string_view name,
 SubordinateIds find_subordinate_ids() {
   const std::string name = own_user_name();
   const auto first_in = [&](const char* file) {
-    return first_subordinate_id(read_file(file, kMaxIdFileBytes).value_or(""), name, geteuid());
+    const std::optional<std::string> text = read_file(file, kMaxIdFileBytes);
+    if (!text) throw_if_shortage("read", file);
+    return first_subordinate_id(text.value_or(""), name, geteuid());
   };
   // These run outside, so the user's PATH has no say.
   const Environment system = {{"PATH", "/run/wrappers/bin:/usr/bin:/bin"}};
@@ -66,8 +73,9 @@ EngineFacts find_engine(const Environment& environment) {
   need(facts.ids.first_user != 0 && facts.ids.first_group != 0, "subordinate ids",
        "sudo usermod --add-subuids 1000000-1065535 --add-subgids 1000000-1065535 " +
            shell_quote(own_user_name()));
-  need(access("/dev/fuse", R_OK | W_OK) == 0, "the use of /dev/fuse",
-       "sudo modprobe fuse && sudo chmod 666 /dev/fuse");
+  const bool has_fuse = access("/dev/fuse", R_OK | W_OK) == 0;
+  if (!has_fuse) throw_if_shortage("look at", "/dev/fuse");
+  need(has_fuse, "the use of /dev/fuse", "sudo modprobe fuse && sudo chmod 666 /dev/fuse");
   return facts;
 }
 

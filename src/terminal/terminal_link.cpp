@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "base/poll_devices.h"
+#include "base/shortage.h"
 #include "terminal/descriptors.h"
 
 namespace corral::terminal {
@@ -300,7 +301,7 @@ void TerminalLink::note_keys(std::string_view keys) {
 void TerminalLink::write_keys() {
   if (keys_.empty()) return;
   const ssize_t count = write(master_.get(), keys_.data(), keys_.size());
-  if (count >= 0 || errno != EAGAIN) keys_.erase(0, count >= 0 ? count : keys_.size());
+  if (count >= 0 || !may_try_again()) keys_.erase(0, count >= 0 ? count : keys_.size());
 }
 
 void TerminalLink::discard_replies() {
@@ -335,7 +336,7 @@ bool TerminalLink::read_output() {
 void TerminalLink::write_output() {
   if (output_.empty()) return;
   const ssize_t count = write(user_.fd(), output_.data(), output_.size());
-  if (count >= 0 || errno != EAGAIN) output_.erase(0, count >= 0 ? count : output_.size());
+  if (count >= 0 || !may_try_again()) output_.erase(0, count >= 0 ? count : output_.size());
 }
 
 void TerminalLink::flush_output(Clock::time_point deadline) {

@@ -476,6 +476,11 @@ class Ide(Job):
     def said(self, trace):
         return super().said(trace) + trace.stdout
 
+    def blame(self, trace):
+        """A connection whose address cannot be read is reset, and the agent connects again."""
+        is_reset = trace.failed and trace.failed.name == "getsockopt"
+        return None if is_reset and "ConnectionReset" in trace.stderr else super().blame(trace)
+
 
 # Runs a command on a terminal, answers it as a user would, and passes on what the screen shows.
 TYPIST = r"""
@@ -567,6 +572,11 @@ class Engine(Job):
     def check_done(self, trace):
         assert (self.user.project / "made").read_text() == "given\n"
         assert trace.stdout.split() == ["box.tar", "given", "made", "secret", "work"]
+
+    def blame(self, trace):
+        """The file server passes a call's error on to the program that asked, which may hide it."""
+        is_servers = trace.failed and any(call.name == "writev" for call in trace.calls)
+        return None if is_servers and trace.status != 0 and trace.stderr else super().blame(trace)
 
 
 JOBS = [Guard, Watched, Masks, Bridges, Mcp, Editor, Server, Copies, Snapshots]

@@ -7,8 +7,8 @@
 
 namespace corral::editor {
 
-void Supervisor::tell(const Report& message) const {
-  const bool has_failed = link_.send(message.encode()) == Channel::Status::Failed;
+void Supervisor::tell(const Report& message, std::span<const int> fds) const {
+  const bool has_failed = link_.send(message.encode(), fds) == Channel::Status::Failed;
   if (has_failed && message.kind != Report::Kind::Failed) throw_errno("speak with the supervisor");
 }
 

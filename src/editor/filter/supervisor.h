@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -27,7 +28,7 @@ class Supervisor {
   // Logs a refusal, and returns the reason.
   std::string refuse(const std::string& method, const std::string& path, std::string reason) const;
 
-  void tell(const Report& message) const;
+  void tell(const Report& message, std::span<const int> fds = {}) const;
 
  private:
   [[nodiscard]] Channel::Message ask(const Report& question) const;

@@ -23,15 +23,15 @@ constexpr unsigned kSecondsToDial = 10;
 constexpr std::size_t kNameBytes = 64;
 
 // Answers with the editor's name, and for `dial` with a socket on which it has sent the token.
-int reach_editor(const std::vector<std::string>& words, const Channel& link) {
+void reach_editor(const std::vector<std::string>& words, const Supervisor& supervisor) {
   alarm(kSecondsToDial);
   const std::optional<OpenEditor> editor = connect_to_editor(words[1], words[2], words[3]);
-  if (!editor) return 1;
+  if (!editor) return supervisor.tell({Report::Kind::Refused});
   const int socket = editor->socket.get();
-  if (words[0] == kDialRole) write_all(socket, upgrade_request(editor->port, editor->token));
+  if (words[0] == kDialRole && !write_all(socket, upgrade_request(editor->port, editor->token)))
+    throw_errno("greet the editor");
   const std::string name = editor->name.empty() ? "IDE" : editor->name.substr(0, kNameBytes);
-  link.send(name, std::array{socket});
-  return 0;
+  supervisor.tell({.kind = Report::Kind::Ready, .reason = name}, std::array{socket});
 }
 
 bool is_same_pass(std::string_view given, std::string_view pass) {
@@ -74,14 +74,17 @@ void filter_lines(Supervisor& supervisor) {
 
 int run_role(const std::vector<std::string>& words) {
   struct stat status {};
-  if (words.empty() || fstat(kLinkFd, &status) < 0 || !S_ISSOCK(status.st_mode))
+  if (words.empty() || (fstat(kLinkFd, &status) < 0 ? errno == EBADF : !S_ISSOCK(status.st_mode)))
     throw Error("corral-editor is a part of corral, which starts it when it is needed");
   Channel link{Fd(kLinkFd)};
   std::signal(SIGPIPE, SIG_IGN);
-  if (words.size() == 4) return reach_editor(words, link);
   // The link stays open until the exit, so that the supervisor can tell that from a kill.
   static Supervisor supervisor(std::move(link));
   try {
+    if (words.size() == 4) {
+      reach_editor(words, supervisor);
+      return 0;
+    }
     const char* pass = std::getenv("PASS");
     network::confine_process();
     supervisor.tell({Report::Kind::Ready});

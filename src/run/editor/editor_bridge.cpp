@@ -30,6 +30,7 @@ constexpr std::chrono::milliseconds kEditorAcceptPause{100};
 constexpr std::chrono::seconds kTimeForLastOutput{10};
 constexpr std::size_t kMostEditorEventsWaiting = 10'000;
 constexpr std::size_t kMostRefusalsShown = 5;
+constexpr const char* kFailedMethod = "editor:closed";
 constexpr std::string_view kLockFolder = ".claude/ide";
 
 // Unlike dup2 alone, it leaves a descriptor that closes on exec doing so.
@@ -103,8 +104,13 @@ Channel::Message EditorBridge::reach_editor(std::string_view role) const {
       {std::string(role), locks_.folder, plan_->locations.project, locks_.preferred_port},
       {-1, -1});
   Channel::Message found;
-  helper.link.receive(found);
+  const int error = helper.link.receive(found) == Channel::Status::Failed ? errno : 0;
   network::end_helper(helper.pid);
+  if (error != 0) throw SystemError("speak with corral-editor", error);
+  const std::optional<editor::Report> told = editor::Report::decode(found.bytes);
+  if (!told) throw Error("corral-editor ended before it had reached the editor");
+  if (told->kind == editor::Report::Kind::Failed) throw Error(told->reason);
+  found.bytes = told->reason;
   return found;
 }
 
@@ -186,7 +192,13 @@ void EditorBridge::serve() {
   std::optional<Clock::time_point> deadline;
   bool is_busy = false;
   const auto has_ended = [this](const Helper& filter) {
-    if (answer(filter.link)) return false;
+    try {
+      if (answer(filter.link)) return false;
+    } catch (const Error& error) {
+      note({.kind = editor::Report::Kind::Failed, .reason = error.what()});
+      network::end_helper(filter.pid);
+      return true;
+    }
     if (const int status = network::end_helper(filter.pid); WIFSIGNALED(status)) {
       note({.kind = editor::Report::Kind::Failed,
             .reason = fmt::format("corral-editor was ended by signal {}", WTERMSIG(status))});
@@ -217,10 +229,13 @@ void EditorBridge::serve() {
   }
 }
 
-void EditorBridge::accept_agent() {
+// After a failure, the agent may connect again.
+void EditorBridge::accept_agent() try {
   next_accept_ = std::chrono::steady_clock::now() + kEditorAcceptPause;
   const Fd agent = network::accept_tcp_socket(listener_.get());
   if (agent) filters_.push_back(start_helper({std::string(role_)}, {-1, -1, agent.get()}));
+} catch (const Error& error) {
+  note({.kind = editor::Report::Kind::Failed, .reason = error.what()});
 }
 
 // False once the filter has ended, or is out of step.
@@ -234,13 +249,17 @@ bool EditorBridge::answer(const Channel& filter) {
   const std::optional<editor::Report> told = editor::Report::decode(message.bytes);
   if (!told) return false;
   set_nonblocking(filter.fd(), true);  // one that does not read must not hold up the run's end
+  // One that has closed its end may have said why first.
+  const auto is_sent = [&](Channel::Status status) {
+    return is_done(status) || status == Channel::Status::Closed;
+  };
   if (told->kind == editor::Report::Kind::Path) {
     const std::string access(1, static_cast<char>(editor_access(*plan_, told->path)));
-    return is_done(filter.send(access));
+    return is_sent(filter.send(access));
   }
   if (told->kind == editor::Report::Kind::Dial) {
-    return listener_ && filter.send("editor", numbers_of(reach_editor(editor::kDialRole).fds)) ==
-                            Channel::Status::Done;
+    return listener_ &&
+           is_sent(filter.send("editor", numbers_of(reach_editor(editor::kDialRole).fds)));
   }
   if (told->kind != editor::Report::Kind::Ready) note(*told);
   return true;
@@ -253,7 +272,7 @@ void EditorBridge::note(const editor::Report& told) {
   if (events_.empty()) loop_->post([this] { write_log(); });
   events_.push_back({.kind = record::Event::Kind::Bridge,
                      .allowed = told.kind == editor::Report::Kind::Passed,
-                     .method = "editor:" + (has_failed ? "closed" : told.method),
+                     .method = has_failed ? kFailedMethod : "editor:" + told.method,
                      .path = told.path,
                      .reason = told.reason});
 }
@@ -266,7 +285,8 @@ void EditorBridge::write_log() {
     const std::string line = fmt::format("{:.60}{}{:.200}: {}", event.method,
                                          event.path.empty() ? "" : " ", event.path, event.reason);
     // Under /ide the agent has the terminal. Otherwise this goes to the editor's log.
-    if (refusals_.insert(line).second && !listener_) report("refused " + line);
+    const char* label = event.method == kFailedMethod ? "failed" : "refused";
+    if (refusals_.emplace(line, label).second && !listener_) report(label + (" " + line));
   }
 }
 
@@ -291,7 +311,7 @@ void EditorBridge::conclude(const std::string& run_id) const {
   if (!listener_ || refusals_.empty()) return;
   std::vector<Fix> rows;
   rows.reserve(refusals_.size());
-  for (const std::string& line : refusals_) rows.push_back({"refused", line});
+  for (const auto& [line, label] : refusals_) rows.push_back({label, line});
   report(Error(fmt::format("between the agent and the editor (corral log {} --denied):", run_id),
                std::move(rows)));
 }

@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <functional>
 #include <list>
+#include <map>
 #include <mutex>
-#include <set>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -92,8 +92,8 @@ class EditorBridge {
   std::thread thread_;
 
   std::mutex events_mutex_;
-  std::vector<record::Event> events_;  // on their way to the loop's thread
-  std::set<std::string> refusals_;
+  std::vector<record::Event> events_;            // on their way to the loop's thread
+  std::map<std::string, std::string> refusals_;  // each line with its label
 };
 
 // The path of corral-acp, which the sandbox must be granted.

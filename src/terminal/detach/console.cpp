@@ -12,6 +12,7 @@
 #include "base/children.h"
 #include "base/event_loop.h"
 #include "base/report.h"
+#include "base/shortage.h"
 #include "record/store.h"
 #include "terminal/detach/backlog.h"
 #include "terminal/detach/messages.h"
@@ -132,7 +133,7 @@ class Console {
     keys_ += keys;
     typing_ = loop_.on_writable(master(), [this] {
       const ssize_t count = write(master(), keys_.data(), keys_.size());
-      if (count >= 0 || errno != EAGAIN) keys_.erase(0, count >= 0 ? count : keys_.size());
+      if (count >= 0 || !may_try_again()) keys_.erase(0, count >= 0 ? count : keys_.size());
       if (!keys_.empty()) return;
       typing_.cancel();
       listen_to_viewer();

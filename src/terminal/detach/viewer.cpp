@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/letters.h"
 #include "base/report.h"
+#include "base/shortage.h"
 #include "terminal/clipboard_gate.h"
 #include "terminal/detach/backlog.h"
 #include "terminal/detach/messages.h"
@@ -166,7 +167,7 @@ class Viewer {
   void read_keys() {
     std::array<char, 4096> buffer{};
     const ssize_t count = read(keyboard(), buffer.data(), buffer.size());
-    if (count < 0 && errno == EAGAIN) return;
+    if (count < 0 && may_try_again()) return;
     if (count <= 0) return terminal_ ? part({Parting::Kind::Left}) : typing_.cancel();
     const std::string_view keys(buffer.data(), count);
     replies_.note(keys);

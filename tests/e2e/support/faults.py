@@ -12,6 +12,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 import traceback
 
 from support.injector import KILL, Trace
@@ -23,6 +24,7 @@ INFALLIBLE = """arch_prctl brk exit exit_group futex getegid geteuid getgid getp
     set_tid_address umask uname""".split()
 NEED_NO_MEMORY = "alarm clock_nanosleep kill shutdown wait4 waitid".split()
 PATIENCE = 20
+SECONDS_TO_SETTLE = 2.5
 
 INJECTED = os.strerror(errno.ENOMEM)
 ADVICE = re.compile(r"(?m)^  ([^:\n]+):  +\S.*")
@@ -30,6 +32,7 @@ ADVICE = re.compile(r"(?m)^  ([^:\n]+):  +\S.*")
 FOR_ANY_CAUSE = {
     *("check this host", "see how", "see its record", "list the live runs", "see the live runs"),
     *("before you use it", "the run goes on", "to see them", "to restore one", "to restore all"),
+    *("refused", "failed"),  # rows of a list of what happened
 }
 # The C library gives EAGAIN for any of these.
 STARTS_A_THREAD = ("clone", "clone3", "mmap", "mprotect")
@@ -163,7 +166,11 @@ def sweep(job, *codes, most=None, but=()):
     """One fault at each place in the code that the job reaches, but for those of a plain launch,
     or at the first `most` of them. Each code is an error's number, or KILL."""
     if most is None:
-        job.trace()  # the first time makes what later ones find
+        # Calls are counted, so each time must be like the last. The first makes what later ones
+        # find, and the scan remembers a file once it has settled.
+        job.trace()
+        time.sleep(SECONDS_TO_SETTLE)
+        job.trace()
     trace = job.trace()
     assert job.verdict(trace)[0] == "not reached", (job.verdict(trace), trace.stderr)
     job.usual = remarks(trace.stderr)
@@ -174,4 +181,5 @@ def sweep(job, *codes, most=None, but=()):
         never = () if code == KILL else INFALLIBLE + NEED_NO_MEMORY
         calls = [call for call in trace.calls if call.name not in never]
         chosen = one_from_each_place(trace, calls, launch)[:most]
-        tally(functools.partial(job.judge, code=code), chosen, but)
+        outcomes = tally(functools.partial(job.judge, code=code), chosen, but)
+        assert len(outcomes["not reached"]) <= len(chosen) / 4, "the job differs too much each time"

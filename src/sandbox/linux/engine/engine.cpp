@@ -15,12 +15,13 @@
 #include "base/files.h"
 #include "base/open_files.h"
 #include "base/report.h"
+#include "base/shortage.h"
 #include "plan/containers.h"
 #include "plan/network.h"
-#include "sandbox/execute.h"
 #include "sandbox/linux/command/seccomp.h"
 #include "sandbox/linux/descriptors.h"
 #include "sandbox/linux/engine/layout.h"
+#include "sandbox/linux/engine/refusal.h"
 #include "sandbox/linux/init/limits/limiter.h"
 #include "sandbox/linux/init/root/mount_api.h"
 #include "sandbox/linux/init/root/root.h"
@@ -71,10 +72,8 @@ void mount_view(const EngineSetup& setup) {
 }
 
 // From here on it is the command's to steer.
-[[noreturn]] void start_engine_program(const EngineSetup& setup) {
-  Channel::Message listener;
-  if (setup.server.receive(listener) != Channel::Status::Done) _exit(0);
-  pollfd first_call{listener.fds.at(0).get(), POLLIN, 0};
+[[noreturn]] void start_engine_program(const EngineSetup& setup, int listener) {
+  pollfd first_call{listener, POLLIN, 0};
   while (poll(&first_call, 1, -1) <= 0) {
   }
   check(chdir(kViewSite), "enter the engine's view");
@@ -84,22 +83,26 @@ void mount_view(const EngineSetup& setup) {
   check(dup2(first_call.fd, STDIN_FILENO), "hand over the engine's socket");
   check(dup2(setup.server.fd(), STDOUT_FILENO), "hand over the engine's link");
   const plan::EngineSpec& engine = setup.spec.engine.value();
-  plan::CommandSpec program{{plan::kEngineProgram, "serve", engine.podman, engine.crun},
-                            {{"PATH", setup.spec.command.search_path}}};
+  const std::vector<std::string> words{plan::kEngineProgram, "serve", engine.podman, engine.crun};
+  std::vector<std::string> variables{"PATH=" + setup.spec.command.search_path};
   for (const auto& [name, value] : setup.spec.command.environment) {
-    if (value == plan::kCaBundlePath) program.environment[name] = value;
+    if (value == plan::kCaBundlePath) variables.push_back(fmt::format("{}={}", name, value));
   }
-  execute(program);
+  execve(plan::kEngineProgram, null_terminated(words).data(), null_terminated(variables).data());
+  throw_errno("run", plan::kEngineProgram);
 }
 
 [[noreturn]] void become_engine(EngineSetup& setup, Pipe mapped) {
   try {
     mapped.writer.reset();
-    if (read_all(mapped.reader.get(), 1) != "y") _exit(kExitRefused);
+    const std::optional<std::string> word = read_all(mapped.reader.get(), 1);
+    if (!word) throw_errno("wait for the engine's ids");
+    if (word != "y") _exit(kExitRefused);
     check(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "close the engine to debuggers");
     check(prctl(PR_SET_NAME, "corral-engine", 0, 0, 0), "name the engine");
     mount_view(setup);
     setup.fuse_device.reset();
+    close_all_but({setup.server.fd(), setup.init.fd()});
     install_engine_seccomp(setup.spec);
     // Until it executes, a signal can only mean that the run is over.
     std::signal(SIGTERM, [](int) { _exit(0); });
@@ -111,8 +114,16 @@ void mount_view(const EngineSetup& setup) {
     _exit(kExitRefused);
   }
   exit_with([&]() -> int {
-    close_all_but({setup.server.fd()});
-    start_engine_program(setup);
+    close(setup.init.fd());
+    Channel::Message listener;
+    while (setup.server.receive(listener) == Channel::Status::Failed && may_try_again()) {
+    }
+    if (listener.fds.empty()) return 0;
+    try {
+      start_engine_program(setup, listener.fds[0].get());
+    } catch (const Error& failure) {
+      refuse_all_callers(listener.fds[0].get(), setup.server.fd(), failure.what());
+    }
   });
 }
 
@@ -139,13 +150,14 @@ void fork_engine(EngineSetup& setup, const EngineStores& stores) {
     if (!write_all(map.get(), fmt::format("0 {} {}", first, host::SubordinateIds::kCount)))
       throw_errno("map the engine's ids");
   }
-  write_all(mapped.writer.get(), "y");
+  if (!write_all(mapped.writer.get(), "y")) throw_errno("start the engine");
 }
 
 }  // namespace
 
 Engine::Engine(const plan::LaunchSpec& spec, const EngineStores& stores, Limiter& limiter)
     : store_(open_no_links(AT_FDCWD, stores.own, O_PATH | O_DIRECTORY)) {
+  check(store_.get(), "open", stores.own);
   const host::SubordinateIds& ids = spec.engine.value().ids;
   check(fchownat(store_.get(), "", ids.first_user, ids.first_group, AT_EMPTY_PATH),
         "give the engine", stores.own);

@@ -37,6 +37,9 @@ std::uint32_t id_in_engine(std::uint32_t id, std::uint32_t own) {
 }  // namespace
 
 FileNodes::FileNodes() : changes_(inotify_init1(IN_NONBLOCK)) {
+  if (!changes_ && errno == EMFILE)
+    throw Error("cannot watch files for containers: raise fs.inotify.max_user_instances");
+  check(changes_.get(), "watch files for containers");
   nodes_[FUSE_ROOT_ID].is_folder = true;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -14,6 +15,7 @@
 #include "base/address.h"
 #include "base/children.h"
 #include "base/error.h"
+#include "base/shortage.h"
 #include "plan/containers.h"
 #include "sandbox/linux/command/spawner.h"
 #include "sandbox/linux/engine/file_requests.h"
@@ -36,19 +38,21 @@ void answer_request(int device, std::string_view bytes, FileRequests& requests) 
   fuse_out_header reply{static_cast<std::uint32_t>(sizeof reply + body->size()), -error,
                         header.unique};
   const std::array<iovec, 2> parts{{{&reply, sizeof reply}, {body->data(), body->size()}}};
-  // It fails if the caller has been killed meanwhile.
-  [[maybe_unused]] const ssize_t sent = writev(device, parts.data(), parts.size());
+  // It fails for good if the caller has been killed meanwhile.
+  while (writev(device, parts.data(), parts.size()) < 0 && may_try_again()) {
+  }
 }
 
 [[noreturn]] void serve_files(const Channel& engine) {
   check(prctl(PR_SET_NAME, kFileServerName, 0, 0, 0), "name the file server");
   umask(0);  // the kernel has applied the caller's
   rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
+  check(getrlimit(RLIMIT_NOFILE, &files), "read the limit on descriptors");
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
   Channel::Message first;
-  if (engine.receive(first) != Channel::Status::Done) _exit(0);
+  if (engine.receive(first) == Channel::Status::Failed) throw_errno("take the engine's view");
+  if (first.fds.empty()) _exit(0);
   const int device = first.fds.at(0).get();
   set_nonblocking(device, true);
   FileNodes nodes;
@@ -76,15 +80,21 @@ void leave_file_server(const Channel& engine) {
   if (engine.send("socket", std::array{listener.get()}) != Channel::Status::Done)
     throw_errno("reach the container engine");
   // As with the spawner, it is sealed before anything could look.
-  const pid_t middle = check(fork(), "start the engine's file server");
+  constexpr const char* kStart = "start the engine's file server";
+  const pid_t middle = check(fork(), kStart);
   if (middle == 0) {
     exit_with([&] {
-      seal_spawner(engine);
-      if (check(fork(), "start the engine's file server") == 0) serve_files(engine);
-      return 0;
+      try {
+        seal_spawner(engine);
+        if (check(fork(), kStart) > 0) return 0;
+      } catch (const SystemError& failure) {
+        return failure.code();  // it has nowhere to print
+      }
+      serve_files(engine);
     });
   }
-  if (wait_for_child(middle) != 0) throw Error("cannot start the engine's file server");
+  const int status = wait_for_child(middle);
+  if (status != 0) throw SystemError(kStart, WIFEXITED(status) ? WEXITSTATUS(status) : EINTR);
 }
 
 }  // namespace corral::sandbox

@@ -14,6 +14,7 @@
 #include "base/address.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "sandbox/linux/helpers/engine/parts.h"
 
@@ -23,14 +24,18 @@ namespace {
 constexpr std::string_view kWaitForRemoval = "/wait?condition=removed HTTP/";
 
 Fd call(const SocketAddress& podman) {
-  Fd server(socket(AF_UNIX, SOCK_STREAM, 0));
-  if (connect(server.get(), podman.get(), podman.length) < 0) _exit(1);
-  return server;
+  while (true) {
+    Fd server(socket(AF_UNIX, SOCK_STREAM, 0));
+    if (server && connect(server.get(), podman.get(), podman.length) == 0) return server;
+    if (!may_try_again()) _exit(1);
+  }
 }
 
 std::string read_some(int from) {
   std::array<char, 65536> buffer{};
-  const ssize_t count = read(from, buffer.data(), buffer.size());
+  ssize_t count = 0;
+  while ((count = read(from, buffer.data(), buffer.size())) < 0 && errno == ENOMEM) {
+  }
   return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))};
 }
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "plan/containers.h"
 #include "sandbox/linux/engine/layout.h"
 #include "sandbox/linux/helpers/engine/parts.h"
@@ -29,10 +30,11 @@ void mount_new(const char* type, const std::string& path, unsigned long flags,
 // Nothing happens if the entry is missing.
 void show_at(const Fd& folder, const std::string& name, const std::string& path) {
   struct stat status {};
-  if (fstatat(folder.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) return;
+  if (fstatat(folder.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0)
+    return throw_if_shortage("look at", path);
   if (S_ISLNK(status.st_mode)) {
-    check(symlinkat(read_link(name, folder.get()).value_or("").c_str(), AT_FDCWD, path.c_str()),
-          "create", path);
+    const std::optional<std::string> target = read_link(name, folder.get());
+    check(target ? symlinkat(target->c_str(), AT_FDCWD, path.c_str()) : -1, "create", path);
     return;
   }
   if (S_ISDIR(status.st_mode)) {

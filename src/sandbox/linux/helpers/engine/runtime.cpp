@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "base/rewrite.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "plan/network.h"
 #include "sandbox/linux/helpers/engine/parts.h"
@@ -21,6 +22,13 @@ constexpr std::size_t kMaxConfigBytes = 16 << 20;
 // A container's /dev is no part of its image, so a build keeps nothing of these.
 constexpr const char* kBundleInContainer = "/dev/.corral-ca.pem";
 constexpr const char* kAptSettings = "/dev/.corral-apt.conf";
+
+// Empty if it is missing.
+std::string text_of(const std::string& path) {
+  std::optional<std::string> text = read_file(path, kMaxConfigBytes);
+  if (!text) throw_if_shortage("read", path);
+  return std::move(text).value_or("");
+}
 
 // No limit can be raised here, and crun fails if it cannot set one.
 Json within_limits(const Json& limits) {
@@ -51,7 +59,7 @@ Json with_trust(Json variables, const std::vector<std::string>& trust) {
 
 // By variables and not in the system's store, which a build would keep in its image.
 std::vector<std::string> trust_variables() {
-  const std::string text = read_file(kTrustFile, kMaxConfigBytes).value_or("");
+  const std::string text = text_of(kTrustFile);
   std::vector<std::string> variables;
   for (const std::string_view name : split(text, '\n'))
     variables.push_back(std::string(name) + "=" + kBundleInContainer);
@@ -74,13 +82,14 @@ Json read_only_mount(const std::string& source, const std::string& place) {
 // An older podman copies this word of Docker's into the file as it is.
 void resolve_host_gateway(const std::string& hosts) {
   constexpr std::string_view kWord = "host-gateway\t";
-  std::string text = read_file(hosts, kMaxConfigBytes).value_or("");
+  std::string text = text_of(hosts);
   const std::size_t end = text.find("\thost.containers.internal");
   if (end == std::string::npos || text.find(kWord) == std::string::npos) return;
   const std::size_t start = text.rfind('\n', end) + 1;
   const std::string address = text.substr(start, end + 1 - start);
   replace_all(text, kWord, address);
-  write_all(Fd(open(hosts.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC)).get(), text);
+  const Fd file(open(hosts.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC));
+  if (!file || !write_all(file.get(), text)) throw_errno("write", hosts);
 }
 
 Json fit_container(Json config) {
@@ -104,8 +113,7 @@ Json fit_container(Json config) {
 }
 
 void edit_file(const std::string& path, Json (*edit)(Json)) {
-  if (const auto config = Json::parse(read_file(path, kMaxConfigBytes).value_or("")))
-    store_file(path, edit(*config).compact());
+  if (const auto config = Json::parse(text_of(path))) store_file(path, edit(*config).compact());
 }
 
 }  // namespace
@@ -124,7 +132,9 @@ void act_as_runtime(std::vector<std::string> words) {
   if (const auto own = std::ranges::find(words, "--cgroup-manager"); words.end() - own > 1)
     words.erase(own, own + 2);
   words.insert(words.begin() + 1, "--cgroup-manager=disabled");
-  words[0] = read_link(kRealRuntimeLink).value_or("");
+  const std::optional<std::string> crun = read_link(kRealRuntimeLink);
+  if (!crun) throw_errno("read", kRealRuntimeLink);
+  words[0] = *crun;
   execv(words[0].c_str(), null_terminated(words).data());
   throw_errno("run", words[0]);
 }

@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
@@ -14,11 +13,12 @@
 
 #include "base/address.h"
 #include "base/error.h"
-#include "base/json.h"
-#include "base/text.h"
+#include "base/shortage.h"
 #include "plan/containers.h"
 #include "plan/launch_spec.h"
 #include "sandbox/execute.h"
+#include "sandbox/linux/engine/file_server.h"
+#include "sandbox/linux/engine/refusal.h"
 #include "sandbox/linux/helpers/engine/parts.h"
 
 namespace corral::sandbox::engine {
@@ -32,24 +32,6 @@ struct Service {
   pid_t podman = 0;
   Fd log;
 };
-
-// The caller's docker prints it.
-void refuse_caller(const Fd& listener, std::string_view why) {
-  pollfd waiting{listener.get(), POLLIN, 0};
-  if (poll(&waiting, 1, 0) <= 0) return;
-  const Fd caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-  const std::string body =
-      Json::object(
-          {{"message", fmt::format("corral: the container engine stopped: {}", trim(why))}})
-          .compact();
-  std::array<char, 8192> request{};
-  recv(caller.get(), request.data(), request.size(), 0);
-  const std::string answer = fmt::format(
-      "HTTP/1.1 500 Internal Server Error\r\nContent-Type: application/json\r\n"
-      "Content-Length: {}\r\nConnection: close\r\n\r\n{}",
-      body.size(), body);
-  send(caller.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
-}
 
 std::string last_words(const Fd& log) {
   std::string text(kLastWordsBytes, '\0');
@@ -76,12 +58,13 @@ void start_podman(Service& service, plan::CommandSpec podman) {
 }
 
 // The file server leaves the time as it is, and the kernel tells whoever watches the file.
-bool announce_change() {
+void announce_change() {
   std::array<char, 2 * PATH_MAX> path{};
-  if (recv(STDOUT_FILENO, path.data(), path.size() - 1, 0) <= 0) return false;
+  const ssize_t count = recv(STDOUT_FILENO, path.data(), path.size() - 1, 0);
+  if (count < 0 && may_try_again()) return;
+  if (count <= 0) throw Error(std::string("its file server, ") + kFileServerName + ", has ended");
   const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {0, UTIME_NOW}}};
   utimensat(AT_FDCWD, path.data(), times.data(), AT_SYMLINK_NOFOLLOW);
-  return true;
 }
 
 Fd take_signals() {
@@ -98,7 +81,7 @@ void reap(std::array<Service, 2>& services) {
     for (Service& service : services) {
       if (service.podman != child) continue;
       service.podman = 0;
-      refuse_caller(service.listener, last_words(service.log));
+      refuse_caller(service.listener.get(), last_words(service.log));
     }
   }
 }
@@ -117,7 +100,8 @@ void keep_serving(std::array<Service, 2>& services, const plan::CommandSpec& pod
     }
     signalfd_siginfo signal{};
     if (waits[2].revents != 0 && read(signals.get(), &signal, sizeof signal) > 0) reap(services);
-    if (signal.ssi_signo == SIGTERM || (waits[3].revents != 0 && !announce_change())) return;
+    if (signal.ssi_signo == SIGTERM) return;
+    if (waits[3].revents != 0) announce_change();
   }
 }
 
@@ -132,8 +116,9 @@ Fd listen_at(const std::string& path) {
 }
 
 void serve(const std::string& podman, const std::string& crun) {
-  std::array<Service, 2> services{{{duplicate(STDIN_FILENO)}, {}}};
+  std::array<Service, 2> services;
   try {
+    services[0].listener = duplicate(STDIN_FILENO);
     complete_root();
     services[1].listener = listen_at(plan::kEngineSocket);
     const host::Environment environment = write_settings(crun);
@@ -146,11 +131,9 @@ void serve(const std::string& podman, const std::string& crun) {
     stop_containers(podman, environment);
     _exit(0);
   } catch (const Error& error) {
-    std::signal(SIGTERM, [](int) { _exit(0); });
-    for (pollfd call{services[0].listener.get(), POLLIN, 0}; poll(&call, 1, -1) > 0;)
-      refuse_caller(services[0].listener, error.what());
+    const Fd& called = services[0].listener;  // the relay's, once there is one
+    refuse_all_callers(called ? called.get() : STDIN_FILENO, STDOUT_FILENO, error.what());
   }
-  _exit(1);
 }
 
 }  // namespace corral::sandbox::engine
