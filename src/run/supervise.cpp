@@ -149,6 +149,7 @@ class Run {
     announce_ports();
     if (console_ != nullptr) terminal::announce_start(*console_, record_.stored());
     hints_.start(sandbox_->activity(), launched_->command.environment);
+    if (staging_ && !is_created_) hints_.watch_for_host_edits();
     network_->attach(*sandbox_, control_->asker());
     if (bridges_)
       bridges_->attach(*streams_, [this](std::uint16_t port) { publish_for_link(port); });

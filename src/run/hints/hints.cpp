@@ -35,6 +35,7 @@ using std::chrono::seconds;
 // A server must be seen twice, this far apart, so that a test's brief one is passed over.
 constexpr seconds kShortestPause(1);
 constexpr seconds kLongestPause(15);
+constexpr std::chrono::milliseconds kTimeBeforeWatchingHost(250);
 constexpr std::size_t kMostServersNamed = 3;
 constexpr std::size_t kMostVariablesNamed = 5;
 constexpr std::size_t kMostProgramsKept = 1000;
@@ -169,10 +170,36 @@ void Hints::note_server(std::uint16_t port) {
       !servers_.insert(port).second) {
     return;
   }
-  note(Error(
+  note_at_once(Error(
       fmt::format("a server in the sandbox listens on port {}, out of the host's reach", port),
       {{"to reach it", fmt::format("--publish {}", port)}}));
-  // A server runs until it is stopped, so this cannot wait. An agent draws on the whole screen.
+}
+
+// A short run does not pay for it. What has changed by then is found by its time.
+void Hints::watch_for_host_edits() {
+  const auto now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch());
+  start_of_watch_ = loop_.after(kTimeBeforeWatchingHost, [this, now] {
+    try {
+      host_edits_.emplace(plan_.locations.project, now.count(), [this](const std::string& path) {
+        loop_.post([this, path] { note_host_edit(path); });
+      });
+    } catch (const Error& error) {
+      note(Error(std::string("your edits during the run were not looked for: ") + error.what()));
+    }
+  });
+}
+
+void Hints::note_host_edit(const std::string& path) {
+  note_at_once(Error(
+      fmt::format("{} changed outside, but a reviewed run works on a copy. It may miss such a "
+                  "change or take it for its own uncommitted one, and a server does not reload",
+                  shell_quote(relative_to(path, plan_.locations.project))),
+      {{"to work side by side", "run without --review"}}));
+}
+
+// A server runs until it is stopped, so this cannot wait. An agent draws on the whole screen.
+void Hints::note_at_once(const Error& hint) {
+  note(hint);
   if (quiet_ || plan_.run.agent) return;
   notices_.say(unsaid_.back());
   unsaid_.pop_back();
@@ -279,6 +306,8 @@ void Hints::note(const Error& hint) {
 
 void Hints::stop() {
   next_look_.cancel();
+  start_of_watch_.cancel();
+  host_edits_.reset();
   if (activity_ != nullptr) missed_.merge(activity_->take_missed_host_ports());
   if (const auto kept =
           activity_ != nullptr ? keep_temporary_strays(plan_, *activity_, start_) : std::nullopt) {

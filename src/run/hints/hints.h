@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "record/notices.h"
 #include "sandbox/activity.h"
 #include "workspace/guard/file_state.h"
+#include "workspace/review/warnings/host_edits.h"
 
 namespace corral::run {
 
@@ -26,6 +28,8 @@ class Hints final : public record::EventSink {
 
   // `activity` may be null. It is used until stop().
   void start(sandbox::Activity* activity, host::Environment inside);
+  // For a reviewed run.
+  void watch_for_host_edits();
   void stop();
   void note_published(std::uint16_t inside) { published_.insert(inside); }
   // When the command has ended, and before the record is closed.
@@ -50,7 +54,9 @@ class Hints final : public record::EventSink {
   void note_covers(const std::set<std::string>& words);
   void note_git_folder();
   void note_folder_remotes();
+  void note_host_edit(const std::string& path);
   void note(const Error& hint);
+  void note_at_once(const Error& hint);
 
   const plan::Plan& plan_;
   record::EventSink& record_;
@@ -70,6 +76,8 @@ class Hints final : public record::EventSink {
   sandbox::PortSet missed_;
   std::vector<Error> unsaid_;
   record::Notices notices_;
+  EventLoop::Wait start_of_watch_;
+  std::optional<workspace::HostEditWatch> host_edits_;
 };
 
 }  // namespace corral::run
