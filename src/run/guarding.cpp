@@ -112,7 +112,7 @@ void Guarding::tell(const workspace::HeldFile& file) {
           is_link ? "; until the run ends it is a link, which tar and some formatters do not follow"
                   : ""),
       {{told_ == kMostToldAtOnce ? "to see it and any more" : "to see it", "corral diff"},
-       {"if it is yours, before you commit", "corral apply " + path}});
+       {"if it is yours, before you commit or stash", "corral apply " + path}});
   notices_.say(notice);
   write_to_terminal(plan_.run.invocation.terminal, render(notice));
 }

@@ -530,3 +530,40 @@ def test_of_the_versions_that_two_runs_hold_the_latest_is_applied(dev):
         assert len(held(dev)) == count
     dev.corral("apply", ".envrc", check=True)
     assert (dev.project / ".envrc").read_text() == "later\n"
+
+
+PUT_ASIDE = {
+    "stash": ("git stash -uq", "git stash pop -q"),
+    "commit": ("git switch -qc aside; git add -A; git commit -qm new; git switch -q -", ""),
+    "switch to another version": ("git add -A; git commit -qm new; git switch -q other", ""),
+    "stash and another file": ("git stash -uq; sleep 0.3; mkdir new; echo x >new/.envrc", ""),
+    "removal, and a rename of the folder": ("rm new/.envrc; sleep 0.3; mv new old", ""),
+    "move to another disk": ("sleep 0.5; cp -a new ../moved; rm -r new", ""),
+}
+
+
+@pytest.mark.parametrize("away, back", PUT_ASIDE.values(), ids=PUT_ASIDE)
+def test_the_users_new_file_stays_held_when_its_link_is_taken_for_it(dev, away, back):
+    dev.sh(f"{COMMIT}; git switch -qc other; mkdir new; echo other >new/.envrc", check=True)
+    dev.sh("git add -A; git commit -qm other; git switch -q -", check=True)
+    shell = started_shell(dev, busy=True)
+    time.sleep(0.2)
+    file = dev.write("new/.envrc", "mine\n")
+    wait_until(file.is_symlink)
+    dev.sh(away, check=True)
+    let_the_guard_look(dev, shell)
+
+    assert "new/.envrc" in finish(shell)
+    assert "mine\n" in [version.read_text() for version in held(dev)]
+    if back:
+        dev.sh(back, check=True)
+        dev.corral("apply", "--held", check=True)
+        assert not file.is_symlink() and file.read_text() == "mine\n"
+
+
+def test_a_tests_folder_that_comes_and_goes_leaves_nothing_held(dev):
+    job = """import os, shutil, time
+time.sleep(0.2); os.mkdir("case"); open("case/.envrc", "w").write("x")
+while not os.path.islink("case/.envrc"): pass
+shutil.rmtree("case")"""
+    assert "held" not in dev.confined("python3", "-c", job, check=True).stderr

@@ -527,3 +527,10 @@ def test_a_folder_that_was_closed_is_shown_once_it_is_open(user):
     assert "hidden: data" in user.confined("true", flags=AGENT).stderr
     user.sh("chmod 700 data", check=True)
     assert user.confined("cat", "data/plain", flags=AGENT).stdout == "plain\n"
+
+
+def test_rm_says_why_a_masked_file_stays(user):
+    user.write("app/.env", ENV)
+    result = user.confined_sh("rm -rf app", flags=AGENT)
+    assert result.returncode == 1 and "masked file cannot be removed" in result.stderr
+    assert (user.project / "app/.env").read_text() == ENV

@@ -92,3 +92,44 @@ def test_the_events_change_nothing_on_the_host_and_come_to_an_end(user):
     after = [os.stat(file) for file in (guarded, masked)]
     assert [it.st_ctime_ns for it in after] == [it.st_ctime_ns for it in before]
     assert "held" in finish(shell) + finish(second)
+
+
+# As chokidar does, it goes over to the file that has taken the place of the one that it watched.
+FOLLOWER = """import ctypes, os, signal, sys
+libc = ctypes.CDLL(None)
+events = libc.inotify_init()
+signal.alarm(20)
+while libc.inotify_add_watch(events, sys.argv[1].encode(), 2 | 4):
+    print(open(sys.argv[1]).read().strip(), flush=True)
+    os.read(events, 65536)
+"""
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_watcher_of_a_held_file_hears_when_the_user_replaces_it(user, is_new):
+    user.write("web/other" if is_new else "web/.envrc", "mine\n")
+    user.write("follower.py", FOLLOWER)
+    user.write("../new", "replaced\n")
+    job = f"sleep 0.2; echo held >web/.envrc; sleep 0.5; exec {PYTHON} follower.py web/.envrc"
+    watcher = user.start_confined("sh", "-c", job)
+    assert watcher.stdout.readline() == "held\n"
+    user.sh(SAVES["by rename"].format("web/.envrc"), check=True)
+    assert "replaced\n" in iter(watcher.stdout.readline, "")
+
+
+@pytest.mark.parametrize("method", ["overlay", "copy"])
+@pytest.mark.parametrize("save", SAVES)
+def test_a_reviewed_run_says_at_once_that_it_may_miss_the_users_save(user, method, save):
+    user.env.update({"CORRAL_REVIEW_METHOD": "copy"} if method == "copy" else {})
+    user.write("src/app.js", "old\n")
+    user.write("../new", "new\n")
+    shell = started_shell(user, "--review", "--timeout", "30s")
+    user.sh(f"touch src/.app.js.swp; {SAVES[save].format('src/app.js')}", check=True)
+    assert any("src/app.js changed outside" in line for line in shell.stderr)
+    assert "changed outside" not in finish(shell)
+
+
+def test_a_reviewed_runs_own_changes_are_not_taken_for_the_users(user):
+    user.write("app.js", "old\n")
+    result = user.confined_sh("echo new >app.js; sleep 1.2", flags=["--review"], check=True)
+    assert "changed outside" not in result.stderr

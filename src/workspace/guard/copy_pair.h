@@ -59,6 +59,8 @@ class CopyPair {
   // Calls `replace` unless a write would be lost by that: one that is going on, or that came after
   // the last sync(). False if it did not, or if `replace` says so.
   bool replace_hosts_file(const std::function<bool()>& replace);
+  // Raises an event on the copy, so that a program that watches the file looks at its path again.
+  void tell_copys_watchers() const;
   // Whether its changes on the host can only be the host's.
   void set_vouching(bool vouches) { vouches_ = vouches; }
   // The host's file has been without its cover, and the command may have kept it open.
@@ -67,6 +69,7 @@ class CopyPair {
   [[nodiscard]] const Setup& setup() const { return setup_; }
   [[nodiscard]] bool vouches() const { return vouches_; }
   [[nodiscard]] bool is_in_git_folder() const { return is_in_git_folder_; }
+  [[nodiscard]] bool has_told() const { return has_told_; }
   [[nodiscard]] bool holds() const;
   [[nodiscard]] bool differs() const;
   [[nodiscard]] bool needs_another_look() const;  // though nothing changes

@@ -254,7 +254,10 @@ bool Covers::tend_one(Cover& cover, bool is_last) try {
     }
     cover.pair.move_to(path);
   }
-  if (!is_in_place(cover) && !follow_replacement(cover, is_last)) return false;
+  if (!is_in_place(cover) && !follow_replacement(cover, is_last)) {
+    cover.pair.tell_copys_watchers();
+    return false;
+  }
   if (!is_in_place(cover)) return true;
   cover.pair.sync(is_last);
   if (is_last || cover.is_lasting || cover.pair.differs()) return true;

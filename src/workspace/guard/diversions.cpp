@@ -16,6 +16,19 @@
 #include "workspace/guard/unlocker.h"
 
 namespace corral::workspace {
+namespace {
+
+// Whatever stores a file makes a lock in the git folder. That of a linked work tree lies elsewhere.
+bool has_git_worked_around(const std::string& path, FileMoment since) {
+  for (std::string_view folder = parent_of(path); folder.size() > 1; folder = parent_of(folder)) {
+    struct stat status {};
+    if (lstat(join_path(folder, ".git").c_str(), &status) == 0)
+      return !S_ISDIR(status.st_mode) || has_changed_since(status, since);
+  }
+  return false;
+}
+
+}  // namespace
 
 std::string Diversions::new_name() const {
   return fmt::format("{}-{:016x}", state_.folder.id(), random_bits());
@@ -83,7 +96,7 @@ bool Diversions::divert(const Suspect& suspect) {
     if (!swap_in_link(place, name, original)) throw_errno("divert", suspect.path);
     pair.adopt(std::move(original), body);
     pair.set_vouching(true);
-    forget(suspect.path);
+    forget(suspect.path, name);
     pair.sync();
     diversions_.push_back(
         {std::move(pair), name, std::move(place.folder), state_.scope.path_inside(suspect.path)});
@@ -94,9 +107,11 @@ bool Diversions::divert(const Suspect& suspect) {
   }
 }
 
-void Diversions::forget(const std::string& path) {
+// One that git may have put aside goes only when its own link is back.
+void Diversions::forget(const std::string& path, const std::string& link) {
   std::erase_if(diversions_, [&](Diversion& diversion) {
-    if (diversion.pair.setup().path != path) return false;
+    if (diversion.pair.setup().path != path || (diversion.is_put_aside && diversion.name != link))
+      return false;
     diversion.pair.discard_held();
     unlinkat(hosts_versions_.get(), diversion.name.c_str(), 0);
     return true;
@@ -138,7 +153,7 @@ bool Diversions::adopt(const Suspect& link) try {
   const bool is_known = earlier != diversions_.end();
   const bool is_copied = is_known && is_in_place(*earlier);
   if (is_copied && path_now(*earlier) == link.path) return true;
-  if (is_known && !is_copied) forget(std::string(earlier->pair.setup().path));
+  if (is_known && !is_copied) forget(std::string(earlier->pair.setup().path), name);
   FilePlace place(link.path);
   // It is no longer under a guarded name, or is a second file. The classifier will look at it anew.
   if (link.kind == Candidate::Kind::Link || is_copied) {
@@ -157,7 +172,7 @@ bool Diversions::adopt(const Suspect& link) try {
   if (saved && state_.idle.contain(changed_time(*saved))) pair.note_hosts_change(link.replacement);
   pair.set_vouching(true);
   pair.sync();
-  forget(link.path);
+  forget(link.path, name);
   diversions_.push_back(
       {std::move(pair), name, std::move(place.folder), state_.scope.path_inside(link.path)});
   return true;
@@ -177,11 +192,25 @@ bool Diversions::is_in_place(const Diversion& diversion) {
   return target ? name_of(*target) == diversion.name : errno == EACCES;
 }
 
+// The user may have taken the link for the file: removed it unawares, moved it to another disk, or
+// had git store it and take it away. Then the held version is all that is left of their work.
+// `path` is empty if its folder has gone too, as a test's own does.
+bool Diversions::outlives_its_link(Diversion& diversion, const std::string& path) const {
+  const CopyPair& pair = diversion.pair;
+  const FilePlace commands_mark(state_.folder.links(),
+                                pair.setup().copy.name + sandbox::kRemovedSuffix);
+  if (commands_mark.status() || pair.is_in_git_folder()) return false;
+  diversion.is_put_aside =
+      diversion.is_put_aside || has_git_worked_around(pair.setup().path, diversion.began);
+  return diversion.is_put_aside || (path.empty() ? pair.has_told() : !has_entry(path));
+}
+
 // False if nothing is left of it.
 bool Diversions::tend_one(Diversion& diversion, bool is_last) {
   CopyPair& pair = diversion.pair;
   const std::string path = path_now(diversion);
-  if (!path.empty() && path != pair.setup().path) {
+  const bool was_gone = std::exchange(diversion.is_gone, path.empty() || !is_in_place(diversion));
+  if (!diversion.is_gone && path != pair.setup().path) {
     // The host's version was approved for its old place alone.
     const std::string inside = state_.scope.path_inside(path);
     if (!pair.is_in_git_folder() && std::exchange(diversion.inside, inside) != inside) {
@@ -189,15 +218,9 @@ bool Diversions::tend_one(Diversion& diversion, bool is_last) {
     }
     pair.move_to(path);
   }
-  diversion.is_gone = path.empty() || !is_in_place(diversion);
   if (diversion.is_gone) {
-    // The user may have removed the link without knowing it for their own work, so that stays held.
-    const bool is_commands =
-        FilePlace(state_.folder.links(), pair.setup().copy.name + sandbox::kRemovedSuffix)
-            .status()
-            .has_value();
-    if (is_commands || path.empty() || pair.is_in_git_folder() || has_entry(path))
-      pair.discard_held();
+    if (!was_gone) pair.tell_copys_watchers();
+    if (!outlives_its_link(diversion, path)) pair.discard_held();
     return pair.holds();
   }
   pair.sync(is_last);

@@ -34,7 +34,9 @@ class Diversions {
     std::string name;
     Fd folder;           // that the link lies in
     std::string inside;  // its path in the sandbox
+    FileMoment began = current_moment();
     bool is_gone = false;
+    bool is_put_aside = false;  // perhaps, by the host's git
   };
 
   [[nodiscard]] std::string new_name() const;
@@ -43,7 +45,8 @@ class Diversions {
   [[nodiscard]] bool has_link(const FilePlace& place, const std::string& name) const;
   static bool is_in_place(const Diversion& diversion);
   static std::string path_now(const Diversion& diversion);
-  void forget(const std::string& path);
+  void forget(const std::string& path, const std::string& link);
+  bool outlives_its_link(Diversion& diversion, const std::string& path) const;
   void replace_link(const FilePlace& place, const std::string& name, int folder,
                     const std::string& file, bool may_share);
   void put_back(const Diversion& diversion);

@@ -93,14 +93,17 @@ void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
   if (name.empty()) second_event_ = std::chrono::steady_clock::now() + kTimeBetweenEvents;
 }
 
+void CopyPair::tell_copys_watchers() const {
+  std::ignore = fchownat(setup_.copy.folder.get(), setup_.copy.name.c_str(), geteuid(),
+                         static_cast<gid_t>(-1), AT_SYMLINK_NOFOLLOW);
+}
+
 // A watcher inside hears the host's write before the copy has it. chokidar then finds no change,
-// and drops the copy's own event as a repeat. A change of owner to the same one makes another
-// event.
+// and drops the copy's own event as a repeat.
 void CopyPair::repeat_event_if_due() {
   if (!second_event_ || std::chrono::steady_clock::now() < *second_event_) return;
   second_event_.reset();
-  std::ignore = fchownat(setup_.copy.folder.get(), setup_.copy.name.c_str(), geteuid(),
-                         static_cast<gid_t>(-1), AT_SYMLINK_NOFOLLOW);
+  tell_copys_watchers();
   entries_[""].copy.stamp = {};  // or that would count as the command's touch
   tell_folders_watchers(setup_.path);
 }

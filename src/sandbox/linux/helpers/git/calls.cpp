@@ -151,6 +151,11 @@ int remove_entry(int folder, const char* path, int flags) {
   if (is_gits && is_folder && holds_denied(folder, path)) return 0;
   if (code != EBUSY) return answer(code);
   if (goes_with_git_folder(folder, path)) return 0;
+  if (!is_git && holds_denied(folder, path)) {
+    std::fputs("corral: a denied or masked file cannot be removed, nor can a folder around it\n",
+               stderr);
+    return answer(EBUSY);
+  }
   if (!is_gits || is_folder || faccessat(AT_FDCWD, path, W_OK, 0) < 0) {
     return answer(remove_cover(folder, path, is_folder));
   }
@@ -166,6 +171,7 @@ std::string seen_from(int folder, const char* path) {
 
 int move(int from_folder, const char* from, int to_folder, const char* to, unsigned flags) {
   if (is_git) finish_removals(from);
+  if (flags == 0) note_removal_of_link(to_folder, to);
   static const auto kRename =
       next_function<int(int, const char*, int, const char*, unsigned)>("renameat2");
   if (kRename(from_folder, from, to_folder, to, flags) == 0) return 0;
