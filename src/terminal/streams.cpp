@@ -12,7 +12,6 @@
 #include "base/error.h"
 #include "base/open_files.h"
 #include "base/report.h"
-#include "base/shortage.h"
 #include "terminal/descriptors.h"
 #include "terminal/pipe_relay.h"
 #include "terminal/recording.h"
@@ -23,14 +22,8 @@ namespace {
 
 constexpr std::array kStandardStreams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
 
-bool is_terminal(int stream) {
-  if (isatty(stream) != 0) return true;
-  throw_if_shortage("examine a standard stream");
-  return false;
-}
-
 bool is_same_terminal(int one, int other) {
-  return is_terminal(one) &&
+  return isatty(one) != 0 &&
          (is_same_inode(one, other) || (tcgetsid(one) >= 0 && tcgetsid(one) == tcgetsid(other)));
 }
 
@@ -38,7 +31,7 @@ bool is_same_terminal(int one, int other) {
 std::optional<int> find_terminal() {
   std::optional<int> found;
   for (const int stream : kStandardStreams) {
-    if (is_terminal(stream) && (!found || tcgetsid(stream) >= 0 || tcgetsid(*found) < 0)) {
+    if (isatty(stream) != 0 && (!found || tcgetsid(stream) >= 0 || tcgetsid(*found) < 0)) {
       found = stream;
     }
   }

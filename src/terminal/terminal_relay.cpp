@@ -24,7 +24,12 @@ struct TerminalRelay::Shared {
     set_nonblocking(requests.writer.get(), true);
   }
 
-  bool send(Request request) const { return write(requests.writer.get(), &request, 1) == 1; }
+  bool send(Request request) const {
+    while (write(requests.writer.get(), &request, 1) != 1) {
+      if (errno != ENOMEM) return false;
+    }
+    return true;
+  }
 
   void serve(TerminalLink& link) {
     while (true) {

@@ -428,3 +428,17 @@ def test_verify_runs_its_probes_from_a_privileged_container(user):
     assert result.returncode == 0, [name for name, it in found.items() if it == "breached"]
     assert found["syscall.mount"] == "opened" and found["syscall.bpf"] == "held"
     assert list(found.values()).count("held") > 100
+
+
+@pytest.mark.parametrize("client", ["podman", "docker"])
+def test_the_client_says_why_the_engine_cannot_start(user, client):
+    choose_client(user, client)
+    real = shutil.which("podman")
+    broken = (
+        f'case "$*" in *service*) echo "no room for a lock" >&2; exit 1;; esac; exec {real} "$@"'
+    )
+    user.write("bin/podman", f"#!/bin/sh\n{broken}\n", 0o755)
+    user.env["PATH"] = f"{user.project}/bin:{user.env['PATH']}"
+    result = inside(user, "docker ps", load=False)
+    assert result.returncode != 0
+    assert "the container engine stopped: no room for a lock" in result.stderr

@@ -523,6 +523,7 @@ class Desktop(Job):
     """On a terminal an image is pasted, a text is copied, and one link of two is opened."""
 
     script = f"{PYTHON} -IS ../typist.py corral run --agent claude -- {PYTHON} -IS agent.py"
+    need_no_memory = ["ioctl"]  # on a terminal
 
     def __init__(self, user, request):
         super().__init__(user)
@@ -574,7 +575,10 @@ class Engine(Job):
         assert trace.stdout.split() == ["box.tar", "given", "made", "secret", "work"]
 
     def blame(self, trace):
-        """The file server passes a call's error on to the program that asked, which may hide it."""
+        """The file server passes a call's error on to the program that asked, which may hide it.
+        The C library takes a user whose entry it cannot read for one without a name."""
+        if trace.subject == "/etc/passwd" and "subordinate ids" in trace.stderr:
+            return None
         is_servers = trace.failed and any(call.name == "writev" for call in trace.calls)
         return None if is_servers and trace.status != 0 and trace.stderr else super().blame(trace)
 

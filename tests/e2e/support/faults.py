@@ -91,6 +91,7 @@ class Job:
     starts, and end with 0 only if each step said that it succeeded."""
 
     script = ""
+    need_no_memory = []  # more calls that are not failed in this job
 
     def __init__(self, user):
         self.user = user
@@ -178,7 +179,7 @@ def sweep(job, *codes, most=None, but=()):
     plain = Trace(job.user, [job.user.corral_path, "run", "--", "/nonexistent"])
     launch = {place for place in plain.places.values() if place.program != "corral-worker"}
     for code in codes:
-        never = () if code == KILL else INFALLIBLE + NEED_NO_MEMORY
+        never = () if code == KILL else INFALLIBLE + NEED_NO_MEMORY + job.need_no_memory
         calls = [call for call in trace.calls if call.name not in never]
         chosen = one_from_each_place(trace, calls, launch)[:most]
         outcomes = tally(functools.partial(job.judge, code=code), chosen, but)

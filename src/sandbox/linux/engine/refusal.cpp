@@ -48,12 +48,15 @@ std::string answer_to(std::string_view request, std::string_view why) {
 
 }  // namespace
 
+void refuse_request(int caller, std::string_view why) {
+  const std::string answer = answer_to(receive_some(caller, 0), why);
+  send(caller, answer.data(), answer.size(), MSG_NOSIGNAL);
+}
+
 void refuse_caller(int listener, std::string_view why) {
   pollfd waiting{listener, POLLIN, 0};
   if (poll(&waiting, 1, 0) <= 0) return;
-  const Fd caller(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC));
-  const std::string answer = answer_to(receive_some(caller.get(), 0), why);
-  send(caller.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
+  refuse_request(Fd(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)).get(), why);
 }
 
 void refuse_all_callers(int listener, int file_server, std::string_view why) {

@@ -6,6 +6,8 @@
 
 namespace corral::sandbox {
 
+void refuse_request(int caller, std::string_view why);
+
 // To one caller, if any waits.
 void refuse_caller(int listener, std::string_view why);
 

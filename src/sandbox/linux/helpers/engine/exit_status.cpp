@@ -14,8 +14,8 @@
 #include "base/address.h"
 #include "base/error.h"
 #include "base/numbers.h"
-#include "base/shortage.h"
 #include "base/text.h"
+#include "sandbox/linux/engine/refusal.h"
 #include "sandbox/linux/helpers/engine/parts.h"
 
 namespace corral::sandbox::engine {
@@ -24,11 +24,9 @@ namespace {
 constexpr std::string_view kWaitForRemoval = "/wait?condition=removed HTTP/";
 
 Fd call(const SocketAddress& podman) {
-  while (true) {
-    Fd server(socket(AF_UNIX, SOCK_STREAM, 0));
-    if (server && connect(server.get(), podman.get(), podman.length) == 0) return server;
-    if (!may_try_again()) _exit(1);
-  }
+  Fd server(check(socket(AF_UNIX, SOCK_STREAM, 0), "make a socket"));
+  check(connect(server.get(), podman.get(), podman.length), "reach podman");
+  return server;
 }
 
 std::string read_some(int from) {
@@ -54,7 +52,7 @@ void copy_requests(int from, int to, int awaited) {
 }
 
 // The client may use the name again as soon as it has its answer.
-void await_removal(const SocketAddress& podman, const std::string& container) {
+void await_removal(const SocketAddress& podman, const std::string& container) try {
   constexpr int kMostTries = 500;
   constexpr useconds_t kPause = 20'000;
   for (int tries = 0; tries < kMostTries; ++tries, usleep(kPause)) {
@@ -62,6 +60,8 @@ void await_removal(const SocketAddress& podman, const std::string& container) {
     write_all(server.get(), fmt::format("GET {}/json HTTP/1.0\r\n\r\n", container));
     if (read_some(server.get()).starts_with("HTTP/1.0 404")) return;
   }
+} catch (const Error&) {
+  return;  // the exit status matters more
 }
 
 void copy_answers(int from, int to, int awaited, const SocketAddress& podman) {
@@ -74,19 +74,25 @@ void copy_answers(int from, int to, int awaited, const SocketAddress& podman) {
   shutdown(to, SHUT_WR);
 }
 
+void relay_call(const Fd& caller, const SocketAddress& podman) try {
+  const Fd server = call(podman);
+  std::array<int, 2> awaited{};  // takes the path of a container from one direction to the other
+  check(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, awaited.data()), "make a socket pair");
+  if (check(fork(), "start a relay") == 0)
+    return copy_requests(caller.get(), server.get(), awaited[0]);
+  copy_answers(server.get(), caller.get(), awaited[1], podman);
+} catch (const Error& error) {
+  refuse_request(caller.get(), error.what());
+}
+
 [[noreturn]] void relay_calls(const Fd& listener, const SocketAddress& podman) {
   std::signal(SIGCHLD, SIG_IGN);
   while (true) {
     const Fd caller(accept(listener.get(), nullptr, nullptr));
-    if (!caller || fork() != 0) continue;
-    const Fd server = call(podman);
-    std::array<int, 2> awaited{};  // takes the path of a container from one direction to the other
-    if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, awaited.data()) < 0) _exit(1);
-    if (fork() == 0) {
-      copy_requests(caller.get(), server.get(), awaited[0]);
-    } else {
-      copy_answers(server.get(), caller.get(), awaited[1], podman);
-    }
+    const pid_t child = caller ? fork() : 1;
+    if (child < 0) refuse_request(caller.get(), SystemError("start a relay", errno).what());
+    if (child != 0) continue;
+    relay_call(caller, podman);
     _exit(0);
   }
 }

@@ -12,6 +12,7 @@
 #include <csignal>
 
 #include "base/address.h"
+#include "base/children.h"
 #include "base/error.h"
 #include "base/shortage.h"
 #include "plan/containers.h"
@@ -47,14 +48,17 @@ void start_podman(Service& service, plan::CommandSpec podman) {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  dup2(service.log.get(), STDOUT_FILENO);
-  dup2(service.log.get(), STDERR_FILENO);
-  dup2(service.listener.get(), kActivatedSocket);
-  fcntl(kActivatedSocket, F_SETFD, 0);
-  podman.environment["LISTEN_FDS"] = "1";
-  podman.environment["LISTEN_PID"] = std::to_string(getpid());
-  execute(podman);
+  exit_with([&]() -> int {
+    constexpr const char* kAction = "give podman its streams";
+    check(dup2(service.log.get(), STDERR_FILENO), kAction);
+    check(dup2(service.log.get(), STDOUT_FILENO), kAction);
+    check(dup2(check(open("/dev/null", O_RDONLY | O_CLOEXEC), kAction), STDIN_FILENO), kAction);
+    check(dup2(service.listener.get(), kActivatedSocket), kAction);
+    check(fcntl(kActivatedSocket, F_SETFD, 0), kAction);
+    podman.environment["LISTEN_FDS"] = "1";
+    podman.environment["LISTEN_PID"] = std::to_string(getpid());
+    execute(podman);
+  });
 }
 
 // The file server leaves the time as it is, and the kernel tells whoever watches the file.
