@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/letters.h"
 #include "base/path.h"
+#include "base/report.h"
 #include "base/resolve.h"
 #include "base/rewrite.h"
 #include "base/text.h"
@@ -117,8 +118,13 @@ std::string UserDesktop::paste_image() {
   try {
     const std::vector<std::string> tool = clipboard_tool("paste");
     if (tool.empty()) return "";
-    return import_image(programs_.run(tool, "", kMaxImageBytes, kClipboardPatience).output,
-                        "the clipboard");
+    const ProgramResult read = programs_.run(tool, "", kMaxImageBytes, kClipboardPatience);
+    // Other failures say that the clipboard has no image.
+    if (read.status > kExitSignalBase) {
+      throw Error(
+          fmt::format("{} was ended by signal {}", tool.front(), read.status - kExitSignalBase));
+    }
+    return import_image(read.output, "the clipboard");
   } catch (const Error& error) {
     note_failure("paste", fmt::format("Ctrl-V brought no image: {}", error.what()));
     return "";

@@ -182,6 +182,10 @@ class Run {
     return_conversations(plan_);
     if (outcome_->leftovers.count > 0 && !sessions_.is_discarded())
       report(sandbox::explain_leftovers(outcome_->leftovers));
+    if (outcome_->lost_engine && !outcome_->limit)
+      report(
+          "the container engine or its file server was ended during the run, and its containers "
+          "with it");
     if (outcome_->limit) report(explain_limit(*outcome_, plan_.launch.limits));
     if (!quiet) write_all(STDERR_FILENO, record_.blocked_summary());
     if (editor_ != nullptr && !quiet) editor_->conclude(record_.id());

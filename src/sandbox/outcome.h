@@ -48,6 +48,7 @@ struct Outcome {
   std::optional<Limit> limit;
   Usage usage;
   Leftovers leftovers;
+  bool lost_engine = false;         // the container engine ended before the command
   std::optional<LowDisk> low_disk;  // with Limit::Disk, if it was the reserve that ended the run
 };
 

@@ -479,6 +479,8 @@ class Ide(Job):
     def blame(self, trace):
         """A connection whose address cannot be read is reset, and the agent connects again."""
         is_reset = trace.failed and trace.failed.name == "getsockopt"
+        if trace.code == KILL and re.search("failed: .*corral-editor", trace.stderr):
+            return None
         return None if is_reset and "ConnectionReset" in trace.stderr else super().blame(trace)
 
 
@@ -515,7 +517,8 @@ os.write(1, b"press Enter\r\n")
 os.read(0, 4096)
 copy(b"wanted")
 subprocess.call(["xdg-open", "https://example.test/refused"])
-sys.exit(subprocess.call(["xdg-open", "https://example.test/wanted"]))
+status = subprocess.call(["xdg-open", "https://example.test/wanted"])
+sys.exit("Killed" if status == -9 else status)
 """
 
 
@@ -574,13 +577,25 @@ class Engine(Job):
         assert (self.user.project / "made").read_text() == "given\n"
         assert trace.stdout.split() == ["box.tar", "given", "made", "secret", "work"]
 
+    @staticmethod
+    def hits_the_file_server(trace):
+        return trace.failed and any(call.name == "writev" for call in trace.calls)
+
+    def verdict(self, trace):
+        """The engine's programs are paged in from the file server, and so crash without it."""
+        if trace.code == KILL and self.hits_the_file_server(trace):
+            trace.crashes = []
+        return super().verdict(trace)
+
     def blame(self, trace):
         """The file server passes a call's error on to the program that asked, which may hide it.
         The C library takes a user whose entry it cannot read for one without a name."""
         if trace.subject == "/etc/passwd" and "subordinate ids" in trace.stderr:
             return None
-        is_servers = trace.failed and any(call.name == "writev" for call in trace.calls)
-        return None if is_servers and trace.status != 0 and trace.stderr else super().blame(trace)
+        is_servers = self.hits_the_file_server(trace)
+        is_listing = is_servers and trace.failed.name in ("lseek", "getdents64")  # ls ignores it
+        is_said = is_servers and trace.code != KILL and trace.status != 0 and trace.stderr
+        return None if is_listing or is_said else super().blame(trace)
 
 
 JOBS = [Guard, Watched, Masks, Bridges, Mcp, Editor, Server, Copies, Snapshots]

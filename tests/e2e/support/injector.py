@@ -137,15 +137,23 @@ class Trace:
         self.unnamed = set()
         watchdog = threading.Timer(seconds, self.give_up)
         watchdog.start()
+        self.reaper = threading.Timer(3, self.kill_unnamed)
         try:
             while self.tasks:
                 self.on_change(*os.waitpid(-1, ANY_TRACEE))
         finally:
             watchdog.cancel()
+            self.reaper.cancel()
         self.end_unnamed()
         self.stdout, self.stderr = self.process.communicate()
         self.status = self.process.returncode
         user.started.remove(self.process)
+
+    def kill_unnamed(self):
+        """Or one of them would keep the others' links open."""
+        for pid in list(self.unnamed):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
 
     def end_unnamed(self):
         """A child whose parent was killed as it forked is never named, and so never resumed."""
@@ -262,6 +270,7 @@ class Trace:
         if self.code == KILL:
             self.is_watching, self.failing = False, None
             os.kill(pid, signal.SIGKILL)
+            self.reaper.start()
         elif call.name != "close":  # which frees the descriptor, whatever it returns
             harmless = next(number for number, name in self.names.items() if name == "getppid")
             ptrace(POKE_USER, pid, NUMBER_REGISTER, harmless)

@@ -189,10 +189,12 @@ std::string Engine::store_path() const {
   return path_of_descriptor(store_.get());
 }
 
-void Engine::stop() const {
-  syscall(SYS_pidfd_send_signal, process_.get(), SIGTERM, nullptr, 0);
+bool Engine::stop() const {
   pollfd ended{process_.get(), POLLIN, 0};
+  if (poll(&ended, 1, 0) > 0) return false;
+  syscall(SYS_pidfd_send_signal, process_.get(), SIGTERM, nullptr, 0);
   poll(&ended, 1, kEngineStopMilliseconds);
+  return true;
 }
 
 }  // namespace corral::sandbox

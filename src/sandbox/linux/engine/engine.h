@@ -35,8 +35,8 @@ class Engine {
 
   [[nodiscard]] std::string store_path() const;
 
-  // Asks every container to end, and waits a moment for that.
-  void stop() const;
+  // Asks every container to end, and waits a moment for that. False if it had ended already.
+  [[nodiscard]] bool stop() const;
 
  private:
   Channel link_;

@@ -128,7 +128,7 @@ void release_command(const InitSetup& setup, const Channel& command, Pty pty) {
 }
 
 [[noreturn]] void conclude_run(const InitSetup& setup, Outcome outcome) {
-  if (setup.engine) setup.engine->stop();
+  outcome.lost_engine = setup.engine && !setup.engine->stop();
   kill_and_reap_all();
   setup.limiter->conclude(outcome);
   send_outcome(setup.supervisor.control, outcome);

@@ -9,12 +9,14 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <thread>
 #include <utility>
 
 #include "base/address.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "sandbox/linux/engine/refusal.h"
 #include "sandbox/linux/helpers/engine/parts.h"
 
@@ -78,9 +80,10 @@ void relay_call(const Fd& caller, const SocketAddress& podman) try {
   const Fd server = call(podman);
   std::array<int, 2> awaited{};  // takes the path of a container from one direction to the other
   check(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, awaited.data()), "make a socket pair");
-  if (check(fork(), "start a relay") == 0)
-    return copy_requests(caller.get(), server.get(), awaited[0]);
+  // A thread, as either direction would wait for ever if the other were killed.
+  std::thread requests = new_thread([&] { copy_requests(caller.get(), server.get(), awaited[0]); });
   copy_answers(server.get(), caller.get(), awaited[1], podman);
+  requests.join();
 } catch (const Error& error) {
   refuse_request(caller.get(), error.what());
 }

@@ -18,7 +18,6 @@
 #include "plan/containers.h"
 #include "plan/launch_spec.h"
 #include "sandbox/execute.h"
-#include "sandbox/linux/engine/file_server.h"
 #include "sandbox/linux/engine/refusal.h"
 #include "sandbox/linux/helpers/engine/parts.h"
 
@@ -66,7 +65,7 @@ void announce_change() {
   std::array<char, 2 * PATH_MAX> path{};
   const ssize_t count = recv(STDOUT_FILENO, path.data(), path.size() - 1, 0);
   if (count < 0 && may_try_again()) return;
-  if (count <= 0) throw Error(std::string("its file server, ") + kFileServerName + ", has ended");
+  if (count <= 0) _exit(1);  // nothing here can work without the file server
   const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {0, UTIME_NOW}}};
   utimensat(AT_FDCWD, path.data(), times.data(), AT_SYMLINK_NOFOLLOW);
 }
