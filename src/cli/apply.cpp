@@ -15,6 +15,7 @@
 #include "cli/dialogue.h"
 #include "cli/review_target.h"
 #include "workspace/guard/held_diff.h"
+#include "workspace/guard/restore.h"
 
 namespace corral::cli {
 namespace {
@@ -128,7 +129,8 @@ int apply_main(const Words& words) {
     throw Error("a live run's held file is restored whole", {{"leave out", "-p"}});
   }
   std::ranges::for_each(held, workspace::refuse_unseen_version);
-  if (workspace::restore_held(held) > 0) return kExitRefused;
+  if (workspace::restore_held(held, target.locations, !arguments.has("--held")) > 0)
+    return kExitRefused;
   if (!held.empty() && target.paths.empty()) return 0;
   refuse_unnamed_held(target, "apply");
   const workspace::PatchDialogue dialogue{

@@ -106,6 +106,10 @@ std::string StoredRun::output_path() const {
   return fmt::format("{}/{}/{}.out", project_state, kRunsFolder, name);
 }
 
+std::string StoredRun::taken_folder() const {
+  return fmt::format("{}/{}/{}.taken", project_state, kRunsFolder, name);
+}
+
 std::string StoredRun::bridge_folder() const {
   return join_path(project_state, name + ".bridge");
 }
@@ -206,6 +210,8 @@ std::size_t remove_old_records(const std::string& project_state, std::size_t kee
     if (is_held_by_a_run(record.get())) continue;
     unlink(run.recording_path().c_str());
     unlink(run.output_path().c_str());
+    if (const std::string taken = run.taken_folder(); has_entry(taken))
+      remove_tree(make_folders(std::string(parent_of(taken))).get(), std::string(name_of(taken)));
     if (unlink(path.c_str()) == 0) ++removed;
   }
   return removed;

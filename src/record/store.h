@@ -7,6 +7,7 @@
 //   logins/AGENT.json    a login that was made from inside
 //   conversations/       how much of each conversation has crossed to or from the host
 //   runs/TIME-ID.out     the last output of a detached run
+//   runs/TIME-ID.taken/  guarded files as they were taken off the host, which may be the user's
 //   TIME-ID.sock         a live run's control socket
 //   TIME-ID.bridge/      what a live run's bridges need
 //   presets              which presets the user lets agents use
@@ -40,6 +41,7 @@ struct StoredRun {
   [[nodiscard]] std::string record_path() const;
   [[nodiscard]] std::string recording_path() const;
   [[nodiscard]] std::string output_path() const;
+  [[nodiscard]] std::string taken_folder() const;
   [[nodiscard]] std::string bridge_folder() const;
   [[nodiscard]] std::string socket_name() const;  // within `project_state`
   [[nodiscard]] bool is_live() const;

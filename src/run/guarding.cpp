@@ -12,6 +12,7 @@
 #include "base/resolve.h"
 #include "base/test_switches.h"
 #include "base/text.h"
+#include "git/config.h"
 #include "git/vetting.h"
 #include "host/find_locations.h"
 #include "run/held_report.h"
@@ -103,7 +104,7 @@ void Guarding::record(const workspace::HeldFile& file) {
 void Guarding::tell(const workspace::HeldFile& file) {
   record(file);
   if (++told_ > kMostToldAtOnce) return;
-  told_of_.insert(file.path);
+  told_of_[file.path] = file.taken;
   const std::string path = shell_quote(path_to_type(file.path, plan_.locations));
   const bool is_link = read_link(file.path).has_value() && !file.reason.ends_with("link");
   const Error notice(
@@ -138,11 +139,16 @@ void Guarding::report_remotes() const {
 }
 
 void Guarding::report_released(const host::Locations& locations) const {
-  for (const std::string& path : told_of_) {
-    if (std::ranges::count(result_.held, path, &workspace::HeldFile::path) == 0 &&
-        is_within(path, result_.project)) {
-      report(path_to_type(path, locations) + " is no longer held");
+  for (const auto& [path, taken] : told_of_) {
+    if (std::ranges::count(result_.held, path, &workspace::HeldFile::path) > 0 ||
+        !is_within(path, result_.project)) {
+      continue;
     }
+    std::vector<Fix> fixes;
+    if (!taken.empty() &&
+        read_file(taken, git::kMaxGitFileBytes) != read_file(path, git::kMaxGitFileBytes))
+      fixes.push_back({"if the change was yours, find it in", shell_quote(taken)});
+    report(Error(path_to_type(path, locations) + " is no longer held", std::move(fixes)));
   }
 }
 

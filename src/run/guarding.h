@@ -3,6 +3,7 @@
 // The supervisor's side of live mode's guard: when it works, and what the user is told.
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -61,7 +62,7 @@ class Guarding {
   workspace::GuardResult result_;
   std::set<std::string> recorded_;
   std::size_t told_ = 0;
-  std::set<std::string> told_of_;
+  std::map<std::string, std::string> told_of_;  // by path, where it lies as it was taken
   bool was_overwhelmed_ = false;
 };
 

@@ -17,6 +17,7 @@
 #include "base/text.h"
 #include "workspace/file_system.h"
 #include "workspace/guard/held_diff.h"
+#include "workspace/guard/restore.h"
 
 namespace corral::run {
 namespace {
@@ -112,7 +113,7 @@ void offer_to_keep(const std::vector<workspace::HeldFile>& held, const host::Loc
         write_all(STDERR_FILENO, diff);
       }
       if (answer == "a" || answer == "all") return;
-      if (answer == "k" || answer == "keep") workspace::restore_held({file});
+      if (answer == "k" || answer == "keep") workspace::restore_held({file}, locations, true);
     } catch (const Error& error) {
       report(error);
     }

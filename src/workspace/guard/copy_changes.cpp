@@ -182,7 +182,8 @@ void CopyPair::tell_if_due() {
     return;
   }
   has_told_ = true;
-  state_.newly_held.push_back(*top->second.held);
+  // It may be the user's, and missing from the stash or commit that they make next.
+  state_.newly_held.push_back(state_.holder.keep_as_taken(*top->second.held));
 }
 
 }  // namespace corral::workspace

@@ -261,6 +261,8 @@ CopyPair::HostChanges CopyPair::refresh_entries(const Listing& host, const Listi
           SystemError("keep the run's last changes to " + path_of(name), error).what());
     if (copy_changed) entry.copy_changed = current_moment();
     if (host_changed) entry.taken_away.reset();
+    if (std::exchange(entry.is_discarded, false) && !copy_changed)
+      attempt(is_last, [&, &path = name, &it = entry] { take_back(path, it, host_was.body); });
     if (setup_.kind != Kind::Reflog) {
       const bool is_touched = copys_stamp != FileStamp() && copys_stamp != entry.copy.stamp;
       if (name.empty() && (copy_changed || is_touched) && !is_folder_body(entry.copy.body))
@@ -342,6 +344,13 @@ bool CopyPair::replace_hosts_file(const std::function<bool()>& replace) {
 void CopyPair::move_to(std::string path) {
   discard_held();
   setup_.path = std::move(path);
+}
+
+bool CopyPair::note_discards() {
+  for (auto& [name, entry] : entries_) {
+    entry.is_discarded = entry.held && is_settled_by_user(*entry.held);
+  }
+  return entries_.contains("") && entries_.at("").is_discarded;
 }
 
 void CopyPair::discard_held() {

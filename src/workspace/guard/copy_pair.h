@@ -53,6 +53,11 @@ class CopyPair {
     entries_[""].host = {std::move(earlier)};
   }
 
+  // Has the next sync() take back in the copy what the user has discarded. `corral apply` drops a
+  // held file too, but replaces the host's first, so this comes before any look at that. True if
+  // the whole file is among them.
+  bool note_discards();
+
   void sync(bool is_last = false);
   void discard_held();
   void move_to(std::string path);
@@ -88,6 +93,7 @@ class CopyPair {
     Version copy;
     std::optional<HeldFile> held;
     bool is_undecided = false;
+    bool is_discarded = false;
     bool is_from_run = false;  // the host got it from the command
     FileMoment copy_changed = 0;
     std::optional<FileBody> taken_away;  // the host's version, which the command removed or emptied
@@ -126,6 +132,7 @@ class CopyPair {
   bool bring_back_nearest(const std::string& name, Entry& entry, bool is_last);
   void sync_reflog(Entry& entry, const std::string& host_was, const std::string& copy_was);
   void hold(const std::string& name, Entry& entry, Suspect suspect, const FileBody& body);
+  void take_back(const std::string& name, Entry& entry, const std::optional<FileBody>& hosts);
   void release_held(Entry& entry);
   void repeat_event_if_due();
   void tell_if_due();

@@ -254,11 +254,18 @@ bool Covers::tend_one(Cover& cover, bool is_last) try {
     }
     cover.pair.move_to(path);
   }
+  const bool is_discarded = cover.pair.note_discards();
   if (!is_in_place(cover) && !follow_replacement(cover, is_last)) {
     cover.pair.tell_copys_watchers();
     return false;
   }
   if (!is_in_place(cover)) return true;
+  if (is_discarded && cover.is_on_placeholder && status_of_open(cover.object).st_size == 0) {
+    cover.pair.discard_held();
+    unlinkat(setup.host.folder.get(), setup.host.name.c_str(), 0);
+    state_.known.forget(setup.path);
+    return false;
+  }
   cover.pair.sync(is_last);
   if (is_last || cover.is_lasting || cover.pair.differs()) return true;
   const bool is_uncovered = cover.pair.replace_hosts_file([&] { return uncover(cover); });

@@ -209,6 +209,7 @@ bool Diversions::outlives_its_link(Diversion& diversion, const std::string& path
 bool Diversions::tend_one(Diversion& diversion, bool is_last) {
   CopyPair& pair = diversion.pair;
   const std::string path = path_now(diversion);
+  const bool is_discarded = pair.note_discards();
   const bool was_gone = std::exchange(diversion.is_gone, path.empty() || !is_in_place(diversion));
   if (!diversion.is_gone && path != pair.setup().path) {
     // The host's version was approved for its old place alone.
@@ -222,6 +223,12 @@ bool Diversions::tend_one(Diversion& diversion, bool is_last) {
     if (!was_gone) pair.tell_copys_watchers();
     if (!outlives_its_link(diversion, path)) pair.discard_held();
     return pair.holds();
+  }
+  if (is_discarded && !FilePlace(hosts_versions_.get(), diversion.name).status()) {
+    pair.discard_held();
+    unlinkat(diversion.folder.get(), std::string(name_of(path)).c_str(), 0);
+    diversion.is_gone = true;
+    return false;
   }
   pair.sync(is_last);
   // git may be about to rename a lock file into the folder of copies.

@@ -4,12 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <climits>
 #include <cstdio>
-#include <functional>
-#include <limits>
-#include <set>
-#include <tuple>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -19,7 +14,6 @@
 #include "base/report.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "workspace/file_system.h"
 #include "workspace/guard/approvals.h"
 #include "workspace/guard/fields.h"
 #include "workspace/guard/moved_held.h"
@@ -32,7 +26,6 @@ namespace {
 constexpr const char* kHeldFolder = "held";
 constexpr std::string_view kNoteFormat = "corral held file 1";
 constexpr std::string_view kNoteSuffix = ".note";
-constexpr std::size_t kMaxCopiedBytes = 64 << 20;  // to or from another file system
 
 std::string stem_of(const std::string& note) {
   return note.substr(0, note.size() - kNoteSuffix.size());
@@ -82,7 +75,7 @@ bool move_to_record(const FilePlace& place, const Suspect& suspect, const std::s
   const bool is_linked =
       suspect.replacement && linkat(folder, name, AT_FDCWD, stored.c_str(), 0) == 0;
   if (!is_linked && renameat(folder, name, AT_FDCWD, stored.c_str()) == 0) return true;
-  if (!is_linked && !copy_to_record(place.read(kMaxCopiedBytes), stored, true)) return false;
+  if (!is_linked && !copy_to_record(place.read(kMaxHeldBytes), stored, true)) return false;
   if (put_replacement(place, suspect) || unlinkat(folder, name, 0) == 0) return true;
   unlink(stored.c_str());
   return false;
@@ -97,7 +90,7 @@ HeldFile fill_place(const FilePlace& place, const Suspect& suspect, HeldFile fil
 }
 
 std::optional<HeldFile> read_note(const std::string& project_state, const std::string& note) {
-  const std::string bytes = read_file(note, kMaxCopiedBytes).value_or("");
+  const std::string bytes = read_file(note, kMaxHeldBytes).value_or("");
   FieldReader fields(bytes, kNoteFormat);
   HeldFile file{fields.text(),     fields.text(), fields.text(),
                 stored_path(note), project_state, note};
@@ -117,39 +110,6 @@ std::optional<HeldFile> read_note(const std::string& project_state, const std::s
   return std::nullopt;  // the note comes first, and corral was killed before the move
 }
 
-// The state folder may lie behind the user's own links.
-FilePlace place_of_stored(const HeldFile& file) {
-  FilePlace place(file.stored);
-  if (file.stored != stored_path(file.note)) return place;
-  place.folder = make_folders(std::string(parent_of(file.stored)));
-  return place;
-}
-
-void make_missing_folders(const std::string& path) {
-  const FilePlace place(path);
-  if (place.open_error == ENOENT) {
-    make_missing_folders(std::string(parent_of(path)));
-    return make_missing_folders(path);
-  }
-  if (place.status() || errno != ENOENT) return;
-  struct stat around {};
-  check(fstat(place.folder.get(), &around), "create", path);
-  check(mkdirat(place.folder.get(), place.name.c_str(), 0777), "create", path);
-  if (geteuid() != 0) return;
-  std::ignore = fchownat(place.folder.get(), place.name.c_str(), around.st_uid, around.st_gid,
-                         AT_SYMLINK_NOFOLLOW);
-}
-
-void move_back(const HeldFile& file, const FilePlace& place) {
-  const FilePlace from = place_of_stored(file);
-  if (renameat(from.folder.get(), from.name.c_str(), place.folder.get(), place.name.c_str()) == 0) {
-    return;
-  }
-  const auto body = errno == EXDEV ? from.read(kMaxCopiedBytes) : std::nullopt;
-  if (!body) throw_errno("restore", file.path);
-  place.write(*body);
-}
-
 bool write_held_note(const HeldFile& file) {
   FieldWriter fields(kNoteFormat);
   fields.text(file.path).text(file.reason).text(file.run);
@@ -163,66 +123,21 @@ bool write_held_note(const HeldFile& file) {
   return remove_after_failure(file.note);
 }
 
+}  // namespace
+
+// The state folder may lie behind the user's own links.
+FilePlace place_of_stored(const HeldFile& file) {
+  FilePlace place(file.stored);
+  if (file.stored != stored_path(file.note)) return place;
+  place.folder = make_folders(std::string(parent_of(file.stored)));
+  return place;
+}
+
 bool is_guards_link(const HeldFile& file, const std::optional<FileBody>& body) {
   if (!body || !S_ISLNK(body->mode)) return false;
   const std::string state = resolve(std::string(parent_of(parent_of(file.project_state)))).path;
   return parent_of(body->bytes) == plan::GuardSpec{.state = state}.links_folder();
 }
-
-// What restoring it will leave there. Throws if something else is in its place.
-std::optional<FileBody> body_once_restored(const HeldFile& file, bool& replaces) {
-  const FilePlace place(file.path);
-  std::optional<FileBody> there = read_hosts_version(file);
-  const bool is_free = !there && (!place.status() || is_guards_link(file, place.read(PATH_MAX)));
-  replaces = is_free || (there && there->bytes == file.left);
-  if (replaces) return place_of_stored(file).read(git::kMaxGitFileBytes);
-  if (there && S_ISREG(there->mode) && !file.settings.empty()) {
-    there->bytes += "\n" + file.settings;
-    return there;
-  }
-  throw Error(file.path + " has changed since it was held, so it is not replaced",
-              {{"compare them", "diff " + shell_quote(file.path) + " " + shell_quote(file.stored)},
-               {"or", "move it away, and try again"}});
-}
-
-void restore_one(const HeldFile& file) {
-  bool replaces = false;
-  const std::optional<FileBody> body = body_once_restored(file, replaces);
-  if (!file.is_removal) make_missing_folders(std::string(parent_of(file.path)));
-  const FilePlace place(file.path);
-  if (file.is_removal) {
-    if (place.status())
-      check(unlinkat(place.folder.get(), place.name.c_str(), 0), "remove", file.path);
-  } else if (!place.folder) {
-    throw SystemError("restore " + file.path, place.open_error);
-  } else {
-    replaces ? move_back(file, place) : place.write(*body);
-  }
-  discard_held(file);
-}
-
-// Before the files are back, or a run that is still live would hold them again on sight.
-void note_as_kept(const std::vector<HeldFile>& files) {
-  constexpr FileMoment kNever = std::numeric_limits<FileMoment>::max();
-  KnownFiles known(files.front().project_state, kNever);
-  for (const HeldFile& file : files) {
-    try {
-      bool replaces = false;
-      const KnownFile* earlier = known.at(file.path);
-      known.remember(file.path,
-                     {.role = earlier != nullptr ? earlier->role : std::string(name_of(file.path)),
-                      .stamp = {.changed = current_moment()},
-                      .body = body_once_restored(file, replaces),
-                      .is_git_config = !file.settings.empty(),
-                      .was_kept = true});
-    } catch (const Error&) {
-      continue;  // restoring it says why
-    }
-  }
-  known.save(kNever);
-}
-
-}  // namespace
 
 bool is_still_there(const Suspect& suspect) {
   const auto status = FilePlace(suspect.path).status();
@@ -257,9 +172,24 @@ HeldFile Holder::hold_copy(const Suspect& suspect, const FileBody& body) {
   return held_[file.note] = file;
 }
 
+HeldFile Holder::keep_as_taken(HeldFile file) {
+  const std::string folder = run_.taken_folder();
+  const std::string taken = fmt::format("{}/{}-{:.200}", folder, ++taken_, name_of(file.path));
+  mkdir(folder.c_str(), 0700);
+  if (copy_to_record(read_held(file), taken, false)) file.taken = taken;
+  return file;
+}
+
 void Holder::discard(const HeldFile& file) {
   discard_held(file);
   held_.erase(file.note);
+}
+
+bool Holder::forget_settled() {
+  const auto is_settled = [](const auto& it) {
+    return it.second.stored == stored_path(it.first) && is_settled_by_user(it.second);
+  };
+  return std::erase_if(held_, is_settled) > 0;
 }
 
 void Holder::move(const FolderMove& move, const std::string& project_state) {
@@ -327,59 +257,23 @@ std::vector<HeldFile> list_held(const std::string& project_state) {
   return files;
 }
 
+bool is_settled_by_user(const HeldFile& file) {
+  return access(file.note.c_str(), F_OK) < 0 && errno == ENOENT;
+}
+
+bool is_of_a_live_run(const HeldFile& file) {
+  const std::string_view name = name_of(file.note);
+  return record::StoredRun{file.project_state, std::string(name.substr(0, name.rfind('-')))}
+      .is_live();
+}
+
 std::optional<FileBody> read_held(const HeldFile& file) {
-  return place_of_stored(file).read(kMaxCopiedBytes);
+  return place_of_stored(file).read(kMaxHeldBytes);
 }
 
 std::optional<FileBody> read_hosts_version(const HeldFile& file) {
-  std::optional<FileBody> there = FilePlace(file.path).read(kMaxCopiedBytes);
-  return is_guards_link(file, there) ? FilePlace(there->bytes).read(kMaxCopiedBytes) : there;
-}
-
-std::size_t restore_held(std::vector<HeldFile> files) {
-  // Two runs may have held versions of one file by turns.
-  std::map<std::string, std::pair<FileMoment, std::string>> order;
-  for (const HeldFile& file : files) {
-    struct stat status {};
-    order[file.note] = {stat(file.note.c_str(), &status) == 0 ? modified_time(status) : 0,
-                        file.note};
-  }
-  std::ranges::sort(files, std::greater(), [&](const HeldFile& it) { return order.at(it.note); });
-  std::set<std::string> paths;
-  std::vector<HeldFile> last;
-  std::vector<HeldFile> earlier_configs;  // each version of a config holds other settings
-  std::map<std::string, std::size_t> older;
-  for (HeldFile& file : files) {
-    if (paths.insert(file.path).second) {
-      last.push_back(std::move(file));
-    } else if (!file.settings.empty()) {
-      earlier_configs.push_back(std::move(file));
-    } else {
-      ++older[file.path];
-    }
-  }
-  std::ranges::sort(last, {}, &HeldFile::path);
-  std::size_t failures = 0;
-  const auto restore = [&](const std::vector<HeldFile>& batch, bool says_so) {
-    if (!batch.empty()) note_as_kept(batch);
-    for (const HeldFile& file : batch) {
-      try {
-        restore_one(file);
-        if (says_so) report((file.is_removal ? "removed " : "restored ") + file.path);
-      } catch (const Error& error) {
-        report(error);
-        ++failures;
-      }
-    }
-  };
-  restore(last, true);
-  for (const HeldFile& file : earlier_configs) restore({file}, false);
-  for (const auto& [path, count] : older) {
-    report(Error(fmt::format("still held: {} of {}", count_of(count, "older version"), path),
-                 {{"to compare", "corral diff " + shell_quote(path)},
-                  {"if it has nothing that you need", "corral discard " + shell_quote(path)}}));
-  }
-  return failures;
+  std::optional<FileBody> there = FilePlace(file.path).read(kMaxHeldBytes);
+  return is_guards_link(file, there) ? FilePlace(there->bytes).read(kMaxHeldBytes) : there;
 }
 
 void discard_held(const HeldFile& file) {

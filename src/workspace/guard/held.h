@@ -18,6 +18,8 @@
 
 namespace corral::workspace {
 
+inline constexpr std::size_t kMaxHeldBytes = 64 << 20;  // to read, or to move to another disk
+
 // A file that is to be held.
 struct Suspect {
   std::string path;  // absolute
@@ -48,6 +50,7 @@ struct HeldFile {
   std::optional<std::string> left;  // what was put in its place
   std::string settings;
   bool is_removal = false;  // the run removed it, and the host still has it
+  std::string taken;        // only from Holder::keep_as_taken(): where that has put it
 };
 
 // Keeps one run's held files.
@@ -62,7 +65,12 @@ class Holder {
   // For a version that the host does not have. Throws if there is no room for it.
   HeldFile hold_copy(const Suspect& suspect, const FileBody& body);
 
+  // Keeps this version with the run's record too, whatever the command does to the file later.
+  [[nodiscard]] HeldFile keep_as_taken(HeldFile file);
+
   void discard(const HeldFile& file);
+  // Those that the user has applied or discarded. False if there are none.
+  bool forget_settled();
 
   void move(const FolderMove& move, const std::string& project_state);
 
@@ -74,6 +82,7 @@ class Holder {
 
   record::StoredRun run_;
   std::size_t number_ = 0;
+  std::size_t taken_ = 0;
   std::map<std::string, HeldFile> held_;  // by note
 };
 
@@ -83,15 +92,19 @@ void move_held(HeldFile& file, const FolderMove& move, const std::string& projec
 // Of all the project's runs, oldest first.
 std::vector<HeldFile> list_held(const std::string& project_state);
 
+bool is_settled_by_user(const HeldFile& file);  // applied or discarded
+bool is_of_a_live_run(const HeldFile& file);
+
+FilePlace place_of_stored(const HeldFile& file);
+
+// Whether `body`, found at the file's path, is a link that some run's guard has made.
+bool is_guards_link(const HeldFile& file, const std::optional<FileBody>& body);
+
 // Nothing if it is a folder, a special file, or over 64 MB.
 std::optional<FileBody> read_held(const HeldFile& file);
 
 // What the host has in its place. Behind one of a live run's links, that is the host's own version.
 std::optional<FileBody> read_hosts_version(const HeldFile& file);
-
-// Restores the files, and of several versions of one the last. It follows no link, and replaces
-// nothing that has changed since: it reports each such file, and gives how many there were.
-std::size_t restore_held(std::vector<HeldFile> files);
 
 void discard_held(const HeldFile& file);
 

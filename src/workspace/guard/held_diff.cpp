@@ -21,12 +21,6 @@ std::string shown_mark(const HeldFile& file) {
   return fmt::format("{}/{}-{}.shown", parent_of(file.note), file.run, host::state_name(file.path));
 }
 
-bool is_of_a_live_run(const HeldFile& file) {
-  const std::string_view name = name_of(file.note);
-  return record::StoredRun{file.project_state, std::string(name.substr(0, name.rfind('-')))}
-      .is_live();
-}
-
 std::string as_shown(const std::optional<FileBody>& body, bool exists) {
   if (!body) return exists ? "(not a regular file, or too large to show)\n" : "";
   if (S_ISLNK(body->mode)) return "(a link to " + body->bytes + ")\n";

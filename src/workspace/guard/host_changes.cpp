@@ -93,6 +93,15 @@ void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
   if (name.empty()) second_event_ = std::chrono::steady_clock::now() + kTimeBetweenEvents;
 }
 
+// If the host's file has changed too, that change follows.
+void CopyPair::take_back(const std::string& name, Entry& entry,
+                         const std::optional<FileBody>& hosts) {
+  if (entry.host.body == entry.copy.body || (!hosts && name.empty())) return;
+  put_in_copy(name, entry, hosts ? std::optional(as_shown(*hosts)) : std::nullopt);
+  release_held(entry);
+  if (name.empty()) second_event_ = std::chrono::steady_clock::now() + kTimeBetweenEvents;
+}
+
 void CopyPair::tell_copys_watchers() const {
   std::ignore = fchownat(setup_.copy.folder.get(), setup_.copy.name.c_str(), geteuid(),
                          static_cast<gid_t>(-1), AT_SYMLINK_NOFOLLOW);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 
 #include "base/error.h"
@@ -22,9 +23,9 @@ constexpr std::size_t kMaxHeldOwnerBytes = std::size_t{2} * PATH_MAX;
 
 }  // namespace
 
-void note_owner_of_held(const host::Locations& locations) try {
+void note_owner_of_held(const host::Locations& locations, const std::string& now) try {
   FieldWriter fields(kHeldOwnerFormat);
-  fields.text(identity_of_folder(locations.project)).text(locations.project);
+  fields.text(identity_of_folder(now)).text(locations.project);
   store_file(join_path(locations.project_state, kHeldOwnerName), fields.bytes());
 } catch (const SystemError&) {
   return;  // as on a full disk: they are then found under this path only
@@ -40,10 +41,11 @@ void adopt_moved_held(const host::Locations& locations) {
     const FolderMove move{fields.text(), locations.project};
     if (!fields.is_sound() || move.from == move.to) continue;
     std::vector<HeldFile> files = list_held(state);
+    if (std::ranges::any_of(files, is_of_a_live_run)) continue;  // it moves them when it ends
     for (HeldFile& file : files) move_held(file, move, locations.project_state);
     if (list_held(state).empty()) unlink(owner.c_str());
     if (files.empty()) continue;
-    note_owner_of_held(locations);
+    note_owner_of_held(locations, locations.project);
     report(fmt::format("this project was at {}, and its held files have followed it", move.from));
   }
 }

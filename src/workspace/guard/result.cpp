@@ -57,7 +57,8 @@ GuardResult conclude_guard(GuardState& state, std::vector<std::string> changed) 
     state.holder.move(move, host::with_project(state.locations, result.project).project_state);
   }
   result.held = state.holder.still_held();
-  if (!result.held.empty()) note_owner_of_held(host::with_project(state.locations, result.project));
+  if (!result.held.empty())
+    note_owner_of_held(host::with_project(state.locations, result.project), result.project);
   result.exposed = find_exposed(state);
   result.problems = state.problems;
   result.removed_repositories = state.removed_repositories;

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/test_switches.h"
 #include "base/threads.h"
+#include "workspace/guard/moved_held.h"
 #include "workspace/guard/platform.h"
 
 namespace corral::workspace {
@@ -250,9 +251,11 @@ void GuardWatcher::forget(std::size_t number) {
 }
 
 // A write through a mapping, or through another name of the file, raises no event here.
+// Nor does `corral discard`.
 void GuardWatcher::check_known_files() {
   const Clock::time_point began = Clock::now();
   if (began < next_check_) return;
+  if (state_.holder.forget_settled()) owes_all_copies_ = true;
   for (const std::string& path : state_.known.changed_files()) look_again_for(path, false);
   next_check_ =
       began + std::max<Clock::duration>((Clock::now() - began) * kRestsForACheck, kShortestCheck);
@@ -287,7 +290,17 @@ void GuardWatcher::take_a_turn() {
   }
   follow(std::move(candidates));
   state_.history.tend();
+  note_owner_if_due();
   for (const HeldFile& file : std::exchange(state_.newly_held, {})) events_.held(file);
+}
+
+// Were corral killed, held files could not follow a project that has been renamed.
+void GuardWatcher::note_owner_if_due() {
+  if (state_.holder.count() == 0 && state_.moves.empty()) return;
+  if (std::exchange(has_noted_owner_, true)) return;
+  std::string project = state_.locations.project;
+  for (const FolderMove& move : state_.moves) move.apply(project);
+  note_owner_of_held(state_.locations, project);
 }
 
 void GuardWatcher::follow(std::vector<Candidate> candidates) {

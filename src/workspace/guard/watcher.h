@@ -85,6 +85,7 @@ class GuardWatcher {
   void follow_moves();
   void tend_copies();
   void take_a_turn();
+  void note_owner_if_due();
   void follow(std::vector<Candidate> candidates);
   void keep_trail(const Trail& trail);
   std::vector<std::string> visit(const std::string& path, std::vector<Candidate>& candidates);
@@ -105,6 +106,7 @@ class GuardWatcher {
   std::size_t moves_seen_ = 0;
   Clock::time_point next_check_;
   bool has_begun_ = false;
+  bool has_noted_owner_ = false;
   bool owes_all_copies_ = true;
   bool has_restless_copies_ = false;
   bool has_walked_ = false;

@@ -62,8 +62,12 @@ std::string conflict_of(const StagedTree& tree, const Originals& originals, Base
     return found.staged.is_folder() ? "" : "you deleted it, and the run changed it";
   }
   if (found.host.is_folder() && found.staged.is_folder()) return "";
-  if (!found.staged.exists()) return "you changed it, and the run deleted it";
-  if (base.is_known && !base.entry.exists()) return "you and the run each made one";
+  const bool is_new = base.is_known && !base.entry.exists();
+  if (!found.staged.exists()) {
+    return is_new ? "you made it, and the run deleted it or its folder"
+                  : "you changed it, and the run deleted it";
+  }
+  if (is_new) return "you and the run each made one";
   return "you both changed it, and nothing holds what it was before";
 }
 
