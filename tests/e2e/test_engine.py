@@ -442,3 +442,10 @@ def test_the_client_says_why_the_engine_cannot_start(user, client):
     result = inside(user, "docker ps", load=False)
     assert result.returncode != 0
     assert "the container engine stopped: no room for a lock" in result.stderr
+
+
+def test_a_run_says_that_its_engine_was_ended(user):
+    assert "was ended" not in inside(user, "docker ps", load=False, check=True).stderr
+    job = "docker ps; kill -9 $(pgrep -x corral-files); sleep 0.5; ! docker ps"
+    result = inside(user, job, load=False, check=True)
+    assert "the container engine or its file server was ended" in result.stderr

@@ -592,6 +592,14 @@ class Engine(Job):
         The C library takes a user whose entry it cannot read for one without a name."""
         if trace.subject == "/etc/passwd" and "subordinate ids" in trace.stderr:
             return None
+        # podman speaks for a connection's relay, or for crun's stand-in, that is killed.
+        is_engines = trace.failed and trace.places[trace.failed].program == "corral-engine"
+        if (
+            trace.code == KILL
+            and is_engines
+            and re.search("(?m)^Error: (?!unable to connect)", trace.stderr)
+        ):
+            return None
         is_servers = self.hits_the_file_server(trace)
         is_listing = is_servers and trace.failed.name in ("lseek", "getdents64")  # ls ignores it
         is_said = is_servers and trace.code != KILL and trace.status != 0 and trace.stderr

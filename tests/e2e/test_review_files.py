@@ -264,3 +264,12 @@ def test_a_signal_leaves_the_tree_whole(user, command, number):
         user.sh("cat .corral* * 2>&-|| :").stdout
         == 4 * {"apply": "new\n", "undo": "old\n"}[command]
     )
+
+
+def test_a_new_file_of_the_users_in_a_deleted_folder_is_not_called_changed(user, method):
+    user.write("gone/old", "old\n")
+    run = user.start_confined("sh", "-c", "rm -r gone; echo ready; cat", flags=["--review"])
+    assert run.stdout.readline() == "ready\n"
+    file = user.write("gone/new", "mine\n")
+    run.communicate("")
+    assert "you changed it" not in user.corral("apply").stderr and file.read_text() == "mine\n"

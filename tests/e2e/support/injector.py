@@ -198,9 +198,9 @@ class Trace:
         elif event := status >> 16:
             self.on_exec(pid) if event == EXEC_EVENT else self.on_birth(pid)
             self.resume(pid)
-        elif os.WSTOPSIG(status) == signal.SIGSEGV:  # which never ends a pid 1 that is traced
-            self.note_crash(pid, signal.SIGSEGV)
-            ptrace(DETACH, pid, 0, signal.SIGSEGV)
+        elif os.WSTOPSIG(status) in (signal.SIGSEGV, signal.SIGBUS):  # they end no traced pid 1
+            self.note_crash(pid, os.WSTOPSIG(status))
+            ptrace(DETACH, pid, 0, os.WSTOPSIG(status))
             if pid != self.process.pid:
                 self.tasks.pop(pid)
         else:

@@ -62,12 +62,12 @@ std::string conflict_of(const StagedTree& tree, const Originals& originals, Base
     return found.staged.is_folder() ? "" : "you deleted it, and the run changed it";
   }
   if (found.host.is_folder() && found.staged.is_folder()) return "";
-  const bool is_new = base.is_known && !base.entry.exists();
   if (!found.staged.exists()) {
-    return is_new ? "you made it, and the run deleted it or its folder"
-                  : "you changed it, and the run deleted it";
+    return base.is_known && base.entry.exists()
+               ? "you changed it, and the run deleted it"
+               : "you made or changed it, and the run deleted it or its folder";
   }
-  if (is_new) return "you and the run each made one";
+  if (base.is_known && !base.entry.exists()) return "you and the run each made one";
   return "you both changed it, and nothing holds what it was before";
 }
 
