@@ -1,4 +1,4 @@
-"""A program that watches a guarded or masked file ends up with its latest text, as it does outside."""
+"""A program that watches a guarded or masked file ends up with its latest text."""
 
 import os
 import time

@@ -186,25 +186,26 @@ void EditorBridge::start(EventLoop& loop, record::EventSink& log) {
   });
 }
 
+// Answers one message, and ends a filter that cannot go on.
+bool EditorBridge::has_ended(const Helper& filter) {
+  std::string reason;
+  try {
+    if (answer(filter.link)) return false;
+  } catch (const Error& error) {
+    reason = error.what();
+  }
+  const int status = network::end_helper(filter.pid);
+  if (reason.empty() && WIFSIGNALED(status))
+    reason = fmt::format("corral-editor was ended by signal {}", WTERMSIG(status));
+  if (!reason.empty()) note({.kind = editor::Report::Kind::Failed, .reason = reason});
+  return true;
+}
+
 // Once told to stop, it waits only for a filter that has output to pass on.
 void EditorBridge::serve() {
   using Clock = std::chrono::steady_clock;
   std::optional<Clock::time_point> deadline;
   bool is_busy = false;
-  const auto has_ended = [this](const Helper& filter) {
-    try {
-      if (answer(filter.link)) return false;
-    } catch (const Error& error) {
-      note({.kind = editor::Report::Kind::Failed, .reason = error.what()});
-      network::end_helper(filter.pid);
-      return true;
-    }
-    if (const int status = network::end_helper(filter.pid); WIFSIGNALED(status)) {
-      note({.kind = editor::Report::Kind::Failed,
-            .reason = fmt::format("corral-editor was ended by signal {}", WTERMSIG(status))});
-    }
-    return true;
-  };
   while (!deadline || (is_busy && Clock::now() < *deadline)) {
     const bool may_accept =
         filters_.size() < kMostEditorConnections && Clock::now() >= next_accept_;

@@ -69,6 +69,7 @@ class EditorBridge {
   void open_port();
   void announce_editor(plan::LaunchSpec& spec) const;
   void start_stream_filter();
+  bool has_ended(const Helper& filter);
   void serve();
   void accept_agent();
   bool answer(const Channel& filter);

@@ -243,6 +243,13 @@ void CopyPair::attempt(bool is_last, const std::function<void()>& step) {
   }
 }
 
+// The stamp is empty after the guard's own write.
+void CopyPair::pass_on_event(const Version& copy, const FileStamp& earlier,
+                             bool has_changed) const {
+  const bool is_touched = earlier != FileStamp() && earlier != copy.stamp;
+  if ((has_changed || is_touched) && !is_folder_body(copy.body)) tell_folders_watchers(setup_.path);
+}
+
 CopyPair::HostChanges CopyPair::refresh_entries(const Listing& host, const Listing& copy,
                                                 bool is_last) {
   for (const Listing* all : {&host, &copy}) {
@@ -259,14 +266,14 @@ CopyPair::HostChanges CopyPair::refresh_entries(const Listing& host, const Listi
     if (const int error = std::max(entry.host.error, entry.copy.error); error != 0 && is_last)
       state_.add_problem(
           SystemError("keep the run's last changes to " + path_of(name), error).what());
-    if (copy_changed) entry.copy_changed = current_moment();
+    if (copy_changed) {
+      entry.copy_changed = current_moment();
+      entry.is_discarded = false;  // this is another version
+    }
     if (host_changed) entry.taken_away.reset();
-    if (std::exchange(entry.is_discarded, false) && !copy_changed)
-      attempt(is_last, [&, &path = name, &it = entry] { take_back(path, it, host_was.body); });
+    take_back_if_discarded(name, entry, host_was.body);
     if (setup_.kind != Kind::Reflog) {
-      const bool is_touched = copys_stamp != FileStamp() && copys_stamp != entry.copy.stamp;
-      if (name.empty() && (copy_changed || is_touched) && !is_folder_body(entry.copy.body))
-        tell_folders_watchers(setup_.path);
+      if (name.empty()) pass_on_event(entry.copy, copys_stamp, copy_changed);
       entry.is_undecided =
           entry.is_undecided || copy_changed || host_changed || (is_last && entry.copy.is_odd);
       if (host_changed && !entry.host.is_odd)

@@ -132,8 +132,10 @@ class CopyPair {
   bool bring_back_nearest(const std::string& name, Entry& entry, bool is_last);
   void sync_reflog(Entry& entry, const std::string& host_was, const std::string& copy_was);
   void hold(const std::string& name, Entry& entry, Suspect suspect, const FileBody& body);
-  void take_back(const std::string& name, Entry& entry, const std::optional<FileBody>& hosts);
+  void take_back_if_discarded(const std::string& name, Entry& entry,
+                              const std::optional<FileBody>& hosts);
   void release_held(Entry& entry);
+  void pass_on_event(const Version& copy, const FileStamp& earlier, bool has_changed) const;
   void repeat_event_if_due();
   void tell_if_due();
 

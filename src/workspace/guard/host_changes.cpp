@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <tuple>
+#include <utility>
 
 #include "base/error.h"
 #include "git/config_merge.h"
@@ -94,11 +95,14 @@ void CopyPair::take_hosts_change(const std::string& name, Entry& entry,
 }
 
 // If the host's file has changed too, that change follows.
-void CopyPair::take_back(const std::string& name, Entry& entry,
-                         const std::optional<FileBody>& hosts) {
+void CopyPair::take_back_if_discarded(const std::string& name, Entry& entry,
+                                      const std::optional<FileBody>& hosts) {
+  if (!std::exchange(entry.is_discarded, false)) return;
   if (entry.host.body == entry.copy.body || (!hosts && name.empty())) return;
-  put_in_copy(name, entry, hosts ? std::optional(as_shown(*hosts)) : std::nullopt);
-  release_held(entry);
+  attempt(false, [&] {
+    put_in_copy(name, entry, hosts ? std::optional(as_shown(*hosts)) : std::nullopt);
+    release_held(entry);
+  });
   if (name.empty()) second_event_ = std::chrono::steady_clock::now() + kTimeBetweenEvents;
 }
 

@@ -169,19 +169,23 @@ std::string seen_from(int folder, const char* path) {
   return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(folder) + "/" + path;
 }
 
-int move(int from_folder, const char* from, int to_folder, const char* to, unsigned flags) {
-  if (is_git) finish_removals(from);
-  if (flags == 0) note_removal_of_link(to_folder, to);
+int rename_entry(int from_folder, const char* from, int to_folder, const char* to, unsigned flags) {
   static const auto kRename =
       next_function<int(int, const char*, int, const char*, unsigned)>("renameat2");
-  if (kRename(from_folder, from, to_folder, to, flags) == 0) return 0;
+  if (flags == 0) note_removal_of_link(to_folder, to);
+  return kRename(from_folder, from, to_folder, to, flags);
+}
+
+int move(int from_folder, const char* from, int to_folder, const char* to, unsigned flags) {
+  if (is_git) finish_removals(from);
+  if (rename_entry(from_folder, from, to_folder, to, flags) == 0) return 0;
   const int code = errno;
   if ((code != EBUSY && code != EXDEV) || (flags & RENAME_EXCHANGE) != 0) return -1;
   if (!is_mount_point(from_folder, from) && is_mount_point(to_folder, to)) {
     if (is_git) std::erase(removed(), to);
     if (move_into_cover(from_folder, from, to_folder, to)) return 0;
     if (code == EBUSY && remove_cover(to_folder, to, false) == 0) {
-      return kRename(from_folder, from, to_folder, to, flags);
+      return rename_entry(from_folder, from, to_folder, to, flags);
     }
   }
   // mv copies and removes what it is told that it cannot rename, but it would take a .git apart.
