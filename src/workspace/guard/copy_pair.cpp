@@ -244,10 +244,11 @@ void CopyPair::attempt(bool is_last, const std::function<void()>& step) {
 }
 
 // The stamp is empty after the guard's own write.
-void CopyPair::pass_on_event(const Version& copy, const FileStamp& earlier,
+void CopyPair::pass_on_event(const std::string& name, const Version& copy, const FileStamp& earlier,
                              bool has_changed) const {
   const bool is_touched = earlier != FileStamp() && earlier != copy.stamp;
-  if ((has_changed || is_touched) && !is_folder_body(copy.body)) tell_folders_watchers(setup_.path);
+  if (name.empty() && (has_changed || is_touched) && !is_folder_body(copy.body))
+    tell_folders_watchers(setup_.path);
 }
 
 CopyPair::HostChanges CopyPair::refresh_entries(const Listing& host, const Listing& copy,
@@ -273,7 +274,7 @@ CopyPair::HostChanges CopyPair::refresh_entries(const Listing& host, const Listi
     if (host_changed) entry.taken_away.reset();
     take_back_if_discarded(name, entry, host_was.body);
     if (setup_.kind != Kind::Reflog) {
-      if (name.empty()) pass_on_event(entry.copy, copys_stamp, copy_changed);
+      pass_on_event(name, entry.copy, copys_stamp, copy_changed);
       entry.is_undecided =
           entry.is_undecided || copy_changed || host_changed || (is_last && entry.copy.is_odd);
       if (host_changed && !entry.host.is_odd)

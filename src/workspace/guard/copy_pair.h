@@ -135,7 +135,8 @@ class CopyPair {
   void take_back_if_discarded(const std::string& name, Entry& entry,
                               const std::optional<FileBody>& hosts);
   void release_held(Entry& entry);
-  void pass_on_event(const Version& copy, const FileStamp& earlier, bool has_changed) const;
+  void pass_on_event(const std::string& name, const Version& copy, const FileStamp& earlier,
+                     bool has_changed) const;
   void repeat_event_if_due();
   void tell_if_due();
 

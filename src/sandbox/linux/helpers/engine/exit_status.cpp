@@ -114,11 +114,13 @@ bool loses_exit_status(const std::string& podman) {
          std::pair(std::optional(4), std::optional(6));
 }
 
-Fd behind_relay(const Fd& listener) {
+pid_t start_relay(Fd& listener) {
   const std::string path = fmt::format("{}/podman-{}.sock", kOwnFolder, listener.get());
   Fd inner = listen_at(path);
-  if (check(fork(), "start a relay") == 0) relay_calls(listener, SocketAddress::of_path(path));
-  return inner;
+  const pid_t relay = check(fork(), "start a relay");
+  if (relay == 0) relay_calls(listener, SocketAddress::of_path(path));
+  listener = std::move(inner);
+  return relay;
 }
 
 }  // namespace corral::sandbox::engine

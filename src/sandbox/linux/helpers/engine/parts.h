@@ -3,6 +3,8 @@
 // corral-engine runs in the engine's namespaces, where the command can steer it. Nothing is
 // enforced here.
 
+#include <sys/types.h>
+
 #include <string>
 #include <vector>
 
@@ -27,9 +29,10 @@ host::Environment write_settings(const std::string& crun);
 
 Fd listen_at(const std::string& path);
 
-// For a podman that needs it: takes the listener's calls, and gives the one that they go on to.
+// For a podman that needs it: starts a process that takes the listener's calls, and puts the one
+// that they go on to in its place.
 bool loses_exit_status(const std::string& podman);
-Fd behind_relay(const Fd& listener);
+pid_t start_relay(Fd& listener);
 
 // What Docker's daemon or systemd would do.
 void remove_leftovers(const std::string& podman, const host::Environment& environment);

@@ -29,6 +29,7 @@ constexpr std::size_t kLastWordsBytes = 2048;
 
 struct Service {
   Fd listener;
+  pid_t relay = 0;
   pid_t podman = 0;
   Fd log;
 };
@@ -82,6 +83,7 @@ Fd take_signals() {
 void reap(std::array<Service, 2>& services) {
   for (pid_t child = 0; (child = waitpid(-1, nullptr, WNOHANG)) > 0;) {
     for (Service& service : services) {
+      if (service.relay == child) _exit(1);  // or its callers would wait for ever
       if (service.podman != child) continue;
       service.podman = 0;
       refuse_caller(service.listener.get(), last_words(service.log));
@@ -91,6 +93,7 @@ void reap(std::array<Service, 2>& services) {
 
 void keep_serving(std::array<Service, 2>& services, const plan::CommandSpec& podman) {
   const Fd signals = take_signals();
+  reap(services);
   while (true) {
     const auto idle = [](const Service& it) { return it.podman == 0 ? it.listener.get() : -1; };
     std::array<pollfd, 4> waits{{{idle(services[0]), POLLIN, 0},
@@ -126,7 +129,7 @@ void serve(const std::string& podman, const std::string& crun) {
     services[1].listener = listen_at(plan::kEngineSocket);
     const host::Environment environment = write_settings(crun);
     if (loses_exit_status(podman)) {
-      for (Service& service : services) service.listener = behind_relay(service.listener);
+      for (Service& service : services) service.relay = start_relay(service.listener);
     }
     remove_leftovers(podman, environment);
     start_health_checks(podman, environment);
