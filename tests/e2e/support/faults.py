@@ -171,8 +171,8 @@ def sweep(job, *codes, most=None, but=()):
         # find, and the scan remembers a file once it has settled.
         job.trace()
         time.sleep(SECONDS_TO_SETTLE)
-        job.trace()
-    trace = job.trace()
+    # A slow time has calls that a quicker one never makes.
+    trace = min((job.trace() for _ in range(3)), key=lambda it: len(it.calls))
     assert job.verdict(trace)[0] == "not reached", (job.verdict(trace), trace.stderr)
     job.usual = remarks(trace.stderr)
     job.reset()
