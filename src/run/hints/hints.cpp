@@ -177,10 +177,10 @@ void Hints::note_server(std::uint16_t port) {
 
 // A short run does not pay for it. What has changed by then is found by its time.
 void Hints::watch_for_host_edits() {
-  const auto now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch());
+  const workspace::FileMoment now = workspace::current_moment();
   start_of_watch_ = loop_.after(kTimeBeforeWatchingHost, [this, now] {
     try {
-      host_edits_.emplace(plan_.locations.project, now.count(), [this](const std::string& path) {
+      host_edits_.emplace(plan_.locations.project, now, [this](const std::string& path) {
         loop_.post([this, path] { note_host_edit(path); });
       });
     } catch (const Error& error) {

@@ -237,6 +237,15 @@ bool Covers::uncover(Cover& cover) {
   }
 }
 
+// False if the host's file is no placeholder, or the user has filled it.
+bool Covers::remove_placeholder(const Cover& cover) {
+  if (!cover.is_on_placeholder || status_of_open(cover.object).st_size > 0) return false;
+  const CopyPair::Setup& setup = cover.pair.setup();
+  unlinkat(setup.host.folder.get(), setup.host.name.c_str(), 0);
+  state_.known.forget(setup.path);
+  return true;
+}
+
 // False once the cover is of no more use. After a failed look it stays, with the command's edits.
 bool Covers::tend_one(Cover& cover, bool is_last) try {
   const CopyPair::Setup& setup = cover.pair.setup();
@@ -260,10 +269,8 @@ bool Covers::tend_one(Cover& cover, bool is_last) try {
     return false;
   }
   if (!is_in_place(cover)) return true;
-  if (is_discarded && cover.is_on_placeholder && status_of_open(cover.object).st_size == 0) {
+  if (is_discarded && remove_placeholder(cover)) {
     cover.pair.discard_held();
-    unlinkat(setup.host.folder.get(), setup.host.name.c_str(), 0);
-    state_.known.forget(setup.path);
     return false;
   }
   cover.pair.sync(is_last);
@@ -372,13 +379,7 @@ void Covers::finish() {
     tend_all();
   }
   for (const Cover& cover : covers_) {
-    if (!cover.is_on_placeholder || !cover.pair.holds() || !is_seen_in_place(cover) ||
-        status_of_open(cover.object).st_size > 0) {
-      continue;
-    }
-    const CopyPair::Setup& setup = cover.pair.setup();
-    unlinkat(setup.host.folder.get(), setup.host.name.c_str(), 0);
-    state_.known.forget(setup.path);
+    if (cover.pair.holds() && is_seen_in_place(cover)) remove_placeholder(cover);
   }
 }
 

@@ -61,6 +61,7 @@ class Covers {
   bool mount(const std::string& copy, const std::string& inside, const Fd& object);
   [[nodiscard]] static bool is_in_place(const Cover& cover);  // throws if it cannot look
   [[nodiscard]] static bool is_seen_in_place(const Cover& cover);
+  bool remove_placeholder(const Cover& cover);
   bool tend_one(Cover& cover, bool is_last);  // false if it is to be dropped
   bool follow_replacement(Cover& cover, bool is_last);
   bool uncover(Cover& cover);

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/files.h"
+#include "base/open_files.h"
 #include "base/text.h"
 
 namespace corral::workspace {
@@ -81,8 +82,7 @@ void tell_folders_watchers(const std::string& path) {
   struct stat status {};
   if (!file || fstat(file.get(), &status) < 0) return;
   if (S_ISREG(status.st_mode)) {
-    removexattr(("/proc/self/fd/" + std::to_string(file.get())).c_str(),
-                "system.posix_acl_default");
+    removexattr(path_of_descriptor(file.get()).c_str(), "system.posix_acl_default");
   } else if (S_ISLNK(status.st_mode)) {
     std::ignore = fchownat(file.get(), "", status.st_uid, static_cast<gid_t>(-1), AT_EMPTY_PATH);
   }
