@@ -122,3 +122,21 @@ def test_a_file_that_the_user_has_moved_comes_back_only_by_name(dev, nested):
     assert not nested.parent.exists() and held_paths(dev) == ["app/.envrc"]
     dev.corral("apply", "app/.envrc", check=True)
     assert nested.read_text() == LINES + "more\n"
+
+
+@pytest.mark.parametrize("path", ["new/.envrc", ".mcp.json"])
+def test_what_the_command_writes_just_after_a_discard_is_held(dev, path):
+    shell = started_shell(dev)
+    assert ask(shell, f"sleep 0.2; mkdir new; echo first >{path}; sleep 0.4") == 0
+    dev.corral("discard", "--held", check=True)
+    assert ask(shell, f"echo second >{path}; sleep 0.4; grep -q second {path}") == 0
+    finish(shell)
+    assert [file.read_text() for file in held(dev)] == ["second\n"]
+
+
+def test_a_merge_keeps_the_mode_that_the_user_has_given_the_file(dev, nested):
+    dev.confined_sh("sed -i 's/line 0/held/' app/.envrc", check=True)
+    nested.write_text(LINES.replace("line 8", "mine"))
+    nested.chmod(0o600)
+    dev.corral("apply", "app/.envrc", check=True)
+    assert "held" in nested.read_text() and nested.stat().st_mode & 0o777 == 0o600

@@ -358,7 +358,11 @@ bool CopyPair::note_discards() {
   for (auto& [name, entry] : entries_) {
     entry.is_discarded = entry.held && is_settled_by_user(*entry.held);
   }
-  return entries_.contains("") && entries_.at("").is_discarded;
+  const auto top = entries_.find("");
+  if (top == entries_.end() || !top->second.is_discarded) return false;
+  // What the command has written since is another version.
+  const auto now = FilePlace(setup_.copy.folder.get(), setup_.copy.name).read(kMaxBytes);
+  return now && now->bytes == top->second.copy.body.value_or(FileBody()).bytes;
 }
 
 void CopyPair::discard_held() {

@@ -61,7 +61,9 @@ std::optional<FileBody> merge_held(const HeldFile& file, const FileBody& hosts,
     return std::nullopt;
   ScratchGit git(locations, "");
   std::optional<std::string> text = merge_texts(git, *file.left, hosts.bytes, held->bytes);
-  return text ? std::optional(FileBody{std::move(*text), held->mode}) : std::nullopt;
+  // The user may have closed it to others since.
+  const auto mode = static_cast<mode_t>(hosts.mode | (held->mode & S_IXUSR));
+  return text ? std::optional(FileBody{std::move(*text), mode}) : std::nullopt;
 }
 
 // What restoring it will leave there. Throws if something else is in its place.
